@@ -1,0 +1,220 @@
+"""Comparing two reports, row by row."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import Literal
+
+from pydantic import ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from skilled.contract.fingerprints import NOT_COVERED, differences
+from skilled.contract.report import Configuration, Grading, Report, Row, Status
+from skilled.contract.usage import Record
+
+NOT_PROOF = (
+    "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
+)
+
+
+class Camel(Record):
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
+
+
+class ScoreChange(Camel):
+    before: float
+    after: float
+    delta: float
+
+
+class CaseChange(Camel):
+    case_id: str = Field(alias="caseID")
+    configuration: str | None
+    change: Literal["added", "removed", "changed", "unchanged"]
+    before_status: Status | None = None
+    after_status: Status | None = None
+    status_changed: bool = False
+    regression: bool = False
+    improvement: bool = False
+    score: ScoreChange | None = None
+    warnings: list[str] = Field(default_factory=list)
+
+
+class Totals(Camel):
+    before: int
+    after: int
+    matched: int
+    added: int
+    removed: int
+    changed: int
+    unchanged: int
+    status_changes: int
+    regressions: int
+    improvements: int
+    comparable_scores: int
+
+
+class Comparison(Camel):
+    schema_version: int = 1
+    has_regressions: bool
+    warnings: list[str]
+    input_changes: list[str] | None
+    """What differs between the runs' inputs. None when a side has no fingerprints."""
+    summary: Totals
+    cases: list[CaseChange]
+
+
+def compare(before: Report, after: Report) -> Comparison:
+    old, new = (
+        {(row.case_id, row.configuration): row for row in side.case_results} for side in (before, after)
+    )
+    mismatch = _report_mismatch(before, after)
+    cases = [
+        _pair(row, new[key], mismatch) if key in new else _alone(row, "removed") for key, row in old.items()
+    ]
+    cases += [_alone(row, "added") for key, row in new.items() if key not in old]
+    totals = _totals(cases, len(old), len(new))
+    changes = (
+        differences(before.fingerprints, after.fingerprints)
+        if before.fingerprints and after.fingerprints
+        else None
+    )
+    return Comparison(
+        has_regressions=totals.regressions > 0,
+        warnings=[
+            *_warnings(before, after, totals),
+            *(f"{line}." for line in changes or ()),
+            NOT_COVERED,
+            NOT_PROOF,
+        ],
+        input_changes=changes,
+        summary=totals,
+        cases=cases,
+    )
+
+
+def _alone(row: Row, change: Literal["added", "removed"]) -> CaseChange:
+    return CaseChange(
+        case_id=row.case_id,
+        configuration=row.configuration,
+        change=change,
+        before_status=row.status if change == "removed" else None,
+        after_status=row.status if change == "added" else None,
+    )
+
+
+def _pair(old: Row, new: Row, mismatch: str | None) -> CaseChange:
+    scores = _scores(old, new, mismatch)
+    warnings = [f"Scores are not comparable: {scores}."] if isinstance(scores, str) else []
+    warnings += [
+        f"The {side} trial is missing data ({row.error_kind} error), which says nothing about the Skill."
+        for side, row in (("before", old), ("after", new))
+        if row.is_missing and row.error_kind
+    ]
+    score = None if isinstance(scores, str) else scores
+    delta, moved = score.delta if score else 0.0, old.status != new.status
+    return CaseChange(
+        case_id=old.case_id,
+        configuration=old.configuration,
+        change="changed" if moved or delta else "unchanged",
+        before_status=old.status,
+        after_status=new.status,
+        status_changed=moved,
+        regression=(moved and old.status == "PASS") or delta < 0,
+        improvement=(moved and new.status == "PASS") or delta > 0,
+        score=score,
+        warnings=warnings,
+    )
+
+
+def _scores(old: Row, new: Row, mismatch: str | None) -> ScoreChange | str:
+    """The two scores, or why they cannot be set side by side."""
+    if old.status not in ("PASS", "FAIL") or new.status not in ("PASS", "FAIL"):
+        return "a side ended in neither PASS nor FAIL"
+    first, second = old.grading, new.grading
+    if not first or not second or (before := first.score) is None or (after := second.score) is None:
+        return "a side's grading is absent, skipped or empty"
+    if not old.prompt or old.prompt != new.prompt:
+        return "the prompts differ" if old.prompt and new.prompt else "a prompt is not recorded"
+    if (old.judge_results or new.judge_results) and _judges(old) != _judges(new):
+        return "the judges differ"
+    reason = mismatch or _rubric_mismatch(first, second)
+    return reason or ScoreChange(before=before, after=after, delta=after - before)
+
+
+def _judges(row: Row) -> list[tuple[str, str]]:
+    return sorted((judge.id, judge.type) for judge in row.judge_results)
+
+
+def _report_mismatch(before: Report, after: Report) -> str | None:
+    if before.skill_name != after.skill_name:
+        return "skill_name differs"
+    return "schema_version differs" if before.schema_version != after.schema_version else None
+
+
+def _is_legacy(grading: Grading) -> bool:
+    return not grading.scoring_version and not grading.rubric_id
+
+
+def _rubric_mismatch(old: Grading, new: Grading) -> str | None:
+    if _is_legacy(old) and _is_legacy(new):
+        first, second = (sorted(item.text for item in side.assertion_results) for side in (old, new))
+        return None if first and first == second else "the assertion texts differ"
+    if not (old.scoring_version and old.rubric_id and new.scoring_version and new.rubric_id):
+        return "a side lacks scoring metadata"
+    if old.scoring_version != new.scoring_version:
+        return "scoring_version differs"
+    if old.rubric_id != new.rubric_id:
+        return "the rubric changed (rubric_id differs)"
+    first, second = (sorted(item.id for item in side.assertion_results if item.id) for side in (old, new))
+    return "the assertion ids differ" if first and second and first != second else None
+
+
+def _totals(cases: Sequence[CaseChange], before: int, after: int) -> Totals:
+    changes = Counter(case.change for case in cases)
+    return Totals(
+        before=before,
+        after=after,
+        matched=changes["changed"] + changes["unchanged"],
+        added=changes["added"],
+        removed=changes["removed"],
+        changed=changes["changed"],
+        unchanged=changes["unchanged"],
+        status_changes=sum(case.status_changed for case in cases),
+        regressions=sum(case.regression for case in cases),
+        improvements=sum(case.improvement for case in cases),
+        comparable_scores=sum(case.score is not None for case in cases),
+    )
+
+
+def _warnings(before: Report, after: Report, totals: Totals) -> Iterator[str]:
+    if not totals.matched:
+        yield "Nothing was compared: the reports have no case in common."
+    for side, report in (("before", before), ("after", after)):
+        if not report.complete:
+            yield f"The {side} run is incomplete: a regression could hide in the trials that it lacks."
+    old, new = _setting(before), _setting(after)
+    for name in old:
+        if old[name] != new[name]:
+            yield f"The {name} differs: {old[name] or 'not recorded'} before, {new[name] or 'not recorded'} after."
+    if not (before.fingerprints and after.fingerprints):
+        yield "A report has no fingerprints, so changes to the Skill, fixtures and environment cannot be named."
+    yield from _legacy_warnings([*before.case_results, *after.case_results])
+
+
+def _setting(report: Report) -> dict[str, str | None]:
+    observed = report.observed_configuration or Configuration()
+    return {
+        "skill_name": report.skill_name,
+        "engine": report.engine_name,
+        "model": report.model_name,
+        "observed model": observed.model,
+        "engine version": observed.version,
+    }
+
+
+def _legacy_warnings(rows: Sequence[Row]) -> Iterator[str]:
+    legacy = [row.grading for row in rows if row.grading and _is_legacy(row.grading)]
+    if legacy:
+        yield "Some rows are legacy, without scoring metadata. Regenerate both sides with one version of skilled."
+    if any(item.text.startswith("expect.") for grading in legacy for item in grading.assertion_results):
+        yield "Legacy rows mix gates (expect.*) into the rubric, so their scores count prerequisites as credit."

@@ -1,0 +1,112 @@
+"""What an agent did in a trial. Acting ends with it and grading starts from it."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, InstanceOf, JsonValue
+
+from skilled.contract.tree import Tree
+from skilled.contract.usage import Count, Record, Usage
+from skilled.errors import SkilledError
+
+ErrorKind = Literal["agent", "infrastructure", "grader"]
+Activation = Literal["loaded", "failed", "not_used", "unknown"]
+Cause = Literal["timeout", "turn_limit", "crash", "agent", "outage", "setup", "infrastructure", "interrupted"]
+
+
+class Fault(Record):
+    """Why a trial could not finish. The cause decides whose fault it is and what the run does next.
+
+    The agent answers for `timeout`, `turn_limit`, `crash` (a non-zero exit, excused when a check asks
+    about the exit code) and `agent` (anything else of its own doing). The rest is missing data: an
+    `outage` is tried again after a pause, `setup` (a bad key, a missing program) stops the run, and
+    `infrastructure` and `interrupted` concern this trial alone.
+    """
+
+    cause: Cause
+    message: str
+
+    @property
+    def kind(self) -> ErrorKind:
+        return "agent" if self.cause in ("timeout", "turn_limit", "crash", "agent") else "infrastructure"
+
+
+class FaultError(SkilledError):
+    """Raised by a plugin to end a trial with a given cause."""
+
+    def __init__(self, cause: Cause, message: str) -> None:
+        super().__init__(cause, message)
+        self.fault = Fault(cause=cause, message=message)
+
+    def __str__(self) -> str:
+        return self.fault.message
+
+
+class ToolCall(Record):
+    id: str = ""
+    name: str
+    arguments: JsonValue = None
+
+
+class ToolResult(Record):
+    call_id: str = ""
+    status: str = ""
+    content: JsonValue = None
+
+
+class Message(Record):
+    role: Literal["user", "assistant", "tool_call", "tool_result"]
+    content: str | None = None
+    turn: Count = 1
+    tool_call: ToolCall | None = None
+    tool_result: ToolResult | None = None
+
+
+class TurnResult(Record):
+    """`failed` means that the agent answered and the turn's post-condition did not hold."""
+
+    turn_number: Count
+    content: str = ""
+    response: str = ""
+    status: Literal["completed", "failed", "skipped", "error"]
+    reason: str | None = None
+
+
+class Attempt(Record):
+    """An earlier try at the same trial, which ended in an error."""
+
+    error_kind: ErrorKind
+    error: str
+    duration_ms: Count = 0
+    usage: Usage | None = None
+
+
+Files = Annotated[InstanceOf[Tree], Field(default_factory=Tree, exclude=True, repr=False)]
+
+
+class Evidence(Record):
+    """`usage` is None when the agent was never called. Files are stored beside the JSON, not in it."""
+
+    final_message: str = ""
+    exit_code: int = 0
+    stderr: str = ""
+    transcript: list[Message] = Field(default_factory=list)
+    turn_results: list[TurnResult] = Field(default_factory=list)
+    broken_post_condition: str | None = None
+    turns: Count = 0
+    duration_ms: Count = 0
+    usage: Usage | None = None
+    simulator_usage: Usage | None = None
+    observed_model: str | None = None
+    observed_version: str | None = None
+    skill_activation: Activation = "unknown"
+    denied_tools: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    fault: Fault | None = None
+    attempts: list[Attempt] = Field(default_factory=list)
+    deleted: list[str] = Field(default_factory=list)
+    written: Files
+    """What the agent added or changed in the workspace."""
+    prepared: Files
+    """What set-up steps had left there beforehand."""
+    artifacts: Files
+    """What the agent handed back by name, apart from the workspace."""

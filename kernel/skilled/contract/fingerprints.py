@@ -1,0 +1,50 @@
+"""Saying in words how two runs' inputs differ."""
+
+from collections.abc import Collection, Iterator
+
+from skilled.contract.report import Fingerprints, Parts
+
+MAX_NAMED = 8
+NOT_COVERED = (
+    "No fingerprint covers the model behind its name, the values of host variables, programs on the host, "
+    "network services, or what a script reads besides itself."
+)
+
+
+def differences(before: Fingerprints, after: Fingerprints) -> list[str]:
+    """One line for each input that changed. Cases that only one side has are not changes."""
+    return list(_differences(before, after))
+
+
+def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
+    for label, old, new in (
+        ("The Skill", before.skill, after.skill),
+        ("The other Skills", before.other_skills, after.other_skills),
+        ("The environment", before.environment, after.environment),
+        ("The engine set-up", before.engine, after.engine),
+    ):
+        if old != new:
+            yield f"{label} changed: {changed_parts(old, new)}"
+    by_change: dict[str, list[str]] = {}
+    for case, new in after.cases.items():
+        if (old := before.cases.get(case, new)) != new:
+            by_change.setdefault(changed_parts(old, new), []).append(case)
+    for change, cases in by_change.items():
+        yield f"The inputs of {some(cases)} changed: {change}"
+    if rechecked := [case for case, new in after.checks.items() if before.checks.get(case, new) != new]:
+        yield f"The gates or judges of {some(rechecked)} changed"
+
+
+def changed_parts(old: Parts, new: Parts) -> str:
+    return some(
+        [
+            name + (" (added)" if name not in old else " (removed)" if name not in new else "")
+            for name in sorted(old.keys() | new.keys())
+            if old.get(name) != new.get(name)
+        ]
+    )
+
+
+def some(names: Collection[str]) -> str:
+    shown = ", ".join(list(names)[:MAX_NAMED])
+    return shown if len(names) <= MAX_NAMED else f"{shown} and {len(names) - MAX_NAMED} more"

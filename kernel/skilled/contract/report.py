@@ -1,0 +1,260 @@
+"""The report: result.json. Nearly every field is optional, so that other tools' reports read too."""
+
+from typing import Annotated, Literal, Self, TypeVar
+
+from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+
+from skilled.contract.evidence import Activation, Attempt, ErrorKind, TurnResult
+from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus
+
+FORMAT_VERSION = 1
+SCHEMA_VERSION = "v1alpha1"
+WITH_SKILL, WITHOUT_SKILL = "with_skill", "without_skill"
+RATE_TOLERANCE = 0.01  # Some writers round the rate to two places.
+
+T = TypeVar("T")
+Status = Literal["PASS", "FAIL", "ERROR", "SKIP"]
+Rate = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
+# Other writers put null for an empty text or list, and an empty text for nothing.
+Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+Items = Annotated[list[T], BeforeValidator(lambda value: [] if value is None else value)]
+Name = Annotated[str | None, AfterValidator(lambda value: value or None)]
+
+
+class Assertion(Record):
+    id: str | None = None
+    text: str = ""
+    passed: StrictBool
+    skipped: StrictBool = False
+    evidence: str | None = None
+
+
+class Summary(Record):
+    passed: Count
+    failed: Count
+    total: Count
+    pass_rate: Rate
+
+    @classmethod
+    def of(cls, assertions: list[Assertion]) -> Self:
+        passed, total = sum(assertion.passed for assertion in assertions), len(assertions)
+        return cls(
+            passed=passed, failed=total - passed, total=total, pass_rate=passed / total if total else 0.0
+        )
+
+
+class Grading(Record):
+    status: Status | None = None
+    scoring_version: str | None = None
+    rubric_id: str | None = None
+    skip_reason: str | None = None
+    error_reason: str | None = None
+    fail_reason: str | None = None
+    turns_executed: Count = 0
+    turns_total: Count = 0
+    assertion_results: Items[Assertion] = Field(default_factory=list)
+    summary: Summary | None = None
+
+    @model_validator(mode="after")
+    def _adds_up(self) -> Self:
+        passed = 0
+        for index, assertion in enumerate(self.assertion_results):
+            if assertion.passed and assertion.skipped:
+                raise ValueError(f"assertion_results[{index}] is both skipped and passed")
+            passed += assertion.passed
+        if (counts := self.summary) is None:
+            return self
+        if counts.passed + counts.failed != counts.total:
+            raise ValueError(
+                f"summary: {counts.passed} passed and {counts.failed} failed is not {counts.total}"
+            )
+        listed = "assertion_results" in self.model_fields_set
+        if listed and (counts.passed, counts.total) != (passed, len(self.assertion_results)):
+            raise ValueError(
+                f"summary says {counts.passed} of {counts.total} passed, "
+                f"but assertion_results has {passed} of {len(self.assertion_results)}"
+            )
+        if counts.total and abs(counts.pass_rate - counts.passed / counts.total) > RATE_TOLERANCE:
+            raise ValueError(f"summary.pass_rate {counts.pass_rate} is not {counts.passed} of {counts.total}")
+        return self
+
+    @property
+    def score(self) -> float | None:
+        """The share of assertions that passed. None when the judge did not run or had none."""
+        counts = self.summary
+        if self.status in ("SKIP", "ERROR") or self.skip_reason or counts is None or not counts.total:
+            return None
+        return counts.passed / counts.total
+
+
+class GateFailure(Record):
+    rule: str = ""
+    detail: str = ""
+
+
+class Gates(Record):
+    passed: StrictBool
+    failures: Items[GateFailure] = Field(default_factory=list)
+    configured_rules: Items[str] = Field(default_factory=list)
+
+
+class JudgeResult(Record):
+    """One member of `judges`."""
+
+    id: str = ""
+    type: str = ""
+    status: Status
+    result: Grading | None = None
+    error: str | None = None
+    skip_reason: str | None = None
+    duration_ms: Count = 0
+
+
+class Row(Record):
+    """One trial. Tokens and cost cover all its attempts."""
+
+    case_id: Annotated[str, Field(min_length=1)]
+    title: Text = ""
+    configuration: Name = None
+    status: Status
+    error: str | None = None
+    error_kind: ErrorKind | None = None
+    prompt: Text = ""
+    response: Text = ""
+    duration_ms: Count = 0
+    turns: Count = 0
+    usage_status: UsageStatus | None = None
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    cost_usd: Amount | None = None
+    judge_duration_ms: Count = 0
+    judge_usage_status: UsageStatus | None = None
+    judge_input_tokens: Count = 0
+    judge_output_tokens: Count = 0
+    judge_cost_usd: Amount | None = None
+    simulator_usage: Usage | None = None
+    observed_model: str | None = None
+    observed_version: str | None = None
+    skill_activation: Activation | None = None
+    should_trigger: bool | None = None
+    has_judge: bool | None = None
+    gates: Gates | None = None
+    grading: Grading | None = None
+    judge_results: Items[JudgeResult] = Field(default_factory=list)
+    turn_results: Items[TurnResult] = Field(default_factory=list)
+    attempts: list[Attempt] = Field(default_factory=list)
+    denied_tools: list[str] = Field(default_factory=list)
+    warnings: list[str] = Field(default_factory=list)
+    sample_id: str | None = None
+    """Names the agent's run. Rows that were reused or regraded share it with the original."""
+    reused_from: str | None = None
+
+    @property
+    def is_baseline(self) -> bool:
+        return self.configuration == WITHOUT_SKILL
+
+    @property
+    def is_missing(self) -> bool:
+        """Whether the trial says nothing about the Skill."""
+        return self.status == "SKIP" or (
+            self.status == "ERROR" and self.error_kind in ("infrastructure", "grader")
+        )
+
+    @property
+    def usage_known(self) -> bool:
+        if self.usage_status is None:
+            return bool(self.input_tokens or self.output_tokens)
+        return self.usage_status != "unavailable"
+
+
+class Configuration(Record):
+    role: str = "runner"
+    engine: str | None = None
+    protocol: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    version: str | None = None
+
+
+class Spread(Record):
+    mean: float
+    stddev: float
+    min: float | None = None
+    max: float | None = None
+
+
+class Measures(Record):
+    """One configuration's averages. `pass_rate` is the assertion credit. None means not measured."""
+
+    pass_rate: Spread | None = None
+    case_pass_rate: Spread | None = None
+    time_seconds: Spread | None = None
+    input_tokens: Spread | None = None
+    output_tokens: Spread | None = None
+    tokens: Spread | None = None
+    cost_usd: Spread | None = None
+    activation_rate: Spread | None = None
+
+
+class RunSummary(Record):
+    with_skill: Measures | None = None
+    without_skill: Measures | None = None
+    delta: dict[str, float | None] | None = None
+
+
+class Benchmark(Record):
+    run_summary: RunSummary = Field(default_factory=RunSummary)
+
+
+Parts = dict[str, str]
+
+
+class Fingerprints(Record):
+    """Hashes of a run's inputs, part by part, so that a difference can be named."""
+
+    skill: Parts = Field(default_factory=dict)
+    other_skills: Parts = Field(default_factory=dict)
+    environment: Parts = Field(default_factory=dict)
+    engine: Parts = Field(default_factory=dict)
+    cases: dict[str, Parts] = Field(default_factory=dict)
+    checks: Parts = Field(default_factory=dict)
+
+
+class Report(Record):
+    format_version: Annotated[int, Field(ge=1)] | None = None
+    schema_version: Text = ""
+    skill_name: Text = ""
+    engine_name: Text = ""
+    model_name: Text = ""
+    run_id: str | None = None
+    iteration: Count | None = None
+    complete: bool = True
+    stop_reason: str | None = None
+    planned_trials: Count | None = None
+    start_time: str | None = None
+    end_time: str | None = None
+    requested_configuration: Configuration | None = None
+    applied_configuration: Configuration | None = None
+    observed_configuration: Configuration | None = None
+    total_tokens: Count = 0
+    judge_tokens: Count = 0
+    overall_tokens: Count = 0
+    benchmark: Benchmark | None = None
+    warnings: Items[str] = Field(default_factory=list)
+    case_results: Items[Row]
+    fingerprints: Fingerprints | None = None
+
+    @model_validator(mode="after")
+    def _readable(self) -> Self:
+        if (self.format_version or 0) > FORMAT_VERSION:
+            raise ValueError(f"format_version {self.format_version} needs a newer skilled")
+        seen: dict[tuple[str, str | None], int] = {}
+        for index, row in enumerate(self.case_results):
+            if (first := seen.setdefault((row.case_id, row.configuration), index)) != index:
+                raise ValueError(
+                    f"case_results[{index}] repeats case_results[{first}]: "
+                    f"case {row.case_id!r}, configuration {row.configuration or 'none'}"
+                )
+        return self

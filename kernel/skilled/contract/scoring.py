@@ -1,0 +1,116 @@
+"""The scoring contract. Graders only find things; counts, verdicts and identities are decided here."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from skilled.contract.identity import digest
+from skilled.contract.report import Assertion, Grading, JudgeResult, Row, Status, Summary
+from skilled.contract.usage import Usage
+
+SCORING_VERSION = "skilled/2"
+GATE_FAILED = "expect_gate_failed"
+
+
+@dataclass(frozen=True)
+class Check:
+    """A criterion and its outcome. The id is a hash of `criterion`, so that must not hold the outcome."""
+
+    criterion: object
+    text: str
+    passed: bool
+    evidence: str = ""
+    skipped: bool = False
+    id: str | None = None
+
+
+@dataclass(frozen=True)
+class Findings:
+    """`veto` fails the case whatever the checks say. `usage` is what the grader's own model calls took."""
+
+    checks: Sequence[Check]
+    veto: str | None = None
+    usage: Usage | None = None
+
+
+def rubric_id(rubric: object) -> str:
+    return digest([SCORING_VERSION, rubric])
+
+
+def score(rubric: str, findings: Findings, threshold: float = 1.0) -> Grading:
+    assertions = list(_assertions(findings.checks))
+    summary = Summary.of(assertions)
+    passed = findings.veto is None and (not assertions or summary.pass_rate >= threshold)
+    return Grading(
+        status="PASS" if passed else "FAIL",
+        scoring_version=SCORING_VERSION,
+        rubric_id=rubric,
+        fail_reason=findings.veto,
+        assertion_results=assertions,
+        summary=summary,
+    )
+
+
+def _assertions(checks: Iterable[Check]) -> Iterable[Assertion]:
+    seen: Counter[str] = Counter()
+    for check in checks:
+        name = check.id or digest(check.criterion)
+        seen[name] += 1
+        yield Assertion(
+            id=name if seen[name] == 1 else f"{name}#{seen[name]}",
+            text=check.text,
+            passed=check.passed and not check.skipped,
+            skipped=check.skipped,
+            evidence=check.evidence,
+        )
+
+
+def not_judged(rubric: str, status: Status, reason: str) -> Grading:
+    """The grading of a judge that was skipped or broke: no assertions are made up for it."""
+    return Grading(
+        status=status,
+        scoring_version=SCORING_VERSION,
+        rubric_id=rubric,
+        skip_reason=reason if status == "SKIP" else None,
+        error_reason=reason if status == "ERROR" else None,
+        summary=Summary.of([]),
+    )
+
+
+def score_panel(rubric: str, members: Sequence[JudgeResult]) -> Grading:
+    """One assertion for each member, so that its weight does not depend on how many it has itself."""
+    grading = score(rubric, Findings([_member_check(member) for member in members]))
+    if errors := [f"judge {member.id}: {member.error}" for member in members if member.status == "ERROR"]:
+        return grading.model_copy(update={"status": "ERROR", "error_reason": "; ".join(errors)})
+    return grading
+
+
+def _member_check(member: JudgeResult) -> Check:
+    result = member.result or Grading()
+    failed = [assertion.text for assertion in result.assertion_results if not assertion.passed]
+    total = len(result.assertion_results)
+    outcome = "; ".join([f"{total - len(failed)} of {total} passed", *failed[:3]])
+    return Check(
+        criterion=[member.id, result.rubric_id],
+        text=f"judge {member.id} ({member.type})",
+        passed=member.status == "PASS",
+        evidence=member.error or result.fail_reason or outcome,
+    )
+
+
+def first_try_passed(row: Row) -> bool | None:
+    """The outcome that statistics use, so that retries cannot become best-of-N. None if it is missing."""
+    if any(attempt.error_kind == "agent" for attempt in row.attempts):
+        return False
+    return None if row.is_missing else row.status == "PASS"
+
+
+def credit(row: Row) -> float | None:
+    """A trial's share of the assertion benchmark. None leaves it out."""
+    if first_try_passed(row) is None:
+        return None
+    failed_earlier = any(attempt.error_kind == "agent" for attempt in row.attempts)
+    if failed_earlier or row.status == "ERROR" or (row.gates and not row.gates.passed):
+        has_judge = row.grading is not None if row.has_judge is None else row.has_judge
+        return 0.0 if has_judge else None
+    return row.grading.score if row.grading else None

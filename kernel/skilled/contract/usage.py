@@ -1,0 +1,49 @@
+"""What model calls consumed. What is unknown stays unknown: it is never added up as zero."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+Amount = Annotated[float, Field(ge=0, strict=True, allow_inf_nan=False)]
+UsageStatus = Literal["reported", "partial", "unavailable"]
+
+
+class Record(BaseModel):
+    """Base of all that is stored. Readers ignore the fields that they do not know."""
+
+    model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+
+class Usage(Record):
+    """`input_tokens` leaves out cache reads and writes. The default is a call of unknown size."""
+
+    status: UsageStatus = "unavailable"
+    input_tokens: Count = 0
+    output_tokens: Count = 0
+    cache_read_tokens: Count = 0
+    cache_write_tokens: Count = 0
+    cost_usd: Amount | None = None
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            status=self.status if self.status == other.status else "partial",
+            input_tokens=self.input_tokens + other.input_tokens,
+            output_tokens=self.output_tokens + other.output_tokens,
+            cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
+            cost_usd=None
+            if self.cost_usd is None or other.cost_usd is None
+            else self.cost_usd + other.cost_usd,
+        )
+
+
+def total(usages: Iterable[Usage | None]) -> Usage | None:
+    """Add up usages. None stands for no call at all, both going in and coming out."""
+    calls = [usage for usage in usages if usage is not None]
+    return sum(calls[1:], calls[0]) if calls else None

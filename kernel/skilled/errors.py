@@ -1,0 +1,39 @@
+"""Errors that are shown to the user as a message, never as a traceback."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+
+class SkilledError(Exception):
+    """Something the user can put right. The message names the cause and the place."""
+
+
+class Problem(NamedTuple):
+    file: str
+    line: int | None
+    message: str
+
+    def __str__(self) -> str:
+        return f"{self.file}:{self.line}: {self.message}" if self.line else f"{self.file}: {self.message}"
+
+
+class InvalidInput(SkilledError):
+    """Every problem found in the user's files, so that one round of edits can fix them all."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(dict.fromkeys(problems))
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        lines = [str(problem) for problem in self.problems]
+        return lines[0] if len(lines) == 1 else "\n  ".join([f"{len(lines)} problems:", *lines])
+
+
+def did_you_mean(word: str, choices: Iterable[str]) -> str:
+    """A hint to end a message with: the nearest choice, or else all of them."""
+    import difflib
+
+    choices = sorted(choices)
+    if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
+        return f"Did you mean '{nearest[0]}'?"
+    return f"Choose from: {', '.join(choices)}." if choices else "None is accepted here."

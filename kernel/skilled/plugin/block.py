@@ -1,0 +1,105 @@
+"""The base for a plugin's block of a suite file, and field types for it."""
+
+import posixpath
+import re
+from functools import cache
+from typing import Annotated, Any, NamedTuple, TypeVar
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+
+from skilled.contract.tree import is_inside
+
+T = TypeVar("T")
+MAX_SECONDS = 7 * 24 * 3600
+
+
+class Bare(str):
+    """A YAML scalar written without quotes. It is text until a field asks for something else."""
+
+    __slots__ = ()
+
+
+class UnknownKey(NamedTuple):
+    """Stands in for an unknown key's value, to carry the keys that were allowed into the error."""
+
+    allowed: frozenset[str]
+
+
+@cache
+def keys_of(block: type[BaseModel]) -> frozenset[str]:
+    return frozenset(field.alias or name for name, field in block.model_fields.items())
+
+
+class Block(BaseModel):
+    """Unknown keys are errors, since a mistyped check that never runs is a false PASS."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _tidy(cls, data: Any) -> Any:
+        if not isinstance(data, dict):
+            return data
+        keys = keys_of(cls)
+        return {
+            key: value if key in keys else UnknownKey(keys)
+            for key, value in data.items()
+            if value is not None or key not in keys
+        }
+
+
+_WORDS: dict[str, JsonValue] = {"true": True, "false": False, "null": None, "~": None}
+_INTEGER = re.compile(r"[-+]?(0|[1-9][0-9]{0,99})")
+_DECIMAL = re.compile(r"[-+]?([0-9]{1,99}\.[0-9]*|\.[0-9]+|[0-9]{1,99}(?=[eE]))([eE][-+]?[0-9]{1,2})?")
+
+
+def _typed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {str(key): _typed(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_typed(item) for item in value]
+    if not isinstance(value, Bare):
+        return value
+    if _INTEGER.fullmatch(value):
+        return int(value)
+    return float(value) if _DECIMAL.fullmatch(value) else _WORDS.get(value.lower(), str(value))
+
+
+def _inside(path: str) -> str:
+    if not is_inside(path):
+        raise ValueError(f"'{path}' must be a relative path inside the workspace")
+    return posixpath.normpath(path)
+
+
+def _variable(name: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]*", name):
+        raise ValueError(f"'{name}' is not the name of a variable")
+    return name
+
+
+@cache
+def regex(pattern: str) -> Any:
+    """Compile with RE2: the dialect that suites are written in, and one that cannot hang."""
+    import re2
+
+    options = re2.Options()
+    options.log_errors = False
+    try:
+        return re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace")
+        raise ValueError(f"'{pattern}' is not an RE2 pattern: {reason}") from None
+
+
+Text = Annotated[str, Field(min_length=1)]
+Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
+Positive = Annotated[int, Field(gt=0, lt=2**31)]
+Pattern = Annotated[Text, AfterValidator(lambda pattern: regex(pattern) and pattern)]
+WorkspacePath = Annotated[Text, AfterValidator(_inside)]
+VariableName = Annotated[str, AfterValidator(_variable)]
+MaybeEmpty = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+Variables = dict[VariableName, MaybeEmpty]
+Data = Annotated[JsonValue, BeforeValidator(_typed)]
+"""Free-form data, in which `3` is a number and `"3"` is text."""
+Many = Annotated[tuple[T, ...], BeforeValidator(lambda value: [value] if isinstance(value, str) else value)]
+"""A list, for which one item may be written alone."""

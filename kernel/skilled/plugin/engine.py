@@ -1,0 +1,131 @@
+"""The engine interface: send a turn to an agent inside a sandbox, and return what happened."""
+
+from abc import abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Protocol
+
+from pydantic import Field, JsonValue
+
+from skilled.contract.evidence import Activation, Fault, Message
+from skilled.contract.tree import Tree
+from skilled.contract.usage import Usage
+from skilled.plugin.block import Block, Text
+from skilled.plugin.mcp import McpServer
+from skilled.plugin.sandbox import Program, Sandbox
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """Checked against the suite before anything is spent."""
+
+    multi_turn: bool = False
+    mcp: bool = False
+    reports_activation: bool = False
+    reports_cost: bool = False
+    enforces_max_turns: bool = False
+    in_sandbox: bool = True
+    """False when the agent runs elsewhere, where no sandbox can vouch for what it sees."""
+
+
+@dataclass(frozen=True)
+class Task:
+    """What stays the same through a conversation. The Skills are already installed."""
+
+    case_id: str
+    configuration: str = ""
+    max_turns: int = 12
+    skill: str | None = None
+    """The name of the Skill under test, whose activation is wanted. In a baseline it is not installed."""
+    skill_folders: Mapping[str, str] = field(default_factory=dict)
+    """Each installed Skill's name, and its folder relative to the workspace."""
+    mcp_servers: Sequence[McpServer] = ()
+    multi_turn: bool = False
+    stop_on_activation: bool = False
+    """A trigger test: end the agent, with no fault, once the Skill is known to have loaded."""
+    output_schema: Mapping[str, JsonValue] | None = None
+    """Set for a judge, which only reads. Its final message should be JSON of this shape."""
+
+
+@dataclass(frozen=True)
+class Reply:
+    """One turn alone: no running totals, and no user message in `transcript`.
+
+    A turn that failed is still a reply, with a `fault`, so that what it spent is counted. `model` and
+    `version` come from the agent's own records, never from what was asked for.
+    """
+
+    final_message: str = ""
+    exit_code: int = 0
+    stderr: str = ""
+    transcript: Sequence[Message] = ()
+    turns: int = 1
+    usage: Usage = field(default_factory=Usage)
+    model: str | None = None
+    version: str | None = None
+    activation: Activation = "unknown"
+    denied_tools: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+    artifacts: Tree = field(default_factory=Tree)
+    fault: Fault | None = None
+
+
+@dataclass(frozen=True)
+class Applied:
+    """How the engine will really be run. `details` go into the fingerprint and must hold no credential."""
+
+    protocol: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    version: str | None = None
+    details: Mapping[str, str] = field(default_factory=dict)
+    warnings: Sequence[str] = ()
+
+
+class Session(Protocol):
+    def send(self, message: str, timeout: float) -> Reply: ...
+
+
+class Model(Block):
+    provider: str | None = None
+    name: str | None = None
+    base_url: str | None = None
+
+
+class Engine(Block):
+    """The suite's `engine` block. An engine plugin subclasses it, with its own model for `kwargs`.
+
+    It reaches the machine only through the sandbox. It is pickled to wherever trials run, so it looks up
+    credentials when they are needed and keeps none.
+    """
+
+    name: Text
+    version: Text | None = None
+    model: Model = Field(default_factory=Model)
+    kwargs: Block = Field(default_factory=Block)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities()
+
+    @abstractmethod
+    def skill_folder(self, name: str) -> str:
+        """Where the agent looks for a Skill, relative to the workspace."""
+
+    @abstractmethod
+    def check(self, sandbox: Sandbox) -> Applied:
+        """Once a run, with no model call. Raise `SkilledError`, with the fix, if the agent cannot work here."""
+
+    @abstractmethod
+    def start(self, sandbox: Sandbox, task: Task) -> Session: ...
+
+    def programs(self) -> Sequence[Program]:
+        return ()
+
+    def secrets(self) -> Mapping[str, str]:
+        """Every credential that the agent could see, by a stable name. They are removed from all that is stored."""
+        return {}
+
+    def own_paths(self) -> Sequence[str]:
+        """Files and folders that the engine itself leaves in the workspace. They are not the agent's work."""
+        return ()

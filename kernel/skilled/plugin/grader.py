@@ -1,0 +1,80 @@
+"""The grader interface: evidence in, checks out."""
+
+from abc import abstractmethod
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import cached_property
+from typing import ClassVar, Protocol
+
+from skilled.contract.evidence import Cause, Evidence, FaultError
+from skilled.contract.scoring import Findings, rubric_id
+from skilled.contract.usage import Usage
+from skilled.contract.workspace import Workspace
+from skilled.plugin.block import Block, Text
+from skilled.plugin.engine import Engine
+from skilled.plugin.sandbox import Sandbox
+
+
+class OpenCopy(Protocol):
+    def __call__(self, workspace: Workspace) -> AbstractContextManager[Sandbox]:
+        """Open a fresh sandbox, set up like the agent's, that holds a copy of a workspace."""
+
+
+@dataclass(frozen=True)
+class Work:
+    """What a grader is given. A grader with an `agent` gets a workspace without the Skill, to keep it blind."""
+
+    case_id: str
+    evidence: Evidence
+    workspace: Workspace
+    open_copy: OpenCopy
+
+
+class GraderError(FaultError):
+    """No verdict could be reached. It is missing data whatever the cause; `usage` is what trying cost."""
+
+    def __init__(self, message: str, cause: Cause = "infrastructure", usage: Usage | None = None) -> None:
+        super().__init__(cause, message)
+        self.usage = usage
+
+
+class Grader(Block):
+    """A `judge` block. A grader plugin subclasses it; the kernel turns its findings into a verdict."""
+
+    executes: ClassVar[bool] = False
+    """Whether it opens a sandbox."""
+
+    type: Text
+    id: Text | None = None
+
+    @abstractmethod
+    def grade(self, work: Work) -> Findings:
+        """Any exception is a grader error, never a score. Called from several threads at once."""
+
+    def rubric(self) -> object:
+        """All the configuration that can change a grade, as JSON-like data."""
+        return self.model_dump(mode="json", exclude={"id"}, exclude_defaults=True)
+
+    @cached_property
+    def rubric_id(self) -> str:
+        return rubric_id([self.type, self.rubric()])
+
+    @property
+    def threshold(self) -> float:
+        """The share of checks that must pass."""
+        return 1.0
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it is known to check nothing."""
+        return False
+
+    @property
+    def asks_exit_code(self) -> bool:
+        """Whether a non-zero exit is for it to grade, rather than an agent error."""
+        return False
+
+    @property
+    def agent(self) -> Engine | None:
+        """The engine that it pays for verdicts. Such a verdict is kept until the rubric changes."""
+        return None

@@ -1,0 +1,58 @@
+"""An MCP server that a suite gives to the agent."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
+
+from skilled.plugin.block import Block, Data, Many, Text, VariableName
+from skilled.plugin.documents import read_block
+from skilled.plugin.sources import sources
+
+Transport = Literal["stdio", "http"]
+
+
+class ToolResponse(Block):
+    default: Data = None
+
+
+class McpConfig(Block):
+    """The content of a `config_ref` file."""
+
+    transport: Transport | None = None
+    endpoint: Text | None = None
+    headers: dict[Text, str] = Field(default_factory=dict)
+    required_env: Many[VariableName] = ()
+    tool_responses: dict[Text, ToolResponse] = Field(default_factory=dict)
+
+
+def _read_config(name: Any, info: ValidationInfo) -> Any:
+    return read_block(McpConfig, name, sources(info)) if isinstance(name, str) else name
+
+
+class McpServer(Block):
+    """`endpoint` and `headers` may name host variables, which are filled in where the trial runs."""
+
+    name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
+    mode: Literal["real", "mocked"] = "real"
+    transport: Transport | None = None
+    command: Text | None = None
+    args: Many[str] = ()
+    endpoint: Text | None = None
+    config_ref: Annotated[McpConfig, BeforeValidator(_read_config, json_schema_input_type=str)] = Field(
+        default_factory=McpConfig
+    )
+
+    @property
+    def url(self) -> str | None:
+        """Where a real server listens, or None if it is a command."""
+        transport = self.transport or self.config_ref.transport or ("stdio" if self.command else "http")
+        return self.endpoint or self.config_ref.endpoint if transport == "http" else None
+
+    @model_validator(mode="after")
+    def _reachable(self) -> Self:
+        if self.mode == "mocked" and not self.config_ref.tool_responses:
+            raise ValueError("a mocked server needs a config_ref file with tool_responses")
+        wants_http = (self.transport or self.config_ref.transport) == "http"
+        if self.mode == "real" and not self.url and (wants_http or not self.command):
+            raise ValueError("a real server needs a command (stdio) or an endpoint (http)")
+        return self

@@ -1,0 +1,56 @@
+"""Loading one plugin by name. Nothing else is imported, so a broken plugin harms only those who use it."""
+
+from functools import cache
+from typing import Any, TypeVar
+
+from stevedore import DriverManager, ExtensionManager
+from stevedore.exception import MultipleMatches
+from stevedore.extension import error_on_conflict
+
+from skilled import entry_points
+from skilled.errors import SkilledError, did_you_mean
+
+T = TypeVar("T")
+KINDS = {
+    "engines": "engine",
+    "sandboxes": "sandbox",
+    "graders": "grader",
+    "simulators": "simulator protocol",
+    "renderers": "format",
+    "executors": "executor",
+    "observers": "observer",
+    "commands": "command",
+}
+
+
+@cache
+def load(kind: str, name: str) -> Any:
+    group, noun = f"skilled.{kind}", KINDS[kind]
+    points = [point for point in entry_points.points(kind) if point.name == name]
+    if not points:
+        raise SkilledError(
+            f"no {noun} named '{name}' is installed. {did_you_mean(name, entry_points.names(kind))}"
+        )
+    # stevedore's own cache lives in the user's home and can be stale after a reinstall.
+    ExtensionManager.ENTRY_POINT_CACHE[group] = entry_points.points(kind)
+    try:
+        return DriverManager(group, name, conflict_resolver=error_on_conflict).driver
+    except MultipleMatches:
+        rivals = " and ".join(point.value for point in points)
+        raise SkilledError(f"two {noun} plugins are named '{name}': {rivals}. Uninstall one.") from None
+    except (Exception, SystemExit) as error:
+        point = points[0]
+        if isinstance(error, ModuleNotFoundError) and point.extras and point.dist:
+            wanted = f"{point.dist.name}[{','.join(point.extras)}]"
+            raise SkilledError(f"the {noun} '{name}' needs an extra: pip install '{wanted}'") from error
+        reason = f"{type(error).__name__}: {error}"
+        raise SkilledError(f"the {noun} '{name}' ({point.value}) failed to load: {reason}") from error
+
+
+def load_class(kind: str, name: str, interface: type[T]) -> type[T]:
+    plugin = load(kind, name)
+    if not (isinstance(plugin, type) and issubclass(plugin, interface)):
+        raise SkilledError(f"the {KINDS[kind]} '{name}' is not a subclass of {interface.__name__}")
+    if unwritten := sorted(getattr(plugin, "__abstractmethods__", ())):
+        raise SkilledError(f"the {KINDS[kind]} '{name}' does not implement {', '.join(unwritten)}")
+    return plugin

@@ -1,0 +1,142 @@
+"""The sandbox interface: prepare once; then open, put, exec, stop, get and close for each trial."""
+
+import os
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar, Literal, Protocol
+
+from pydantic import Field
+
+from skilled.contract.tree import Tree
+from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Variables
+from skilled.plugin.files import Entries
+
+Say = Callable[[str], None]
+PROXIES = tuple(
+    spelling
+    for name in ("http", "https", "all", "no")
+    for spelling in (f"{name}_proxy", f"{name.upper()}_PROXY")
+)
+HOST_BASICS = (
+    *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),
+    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
+)
+
+
+@dataclass(frozen=True)
+class Command:
+    """`argv` is never read by a shell. `env` adds to the sandbox's own. `cwd` defaults to the workspace.
+
+    With `on_line`, standard output goes there line by line instead of being kept. It returns None to
+    carry on, or the seconds after which to end the command.
+    """
+
+    argv: Sequence[str]
+    env: Mapping[str, str] = field(default_factory=dict)
+    cwd: str | None = None
+    stdin: bytes = b""
+    timeout: float = 60
+    on_line: Callable[[bytes], float | None] | None = None
+
+
+@dataclass(frozen=True)
+class Completed:
+    """A program that cannot be found gives 127 and one that cannot be run 126. `stderr` is the last part."""
+
+    exit_code: int
+    stdout: bytes = b""
+    stderr: bytes = b""
+    ended: Literal["exited", "timeout", "asked", "too_much_output"] = "exited"
+
+    @property
+    def complaint(self) -> str:
+        """The end of what it printed, for a message."""
+        return (self.stderr or self.stdout)[-1000:].decode(errors="replace").strip()
+
+
+@dataclass(frozen=True)
+class Program:
+    """A command that must run in the sandbox: a name on PATH, or the absolute path of a file on the host."""
+
+    name: str
+    install: str | None = None
+    """A shell command that adds it to an image that lacks it."""
+
+
+class Sandbox(Protocol):
+    """One trial's own place. Paths are absolute. Raise `FaultError` when the sandbox itself fails."""
+
+    workspace: str
+    home: str
+    """An empty folder outside the workspace, and the value of HOME."""
+    on_host: bool
+    """Whether commands can reach the user's own files, so that an agent must confine itself."""
+
+    def put(self, folder: str, tree: Tree) -> None:
+        """Add files to the workspace or the home folder."""
+
+    def exec(self, command: Command) -> Completed:
+        """Run to the end. To end it early, send SIGINT, then SIGKILL. Its background processes live on."""
+
+    def stop(self) -> None:
+        """End every process for good; `get` still works. May be called from another thread, and twice."""
+
+    def get(self, path: str) -> Entries:
+        """All that is below a folder; for a file, one entry named '.'; for nothing, no entries."""
+
+    def close(self) -> None:
+        """Stop, and remove everything."""
+
+
+class Provider(Protocol):
+    """A prepared environment. Several threads open sandboxes from it at once."""
+
+    identity: str
+    """Whatever, beyond the suite's settings, makes it this environment: an image's id, say."""
+    pending_steps: Sequence["SetupStep"]
+    """The set-up steps that are not built in, which the kernel runs in each new sandbox."""
+
+    def open(self) -> Sandbox: ...
+
+    def close(self) -> None: ...
+
+
+class SetupStep(Block):
+    run: Text
+    per_trial: bool = False
+
+
+class Environment(Block):
+    """The suite's `environment` block. A sandbox plugin subclasses it, with its own model for `kwargs`."""
+
+    isolated: ClassVar[bool] = False
+    """A claim that nothing of the host or of other trials can be seen. The kernel tests it before a baseline."""
+    can_deny_network: ClassVar[bool] = False
+
+    type: Text
+    image: Text | None = None
+    workspace_mount: Text = Field("/workspace", pattern="^/.")
+    entrypoint: Many[str] = ()
+    env: Variables = Field(default_factory=dict)
+    pass_env: Many[VariableName] = ()
+    setup_steps: tuple[SetupStep, ...] = ()
+    network_policy: Literal["allow_all", "deny_all"] = "allow_all"
+    ready_timeout_seconds: Seconds = 120
+    sandbox_timeout_seconds: Seconds | None = None
+    kwargs: Block = Field(default_factory=Block)
+
+    @abstractmethod
+    def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
+        """Do once what every trial needs. Raise `SkilledError`, with the fix, if trials cannot run."""
+
+    def variables(self, basics: Sequence[str] = (*HOST_BASICS, *PROXIES)) -> dict[str, str]:
+        """What commands get. A sandbox with its own file system passes only `PROXIES` as the basics."""
+        return {name: os.environ[name] for name in (*basics, *self.pass_env) if name in os.environ} | self.env
+
+
+def get_file(sandbox: Sandbox, path: str) -> bytes | None:
+    """The content of one regular file, or None."""
+    for name, file in sandbox.get(path):
+        return file.data if name == "." and file.regular else None
+    return None

@@ -1,0 +1,138 @@
+"""The files that a suite names. A block's validators reach them through `sources(info)`."""
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from pydantic import PlainSerializer, PlainValidator, ValidationInfo
+
+from skilled.contract.tree import File, Tree, resolve
+from skilled.errors import SkilledError
+from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, read_folder
+
+if TYPE_CHECKING:
+    from skilled.plugin.engine import Engine
+
+
+def read_file(path: Path, limit: int) -> bytes:
+    """Read a regular file of at most `limit` bytes. Raises ValueError with the reason, less the path."""
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ValueError("is not a regular file")
+        if status.st_size > limit:
+            raise ValueError(f"is larger than the limit of {limit / MIB:g} MiB")
+        return path.read_bytes()
+    except OSError as error:
+        raise ValueError(f"cannot be read: {error.strerror}") from None
+
+
+def read_tree(folder: Path, skip: Callable[[str], bool] | None = None) -> Tree:
+    """Read one of the user's folders. Raises ValueError past the limits and for a link that leads out."""
+    tree, size = Tree(), 0
+    try:
+        for path, file in read_folder(folder, skip):
+            tree[path], size = (
+                _relative_link(folder, path) if file.kind == "link" else file,
+                size + len(file.data),
+            )
+            if size > MAX_TREE_BYTES or len(tree) > MAX_TREE_FILES:
+                raise ValueError(
+                    f"is over the limit of {MAX_TREE_BYTES // MIB} MiB or {MAX_TREE_FILES:,} files"
+                )
+    except (OSError, SkilledError) as error:
+        raise ValueError(f"cannot be read: {error}") from None
+    if leaving := [path for path, file in tree.items() if file.kind == "link" and not resolve(tree, path)]:
+        raise ValueError(
+            f"holds a link that leads outside it: {leaving[0]}. Copy its target in, or exclude it"
+        )
+    return Tree(sorted(tree.without_implied_folders().items()))
+
+
+def _relative_link(folder: Path, path: str) -> File:
+    link = folder.resolve() / path
+    return File(os.fsencode(os.path.relpath(os.path.realpath(link), link.parent)), "link")
+
+
+@dataclass
+class Sources:
+    """Reads each file once and notes it as the suite's own, so that it is never installed with the Skill.
+
+    Methods raise ValueError, which a validator turns into a problem with a file and line.
+    """
+
+    root: Path
+    within: Path | None = None
+    """When set, no path may lead outside this folder."""
+    engine: "Engine | None" = None
+    """The suite's engine, once it has been read."""
+    owned: set[Path] = field(default_factory=set)
+    skim: bool = False
+    """Note the paths without reading them, for cases that will not run."""
+    _files: dict[Path, bytes] = field(default_factory=dict)
+    _trees: dict[Path, Tree] = field(default_factory=dict)
+
+    def locate(self, name: str) -> Path:
+        path = Path(os.path.realpath(self.root / name))
+        if self.within and not path.is_relative_to(self.within):
+            raise ValueError(f"'{name}' is outside {self.within}")
+        if not os.path.exists(path):
+            raise ValueError(f"'{name}' does not exist. Paths are relative to the Skill root, {self.root}")
+        return path
+
+    def file(self, name: str, limit: int = MAX_TREE_BYTES) -> bytes:
+        self.owned.add(path := self.locate(name))
+        if path not in self._files and not self.skim:
+            with about(name):
+                self._files[path] = read_file(path, limit)
+        return self._files.get(path, b"")
+
+    def folder(self, name: str) -> Tree:
+        self.owned.add(path := self.locate(name))
+        if not path.is_dir():
+            raise ValueError(f"'{name}' is not a folder")
+        if path not in self._trees and not self.skim:
+            with about(name):
+                self._trees[path] = read_tree(path)
+        return self._trees.get(path, Tree())
+
+
+@contextmanager
+def about(name: str) -> Iterator[None]:
+    """Put a path's name in front of the reason why it could not be read."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"'{name}' {error}") from None
+
+
+def sources(info: ValidationInfo) -> Sources:
+    """Outside a suite, paths are relative to the current folder."""
+    return info.context if isinstance(info.context, Sources) else Sources(Path.cwd())
+
+
+@dataclass(frozen=True)
+class Content:
+    """A file that the suite names, read when the suite was. It is serialised as its hash."""
+
+    path: str
+    data: bytes = field(repr=False)
+
+
+def _content(name: object, info: ValidationInfo) -> Content:
+    if isinstance(name, Content):
+        return name
+    if not isinstance(name, str):
+        raise ValueError("should be the path of a file")
+    return Content(str(name), sources(info).file(name))
+
+
+SuiteFile = Annotated[
+    Content,
+    PlainValidator(_content, json_schema_input_type=str),
+    PlainSerializer(lambda content: File(content.data).sha256),
+]

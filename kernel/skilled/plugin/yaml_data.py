@@ -1,0 +1,112 @@
+"""YAML as plain data in which every scalar is text, so that `no` and `1.10` mean what they say."""
+
+from typing import Any
+
+import yaml
+from yaml import MappingNode, Node, ScalarNode, SequenceNode
+
+from skilled.plugin.block import Bare
+
+MAX_DEPTH = 64
+MAX_VALUES = 500_000
+MAX_CHARACTERS = 64 * 1024 * 1024
+_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
+_NULLS = ("", "~", "null", "Null", "NULL")
+Place = tuple[str | int, ...]
+
+
+class Refused(Exception):
+    """Holds a message and a line number."""
+
+
+def _refuse(node: Node, message: str) -> Refused:
+    return Refused(message, node.start_mark.line + 1)
+
+
+def _compose(source: bytes) -> Node | None:
+    try:
+        documents = [node for node in yaml.compose_all(source, yaml.CBaseLoader) if node.value]
+    except yaml.MarkedYAMLError as error:
+        mark = error.problem_mark or error.context_mark
+        line = mark.line + 1 if mark else None
+        hint = (
+            " Indent with spaces, not tabs."
+            if line and b"\t" in b"".join(source.splitlines()[line - 1 : line])
+            else ""
+        )
+        reason = " ".join(filter(None, (error.problem, error.context)))
+        raise Refused(f"is not valid YAML: {reason}.{hint}", line) from None
+    except yaml.reader.ReaderError as error:
+        line = source.count(b"\n", 0, error.position) + 1
+        raise Refused(f"is not UTF-8 text ({error.reason}); save it as UTF-8", line) from None
+    except RecursionError:
+        raise Refused(f"is nested more than {MAX_DEPTH} levels deep", None) from None
+    if len(documents) > 1:
+        raise _refuse(documents[1], "holds a second YAML document; give each its own file")
+    return documents[0] if documents else None
+
+
+def parse(source: bytes) -> Any:
+    root = _compose(source)
+    return {} if root is None else _Builder().build(root, 0)
+
+
+class _Builder:
+    """Counts as it goes, since aliases let a small file stand for a huge one."""
+
+    def __init__(self) -> None:
+        self.values = self.characters = 0
+
+    def build(self, node: Node, depth: int) -> Any:
+        self.values += 1
+        if depth > MAX_DEPTH:
+            raise _refuse(node, f"is nested more than {MAX_DEPTH} levels deep")
+        if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
+            raise _refuse(node, f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text")
+        if node.tag not in _TAGS:
+            raise _refuse(node, f"has the YAML tag {node.tag}; put quotes around text that starts with '!'")
+        if isinstance(node, ScalarNode):
+            self.characters += len(node.value)
+            return node.value if node.style else Bare(node.value)
+        if isinstance(node, SequenceNode):
+            return [self.build(item, depth + 1) for item in node.value]
+        return self._mapping(node, depth + 1)
+
+    def _mapping(self, node: Node, depth: int) -> dict[str, Any]:
+        own: dict[str, Any] = {}
+        merged: dict[str, Any] = {}
+        for key, item in node.value:
+            if not isinstance(key, ScalarNode):
+                raise _refuse(key, "has a key that is not text; put quotes around text that starts with '{'")
+            if key.value in own:
+                raise _refuse(key, f"repeats the key '{key.value}'")
+            value = self.build(item, depth)
+            if key.value != "<<" or key.style:
+                own[key.value] = None if isinstance(value, Bare) and value in _NULLS else value
+                continue
+            for other in value if isinstance(value, list) else [value]:
+                if not isinstance(other, dict):
+                    raise _refuse(item, "can only merge a mapping with '<<'")
+                merged = other | merged
+        return merged | own if merged else own
+
+
+def line_numbers(source: bytes) -> dict[Place, int]:
+    """The line of every key and list item, for a source that `parse` accepts."""
+    root = _compose(source)
+    lines: dict[Place, int] = {(): root.start_mark.line + 1 if root else 1}
+    pending: list[tuple[Place, Node | None]] = [((), root)]
+    while pending:
+        place, node = pending.pop()
+        if isinstance(node, MappingNode):
+            children = [(key.value, key, item) for key, item in node.value]
+        else:
+            children = (
+                [(n, item, item) for n, item in enumerate(node.value)]
+                if isinstance(node, SequenceNode)
+                else []
+            )
+        for name, start, item in children:
+            lines[*place, name] = start.start_mark.line + 1
+            pending.append(((*place, name), item))
+    return lines

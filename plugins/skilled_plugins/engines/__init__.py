@@ -1,0 +1,1 @@
+"""Engines send a turn to an agent inside a sandbox and return what happened."""

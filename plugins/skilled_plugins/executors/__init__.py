@@ -1,0 +1,1 @@
+"""Executors decide on which machine trials run."""

@@ -1,0 +1,1 @@
+"""Graders turn evidence into assertions."""

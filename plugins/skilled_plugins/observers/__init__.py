@@ -1,0 +1,1 @@
+"""Observers hear about a run as it goes. Every run imports them all, so they must import quickly."""

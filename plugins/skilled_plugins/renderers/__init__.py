@@ -1,0 +1,1 @@
+"""Renderers turn results and comparisons into text."""

@@ -1,0 +1,1 @@
+"""Sandboxes give each trial a place of its own to run in."""

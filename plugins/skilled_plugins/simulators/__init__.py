@@ -1,0 +1,1 @@
+"""Simulators play the user in a multi-turn case."""

@@ -1,0 +1,1 @@
+"""Stand-ins for testing without an API key."""
