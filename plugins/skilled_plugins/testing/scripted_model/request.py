@@ -1,0 +1,86 @@
+"""One call to the model, readable in the same way whichever protocol carried it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Literal
+
+Protocol = Literal["messages", "responses", "chat"]
+Kind = Literal["system", "user", "assistant", "result"]
+_RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
+_KINDS: dict[str, Kind] = {"user": "user", "assistant": "assistant", "tool": "result"}
+
+
+@dataclass(frozen=True)
+class Request:
+    """`headers` have lower-case names."""
+
+    protocol: Protocol
+    path: str
+    headers: Mapping[str, str]
+    body: dict[str, Any]
+
+    @property
+    def model(self) -> str:
+        return str(self.body.get("model", ""))
+
+    @property
+    def key(self) -> str:
+        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+
+    @property
+    def text(self) -> str:
+        """All that the model was told and has said, without the tools' definitions."""
+        system = _text(self.body.get("system") or self.body.get("instructions"))
+        return "\n".join([system, *(text for _, text in self._parts)])
+
+    @property
+    def prompt(self) -> str:
+        """The last text in the user's role. Claude Code also delivers a Skill's body in that role."""
+        said = [text for kind, text in self._parts if kind == "user"]
+        return next((text for text in reversed(said) if not text.startswith("<system-reminder>")), "")
+
+    @property
+    def results(self) -> list[str]:
+        """What each tool call so far returned."""
+        return [text for kind, text in self._parts if kind == "result"]
+
+    @property
+    def position(self) -> int:
+        """How many replies the model has already given in this conversation."""
+        kinds = [kind for kind, _ in self._parts]
+        return sum(now == "assistant" != before for before, now in zip([None, *kinds], kinds, strict=False))
+
+    @property
+    def tools(self) -> list[str]:
+        extra = [tool for item in self._items for tool in item.get("tools", ())]
+        listed = [
+            inner for tool in [*self.body.get("tools", ()), *extra] for inner in tool.get("tools", [tool])
+        ]
+        return [tool.get("function", tool).get("name", "") for tool in listed]
+
+    @property
+    def _items(self) -> list[dict[str, Any]]:
+        items = self.body.get("messages") or self.body.get("input") or []
+        return [{"role": "user", "content": items}] if isinstance(items, str) else items
+
+    @cached_property
+    def _parts(self) -> list[tuple[Kind, str]]:
+        return [part for item in self._items for part in _parts(item)]
+
+
+def _parts(item: dict[str, Any]) -> Iterator[tuple[Kind, str]]:
+    if item.get("type") in _RESULTS:
+        yield "result", _text(item.get("output"))
+        return
+    kind = "assistant" if "call_id" in item else _KINDS.get(item.get("role", ""), "system")
+    content = item.get("content")
+    for block in content if isinstance(content, list) else [content]:
+        is_result = isinstance(block, dict) and block.get("type") in _RESULTS
+        yield "result" if is_result else kind, _text(block)
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, dict):
+        return _text(content.get("text") or content.get("content"))
+    return "\n".join(map(_text, content)) if isinstance(content, list) else content or ""

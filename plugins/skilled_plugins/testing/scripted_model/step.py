@@ -1,0 +1,79 @@
+"""One scripted reply, and its translation into the tools of whichever agent is asking."""
+
+import json
+import shlex
+from typing import Any, NamedTuple
+
+from pydantic import BaseModel, ConfigDict, Field, JsonValue
+
+from skilled_plugins.testing.scripted_model.request import Request
+
+
+class Tokens(BaseModel):
+    """The same for every reply unless a step says otherwise, so that sums are easy to check."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    input: int = 100
+    output: int = 20
+    cache_read: int = 1000
+    cache_write: int = 300
+
+
+class Step(BaseModel):
+    """`shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code and to Codex."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    text: str | None = None
+    tool: str | None = None
+    input: JsonValue = Field(default_factory=dict)
+    namespace: str | None = None
+    shell: str | None = None
+    skill: str | None = None
+    answer: JsonValue = None
+    status: int | None = None
+    error: dict[str, JsonValue] | None = None
+    cut: bool = False
+    sleep: float = 0
+    model: str | None = None
+    headers: dict[str, str] = Field(default_factory=dict)
+    usage: Tokens = Field(default_factory=Tokens)
+
+
+class Call(NamedTuple):
+    name: str
+    input: Any
+    namespace: str | None = None
+
+
+def said(step: Step, request: Request) -> tuple[str | None, Call | None]:
+    """The reply's text and its tool call. It has at least one of them."""
+    if step.answer is not None:
+        if "StructuredOutput" in request.tools:
+            return step.text, Call("StructuredOutput", step.answer)
+        return json.dumps(step.answer), None
+    call = _for_codex(step, request) if request.protocol == "responses" else _for_claude(step)
+    return step.text if call else step.text or "", call
+
+
+def _for_claude(step: Step) -> Call | None:
+    if step.skill:
+        return Call("Skill", {"skill": step.skill})
+    if step.shell:
+        return Call("Bash", {"command": step.shell})
+    return Call(step.tool, step.input) if step.tool else None
+
+
+def _for_codex(step: Step, request: Request) -> Call | None:
+    command = f"cat {shlex.quote(f'.agents/skills/{step.skill}/SKILL.md')}" if step.skill else step.shell
+    name, arguments = ("exec_command", {"cmd": command}) if command else (step.tool, step.input)
+    if not name:
+        return None
+    is_mcp = name.startswith("mcp__")
+    if (command or is_mcp) and "exec" in request.tools:  # Most models reach Codex's tools through JavaScript.
+        return Call("exec", f"text(await tools.{name.replace('-', '_')}({json.dumps(arguments)}))")
+    if is_mcp:
+        namespace, _, name = name.rpartition("__")
+        return Call(name, arguments, namespace)
+    return Call(name, arguments, step.namespace)

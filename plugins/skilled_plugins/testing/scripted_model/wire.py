@@ -1,0 +1,135 @@
+"""A step as each protocol sends it: the whole body, and the events of a stream."""
+
+import json
+import uuid
+from collections.abc import Callable
+from typing import Any
+
+from skilled_plugins.testing.scripted_model.request import Protocol, Request
+from skilled_plugins.testing.scripted_model.step import Call, Step, said
+
+Json = dict[str, Any]
+Wire = tuple[Json, list[Json]]
+_ERROR_TYPES = {
+    400: "invalid_request_error",
+    401: "authentication_error",
+    403: "permission_error",
+    404: "not_found_error",
+    429: "rate_limit_error",
+    529: "overloaded_error",
+}
+
+
+def refusal(step: Step) -> Json:
+    kind = _ERROR_TYPES.get(step.status or 0, "api_error")
+    return {"type": "error", "error": step.error or {"type": kind, "message": f"scripted {step.status}"}}
+
+
+def stream(events: list[Json], protocol: Protocol, cut: bool) -> str:
+    if protocol == "chat":
+        frames = [*(f"data: {json.dumps(event)}" for event in events), "data: [DONE]"]
+    else:
+        frames = [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events]
+    return "".join(f"{frame}\n\n" for frame in (frames[:1] if cut else frames))
+
+
+def _id(prefix: str) -> str:
+    return f"{prefix}_{uuid.uuid4().hex}"
+
+
+def _messages(step: Step, request: Request) -> Wire:
+    text, call = said(step, request)
+    blocks: list[Json] = [] if text is None else [{"type": "text", "text": text}]
+    if call:
+        blocks.append({"type": "tool_use", "id": _id("toolu"), "name": call.name, "input": call.input})
+    usage = {
+        "input_tokens": step.usage.input,
+        "output_tokens": step.usage.output,
+        "cache_read_input_tokens": step.usage.cache_read,
+        "cache_creation_input_tokens": step.usage.cache_write,
+    }
+    stop = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
+    head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": step.model or request.model}
+    opening: Json = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    return head | stop | {"content": blocks, "usage": usage}, [
+        {"type": "message_start", "message": opening},
+        *(event | {"index": index} for index, block in enumerate(blocks) for event in _block_events(block)),
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": step.usage.output}},
+        {"type": "message_stop"},
+    ]
+
+
+def _block_events(block: Json) -> list[Json]:
+    if block["type"] == "text":
+        empty, delta = block | {"text": ""}, {"type": "text_delta", "text": block["text"]}
+    else:
+        empty = block | {"input": {}}
+        delta = {"type": "input_json_delta", "partial_json": json.dumps(block["input"])}
+    return [
+        {"type": "content_block_start", "content_block": empty},
+        {"type": "content_block_delta", "delta": delta},
+        {"type": "content_block_stop"},
+    ]
+
+
+def _responses(step: Step, request: Request) -> Wire:
+    text, call = said(step, request)
+    content: list[Json] = [{"type": "output_text", "text": text, "annotations": []}]
+    message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
+    items = ([] if text is None else [message]) + ([_response_call(call)] if call else [])
+    read = step.usage.input + step.usage.cache_read + step.usage.cache_write
+    usage = {
+        "input_tokens": read,
+        "output_tokens": step.usage.output,
+        "total_tokens": read + step.usage.output,
+        "input_tokens_details": {
+            "cached_tokens": step.usage.cache_read,
+            "cache_write_tokens": step.usage.cache_write,
+        },
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
+    head = {"id": _id("resp"), "object": "response", "model": step.model or request.model}
+    whole = head | {"status": "completed", "output": items, "usage": usage}
+    return whole, [
+        {"type": "response.created", "response": head | {"status": "in_progress"}},
+        *({"type": "response.output_item.done", "output_index": n, "item": i} for n, i in enumerate(items)),
+        {"type": "response.completed", "response": whole},
+    ]
+
+
+def _response_call(call: Call) -> Json:
+    item = {"call_id": _id("call"), "name": call.name} | (
+        {"namespace": call.namespace} if call.namespace else {}
+    )
+    if isinstance(call.input, str):
+        return item | {"type": "custom_tool_call", "id": _id("ctc"), "input": call.input}
+    return item | {"type": "function_call", "id": _id("fc"), "arguments": json.dumps(call.input)}
+
+
+def _chat(step: Step, request: Request) -> Wire:
+    text, call = said(step, request)
+    message: Json = {"role": "assistant", "content": text}
+    if call:
+        function = {"name": call.name, "arguments": json.dumps(call.input)}
+        message["tool_calls"] = [{"index": 0, "id": _id("call"), "type": "function", "function": function}]
+    read = step.usage.input + step.usage.cache_read + step.usage.cache_write
+    usage = {
+        "prompt_tokens": read,
+        "completion_tokens": step.usage.output,
+        "total_tokens": read + step.usage.output,
+        "prompt_tokens_details": {"cached_tokens": step.usage.cache_read},
+    }
+    end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+    head = {"id": _id("chatcmpl"), "created": 0, "model": step.model or request.model}
+    chunk = head | {"object": "chat.completion.chunk"}
+    return head | {"object": "chat.completion", "choices": [end | {"message": message}], "usage": usage}, [
+        chunk | {"choices": [{"index": 0, "delta": message, "finish_reason": None}]},
+        chunk | {"choices": [end | {"delta": {}}], "usage": usage},
+    ]
+
+
+REPLIES: dict[Protocol, Callable[[Step, Request], Wire]] = {
+    "messages": _messages,
+    "responses": _responses,
+    "chat": _chat,
+}

@@ -1,0 +1,39 @@
+"""For tests that run the real Claude Code and Codex on the scripted model.
+
+@both_agents
+def test_greets(agent):
+    with ScriptedModel(each_conversation([{"skill": "greet"}, {"shell": "touch x"}, "done"])) as model:
+        ...  # a suite with `engine: {name: <agent>}`, run with `model.env` among the variables
+"""
+
+import shutil
+
+import pytest
+
+from skilled_plugins.testing.scripted_model import Request, ScriptedModel, each_conversation
+
+__all__ = ["Request", "ScriptedModel", "both_agents", "each_conversation", "needs_claude", "needs_codex"]
+
+SKILL_FOLDERS = {"claude_code": ".claude/skills", "codex": ".agents/skills"}
+
+
+def _needs(program):
+    return pytest.mark.skipif(not shutil.which(program), reason=f"`{program}` is not installed")
+
+
+needs_claude = _needs("claude")
+needs_codex = _needs("codex")
+both_agents = pytest.mark.parametrize(
+    "agent", [pytest.param("claude_code", marks=needs_claude), pytest.param("codex", marks=needs_codex)]
+)
+
+
+def follows_skill(name, answer):
+    """A script that loads the Skill if it is listed, then replies `answer(all that the model has read)`."""
+
+    def script(request):
+        if request.position == 0 and f"- {name}:" in request.text:
+            return {"skill": name}
+        return answer(request.text)
+
+    return script
