@@ -6,6 +6,8 @@ from pydantic import Field
 
 from skilled.contract.usage import Count, Record
 
+Answer = Literal["regressed", "improved", "no_change_found", "incomplete"]
+
 
 class CaseVerdict(Record):
     """Raw counts. Trials were chosen adaptively, so these are not estimates of the rates."""
@@ -21,7 +23,7 @@ class CaseVerdict(Record):
 
 
 class Verdict(Record):
-    verdict: Literal["regressed", "improved", "no_change_found", "incomplete"]
+    verdict: Answer
     alpha: float
     trials: Count
     summary: str

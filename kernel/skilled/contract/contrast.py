@@ -1,0 +1,163 @@
+"""Two repeated runs side by side: did the Skill change by more than chance?"""
+
+from collections.abc import Iterable, Sequence
+from statistics import fmean, median
+from typing import Literal
+
+from skilled.contract.repeats import FILLINGS, Counts, by_case, distinct, tables
+from skilled.contract.report import Row
+from skilled.contract.scoring import credit, first_try_passed
+from skilled.contract.statistics import ALPHA, Estimate, Table, drop_p, mean_of_cases, significant
+from skilled.contract.usage import Record
+from skilled.contract.verdict import Answer
+
+
+class CaseContrast(Record):
+    """A `change` is `confirmed` on the case's own evidence, allowing for the number of cases."""
+
+    case_id: str
+    before: Counts
+    after: Counts
+    scores: tuple[float, float] | None
+    """Mean credit before and after, for a case that never passed and is judged by that instead."""
+    change: Literal["worse", "better", "same"]
+    confirmed: bool
+
+
+class Contrast(Record):
+    """Both p are one-sided. `difference` is the pass rate after less before, with the case as its unit."""
+
+    verdict: Answer
+    alpha: float = ALPHA
+    p_regressed: float
+    p_improved: float
+    difference: Estimate | None
+    trials: int
+    missing: int
+    missing_could_change: bool
+    too_few_repeats: bool
+    """Among these cases, one that went from always passing to always failing would not be confirmed."""
+    shared_samples: int
+    """Runs of the agent that are on both sides. They are left out of every count and test."""
+    regraded: list[str]
+    """Cases in which such a run was graded differently: the checks changed, not the Skill."""
+    added: list[str]
+    removed: list[str]
+    cases: list[CaseContrast]
+
+
+def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete: bool = True) -> Contrast:
+    """Baseline rows are left out. `complete` is false if either run was stopped short."""
+    before, after = (
+        distinct(row for row in rows if not row.is_baseline) for rows in (before_rows, after_rows)
+    )
+    earlier = {(row.case_id, row.sample_id): row for row in before if row.sample_id}
+    shared = {key: row for row in after if (key := (row.case_id, row.sample_id)) in earlier}
+    old, new = by_case(before), by_case(after)
+    sides = {
+        case: [[row for row in side[case] if (case, row.sample_id) not in shared] for side in (old, new)]
+        for case in old
+        if case in new
+    }
+    tested = [_tested(case, *rows) for case, rows in sides.items()]
+    counts = tables(tested)
+    (p_regressed, worse), (p_improved, better) = drop_p(counts), drop_p([table.swapped() for table in counts])
+    found = _answer(p_regressed, p_improved)
+    cases = [
+        _case(case, rows[0], rows[1], table, min(down, up))
+        for (case, rows), table, down, up in zip(sides.items(), counts, worse, better, strict=True)
+    ]
+    missing = sum(first.missing + second.missing for first, second in tested)
+    fragile = missing > 0 and any(_decide(tables(tested, way)) != found for way in FILLINGS)
+    # A regression stands whatever else went unmeasured. Any other answer speaks for every case.
+    fragile |= found != "regressed" and any(_unseen(*pair) for pair in tested)
+    return Contrast(
+        verdict="incomplete" if fragile or (found != "regressed" and not (complete and cases)) else found,
+        p_regressed=p_regressed,
+        p_improved=p_improved,
+        difference=mean_of_cases(
+            [
+                case.after.rate.value - case.before.rate.value
+                for case in cases
+                if case.before.rate and case.after.rate
+            ],
+            floor=-1,
+        ),
+        trials=sum(table.first_trials + table.second_trials for table in counts),
+        missing=missing,
+        missing_could_change=fragile,
+        too_few_repeats=not _would_confirm_a_break(counts),
+        shared_samples=len(shared),
+        regraded=sorted({key[0] for key, row in shared.items() if _grade(row) != _grade(earlier[key])}),
+        added=[case for case in new if case not in old],
+        removed=[case for case in old if case not in new],
+        cases=cases,
+    )
+
+
+def _answer(p_regressed: float, p_improved: float) -> Answer:
+    return (
+        "regressed"
+        if significant(p_regressed)
+        else "improved"
+        if significant(p_improved)
+        else "no_change_found"
+    )
+
+
+def _decide(counts: Sequence[Table]) -> Answer:
+    return _answer(drop_p(counts)[0], drop_p([table.swapped() for table in counts])[0])
+
+
+def _unseen(*sides: Counts) -> bool:
+    return any(side.missing and not side.trials for side in sides)
+
+
+def _grade(row: Row) -> tuple[bool | None, float | None]:
+    return first_try_passed(row), credit(row)
+
+
+def _credits(before: Sequence[Row], after: Sequence[Row]) -> tuple[list[float], list[float]] | None:
+    """A case that never passes can still get worse. Its credit shows that, if one rubric gave it."""
+    rows = [*before, *after]
+    if any(map(first_try_passed, rows)) or len({row.grading.rubric_id for row in rows if row.grading}) != 1:
+        return None
+    old, new = ([score for row in side if (score := credit(row)) is not None] for side in (before, after))
+    return (old, new) if old and new and len({*old, *new}) > 1 else None
+
+
+def _tested(case: str, before: Sequence[Row], after: Sequence[Row]) -> tuple[Counts, Counts]:
+    """Credit counts as a pass in the upper half of both sides together, which keeps the test exact."""
+    if (credits := _credits(before, after)) is None:
+        return _passes(case, before), _passes(case, after)
+    pooled = [*credits[0], *credits[1]]
+    bar = max(median(pooled), sorted(set(pooled))[1])
+    old, new = (
+        [None if (score := credit(row)) is None else score >= bar for row in side] for side in (before, after)
+    )
+    return Counts.of(case, old), Counts.of(case, new)
+
+
+def _passes(case: str, rows: Sequence[Row]) -> Counts:
+    return Counts.of(case, [first_try_passed(row) for row in rows])
+
+
+def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: Table, p: float) -> CaseContrast:
+    credits = _credits(before, after)
+    fall = table.first_passes * table.second_trials - table.second_passes * table.first_trials
+    return CaseContrast(
+        case_id=case,
+        before=_passes(case, before),
+        after=_passes(case, after),
+        scores=(fmean(credits[0]), fmean(credits[1])) if credits else None,
+        change="worse" if fall > 0 else "better" if fall < 0 else "same",
+        confirmed=significant(p),
+    )
+
+
+def _would_confirm_a_break(counts: Sequence[Table]) -> bool:
+    if not counts:
+        return False
+    steadiest, *rest = sorted(counts, key=lambda table: -table.first_passes - table.second_passes)
+    broken = Table(steadiest.first_trials, steadiest.first_trials, 0, steadiest.second_trials)
+    return significant(drop_p([broken, *rest])[1][0])

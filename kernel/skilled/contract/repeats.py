@@ -1,0 +1,250 @@
+"""What the rows of a run's iterations show, and how surely."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from fractions import Fraction
+from statistics import fmean
+from typing import Literal, Self
+
+from skilled.contract.benchmark import activated, case_means
+from skilled.contract.report import Row
+from skilled.contract.scoring import first_try_passed
+from skilled.contract.statistics import (
+    FEWEST_MOVED_CASES,
+    Estimate,
+    Table,
+    all_of_k,
+    any_of_k,
+    mean_of_cases,
+    sign_flip_p,
+    significant,
+    stratified_p,
+    wilson,
+)
+from skilled.contract.usage import Record
+
+USUAL_KS = (1, 3, 5, 10)
+
+Cases = Mapping[str, Sequence[Row]]
+Filling = Literal["passed", "failed", "alike"]
+FILLINGS: tuple[Filling, ...] = ("passed", "failed", "alike")
+"""Had the missing trials all passed, all failed, or gone like the others of their case and side."""
+
+
+class Counts(Record):
+    """One case on one side. `trials` leaves out the missing ones."""
+
+    case_id: str
+    passes: int
+    trials: int
+    missing: int
+    rate: Estimate | None
+
+    @classmethod
+    def of(cls, case_id: str, outcomes: Sequence[bool | None]) -> Self:
+        passes, missing = outcomes.count(True), outcomes.count(None)
+        trials = len(outcomes) - missing
+        return cls(
+            case_id=case_id, passes=passes, trials=trials, missing=missing, rate=wilson(passes, trials)
+        )
+
+    def filled(self, filling: Filling | None) -> tuple[int, int]:
+        """Passes and trials, had the missing trials ended so. None leaves them out."""
+        if filling is None or (filling == "alike" and not self.trials):
+            return self.passes, self.trials
+        rate = self.passes / self.trials if filling == "alike" else filling == "passed"
+        return self.passes + round(self.missing * rate), self.trials + self.missing
+
+
+class Tries(Record):
+    k: int
+    any_passes: float
+    """pass@k"""
+    all_pass: float
+    """pass^k"""
+
+
+class Rates(Record):
+    """`rate` is the mean of the cases' rates, None if nothing was measured. The case is its unit."""
+
+    rate: Estimate | None
+    passes: int
+    trials: int
+    missing: int
+    cases: list[Counts]
+    tries: list[Tries]
+    """By rising k, up to the fewest trials that a measured case has."""
+    flaky: list[str]
+
+
+class BlindCheck(Record):
+    """A check that always ended the same way, with the Skill and without."""
+
+    case_id: str
+    text: str
+    passed: bool
+
+
+class Lift(Record):
+    """With the Skill less without it, over the cases measured on both sides. Both p are two-sided."""
+
+    difference: Estimate | None
+    cases: int
+    moved: int
+    p_these_cases: float
+    p_new_tasks: float
+    on_these_cases: Literal["helps", "hurts", "unclear"]
+    on_new_tasks: Literal["helps", "hurts", "unclear"]
+    too_small: bool
+    """Too few cases moved for any result to say something about new tasks."""
+    missing_could_change: bool
+    """One of the `FILLINGS` would change one of the two conclusions."""
+    activation: Estimate | None
+    blind_checks: list[BlindCheck]
+
+
+class Triggers(Record):
+    """Here a "pass" is a firing: `recall` should be high and `false_fires` low."""
+
+    recall: Rates | None
+    false_fires: Rates | None
+
+
+class Analysis(Record):
+    with_skill: Rates | None
+    without_skill: Rates | None
+    lift: Lift | None
+    triggers: Triggers | None
+
+
+def analyse(rows: Iterable[Row]) -> Analysis:
+    samples = distinct(rows)
+    tasks = [row for row in samples if row.should_trigger is None]
+    ours, theirs = (by_case(row for row in tasks if row.is_baseline is side) for side in (False, True))
+    with_skill, without_skill = _rates(count_passes(ours)), _rates(count_passes(theirs))
+    return Analysis(
+        with_skill=with_skill,
+        without_skill=without_skill,
+        lift=_lift(with_skill, without_skill, ours, theirs) if with_skill and without_skill else None,
+        triggers=_triggers([row for row in samples if not row.is_baseline]),
+    )
+
+
+def distinct(rows: Iterable[Row]) -> list[Row]:
+    """One row for each run of the agent: the last, if it was reused or regraded."""
+    return list(
+        {(row.case_id, row.is_baseline, row.sample_id or n): row for n, row in enumerate(rows)}.values()
+    )
+
+
+def by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:
+    cases = defaultdict(list)
+    for row in rows:
+        cases[row.case_id].append(row)
+    return dict(cases)
+
+
+def count_passes(cases: Cases) -> list[Counts]:
+    return [Counts.of(case, [first_try_passed(row) for row in rows]) for case, rows in cases.items()]
+
+
+def tables(pairs: Iterable[tuple[Counts, Counts]], filling: Filling | None = None) -> list[Table]:
+    return [Table(*first.filled(filling), *second.filled(filling)) for first, second in pairs]
+
+
+def _rates(cases: list[Counts]) -> Rates | None:
+    if not cases:
+        return None
+    measured = [case for case in cases if case.trials]
+    fewest = min((case.trials for case in measured), default=0)
+    return Rates(
+        rate=mean_of_cases([case.passes / case.trials for case in measured]),
+        passes=sum(case.passes for case in cases),
+        trials=sum(case.trials for case in cases),
+        missing=sum(case.missing for case in cases),
+        cases=cases,
+        tries=[_tries(measured, k) for k in sorted({*USUAL_KS, fewest}) if 0 < k <= fewest],
+        flaky=[case.case_id for case in cases if 0 < case.passes < case.trials],
+    )
+
+
+def _tries(cases: Sequence[Counts], k: int) -> Tries:
+    return Tries(
+        k=k,
+        any_passes=fmean(any_of_k(case.passes, case.trials, k) for case in cases),
+        all_pass=fmean(all_of_k(case.passes, case.trials, k) for case in cases),
+    )
+
+
+def _triggers(rows: Sequence[Row]) -> Triggers | None:
+    probes = (by_case(row for row in rows if row.should_trigger is wanted) for wanted in (True, False))
+    recall, false_fires = (
+        _rates([Counts.of(case, [_fired(row) for row in rows]) for case, rows in cases.items()])
+        for cases in probes
+    )
+    return Triggers(recall=recall, false_fires=false_fires) if recall or false_fires else None
+
+
+def _fired(row: Row) -> bool | None:
+    return None if row.is_missing or activated(row) is None else row.skill_activation != "not_used"
+
+
+def _lift(with_skill: Rates, without_skill: Rates, ours: Cases, theirs: Cases) -> Lift:
+    baseline = {case.case_id: case for case in without_skill.cases}
+    pairs = [(case, baseline[case.case_id]) for case in with_skill.cases if case.case_id in baseline]
+    differences = _differences(tables(pairs))
+    (p_these, on_these), (p_new, on_new) = _conclusions(tables(pairs))
+    fillings = FILLINGS if with_skill.missing or without_skill.missing else ()
+    return Lift(
+        difference=mean_of_cases([float(difference) for difference in differences], floor=-1),
+        cases=len(differences),
+        moved=(moved := sum(map(bool, differences))),
+        p_these_cases=p_these,
+        p_new_tasks=p_new,
+        on_these_cases=on_these,
+        on_new_tasks=on_new,
+        too_small=moved < FEWEST_MOVED_CASES,
+        missing_could_change=any(
+            [word for _, word in _conclusions(tables(pairs, way))] != [on_these, on_new] for way in fillings
+        ),
+        activation=_activation(ours),
+        blind_checks=list(_blind_checks(ours, theirs)),
+    )
+
+
+def _differences(counts: Iterable[Table]) -> list[Fraction]:
+    return [Fraction(a * m - b * n, n * m) for a, n, b, m in counts if n and m]
+
+
+def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Literal["helps", "hurts", "unclear"]]]:
+    differences = _differences(counts)
+    surplus = sum((a * m - b * n) / (n + m) for a, n, b, m in counts if n and m)
+    tests = (stratified_p(counts), surplus), (sign_flip_p(differences), sum(map(float, differences)))
+    return [(p, "unclear" if not significant(p) else "helps" if lead > 0 else "hurts") for p, lead in tests]
+
+
+def _activation(cases: Cases) -> Estimate | None:
+    return mean_of_cases(
+        list(case_means(activated, (row for rows in cases.values() for row in rows)).values())
+    )
+
+
+def _blind_checks(ours: Cases, theirs: Cases) -> Iterator[BlindCheck]:
+    for case, rows in ours.items():
+        baseline = _check_outcomes(theirs.get(case, ()))
+        for check, (text, outcomes) in _check_outcomes(rows).items():
+            if len(outcomes) == 1 and check in baseline and baseline[check][1] == outcomes:
+                yield BlindCheck(case_id=case, text=text, passed=True in outcomes)
+
+
+def _check_outcomes(rows: Iterable[Row]) -> dict[str, tuple[str, set[bool]]]:
+    checks: dict[str, tuple[str, set[bool]]] = {}
+    for row in (row for row in rows if not row.is_missing):
+        for item in row.grading.assertion_results if row.grading else ():
+            if not item.skipped:
+                checks.setdefault(item.id or item.text, (item.text, set()))[1].add(item.passed)
+        # Gates are meant to hold on both sides, unless they are all that the case checks.
+        if not row.grading and row.gates and row.gates.configured_rules:
+            text = "expect: " + ", ".join(row.gates.configured_rules)
+            checks.setdefault(text, (text, set()))[1].add(row.gates.passed)
+    return checks
