@@ -1,0 +1,47 @@
+"""The `docker` sandbox: one container a trial, from an image that is prepared once."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from skilled.plugin.block import Block, Positive, Text
+from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled_plugins.sandboxes.images import workspace_in_image
+
+
+def _bytes(size: object) -> int:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmg])i?)?b?", str(size).lower())
+    if not match or (count := float(match[1]) * 1024 ** " kmg".index(match[2] or " ")) < 6 * 1024**2:
+        raise ValueError(f"'{size}' is not a size of at least 6m, such as 512m or 4g")
+    return int(count)
+
+
+class Limits(Block):
+    memory: Annotated[int, BeforeValidator(_bytes)] = 4 * 1024**3
+    pids: Positive = Field(2048, ge=32)
+    cpus: float | None = Field(None, ge=0.01)
+    network: Text | None = None
+    user: Text | None = None
+
+
+class Docker(Environment):
+    isolated: ClassVar[bool] = True
+    can_deny_network: ClassVar[bool] = True
+
+    kwargs: Limits = Field(default_factory=Limits)
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        if not self.image:
+            raise ValueError("the docker sandbox needs an image: set environment.image, or pass --image")
+        if self.kwargs.network and self.network_policy == "deny_all":
+            raise ValueError("kwargs.network cannot be joined under network_policy: deny_all")
+        workspace_in_image(self)
+        return self
+
+    def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
+        from skilled_plugins.sandboxes.docker.provider import Containers
+
+        return Containers(self, programs, say)

@@ -1,0 +1,189 @@
+"""One container, as a sandbox."""
+
+import contextlib
+import dataclasses
+import io
+import posixpath
+import tarfile
+import threading
+import time
+from base64 import b64decode
+from collections.abc import Mapping
+from json import loads
+from typing import Any
+
+from docker.types import LogConfig
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import Tree
+from skilled.plugin.files import MIB, Entries, write_tar
+from skilled.plugin.sandbox import Command, Completed
+from skilled_plugins.sandboxes.docker import Docker, daemon, lifeline
+from skilled_plugins.sandboxes.docker.process import Process
+from skilled_plugins.sandboxes.docker.stream import Stream
+from skilled_plugins.sandboxes.images import HOME, entries_of, workspace_in_image
+
+# Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files
+# and processes.
+KEPT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
+KILLED = 137
+_FOLDER_BIT = 1 << 31
+
+
+class Container:
+    on_host = False
+    home = HOME
+
+    def __init__(
+        self,
+        settings: Docker,
+        api_version: str,
+        image: str,
+        variables: Mapping[str, str],
+        owner: tuple[int, int] = (0, 0),
+    ) -> None:
+        self.workspace = workspace_in_image(settings)
+        self.variables = {"HOME": HOME, **variables}
+        # A client to itself, as a shared one closes connection pools under other threads when it has many.
+        self.api = daemon.connect(settings.ready_timeout_seconds, api_version)
+        self._settings, self.owner = settings, owner
+        self._stopped, self._memory_kills = threading.Event(), 0
+        with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
+            self.id = self._create(image)
+            undo.callback(self._remove)
+            self.lifeline = self._attach()
+            undo.callback(self.lifeline.close)
+            self.api.start(self.id)
+            self.lifeline.tell('trap "" HUP INT QUIT TERM')
+            undo.pop_all()
+
+    def _create(self, image: str) -> str:
+        created = self.api.create_container(
+            image,
+            entrypoint=lifeline.ARGV,
+            command=[],
+            stdin_open=True,
+            user=self._settings.kwargs.user,
+            working_dir="/",
+            labels={daemon.OWNER_LABEL: daemon.owner()},
+            healthcheck={"test": ["NONE"]},
+            stop_signal="SIGKILL",
+            # Those of ~/.docker/config.json may hold passwords, which would show in `docker inspect`.
+            use_config_proxy=False,
+            host_config=self._confinement(),
+        )
+        return str(created["Id"])
+
+    def _confinement(self) -> Any:
+        limits, offline = self._settings.kwargs, self._settings.network_policy == "deny_all"
+        return self.api.create_host_config(
+            auto_remove=True,
+            cap_drop=["ALL"],
+            cap_add=KEPT_CAPABILITIES,
+            security_opt=["no-new-privileges"],
+            mem_limit=limits.memory,
+            memswap_limit=limits.memory,
+            shm_size=limits.memory,
+            pids_limit=limits.pids,
+            nano_cpus=int(limits.cpus * 1e9) if limits.cpus else None,
+            network_mode="none" if offline else limits.network,
+            extra_hosts=None if offline else {"host.docker.internal": "host-gateway"},
+            log_config=LogConfig(type="none"),
+        ) | {"Init": False}  # An engine may add one by default, and the SDK leaves out a false value.
+
+    def _attach(self) -> lifeline.Lifeline:
+        hijacked = self.api.attach_socket(self.id, dict.fromkeys(("stdin", "stdout", "stream"), 1))
+        return lifeline.Lifeline(Stream(hijacked, self.api.timeout), self.api.timeout)
+
+    def make_folders(self) -> None:
+        """With no entries for their parents, whose owners must not change."""
+        archive = io.BytesIO()
+        with tarfile.open(fileobj=archive, mode="w") as tar:
+            for path in (self.workspace, self.home):
+                folder = tarfile.TarInfo(path.lstrip("/"))
+                folder.type, folder.mode, (folder.uid, folder.gid) = tarfile.DIRTYPE, 0o755, self.owner
+                tar.addfile(folder)
+        with daemon.blame(self.api, f"make {self.workspace}"):
+            self.api.put_archive(self.id, "/", archive.getvalue())
+
+    def put(self, folder: str, tree: Tree) -> None:
+        archive = io.BytesIO()
+        write_tar(archive, tree, self.owner, time.time())
+        archive.seek(0)
+        with daemon.blame(self.api, f"copy files to {folder}"):
+            self.api.put_archive(self.id, folder, archive)
+
+    def exec(self, command: Command, user: str = "") -> Completed:
+        if self._stopped.is_set():
+            raise FaultError("interrupted", "the sandbox has been stopped")
+        # Variables travel with each command, where neither `docker inspect` nor a commit can see them.
+        command = dataclasses.replace(
+            command, env={**self.variables, **command.env}, cwd=command.cwd or self.workspace
+        )
+        with daemon.blame(self.api, f"run {command.argv[0]}"):
+            completed = Process(self.api, self.lifeline, self._stopped).run(self.id, command, user)
+            if not self._stopped.is_set():
+                self._check_memory(command, completed)
+                self._check_disk()
+        return completed
+
+    def _check_memory(self, command: Command, completed: Completed) -> None:
+        """A command that outlives its child's death has dealt with it."""
+        memory, before = self.lifeline.memory(), self._memory_kills
+        self._memory_kills = memory.kills
+        if memory.kills == before or completed.ended != "exited" or completed.exit_code != KILLED:
+            return
+        name, limit = posixpath.basename(command.argv[0]), self._settings.kwargs.memory // MIB
+        if memory.reached_limit:
+            advice = "Raise environment.kwargs.memory if it needs more"
+            raise FaultError("agent", f"{name} ran out of memory at the limit of {limit} MiB. {advice}.")
+        advice = "Give it more, or lower --parallelism"
+        raise FaultError("infrastructure", f"the Docker engine's machine ran out of memory. {advice}.")
+
+    def _check_disk(self) -> None:
+        """On a full disk, even a command that succeeds may not have written what it meant to."""
+        if not (disk := self.lifeline.disk()) or disk.free >= MIB:
+            return
+        written = self.api.containers(size=True, filters={"id": self.id})[0].get("SizeRw", 0)
+        if written > disk.size / 2:
+            raise FaultError("agent", f"the trial filled the Docker engine's disk with {written // MIB} MiB")
+        raise FaultError("setup", daemon.DISK_FULL)
+
+    def stop(self) -> None:
+        self._stopped.set()
+        try:
+            self.lifeline.ask("kill -KILL -1")
+        except OSError:
+            self._remove()
+
+    def get(self, path: str) -> Entries:
+        # The SDK's get_archive can neither look first nor be abandoned halfway.
+        url = f"{self.api.base_url}/v{self.api.api_version}/containers/{self.id}/archive"
+        with daemon.blame(self.api, f"read {path}"):
+            found = self.api.head(url, params={"path": path}, timeout=self.api.timeout)
+            if not (status := found.headers.get("X-Docker-Container-Path-Stat")):
+                return self._confirm_absent(path)
+            folder = bool(loads(b64decode(status))["mode"] & _FOLDER_BIT)
+            wanted, plain = {"path": f"{path}/." if folder else path}, {"Accept-Encoding": "identity"}
+            with self.api.get(
+                url, params=wanted, headers=plain, stream=True, timeout=self.api.timeout
+            ) as reply:
+                reply.raise_for_status()
+                yield from entries_of(reply.raw, folder)
+
+    def _confirm_absent(self, path: str) -> None:
+        """A missing container gets the same answer as a missing file. It must not pass for an empty one."""
+        quoted = "".join(f"\\{byte:03o}" for byte in path.encode())
+        if self.lifeline.ask(f'test -e "$(printf "{quoted}")" && echo exists'):
+            raise OSError("the engine cannot find it, although it is there")
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._remove()
+        self.lifeline.close()
+        self.api.close()
+
+    def _remove(self) -> None:
+        # An engine that is down removes it when it starts again.
+        with contextlib.suppress(*daemon.FAILURES):
+            daemon.remove(self.api, self.id)

@@ -1,0 +1,168 @@
+"""The prepared image: the suite's own, then missing programs, then set-up steps. Each is made once."""
+
+import contextlib
+import functools
+import itertools
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import docker
+
+from skilled.contract.identity import digest
+from skilled.errors import SkilledError
+from skilled.plugin.credentials import secrets_among
+from skilled.plugin.files import MIB
+from skilled.plugin.sandbox import PROXIES, Command, Program, Say, SetupStep
+from skilled_plugins.sandboxes.docker import Docker, daemon, pull
+from skilled_plugins.sandboxes.docker.container import Container
+from skilled_plugins.sandboxes.images import Run, provide, script, workspace_in_image
+
+REPOSITORY = "skilled-prepared"
+RECIPE_VERSION = 1
+BUILD_SECONDS = 1800
+SHORTEST_CREDENTIAL = 6
+
+
+@dataclass(frozen=True)
+class Image:
+    id: str
+    key: str
+    """A digest of its inputs, which is the same on every machine."""
+    owner: tuple[int, int] = (0, 0)
+    steps_built: int = 0
+    has_volumes: bool = False
+
+
+class Builder:
+    def __init__(self, settings: Docker, api: docker.APIClient, say: Say) -> None:
+        self._settings, self._api, self._say = settings, api, say
+        self._variables = settings.variables(PROXIES)
+        self._secrets = secrets_among(self._variables)
+
+    def build(self, programs: Sequence[Program]) -> Image:
+        base = pull.find_or_pull(self._api, str(self._settings.image), self._say)
+        inputs = [(each.name, each.install, (file := script(each)) and file.sha256) for each in programs]
+        recipe = [
+            RECIPE_VERSION,
+            base["Id"],
+            workspace_in_image(self._settings),
+            self._settings.kwargs.user,
+            inputs,
+        ]
+        image = self._cached(recipe, lambda key: self._add_programs(base, programs, key))
+        # A commit leaves out whatever was written to a volume.
+        if image.has_volumes or not (
+            steps := list(itertools.takewhile(self._once, self._settings.setup_steps))
+        ):
+            return image
+        recipe = [image.key, [step.run for step in steps], self._step_inputs()]
+        return self._cached(recipe, lambda key: self._add_steps(image, steps, key))
+
+    def _cached(self, recipe: Sequence[Any], make: Callable[[str], None]) -> Image:
+        key = digest(recipe)
+        if not pull.exists(self._api, f"{REPOSITORY}:{key}"):
+            make(key)
+        found = pull.inspect(self._api, f"{REPOSITORY}:{key}")
+        labels, volumes = found["Config"]["Labels"], found["Config"].get("Volumes")
+        owner = int(labels["skilled.uid"]), int(labels["skilled.gid"])
+        return Image(found["Id"], key, owner, int(labels["skilled.steps"]), bool(volumes))
+
+    def _add_programs(self, base: Mapping[str, Any], programs: Sequence[Program], key: str) -> None:
+        # Installing takes root, the network even where trials have none, and no variable but the proxies.
+        user = self._settings.kwargs.user or base["Config"].get("User") or "0"
+        limits = self._settings.kwargs.model_copy(update={"user": "0"})
+        settings = self._settings.model_copy(update={"network_policy": "allow_all", "kwargs": limits})
+        proxies = {name: value for name, value in self._variables.items() if name in PROXIES}
+        with contextlib.closing(Container(settings, self._api.api_version, base["Id"], proxies)) as container:
+            as_user = functools.partial(container.exec, user=user)
+            container.owner = _ids_of(as_user)
+            container.make_folders()
+            for program in programs:
+                provide(program, as_user, container.exec, str(settings.image), self._say)
+            if _holds_any(container, secrets_among(proxies).values()):
+                raise SkilledError(
+                    "an installer saved the proxy's password. Use an image that has the agent."
+                )
+            _commit(container, key, steps=0, User=user)
+
+    def _once(self, step: SetupStep) -> bool:
+        """A step that names a credential could store it in a form that no search would find."""
+        names = {name.partition(" ")[0] for name in self._secrets}.union(self._settings.pass_env)
+        in_text = any(secret in step.run for secret in self._credentials())
+        return not (step.per_trial or in_text or names.intersection(re.findall(r"\w+", step.run)))
+
+    def _credentials(self) -> set[str]:
+        passed = (self._variables.get(name, "") for name in self._settings.pass_env)
+        return {value for value in (*passed, *self._secrets.values()) if len(value) >= SHORTEST_CREDENTIAL}
+
+    def _step_inputs(self) -> Mapping[str, Any]:
+        """A new key or proxy does not make a new image."""
+        variables = self._settings.variables(())
+        for secret in filter(None, self._secrets.values()):
+            variables = {name: value.replace(secret, "") for name, value in variables.items()}
+        network = self._settings.network_policy, self._settings.kwargs.network
+        return {"variables": variables, "network": network, "entrypoint": self._settings.entrypoint}
+
+    def _add_steps(self, image: Image, steps: Sequence[SetupStep], key: str) -> None:
+        """Build in as many steps as an image can hold."""
+        container = Container(self._settings, self._api.api_version, image.id, self._variables, image.owner)
+        with contextlib.closing(container):
+            fit = self._run_steps(container, steps)
+            if fit == len(steps):
+                return _commit(container, key, fit)
+        return self._add_steps(image, steps[:fit], key)
+
+    def _run_steps(self, container: Container, steps: Sequence[SetupStep]) -> int:
+        """How many of them can be kept."""
+        for done, step in enumerate(steps):
+            self._say(f"Running set-up step {done + 1} into an image")
+            ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
+            if ran.ended != "exited" or ran.exit_code:
+                how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
+                raise SkilledError(
+                    self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}")
+                )
+            if container.lifeline.has_other_processes():
+                self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
+                return done
+        if steps and _holds_any(container, self._credentials()):
+            self._say("The set-up steps write a credential to a file, so they will run in each trial")
+            return 0
+        return len(steps)
+
+    def _redact(self, text: str) -> str:
+        for secret in sorted(self._credentials(), key=len, reverse=True):
+            text = text.replace(secret, "[redacted]")
+        return text
+
+
+def _commit(container: Container, key: str, steps: int, **config: str) -> None:
+    facts = {"prepared": "true", "uid": container.owner[0], "gid": container.owner[1], "steps": steps}
+    labels = {f"skilled.{name}": str(value) for name, value in facts.items()} | {daemon.OWNER_LABEL: ""}
+    container.api.timeout = BUILD_SECONDS
+    container.api.commit(container.id, REPOSITORY, key, conf={"Labels": labels, **config})
+
+
+def _ids_of(run: Run) -> tuple[int, int]:
+    found = run(Command(["sh", "-c", "id -u && id -g"], cwd="/"))
+    if found.exit_code:
+        raise SkilledError(f"cannot run a command in the image: {found.complaint}")
+    uid, gid = found.stdout.split()
+    return int(uid), int(gid)
+
+
+def _holds_any(container: Container, values: Iterable[str]) -> bool:
+    """Whether any is in the name or content of any file."""
+    if not (wanted := [value.encode(errors="surrogateescape") for value in values]):
+        return False
+    overlap, window = max(map(len, wanted)), b""
+    url = f"{container.api.base_url}/v{container.api.api_version}/containers/{container.id}/export"
+    with container.api.get(url, stream=True, timeout=BUILD_SECONDS) as reply:
+        reply.raise_for_status()
+        for chunk in reply.iter_content(MIB):
+            window = window[-overlap:] + chunk
+            if any(value in window for value in wanted):
+                return True
+    return False

@@ -1,0 +1,102 @@
+"""Running one command in a container."""
+
+import contextlib
+import threading
+import time
+
+import docker
+
+from skilled.plugin.output import GRACE_SECONDS, Output
+from skilled.plugin.sandbox import Command, Completed
+from skilled_plugins.sandboxes.docker.lifeline import Lifeline
+from skilled_plugins.sandboxes.docker.stream import STDOUT, Stream
+
+TICK_SECONDS = 0.5
+# The engine cannot signal an exec, so the first line out is its process id. A TLS connection cannot be
+# half closed, so input is counted out into a nameless file.
+_LAUNCH = """read -r size || exit
+echo $$
+if [ "$size" = 0 ]; then exec </dev/null
+else head -c "$size" >/dev/shm/.input$$ && exec </dev/shm/.input$$ && rm /dev/shm/.input$$ || exit 126
+fi
+cd "$1" || exit 126
+shift
+exec "$@"
+"""
+
+
+class Process:
+    def __init__(self, api: docker.APIClient, lifeline: Lifeline, stopped: threading.Event) -> None:
+        self._api, self._lifeline, self._stopped = api, lifeline, stopped
+        self._first_line = b""
+
+    def run(self, container: str, command: Command, user: str) -> Completed:
+        argv = ["sh", "-c", _LAUNCH, "sh", str(command.cwd), *command.argv]
+        created = self._api.exec_create(container, argv, stdin=True, user=user, environment=dict(command.env))
+        exec_id = created["Id"]
+        self._stream = Stream(self._api.exec_start(exec_id, socket=True), self._api.timeout)
+        self._output = Output(command)
+        with contextlib.closing(self._stream):
+            with contextlib.suppress(BrokenPipeError, ConnectionResetError):
+                self._stream.send(b"%d\n" % len(command.stdin) + command.stdin)
+            ended_early = self._follow()
+        return self._output.completed(self._exit_code(exec_id), ended_early)
+
+    def _follow(self) -> bool:
+        """Whether the command had to be ended."""
+        next_tick = time.monotonic() + TICK_SECONDS
+        while self._stream.open and self._output.seconds_left:
+            self._read(self._output.seconds_left)
+            if time.monotonic() > next_tick:
+                next_tick = time.monotonic() + TICK_SECONDS
+                self._lifeline.reap()
+                if self._stopped.is_set():
+                    # It began just after everything else was ended.
+                    self._signal("KILL")
+        if not self._stream.open:
+            return False
+        self._end()
+        return True
+
+    def _end(self) -> None:
+        self._read_for(self._api.timeout, until_started=True)
+        self._signal("INT")
+        self._read_for(GRACE_SECONDS)
+        self._signal("KILL")
+        self._read_for(self._api.timeout)
+
+    def _read_for(self, seconds: float, until_started: bool = False) -> None:
+        deadline = time.monotonic() + seconds
+        while self._stream.open and not (until_started and self._pid) and time.monotonic() < deadline:
+            self._read(deadline - time.monotonic())
+
+    def _read(self, seconds: float) -> None:
+        for descriptor, data in self._stream.receive(min(seconds, TICK_SECONDS)):
+            if descriptor != STDOUT:
+                self._output.add_stderr(data)
+            elif self._first_line.endswith(b"\n"):
+                self._output.add_stdout(data)
+            else:
+                start, newline, rest = data.partition(b"\n")
+                self._first_line += start + newline
+                if not self._first_line.strip().isdigit():
+                    # The engine reports a failure to start here.
+                    self._output.add_stderr(self._first_line)
+                self._output.add_stdout(rest)
+
+    @property
+    def _pid(self) -> int | None:
+        line = self._first_line
+        return int(line) if line.endswith(b"\n") and line.strip().isdigit() else None
+
+    def _signal(self, name: str) -> None:
+        if self._pid:
+            self._lifeline.tell(f"kill -{name} -{self._pid} || kill -{name} {self._pid}")
+
+    def _exit_code(self, exec_id: str) -> int:
+        deadline = time.monotonic() + GRACE_SECONDS + 3
+        while (state := self._api.exec_inspect(exec_id))["Running"] or state["ExitCode"] is None:
+            if time.monotonic() > deadline:
+                raise OSError("the connection to the command was lost")
+            time.sleep(0.01)
+        return int(state["ExitCode"])

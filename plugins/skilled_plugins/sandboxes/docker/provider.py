@@ -1,0 +1,44 @@
+"""A prepared Docker environment, which opens a container for each trial."""
+
+import contextlib
+import shlex
+from collections.abc import Sequence
+
+from skilled.contract.evidence import FaultError
+from skilled.plugin.sandbox import PROXIES, Command, Program, Sandbox, Say, SetupStep
+from skilled_plugins.sandboxes.docker import Docker, daemon
+from skilled_plugins.sandboxes.docker.container import Container
+from skilled_plugins.sandboxes.docker.image import Builder
+
+
+class Containers:
+    def __init__(self, settings: Docker, programs: Sequence[Program], say: Say) -> None:
+        api = daemon.connect(settings.ready_timeout_seconds)
+        with contextlib.closing(api), daemon.blame(api, f"prepare {settings.image}"):
+            daemon.clear_leftovers(api)
+            self._image = Builder(settings, api, say).build(programs)
+        self._settings, self._api_version = settings, api.api_version
+        self._variables = settings.variables(PROXIES)
+        self.identity = self._image.key
+        self.pending_steps: Sequence[SetupStep] = settings.setup_steps[self._image.steps_built :]
+
+    def open(self) -> Sandbox:
+        image = self._image
+        container = Container(self._settings, self._api_version, image.id, self._variables, image.owner)
+        with contextlib.ExitStack() as undo:
+            undo.callback(container.close)
+            if image.has_volumes:
+                container.make_folders()
+            if self._settings.entrypoint:
+                _start_entrypoint(container, self._settings.entrypoint)
+            undo.pop_all()
+        return container
+
+    def close(self) -> None:
+        """Each container is its own to close, and goes with this process at the latest."""
+
+
+def _start_entrypoint(container: Container, argv: Sequence[str]) -> None:
+    script = 'command -v "$1" >/dev/null || exit; "$@" >/dev/null 2>&1 &'
+    if container.exec(Command(["sh", "-c", script, "sh", *argv])).exit_code:
+        raise FaultError("setup", f"the entrypoint {shlex.join(argv)} is not in the image")

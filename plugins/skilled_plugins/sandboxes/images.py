@@ -1,0 +1,70 @@
+"""What the sandboxes that start from an image have in common."""
+
+import os
+import posixpath
+from collections.abc import Callable
+from typing import IO
+
+from skilled.contract.tree import File
+from skilled.errors import SkilledError
+from skilled.plugin.files import MIB, Entries, read_tar
+from skilled.plugin.sandbox import Command, Completed, Environment, Program, Say
+
+Run = Callable[[Command], Completed]
+HOME = "/home/skilled"
+INSTALL_SECONDS = 1800
+MAX_SCRIPT_BYTES = 16 * MIB
+
+
+def workspace_in_image(settings: Environment) -> str:
+    workspace = posixpath.normpath("/" + settings.workspace_mount.lstrip("/"))
+    if posixpath.commonpath([workspace, HOME]) in (workspace, HOME):
+        raise ValueError(f"workspace_mount must lie apart from the agent's home folder, {HOME}")
+    return workspace
+
+
+def entries_of(archive: IO[bytes], is_folder: bool) -> Entries:
+    """What `Sandbox.get` gives, from an archive of a folder's content or of one file."""
+    for name, file in read_tar(archive):
+        if not is_folder:
+            yield ".", file
+        elif name != ".":
+            yield name, file
+
+
+def script(program: Program) -> File | None:
+    """The host's file, if the program is a plain script, which would work on another system."""
+    path = program.name
+    if not (os.path.isabs(path) and os.path.isfile(path)) or os.path.getsize(path) > MAX_SCRIPT_BYTES:
+        return None
+    with open(path, "rb") as stream:
+        data = stream.read()
+    return None if b"\0" in data else File(data, "executable")
+
+
+def provide(program: Program, run: Run, run_as_root: Run, image: str, say: Say) -> None:
+    """Copy or install the program if the image lacks it."""
+    if _is_present(program, run):
+        return
+    if file := script(program):
+        copy = 'mkdir -p "${1%/*}/" && cat >"$1" && chmod 755 "$1"'
+        added = run_as_root(Command(["sh", "-c", copy, "sh", program.name], stdin=file.data))
+    elif program.install:
+        say(f"Installing {program.name}: {program.install}")
+        # Its caches must not land in the agent's home folder.
+        added = run_as_root(
+            Command(["sh", "-c", program.install], {"HOME": "/root"}, "/", timeout=INSTALL_SECONDS)
+        )
+    else:
+        hint = ", or name a command that it has in place of this machine's" if "/" in program.name else ""
+        raise SkilledError(f"the image {image} does not have {program.name}. Use an image that has it{hint}.")
+    if added.exit_code or not _is_present(program, run):
+        reason = added.complaint if added.exit_code else "the image's user cannot find it afterwards"
+        raise SkilledError(
+            f"cannot add {program.name} to the image {image}: {reason}. Use an image that has it."
+        )
+
+
+def _is_present(program: Program, run: Run) -> bool:
+    look = 'test -r "$1"' if os.path.isabs(program.name) else 'command -v "$1"'
+    return run(Command(["sh", "-c", look, "sh", program.name])).exit_code == 0

@@ -1,0 +1,49 @@
+"""The `opensandbox` sandbox: one remote sandbox a trial, from an OpenSandbox server."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from skilled.plugin.block import Block, Seconds, Text
+from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled_plugins.sandboxes.images import workspace_in_image
+
+SHORTEST_LIFE_SECONDS = 60
+Extensions = Annotated[
+    dict[str, str], BeforeValidator(lambda value: json.loads(value) if isinstance(value, str) else value)
+]
+"""A mapping, which may be written as JSON text."""
+
+
+class Options(Block):
+    base_url: Text | None = Field(None, pattern="^https?://.")
+    request_timeout_seconds: Seconds = 120
+    cpu: Text = "1"
+    memory: Text = "4Gi"
+    extensions: Extensions = Field(default_factory=dict)
+
+
+class OpenSandbox(Environment):
+    """Not `isolated`: what a sandbox shares with others is up to a server that we cannot look into."""
+
+    can_deny_network: ClassVar[bool] = True
+
+    kwargs: Options = Field(default_factory=Options)
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        if not self.image:
+            raise ValueError("the opensandbox sandbox needs an image: set environment.image, or pass --image")
+        if (self.sandbox_timeout_seconds or SHORTEST_LIFE_SECONDS) < SHORTEST_LIFE_SECONDS:
+            raise ValueError(
+                f"OpenSandbox needs a sandbox_timeout_seconds of at least {SHORTEST_LIFE_SECONDS}"
+            )
+        workspace_in_image(self)
+        return self
+
+    def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
+        from skilled_plugins.sandboxes.opensandbox.sandbox import RemoteSandboxes
+
+        return RemoteSandboxes(self, programs, say)

@@ -1,0 +1,125 @@
+"""A remote sandbox's files and processes, handled with the shell and tar of its image."""
+
+import contextlib
+import dataclasses
+import io
+import itertools
+import os
+import tarfile
+import tempfile
+import threading
+import time
+from collections.abc import Sequence
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import Tree
+from skilled.plugin.files import MAX_TREE_BYTES, MIB, Entries, write_tar
+from skilled.plugin.sandbox import PROXIES, Command, Completed, Program, Sandbox, Say, SetupStep
+from skilled_plugins.sandboxes.images import HOME, entries_of, provide, workspace_in_image
+from skilled_plugins.sandboxes.opensandbox import OpenSandbox
+from skilled_plugins.sandboxes.opensandbox.job import Job
+from skilled_plugins.sandboxes.opensandbox.server import Remote
+
+MAX_ARCHIVE_BYTES = 2 * MAX_TREE_BYTES
+# `kill -1` would take the server's own agent too, so ours are known by a variable that they inherit.
+_KILL_MARKED = """for round in 1 2 3 4 5 6 7 8 9; do
+    found=$(grep -ls "$1" /proc/[0-9]*/environ | cut -d/ -f3)
+    [ "$found" ] || break
+    kill -KILL $found 2>/dev/null
+done; true"""
+_PACK = f"""[ -e "$1" ] || [ -L "$1" ] || {{ echo nothing 0; exit; }}
+[ -L "$1" ] || chmod -R u+rX "$1" 2>/dev/null
+[ "$(find "$1" -type f -size +{MAX_TREE_BYTES // 512})" ] && {{ echo huge 0; exit; }}
+if [ -d "$1" ] && [ ! -L "$1" ]; then echo folder; cd "$1"; name=.
+else echo file; cd "${{1%/*}}/"; name=./${{1##*/}}
+fi
+{{ tar -cf - "$name"; echo $? >"$2.code"; }} | head -c {MAX_ARCHIVE_BYTES} >"$2"
+size=$(wc -c <"$2") && echo $size && {{ [ $size = {MAX_ARCHIVE_BYTES} ] || [ "$(cat "$2.code")" -le 1 ]; }}"""
+
+
+class RemoteSandbox:
+    on_host = False
+    home = HOME
+
+    def __init__(self, settings: OpenSandbox) -> None:
+        self.workspace = workspace_in_image(settings)
+        self._mark = os.urandom(8).hex()
+        self._variables = {"HOME": HOME, **settings.variables(PROXIES), "SKILLED_SANDBOX": self._mark}
+        self._stopped, self._numbers = threading.Event(), itertools.count()
+        self._remote = Remote(settings)
+
+    def furnish(self, programs: Sequence[Program], image: str, say: Say) -> None:
+        self._remote.shell('mkdir -p "$@"', self.workspace, self.home, f"/tmp/.skilled-{self._mark}")
+        for program in programs:
+            provide(program, self.exec, self.exec, image, say)
+
+    def _scratch(self) -> str:
+        return f"/tmp/.skilled-{self._mark}/{next(self._numbers)}"
+
+    def put(self, folder: str, tree: Tree) -> None:
+        archive, path = io.BytesIO(), self._scratch()
+        # A time in the sandbox's future would upset tar and make.
+        write_tar(archive, tree, mtime=time.time() - 60)
+        self._remote.upload({path: archive.getvalue()})
+        self._remote.shell('tar -xof "$1" -C "$2" && rm "$1"', path, folder)
+
+    def exec(self, command: Command) -> Completed:
+        if self._stopped.is_set():
+            raise FaultError("interrupted", "the sandbox has been stopped")
+        command = dataclasses.replace(
+            command, env={**self._variables, **command.env}, cwd=command.cwd or self.workspace
+        )
+        completed = Job(self._remote, self._scratch(), command).wait(self._stopped.is_set)
+        if self._stopped.is_set():
+            # It may have begun just after the others were ended.
+            self.stop()
+        return completed
+
+    def stop(self) -> None:
+        self._stopped.set()
+        # If the sandbox is out of reach, `get` says so.
+        with contextlib.suppress(FaultError):
+            self._remote.shell(_KILL_MARKED, f"SKILLED_SANDBOX={self._mark}")
+
+    def get(self, path: str) -> Entries:
+        packed = self._scratch()
+        kind, size = self._remote.shell(_PACK, path, packed)
+        if kind == "huge" or int(size) == MAX_ARCHIVE_BYTES:
+            raise FaultError("agent", f"{path} is larger than the limit of {MAX_TREE_BYTES // MIB} MiB")
+        if kind == "nothing":
+            return
+        with tempfile.TemporaryFile() as archive:
+            archive.writelines(self._remote.download(packed, 0, int(size)))
+            archive.seek(0)
+            self._remote.shell('rm "$1"', packed)
+            try:
+                yield from entries_of(archive, kind == "folder")
+            except tarfile.TarError as error:
+                raise FaultError("infrastructure", f"{path} came back damaged: {error}") from error
+
+    def close(self) -> None:
+        self._stopped.set()
+        self._remote.close()
+
+
+class RemoteSandboxes:
+    """With no image of our own to keep them in, programs and set-up steps are added to each sandbox."""
+
+    def __init__(self, settings: OpenSandbox, programs: Sequence[Program], say: Say) -> None:
+        self._settings, self._programs = settings, programs
+        self.identity = str(settings.image)
+        self.pending_steps: Sequence[SetupStep] = settings.setup_steps
+        self._open(say).close()
+
+    def open(self) -> Sandbox:
+        return self._open(lambda progress: None)
+
+    def _open(self, say: Say) -> Sandbox:
+        with contextlib.ExitStack() as undo:
+            sandbox = undo.enter_context(contextlib.closing(RemoteSandbox(self._settings)))
+            sandbox.furnish(self._programs, str(self._settings.image), say)
+            undo.pop_all()
+        return sandbox
+
+    def close(self) -> None:
+        """Each sandbox is its own to close."""
