@@ -48,9 +48,7 @@ class Contrast(Record):
 
 def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete: bool = True) -> Contrast:
     """Baseline rows are left out. `complete` is false if either run was stopped short."""
-    before, after = (
-        distinct(row for row in rows if not row.is_baseline) for rows in (before_rows, after_rows)
-    )
+    before, after = (distinct(row for row in rows if not row.is_baseline) for rows in (before_rows, after_rows))
     earlier = {(row.case_id, row.sample_id): row for row in before if row.sample_id}
     shared = {key: row for row in after if (key := (row.case_id, row.sample_id)) in earlier}
     old, new = by_case(before), by_case(after)
@@ -64,11 +62,11 @@ def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete:
     (p_regressed, worse), (p_improved, better) = drop_p(counts), drop_p([table.swapped() for table in counts])
     found = _answer(p_regressed, p_improved)
     cases = [
-        _case(case, rows[0], rows[1], table, min(down, up))
+        _case(case, rows[0], rows[1], table, min(max(down, p_regressed), max(up, p_improved)))
         for (case, rows), table, down, up in zip(sides.items(), counts, worse, better, strict=True)
     ]
     missing = sum(first.missing + second.missing for first, second in tested)
-    fragile = missing > 0 and any(_decide(tables(tested, way)) != found for way in FILLINGS)
+    fragile = missing > 0 and any(decide(tables(tested, way)) != found for way in FILLINGS)
     # A regression stands whatever else went unmeasured. Any other answer speaks for every case.
     fragile |= found != "regressed" and any(_unseen(*pair) for pair in tested)
     return Contrast(
@@ -76,17 +74,13 @@ def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete:
         p_regressed=p_regressed,
         p_improved=p_improved,
         difference=mean_of_cases(
-            [
-                case.after.rate.value - case.before.rate.value
-                for case in cases
-                if case.before.rate and case.after.rate
-            ],
+            [case.after.rate.value - case.before.rate.value for case in cases if case.before.rate and case.after.rate],
             floor=-1,
         ),
         trials=sum(table.first_trials + table.second_trials for table in counts),
         missing=missing,
         missing_could_change=fragile,
-        too_few_repeats=not _would_confirm_a_break(counts),
+        too_few_repeats=found != "regressed" and not _would_confirm_a_break(counts),
         shared_samples=len(shared),
         regraded=sorted({key[0] for key, row in shared.items() if _grade(row) != _grade(earlier[key])}),
         added=[case for case in new if case not in old],
@@ -96,16 +90,10 @@ def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete:
 
 
 def _answer(p_regressed: float, p_improved: float) -> Answer:
-    return (
-        "regressed"
-        if significant(p_regressed)
-        else "improved"
-        if significant(p_improved)
-        else "no_change_found"
-    )
+    return "regressed" if significant(p_regressed) else "improved" if significant(p_improved) else "no_change_found"
 
 
-def _decide(counts: Sequence[Table]) -> Answer:
+def decide(counts: Sequence[Table]) -> Answer:
     return _answer(drop_p(counts)[0], drop_p([table.swapped() for table in counts])[0])
 
 
@@ -132,9 +120,7 @@ def _tested(case: str, before: Sequence[Row], after: Sequence[Row]) -> tuple[Cou
         return _passes(case, before), _passes(case, after)
     pooled = [*credits[0], *credits[1]]
     bar = max(median(pooled), sorted(set(pooled))[1])
-    old, new = (
-        [None if (score := credit(row)) is None else score >= bar for row in side] for side in (before, after)
-    )
+    old, new = ([None if (score := credit(row)) is None else score >= bar for row in side] for side in (before, after))
     return Counts.of(case, old), Counts.of(case, new)
 
 
@@ -160,4 +146,5 @@ def _would_confirm_a_break(counts: Sequence[Table]) -> bool:
         return False
     steadiest, *rest = sorted(counts, key=lambda table: -table.first_passes - table.second_passes)
     broken = Table(steadiest.first_trials, steadiest.first_trials, 0, steadiest.second_trials)
-    return significant(drop_p([broken, *rest])[1][0])
+    overall, each = drop_p([broken, *rest])
+    return significant(max(overall, each[0]))

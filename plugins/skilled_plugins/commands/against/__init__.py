@@ -1,0 +1,1 @@
+"""`run --against OLD`: did this edit make the Skill worse? docs/verdicts.md has the method."""
