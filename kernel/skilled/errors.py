@@ -37,3 +37,12 @@ def did_you_mean(word: str, choices: Iterable[str]) -> str:
     if nearest := difflib.get_close_matches(word.lower(), choices, n=1):
         return f"Did you mean '{nearest[0]}'?"
     return f"Choose from: {', '.join(choices)}." if choices else "None is accepted here."
+
+
+_CONTROLS = (*range(9), *range(11, 32), *range(127, 160), *range(0x202A, 0x202F), *range(0x2066, 0x206A))
+_ESCAPES = {code: ascii(chr(code))[1:-1] for code in _CONTROLS}
+
+
+def printable(text: str) -> str:
+    """Spell out the characters that would steer a terminal or reorder a line. Newlines and tabs stay."""
+    return text.translate(_ESCAPES)

@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from pydantic import Field, InstanceOf, JsonValue
+from pydantic.json_schema import SkipJsonSchema
 
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Count, Record, Usage
@@ -75,17 +76,21 @@ class Attempt(Record):
     """An earlier try at the same trial, which ended in an error."""
 
     error_kind: ErrorKind
+    error_cause: Cause | None = None
     error: str
     duration_ms: Count = 0
     usage: Usage | None = None
 
 
-Files = Annotated[InstanceOf[Tree], Field(default_factory=Tree, exclude=True, repr=False)]
+Files = Annotated[InstanceOf[Tree], SkipJsonSchema(), Field(exclude=True, repr=False)]
 
 
 class Evidence(Record):
     """`usage` is None when the agent was never called. Files are stored beside the JSON, not in it."""
 
+    sample_id: str | None = None
+    started_at: float = 0
+    reused_from: str | None = None
     final_message: str = ""
     exit_code: int = 0
     stderr: str = ""
@@ -104,9 +109,9 @@ class Evidence(Record):
     fault: Fault | None = None
     attempts: list[Attempt] = Field(default_factory=list)
     deleted: list[str] = Field(default_factory=list)
-    written: Files
+    written: Files = Field(default_factory=Tree)
     """What the agent added or changed in the workspace."""
-    prepared: Files
+    prepared: Files = Field(default_factory=Tree)
     """What set-up steps had left there beforehand."""
-    artifacts: Files
-    """What the agent handed back by name, apart from the workspace."""
+    artifacts: Files = Field(default_factory=Tree)
+    """What is kept as plain files in the trial's outputs folder."""

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
 
-from skilled.contract.evidence import Activation, Attempt, ErrorKind, TurnResult
+from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, TurnResult
 from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus
 
 FORMAT_VERSION = 1
@@ -119,6 +119,7 @@ class Row(Record):
     status: Status
     error: str | None = None
     error_kind: ErrorKind | None = None
+    error_cause: Cause | None = None
     prompt: Text = ""
     response: Text = ""
     duration_ms: Count = 0
@@ -130,10 +131,10 @@ class Row(Record):
     cache_write_tokens: Count = 0
     cost_usd: Amount | None = None
     judge_duration_ms: Count = 0
-    judge_usage_status: UsageStatus | None = None
     judge_input_tokens: Count = 0
     judge_output_tokens: Count = 0
-    judge_cost_usd: Amount | None = None
+    judge_usage: Usage | None = None
+    """None when no judge called a model."""
     simulator_usage: Usage | None = None
     observed_model: str | None = None
     observed_version: str | None = None
@@ -258,3 +259,6 @@ class Report(Record):
                     f"case {row.case_id!r}, configuration {row.configuration or 'none'}"
                 )
         return self
+
+    def to_json(self) -> str:
+        return self.model_dump_json(indent=1) + "\n"

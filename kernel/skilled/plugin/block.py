@@ -10,6 +10,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 from skilled.contract.tree import is_inside
 
 T = TypeVar("T")
+B = TypeVar("B", bound="Block")
 MAX_SECONDS = 7 * 24 * 3600
 
 
@@ -46,6 +47,16 @@ class Block(BaseModel):
             for key, value in data.items()
             if value is not None or key not in keys
         }
+
+
+def exactly_one(block: B, *keys: str) -> B:
+    """For model validators."""
+    given = [key for key in keys if getattr(block, key) not in (None, ())]
+    if len(given) != 1:
+        raise ValueError(
+            f"needs exactly one of {', '.join(keys)}" + (f", but has {' and '.join(given)}" if given else "")
+        )
+    return block
 
 
 _WORDS: dict[str, JsonValue] = {"true": True, "false": False, "null": None, "~": None}

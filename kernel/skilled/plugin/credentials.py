@@ -7,14 +7,20 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled.errors import InvalidInput, Problem, SkilledError
+from skilled.plugin.block import Block
 from skilled.plugin.documents import parse_strict
-from skilled.plugin.engine import Model
 
 HOST_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:-|:?\?)([^}]*))?\}")
 _SECRET_WORDS = re.compile(
     r"(?i)(KEY|TOKEN|SECRET|PASSW(OR)?D|CREDENTIAL)S?($|[_-])(?!FILE|PATH|DIR)|(^|[_-])(AUTH|AUTHORIZATION|PAT|PASS|COOKIE)$"
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+
+
+class Model(Block):
+    provider: str | None = None
+    name: str | None = None
+    base_url: str | None = None
 
 
 @dataclass(frozen=True)
@@ -60,9 +66,7 @@ def _stored() -> dict[str, dict[str, str]]:
         for entry in providers.values()
     ):
         return providers
-    raise InvalidInput(
-        [Problem(str(path), None, "should hold providers.<name>.api_key and .base_url as text")]
-    )
+    raise InvalidInput([Problem(str(path), None, "should hold providers.<name>.api_key and .base_url as text")])
 
 
 def host_value(reference: re.Match[str]) -> str:
@@ -91,3 +95,9 @@ def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
     found = {name: value for name, value in variables.items() if _SECRET_WORDS.search(name)}
     passwords = ((name, _URL_PASSWORD.search(value)) for name, value in variables.items())
     return found | {f"{name} password": match[1] for name, match in passwords if match}
+
+
+def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
+    """Any host variable in a header may be a credential, and so is a literal one less its `Bearer`."""
+    literal = {name: value.split()[-1] for name, value in headers.items() if value.strip() and "${" not in value}
+    return variables_named_in(headers.values()) | secrets_among(literal)

@@ -108,9 +108,7 @@ class Document:
             return model.model_validate(data, context=context)
         except ValidationError as invalid:
             errors = invalid.errors(include_url=False)
-            raise InvalidInput(
-                self.problem([*at, *error["loc"]], explain(error)) for error in errors
-            ) from None
+            raise InvalidInput(self.problem([*at, *error["loc"]], explain(error)) for error in errors) from None
 
 
 def read_block(model: type[M], name: str, sources: Sources) -> M:
@@ -128,9 +126,7 @@ def read_text(path: Path, limit: int) -> str:
     try:
         return source.decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
-        raise refuse(
-            path, "is not UTF-8; save it as UTF-8", source.count(b"\n", 0, error.start) + 1
-        ) from None
+        raise refuse(path, "is not UTF-8; save it as UTF-8", source.count(b"\n", 0, error.start) + 1) from None
 
 
 def parse_strict(path: Path, text: str | None = None, first_line: int = 1) -> dict[str, Any]:

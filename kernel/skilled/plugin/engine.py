@@ -3,14 +3,15 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import Annotated, Protocol
 
-from pydantic import Field, JsonValue
+from pydantic import BeforeValidator, Field, JsonValue
 
 from skilled.contract.evidence import Activation, Fault, Message
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Usage
 from skilled.plugin.block import Block, Text
+from skilled.plugin.credentials import Model as Model
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Program, Sandbox
 
@@ -40,6 +41,8 @@ class Task:
     skill_folders: Mapping[str, str] = field(default_factory=dict)
     """Each installed Skill's name, and its folder relative to the workspace."""
     mcp_servers: Sequence[McpServer] = ()
+    variables: Sequence[str] = ()
+    """The names of the variables that the suite hands in on purpose."""
     multi_turn: bool = False
     stop_on_activation: bool = False
     """A trigger test: end the agent, with no fault, once the Skill is known to have loaded."""
@@ -86,12 +89,6 @@ class Session(Protocol):
     def send(self, message: str, timeout: float) -> Reply: ...
 
 
-class Model(Block):
-    provider: str | None = None
-    name: str | None = None
-    base_url: str | None = None
-
-
 class Engine(Block):
     """The suite's `engine` block. An engine plugin subclasses it, with its own model for `kwargs`.
 
@@ -101,7 +98,9 @@ class Engine(Block):
 
     name: Text
     version: Text | None = None
-    model: Model = Field(default_factory=Model)
+    model: Annotated[Model, BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)] = (
+        Field(default_factory=Model)
+    )
     kwargs: Block = Field(default_factory=Block)
 
     @property
@@ -123,7 +122,7 @@ class Engine(Block):
         return ()
 
     def secrets(self) -> Mapping[str, str]:
-        """Every credential that the agent could see, by a stable name. They are removed from all that is stored."""
+        """Every credential that the agent could see, by a stable name. Asked again after each trial."""
         return {}
 
     def own_paths(self) -> Sequence[str]:

@@ -1,10 +1,12 @@
 """An MCP server that a suite gives to the agent."""
 
+import os
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from skilled.plugin.block import Block, Data, Many, Text, VariableName
+from skilled.plugin.credentials import header_secrets, secrets_among, variables_named_in
 from skilled.plugin.documents import read_block
 from skilled.plugin.sources import sources
 
@@ -47,6 +49,12 @@ class McpServer(Block):
         """Where a real server listens, or None if it is a command."""
         transport = self.transport or self.config_ref.transport or ("stdio" if self.command else "http")
         return self.endpoint or self.config_ref.endpoint if transport == "http" else None
+
+    def secrets(self) -> dict[str, str]:
+        config, url = self.config_ref, self.url or ""
+        required = {name: os.environ[name] for name in config.required_env if name in os.environ}
+        named = variables_named_in([url, *self.args])
+        return secrets_among(required | named | {"endpoint": url}) | header_secrets(config.headers)
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:

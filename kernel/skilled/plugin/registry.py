@@ -1,7 +1,9 @@
 """Loading one plugin by name. Nothing else is imported, so a broken plugin harms only those who use it."""
 
+from collections.abc import Callable
 from functools import cache
-from typing import Any, TypeVar
+from importlib.metadata import EntryPoint
+from typing import Any, TypeVar, cast
 
 from stevedore import DriverManager, ExtensionManager
 from stevedore.exception import MultipleMatches
@@ -23,14 +25,16 @@ KINDS = {
 }
 
 
+def find(kind: str, name: str) -> list[EntryPoint]:
+    """Check that a plugin is installed, without importing it."""
+    if points := [point for point in entry_points.points(kind) if point.name == name]:
+        return points
+    raise SkilledError(f"no {KINDS[kind]} named '{name}' is installed. {did_you_mean(name, entry_points.names(kind))}")
+
+
 @cache
 def load(kind: str, name: str) -> Any:
-    group, noun = f"skilled.{kind}", KINDS[kind]
-    points = [point for point in entry_points.points(kind) if point.name == name]
-    if not points:
-        raise SkilledError(
-            f"no {noun} named '{name}' is installed. {did_you_mean(name, entry_points.names(kind))}"
-        )
+    group, noun, points = f"skilled.{kind}", KINDS[kind], find(kind, name)
     # stevedore's own cache lives in the user's home and can be stale after a reinstall.
     ExtensionManager.ENTRY_POINT_CACHE[group] = entry_points.points(kind)
     try:
@@ -47,10 +51,11 @@ def load(kind: str, name: str) -> Any:
         raise SkilledError(f"the {noun} '{name}' ({point.value}) failed to load: {reason}") from error
 
 
-def load_class(kind: str, name: str, interface: type[T]) -> type[T]:
+def load_class(kind: str, name: str, interface: Callable[..., T]) -> type[T]:
+    """`interface` is an abstract class, which mypy would not accept as a `type`."""
     plugin = load(kind, name)
-    if not (isinstance(plugin, type) and issubclass(plugin, interface)):
+    if not (isinstance(plugin, type) and issubclass(plugin, cast(type, interface))):
         raise SkilledError(f"the {KINDS[kind]} '{name}' is not a subclass of {interface.__name__}")
     if unwritten := sorted(getattr(plugin, "__abstractmethods__", ())):
         raise SkilledError(f"the {KINDS[kind]} '{name}' does not implement {', '.join(unwritten)}")
-    return plugin
+    return cast(type[T], plugin)

@@ -14,9 +14,7 @@ from skilled.plugin.files import Entries
 
 Say = Callable[[str], None]
 PROXIES = tuple(
-    spelling
-    for name in ("http", "https", "all", "no")
-    for spelling in (f"{name}_proxy", f"{name.upper()}_PROXY")
+    spelling for name in ("http", "https", "all", "no") for spelling in (f"{name}_proxy", f"{name.upper()}_PROXY")
 )
 HOST_BASICS = (
     *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),

@@ -24,9 +24,7 @@ class Simulator(Block):
     timeout_seconds: Seconds = 60
 
     @abstractmethod
-    def respond(
-        self, so_far: Sequence[TurnResult], scenario: str | None, instruction: str | None
-    ) -> UserTurn:
+    def respond(self, so_far: Sequence[TurnResult], scenario: str | None, instruction: str | None) -> UserTurn:
         """The user's next message; with an instruction there must be one. Raise `FaultError` on failure."""
 
     def check(self) -> None:

@@ -41,15 +41,11 @@ def read_tree(folder: Path, skip: Callable[[str], bool] | None = None) -> Tree:
                 size + len(file.data),
             )
             if size > MAX_TREE_BYTES or len(tree) > MAX_TREE_FILES:
-                raise ValueError(
-                    f"is over the limit of {MAX_TREE_BYTES // MIB} MiB or {MAX_TREE_FILES:,} files"
-                )
+                raise ValueError(f"is over the limit of {MAX_TREE_BYTES // MIB} MiB or {MAX_TREE_FILES:,} files")
     except (OSError, SkilledError) as error:
         raise ValueError(f"cannot be read: {error}") from None
     if leaving := [path for path, file in tree.items() if file.kind == "link" and not resolve(tree, path)]:
-        raise ValueError(
-            f"holds a link that leads outside it: {leaving[0]}. Copy its target in, or exclude it"
-        )
+        raise ValueError(f"holds a link that leads outside it: {leaving[0]}. Copy its target in, or exclude it")
     return Tree(sorted(tree.without_implied_folders().items()))
 
 

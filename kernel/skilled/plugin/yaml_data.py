@@ -30,9 +30,7 @@ def _compose(source: bytes) -> Node | None:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else None
         hint = (
-            " Indent with spaces, not tabs."
-            if line and b"\t" in b"".join(source.splitlines()[line - 1 : line])
-            else ""
+            " Indent with spaces, not tabs." if line and b"\t" in b"".join(source.splitlines()[line - 1 : line]) else ""
         )
         reason = " ".join(filter(None, (error.problem, error.context)))
         raise Refused(f"is not valid YAML: {reason}.{hint}", line) from None
@@ -101,11 +99,7 @@ def line_numbers(source: bytes) -> dict[Place, int]:
         if isinstance(node, MappingNode):
             children = [(key.value, key, item) for key, item in node.value]
         else:
-            children = (
-                [(n, item, item) for n, item in enumerate(node.value)]
-                if isinstance(node, SequenceNode)
-                else []
-            )
+            children = [(n, item, item) for n, item in enumerate(node.value)] if isinstance(node, SequenceNode) else []
         for name, start, item in children:
             lines[*place, name] = start.start_mark.line + 1
             pending.append(((*place, name), item))

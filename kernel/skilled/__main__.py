@@ -1,0 +1,3 @@
+from skilled.cli import main
+
+main()

@@ -1,0 +1,98 @@
+"""The `skilled` command: a click group that finds its commands by entry point."""
+
+import io
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from skilled import __version__
+from skilled.errors import SkilledError, printable
+
+
+class Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        from skilled import entry_points
+
+        return list(entry_points.names("commands"))
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        from skilled import entry_points
+
+        point = next((point for point in entry_points.points("commands") if point.name == cmd_name), None)
+        if point is None:
+            return None
+        try:
+            command = point.load()
+            if isinstance(command, click.Command):
+                return command
+            raise TypeError("it is not a click command")
+        except Exception as error:
+            return _broken(cmd_name, f"the command '{cmd_name}' ({point.value}) failed to load: {error}")
+
+
+def _broken(name: str, message: str) -> click.Command:
+    """Stands in for a command that cannot be imported, so that `--help` and the others still work."""
+
+    @click.command(name, help="(failed to load)", context_settings={"ignore_unknown_options": True})
+    @click.argument("ignored", nargs=-1)
+    def command(ignored: tuple[str, ...]) -> None:
+        raise SkilledError(message)
+
+    return command
+
+
+def _be_verbose(context: click.Context, parameter: click.Parameter, wanted: bool) -> bool:
+    if wanted:
+        import logging
+
+        logging.basicConfig(format="%(message)s")
+        logging.getLogger("skilled").setLevel(logging.DEBUG)
+        os.environ["SKILLED_VERBOSE"] = "1"
+    return wanted
+
+
+verbose_option = click.option(
+    "-v", "--verbose", is_flag=True, callback=_be_verbose, help="Say more, and show tracebacks."
+)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.version_option(__version__, prog_name="skilled", message="%(prog)s %(version)s")
+@verbose_option
+def cli(verbose: bool) -> None:
+    """Find out whether an Agent Skill helps, and whether an edit broke it."""
+
+
+def main() -> NoReturn:
+    _use_utf8()
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        code = cli.main(prog_name="skilled", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        code = 1  # click would exit 2.
+    except (click.Abort, KeyboardInterrupt):
+        code = 130
+    except Exception as error:
+        if os.environ.get("SKILLED_VERBOSE") and not isinstance(error, SkilledError):
+            raise
+        expected = isinstance(error, SkilledError | OSError)
+        message = (
+            str(error) if expected else f"{type(error).__name__}: {error} (run `skilled -v ...` for the traceback)"
+        )
+        click.echo(f"error: {printable(message)}", err=True)
+        code = 1
+    sys.exit(code if isinstance(code, int) else 0)
+
+
+def _use_utf8() -> None:
+    """Suites and reports are UTF-8 in any locale, and so are the file names that they hold."""
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", "-P", "-m", "skilled", *sys.argv[1:]])
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="backslashreplace")

@@ -1,0 +1,176 @@
+"""Where a trial's two steps really happen: acting, then grading."""
+
+import os
+import threading
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from skilled.contract.evidence import Evidence, Fault, FaultError
+from skilled.contract.report import Row
+from skilled.contract.tree import File, Tree
+from skilled.contract.workspace import Workspace, matching
+from skilled.errors import SkilledError
+from skilled.plugin.engine import Applied, Engine, Task
+from skilled.plugin.grader import Grader, Work
+from skilled.plugin.sandbox import Provider, Sandbox, Say
+from skilled.run import staging
+from skilled.run.conversation import Conversation
+from skilled.run.grading import Assessment, as_fault, shorten_evidence, what_happened
+from skilled.run.isolation import prove_isolation
+from skilled.run.secrets import Secrets
+from skilled.run.trial import Checked, Setup, Trial
+
+INTERRUPTED = "the run was interrupted"
+
+
+class Bench:
+    """The `Runner` that works on this machine. Nothing that it returns holds a credential."""
+
+    def __init__(self, setup: Setup, say: Say = lambda message: None) -> None:
+        self._setup, self._say = setup, say
+        self._secrets = Secrets(setup)
+        self._provider: Provider | None = None
+        self._preparing = threading.Lock()
+        self._live: dict[int, Sandbox] = {}
+        self._cancelled = False
+
+    def check(self, hidden: Sequence[str] | None = None) -> Checked:
+        setup = self._setup
+        try:
+            if hidden is not None:
+                prove_isolation(self._prepared(), setup.environment.type, hidden)
+            if setup.simulator:
+                setup.simulator.check()
+            applied, *_ = [self._check_engine(engine) for engine in (setup.engine, *setup.judge_engines)]
+        except SkilledError as error:
+            raise SkilledError(self._secrets.hide.text(str(error))) from None
+        return Checked(applied, self._prepared().identity)
+
+    def act(self, trial: Trial) -> Evidence:
+        evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
+        try:
+            with self._sandbox() as sandbox:
+                start = staging.install(sandbox, trial.skills.files, trial.case.inputs)
+                evidence.prepared = start.prepared
+                self._converse(sandbox, trial, evidence)
+                sandbox.stop()
+                self._collect(sandbox, start, trial, evidence)
+        except Exception as error:
+            evidence.fault = Fault(cause="interrupted", message=INTERRUPTED) if self._cancelled else as_fault(error)
+        self._secrets.refresh()
+        return self._secrets.hide.evidence(evidence)
+
+    def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
+        case, reveal = trial.case, self._secrets.reveal
+        real = Workspace(reveal.evidence(evidence), case.inputs, trial.skills.files)
+
+        def work_for(judge: Grader) -> Work:
+            # A model is shown neither credentials nor whether the Skill was there.
+            workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
+            return Work(case.id, workspace.evidence, workspace, self._copy)
+
+        row = Row(
+            case_id=case.id,
+            title=case.title,
+            configuration=trial.configuration,
+            prompt=case.prompt,
+            should_trigger=case.checks.should_trigger,
+            has_judge=bool(case.checks.judges),
+            **what_happened(evidence),
+            **Assessment(case.checks, real, work_for, earlier).fields(),
+        )
+        if row.judge_usage:
+            self._secrets.refresh()
+        return shorten_evidence(self._secrets.hide.model(row))
+
+    def cancel(self) -> None:
+        self._cancelled = True
+        stoppers = [threading.Thread(target=_stop, args=[sandbox]) for sandbox in self._live.copy().values()]
+        for stopper in stoppers:
+            stopper.start()
+        for stopper in stoppers:
+            stopper.join()
+
+    def close(self) -> None:
+        if self._provider:
+            self._provider.close()
+
+    def _prepared(self) -> Provider:
+        """Not before it is needed: grading with rules alone needs no sandbox."""
+        with self._preparing:
+            if self._provider is None:
+                engines = (self._setup.engine, *self._setup.judge_engines)
+                programs = list(dict.fromkeys(program for engine in engines for program in engine.programs()))
+                hide = self._secrets.hide.text
+                self._provider = self._setup.environment.prepare(programs, lambda message: self._say(hide(message)))
+            return self._provider
+
+    @contextmanager
+    def _sandbox(self) -> Iterator[Sandbox]:
+        provider = self._prepared()
+        sandbox = provider.open()
+        self._live[id(sandbox)] = sandbox
+        try:
+            self._unless_cancelled()
+            staging.set_up(sandbox, provider.pending_steps)
+            yield sandbox
+        finally:
+            del self._live[id(sandbox)]
+            try:
+                sandbox.close()
+            except Exception as error:  # The trial's work is done, and worth more than a tidy exit.
+                self._say(self._secrets.hide.text(f"could not remove a sandbox: {error}"))
+
+    @contextmanager
+    def _copy(self, workspace: Workspace) -> Iterator[Sandbox]:
+        with self._sandbox() as sandbox:
+            staging.restore(sandbox, workspace)
+            yield sandbox
+            self._unless_cancelled()
+
+    def _unless_cancelled(self) -> None:
+        """A process that we killed must not be taken for one that failed."""
+        if self._cancelled:
+            raise FaultError("interrupted", INTERRUPTED)
+
+    def _check_engine(self, engine: Engine) -> Applied:
+        with self._sandbox() as sandbox:
+            return engine.check(sandbox)
+
+    def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
+        case = trial.case
+        task = Task(
+            case_id=case.id,
+            configuration=trial.configuration,
+            max_turns=case.max_turns,
+            skill=self._setup.skill_name,
+            skill_folders=trial.skills.folders,
+            mcp_servers=case.mcp_servers,
+            variables=[*self._setup.environment.env, *self._setup.environment.pass_env],
+            multi_turn=case.is_multi_turn,
+            stop_on_activation=case.checks.should_trigger is not None,
+        )
+        Conversation(case, self._setup.engine.start(sandbox, task), self._setup.simulator, evidence).hold()
+        self._unless_cancelled()
+
+    def _collect(self, sandbox: Sandbox, start: staging.Start, trial: Trial, evidence: Evidence) -> None:
+        changes = staging.find_changes(sandbox, start, self._setup.engine.own_paths())
+        evidence.written, evidence.deleted = changes.written, changes.deleted
+        if links := changes.dropped_links:
+            evidence.warnings.append(f"{len(links)} link(s) leading out of the workspace were not kept: {links[0]}")
+        patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts
+        if patterns:
+            skills = trial.skills.files if self._setup.keep_workspace else Tree()
+            evidence.artifacts.update(_plain_files(Workspace(evidence, trial.case.inputs, skills), patterns))
+
+
+def _plain_files(workspace: Workspace, patterns: Sequence[str]) -> Iterator[tuple[str, File]]:
+    for path in matching(list(workspace.after), patterns):
+        if (file := workspace.after[path]).regular:
+            yield f"workspace/{path}", file
+
+
+def _stop(sandbox: Sandbox) -> None:
+    with suppress(Exception):  # Its own thread closes it, and reports what is wrong.
+        sandbox.stop()

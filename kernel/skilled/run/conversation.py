@@ -1,0 +1,131 @@
+"""Taking an agent through a case's turns."""
+
+import json
+import re
+import time
+from dataclasses import dataclass, field
+
+from skilled.contract.evidence import Evidence, Fault, FaultError, Message, TurnResult
+from skilled.contract.text_checks import complaint
+from skilled.contract.usage import Usage, total
+from skilled.plugin.block import regex
+from skilled.plugin.engine import Reply, Session
+from skilled.plugin.simulator import Simulator
+from skilled.suite.case import Case
+from skilled.suite.turns import VARIABLE, Capture, Turn
+
+_SURENESS = ("not_used", "unknown", "failed", "loaded")
+_FENCED = re.compile(r"```(?:json)?\s*\n(.*?)```", re.DOTALL)
+
+
+@dataclass
+class Conversation:
+    """Fills in `evidence` as it goes, so that what was spent is on record whatever happens next."""
+
+    case: Case
+    session: Session
+    simulator: Simulator | None
+    evidence: Evidence
+    _variables: dict[str, str] = field(default_factory=dict)
+
+    def hold(self) -> None:
+        results = self.evidence.turn_results
+        try:
+            going = all(self._take(turn, self._message(turn)) for turn in self.case.turns)
+            while going and self.case.is_open_ended and len(results) < self.case.max_turns:
+                message = self._simulate(None)
+                going = message is not None and self._take(Turn(content=message), message)
+        finally:
+            for number, turn in enumerate(self.case.turns[len(results) :], len(results) + 1):
+                reason = "the conversation had ended"
+                results.append(TurnResult(turn_number=number, content=turn.text, status="skipped", reason=reason))
+
+    def _message(self, turn: Turn) -> str:
+        text = VARIABLE.sub(lambda match: self._variables.get(match[1], match[0]), turn.text)
+        if turn.content:
+            return text
+        if message := self._simulate(text):
+            return message
+        raise FaultError("infrastructure", "the simulated user gave no message")
+
+    def _simulate(self, instruction: str | None) -> str | None:
+        assert self.simulator, "loading the suite checks this"
+        said = self.simulator.respond(self.evidence.turn_results, self.case.scenario, instruction)
+        self.evidence.simulator_usage = total([self.evidence.simulator_usage, said.usage])
+        return said.message or None
+
+    def _take(self, turn: Turn, message: str) -> bool:
+        """Whether the conversation may go on."""
+        evidence = self.evidence
+        result = TurnResult(turn_number=len(evidence.turn_results) + 1, content=message, status="error")
+        evidence.turn_results.append(result)
+        evidence.transcript.append(Message(role="user", content=message, turn=result.turn_number))
+        result.response = self._send(message, turn, result.turn_number).final_message
+        if evidence.fault:
+            result.reason = evidence.fault.message
+            return False
+        rule = turn.post_condition
+        if rule and (
+            fault := complaint(result.response, rule.must_contain_all, rule.must_contain_any, rule.must_not_contain)
+        ):
+            result.status, result.reason = "failed", f"the response to turn {result.turn_number} {fault}"
+            evidence.broken_post_condition = result.reason if rule.on_fail == "fail" else None
+            return False
+        for capture in turn.capture:
+            if (value := captured(capture, result.response)) is None:
+                result.reason = f"nothing in the response to turn {result.turn_number} matches '{capture.variable}'"
+                evidence.fault = Fault(cause="agent", message=result.reason)
+                return False
+            self._variables[capture.variable] = value
+        result.status = "completed"
+        return True
+
+    def _send(self, message: str, turn: Turn, number: int) -> Reply:
+        evidence, limit = self.evidence, self.case.timeout_seconds
+        left = limit - evidence.duration_ms / 1000
+        if left <= 0:
+            raise FaultError("timeout", f"the agent did not finish within {limit:g} s")
+        spent, started = evidence.usage, time.monotonic()
+        evidence.usage = total([spent, Usage()])  # Stands if the engine raises.
+        try:
+            reply = self.session.send(message, min(left, turn.timeout_seconds or left))
+        finally:
+            evidence.duration_ms += round((time.monotonic() - started) * 1000)
+        evidence.usage = total([spent, reply.usage])
+        _add(evidence, reply, number)
+        return reply
+
+
+def _add(evidence: Evidence, reply: Reply, number: int) -> None:
+    messages = reply.transcript or [Message(role="assistant", content=reply.final_message)]
+    evidence.transcript += [
+        each if each.turn == number else each.model_copy(update={"turn": number}) for each in messages
+    ]
+    evidence.final_message, evidence.exit_code, evidence.stderr = reply.final_message, reply.exit_code, reply.stderr
+    evidence.fault = reply.fault
+    evidence.turns += reply.turns
+    evidence.observed_model = reply.model or evidence.observed_model
+    evidence.observed_version = reply.version or evidence.observed_version
+    earlier = evidence.skill_activation if number > 1 else "not_used"
+    evidence.skill_activation = max(earlier, reply.activation, key=_SURENESS.index)
+    evidence.denied_tools += reply.denied_tools
+    evidence.warnings += [warning for warning in reply.warnings if warning not in evidence.warnings]
+    evidence.artifacts.update(reply.artifacts.under("artifacts"))
+
+
+def captured(capture: Capture, response: str) -> str | None:
+    if capture.pattern:
+        pattern = regex(capture.pattern)
+        match = pattern.search(response)
+        return (match.group(pattern.groupindex.get("value", 1)) or None) if match else None
+    import jsonpath
+
+    braces = response[response.find("{") : response.rfind("}") + 1]
+    for candidate in (response, *_FENCED.findall(response), braces):
+        try:
+            data = json.loads(candidate)
+        except (ValueError, RecursionError):
+            continue
+        if isinstance(data, dict | list) and (found := jsonpath.findall(capture.jsonpath or "$", data)):
+            return found[0] if isinstance(found[0], str) else json.dumps(found[0], ensure_ascii=False)
+    return None

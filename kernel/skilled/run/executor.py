@@ -1,0 +1,39 @@
+"""The executor interface: on which machine the two steps of a trial happen."""
+
+from abc import abstractmethod
+from collections.abc import Sequence
+from typing import Protocol
+
+from skilled.contract.evidence import Evidence
+from skilled.contract.report import Row
+from skilled.plugin.block import Block
+from skilled.plugin.sandbox import Say
+from skilled.run.trial import Checked, Setup, Trial
+
+
+class Runner(Protocol):
+    """`skilled.run.bench.Bench`, or a stand-in for benches elsewhere.
+
+    The loop calls `act` and `grade` from one thread for each trial under way, and stores what they return.
+    Neither raises for a trial that went wrong: that is in the result.
+    """
+
+    def check(self, hidden: Sequence[str] | None = None) -> Checked:
+        """Prepare, and check the agent. Given host paths, also prove that sandboxes are isolated from them."""
+
+    def act(self, trial: Trial) -> Evidence: ...
+
+    def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
+        """Verdicts in `earlier` that were paid for and whose rubric still holds are kept."""
+
+    def cancel(self) -> None:
+        """End the steps under way, which then return as interrupted."""
+
+    def close(self) -> None: ...
+
+
+class Executor(Block):
+    """An executor plugin subclasses it. Its fields are filled from `--executor-kwarg`."""
+
+    @abstractmethod
+    def start(self, setup: Setup, say: Say) -> Runner: ...

@@ -1,0 +1,56 @@
+"""The prerequisites in `expect`. They never become assertions and never earn credit."""
+
+from collections.abc import Iterator
+
+from skilled.contract.report import GateFailure, Gates
+from skilled.contract.text_checks import holds, lacks, lacks_all, quoted
+from skilled.contract.workspace import Workspace
+from skilled.plugin.sources import Content
+from skilled.suite.schema import Expect
+
+
+def check_gates(expect: Expect, workspace: Workspace) -> Gates | None:
+    """None when there is nothing to check. A broken post-condition counts as a failed gate."""
+    rules, broken = expect.rules, workspace.evidence.broken_post_condition
+    if not (rules or broken):
+        return None
+    found = [("post_condition", broken)] if broken else _findings(expect, workspace)
+    failures = [GateFailure(rule=rule, detail=detail) for rule, detail in found if detail]
+    return Gates(passed=not failures, failures=failures, configured_rules=rules)
+
+
+def _findings(expect: Expect, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
+    message, exit_code = workspace.evidence.final_message, workspace.evidence.exit_code
+    yield "must_contain", _of("the response", lacks(message, expect.must_contain))
+    yield "must_not_contain", _of("the response", holds(message, expect.must_not_contain))
+    yield "must_contain_any", _of("the response", lacks_all(message, expect.must_contain_any))
+    if expect.exit_code not in (None, exit_code):
+        yield "exit_code", f"the exit code is {exit_code}, not {expect.exit_code}"
+    yield from (("files_exist", f"{path} does not exist") for path in expect.files_exist if not workspace.exists(path))
+    yield from (("files_not_exist", f"{path} exists") for path in expect.files_not_exist if workspace.exists(path))
+    for check in expect.file_contains:
+        data = workspace.read(check.path)
+        yield (
+            "file_contains",
+            _of(check.path, "does not exist" if data is None else lacks(_text(data), [check.content])),
+        )
+    if expect.golden_file:
+        yield "golden_file", _golden_difference(message, expect.golden_file)
+
+
+def _of(subject: str, fault: str | None) -> str | None:
+    return fault and f"{subject} {fault}"
+
+
+def _text(data: bytes) -> str:
+    return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
+
+
+def _golden_difference(message: str, golden: Content) -> str | None:
+    ours, wanted = (_text(data).strip().split("\n") for data in (message.encode(), golden.data))
+    if ours == wanted:
+        return None
+    for number, (line, expected) in enumerate(zip(ours, wanted, strict=False), 1):
+        if line != expected:
+            return f"line {number} of the response is {quoted([line])}, where {golden.path} has {quoted([expected])}"
+    return f"the response has {len(ours)} lines, where {golden.path} has {len(wanted)}"

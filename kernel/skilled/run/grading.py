@@ -1,0 +1,172 @@
+"""From evidence to a row: blame, then gates, then judges. Runs, resumes and regrades all come this way."""
+
+import logging
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+from skilled.contract.evidence import Evidence, Fault, FaultError
+from skilled.contract.report import Grading, JudgeResult, Row
+from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, score, score_panel
+from skilled.contract.usage import Usage, total
+from skilled.contract.workspace import Workspace
+from skilled.errors import SkilledError
+from skilled.plugin.grader import Grader, GraderError, Work
+from skilled.run.gates import check_gates
+from skilled.suite.case import Checks
+
+MAX_EVIDENCE_CHARACTERS = 8000
+
+
+def as_fault(error: Exception) -> Fault:
+    """A plugin's complaint about the set-up will hold for every trial; a bug in it may not."""
+    if isinstance(error, FaultError):
+        return error.fault
+    if isinstance(error, SkilledError):
+        return Fault(cause="setup", message=str(error))
+    logging.getLogger("skilled").debug("a trial raised", exc_info=error)
+    return Fault(cause="infrastructure", message=f"{type(error).__name__}: {error}")
+
+
+def standing_fault(evidence: Evidence, checks: Checks) -> Fault | None:
+    """The fault that keeps a trial from being graded, if there is one."""
+    fault = evidence.fault
+    if checks.should_trigger is None:
+        return None if fault and fault.cause == "crash" and checks.asks_exit_code else fault
+    if evidence.skill_activation in ("loaded", "failed"):
+        return None
+    # A probe that was cut short is unmeasured, never "did not trigger".
+    if fault and fault.kind == "infrastructure":
+        return fault
+    if evidence.skill_activation == "unknown" or (fault and fault.cause != "turn_limit"):
+        reason = fault.message if fault else "the agent did not report whether it used the Skill"
+        return Fault(cause="infrastructure", message=f"activation was not measured: {reason}")
+    return None
+
+
+@dataclass
+class Assessment:
+    """Grades one trial. `work_for` gives each judge its own view; `earlier` holds verdicts already paid for."""
+
+    checks: Checks
+    workspace: Workspace
+    work_for: Callable[[Grader], Work]
+    earlier: Row | None = None
+    _usages: list[Usage | None] = field(default_factory=list)
+    _cause: str | None = None
+
+    def fields(self) -> dict[str, Any]:
+        """The part of a row that says how the trial did."""
+        if fault := standing_fault(self.workspace.evidence, self.checks):
+            return {"status": "ERROR", "error": fault.message, "error_kind": fault.kind, "error_cause": fault.cause}
+        try:
+            gates = check_gates(self.checks.expect, self.workspace)
+        except SkilledError as error:
+            return {"status": "ERROR", "error": str(error), "error_kind": "grader"}
+        if gates and not gates.passed:
+            members = [
+                JudgeResult(id=judge.id or "", type=judge.type, status="SKIP", skip_reason=GATE_FAILED)
+                for judge in (self.checks.judges if self.checks.is_panel else ())
+            ]
+            grading = self._with_turns(not_judged(self.checks.rubric_id, "SKIP", GATE_FAILED))
+            return {"status": "FAIL", "gates": gates, "grading": grading, "judge_results": members}
+        if self.checks.should_trigger is not None:
+            grading = self._with_turns(score(self.checks.rubric_id, self._trigger_findings()))
+            return {"status": grading.status, "grading": grading}
+        return {"gates": gates, **self._judged()} if self.checks.judges else {"status": "PASS", "gates": gates}
+
+    def _trigger_findings(self) -> Findings:
+        wanted, activation = self.checks.should_trigger, self.workspace.evidence.skill_activation
+        text = "the Skill activates" if wanted else "the Skill does not activate"
+        passed = activation == ("loaded" if wanted else "not_used")
+        return Findings([Check(["should_trigger", wanted], text, passed, f"skill_activation is {activation}")])
+
+    def _judged(self) -> dict[str, Any]:
+        members = [self._judge(judge) for judge in self.checks.judges]
+        grading = score_panel(self.checks.rubric_id, members) if self.checks.is_panel else members[0].result
+        assert grading
+        fields: dict[str, Any] = {
+            "status": grading.status,
+            "grading": self._with_turns(grading),
+            "judge_results": members if self.checks.is_panel else [],
+            "judge_duration_ms": sum(member.duration_ms for member in members),
+        }
+        if grading.status == "ERROR":
+            fields |= {"error": grading.error_reason, "error_kind": "grader", "error_cause": self._cause}
+        if usage := total([self.earlier.judge_usage if self.earlier else None, *self._usages]):
+            fields |= {
+                "judge_usage": usage,
+                "judge_input_tokens": usage.input_tokens,
+                "judge_output_tokens": usage.output_tokens,
+            }
+        return fields
+
+    def _judge(self, judge: Grader) -> JudgeResult:
+        started = time.monotonic()
+        grading = self._already_bought(judge) or self._ask(judge)
+        return JudgeResult(
+            id=judge.id or "",
+            type=judge.type,
+            status=grading.status or "ERROR",
+            result=grading,
+            error=grading.error_reason,
+            duration_ms=round((time.monotonic() - started) * 1000),
+        )
+
+    def _already_bought(self, judge: Grader) -> Grading | None:
+        if not (self.earlier and judge.agent):
+            return None
+        # Two members with one rubric are two opinions, so each looks under its own id first.
+        members = sorted(self.earlier.judge_results, key=lambda member: member.id != judge.id)
+        others = {other.id for other in self.checks.judges if other is not judge}
+        results = [member.result for member in members if member.id not in others]
+        gradings = results if members else [self.earlier.grading] if judge is self.checks.judges[0] else []
+        usable = (each for each in gradings if each and each.status in ("PASS", "FAIL"))
+        return next((each for each in usable if each.rubric_id == judge.rubric_id), None)
+
+    def _ask(self, judge: Grader) -> Grading:
+        try:
+            findings = judge.grade(self.work_for(judge))
+            self._usages.append(findings.usage)
+            return score(judge.rubric_id, findings, judge.threshold)
+        except Exception as error:
+            fault = as_fault(error)
+            self._usages.append(error.usage if isinstance(error, GraderError) else None)
+            self._cause = self._cause or (fault.cause if isinstance(error, FaultError) else None)
+            return not_judged(judge.rubric_id, "ERROR", fault.message)
+
+    def _with_turns(self, grading: Grading) -> Grading:
+        turns = self.workspace.evidence.turn_results
+        grading.turns_executed, grading.turns_total = sum(turn.status != "skipped" for turn in turns), len(turns)
+        return grading
+
+
+def what_happened(evidence: Evidence) -> dict[str, Any]:
+    """The part of a row that says what the agent did and what that took."""
+    usage = total([*(attempt.usage for attempt in evidence.attempts), evidence.usage]) or Usage()
+    copied = ("duration_ms", "turns", "simulator_usage", "observed_model", "observed_version", "skill_activation")
+    copied_too = ("attempts", "denied_tools", "warnings", "sample_id", "reused_from")
+    counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
+    return {
+        "response": evidence.final_message,
+        "turn_results": evidence.turn_results if len(evidence.turn_results) > 1 else [],
+        "usage_status": usage.status,
+        **{name: getattr(usage, name) for name in counts},
+        **{name: getattr(evidence, name) for name in (*copied, *copied_too)},
+    }
+
+
+def shorten_evidence(row: Row) -> Row:
+    """Done after credentials are removed: cutting first could leave half of one behind."""
+    gradings = [row.grading, *(member.result for member in row.judge_results)]
+    for assertion in (each for grading in gradings if grading for each in grading.assertion_results):
+        assertion.evidence = _shortened(assertion.evidence or "")
+    for failure in row.gates.failures if row.gates else ():
+        failure.detail = _shortened(failure.detail)
+    return row
+
+
+def _shortened(text: str) -> str:
+    extra, half = len(text) - MAX_EVIDENCE_CHARACTERS, MAX_EVIDENCE_CHARACTERS // 2
+    return text if extra <= 100 else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"

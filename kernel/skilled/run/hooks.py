@@ -1,0 +1,102 @@
+"""What observers hear. An observer is a class that takes the run's `Options` and marks methods with `@hook`."""
+
+import threading
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import pluggy
+
+from skilled import entry_points
+from skilled.contract.report import Report, Row
+from skilled.plugin import registry
+from skilled.run.options import Options
+from skilled.run.outcome import Outcome
+from skilled.run.trial import Trial
+
+hook = pluggy.HookimplMarker("skilled")
+_spec = pluggy.HookspecMarker("skilled")
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    run_id: str
+    header: Report
+    folders: Sequence[Path]
+    trials: int | None
+    """None when the plan decides as it goes."""
+    parallelism: int
+
+
+class Hooks:
+    """Calls come one at a time, from any thread. A method may leave out the arguments that it does not need."""
+
+    @_spec
+    def notice(self, message: str) -> None:
+        """Something worth a line: a download's progress, a pause for a rate limit."""
+
+    @_spec
+    def run_started(self, run: RunInfo) -> None:
+        """The checks have passed."""
+
+    @_spec
+    def trial_started(self, trial: Trial) -> None:
+        """Not called for a trial that was finished before a resume."""
+
+    @_spec
+    def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
+        """Its record is on disk. `resumed` means that it was there before this command."""
+
+    @_spec
+    def run_finished(self, outcome: Outcome | None) -> None:
+        """Always the last call. `outcome` is None if the run broke off without a report."""
+
+
+class Observers:
+    """Calls each observer apart, so that one that fails is dropped and spoils nothing."""
+
+    def __init__(self, observers: Iterable[object] = ()) -> None:
+        self._manager = pluggy.PluginManager("skilled")
+        self._manager.add_hookspecs(Hooks)
+        self._lock = threading.RLock()
+        self._callers: dict[str, list[tuple[object, pluggy.HookCaller]]] = {}
+        for observer in observers:
+            self._manager.register(observer)
+
+    @classmethod
+    def installed(cls, options: Options) -> "Observers":
+        observers, failures = cls(), []
+        for name in entry_points.names("observers"):
+            try:
+                observers._manager.register(registry.load("observers", name)(options), name)
+            except Exception as error:
+                failures.append(f"the observer '{name}' is left out: {error}")
+        for failure in failures:
+            observers.say(failure)
+        return observers
+
+    def say(self, message: str) -> None:
+        self.tell("notice", message=message)
+
+    def tell(self, event: str, **arguments: Any) -> None:
+        with self._lock:
+            for observer, caller in self._each(event):
+                try:
+                    caller(**arguments)
+                except Exception as error:
+                    self._drop(observer, error)
+
+    def _each(self, event: str) -> list[tuple[object, pluggy.HookCaller]]:
+        if event not in self._callers:
+            listening = [implementation.plugin for implementation in getattr(self._manager.hook, event).get_hookimpls()]
+            self._callers[event] = [
+                (one, self._manager.subset_hook_caller(event, [other for other in listening if other is not one]))
+                for one in listening
+            ]
+        return self._callers[event]
+
+    def _drop(self, observer: object, error: Exception) -> None:
+        name = self._manager.get_name(observer)
+        self._manager.unregister(observer)
+        self.say(f"the observer '{name}' failed and is left out: {type(error).__name__}: {error}")

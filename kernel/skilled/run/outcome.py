@@ -1,0 +1,37 @@
+"""How a run ended."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from skilled.plugin.renderer import Results
+
+FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
+
+
+class Stop(NamedTuple):
+    exit_code: int
+    reason: str
+
+
+@dataclass(frozen=True)
+class Outcome:
+    results: Results
+    folders: Sequence[Path]
+    """One for each iteration."""
+    files: Sequence[Path]
+    """What the renderers wrote for the last iteration."""
+    stop: Stop | None
+    """Why it ended early, if it did."""
+    render_errors: Sequence[str]
+
+    @property
+    def exit_code(self) -> int:
+        stopped = self.stop.exit_code if self.stop else 0
+        if verdict := self.results.verdict:
+            by_verdict = {"regressed": FAILED, "incomplete": INCOMPLETE}.get(verdict.verdict, 0)
+            return INTERRUPTED if stopped == INTERRUPTED else by_verdict
+        rows = [row for row in self.results.rows if not row.is_baseline]
+        passed = bool(rows) and all(row.status == "PASS" for row in rows) and not self.render_errors
+        return max(stopped, 0 if passed else FAILED)

@@ -1,0 +1,89 @@
+"""Reading results back from disk, and writing what renderers make of them."""
+
+from collections.abc import Callable, Iterable, Sequence
+from pathlib import Path
+
+from skilled.contract.evidence import Evidence
+from skilled.contract.report import Report, Row
+from skilled.contract.verdict import Verdict
+from skilled.errors import SkilledError
+from skilled.plugin import registry
+from skilled.plugin.documents import Document, shown
+from skilled.plugin.files import MIB, write_atomically
+from skilled.plugin.renderer import Renderer, Results
+from skilled.run.header import build_report
+from skilled.run.store import Iteration, Slot, newest_run
+
+MAX_REPORT_MIB = 32.0
+RESULT, VERDICT = "result.json", "verdict.json"
+
+
+def read_report(path: Path, max_mib: float = MAX_REPORT_MIB) -> Report:
+    return Document.from_json(path, int(max_mib * MIB)).read(Report)
+
+
+def read_results(path: Path, max_mib: float = MAX_REPORT_MIB) -> Results:
+    """Read a report file, an iteration's folder, or the newest run in an output folder."""
+    if not path.is_dir():
+        return _with_store([read_report(path, max_mib)], [path.parent])
+    is_iteration = (path / RESULT).exists() or Iteration(path).is_stored
+    folders = [path] if is_iteration else [iteration.folder for iteration in newest_run(path)]
+    if not folders:
+        raise SkilledError(f"{shown(path)} is not a regular file, nor a folder that holds a run")
+    return _with_store([_report_in(folder, max_mib) for folder in folders], folders)
+
+
+def _report_in(folder: Path, max_mib: float) -> Report:
+    if (folder / RESULT).exists():
+        return read_report(folder / RESULT, max_mib)
+    # The run was killed before it could write one.
+    iteration = Iteration(folder)
+    stored = (iteration.stored.get(slot) for slot in iteration.manifest.reported)
+    rows = [trial.row for trial in stored if trial and trial.row]
+    return build_report(iteration.manifest.header, rows, len(iteration.manifest.reported), "it did not finish")
+
+
+def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
+    verdict_file = folders[-1] / VERDICT
+    if not (reports[-1].run_id and verdict_file.is_file()):
+        return Results(reports, evidence_reader(folders))
+    verdict = Document.from_json(verdict_file, int(MAX_REPORT_MIB * MIB)).read(Verdict)
+    return Results(reports, evidence_reader(folders), verdict, old_rows(Iteration(folders[-1])))
+
+
+def old_rows(iteration: Iteration) -> list[Row]:
+    trials = iteration.stored.items() if iteration.is_stored else ()
+    return [stored.row for (_, slot), stored in trials if slot == "old/1" and stored.row]
+
+
+def evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None]:
+    """Nothing is read until a renderer asks."""
+    unread, samples = list(folders), dict[str | None, tuple[Iteration, Slot]]()
+
+    def read(row: Row) -> Evidence | None:
+        while row.sample_id and row.sample_id not in samples and unread:
+            iteration = Iteration(unread.pop())
+            trials = iteration.stored.items() if iteration.is_stored else ()
+            samples.update({stored.evidence.sample_id: (iteration, slot) for slot, stored in trials})
+        if not (row.sample_id and row.sample_id in samples):
+            return None
+        iteration, slot = samples[row.sample_id]
+        return iteration.evidence(slot)
+
+    return read
+
+
+def load_renderers(names: Iterable[str]) -> dict[str, Renderer]:
+    return {name: registry.load_class("renderers", name, Renderer)() for name in names}
+
+
+def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) -> tuple[list[Path], list[str]]:
+    """The files written and the errors. One renderer's failure does not stop the others."""
+    files, errors = [], []
+    for name, renderer in renderers.items():
+        try:
+            write_atomically(folder / renderer.filename, renderer.render(results).encode())
+            files.append(folder / renderer.filename)
+        except Exception as error:
+            errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")
+    return files, errors

@@ -1,0 +1,150 @@
+"""A whole run: check, make or reopen its folders, loop, report."""
+
+import os
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
+
+from skilled.contract.report import Report
+from skilled.plugin import registry
+from skilled.plugin.documents import Document
+from skilled.plugin.files import write_atomically
+from skilled.plugin.renderer import Renderer, Results
+from skilled.run.bench import Bench
+from skilled.run.budget import Budget
+from skilled.run.executor import Executor, Runner
+from skilled.run.header import build_report, now
+from skilled.run.hooks import Observers, RunInfo
+from skilled.run.isolation import require_isolation
+from skilled.run.loop import Loop
+from skilled.run.options import Options
+from skilled.run.outcome import Outcome
+from skilled.run.plan import Plan
+from skilled.run.results import RESULT, VERDICT, evidence_reader, load_renderers, old_rows, render_into
+from skilled.run.resume import require_same, run_to_resume
+from skilled.run.secrets import Secrets
+from skilled.run.skill_creator import benchmark_json
+from skilled.run.store import Iteration, Manifest
+from skilled.run.trial import Setup
+from skilled.suite.layout import default_output_dir
+
+
+class Run:
+    """Making one checks all that can be checked without a sandbox, and changes nothing."""
+
+    def __init__(self, plan: Plan, options: Options) -> None:
+        suite = plan.suite
+        self.plan, self.options = plan, options
+        self.output_dir = (options.output_dir or default_output_dir(suite.root)).absolute()
+        self._setup = Setup.of(suite, options.keep_workspaces)
+        self._renderers = load_renderers(options.formats or suite.settings.report.formats)
+        self._executor = _executor(options)
+        self._budget = Budget(options.max_trials, options.max_cost)
+        self._budget.require_enforceable(self._setup)
+        if plan.has_baseline:
+            require_isolation(self._setup.environment, self._setup.engine)
+
+    def execute(self, observers: Observers) -> Outcome:
+        outcome = None
+        try:
+            with ExitStack() as claims:
+                with closing(self._start_runner(observers)) as runner:
+                    iterations = self._open_folders(runner, claims)
+                    loop = self._loop(runner, iterations, observers)
+                outcome = _report(loop, self._renderers)
+            return outcome
+        finally:
+            observers.tell("run_finished", outcome=outcome)
+
+    def _start_runner(self, observers: Observers) -> Runner:
+        return self._executor.start(self._setup, observers.say) if self._executor else Bench(self._setup, observers.say)
+
+    @contextmanager
+    def _paths_to_hide(self) -> Iterator[list[str] | None]:
+        if not self.plan.has_baseline:
+            yield None
+            return
+        suite = self.plan.suite
+        self.output_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.NamedTemporaryFile(dir=self.output_dir, prefix=".canary-") as planted:
+            skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
+            yield [str(suite.path), planted.name, *skill]
+
+    def _open_folders(self, runner: Runner, claims: ExitStack) -> list[Iteration]:
+        plan, hide = self.plan, Secrets(self._setup).hide
+        iterations = run_to_resume(self.output_dir) if self.options.resume else []
+        for iteration in iterations:
+            iteration.claim()
+            claims.callback(iteration.release)
+        with self._paths_to_hide() as hidden:
+            manifest = hide.model(self._manifest(plan.header(runner, hidden)))
+        if iterations:
+            require_same(iterations[0], manifest)
+            manifest = iterations[0].manifest
+        for index in range(len(iterations), plan.iterations):
+            iterations.append(Iteration.create(self.output_dir, manifest.model_copy(update={"index": index})))
+            claims.callback(iterations[-1].release)
+        for iteration in iterations:
+            iteration.save_skills(hide.tree(plan.skills.files))
+            # It is about to be out of date, and a run that is killed could not replace it.
+            (iteration.folder / RESULT).unlink(missing_ok=True)
+        return iterations
+
+    def _manifest(self, header: Report) -> Manifest:
+        plan, run_id = self.plan, os.urandom(8).hex()
+        return Manifest(
+            run_id=run_id,
+            index=0,
+            iterations=plan.iterations,
+            suite=os.path.relpath(plan.suite.path, self.output_dir.resolve() / "iteration-N"),
+            overrides=plan.suite.overrides,
+            choices=plan.choices(),
+            formats=list(self._renderers),
+            reported=list(plan.reported),
+            header=header.model_copy(update={"run_id": run_id, "start_time": now()}),
+        )
+
+    def _loop(self, runner: Runner, iterations: Sequence[Iteration], observers: Observers) -> Loop:
+        plan, manifest = self.plan, iterations[0].manifest
+        parallelism = plan.suite.settings.cases.parallelism
+        plan.begin(iterations)
+        loop = Loop(plan, runner, iterations, self._budget, observers)
+        for warning in manifest.header.warnings:
+            observers.say(warning)
+        folders = [iteration.folder for iteration in iterations]
+        observers.tell("run_started", run=RunInfo(manifest.run_id, manifest.header, folders, plan.size, parallelism))
+        loop.run(parallelism)
+        return loop
+
+
+def _executor(options: Options) -> Executor | None:
+    if not options.executor:
+        return None
+    plugin = registry.load_class("executors", options.executor, Executor)
+    return Document(Path("--executor-kwarg"), dict(options.executor_kwargs)).read(plugin)
+
+
+def _report(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
+    """Results are saved before any renderer runs. The last iteration's pages cover the whole run."""
+    folders = [iteration.folder for iteration in loop.iterations]
+    reports = [_save_report(loop, index) for index in range(len(folders))]
+    if verdict := loop.plan.verdict():
+        write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
+    results = Results(reports, evidence_reader(folders), verdict, old_rows(Iteration(folders[-1])) if verdict else ())
+    errors = []
+    for folder, report in zip(folders[:-1], reports, strict=False):
+        errors += render_into(folder, Results([report], evidence_reader([folder])), renderers)[1]
+    files, last_errors = render_into(folders[-1], results, renderers)
+    return Outcome(results, folders, files, loop.stop, list(dict.fromkeys([*errors, *last_errors])))
+
+
+def _save_report(loop: Loop, index: int) -> Report:
+    iteration = loop.iterations[index]
+    slots = iteration.manifest.reported
+    rows = [loop.rows[index, *slot] for slot in slots if (index, *slot) in loop.rows]
+    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
+    report = build_report(header, rows, len(slots), loop.stop.reason if loop.stop else None)
+    write_atomically(iteration.folder / RESULT, report.to_json().encode())
+    write_atomically(iteration.folder / "benchmark.json", benchmark_json(report))
+    return report

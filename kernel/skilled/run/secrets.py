@@ -1,0 +1,90 @@
+"""Keeping credentials out of what is stored.
+
+A marker names the credential that it replaces. Checks therefore see what the agent really wrote, now or
+in a regrade, and one that forbids a leak still fails.
+"""
+
+import json
+import os
+import re
+import threading
+from collections.abc import Iterable, Mapping
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from skilled.contract.evidence import Evidence
+from skilled.contract.tree import File, Tree
+from skilled.plugin.credentials import secrets_among
+from skilled.run.trial import Setup
+
+M = TypeVar("M", bound=BaseModel)
+SHORTEST = 6
+SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the part, too.
+
+
+class Substitution:
+    """Replaces texts wherever they occur in a model or a tree."""
+
+    def __init__(self, replacements: Mapping[str, str]) -> None:
+        self._new = dict(replacements)
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self._new, key=len, reverse=True))) or "(?!)")
+        self._in_json = [json.dumps(old, ensure_ascii=False)[1:-1] for old in self._new]
+        self._in_bytes = [old.encode(errors="surrogateescape") for old in self._new]
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(lambda match: self._new[match[0]], text)
+
+    def model(self, model: M) -> M:
+        # Most models hold no credential, and this is the quick way to find out.
+        if not self._new or not any(map(model.model_dump_json().__contains__, self._in_json)):
+            return model
+        return model.model_validate(self._data(model.model_dump()))
+
+    def tree(self, tree: Tree) -> Tree:
+        if not self._new or not tree:
+            return tree
+        return Tree({self.text(path): self._file(file) for path, file in tree.items()})
+
+    def evidence(self, evidence: Evidence) -> Evidence:
+        if not self._new:
+            return evidence
+        trees = {name: self.tree(getattr(evidence, name)) for name in ("written", "prepared", "artifacts")}
+        return self.model(evidence).model_copy(update=trees)
+
+    def _file(self, file: File) -> File:
+        if not any(old in file.data for old in self._in_bytes):
+            return file
+        return File(self.text(file.data.decode(errors="surrogateescape")).encode(errors="surrogateescape"), file.kind)
+
+    def _data(self, data: Any) -> Any:
+        if isinstance(data, dict):
+            return {self._data(key): self._data(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self._data(item) for item in data]
+        return self.text(data) if isinstance(data, str) else data
+
+
+class Secrets:
+    def __init__(self, setup: Setup) -> None:
+        self._setup, self._markers, self._lock = setup, dict[str, str](), threading.Lock()
+        self.hide = self.reveal = Substitution({})
+        self.refresh()
+        unrelated = {name: value for name, value in os.environ.items() if len(value) >= SHORTEST_UNRELATED}
+        self._learn(server.secrets() for server in setup.mcp_servers)
+        self._learn([secrets_among(setup.environment.variables()), secrets_among(unrelated)])
+
+    def refresh(self) -> None:
+        """Logins rotate while an agent runs. The old values stay hidden too."""
+        self._learn(engine.secrets() for engine in (self._setup.engine, *self._setup.judge_engines))
+        self._learn([self._setup.simulator.secrets()] if self._setup.simulator else [])
+
+    def _learn(self, groups: Iterable[Mapping[str, str]]) -> None:
+        markers = self._markers
+        for name, value in (item for group in groups for item in group.items()):
+            with self._lock:
+                if len(value) >= SHORTEST and value not in markers:
+                    taken = f"[redacted {name}]" in markers.values()
+                    markers[value] = f"[redacted {name} {len(markers)}]" if taken else f"[redacted {name}]"
+                    self.hide = Substitution(markers)
+                    self.reveal = Substitution({marker: value for value, marker in markers.items()})

@@ -1,0 +1,74 @@
+"""grading.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
+
+from typing import Any
+
+from pydantic_core import to_json
+
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary
+from skilled.contract.scoring import credit
+
+_DELTAS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
+
+
+def _expectations(row: Row) -> list[dict[str, Any]]:
+    return [
+        {"text": each.text, "passed": each.passed, "evidence": each.evidence or "", "id": each.id}
+        | ({"skipped": True} if each.skipped else {})
+        for each in (row.grading.assertion_results if row.grading else ())
+    ]
+
+
+def _summary(row: Row) -> Summary:
+    return (row.grading and row.grading.summary) or Summary.of([])
+
+
+def grading_json(row: Row) -> bytes:
+    outcome = {"status": row.status, "error": row.error, "gates": row.gates}
+    identity = {name: getattr(row.grading, name, None) for name in ("scoring_version", "rubric_id", "skip_reason")}
+    return to_json({"expectations": _expectations(row), "summary": _summary(row), **outcome, **identity}, indent=2)
+
+
+def benchmark_json(report: Report) -> bytes:
+    numbers = {case: number for number, case in enumerate(dict.fromkeys(r.case_id for r in report.case_results), 1)}
+    summary = report.benchmark.run_summary if report.benchmark else RunSummary()
+    deltas = {name: (summary.delta or {}).get(name) for name in _DELTAS}
+    sides = {WITH_SKILL: summary.with_skill, WITHOUT_SKILL: summary.without_skill}
+    run_summary: dict[str, Any] = {name: measures for name, measures in sides.items() if measures}
+    if summary.delta:
+        run_summary["delta"] = {
+            name: "unknown" if n is None else format(n, _DELTAS[name]) for name, n in deltas.items()
+        }
+    metadata = {
+        "skill_name": report.skill_name,
+        "executor_model": report.model_name,
+        "timestamp": report.start_time,
+        "evals_run": list(numbers.values()),
+        "runs_per_configuration": 1,
+    }
+    notes = [] if report.complete else [f"Incomplete: {report.stop_reason}"]
+    notes += [
+        f"{row.case_id} ({row.configuration}) is missing: {row.error}" for row in report.case_results if row.is_missing
+    ]
+    runs = [_run(row, numbers[row.case_id]) for row in report.case_results]
+    return to_json({"metadata": metadata, "runs": runs, "run_summary": run_summary, "notes": notes}, indent=2)
+
+
+def _run(row: Row, number: int) -> dict[str, Any]:
+    counts = _summary(row)
+    result = {
+        "pass_rate": credit(row),
+        "passed": counts.passed,
+        "failed": counts.failed,
+        "total": counts.total,
+        "time_seconds": row.duration_ms / 1000,
+        "tokens": row.input_tokens + row.output_tokens if row.usage_known else None,
+        "errors": int(row.status == "ERROR"),
+    }
+    return {
+        "eval_id": number,
+        "eval_name": row.case_id,
+        "configuration": row.configuration,
+        "run_number": 1,
+        "result": result,
+        "expectations": _expectations(row),
+    }

@@ -1,0 +1,67 @@
+"""The values that travel to wherever trials run. All of them can be pickled."""
+
+from dataclasses import dataclass
+
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL
+from skilled.plugin.engine import Applied, Engine
+from skilled.plugin.mcp import McpServer
+from skilled.plugin.sandbox import Environment
+from skilled.plugin.simulator import Simulator
+from skilled.suite.case import Case
+from skilled.suite.skill import Staging
+from skilled.suite.suite import Suite
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case, with one set of Skills. Its iteration, case id and slot identify it within a run."""
+
+    case: Case
+    skills: Staging
+    slot: str = WITH_SKILL
+    """Its folder below the case's: the configuration, unless a plan needs more than two."""
+    iteration: int = 0
+    """Counted from 0 within the run."""
+
+    @property
+    def key(self) -> tuple[int, str, str]:
+        return self.iteration, self.case.id, self.slot
+
+    @property
+    def configuration(self) -> str:
+        return WITHOUT_SKILL if self.slot == WITHOUT_SKILL else WITH_SKILL
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What all of a run's trials share."""
+
+    environment: Environment
+    engine: Engine
+    skill_name: str | None = None
+    simulator: Simulator | None = None
+    judge_engines: tuple[Engine, ...] = ()
+    mcp_servers: tuple[McpServer, ...] = ()
+    keep_workspace: bool = False
+
+    @classmethod
+    def of(cls, suite: Suite, keep_workspace: bool = False) -> "Setup":
+        agents = (judge.agent for case in suite.cases for judge in case.checks.judges)
+        simulated = any(case.needs_simulator for case in suite.cases)
+        return cls(
+            environment=suite.settings.environment,
+            engine=suite.settings.engine,
+            skill_name=suite.skill.name if suite.skill else None,
+            simulator=suite.settings.user_simulator if simulated else None,
+            judge_engines=tuple({agent.model_dump_json(): agent for agent in agents if agent}.values()),
+            mcp_servers=tuple({id(server): server for case in suite.cases for server in case.mcp_servers}.values()),
+            keep_workspace=keep_workspace,
+        )
+
+
+@dataclass(frozen=True)
+class Checked:
+    """What the checks before a run found out."""
+
+    applied: Applied
+    environment_identity: str

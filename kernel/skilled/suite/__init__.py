@@ -1,0 +1,1 @@
+"""eval.yaml, cases and SKILL.md as validated values."""

@@ -1,0 +1,92 @@
+"""Field types that hand a block of the suite to the plugin that it names."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Annotated, Any, TypeVar, cast
+
+from pydantic import AfterValidator, PlainValidator, ValidationInfo
+
+from skilled import entry_points
+from skilled.errors import SkilledError, did_you_mean
+from skilled.plugin import registry
+from skilled.plugin.block import Block
+from skilled.plugin.engine import Engine
+from skilled.plugin.grader import Grader
+from skilled.plugin.mcp import McpServer
+from skilled.plugin.sandbox import Environment
+from skilled.plugin.simulator import Simulator
+from skilled.plugin.sources import sources
+
+B = TypeVar("B", bound=Block)
+
+
+def _read(
+    kind: str, interface: Callable[..., B], block: Any, info: ValidationInfo, *keys: str, name: str | None = None
+) -> B:
+    if isinstance(block, Block):
+        return cast(B, block)
+    if not isinstance(block, dict):
+        raise ValueError(f"should be a mapping with a '{keys[0]}' key")
+    name = name or next((block[key] for key in keys if block.get(key)), None)
+    if not isinstance(name, str):
+        raise ValueError(f"needs '{keys[0]}'. {did_you_mean('', entry_points.names(kind))}")
+    try:
+        return registry.load_class(kind, str(name), interface).model_validate(block, context=info.context)
+    except SkilledError as error:
+        raise ValueError(str(error)) from error
+
+
+def engine_plugin_keys(block: dict[str, Any]) -> list[str]:
+    """A key named after an engine plugin hands the block to that plugin, and frees `name` to be a label."""
+    return [key for key in block if key in entry_points.names("engines")]
+
+
+def _engine(block: Any, info: ValidationInfo) -> Engine:
+    named = engine_plugin_keys(block) if isinstance(block, dict) else []
+    return _read("engines", Engine, block, info, "name", name=next(iter(named), None))
+
+
+def _environment(block: Any, info: ValidationInfo) -> Environment:
+    environment = _read("sandboxes", Environment, block, info, "type")
+    if environment.network_policy == "deny_all" and not environment.can_deny_network:
+        raise ValueError(f"the sandbox '{environment.type}' cannot enforce network_policy: deny_all")
+    return environment
+
+
+def _grader(block: Any, info: ValidationInfo) -> Grader:
+    return _read("graders", Grader, block, info, "type")
+
+
+def _simulator(block: Any, info: ValidationInfo) -> Simulator:
+    return _read("simulators", Simulator, block, info, "protocol", "provider")
+
+
+def _remember(engine: Engine, info: ValidationInfo) -> Engine:
+    sources(info).engine = engine
+    return engine
+
+
+def _distinct(names: list[str], what: str) -> None:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"the {what} '{repeated[0]}' is used twice")
+
+
+def _panel(members: tuple[Grader, ...]) -> tuple[Grader, ...]:
+    if not members or not all(member.id for member in members):
+        raise ValueError("needs at least one member, and an 'id' for each")
+    _distinct([member.id or "" for member in members], "id")
+    return members
+
+
+def _servers(servers: tuple[McpServer, ...]) -> tuple[McpServer, ...]:
+    _distinct([server.name for server in servers], "name")
+    return servers
+
+
+AnyEngine = Annotated[Engine, PlainValidator(_engine)]
+SuiteEngine = Annotated[AnyEngine, AfterValidator(_remember)]
+AnyEnvironment = Annotated[Environment, PlainValidator(_environment)]
+AnyGrader = Annotated[Grader, PlainValidator(_grader)]
+AnySimulator = Annotated[Simulator, PlainValidator(_simulator)]
+Panel = Annotated[tuple[AnyGrader, ...], AfterValidator(_panel)]
+Servers = Annotated[tuple[McpServer, ...], AfterValidator(_servers)]

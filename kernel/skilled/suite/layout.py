@@ -1,0 +1,97 @@
+"""Finding a suite's files. This needs none of the plugins or fixtures that the suite names."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skilled.errors import InvalidInput, Problem
+from skilled.plugin.documents import Document, refuse, shown
+from skilled.plugin.sources import Sources
+from skilled.suite.skill import STORE
+
+DEFAULT_FILES = ("evals/cases/*.yaml", "evals/cases/*.yml")
+_UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f]|^\.|^\s*$")
+_TAKEN_ID = re.compile(rf"{STORE}|(result|benchmark|verdict)\.json|report\.\w+", re.IGNORECASE)
+MAX_ID_BYTES = 255
+
+
+def find_suite(path: Path) -> Path:
+    """The suite file that a path means: itself, or the one in a Skill's folder or its evals folder."""
+    if not path.is_dir():
+        return path
+    names = [f"{folder}eval.{ending}" for folder in ("evals/", "") for ending in ("yaml", "yml")]
+    return next((path / name for name in names if (path / name).exists()), path / names[0])
+
+
+def skill_root(suite_file: Path) -> Path:
+    folder = suite_file.parent.resolve()
+    return next((above for above in (folder, *folder.parents) if os.path.isfile(above / "SKILL.md")), folder.parent)
+
+
+def default_output_dir(root: Path) -> Path:
+    return root.parent / f"{root.name}-workspace"
+
+
+def read_mapping(path: Path) -> Document:
+    document = Document.from_yaml(path)
+    if not isinstance(document.data, dict):
+        raise refuse(path, "should be a mapping of keys to values", 1)
+    return document
+
+
+@dataclass
+class CaseFinder:
+    """Reads the suite's case files one at a time, gathering what is wrong with their names and ids."""
+
+    suite: Document
+    sources: Sources
+    problems: list[Problem] = field(default_factory=list)
+    _ids: dict[str, Path] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[tuple[str, Document]]:
+        for path in dict.fromkeys(self._paths()):
+            self.sources.owned.add(path)
+            try:
+                document = read_mapping(path)
+            except InvalidInput as invalid:
+                self.problems += invalid.problems
+                continue
+            written = document.data.get("id")
+            case_id = str(written) if isinstance(written, str) else path.stem
+            if fault := self._id_fault(case_id, path):
+                self.problems.append(document.problem(["id"], fault))
+            yield case_id, document
+
+    def _paths(self) -> Iterator[Path]:
+        cases: Any = self.suite.data.get("cases")
+        listed = cases.get("files") if isinstance(cases, dict) else None
+        if listed is None:
+            listed = [name for pattern in DEFAULT_FILES for name in self._matches(pattern)]
+        if not listed:
+            message = f"names no case. By default they are {DEFAULT_FILES[0]} under {self.sources.root}"
+            self.problems.append(self.suite.problem(["cases", "files"], message))
+        for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
+            try:
+                if not isinstance(entry, str):
+                    raise ValueError("should be a path or a glob")
+                is_glob = glob.has_magic(entry) and not os.path.exists(self.sources.root / entry)
+                if not (names := self._matches(entry) if is_glob else [entry]):
+                    raise ValueError(f"'{entry}' matches no file under {self.sources.root}")
+                yield from map(self.sources.locate, names)
+            except ValueError as error:
+                self.problems.append(self.suite.problem(["cases", "files", index], str(error)))
+
+    def _matches(self, pattern: str) -> list[str]:
+        return sorted(glob.glob(pattern, root_dir=self.sources.root, recursive=True))
+
+    def _id_fault(self, case_id: str, path: Path) -> str | None:
+        if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:
+            return f"{case_id!r:.80} cannot be the name of the case's output folder"
+        # Some file systems would give these the same folder.
+        first = self._ids.setdefault(unicodedata.normalize("NFC", case_id).casefold(), path)
+        return None if first == path else f"'{case_id}' is already the id of {shown(first)} (letter case aside)"

@@ -1,0 +1,153 @@
+"""Reading a suite. It goes on after a problem, so that the author hears of them all at once."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import TypeVar
+
+from skilled.contract.identity import digest
+from skilled.contract.tree import Tree
+from skilled.errors import InvalidInput, Problem, did_you_mean
+from skilled.plugin.block import Block
+from skilled.plugin.documents import Document, Place
+from skilled.plugin.sources import Sources
+from skilled.suite import fit
+from skilled.suite.case import Case, resolve_case
+from skilled.suite.context import Context, exclude_from_git
+from skilled.suite.layout import CaseFinder, find_suite, read_mapping, skill_root
+from skilled.suite.notes import set_notes_aside
+from skilled.suite.overrides import Overrides, matches
+from skilled.suite.schema import CaseFile, EvalFile
+from skilled.suite.skill import Skill, SkillEntry, Staging, read_skill, stage
+from skilled.suite.skill_md import skill_name
+from skilled.suite.suite import Suite
+
+B = TypeVar("B", bound=Block)
+
+
+def load_suite(
+    path: Path, overrides: Overrides | None = None, *, outputs: Iterable[Path] = (), within: Path | None = None
+) -> Suite:
+    """Read an eval.yaml, or the one in a Skill's folder. Raises `InvalidInput` with every problem.
+
+    `outputs` are never installed with the Skill. With `within`, no path in the suite may leave that folder.
+    """
+    document = read_mapping(find_suite(path))
+    sources = Sources(skill_root(document.path), within, owned={file.resolve() for file in (document.path, *outputs)})
+    return _Reader(document, sources, overrides or Overrides()).read()
+
+
+@dataclass
+class _Reader:
+    document: Document
+    sources: Sources
+    overrides: Overrides
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    _inputs: dict[str, Tree] = field(default_factory=dict)
+
+    def read(self) -> Suite:
+        self.overrides.apply(self.document.data)
+        settings = self._validate(self.document, EvalFile, self.sources)
+        written = list(self._case_files())
+        # Only now is every file of the suite known, and so what to withhold from the Skill.
+        skills = self._skills(settings) if settings else []
+        staging = Staging()
+        with self._at(self.document, ["skills"]):
+            staging = stage(skills, settings.engine) if settings else staging
+        skill = next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
+        cases = [self._case(*case, settings, skill, staging) for case in written]
+        if self.errors or not settings:
+            raise InvalidInput(self.errors)
+        return Suite(
+            path=self.document.path.resolve(),
+            root=self.sources.root,
+            name=skill.name if skill else skill_name(self.sources.root),
+            settings=settings,
+            overrides=self.overrides,
+            skill=skill,
+            other_skills=tuple(other for other in skills if other is not skill),
+            cases=tuple(filter(None, cases)),
+            warnings=tuple(self.warnings),
+        )
+
+    @contextmanager
+    def _at(self, document: Document, place: Place) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as invalid:
+            self.errors += invalid.problems
+        except ValueError as error:
+            self.errors.append(document.problem(place, str(error)))
+
+    def _validate(self, document: Document, model: type[B], sources: Sources) -> B | None:
+        errors, warnings = set_notes_aside(document, model)
+        self.errors += errors
+        self.warnings += warnings
+        with self._at(document, []):
+            return document.read(model, sources)
+        return None
+
+    def _case_files(self) -> Iterator[tuple[str, Document, CaseFile]]:
+        finder, ids = CaseFinder(self.document, self.sources), []
+        for case_id, document in finder:
+            ids.append(case_id)
+            if not self.overrides.selects(case_id):
+                # Its problems can wait, but its files must still be kept from the agent.
+                _Reader(document, self.sources, self.overrides)._validate(
+                    document, CaseFile, replace(self.sources, skim=True)
+                )
+            elif written := self._validate(document, CaseFile, self.sources):
+                document.data = None  # Ten thousand of these add up, and only the source is needed now.
+                yield case_id, document, written
+        self.errors += finder.problems
+        for pattern in self.overrides.include if ids else ():
+            if not any(matches(case_id, pattern) for case_id in ids):
+                hint = did_you_mean(pattern, ids)[:300]
+                self.errors.append(self.document.problem([], f"no case matches '{pattern}'. {hint}"))
+        if ids and not self.errors and not any(map(self.overrides.selects, ids)):
+            self.errors.append(self.document.problem([], "the filters leave no case to run"))
+
+    def _skills(self, settings: EvalFile) -> list[Skill]:
+        skills = []
+        for index, entry in enumerate((SkillEntry(),) if settings.skills is None else settings.skills):
+            with self._at(self.document, ["skills", index] if settings.skills else []):
+                skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
+                if "SKILL.md" not in skills[-1].files:
+                    self.warnings.append(self.document.problem(["skills"], f"{skills[-1].folder} has no SKILL.md"))
+        if settings.skills == () and settings.benchmark.enabled:
+            self.errors.append(self.document.problem(["skills"], "a baseline needs a Skill to leave out"))
+        return skills
+
+    def _case(
+        self,
+        case_id: str,
+        document: Document,
+        written: CaseFile,
+        settings: EvalFile | None,
+        skill: Skill | None,
+        staging: Staging,
+    ) -> Case | None:
+        inputs = Tree()
+        with self._at(document, ["context", "git"]):
+            inputs = self._build_inputs(written.context, staging, settings)
+        if not settings:
+            return None
+        case = resolve_case(case_id, written, settings, inputs)
+        self.errors += [document.problem(*found) for found in fit.errors(case, settings, skill, staging.files)]
+        self.warnings += [document.problem(*found) for found in fit.warnings(case, settings, skill)]
+        return case
+
+    def _build_inputs(self, context: Context, staging: Staging, settings: EvalFile | None) -> Tree:
+        """Cases with the same context share one tree."""
+        if (key := digest(context.fingerprint)) not in self._inputs:
+            tree = context.tree
+            if context.git:
+                from skilled.suite.git import build_repository
+
+                tree = build_repository(context, context.git)
+            ours = [folder for folder in staging.folders.values() if folder != "."]
+            ours += staging.files if "." in staging.folders.values() else ()
+            self._inputs[key] = exclude_from_git(tree, [*ours, *(settings.engine.own_paths() if settings else ())])
+        return self._inputs[key]

@@ -1,0 +1,66 @@
+"""Settings from the command line, laid over eval.yaml before it is validated."""
+
+from fnmatch import fnmatchcase
+from typing import Any
+
+from pydantic import Field
+
+from skilled import entry_points
+from skilled.contract.usage import Record
+from skilled.plugin.block import Bare
+from skilled.suite.fields import engine_plugin_keys
+
+
+class Overrides(Record):
+    engine: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    engine_kwargs: dict[str, str] = Field(default_factory=dict)
+    sandbox: str | None = None
+    image: str | None = None
+    parallelism: int | None = None
+    baseline: bool | None = None
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+    def selects(self, case_id: str) -> bool:
+        included = not self.include or any(matches(case_id, pattern) for pattern in self.include)
+        return included and not any(matches(case_id, pattern) for pattern in self.exclude)
+
+    def apply(self, data: dict[str, Any]) -> None:
+        engine, environment = data.get("engine"), data.get("environment")
+        # Settings that belong to the plugin being replaced go with it.
+        if isinstance(engine, dict) and self.engine in entry_points.names("engines"):
+            if self.engine != next(iter(engine_plugin_keys(engine)), engine.get("name")):
+                data["engine"] = {"model": engine.get("model")}
+        if isinstance(environment, dict) and self.sandbox not in (None, environment.get("type")):
+            for key in ("kwargs", "image", "entrypoint"):
+                environment.pop(key, None)
+        if isinstance(engine, dict) and isinstance(model := data["engine"].get("model"), str):
+            data["engine"]["model"] = {"name": model}
+        settings = {
+            ("engine", "name"): self.engine,
+            ("engine", "model", "name"): self.model,
+            ("engine", "model", "provider"): self.provider,
+            ("environment", "type"): self.sandbox,
+            ("environment", "image"): self.image,
+            ("cases", "parallelism"): self.parallelism,
+            ("benchmark", "enabled"): self.baseline,
+        } | {("engine", "kwargs", key): Bare(value) for key, value in self.engine_kwargs.items()}
+        for keys, value in settings.items():
+            if value is not None:
+                _set(data, keys, value)
+
+
+def matches(case_id: str, pattern: str) -> bool:
+    return case_id == pattern or fnmatchcase(case_id, pattern)
+
+
+def _set(data: Any, keys: tuple[str, ...], value: object) -> None:
+    if not isinstance(data, dict):
+        return  # Validation will point at it.
+    if len(keys) == 1:
+        data[keys[0]] = value
+    else:
+        data[keys[0]] = data.get(keys[0]) or {}
+        _set(data[keys[0]], keys[1:], value)

@@ -1,0 +1,116 @@
+"""Choosing a Skill's files, and laying Skills out in a workspace."""
+
+import os
+import re
+from collections.abc import Callable, Collection, Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from skilled.contract.tree import Tree, parents, resolve
+from skilled.contract.workspace import matching
+from skilled.plugin.block import Block, Many, Text, WorkspacePath
+from skilled.plugin.engine import Engine
+from skilled.plugin.sources import about, read_tree
+from skilled.suite.skill_md import SkillMd, skill_name
+
+STORE = "_store"
+ITERATION = re.compile(r"iteration-([0-9]+)")
+_CLUTTER = (".git", "__pycache__", ".DS_Store")
+
+
+class SkillEntry(Block):
+    source: Literal["local_path"] = "local_path"
+    path: Text = "."
+    target: WorkspacePath | None = None
+    include: Many[Text] = ()
+    exclude: Many[Text] = ()
+
+
+@dataclass(frozen=True)
+class Skill:
+    """A Skill's selected files, read once. `withheld` are the suite's own paths, relative to `folder`."""
+
+    name: str
+    folder: Path
+    entry: SkillEntry
+    withheld: frozenset[str]
+    files: Tree
+
+    def other_version(self, folder: Path) -> "Skill":
+        """The same selection, under the same name, from another folder. Raises ValueError."""
+        return Skill(self.name, folder, self.entry, self.withheld, _select(folder, self.entry, self.withheld))
+
+
+def read_skill(entry: SkillEntry, folder: Path, withhold: Iterable[Path] = ()) -> Skill:
+    """Raises ValueError if the folder cannot be read or the selection would break the Skill."""
+    prefix = os.path.join(folder, "")
+    withheld = frozenset(path.removeprefix(prefix) for path in map(str, withhold) if path.startswith(prefix))
+    return Skill(skill_name(folder), folder, entry, withheld, _select(folder, entry, withheld))
+
+
+def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
+    def never(path: str) -> bool:
+        return path in withheld or _is_never_installed(folder, path)
+
+    def unwanted(path: str) -> bool:
+        if never(path) or _listed(path, entry.exclude):
+            return True
+        place = folder / path
+        if place.is_symlink() and (real := Path(os.path.realpath(place))).is_relative_to(folder):
+            return _or_a_parent(never, real.relative_to(folder).as_posix())
+        return bool(entry.include) and not place.is_dir() and not _listed(path, entry.include)
+
+    with about(entry.path):
+        tree = read_tree(folder, unwanted)
+    if entry.include:
+        tree = Tree({path: file for path, file in tree.items() if file.kind != "folder"})
+    if (entry.include or entry.exclude) and (folder / "SKILL.md").is_file():
+        needed = ["SKILL.md", *(resolve({}, target) for target, _ in SkillMd.read(folder).references())]
+        for path in filter(None, needed):
+            if not tree.has(path) and os.path.exists(folder / path) and not _or_a_parent(never, path):
+                raise ValueError(f"include and exclude leave out {path}, which the Skill needs")
+    return tree
+
+
+def _or_a_parent(test: Callable[[str], bool], path: str) -> bool:
+    return any(map(test, (path, *parents(path))))
+
+
+def _listed(path: str, patterns: Sequence[str]) -> bool:
+    """A pattern that names a folder covers all that is in it."""
+    patterns = [pattern.removeprefix("./").rstrip("/") for pattern in patterns]
+    return bool(patterns and matching([path, *parents(path)], patterns))
+
+
+def _is_never_installed(root: Path, path: str) -> bool:
+    """Tests and their results would give the answers away; caches and virtual environments are not the Skill."""
+    name, place = path.rpartition("/")[2], f"{root}/{path}"
+    if name == "evals":
+        return path == name or os.path.exists(f"{place}/../SKILL.md")
+    if ITERATION.fullmatch(name):
+        return any(os.path.exists(f"{place}/{sign}") for sign in (STORE, "result.json", "benchmark.json"))
+    return name in _CLUTTER or os.path.exists(f"{place}/pyvenv.cfg")
+
+
+@dataclass(frozen=True)
+class Staging:
+    """Skills as they lie in a workspace: their files, and each one's folder by name."""
+
+    files: Tree = field(default_factory=Tree)
+    folders: dict[str, str] = field(default_factory=dict)
+
+
+def stage(skills: Sequence[Skill], engine: Engine) -> Staging:
+    """Raises ValueError if two Skills would overlap."""
+    staging = Staging()
+    for skill in skills:
+        folder = skill.entry.target or engine.skill_folder(skill.name)
+        files = skill.files.under(folder)
+        if skill.name in staging.folders:
+            raise ValueError(f"two Skills are named '{skill.name}'")
+        if shared := sorted(files.keys() & staging.files.keys()):
+            raise ValueError(f"two Skills would both install {shared[0]}; give each its own 'target'")
+        staging.files.update(files)
+        staging.folders[skill.name] = folder
+    return staging

@@ -1,0 +1,105 @@
+"""SKILL.md: its frontmatter, and the files that it refers to."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from skilled.errors import InvalidInput, Problem, SkilledError
+from skilled.plugin.documents import parse_strict, read_text, refuse, shown
+from skilled.plugin.files import MIB
+
+MAX_BYTES = MIB
+LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+_FRONTMATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+_NOT_LOCAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|#")
+_CODE_PATH = re.compile(r"((?:\./)?(?:references|scripts|assets)/[^\s#:]+)(?:[#:]\S*)?")
+_PLACEHOLDER = re.compile(r"[<>{}$*?\[\]|…\0]|\.\.\.")
+
+
+@dataclass(frozen=True)
+class SkillMd:
+    path: Path
+    text: str
+
+    @classmethod
+    def read(cls, folder: Path) -> "SkillMd":
+        return cls(folder / "SKILL.md", read_text(folder / "SKILL.md", MAX_BYTES))
+
+    def frontmatter(self) -> dict[str, Any]:
+        if not (match := _FRONTMATTER.match(self.text)):
+            raise refuse(self.path, "must start with frontmatter between two '---' lines", 1)
+        return parse_strict(self.path, match[1], first_line=2)
+
+    def references(self) -> Iterator[tuple[str, int]]:
+        """Each local link target and literal path in inline code, with its line."""
+        from markdown_it import MarkdownIt
+
+        head = match[0] if (match := _FRONTMATTER.match(self.text)) else ""
+        for block in MarkdownIt().enable("table").parse(self.text[len(head) :]):
+            line = head.count("\n") + (block.map[0] if block.map else 0) + 1
+            for token in block.children or ():
+                line += token.type in ("softbreak", "hardbreak")
+                target = str(token.attrs.get("href") or token.attrs.get("src") or "")
+                target = "" if _NOT_LOCAL.match(target) else unquote(re.split("[#?]", target)[0])
+                if token.type == "code_inline" and (code := _CODE_PATH.fullmatch(token.content)):
+                    target = code[1]
+                if target and not _PLACEHOLDER.search(target):
+                    yield target, line
+
+    def problem(self, key: str, message: str) -> Problem:
+        found = re.search(rf"^{key}\s*:", self.text, re.MULTILINE)
+        return Problem(shown(self.path), self.text.count("\n", 0, found.start()) + 1 if found else 1, message)
+
+
+def skill_name(folder: Path) -> str:
+    """The name in the frontmatter if it can name a folder, or else the folder's own."""
+    try:
+        name = SkillMd.read(folder).frontmatter().get("name")
+    except SkilledError:
+        return folder.name
+    return name if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
+
+
+def validate_skill(folder: Path, strict: bool = False) -> list[Problem]:
+    """Raise `InvalidInput` with every error in a Skill, or return its warnings. `strict` makes those errors."""
+    folder = folder.parent if folder.name == "SKILL.md" else folder
+    document = SkillMd.read(folder)
+    errors = list(_broken_references(document, folder.resolve()))
+    try:
+        fields = document.frontmatter()
+    except InvalidInput as invalid:
+        raise InvalidInput([*invalid.problems, *errors]) from None
+    for key in ("description", "name"):
+        if not isinstance(fields.get(key), str) or not fields[key].strip():
+            errors.insert(0, document.problem(key, f"the frontmatter needs a '{key}' that is non-empty text"))
+    warnings = list(_unconventional(document, fields, folder.resolve().name))
+    if errors or (strict and warnings):
+        raise InvalidInput([*errors, *(warnings if strict else ())])
+    return warnings
+
+
+def _broken_references(document: SkillMd, root: Path) -> Iterator[Problem]:
+    for target, line in document.references():
+        path = Path(os.path.realpath(root / target))
+        if not path.is_relative_to(root):
+            yield Problem(shown(document.path), line, f"'{target}' is outside the Skill")
+        elif not os.path.exists(path):
+            yield Problem(shown(document.path), line, f"'{target}' does not exist in the Skill")
+
+
+def _unconventional(document: SkillMd, fields: dict[str, Any], folder_name: str) -> Iterator[Problem]:
+    for key, longest in LONGEST.items():
+        if isinstance(value := fields.get(key), str) and len(value) > longest:
+            yield document.problem(key, f"'{key}' has {len(value)} characters; the limit is {longest}")
+    if not isinstance(name := fields.get("name"), str) or not name:
+        return
+    if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
+        yield document.problem(
+            "name", f"the name '{name}' should be lower-case letters and digits, with single hyphens"
+        )
+    if name != folder_name:
+        yield document.problem("name", f"the name '{name}' should match its folder's, '{folder_name}'")
