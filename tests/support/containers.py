@@ -69,6 +69,4 @@ class SpareEngine:
 
     def do(self, action):
         variables = os.environ | {"SKILLED_ENGINE": str(self.folder)}
-        subprocess.run(
-            [ENGINE_SCRIPT, action, "busybox"], env=variables, check=True, stdout=subprocess.DEVNULL
-        )
+        subprocess.run([ENGINE_SCRIPT, action, "busybox"], env=variables, check=True, stdout=subprocess.DEVNULL)

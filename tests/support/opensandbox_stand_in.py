@@ -66,9 +66,7 @@ class Handler(BaseHTTPRequestHandler):
         if first == "v1":
             self.manage(rest[1:], body)
         elif box := self.server.boxes.get(first):
-            getattr(self, {"command": "run_command"}.get(rest[-1], rest[-1]))(
-                box, body or parse_qs(url.query)
-            )
+            getattr(self, {"command": "run_command"}.get(rest[-1], rest[-1]))(box, body or parse_qs(url.query))
         else:
             self.send(404, {"code": "NOT_FOUND", "message": "no such sandbox"})
 
@@ -120,9 +118,7 @@ class Handler(BaseHTTPRequestHandler):
             return [{"type": "execution_complete"}]
         ran = subprocess.run(argv, env=variables, capture_output=True, text=True, errors="replace")
         events = [
-            {"type": kind, "text": line}
-            for kind in ("stdout", "stderr")
-            for line in getattr(ran, kind).splitlines()
+            {"type": kind, "text": line} for kind in ("stdout", "stderr") for line in getattr(ran, kind).splitlines()
         ]
         failure = {"type": "error", "error": {"ename": "CommandExecError", "evalue": str(ran.returncode)}}
         return [*events, failure if ran.returncode else {"type": "execution_complete"}]

@@ -2,6 +2,4 @@
 
 import pytest
 
-pytest.register_assert_rewrite(
-    *(f"{__name__}.{kind}" for kind in ("engine", "grader", "renderer", "sandbox"))
-)
+pytest.register_assert_rewrite(*(f"{__name__}.{kind}" for kind in ("engine", "grader", "renderer", "sandbox")))

@@ -111,9 +111,7 @@ class SandboxConformance:
 
     def test_set_up_steps_run_in_order_in_the_workspace(self) -> None:
         steps = tuple(SetupStep(run=f"echo {n} $WORD >>log", per_trial=n == 2) for n in (1, 2, 3))
-        with opened(
-            self.environment().model_copy(update={"setup_steps": steps, "env": {"WORD": "x"}})
-        ) as sandbox:
+        with opened(self.environment().model_copy(update={"setup_steps": steps, "env": {"WORD": "x"}})) as sandbox:
             assert files_of(sandbox) == {"log": File(b"1 x\n2 x\n3 x\n")}
 
     def test_only_the_named_variables_get_in(self, monkeypatch: pytest.MonkeyPatch) -> None:
@@ -140,9 +138,7 @@ class SandboxConformance:
         assert printed(sandbox, "./link") == "ran"
 
     def test_put_adds_and_replaces_and_the_agent_may_change_it_all(self, sandbox: Sandbox) -> None:
-        sandbox.put(
-            sandbox.workspace, Tree({"a/kept": File(b"1"), "a/b": File(b"old"), "c": File(b"a/kept", "link")})
-        )
+        sandbox.put(sandbox.workspace, Tree({"a/kept": File(b"1"), "a/b": File(b"old"), "c": File(b"a/kept", "link")}))
         sandbox.put(sandbox.workspace, Tree({"a/b": File(b"new"), "c": File(b"plain")}))
         sandbox.put(sandbox.workspace, Tree())
         assert files_of(sandbox) == {"a/kept": File(b"1"), "a/b": File(b"new"), "c": File(b"plain")}
@@ -201,9 +197,7 @@ class SandboxConformance:
 
     def test_arguments_and_variables_stay_text(self, sandbox: Sandbox) -> None:
         script = 'printf "%s\\0" "$@" "$VALUE"'
-        done = sandbox.exec(
-            Command(["sh", "-c", script, "sh", *AWKWARD_TEXT], {"VALUE": "".join(AWKWARD_TEXT)})
-        )
+        done = sandbox.exec(Command(["sh", "-c", script, "sh", *AWKWARD_TEXT], {"VALUE": "".join(AWKWARD_TEXT)}))
         assert done.stdout.decode().split("\0") == [*AWKWARD_TEXT, "".join(AWKWARD_TEXT), ""]
 
     def test_runs_in_the_folder_asked_for(self, sandbox: Sandbox) -> None:

@@ -52,17 +52,13 @@ def provide(program: Program, run: Run, run_as_root: Run, image: str, say: Say) 
     elif program.install:
         say(f"Installing {program.name}: {program.install}")
         # Its caches must not land in the agent's home folder.
-        added = run_as_root(
-            Command(["sh", "-c", program.install], {"HOME": "/root"}, "/", timeout=INSTALL_SECONDS)
-        )
+        added = run_as_root(Command(["sh", "-c", program.install], {"HOME": "/root"}, "/", timeout=INSTALL_SECONDS))
     else:
         hint = ", or name a command that it has in place of this machine's" if "/" in program.name else ""
         raise SkilledError(f"the image {image} does not have {program.name}. Use an image that has it{hint}.")
     if added.exit_code or not _is_present(program, run):
         reason = added.complaint if added.exit_code else "the image's user cannot find it afterwards"
-        raise SkilledError(
-            f"cannot add {program.name} to the image {image}: {reason}. Use an image that has it."
-        )
+        raise SkilledError(f"cannot add {program.name} to the image {image}: {reason}. Use an image that has it.")
 
 
 def _is_present(program: Program, run: Run) -> bool:

@@ -123,9 +123,7 @@ def test_an_agent_that_kills_everything_keeps_its_work():
 
 def test_a_fork_bomb_can_be_stopped():
     with opened(in_docker(BASE, kwargs={"pids": 32})) as sandbox:
-        bomb = (
-            "import os, time\nwhile True:\n try: os.fork() or os.setsid()\n except OSError: time.sleep(0.05)"
-        )
+        bomb = "import os, time\nwhile True:\n try: os.fork() or os.setsid()\n except OSError: time.sleep(0.05)"
         printed(sandbox, "echo >work")
         assert sandbox.exec(Command(["python3", "-c", bomb], timeout=0.5)).ended == "timeout"
         sandbox.stop()
@@ -138,12 +136,11 @@ def test_orphans_are_reaped_during_a_command(image):
         printed(sandbox, "pid=$(sh -c 'true & echo $!'); while [ -e /proc/$pid ]; do sleep 0.05; done")
 
 
-def test_a_service_can_keep_printing_after_its_command_has_ended():
-    with opened(in_docker()) as sandbox:
-        printed(
-            sandbox, "(set -e; until [ -e go ]; do sleep 0.05; done; seq 99999; seq 99999 >&2; touch done) &"
-        )
-        printed(sandbox, "touch go; until [ -e done ]; do sleep 0.05; done", timeout=20)
+def test_a_sandbox_ends_at_its_time_limit():
+    with opened(in_docker(sandbox_timeout_seconds=0.5)) as sandbox:
+        with pytest.raises(FaultError, match="sandbox_timeout_seconds") as raised:
+            sh(sandbox, "sleep 600", timeout=600)
+        assert raised.value.fault.cause == "infrastructure"
 
 
 def test_running_out_of_memory_is_named_and_is_the_agents_doing():

@@ -26,7 +26,7 @@ def test_an_engine_over_the_network(tls, tmp_path, monkeypatch):
         port = probe.getsockname()[1]
     listen = f"TCP-LISTEN:{port},bind=127.0.0.1,fork,reuseaddr"
     if tls:
-        make = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout key.pem -out cert.pem"
+        make = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key.pem -out cert.pem"
         names = ["-subj", "/CN=engine", "-addext", "subjectAltName=IP:127.0.0.1"]
         subprocess.run([*make.split(), *names], cwd=tmp_path, check=True, capture_output=True)
         (tmp_path / "ca.pem").symlink_to("cert.pem")

@@ -59,9 +59,7 @@ def test_a_step_that_leaves_a_service_and_those_after_it_run_in_each_trial():
 
 def test_steps_see_credentials_and_the_image_does_not(monkeypatch):
     monkeypatch.setenv("PASSED", "planted-one")
-    environment = fresh(
-        "env | grep -c 'plante[d]' >seen", env={"API_TOKEN": "planted-two"}, pass_env=["PASSED"]
-    )
+    environment = fresh("env | grep -c 'plante[d]' >seen", env={"API_TOKEN": "planted-two"}, pass_env=["PASSED"])
     provider = environment.prepare([], print)
     assert not provider.pending_steps
     assert b"planted" not in saved(provider)
@@ -148,9 +146,7 @@ def registry():
         tar.addfile(member, io.BytesIO(os.urandom(member.size)))
     with client() as api:
         system = {"architecture": api.inspect_image(BUSYBOX)["Architecture"], "os": "linux"}
-    config = json.dumps(
-        system | {"rootfs": {"type": "layers", "diff_ids": [sha256(layer.getvalue())]}}
-    ).encode()
+    config = json.dumps(system | {"rootfs": {"type": "layers", "diff_ids": [sha256(layer.getvalue())]}}).encode()
     blobs = {
         "container.image.v1+json": config,
         "image.rootfs.diff.tar.gzip": gzip.compress(layer.getvalue(), 1),
@@ -162,13 +158,10 @@ def registry():
     kind = "application/vnd.docker.distribution.manifest.v2+json"
     manifest = json.dumps({"schemaVersion": 2, "mediaType": kind, "config": first, "layers": rest}).encode()
     with ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
+        server.handle_error = lambda *hung_up: None
         server.content = {"/v2/": ("application/json", b"{}")}
-        server.content |= {
-            f"/v2/tiny/manifests/{name}": (kind, manifest) for name in ("latest", sha256(manifest))
-        }
-        server.content |= {
-            f"/v2/tiny/blobs/{sha256(data)}": ("application/gzip", data) for data in blobs.values()
-        }
+        server.content |= {f"/v2/tiny/manifests/{name}": (kind, manifest) for name in ("latest", sha256(manifest))}
+        server.content |= {f"/v2/tiny/blobs/{sha256(data)}": ("application/gzip", data) for data in blobs.values()}
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         yield f"127.0.0.1:{server.server_port}"
         server.shutdown()

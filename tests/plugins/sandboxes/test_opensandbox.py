@@ -99,9 +99,7 @@ def test_a_sandbox_that_expired_is_not_an_empty_workspace(stand_in):
     assert raised.value.fault.cause == "infrastructure"
 
 
-@pytest.mark.parametrize(
-    "settings", [{"image": None}, {"sandbox_timeout_seconds": 5}, {"kwargs": {"base_url": "x"}}]
-)
+@pytest.mark.parametrize("settings", [{"image": None}, {"sandbox_timeout_seconds": 5}, {"kwargs": {"base_url": "x"}}])
 def test_what_the_server_would_refuse_is_refused_first(settings):
     with pytest.raises(ValidationError):
         environment(**settings)

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import io
+import math
 import posixpath
 import tarfile
 import threading
@@ -47,7 +48,7 @@ class Container:
         # A client to itself, as a shared one closes connection pools under other threads when it has many.
         self.api = daemon.connect(settings.ready_timeout_seconds, api_version)
         self._settings, self.owner = settings, owner
-        self._stopped, self._memory_kills = threading.Event(), 0
+        self._stopped, self._memory_kills, self._deadline = threading.Event(), 0, math.inf
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
             self.id = self._create(image)
             undo.callback(self._remove)
@@ -106,6 +107,9 @@ class Container:
         with daemon.blame(self.api, f"make {self.workspace}"):
             self.api.put_archive(self.id, "/", archive.getvalue())
 
+    def limit_life(self, seconds: float) -> None:
+        self._deadline = time.monotonic() + seconds
+
     def put(self, folder: str, tree: Tree) -> None:
         archive = io.BytesIO()
         write_tar(archive, tree, self.owner, time.time())
@@ -117,14 +121,16 @@ class Container:
         if self._stopped.is_set():
             raise FaultError("interrupted", "the sandbox has been stopped")
         # Variables travel with each command, where neither `docker inspect` nor a commit can see them.
-        command = dataclasses.replace(
-            command, env={**self.variables, **command.env}, cwd=command.cwd or self.workspace
-        )
+        command = dataclasses.replace(command, env={**self.variables, **command.env}, cwd=command.cwd or self.workspace)
+        if cut_short := (life_left := self._deadline - time.monotonic()) < command.timeout:
+            command = dataclasses.replace(command, timeout=life_left)
         with daemon.blame(self.api, f"run {command.argv[0]}"):
             completed = Process(self.api, self.lifeline, self._stopped).run(self.id, command, user)
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
                 self._check_disk()
+        if cut_short and completed.ended == "timeout":
+            raise FaultError("infrastructure", "the sandbox reached environment.sandbox_timeout_seconds")
         return completed
 
     def _check_memory(self, command: Command, completed: Completed) -> None:
@@ -165,9 +171,7 @@ class Container:
                 return self._confirm_absent(path)
             folder = bool(loads(b64decode(status))["mode"] & _FOLDER_BIT)
             wanted, plain = {"path": f"{path}/." if folder else path}, {"Accept-Encoding": "identity"}
-            with self.api.get(
-                url, params=wanted, headers=plain, stream=True, timeout=self.api.timeout
-            ) as reply:
+            with self.api.get(url, params=wanted, headers=plain, stream=True, timeout=self.api.timeout) as reply:
                 reply.raise_for_status()
                 yield from entries_of(reply.raw, folder)
 

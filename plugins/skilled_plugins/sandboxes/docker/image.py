@@ -53,9 +53,7 @@ class Builder:
         ]
         image = self._cached(recipe, lambda key: self._add_programs(base, programs, key))
         # A commit leaves out whatever was written to a volume.
-        if image.has_volumes or not (
-            steps := list(itertools.takewhile(self._once, self._settings.setup_steps))
-        ):
+        if image.has_volumes or not (steps := list(itertools.takewhile(self._once, self._settings.setup_steps))):
             return image
         recipe = [image.key, [step.run for step in steps], self._step_inputs()]
         return self._cached(recipe, lambda key: self._add_steps(image, steps, key))
@@ -71,7 +69,7 @@ class Builder:
 
     def _add_programs(self, base: Mapping[str, Any], programs: Sequence[Program], key: str) -> None:
         # Installing takes root, the network even where trials have none, and no variable but the proxies.
-        user = self._settings.kwargs.user or base["Config"].get("User") or "0"
+        user = self._settings.kwargs.user or (base["Config"] or {}).get("User") or "0"
         limits = self._settings.kwargs.model_copy(update={"user": "0"})
         settings = self._settings.model_copy(update={"network_policy": "allow_all", "kwargs": limits})
         proxies = {name: value for name, value in self._variables.items() if name in PROXIES}
@@ -82,9 +80,7 @@ class Builder:
             for program in programs:
                 provide(program, as_user, container.exec, str(settings.image), self._say)
             if _holds_any(container, secrets_among(proxies).values()):
-                raise SkilledError(
-                    "an installer saved the proxy's password. Use an image that has the agent."
-                )
+                raise SkilledError("an installer saved the proxy's password. Use an image that has the agent.")
             _commit(container, key, steps=0, User=user)
 
     def _once(self, step: SetupStep) -> bool:
@@ -121,9 +117,7 @@ class Builder:
             ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
             if ran.ended != "exited" or ran.exit_code:
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
-                raise SkilledError(
-                    self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}")
-                )
+                raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"))
             if container.lifeline.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done

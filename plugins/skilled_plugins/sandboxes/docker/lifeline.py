@@ -5,6 +5,7 @@ Nothing inside can signal a first process, and its built-in `kill` works with no
 """
 
 import os
+import re
 import threading
 import time
 from typing import NamedTuple
@@ -12,10 +13,7 @@ from typing import NamedTuple
 from skilled_plugins.sandboxes.docker.stream import STDOUT, Stream
 
 ARGV = ["sh", "-s"]
-_MEMORY_FILES = " ".join(
-    f"/sys/fs/cgroup/{name}"
-    for name in ("memory.events", "memory/memory.oom_control", "memory/memory.failcnt")
-)
+_MEMORY_FILES = "memory.events memory/memory.oom_control memory/*.failcnt"
 
 
 class Memory(NamedTuple):
@@ -62,16 +60,15 @@ class Lifeline:
         return len(self.ask("jobs >/dev/null; echo /proc/[0-9]*").split()) > 1
 
     def memory(self) -> Memory:
-        """From cgroups of version 2 or 1. The file `failcnt` holds a bare number."""
-        text = self.ask(f"for f in {_MEMORY_FILES}; do while read -r line; do echo $line; done <$f; done")
-        counts = {
-            name: int(n) for name, _, n in (row.rpartition(" ") for row in text.splitlines()) if n.isdecimal()
-        }
-        return Memory(counts.get("oom_kill", 0), bool(counts.get("oom") or counts.get("")))
+        """From cgroups of version 2, or of version 1, whose `failcnt` files hold a bare number."""
+        show = "while read -r line; do echo $line; done"
+        text = self.ask(f"cd /sys/fs/cgroup; for file in {_MEMORY_FILES}; do {show} <$file; done")
+        counts = {name: int(count) for name, count in re.findall(r"(?m)^(\w+ |)([1-9]\d*)$", text)}
+        return Memory(counts.get("oom_kill ", 0), "oom " in counts or "" in counts)
 
     def disk(self) -> Disk | None:
-        size, _, free = ["", "", "", *self.ask("df -Pk /").split()[:-2]][-3:]
-        return Disk(int(size) * 1024, int(free) * 1024) if size.isdecimal() and free.isdecimal() else None
+        found = re.search(r" (\d+) +\d+ +(\d+) +\d+%", self.ask("df -Pk /"))
+        return Disk(int(found[1]) * 1024, int(found[2]) * 1024) if found else None
 
     def close(self) -> None:
         self._stream.close()

@@ -12,6 +12,7 @@ from skilled_plugins.sandboxes.docker.lifeline import Lifeline
 from skilled_plugins.sandboxes.docker.stream import STDOUT, Stream
 
 TICK_SECONDS = 0.5
+CANNOT_RUN = 126
 # The engine cannot signal an exec, so the first line out is its process id. A TLS connection cannot be
 # half closed, so input is counted out into a nameless file.
 _LAUNCH = """read -r size || exit
@@ -40,7 +41,8 @@ class Process:
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 self._stream.send(b"%d\n" % len(command.stdin) + command.stdin)
             ended_early = self._follow()
-        return self._output.completed(self._exit_code(exec_id), ended_early)
+        exit_code = self._exit_code(exec_id)
+        return self._output.completed(exit_code if self._pid else CANNOT_RUN, ended_early)
 
     def _follow(self) -> bool:
         """Whether the command had to be ended."""

@@ -1,6 +1,7 @@
 """A prepared Docker environment, which opens a container for each trial."""
 
 import contextlib
+import math
 import shlex
 from collections.abc import Sequence
 
@@ -27,6 +28,7 @@ class Containers:
         container = Container(self._settings, self._api_version, image.id, self._variables, image.owner)
         with contextlib.ExitStack() as undo:
             undo.callback(container.close)
+            container.limit_life(self._settings.sandbox_timeout_seconds or math.inf)
             if image.has_volumes:
                 container.make_folders()
             if self._settings.entrypoint:

@@ -50,6 +50,4 @@ def _pull(api: docker.APIClient, image: str, say: Say) -> None:
 
 
 def _cannot_pull(image: str, reason: object) -> SkilledError:
-    return SkilledError(
-        f"cannot pull the image {image}: {reason}. Check its name, build it, or run `docker login`."
-    )
+    return SkilledError(f"cannot pull the image {image}: {reason}. Check its name, build it, or run `docker login`.")

@@ -37,9 +37,7 @@ class OpenSandbox(Environment):
         if not self.image:
             raise ValueError("the opensandbox sandbox needs an image: set environment.image, or pass --image")
         if (self.sandbox_timeout_seconds or SHORTEST_LIFE_SECONDS) < SHORTEST_LIFE_SECONDS:
-            raise ValueError(
-                f"OpenSandbox needs a sandbox_timeout_seconds of at least {SHORTEST_LIFE_SECONDS}"
-            )
+            raise ValueError(f"OpenSandbox needs a sandbox_timeout_seconds of at least {SHORTEST_LIFE_SECONDS}")
         workspace_in_image(self)
         return self
 

@@ -50,9 +50,7 @@ class Remote:
             self._renew()
             ran = self._sandbox.commands.run(shlex.join(["sh", "-c", script, "sh", *arguments]))
         if ran.exit_code != 0:
-            reason = " ".join(line.text.strip() for line in ran.logs.stderr) or (
-                ran.error and ran.error.value
-            )
+            reason = " ".join(line.text.strip() for line in ran.logs.stderr) or (ran.error and ran.error.value)
             raise FaultError("infrastructure", f"a command failed in the OpenSandbox sandbox: {reason}")
         return " ".join(line.text for line in ran.logs.stdout).split()
 
@@ -69,9 +67,7 @@ class Remote:
     def download(self, path: str, start: int, end: int) -> Iterator[bytes]:
         if start < end:
             with _blame("copy files out"):
-                yield from self._sandbox.files.read_bytes_stream(
-                    path, range_header=f"bytes={start}-{end - 1}"
-                )
+                yield from self._sandbox.files.read_bytes_stream(path, range_header=f"bytes={start}-{end - 1}")
 
     def _renew(self) -> None:
         if self._renew_at and time.monotonic() > self._renew_at:
@@ -87,9 +83,7 @@ class Remote:
 def _connection(settings: OpenSandbox) -> ConnectionConfigSync:
     url = settings.kwargs.base_url or os.environ.get("OPENSANDBOX_BASE_URL", "").strip()
     if not url.startswith(("http://", "https://")):
-        raise SkilledError(
-            "set environment.kwargs.base_url or OPENSANDBOX_BASE_URL to the server's http(s) address"
-        )
+        raise SkilledError("set environment.kwargs.base_url or OPENSANDBOX_BASE_URL to the server's http(s) address")
     return ConnectionConfigSync(
         domain=url,
         # The SDK takes the scheme for a sandbox's own address from here, not from the server's.
