@@ -8,11 +8,26 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from skilled.errors import SkilledError
+from skilled.suite.skill import Skill
 
 # Nothing may be written into the repository, and none of its hooks may run.
 QUIET_GIT = ["-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]
 # A git hook exports these, and they would point git away from the repository that holds the Skill.
 INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+
+def earlier_skill(old: str, skill: Skill) -> Skill:
+    """The files that OLD names, chosen by the same rules as the current ones."""
+    with earlier_folder(old, skill.folder) as found:
+        folder = found.resolve()
+        if "SKILL.md" in skill.files and not os.path.exists(folder / "SKILL.md"):
+            raise SkilledError(f"--against: '{old}' has no SKILL.md. It should be the Skill's own folder, as it was")
+        if folder.is_relative_to(skill.folder) and folder.relative_to(skill.folder).as_posix() in skill.files.folders:
+            raise SkilledError(f"--against: '{old}' is inside the Skill and would be installed with it. Move it out")
+        try:
+            return skill.other_version(folder)
+        except (ValueError, SkilledError) as error:
+            raise SkilledError(f"--against: in '{old}', {error}") from None
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from skilled.contract.benchmark import spread
+from skilled.contract.fingerprints import some
 from skilled.contract.repeats import Counts
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
@@ -64,7 +65,7 @@ def _finding(scheduler: Scheduler, cases: Sequence[CaseVerdict]) -> str:
     if not scheduler.done:
         return "Incomplete: the run stopped before it had an answer."
     if unmeasured := [cases[case].case_id for case in scheduler.never_measured]:
-        return f"Incomplete: errors left no pair of trials to compare for {_some(unmeasured)}."
+        return f"Incomplete: errors left no pair of trials to compare for {some(unmeasured)}."
     return "Incomplete: the answer depends on trials that were lost to errors."
 
 
@@ -100,9 +101,9 @@ def too_small(cases: int) -> str | None:
 
 def _certainty(suspects: Sequence[CaseVerdict]) -> Iterator[str]:
     if confirmed := [case.case_id for case in suspects if case.confirmed]:
-        yield f"Confirmed by the case's own trials: {_some(confirmed)}."
+        yield f"Confirmed by the case's own trials: {some(confirmed)}."
     if rest := [case.case_id for case in suspects if not case.confirmed]:
-        yield f"Suspected, though not proven case by case: {_some(rest)}."
+        yield f"Suspected, though not proven case by case: {some(rest)}."
 
 
 def _blind_spots(cases: Sequence[CaseVerdict], difference: Estimate | None) -> Iterator[str]:
@@ -115,7 +116,7 @@ def _blind_spots(cases: Sequence[CaseVerdict], difference: Estimate | None) -> I
         yield f"A fall of up to {_count(points, 'point')} in the suite's pass rate is not ruled out."
     hopeless = [case.case_id for case in cases if not (case.old_passes or case.new_passes or case.old_score)]
     if hopeless:
-        yield f"Failed outright with both versions, and so cannot show a regression: {_some(hopeless)}."
+        yield f"Failed outright with both versions, and so cannot show a regression: {some(hopeless)}."
 
 
 def _suspects(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:
@@ -142,11 +143,6 @@ def _change(case: CaseVerdict) -> str:
         f"{case.case_id} met {case.old_score:.0%} of its checks before and {case.new_score:.0%} now, "
         f"in {_count(case.new_trials, 'trial')}"
     )
-
-
-def _some(names: Sequence[str]) -> str:
-    rest = len(names) - MOST_NAMED
-    return ", ".join(names[:MOST_NAMED]) + (f" and {rest} more" if rest > 0 else "")
 
 
 def _count(number: int, noun: str) -> str:

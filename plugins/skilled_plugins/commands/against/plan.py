@@ -1,0 +1,101 @@
+"""The scheduler's choices as trials of the two Skills."""
+
+import math
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from pydantic import JsonValue
+
+from skilled.contract.fingerprints import changed_parts
+from skilled.contract.report import Report, Row
+from skilled.contract.scoring import credit, first_try_passed
+from skilled.contract.verdict import Verdict
+from skilled.errors import SkilledError
+from skilled.plugin.files import write_atomically
+from skilled.run.executor import Runner
+from skilled.run.header import file_parts
+from skilled.run.plan import Plan
+from skilled.run.store import Iteration
+from skilled.run.trial import Trial
+from skilled.suite.skill import STORE
+from skilled.suite.suite import Suite
+from skilled_plugins.commands.against import words
+from skilled_plugins.commands.against.earlier import earlier_skill
+from skilled_plugins.commands.against.scheduler import Scheduler, Score, Slot
+
+FEWEST_PAIRS = 6  # Evidence less than doubles with each pair, and has to reach 20.
+
+
+class Against(Plan):
+    """`max_trials` is only for saying beforehand that the cap is too low. The loop enforces it."""
+
+    def __init__(self, suite: Suite, old: str, max_trials: int | None = None) -> None:
+        if not suite.skill:
+            raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
+        self.suite, self.skills, self._max_trials = suite, suite.staged(suite.skill), max_trials
+        self.reported = [(case.id, "new/1") for case in suite.cases]
+        self._old = earlier_skill(old, suite.skill)
+        self._edits = changed_parts(file_parts(self._old.files), file_parts(suite.skill.files))
+        try:
+            self._stagings = {"old": suite.staged(self._old), "new": self.skills}
+        except ValueError as error:
+            raise SkilledError(f"--against: {error}") from None
+        self._slots: dict[tuple[int, str, str], Slot] = {}
+        self._rows: dict[Slot, Row] = {}
+
+    def choices(self) -> dict[str, JsonValue]:
+        return {"the Skill that --against names": self._old.files.digest}
+
+    def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
+        header = super().header(runner, hidden)
+        return header.model_copy(update={"warnings": [*header.warnings, *self.warnings()]})
+
+    def warnings(self) -> Iterator[str]:
+        """What is worth knowing before anything is spent."""
+        cases = len(self.suite.cases)
+        if not self._edits:
+            yield "The two versions of the Skill have the same files, so any difference will be chance."
+        if warning := words.too_small(cases):
+            yield warning
+        if self._max_trials is not None and self._max_trials < (least := 2 * max(2 * cases, FEWEST_PAIRS)):
+            yield (
+                f"--max-trials {self._max_trials} will probably leave the verdict incomplete: "
+                f"finding no change in this suite seldom takes fewer than {least} trials."
+            )
+
+    def begin(self, iterations: Sequence[Iteration]) -> None:
+        [iteration] = iterations
+        window = _window(iteration, math.ceil(self.suite.settings.cases.parallelism / 2))
+        self._scheduler = Scheduler(len(self.suite.cases), window=window, seed=iteration.manifest.run_id)
+
+    def next(self) -> Trial | None:
+        if (slot := self._scheduler.next()) is None:
+            return None
+        trial = Trial(self.suite.cases[slot.case], self._stagings[slot.side], f"{slot.side}/{slot.n}")
+        self._slots[trial.key] = slot
+        return trial
+
+    def finished(self, trial: Trial, row: Row) -> None:
+        if row.error_cause != "interrupted":
+            self._rows[slot := self._slots.pop(trial.key)] = row
+            self._scheduler.finished(slot, score(row))
+
+    def verdict(self) -> Verdict:
+        verdict = words.conclude(self._scheduler, [case.id for case in self.suite.cases], self._rows)
+        edits = f"What changed in the Skill: {self._edits}." if self._edits else "The two versions have the same files."
+        return verdict.model_copy(update={"notes": [*verdict.notes, edits]})
+
+
+def score(row: Row) -> Score:
+    """Only the order counts: any pass is above any failure, and then more credit is above less."""
+    passed, share = first_try_passed(row), credit(row)
+    return None if passed is None else (passed + (passed if share is None else share)) / 2
+
+
+def _window(iteration: Iteration, wanted: int) -> int:
+    """A resume keeps the first run's window whatever its parallelism, so that it asks for the same trials."""
+    path = iteration.folder / STORE / "pairs-at-once"
+    with suppress(FileNotFoundError, ValueError):
+        return max(int(path.read_bytes()), 1)
+    write_atomically(path, b"%d\n" % wanted)
+    return wanted
