@@ -1,0 +1,46 @@
+"""The `rule_based` grader: one assertion for each rule, with no model and no sandbox."""
+
+from typing import Literal
+
+from skilled.contract.scoring import Check, Findings
+from skilled.contract.workspace import Workspace
+from skilled.plugin.grader import Grader, Work
+from skilled_plugins.graders.rule_based.rule import Rule
+
+NOT_EVALUATED = "not evaluated, since a failure rule matched"
+
+
+class RuleBased(Grader):
+    type: Literal["rule_based"] = "rule_based"
+    success: tuple[Rule, ...] = ()
+    failure: tuple[Rule, ...] = ()
+
+    def grade(self, work: Work) -> Findings:
+        failures = [_forbid(rule, work.workspace) for rule in self.failure]
+        if all(check.passed for check in failures):
+            return Findings([*failures, *(_require(rule, work.workspace) for rule in self.success)])
+        skipped = (Check(["success", rule.data], rule.text, False, NOT_EVALUATED, True) for rule in self.success)
+        return Findings([*failures, *skipped])
+
+    def rubric(self) -> object:
+        return {"success": [rule.data for rule in self.success], "failure": [rule.data for rule in self.failure]}
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.success or self.failure)
+
+    @property
+    def asks_exit_code(self) -> bool:
+        return any(rule.exit_code is not None for rule in (*self.success, *self.failure))
+
+
+def _require(rule: Rule, workspace: Workspace) -> Check:
+    holds, evidence = rule.examine(workspace, usable_turns=("completed",))
+    return Check(["success", rule.data], rule.text, holds, evidence)
+
+
+def _forbid(rule: Rule, workspace: Workspace) -> Check:
+    # What the agent did in a turn is not excused by that turn's having gone wrong.
+    holds, evidence = rule.examine(workspace, usable_turns=("completed", "failed", "error"))
+    outcome = "matched" if holds else "did not match"
+    return Check(["failure", rule.data], f"must not happen: {rule.text}", not holds, f"{outcome}: {evidence}")

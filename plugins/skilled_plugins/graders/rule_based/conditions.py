@@ -1,0 +1,155 @@
+"""What a condition is, and the conditions on responses.
+
+Evidence quotes the rule and never the agent: a cut of a response could hold half a credential, which
+redaction would not recognise.
+"""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Self
+
+from pydantic import Field, model_validator
+
+from skilled.contract.evidence import Evidence, TurnResult
+from skilled.contract.text_checks import quoted
+from skilled.plugin.block import Block, Many, Pattern, Positive, Text, regex
+
+
+class Outcome(NamedTuple):
+    holds: bool
+    evidence: str
+
+
+class Condition(Block):
+    @property
+    @abstractmethod
+    def text(self) -> str:
+        """The condition as a statement."""
+
+    @abstractmethod
+    def examine(self, evidence: Evidence) -> Outcome: ...
+
+
+class Search(NamedTuple):
+    """Things to look for in a text, and the words for talking about them."""
+
+    subject: str
+    every: Sequence[str] = ()
+    some: Sequence[str] = ()
+    none: Sequence[str] = ()
+    has: str = "contains"
+    lacks: str = "does not contain"
+    listed: Callable[[Sequence[str]], str] = quoted
+
+    @property
+    def text(self) -> str:
+        return self._say((self.has, self.every), (f"{self.has} any of", self.some), self._none_of(self.none))
+
+    def examine(self, found: Callable[[str], object]) -> Outcome:
+        missing = [item for item in self.every if not found(item)]
+        offered = [item for item in self.some if found(item)]
+        forbidden = [item for item in self.none if found(item)]
+        unmet = () if offered else self.some
+        if missing or unmet or forbidden:
+            return Outcome(False, self._say(self._none_of([*missing, *unmet]), (self.has, forbidden)))
+        return Outcome(True, self._say((self.has, [*self.every, *offered]), self._none_of(self.none)))
+
+    def _none_of(self, items: Sequence[str]) -> tuple[str, Sequence[str]]:
+        return f"{self.has} none of" if len(items) > 1 else self.lacks, items
+
+    def _say(self, *clauses: tuple[str, Sequence[str]]) -> str:
+        return f"{self.subject} " + " and ".join(f"{verb} {self.listed(items)}" for verb, items in clauses if items)
+
+
+class OutputContains(Condition):
+    all: Many[Text] = ()
+    any: Many[Text] = ()
+    not_: Many[Text] = Field((), alias="not")
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not (self.all or self.any or self.not_):
+            raise ValueError("checks nothing: it needs 'all', 'any' or 'not'")
+        return self
+
+    @property
+    def _search(self) -> Search:
+        return Search("the response", self.all, self.any, self.not_)
+
+    @property
+    def text(self) -> str:
+        return self._search.text
+
+    def examine(self, evidence: Evidence) -> Outcome:
+        return self._search.examine(evidence.final_message.__contains__)
+
+
+def _between_slashes(patterns: Sequence[str]) -> str:
+    return ", ".join(f"/{pattern}/" for pattern in patterns)
+
+
+class OutputMatches(OutputContains):
+    all: Many[Pattern] = ()
+    any: Many[Pattern] = ()
+    not_: Many[Pattern] = Field((), alias="not")
+
+    @property
+    def _search(self) -> Search:
+        return Search("the response", self.all, self.any, self.not_, "matches", "does not match", _between_slashes)
+
+    def examine(self, evidence: Evidence) -> Outcome:
+        return self._search.examine(lambda pattern: regex(pattern).search(evidence.final_message))
+
+
+class InTurn(Condition):
+    turn: Positive
+
+    def result(self, evidence: Evidence) -> TurnResult | None:
+        return next((each for each in evidence.turn_results if each.turn_number == self.turn), None)
+
+    def status(self, evidence: Evidence) -> str:
+        result = self.result(evidence)
+        return result.status if result else "the conversation ended before it"
+
+
+class TurnSearch(InTurn):
+    @property
+    @abstractmethod
+    def _search(self) -> Search: ...
+
+    @property
+    def text(self) -> str:
+        return self._search.text
+
+    def examine(self, evidence: Evidence) -> Outcome:
+        result = self.result(evidence)
+        return self._search.examine((result.response if result else "").__contains__)
+
+
+class TurnContains(TurnSearch):
+    contains_all: Many[Text] = ()
+    contains_any: Many[Text] = ()
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not (self.contains_all or self.contains_any):
+            raise ValueError("checks nothing: it needs 'contains_all' or 'contains_any'")
+        return self
+
+    @property
+    def _search(self) -> Search:
+        return Search(f"the response to turn {self.turn}", self.contains_all, self.contains_any)
+
+
+class TurnLacks(TurnSearch):
+    not_contains: Many[Text] = ()
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not self.not_contains:
+            raise ValueError("checks nothing: it needs 'not_contains'")
+        return self
+
+    @property
+    def _search(self) -> Search:
+        return Search(f"the response to turn {self.turn}", none=self.not_contains)

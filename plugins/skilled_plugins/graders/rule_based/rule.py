@@ -1,0 +1,74 @@
+"""A rule: one condition on what the agent did, which a judge either requires or forbids."""
+
+from collections.abc import Collection, Sequence
+from functools import cached_property
+from typing import Self
+
+from pydantic import model_validator
+
+from skilled.contract.workspace import Workspace
+from skilled.plugin.block import Block, Many, WorkspacePath, exactly_one
+from skilled_plugins.graders.rule_based.conditions import (
+    Condition,
+    InTurn,
+    Outcome,
+    OutputContains,
+    OutputMatches,
+    TurnContains,
+    TurnLacks,
+)
+from skilled_plugins.graders.rule_based.tools import ToolCalled, ToolCalledInTurn, ToolNotCalledInTurn
+
+
+class Rule(Block):
+    output_contains: OutputContains | None = None
+    output_matches: OutputMatches | None = None
+    exit_code: int | None = None
+    files_exist: Many[WorkspacePath] = ()
+    files_not_exist: Many[WorkspacePath] = ()
+    tool_called: ToolCalled | None = None
+    turn_response_contains: TurnContains | None = None
+    turn_response_not_contains: TurnLacks | None = None
+    tool_called_in_turn: ToolCalledInTurn | None = None
+    tool_not_called_in_turn: ToolNotCalledInTurn | None = None
+
+    @model_validator(mode="after")
+    def _one_condition(self) -> Self:
+        return exactly_one(self, *type(self).model_fields)
+
+    @cached_property
+    def data(self) -> object:
+        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+
+    @property
+    def text(self) -> str:
+        """The condition as a statement."""
+        if self.exit_code is not None:
+            return f"the exit code is {self.exit_code}"
+        if self.files_exist or self.files_not_exist:
+            return _about_files(self.files_exist or self.files_not_exist, exist=bool(self.files_exist))
+        return self._condition.text
+
+    def examine(self, workspace: Workspace, usable_turns: Collection[str]) -> Outcome:
+        """A condition on a turn does not hold unless the turn's status is one of `usable_turns`."""
+        evidence = workspace.evidence
+        if self.exit_code is not None:
+            return Outcome(evidence.exit_code == self.exit_code, f"the exit code is {evidence.exit_code}")
+        if paths := self.files_exist or self.files_not_exist:
+            wanted = bool(self.files_exist)
+            wrong = [path for path in paths if workspace.exists(path) != wanted]
+            return Outcome(False, _about_files(wrong, not wanted)) if wrong else Outcome(True, self.text)
+        condition = self._condition
+        if isinstance(condition, InTurn) and (status := condition.status(evidence)) not in usable_turns:
+            return Outcome(False, f"turn {condition.turn} did not complete ({status})")
+        return condition.examine(evidence)
+
+    @property
+    def _condition(self) -> Condition:
+        values = (getattr(self, name) for name in self.model_fields_set)
+        return next(value for value in values if isinstance(value, Condition))
+
+
+def _about_files(paths: Sequence[str], exist: bool) -> str:
+    verbs = ("exists", "exist") if exist else ("does not exist", "do not exist")
+    return f"{', '.join(paths)} {verbs[len(paths) > 1]}"

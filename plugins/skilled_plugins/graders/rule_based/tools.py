@@ -1,0 +1,75 @@
+"""Conditions on tool calls."""
+
+import json
+from collections.abc import Sequence
+from typing import Annotated
+
+from pydantic import AfterValidator, Field, JsonValue
+
+from skilled.contract.evidence import Evidence, ToolCall
+from skilled.plugin.block import Data, Text
+from skilled_plugins.graders.rule_based.conditions import Condition, InTurn, Outcome
+
+
+def _full_name(name: str) -> str:
+    server, is_mcp, tool = name.partition("::")
+    return f"mcp__{server}__{tool}" if is_mcp else name
+
+
+class ToolCalled(Condition):
+    name: Annotated[Text, AfterValidator(_full_name)]
+    args: dict[str, Data] = Field(default_factory=dict)
+
+    @property
+    def text(self) -> str:
+        return f"{self.name} is called{self._with_args}"
+
+    @property
+    def _with_args(self) -> str:
+        return f" with {json.dumps(self.args, ensure_ascii=False, sort_keys=True)}" if self.args else ""
+
+    def examine(self, evidence: Evidence) -> Outcome:
+        return self._among([message.tool_call for message in evidence.transcript if message.tool_call])
+
+    def _among(self, calls: Sequence[ToolCall]) -> Outcome:
+        named = [call for call in calls if _full_name(call.name) == self.name]
+        if any(self._has_args(call) for call in named):
+            return Outcome(True, f"{self.name} was called{self._with_args}")
+        if named:
+            return Outcome(False, f"{self.name} was called {len(named)} time(s), but never{self._with_args}")
+        others = ", ".join(dict.fromkeys(call.name for call in calls)) or "none"
+        return Outcome(False, f"{self.name} was not called (tools called: {others})")
+
+    def _has_args(self, call: ToolCall) -> bool:
+        given = call.arguments if isinstance(call.arguments, dict) else {}
+        return all(key in given and _same_json(given[key], value) for key, value in self.args.items())
+
+
+class ToolCalledInTurn(ToolCalled, InTurn):
+    @property
+    def text(self) -> str:
+        return f"{self.name} is called{self._with_args} in turn {self.turn}"
+
+    def examine(self, evidence: Evidence) -> Outcome:
+        calls = [each.tool_call for each in evidence.transcript if each.tool_call and each.turn == self.turn]
+        holds, found = self._among(calls)
+        return Outcome(holds, f"in turn {self.turn}, {found}")
+
+
+class ToolNotCalledInTurn(ToolCalledInTurn):
+    @property
+    def text(self) -> str:
+        return f"{self.name} is not called{self._with_args} in turn {self.turn}"
+
+    def examine(self, evidence: Evidence) -> Outcome:
+        called, found = super().examine(evidence)
+        return Outcome(not called, found)
+
+
+def _same_json(one: JsonValue, other: JsonValue) -> bool:
+    """As `==`, except that `true` is not `1`."""
+    if isinstance(one, dict) and isinstance(other, dict):
+        return one.keys() == other.keys() and all(_same_json(value, other[key]) for key, value in one.items())
+    if isinstance(one, list) and isinstance(other, list):
+        return len(one) == len(other) and all(map(_same_json, one, other))
+    return one == other and isinstance(one, bool) == isinstance(other, bool)
