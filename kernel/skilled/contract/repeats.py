@@ -44,9 +44,7 @@ class Counts(Record):
     def of(cls, case_id: str, outcomes: Sequence[bool | None]) -> Self:
         passes, missing = outcomes.count(True), outcomes.count(None)
         trials = len(outcomes) - missing
-        return cls(
-            case_id=case_id, passes=passes, trials=trials, missing=missing, rate=wilson(passes, trials)
-        )
+        return cls(case_id=case_id, passes=passes, trials=trials, missing=missing, rate=wilson(passes, trials))
 
     def filled(self, filling: Filling | None) -> tuple[int, int]:
         """Passes and trials, had the missing trials ended so. None leaves them out."""
@@ -132,9 +130,7 @@ def analyse(rows: Iterable[Row]) -> Analysis:
 
 def distinct(rows: Iterable[Row]) -> list[Row]:
     """One row for each run of the agent: the last, if it was reused or regraded."""
-    return list(
-        {(row.case_id, row.is_baseline, row.sample_id or n): row for n, row in enumerate(rows)}.values()
-    )
+    return list({(row.case_id, row.is_baseline, row.sample_id or n): row for n, row in enumerate(rows)}.values())
 
 
 def by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:
@@ -179,8 +175,7 @@ def _tries(cases: Sequence[Counts], k: int) -> Tries:
 def _triggers(rows: Sequence[Row]) -> Triggers | None:
     probes = (by_case(row for row in rows if row.should_trigger is wanted) for wanted in (True, False))
     recall, false_fires = (
-        _rates([Counts.of(case, [_fired(row) for row in rows]) for case, rows in cases.items()])
-        for cases in probes
+        _rates([Counts.of(case, [_fired(row) for row in rows]) for case, rows in cases.items()]) for cases in probes
     )
     return Triggers(recall=recall, false_fires=false_fires) if recall or false_fires else None
 
@@ -224,9 +219,7 @@ def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Literal["helps", 
 
 
 def _activation(cases: Cases) -> Estimate | None:
-    return mean_of_cases(
-        list(case_means(activated, (row for rows in cases.values() for row in rows)).values())
-    )
+    return mean_of_cases(list(case_means(activated, (row for rows in cases.values() for row in rows)).values()))
 
 
 def _blind_checks(ours: Cases, theirs: Cases) -> Iterator[BlindCheck]:

@@ -1,34 +1,34 @@
 """What suites and regressions tend to look like.
 
-These guesses choose the bets and where the next pair goes. A suite that they fit badly costs more
-trials or gets less power, but never more false alarms. contrib/benchmarks/verdicts.py measures them.
+These guesses choose the bets and where the next pair goes. A suite that they fit badly costs more trials or
+gets less power, but never more false alarms. contrib/benchmarks/verdicts.py measures them.
 """
 
 from collections.abc import Iterable
 from functools import cache
 from typing import NamedTuple
 
-PASS_RATES = {0.99: 0.5, 0.92: 0.12, 0.7: 0.2, 0.4: 0.08, 0.02: 0.1}
-"""A case's pass rate before the edit, and how common that rate is."""
+PASS_RATES = (0.99, 0.92, 0.7, 0.4, 0.02)
 CANNOT_FALL = 0.1
-UNCHANGED = 2.0
-"""The odds that an edit harms no case."""
+
+Mix = tuple[float, ...]
+"""How common each of the pass rates is among a suite's cases, before the edit."""
+STEADY: Mix = (0.55, 0.11, 0.19, 0.05, 0.1)
+SHAKY: Mix = (0.05, 0.1, 0.55, 0.27, 0.03)
+MIXES = {STEADY: 0.8, SHAKY: 0.2}
 
 
 class Story(NamedTuple):
-    """A way for an edit to do harm: to `share` of the cases, or if that is None to about one."""
+    """What an edit did: it harmed `share` of the cases, or if that is None about one."""
 
     weight: float
     share: float | None
-    kept: tuple[float, ...]
+    kept: tuple[float, ...] = (1,)
     """How much of its pass rate a harmed case may keep."""
 
 
-STORIES = (
-    Story(0.35, None, (0.03, 0.03, 0.5)),
-    Story(0.25, 0.15, (0.03, 0.5, 0.5)),
-    Story(0.4, 0.9, (0.8, 0.8, 0.6)),
-)
+NO_HARM = Story(2, 0)
+HARMS = (Story(0.35, None, (0.03, 0.03, 0.5)), Story(0.25, 0.15, (0.03, 0.5, 0.5)), Story(0.4, 0.9, (0.8, 0.8, 0.6)))
 
 
 class Pairs(NamedTuple):
@@ -55,25 +55,20 @@ class Outlook(NamedTuple):
 
 
 @cache
-def if_unchanged(pairs: Pairs) -> Outlook:
-    return _outlook(pairs, ((weight, rate, rate) for rate, weight in PASS_RATES.items()))
+def if_unchanged(pairs: Pairs, mix: Mix = STEADY) -> Outlook:
+    return _outlook(pairs, zip(mix, PASS_RATES, PASS_RATES, strict=True))
 
 
 @cache
-def if_harmed(pairs: Pairs, kept: tuple[float, ...]) -> Outlook:
-    rates = [(weight, rate) for rate, weight in PASS_RATES.items() if rate > CANNOT_FALL]
+def if_harmed(pairs: Pairs, kept: tuple[float, ...], mix: Mix = STEADY) -> Outlook:
+    rates = [(weight, rate) for weight, rate in zip(mix, PASS_RATES, strict=True) if rate > CANNOT_FALL]
     return _outlook(pairs, ((weight, rate, rate * share) for weight, rate in rates for share in kept))
 
 
 def _outlook(pairs: Pairs, options: Iterable[tuple[float, float, float]]) -> Outlook:
     weights = total = falls = rises = 0.0
     for weight, before, now in options:
-        fall, rise, passed, failed = (
-            before * (1 - now),
-            now * (1 - before),
-            before * now,
-            (1 - before) * (1 - now),
-        )
+        fall, rise, passed, failed = before * (1 - now), now * (1 - before), before * now, (1 - before) * (1 - now)
         fit = weight * fall**pairs.falls * rise**pairs.rises * passed**pairs.passed * failed**pairs.failed
         weights, total, falls, rises = weights + weight, total + fit, falls + fit * fall, rises + fit * rise
     return Outlook(total / weights, falls / total, rises / total)

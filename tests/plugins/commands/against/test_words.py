@@ -1,0 +1,83 @@
+import re
+
+from skilled_plugins.commands.against.plan import score
+from skilled_plugins.commands.against.scheduler import Scheduler
+from skilled_plugins.commands.against.words import conclude
+from support.rows import graded, rows
+
+
+def verdict(outcome, cases=8, stop_after=None):
+    """`outcome` gives a trial's letter, or a letter for each of its checks."""
+    scheduler, done = Scheduler(cases), {}
+    while len(done) != stop_after and (slot := scheduler.next()):
+        letters = outcome(slot)
+        done[slot] = graded("case", letters) if len(letters) > 1 else rows([letters])[0]
+        scheduler.finished(slot, score(done[slot]))
+    return conclude(scheduler, [f"c{case}" for case in range(cases)], done)
+
+
+def when(case, side, then, otherwise="P"):
+    return lambda slot: then if slot[:2] == (case, side) else otherwise
+
+
+def test_a_broken_case_is_named_with_its_counts():
+    found = verdict(when(3, "new", "F"))
+    n = found.cases[3].old_trials
+    assert found.summary == f"Regressed: c3 passed {n} of {n} before and 0 of {n} now. {found.trials} trials."
+    assert found.notes == ["Confirmed by the case's own trials: c3."]
+    assert [case.case_id for case in found.cases if case.suspect or case.confirmed] == ["c3"]
+    assert found.trials == sum(case.old_trials + case.new_trials for case in found.cases)
+
+
+def test_the_size_of_a_change_comes_from_the_first_round_alone():
+    assert verdict(when(3, "new", "F")).difference.value == -1 / 8
+
+
+def test_a_time_out_is_a_failure():
+    assert verdict(when(3, "new", "T")).verdict == "regressed"
+
+
+def test_a_fall_in_credit_is_told_in_checks():
+    found = verdict(when(3, "new", "PFFF", otherwise="PPPF"))
+    assert found.summary.startswith("Regressed: c3 met 75% of its checks before and 25% now")
+
+
+def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirmed():
+    found = verdict(lambda slot: "F" if slot.side == "new" else "P", cases=20)
+    assert found.summary.endswith("c2 passed 1 of 1 before and 0 of 1 now; and 17 more cases. 40 trials.")
+    assert all(case.suspect and not case.confirmed for case in found.cases)
+
+
+def test_a_fixed_case_is_named():
+    found = verdict(when(3, "old", "F"))
+    assert re.match(r"Improved: c3 passed 0 of (\d+) before and \1 of \1 now", found.summary)
+    assert [case.case_id for case in found.cases if case.improved] == ["c3"]
+
+
+def test_no_change_says_what_could_have_been_missed():
+    found = verdict(lambda slot: "F" if slot.case == 1 else "P")
+    assert found.summary == f"No change found in 8 cases. {found.trials} trials."
+    one_case, whole_suite, hopeless = found.notes
+    assert re.search(r"could fail up to \d+% of the time and have been missed", one_case)
+    assert re.match(r"A fall of up to \d+ points", whole_suite)
+    assert hopeless.endswith("cannot show a regression: c1.")
+
+
+def test_a_small_suite_is_told_so():
+    assert "too small" in verdict(lambda slot: "P", cases=2).notes[-1]
+
+
+def test_an_incomplete_verdict_gives_its_reason():
+    assert verdict(lambda slot: "P", stop_after=5).summary == (
+        "Incomplete: the run stopped before it had an answer. 5 trials."
+    )
+    assert verdict(lambda slot: "P", stop_after=0).verdict == "incomplete"
+    found = verdict(when(3, "new", "?"))
+    assert found.summary.startswith("Incomplete: errors left no pair of trials to compare for c3.")
+    assert (found.cases[3].missing, found.cases[3].new_trials, found.cases[3].suspect) == (3, 0, False)
+
+
+def test_missing_trials_are_mentioned_even_when_they_change_nothing():
+    found = verdict(lambda slot: "?" if slot == (3, "new", 1) else "P")
+    assert found.verdict == "no_change_found"
+    assert any("1 trial." in note and "the same verdict" in note for note in found.notes)
