@@ -1,0 +1,107 @@
+"""`--event-log`: one JSON object a line, written as it happens."""
+
+import json
+import os
+from collections import Counter
+from typing import TextIO
+
+from skilled.contract.report import Row
+from skilled.run.header import now
+from skilled.run.hooks import RunInfo, hook
+from skilled.run.options import Options
+from skilled.run.outcome import Outcome
+from skilled.run.trial import Trial
+
+ROW_FIELDS = {"status", "error_kind", "duration_ms", "cost_usd", "skill_activation", "reused_from"}
+
+
+class EventLog:
+    """Writes the run's events to the file that `--event-log` names."""
+
+    def __init__(self, options: Options) -> None:
+        self._path, self._invocation = options.event_log, os.urandom(16).hex()
+        self._file: TextIO | None = None
+        self._sequence = 0
+        self._run: RunInfo | None = None
+        self._open: dict[int, Counter[str]] = {}
+
+    @hook
+    def run_started(self, run: RunInfo) -> None:
+        self._run = run
+        self._write(
+            "run_started",
+            run_id=run.run_id,
+            **run.header.model_dump(include={"skill_name", "engine_name", "model_name"}),
+            iterations=len(run.folders),
+            trials=run.trials,
+            parallelism=run.parallelism,
+        )
+
+    @hook
+    def trial_started(self, trial: Trial) -> None:
+        if self._path:
+            self._enter(trial.iteration)
+            self._write("case_started", **_identity(trial))
+
+    @hook
+    def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
+        if not (self._path and self._run):
+            return
+        statuses = self._enter(trial.iteration)
+        statuses[row.status] += 1
+        tokens = row.input_tokens + row.output_tokens if row.usage_known else None
+        fields = row.model_dump(include=ROW_FIELDS)
+        self._write("case_completed", **_identity(trial), **fields, tokens=tokens, resumed=resumed)
+        if statuses.total() * len(self._run.folders) == self._run.trials:
+            self._leave(trial.iteration, complete=not row.error_cause == "interrupted")
+
+    @hook
+    def run_finished(self, outcome: Outcome | None) -> None:
+        for index in sorted(self._open):
+            self._leave(index, complete=bool(outcome and not outcome.stop))
+        verdict = outcome.results.verdict if outcome else None
+        self._write(
+            "run_finished",
+            complete=bool(outcome and not outcome.stop),
+            exit_code=outcome.exit_code if outcome else None,
+            stop_reason=outcome.stop.reason if outcome and outcome.stop else None,
+            verdict=verdict.verdict if verdict else None,
+        )
+        if self._file:
+            self._file.close()
+
+    def _enter(self, index: int) -> Counter[str]:
+        if index not in self._open and self._run:
+            self._open[index] = Counter()
+            self._write("iteration_started", iteration=index + 1, folder=str(self._run.folders[index]))
+        return self._open[index]
+
+    def _leave(self, index: int, complete: bool) -> None:
+        self._write("iteration_completed", iteration=index + 1, complete=complete, statuses=self._open.pop(index))
+
+    def _write(self, event: str, **payload: object) -> None:
+        if not self._path:
+            return
+        if not self._file:
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self._path.open("w", buffering=1, encoding="utf-8")
+        self._sequence += 1
+        line = {
+            "protocol_version": 1,
+            "event_version": 1,
+            "sequence_number": self._sequence,
+            "invocation_id": self._invocation,
+            "time": now(),
+            "event": event,
+            "payload": payload,
+        }
+        self._file.write(json.dumps(line | {"last_event": True} if event == "run_finished" else line) + "\n")
+
+
+def _identity(trial: Trial) -> dict[str, object]:
+    return {
+        "iteration": trial.iteration + 1,
+        "case_id": trial.case.id,
+        "configuration": trial.configuration,
+        "slot": trial.slot,
+    }

@@ -1,0 +1,69 @@
+"""Progress on standard error: a live display on a terminal, and otherwise a line for each trial."""
+
+import os
+import sys
+from typing import TYPE_CHECKING
+
+from skilled.contract.report import Row
+from skilled.run.hooks import RunInfo, hook
+from skilled.run.options import Options
+from skilled.run.trial import Trial
+from skilled_plugins.observers.progress.standing import Standing
+from skilled_plugins.wording import count, duration, loggable, one_line, reasons
+
+if TYPE_CHECKING:
+    from skilled_plugins.observers.progress.display import Display
+
+
+class Progress:
+    """Shows how the run is going, and prints its notices."""
+
+    def __init__(self, options: Options) -> None:
+        self._verbose = options.verbose
+        self._standing = Standing()
+        self._display: Display | None = None
+
+    @hook
+    def notice(self, message: str) -> None:
+        self._say(message)
+
+    @hook
+    def run_started(self, run: RunInfo) -> None:
+        self._standing = Standing(run.trials, run.parallelism, len(run.folders))
+        work = "as many trials as it takes" if run.trials is None else count(run.trials, "trial")
+        pace = f", {run.parallelism} at once" if min(run.parallelism, run.trials or 2) > 1 else ""
+        self._say(f"Running {run.header.skill_name} on {run.header.engine_name}: {work}{pace}")
+        if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
+            from skilled_plugins.observers.progress.display import Display
+
+            self._display = Display(self._standing)
+
+    @hook
+    def trial_started(self, trial: Trial) -> None:
+        self._standing.start(trial)
+
+    @hook
+    def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
+        self._standing.finish(trial, row, resumed)
+        expected = row.status == "PASS" or (row.is_baseline and not row.is_missing)
+        if not resumed and not (self._display and expected and not self._verbose):
+            self._say(self._line(trial, row))
+
+    @hook
+    def run_finished(self) -> None:
+        if self._display:
+            self._display.close()
+            self._display = None
+
+    def _line(self, trial: Trial, row: Row) -> str:
+        standing = self._standing
+        place = f"{standing.done}/{standing.planned}" if standing.planned else standing.done
+        took = "reused" if row.reused_from else duration(row.duration_ms / 1000)
+        why = "".join(f"  {one_line(str(reason), 160)}" for reason in reasons(row)[:1])
+        return f"[{place}] {row.status:5} {standing.name(trial)}  {took}{why}"
+
+    def _say(self, line: str) -> None:
+        if self._display:
+            self._display.print(loggable(line))
+        else:
+            sys.stderr.write(loggable(line) + "\n")

@@ -1,0 +1,59 @@
+"""The live display. Only a run on a terminal imports it, since rich is slow to load."""
+
+import time
+from collections.abc import Iterator
+
+from rich.console import Console, RenderableType
+from rich.live import Live
+from rich.progress_bar import ProgressBar
+from rich.table import Table
+from rich.text import Text
+
+from skilled_plugins.observers.progress.standing import Standing
+from skilled_plugins.wording import UNKNOWN, duration, loggable, one_line
+
+MOST_RUNNING = 8
+STYLES = {"passed": "green", "failed": "red", "missing": "yellow", "baseline": "dim", "of the old Skill": "dim"}
+
+
+class Display:
+    """Redraws itself from `standing` on a thread of its own, so that trials never wait for the terminal."""
+
+    def __init__(self, standing: Standing) -> None:
+        self._standing = standing
+        self._console = Console(stderr=True, highlight=False)
+        self._live = Live(self, console=self._console, transient=True, redirect_stdout=False)
+        self._live.start(refresh=True)
+
+    def print(self, line: str) -> None:
+        self._console.print(Text(line), soft_wrap=True)
+
+    def close(self) -> None:
+        self._live.stop()
+
+    def __rich_console__(self, console: Console, options: object) -> Iterator[RenderableType]:
+        standing, now = self._standing, time.monotonic()
+        line = Table.grid(padding=(0, 1))
+        line.add_row(ProgressBar(standing.planned, standing.done, width=20), Text("  ").join(self._figures(now)))
+        yield line
+        running = list(standing.running.copy().values())
+        for name, started in running[:MOST_RUNNING]:
+            yield Text(f"  {_whole(now - started):>10}  {loggable(one_line(name))}", no_wrap=True, overflow="ellipsis")
+        if len(running) > MOST_RUNNING:
+            yield Text(f"  and {len(running) - MOST_RUNNING} more running", "dim")
+
+    def _figures(self, now: float) -> Iterator[Text]:
+        standing = self._standing
+        yield Text(f"{standing.done}/{standing.planned}" if standing.planned else f"{standing.done} done", "bold")
+        for outcome, style in STYLES.items():
+            if number := standing.outcomes[outcome]:
+                yield Text(f"{number} {outcome}", style)
+        if standing.spending.calls:
+            cost, tokens = standing.spending.cost_text, standing.spending.tokens_text
+            yield Text(cost if cost != UNKNOWN else f"{tokens} tokens" if tokens != UNKNOWN else "cost unknown")
+        left = standing.seconds_left()
+        yield Text(f"{_whole(now - standing.began)} so far" if left is None else f"about {_whole(left)} left", "dim")
+
+
+def _whole(seconds: float) -> str:
+    return f"{seconds:.0f} s" if seconds < 59.5 else duration(round(seconds))

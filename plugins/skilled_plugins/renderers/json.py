@@ -1,0 +1,16 @@
+"""report.json: the same document as result.json."""
+
+from skilled.contract.compare import Comparison
+from skilled.plugin.renderer import Renderer, Results
+
+
+class Json(Renderer):
+    """The report or the comparison as JSON, for programs."""
+
+    filename = "report.json"
+
+    def render(self, results: Results) -> str:
+        return results.report.to_json()
+
+    def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+        return comparison.model_dump_json(indent=2) + "\n"

@@ -1,0 +1,117 @@
+"""Numbers, trials and reasons in words, for every kind of plugin that talks to people."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from skilled.contract.report import Assertion, Grading, Row
+from skilled.errors import printable
+
+UNKNOWN = "unknown"
+_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
+
+
+def loggable(text: str) -> str:
+    """`printable`, and with nothing that a CI runner would take for a command."""
+    return _CI_COMMAND.sub(lambda found: found[0] + "\\", printable(text))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """Only all and none read as 100% and 0%."""
+    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds * 1000:.0f} ms" if seconds < 0.9995 else f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+def money(dollars: float) -> str:
+    return f"${dollars:.4f}" if 0 < dollars < 0.1 else f"${dollars:,.2f}"
+
+
+def one_line(text: str, limit: int = 200) -> str:
+    line = " ".join(text[: limit * 20].split())
+    return line if len(line) <= limit and len(text) <= limit * 20 else line[: limit - 1] + "…"
+
+
+class Reason(NamedTuple):
+    """One thing that went wrong in a trial, and what showed it."""
+
+    what: str
+    evidence: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.what}: {self.evidence}" if self.evidence else self.what
+
+
+def reasons(row: Row) -> list[Reason]:
+    """Why a trial did not pass. Skipped assertions were never checked, so they are not reasons."""
+    return [] if row.status == "PASS" else list(_reasons(row)) or [Reason("no reason was recorded")]
+
+
+def _reasons(row: Row) -> Iterator[Reason]:
+    grading = row.grading or Grading()
+    if error := row.error or grading.error_reason:
+        yield Reason(f"{row.error_kind} error" if row.error_kind else "error", error)
+    for failure in row.gates.failures if row.gates else ():
+        yield Reason(f"gate {failure.rule}", failure.detail)
+    failed = [item for item in grading.assertion_results if not item.passed and not item.skipped]
+    yield from (Reason(item.text or "an unnamed assertion", item.evidence or "") for item in failed)
+    if grading.fail_reason and not failed:
+        yield Reason(grading.fail_reason)
+    if row.status == "SKIP" and grading.skip_reason:
+        yield Reason("skipped", grading.skip_reason)
+
+
+def skipped_assertions(row: Row) -> list[Assertion]:
+    return [item for item in row.grading.assertion_results if item.skipped] if row.grading else []
+
+
+@dataclass
+class Spending:
+    """What the calls of agents, judges and simulated users took. Unknown amounts are counted, not added."""
+
+    tokens: int = 0
+    dollars: float = 0
+    calls: int = 0
+    without_tokens: int = 0
+    without_cost: int = 0
+    partial: bool = False
+
+    def add(self, row: Row) -> None:
+        if not row.reused_from:
+            self._call(row.input_tokens + row.output_tokens if row.usage_known else None, row.cost_usd)
+            self.partial |= row.usage_status == "partial"
+        for usage in filter(None, (row.judge_usage, None if row.reused_from else row.simulator_usage)):
+            self._call(None if usage.status == "unavailable" else usage.tokens, usage.cost_usd)
+            self.partial |= usage.status == "partial"
+        if not row.judge_usage and (judged := row.judge_input_tokens + row.judge_output_tokens):
+            self._call(judged, None)
+
+    def _call(self, tokens: int | None, dollars: float | None) -> None:
+        self.calls += 1
+        self.tokens += tokens or 0
+        self.dollars += dollars or 0
+        self.without_tokens += tokens is None
+        self.without_cost += dollars is None
+
+    @property
+    def tokens_text(self) -> str:
+        return self._text(f"{self.tokens:,}", self.without_tokens, self.partial)
+
+    @property
+    def cost_text(self) -> str:
+        return self._text(money(self.dollars), self.without_cost, False)
+
+    def _text(self, amount: str, unknown: int, partial: bool) -> str:
+        if unknown and unknown == self.calls:
+            return UNKNOWN
+        return f"at least {amount}" if unknown or partial else amount
