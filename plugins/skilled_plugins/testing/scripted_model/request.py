@@ -54,9 +54,7 @@ class Request:
     @property
     def tools(self) -> list[str]:
         extra = [tool for item in self._items for tool in item.get("tools", ())]
-        listed = [
-            inner for tool in [*self.body.get("tools", ()), *extra] for inner in tool.get("tools", [tool])
-        ]
+        listed = [inner for tool in [*self.body.get("tools", ()), *extra] for inner in tool.get("tools", [tool])]
         return [tool.get("function", tool).get("name", "") for tool in listed]
 
     @property

@@ -31,8 +31,8 @@ def in_order(steps: Sequence[StepLike]) -> Callable[[Request], Step]:
 
 
 def _checked(steps: Sequence[StepLike]) -> list[Step]:
-    if not steps:
-        raise ValueError("a script needs at least one step")
+    if not steps or not isinstance(steps, list | tuple):
+        raise ValueError("a script is a list of at least one step")
     return [_step(step) for step in steps]
 
 

@@ -98,9 +98,7 @@ def _responses(step: Step, request: Request) -> Wire:
 
 
 def _response_call(call: Call) -> Json:
-    item = {"call_id": _id("call"), "name": call.name} | (
-        {"namespace": call.namespace} if call.namespace else {}
-    )
+    item = {"call_id": _id("call"), "name": call.name} | ({"namespace": call.namespace} if call.namespace else {})
     if isinstance(call.input, str):
         return item | {"type": "custom_tool_call", "id": _id("ctc"), "input": call.input}
     return item | {"type": "function_call", "id": _id("fc"), "arguments": json.dumps(call.input)}
