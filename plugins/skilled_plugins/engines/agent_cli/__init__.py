@@ -1,0 +1,1 @@
+"""What the Claude Code and Codex engines have in common."""

@@ -1,0 +1,137 @@
+"""Reading the user's own agent set-up. We never write to it, and never hand on a refresh token."""
+
+import json
+import shutil
+import subprocess
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import Tree
+from skilled.plugin.credentials import Access, access, secrets_among
+from skilled.plugin.engine import Model
+
+Login = dict[str, Any]
+FRESH_SECONDS = 60
+RENEW_SECONDS = 290
+"""Both CLIs renew a token in its last five minutes."""
+_lock = threading.RLock()
+_outputs: dict[tuple[str, ...], tuple[float, str]] = {}
+_handed_out: dict[str, str] = {}
+
+
+@dataclass(frozen=True)
+class Account:
+    """How a CLI reaches its model. `files` go in the sandbox's home; `hidden` are the credentials in them."""
+
+    provider: str
+    model: str | None
+    env: Mapping[str, str] = field(default_factory=dict, repr=False)
+    files: Tree = field(default_factory=Tree, repr=False)
+    settings: Mapping[str, Any] = field(default_factory=dict, repr=False)
+    hidden: Mapping[str, str] = field(default_factory=dict, repr=False)
+    endpoint: str | None = field(default=None, repr=False)
+    has_credential: bool = True
+
+    @property
+    def secrets(self) -> dict[str, str]:
+        return secrets_among({**self.env, "endpoint": self.endpoint or ""}) | dict(self.hidden)
+
+    @property
+    def details(self) -> dict[str, str]:
+        host = (self.endpoint or "").rpartition("://")[2].partition("/")[0].rpartition("@")[2]
+        # A local gateway's port changes from run to run, and says nothing about the model behind it.
+        return {"endpoint": host.partition(":")[0]} if host else {}
+
+
+def configured(model: Model, vendor: str) -> Access:
+    """What the suite, the variables and skilled's credentials file say. A key only goes to its own provider."""
+    found = access(model, vendor)
+    if found.provider != vendor and bool(found.api_key) != bool(found.base_url):
+        missing, setting = ("an address", "base_url") if found.api_key else ("a key", "api_key")
+        variable = f"{found.provider}_{setting}".upper().replace("-", "_")
+        raise FaultError("setup", f"the provider '{found.provider}' needs {missing}: set {variable}")
+    return replace(found, model=None) if found.model == "auto" else found
+
+
+def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
+    """A gateway's headers may have any name, so every long value counts. `Bearer` is no part of one."""
+    values = {name.strip(): value.split()[-1] for name, value in headers.items() if value.split()}
+    return secrets_among(values) | {name: value for name, value in values.items() if len(value) >= 20}
+
+
+def remembered(account: Account) -> Account:
+    """Note its secrets, since a token may be replaced while a trial that has seen it is still running."""
+    with _lock:
+        _handed_out.update({value: name for name, value in account.secrets.items()})
+    return account
+
+
+def all_secrets(find: Callable[[], Account]) -> dict[str, str]:
+    """The account's secrets, and those that they replaced. A broken set-up is for `check` to report."""
+    try:
+        current = find().secrets
+    except FaultError:
+        current = {}
+    with _lock:
+        earlier = {f"{name} {n}": value for n, (value, name) in enumerate(_handed_out.items())}
+    return {name: value for name, value in earlier.items() if value not in current.values()} | current
+
+
+def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[str, Any]:
+    """A file of the user's, or nothing if there is none."""
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        return dict(parse(text)) if text.strip() else {}
+    except (FileNotFoundError, NotADirectoryError):
+        return {}
+    except (OSError, ValueError, TypeError) as error:
+        raise FaultError("setup", f"cannot read {path}: {error}") from None
+
+
+def output_of(argv: Sequence[str], what: str, reuse_seconds: float = FRESH_SECONDS) -> str:
+    """Run one of the user's credential commands, as they would. Trials share its answer for a while."""
+    key = (str(Path.home()), *argv)
+    with _lock:
+        made, output = _outputs.get(key, (None, ""))
+        if made is None or time.monotonic() - made >= reuse_seconds:
+            output = _run(argv, what)
+            _outputs[key] = time.monotonic(), output
+    return output
+
+
+def _run(argv: Sequence[str], what: str) -> str:
+    try:
+        done = subprocess.run(argv, input="", capture_output=True, timeout=60, text=True, errors="replace")
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise FaultError("setup", f"{what} could not be run: {type(error).__name__}") from None
+    if done.returncode:
+        raise FaultError("setup", f"{what} exited with {done.returncode}: {done.stderr.strip()[-300:]}")
+    return done.stdout.strip()
+
+
+def keychain(service: str, *options: str) -> str:
+    """An item of the macOS keychain, or nothing."""
+    if not shutil.which("security"):
+        return ""
+    find = ["security", "find-generic-password", "-w", "-s", service, *options]
+    return output_of(["sh", "-c", '"$@" || true', "sh", *find], "`security`", reuse_seconds=5)
+
+
+def unexpired(read: Callable[[], Login], expiry: Callable[[Login], float], renew: Sequence[str], fix: str) -> Login:
+    """A login that is due is renewed by the user's own CLI, in their own home, with no model call."""
+    with _lock:
+        if expiry(login := read()) < time.time() + RENEW_SECONDS:
+            with suppress(FaultError):
+                output_of(renew, renew[0], reuse_seconds=10)
+            for key in [key for key in _outputs if "security" in key]:
+                del _outputs[key]
+            login = read()
+    if expiry(login) < time.time():
+        raise FaultError("setup", f"your login to `{renew[0]}` has expired and could not be renewed. {fix}")
+    return login

@@ -1,0 +1,47 @@
+"""Finding out whether an agent's CLI can work in a sandbox."""
+
+import re
+import shlex
+from dataclasses import dataclass
+
+from skilled.errors import SkilledError
+from skilled.plugin.block import Block
+from skilled.plugin.sandbox import Command, Program, Sandbox
+
+
+class Options(Block):
+    bypass_sandbox: bool = False
+    """On the bare host, let the agent write outside its workspace."""
+
+    def confines(self, sandbox: Sandbox) -> bool:
+        return sandbox.on_host and not self.bypass_sandbox
+
+
+@dataclass(frozen=True)
+class Cli:
+    title: str
+    command: str
+    package: str
+
+    def program(self, version: str | None) -> Program:
+        package = f"{self.package}@{version.removeprefix('v')}" if version else self.package
+        return Program(self.command, install=f"npm install -g {shlex.quote(package)}")
+
+    def version(self, sandbox: Sandbox, wanted: str | None) -> str:
+        """The version installed, which must be the one wanted."""
+        fix = f"Install it with `{self.program(wanted).install}`."
+        done = sandbox.exec(Command([self.command, "--version"]))
+        found = re.search(r"\d+\.\d+\.\d+\S*", done.stdout.decode(errors="replace"))
+        if done.exit_code or not found:
+            state = "is not installed" if done.exit_code == 127 else "does not run"
+            raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.complaint}). {fix}")
+        if wanted and wanted.removeprefix("v") not in (found[0], "latest"):
+            raise SkilledError(f"engine.version is {wanted}, but {self.title} {found[0]} is installed. {fix}")
+        return found[0]
+
+    def cannot_confine(self, reason: str) -> SkilledError:
+        return SkilledError(
+            f"{self.title} cannot keep its writes inside the workspace on this machine: {reason}\n"
+            "Put that right, or run in a container with `--sandbox docker`, or let the agent write anywhere "
+            "with `--engine-kwarg bypass_sandbox=true`."
+        )

@@ -1,0 +1,167 @@
+"""Running one turn of a CLI that prints a JSON event on each line, and deciding how it ended."""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from skilled.contract.evidence import Cause, Fault, Message, ToolCall, ToolResult
+from skilled.contract.usage import Usage
+from skilled.plugin.engine import Reply, Task
+from skilled.plugin.files import MIB
+from skilled.plugin.sandbox import Command, Completed, Sandbox
+from skilled_plugins.engines.agent_cli.activation import SkillUse
+from skilled_plugins.engines.agent_cli.faults import cause_of
+from skilled_plugins.engines.json_text import parse_json
+
+Event = dict[str, Any]
+GRACE_SECONDS = 3
+MAX_STREAM_BYTES = 128 * MIB
+MAX_RETRIES = 6
+"""About half a minute of either CLI's back-off."""
+NOTHING_SPENT = Usage(status="reported", cost_usd=0.0)
+REFUSED_WRITE = re.compile(r"Read-only file system|Operation not permitted|patch rejected")
+
+
+@dataclass
+class Turn:
+    """What is known of a turn so far. Each CLI's reader fills it in."""
+
+    title: str
+    task: Task
+    skill: SkillUse
+    confined: bool
+    answered: bool = False
+    """Whether the model has replied in this conversation."""
+    started: bool = False
+    finished: bool = False
+    lingers: bool = False
+    """The agent has answered, and waits for a background task after which it may say more."""
+    fault: Fault | None = None
+    last_outage: str | None = None
+    final_message: str = ""
+    requests: int = 0
+    model: str | None = None
+    version: str | None = None
+    transcript: list[Message] = field(default_factory=list)
+    denied: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    _unread: list[tuple[ToolCall, ToolResult]] = field(default_factory=list)
+
+    @property
+    def triggered(self) -> bool:
+        return self.task.stop_on_activation and self.skill.state == "loaded"
+
+    def say(self, text: str) -> None:
+        if text.strip():
+            self.final_message = text
+            self.transcript.append(Message(role="assistant", content=text))
+
+    def call(self, call: ToolCall) -> None:
+        self.transcript.append(Message(role="tool_call", tool_call=call))
+
+    def receive(self, call: ToolCall, output: str, failed: bool) -> None:
+        result = ToolResult(call_id=call.id, status="error" if failed else "success", content=output)
+        self.transcript.append(Message(role="tool_result", tool_result=result))
+        self._unread.append((call, result))
+        if self.task.stop_on_activation:
+            self.read_skill()
+        if self.confined and failed and call.name in ("Bash", "apply_patch") and REFUSED_WRITE.search(output):
+            self.denied.append(call.name)
+
+    def read_skill(self) -> None:
+        """Look for the Skill's text in what the tools returned. It may need the sandbox."""
+        while self._unread:
+            self.skill.watch(*self._unread.pop())
+
+    def served_by(self, model: str | None) -> None:
+        if self.model and model and model != self.model:
+            self.warnings.append(f"the model changed from {self.model} to {model} during the turn")
+        self.model = model or self.model
+
+    def fail(self, cause: Cause, message: str) -> None:
+        self.fault = self.fault or Fault(cause=cause, message=f"{self.title}: {message[:2000]}")
+
+    def retrying(self, attempt: int, status: int | None, message: str) -> None:
+        """Waiting out an outage only pays when there is work to lose."""
+        cause, self.last_outage = cause_of(status, message, self.answered), message
+        if cause == "setup" or (attempt > 2 and not self.answered):
+            self.fail(cause, message)
+
+
+def run(sandbox: Sandbox, command: Command, turn: Turn, read: Callable[[Event], None]) -> Completed:
+    """Hand each event to `read`, and end the CLI as soon as the turn's outcome is known."""
+    size = 0
+    if turn.task.stop_on_activation:
+        _ = turn.skill.opening  # Fetched now, since the sandbox is busy while lines arrive.
+
+    def on_line(line: bytes) -> float | None:
+        nonlocal size
+        if (size := size + len(line)) > MAX_STREAM_BYTES:
+            turn.fail("agent", f"printed more than the limit of {MAX_STREAM_BYTES // MIB} MiB")
+        else:
+            read_line(line, turn, read)
+        if turn.finished:
+            return None if turn.lingers else GRACE_SECONDS
+        return 0 if turn.fault or turn.triggered else None
+
+    return sandbox.exec(replace(command, on_line=on_line))
+
+
+def read_line(line: bytes, turn: Turn, read: Callable[[Event], None]) -> None:
+    try:
+        event = parse_json(line)
+    except ValueError:
+        return  # A wrapper's banner, or the last line of a process that was killed.
+    try:
+        if isinstance(event, dict):
+            read(event)
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        turn.fail("infrastructure", f"cannot read its '{event.get('type')}' event ({error!r})")
+
+
+def text_of(content: Any) -> str:
+    """Text, or a list of content blocks in which an image is only named."""
+    if isinstance(content, list):
+        return "\n".join(block.get("text", f"[{block['type']}]") for block in content)
+    return content or ""
+
+
+def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
+    turn.read_skill()
+    if not turn.finished and not turn.triggered:
+        turn.fail(*_unfinished(turn, done, timeout))
+    fault = None if turn.triggered else turn.fault
+    if turn.lingers and done.ended != "exited":
+        turn.warnings.append("a background command was still running, so the answer so far was graded")
+    cut_short = fault and fault.cause != "turn_limit"
+    return Reply(
+        final_message=turn.final_message,
+        exit_code=(done.exit_code or 1) if fault else done.exit_code * (done.ended == "exited"),
+        stderr=done.stderr.decode(errors="replace"),
+        transcript=turn.transcript,
+        turns=max(turn.requests, 1),
+        usage=NOTHING_SPENT if fault and fault.kind != "agent" and not usage.tokens else usage,
+        model=turn.model,
+        version=turn.version,
+        activation="unknown" if cut_short and turn.skill.state == "not_used" else turn.skill.state,
+        denied_tools=list(dict.fromkeys(turn.denied)),
+        warnings=list(dict.fromkeys(turn.warnings)),
+        fault=fault,
+    )
+
+
+def _unfinished(turn: Turn, done: Completed, timeout: float) -> tuple[Cause, str]:
+    if done.ended == "timeout" and turn.last_outage:
+        return "outage", f"ran out of time after waiting for the model ({turn.last_outage})"
+    if done.ended == "timeout" and not turn.started:
+        return "infrastructure", f"had not started after {timeout:g} s. {done.complaint}".strip()
+    if done.ended == "timeout":
+        return "timeout", f"timed out after {timeout:g} s" + " with no reply from the model" * (not turn.answered)
+    if done.ended == "too_much_output":
+        return "agent", "printed more than the sandbox's limit"
+    if not turn.started:
+        killed = not 0 <= done.exit_code < 128
+        return "infrastructure" if killed else "setup", f"did not start (exit {done.exit_code}). {done.complaint}"
+    message = f"exited with {done.exit_code} before finishing its turn. {done.complaint}".strip()
+    return "crash" if done.exit_code else "agent", message

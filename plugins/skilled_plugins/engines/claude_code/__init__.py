@@ -1,0 +1,49 @@
+"""The `claude_code` engine."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from pydantic import Field
+
+from skilled.errors import SkilledError
+from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
+from skilled.plugin.sandbox import Command, Program, Sandbox
+from skilled_plugins.engines.agent_cli.account import all_secrets
+from skilled_plugins.engines.agent_cli.program import Options
+from skilled_plugins.engines.claude_code.confinement import obstacle
+from skilled_plugins.engines.claude_code.login import find_account
+from skilled_plugins.engines.claude_code.session import CLI, QUIET, SKILLS, ClaudeSession
+
+
+class ClaudeCode(Engine):
+    kwargs: Options = Field(default_factory=Options)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(
+            multi_turn=True, mcp=True, reports_activation=True, reports_cost=True, enforces_max_turns=True
+        )
+
+    def skill_folder(self, name: str) -> str:
+        return f"{SKILLS}/{name}"
+
+    def programs(self) -> Sequence[Program]:
+        return [CLI.program(self.version)]
+
+    def check(self, sandbox: Sandbox) -> Applied:
+        version, account = CLI.version(sandbox, self.version), find_account(self.model)
+        # The suite's variables, an image or managed settings may hold a credential that we cannot see.
+        if not account.has_credential and sandbox.exec(Command(["claude", "auth", "status"], QUIET)).exit_code:
+            raise SkilledError("Claude Code has no credential. Set ANTHROPIC_API_KEY, or run `claude auth login`.")
+        if self.kwargs.confines(sandbox) and (reason := obstacle(sandbox)):
+            raise CLI.cannot_confine(reason)
+        return Applied("anthropic", account.provider, account.model, version, account.details)
+
+    def start(self, sandbox: Sandbox, task: Task) -> Session:
+        return ClaudeSession(sandbox, task, partial(find_account, self.model), self.kwargs.confines(sandbox))
+
+    def secrets(self) -> Mapping[str, str]:
+        return all_secrets(partial(find_account, self.model))
+
+    def own_paths(self) -> Sequence[str]:
+        return [".claude/.cc-writes"]

@@ -1,0 +1,45 @@
+"""Claude Code's own sandbox, which keeps its writes in the workspace on the bare host."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Any
+
+from skilled.contract.tree import File, Tree
+from skilled.plugin.sandbox import Command, Sandbox
+
+_PROBE = """
+[ "$(uname)" != Darwin ] || exec sandbox-exec -p '(version 1) (allow default)' true
+for program in bwrap socat; do
+    command -v $program >/dev/null || { echo "it needs bubblewrap and socat, and $program is missing"; exit 1; }
+done
+exec bwrap --ro-bind / / --dev /dev --unshare-net --unshare-pid --proc /proc true
+"""
+# Its shell sees a device at each of these, which would show in `git status` and make `git add -A` fail.
+_MASKED = (
+    *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
+    *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
+)
+FILES = Tree({".config/git/ignore": File("".join(f"/{name}\n" for name in _MASKED).encode())})
+
+
+def obstacle(sandbox: Sandbox) -> str | None:
+    """Why it cannot work on this machine."""
+    done = sandbox.exec(Command(["sh", "-c", _PROBE]))
+    return done.complaint or "its sandbox does not start" if done.exit_code else None
+
+
+def settings(workspace: str) -> dict[str, Any]:
+    guard = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("write_guard.py")), workspace])
+    hook = {"type": "command", "command": f"{guard} || exit 2"}
+    return {
+        "sandbox": {
+            "enabled": True,
+            "failIfUnavailable": True,
+            "autoAllowBashIfSandboxed": True,
+            "allowUnsandboxedCommands": False,
+            "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
+        },
+        "disableAllHooks": False,
+        "hooks": {"PreToolUse": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit", "hooks": [hook]}]},
+    }

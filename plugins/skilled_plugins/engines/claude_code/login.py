@@ -1,0 +1,147 @@
+"""The part of the user's Claude Code set-up that says how to reach the model, and nothing else of it."""
+
+import hashlib
+import json
+import math
+import os
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import File, Tree
+from skilled.plugin.credentials import Access
+from skilled.plugin.engine import Model
+from skilled_plugins.engines.agent_cli.account import (
+    Account,
+    Login,
+    configured,
+    header_secrets,
+    keychain,
+    output_of,
+    read_settings,
+    remembered,
+    unexpired,
+)
+from skilled_plugins.engines.claude_code import cloud
+
+NAMED_FILES = ".skilled/named"
+"""A file here is named after the variable that must point at it."""
+_CONNECTION = re.compile(
+    r"ANTHROPIC_(?!LOG$|CONFIG_DIR$|ADMIN_)\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*"
+    r"|CLAUDE_CODE_(OAUTH_TOKEN|CLIENT_(CERT|KEY)\w*|CERT_STORE|DISABLE_EXPERIMENTAL_BETAS|EXTRA_BODY)"
+)
+_NETWORK = re.compile(r"(?i)(https?|all|no)_proxy|NODE_EXTRA_CA_CERTS")
+_CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
+_FILES = (
+    *("CLAUDE_CODE_CLIENT_CERT", "CLAUDE_CODE_CLIENT_KEY", "NODE_EXTRA_CA_CERTS"),
+    *("ANTHROPIC_IDENTITY_TOKEN_FILE", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_CA_BUNDLE"),
+    *("GOOGLE_APPLICATION_CREDENTIALS", "AZURE_FEDERATED_TOKEN_FILE", "AZURE_CLIENT_CERTIFICATE_PATH"),
+)
+
+
+def find_account(model: Model) -> Account:
+    given = configured(model, "anthropic")
+    if given.api_key and given.provider != "anthropic":
+        return remembered(_other_provider(given))
+    # A key together with its address is complete: the user's gateway or cloud must not redirect it.
+    complete = given.api_key and given.base_url
+    settings = {} if complete else read_settings(_folder() / "settings.json")
+    own = {name: str(value) for name, value in dict(settings.get("env") or {}).items()}
+    everything = own | {name: value for name, value in os.environ.items() if value}
+    env = {name: value for name, value in everything.items() if value and _CONNECTION.fullmatch(name)}
+    env |= {name: everything[name] for name in own if _NETWORK.fullmatch(name)}
+    env |= {"ANTHROPIC_BASE_URL": given.base_url} if given.base_url else {}
+    provider = None if complete else cloud.chosen(everything)
+    if provider:
+        env = {name: value for name, value in env.items() if name not in _CREDENTIALS}
+        env |= cloud.variables(provider, everything, settings)
+    else:
+        env |= _credential(given, env, settings)
+    account = Account(
+        provider or "anthropic",
+        given.model or env.get("ANTHROPIC_MODEL") or settings.get("model"),
+        env,
+        settings={key: settings[key] for key in ["modelOverrides"] if key in settings},
+        hidden=_header_values(env),
+        endpoint=env.get("ANTHROPIC_BASE_URL"),
+        has_credential=bool(provider or env.keys() & {*_CREDENTIALS, "ANTHROPIC_FEDERATION_RULE_ID"}),
+    )
+    return remembered(_with_files(account))
+
+
+def _other_provider(given: Access) -> Account:
+    """Gateways want the key in one header or the other, and know only their own models."""
+    env = {"ANTHROPIC_BASE_URL": given.base_url or ""} | _both_headers(given.api_key or "")
+    if given.model:
+        env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": given.model for size in ("HAIKU", "SONNET", "OPUS")}
+    return Account(given.provider or "", given.model, env, endpoint=given.base_url)
+
+
+def _both_headers(key: str) -> dict[str, str]:
+    return {"ANTHROPIC_API_KEY": key, "ANTHROPIC_AUTH_TOKEN": key}
+
+
+def _credential(given: Access, env: dict[str, str], settings: dict[str, Any]) -> dict[str, str]:
+    if given.api_key:
+        return {"ANTHROPIC_API_KEY": given.api_key}
+    if env.keys() & _CREDENTIALS:
+        return {}
+    if helper := settings.get("apiKeyHelper"):
+        return _both_headers(output_of(["sh", "-c", helper], "Claude Code's apiKeyHelper"))
+    return _login()
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _login() -> dict[str, str]:
+    """Only the access token: a refresh token works once, so using a copy would log the user out."""
+    custom = os.environ.get("CLAUDE_CONFIG_DIR")
+    suffix = f"-{hashlib.sha256(os.fsencode(custom)).hexdigest()[:8]}" if custom else ""
+    login = unexpired(
+        lambda: _stored_login(suffix),
+        lambda login: (login.get("expiresAt") or math.inf) / 1000,
+        ["claude", "auth", "status"],
+        "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
+    )
+    if token := login.get("accessToken"):
+        return {"CLAUDE_CODE_OAUTH_TOKEN": token}
+    state = read_settings(Path(custom or Path.home()) / ".claude.json")
+    key = state.get("primaryApiKey") or keychain(f"Claude Code{suffix}")
+    return {"ANTHROPIC_API_KEY": key} if key else {}
+
+
+def _stored_login(suffix: str) -> Login:
+    item = keychain(f"Claude Code-credentials{suffix}")
+    stored = json.loads(item) if item.startswith("{") else read_settings(_folder() / ".credentials.json")
+    return stored.get("claudeAiOauth") or {}
+
+
+def _header_values(env: dict[str, str]) -> dict[str, str]:
+    headers = (line.partition(":") for line in env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines())
+    return header_secrets({name: value for name, _, value in headers})
+
+
+def _with_files(account: Account) -> Account:
+    """Copy in the files that variables name, since the host's own cannot be seen from every sandbox."""
+    env, files, hidden = dict(account.env), Tree(), dict(account.hidden)
+    for name in env.keys() & _FILES:
+        path = env.pop(name)
+        try:
+            data = Path(path).expanduser().read_bytes()
+        except OSError as error:
+            raise FaultError("setup", f"cannot read {path}, which {name} names: {error.strerror}") from None
+        files[f"{NAMED_FILES}/{name}"] = File(data)
+        hidden |= _secrets_in(name, data.decode(errors="replace"))
+    return replace(account, env=env, files=files, hidden=hidden)
+
+
+def _secrets_in(name: str, text: str) -> dict[str, str]:
+    """A private key is listed line by line, so that it is found however its line ends are written."""
+    fields = dict(re.findall(r'"(\w*(?:secret|token|key))"\s*:\s*"([^"]+)"', text))
+    keys = re.findall(r"PRIVATE KEY-----(.*?)-----END", text.replace("\\n", "\n"), re.DOTALL)
+    values = [*fields.values(), *"".join(keys).split(), *([text.strip()] if "TOKEN" in name else [])]
+    return {f"{name} part {n}": value for n, value in enumerate(values)}

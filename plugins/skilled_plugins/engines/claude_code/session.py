@@ -1,0 +1,147 @@
+"""One conversation with Claude Code: its command line, settings and variables."""
+
+import json
+import os
+import posixpath
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import PurePosixPath
+from typing import Any
+
+from skilled.contract.tree import FOLDER, File, Tree
+from skilled.plugin.engine import Reply, Task
+from skilled.plugin.sandbox import Command, Sandbox
+from skilled_plugins.engines.agent_cli import mcp
+from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
+from skilled_plugins.engines.agent_cli.program import Cli
+from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, Turn, reply, run
+from skilled_plugins.engines.claude_code import confinement
+from skilled_plugins.engines.claude_code.login import NAMED_FILES
+from skilled_plugins.engines.claude_code.stream import Stream
+
+CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code")
+SKILLS = ".claude/skills"
+QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
+_ENV = QUIET | {
+    "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
+    "CLAUDE_CODE_MAX_RETRIES": str(MAX_RETRIES),
+    "MCP_TIMEOUT": str(mcp.START_SECONDS * 1000),
+    "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # Whoever asked for the JSON checks it, and decides on a retry.
+}
+_FLAGS = (
+    *("-p", "--verbose", "--strict-mcp-config"),
+    *("--output-format", "stream-json", "--input-format", "stream-json"),
+    "--replay-user-messages",  # The only sign that `/name` loaded a Skill.
+)
+_SETTINGS = {"autoMemoryEnabled": False, "disableBundledSkills": True}
+_STILL_BUNDLED = ("doctor", "plugin-authoring")
+_MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+_TOOLS = ("Skill", "Bash", "Monitor", "Read", "Glob", "Grep", "Agent", "Workflow", "WebFetch", "WebSearch")
+
+
+class ClaudeSession:
+    def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
+        self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
+        self._own = f"{sandbox.home}/.skilled"
+        self._servers = mcp.prepare(task.mcp_servers, sandbox.home)
+        self._skill = SkillUse(sandbox, task)
+        self._written = Tree()
+        self._id: str | None = None
+
+    def send(self, message: str, timeout: float) -> Reply:
+        account = self._account()
+        if (files := self._files(account)) != self._written:
+            self._sandbox.put(self._sandbox.home, files)
+            self._written = files
+        turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
+        turn.warnings += misplaced(self._task, SKILLS)
+        stream = Stream(turn)
+        stdin = json.dumps({"type": "user", "message": {"role": "user", "content": message}}) + "\n"
+        command = Command(self._argv(account), self._env(account), stdin=stdin.encode(), timeout=timeout)
+        done = run(self._sandbox, command, turn, stream.read)
+        self._id = stream.session_id or self._id
+        return reply(turn, done, timeout, stream.close())
+
+    def _argv(self, account: Account) -> list[str]:
+        options = {
+            "settings": f"{self._own}/settings.json",
+            "mcp-config": f"{self._own}/mcp.json" if self._servers else None,
+            "max-turns": self._task.max_turns,
+            "model": account.model,
+            "resume": self._id,
+            **(self._judge_options() if self._task.output_schema else self._agent_options()),
+        }
+        return [CLI.command, *_FLAGS, *(f"--{key}={value}" for key, value in options.items() if value)]
+
+    def _judge_options(self) -> dict[str, str]:
+        """What is in a judge's workspace is material, so none of it may act as a setting, hook or Skill."""
+        return {
+            "setting-sources": "user",
+            "permission-mode": "dontAsk",
+            "tools": "Read,Glob,Grep" + ",Skill" * bool(self._task.skill_folders),
+            "allowedTools": "Skill",
+            "json-schema": json.dumps(self._task.output_schema),
+        }
+
+    def _agent_options(self) -> dict[str, str]:
+        tools = [*_TOOLS, *(f"mcp__{server.name}" for server in self._servers)]
+        if self._confined:
+            mode = "acceptEdits"
+        elif self._sandbox.on_host and os.geteuid() == 0:
+            # Claude Code offers root its bypass mode only inside a sandbox, so the tools are allowed by name.
+            mode, tools = "acceptEdits", [*tools, "Write", "Edit", "NotebookEdit"]
+        else:
+            mode, tools = "bypassPermissions", []
+        return {"setting-sources": "project", "permission-mode": mode, "allowedTools": ",".join(tools)}
+
+    def _env(self, account: Account) -> dict[str, str]:
+        home = self._sandbox.home
+        named = {posixpath.basename(p): f"{home}/{p}" for p in account.files if p.startswith(NAMED_FILES)}
+        env = _ENV | named | dict(account.env) | mcp.variables(self._servers)
+        env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
+        if self._task.output_schema:
+            env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
+        if not self._sandbox.on_host:
+            env["IS_SANDBOX"] = "1"
+        elif any(os.path.isdir(f"{folder}/.claude") for folder in self._folders_above()):
+            # It gathers Skills from every folder above the workspace until it comes to HOME.
+            env |= {"HOME": posixpath.dirname(self._sandbox.workspace), "CLAUDE_CONFIG_DIR": f"{home}/.claude"}
+        return env
+
+    def _folders_above(self) -> list[str]:
+        workspace = self._sandbox.workspace
+        spellings = {workspace, os.path.realpath(workspace) if self._sandbox.on_host else workspace}
+        return sorted({str(folder).rstrip("/") for path in spellings for folder in PurePosixPath(path).parents})
+
+    def _files(self, account: Account) -> Tree:
+        credentials = {*account.env.keys() & {*account.secrets, "ANTHROPIC_CUSTOM_HEADERS"}}
+        credentials -= {*self._task.variables}
+        hidden = sorted(credentials | {*mcp.variables(self._servers)} - {*self._task.variables})
+        shell = [f"export HOME={shlex.quote(self._sandbox.home)}", *(f"unset {name}" for name in hidden)]
+        servers = {server.name: _server_entry(server, credentials) for server in self._servers}
+        files = Tree({"tmp": FOLDER, **account.files, **(confinement.FILES if self._confined else {})})
+        files[".skilled/shell.sh"] = File("\n".join(shell).encode())
+        files[".skilled/settings.json"] = File(json.dumps(self._settings(account)).encode())
+        files[".skilled/mcp.json"] = File(json.dumps({"mcpServers": servers}).encode())
+        files |= mcp.home_files(self._servers)
+        for name, folder in self._task.skill_folders.items() if self._task.output_schema else ():
+            files[f"{SKILLS}/{name}"] = File(f"{self._sandbox.workspace}/{folder}".encode(), "link")
+        return files
+
+    def _settings(self, account: Account) -> dict[str, Any]:
+        above = [re.sub(r"[^\w/. -]", "?", folder) for folder in self._folders_above()]
+        excluded = {"claudeMdExcludes": [f"{folder}/{name}" for folder in above for name in _MEMORY]}
+        confined = self._confined and not self._task.output_schema
+        walls = confinement.settings(self._sandbox.workspace) if confined else {}
+        overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}
+        return {**account.settings, **_SETTINGS, **excluded, **walls, "skillOverrides": overrides}
+
+
+def _server_entry(server: mcp.Server, credentials: set[str]) -> dict[str, Any]:
+    if server.url:
+        headers = {header: f"${{{variable}}}" for header, variable in server.headers.items()}
+        return {"type": "http", "url": server.url, "headers": headers}
+    withheld = dict.fromkeys(sorted(credentials - {*server.env}), "")
+    return {"command": server.argv[0], "args": server.argv[1:], "env": withheld}

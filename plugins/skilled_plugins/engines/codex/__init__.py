@@ -1,0 +1,44 @@
+"""The `codex` engine."""
+
+from collections.abc import Mapping, Sequence
+from functools import partial
+
+from pydantic import Field
+
+from skilled.errors import SkilledError
+from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
+from skilled.plugin.sandbox import Command, Program, Sandbox
+from skilled_plugins.engines.agent_cli.account import all_secrets
+from skilled_plugins.engines.agent_cli.program import Options
+from skilled_plugins.engines.codex.config import obstacle
+from skilled_plugins.engines.codex.login import find_account
+from skilled_plugins.engines.codex.session import CLI, SKILLS, CodexSession
+
+
+class Codex(Engine):
+    kwargs: Options = Field(default_factory=Options)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(multi_turn=True, mcp=True, reports_activation=True)
+
+    def skill_folder(self, name: str) -> str:
+        return f"{SKILLS}/{name}"
+
+    def programs(self) -> Sequence[Program]:
+        return [CLI.program(self.version)]
+
+    def check(self, sandbox: Sandbox) -> Applied:
+        version, account = CLI.version(sandbox, self.version), find_account(self.model)
+        # The suite's variables or an image may hold a key that we cannot see.
+        if not account.has_credential and sandbox.exec(Command(["printenv", "CODEX_API_KEY"])).exit_code:
+            raise SkilledError("Codex has no credential. Set OPENAI_API_KEY, or run `codex login`.")
+        if self.kwargs.confines(sandbox) and (reason := obstacle(sandbox)):
+            raise CLI.cannot_confine(reason)
+        return Applied("openai", account.provider, account.model, version, account.details)
+
+    def start(self, sandbox: Sandbox, task: Task) -> Session:
+        return CodexSession(sandbox, task, partial(find_account, self.model), self.kwargs.confines(sandbox))
+
+    def secrets(self) -> Mapping[str, str]:
+        return all_secrets(partial(find_account, self.model))

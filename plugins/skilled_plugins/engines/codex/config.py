@@ -1,0 +1,79 @@
+"""The config.toml of a trial. A file, not flags: a version that lacks a key then warns instead of failing."""
+
+import json
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from skilled.contract.tree import FOLDER, File, Tree
+from skilled.plugin.engine import Task
+from skilled.plugin.sandbox import HOST_BASICS, PROXIES, Command, Sandbox
+from skilled_plugins.engines.agent_cli import mcp
+from skilled_plugins.engines.agent_cli.account import Account
+
+Config = dict[str, Any]
+_FEATURES_OFF = (
+    *("apps", "plugins", "shell_snapshot", "unbounded_connection_retries"),
+    "omit_skill_descriptions",  # Without its description the model cannot know when a Skill applies.
+)
+_CLEAN_ROOM: Config = {
+    "approval_policy": "never",
+    "allow_login_shell": False,  # A login shell resets PATH.
+    "check_for_update_on_startup": False,
+    "cli_auth_credentials_store": "file",
+    "project_root_markers": [],  # Nothing is looked for above the workspace.
+    "analytics": {"enabled": False},
+    "feedback": {"enabled": False},
+    "features": dict.fromkeys(_FEATURES_OFF, False),
+    "skills": {"bundled": {"enabled": False}},
+}
+
+
+def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) -> Config:
+    hidden = {*account.env, *mcp.variables(servers)} - {*task.variables}
+    config = _CLEAN_ROOM | dict(account.settings)
+    config["shell_environment_policy"] = {"ignore_default_excludes": True, "exclude": sorted(hidden)}
+    config["mcp_servers"] = {server.name: _server_entry(server, task) for server in servers}
+    if task.output_schema:
+        # What is in a judge's workspace is material, so none of it may act as an instruction.
+        config |= {"project_doc_max_bytes": 0, "web_search": "disabled"}
+        config["skills"] = config["skills"] | {"include_instructions": bool(task.skill_folders)}
+    return config | ({"model": account.model} if account.model else {})
+
+
+def permissions(sandbox: Sandbox, confined: bool, read_only: bool = False) -> Config:
+    if not confined:
+        return {"sandbox_mode": "danger-full-access"}
+    # The stock profile opens all of /tmp and closes .git, so that no Skill could commit.
+    writable = [] if read_only else [sandbox.workspace, f"{sandbox.workspace}/.git"]
+    paths = {":root": "read"} | dict.fromkeys([*writable, f"{sandbox.home}/tmp"], "write")
+    profile = {"filesystem": paths, "network": {"enabled": not read_only}}
+    return {"default_permissions": "skilled", "permissions": {"skilled": profile}}
+
+
+def home_files(config: Config) -> Tree:
+    text = "".join(f"{_toml(key)} = {_toml(value)}\n" for key, value in config.items())
+    return Tree({".codex/config.toml": File(text.encode()), "tmp": FOLDER})
+
+
+def obstacle(sandbox: Sandbox) -> str | None:
+    """Why Codex's own sandbox cannot work on this machine."""
+    sandbox.put(sandbox.home, home_files(_CLEAN_ROOM | permissions(sandbox, confined=True)))
+    done = sandbox.exec(Command(["codex", "sandbox", "-P", "skilled", "--", "true"]))
+    return done.complaint.rpartition("\n")[2] or "its sandbox does not start" if done.exit_code else None
+
+
+def _server_entry(server: mcp.Server, task: Task) -> Config:
+    entry = {"required": True, "default_tools_approval_mode": "approve", "startup_timeout_sec": mcp.START_SECONDS}
+    if server.url:
+        return entry | {"url": server.url, "env_http_headers": server.headers}
+    variables = [*HOST_BASICS, *PROXIES, *task.variables, *server.env]
+    return entry | {"command": server.argv[0], "args": server.argv[1:], "env_vars": variables}
+
+
+def _toml(value: Any) -> str:
+    """TOML writes strings, numbers and booleans as JSON does."""
+    if isinstance(value, Mapping):
+        return "{" + ", ".join(f"{_toml(key)} = {_toml(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(_toml, value)) + "]"
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")

@@ -1,0 +1,127 @@
+"""The part of the user's Codex set-up that says how to reach the model, and nothing else of it."""
+
+import base64
+import hashlib
+import json
+import math
+import os
+import tomllib
+from dataclasses import replace
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import File, Tree
+from skilled.plugin.credentials import Access
+from skilled.plugin.engine import Model
+from skilled_plugins.engines.agent_cli.account import (
+    Account,
+    Login,
+    configured,
+    header_secrets,
+    keychain,
+    output_of,
+    read_settings,
+    remembered,
+    unexpired,
+)
+from skilled_plugins.engines.agent_cli.aws import aws_variables
+from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES
+
+KEY = "SKILLED_MODEL_KEY"
+_BUILT_IN = ("openai", "ollama", "lmstudio", "amazon-bedrock")
+_CARRIED = ("chatgpt_base_url", "openai_base_url", "model_context_window")
+# Retries of a stream are announced, and retries of a request are not.
+_RETRIES = {"request_max_retries": 0, "stream_max_retries": MAX_RETRIES + 1}
+
+
+def find_account(model: Model) -> Account:
+    given = configured(model, "openai")
+    if given.provider == "openai":
+        given = replace(given, api_key=given.api_key or os.environ.get("CODEX_API_KEY") or None)
+    if given.api_key and given.base_url:
+        entry = {"name": given.provider, "base_url": given.base_url, "env_key": KEY}
+        return remembered(_provider(given, given.provider or "", entry, given.api_key))
+    config = read_settings(_folder() / "config.toml", tomllib.loads)
+    config |= config.get("profiles", {}).get(config.get("profile"), {})
+    providers, usual = config.get("model_providers", {}), config.get("model_provider", "openai")
+    named = model.provider or given.provider != "openai"
+    name = str(given.provider if named and given.provider in (*providers, *_BUILT_IN) else usual)
+    given = replace(given, model=given.model or (config.get("model") if name == usual else None))
+    account = _built_in(given, name, providers) if name in _BUILT_IN else _own(given, name, providers)
+    carried = {key: config[key] for key in _CARRIED if key in config}
+    return remembered(replace(account, settings=carried | dict(account.settings)))
+
+
+def _folder() -> Path:
+    return Path(os.environ.get("CODEX_HOME") or Path.home() / ".codex")
+
+
+def _built_in(given: Access, name: str, providers: dict[str, Any]) -> Account:
+    if name == "openai":
+        settings = {"openai_base_url": given.base_url} if given.base_url else {}
+        return _signed_in(Account(name, given.model, settings=settings, endpoint=given.base_url), given)
+    aws = providers.get(name, {}).get("aws", {})
+    chosen = {f"AWS_{key.upper()}": aws[key] for key in ("profile", "region") if key in aws}
+    env = aws_variables(os.environ | chosen) if name == "amazon-bedrock" else {}
+    return Account(name, given.model, env, settings={"model_provider": name})
+
+
+def _own(given: Access, name: str, providers: dict[str, Any]) -> Account:
+    """A provider that the user defined in config.toml."""
+    if name not in providers:
+        raise FaultError("setup", f"{_folder() / 'config.toml'} does not define its model_provider '{name}'")
+    entry = dict(providers[name])
+    key = entry.pop("experimental_bearer_token", None)
+    if auth := entry.pop("auth", None):
+        key = output_of([auth["command"], *auth.get("args", ())], f"the auth command of the provider '{name}'")
+    if (variable := entry.get("env_key")) and not (key := os.environ.get(variable)):
+        raise FaultError("setup", f"Codex's provider '{name}' needs the variable {variable}, which is not set")
+    account = _provider(given, name, entry | ({"env_key": KEY} if key else {}), key)
+    return _signed_in(account, given) if entry.get("requires_openai_auth") and not key else account
+
+
+def _provider(given: Access, name: str, entry: dict[str, Any], key: str | None) -> Account:
+    variables = entry.get("env_http_headers", {}).values()
+    headers = {variable: os.environ[variable] for variable in variables if variable in os.environ}
+    return Account(
+        name,
+        given.model,
+        env=headers | ({KEY: key} if key else {}),
+        settings={"model_provider": "skilled", "model_providers": {"skilled": entry | _RETRIES}},
+        hidden=header_secrets(headers | entry.get("http_headers", {}) | entry.get("query_params", {})),
+        endpoint=entry.get("base_url"),
+    )
+
+
+def _signed_in(account: Account, given: Access) -> Account:
+    if token := None if given.api_key else os.environ.get("CODEX_ACCESS_TOKEN"):
+        return replace(account, env={**account.env, "CODEX_ACCESS_TOKEN": token})
+    login: Login = {"OPENAI_API_KEY": given.api_key}
+    if not given.api_key:
+        login = unexpired(_stored_login, _expiry, ["codex", "debug", "models"], "Run `codex login`.")
+    if not (tokens := login.get("tokens")) or login.get("auth_mode") == "apikey":
+        env = {"CODEX_API_KEY": key} if (key := login.get("OPENAI_API_KEY")) else {}
+        return replace(account, env={**account.env, **env}, has_credential=bool(env))
+    # A refresh token works once, so using a copy would log the user out.
+    copy = {"tokens": tokens | {"refresh_token": ""}, "last_refresh": f"{datetime.now(UTC):%Y-%m-%dT00:00:00Z}"}
+    hidden = {f"Codex {name}": value for name, value in tokens.items() if name.endswith("_token") and value}
+    files = Tree({".codex/auth.json": File(json.dumps(copy).encode())})
+    return replace(account, files=files, hidden={**account.hidden, **hidden})
+
+
+def _stored_login() -> Login:
+    if stored := read_settings(_folder() / "auth.json"):
+        return stored
+    digest = hashlib.sha256(os.fsencode(_folder().resolve())).hexdigest()[:16]
+    item = keychain("Codex Auth", "-a", f"cli|{digest}")
+    return dict(json.loads(item)) if item.startswith("{") else {}
+
+
+def _expiry(login: Login) -> float:
+    try:
+        claims = login["tokens"]["access_token"].split(".")[1]
+        return float(json.loads(base64.urlsafe_b64decode(f"{claims}=="))["exp"])
+    except (LookupError, TypeError, ValueError):
+        return math.inf

@@ -1,0 +1,127 @@
+"""Reading Codex's own record of a conversation.
+
+Its event stream leaves out the model, subagents, the usage of a turn that failed, a Skill loaded by `$name`,
+and the tool calls that its sandbox refused.
+"""
+
+import io
+import re
+
+from skilled.contract.usage import Usage, total
+from skilled.plugin.sandbox import Sandbox
+from skilled_plugins.engines.agent_cli.turn import REFUSED_WRITE, Event, Turn, read_line, text_of
+from skilled_plugins.engines.codex.calls import finished_call, requested_call
+
+_FAILED = re.compile(r'^Script failed|^patch rejected|"exit_code":\s*[1-9]|exited with code [1-9]')
+_INJECTED_SKILL = re.compile(r"<skill>\s*<name>.*</name>\s*<path>(.*)</path>")
+
+
+class Rollouts:
+    """One file for each thread. They only grow, so each turn reads on from where the last one stopped."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._offsets: dict[str, int] = {}
+        self._seen: set[str] = set()
+        self._version: str | None = None
+
+    def read(self, turn: Turn, thread_id: str | None) -> Usage:
+        """Fill in the turn, and return what it consumed."""
+        found = self._sandbox.get(f"{self._sandbox.home}/.codex/sessions") if turn.started else ()
+        files = {path: file.data for path, file in found if file.regular}
+        threads = []
+        for path in sorted(files, key=lambda path: (str(thread_id) not in path, path)):
+            threads.append(_Thread(turn, self._seen, main=str(thread_id) in path))
+            lines = io.BytesIO(files[path])
+            lines.seek(self._offsets.get(path, 0))
+            for line in lines:
+                read_line(line, turn, threads[-1].read)
+            threads[-1].close()
+            self._offsets[path] = lines.tell()
+        if turn.finished and not any(thread.main for thread in threads):
+            turn.fail("infrastructure", "its record of the conversation is missing")
+        turn.version = self._version = turn.version or self._version
+        usage = total(usage for thread in threads for usage in thread.usages) or Usage()
+        return usage if turn.finished or not usage.tokens else usage.model_copy(update={"status": "partial"})
+
+
+class _Thread:
+    def __init__(self, turn: Turn, seen: set[str], main: bool) -> None:
+        """`seen` holds the calls already read, since a subagent's file begins with a copy of its parent's."""
+        self.turn, self.seen, self.main = turn, seen, main
+        self.usages: list[Usage] = []
+        self._open: dict[str, Event] = {}
+        self._reported: list[str] = []
+
+    def read(self, event: Event) -> None:
+        payload = event.get("payload", {})
+        match event.get("type"), payload.get("type"):
+            case "session_meta", _:
+                self.turn.version = payload.get("cli_version")
+            case "token_usage_record", _:
+                self._count(payload)
+            case "event_msg", "item_completed":
+                self._item(payload["item"])
+            case "response_item", "message" if self.main:
+                self._message(payload["role"], text_of(payload["content"]))
+            case "response_item", "function_call" | "custom_tool_call" if self._is_new(payload["call_id"]):
+                self._open[payload["call_id"]] = payload
+            case "response_item", "function_call_output" | "custom_tool_call_output":
+                self._output(self._open.pop(payload["call_id"], None), text_of(payload["output"]))
+
+    def close(self) -> None:
+        """Calls that were still running when Codex was ended."""
+        for request in self._open.values():
+            if self._is_unreported(request, ""):
+                self.turn.call(requested_call(request))
+
+    def _is_new(self, identity: str) -> bool:
+        known = identity in self.seen
+        self.seen.add(identity)
+        return not known
+
+    def _count(self, record: Event) -> None:
+        self.turn.answered = True
+        self.usages.append(_usage(record["usage"]))
+        if self.main:
+            self.turn.requests += 1
+            self.turn.served_by(record.get("model"))
+
+    def _message(self, role: str, text: str) -> None:
+        if role == "assistant":
+            self.turn.say(text)
+        elif role == "user" and (skill := _INJECTED_SKILL.match(text)) and self.turn.skill.is_in(skill[1]):
+            self.turn.skill.note(loaded=True)
+
+    def _item(self, item: Event) -> None:
+        if (done := finished_call(item)) and self._is_new(f"item {item['id']}"):
+            call, output = done
+            self._reported.append(output)
+            self.turn.call(call)
+            self.turn.receive(call, output, failed=item.get("status", "completed") != "completed")
+
+    def _output(self, request: Event | None, output: str) -> None:
+        if request and self._is_unreported(request, output):
+            self.turn.call(call := requested_call(request))
+            self.turn.receive(call, output, failed=bool(_FAILED.search(output)))
+        if not self._open:
+            self._reported = []
+
+    def _is_unreported(self, request: Event, output: str) -> bool:
+        """Most calls have an item of their own. `exec` is a script, and the items are those of its calls."""
+        if request["name"] != "exec":
+            return f"item {request['call_id']}" not in self.seen
+        refusal_lost = REFUSED_WRITE.search(output) and not any(map(REFUSED_WRITE.search, self._reported))
+        return bool(refusal_lost) or not self._reported
+
+
+def _usage(counts: Event) -> Usage:
+    """Its input includes what was read from the cache or written to it."""
+    read, written = counts.get("cached_input_tokens", 0), counts.get("cache_write_input_tokens", 0)
+    return Usage(
+        status="reported",
+        input_tokens=max(counts["input_tokens"] - read - written, 0),
+        output_tokens=counts["output_tokens"],
+        cache_read_tokens=read,
+        cache_write_tokens=written,
+    )

@@ -1,0 +1,68 @@
+"""One conversation with Codex."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+
+from skilled.contract.tree import File, Tree
+from skilled.plugin.engine import Reply, Task
+from skilled.plugin.sandbox import Command, Sandbox
+from skilled_plugins.engines.agent_cli import mcp
+from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
+from skilled_plugins.engines.agent_cli.program import Cli
+from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
+from skilled_plugins.engines.codex import config
+from skilled_plugins.engines.codex.rollout import Rollouts
+from skilled_plugins.engines.codex.stream import Stream
+
+CLI = Cli("Codex", "codex", "@openai/codex")
+SKILLS = ".agents/skills"
+_SCHEMA = ".skilled/schema.json"
+_NOISE = re.compile(rb"WARNING: proceeding, even though we could not create PATH aliases.*\n?")
+
+
+class CodexSession:
+    def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
+        self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
+        self._servers = mcp.prepare(task.mcp_servers, sandbox.home)
+        self._skill = SkillUse(sandbox, task)
+        self._rollouts = Rollouts(sandbox)
+        self._written = Tree()
+        self._id: str | None = None
+
+    def send(self, message: str, timeout: float) -> Reply:
+        account = self._account()
+        if (files := self._files(account)) != self._written:
+            self._sandbox.put(self._sandbox.home, files)
+            self._written = files
+        turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
+        turn.warnings += misplaced(self._task, SKILLS, ".codex/skills")
+        stream = Stream(turn)
+        command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)
+        done = run(self._sandbox, command, turn, stream.read)
+        done = replace(done, stderr=_NOISE.sub(b"", done.stderr))
+        self._id = stream.thread_id or self._id
+        usage = self._rollouts.read(turn, self._id)
+        stream.close(done.stderr.decode(errors="replace"))
+        return reply(turn, done, timeout, usage)
+
+    def _argv(self) -> list[str]:
+        schema = [f"--output-schema={self._sandbox.home}/{_SCHEMA}"] if self._task.output_schema else []
+        resume = ["resume", self._id] if self._id else []
+        return [CLI.command, "exec", "--json", "--skip-git-repo-check", *schema, *resume, "-"]
+
+    def _env(self, account: Account) -> dict[str, str]:
+        env = {"CODEX_HOME": f"{self._sandbox.home}/.codex", **account.env}
+        if self._confined:
+            env["TMPDIR"] = f"{self._sandbox.home}/tmp"
+        return env | mcp.variables(self._servers)
+
+    def _files(self, account: Account) -> Tree:
+        sandbox, schema = self._sandbox, self._task.output_schema
+        settings = config.trial_config(self._task, account, self._servers)
+        files = config.home_files(settings | config.permissions(sandbox, self._confined, read_only=bool(schema)))
+        if schema:
+            files[_SCHEMA] = File(json.dumps(schema).encode())
+        return Tree(files | account.files | mcp.home_files(self._servers))
