@@ -1,5 +1,6 @@
 """The `skilled` command: a click group that finds its commands by entry point."""
 
+import gc
 import io
 import os
 import signal
@@ -9,7 +10,7 @@ from typing import NoReturn
 import click
 
 from skilled import __version__
-from skilled.errors import SkilledError, printable
+from skilled.errors import SkilledError, loggable
 
 
 class Commands(click.Group):
@@ -68,6 +69,7 @@ def cli(verbose: bool) -> None:
 
 def main() -> NoReturn:
     _use_utf8()
+    gc.set_threshold(200_000)  # Reports are many small objects with no cycles; looking for some halves the speed.
     signal.signal(signal.SIGINT, signal.default_int_handler)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
@@ -84,7 +86,7 @@ def main() -> NoReturn:
         message = (
             str(error) if expected else f"{type(error).__name__}: {error} (run `skilled -v ...` for the traceback)"
         )
-        click.echo(f"error: {printable(message)}", err=True)
+        click.echo(f"error: {loggable(message)}", err=True)
         code = 1
     sys.exit(code if isinstance(code, int) else 0)
 

@@ -1,5 +1,6 @@
 """Errors that are shown to the user as a message, never as a traceback."""
 
+import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
@@ -46,3 +47,8 @@ _ESCAPES = {code: ascii(chr(code))[1:-1] for code in _CONTROLS}
 def printable(text: str) -> str:
     """Spell out the characters that would steer a terminal or reorder a line. Newlines and tabs stay."""
     return text.translate(_ESCAPES)
+
+
+def loggable(text: str) -> str:
+    """`printable`, and with nothing that a CI runner would take for a command."""
+    return re.sub(r"(?m)^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)", lambda found: found[0] + "\\", printable(text))

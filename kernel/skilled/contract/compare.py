@@ -7,13 +7,12 @@ from typing import Literal
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from skilled.contract.contrast import Contrast, contrast
 from skilled.contract.fingerprints import NOT_COVERED, differences
 from skilled.contract.report import Configuration, Grading, Report, Row, Status
 from skilled.contract.usage import Record
 
-NOT_PROOF = (
-    "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
-)
+NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
 
 
 class Camel(Record):
@@ -61,22 +60,27 @@ class Comparison(Camel):
     """What differs between the runs' inputs. None when a side has no fingerprints."""
     summary: Totals
     cases: list[CaseChange]
+    repeats: Contrast | None = None
+    """For runs with several iterations: the test that decides `has_regressions`. `cases` are of the last ones."""
+
+
+def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Comparison:
+    comparison = compare(before[-1], after[-1])
+    if len(before) == len(after) == 1:
+        return comparison
+    old, new = ([row for report in run for row in report.case_results] for run in (before, after))
+    repeats = contrast(old, new, complete=all(report.complete for report in (*before, *after)))
+    return comparison.model_copy(update={"repeats": repeats, "has_regressions": repeats.verdict == "regressed"})
 
 
 def compare(before: Report, after: Report) -> Comparison:
-    old, new = (
-        {(row.case_id, row.configuration): row for row in side.case_results} for side in (before, after)
-    )
+    old, new = ({(row.case_id, row.configuration): row for row in side.case_results} for side in (before, after))
     mismatch = _report_mismatch(before, after)
-    cases = [
-        _pair(row, new[key], mismatch) if key in new else _alone(row, "removed") for key, row in old.items()
-    ]
+    cases = [_pair(row, new[key], mismatch) if key in new else _alone(row, "removed") for key, row in old.items()]
     cases += [_alone(row, "added") for key, row in new.items() if key not in old]
     totals = _totals(cases, len(old), len(new))
     changes = (
-        differences(before.fingerprints, after.fingerprints)
-        if before.fingerprints and after.fingerprints
-        else None
+        differences(before.fingerprints, after.fingerprints) if before.fingerprints and after.fingerprints else None
     )
     return Comparison(
         has_regressions=totals.regressions > 0,

@@ -37,6 +37,10 @@ class Renderer(ABC):
 
     filename: ClassVar[str]
 
+    def __init__(self, colour: bool = False) -> None:
+        """`colour` is set when the text is for standard output rather than a file."""
+        self.colour = colour
+
     @abstractmethod
     def render(self, results: Results) -> str: ...
 

@@ -3,7 +3,8 @@
 import os
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
 
 from skilled.contract.evidence import Evidence, Fault, FaultError
@@ -21,7 +22,7 @@ from skilled.run.isolation import prove_isolation
 from skilled.run.secrets import Secrets
 from skilled.run.trial import Checked, Setup, Trial
 
-INTERRUPTED = "the run was interrupted"
+INTERRUPTED = Fault(cause="interrupted", message="the run was interrupted")
 
 
 class Bench:
@@ -33,7 +34,7 @@ class Bench:
         self._provider: Provider | None = None
         self._preparing = threading.Lock()
         self._live: dict[int, Sandbox] = {}
-        self._cancelled = False
+        self._cancelled: Future[None] = Future()
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         setup = self._setup
@@ -57,7 +58,7 @@ class Bench:
                 sandbox.stop()
                 self._collect(sandbox, start, trial, evidence)
         except Exception as error:
-            evidence.fault = Fault(cause="interrupted", message=INTERRUPTED) if self._cancelled else as_fault(error)
+            evidence.fault = INTERRUPTED if self._cancelled.done() else as_fault(error)
         self._secrets.refresh()
         return self._secrets.hide.evidence(evidence)
 
@@ -85,7 +86,8 @@ class Bench:
         return shorten_evidence(self._secrets.hide.model(row))
 
     def cancel(self) -> None:
-        self._cancelled = True
+        with suppress(InvalidStateError):
+            self._cancelled.set_result(None)
         stoppers = [threading.Thread(target=_stop, args=[sandbox]) for sandbox in self._live.copy().values()]
         for stopper in stoppers:
             stopper.start()
@@ -131,8 +133,8 @@ class Bench:
 
     def _unless_cancelled(self) -> None:
         """A process that we killed must not be taken for one that failed."""
-        if self._cancelled:
-            raise FaultError("interrupted", INTERRUPTED)
+        if self._cancelled.done():
+            raise FaultError(INTERRUPTED.cause, INTERRUPTED.message)
 
     def _check_engine(self, engine: Engine) -> Applied:
         with self._sandbox() as sandbox:
@@ -151,8 +153,29 @@ class Bench:
             multi_turn=case.is_multi_turn,
             stop_on_activation=case.checks.should_trigger is not None,
         )
-        Conversation(case, self._setup.engine.start(sandbox, task), self._setup.simulator, evidence).hold()
+        engine, simulator = self._setup.engine, self._setup.simulator
+        conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
+        if engine.capabilities.in_sandbox and not simulator:
+            conversation.hold()
+        else:
+            self._until_cancelled(conversation.hold)
         self._unless_cancelled()
+
+    def _until_cancelled(self, work: Callable[[], None]) -> None:
+        """Stopping the sandbox does not end a call over the network, so that waits in a thread of its own."""
+        done: Future[None] = Future()
+
+        def attempt() -> None:
+            try:
+                work()
+                done.set_result(None)
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        wait([done, self._cancelled], return_when=FIRST_COMPLETED)
+        self._unless_cancelled()
+        done.result()
 
     def _collect(self, sandbox: Sandbox, start: staging.Start, trial: Trial, evidence: Evidence) -> None:
         changes = staging.find_changes(sandbox, start, self._setup.engine.own_paths())

@@ -89,6 +89,9 @@ class Conversation:
         evidence.usage = total([spent, Usage()])  # Stands if the engine raises.
         try:
             reply = self.session.send(message, min(left, turn.timeout_seconds or left))
+        except FaultError as error:
+            # The agent's own failure still leaves a workspace worth keeping.
+            reply = Reply(fault=error.fault)
         finally:
             evidence.duration_ms += round((time.monotonic() - started) * 1000)
         evidence.usage = total([spent, reply.usage])

@@ -33,5 +33,6 @@ class Outcome:
             by_verdict = {"regressed": FAILED, "incomplete": INCOMPLETE}.get(verdict.verdict, 0)
             return INTERRUPTED if stopped == INTERRUPTED else by_verdict
         rows = [row for row in self.results.rows if not row.is_baseline]
-        passed = bool(rows) and all(row.status == "PASS" for row in rows) and not self.render_errors
-        return max(stopped, 0 if passed else FAILED)
+        passed = bool(rows) and all(row.status == "PASS" for row in rows)
+        whole = all(report.complete for report in self.results.reports) and not self.render_errors
+        return max(stopped, 0 if passed and whole else FAILED)

@@ -12,7 +12,7 @@ from skilled.plugin.documents import Document, shown
 from skilled.plugin.files import MIB, write_atomically
 from skilled.plugin.renderer import Renderer, Results
 from skilled.run.header import build_report
-from skilled.run.store import Iteration, Slot, newest_run
+from skilled.run.store import Iteration, Slot, numbered_folders
 
 MAX_REPORT_MIB = 32.0
 RESULT, VERDICT = "result.json", "verdict.json"
@@ -26,11 +26,21 @@ def read_results(path: Path, max_mib: float = MAX_REPORT_MIB) -> Results:
     """Read a report file, an iteration's folder, or the newest run in an output folder."""
     if not path.is_dir():
         return _with_store([read_report(path, max_mib)], [path.parent])
-    is_iteration = (path / RESULT).exists() or Iteration(path).is_stored
-    folders = [path] if is_iteration else [iteration.folder for iteration in newest_run(path)]
-    if not folders:
+    run: dict[Path, Report] = {}
+    for folder in filter(_holds_results, [path] if _holds_results(path) else numbered_folders(path).values()):
+        report = _report_in(folder, max_mib)
+        newest = next(iter(run.values()), report)
+        if report is newest or (newest.run_id and report.run_id == newest.run_id):
+            run[folder] = report
+            if not newest.run_id or (Iteration(folder).is_stored and Iteration(folder).manifest.index == 0):
+                break
+    if not run:
         raise SkilledError(f"{shown(path)} is not a regular file, nor a folder that holds a run")
-    return _with_store([_report_in(folder, max_mib) for folder in folders], folders)
+    return _with_store([*reversed(run.values())], [*reversed(run)])
+
+
+def _holds_results(folder: Path) -> bool:
+    return (folder / RESULT).exists() or Iteration(folder).is_stored
 
 
 def _report_in(folder: Path, max_mib: float) -> Report:
@@ -73,8 +83,8 @@ def evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None]
     return read
 
 
-def load_renderers(names: Iterable[str]) -> dict[str, Renderer]:
-    return {name: registry.load_class("renderers", name, Renderer)() for name in names}
+def load_renderers(names: Iterable[str], colour: bool = False) -> dict[str, Renderer]:
+    return {name: registry.load_class("renderers", name, Renderer)(colour) for name in names}
 
 
 def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) -> tuple[list[Path], list[str]]:

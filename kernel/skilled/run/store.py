@@ -91,7 +91,7 @@ class Iteration:
     def create(cls, output_dir: Path, manifest: Manifest) -> "Iteration":
         """mkdir is atomic, so two runs at once never get the same number."""
         output_dir.mkdir(parents=True, exist_ok=True)
-        for number in itertools.count(max(_numbered(output_dir), default=0) + 1):
+        for number in itertools.count(max(numbered_folders(output_dir), default=0) + 1):
             try:
                 (folder := output_dir / f"iteration-{number}").mkdir()
                 break
@@ -203,6 +203,12 @@ class Iteration:
         trees = {name: tree.without_implied_folders() for name, tree in {**trees, "artifacts": artifacts}.items()}
         return self.stored[slot].evidence.model_copy(update={"transcript": transcript, **trees})
 
+    def lend(self, slot: Slot) -> Stored:
+        """A trial for another run to grade: marked with its origin, and with nothing charged to that run."""
+        evidence, row = self.evidence(slot), self.stored[slot].row
+        evidence.reused_from = evidence.reused_from or self.folder.name
+        return Stored(evidence, row and row.model_copy(update={"judge_usage": None}))
+
     def save_skills(self, files: Tree) -> None:
         """A regrade needs the workspace as it was, and the Skill may have been edited by then."""
         write_tar(archive := io.BytesIO(), files)
@@ -228,14 +234,16 @@ def _fresh_folders(root: str, names: list[str]) -> None:
                 os.mkdir(path)
 
 
-def _numbered(output_dir: Path) -> dict[int, Path]:
+def numbered_folders(output_dir: Path) -> dict[int, Path]:
+    """Newest first."""
     names = os.listdir(output_dir) if output_dir.is_dir() else []
-    return {int(match[1]): output_dir / name for name in names if (match := ITERATION.fullmatch(name))}
+    found = ((int(match[1]), output_dir / name) for name in names if (match := ITERATION.fullmatch(name)))
+    return dict(sorted(found, reverse=True))
 
 
 def iterations_in(output_dir: Path) -> list[Iteration]:
     """The iterations that skilled stored there, newest first."""
-    found = (Iteration(folder) for _, folder in sorted(_numbered(output_dir).items(), reverse=True))
+    found = map(Iteration, numbered_folders(output_dir).values())
     return [iteration for iteration in found if iteration.is_stored]
 
 

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from skilled.contract.identity import digest
 from skilled.contract.scoring import rubric_id
@@ -49,6 +50,7 @@ class Case:
     mcp_servers: tuple[McpServer, ...]
     collect_artifacts: tuple[str, ...]
     checks: Checks
+    file: Path | None = None
 
     @property
     def prompt(self) -> str:
@@ -79,7 +81,7 @@ class Case:
         return {name: digest(value) for name, value in parts.items()} | self.input_parts
 
 
-def resolve_case(case_id: str, written: CaseFile, suite: EvalFile, inputs: Tree) -> Case:
+def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, inputs: Tree) -> Case:
     defaults = suite.cases.defaults
     servers = (*suite.mcp.servers, *(written.mcp.servers if written.mcp else ()))
     return Case(
@@ -94,6 +96,7 @@ def resolve_case(case_id: str, written: CaseFile, suite: EvalFile, inputs: Tree)
         mcp_servers=tuple({server.name: server for server in servers}.values()),
         collect_artifacts=(*defaults.collect_artifacts, *written.collect_artifacts),
         checks=_checks(written, suite),
+        file=file,
     )
 
 

@@ -23,6 +23,8 @@ def errors(case: Case, settings: EvalFile, skill: Skill | None, staged: Tree) ->
         yield ("should_trigger",), f"needs an installed Skill, and {engine} to report whether it was used"
     if not case.inputs:
         return
+    if taken := [path for path in settings.engine.own_paths() if path in case.inputs]:
+        yield ("context",), f"{engine} would overwrite {taken[0]}"
     if clashes := sorted(
         path
         for path, file in staged.items()

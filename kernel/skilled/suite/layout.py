@@ -4,7 +4,7 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -50,22 +50,26 @@ class CaseFinder:
 
     suite: Document
     sources: Sources
+    given: Sequence[Document] | None = None
+    """Cases that are not read from the suite's own files."""
     problems: list[Problem] = field(default_factory=list)
     _ids: dict[str, Path] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[tuple[str, Document]]:
+        for document in self._documents() if self.given is None else self.given:
+            written = document.data.get("id")
+            case_id = str(written) if isinstance(written, str) else document.path.stem
+            if fault := self._id_fault(case_id, document):
+                self.problems.append(document.problem(["id"], fault))
+            yield case_id, document
+
+    def _documents(self) -> Iterator[Document]:
         for path in dict.fromkeys(self._paths()):
             self.sources.owned.add(path)
             try:
-                document = read_mapping(path)
+                yield read_mapping(path)
             except InvalidInput as invalid:
                 self.problems += invalid.problems
-                continue
-            written = document.data.get("id")
-            case_id = str(written) if isinstance(written, str) else path.stem
-            if fault := self._id_fault(case_id, path):
-                self.problems.append(document.problem(["id"], fault))
-            yield case_id, document
 
     def _paths(self) -> Iterator[Path]:
         cases: Any = self.suite.data.get("cases")
@@ -89,9 +93,11 @@ class CaseFinder:
     def _matches(self, pattern: str) -> list[str]:
         return sorted(glob.glob(pattern, root_dir=self.sources.root, recursive=True))
 
-    def _id_fault(self, case_id: str, path: Path) -> str | None:
+    def _id_fault(self, case_id: str, document: Document) -> str | None:
         if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:
             return f"{case_id!r:.80} cannot be the name of the case's output folder"
         # Some file systems would give these the same folder.
-        first = self._ids.setdefault(unicodedata.normalize("NFC", case_id).casefold(), path)
-        return None if first == path else f"'{case_id}' is already the id of {shown(first)} (letter case aside)"
+        if first := self._ids.get(folded := unicodedata.normalize("NFC", case_id).casefold()):
+            return f"'{case_id}' is already the id of {shown(first)} (letter case aside)"
+        self._ids[folded] = document.path
+        return None

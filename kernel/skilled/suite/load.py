@@ -1,6 +1,6 @@
 """Reading a suite. It goes on after a problem, so that the author hears of them all at once."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -33,9 +33,22 @@ def load_suite(
 
     `outputs` are never installed with the Skill. With `within`, no path in the suite may leave that folder.
     """
-    document = read_mapping(find_suite(path))
-    sources = Sources(skill_root(document.path), within, owned={file.resolve() for file in (document.path, *outputs)})
-    return _Reader(document, sources, overrides or Overrides()).read()
+    return read_suite(read_mapping(find_suite(path)), None, overrides, outputs=outputs, within=within)
+
+
+def read_suite(
+    document: Document,
+    cases: Sequence[Document] | None,
+    overrides: Overrides | None = None,
+    *,
+    outputs: Iterable[Path] = (),
+    within: Path | None = None,
+) -> Suite:
+    """`load_suite` for data that is already in memory, such as another tool's cases after conversion."""
+    owned = {file.resolve() for file in (document.path, *outputs)}
+    return _Reader(
+        document, Sources(skill_root(document.path), within, owned=owned), overrides or Overrides(), cases
+    ).read()
 
 
 @dataclass
@@ -43,6 +56,7 @@ class _Reader:
     document: Document
     sources: Sources
     overrides: Overrides
+    given_cases: Sequence[Document] | None = None
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     _inputs: dict[str, Tree] = field(default_factory=dict)
@@ -90,7 +104,7 @@ class _Reader:
         return None
 
     def _case_files(self) -> Iterator[tuple[str, Document, CaseFile]]:
-        finder, ids = CaseFinder(self.document, self.sources), []
+        finder, ids = CaseFinder(self.document, self.sources, self.given_cases), []
         for case_id, document in finder:
             ids.append(case_id)
             if not self.overrides.selects(case_id):
@@ -134,7 +148,7 @@ class _Reader:
             inputs = self._build_inputs(written.context, staging, settings)
         if not settings:
             return None
-        case = resolve_case(case_id, written, settings, inputs)
+        case = resolve_case(case_id, document.path, written, settings, inputs)
         self.errors += [document.problem(*found) for found in fit.errors(case, settings, skill, staging.files)]
         self.warnings += [document.problem(*found) for found in fit.warnings(case, settings, skill)]
         return case

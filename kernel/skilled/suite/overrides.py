@@ -27,12 +27,15 @@ class Overrides(Record):
         included = not self.include or any(matches(case_id, pattern) for pattern in self.include)
         return included and not any(matches(case_id, pattern) for pattern in self.exclude)
 
+    def _replaces(self, engine: dict[str, Any]) -> bool:
+        plugin = next(iter(engine_plugin_keys(engine)), engine.get("name"))
+        return self.engine != plugin and self.engine in entry_points.names("engines")
+
     def apply(self, data: dict[str, Any]) -> None:
         engine, environment = data.get("engine"), data.get("environment")
         # Settings that belong to the plugin being replaced go with it.
-        if isinstance(engine, dict) and self.engine in entry_points.names("engines"):
-            if self.engine != next(iter(engine_plugin_keys(engine)), engine.get("name")):
-                data["engine"] = {"model": engine.get("model")}
+        if isinstance(engine, dict) and self._replaces(engine):
+            data["engine"] = {"model": engine.get("model")}
         if isinstance(environment, dict) and self.sandbox not in (None, environment.get("type")):
             for key in ("kwargs", "image", "entrypoint"):
                 environment.pop(key, None)

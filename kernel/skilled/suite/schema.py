@@ -134,6 +134,12 @@ class Surroundings(Block):
     environment: AnyEnvironment
     engine: SuiteEngine
 
+    @model_validator(mode="after")
+    def _network_can_be_cut(self) -> Self:
+        if self.environment.network_policy == "deny_all" and not self.engine.capabilities.in_sandbox:
+            raise ValueError("network_policy: deny_all cannot be enforced on an agent that runs outside the sandbox")
+        return self
+
 
 class EvalFile(Judged, Surroundings):
     skills: tuple[SkillEntry, ...] | None = None

@@ -1,0 +1,37 @@
+from pathlib import Path
+
+import click
+
+from skilled.cli import verbose_option
+from skilled_plugins.commands.common import PATH
+
+
+@click.command()
+@click.argument("before", type=PATH)
+@click.argument("after", type=PATH)
+@click.option("--format", "name", default="text", metavar="NAME", help="text (the default), json, markdown or html.")
+@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if there is a regression.")
+@click.option(
+    "--max-mib",
+    type=click.FloatRange(0, 2**20, min_open=True),
+    default=32,
+    metavar="N",
+    help="The largest report to read.  [default: 32]",
+)
+@verbose_option
+def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_mib: float, verbose: bool) -> int:
+    """Compare two runs, without calling the agent.
+
+    BEFORE and AFTER are report files, or output folders, of which the newest run is taken.
+    """
+    from skilled.contract.compare import compare_runs
+    from skilled.run.results import load_renderers, read_results
+
+    renderer = load_renderers([name], colour=True)[name]
+    old, new = read_results(before, max_mib), read_results(after, max_mib)
+    comparison = compare_runs(old.reports, new.reports)
+    click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
+    if not fail_on_regression:
+        return 0
+    undecided = comparison.repeats and comparison.repeats.verdict == "incomplete"
+    return 3 if undecided else int(comparison.has_regressions)

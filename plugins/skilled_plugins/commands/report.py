@@ -1,0 +1,38 @@
+from pathlib import Path
+
+import click
+
+from skilled.cli import verbose_option
+from skilled_plugins.commands.common import PATH, format_option, say
+
+MAX_MIB = 1024
+
+
+@click.command()
+@click.argument("result", type=PATH)
+@format_option
+@click.option("--output-dir", type=click.Path(path_type=Path, file_okay=False), help="[default: beside RESULT]")
+@verbose_option
+def report(result: Path, formats: tuple[str, ...], output_dir: Path | None, verbose: bool) -> None:
+    """Show stored results, or write them in other formats.
+
+    RESULT is a result.json, an iteration's folder or an output folder.
+    """
+    from skilled.errors import SkilledError
+    from skilled.plugin.documents import shown
+    from skilled.run.results import load_renderers, read_results, render_into
+
+    renderers = load_renderers(formats or (["json"] if output_dir else []))
+    results = read_results(result, MAX_MIB)
+    if not renderers:
+        click.echo(load_renderers(["text"], colour=True)["text"].render(results).rstrip("\n"))
+        return
+    folder = output_dir or (result if result.is_dir() else result.parent)
+    if any((folder / renderer.filename).resolve() == result.resolve() for renderer in renderers.values()):
+        raise SkilledError(f"that would overwrite {shown(result)} itself; choose another --output-dir")
+    folder.mkdir(parents=True, exist_ok=True)
+    files, errors = render_into(folder, results, renderers)
+    for file in files:
+        say(shown(file))
+    if errors:
+        raise SkilledError("; ".join(errors))

@@ -1,0 +1,71 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skilled.cli import verbose_option
+from skilled_plugins.commands.common import PATH, format_option
+
+FOLDER = click.Path(path_type=Path, file_okay=False)
+
+
+def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
+    if not all("=" in word[1:] for word in words):
+        raise click.BadParameter("write it as KEY=VALUE")
+    return dict(word.split("=", 1) for word in words)
+
+
+def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not 0 < number < float("inf"):
+        raise click.BadParameter("should be a number above 0")
+    return number
+
+
+@click.command()
+@click.argument("path", type=PATH, required=False)
+@click.option("--auto", is_flag=True, help="Use the Skill's evals.json.")
+@click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Run only these cases.")
+@click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
+@click.option("--engine", metavar="NAME", help="The agent to run.")
+@click.option("--model", metavar="NAME", help="The agent's model.")
+@click.option("--provider", metavar="NAME", help="The model's provider.")
+@click.option(
+    "--engine-kwarg", "engine_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="An engine setting."
+)
+@click.option("--sandbox", metavar="NAME", help="Where trials run.")
+@click.option("--image", metavar="NAME", help="The sandbox's container image.")
+@click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Trials at once.")
+@click.option("--iteration", "iterations", type=click.IntRange(1, 10_000), metavar="N", help="Run everything N times.")
+@click.option("--baseline/--no-baseline", default=None, help="Also run each case without the Skill.")
+@click.option("--reuse-baseline", is_flag=True, help="Take baseline trials from earlier runs where nothing changed.")
+@click.option(
+    "--reuse-days", type=float, callback=_finite, metavar="N", help="The oldest trial to reuse.  [default: 7]"
+)
+@click.option("--against", metavar="OLD", help="Test for a change from the Skill in this folder or git revision.")
+@click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N trials.")
+@click.option("--max-cost", type=float, callback=_finite, metavar="USD", help="Stop before spending more than this.")
+@click.option("--resume", is_flag=True, help="Continue the newest run in the output folder.")
+@click.option("--dry-run", is_flag=True, help="Check the suite and show what would run.")
+@click.option("--output-dir", type=FOLDER, help="[default: <skill>-workspace, beside the Skill]")
+@format_option
+@click.option("--no-delete", "keep_workspaces", is_flag=True, help="Keep each whole workspace in its outputs folder.")
+@click.option("--event-log", type=click.Path(path_type=Path, dir_okay=False), help="Write events as JSON lines.")
+@click.option("--executor", default="local", metavar="NAME", help="Which machines run the trials.  [default: local]")
+@click.option(
+    "--executor-kwarg",
+    "executor_kwargs",
+    multiple=True,
+    callback=_pairs,
+    metavar="KEY=VALUE",
+    help="An executor setting.",
+)
+@verbose_option
+def run(**given: Any) -> int:
+    """Run a suite through the agent and grade it.
+
+    PATH is an eval.yaml, a Skill's folder or an evals.json; by default, evals/eval.yaml.
+    """
+    from skilled_plugins.commands.running.request import Request
+    from skilled_plugins.commands.running.start import start
+
+    return start(Request.from_command_line(given))

@@ -1,0 +1,1 @@
+"""The work behind `run` and `regrade`: their plans, and what they print."""

@@ -1,0 +1,63 @@
+"""`regrade`: today's gates and judges on what the agent did before."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from skilled.api import SkilledError
+from skilled.contract.fingerprints import changed_parts, some
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Report
+from skilled.run.executor import Runner
+from skilled.run.plan import EveryCase
+from skilled.run.store import Iteration, Stored
+from skilled.run.trial import Trial
+from skilled.suite.case import Case
+from skilled.suite.skill import Staging
+from skilled.suite.suite import Suite
+
+
+class Regrade(EveryCase):
+    """Trials that cannot be regraded stay in the plan without running, so a resume can run just those."""
+
+    def __init__(self, suite: Suite, source: Iteration) -> None:
+        super().__init__(suite)
+        self._source, self._old = source, source.manifest.header.fingerprints or Fingerprints()
+        self.skills = Staging(source.skills())
+        self._changed = {case.id: why for case in suite.cases if (why := self._change(case))}
+        self._stored_slots = {
+            (case, WITHOUT_SKILL if slot == WITHOUT_SKILL else WITH_SKILL): (case, slot)
+            for case, slot in source.manifest.reported
+            if (case, slot) in source.stored and case not in self._changed
+        }
+        self.size = sum(slot in self._stored_slots for slot in self.reported)
+        if not self.size:
+            raise SkilledError("\n  ".join([f"nothing in {source.folder.name} can be regraded", *self._warnings()]))
+
+    def _change(self, case: Case) -> str | None:
+        if case.id not in self._old.cases:
+            return "it is new"
+        # Limits decide when the agent is stopped, not what it is asked.
+        old, new = ({**parts, "limits": ""} for parts in (self._old.cases[case.id], case.fingerprint))
+        return None if old == new else f"its inputs changed ({changed_parts(old, new)})"
+
+    def _warnings(self) -> Iterator[str]:
+        yield from (f"{case} is not regraded: {why}" for case, why in self._changed.items())
+        if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:
+            yield f"No longer in the suite, and left out: {some(sorted(gone))}"
+
+    def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
+        cases, old = self.suite.cases, self._source.manifest.header
+        inputs = {case.id: case.fingerprint if case.id in self._changed else self._old.cases[case.id] for case in cases}
+        checks = {case.id: case.checks.fingerprint for case in cases}
+        fingerprints = self._old.model_copy(update={"cases": inputs, "checks": checks})
+        return old.model_copy(update={"fingerprints": fingerprints, "warnings": list(self._warnings())})
+
+    def trials(self) -> Iterator[Trial]:
+        for trial in super().trials():
+            if self.is_free(trial):
+                yield replace(trial, skills=self.skills) if trial.slot == WITH_SKILL else trial
+
+    def is_free(self, trial: Trial) -> bool:
+        return (trial.case.id, trial.slot) in self._stored_slots
+
+    def inherited(self, trial: Trial) -> Stored:
+        return self._source.lend(self._stored_slots[trial.case.id, trial.slot])

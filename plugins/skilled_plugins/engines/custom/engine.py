@@ -1,0 +1,153 @@
+"""The engine, and its conversation with an agent over either transport."""
+
+import math
+import posixpath
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, Self
+
+from pydantic import Field, JsonValue, model_validator
+
+from skilled.contract.evidence import FaultError
+from skilled.errors import SkilledError, did_you_mean
+from skilled.plugin.block import MaybeEmpty, Text
+from skilled.plugin.credentials import Access, access, header_secrets, secrets_among, variables_named_in
+from skilled.plugin.engine import Applied, Capabilities, Engine, Reply, Session, Task
+from skilled.plugin.sandbox import Program, Sandbox
+from skilled_plugins.engines.custom import local
+from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public
+from skilled_plugins.engines.custom.result import SessionResult, as_reply
+from skilled_plugins.engines.custom.settings import OUTPUT_FILE, Settings
+
+
+class Custom(Engine):
+    """Runs any command, or calls any HTTP service, as the agent."""
+
+    name: Text = "custom"
+    custom: Settings
+    kwargs: dict[Text, MaybeEmpty] = Field(default_factory=dict)  # type: ignore[assignment]
+
+    @model_validator(mode="after")
+    def _placeholders_can_be_filled(self) -> Self:
+        known = self._kwargs
+        for name in self._placeholders:
+            if name.startswith("kwargs.") and name not in known:
+                raise ValueError(f"${{{name}}} is not set in 'kwargs'. {did_you_mean(name, known) if known else ''}")
+        for name in (name for template in self.custom.public_templates for name in names_in(template)):
+            public(known.get(name, ""))
+        if self.version:
+            raise ValueError("a custom engine has no 'version' that could be checked")
+        return self
+
+    @property
+    def _kwargs(self) -> dict[str, str]:
+        return {f"kwargs.{key}": value for key, value in (self.custom.kwargs | self.kwargs).items()}
+
+    @cached_property
+    def _placeholders(self) -> frozenset[str]:
+        return frozenset(name for template in self.custom.templates for name in names_in(template))
+
+    @cached_property
+    def capabilities(self) -> Capabilities:
+        structured = self.custom.response_format == "session_result"
+        return Capabilities(
+            multi_turn=structured and self.custom.conversation_mode == "stateful",
+            reports_activation=structured,
+            reports_cost=structured,
+            in_sandbox=self.custom.local is not None,
+        )
+
+    def skill_folder(self, name: str) -> str:
+        return "."
+
+    def programs(self) -> Sequence[Program]:
+        names = local.host_programs(self.custom.local, self.filled_kwargs()) if self.custom.local else {}
+        return [Program(name) for name in names]
+
+    def own_paths(self) -> Sequence[str]:
+        return (self.custom.local.input_file, OUTPUT_FILE) if self.custom.local else ()
+
+    def secrets(self) -> Mapping[str, str]:
+        settings = self.custom
+        literal = {name: value for name, value in (settings.env | self._kwargs).items() if not names_in(value)}
+        named = variables_named_in([*settings.templates, *self._kwargs.values()])
+        # A variable is a credential by its own name, or by that of the variable that it fills.
+        found = secrets_among(literal | named) | variables_named_in(secrets_among(settings.env).values())
+        found |= header_secrets(settings.http.headers) if settings.http else {}
+        return found | (self.model_access().secrets() if "api_key" in self._placeholders else {})
+
+    def filled_kwargs(self) -> dict[str, str]:
+        return {name: fill(value, {}) for name, value in self._kwargs.items()}
+
+    def model_access(self) -> Access:
+        return access(self.model) if self.model.name or self.model.provider else Access(None, None, None, None)
+
+    def check(self, sandbox: Sandbox) -> Applied:
+        settings, kwargs, model = self.custom, self.filled_kwargs(), self.model_access()
+        for template in settings.templates:
+            fill(template, dict.fromkeys(NAMES, "") | kwargs)  # Raises for a host variable that is not set.
+        if "api_key" in self._placeholders and not model.api_key:
+            variable = f"{(model.provider or '<provider>').upper()}_API_KEY"
+            raise SkilledError(f"${{api_key}} has no value: name engine.model.provider and set {variable}")
+        env = {name: fill(value, kwargs) for name, value in settings.env.items() if is_fixed(value)}
+        details = {"program": local.check_programs(settings.local, kwargs, sandbox, env)} if settings.local else {}
+        return Applied("local" if settings.local else "http", model.provider, model.model, details=details)
+
+    def start(self, sandbox: Sandbox, task: Task) -> Session:
+        return _Session(self, sandbox, task)
+
+
+@dataclass
+class _Session:
+    engine: Custom
+    sandbox: Sandbox
+    task: Task
+    _session_id: str = ""
+    _has_begun: bool = False
+
+    def send(self, message: str, timeout: float) -> Reply:
+        if self._has_begun and not self._session_id:
+            raise FaultError("infrastructure", "a stateful agent must return a 'session_id' for the next turn")
+        self._has_begun = True
+        timeout = min(timeout, self.engine.custom.timeout_seconds or timeout)
+        result = self._call(self._values(message, timeout), timeout)
+        self._session_id = result.session_id or self._session_id
+        return as_reply(result, self.sandbox, self.task.skill)
+
+    def _call(self, values: Values, timeout: float) -> SessionResult:
+        settings = self.engine.custom
+        if settings.local:
+            return local.call(settings, settings.local, self.sandbox, self.task, values, timeout)
+        from skilled_plugins.engines.custom import http
+
+        assert settings.http, "the settings have one transport"
+        return http.call(settings, settings.http, self.sandbox, values, timeout)
+
+    def _values(self, message: str, timeout: float) -> dict[str, JsonValue]:
+        task, workspace, command = self.task, self.sandbox.workspace, self.engine.custom.local
+        model = self.engine.model_access()
+        request: dict[str, Any] = {
+            "case_id": task.case_id,
+            "variant": task.configuration,
+            "workspace": workspace,
+            "model": "/".join(filter(None, (model.provider, model.model))) if model.model else "",
+            **({"session_id": self._session_id} if self._session_id else {}),
+            "messages": [{"role": "user", "content": message}],
+            "max_turns": task.max_turns,
+            "timeout_seconds": math.ceil(timeout),
+        }
+        skill = task.skill_folders.get(task.skill or "")
+        return {
+            **request,
+            **self.engine.filled_kwargs(),
+            "session_input": request,
+            "session_id": self._session_id,
+            "prompt": message,
+            "skill_dir": posixpath.normpath(f"{workspace}/{skill}") if skill else "",
+            "input_file": f"{workspace}/{command.input_file}" if command else "",
+            "output_file": f"{workspace}/{command.output_file or OUTPUT_FILE}" if command else "",
+            "model_provider": model.provider or "",
+            "model_name": model.model or "",
+            "api_key": model.api_key or "",
+        }

@@ -1,0 +1,80 @@
+"""`${...}` in a custom engine's settings. It is filled in one pass, so a value is never read as a placeholder."""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Mapping
+
+from pydantic import JsonValue
+
+from skilled.errors import did_you_mean
+from skilled.plugin.credentials import HOST_VARIABLE, host_value, secrets_among
+
+NAMES = (
+    *("workspace", "skill_dir", "prompt", "input_file", "output_file", "case_id", "variant"),
+    *("model", "model_provider", "model_name", "max_turns", "timeout_seconds"),
+    *("session_input", "messages", "session_id", "api_key"),
+)
+_PLACEHOLDER = re.compile(r"\$\$\{|\$\{(?P<name>kwargs\.[^}]+|[A-Za-z_][A-Za-z0-9_]*)(?:(?::-|:?\?)[^}]*)?\}")
+Values = Mapping[str, JsonValue]
+
+
+def names_in(template: str) -> list[str]:
+    return [match["name"] for match in _PLACEHOLDER.finditer(template) if match["name"]]
+
+
+def is_fixed(template: str) -> bool:
+    """Whether it is the same in every trial."""
+    return not any(name in NAMES for name in names_in(template))
+
+
+def texts_in(data: JsonValue) -> Iterator[str]:
+    if isinstance(data, str):
+        yield data
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from texts_in(item)
+
+
+def private(template: str) -> str:
+    """A validator for a field that no other process can read."""
+    import difflib
+
+    for name in names_in(template):
+        if name.islower() and name not in NAMES and difflib.get_close_matches(name, NAMES, cutoff=0.8):
+            raise ValueError(f"${{{name}}} is not a placeholder. {did_you_mean(name, NAMES)}")
+    return template
+
+
+def public(template: str) -> str:
+    """A validator for a field that shows in process lists."""
+    if exposed := secrets_among(dict.fromkeys(names_in(template), "")):
+        raise ValueError(f"${{{min(exposed)}}} would put a credential on a command line; pass it in 'env'")
+    return private(template)
+
+
+def fill(template: str, values: Values, escape: Callable[[str], str] = str) -> str:
+    """`escape` is applied to a trial's values, and not to the host's, which may be whole addresses."""
+
+    def replacement(match: re.Match[str]) -> str:
+        name = match["name"]
+        if name is None:
+            return "${"
+        if name in values:
+            value = values[name]
+            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            return escape(text) if name in NAMES else text
+        host = HOST_VARIABLE.fullmatch(match[0])
+        return host_value(host) if host else match[0]
+
+    return _PLACEHOLDER.sub(replacement, template)
+
+
+def fill_data(data: JsonValue, values: Values) -> JsonValue:
+    """A text that is one placeholder and nothing else becomes that value, with its type."""
+    if isinstance(data, dict):
+        return {key: fill_data(item, values) for key, item in data.items()}
+    if isinstance(data, list):
+        return [fill_data(item, values) for item in data]
+    if not isinstance(data, str):
+        return data
+    whole = _PLACEHOLDER.fullmatch(data)
+    return values[whole["name"]] if whole and whole["name"] in values else fill(data, values)

@@ -1,0 +1,19 @@
+"""JSON as agents write it."""
+
+import json
+import re
+from typing import Any
+
+_SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+
+
+def parse_json(data: bytes) -> Any:
+    """JavaScript can cut a string through an emoji. The half that is left would be unfit to store, so mend it."""
+    try:
+        value = json.loads(data.decode("utf-8-sig", errors="replace"), parse_constant=str)
+        if _SURROGATE_ESCAPE.search(data):
+            whole = json.dumps(value, ensure_ascii=False).encode("utf-16", errors="surrogatepass")
+            value = json.loads(whole.decode("utf-16", errors="replace"))
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    return value

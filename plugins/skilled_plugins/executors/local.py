@@ -1,0 +1,13 @@
+"""Trials in this process. The work is waiting on agents, so threads are enough."""
+
+from skilled.plugin.sandbox import Say
+from skilled.run.bench import Bench
+from skilled.run.executor import Executor, Runner
+from skilled.run.trial import Setup
+
+
+class Local(Executor):
+    """Runs trials on this machine."""
+
+    def start(self, setup: Setup, say: Say) -> Runner:
+        return Bench(setup, say)

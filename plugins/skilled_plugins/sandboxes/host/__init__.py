@@ -1,0 +1,1 @@
+"""Running commands on this machine, in a folder of their own, with nothing left behind."""

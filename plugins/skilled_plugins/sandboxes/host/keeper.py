@@ -1,0 +1,193 @@
+"""A small process that starts one trial's commands and, when told, ends all that they started.
+
+It is a subreaper, so a process that detaches itself still becomes its child and cannot be missed or mistaken
+for another trial's. It also cleans up when its socket closes, which covers skilled being killed.
+
+This file runs on its own, with the standard library alone: `keeper.py keep FD` is one keeper, and
+`keeper.py serve FD FOLDER` forks one for each socket that it is sent, which is much quicker.
+"""
+
+import contextlib
+import ctypes
+import json
+import os
+import select
+import signal
+import socket
+import sys
+
+HEADER_BYTES = 8
+PR_SET_CHILD_SUBREAPER = 36
+MARKER = "SKILLED_SANDBOX"
+_DEFAULT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
+_libc = ctypes.CDLL(None)
+
+
+def adopt_orphans() -> None:
+    if sys.platform == "linux":
+        _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
+            found += [int(name)] if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid() else []
+    return found
+
+
+def _kill(pid: int, number: int = signal.SIGKILL) -> bool:
+    try:
+        os.kill(pid, number)
+    except OSError:
+        return False
+    return True
+
+
+def _run(*argv: str) -> bytes:
+    import subprocess
+
+    return subprocess.run(argv, capture_output=True, env={"PATH": os.defpath}).stdout
+
+
+def remove(folder: str) -> None:
+    try:
+        _remove(folder)
+    except (OSError, RecursionError):  # Read-only folders, and very deep ones.
+        _run("chmod", "-R", "u+rwx", folder)
+        _run("rm", "-rf", folder)
+
+
+def _remove(folder: str) -> None:
+    with os.scandir(folder) as entries:
+        for entry in list(entries):
+            (_remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+    os.rmdir(folder)
+
+
+class Keeper:
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._running: dict[int, int] = {}  # A command's pid, and the pipe that waits for its exit code.
+        self._groups: list[int] = []
+
+    def keep(self) -> None:
+        adopt_orphans()
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        try:
+            while True:
+                ready = select.select([self._channel.fileno(), woken], [], [])[0]
+                if woken in ready:
+                    os.read(woken, 4096)
+                    self._reap(os.WNOHANG)
+                if self._channel.fileno() in ready and not self._obey():
+                    return
+        finally:
+            self.sweep()
+
+    def _obey(self) -> bool:
+        header, descriptors, _, _ = socket.recv_fds(self._channel, HEADER_BYTES, 4)
+        if not header:
+            return False
+        order, *details = json.loads(self._channel.recv(int(header), socket.MSG_WAITALL))
+        if order == "start":
+            self._start(descriptors, *details)
+        elif order == "signal":
+            for pid in self._running:
+                _kill(-pid, details[0])
+        else:
+            self.sweep()
+            for folder in details:
+                remove(folder)
+            self._channel.send(b".")
+        return True
+
+    def _start(self, descriptors: list[int], argv: list[str], env: dict[str, str], cwd: str) -> None:
+        status, *streams = descriptors
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        actions = [(os.POSIX_SPAWN_DUP2, stream, number) for stream, number in zip(streams, (1, 2, 0), strict=False)]
+        try:
+            os.chdir(cwd)
+            os.putenv("PATH", env.get("PATH", os.defpath))  # The search uses ours, not the child's.
+            env |= {} if sys.platform == "linux" else {MARKER: str(os.getpid())}
+            pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True, setsigdef=_DEFAULT_SIGNALS)
+            self._running[pid] = status
+            self._groups.append(pid)
+        except (OSError, ValueError) as error:
+            os.write(streams[1], f"{argv[0]:.200}: {error}\n".encode(errors="replace"))
+            _report(status, 127 if isinstance(error, FileNotFoundError) else 126)
+        for stream in streams:
+            os.close(stream)
+
+    def _reap(self, first_wait: int) -> bool:
+        """Whether any child is left."""
+        try:
+            pid, status = os.waitpid(-1, first_wait)
+            while pid:
+                if pid in self._running:
+                    code = os.waitstatus_to_exitcode(status)
+                    _report(self._running.pop(pid), code if code >= 0 else 128 - code)
+                pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return False
+        return True
+
+    def sweep(self) -> None:
+        if sys.platform == "linux":
+            # Each child that dies hands us its own. Usually there is none, and this is one system call.
+            while self._reap(os.WNOHANG) and sum(map(_kill, _children())):
+                self._reap(0)
+        elif self._groups:
+            self._sweep_by_marker()
+        self._groups.clear()
+
+    def _sweep_by_marker(self) -> None:
+        """macOS has no subreapers, so there a process is known by its group or by a variable."""
+        marker = f"{MARKER}={os.getpid()}".encode()
+        listing = (line.split() for line in _run("ps", "-AEww", "-o", "pid=,command=").splitlines())
+        for pid in [*(-group for group in self._groups), *(int(words[0]) for words in listing if marker in words)]:
+            _kill(pid)
+        while self._running:
+            self._reap(0)
+
+
+def _report(pipe: int, exit_code: int) -> None:
+    with contextlib.suppress(OSError):
+        os.write(pipe, b"%d" % exit_code)
+    os.close(pipe)
+
+
+def serve(control: socket.socket, folder: str) -> None:
+    adopt_orphans()
+    keepers = []
+    while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        if not (pid := os.fork()):
+            try:
+                control.close()
+                Keeper(_inherited(descriptors[0])).keep()
+            finally:
+                os._exit(0)
+        keepers.append(pid)
+        os.close(descriptors[0])
+    for pid in keepers:
+        os.waitpid(pid, 0)
+    Keeper(control).sweep()  # What a keeper that was itself killed left behind.
+    remove(folder)
+
+
+def _inherited(descriptor: int) -> socket.socket:
+    os.set_inheritable(descriptor, False)
+    return socket.socket(fileno=descriptor)
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.argv[1] == "serve":
+        serve(_inherited(int(sys.argv[2])), sys.argv[3])
+    else:
+        Keeper(_inherited(int(sys.argv[2]))).keep()

@@ -1,0 +1,62 @@
+"""A run's keepers. One that is done with a trial serves the next."""
+
+import queue
+import socket
+import subprocess
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from skilled.contract.evidence import FaultError
+from skilled_plugins.sandboxes.host.channel import LOST, Channel
+
+KEEPER = (sys.executable, "-I", "-S", "-X", "utf8", str(Path(__file__).with_name("keeper.py")))
+
+
+def start_keeper(
+    mode: str, *arguments: str, launcher: Sequence[str] = KEEPER
+) -> tuple[subprocess.Popen[bytes], socket.socket]:
+    """It gets a session of its own, so that Ctrl-C reaches skilled alone, and none of our variables."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        process = subprocess.Popen(
+            [*launcher, mode, str(theirs.fileno()), *arguments],
+            pass_fds=[theirs.fileno()],
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={},
+            cwd="/",
+            start_new_session=True,
+        )
+    return process, ours
+
+
+class Keepers:
+    def __init__(self, run_folder: str) -> None:
+        self._process, self._control = start_keeper("serve", run_folder)
+        self._idle: queue.SimpleQueue[Channel] = queue.SimpleQueue()
+        self._all: list[Channel] = []
+
+    def take(self) -> Channel:
+        try:
+            return self._idle.get_nowait()
+        except queue.Empty:
+            ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                socket.send_fds(self._control, [b"."], [theirs.fileno()])
+            except ConnectionError:
+                ours.close()
+                raise FaultError("setup", LOST) from None
+        self._all.append(channel := Channel(ours))
+        return channel
+
+    def give_back(self, channel: Channel) -> None:
+        self._idle.put(channel)
+
+    def close(self) -> None:
+        for channel in self._all:
+            channel.close()
+        self._control.close()
+        self._process.wait()

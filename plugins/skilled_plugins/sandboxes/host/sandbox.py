@@ -1,0 +1,70 @@
+"""A sandbox that is a folder on this machine and a keeper for its processes."""
+
+import os
+import subprocess
+import threading
+from collections.abc import Callable, Mapping
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import FOLDER, Tree
+from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
+from skilled.plugin.sandbox import Command, Completed
+from skilled_plugins.sandboxes.host.channel import Channel, Running
+
+
+class HostSandbox:
+    on_host = True
+
+    def __init__(
+        self, folder: str, variables: Mapping[str, str], channel: Channel, release: Callable[[Channel], None]
+    ) -> None:
+        self._folder, self._channel, self._release = folder, channel, release
+        self.workspace, self.home = f"{folder}/workspace", f"{folder}/home"
+        for path in (folder, self.workspace, self.home):
+            os.mkdir(path)
+        self._variables = {"HOME": self.home, "TMPDIR": folder, **variables}
+        self._changing = threading.Lock()
+        self._stopped = self._closed = False
+
+    def put(self, folder: str, tree: Tree) -> None:
+        try:
+            write_folder(folder, tree)
+        except OSError as error:
+            raise FaultError("infrastructure", f"could not copy files into the sandbox: {error}") from None
+
+    def exec(self, command: Command) -> Completed:
+        with self._changing:
+            if self._stopped:
+                raise FaultError("interrupted", "the sandbox was stopped")
+            running = Running(self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace)
+        return running.finish()
+
+    def stop(self) -> None:
+        with self._changing:
+            if not self._stopped:
+                self._stopped = True
+                self._channel.send(["sweep"], wait=True)
+
+    def get(self, path: str) -> Entries:
+        given = set()
+        try:
+            for name, file in _entries(path):
+                given.add(name)
+                yield name, file
+        except PermissionError:  # The agent made something unreadable, even to its owner.
+            subprocess.run(["chmod", "-R", "u+rX", self._folder], capture_output=True)
+            yield from ((name, file) for name, file in _entries(path) if name not in given)
+
+    def close(self) -> None:
+        with self._changing:
+            if not self._closed:
+                self._stopped = self._closed = True
+                self._channel.send(["sweep", self._folder], wait=True)
+                self._release(self._channel)
+
+
+def _entries(path: str) -> Entries:
+    if (top := read_entry(path)) is FOLDER:
+        yield from read_folder(path)
+    elif top:
+        yield ".", top

@@ -1,0 +1,43 @@
+"""No isolation: a fresh folder, a clean environment, and no process left at the end."""
+
+import itertools
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import model_validator
+
+from skilled.plugin.sandbox import Environment, Program, Provider, Sandbox, Say, SetupStep
+from skilled_plugins.sandboxes.host.keepers import Keepers
+from skilled_plugins.sandboxes.host.run_folder import RunFolder
+from skilled_plugins.sandboxes.host.sandbox import HostSandbox
+
+
+class NoSandbox(Environment):
+    """Runs trials directly on this machine, each in a fresh folder."""
+
+    @model_validator(mode="after")
+    def _nothing_for_containers(self) -> Self:
+        if given := [key for key in ("image", "entrypoint", "sandbox_timeout_seconds") if getattr(self, key)]:
+            raise ValueError(f"'{given[0]}' needs a container; the sandbox 'none' runs on this machine")
+        return self
+
+    def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
+        return _Host(self)
+
+
+class _Host:
+    identity = ""
+
+    def __init__(self, environment: Environment) -> None:
+        self.pending_steps: Sequence[SetupStep] = environment.setup_steps
+        self._variables, self._numbers = environment.variables(), itertools.count()
+        self._folder = RunFolder()
+        self._keepers = Keepers(self._folder.path)
+
+    def open(self) -> Sandbox:
+        folder = f"{self._folder.path}/{next(self._numbers)}"
+        return HostSandbox(folder, self._variables, self._keepers.take(), self._keepers.give_back)
+
+    def close(self) -> None:
+        self._keepers.close()
+        self._folder.close()
