@@ -173,7 +173,7 @@ def test_a_missing_image_is_pulled_with_progress(registry):
         pull.find_or_pull(api, image, said.append)
         assert said[0] == f"Pulling {image}"
         assert said[1].endswith("of 2 MiB")
-        with pytest.raises(SkilledError, match='"sh": executable file not found'):
+        with pytest.raises(SkilledError, match="/bin/sh: no such file"):
             in_docker(image).prepare([], print)
         api.remove_image(image, force=True)
 

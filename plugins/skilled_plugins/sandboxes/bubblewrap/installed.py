@@ -6,7 +6,7 @@ import os
 import shutil
 from collections.abc import Iterator
 
-from skilled.contract.tree import MAX_LINK_HOPS
+from skilled.contract.tree import MAX_LINK_HOPS, parents
 
 STORES = ("/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew")
 """Package managers whose programs load libraries from all over their own folder."""
@@ -45,7 +45,7 @@ class Needs:
         if package and self.add_path(package):
             real = os.path.realpath(package)
             for name in _dependencies(real):
-                places = (f"{folder}/node_modules/{name}" for folder in _upwards(real))
+                places = (f"{folder}/node_modules/{name}" for folder in (real, *parents(real)))
                 self._add_package(next(filter(os.path.isdir, places), None))
 
     def _resolve(self, path: str) -> str:
@@ -60,12 +60,6 @@ class Needs:
 
 def is_within(path: str, folder: str) -> bool:
     return f"{path}/".startswith(folder.rstrip("/") + "/")
-
-
-def _upwards(path: str) -> Iterator[str]:
-    while path != "/":
-        yield path
-        path = os.path.dirname(path)
 
 
 def _aliases(path: str) -> Iterator[str]:
@@ -85,7 +79,8 @@ def _runtime_of(program: str) -> Iterator[str]:
         # pyenv and its like choose a version as they start.
         yield prefix
     elif os.path.isfile(f"{prefix}/pyvenv.cfg"):
-        yield from (f"{prefix}/{part}" for part in ("pyvenv.cfg", "bin", "lib", "lib64"))
+        yield from (f"{prefix}/{part}" for part in ("pyvenv.cfg", "bin"))
+        yield from glob.glob(f"{glob.escape(prefix)}/lib*/python*")
         yield from _base_of_venv(prefix)
     elif name.startswith("python") and glob.glob(f"{glob.escape(prefix)}/lib/python*/os.py"):
         yield from (f"{prefix}/{part}" for part in ("lib", "ssl"))

@@ -5,7 +5,9 @@ import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
+from skilled.contract.tree import parents
 from skilled.errors import SkilledError
+from skilled.plugin.sandbox import Program
 from skilled_plugins.sandboxes.bubblewrap.installed import Needs, is_within
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/resolv.conf", "/sys/devices/system/cpu")
@@ -16,52 +18,49 @@ CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUEST
 
 
 class View:
-    def __init__(self, programs: Iterable[str], folders: Iterable[str], variables: Mapping[str, str]) -> None:
+    def __init__(self, programs: Iterable[Program], folders: Iterable[str], variables: Mapping[str, str]) -> None:
         self._system, self._extra = Needs(""), Needs(variables.get("PATH", os.defpath))
         for path in SYSTEM:
             self._system.add_path(path)
-        for name in programs:
-            if not self._extra.add_program(name):
-                raise SkilledError(f"{name} is not installed, or not on PATH")
+        for program in programs:
+            if not self._extra.add_program(program.name):
+                fix = f" Install it with `{program.install}`." if program.install else ""
+                raise SkilledError(f"{program.name} is not installed, or not on PATH.{fix}")
         for name in EVERYDAY_PROGRAMS:
             self._extra.add_program(name)
-        for path in (*folders, *(variables[name] for name in CERTIFICATES if variables.get(name))):
-            self._extra.add_path(os.path.abspath(path))
+        for path in folders:
+            if not os.path.exists(path):
+                raise SkilledError(f"environment.kwargs.read_only names {path}, which does not exist")
+            self._extra.add_path(path)
+        for path in filter(os.path.isabs, (variables.get(name, "") for name in CERTIFICATES)):
+            self._extra.add_path(path)
 
-    def reaches_into(self, folder: str) -> bool:
-        return any(is_within(path, folder) for path in (*self._extra.paths, *self._extra.links))
+    def overlaps(self, folder: str) -> bool:
+        taken = (*self._system.paths, *self._system.links, *self._extra.paths, *self._extra.links)
+        return any(is_within(path, folder) or is_within(folder, path) for path in taken)
 
     def arguments(self) -> list[str]:
-        """The system, less what is hidden, and then what programs need from elsewhere."""
-        system = _outermost(self._system.paths)
-        hidden = _outermost(path for path in _private_paths() if _is_below_any(path, system))
-
-        def missing(path: str) -> bool:
-            return not _is_within_any(path, system) or _is_within_any(path, hidden)
-
-        extra = _outermost(filter(missing, self._extra.paths))
+        """Each path is shown or hidden as the nearest rule at or above it says."""
+        shown = dict.fromkeys(_private_paths(), False) | dict.fromkeys(self._system.paths | self._extra.paths, True)
+        shown[os.path.realpath(tempfile.gettempdir())] = False  # It holds the other trials.
+        steps = [_mount(path, shown[path]) for path in sorted(shown) if shown[path] != _inherits(path, shown)]
         links = self._system.links | self._extra.links
-        links = {path: target for path, target in links.items() if missing(path) and not _is_within_any(path, extra)}
-        steps: list[Sequence[str]] = [("--ro-bind", path, path) for path in system]
-        steps += map(_mask, hidden)
-        steps += [("--ro-bind", path, path) for path in extra]
-        steps += [("--symlink", target, path) for path, target in links.items()]
-        steps += [_mask(path) for path in _outermost(_users_own()) if _is_below_any(path, extra)]
+        steps += [("--symlink", target, path) for path, target in links.items() if not _inherits(path, shown)]
         return [word for step in steps for word in step]
 
 
-def _mask(path: str) -> Sequence[str]:
+def _inherits(path: str, shown: Mapping[str, bool]) -> bool:
+    return next((shown[folder] for folder in parents(path) if folder in shown), False)
+
+
+def _mount(path: str, shown: bool) -> Sequence[str]:
+    if shown:
+        return "--ro-bind", path, path
     return ("--tmpfs", path) if os.path.isdir(path) else ("--ro-bind", os.devnull, path)
 
 
-def _users_own() -> Iterator[str]:
-    """The temporary folder holds the other trials."""
-    return map(os.path.realpath, (tempfile.gettempdir(), os.path.expanduser("~"), os.getcwd()))
-
-
 def _private_paths() -> Iterator[str]:
-    yield from (os.path.realpath(path) for path in HIDDEN if os.path.isdir(path))
-    yield from filter(os.path.isdir, _users_own())
+    yield from map(os.path.realpath, filter(os.path.isdir, (*HIDDEN, os.path.expanduser("~"), os.getcwd())))
     yield from _not_for_everyone("/etc")
 
 
@@ -74,19 +73,3 @@ def _not_for_everyone(folder: str) -> Iterator[str]:
                 yield entry.path
         elif stat.S_ISDIR(mode) and os.access(entry.path, os.X_OK):
             yield from _not_for_everyone(entry.path)
-
-
-def _is_within_any(path: str, folders: Iterable[str]) -> bool:
-    return any(is_within(path, folder) for folder in folders)
-
-
-def _is_below_any(path: str, folders: Sequence[str]) -> bool:
-    return path not in folders and _is_within_any(path, folders)
-
-
-def _outermost(paths: Iterable[str]) -> list[str]:
-    kept: list[str] = []
-    for path in sorted(set(paths)):
-        if not _is_within_any(path, kept):
-            kept.append(path)
-    return kept

@@ -19,6 +19,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin.files import MIB, Entries, write_tar
 from skilled.plugin.sandbox import Command, Completed
+from skilled_plugins.sandboxes.disk import check_disk
 from skilled_plugins.sandboxes.docker import Docker, daemon, lifeline
 from skilled_plugins.sandboxes.docker.process import Process
 from skilled_plugins.sandboxes.docker.stream import Stream
@@ -28,6 +29,7 @@ from skilled_plugins.sandboxes.images import HOME, entries_of, workspace_in_imag
 # and processes.
 KEPT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
 KILLED = 137
+PATIENCE_SECONDS = 120
 _FOLDER_BIT = 1 << 31
 
 
@@ -55,6 +57,7 @@ class Container:
             self.lifeline = self._attach()
             undo.callback(self.lifeline.close)
             self.api.start(self.id)
+            self.api.timeout = max(self.api.timeout, PATIENCE_SECONDS)
             self.lifeline.tell('trap "" HUP INT QUIT TERM')
             undo.pop_all()
 
@@ -77,6 +80,7 @@ class Container:
 
     def _confinement(self) -> Any:
         limits, offline = self._settings.kwargs, self._settings.network_policy == "deny_all"
+        borrowed = (limits.network or "").startswith("container:")
         return self.api.create_host_config(
             auto_remove=True,
             cap_drop=["ALL"],
@@ -88,13 +92,13 @@ class Container:
             pids_limit=limits.pids,
             nano_cpus=int(limits.cpus * 1e9) if limits.cpus else None,
             network_mode="none" if offline else limits.network,
-            extra_hosts=None if offline else {"host.docker.internal": "host-gateway"},
+            extra_hosts=None if offline or borrowed else {"host.docker.internal": "host-gateway"},
             log_config=LogConfig(type="none"),
         ) | {"Init": False}  # An engine may add one by default, and the SDK leaves out a false value.
 
     def _attach(self) -> lifeline.Lifeline:
         hijacked = self.api.attach_socket(self.id, dict.fromkeys(("stdin", "stdout", "stream"), 1))
-        return lifeline.Lifeline(Stream(hijacked, self.api.timeout), self.api.timeout)
+        return lifeline.Lifeline(Stream(hijacked, PATIENCE_SECONDS), PATIENCE_SECONDS)
 
     def make_folders(self) -> None:
         """With no entries for their parents, whose owners must not change."""
@@ -128,7 +132,8 @@ class Container:
             completed = Process(self.api, self.lifeline, self._stopped).run(self.id, command, user)
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
-                self._check_disk()
+                if disk := self.lifeline.disk():
+                    check_disk(disk, self._space_used, daemon.DISK_FULL)
         if cut_short and completed.ended == "timeout":
             raise FaultError("infrastructure", "the sandbox reached environment.sandbox_timeout_seconds")
         return completed
@@ -146,14 +151,8 @@ class Container:
         advice = "Give it more, or lower --parallelism"
         raise FaultError("infrastructure", f"the Docker engine's machine ran out of memory. {advice}.")
 
-    def _check_disk(self) -> None:
-        """On a full disk, even a command that succeeds may not have written what it meant to."""
-        if not (disk := self.lifeline.disk()) or disk.free >= MIB:
-            return
-        written = self.api.containers(size=True, filters={"id": self.id})[0].get("SizeRw", 0)
-        if written > disk.size / 2:
-            raise FaultError("agent", f"the trial filled the Docker engine's disk with {written // MIB} MiB")
-        raise FaultError("setup", daemon.DISK_FULL)
+    def _space_used(self) -> int:
+        return sum(found.get("SizeRw", 0) for found in self.api.containers(size=True, filters={"id": self.id}))
 
     def stop(self) -> None:
         self._stopped.set()

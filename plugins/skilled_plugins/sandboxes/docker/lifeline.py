@@ -10,20 +10,16 @@ import threading
 import time
 from typing import NamedTuple
 
+from skilled_plugins.sandboxes.disk import Disk
 from skilled_plugins.sandboxes.docker.stream import STDOUT, Stream
 
-ARGV = ["sh", "-s"]
+ARGV = ["/bin/sh", "-s"]
 _MEMORY_FILES = "memory.events memory/memory.oom_control memory/*.failcnt"
 
 
 class Memory(NamedTuple):
     kills: int
     reached_limit: bool
-
-
-class Disk(NamedTuple):
-    size: int
-    free: int
 
 
 class Lifeline:

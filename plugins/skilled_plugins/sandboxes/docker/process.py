@@ -15,10 +15,12 @@ TICK_SECONDS = 0.5
 CANNOT_RUN = 126
 # The engine cannot signal an exec, so the first line out is its process id. A TLS connection cannot be
 # half closed, so input is counted out into a nameless file.
-_LAUNCH = """read -r size || exit
+_LAUNCH = """read -r skilled_size || exit
 echo $$
-if [ "$size" = 0 ]; then exec </dev/null
-else head -c "$size" >/dev/shm/.input$$ && exec </dev/shm/.input$$ && rm /dev/shm/.input$$ || exit 126
+if [ "$skilled_size" = 0 ]; then exec </dev/null
+else skilled_input=/dev/shm/.input$$
+    command -p head -c "$skilled_size" >$skilled_input && exec <$skilled_input || exit 126
+    command -p rm $skilled_input
 fi
 cd "$1" || exit 126
 shift
@@ -32,7 +34,7 @@ class Process:
         self._first_line = b""
 
     def run(self, container: str, command: Command, user: str) -> Completed:
-        argv = ["sh", "-c", _LAUNCH, "sh", str(command.cwd), *command.argv]
+        argv = ["/bin/sh", "-c", _LAUNCH, "sh", str(command.cwd), *command.argv]
         created = self._api.exec_create(container, argv, stdin=True, user=user, environment=dict(command.env))
         exec_id = created["Id"]
         self._stream = Stream(self._api.exec_start(exec_id, socket=True), self._api.timeout)

@@ -137,6 +137,8 @@ class Keeper:
         return True
 
     def sweep(self) -> None:
+        if os.getpid() == 1:  # In a namespace of its own, where no process can fork faster than this.
+            _kill(-1)
         if sys.platform == "linux":
             # Each child that dies hands us its own. Usually there is none, and this is one system call.
             while self._reap(os.WNOHANG) and sum(map(_kill, _children())):

@@ -13,15 +13,12 @@ from skilled_plugins.sandboxes.host.channel import LOST, Channel
 KEEPER = (sys.executable, "-I", "-S", "-X", "utf8", str(Path(__file__).with_name("keeper.py")))
 
 
-def start_keeper(
-    mode: str, *arguments: str, launcher: Sequence[str] = KEEPER
-) -> tuple[subprocess.Popen[bytes], socket.socket]:
-    """It gets a session of its own, so that Ctrl-C reaches skilled alone, and none of our variables."""
-    ours, theirs = socket.socketpair()
-    with theirs:
-        process = subprocess.Popen(
-            [*launcher, mode, str(theirs.fileno()), *arguments],
-            pass_fds=[theirs.fileno()],
+def start_keeper(launcher: Sequence[str], mode: str, line: socket.socket, *arguments: str) -> subprocess.Popen[bytes]:
+    """It gets the line, a session of its own, so that Ctrl-C reaches skilled alone, and none of our variables."""
+    with line:
+        return subprocess.Popen(
+            [*launcher, mode, str(line.fileno()), *arguments],
+            pass_fds=[line.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -29,12 +26,12 @@ def start_keeper(
             cwd="/",
             start_new_session=True,
         )
-    return process, ours
 
 
 class Keepers:
     def __init__(self, run_folder: str) -> None:
-        self._process, self._control = start_keeper("serve", run_folder)
+        self._control, theirs = socket.socketpair()
+        self._process = start_keeper(KEEPER, "serve", theirs, run_folder)
         self._idle: queue.SimpleQueue[Channel] = queue.SimpleQueue()
         self._all: list[Channel] = []
 

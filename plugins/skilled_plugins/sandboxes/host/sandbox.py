@@ -1,6 +1,8 @@
 """A sandbox that is a folder on this machine and a keeper for its processes."""
 
+import contextlib
 import os
+import shutil
 import subprocess
 import threading
 from collections.abc import Callable, Mapping
@@ -9,6 +11,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, Tree
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
 from skilled.plugin.sandbox import Command, Completed
+from skilled_plugins.sandboxes.disk import Disk, check_disk
 from skilled_plugins.sandboxes.host.channel import Channel, Running
 
 
@@ -37,7 +40,15 @@ class HostSandbox:
             if self._stopped:
                 raise FaultError("interrupted", "the sandbox was stopped")
             running = Running(self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace)
-        return running.finish()
+        completed = running.finish()
+        self._check_disk()
+        return completed
+
+    def _check_disk(self) -> None:
+        with contextlib.suppress(FileNotFoundError):
+            total, _, free = shutil.disk_usage(self._folder)
+            when_full = f"the disk that holds {self._folder} is full. Free some space, or set TMPDIR."
+            check_disk(Disk(total, free), lambda: _space_used(self._folder), when_full)
 
     def stop(self) -> None:
         with self._changing:
@@ -61,6 +72,10 @@ class HostSandbox:
                 self._stopped = self._closed = True
                 self._channel.send(["sweep", self._folder], wait=True)
                 self._release(self._channel)
+
+
+def _space_used(folder: str) -> int:
+    return sum(os.lstat(f"{path}/{name}").st_blocks * 512 for path, _, names in os.walk(folder) for name in names)
 
 
 def _entries(path: str) -> Entries:

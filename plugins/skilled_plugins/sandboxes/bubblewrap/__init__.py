@@ -1,0 +1,43 @@
+"""The `bubblewrap` sandbox: Linux namespaces around the programs that are already installed."""
+
+import os
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from skilled.plugin.block import Block, Many, Text
+from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled_plugins.sandboxes.images import workspace_in_image
+
+
+def _absolute(path: str) -> str:
+    if not os.path.isabs(os.path.expanduser(path)):
+        raise ValueError(f"'{path}' must begin with / or ~")
+    if not os.path.normpath(path).strip("/"):
+        raise ValueError("showing the whole machine would isolate nothing")
+    return path
+
+
+class Extras(Block):
+    programs: Many[Text] = ()
+    read_only: Many[Annotated[Text, AfterValidator(_absolute)]] = ()
+
+
+class Bubblewrap(Environment):
+    isolated: ClassVar[bool] = True
+    can_deny_network: ClassVar[bool] = True
+
+    kwargs: Extras = Field(default_factory=Extras)
+
+    @model_validator(mode="after")
+    def _can_be_honoured(self) -> Self:
+        if given := [key for key in ("image", "entrypoint", "sandbox_timeout_seconds") if getattr(self, key)]:
+            raise ValueError(f"'{given[0]}' needs a container; the sandbox 'bubblewrap' runs this machine's programs")
+        workspace_in_image(self)
+        return self
+
+    def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
+        from skilled_plugins.sandboxes.bubblewrap.provider import Bubbles
+
+        return Bubbles(self, programs)

@@ -1,0 +1,65 @@
+"""A prepared bubblewrap environment, which starts each trial's namespaces before they are asked for."""
+
+import collections
+import contextlib
+import itertools
+import subprocess
+import threading
+from collections.abc import Sequence
+
+from skilled.contract.evidence import FaultError
+from skilled.errors import SkilledError
+from skilled.plugin.sandbox import Command, Program, Sandbox, SetupStep
+from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
+from skilled_plugins.sandboxes.bubblewrap.bubble import Bubble
+from skilled_plugins.sandboxes.bubblewrap.layout import Layout
+from skilled_plugins.sandboxes.host.keepers import Keepers
+from skilled_plugins.sandboxes.host.run_folder import RunFolder
+
+SPARES = 2
+
+
+class Bubbles:
+    identity = ""
+
+    def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
+        self.pending_steps: Sequence[SetupStep] = settings.setup_steps
+        self._layout = Layout(settings, programs)
+        self._folder, self._numbers, self._lock = RunFolder(), itertools.count(), threading.Lock()
+        # It keeps no trial here. It is what removes the folder if skilled is killed.
+        self._janitor = Keepers(self._folder.path)
+        self._spares: collections.deque[Bubble] = collections.deque()
+        self._processes: list[subprocess.Popen[bytes]] = []
+        with contextlib.ExitStack() as undo:
+            undo.callback(self.close)
+            self._try_one(settings.ready_timeout_seconds)
+            undo.pop_all()
+
+    def _try_one(self, timeout: float) -> None:
+        try:
+            with contextlib.closing(self.open()) as sandbox:
+                sandbox.exec(Command(["true"], timeout=timeout))
+        except FaultError as error:
+            again = subprocess.run(self._layout.keeper({}), capture_output=True, text=True, errors="replace", env={})
+            reason = again.stderr.strip() if again.stderr.startswith("bwrap") else error
+            raise SkilledError(
+                f"bubblewrap cannot start a sandbox here: {reason}. It needs unprivileged user namespaces, which "
+                "containers and Ubuntu's AppArmor settings may forbid. Allow them, or use --sandbox docker."
+            ) from None
+
+    def open(self) -> Sandbox:
+        with self._lock:
+            self._processes = [process for process in self._processes if process.poll() is None]
+            while len(self._spares) <= SPARES:
+                self._spares.append(Bubble(f"{self._folder.path}/{next(self._numbers)}", self._layout))
+                self._processes.append(self._spares[-1].process)
+            return self._spares.popleft()
+
+    def close(self) -> None:
+        while self._spares:
+            self._spares.pop().close()
+        for process in self._processes:
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(timeout=5)
+        self._janitor.close()
+        self._folder.close()
