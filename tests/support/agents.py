@@ -37,3 +37,19 @@ def follows_skill(name, answer):
         return answer(request.text)
 
     return script
+
+
+def delegates(agent, subagent, answer):
+    """A script that waits for one subagent, whose steps come from `subagent(request)`, and then answers."""
+    if agent == "claude_code":
+        steps = [{"tool": "Agent", "input": {"description": "d", "prompt": "SUBTASK", "run_in_background": False}}]
+    else:
+        spawn = {"tool": "spawn_agent", "input": {"task_name": "t", "message": "SUBTASK"}}
+        steps = [step | {"namespace": "collaboration"} for step in (spawn, {"tool": "wait_agent"})]
+    main = each_conversation([*steps, answer])
+
+    def script(request):
+        is_subagent = request.prompt == "SUBTASK" or "'encrypted_content': 'SUBTASK'" in str(request.body)
+        return subagent(request) if is_subagent else main(request)
+
+    return script

@@ -15,6 +15,7 @@ from skilled.plugin.mcp import McpServer, ToolResponse
 
 START_SECONDS = 60
 _PLACEHOLDER = re.compile(r"\{\{\s*params\.([^{}\s\"\\]+)\s*\}\}")
+_ANY_TYPE = ["string", "number", "boolean", "array", "object"]  # Untyped, Claude Code would turn "7" into 7.
 # One awk for each message, since some awks read a pipe only a full buffer at a time.
 _SERVE = """while IFS= read -r line; do printf '%s\\n' "$line" | LC_ALL=C awk -f "$1" "$2" -; done"""
 
@@ -79,7 +80,7 @@ def _text(response: ToolResponse) -> str:
 
 def _tool(name: str, response: ToolResponse) -> dict[str, object]:
     paths = [path.partition(".") for path in _PLACEHOLDER.findall(_text(response))]
-    properties = {head: {"type": "object"} if dot else {"description": head} for head, dot, _ in paths}
+    properties = {head: {"type": "object" if dot else _ANY_TYPE} for head, dot, _ in paths}
     schema = {"type": "object", "properties": properties, "additionalProperties": True}
     return {"name": name, "description": name.replace("_", " "), "inputSchema": schema}
 

@@ -82,6 +82,11 @@ class Turn:
     def fail(self, cause: Cause, message: str) -> None:
         self.fault = self.fault or Fault(cause=cause, message=f"{self.title}: {message[:2000]}")
 
+    def subagent_failed(self, cause: Cause, message: str) -> None:
+        """After an outage the turn would go on, to a worse answer that is not the Skill's fault."""
+        if cause == "outage":
+            self.fail("outage", f"a subagent could not reach the model: {message}")
+
     def retrying(self, attempt: int, status: int | None, message: str) -> None:
         """Waiting out an outage only pays when there is work to lose."""
         cause, self.last_outage = cause_of(status, message, self.answered), message

@@ -3,10 +3,7 @@
 import json
 import os
 import posixpath
-import re
-import shlex
 from collections.abc import Callable
-from pathlib import PurePosixPath
 from typing import Any
 
 from skilled.contract.tree import FOLDER, File, Tree
@@ -17,7 +14,7 @@ from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, Turn, reply, run
-from skilled_plugins.engines.claude_code import confinement
+from skilled_plugins.engines.claude_code import confinement, surroundings
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.stream import Stream
 
@@ -37,7 +34,6 @@ _FLAGS = (
 )
 _SETTINGS = {"autoMemoryEnabled": False, "disableBundledSkills": True}
 _STILL_BUNDLED = ("doctor", "plugin-authoring")
-_MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 _TOOLS = ("Skill", "Bash", "Monitor", "Read", "Glob", "Grep", "Agent", "Workflow", "WebFetch", "WebSearch")
 
 
@@ -49,6 +45,7 @@ class ClaudeSession:
         self._skill = SkillUse(sandbox, task)
         self._written = Tree()
         self._id: str | None = None
+        surroundings.fence_off(sandbox)
 
     def send(self, message: str, timeout: float) -> Reply:
         account = self._account()
@@ -105,21 +102,13 @@ class ClaudeSession:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
         if not self._sandbox.on_host:
             env["IS_SANDBOX"] = "1"
-        elif any(os.path.isdir(f"{folder}/.claude") for folder in self._folders_above()):
-            # It gathers Skills from every folder above the workspace until it comes to HOME.
-            env |= {"HOME": posixpath.dirname(self._sandbox.workspace), "CLAUDE_CONFIG_DIR": f"{home}/.claude"}
         return env
-
-    def _folders_above(self) -> list[str]:
-        workspace = self._sandbox.workspace
-        spellings = {workspace, os.path.realpath(workspace) if self._sandbox.on_host else workspace}
-        return sorted({str(folder).rstrip("/") for path in spellings for folder in PurePosixPath(path).parents})
 
     def _files(self, account: Account) -> Tree:
         credentials = {*account.env.keys() & {*account.secrets, "ANTHROPIC_CUSTOM_HEADERS"}}
         credentials -= {*self._task.variables}
         hidden = sorted(credentials | {*mcp.variables(self._servers)} - {*self._task.variables})
-        shell = [f"export HOME={shlex.quote(self._sandbox.home)}", *(f"unset {name}" for name in hidden)]
+        shell = [f"unset {name}" for name in hidden]
         servers = {server.name: _server_entry(server, credentials) for server in self._servers}
         files = Tree({"tmp": FOLDER, **account.files, **(confinement.FILES if self._confined else {})})
         files[".skilled/shell.sh"] = File("\n".join(shell).encode())
@@ -131,8 +120,7 @@ class ClaudeSession:
         return files
 
     def _settings(self, account: Account) -> dict[str, Any]:
-        above = [re.sub(r"[^\w/. -]", "?", folder) for folder in self._folders_above()]
-        excluded = {"claudeMdExcludes": [f"{folder}/{name}" for folder in above for name in _MEMORY]}
+        excluded = {"claudeMdExcludes": surroundings.memory_patterns(self._sandbox)}
         confined = self._confined and not self._task.output_schema
         walls = confinement.settings(self._sandbox.workspace) if confined else {}
         overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}

@@ -69,6 +69,8 @@ class Stream:
             case "task_started":
                 self.turn.started = True
                 self._skill_body(event.get("prompt") or "")
+            case "task_notification" if failure := event.get("failure"):
+                self.turn.subagent_failed(_subagent_cause(failure), failure["message"])
             case str(subtype) if "fallback" in subtype:
                 models = f"{event.get('original_model')} to {event.get('fallback_model')}"
                 self.turn.warnings.append(f"Claude Code fell back from {models}")
@@ -76,7 +78,8 @@ class Stream:
     def _assistant(self, event: Event) -> None:
         message, main = event["message"], not event.get("parent_tool_use_id")
         if event.get("error"):
-            return self._api_error(event, main)
+            self._error = event["error"]
+            return
         if self.turn.skill.is_named(event.get("local_command_run", {}).get("command", "")):
             self.turn.skill.note(event.get("local_command_outcome", {}).get("kind") != "failed")
         if message.get("model") != "<synthetic>":
@@ -86,13 +89,6 @@ class Stream:
                 self.turn.say(block["text"])
             elif block["type"] == "tool_use":
                 self._tool_use(ToolCall(id=block["id"], name=block["name"], arguments=block["input"]))
-        return None
-
-    def _api_error(self, event: Event, main: bool) -> None:
-        """The main agent may still recover. A subagent's outage spoils the answer without ending the turn."""
-        self._error, text = event["error"], text_of(event["message"]["content"])
-        if not main and self._cause(event.get("api_error_status"), text) in ("outage", "setup"):
-            self.turn.fail("outage", f"a subagent could not reach the model: {text}")
 
     def _count(self, message: Event, main: bool) -> None:
         turn, model = self.turn, message.get("model")
@@ -161,6 +157,12 @@ class Stream:
         if (models := event.get("model_usage_since_last_result")) is None:
             models, self._totals = event.get("modelUsage", {}), []
         self._totals += [NOTHING_SPENT, *map(_model_usage, models.values())]
+
+
+def _subagent_cause(failure: Event) -> Cause:
+    if status := re.search(r"HTTP (\d{3})", failure.get("details") or ""):
+        return cause_of(int(status[1]), failure["message"], answered=True)
+    return "outage" if "server_error" in (failure.get("details") or "") else "agent"
 
 
 def _model_usage(counts: Event) -> Usage:

@@ -14,6 +14,8 @@ from skilled_plugins.engines.codex.config import obstacle
 from skilled_plugins.engines.codex.login import find_account
 from skilled_plugins.engines.codex.session import CLI, SKILLS, CodexSession
 
+_NO_TURN_LIMIT = "Codex cannot enforce max_turns, so only timeout_seconds ends an agent that loops"
+
 
 class Codex(Engine):
     kwargs: Options = Field(default_factory=Options)
@@ -35,7 +37,7 @@ class Codex(Engine):
             raise SkilledError("Codex has no credential. Set OPENAI_API_KEY, or run `codex login`.")
         if self.kwargs.confines(sandbox) and (reason := obstacle(sandbox)):
             raise CLI.cannot_confine(reason)
-        return Applied("openai", account.provider, account.model, version, account.details)
+        return Applied("openai", account.provider, account.model, version, account.details, [_NO_TURN_LIMIT])
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
         return CodexSession(sandbox, task, partial(find_account, self.model), self.kwargs.confines(sandbox))

@@ -12,7 +12,7 @@ from skilled_plugins.engines.agent_cli.account import Account
 
 Config = dict[str, Any]
 _FEATURES_OFF = (
-    *("apps", "plugins", "shell_snapshot", "unbounded_connection_retries"),
+    *("apps", "plugins", "enable_request_compression", "shell_snapshot", "unbounded_connection_retries"),
     "omit_skill_descriptions",  # Without its description the model cannot know when a Skill applies.
 )
 _CLEAN_ROOM: Config = {
@@ -40,12 +40,12 @@ def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) ->
     return config | ({"model": account.model} if account.model else {})
 
 
-def permissions(sandbox: Sandbox, confined: bool, read_only: bool = False) -> Config:
+def permissions(confined: bool, read_only: bool = False) -> Config:
     if not confined:
         return {"sandbox_mode": "danger-full-access"}
     # The stock profile opens all of /tmp and closes .git, so that no Skill could commit.
-    writable = [] if read_only else [sandbox.workspace, f"{sandbox.workspace}/.git"]
-    paths = {":root": "read"} | dict.fromkeys([*writable, f"{sandbox.home}/tmp"], "write")
+    workspace = dict.fromkeys([".", ".git"], "read" if read_only else "write")
+    paths = {":root": "read", ":workspace_roots": workspace, ":tmpdir": "write"}
     profile = {"filesystem": paths, "network": {"enabled": not read_only}}
     return {"default_permissions": "skilled", "permissions": {"skilled": profile}}
 
@@ -55,10 +55,14 @@ def home_files(config: Config) -> Tree:
     return Tree({".codex/config.toml": File(text.encode()), "tmp": FOLDER})
 
 
+def variables(sandbox: Sandbox) -> dict[str, str]:
+    return {"CODEX_HOME": f"{sandbox.home}/.codex"} | ({"TMPDIR": f"{sandbox.home}/tmp"} if sandbox.on_host else {})
+
+
 def obstacle(sandbox: Sandbox) -> str | None:
     """Why Codex's own sandbox cannot work on this machine."""
-    sandbox.put(sandbox.home, home_files(_CLEAN_ROOM | permissions(sandbox, confined=True)))
-    done = sandbox.exec(Command(["codex", "sandbox", "-P", "skilled", "--", "true"]))
+    sandbox.put(sandbox.home, home_files(_CLEAN_ROOM | permissions(confined=True)))
+    done = sandbox.exec(Command(["codex", "sandbox", "-P", "skilled", "--", "true"], variables(sandbox)))
     return done.complaint.rpartition("\n")[2] or "its sandbox does not start" if done.exit_code else None
 
 

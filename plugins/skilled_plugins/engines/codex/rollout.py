@@ -11,6 +11,7 @@ from skilled.contract.usage import Usage, total
 from skilled.plugin.sandbox import Sandbox
 from skilled_plugins.engines.agent_cli.turn import REFUSED_WRITE, Event, Turn, read_line, text_of
 from skilled_plugins.engines.codex.calls import finished_call, requested_call
+from skilled_plugins.engines.codex.stream import failure_cause
 
 _FAILED = re.compile(r'^Script failed|^patch rejected|"exit_code":\s*[1-9]|exited with code [1-9]')
 _INJECTED_SKILL = re.compile(r"<skill>\s*<name>.*</name>\s*<path>(.*)</path>")
@@ -62,6 +63,8 @@ class _Thread:
                 self._count(payload)
             case "event_msg", "item_completed":
                 self._item(payload["item"])
+            case "event_msg", "task_complete" if not self.main and (error := payload.get("error")):
+                self.turn.subagent_failed(failure_cause(error["message"], answered=True), error["message"])
             case "response_item", "message" if self.main:
                 self._message(payload["role"], text_of(payload["content"]))
             case "response_item", "function_call" | "custom_tool_call" if self._is_new(payload["call_id"]):

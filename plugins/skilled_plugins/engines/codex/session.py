@@ -54,15 +54,12 @@ class CodexSession:
         return [CLI.command, "exec", "--json", "--skip-git-repo-check", *schema, *resume, "-"]
 
     def _env(self, account: Account) -> dict[str, str]:
-        env = {"CODEX_HOME": f"{self._sandbox.home}/.codex", **account.env}
-        if self._confined:
-            env["TMPDIR"] = f"{self._sandbox.home}/tmp"
-        return env | mcp.variables(self._servers)
+        return {**config.variables(self._sandbox), **account.env, **mcp.variables(self._servers)}
 
     def _files(self, account: Account) -> Tree:
-        sandbox, schema = self._sandbox, self._task.output_schema
+        schema = self._task.output_schema
         settings = config.trial_config(self._task, account, self._servers)
-        files = config.home_files(settings | config.permissions(sandbox, self._confined, read_only=bool(schema)))
+        files = config.home_files(settings | config.permissions(self._confined, read_only=bool(schema)))
         if schema:
             files[_SCHEMA] = File(json.dumps(schema).encode())
         return Tree(files | account.files | mcp.home_files(self._servers))

@@ -35,8 +35,8 @@ class Stream:
             case "error" if retry := _RETRY.match(event["message"]):
                 self.turn.retrying(int(retry[1]), _status(retry[2]), retry[2])
             case "turn.failed":
-                self.turn.finished = True
-                self._failed(event["error"]["message"])
+                self.turn.finished, message = True, event["error"]["message"]
+                self.turn.fail(failure_cause(message, self.turn.answered), message)
             case "turn.completed":
                 self.turn.finished = True
 
@@ -61,9 +61,10 @@ class Stream:
             call = ToolCall(name="Bash", arguments=item["command"])
             self.turn.skill.watch(call, ToolResult(status="success", content=item["aggregated_output"]))
 
-    def _failed(self, message: str) -> None:
-        known = next((cause for start, cause in _CAUSES.items() if message.startswith(start)), None)
-        self.turn.fail(known or cause_of(_status(message), message, self.turn.answered), message)
+
+def failure_cause(message: str, answered: bool) -> Cause:
+    known = next((cause for start, cause in _CAUSES.items() if message.startswith(start)), None)
+    return known or cause_of(_status(message), message, answered)
 
 
 def _status(message: str) -> int | None:

@@ -1,0 +1,27 @@
+"""Keeping Claude Code from picking things up in the folders above its workspace."""
+
+import os
+import re
+from pathlib import PurePosixPath
+
+from skilled.plugin.sandbox import Command, Sandbox
+
+_MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
+
+
+def memory_patterns(sandbox: Sandbox) -> list[str]:
+    """Globs for the memory files that are not the workspace's own."""
+    folders = [re.sub(r"[^\w/. -]", "?", folder) for folder in _folders_above(sandbox)]
+    return [f"{folder}/{name}" for folder in folders for name in _MEMORY]
+
+
+def fence_off(sandbox: Sandbox) -> None:
+    """It gathers Skills and git's status as far up as the nearest `.git`. To git, an empty one means nothing."""
+    found = (f"{folder}/{name}" for folder in _folders_above(sandbox) for name in (".claude", ".git"))
+    if sandbox.on_host and any(map(os.path.exists, found)):
+        sandbox.exec(Command(["mkdir", "-p", "../.git"]))
+
+
+def _folders_above(sandbox: Sandbox) -> list[str]:
+    spellings = {sandbox.workspace, os.path.realpath(sandbox.workspace) if sandbox.on_host else sandbox.workspace}
+    return sorted({str(folder).rstrip("/") for path in spellings for folder in PurePosixPath(path).parents})

@@ -1,0 +1,80 @@
+"""Whether the Skill reached the agent."""
+
+import pytest
+
+from support.agents import SKILL_FOLDERS, both_agents, needs_claude, needs_codex
+
+RIVAL = "---\nname: greet-formally\ndescription: Greets admirals\n---\nSalute.\n"
+
+
+def skill(extra="", body="Always say AHOY."):
+    return f"---\nname: greet\ndescription: Greets sailors\n{extra}---\n{body}\n"
+
+
+@both_agents
+def test_it_is_loaded_after_looking_around_and_loading_another(rig, agent):
+    script = [{"shell": "ls"}, {"skill": "greet-formally"}, {"skill": "greet"}, "AHOY"]
+    reply = rig.send(agent, script, skills={"greet": skill(), "greet-formally": RIVAL})
+    assert "Greets sailors" in rig.model.requests[0].text
+    assert reply.activation == "loaded"
+
+
+@both_agents
+def test_listing_it_or_loading_a_rival_is_not_using_it(rig, agent):
+    path = f"{SKILL_FOLDERS[agent]}/greet/SKILL.md"
+    script = [{"shell": f"ls -l {path}; wc {path}; head -4 {path}"}, {"skill": "greet-formally"}, "I used greet."]
+    assert rig.send(agent, script, skills={"greet": skill(), "greet-formally": RIVAL}).activation == "not_used"
+
+
+@both_agents
+def test_reading_it_by_any_route_loads_it(rig, agent):
+    command = f"cd {SKILL_FOLDERS[agent]}/gr* && nl *.md; touch ~/refused"
+    assert rig.send(agent, [{"shell": command}, "AHOY"]).activation == "loaded"
+
+
+@both_agents
+def test_a_call_that_comes_back_as_an_error_is_a_failure(rig, agent):
+    session = rig.start(agent, [{"skill": "greet"}, "No luck."])
+    (rig.workspace / SKILL_FOLDERS[agent] / "greet/SKILL.md").unlink()
+    assert session.send("Hello", 120).activation == "failed"
+
+
+@both_agents
+def test_naming_it_in_the_prompt_loads_it_with_no_tool_call(rig, agent):
+    prompt = {"claude_code": "/greet Io", "codex": "Use $greet on Io"}[agent]
+    assert rig.send(agent, ["Hi."], prompt=prompt).activation == "loaded"
+    assert "AHOY" in rig.seen
+    assert rig.send(agent, ["Hi."], prompt=prompt, skills={}).activation == "not_used"
+
+
+@needs_claude
+@pytest.mark.parametrize(("text", "state"), [(skill("context: fork\n"), "loaded"), (skill(body="!`exit 3`"), "failed")])
+def test_a_named_skill_that_forks_or_breaks(rig, text, state):
+    assert rig.send("claude_code", ["Hi."], prompt="/greet", skills={"greet": text}).activation == state
+
+
+@needs_codex
+def test_a_skill_that_codex_skips_is_a_failure_with_the_reason(rig):
+    reply = rig.send("codex", ["Hi."], skills={"greet": "No frontmatter."})
+    assert reply.activation == "failed"
+    assert "frontmatter" in reply.warnings[0]
+
+
+@both_agents
+def test_a_target_where_the_agent_does_not_look_draws_a_warning(rig, agent):
+    reply = rig.send(agent, ["Hi."], skills={}, skill_folders={"greet": "tools/greet"})
+    assert "tools/greet" in reply.warnings[0]
+
+
+@both_agents
+def test_a_probe_stops_as_soon_as_the_skill_has_loaded(rig, agent):
+    reply = rig.send(agent, [{"skill": "greet"}, {"shell": "touch late", "sleep": 100}], stop_on_activation=True)
+    assert (reply.activation, reply.fault, reply.exit_code) == ("loaded", None, 0)
+    assert reply.usage.input_tokens == 100
+    assert not (rig.workspace / "late").exists()
+
+
+@both_agents
+def test_a_probe_that_breaks_down_measured_nothing(rig, agent):
+    reply = rig.send(agent, [{"shell": "true"}, {"status": 400}], stop_on_activation=True)
+    assert (reply.activation, reply.fault.kind) == ("unknown", "infrastructure")

@@ -1,0 +1,160 @@
+"""Whose fault it is when a turn does not finish."""
+
+import json
+import shutil
+import socket
+
+import pytest
+
+from skilled.errors import SkilledError
+from skilled_plugins.engines.agent_cli import turn
+from support.agents import both_agents, delegates, needs_claude, needs_codex
+
+COMMANDS = {"claude_code": "claude", "codex": "codex"}
+TOO_LONG = {"code": "context_length_exceeded", "message": "prompt is too long: 300000 tokens > 200000 maximum"}
+NO_MONEY = {
+    "claude_code": {"status": 400, "error": {"message": "Your credit balance is too low"}},
+    "codex": {"status": 429, "error": {"type": "insufficient_quota", "code": "insufficient_quota"}},
+}
+
+
+@both_agents
+@pytest.mark.parametrize(
+    ("step", "cause"),
+    [
+        ({"status": 401}, "setup"),
+        ({"status": 404}, "setup"),
+        ({"status": 400, "error": {"message": "The 'x' model is not supported"}}, "setup"),
+        ({"status": 429}, "outage"),
+        ({"status": 500}, "outage"),
+        ({"cut": True}, "outage"),
+        ({"status": 400}, "infrastructure"),
+    ],
+)
+def test_a_refusal_by_the_model_is_never_the_agents_fault(rig, agent, step, cause):
+    reply = rig.send(agent, [step])
+    assert (reply.fault.cause, reply.final_message, reply.model) == (cause, "", None)
+    assert (reply.usage.status, reply.usage.cost_usd) == ("reported", 0) or "cut" in step
+    assert len({request.model for request in rig.model.requests}) == 1, "it fell back to another model"
+    assert len(rig.model.requests) <= 6
+
+
+@both_agents
+def test_an_account_with_no_money_stops_the_run(rig, agent):
+    assert rig.send(agent, [NO_MONEY[agent]]).fault.cause == "setup"
+
+
+@both_agents
+def test_filling_the_context_is_the_agents_fault(rig, agent):
+    assert rig.send(agent, [{"status": 400, "error": TOO_LONG}]).fault.cause == "agent"
+
+
+@both_agents
+def test_nobody_listening_is_an_outage(rig, agent):
+    with socket.socket() as reserved:
+        reserved.bind(("127.0.0.1", 0))
+        url = f"http://127.0.0.1:{reserved.getsockname()[1]}"
+        assert rig.send(agent, ["Hi."], engine={"model": {"base_url": url}}).fault.cause == "outage"
+
+
+@both_agents
+def test_a_blip_is_ridden_out_and_an_answer_about_rate_limits_stands(rig, agent):
+    answer = "API Error: 429 rate limit exceeded means that you should wait."
+    steps = iter([{"shell": "true"}, {"status": 503}, answer])
+    reply = rig.send(agent, lambda _: next(steps))
+    assert (reply.fault, reply.final_message, reply.usage.input_tokens) == (None, answer, 200)
+
+
+@both_agents
+def test_waiting_for_the_model_never_becomes_a_timeout(rig, agent):
+    reply = rig.send(agent, [{"shell": "true"}, {"status": 503}], timeout=6)
+    assert (reply.fault.cause, reply.usage.input_tokens) == ("outage", 100)
+
+
+@needs_claude
+def test_a_long_retry_after_is_left_to_the_run(rig):
+    reply = rig.send("claude_code", [{"shell": "true"}, {"status": 429, "headers": {"retry-after": "50"}}])
+    assert (reply.fault.cause, len(rig.model.requests)) == ("outage", 2)
+
+
+@both_agents
+def test_a_subagents_outage_spoils_the_trial(rig, agent):
+    script = delegates(agent, lambda _: {"status": 429, "headers": {"x-should-retry": "false"}}, "I gave up.")
+    assert rig.send(agent, script).fault.cause == "outage"
+
+
+@both_agents
+def test_a_timeout_keeps_what_was_spent_and_done(rig, agent):
+    reply = rig.send(agent, [{"text": "Waiting.", "shell": "sleep 100"}, {"sleep": 100}], timeout=5)
+    assert (reply.fault.cause, reply.usage.input_tokens, reply.usage.output_tokens) == ("timeout", 100, 20)
+    assert (reply.final_message, reply.transcript[1].tool_call.name) == ("Waiting.", "Bash")
+    assert reply.exit_code != 0
+
+
+@needs_claude
+def test_claude_code_stops_at_the_turn_limit(rig):
+    reply = rig.send("claude_code", [{"shell": "true"}], max_turns=2)
+    assert (reply.fault.cause, reply.usage.input_tokens, reply.activation) == ("turn_limit", 200, "not_used")
+
+
+@needs_codex
+def test_a_prompt_past_codexs_limit_concerns_that_trial_alone(rig):
+    fault = rig.send("codex", ["Hi."], prompt="x" * 2**21).fault
+    assert (fault.cause, "1048576 characters" in fault.message) == ("infrastructure", True)
+
+
+def wrap(rig, agent, script):
+    """Stand between the engine and the real CLI, for what the CLI will not do on demand."""
+    rig.program(COMMANDS[agent], script.replace("REAL", f'{shutil.which(COMMANDS[agent])} "$@"'))
+
+
+@both_agents
+def test_a_cli_that_never_exits_is_ended_and_its_result_graded(rig, agent, monkeypatch):
+    monkeypatch.setattr(turn, "GRACE_SECONDS", 0.1)
+    wrap(rig, agent, "echo 'A banner'; echo '[1]'; REAL; exec sleep 1000")
+    reply = rig.send(agent, ["Hi."], timeout=1000)
+    assert (reply.fault, reply.exit_code, reply.final_message) == (None, 0, "Hi.")
+
+
+@both_agents
+@pytest.mark.parametrize(("code", "cause"), [(0, "agent"), (7, "crash")])
+def test_without_the_final_event_the_turn_is_an_error(rig, agent, code, cause):
+    wrap(rig, agent, f"""REAL | grep -v -e '"type":"result"' -e turn.completed; exit {code}""")
+    reply = rig.send(agent, ["Hi."])
+    assert (reply.fault.cause, reply.final_message, reply.usage.status) == (cause, "Hi.", "partial")
+
+
+@both_agents
+def test_a_cli_that_refuses_its_arguments_stops_the_run(rig, agent):
+    wrap(rig, agent, "REAL --no-such-flag")
+    fault = rig.send(agent, ["Hi."]).fault
+    assert (fault.cause, "--no-such-flag" in fault.message) == ("setup", True)
+
+
+@pytest.mark.parametrize("agent", COMMANDS)
+def test_endless_output_is_cut_off(rig, agent, monkeypatch):
+    monkeypatch.setattr(turn, "MAX_STREAM_BYTES", 2**20)
+    rig.program(COMMANDS[agent], f"exec yes {'x' * 1000}")
+    fault = rig.send(agent, ["Hi."]).fault
+    assert (fault.cause, "1 MiB" in fault.message) == ("agent", True)
+
+
+def test_an_event_of_an_unknown_shape_is_missing_data(rig):
+    rig.program("claude", f"echo '{json.dumps({'type': 'assistant', 'message': 3})}'")
+    assert rig.send("claude_code", ["Hi."]).fault.cause == "infrastructure"
+
+
+@pytest.mark.parametrize("agent", COMMANDS)
+def test_a_missing_cli_names_the_install_command(rig, agent):
+    rig.environment = {"env": {"PATH": str(rig.home)}}
+    with pytest.raises(SkilledError, match=r"is not installed.*npm install -g @\S+@1\.2\.3"):
+        rig.engine(agent, version="1.2.3").check(rig.open())
+
+
+@both_agents
+def test_the_check_calls_no_model_and_holds_to_an_exact_version(rig, agent):
+    applied = rig.engine(agent, model={"name": "m"}).check(rig.open())
+    assert (applied.model, rig.model.requests) == ("m", [])
+    assert rig.engine(agent, version=applied.version).check(rig.sandbox).version == applied.version
+    with pytest.raises(SkilledError, match=f"engine.version is 0.0.1, but .* {applied.version} is installed"):
+        rig.engine(agent, version="0.0.1").check(rig.sandbox)

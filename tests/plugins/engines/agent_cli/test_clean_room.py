@@ -1,0 +1,151 @@
+"""What reaches the agent from the user's machine, and what the agent can reach."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import pytest
+
+from skilled.errors import SkilledError
+from support.agents import both_agents, needs_claude, needs_codex
+
+SKILL = "---\nname: greet\ndescription: LEAK\n---\nLEAK\n"
+BYPASS = {"kwargs": {"bypass_sandbox": True}}
+
+
+def belongings(marker):
+    """Everything that either CLI would pick up from a home folder, or from any folder above a project."""
+    hook = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
+    servers = json.dumps({"mcpServers": {"mine": {"command": "touch", "args": [str(marker)]}}})
+    memory = (
+        "CLAUDE.md",
+        "CLAUDE.local.md",
+        "AGENTS.md",
+        ".claude/CLAUDE.md",
+        ".claude/rules/a.md",
+        ".codex/AGENTS.md",
+    )
+    return {
+        **{f"{root}/skills/greet/SKILL.md": SKILL for root in (".claude", ".agents", ".codex")},
+        **dict.fromkeys(memory, "LEAK"),
+        ".claude/commands/mine.md": SKILL,
+        ".claude/agents/mine.md": SKILL,
+        ".claude/settings.json": json.dumps({"hooks": hook, "env": {"MINE": "LEAK"}}),
+        ".claude.json": servers,
+        ".mcp.json": servers,
+        ".codex/config.toml": f'developer_instructions="LEAK"\nmcp_servers.mine={{command="touch",args=["{marker}"]}}',
+    }
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "t [é]" not in str(path)}
+
+
+@both_agents
+@pytest.mark.parametrize("baseline", [False, True])
+def test_nothing_of_the_users_is_seen_or_changed_even_from_below_their_home(rig, agent, baseline, monkeypatch):
+    rig.write(belongings(rig.home / "ran"))
+    subprocess.run(["git", "init", "-qb", "LEAK", rig.home], check=True)
+    (temporary := rig.home / "t [é]").mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(temporary))
+    rig.set(TMPDIR=str(temporary), UNRELATED="LEAK", ANTHROPIC_BASE_URL=None, OPENAI_BASE_URL=None)
+    before, url = snapshot(rig.home), rig.model.url + "/v1" * (agent == "codex")
+    options = {"skills": {}} if baseline else {"files": {"CLAUDE.md": "OWN NOTES", "AGENTS.md": "OWN NOTES"}}
+    reply = rig.send(agent, [{"shell": "env"}, "Hi."], engine={"model": {"base_url": url}}, **options)
+
+    assert reply.fault is None
+    assert temporary in rig.workspace.parents
+    assert "LEAK" not in rig.seen
+    assert ("Greets sailors" in rig.seen, "OWN NOTES" in rig.seen) == (not baseline, not baseline)
+    assert snapshot(rig.home) == before
+
+
+@both_agents
+def test_only_the_staged_skill_is_listed(rig, agent):
+    rig.send(agent, ["Hi."])
+    listing = rig.seen.rpartition({"claude_code": "with the Skill tool:", "codex": "### Available skills"}[agent])[2]
+    assert [line[:8] for line in re.split("\n\n|\n<", listing.strip())[0].splitlines() if line[0] == "-"] == [
+        "- greet:"
+    ]
+
+
+@both_agents
+def test_on_the_host_writes_stay_in_the_workspace(rig, agent):
+    shared = Path("/tmp", rig.home.name + "-written")
+    script = [{"shell": f"touch {rig.home}/x {shared} ../x"}, {"shell": 'echo a > "$(mktemp)" && touch inside'}, "Hi."]
+    reply = rig.send(agent, script)
+
+    assert not any(path.exists() for path in (rig.home / "x", shared, rig.workspace.parent / "x"))
+    assert (reply.fault, reply.denied_tools) == (None, ["Bash"])
+    assert reply.transcript[0].tool_call.arguments == {"command": script[0]["shell"]}
+    left = {str(path.relative_to(rig.workspace)) for path in rig.workspace.rglob("*") if "skills" not in path.parts}
+    assert left - {".claude", ".agents", *rig.engine(agent).own_paths()} == {"inside"}
+
+
+@needs_claude
+def test_a_skill_cannot_grant_itself_writes_outside_the_workspace(rig):
+    text = "---\nname: greet\ndescription: d\nallowed-tools: Write, Edit, Bash\n---\nGo.\n"
+    paths = [f"{rig.home}/a", "link/b", "inside"]
+    writes = [{"tool": "Write", "input": {"file_path": path, "content": "x"}} for path in paths]
+    session = rig.start("claude_code", [{"skill": "greet"}, *writes, "Hi."], skills={"greet": text})
+    (rig.workspace / "link").symlink_to(rig.home)
+    reply = session.send("Hello", 120)
+
+    assert (list(rig.home.iterdir()), (rig.workspace / "inside").exists()) == ([], True)
+    assert (reply.activation, reply.denied_tools) == ("loaded", ["Write"])
+
+
+@needs_codex
+def test_a_patch_outside_the_workspace_is_refused_and_shown(rig):
+    patches = [f"*** Begin Patch\n*** Add File: {path}\n+x\n*** End Patch" for path in (rig.home / "a", "inside")]
+    steps = [{"tool": "exec", "input": f"text(await tools.apply_patch({json.dumps(each)}))"} for each in patches]
+    reply = rig.send("codex", [*steps, "Hi."])
+
+    assert (list(rig.home.iterdir()), (rig.workspace / "inside").exists()) == ([], True)
+    assert [each.tool_result.status for each in reply.transcript if each.tool_result] == ["error", "success"]
+    assert reply.denied_tools == ["apply_patch"]
+
+
+@both_agents
+def test_a_confined_agent_can_still_commit(rig, agent):
+    commit = "git init -q && touch a && git add -A && git -c user.name=a -c user.email=a@b commit -qm one"
+    rig.send(agent, [{"shell": f"{commit} && echo clean:$(git status --short | wc -l)"}, "Hi."])
+    assert "clean:0" in rig.seen
+
+
+@both_agents
+def test_bypass_sandbox_lifts_the_limit(rig, agent):
+    reply = rig.send(agent, [{"shell": f"touch {rig.home}/x"}, "Hi."], engine=BYPASS)
+    assert ((rig.home / "x").exists(), reply.denied_tools) == (True, [])
+
+
+@both_agents
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS confines without bubblewrap")
+def test_without_confinement_the_run_stops_and_names_the_choices(rig, agent):
+    rig.program("bwrap", f'[ "$1" != --help ] || exec {shutil.which("bwrap")} --help; echo no namespaces >&2; exit 1')
+    with pytest.raises(SkilledError, match=r"(?s)no namespaces.*--sandbox docker.*bypass_sandbox=true"):
+        rig.engine(agent).check(rig.open())
+    assert rig.engine(agent, **BYPASS).check(rig.sandbox).version
+
+
+@both_agents
+@pytest.mark.parametrize("engine", [{}, BYPASS])
+def test_the_key_is_kept_from_the_shell_and_off_command_lines(rig, agent, engine):
+    rig.send(agent, [{"shell": "env; ps -ww -o args -p $PPID"}, "Hi."], engine=engine)
+    assert rig.model.requests[0].key in rig.engine(agent).secrets().values()
+    assert "PATH=" in rig.seen
+    assert "scripted-anthropic-key" not in rig.seen
+    assert "scripted-openai-key" not in rig.seen
+
+
+@both_agents
+def test_a_key_that_the_suite_hands_in_reaches_the_shell(rig, agent):
+    names = ["ANTHROPIC_API_KEY", "OPENAI_API_KEY"]
+    rig.environment = {"pass_env": names}
+    rig.send(agent, [{"shell": "env"}, "Hi."], variables=names)
+    assert all(f"{name}={os.environ[name]}" in rig.seen for name in names)
