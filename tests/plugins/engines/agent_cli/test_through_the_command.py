@@ -1,11 +1,13 @@
 """`skilled run` on the real CLIs, as a user would."""
 
+import os
 import shutil
+import subprocess
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, follows_skill
-from support.project import rules, says
+from support.agents import ScriptedModel, both_agents, each_conversation, follows_skill
+from support.project import SKILLED, rules, says
 
 
 def reads_the_skill(text):
