@@ -2,7 +2,7 @@
 
     python contrib/benchmarks/verdicts.py [--repeats N] [SUITE ...]
 
-Every run is seeded, so the figures are the same on any machine. Exits 1 if a target is missed.
+Every run is seeded, so the figures repeat. Exits 1 if a target is missed.
 """
 
 import argparse

@@ -14,8 +14,9 @@ from skilled.contract.statistics import ALPHA
 from skilled_plugins.commands.against.guesses import HARMS, MIXES, NO_HARM, Mix, Pairs, Story, if_harmed, if_unchanged
 
 ANY_HARM = (0.03, 0.03, 0.5, 0.8)
-SUSPICION = 0.4
+SUSPICION = 0.6
 BOLDEST = 0.97
+STAKES = (0.25, 0.7)
 WORLDS = [(mix, story) for mix in MIXES for story in (NO_HARM, *HARMS)]
 
 Column = tuple[float, ...]
@@ -91,6 +92,21 @@ class BettingTest:
 
     def _views(self, pairs: Pairs) -> Views:
         return _views(pairs, len(self.pairs))
+
+
+def slip_ruled_out(pairs: Pairs) -> float | None:
+    """The least share of their passes that the cases cannot all have lost, given all their pairs together.
+
+    Had they lost it, `now - (1 - share) * before` would average at most 0 in every pair, however it was chosen.
+    So a bet on that is as valid as the main test. Splitting the stake spares us from picking its size.
+    """
+
+    def evidence(share: float, stake: float) -> float:
+        outcomes = ((pairs.falls, share - 1), (pairs.rises, 1), (pairs.passed, share))
+        return sum(times * math.log1p(stake * gain) for times, gain in outcomes)
+
+    enough, shares = math.log(len(STAKES) / ALPHA), (percent / 100 for percent in range(1, 100))
+    return next((share for share in shares if any(evidence(share, stake) >= enough for stake in STAKES)), None)
 
 
 @cache

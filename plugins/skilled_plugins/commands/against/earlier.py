@@ -16,24 +16,23 @@ QUIET_GIT = ["-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-
 INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-def earlier_skill(old: str, skill: Skill) -> Skill:
-    """The files that OLD names, chosen by the same rules as the current ones."""
-    with earlier_folder(old, skill.folder) as found:
-        folder = found.resolve()
+def earlier_skill(old: str, skill: Skill) -> tuple[str, Skill]:
+    """A lasting name for OLD, and its files, chosen by the same rules as the current ones."""
+    with earlier_folder(old, skill.folder) as (name, folder):
         if "SKILL.md" in skill.files and not os.path.exists(folder / "SKILL.md"):
             raise SkilledError(f"--against: '{old}' has no SKILL.md. It should be the Skill's own folder, as it was")
         if folder.is_relative_to(skill.folder) and folder.relative_to(skill.folder).as_posix() in skill.files.folders:
             raise SkilledError(f"--against: '{old}' is inside the Skill and would be installed with it. Move it out")
         try:
-            return skill.other_version(folder)
+            return name, skill.other_version(folder)
         except (ValueError, SkilledError) as error:
             raise SkilledError(f"--against: in '{old}', {error}") from None
 
 
 @contextmanager
-def earlier_folder(old: str, skill: Path) -> Iterator[Path]:
-    """A folder with the version of `skill` that OLD names. A revision is unpacked outside the repository."""
-    folder = Path(old).expanduser()
+def earlier_folder(old: str, skill: Path) -> Iterator[tuple[str, Path]]:
+    """OLD as a commit or a full path, and a folder that holds it. A commit is unpacked outside the repository."""
+    folder = Path(os.path.realpath(os.path.expanduser(old)))
     is_skill = bool(old) and os.path.isfile(folder / "SKILL.md")
     try:
         commit = _commit(old, skill)
@@ -44,10 +43,10 @@ def earlier_folder(old: str, skill: Path) -> Iterator[Path]:
     if commit and is_skill:
         raise SkilledError(f"--against: '{old}' is both a folder and a git revision. Write ./{old} or {old}~0")
     if commit is None:
-        yield folder
+        yield str(folder), folder
         return
     with tempfile.TemporaryDirectory(prefix="skilled-against-") as scratch:
-        yield _unpack(old, commit, skill, Path(scratch))
+        yield commit, _unpack(old, commit, skill, Path(scratch).resolve())
 
 
 def _commit(revision: str, skill: Path) -> str:

@@ -34,7 +34,7 @@ class Against(Plan):
             raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
         self.suite, self.skills, self._max_trials = suite, suite.staged(suite.skill), max_trials
         self.reported = [(case.id, "new/1") for case in suite.cases]
-        self._old = earlier_skill(old, suite.skill)
+        self._old_name, self._old = earlier_skill(old, suite.skill)
         self._edits = changed_parts(file_parts(self._old.files), file_parts(suite.skill.files))
         try:
             self._stagings = {"old": suite.staged(self._old), "new": self.skills}
@@ -44,7 +44,7 @@ class Against(Plan):
         self._rows: dict[Slot, Row] = {}
 
     def choices(self) -> dict[str, JsonValue]:
-        return {"the Skill that --against names": self._old.files.digest}
+        return {"against": self._old_name, "the earlier Skill": self._old.files.digest}
 
     def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
         header = super().header(runner, hidden)

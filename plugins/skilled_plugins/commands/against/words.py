@@ -1,15 +1,19 @@
 """The verdict, in words that need no statistics."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import reduce
 
 from skilled.contract.benchmark import spread
 from skilled.contract.fingerprints import some
 from skilled.contract.repeats import Counts
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
-from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES, Estimate, mean_of_cases
+from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES, mean_of_cases
 from skilled.contract.verdict import CaseVerdict, Verdict
+from skilled_plugins.commands.against.betting import slip_ruled_out
+from skilled_plugins.commands.against.guesses import Pairs
 from skilled_plugins.commands.against.scheduler import Scheduler, Side, Slot
+from skilled_plugins.wording import count
 
 MOST_NAMED = 3
 
@@ -19,14 +23,15 @@ def conclude(scheduler: Scheduler, case_ids: Sequence[str], rows: Mapping[Slot, 
     for slot, row in sorted(rows.items()):
         sides[slot.case][slot.side].append(row)
     cases = [_case(scheduler, case, name, **sides[case]) for case, name in enumerate(case_ids)]
-    difference = _first_round(len(cases), rows)
+    pairs = list(_pairs(rows))
+    together = reduce(lambda total, pair: total.after(*pair[1:]), pairs, Pairs())
     return Verdict(
         verdict=scheduler.answer,
         alpha=ALPHA,
         trials=len(rows),
-        summary=f"{_finding(scheduler, cases)} {_count(len(rows), 'trial')}.",
-        notes=list(_notes(scheduler, cases, difference)),
-        difference=difference,
+        summary=f"{_finding(scheduler, cases)} {count(len(rows), 'trial')}.",
+        notes=list(_notes(scheduler, cases, together)),
+        difference=mean_of_cases([now - before for n, before, now in pairs if n == 1], floor=-1),
         cases=cases,
     )
 
@@ -49,19 +54,22 @@ def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[
     )
 
 
-def _first_round(cases: int, rows: Mapping[Slot, Row]) -> Estimate | None:
-    passed = {slot: first_try_passed(row) for slot, row in rows.items() if slot.n == 1}
-    pairs = ((passed.get(Slot(case, "old", 1)), passed.get(Slot(case, "new", 1))) for case in range(cases))
-    return mean_of_cases([new - old for old, new in pairs if old is not None and new is not None], floor=-1)
+def _pairs(rows: Mapping[Slot, Row]) -> Iterator[tuple[int, bool, bool]]:
+    """Each pair that was measured: its number within its case, and whether each side passed."""
+    passed = {slot: first_try_passed(row) for slot, row in rows.items()}
+    for slot, before in passed.items():
+        if slot.side == "old" and before is not None and (now := passed.get(slot._replace(side="new"))) is not None:
+            yield slot.n, before, now
 
 
 def _finding(scheduler: Scheduler, cases: Sequence[CaseVerdict]) -> str:
     if scheduler.answer == "regressed":
-        return f"Regressed: {_changes(_suspects(cases)) or 'the cases slipped together, none standing out'}."
+        named = _suspects([case for case in cases if case.confirmed] or cases)
+        return f"Regressed: {_changes(named) or 'the cases slipped together, none standing out'}."
     if scheduler.answer == "improved":
         return f"Improved: {_changes(_improved(cases)) or 'the cases gained together, none standing out'}."
     if scheduler.answer == "no_change_found":
-        return f"No change found in {_count(len(cases), 'case')}."
+        return f"No change found in {count(len(cases), 'case')}."
     if not scheduler.done:
         return "Incomplete: the run stopped before it had an answer."
     if unmeasured := [cases[case].case_id for case in scheduler.never_measured]:
@@ -69,7 +77,7 @@ def _finding(scheduler: Scheduler, cases: Sequence[CaseVerdict]) -> str:
     return "Incomplete: the answer depends on trials that were lost to errors."
 
 
-def _notes(scheduler: Scheduler, cases: Sequence[CaseVerdict], difference: Estimate | None) -> Iterator[str]:
+def _notes(scheduler: Scheduler, cases: Sequence[CaseVerdict], together: Pairs) -> Iterator[str]:
     answer, suspects = scheduler.answer, _suspects(cases)
     if answer == "regressed":
         yield from _certainty(suspects)
@@ -78,12 +86,12 @@ def _notes(scheduler: Scheduler, cases: Sequence[CaseVerdict], difference: Estim
     if answer == "regressed" and (improved := _improved(cases)):
         yield f"Seemingly better: {_changes(improved)}."
     if answer in ("no_change_found", "improved"):
-        yield from _blind_spots(cases, difference)
+        yield from _blind_spots(cases, together)
     if missing := sum(case.missing for case in cases):
         effect = (
             "" if answer == "incomplete" else " Counting them all as passes or all as failures gives the same verdict."
         )
-        yield f"Missing because of infrastructure or grader errors: {_count(missing, 'trial')}.{effect}"
+        yield f"Missing because of infrastructure or grader errors: {count(missing, 'trial')}.{effect}"
     if answer == "incomplete":
         yield "Run again with --resume to go on from the trials that have finished."
     if answer != "regressed" and (warning := too_small(len(cases))):
@@ -102,26 +110,27 @@ def too_small(cases: int) -> str | None:
 def _certainty(suspects: Sequence[CaseVerdict]) -> Iterator[str]:
     if confirmed := [case.case_id for case in suspects if case.confirmed]:
         yield f"Confirmed by the case's own trials: {some(confirmed)}."
-    if rest := [case.case_id for case in suspects if not case.confirmed]:
-        yield f"Suspected, though not proven case by case: {some(rest)}."
+        if rest := [case for case in suspects if not case.confirmed]:
+            yield f"Also suspect, but not confirmed: {_changes(rest)}."
+    elif suspects:
+        yield "Something got worse. The cases named are the likeliest, but none is confirmed by its own trials."
 
 
-def _blind_spots(cases: Sequence[CaseVerdict], difference: Estimate | None) -> Iterator[str]:
+def _blind_spots(cases: Sequence[CaseVerdict], together: Pairs) -> Iterator[str]:
     if fewest := min((case.new_trials for case in cases if case.old_passes), default=0):
         yield (
-            f"This does not prove that nothing got worse. A case with {_count(fewest, 'trial')} of the new "
+            f"This does not prove that nothing got worse. A case with {count(fewest, 'trial')} of the new "
             f"Skill could fail up to {1 - ALPHA ** (1 / fewest):.0%} of the time and have been missed."
         )
-    if difference and (points := round(-100 * difference.low)) > 0:
-        yield f"A fall of up to {_count(points, 'point')} in the suite's pass rate is not ruled out."
+    if slip := slip_ruled_out(together):
+        yield f"A slip across all the cases could have been missed if it cost less than {slip:.0%} of their passes."
     hopeless = [case.case_id for case in cases if not (case.old_passes or case.new_passes or case.old_score)]
     if hopeless:
         yield f"Failed outright with both versions, and so cannot show a regression: {some(hopeless)}."
 
 
 def _suspects(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:
-    suspects = [case for case in cases if case.suspect]
-    return sorted(suspects, key=lambda case: (not case.confirmed, case.new_passes - case.old_passes))
+    return sorted((case for case in cases if case.suspect), key=lambda case: case.new_passes - case.old_passes)
 
 
 def _improved(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:
@@ -130,7 +139,7 @@ def _improved(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:
 
 def _changes(cases: Sequence[CaseVerdict]) -> str:
     rest = len(cases) - MOST_NAMED
-    return "; ".join([*map(_change, cases[:MOST_NAMED]), *[f"and {_count(rest, 'more case')}"] * (rest > 0)])
+    return "; ".join([*map(_change, cases[:MOST_NAMED]), *[f"and {count(rest, 'more case')}"] * (rest > 0)])
 
 
 def _change(case: CaseVerdict) -> str:
@@ -141,9 +150,5 @@ def _change(case: CaseVerdict) -> str:
         return f"{case.case_id} passed {before} before and {now} now"
     return (
         f"{case.case_id} met {case.old_score:.0%} of its checks before and {case.new_score:.0%} now, "
-        f"in {_count(case.new_trials, 'trial')}"
+        f"in {count(case.new_trials, 'trial')}"
     )
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

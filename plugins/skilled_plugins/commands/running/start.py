@@ -32,10 +32,12 @@ def start(request: Request) -> int:
 
 
 def _plan(request: Request, suite: Suite) -> Plan:
-    if request.against:
+    if request.against is not None:
         from skilled_plugins.commands.against.plan import Against
 
-        return Against(suite, request.against, max_trials=request.options.max_trials)
+        plan = Against(suite, request.against, max_trials=request.options.max_trials)
+        warn(plan.warnings() if request.dry_run else ())
+        return plan
     if request.reuse_days:
         from skilled_plugins.commands.running.reuse import ReuseBaseline
 

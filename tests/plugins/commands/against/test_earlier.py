@@ -38,7 +38,7 @@ def skill(tmp_path, monkeypatch):
 
 
 def files(old, skill):
-    with earlier_folder(old, skill) as folder:
+    with earlier_folder(old, skill) as (_, folder):
         return {path: file.data for path, file in read_folder(folder)}
 
 
@@ -50,7 +50,7 @@ def test_a_revision_is_read_without_touching_the_repository(skill, tmp_path):
     hook.write_text("#!/bin/sh\ntouch hook-ran\n")
     hook.chmod(0o755)
     before = dict(read_folder(tmp_path))
-    with earlier_folder("HEAD", skill) as folder:
+    with earlier_folder("HEAD", skill) as (_, folder):
         assert os.listdir(folder) == ["SKILL.md"]
         assert (folder / "SKILL.md").read_text() == "first\n"
     assert dict(read_folder(tmp_path)) == before
@@ -63,7 +63,7 @@ def test_files_come_out_as_in_a_checkout(skill):
     (skill / "run.sh").chmod(0o755)
     (skill / "link").symlink_to("run.sh")
     commit(skill)
-    with earlier_folder("HEAD", skill) as folder:
+    with earlier_folder("HEAD", skill) as (_, folder):
         found = dict(read_folder(folder))
     assert found["SKILL.md"].data == b"edited\r\n"
     assert (found["run.sh"].kind, found["link"].kind) == ("executable", "link")

@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from skilled_plugins.commands.against.betting import BettingTest
+from skilled_plugins.commands.against.betting import BettingTest, slip_ruled_out
+from skilled_plugins.commands.against.guesses import Pairs
 from skilled_plugins.commands.against.scheduler import Scheduler
 
 benchmark = SimpleNamespace(**runpy.run_path(Path(__file__).parents[4] / "contrib/benchmarks/verdicts.py"))
@@ -62,6 +63,18 @@ def test_false_alarms_stay_within_five_percent(suite, repeats):
 def test_regressions_are_found_within_the_target(change):
     alarms, _, trials = benchmark.measure("20 cases", change, 100)
     assert not benchmark.misses("20 cases", change, alarms, trials)
+
+
+def test_a_slip_that_happened_is_seldom_ruled_out():
+    rng, rates = random.Random(0), [0.98, 0.98, 0.98, 0.98, 0.8, 0.7, 0.6, 0.03]
+
+    def bound():
+        scheduler = Scheduler(len(rates), seed=rng.getrandbits(32))
+        drive(scheduler, lambda slot: rng.random() < rates[slot.case] * (0.9 if slot.side == "new" else 1))
+        return slip_ruled_out(Pairs(*map(sum, zip(*scheduler.readings[0].worse.pairs, strict=True)))) or 1
+
+    assert sum(bound() <= 0.1 for _ in range(300)) <= 15
+    assert slip_ruled_out(Pairs(passed=60)) == 0.1
 
 
 def test_every_case_first_gets_one_pair_in_random_order():

@@ -59,7 +59,7 @@ def test_no_change_says_what_could_have_been_missed():
     assert found.summary == f"No change found in 8 cases. {found.trials} trials."
     one_case, whole_suite, hopeless = found.notes
     assert re.search(r"could fail up to \d+% of the time and have been missed", one_case)
-    assert re.match(r"A fall of up to \d+ points", whole_suite)
+    assert re.search(r"missed if it cost less than \d+% of their passes", whole_suite)
     assert hopeless.endswith("cannot show a regression: c1.")
 
 
