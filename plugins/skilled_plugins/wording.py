@@ -1,20 +1,19 @@
 """Numbers, trials and reasons in words, for every kind of plugin that talks to people."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from skilled.contract.report import Assertion, Grading, Row
-from skilled.errors import printable
+from skilled.contract.verdict import CaseVerdict
 
 UNKNOWN = "unknown"
-_CI_COMMAND = re.compile(r"^[^\S\n]*:(?=:)|#(?=#(?:vso)?\[)", re.MULTILINE)
-
-
-def loggable(text: str) -> str:
-    """`printable`, and with nothing that a CI runner would take for a command."""
-    return _CI_COMMAND.sub(lambda found: found[0] + "\\", printable(text))
+ACTIVATIONS = {
+    "loaded": "activated",
+    "failed": "failed to load",
+    "not_used": "not activated",
+    "unknown": "activation unknown",
+}
 
 
 def count(number: int, noun: str) -> str:
@@ -42,6 +41,22 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit and len(text) <= limit * 20 else line[: limit - 1] + "…"
 
 
+def excerpt(text: str, limit: int) -> str:
+    """The start and the end of a long text."""
+    text, half = text.replace("\r\n", "\n"), limit // 2
+    extra = len(text) - 2 * half
+    return text if extra <= 40 else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"
+
+
+def before_and_now(old_passes: int, old_trials: int, new_passes: int, new_trials: int) -> str:
+    return f"passed {old_passes} of {old_trials} before and {new_passes} of {new_trials} now"
+
+
+def verdict_counts(case: CaseVerdict) -> str:
+    counts = before_and_now(case.old_passes, case.old_trials, case.new_passes, case.new_trials)
+    return f"{counts}, {case.missing} missing" if case.missing else counts
+
+
 class Reason(NamedTuple):
     """One thing that went wrong in a trial, and what showed it."""
 
@@ -49,7 +64,7 @@ class Reason(NamedTuple):
     evidence: str = ""
 
     def __str__(self) -> str:
-        return f"{self.what}: {self.evidence}" if self.evidence else self.what
+        return f"{self.what} — {self.evidence}" if self.evidence else self.what
 
 
 def reasons(row: Row) -> list[Reason]:
@@ -62,9 +77,9 @@ def _reasons(row: Row) -> Iterator[Reason]:
     if error := row.error or grading.error_reason:
         yield Reason(f"{row.error_kind} error" if row.error_kind else "error", error)
     for failure in row.gates.failures if row.gates else ():
-        yield Reason(f"gate {failure.rule}", failure.detail)
+        yield Reason(f"gate {failure.rule} failed", failure.detail)
     failed = [item for item in grading.assertion_results if not item.passed and not item.skipped]
-    yield from (Reason(item.text or "an unnamed assertion", item.evidence or "") for item in failed)
+    yield from (Reason(f"not met: {item.text}", item.evidence or "") for item in failed)
     if grading.fail_reason and not failed:
         yield Reason(grading.fail_reason)
     if row.status == "SKIP" and grading.skip_reason:
@@ -73,6 +88,23 @@ def _reasons(row: Row) -> Iterator[Reason]:
 
 def skipped_assertions(row: Row) -> list[Assertion]:
     return [item for item in row.grading.assertion_results if item.skipped] if row.grading else []
+
+
+def trial_facts(row: Row) -> dict[str, str]:
+    least = "at least " if row.usage_status == "partial" else ""
+    judge = row.judge_usage
+    facts = {
+        "Time": duration(row.duration_ms / 1000),
+        "Tokens": f"{least}{row.input_tokens:,} in, {row.output_tokens:,} out" if row.usage_known else UNKNOWN,
+        "Cached": f"{row.cache_read_tokens:,} read, {row.cache_write_tokens:,} written"
+        if row.cache_read_tokens or row.cache_write_tokens
+        else "",
+        "Cost": UNKNOWN if row.cost_usd is None else money(row.cost_usd),
+        "Judge's cost": judge and (UNKNOWN if judge.cost_usd is None else money(judge.cost_usd)),
+        "Skill": not row.is_baseline and ACTIVATIONS[row.skill_activation or "unknown"],
+        "Reused from": row.reused_from,
+    }
+    return {name: value for name, value in facts.items() if isinstance(value, str) and value}
 
 
 @dataclass

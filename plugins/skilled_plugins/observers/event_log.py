@@ -53,7 +53,7 @@ class EventLog:
         fields = row.model_dump(include=ROW_FIELDS)
         self._write("case_completed", **_identity(trial), **fields, tokens=tokens, resumed=resumed)
         if statuses.total() * len(self._run.folders) == self._run.trials:
-            self._leave(trial.iteration, complete=not row.error_cause == "interrupted")
+            self._leave(trial.iteration, complete=row.error_cause != "interrupted")
 
     @hook
     def run_finished(self, outcome: Outcome | None) -> None:

@@ -1,10 +1,101 @@
 """Annotations and a job summary under GitHub Actions."""
 
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from skilled.contract.repeats import by_case
+from skilled.contract.verdict import Verdict
+from skilled.errors import loggable
+from skilled.plugin.renderer import Results
+from skilled.run.hooks import hook
 from skilled.run.options import Options
+from skilled.run.outcome import Outcome
+from skilled.run.results import load_renderers
+from skilled.run.trial import Trial
+from skilled_plugins.wording import count, one_line, reasons, verdict_counts
+
+MOST_OF_A_LEVEL = 10  # GitHub shows no more for one step.
+MOST_REASONS = 5
+IN_MESSAGE = str.maketrans({"%": "%25", "\n": "%0A"})
+IN_PROPERTY = IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
+
+
+class Annotation(NamedTuple):
+    level: str
+    title: str
+    message: str
+    case_id: str = ""
 
 
 class GitHub:
     """Annotates failed cases and writes the job summary, under GitHub Actions."""
 
     def __init__(self, options: Options) -> None:
-        self._options = options
+        self._files: dict[str, Path | None] = {}
+
+    @hook
+    def trial_finished(self, trial: Trial) -> None:
+        self._files[trial.case.id] = trial.case.file
+
+    @hook
+    def run_finished(self, outcome: Outcome | None) -> None:
+        if not outcome or os.environ.get("GITHUB_ACTIONS") != "true":
+            return
+        for annotation in _capped(list(_annotations(outcome))):
+            sys.stderr.write(_command(annotation, self._files.get(annotation.case_id)))
+        if path := os.environ.get("GITHUB_STEP_SUMMARY"):
+            summary = load_renderers(["markdown"])["markdown"].render(outcome.results)
+            with open(path, "a", encoding="utf-8") as file:
+                file.write(f"\n{summary}")
+
+
+def _annotations(outcome: Outcome) -> Iterator[Annotation]:
+    if outcome.stop:
+        yield Annotation(
+            "error" if outcome.exit_code else "warning", "The run is incomplete", one_line(outcome.stop.reason, 600)
+        )
+    verdict = outcome.results.verdict
+    yield from _of_verdict(verdict) if verdict else _of_trials(outcome.results)
+
+
+def _of_trials(results: Results) -> Iterator[Annotation]:
+    for case_id, rows in by_case(row for row in results.rows if not row.is_baseline).items():
+        failed, lost = (
+            [row for row in rows if row.status != "PASS" and row.is_missing is side] for side in (False, True)
+        )
+        if culprits := failed or lost:
+            times = f" in {len(culprits)} of {len(rows)} trials" if len(rows) > 1 else ""
+            why = "\n".join(one_line(str(reason), 400) for reason in reasons(culprits[0])[:MOST_REASONS])
+            level, happened = ("error", "failed") if failed else ("warning", "was not measured")
+            yield Annotation(level, f"{case_id} {happened}{times}", why, case_id)
+
+
+def _of_verdict(verdict: Verdict) -> Iterator[Annotation]:
+    """Single trials decide nothing here."""
+    level = "error" if verdict.verdict in ("regressed", "incomplete") else "notice"
+    yield Annotation(level, "skilled", "\n".join([verdict.summary, *verdict.notes]))
+    for case in verdict.cases:
+        if case.suspect and verdict.verdict == "regressed":
+            level, happened = ("error", "regressed") if case.confirmed else ("warning", "may have regressed")
+            yield Annotation(level, f"{case.case_id} {happened}", f"It {verdict_counts(case)}.", case.case_id)
+
+
+def _capped(annotations: list[Annotation]) -> Iterator[Annotation]:
+    for level in ("error", "warning", "notice"):
+        alike = [annotation for annotation in annotations if annotation.level == level]
+        shown = alike if len(alike) <= MOST_OF_A_LEVEL else alike[: MOST_OF_A_LEVEL - 1]
+        yield from shown
+        if rest := len(alike) - len(shown):
+            yield Annotation(level, "skilled", f"And {count(rest, 'more case')}: see the job summary.")
+
+
+def _command(annotation: Annotation, file: Path | None) -> str:
+    properties = {"title": annotation.title}
+    checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
+    if file and (real := file.resolve()).is_relative_to(checkout):
+        properties["file"] = str(real.relative_to(checkout))
+    listed = ",".join(f"{name}={loggable(value).translate(IN_PROPERTY)}" for name, value in properties.items())
+    return f"::{annotation.level} {listed}::{loggable(annotation.message).translate(IN_MESSAGE)}\n"

@@ -1,26 +1,89 @@
-"""What the commands print."""
+"""What `run`, `report` and `compare` print."""
 
-from skilled.contract.benchmark import tally
+import os
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import click
+
 from skilled.contract.compare import Comparison
+from skilled.contract.fingerprints import some
+from skilled.errors import loggable
 from skilled.plugin.renderer import Renderer, Results
-from skilled_plugins.wording import loggable, one_line, reasons
+from skilled_plugins.renderers.story import CaseStory, Story, Tone, comparison_story, run_story
+from skilled_plugins.wording import count, one_line
+
+MOST_CASES, MOST_REASONS, MOST_LINES = 20, 4, 8
+SCREENFUL = 30
+COLOURS: dict[Tone, str | None] = {"bad": "red", "warn": "yellow", "good": "green", "plain": None}
 
 
 class Text(Renderer):
-    """A summary for the terminal."""
+    """A summary for the terminal: the verdict, what failed and why."""
 
     filename = "report.txt"
 
-    def __init__(self, colour: bool = False) -> None:
-        self._colour = colour
-
     def render(self, results: Results) -> str:
-        rows = [row for row in results.rows if not row.is_baseline]
-        counts = tally(rows)
-        lines = [results.verdict.summary if results.verdict else f"{counts.passed} of {counts.graded} passed"]
-        lines += [f"{row.status} {row.case_id}: {one_line(str(why))}" for row in rows for why in reasons(row)]
-        return loggable("\n".join(lines)) + "\n"
+        return self._page(run_story(results), MOST_CASES, MOST_LINES)
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
-        lines = [f"{case.case_id}: {case.before_status} -> {case.after_status}" for case in comparison.cases]
-        return loggable("\n".join([*lines, *comparison.warnings])) + "\n"
+        """Nothing is left out, since no file is written that has the rest."""
+        return self._page(comparison_story(comparison, before, after), None, None)
+
+    def _page(self, story: Story, most_cases: int | None, most_lines: int | None) -> str:
+        headline = self._style(story.headline, fg=COLOURS[story.tone], bold=True)
+        blocks = [
+            [headline, *([self._style(story.summary)] if story.summary else [])],
+            [self._style(f"! {alert}", fg="yellow", bold=True) for alert in story.alerts],
+            [self._style(f"- {finding}") for finding in story.findings],
+            self._table(story.intervals) if len(story.bars) > 1 else [],
+            self._table(story.measures),
+            *self._cases(story.cases, most_cases),
+            *(self._section(title, lines, most_lines) for title, lines in story.sections.items()),
+            [self._style(" | ".join(f"{name}: {value}" for name, value in story.facts.items()), dim=True)],
+        ]
+        text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
+        # By now the verdict has scrolled away.
+        return f"{text}\n{headline}\n" if text.count("\n") > SCREENFUL else text
+
+    def _cases(self, cases: Sequence[CaseStory], most: int | None) -> Iterator[list[str]]:
+        news = [case for case in cases if case.is_news]
+        width = max((len(case.label) for case in news[:most]), default=0)
+        yield [line for case in news[:most] for line in self._case(case, width)]
+        rest: dict[str, list[str]] = {}
+        for case in (*news[len(news[:most]) :], *(case for case in cases if not case.is_news)):
+            rest.setdefault(f"also {case.label}" if case.is_news else case.label, []).append(case.id)
+        yield [self._style(f"{label.capitalize()}: {some(ids)}", dim=True) for label, ids in rest.items()]
+
+    def _case(self, case: CaseStory, width: int) -> Iterator[str]:
+        label = self._style(case.label.upper(), fg=COLOURS[case.tone], bold=True) + " " * (width - len(case.label))
+        about = "  ".join(filter(None, [one_line(case.title, 80), case.note]))
+        yield f"{label}  {self._style(case.id, bold=True)}  {self._style(about, dim=True) if about else ''}".rstrip()
+        indent, why = " " * (width + 2), case.why
+        for reason in why[:MOST_REASONS]:
+            yield indent + self._style(f"- {one_line(reason.what, 160)}")
+            if reason.evidence:
+                yield indent + self._style(f"  {one_line(reason.evidence, 400)}", dim=True)
+        if len(why) > MOST_REASONS:
+            yield indent + self._style(f"- and {len(why) - MOST_REASONS} more", dim=True)
+        if skipped := case.skipped:
+            yield indent + self._style(f"- {count(len(skipped), 'assertion')} skipped", dim=True)
+        if response := case.wrong_response:
+            yield indent + self._style(f"The agent said: {one_line(response, 160)}", dim=True)
+
+    def _section(self, title: str, lines: Sequence[str], most: int | None) -> list[str]:
+        shown = lines[:most]
+        more = [f"and {len(lines) - len(shown)} more"] if len(shown) < len(lines) else []
+        return [self._style(f"{title}:", bold=True), *(self._style(f"- {line}") for line in (*shown, *more))]
+
+    def _table(self, table: Sequence[Sequence[str]]) -> list[str]:
+        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+        lines = (
+            "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip() for label, *cells in table
+        )
+        return [self._style(line, dim=not number) for number, line in enumerate(lines)]
+
+    def _style(self, text: str, **style: Any) -> str:
+        """All text comes through here, and stays on its line, so that none can pass for a line of ours."""
+        line = loggable(text.replace("\n", " "))
+        return click.style(line, **style) if self.colour and style and not os.environ.get("NO_COLOR") else line

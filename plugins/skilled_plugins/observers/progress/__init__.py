@@ -5,11 +5,12 @@ import sys
 from typing import TYPE_CHECKING
 
 from skilled.contract.report import Row
+from skilled.errors import loggable
 from skilled.run.hooks import RunInfo, hook
 from skilled.run.options import Options
 from skilled.run.trial import Trial
 from skilled_plugins.observers.progress.standing import Standing
-from skilled_plugins.wording import count, duration, loggable, one_line, reasons
+from skilled_plugins.wording import count, duration, one_line, reasons
 
 if TYPE_CHECKING:
     from skilled_plugins.observers.progress.display import Display

@@ -9,8 +9,9 @@ from rich.progress_bar import ProgressBar
 from rich.table import Table
 from rich.text import Text
 
+from skilled.errors import loggable
 from skilled_plugins.observers.progress.standing import Standing
-from skilled_plugins.wording import UNKNOWN, duration, loggable, one_line
+from skilled_plugins.wording import UNKNOWN, duration, one_line
 
 MOST_RUNNING = 8
 STYLES = {"passed": "green", "failed": "red", "missing": "yellow", "baseline": "dim", "of the old Skill": "dim"}

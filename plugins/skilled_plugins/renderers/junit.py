@@ -1,0 +1,127 @@
+"""report.xml. A build that reads it fails for the same reasons as the command's exit code."""
+
+import re
+from collections.abc import Iterable, Iterator
+from xml.etree.ElementTree import Element, SubElement, indent, tostring
+
+from skilled.contract.benchmark import tally
+from skilled.contract.repeats import by_case
+from skilled.contract.report import Report, Row
+from skilled.contract.verdict import Verdict
+from skilled.errors import loggable
+from skilled.plugin.renderer import Renderer, Results
+from skilled_plugins.renderers.story.run import incompleteness
+from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts, verdict_counts
+
+COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
+MAX_TEXT = 20_000
+_NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+
+
+class JUnit(Renderer):
+    """JUnit XML for CI systems: a test case for each trial with the Skill."""
+
+    filename = "report.xml"
+
+    def render(self, results: Results) -> str:
+        name = results.report.skill_name or "skilled"
+        if results.verdict:
+            suites = [_suite(name, _against(results, results.verdict))]
+        else:
+            numbered = len(results.reports) > 1
+            suites = [
+                _suite(f"{name} (iteration {number})" if numbered else name, _iteration(report))
+                for number, report in enumerate(results.reports, 1)
+            ]
+        root = _counted(_element("testsuites", name=name), suites)
+        indent(root)
+        return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+
+
+def _iteration(report: Report) -> Iterator[Element]:
+    """A baseline row is only a line in its case's output: it is no test of the Skill."""
+    ours = [row for row in report.case_results if not row.is_baseline]
+    baseline = {row.case_id: row.status for row in report.case_results if row.is_baseline}
+    for row in ours:
+        facts = trial_facts(row) | ({"Without the Skill": baseline[row.case_id]} if row.case_id in baseline else {})
+        output = "\n".join([*(f"{name}: {value}" for name, value in facts.items()), "", row.response])
+        yield _test(row.case_id, row.duration_ms, output, _outcome(row))
+    if stopped := incompleteness([report]):
+        yield _test("(the run is complete)", 0, "", _element("error", type="incomplete", message=stopped))
+    elif not (tally(ours).graded or any(row.status == "ERROR" for row in ours)):
+        yield _test("(the run measured something)", 0, "", _element("error", message="Nothing was measured."))
+
+
+def _outcome(row: Row) -> Element | None:
+    if row.status == "PASS":
+        return None
+    message = one_line(str(reasons(row)[0]), 400)
+    if row.status == "SKIP":
+        return _element("skipped", message=message)
+    if row.status == "ERROR":
+        return _element("error", _why(row), message=message, type=row.error_kind or "error")
+    return _element(
+        "failure", _why(row), message=message, type="gate" if row.gates and not row.gates.passed else "assertion"
+    )
+
+
+def _why(row: Row) -> str:
+    lines = [f"- {excerpt(str(reason), 2000)}" for reason in reasons(row)]
+    if skipped := skipped_assertions(row):
+        lines += ["", "Skipped, and so not checked:", *(f"- {one_line(item.text)}" for item in skipped)]
+    return "\n".join(lines)
+
+
+def _against(results: Results, verdict: Verdict) -> Iterator[Element]:
+    """The test of each case is that it did not get worse. Single trials decide nothing."""
+    tag = {"regressed": "failure", "incomplete": "error"}.get(verdict.verdict)
+    notes = "\n".join([verdict.summary, *verdict.notes])
+    yield _test(
+        "(the verdict)", 0, notes, _element(tag, notes, message=verdict.summary, type=verdict.verdict) if tag else None
+    )
+    trials = by_case(getattr(results, "new_rows", ()) or results.rows)
+    for case in verdict.cases:
+        rows, counts, outcome = trials.get(case.case_id, []), verdict_counts(case), None
+        if case.suspect and verdict.verdict == "regressed":
+            why = next((_why(row) for row in rows if row.status != "PASS"), "")
+            outcome = _element("failure", why, message=counts, type="confirmed" if case.confirmed else "suspect")
+        elif not (case.old_trials and case.new_trials):
+            outcome = _element("skipped", message="no pair of trials was graded")
+        yield _test(case.case_id, sum(row.duration_ms for row in rows), counts, outcome)
+
+
+def _test(name: str, duration_ms: int, output: str, outcome: Element | None) -> Element:
+    test = _element("testcase", name=name, time=f"{duration_ms / 1000:.3f}")
+    test.extend([] if outcome is None else [outcome])
+    if output:
+        SubElement(test, "system-out").text = _text(output)
+    return test
+
+
+def _suite(name: str, tests: Iterable[Element]) -> Element:
+    suite = _counted(_element("testsuite", name=name), tests)
+    for test in suite:
+        test.set("classname", suite.attrib["name"])
+    return suite
+
+
+def _counted(parent: Element, children: Iterable[Element]) -> Element:
+    parent.extend(list(children))
+    tests = list(parent.iter("testcase"))
+    parent.set("tests", str(len(tests)))
+    for attribute, tag in COUNTED.items():
+        parent.set(attribute, str(sum(1 for _ in parent.iter(tag))))
+    parent.set("time", f"{sum(float(test.attrib['time']) for test in tests):.3f}")
+    return parent
+
+
+def _element(tag: str, text: str = "", **attributes: str) -> Element:
+    element = Element(tag, {name: _text(value) for name, value in attributes.items()})
+    element.text = _text(text) or None
+    return element
+
+
+def _text(text: str) -> str:
+    """XML cannot hold some characters even escaped. Jenkins and GitLab attach any file that output names."""
+    shown = _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], loggable(excerpt(text, MAX_TEXT)))
+    return shown.replace("[[ATTACHMENT|", "[\\[ATTACHMENT|")

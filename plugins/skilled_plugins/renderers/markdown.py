@@ -1,0 +1,140 @@
+"""report.md, fit for a pull-request comment or a job summary."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+
+from skilled.contract.compare import Comparison
+from skilled.errors import loggable
+from skilled.plugin.renderer import Renderer, Results
+from skilled_plugins.renderers.story import CaseStory, Story, Tone, comparison_story, run_story
+from skilled_plugins.wording import count, excerpt, one_line
+
+MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
+MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 8, 10, 12
+MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "⚪"}
+
+_MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
+# GitHub finds mentions, references, addresses, emoji and formulas after it has undone the escapes.
+_LINKED = re.compile(
+    r"(?<=[@:])(?=\S)|(?<=#)(?=\d)|(?<=www)(?=\.)|(?<=gh)(?=-\d)|(?=\\\$(?![\d,.]+(?: |$)))", re.IGNORECASE
+)
+WORD_JOINER = "\u2060"
+
+
+class Markdown(Renderer):
+    """The verdict first and the details folded, within GitHub's size limit."""
+
+    filename = "report.md"
+
+    def render(self, results: Results) -> str:
+        return _page(run_story(results))
+
+    def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+        return _page(comparison_story(comparison, before, after))
+
+
+def prose(text: str, limit: int = 700) -> str:
+    escaped = _MARKUP.sub(r"\\\g<0>", loggable(one_line(text, limit)))
+    return _LINKED.sub(WORD_JOINER, _LIST_NUMBER.sub(r"\1\\\2", escaped))
+
+
+def code(text: str, limit: int = 300) -> str:
+    line = loggable(one_line(text, limit)) or " "
+    fence, pad = _fence(line, 1), " " * ("`" in line)
+    return f"{fence}{pad}{line}{pad}{fence}"
+
+
+def code_block(text: str) -> str:
+    shown = loggable(excerpt(text, 1200))
+    return f"{_fence(shown, 3)}text\n{shown}\n{_fence(shown, 3)}"
+
+
+def _fence(text: str, least: int) -> str:
+    return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
+
+
+class Room:
+    """What is left of the page. Blocks go in whole or not at all, so that no fence is left open."""
+
+    def __init__(self) -> None:
+        self._left = MAX_BYTES - 2000  # Titles and folds are not counted.
+
+    def take(self, blocks: Iterable[str], share: float = 1) -> list[str]:
+        taken, floor = [], self._left * (1 - share)
+        for block in blocks:
+            if self._left - (size := len(block.encode()) + 2) < floor:
+                break
+            self._left -= size
+            taken.append(block)
+        return taken
+
+
+def _page(story: Story) -> str:
+    room, news = Room(), [case for case in story.cases if case.is_news]
+    blocks = room.take(_opening(story), 0.5)
+    footer = room.take([" · ".join(f"{name}: {prose(value, 120)}" for name, value in story.facts.items())])
+    if news:
+        blocks += _listed(room.take(map(_case_line, news[:MOST_OPEN]), 0.4), len(news), "case")
+    if failing := [case for case in news if any(row.status != "PASS" for row in case.subject)]:
+        details = room.take(map(_details, failing), 0.6)
+        blocks += _fold("Why", [*details, *_more(len(failing) - len(details), "case")])
+    for title, lines in story.sections.items():
+        blocks += _fold(title, _listed(room.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
+    if rest := story.cases[min(len(news), MOST_OPEN) :]:
+        title = count(len(rest), "other case" if news else "case")
+        blocks += _fold(title, _listed(room.take(map(_case_line, rest)), len(rest), "case"))
+    return "\n\n".join([*blocks, *footer]) + "\n"
+
+
+def _opening(story: Story) -> Iterator[str]:
+    name = f"{code(story.name, 80)}: " if story.name else ""
+    yield f"### {MARKS[story.tone]} {name}{prose(story.headline)}"
+    if story.summary:
+        yield prose(story.summary)
+    if story.alerts:
+        yield "\n>\n".join(f"> **Note:** {prose(alert)}" for alert in story.alerts[:MOST_SENTENCES])
+    if story.findings:
+        yield "\n".join(f"- {prose(finding)}" for finding in story.findings[:MOST_SENTENCES])
+    if story.bars:
+        yield _table(story.intervals)
+    if story.measures:
+        yield _table(story.measures)
+
+
+def _table(table: Sequence[Sequence[str]]) -> str:
+    heading, *rows = ([prose(cell) for cell in row] for row in table)
+    return "\n".join(f"| {' | '.join(row)} |" for row in (heading, [":--", *["--:"] * (len(heading) - 1)], *rows))
+
+
+def _case_line(case: CaseStory) -> str:
+    first = [code(str(reason), 160) for reason in case.why[:1] if case.is_news]
+    about = " · ".join(filter(None, [prose(case.note, 300), *first]))
+    return f"- {MARKS[case.tone]} **{case.label}** {code(case.id, 120)} {about}".rstrip()
+
+
+def _details(case: CaseStory) -> str:
+    why, skipped = case.why, case.skipped
+    lines = [
+        *(
+            f"- {code(one.what)}" + (f": {code(one.evidence, 600)}" if one.evidence else "")
+            for one in why[:MOST_REASONS]
+        ),
+        *(f"- {line}" for line in _more(len(why) - MOST_REASONS, "reason")),
+        *(f"- skipped: {code(text)}" for text in skipped[:MOST_REASONS]),
+        *(f"- {line}" for line in _more(len(skipped) - MOST_REASONS, "skipped assertion")),
+    ]
+    response = ["The agent said:", code_block(case.wrong_response)] if case.wrong_response else []
+    return "\n\n".join([f"#### {code(case.id, 120)} {prose(case.title, 120)}".rstrip(), "\n".join(lines), *response])
+
+
+def _listed(lines: Sequence[str], total: int, noun: str) -> list[str]:
+    return [*filter(None, ["\n".join(lines)]), *_more(total - len(lines), noun)]
+
+
+def _more(number: int, noun: str) -> list[str]:
+    return [f"…and {count(number, f'more {noun}')}."] if number > 0 else []
+
+
+def _fold(title: str, blocks: Sequence[str]) -> list[str]:
+    return [f"<details><summary>{title}</summary>", *blocks, "</details>"]

@@ -1,0 +1,100 @@
+"""The story of a comparison: of two single runs by the documented rule, or of repeated runs by the test."""
+
+from collections.abc import Iterator
+
+from skilled.contract.benchmark import tally
+from skilled.contract.compare import NOT_PROOF, CaseChange, Comparison, Totals
+from skilled.contract.fingerprints import NOT_COVERED
+from skilled.contract.repeats import analyse
+from skilled.contract.report import WITH_SKILL, Row
+from skilled.plugin.renderer import Results
+from skilled_plugins.renderers.story import contrast
+from skilled_plugins.renderers.story.figures import change_table, setting
+from skilled_plugins.renderers.story.findings import dormancy
+from skilled_plugins.renderers.story.parts import CaseStory, Story, Tone, bars
+from skilled_plugins.wording import count, percent
+
+ONE_SAMPLE = (
+    "This rests on one trial a side, and agents vary from run to run. "
+    "To tell a real regression from luck, use: skilled run --against OLD"
+)
+
+
+def comparison_story(comparison: Comparison, before: Results, after: Results) -> Story:
+    changes = [f"{line}." for line in comparison.input_changes or ()]
+    caveats = [NOT_COVERED, NOT_PROOF]
+    repeats = comparison.repeats
+    tone, headline = contrast.headline(repeats) if repeats else _headline(comparison.summary, before, after)
+    old, new = (analyse(side.rows if repeats else side.report.case_results).with_skill for side in (before, after))
+    return Story(
+        name=after.report.skill_name or before.report.skill_name,
+        tone=tone,
+        headline=headline,
+        summary="" if repeats else _summary(comparison.summary),
+        alerts=[
+            *(warning for warning in comparison.warnings if warning not in {*changes, *caveats}),
+            *dormancy(after.report, [row for row in after.rows if not row.is_baseline]),
+        ],
+        findings=list(contrast.findings(repeats, old, new)) if repeats else [ONE_SAMPLE] * comparison.has_regressions,
+        bars=[
+            *bars(("Before", old.rate if old else None), ("After", new.rate if new else None)),
+            *bars(("Change", repeats.difference if repeats else None), signed=True),
+        ],
+        measures=change_table(before.rows, after.rows),
+        sides=["Before", "After"],
+        cases=list(contrast.cases(repeats, before, after) if repeats else _cases(comparison, before, after)),
+        sections={"What differs between the runs": changes, "Limits of a comparison": caveats},
+        facts=_facts(before, after),
+    )
+
+
+def _headline(totals: Totals, before: Results, after: Results) -> tuple[Tone, str]:
+    if not totals.matched:
+        return "warn", "Nothing was compared."
+    matched = count(totals.matched, "case")
+    if totals.regressions:
+        return "bad", f"Regressed: {totals.regressions:,} of {matched} got worse."
+    if not all(side.report.complete and tally(side.report.case_results).graded for side in (before, after)):
+        return "warn", f"Incomplete: no regression in {matched}, but not everything was measured."
+    if totals.improvements:
+        return "good", f"Improved: {totals.improvements:,} of {matched} got better, and none got worse."
+    return "plain", f"No regression and no improvement in {matched}."
+
+
+def _summary(totals: Totals) -> str:
+    return (
+        f"{count(totals.regressions, 'regression')}, {count(totals.improvements, 'improvement')}, "
+        f"{totals.unchanged:,} unchanged, {totals.added:,} added, {totals.removed:,} removed."
+    )
+
+
+def _cases(comparison: Comparison, before: Results, after: Results) -> Iterator[CaseStory]:
+    old, new = ({(row.case_id, row.configuration): row for row in side.report.case_results} for side in (before, after))
+    # Rows with and without a configuration never pair, so their names must differ.
+    mixed = {None, WITH_SKILL} <= {case.configuration for case in comparison.cases}
+    for case in comparison.cases:
+        key = case.case_id, case.configuration
+        plain = case.configuration is None or (case.configuration == WITH_SKILL and not mixed)
+        name = case.case_id if plain else f"{case.case_id} ({case.configuration})"
+        subject: list[Row] = [new[key]] if key in new else []
+        yield CaseStory(name, _label(case), [[old.get(key)], [new.get(key)]], subject, _note(case))
+
+
+def _label(case: CaseChange) -> str:
+    return "regressed" if case.regression else "improved" if case.improvement else case.change
+
+
+def _note(case: CaseChange) -> str:
+    statuses = " → ".join(dict.fromkeys(filter(None, (case.before_status, case.after_status))))
+    moved = case.score and case.score.delta
+    score = f", score {percent(case.score.before)} → {percent(case.score.after)}" if case.score and moved else ""
+    return " ".join([f"{statuses}{score}{'.' if case.warnings else ''}", *case.warnings])
+
+
+def _facts(before: Results, after: Results) -> dict[str, str]:
+    old, new = (setting(side.report) | {"Trials": f"{len(side.rows):,}"} for side in (before, after))
+    return {
+        name: old[name] if old[name] == new[name] else f"{old[name] or 'not recorded'} → {new[name] or 'not recorded'}"
+        for name in old
+        if old[name] or new[name]
+    }

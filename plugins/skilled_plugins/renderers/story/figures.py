@@ -1,0 +1,99 @@
+"""Time, tokens and cost, and what was run."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from typing import NamedTuple
+
+from skilled.contract.benchmark import MEASURES, case_means, lift, spread
+from skilled.contract.fingerprints import some
+from skilled.contract.repeats import distinct
+from skilled.contract.report import Configuration, Report, Row
+from skilled.plugin.renderer import Results
+from skilled_plugins.renderers.story.parts import Table, points
+from skilled_plugins.wording import UNKNOWN, Spending, count, duration, money, one_line, percent
+
+
+class Measure(NamedTuple):
+    name: str
+    label: str
+    show: Callable[[float], str]
+    absent: str = UNKNOWN
+
+    def mean(self, rows: Sequence[Row]) -> str:
+        """Each case weighs the same, as in the chart and in the difference."""
+        found = spread(case_means(MEASURES[self.name], rows).values())
+        return self.show(found.mean) if found else self.absent
+
+    def difference(self, ours: Sequence[Row], theirs: Sequence[Row]) -> str:
+        change = lift(MEASURES[self.name], ours, theirs)
+        if change is None:
+            return self.absent
+        if self.show is percent:
+            return f"{points(change)} points"
+        size = self.show(abs(change))
+        return size if size == self.show(0) else f"{'+' if change > 0 else '-'}{size}"
+
+
+RATES = (
+    Measure("case_pass_rate", "Case pass rate", percent),
+    Measure("pass_rate", "Assertion credit", percent, "unscored"),
+)
+COSTS = (
+    Measure("time_seconds", "Time per trial", duration),
+    Measure("tokens", "Tokens per trial", "{:,.0f}".format),
+    Measure("cost_usd", "Cost per trial", money),
+)
+ACTIVATION = Measure("activation_rate", "Activation rate", percent)
+
+
+def lift_table(rows: Iterable[Row]) -> Table:
+    tasks = [row for row in distinct(rows) if row.should_trigger is None]
+    ours, theirs = ([row for row in tasks if row.is_baseline is side] for side in (False, True))
+    return [
+        ("", "With the Skill", "Without", "Lift"),
+        *((one.label, one.mean(ours), one.mean(theirs), one.difference(ours, theirs)) for one in (*RATES, *COSTS)),
+        (ACTIVATION.label, ACTIVATION.mean(ours), "", ""),
+    ]
+
+
+def change_table(before: Iterable[Row], after: Iterable[Row]) -> Table:
+    """Over the cases that both sides have. Credit is left out, since the rubrics may differ."""
+    old, new = ([row for row in side if not row.is_baseline] for side in (before, after))
+    shared = {row.case_id for row in old} & {row.case_id for row in new}
+    old, new = ([row for row in side if row.case_id in shared] for side in (old, new))
+    if not any(row.duration_ms or row.usage_known for row in (*old, *new)):
+        return []
+    lines = ((one.label, one.mean(old), one.mean(new), one.difference(new, old)) for one in COSTS)
+    return [("", "Before", "After", "Change"), *lines]
+
+
+def facts(results: Results, rows: Sequence[Row]) -> dict[str, str]:
+    """`rows` are all the trials that the run paid for or reused."""
+    spending, reused = Spending(), [row.reused_from for row in rows if row.reused_from]
+    for row in rows:
+        spending.add(row)
+    found = {
+        **setting(results.report),
+        "Trials": f"{len(rows):,}" + (f" in {len(results.reports)} iterations" if len(results.reports) > 1 else ""),
+        "Reused": f"{len(reused):,} from {some(dict.fromkeys(reused))}, at no cost to this run" if reused else "",
+        "Agent time": duration(sum(row.duration_ms for row in rows if not row.reused_from) / 1000),
+        "Tokens": spending.tokens_text,
+        "Cost": spending.cost_text,
+    }
+    return {name: value for name, value in found.items() if value}
+
+
+def setting(report: Report) -> dict[str, str]:
+    seen = report.observed_configuration or Configuration()
+    model = report.model_name
+    if seen.model and seen.model not in (model, model.partition("/")[2]):
+        model = f"{seen.model} (asked for {model})" if model else seen.model
+    return {"Engine": f"{report.engine_name} {seen.version or ''}".strip(), "Model": model}
+
+
+def warnings(results: Results) -> list[str]:
+    of_trials = Counter(warning for row in results.rows for warning in set(row.warnings))
+    return [
+        *(one_line(warning, 600) for warning in results.report.warnings),
+        *(f"{one_line(warning, 600)} ({count(times, 'trial')})" for warning, times in sorted(of_trials.items())),
+    ]

@@ -1,0 +1,148 @@
+"""The statistics of a run, in words that an author can act on."""
+
+from collections.abc import Iterator, Sequence
+
+from skilled.contract.benchmark import activated
+from skilled.contract.fingerprints import some
+from skilled.contract.repeats import Analysis, Lift, Rates
+from skilled.contract.report import Report, Row
+from skilled.contract.scoring import first_try_passed
+from skilled.contract.statistics import FEWEST_MOVED_CASES
+from skilled_plugins.renderers.story.parts import Bar, bars, chance
+from skilled_plugins.wording import count, one_line, percent
+
+
+def of_run(analysis: Analysis, ours: Sequence[Row]) -> Iterator[str]:
+    if analysis.lift:
+        yield from _lift(analysis.lift)
+    yield from _activation(ours, always=analysis.lift is not None)
+    if analysis.with_skill:
+        yield from _repeats(analysis.with_skill, has_lift=analysis.lift is not None)
+    if triggers := analysis.triggers:
+        yield from _firing("Recall", "should", triggers.recall)
+        yield from _firing("False-fire rate", "should not", triggers.false_fires)
+    if retried := passed_on_retry(ours):
+        yield f"{count(retried, 'trial')} passed only on a retry. Intervals, lift and tests count the first try."
+
+
+def chart(analysis: Analysis) -> list[Bar]:
+    triggers, lift = analysis.triggers, analysis.lift
+    rates = {
+        "With the Skill"
+        if analysis.without_skill
+        else "Pass rate of tasks"
+        if triggers
+        else "Pass rate": analysis.with_skill,
+        "Without": analysis.without_skill,
+        "Recall": triggers.recall if triggers else None,
+        "False fires": triggers.false_fires if triggers else None,
+    }
+    return [
+        *bars(*((label, side.rate) for label, side in rates.items() if side)),
+        *bars(("Activation", lift.activation if lift else None)),
+        *bars(("Lift", lift.difference if lift else None), signed=True),
+    ]
+
+
+def passed_on_retry(rows: Sequence[Row]) -> int:
+    return sum(row.status == "PASS" and not first_try_passed(row) for row in rows if row.attempts)
+
+
+def dormancy(report: Report, ours: Sequence[Row]) -> Iterator[str]:
+    watched = _watched(ours)
+    installed = not report.fingerprints or report.fingerprints.skill
+    if installed and watched and not any(map(activated, watched)):
+        failed = sum(row.skill_activation == "failed" for row in watched)
+        advice = f"It failed to load in {failed}." if failed else "Check that its description fits the prompts."
+        yield (
+            f"The Skill was installed but never activated in {count(len(watched), 'trial')}, "
+            f"so these results say nothing about its instructions. {advice}"
+        )
+
+
+def blind_checks(analysis: Analysis) -> list[str]:
+    cases: dict[tuple[bool, str], list[str]] = {}
+    for check in analysis.lift.blind_checks if analysis.lift else ():
+        cases.setdefault((check.passed, check.text), []).append(check.case_id)
+    return [
+        f"Always {'passes' if passed else 'fails'}, with the Skill and without: {one_line(text)} (in {some(ids)})"
+        for (passed, text), ids in sorted(cases.items(), key=lambda item: item[0][0])
+    ]
+
+
+def _watched(rows: Sequence[Row]) -> list[Row]:
+    return [row for row in rows if activated(row) is not None and row.should_trigger is None and not row.is_missing]
+
+
+def _activation(ours: Sequence[Row], always: bool) -> Iterator[str]:
+    watched = _watched(ours)
+    used = sum(bool(activated(row)) for row in watched)
+    if used and (always or used < len(watched)):
+        yield f"The Skill activated in {used:,} of {count(len(watched), 'trial')}."
+    elif always and not watched:
+        yield "Whether the Skill activated is unknown: the agent did not report it."
+
+
+def _lift(lift: Lift) -> Iterator[str]:
+    if not lift.difference:
+        yield "The lift was not measured: no case has a graded trial both with the Skill and without."
+        return
+    size = round(100 * lift.difference.value)
+    effect = f"{count(abs(size), 'point')} {'higher' if size > 0 else 'lower'}" if size else "the same"
+    seen = f"the pass rate is {effect} with it"
+    if lift.missing_could_change:
+        yield f"The verdict on the Skill is incomplete: {seen} so far, but the missing trials could change the answer."
+        return
+    yield _on_these_cases(lift, seen)
+    yield _on_new_tasks(lift)
+
+
+def _on_these_cases(lift: Lift, seen: str) -> str:
+    p = chance(lift.p_these_cases)
+    if lift.on_these_cases != "unclear":
+        return f"The Skill {lift.on_these_cases} on these cases: {seen}, more than luck would explain ({p})."
+    if not lift.moved:
+        return "The Skill made no difference: every case passed as often without it."
+    return (
+        f"The Skill has no clear effect yet: {seen}, which could be luck ({p}). More repeats (--iteration) would tell."
+    )
+
+
+def _on_new_tasks(lift: Lift) -> str:
+    if lift.too_small:
+        return (
+            f"The suite is too small to speak for other tasks: the Skill changed {lift.moved} of "
+            f"{count(lift.cases, 'case')}, and that takes at least {FEWEST_MOVED_CASES}. Add cases that need the Skill."
+        )
+    p = chance(lift.p_new_tasks)
+    if lift.on_new_tasks == "unclear":
+        return f"Its effect on new tasks like these is not clear ({p}). More cases would tell."
+    # The interval is more cautious than the test, and can reach past zero when the test is passed.
+    vague = lift.difference and lift.difference.low <= 0 <= lift.difference.high
+    caution = ", though these are too few cases to say by how much" if vague else ""
+    return f"Expect it to {lift.on_new_tasks.removesuffix('s')} on new tasks like these ({p}){caution}."
+
+
+def _repeats(rates: Rates, has_lift: bool) -> Iterator[str]:
+    if not rates.rate or all(case.trials < 2 for case in rates.cases):
+        return
+    if not has_lift:
+        yield f"On new tasks like these, expect a pass rate of {Bar('', rates.rate).interval} (95% interval)."
+    if (tries := rates.tries[-1]).k > 1:
+        yield (
+            f"Given {tries.k} tries, {percent(tries.any_passes)} of the cases pass at least once (pass@{tries.k}) "
+            f"and {percent(tries.all_pass)} pass every time (pass^{tries.k})."
+        )
+    if rates.flaky:
+        yield f"Flaky, so that one run of them proves little: {some(rates.flaky)}."
+
+
+def _firing(name: str, should: str, rates: Rates | None) -> Iterator[str]:
+    if rates and rates.rate:
+        rate, unmeasured = Bar(name, rates.rate), f" Unmeasured: {rates.missing} more." if rates.missing else ""
+        yield (
+            f"{name} {rate.value} (likely {rate.interval}): the Skill fired in {rates.passes} of "
+            f"{count(rates.trials, 'trial')} that {should} trigger it.{unmeasured}"
+        )
+    elif rates:
+        yield f"{name} unknown: no trial that {should} trigger the Skill was measured."
