@@ -19,7 +19,6 @@ import pytest
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, File, Tree, resolve
-from skilled.errors import SkilledError
 from skilled.plugin.sandbox import (
     Command,
     Completed,
@@ -105,9 +104,10 @@ class SandboxConformance:
         with contextlib.closing(self.environment().prepare([Program("sh")], print)) as again:
             assert again.identity == provider.identity
 
-    def test_a_program_that_cannot_be_had_is_named_before_any_trial(self) -> None:
-        with pytest.raises(SkilledError, match="no-such-program"):
-            self.environment().prepare([Program("no-such-program")], print)
+    def test_a_set_up_step_may_add_a_program(self) -> None:
+        step = SetupStep(run="echo 'echo added' >~/tool && chmod +x ~/tool")
+        with opened(self.environment().model_copy(update={"setup_steps": (step,)}), Program("tool")) as sandbox:
+            assert printed(sandbox, "PATH=~ tool") == "added"
 
     def test_set_up_steps_run_in_order_in_the_workspace(self) -> None:
         steps = tuple(SetupStep(run=f"echo {n} $WORD >>log", per_trial=n == 2) for n in (1, 2, 3))

@@ -13,6 +13,7 @@ from skilled.plugin.sandbox import Command, Completed, Environment, Program, Say
 Run = Callable[[Command], Completed]
 HOME = "/home/skilled"
 INSTALL_SECONDS = 1800
+NOT_FOUND = 127
 MAX_SCRIPT_BYTES = 16 * MIB
 
 
@@ -42,8 +43,8 @@ def script(program: Program) -> File | None:
     return None if b"\0" in data else File(data, "executable")
 
 
-def provide(program: Program, run: Run, run_as_root: Run, image: str, say: Say) -> None:
-    """Copy or install the program if the image lacks it."""
+def provide(program: Program, run: Run, run_as_root: Run, settings: Environment, say: Say) -> None:
+    """Copy or install the program if the image lacks it. Set-up steps may yet add it; the engine has the last word."""
     if _is_present(program, run):
         return
     if file := script(program):
@@ -53,12 +54,16 @@ def provide(program: Program, run: Run, run_as_root: Run, image: str, say: Say) 
         say(f"Installing {program.name}: {program.install}")
         # Its caches must not land in the agent's home folder.
         added = run_as_root(Command(["sh", "-c", program.install], {"HOME": "/root"}, "/", timeout=INSTALL_SECONDS))
+    elif os.path.isabs(program.name) and not settings.setup_steps:
+        fix = "Name a command that the image has in place of this machine's, or use --sandbox bubblewrap"
+        raise SkilledError(f"the image {settings.image} does not have {program.name}. {fix}.")
     else:
-        hint = ", or name a command that it has in place of this machine's" if "/" in program.name else ""
-        raise SkilledError(f"the image {image} does not have {program.name}. Use an image that has it{hint}.")
+        return
+    if added.exit_code == NOT_FOUND and settings.setup_steps:
+        return
     if added.exit_code or not _is_present(program, run):
-        reason = added.complaint if added.exit_code else "the image's user cannot find it afterwards"
-        raise SkilledError(f"cannot add {program.name} to the image {image}: {reason}. Use an image that has it.")
+        reason = added.complaint if added.exit_code else "the image's user cannot reach it afterwards"
+        raise SkilledError(f"cannot add {program.name} to the image {settings.image}: {reason}. Use one that has it.")
 
 
 def _is_present(program: Program, run: Run) -> bool:

@@ -95,6 +95,14 @@ def test_a_bare_image_will_do():
         assert files_of(sandbox) == {"a/b": File(b"in"), "c": File(b"input")}
 
 
+def test_files_move_without_the_images_tar():
+    with opened(in_docker()) as sandbox:
+        printed(sandbox, "rm /bin/tar && echo >made && ln made same && ln -s / root && mkfifo pipe")
+        sandbox.put(sandbox.workspace, Tree({"a/b": File(b"in")}))
+        assert files_of(sandbox).keys() == {"a/b", "made", "same", "root", "pipe"}
+        assert dict(sandbox.get(f"{sandbox.workspace}/root")) == {".": File(b"/", "link")}
+
+
 def test_an_images_user_entrypoint_and_volumes_do_not_get_in_the_way():
     changes = ["USER 1234:1234", 'ENTRYPOINT ["false"]', "VOLUME /workspace /home"]
     with (

@@ -99,6 +99,12 @@ def test_a_failed_install_says_why():
         in_docker().prepare([Program("tool", "npm install -g tool")], print)
 
 
+def test_a_step_may_stand_in_for_an_installer_that_the_image_lacks():
+    environment = fresh("echo 'echo added' >/bin/tool && chmod +x /bin/tool")
+    with opened(environment, Program("tool", "npm install -g tool")) as sandbox:
+        assert printed(sandbox, "tool") == "added"
+
+
 def test_a_script_of_the_host_is_copied_alone_and_afresh(tmp_path):
     script = tmp_path / "my agent.sh"
     (tmp_path / "eval.yaml").touch()

@@ -27,11 +27,10 @@ class Needs:
         self.paths.add(real)
         return True
 
-    def add_program(self, name: str) -> bool:
-        """Whether it was found."""
+    def add_program(self, name: str) -> None:
         path = name if os.path.isabs(name) else shutil.which(name, path=self._search_path)
         if not path or not os.path.isabs(path) or not os.path.isfile(path):
-            return False
+            return
         for alias in _aliases(path):
             for folder in _runtime_of(alias):
                 self.add_path(folder)
@@ -39,7 +38,6 @@ class Needs:
             self._add_package(_package_holding(os.path.realpath(path)))
             for interpreter in _interpreters(path):
                 self.add_program(interpreter)
-        return True
 
     def _add_package(self, package: str | None) -> None:
         if package and self.add_path(package):

@@ -22,8 +22,11 @@ class Layout:
         bwrap, variables = _find_bwrap(), settings.variables()
         # Past any virtual environment, whose packages are none of the agent's business.
         self._python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
-        extras = [Program(os.path.expanduser(name)) for name in (self._python, *settings.kwargs.programs)]
-        view = View([*programs, *extras], map(os.path.expanduser, settings.kwargs.read_only), variables)
+        extras = [os.path.expanduser(name) for name in settings.kwargs.programs]
+        if missing := [name for name in extras if not shutil.which(name, path=variables.get("PATH"))]:
+            raise SkilledError(f"environment.kwargs.programs names {missing[0]}, which is not installed")
+        names = [self._python, *extras, *(program.name for program in programs)]
+        view = View(names, map(os.path.expanduser, settings.kwargs.read_only), variables)
         # The host may keep its own programs in /workspace, as development containers do.
         self.workspace, self.home = (
             OUR_FOLDER + path if view.overlaps(path) else path for path in (workspace_in_image(settings), HOME)

@@ -7,7 +7,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from skilled.contract.tree import parents
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Program
 from skilled_plugins.sandboxes.bubblewrap.installed import Needs, is_within
 
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/resolv.conf", "/sys/devices/system/cpu")
@@ -18,15 +17,12 @@ CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUEST
 
 
 class View:
-    def __init__(self, programs: Iterable[Program], folders: Iterable[str], variables: Mapping[str, str]) -> None:
+    def __init__(self, programs: Iterable[str], folders: Iterable[str], variables: Mapping[str, str]) -> None:
         self._system, self._extra = Needs(""), Needs(variables.get("PATH", os.defpath))
         for path in SYSTEM:
             self._system.add_path(path)
-        for program in programs:
-            if not self._extra.add_program(program.name):
-                fix = f" Install it with `{program.install}`." if program.install else ""
-                raise SkilledError(f"{program.name} is not installed, or not on PATH.{fix}")
-        for name in EVERYDAY_PROGRAMS:
+        # A set-up step may add one that is missing, so that is for the engine to report.
+        for name in (*programs, *EVERYDAY_PROGRAMS):
             self._extra.add_program(name)
         for path in folders:
             if not os.path.exists(path):

@@ -8,9 +8,7 @@ import posixpath
 import tarfile
 import threading
 import time
-from base64 import b64decode
 from collections.abc import Mapping
-from json import loads
 from typing import Any
 
 from docker.types import LogConfig
@@ -20,17 +18,16 @@ from skilled.contract.tree import Tree
 from skilled.plugin.files import MIB, Entries, write_tar
 from skilled.plugin.sandbox import Command, Completed
 from skilled_plugins.sandboxes.disk import check_disk
-from skilled_plugins.sandboxes.docker import Docker, daemon, lifeline
+from skilled_plugins.sandboxes.docker import Docker, archives, daemon, lifeline
 from skilled_plugins.sandboxes.docker.process import Process
 from skilled_plugins.sandboxes.docker.stream import Stream
-from skilled_plugins.sandboxes.images import HOME, entries_of, workspace_in_image
+from skilled_plugins.sandboxes.images import HOME, workspace_in_image
 
 # Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files
 # and processes.
 KEPT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
 KILLED = 137
 PATIENCE_SECONDS = 120
-_FOLDER_BIT = 1 << 31
 
 
 class Container:
@@ -117,9 +114,8 @@ class Container:
     def put(self, folder: str, tree: Tree) -> None:
         archive = io.BytesIO()
         write_tar(archive, tree, self.owner, time.time())
-        archive.seek(0)
         with daemon.blame(self.api, f"copy files to {folder}"):
-            self.api.put_archive(self.id, folder, archive)
+            archives.send(self.api, self.id, self.lifeline, folder, archive.getvalue())
 
     def exec(self, command: Command, user: str = "") -> Completed:
         if self._stopped.is_set():
@@ -162,23 +158,8 @@ class Container:
             self._remove()
 
     def get(self, path: str) -> Entries:
-        # The SDK's get_archive can neither look first nor be abandoned halfway.
-        url = f"{self.api.base_url}/v{self.api.api_version}/containers/{self.id}/archive"
         with daemon.blame(self.api, f"read {path}"):
-            found = self.api.head(url, params={"path": path}, timeout=self.api.timeout)
-            if not (status := found.headers.get("X-Docker-Container-Path-Stat")):
-                return self._confirm_absent(path)
-            folder = bool(loads(b64decode(status))["mode"] & _FOLDER_BIT)
-            wanted, plain = {"path": f"{path}/." if folder else path}, {"Accept-Encoding": "identity"}
-            with self.api.get(url, params=wanted, headers=plain, stream=True, timeout=self.api.timeout) as reply:
-                reply.raise_for_status()
-                yield from entries_of(reply.raw, folder)
-
-    def _confirm_absent(self, path: str) -> None:
-        """A missing container gets the same answer as a missing file. It must not pass for an empty one."""
-        quoted = "".join(f"\\{byte:03o}" for byte in path.encode())
-        if self.lifeline.ask(f'test -e "$(printf "{quoted}")" && echo exists'):
-            raise OSError("the engine cannot find it, although it is there")
+            yield from archives.fetch(self.api, self.id, self.lifeline, path)
 
     def close(self) -> None:
         self._stopped.set()

@@ -43,14 +43,7 @@ class Builder:
 
     def build(self, programs: Sequence[Program]) -> Image:
         base = pull.find_or_pull(self._api, str(self._settings.image), self._say)
-        inputs = [(each.name, each.install, (file := script(each)) and file.sha256) for each in programs]
-        recipe = [
-            RECIPE_VERSION,
-            base["Id"],
-            workspace_in_image(self._settings),
-            self._settings.kwargs.user,
-            inputs,
-        ]
+        recipe = [RECIPE_VERSION, base["Id"], self._program_inputs(programs)]
         image = self._cached(recipe, lambda key: self._add_programs(base, programs, key))
         # A commit leaves out whatever was written to a volume.
         if image.has_volumes or not (steps := list(itertools.takewhile(self._once, self._settings.setup_steps))):
@@ -67,19 +60,28 @@ class Builder:
         owner = int(labels["skilled.uid"]), int(labels["skilled.gid"])
         return Image(found["Id"], key, owner, int(labels["skilled.steps"]), bool(volumes))
 
+    def _program_inputs(self, programs: Sequence[Program]) -> Mapping[str, Any]:
+        return {
+            "programs": [(each.name, each.install, (file := script(each)) and file.sha256) for each in programs],
+            "workspace": workspace_in_image(self._settings),
+            "user": self._settings.kwargs.user,
+            "path": self._variables.get("PATH"),
+            "left_to_steps": bool(self._settings.setup_steps),
+        }
+
     def _add_programs(self, base: Mapping[str, Any], programs: Sequence[Program], key: str) -> None:
-        # Installing takes root, the network even where trials have none, and no variable but the proxies.
+        # Installing takes root, the network even where trials have none, and no variable but PATH and proxies.
         user = self._settings.kwargs.user or (base["Config"] or {}).get("User") or "0"
         limits = self._settings.kwargs.model_copy(update={"user": "0"})
         settings = self._settings.model_copy(update={"network_policy": "allow_all", "kwargs": limits})
-        proxies = {name: value for name, value in self._variables.items() if name in PROXIES}
-        with contextlib.closing(Container(settings, self._api.api_version, base["Id"], proxies)) as container:
+        basics = {name: value for name, value in self._variables.items() if name in (*PROXIES, "PATH")}
+        with contextlib.closing(Container(settings, self._api.api_version, base["Id"], basics)) as container:
             as_user = functools.partial(container.exec, user=user)
             container.owner = _ids_of(as_user)
             container.make_folders()
             for program in programs:
-                provide(program, as_user, container.exec, str(settings.image), self._say)
-            if _holds_any(container, secrets_among(proxies).values()):
+                provide(program, as_user, container.exec, settings, self._say)
+            if _holds_any(container, secrets_among(basics).values()):
                 raise SkilledError("an installer saved the proxy's password. Use an image that has the agent.")
             _commit(container, key, steps=0, User=user)
 

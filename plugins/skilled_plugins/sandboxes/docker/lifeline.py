@@ -6,6 +6,7 @@ Nothing inside can signal a first process, and its built-in `kill` works with no
 
 import os
 import re
+import shlex
 import threading
 import time
 from typing import NamedTuple
@@ -46,7 +47,7 @@ class Lifeline:
 
     def _send(self, script: str, then: str = "") -> None:
         # Under `command eval`, a failure to fork does not end the shell.
-        self._stream.send(f"command eval '{script}' 2>/dev/null; {then}\n".encode())
+        self._stream.send(os.fsencode(f"command eval {shlex.quote(script)} 2>/dev/null; {then}\n"))
 
     def reap(self) -> None:
         """Collect orphans that have ended. It also keeps a remote connection from falling idle."""

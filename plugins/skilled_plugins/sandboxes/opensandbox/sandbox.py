@@ -48,10 +48,10 @@ class RemoteSandbox:
         self._stopped, self._numbers = threading.Event(), itertools.count()
         self._remote = Remote(settings)
 
-    def furnish(self, programs: Sequence[Program], image: str, say: Say) -> None:
+    def furnish(self, programs: Sequence[Program], settings: OpenSandbox, say: Say) -> None:
         self._remote.shell('mkdir -p "$@"', self.workspace, self.home, f"/tmp/.skilled-{self._mark}")
         for program in programs:
-            provide(program, self.exec, self.exec, image, say)
+            provide(program, self.exec, self.exec, settings, say)
 
     def _scratch(self) -> str:
         return f"/tmp/.skilled-{self._mark}/{next(self._numbers)}"
@@ -117,7 +117,7 @@ class RemoteSandboxes:
     def _open(self, say: Say) -> Sandbox:
         with contextlib.ExitStack() as undo:
             sandbox = undo.enter_context(contextlib.closing(RemoteSandbox(self._settings)))
-            sandbox.furnish(self._programs, str(self._settings.image), say)
+            sandbox.furnish(self._programs, self._settings, say)
             undo.pop_all()
         return sandbox
 

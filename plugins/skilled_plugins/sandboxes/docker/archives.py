@@ -1,0 +1,61 @@
+"""Moving a tar archive into or out of a container.
+
+The engine may start a whole process of its own for each, which takes ten times as long as the image's `tar`.
+So a small archive tries the lifeline first. The engine's way needs no tools, permissions or spare memory.
+"""
+
+import io
+import json
+import posixpath
+from base64 import b64decode, encodebytes
+from shlex import quote
+
+import docker
+
+from skilled.plugin.files import MIB, Entries
+from skilled_plugins.sandboxes.docker.lifeline import Lifeline
+from skilled_plugins.sandboxes.images import entries_of
+
+SMALL_BYTES = MIB // 2
+_FOLDER_BIT = 1 << 31
+_WHOLE = "archive-is-whole"
+
+
+def send(api: docker.APIClient, container: str, lifeline: Lifeline, folder: str, archive: bytes) -> None:
+    if len(archive) <= SMALL_BYTES:
+        unpack = f"base64 -d <<'END.' | tar -xof - -C {quote(folder)} && echo {_WHOLE}"
+        if _WHOLE in lifeline.ask(f"{unpack}\n{encodebytes(archive).decode()}END."):
+            return
+    api.put_archive(container, folder, io.BytesIO(archive))
+
+
+def fetch(api: docker.APIClient, container: str, lifeline: Lifeline, path: str) -> Entries:
+    # The SDK's get_archive can neither look first nor be abandoned halfway.
+    url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
+    status = api.head(url, params={"path": path}, timeout=api.timeout).headers.get("X-Docker-Container-Path-Stat")
+    if not status:
+        _confirm_absent(lifeline, path)
+        return
+    is_folder = bool(json.loads(b64decode(status))["mode"] & _FOLDER_BIT)
+    if small := _pack(lifeline, *((path, ".") if is_folder else posixpath.split(path))):
+        yield from entries_of(io.BytesIO(small), is_folder)
+        return
+    wanted, plain = {"path": f"{path}/." if is_folder else path}, {"Accept-Encoding": "identity"}
+    with api.get(url, params=wanted, headers=plain, stream=True, timeout=api.timeout) as reply:
+        reply.raise_for_status()
+        yield from entries_of(reply.raw, is_folder)
+
+
+def _pack(lifeline: Lifeline, folder: str, name: str) -> bytes | None:
+    pack = f"tar -cf - -C {quote(folder)} {quote(f'./{name}')} && printf {_WHOLE}"
+    try:
+        archive = b64decode(lifeline.ask(f"({pack}) </dev/null | head -c {SMALL_BYTES} | base64"))
+    except ValueError:
+        return None
+    return archive if archive.endswith(_WHOLE.encode()) else None
+
+
+def _confirm_absent(lifeline: Lifeline, path: str) -> None:
+    """A missing container gets the same answer as a missing file. It must not pass for an empty one."""
+    if lifeline.ask(f"test -e {quote(path)} && echo exists"):
+        raise OSError("the engine cannot find it, although it is there")
