@@ -38,9 +38,7 @@ class Summary(Record):
     @classmethod
     def of(cls, assertions: list[Assertion]) -> Self:
         passed, total = sum(assertion.passed for assertion in assertions), len(assertions)
-        return cls(
-            passed=passed, failed=total - passed, total=total, pass_rate=passed / total if total else 0.0
-        )
+        return cls(passed=passed, failed=total - passed, total=total, pass_rate=passed / total if total else 0.0)
 
 
 class Grading(Record):
@@ -50,6 +48,7 @@ class Grading(Record):
     skip_reason: str | None = None
     error_reason: str | None = None
     fail_reason: str | None = None
+    warnings: list[str] = Field(default_factory=list)
     turns_executed: Count = 0
     turns_total: Count = 0
     assertion_results: Items[Assertion] = Field(default_factory=list)
@@ -65,9 +64,7 @@ class Grading(Record):
         if (counts := self.summary) is None:
             return self
         if counts.passed + counts.failed != counts.total:
-            raise ValueError(
-                f"summary: {counts.passed} passed and {counts.failed} failed is not {counts.total}"
-            )
+            raise ValueError(f"summary: {counts.passed} passed and {counts.failed} failed is not {counts.total}")
         listed = "assertion_results" in self.model_fields_set
         if listed and (counts.passed, counts.total) != (passed, len(self.assertion_results)):
             raise ValueError(
@@ -159,9 +156,7 @@ class Row(Record):
     @property
     def is_missing(self) -> bool:
         """Whether the trial says nothing about the Skill."""
-        return self.status == "SKIP" or (
-            self.status == "ERROR" and self.error_kind in ("infrastructure", "grader")
-        )
+        return self.status == "SKIP" or (self.status == "ERROR" and self.error_kind in ("infrastructure", "grader"))
 
     @property
     def usage_known(self) -> bool:

@@ -31,6 +31,7 @@ class Findings:
     checks: Sequence[Check]
     veto: str | None = None
     usage: Usage | None = None
+    warnings: Sequence[str] = ()
 
 
 def rubric_id(rubric: object) -> str:
@@ -46,6 +47,7 @@ def score(rubric: str, findings: Findings, threshold: float = 1.0) -> Grading:
         scoring_version=SCORING_VERSION,
         rubric_id=rubric,
         fail_reason=findings.veto,
+        warnings=list(findings.warnings),
         assertion_results=assertions,
         summary=summary,
     )

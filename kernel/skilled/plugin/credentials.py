@@ -12,7 +12,9 @@ from skilled.plugin.documents import parse_strict
 
 HOST_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:-|:?\?)([^}]*))?\}")
 _SECRET_WORDS = re.compile(
-    r"(?i)(KEY|TOKEN|SECRET|PASSW(OR)?D|CREDENTIAL)S?($|[_-])(?!FILE|PATH|DIR)|(^|[_-])(AUTH|AUTHORIZATION|PAT|PASS|COOKIE)$"
+    r"(([_-]|API|ACCESS|SECRET)KEY|TOKEN|SECRET|PASSW(OR)?D|CREDENTIAL)($|[_-](?!FILE|PATH|DIR|URL))"
+    r"|(^|[_-])(AUTH|AUTHORIZATION|PAT|COOKIE)$|[_-]PASS$",
+    re.IGNORECASE,
 )
 _URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
 

@@ -2,12 +2,13 @@
 
 from abc import abstractmethod
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import ClassVar, Protocol
 
 from skilled.contract.evidence import Cause, Evidence, FaultError
 from skilled.contract.scoring import Findings, rubric_id
+from skilled.contract.tree import Tree
 from skilled.contract.usage import Usage
 from skilled.contract.workspace import Workspace
 from skilled.plugin.block import Block, Text
@@ -28,6 +29,8 @@ class Work:
     evidence: Evidence
     workspace: Workspace
     open_copy: OpenCopy
+    installed: Tree = field(default_factory=Tree)
+    """The Skills' files as the agent had them, so that a blind grader knows what to leave out."""
 
 
 class GraderError(FaultError):

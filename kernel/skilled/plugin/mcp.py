@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 from skilled.plugin.block import Block, Data, Many, Text, VariableName
 from skilled.plugin.credentials import header_secrets, secrets_among, variables_named_in
 from skilled.plugin.documents import read_block
+from skilled.plugin.sandbox import Program
 from skilled.plugin.sources import sources
 
 Transport = Literal["stdio", "http"]
@@ -49,6 +50,13 @@ class McpServer(Block):
         """Where a real server listens, or None if it is a command."""
         transport = self.transport or self.config_ref.transport or ("stdio" if self.command else "http")
         return self.endpoint or self.config_ref.endpoint if transport == "http" else None
+
+    def programs(self) -> list[Program]:
+        """What a real stdio server needs of the host, for a sandbox that shows only what it is told to."""
+        if self.mode != "real" or self.url or not self.command:
+            return []
+        files = [word for word in (self.command, *self.args) if word.startswith("/") and os.path.isfile(word)]
+        return [Program(name) for name in (files if "/" in self.command else [self.command, *files])]
 
     def secrets(self) -> dict[str, str]:
         config, url = self.config_ref, self.url or ""

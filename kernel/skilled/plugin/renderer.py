@@ -21,7 +21,8 @@ class Results:
     """Reads a row's transcript and changed files from disk, if they were stored. They can be large."""
     verdict: Verdict | None = None
     old_rows: Sequence[Row] = ()
-    """With a verdict: the old Skill's first round, to set beside the report's rows."""
+    new_rows: Sequence[Row] = ()
+    """With a verdict: every trial of each side, the first round first."""
 
     @property
     def report(self) -> Report:

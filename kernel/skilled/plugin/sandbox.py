@@ -128,6 +128,10 @@ class Environment(Block):
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
         """Do once what every trial needs. Raise `SkilledError`, with the fix, if trials cannot run."""
 
+    def reach(self) -> str | None:
+        """For `doctor`: ask the service that would run an image for its name, fetching and building nothing."""
+        return None
+
     def variables(self, basics: Sequence[str] = (*HOST_BASICS, *PROXIES)) -> dict[str, str]:
         """What commands get. A sandbox with its own file system passes only `PROXIES` as the basics."""
         return {name: os.environ[name] for name in (*basics, *self.pass_env) if name in os.environ} | self.env

@@ -2,11 +2,11 @@
 
 import os
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
@@ -16,6 +16,8 @@ from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, read_folde
 
 if TYPE_CHECKING:
     from skilled.plugin.engine import Engine
+
+T = TypeVar("T")
 
 
 def read_file(path: Path, limit: int) -> bytes:
@@ -69,12 +71,20 @@ class Sources:
     owned: set[Path] = field(default_factory=set)
     skim: bool = False
     """Note the paths without reading them, for cases that will not run."""
-    _files: dict[Path, bytes] = field(default_factory=dict)
-    _trees: dict[Path, Tree] = field(default_factory=dict)
+    _made: dict[Hashable, Any] = field(default_factory=dict)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, made once for all the cases that ask with the same key."""
+        if key not in self._made:
+            self._made[key] = make()
+        return cast(T, self._made[key])
 
     def locate(self, name: str) -> Path:
         path = Path(os.path.realpath(self.root / name))
-        if self.within and not path.is_relative_to(self.within):
+        # A folder's SKILL.md is read too, and may be a link.
+        if self.within and not all(
+            Path(os.path.realpath(each)).is_relative_to(self.within) for each in (path, path / "SKILL.md")
+        ):
             raise ValueError(f"'{name}' is outside {self.within}")
         if not os.path.exists(path):
             raise ValueError(f"'{name}' does not exist. Paths are relative to the Skill root, {self.root}")
@@ -82,19 +92,25 @@ class Sources:
 
     def file(self, name: str, limit: int = MAX_TREE_BYTES) -> bytes:
         self.owned.add(path := self.locate(name))
-        if path not in self._files and not self.skim:
-            with about(name):
-                self._files[path] = read_file(path, limit)
-        return self._files.get(path, b"")
+        with about(name):
+            return b"" if self.skim else self.once(("file", path), lambda: read_file(path, limit))
 
     def folder(self, name: str) -> Tree:
         self.owned.add(path := self.locate(name))
         if not path.is_dir():
             raise ValueError(f"'{name}' is not a folder")
-        if path not in self._trees and not self.skim:
-            with about(name):
-                self._trees[path] = read_tree(path)
-        return self._trees.get(path, Tree())
+        return self.copy(name)
+
+    def copy(self, name: str) -> Tree:
+        """A folder, or a file as the one entry '.'. It stays part of the Skill if it is in it."""
+        path = self.locate(name)
+
+        def read() -> Tree:
+            kind: Literal["file", "executable"] = "executable" if os.access(path, os.X_OK) else "file"
+            return read_tree(path) if path.is_dir() else Tree({".": File(read_file(path, MAX_TREE_BYTES), kind)})
+
+        with about(name):
+            return Tree() if self.skim else self.once(("tree", path), read)
 
 
 @contextmanager

@@ -10,6 +10,7 @@ from skilled.plugin.block import Bare
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
 MAX_CHARACTERS = 64 * 1024 * 1024
+TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
 _NULLS = ("", "~", "null", "Null", "NULL")
 Place = tuple[str | int, ...]
@@ -29,16 +30,21 @@ def _compose(source: bytes) -> Node | None:
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else None
-        hint = (
-            " Indent with spaces, not tabs." if line and b"\t" in b"".join(source.splitlines()[line - 1 : line]) else ""
-        )
         reason = " ".join(filter(None, (error.problem, error.context)))
-        raise Refused(f"is not valid YAML: {reason}.{hint}", line) from None
+        if "nesting depth" in reason:
+            raise Refused(TOO_DEEP, line) from None
+        has_tab = line and b"\t" in b"".join(source.splitlines()[line - 1 : line])
+        hint = (
+            "Indent with spaces, not tabs"
+            if has_tab
+            else "Check the indentation, and put quotes around text with symbols"
+        )
+        raise Refused(f"is not valid YAML: {reason}. {hint}.", line) from None
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
         raise Refused(f"is not UTF-8 text ({error.reason}); save it as UTF-8", line) from None
     except RecursionError:
-        raise Refused(f"is nested more than {MAX_DEPTH} levels deep", None) from None
+        raise Refused(TOO_DEEP, None) from None
     if len(documents) > 1:
         raise _refuse(documents[1], "holds a second YAML document; give each its own file")
     return documents[0] if documents else None
@@ -58,7 +64,7 @@ class _Builder:
     def build(self, node: Node, depth: int) -> Any:
         self.values += 1
         if depth > MAX_DEPTH:
-            raise _refuse(node, f"is nested more than {MAX_DEPTH} levels deep")
+            raise _refuse(node, TOO_DEEP)
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
             raise _refuse(node, f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text")
         if node.tag not in _TAGS:

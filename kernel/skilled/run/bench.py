@@ -43,7 +43,7 @@ class Bench:
                 prove_isolation(self._prepared(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
-            applied, *_ = [self._check_engine(engine) for engine in (setup.engine, *setup.judge_engines)]
+            applied, *_ = [self._check_engine(engine) for engine in setup.engines]
         except SkilledError as error:
             raise SkilledError(self._secrets.hide.text(str(error))) from None
         return Checked(applied, self._prepared().identity)
@@ -69,7 +69,7 @@ class Bench:
         def work_for(judge: Grader) -> Work:
             # A model is shown neither credentials nor whether the Skill was there.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            return Work(case.id, workspace.evidence, workspace, self._copy)
+            return Work(case.id, workspace.evidence, workspace, self._copy, trial.skills.files)
 
         row = Row(
             case_id=case.id,
@@ -78,8 +78,7 @@ class Bench:
             prompt=case.prompt,
             should_trigger=case.checks.should_trigger,
             has_judge=bool(case.checks.judges),
-            **what_happened(evidence),
-            **Assessment(case.checks, real, work_for, earlier).fields(),
+            **what_happened(evidence) | Assessment(case.checks, real, work_for, earlier).fields(),
         )
         if row.judge_usage:
             self._secrets.refresh()
@@ -102,9 +101,7 @@ class Bench:
         """Not before it is needed: grading with rules alone needs no sandbox."""
         with self._preparing:
             if self._provider is None:
-                engines = (self._setup.engine, *self._setup.judge_engines)
-                programs = list(dict.fromkeys(program for engine in engines for program in engine.programs()))
-                hide = self._secrets.hide.text
+                programs, hide = self._setup.programs(), self._secrets.hide.text
                 self._provider = self._setup.environment.prepare(programs, lambda message: self._say(hide(message)))
             return self._provider
 

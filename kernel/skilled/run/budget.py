@@ -23,9 +23,7 @@ class Budget:
     _unpriced: bool = False
 
     def require_enforceable(self, setup: Setup) -> None:
-        silent = [
-            engine.name for engine in (setup.engine, *setup.judge_engines) if not engine.capabilities.reports_cost
-        ]
+        silent = [engine.name for engine in setup.engines if not engine.capabilities.reports_cost]
         if self.max_cost is not None and (silent or setup.simulator):
             who = f"the engine '{silent[0]}'" if silent else "the simulated user"
             raise SkilledError(f"--max-cost cannot be enforced: {who} reports no cost. Use --max-trials instead.")

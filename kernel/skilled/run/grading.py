@@ -86,10 +86,12 @@ class Assessment:
         members = [self._judge(judge) for judge in self.checks.judges]
         grading = score_panel(self.checks.rubric_id, members) if self.checks.is_panel else members[0].result
         assert grading
+        warnings = (warning for member in members if member.result for warning in member.result.warnings)
         fields: dict[str, Any] = {
             "status": grading.status,
             "grading": self._with_turns(grading),
             "judge_results": members if self.checks.is_panel else [],
+            "warnings": list(dict.fromkeys([*self.workspace.evidence.warnings, *warnings])),
             "judge_duration_ms": sum(member.duration_ms for member in members),
         }
         if grading.status == "ERROR":

@@ -9,7 +9,7 @@ from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.documents import Document, shown
-from skilled.plugin.files import MIB, write_atomically
+from skilled.plugin.files import MAX_TREE_BYTES, MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, Results
 from skilled.run.header import build_report
 from skilled.run.store import Iteration, Slot, numbered_folders
@@ -22,9 +22,9 @@ def read_report(path: Path, max_mib: float = MAX_REPORT_MIB) -> Report:
     return Document.from_json(path, int(max_mib * MIB)).read(Report)
 
 
-def read_results(path: Path, max_mib: float = MAX_REPORT_MIB) -> Results:
+def read_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> Results:
     """Read a report file, an iteration's folder, or the newest run in an output folder."""
-    if not path.is_dir():
+    if not (path := Path(path)).is_dir():
         return _with_store([read_report(path, max_mib)], [path.parent])
     run: dict[Path, Report] = {}
     for folder in filter(_holds_results, [path] if _holds_results(path) else numbered_folders(path).values()):
@@ -54,19 +54,29 @@ def _report_in(folder: Path, max_mib: float) -> Report:
 
 
 def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
-    verdict_file = folders[-1] / VERDICT
-    if not (reports[-1].run_id and verdict_file.is_file()):
-        return Results(reports, evidence_reader(folders))
-    verdict = Document.from_json(verdict_file, int(MAX_REPORT_MIB * MIB)).read(Verdict)
-    return Results(reports, evidence_reader(folders), verdict, old_rows(Iteration(folders[-1])))
+    file = folders[-1] / VERDICT
+    has_verdict = reports[-1].run_id and file.is_file()
+    return stored_results(
+        reports, folders, Document.from_json(file, MAX_TREE_BYTES).read(Verdict) if has_verdict else None
+    )
 
 
-def old_rows(iteration: Iteration) -> list[Row]:
-    trials = iteration.stored.items() if iteration.is_stored else ()
-    return [stored.row for (_, slot), stored in trials if slot == "old/1" and stored.row]
+def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: Verdict | None = None) -> Results:
+    last = Iteration(folders[-1])
+    sides = [_side_rows(last, side) if verdict and last.is_stored else [] for side in ("old/", "new/")]
+    return Results(reports, _evidence_reader(folders), verdict, *sides)
 
 
-def evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None]:
+def _side_rows(iteration: Iteration, side: str) -> list[Row]:
+    trials = {
+        (int(slot.removeprefix(side)), case): each
+        for (case, slot), each in iteration.stored.items()
+        if slot.startswith(side)
+    }
+    return [row for key in sorted(trials) if (row := trials[key].row)]
+
+
+def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None]:
     """Nothing is read until a renderer asks."""
     unread, samples = list(folders), dict[str | None, tuple[Iteration, Slot]]()
 

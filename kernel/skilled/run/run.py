@@ -10,7 +10,7 @@ from skilled.contract.report import Report
 from skilled.plugin import registry
 from skilled.plugin.documents import Document
 from skilled.plugin.files import write_atomically
-from skilled.plugin.renderer import Renderer, Results
+from skilled.plugin.renderer import Renderer
 from skilled.run.bench import Bench
 from skilled.run.budget import Budget
 from skilled.run.executor import Executor, Runner
@@ -21,7 +21,7 @@ from skilled.run.loop import Loop
 from skilled.run.options import Options
 from skilled.run.outcome import Outcome
 from skilled.run.plan import Plan
-from skilled.run.results import RESULT, VERDICT, evidence_reader, load_renderers, old_rows, render_into
+from skilled.run.results import RESULT, VERDICT, load_renderers, render_into, stored_results
 from skilled.run.resume import require_same, run_to_resume
 from skilled.run.secrets import Secrets
 from skilled.run.skill_creator import benchmark_json
@@ -131,10 +131,10 @@ def _report(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
     reports = [_save_report(loop, index) for index in range(len(folders))]
     if verdict := loop.plan.verdict():
         write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
-    results = Results(reports, evidence_reader(folders), verdict, old_rows(Iteration(folders[-1])) if verdict else ())
+    results = stored_results(reports, folders, verdict)
     errors = []
     for folder, report in zip(folders[:-1], reports, strict=False):
-        errors += render_into(folder, Results([report], evidence_reader([folder])), renderers)[1]
+        errors += render_into(folder, stored_results([report], [folder]), renderers)[1]
     files, last_errors = render_into(folders[-1], results, renderers)
     return Outcome(results, folders, files, loop.stop, list(dict.fromkeys([*errors, *last_errors])))
 

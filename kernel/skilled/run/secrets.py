@@ -10,6 +10,7 @@ import re
 import threading
 from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
+from urllib.parse import quote
 
 from pydantic import BaseModel
 
@@ -76,15 +77,20 @@ class Secrets:
 
     def refresh(self) -> None:
         """Logins rotate while an agent runs. The old values stay hidden too."""
-        self._learn(engine.secrets() for engine in (self._setup.engine, *self._setup.judge_engines))
+        self._learn(engine.secrets() for engine in self._setup.engines)
         self._learn([self._setup.simulator.secrets()] if self._setup.simulator else [])
 
     def _learn(self, groups: Iterable[Mapping[str, str]]) -> None:
         markers = self._markers
-        for name, value in (item for group in groups for item in group.items()):
+        for name, value in (spelling for group in groups for item in group.items() for spelling in _spellings(*item)):
             with self._lock:
-                if len(value) >= SHORTEST and value not in markers:
+                if value not in markers:
                     taken = f"[redacted {name}]" in markers.values()
                     markers[value] = f"[redacted {name} {len(markers)}]" if taken else f"[redacted {name}]"
                     self.hide = Substitution(markers)
                     self.reveal = Substitution({marker: value for value, marker in markers.items()})
+
+
+def _spellings(name: str, value: str) -> list[tuple[str, str]]:
+    escaped = [(f"{name}, escaped", json.dumps(value)[1:-1]), (f"{name}, in a URL", quote(os.fsencode(value), safe=""))]
+    return [(name, value), *escaped] if len(value) >= SHORTEST else []

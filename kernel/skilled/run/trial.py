@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL
 from skilled.plugin.engine import Applied, Engine
 from skilled.plugin.mcp import McpServer
-from skilled.plugin.sandbox import Environment
+from skilled.plugin.sandbox import Environment, Program
 from skilled.plugin.simulator import Simulator
 from skilled.suite.case import Case
 from skilled.suite.skill import Staging
@@ -43,6 +43,14 @@ class Setup:
     judge_engines: tuple[Engine, ...] = ()
     mcp_servers: tuple[McpServer, ...] = ()
     keep_workspace: bool = False
+
+    @property
+    def engines(self) -> tuple[Engine, ...]:
+        return self.engine, *self.judge_engines
+
+    def programs(self) -> list[Program]:
+        needed = [*(engine.programs() for engine in self.engines), *(server.programs() for server in self.mcp_servers)]
+        return list(dict.fromkeys(program for programs in needed for program in programs))
 
     @classmethod
     def of(cls, suite: Suite, keep_workspace: bool = False) -> "Setup":

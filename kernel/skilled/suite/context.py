@@ -1,5 +1,6 @@
 """The files that a case's workspace starts with."""
 
+import posixpath
 from functools import cached_property
 from typing import Annotated, Any, Self
 
@@ -13,15 +14,23 @@ from skilled.plugin.sources import SuiteFile, sources
 NotAFlag = Annotated[str, Field(pattern=r"^[^-\x00][^\x00]*$")]
 
 
-def _fixture(name: Any, info: ValidationInfo) -> Tree:
+def _path(name: Any) -> str:
     if not isinstance(name, str) or not name:
-        raise ValueError("should be the path of a folder")
-    return sources(info).folder(name)
+        raise ValueError("should be a path")
+    return name
 
 
-Fixture = Annotated[
-    Tree, PlainValidator(_fixture, json_schema_input_type=str), PlainSerializer(lambda tree: tree.digest)
-]
+def _fixture(name: Any, info: ValidationInfo) -> Tree:
+    return sources(info).folder(_path(name))
+
+
+def _copied(name: Any, info: ValidationInfo) -> Tree:
+    return sources(info).copy(_path(name))
+
+
+_AS_DIGEST = PlainSerializer(lambda tree: tree.digest)
+Fixture = Annotated[Tree, PlainValidator(_fixture, json_schema_input_type=str), _AS_DIGEST]
+Copied = Annotated[Tree, PlainValidator(_copied, json_schema_input_type=str), _AS_DIGEST]
 
 
 class Remote(Block):
@@ -38,6 +47,7 @@ class Git(Block):
 
 class Context(Block):
     repo_fixture: Fixture | None = None
+    copy_files: dict[WorkspacePath, Copied] = Field(default_factory=dict)
     files: dict[WorkspacePath, MaybeEmpty] = Field(default_factory=dict)
     git: Git | None = None
 
@@ -50,13 +60,19 @@ class Context(Block):
 
     @cached_property
     def inline(self) -> Tree:
-        return Tree({path: File(text.encode()) for path, text in self.files.items()})
+        """What is laid over the fixture."""
+        copied = {
+            posixpath.normpath(f"{place}/{path}"): file
+            for place, tree in self.copy_files.items()
+            for path, file in tree.items()
+        }
+        return Tree(copied | {path: File(text.encode()) for path, text in self.files.items()})
 
     @cached_property
     def tree(self) -> Tree:
         """The fixture and the inline files, before git has touched them."""
         fixture = self.repo_fixture or Tree()
-        return Tree({**fixture, **self.inline}).without_implied_folders() if self.files else fixture
+        return Tree({**fixture, **self.inline}).without_implied_folders() if self.inline else fixture
 
     @cached_property
     def fingerprint(self) -> dict[str, str]:

@@ -26,9 +26,7 @@ def errors(case: Case, settings: EvalFile, skill: Skill | None, staged: Tree) ->
     if taken := [path for path in settings.engine.own_paths() if path in case.inputs]:
         yield ("context",), f"{engine} would overwrite {taken[0]}"
     if clashes := sorted(
-        path
-        for path, file in staged.items()
-        if (case.inputs.get(path, file) != file or path in case.inputs.folders) and file.kind != "folder"
+        path for path, file in staged.items() if (case.inputs.get(path, file) != file or path in case.inputs.folders)
     ) or sorted(staged.folders & {path for path, file in case.inputs.items() if file.kind != "folder"}):
         yield ("context",), f"{clashes[0]} would overwrite part of the Skill; give the Skill a 'target' or 'exclude' it"
     if settings.benchmark.enabled and skill and (copy := _copy_of(skill, case.inputs)):

@@ -20,7 +20,7 @@ _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "m
 def build_repository(context: Context, git: Git) -> Tree:
     """Raises ValueError with git's own complaint."""
     fixture = context.repo_fixture or Tree()
-    if ".git" in fixture or any(path.split("/")[0] == ".git" for path in context.files):
+    if ".git" in fixture or any(path.split("/")[0] == ".git" for path in context.inline):
         raise ValueError(".git must be a folder of the fixture, or be left to `init: true`")
     has_history = ".git/HEAD" in fixture
     if not (has_history or git.init) and (git.checkout or git.remotes):

@@ -71,27 +71,38 @@ class CaseFinder:
             except InvalidInput as invalid:
                 self.problems += invalid.problems
 
-    def _paths(self) -> Iterator[Path]:
+    def _paths(self) -> list[Path]:
         cases: Any = self.suite.data.get("cases")
         listed = cases.get("files") if isinstance(cases, dict) else None
-        if listed is None:
-            listed = [name for pattern in DEFAULT_FILES for name in self._matches(pattern)]
-        if not listed:
-            message = f"names no case. By default they are {DEFAULT_FILES[0]} under {self.sources.root}"
-            self.problems.append(self.suite.problem(["cases", "files"], message))
-        for index, entry in enumerate(listed if isinstance(listed, list) else [listed]):
+        entries = DEFAULT_FILES if listed is None else listed if isinstance(listed, list) else [listed]
+        paths: list[Path] = []
+        for index, entry in enumerate(entries):
             try:
-                if not isinstance(entry, str):
-                    raise ValueError("should be a path or a glob")
-                is_glob = glob.has_magic(entry) and not os.path.exists(self.sources.root / entry)
-                if not (names := self._matches(entry) if is_glob else [entry]):
+                if not (names := self._names(entry)) and listed is not None:
                     raise ValueError(f"'{entry}' matches no file under {self.sources.root}")
-                yield from map(self.sources.locate, names)
+                paths += map(self.sources.locate, names)
             except ValueError as error:
                 self.problems.append(self.suite.problem(["cases", "files", index], str(error)))
+        if not (paths or self.problems):
+            message = f"names no case. By default they are {DEFAULT_FILES[0]} under {self.sources.root}"
+            self.problems.append(self.suite.problem(["cases", "files"], message))
+        return paths
 
-    def _matches(self, pattern: str) -> list[str]:
-        return sorted(glob.glob(pattern, root_dir=self.sources.root, recursive=True))
+    def _names(self, entry: object) -> list[str]:
+        if not isinstance(entry, str):
+            raise ValueError("should be a path or a glob")
+        if not glob.has_magic(entry) or os.path.exists(self.sources.root / entry):
+            return [entry]
+        if self.sources.within:
+            self._keep_inside(Path(entry).parts)
+        return sorted(glob.glob(entry, root_dir=self.sources.root, recursive=True))
+
+    def _keep_inside(self, parts: Sequence[str]) -> None:
+        """Check each folder before the glob lists it."""
+        first = next(index for index, part in enumerate(parts) if glob.has_magic(part))
+        for depth in range(first, len(parts) + (parts[-1] == "**")):
+            for folder in glob.iglob(os.path.join(".", *parts[:depth], ""), root_dir=self.sources.root, recursive=True):
+                self.sources.locate(folder)
 
     def _id_fault(self, case_id: str, document: Document) -> str | None:
         if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:

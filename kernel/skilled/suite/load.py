@@ -11,6 +11,7 @@ from skilled.contract.tree import Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
 from skilled.plugin.block import Block
 from skilled.plugin.documents import Document, Place
+from skilled.plugin.files import StrPath
 from skilled.plugin.sources import Sources
 from skilled.suite import fit
 from skilled.suite.case import Case, resolve_case
@@ -27,13 +28,21 @@ B = TypeVar("B", bound=Block)
 
 
 def load_suite(
-    path: Path, overrides: Overrides | None = None, *, outputs: Iterable[Path] = (), within: Path | None = None
+    path: StrPath,
+    overrides: Overrides | None = None,
+    *,
+    outputs: Iterable[Path] = (),
+    within: Path | None = None,
+    run_git: bool = True,
 ) -> Suite:
     """Read an eval.yaml, or the one in a Skill's folder. Raises `InvalidInput` with every problem.
 
     `outputs` are never installed with the Skill. With `within`, no path in the suite may leave that folder.
+    Without `run_git` no program is started and `context.git` is left out: such a suite is for checking only.
     """
-    return read_suite(read_mapping(find_suite(path)), None, overrides, outputs=outputs, within=within)
+    return read_suite(
+        read_mapping(find_suite(Path(path))), None, overrides, outputs=outputs, within=within, run_git=run_git
+    )
 
 
 def read_suite(
@@ -43,12 +52,12 @@ def read_suite(
     *,
     outputs: Iterable[Path] = (),
     within: Path | None = None,
+    run_git: bool = True,
 ) -> Suite:
     """`load_suite` for data that is already in memory, such as another tool's cases after conversion."""
     owned = {file.resolve() for file in (document.path, *outputs)}
-    return _Reader(
-        document, Sources(skill_root(document.path), within, owned=owned), overrides or Overrides(), cases
-    ).read()
+    sources = Sources(skill_root(document.path), within, owned=owned)
+    return _Reader(document, sources, overrides or Overrides(), cases, run_git).read()
 
 
 @dataclass
@@ -57,6 +66,7 @@ class _Reader:
     sources: Sources
     overrides: Overrides
     given_cases: Sequence[Document] | None = None
+    run_git: bool = True
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     _inputs: dict[str, Tree] = field(default_factory=dict)
@@ -146,6 +156,8 @@ class _Reader:
         inputs = Tree()
         with self._at(document, ["context", "git"]):
             inputs = self._build_inputs(written.context, staging, settings)
+        if written.context.git and not self.run_git:
+            self.warnings.append(document.problem(["context", "git"], "was not checked, since that would run git"))
         if not settings:
             return None
         case = resolve_case(case_id, document.path, written, settings, inputs)
@@ -157,7 +169,7 @@ class _Reader:
         """Cases with the same context share one tree."""
         if (key := digest(context.fingerprint)) not in self._inputs:
             tree = context.tree
-            if context.git:
+            if context.git and self.run_git:
                 from skilled.suite.git import build_repository
 
                 tree = build_repository(context, context.git)

@@ -16,7 +16,8 @@ from skilled.suite.skill_md import SkillMd, skill_name
 
 STORE = "_store"
 ITERATION = re.compile(r"iteration-([0-9]+)")
-_CLUTTER = (".git", "__pycache__", ".DS_Store")
+_NEVER = (".git", "evals.json", ".skilled", "__pycache__", ".DS_Store")
+_NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json")  # The signs of a virtual environment and of `skilled setup`.
 
 
 class SkillEntry(Block):
@@ -63,14 +64,18 @@ def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
 
     with about(entry.path):
         tree = read_tree(folder, unwanted)
-    if entry.include:
-        tree = Tree({path: file for path, file in tree.items() if file.kind != "folder"})
+    # Empty folders are mostly what is left of something withheld, and git would not keep them either.
+    tree = Tree({path: file for path, file in tree.items() if file.kind != "folder"})
     if (entry.include or entry.exclude) and (folder / "SKILL.md").is_file():
         needed = ["SKILL.md", *(resolve({}, target) for target, _ in SkillMd.read(folder).references())]
         for path in filter(None, needed):
-            if not tree.has(path) and os.path.exists(folder / path) and not _or_a_parent(never, path):
+            if not tree.has(path) and _has_files(folder / path) and not _or_a_parent(never, path):
                 raise ValueError(f"include and exclude leave out {path}, which the Skill needs")
     return tree
+
+
+def _has_files(path: Path) -> bool:
+    return os.path.isfile(path) or any(files for _, _, files in os.walk(path))
 
 
 def _or_a_parent(test: Callable[[str], bool], path: str) -> bool:
@@ -90,7 +95,9 @@ def _is_never_installed(root: Path, path: str) -> bool:
         return path == name or os.path.exists(f"{place}/../SKILL.md")
     if ITERATION.fullmatch(name):
         return any(os.path.exists(f"{place}/{sign}") for sign in (STORE, "result.json", "benchmark.json"))
-    return name in _CLUTTER or os.path.exists(f"{place}/pyvenv.cfg")
+    return name in _NEVER or (
+        os.path.isdir(place) and any(os.path.exists(f"{place}/{sign}") for sign in _NOT_THE_SKILL)
+    )
 
 
 @dataclass(frozen=True)

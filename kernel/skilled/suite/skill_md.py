@@ -10,7 +10,7 @@ from urllib.parse import unquote
 
 from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin.documents import parse_strict, read_text, refuse, shown
-from skilled.plugin.files import MIB
+from skilled.plugin.files import MIB, StrPath
 
 MAX_BYTES = MIB
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
@@ -64,9 +64,9 @@ def skill_name(folder: Path) -> str:
     return name if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
 
 
-def validate_skill(folder: Path, strict: bool = False) -> list[Problem]:
+def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
     """Raise `InvalidInput` with every error in a Skill, or return its warnings. `strict` makes those errors."""
-    folder = folder.parent if folder.name == "SKILL.md" else folder
+    folder = Path(path).parent if Path(path).name == "SKILL.md" else Path(path)
     document = SkillMd.read(folder)
     errors = list(_broken_references(document, folder.resolve()))
     try:

@@ -1,15 +1,27 @@
 """What several commands share."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 import click
 
+from skilled import entry_points
 from skilled.errors import loggable
+
+
+def installed(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
+    """Completes the names of one kind of plugin in a shell."""
+    return lambda context, parameter, start: [name for name in entry_points.names(kind) if name.startswith(start)]
+
 
 PATH = click.Path(path_type=Path)
 format_option = click.option(
-    "--format", "formats", multiple=True, metavar="NAME", help="Write this report format; repeat for more."
+    "--format",
+    "formats",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=installed("renderers"),
+    help="Write this report format; repeat for more.",
 )
 
 

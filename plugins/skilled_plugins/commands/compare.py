@@ -3,13 +3,20 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH
+from skilled_plugins.commands.common import PATH, installed
 
 
 @click.command()
 @click.argument("before", type=PATH)
 @click.argument("after", type=PATH)
-@click.option("--format", "name", default="text", metavar="NAME", help="text (the default), json, markdown or html.")
+@click.option(
+    "--format",
+    "name",
+    default="text",
+    metavar="NAME",
+    shell_complete=installed("renderers"),
+    help="text (the default), json, markdown or html.",
+)
 @click.option("--fail-on-regression", is_flag=True, help="Exit 1 if there is a regression.")
 @click.option(
     "--max-mib",

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, format_option
+from skilled_plugins.commands.common import PATH, format_option, installed
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -26,13 +26,13 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--auto", is_flag=True, help="Use the Skill's evals.json.")
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Run only these cases.")
 @click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
-@click.option("--engine", metavar="NAME", help="The agent to run.")
+@click.option("--engine", metavar="NAME", shell_complete=installed("engines"), help="The agent to run.")
 @click.option("--model", metavar="NAME", help="The agent's model.")
 @click.option("--provider", metavar="NAME", help="The model's provider.")
 @click.option(
     "--engine-kwarg", "engine_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="An engine setting."
 )
-@click.option("--sandbox", metavar="NAME", help="Where trials run.")
+@click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
 @click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Trials at once.")
 @click.option("--iteration", "iterations", type=click.IntRange(1, 10_000), metavar="N", help="Run everything N times.")
@@ -50,7 +50,13 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @format_option
 @click.option("--no-delete", "keep_workspaces", is_flag=True, help="Keep each whole workspace in its outputs folder.")
 @click.option("--event-log", type=click.Path(path_type=Path, dir_okay=False), help="Write events as JSON lines.")
-@click.option("--executor", default="local", metavar="NAME", help="Which machines run the trials.  [default: local]")
+@click.option(
+    "--executor",
+    default="local",
+    metavar="NAME",
+    shell_complete=installed("executors"),
+    help="Which machines run the trials.  [default: local]",
+)
 @click.option(
     "--executor-kwarg",
     "executor_kwargs",

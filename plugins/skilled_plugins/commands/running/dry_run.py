@@ -14,19 +14,19 @@ RECENT_ITERATIONS = 5
 
 def describe(run: Run, resumed: Sequence[Iteration]) -> str:
     suite, settings = run.plan.suite, run.plan.suite.settings
-    to_run = _trials_by_case(run, resumed)
+    to_run = trials_by_case(run, resumed)
     total = sum(to_run.values())
     count = f"{total} trial{'s' * (total != 1)}" if run.plan.size else f"at least {total} trials"
     lines = [
         f"Skill {suite.name} on {settings.engine.name}, in the sandbox {settings.environment.type}",
         *(f"  {case.id}  {case.title}".rstrip() for case in suite.cases if to_run[case.id]),
         f"Would run {count}, {settings.cases.parallelism} at once, into {shown(run.output_dir)}.",
-        _estimate(run, to_run),
+        estimate(run, to_run),
     ]
     return "\n".join(lines)
 
 
-def _trials_by_case(run: Run, resumed: Sequence[Iteration]) -> Counter[str]:
+def trials_by_case(run: Run, resumed: Sequence[Iteration]) -> Counter[str]:
     plan = run.plan
     # A plan of unknown size starts with a pair for each case.
     planned = Counter(case for case, _ in [*plan.reported] * (plan.iterations if plan.size else 2))
@@ -42,7 +42,7 @@ def _recent_rows(run: Run) -> Iterator[Row]:
             yield from (trial.row for trial in iteration.stored.values() if trial.row and not trial.row.is_missing)
 
 
-def _estimate(run: Run, to_run: Counter[str]) -> str:
+def estimate(run: Run, to_run: Counter[str]) -> str:
     rows = list(_recent_rows(run))
     if not rows:
         return "No estimate: there is no earlier run with this engine and model in that folder."

@@ -5,6 +5,8 @@ from dataclasses import replace
 import click
 
 from skilled.api import Options
+from skilled.contract.report import WITHOUT_SKILL
+from skilled.contract.statistics import FEWEST_MOVED_CASES
 from skilled.errors import loggable
 from skilled.plugin.documents import shown
 from skilled.run.hooks import Observers
@@ -23,6 +25,12 @@ def start(request: Request) -> int:
     suite = open_suite(request.suite_file, request.overrides, outputs)
     warn(suite.warnings)
     run = prepare(_plan(request, suite), request.options)
+    if 0 < (paired := sum(slot == WITHOUT_SKILL for _, slot in run.plan.reported)) < FEWEST_MOVED_CASES:
+        warn(
+            [
+                f"a baseline of {paired} speaks for those cases alone; to speak for other tasks takes {FEWEST_MOVED_CASES}"
+            ]
+        )
     if not request.dry_run:
         return carry_out(run)
     from skilled_plugins.commands.running.dry_run import describe

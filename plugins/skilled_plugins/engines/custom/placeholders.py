@@ -46,7 +46,7 @@ def private(template: str) -> str:
 
 def public(template: str) -> str:
     """A validator for a field that shows in process lists."""
-    if exposed := secrets_among(dict.fromkeys(names_in(template), "")):
+    if exposed := secrets_among({name: "" for name in names_in(template) if "." not in name}):
         raise ValueError(f"${{{min(exposed)}}} would put a credential on a command line; pass it in 'env'")
     return private(template)
 
