@@ -10,6 +10,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
@@ -44,9 +45,10 @@ class Account:
 
     @property
     def details(self) -> dict[str, str]:
-        host = (self.endpoint or "").rpartition("://")[2].partition("/")[0].rpartition("@")[2]
-        # A local gateway's port changes from run to run, and says nothing about the model behind it.
-        return {"endpoint": host.partition(":")[0]} if host else {}
+        """What decides which model answers. A local gateway's port changes from run to run, so it is left out."""
+        address = urlsplit(self.endpoint or "")
+        aliases = {name: value for name, value in self.env.items() if name.endswith("_MODEL")}
+        return aliases | ({"endpoint": address.hostname} if address.hostname else {})
 
 
 def configured(model: Model, vendor: str) -> Access:
@@ -65,10 +67,16 @@ def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
     return secrets_among(values) | {name: value for name, value in values.items() if len(value) >= 20}
 
 
-def remembered(account: Account) -> Account:
-    """Note its secrets, since a token may be replaced while a trial that has seen it is still running."""
+def look_up(find: Callable[[Model], Account], model: Model) -> Account:
+    """Its secrets are noted, since a token may be replaced while a trial that has seen it is still running."""
+    try:
+        account = find(model)
+        secrets = account.secrets
+    except (AttributeError, LookupError, TypeError, ValueError) as error:
+        message = f"the agent's own settings or login hold a value of an unexpected kind ({type(error).__name__})"
+        raise FaultError("setup", f"{message}; check that its CLI runs") from error
     with _lock:
-        _handed_out.update({value: name for name, value in account.secrets.items()})
+        _handed_out.update({value: name for name, value in secrets.items()})
     return account
 
 

@@ -9,6 +9,11 @@ from skilled.plugin.block import Block
 from skilled.plugin.sandbox import Command, Program, Sandbox
 
 
+def caches(folder: str) -> dict[str, str]:
+    """A confined agent cannot write to its home, where package managers keep their downloads."""
+    return {"XDG_CACHE_HOME": f"{folder}/cache", "npm_config_cache": f"{folder}/npm"}
+
+
 class Options(Block):
     bypass_sandbox: bool = False
     """On the bare host, let the agent write outside its workspace."""

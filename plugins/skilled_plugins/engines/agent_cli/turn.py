@@ -1,6 +1,7 @@
 """Running one turn of a CLI that prints a JSON event on each line, and deciding how it ended."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -17,6 +18,8 @@ from skilled_plugins.engines.json_text import parse_json
 Event = dict[str, Any]
 GRACE_SECONDS = 3
 MAX_STREAM_BYTES = 128 * MIB
+SILENT_SECONDS = 60
+"""A model that has not said a word in this time is taken to be stuck, not slow."""
 MAX_RETRIES = 6
 """About half a minute of either CLI's back-off."""
 NOTHING_SPENT = Usage(status="reported", cost_usd=0.0)
@@ -66,7 +69,13 @@ class Turn:
         self._unread.append((call, result))
         if self.task.stop_on_activation:
             self.read_skill()
-        if self.confined and failed and call.name in ("Bash", "apply_patch") and REFUSED_WRITE.search(output):
+        if self.confined and failed and call.name in ("Bash", "apply_patch"):
+            self._check_confinement(call, output)
+
+    def _check_confinement(self, call: ToolCall, output: str) -> None:
+        if output.startswith("Sandbox is required but failed to initialize"):
+            self.fail("setup", f"its own sandbox does not start here: {output}")
+        elif REFUSED_WRITE.search(output):
             self.denied.append(call.name)
 
     def read_skill(self) -> None:
@@ -96,7 +105,7 @@ class Turn:
 
 def run(sandbox: Sandbox, command: Command, turn: Turn, read: Callable[[Event], None]) -> Completed:
     """Hand each event to `read`, and end the CLI as soon as the turn's outcome is known."""
-    size = 0
+    size, deadline = 0, time.monotonic() + command.timeout
     if turn.task.stop_on_activation:
         _ = turn.skill.opening  # Fetched now, since the sandbox is busy while lines arrive.
 
@@ -106,8 +115,11 @@ def run(sandbox: Sandbox, command: Command, turn: Turn, read: Callable[[Event], 
             turn.fail("agent", f"printed more than the limit of {MAX_STREAM_BYTES // MIB} MiB")
         else:
             read_line(line, turn, read)
+        if turn.finished and turn.lingers:
+            # A server never ends, and the turns that follow need their share of the time.
+            return (deadline - time.monotonic()) / 3 if turn.task.multi_turn else None
         if turn.finished:
-            return None if turn.lingers else GRACE_SECONDS
+            return GRACE_SECONDS
         return 0 if turn.fault or turn.triggered else None
 
     return sandbox.exec(replace(command, on_line=on_line))
@@ -134,19 +146,20 @@ def text_of(content: Any) -> str:
 
 def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
     turn.read_skill()
-    if not turn.finished and not turn.triggered:
+    if not (turn.finished or turn.triggered or (turn.lingers and done.ended == "asked")):
         turn.fail(*_unfinished(turn, done, timeout))
     fault = None if turn.triggered else turn.fault
     if turn.lingers and done.ended != "exited":
         turn.warnings.append("a background command was still running, so the answer so far was graded")
     cut_short = fault and fault.cause != "turn_limit"
+    refused = fault and (fault.cause in ("setup", "outage") or turn.finished or not turn.started)
     return Reply(
         final_message=turn.final_message,
         exit_code=(done.exit_code or 1) if fault else done.exit_code * (done.ended == "exited"),
         stderr=done.stderr.decode(errors="replace"),
         transcript=turn.transcript,
         turns=max(turn.requests, 1),
-        usage=NOTHING_SPENT if fault and fault.kind != "agent" and not usage.tokens else usage,
+        usage=NOTHING_SPENT if refused and not usage.tokens else usage,
         model=turn.model,
         version=turn.version,
         activation="unknown" if cut_short and turn.skill.state == "not_used" else turn.skill.state,
@@ -157,12 +170,8 @@ def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
 
 
 def _unfinished(turn: Turn, done: Completed, timeout: float) -> tuple[Cause, str]:
-    if done.ended == "timeout" and turn.last_outage:
-        return "outage", f"ran out of time after waiting for the model ({turn.last_outage})"
-    if done.ended == "timeout" and not turn.started:
-        return "infrastructure", f"had not started after {timeout:g} s. {done.complaint}".strip()
     if done.ended == "timeout":
-        return "timeout", f"timed out after {timeout:g} s" + " with no reply from the model" * (not turn.answered)
+        return _timed_out(turn, timeout)
     if done.ended == "too_much_output":
         return "agent", "printed more than the sandbox's limit"
     if not turn.started:
@@ -170,3 +179,11 @@ def _unfinished(turn: Turn, done: Completed, timeout: float) -> tuple[Cause, str
         return "infrastructure" if killed else "setup", f"did not start (exit {done.exit_code}). {done.complaint}"
     message = f"exited with {done.exit_code} before finishing its turn. {done.complaint}".strip()
     return "crash" if done.exit_code else "agent", message
+
+
+def _timed_out(turn: Turn, timeout: float) -> tuple[Cause, str]:
+    if turn.last_outage:
+        return "outage", f"ran out of time after waiting for the model ({turn.last_outage})"
+    if timeout >= SILENT_SECONDS and not turn.answered and turn.skill.state != "loaded":
+        return "infrastructure", f"had no reply from the model in {timeout:g} s"
+    return "timeout", f"timed out after {timeout:g} s"

@@ -1,14 +1,13 @@
 """The `claude_code` engine."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
 from skilled.plugin.sandbox import Command, Program, Sandbox
-from skilled_plugins.engines.agent_cli.account import all_secrets
+from skilled_plugins.engines.agent_cli.account import Account, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.claude_code.confinement import obstacle
 from skilled_plugins.engines.claude_code.login import find_account
@@ -31,7 +30,7 @@ class ClaudeCode(Engine):
         return [CLI.program(self.version)]
 
     def check(self, sandbox: Sandbox) -> Applied:
-        version, account = CLI.version(sandbox, self.version), find_account(self.model)
+        version, account = CLI.version(sandbox, self.version), self._account()
         # The suite's variables, an image or managed settings may hold a credential that we cannot see.
         if not account.has_credential and sandbox.exec(Command(["claude", "auth", "status"], QUIET)).exit_code:
             raise SkilledError("Claude Code has no credential. Set ANTHROPIC_API_KEY, or run `claude auth login`.")
@@ -40,10 +39,13 @@ class ClaudeCode(Engine):
         return Applied("anthropic", account.provider, account.model, version, account.details)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
-        return ClaudeSession(sandbox, task, partial(find_account, self.model), self.kwargs.confines(sandbox))
+        return ClaudeSession(sandbox, task, self._account, self.kwargs.confines(sandbox))
 
     def secrets(self) -> Mapping[str, str]:
-        return all_secrets(partial(find_account, self.model))
+        return all_secrets(self._account)
 
     def own_paths(self) -> Sequence[str]:
         return [".claude/.cc-writes"]
+
+    def _account(self) -> Account:
+        return look_up(find_account, self.model)

@@ -1,5 +1,6 @@
 """Claude Code's own sandbox, which keeps its writes in the workspace on the bare host."""
 
+import os
 import shlex
 import sys
 from pathlib import Path
@@ -7,7 +8,9 @@ from typing import Any
 
 from skilled.contract.tree import File, Tree
 from skilled.plugin.sandbox import Command, Sandbox
+from skilled_plugins.engines.agent_cli.program import caches
 
+MAX_SOCKET_FOLDER_BYTES = 72
 _PROBE = """
 [ "$(uname)" != Darwin ] || exec sandbox-exec -p '(version 1) (allow default)' true
 for program in bwrap socat; do
@@ -29,8 +32,20 @@ def obstacle(sandbox: Sandbox) -> str | None:
     return done.complaint or "its sandbox does not start" if done.exit_code else None
 
 
-def settings(workspace: str) -> dict[str, Any]:
-    guard = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("write_guard.py")), workspace])
+def variables(sandbox: Sandbox) -> dict[str, str]:
+    """On Linux it makes sockets in TMPDIR, and a socket's path must be short."""
+    too_deep = sys.platform == "linux" and len(os.fsencode(sandbox.home)) > MAX_SOCKET_FOLDER_BYTES
+    return {"TMPDIR": "/tmp" if too_deep else sandbox.home}
+
+
+def exports(sandbox: Sandbox) -> list[str]:
+    """Lines for its shell, which gets a temporary folder of this trial's own in any case."""
+    private = {"TMPDIR": f"{sandbox.home}/tmp"} | caches(f"{sandbox.home}/tmp")
+    return [f"export {name}={shlex.quote(value)}" for name, value in private.items()]
+
+
+def settings(sandbox: Sandbox) -> dict[str, Any]:
+    guard = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("write_guard.py")), sandbox.workspace])
     hook = {"type": "command", "command": f"{guard} || exit 2"}
     return {
         "sandbox": {
@@ -38,6 +53,7 @@ def settings(workspace: str) -> dict[str, Any]:
             "failIfUnavailable": True,
             "autoAllowBashIfSandboxed": True,
             "allowUnsandboxedCommands": False,
+            "filesystem": {"allowWrite": [f"{sandbox.home}/tmp"]},
             "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
         },
         "disableAllHooks": False,

@@ -21,7 +21,6 @@ from skilled_plugins.engines.agent_cli.account import (
     keychain,
     output_of,
     read_settings,
-    remembered,
     unexpired,
 )
 from skilled_plugins.engines.claude_code import cloud
@@ -44,7 +43,7 @@ _FILES = (
 def find_account(model: Model) -> Account:
     given = configured(model, "anthropic")
     if given.api_key and given.provider != "anthropic":
-        return remembered(_other_provider(given))
+        return _other_provider(given)
     # A key together with its address is complete: the user's gateway or cloud must not redirect it.
     complete = given.api_key and given.base_url
     settings = {} if complete else read_settings(_folder() / "settings.json")
@@ -68,7 +67,7 @@ def find_account(model: Model) -> Account:
         endpoint=env.get("ANTHROPIC_BASE_URL"),
         has_credential=bool(provider or env.keys() & {*_CREDENTIALS, "ANTHROPIC_FEDERATION_RULE_ID"}),
     )
-    return remembered(_with_files(account))
+    return _with_files(account)
 
 
 def _other_provider(given: Access) -> Account:

@@ -55,7 +55,9 @@ class ClaudeSession:
         turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
         turn.warnings += misplaced(self._task, SKILLS)
         stream = Stream(turn)
-        stdin = json.dumps({"type": "user", "message": {"role": "user", "content": message}}) + "\n"
+        said = {"type": "user", "message": {"role": "user", "content": message}}
+        # An `@path` in the material that a judge is shown must not attach that file.
+        stdin = json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"
         command = Command(self._argv(account), self._env(account), stdin=stdin.encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read)
         self._id = stream.session_id or self._id
@@ -79,6 +81,7 @@ class ClaudeSession:
             "permission-mode": "dontAsk",
             "tools": "Read,Glob,Grep" + ",Skill" * bool(self._task.skill_folders),
             "allowedTools": "Skill",
+            "system-prompt": f"Do as the user asks. Your working directory is {self._sandbox.workspace}.",
             "json-schema": json.dumps(self._task.output_schema),
         }
 
@@ -100,6 +103,8 @@ class ClaudeSession:
         env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
         if self._task.output_schema:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
+        if self._confined:
+            env |= confinement.variables(self._sandbox)
         if not self._sandbox.on_host:
             env["IS_SANDBOX"] = "1"
         return env
@@ -109,6 +114,7 @@ class ClaudeSession:
         credentials -= {*self._task.variables}
         hidden = sorted(credentials | {*mcp.variables(self._servers)} - {*self._task.variables})
         shell = [f"unset {name}" for name in hidden]
+        shell += confinement.exports(self._sandbox) if self._confined else []
         servers = {server.name: _server_entry(server, credentials) for server in self._servers}
         files = Tree({"tmp": FOLDER, **account.files, **(confinement.FILES if self._confined else {})})
         files[".skilled/shell.sh"] = File("\n".join(shell).encode())
@@ -122,7 +128,7 @@ class ClaudeSession:
     def _settings(self, account: Account) -> dict[str, Any]:
         excluded = {"claudeMdExcludes": surroundings.memory_patterns(self._sandbox)}
         confined = self._confined and not self._task.output_schema
-        walls = confinement.settings(self._sandbox.workspace) if confined else {}
+        walls = confinement.settings(self._sandbox) if confined else {}
         overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}
         return {**account.settings, **_SETTINGS, **excluded, **walls, "skillOverrides": overrides}
 

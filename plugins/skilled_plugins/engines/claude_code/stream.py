@@ -141,6 +141,8 @@ class Stream:
             self._failed(event, text)
         elif text.strip():
             turn.final_message = text
+        elif not turn.transcript and any(usage.tokens for usage in self._totals):
+            turn.fail("infrastructure", "the model's replies were empty, as they are when a gateway cuts them off")
 
     def _failed(self, event: Event, text: str) -> None:
         if event["subtype"] == "success":  # That is how it reports a failed call to the model.

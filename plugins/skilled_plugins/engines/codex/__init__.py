@@ -1,14 +1,13 @@
 """The `codex` engine."""
 
 from collections.abc import Mapping, Sequence
-from functools import partial
 
 from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
 from skilled.plugin.sandbox import Command, Program, Sandbox
-from skilled_plugins.engines.agent_cli.account import all_secrets
+from skilled_plugins.engines.agent_cli.account import Account, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex.config import obstacle
 from skilled_plugins.engines.codex.login import find_account
@@ -31,7 +30,7 @@ class Codex(Engine):
         return [CLI.program(self.version)]
 
     def check(self, sandbox: Sandbox) -> Applied:
-        version, account = CLI.version(sandbox, self.version), find_account(self.model)
+        version, account = CLI.version(sandbox, self.version), self._account()
         # The suite's variables or an image may hold a key that we cannot see.
         if not account.has_credential and sandbox.exec(Command(["printenv", "CODEX_API_KEY"])).exit_code:
             raise SkilledError("Codex has no credential. Set OPENAI_API_KEY, or run `codex login`.")
@@ -40,7 +39,10 @@ class Codex(Engine):
         return Applied("openai", account.provider, account.model, version, account.details, [_NO_TURN_LIMIT])
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
-        return CodexSession(sandbox, task, partial(find_account, self.model), self.kwargs.confines(sandbox))
+        return CodexSession(sandbox, task, self._account, self.kwargs.confines(sandbox))
 
     def secrets(self) -> Mapping[str, str]:
-        return all_secrets(partial(find_account, self.model))
+        return all_secrets(self._account)
+
+    def _account(self) -> Account:
+        return look_up(find_account, self.model)

@@ -9,6 +9,7 @@ from skilled.plugin.engine import Task
 from skilled.plugin.sandbox import HOST_BASICS, PROXIES, Command, Sandbox
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.program import caches
 
 Config = dict[str, Any]
 _FEATURES_OFF = (
@@ -56,7 +57,8 @@ def home_files(config: Config) -> Tree:
 
 
 def variables(sandbox: Sandbox) -> dict[str, str]:
-    return {"CODEX_HOME": f"{sandbox.home}/.codex"} | ({"TMPDIR": f"{sandbox.home}/tmp"} if sandbox.on_host else {})
+    temporary = f"{sandbox.home}/tmp"
+    return {"CODEX_HOME": f"{sandbox.home}/.codex", "TMPDIR": temporary} | caches(temporary)
 
 
 def obstacle(sandbox: Sandbox) -> str | None:

@@ -23,7 +23,6 @@ from skilled_plugins.engines.agent_cli.account import (
     keychain,
     output_of,
     read_settings,
-    remembered,
     unexpired,
 )
 from skilled_plugins.engines.agent_cli.aws import aws_variables
@@ -42,7 +41,7 @@ def find_account(model: Model) -> Account:
         given = replace(given, api_key=given.api_key or os.environ.get("CODEX_API_KEY") or None)
     if given.api_key and given.base_url:
         entry = {"name": given.provider, "base_url": given.base_url, "env_key": KEY}
-        return remembered(_provider(given, given.provider or "", entry, given.api_key))
+        return _provider(given, given.provider or "", entry, given.api_key)
     config = read_settings(_folder() / "config.toml", tomllib.loads)
     config |= config.get("profiles", {}).get(config.get("profile"), {})
     providers, usual = config.get("model_providers", {}), config.get("model_provider", "openai")
@@ -51,7 +50,7 @@ def find_account(model: Model) -> Account:
     given = replace(given, model=given.model or (config.get("model") if name == usual else None))
     account = _built_in(given, name, providers) if name in _BUILT_IN else _own(given, name, providers)
     carried = {key: config[key] for key in _CARRIED if key in config}
-    return remembered(replace(account, settings=carried | dict(account.settings)))
+    return replace(account, settings=carried | dict(account.settings))
 
 
 def _folder() -> Path:

@@ -91,6 +91,19 @@ def test_a_timeout_keeps_what_was_spent_and_done(rig, agent):
     assert reply.exit_code != 0
 
 
+@both_agents
+def test_a_model_that_never_answers_is_missing_data(rig, agent, monkeypatch):
+    monkeypatch.setattr(turn, "SILENT_SECONDS", 1)
+    reply = rig.send(agent, [{"sleep": 100}], timeout=1)
+    assert (reply.fault.cause, reply.activation) == ("infrastructure", "unknown")
+
+
+@needs_claude
+def test_a_cut_stream_that_ends_in_an_empty_success_is_not_graded(rig):
+    steps = iter([{"cut": True}])
+    assert rig.send("claude_code", lambda _: next(steps, "")).fault.cause == "infrastructure"
+
+
 @needs_claude
 def test_claude_code_stops_at_the_turn_limit(rig):
     reply = rig.send("claude_code", [{"shell": "true"}], max_turns=2)

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 
 from skilled.errors import SkilledError
+from skilled_plugins.engines.claude_code import confinement
 from support.agents import both_agents, needs_claude, needs_codex
 
 SKILL = "---\nname: greet\ndescription: LEAK\n---\nLEAK\n"
@@ -76,11 +77,15 @@ def test_only_the_staged_skill_is_listed(rig, agent):
 
 @both_agents
 def test_on_the_host_writes_stay_in_the_workspace(rig, agent):
-    shared = Path("/tmp", rig.home.name + "-written")
-    script = [{"shell": f"touch {rig.home}/x {shared} ../x"}, {"shell": 'echo a > "$(mktemp)" && touch inside'}, "Hi."]
+    shared = [Path(folder, f"{rig.home.name}-written") for folder in ("/tmp", f"/tmp/claude-{os.getuid()}")]
+    script = [
+        {"shell": f"touch {rig.home}/x {shared[0]} {shared[1]} ../x"},
+        {"shell": 'echo a > "$(mktemp)" && touch inside'},
+        "Hi.",
+    ]
     reply = rig.send(agent, script)
 
-    assert not any(path.exists() for path in (rig.home / "x", shared, rig.workspace.parent / "x"))
+    assert not any(path.exists() for path in (rig.home / "x", *shared, rig.workspace.parent / "x"))
     assert (reply.fault, reply.denied_tools) == (None, ["Bash"])
     assert reply.transcript[0].tool_call.arguments == {"command": script[0]["shell"]}
     left = {str(path.relative_to(rig.workspace)) for path in rig.workspace.rglob("*") if "skills" not in path.parts}
@@ -116,6 +121,22 @@ def test_a_confined_agent_can_still_commit(rig, agent):
     commit = "git init -q && touch a && git add -A && git -c user.name=a -c user.email=a@b commit -qm one"
     rig.send(agent, [{"shell": f"{commit} && echo clean:$(git status --short | wc -l)"}, "Hi."])
     assert "clean:0" in rig.seen
+
+
+@both_agents
+def test_a_confined_shell_works_in_a_deep_folder_and_has_a_cache(rig, agent, monkeypatch):
+    (deep := rig.home / ("d" * 130)).mkdir()
+    monkeypatch.setattr(tempfile, "tempdir", str(deep))
+    rig.send(agent, [{"shell": 'mkdir "$XDG_CACHE_HOME" "$npm_config_cache" && echo "made $TMPDIR"'}, "Hi."])
+    assert f"made {rig.sandbox.home}/tmp" in rig.seen
+
+
+@needs_claude
+@pytest.mark.skipif(sys.platform != "linux", reason="macOS confines without socat")
+def test_confinement_that_breaks_later_is_not_the_agents_fault(rig, monkeypatch):
+    (deep := rig.home / ("d" * 130)).mkdir()
+    monkeypatch.setattr(confinement, "variables", lambda _: {"TMPDIR": str(deep)})
+    assert rig.send("claude_code", [{"shell": "true"}, "Hi."]).fault.cause == "setup"
 
 
 @both_agents

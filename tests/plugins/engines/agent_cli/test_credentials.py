@@ -246,6 +246,13 @@ def test_vertex_gets_a_copy_of_the_default_credentials(rig):
 
 
 @both_agents
+def test_a_setting_of_the_wrong_kind_is_no_traceback(rig, agent):
+    rig.write({".claude/settings.json": '{"env": 3}', ".codex/config.toml": "profiles = 3"})
+    with pytest.raises(SkilledError, match="unexpected kind"):
+        rig.engine(agent).check(rig.open())
+
+
+@both_agents
 def test_a_broken_settings_file_is_named(rig, agent):
     rig.write({".claude/settings.json": "{oops", ".codex/config.toml": "oops\n"})
     with pytest.raises(SkilledError, match=r"cannot read .*(settings\.json|config\.toml).*line 1"):

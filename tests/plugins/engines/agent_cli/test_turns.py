@@ -122,6 +122,22 @@ def test_an_answer_that_follows_a_background_command_is_waited_for(rig):
     assert (reply.fault, reply.final_message, counts(reply.usage)) == (None, "Built.", requests(3))
 
 
+@needs_claude
+@pytest.mark.parametrize("multi_turn", [False, True])
+def test_an_answer_given_while_a_server_runs_is_graded(rig, multi_turn):
+    server = {"tool": "Bash", "input": {"command": "sleep 1000", "run_in_background": True}}
+    reply = rig.send("claude_code", [server, "It is up."], timeout=6, multi_turn=multi_turn)
+    assert (reply.fault, reply.exit_code, reply.final_message) == (None, 0, "It is up.")
+    assert "background" in reply.warnings[0]
+
+
+@needs_claude
+def test_a_path_in_a_judges_material_is_not_attached(rig):
+    rig.write({"notes": "PRIVATE"})
+    rig.send("claude_code", [{"answer": {"ok": True}}], prompt=f"It said @{rig.home}/notes", output_schema=SCHEMA)
+    assert "PRIVATE" not in rig.seen
+
+
 @both_agents
 def test_a_judge_answers_in_json_and_only_reads(rig, agent):
     planted = {"CLAUDE.md": "PLANTED", "AGENTS.md": "PLANTED"}
