@@ -1,0 +1,120 @@
+"""The `agent_judge` grader: any engine, asked whether the work meets each criterion."""
+
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
+
+from skilled.contract.scoring import Check, Findings
+from skilled.plugin.block import Many, Seconds, Text
+from skilled.plugin.credentials import Model, access
+from skilled.plugin.engine import Engine
+from skilled.plugin.grader import Grader, GraderError, Work
+from skilled.plugin.sources import Sources, sources
+from skilled.suite.fields import AnyEngine
+from skilled.suite.skill import Skill, SkillEntry, Staging, read_skill, stage
+from skilled_plugins.graders.agent_judge.blind import blind
+from skilled_plugins.graders.agent_judge.context import JudgeContext
+from skilled_plugins.graders.agent_judge.hearing import Hearing
+from skilled_plugins.graders.agent_judge.material import gather
+from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_brief
+from skilled_plugins.graders.agent_judge.room import judge_workspace
+
+
+def _says_something(criterion: str) -> str:
+    if not criterion.strip():
+        raise ValueError("should not be empty")
+    return criterion.strip()
+
+
+_BY_NAME = BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)
+
+
+class AgentJudge(Grader):
+    executes: ClassVar[bool] = True
+
+    type: Literal["agent_judge"] = "agent_judge"
+    criteria: Many[Annotated[Text, AfterValidator(_says_something)]]
+    model: Annotated[Model, _BY_NAME] | None = None
+    engine: Annotated[AnyEngine, _BY_NAME] | None = None
+    pass_threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
+    timeout_seconds: Seconds = 300.0
+    skills: tuple[SkillEntry, ...] = ()
+    context: JudgeContext = Field(default_factory=JudgeContext)
+
+    _agent: Engine | None = PrivateAttr(None)
+    _skills: Staging = PrivateAttr(default_factory=Staging)
+
+    @model_validator(mode="after")
+    def _resolve(self, info: ValidationInfo) -> Self:
+        if self._agent:
+            return self
+        if not self.criteria:
+            raise ValueError("checks nothing: it needs at least one of 'criteria'")
+        suite = sources(info)
+        skills = [skill for entry in self.skills if (skill := _own_skill(entry, suite))]
+        # With no engine here, the suite's own is at fault and has been reported.
+        if engine := self.engine or suite.engine:
+            self._agent = engine.model_copy(update={"model": _laid_over(engine.model, self.model)})
+            self._skills = stage(skills, engine)
+            if not engine.capabilities.in_sandbox and (skills or self.context.needs_files):
+                raise ValueError(f"the engine '{engine.name}' cannot read files, so it takes no 'skills' or 'file_ref'")
+        return self
+
+    @property
+    def agent(self) -> Engine | None:
+        return self._agent
+
+    @property
+    def threshold(self) -> float:
+        return self.pass_threshold
+
+    def rubric(self) -> object:
+        return {
+            "prompt": PROMPT_VERSION,
+            "criteria": self.criteria,
+            "threshold": self.pass_threshold,
+            "model": self._agent and _model_name(self._agent),
+            "context": self.context.rubric(),
+            "skills": sorted(file.sha256 for file in self._skills.files.values()),
+        }
+
+    def grade(self, work: Work) -> Findings:
+        if not (engine := self._agent):
+            raise GraderError("an agent judge outside a suite needs an 'engine'")
+        seen = blind(work.workspace, work.installed)
+        brief = write_brief(self.criteria, gather(seen, self.context), self.context.limits, self._skills, engine)
+        workspace = judge_workspace(seen, brief.files, self._skills.files, engine)
+        hearing = Hearing(engine, work.case_id, self._skills.folders, self.timeout_seconds)
+        verdicts = hearing.hold(work.open_copy(workspace), brief.prompt, len(self.criteria))
+        checks = [
+            Check(["criterion", criterion], criterion, verdict.passed, verdict.evidence)
+            for criterion, verdict in zip(self.criteria, verdicts, strict=True)
+        ]
+        return Findings(checks, usage=hearing.usage, warnings=[*brief.warnings, *hearing.warnings])
+
+
+def _own_skill(entry: SkillEntry, suite: Sources) -> Skill | None:
+    """A judge's Skill is the suite's own, so the agent never gets it."""
+    suite.owned.add(folder := suite.locate(entry.path))
+    if not folder.is_dir():
+        raise ValueError(f"the Skill '{entry.path}' is not a folder")
+    return None if suite.skim else suite.once(("judge's Skill", entry), lambda: read_skill(entry, folder))
+
+
+def _laid_over(inherited: Model, own: Model | None) -> Model:
+    """A bare name stays with the inherited provider. Another provider must not get its address."""
+    if own is None:
+        return inherited
+    ours, theirs = access(own).provider, access(inherited).provider
+    if ours and theirs and ours != theirs:
+        return own
+    given: dict[str, Any] = own.model_dump(exclude_none=True)
+    return inherited.model_copy(update={"provider": inherited.provider or theirs} | given)
+
+
+def _model_name(engine: Engine) -> str:
+    """With no model named, it is the engine that chooses one."""
+    provider, name = engine.model.provider, engine.model.name
+    if not name:
+        return f"the default of {engine.name}"
+    return f"{provider}/{name.removeprefix(f'{provider}/')}" if provider else name

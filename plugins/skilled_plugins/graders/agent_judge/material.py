@@ -1,0 +1,124 @@
+"""The work, written out as the texts that a judge reads."""
+
+import difflib
+import json
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+from skilled.contract.evidence import Evidence, Message
+from skilled.contract.tree import File, parents
+from skilled.contract.workspace import Workspace
+from skilled_plugins.graders.agent_judge.context import JudgeContext
+
+MAX_SHOWN_FILE_BYTES = 1024 * 1024
+MAX_COMPARED_LINES = 5000  # difflib takes quadratic time on files that differ throughout.
+_BULK_FOLDERS = (".git", "node_modules", ".venv", "venv", "__pycache__")
+
+
+@dataclass(frozen=True)
+class Part:
+    title: str
+    filename: str
+    data: bytes
+    delivery: str
+
+
+def gather(workspace: Workspace, context: JudgeContext) -> list[Part]:
+    evidence, modes = workspace.evidence, context.modes
+    whole_files = modes["generated_files"] == "include"
+    texts: list[tuple[str, str, Callable[[], str]]] = [
+        ("transcript", modes["transcript"], lambda: "\n\n".join(_transcript(evidence))),
+        ("changed files", modes["generated_files"], lambda: "\n".join(_changed_files(workspace, whole_files))),
+        ("workspace diff", modes["workspace_diff"], lambda: "\n".join(_diff(workspace))),
+        ("final message", modes["final_message"], lambda: evidence.final_message),
+    ]
+    parts = [_part("task", "include", _task(evidence))]
+    parts += [
+        Part(f"reference: {each.title}", f"reference-{number}-{each.filename}", each.path.data, "include")
+        for number, each in enumerate(context.attachments, 1)
+    ]
+    parts += [_part(title, mode, write()) for title, mode, write in texts if mode != "omit"]
+    return parts + ([_part("exit code", "include", str(evidence.exit_code))] if evidence.exit_code else [])
+
+
+def _part(title: str, mode: str, text: str) -> Part:
+    return Part(title, f"{title.replace(' ', '-')}.txt", text.encode(), "include" if mode == "index" else mode)
+
+
+def _task(evidence: Evidence) -> str:
+    asked = [message for message in evidence.transcript if message.role == "user"]
+    if len(asked) == 1:
+        return asked[0].content or ""
+    return "\n\n".join(f"[turn {message.turn}] {message.content or ''}" for message in asked)
+
+
+def _transcript(evidence: Evidence) -> Iterator[str]:
+    """One JSON value for each entry, so that nothing an agent says can pass for an entry of its own."""
+    for message in evidence.transcript:
+        label, content = _entry(message)
+        yield f"[turn {message.turn}] {label}: {json.dumps(content, ensure_ascii=False)}"
+
+
+def _entry(message: Message) -> tuple[str, object]:
+    if call := message.tool_call:
+        return "tool call", {"name": call.name, "arguments": call.arguments}
+    if result := message.tool_result:
+        return f"tool result ({result.status})" if result.status.isalpha() else "tool result", result.content
+    return message.role, message.content or ""
+
+
+def _bulk_folder(path: str) -> str | None:
+    folders = [folder for folder in parents(path) if folder.rpartition("/")[2] in _BULK_FOLDERS]
+    return folders[-1] if folders else None
+
+
+def _changes(workspace: Workspace) -> Iterator[tuple[str, File | None, File | None]]:
+    evidence = workspace.evidence
+    for path in sorted({*evidence.written, *evidence.deleted}):
+        if not _bulk_folder(path):
+            yield path, workspace.before.get(path), evidence.written.get(path)
+
+
+def _changed_files(workspace: Workspace, with_content: bool) -> Iterator[str]:
+    for path, old, new in _changes(workspace):
+        verb = "deleted" if new is None else "added" if old is None else "modified"
+        yield f"{verb}: {_name(path)}" + (f" ({_kind(new)})" if new else "")
+        if with_content and new and (text := _text(new)):
+            yield from (f"| {line}" for line in text.splitlines())
+    bulk = Counter(filter(None, map(_bulk_folder, workspace.evidence.written)))
+    yield from (f"changed: {_name(folder)} ({count:,} files, not listed)" for folder, count in sorted(bulk.items()))
+
+
+def _diff(workspace: Workspace) -> Iterator[str]:
+    for path, old, new in _changes(workspace):
+        before, after = _text(old), _text(new)
+        yield f"--- {_name(path) if old else '/dev/null'}\n+++ {_name(path) if new else '/dev/null'}"
+        if before is None or after is None:
+            yield f"(not shown: {_kind(new or old or File())})"
+        else:
+            yield from _hunks(before.splitlines(), after.splitlines())
+
+
+def _hunks(before: list[str], after: list[str]) -> list[str]:
+    if min(len(before), len(after)) > MAX_COMPARED_LINES:
+        return [f"(not shown: too long to compare; {len(before):,} lines before and {len(after):,} after)"]
+    return list(difflib.unified_diff(before, after, lineterm=""))[2:]
+
+
+def _text(file: File | None) -> str | None:
+    """None for what cannot be shown as text."""
+    if file is None:
+        return ""
+    shown = file.regular and len(file.data) <= MAX_SHOWN_FILE_BYTES and b"\0" not in file.data
+    return file.data.decode(errors="replace") if shown else None
+
+
+def _kind(file: File) -> str:
+    if not file.regular:
+        return "a large file" if file.kind == "listed" else f"a {file.kind}"
+    return f"{'binary, ' * (0 in file.data)}{len(file.data):,} bytes"
+
+
+def _name(path: str) -> str:
+    return path if path.isprintable() else json.dumps(path)

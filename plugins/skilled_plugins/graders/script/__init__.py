@@ -1,0 +1,111 @@
+"""The `script` grader: a program of the suite's, run on a copy of the workspace."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+
+from skilled.contract.evidence import Evidence, Message
+from skilled.contract.scoring import Check, Findings
+from skilled.contract.tree import File, Tree
+from skilled.plugin.block import Seconds
+from skilled.plugin.grader import Grader, GraderError, Work
+from skilled.plugin.output import KEPT_STDERR_BYTES
+from skilled.plugin.sandbox import Command, Completed, Sandbox, get_file
+from skilled_plugins.graders.script.interpreter import find_interpreter
+from skilled_plugins.graders.script.result import read_result
+from skilled_plugins.graders.script.source import ScriptSource, read_script
+
+MAX_VARIABLE_BYTES = 127 * 1024  # Linux refuses to start a program with a variable of 128 KiB.
+_FOLDER = ".grading"
+_TRANSCRIPT = TypeAdapter(list[Message], config={"defer_build": True})
+
+
+class Script(Grader):
+    executes: ClassVar[bool] = True
+
+    type: Literal["script"] = "script"
+    script_path: Annotated[
+        ScriptSource,
+        PlainValidator(read_script, json_schema_input_type=str),
+        PlainSerializer(lambda source: source.sha256),
+    ]
+    timeout_seconds: Seconds = 30.0
+
+    def rubric(self) -> object:
+        return [self.script_path.sha256, self.timeout_seconds]
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.script_path.data.strip()
+
+    @property
+    def asks_exit_code(self) -> bool:
+        return self.script_path.reads("EVAL_EXIT_CODE")
+
+    def grade(self, work: Work) -> Findings:
+        variables = self._variables(work.evidence)
+        with work.open_copy(work.workspace) as sandbox:
+            done = sandbox.exec(self._install(sandbox, work.evidence, variables))
+            result = get_file(sandbox, f"{sandbox.home}/{_FOLDER}/result.json") if done.ended == "exited" else None
+        return self._findings(done, result)
+
+    def _variables(self, evidence: Evidence) -> dict[str, str]:
+        message, variables = evidence.final_message, {"EVAL_EXIT_CODE": str(evidence.exit_code)}
+        if "\0" not in message and len(message.encode()) <= MAX_VARIABLE_BYTES:
+            return variables | {"EVAL_FINAL_MESSAGE": message}
+        if self.script_path.reads("EVAL_FINAL_MESSAGE"):
+            reason = "holds a NUL" if "\0" in message else f"is over {MAX_VARIABLE_BYTES // 1024} KiB"
+            raise GraderError(
+                f"{self.script_path.name} reads EVAL_FINAL_MESSAGE, but the response {reason} and does not fit "
+                "a variable. Read the file that EVAL_FINAL_MESSAGE_PATH names instead."
+            )
+        return variables
+
+    def _install(self, sandbox: Sandbox, evidence: Evidence, variables: dict[str, str]) -> Command:
+        source, folder = self.script_path, f"{sandbox.home}/{_FOLDER}"
+        files = Tree({**source.helpers, source.name: File(source.data, "executable")}).under("script")
+        files["response.txt"] = File(evidence.final_message.encode())
+        files["transcript.json"] = File(_TRANSCRIPT.dump_json(evidence.transcript, exclude_none=True))
+        sandbox.put(sandbox.home, files.under(_FOLDER))
+        paths = {
+            "EVAL_FINAL_MESSAGE_PATH": f"{folder}/response.txt",
+            "EVAL_TRANSCRIPT_PATH": f"{folder}/transcript.json",
+            "EVAL_RESULT_PATH": f"{folder}/result.json",
+        }
+        argv = [*find_interpreter(sandbox, source.name, source.data), f"{folder}/script/{source.name}"]
+        return Command(argv, variables | paths, timeout=self.timeout_seconds)
+
+    def _findings(self, done: Completed, result: bytes | None) -> Findings:
+        name, failure = self.script_path.name, self._failure(done)
+        try:
+            checks = None if result is None else read_result(result)
+        except ValueError as error:
+            if not failure:
+                raise GraderError(f"what {name} wrote to EVAL_RESULT_PATH is unusable: {error}") from None
+            checks = None  # It failed before it had finished writing.
+        if checks is None or (failure and not checks):
+            return Findings([Check(self.rubric(), f"{name} exits 0", not failure, _evidence(done, failure))])
+        return Findings(checks, veto=failure and f"{name} {failure}{_last_words(done)}")
+
+    def _failure(self, done: Completed) -> str | None:
+        if done.ended == "timeout":
+            return f"timed out after {self.timeout_seconds:g} s"
+        if done.ended == "too_much_output":
+            return "printed too much and was ended"
+        return f"exited {done.exit_code}" if done.exit_code else None
+
+
+def _stderr(done: Completed) -> str:
+    """Only the end of a long one is kept. Its first line is then cut, perhaps through a credential."""
+    whole_lines = done.stderr.partition(b"\n")[2] if len(done.stderr) >= KEPT_STDERR_BYTES else done.stderr
+    return whole_lines.decode(errors="replace").strip()
+
+
+def _evidence(done: Completed, failure: str | None) -> str:
+    printed = done.stdout.decode(errors="replace").strip()
+    return "\n".join(filter(None, [printed, _stderr(done), f"({failure})"])) if failure else printed
+
+
+def _last_words(done: Completed) -> str:
+    line = _stderr(done).rpartition("\n")[2]
+    return f": {line}" if 0 < len(line) <= 500 else ""

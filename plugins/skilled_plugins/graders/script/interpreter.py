@@ -1,0 +1,43 @@
+"""Choosing the program that runs a script, so that it needs no run bit."""
+
+import os
+from pathlib import PurePosixPath
+
+from skilled.plugin.grader import GraderError
+from skilled.plugin.sandbox import Command, Sandbox
+
+BY_EXTENSION = {
+    ".sh": ("bash", "sh"),
+    ".bash": ("bash",),
+    ".zsh": ("zsh",),
+    ".py": ("python3", "python"),
+    ".js": ("node",),
+    ".mjs": ("node",),
+    ".cjs": ("node",),
+    ".rb": ("ruby",),
+    ".pl": ("perl",),
+}
+# `command -v` vouches for any path that exists, even one that cannot be run.
+_IS_INSTALLED = 'found=$(command -v "$1") && [ -f "$found" ] && [ -x "$found" ]'
+
+
+def command_lines(name: str, data: bytes) -> list[list[str]]:
+    """The ways to run a script, best first, each less the script's path."""
+    if data.startswith(b"#!") and (words := os.fsdecode(data[2:].partition(b"\n")[0]).split()):
+        return [words]
+    return [[program] for program in BY_EXTENSION.get(PurePosixPath(name).suffix.lower(), ())]
+
+
+def find_interpreter(sandbox: Sandbox, name: str, data: bytes) -> list[str]:
+    """Looked for beforehand: an exit code of 127 could as well be the script's own verdict."""
+    choices = command_lines(name, data)
+    for argv in choices:
+        if not sandbox.exec(Command(["sh", "-c", _IS_INSTALLED, "sh", _program(argv)])).exit_code:
+            return argv
+    raise GraderError(f"{name} cannot start: {_program(choices[0])} is not installed in the sandbox")
+
+
+def _program(argv: list[str]) -> str:
+    if PurePosixPath(argv[0]).name != "env":
+        return argv[0]
+    return next((word for word in argv[1:] if not word.startswith("-") and "=" not in word), argv[0])

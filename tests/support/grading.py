@@ -1,0 +1,89 @@
+"""For tests of graders: grading in this process, and judges that are small programs."""
+
+import json
+import sys
+import textwrap
+
+from skilled.contract.evidence import Evidence, Message, ToolCall, ToolResult
+from skilled.contract.tree import File, Tree
+from skilled.plugin import registry
+from skilled.plugin.sources import Sources
+from skilled.testing.grader import copies_in, graded
+
+# Judges written in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `reply(...)` and `decide(...)`.
+_JUDGE = """\
+import json, os, re, sys, time
+from pathlib import Path
+request = json.loads(Path(sys.argv[1]).read_text("utf-8"))
+prompt, case_id = request["messages"][-1]["content"], request["case_id"]
+criteria = re.findall(r"^\\d+\\. (.*)", prompt.rpartition("\\nCriteria:\\n")[2], re.M)
+said = "".join(re.findall(r": final message>>>\\n(.*?)\\n<<<END", prompt, re.S))
+files = {{str(path): path.read_text(errors="replace") for path in Path().rglob("*") if path.is_file()}}
+log = Path({log!r})
+with log.open("a") as lines:
+    lines.write(json.dumps({{"request": request, "prompt": prompt, "files": files}}) + "\\n")
+calls = sum(json.loads(line)["request"]["case_id"] == case_id for line in log.read_text().splitlines())
+def reply(text, **fields):
+    print(json.dumps({{"exit_code": 0, "final_message": text, "input_tokens": 50, "output_tokens": 5, **fields}}))
+    sys.exit(0)
+def verdicts(*passed):
+    entries = [{{"criterion": n, "evidence": "seen", "passed": each}} for n, each in enumerate(passed, 1)]
+    return json.dumps({{"verdicts": entries}})
+def decide():
+    reply(verdicts(*(criterion.split()[-1] in said for criterion in criteria)))
+"""
+
+
+def judge_engine(project, code="decide()"):
+    """An engine block. `decide()` passes each criterion whose last word is in the final message."""
+    project.write("evals/judge.py", _JUDGE.format(log=str(project.base / "judge.log")) + textwrap.dedent(code))
+    local = {"command": sys.executable, "args": ["-SE", "evals/judge.py", "${input_file}"]}
+    return {"name": "test-judge", "custom": {"local": local}}
+
+
+def judge_calls(project):
+    """What the judge was given in each call: `request`, `prompt` and `files`."""
+    log = project.base / "judge.log"
+    return [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
+
+
+def agent_judge(engine, *criteria, **settings):
+    return {"type": "agent_judge", "criteria": list(criteria), **({"engine": engine} if engine else {}), **settings}
+
+
+def script(project, name, content, **settings):
+    project.write(name, content)
+    return {"type": "script", "script_path": name, **settings}
+
+
+def host():
+    return registry.load("sandboxes", "none")(type="none")
+
+
+def read_grader(block, project=None, engine=None):
+    context = Sources(project.root, engine=engine) if project else None
+    return registry.load("graders", block["type"]).model_validate(block, context=context)
+
+
+def grade(block, evidence=None, project=None):
+    grader = read_grader(block, project)
+    return graded(grader, evidence or Evidence(), copies_in(host(), grader))
+
+
+def tree(files):
+    return Tree({path: File(text.encode()) if isinstance(text, str) else text for path, text in files.items()})
+
+
+def tool_use(name, arguments, output="", turn=1):
+    """A call and its result."""
+    call = ToolCall(id=json.dumps([name, arguments]), name=name, arguments=arguments)
+    result = ToolResult(call_id=call.id, status="success", content=output)
+    return [
+        Message(role="tool_call", tool_call=call, turn=turn),
+        Message(role="tool_result", tool_result=result, turn=turn),
+    ]
+
+
+def outcomes(row):
+    """Whether each assertion of a stored row passed."""
+    return [assertion["passed"] for assertion in row["grading"]["assertion_results"]]
