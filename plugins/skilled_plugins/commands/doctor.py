@@ -1,0 +1,23 @@
+from pathlib import Path
+
+import click
+
+from skilled.cli import verbose_option
+from skilled_plugins.commands.common import PATH, say
+
+
+@click.command()
+@click.argument("path", type=PATH, required=False)
+@verbose_option
+def doctor(path: Path | None, verbose: bool) -> int:
+    """Check plugins, sandboxes, agents and credentials.
+
+    It calls no model and downloads nothing. If there is a suite, here or at PATH, its own agent and sandbox are
+    tried. The exit code is 1 if a plugin is broken, if the suite cannot start, or, with no suite, if no agent can.
+    """
+    from skilled_plugins.commands.starting.diagnosis import Diagnosis
+
+    diagnosis = Diagnosis(path)
+    for line in diagnosis.lines():
+        say(line)
+    return int(diagnosis.failed)

@@ -1,0 +1,27 @@
+import click
+
+from skilled.cli import verbose_option
+
+NAMES = ("report", "verdict", "comparison", "manifest", "journal", "suite", "case")
+
+
+@click.command()
+@click.argument("name", type=click.Choice(NAMES), default="report", metavar="[NAME]")
+@verbose_option
+def schema(name: str, verbose: bool) -> None:
+    """Print the JSON Schema of a file.
+
+    \b
+    report      result.json and report.json (the default)
+    verdict     verdict.json, from `run --against`
+    comparison  the output of `compare --format json`
+    manifest    a stored iteration's _store/run.json
+    journal     one line of its _store/trials.jsonl
+    suite       eval.yaml, with the settings of the installed plugins
+    case        a case file, likewise
+    """
+    import json
+
+    from skilled_plugins.commands.schemas import json_schema
+
+    click.echo(json.dumps(json_schema(name), indent=2))

@@ -1,0 +1,156 @@
+"""`doctor`: how each part of this machine is, and what to do about it."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from skilled import entry_points
+from skilled.api import Overrides, SkilledError
+from skilled.plugin import registry
+from skilled.plugin.credentials import secrets_among
+from skilled.plugin.documents import shown
+from skilled.plugin.engine import Engine
+from skilled.plugin.grader import Grader
+from skilled.plugin.renderer import Renderer
+from skilled.plugin.sandbox import Environment
+from skilled.plugin.simulator import Simulator
+from skilled.run.executor import Executor
+from skilled.run.isolation import require_isolation
+from skilled.run.secrets import SHORTEST, Substitution
+from skilled.run.trial import Setup
+from skilled_plugins.commands.starting import machine
+from skilled_plugins.commands.suites import open_suite, suite_file
+from skilled_plugins.wording import count
+
+_INTERFACES: dict[str, Callable[..., object]] = {
+    "engines": Engine,
+    "sandboxes": Environment,
+    "graders": Grader,
+    "simulators": Simulator,
+    "renderers": Renderer,
+    "executors": Executor,
+}
+State = Literal["ok", "no", "?", "FAIL"]
+"""`no` is something that one can do without. `?` is for what only a run can tell."""
+
+
+class Finding(NamedTuple):
+    state: State
+    name: str
+    text: str
+
+
+@dataclass
+class Diagnosis:
+    path: Path | None
+    failed: bool = False
+    _secrets: dict[str, str] = field(default_factory=lambda: secrets_among(os.environ))
+    _unloadable: set[tuple[str, str]] = field(default_factory=set)
+    _working: list[Environment] = field(default_factory=list)
+    _has_agent: bool = False
+
+    def lines(self) -> Iterator[str]:
+        """As they are found, since a check can take seconds."""
+        sections = {
+            "Plugins": self._plugins(),
+            "Sandboxes": self._each("sandboxes", self._sandbox),
+            "Agents": self._each("engines", self._agent),
+            "Suite": self._suite(),
+        }
+        for title, findings in sections.items():
+            yield title
+            yield from map(self._line, findings)
+        yield "\nNot ready: put right what is marked FAIL." if self.failed else "\nReady. No model was called."
+
+    def _line(self, finding: Finding) -> str:
+        self.failed |= finding.state == "FAIL"
+        markers = {value: f"[redacted {name}]" for name, value in self._secrets.items() if len(value) >= SHORTEST}
+        start = f"  {finding.state:<5} {finding.name:<12} "
+        return start + Substitution(markers).text(finding.text).replace("\n", "\n" + " " * len(start))
+
+    def _plugins(self) -> Iterator[Finding]:
+        plugins = [(kind, name) for kind in registry.KINDS for name in entry_points.names(kind)]
+        for kind, name in plugins:
+            try:
+                _load(kind, name)
+            except SkilledError as error:
+                self._unloadable.add((kind, name))
+                yield _unloadable(kind, name, error)
+        yield Finding("ok", "installed", f"{count(len(plugins) - len(self._unloadable), 'plugin')} load")
+
+    def _each(self, kind: str, examine: Callable[[str], Finding]) -> Iterator[Finding]:
+        for name in (name for name in entry_points.names(kind) if (kind, name) not in self._unloadable):
+            try:
+                yield machine.attempt(partial(examine, name))
+            except machine.NeedsSettings:
+                yield Finding("?", name, "can only be tried with a suite's settings")
+            except SkilledError as error:
+                yield Finding("no", name, str(error))
+
+    def _sandbox(self, name: str) -> Finding:
+        environment = machine.plain_environment(name)
+        if not (seen := machine.try_sandbox(environment)):
+            return Finding("?", name, "is installed. Only a run can try it, since that takes an image")
+        self._working.append(environment)
+        return Finding("ok", name, seen if environment.isolated else f"{seen}, but does not isolate: no --baseline")
+
+    def _agent(self, name: str) -> Finding:
+        credentials = self._credentials(engine := machine.plain_engine(name))
+        if missing := machine.missing_programs(engine):
+            return Finding("no", name, f"{missing}\n{credentials}")
+        if not (local := [environment for environment in self._working if not environment.image]):
+            return Finding("?", name, f"is installed, but there is no sandbox to try it in\n{credentials}")
+        environment = max(local, key=lambda environment: environment.isolated)
+        version = machine.try_engine(Setup(environment, engine)).version
+        self._has_agent = True
+        return Finding("ok", name, f"{version or 'it'} works in the sandbox {environment.type}\n{credentials}")
+
+    def _credentials(self, engine: Engine) -> str:
+        """Where they come from. Their values are kept only to be hidden."""
+        self._secrets |= (secrets := engine.secrets())
+        # A numbered name is that of a part of a credential, or of one that is no longer this engine's.
+        values = {value for name, value in secrets.items() if value and not name.rpartition(" ")[2].isdecimal()}
+        variables = sorted(name for name, value in os.environ.items() if value.strip() in values)
+        return f"credential: {', '.join(variables) or ('from a login or a file' if values else 'none found')}"
+
+    def _suite(self) -> Iterator[Finding]:
+        file = suite_file(self.path)
+        if self.path or file.exists():
+            try:
+                yield machine.attempt(partial(self._try_suite, file))
+            except SkilledError as error:
+                yield Finding("FAIL", shown(file), str(error))
+            return
+        yield Finding("no", "none here", "`skilled init`, in a Skill's folder, writes one")
+        if not self._has_agent:
+            yield Finding("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
+
+    def _try_suite(self, file: Path) -> Finding:
+        suite = open_suite(file, Overrides())
+        setup, name = Setup.of(suite), shown(file)
+        engine, environment = setup.engine, setup.environment
+        credentials = self._credentials(engine)
+        if suite.settings.benchmark.enabled:
+            require_isolation(environment, engine)
+        facts = f"is valid: {count(len(suite.cases), 'case')} for {engine.name} in the sandbox {environment.type}"
+        if not (environment.image or environment.setup_steps):
+            machine.try_engine(setup)
+            return Finding("ok", name, f"{facts}, which can start")
+        machine.try_sandbox(environment)
+        untried = "The agent was not tried: that needs the image or the set-up steps, which only a run prepares"
+        return Finding("?", name, f"{facts}\n{untried}\n{credentials}")
+
+
+def _load(kind: str, name: str) -> object:
+    return registry.load_class(kind, name, _INTERFACES[kind]) if kind in _INTERFACES else registry.load(kind, name)
+
+
+def _unloadable(kind: str, name: str, error: SkilledError) -> Finding:
+    point = registry.find(kind, name)[0]
+    if point.extras and isinstance(error.__cause__, ModuleNotFoundError):
+        return Finding("no", name, str(error))
+    package = point.dist.name if point.dist else "its package"
+    return Finding("FAIL", name, f"{error}\nUpgrade, reinstall or uninstall {package}")

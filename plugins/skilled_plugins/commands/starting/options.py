@@ -1,0 +1,21 @@
+"""The options of the commands that write an eval.yaml."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from skilled_plugins.commands.common import installed
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def choice_options(command: F) -> F:
+    options = [
+        click.option("--engine", metavar="NAME", shell_complete=installed("engines"), help="[default: one that works]"),
+        click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="[default: the safest]"),
+        click.option("--image", metavar="NAME", help="The sandbox's container image."),
+    ]
+    for option in reversed(options):
+        command = option(command)
+    return command

@@ -1,0 +1,44 @@
+"""docs/getting-started.md, exactly as written, from an installed wheel in an empty folder."""
+
+import json
+import re
+
+from support.agents import ScriptedModel, needs_claude
+from support.machine import needs_bwrap, without_docker
+from support.project import REPOSITORY
+from support.wheel import installed, wheel  # noqa: F401
+
+PAGE = (REPOSITORY / "docs/getting-started.md").read_text()
+# The page is typed into one shell, which goes on after a failure.
+SHELL = """set +e; trap 'echo "exit $?: $BASH_COMMAND"' ERR\n"""
+
+
+def blocks(language):
+    return re.findall(rf"^```{language}\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
+
+
+def writer(request):
+    """Loads the Skill for anything but arithmetic, and knows the house style only if it has read it."""
+    if request.position == 0 and "- release-notes:" in request.text and "17 times" not in request.text:
+        return {"skill": "release-notes"}
+    return "FIXED: Empty tables export." if "with FIXED:" in request.text else "Empty tables export."
+
+
+@needs_bwrap
+@needs_claude
+def test_the_page_works_as_written(installed, project):  # noqa: F811
+    (folder := project.base / "empty").mkdir()
+    with ScriptedModel(writer) as model:
+        script = SHELL + "".join(blocks("sh")) + "skilled validate --strict\n"
+        result = installed.shell(script, folder, without_docker(project).env | model.env)
+    failures = re.findall(r"^exit (\d+): (\S+ \S+ \S+)?", result.out, re.MULTILINE)
+    assert failures == [("1", "skilled run --against")], result.text
+    assert all(shown.strip() in result.out for shown in blocks("text")), result.out
+    for path in re.findall(r"`(\.\./release-notes-workspace/\S*)`", PAGE):
+        assert (folder / "release-notes" / path).exists()
+    output = folder / "release-notes-workspace"
+    rows = json.loads((output / "iteration-2/result.json").read_text())["case_results"]
+    assert [(row["case_id"], row["configuration"]) for row in rows if row["status"] != "PASS"] == [
+        ("bug-fix", "without_skill")
+    ]
+    assert json.loads((output / "iteration-3/verdict.json").read_text())["verdict"] == "regressed"
