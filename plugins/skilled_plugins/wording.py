@@ -112,6 +112,7 @@ class Spending:
     """What the calls of agents, judges and simulated users took. Unknown amounts are counted, not added."""
 
     tokens: int = 0
+    cached_tokens: int = 0
     dollars: float = 0
     calls: int = 0
     without_tokens: int = 0
@@ -121,9 +122,11 @@ class Spending:
     def add(self, row: Row) -> None:
         if not row.reused_from:
             self._call(row.input_tokens + row.output_tokens if row.usage_known else None, row.cost_usd)
+            self.cached_tokens += row.cache_read_tokens + row.cache_write_tokens
             self.partial |= row.usage_status == "partial"
         for usage in filter(None, (row.judge_usage, None if row.reused_from else row.simulator_usage)):
             self._call(None if usage.status == "unavailable" else usage.tokens, usage.cost_usd)
+            self.cached_tokens += usage.cache_read_tokens + usage.cache_write_tokens
             self.partial |= usage.status == "partial"
         if not row.judge_usage and (judged := row.judge_input_tokens + row.judge_output_tokens):
             self._call(judged, None)

@@ -1,51 +1,57 @@
-"""Reports as plain data, made by hand or by Hypothesis."""
+"""Results from the short notation of rows.py, and readers for what renderers write."""
 
-from hypothesis import strategies as st
+from html.parser import HTMLParser
 
+from markdown_it import MarkdownIt
 
-def graded(*passes, legacy=False, **fields):
-    passed, total = sum(passes), len(passes)
-    assertions = [
-        {"text": f"check {n}", "passed": each} | ({} if legacy else {"id": f"a{n}"}) for n, each in enumerate(passes)
-    ]
-    summary = {"passed": passed, "failed": total - passed, "total": total, "pass_rate": passed / total if total else 0}
-    identity = {} if legacy else {"scoring_version": "skilled/2", "rubric_id": "r1"}
-    status = "PASS" if all(passes) else "FAIL"
-    return {"status": status, "assertion_results": assertions, "summary": summary, **identity, **fields}
+from skilled.contract.compare import compare_runs
+from skilled.plugin.renderer import Results
+from skilled.testing.results import report
+from support.rows import rows
+
+WORD_JOINER = "\u2060"
 
 
-def row(case_id="a", *passes, legacy=False, **fields):
-    grading = graded(*passes, legacy=legacy) if passes else None
-    status = grading["status"] if grading else "PASS"
-    return {
-        "case_id": case_id,
-        "configuration": "with_skill",
-        "status": status,
-        "prompt": "p",
-        "grading": grading,
-    } | fields
+def run_of(ours, theirs=(), **fields):
+    """The nth letter of each case is its trial in the nth iteration. `fields` go to the rows with the Skill."""
+    iterations, seen = {}, {}
+    for row in [*rows(ours, **fields), *rows(theirs, "without_skill")]:
+        number = seen[row.case_id, row.configuration] = seen.get((row.case_id, row.configuration), -1) + 1
+        iterations.setdefault(number, []).append(row)
+    return Results([report(each) for each in iterations.values()])
 
 
-def report(*rows, **fields):
-    return {"skill_name": "s", "schema_version": "v1alpha1", "case_results": list(rows), **fields}
+def single(*trials, **fields):
+    return Results([report(trials, **fields)])
 
 
-@st.composite
-def _rows(draw, key):
-    passes = draw(st.lists(st.booleans(), max_size=3))
-    fields = draw(
-        st.fixed_dictionaries(
-            {"response": st.text(max_size=20)},
-            optional={
-                "status": st.sampled_from(["PASS", "FAIL", "ERROR", "SKIP"]),
-                "prompt": st.sampled_from(["", "q"]),
-            },
-        )
-    )
-    return row(key[0], *passes, legacy=draw(st.booleans()), configuration=key[1], **fields)
+def compared(renderer, before, after):
+    return renderer.render_comparison(compare_runs(before.reports, after.reports), before, after)
 
 
-@st.composite
-def reports(draw):
-    keys = st.tuples(st.sampled_from("abcd"), st.sampled_from([None, "with_skill", "without_skill"]))
-    return report(*(draw(_rows(key)) for key in draw(st.lists(keys, unique=True, max_size=8))))
+class Page(HTMLParser):
+    """The tags of some HTML, and its text inside and outside code."""
+
+    def __init__(self, html):
+        super().__init__()
+        self.tags, self.text, self.prose, self._open = [], "", [], []
+        self.feed(html)
+        assert not set(self._open) & {"details", "code", "script"}
+
+    @classmethod
+    def from_markdown(cls, markdown):
+        return cls(MarkdownIt("commonmark").enable(["table", "strikethrough"]).render(markdown))
+
+    def handle_starttag(self, tag, attrs):
+        self.tags.append(tag)
+        self._open.append(tag)
+
+    def handle_endtag(self, tag):
+        assert tag in self._open
+        while self._open.pop() != tag:
+            pass
+
+    def handle_data(self, data):
+        if not {"script", "style"} & set(self._open):
+            self.text += data.replace(WORD_JOINER, "")
+            self.prose += [] if "code" in self._open else [data]

@@ -3,6 +3,8 @@
 import json
 import os
 from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
 from typing import TextIO
 
 from skilled.contract.report import Row
@@ -13,6 +15,7 @@ from skilled.run.outcome import Outcome
 from skilled.run.trial import Trial
 
 ROW_FIELDS = {"status", "error_kind", "duration_ms", "cost_usd", "skill_activation", "reused_from"}
+LAST = "run_finished"
 
 
 class EventLog:
@@ -22,20 +25,16 @@ class EventLog:
         self._path, self._invocation = options.event_log, os.urandom(16).hex()
         self._file: TextIO | None = None
         self._sequence = 0
-        self._run: RunInfo | None = None
-        self._open: dict[int, Counter[str]] = {}
+        self._folders: Sequence[Path] = ()
+        self._planned: int | None = None
+        self._open: dict[int, Counter[tuple[str, str]]] = {}
 
     @hook
     def run_started(self, run: RunInfo) -> None:
-        self._run = run
-        self._write(
-            "run_started",
-            run_id=run.run_id,
-            **run.header.model_dump(include={"skill_name", "engine_name", "model_name"}),
-            iterations=len(run.folders),
-            trials=run.trials,
-            parallelism=run.parallelism,
-        )
+        self._folders, self._planned = run.folders, run.trials and run.trials // len(run.folders)
+        names = run.header.model_dump(include={"skill_name", "engine_name", "model_name"})
+        sizes = {"iterations": len(run.folders), "trials": run.trials, "parallelism": run.parallelism}
+        self._write("run_started", run_id=run.run_id, **names, **sizes)
 
     @hook
     def trial_started(self, trial: Trial) -> None:
@@ -45,39 +44,47 @@ class EventLog:
 
     @hook
     def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
-        if not (self._path and self._run):
+        if not self._path:
             return
-        statuses = self._enter(trial.iteration)
-        statuses[row.status] += 1
+        finished = self._enter(trial.iteration)
+        finished[trial.configuration, row.status] += 1
         tokens = row.input_tokens + row.output_tokens if row.usage_known else None
-        fields = row.model_dump(include=ROW_FIELDS)
-        self._write("case_completed", **_identity(trial), **fields, tokens=tokens, resumed=resumed)
-        if statuses.total() * len(self._run.folders) == self._run.trials:
-            self._leave(trial.iteration, complete=row.error_cause != "interrupted")
+        self._write(
+            "case_completed", **_identity(trial), **row.model_dump(include=ROW_FIELDS), tokens=tokens, resumed=resumed
+        )
+        if finished.total() == self._planned:
+            self._leave(trial.iteration)
 
     @hook
     def run_finished(self, outcome: Outcome | None) -> None:
         for index in sorted(self._open):
-            self._leave(index, complete=bool(outcome and not outcome.stop))
-        verdict = outcome.results.verdict if outcome else None
+            self._leave(index)
         self._write(
-            "run_finished",
-            complete=bool(outcome and not outcome.stop),
+            LAST,
             exit_code=outcome.exit_code if outcome else None,
-            stop_reason=outcome.stop.reason if outcome and outcome.stop else None,
-            verdict=verdict.verdict if verdict else None,
+            stop_reason=(outcome.stop and outcome.stop.reason) if outcome else "it broke off without a report",
+            verdict=outcome.results.verdict.verdict if outcome and outcome.results.verdict else None,
         )
         if self._file:
             self._file.close()
 
-    def _enter(self, index: int) -> Counter[str]:
-        if index not in self._open and self._run:
+    def _enter(self, index: int) -> Counter[tuple[str, str]]:
+        if index not in self._open:
             self._open[index] = Counter()
-            self._write("iteration_started", iteration=index + 1, folder=str(self._run.folders[index]))
+            self._write("iteration_started", iteration=index + 1, folder=str(self._folders[index]))
         return self._open[index]
 
-    def _leave(self, index: int, complete: bool) -> None:
-        self._write("iteration_completed", iteration=index + 1, complete=complete, statuses=self._open.pop(index))
+    def _leave(self, index: int) -> None:
+        finished, statuses = self._open.pop(index), dict[str, dict[str, int]]()
+        for (configuration, status), number in finished.items():
+            statuses.setdefault(configuration, {})[status] = number
+        self._write(
+            "iteration_completed",
+            iteration=index + 1,
+            planned=self._planned,
+            finished=finished.total(),
+            statuses=statuses,
+        )
 
     def _write(self, event: str, **payload: object) -> None:
         if not self._path:
@@ -95,7 +102,7 @@ class EventLog:
             "event": event,
             "payload": payload,
         }
-        self._file.write(json.dumps(line | {"last_event": True} if event == "run_finished" else line) + "\n")
+        self._file.write(json.dumps(line | {"last_event": True} if event == LAST else line) + "\n")
 
 
 def _identity(trial: Trial) -> dict[str, object]:

@@ -79,7 +79,7 @@ def _against(results: Results, verdict: Verdict) -> Iterator[Element]:
     yield _test(
         "(the verdict)", 0, notes, _element(tag, notes, message=verdict.summary, type=verdict.verdict) if tag else None
     )
-    trials = by_case(getattr(results, "new_rows", ()) or results.rows)
+    trials = by_case(results.new_rows or results.rows)
     for case in verdict.cases:
         rows, counts, outcome = trials.get(case.case_id, []), verdict_counts(case), None
         if case.suspect and verdict.verdict == "regressed":

@@ -13,11 +13,15 @@ MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for 
 MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 8, 10, 12
 MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "⚪"}
 
-_MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])|^[-+=]")
-_LIST_NUMBER = re.compile(r"^(\d+)([.)])")
-# GitHub finds mentions, references, addresses, emoji and formulas after it has undone the escapes.
+_MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\w$])")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?!\S)")
+# GitHub finds these after it has undone the escapes, so an invisible character has to split them.
 _LINKED = re.compile(
-    r"(?<=[@:])(?=\S)|(?<=#)(?=\d)|(?<=www)(?=\.)|(?<=gh)(?=-\d)|(?=\\\$(?![\d,.]+(?: |$)))", re.IGNORECASE
+    r"""(?<=@)(?<!pass@) | (?<=pass@)(?!\d+[,)])  # Mentions and mail addresses
+      | (?<=\#)(?=\d) | (?<=gh)(?=-\d)            # References
+      | (?<=:)(?=\S) | (?<=www)(?=\.)             # Web addresses and emoji
+      | (?=\\\$)                                  # Formulas""",
+    re.IGNORECASE | re.VERBOSE,
 )
 WORD_JOINER = "\u2060"
 

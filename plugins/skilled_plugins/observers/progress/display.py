@@ -27,7 +27,9 @@ class Display:
         self._live.start(refresh=True)
 
     def print(self, line: str) -> None:
-        self._console.print(Text(line), soft_wrap=True)
+        text = Text(line)
+        text.highlight_regex(r"^\[[\d/]+\] (?:(?P<red>FAIL|ERROR)|(?P<green>PASS))")
+        self._console.print(text, soft_wrap=True)
 
     def close(self) -> None:
         self._live.stop()

@@ -71,7 +71,7 @@ def _trial(row: Row, read: Reader, share: int) -> dict[str, Any]:
 def _notices(row: Row) -> Iterator[Entry]:
     if row.error:
         blame = "missing data, not the Skill's failure" if row.is_missing else "counted as a failure"
-        yield "bad", f"{row.error_kind or 'an'} error ({blame})".capitalize(), row.error
+        yield "bad", f"{(row.error_kind or 'an').capitalize()} error ({blame})", row.error
     if row.denied_tools:
         yield "warn", "Denied tool calls", ", ".join(row.denied_tools)
     for number, attempt in enumerate(row.attempts, 1):
@@ -129,7 +129,7 @@ def _message(message: Message) -> Entry:
     if call := message.tool_call:
         return "tool", call.name, _as_text(call.arguments)
     if result := message.tool_result:
-        return "result", f"Result {result.status}".strip(), _as_text(result.content)
+        return "result", f"Result ({result.status})" if result.status else "Result", _as_text(result.content)
     labels = {"user": "User", "assistant": "Agent"}
     return message.role if message.role in labels else "result", labels.get(message.role, "Tool"), message.content or ""
 

@@ -5,14 +5,14 @@ from skilled.contract.verdict import Answer, CaseVerdict, Verdict
 from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story.figures import change_table, facts, warnings
 from skilled_plugins.renderers.story.findings import dormancy
-from skilled_plugins.renderers.story.parts import CaseStory, Story, Tone, bars
+from skilled_plugins.renderers.story.parts import AFTER, BEFORE, CaseStory, Story, Tone, bars
 from skilled_plugins.wording import one_line, percent, verdict_counts
 
 TONES: dict[Answer, Tone] = {"regressed": "bad", "improved": "good", "no_change_found": "plain", "incomplete": "warn"}
 
 
 def against_story(results: Results, verdict: Verdict) -> Story:
-    report, old_rows, new_rows = results.report, results.old_rows, getattr(results, "new_rows", ()) or results.rows
+    report, old_rows, new_rows = results.report, results.old_rows, results.new_rows or results.rows
     old, new = by_case(old_rows), by_case(new_rows)
     stopped = report.stop_reason if verdict.verdict == "incomplete" else None
     cases = [
@@ -40,7 +40,7 @@ def against_story(results: Results, verdict: Verdict) -> Story:
         findings=verdict.notes,
         bars=bars(("Change, first round", verdict.difference), signed=True),
         measures=change_table(old_rows, new_rows),
-        sides=["Before", "After"],
+        sides=[BEFORE, AFTER],
         cases=cases,
         sections={"Warnings": warnings(results)},
         facts=shown,

@@ -4,14 +4,14 @@ from collections.abc import Iterator
 
 from skilled.contract.benchmark import tally
 from skilled.contract.compare import NOT_PROOF, CaseChange, Comparison, Totals
-from skilled.contract.fingerprints import NOT_COVERED
+from skilled.contract.fingerprints import NOT_COVERED, some
 from skilled.contract.repeats import analyse
 from skilled.contract.report import WITH_SKILL, Row
 from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story import contrast
 from skilled_plugins.renderers.story.figures import change_table, setting
 from skilled_plugins.renderers.story.findings import dormancy
-from skilled_plugins.renderers.story.parts import CaseStory, Story, Tone, bars
+from skilled_plugins.renderers.story.parts import AFTER, BEFORE, CaseStory, Story, Tone, bars
 from skilled_plugins.wording import count, percent
 
 ONE_SAMPLE = (
@@ -32,18 +32,23 @@ def comparison_story(comparison: Comparison, before: Results, after: Results) ->
         headline=headline,
         summary="" if repeats else _summary(comparison.summary),
         alerts=[
+            *([] if repeats else _lost_trials(comparison, after)),
             *(warning for warning in comparison.warnings if warning not in {*changes, *caveats}),
             *dormancy(after.report, [row for row in after.rows if not row.is_baseline]),
         ],
         findings=list(contrast.findings(repeats, old, new)) if repeats else [ONE_SAMPLE] * comparison.has_regressions,
         bars=[
-            *bars(("Before", old.rate if old else None), ("After", new.rate if new else None)),
+            *bars((BEFORE, old.rate if old else None), (AFTER, new.rate if new else None)),
             *bars(("Change", repeats.difference if repeats else None), signed=True),
         ],
         measures=change_table(before.rows, after.rows),
-        sides=["Before", "After"],
+        sides=[BEFORE, AFTER],
         cases=list(contrast.cases(repeats, before, after) if repeats else _cases(comparison, before, after)),
-        sections={"What differs between the runs": changes, "Limits of a comparison": caveats},
+        sections={
+            "What differs between the runs": changes,
+            "Compared by verdict alone": [] if repeats else _unscored(comparison, after),
+            "Limits of a comparison": caveats,
+        },
         facts=_facts(before, after),
     )
 
@@ -51,14 +56,23 @@ def comparison_story(comparison: Comparison, before: Results, after: Results) ->
 def _headline(totals: Totals, before: Results, after: Results) -> tuple[Tone, str]:
     if not totals.matched:
         return "warn", "Nothing was compared."
-    matched = count(totals.matched, "case")
+    paired = any(row.is_baseline for row in after.report.case_results)
+    matched = count(totals.matched, "result" if paired else "case")
     if totals.regressions:
         return "bad", f"Regressed: {totals.regressions:,} of {matched} got worse."
-    if not all(side.report.complete and tally(side.report.case_results).graded for side in (before, after)):
+    if not all(side.report.complete and not tally(side.report.case_results).missing for side in (before, after)):
         return "warn", f"Incomplete: no regression in {matched}, but not everything was measured."
     if totals.improvements:
         return "good", f"Improved: {totals.improvements:,} of {matched} got better, and none got worse."
     return "plain", f"No regression and no improvement in {matched}."
+
+
+def _lost_trials(comparison: Comparison, after: Results) -> Iterator[str]:
+    lost = {(row.case_id, row.configuration) for row in after.report.case_results if row.is_missing}
+    if blameless := [
+        case.case_id for case in comparison.cases if case.regression and (case.case_id, case.configuration) in lost
+    ]:
+        yield f"Counted as regressed only because the new trial is missing, which says nothing about the Skill: {some(blameless)}."
 
 
 def _summary(totals: Totals) -> str:
@@ -91,8 +105,18 @@ def _note(case: CaseChange) -> str:
     return " ".join([f"{statuses}{score}{'.' if case.warnings else ''}", *case.warnings])
 
 
+def _unscored(comparison: Comparison, after: Results) -> list[str]:
+    """A case that looks unchanged may hide a fall in its score. One with no judge has none to hide."""
+    judged = {(row.case_id, row.configuration) for row in after.report.case_results if row.grading}
+    cases: dict[str, list[str]] = {}
+    for case in comparison.cases:
+        if case.change == "unchanged" and (case.case_id, case.configuration) in judged:
+            cases.setdefault(" ".join(case.warnings), []).append(case.case_id)
+    return [f"{why} ({some(dict.fromkeys(ids))})" for why, ids in cases.items() if why]
+
+
 def _facts(before: Results, after: Results) -> dict[str, str]:
-    old, new = (setting(side.report) | {"Trials": f"{len(side.rows):,}"} for side in (before, after))
+    old, new = (setting(side.report) | {"Trials a side": f"{len(side.rows):,}"} for side in (before, after))
     return {
         name: old[name] if old[name] == new[name] else f"{old[name] or 'not recorded'} → {new[name] or 'not recorded'}"
         for name in old

@@ -12,10 +12,11 @@ from skilled_plugins.renderers.story.parts import CaseStory, Tone, chance
 from skilled_plugins.wording import before_and_now, count, percent
 
 MOST_NAMED = 3
+SUSPECT_FALL = 0.5
 
 
 def headline(contrast: Contrast) -> tuple[Tone, str]:
-    if not contrast.cases:
+    if not (contrast.trials or contrast.missing):
         return "warn", "Nothing was compared."
     if contrast.verdict == "incomplete":
         why = "missing trials could change the answer" if contrast.missing_could_change else "a run stopped early"
@@ -51,7 +52,7 @@ def findings(contrast: Contrast, before: Rates | None, after: Rates | None) -> I
 def cases(contrast: Contrast, before: Results, after: Results) -> Iterator[CaseStory]:
     old, new = (by_case(row for row in side.rows if not row.is_baseline) for side in (before, after))
     labelled = [
-        *((case.case_id, _label(case, contrast), _change(case)) for case in contrast.cases),
+        *((case.case_id, _label(case), _change(case)) for case in contrast.cases),
         *((case_id, "added", "") for case_id in contrast.added),
         *((case_id, "removed", "") for case_id in contrast.removed),
     ]
@@ -89,14 +90,15 @@ def _culprits(contrast: Contrast) -> str:
     return "; ".join(named) or f"the cases got {way} together, none standing out"
 
 
-def _label(case: CaseContrast, contrast: Contrast) -> str:
+def _label(case: CaseContrast) -> str:
     if not (case.before.trials and case.after.trials) and (case.before.missing or case.after.missing):
         return "missing"
     if case.change == "same":
         return "unchanged"
     if case.confirmed:
         return "regressed" if case.change == "worse" else "improved"
-    return "suspect" if case.change == "worse" and contrast.verdict == "regressed" else "changed"
+    fall = case.before.rate.value - case.after.rate.value if case.before.rate and case.after.rate else 0
+    return "suspect" if fall >= SUSPECT_FALL else "changed"
 
 
 def _change(case: CaseContrast) -> str:

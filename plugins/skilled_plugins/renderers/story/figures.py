@@ -9,7 +9,7 @@ from skilled.contract.fingerprints import some
 from skilled.contract.repeats import distinct
 from skilled.contract.report import Configuration, Report, Row
 from skilled.plugin.renderer import Results
-from skilled_plugins.renderers.story.parts import Table, points
+from skilled_plugins.renderers.story.parts import AFTER, BEFORE, WITH, WITHOUT, Table, points
 from skilled_plugins.wording import UNKNOWN, Spending, count, duration, money, one_line, percent
 
 
@@ -50,7 +50,7 @@ def lift_table(rows: Iterable[Row]) -> Table:
     tasks = [row for row in distinct(rows) if row.should_trigger is None]
     ours, theirs = ([row for row in tasks if row.is_baseline is side] for side in (False, True))
     return [
-        ("", "With the Skill", "Without", "Lift"),
+        ("", WITH, WITHOUT, "Lift"),
         *((one.label, one.mean(ours), one.mean(theirs), one.difference(ours, theirs)) for one in (*RATES, *COSTS)),
         (ACTIVATION.label, ACTIVATION.mean(ours), "", ""),
     ]
@@ -64,7 +64,7 @@ def change_table(before: Iterable[Row], after: Iterable[Row]) -> Table:
     if not any(row.duration_ms or row.usage_known for row in (*old, *new)):
         return []
     lines = ((one.label, one.mean(old), one.mean(new), one.difference(new, old)) for one in COSTS)
-    return [("", "Before", "After", "Change"), *lines]
+    return [("", BEFORE, AFTER, "Change"), *lines]
 
 
 def facts(results: Results, rows: Sequence[Row]) -> dict[str, str]:
@@ -78,6 +78,7 @@ def facts(results: Results, rows: Sequence[Row]) -> dict[str, str]:
         "Reused": f"{len(reused):,} from {some(dict.fromkeys(reused))}, at no cost to this run" if reused else "",
         "Agent time": duration(sum(row.duration_ms for row in rows if not row.reused_from) / 1000),
         "Tokens": spending.tokens_text,
+        "Cached tokens": f"{spending.cached_tokens:,}" if spending.cached_tokens else "",
         "Cost": spending.cost_text,
     }
     return {name: value for name, value in found.items() if value}

@@ -8,7 +8,7 @@ from skilled.contract.repeats import Analysis, Lift, Rates
 from skilled.contract.report import Report, Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import FEWEST_MOVED_CASES
-from skilled_plugins.renderers.story.parts import Bar, bars, chance
+from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, bars, chance
 from skilled_plugins.wording import count, one_line, percent
 
 
@@ -28,12 +28,8 @@ def of_run(analysis: Analysis, ours: Sequence[Row]) -> Iterator[str]:
 def chart(analysis: Analysis) -> list[Bar]:
     triggers, lift = analysis.triggers, analysis.lift
     rates = {
-        "With the Skill"
-        if analysis.without_skill
-        else "Pass rate of tasks"
-        if triggers
-        else "Pass rate": analysis.with_skill,
-        "Without": analysis.without_skill,
+        WITH if analysis.without_skill else "Pass rate of tasks" if triggers else "Pass rate": analysis.with_skill,
+        WITHOUT: analysis.without_skill,
         "Recall": triggers.recall if triggers else None,
         "False fires": triggers.false_fires if triggers else None,
     }

@@ -13,6 +13,8 @@ Tone = Literal["bad", "warn", "good", "plain"]
 Table = list[tuple[str, ...]]
 """The first row is the heading."""
 
+WITH, WITHOUT, BEFORE, AFTER = "With the Skill", "Without", "Before", "After"
+
 LABELS: dict[str, Tone] = {
     "regressed": "bad",
     "failed": "bad",
@@ -36,8 +38,10 @@ class Bar(NamedTuple):
     label: str
     estimate: Estimate
     signed: bool = False
-    is_reference: bool = False
-    """The side that the other is measured against."""
+
+    @property
+    def is_reference(self) -> bool:
+        return self.label in (WITHOUT, BEFORE)
 
     @property
     def value(self) -> str:
@@ -132,8 +136,9 @@ class Story:
         return [("", "Measured", "95% interval"), *((bar.label, bar.value, bar.interval) for bar in self.bars)]
 
     @property
-    def measures_across(self) -> Table:
-        return list(zip(*self.measures, strict=True))
+    def has_lift(self) -> bool:
+        """If so, the first finding is the verdict on it."""
+        return WITHOUT in self.sides
 
     @property
     def labels(self) -> Counter[str]:
@@ -149,7 +154,7 @@ def chance(p: float) -> str:
 
 
 def bars(*candidates: tuple[str, Estimate | None], signed: bool = False) -> list[Bar]:
-    return [Bar(label, estimate, signed, label in ("Before", "Without")) for label, estimate in candidates if estimate]
+    return [Bar(label, estimate, signed) for label, estimate in candidates if estimate]
 
 
 def _grouped(found: Iterable[Reason]) -> dict[str, list[Reason]]:

@@ -10,8 +10,8 @@ from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story import findings
 from skilled_plugins.renderers.story.against import against_story
 from skilled_plugins.renderers.story.figures import facts, lift_table, warnings
-from skilled_plugins.renderers.story.parts import Bar, CaseStory, Story, Tone
-from skilled_plugins.wording import count, one_line, percent
+from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, CaseStory, Story, Tone
+from skilled_plugins.wording import count, one_line, percent, reasons
 
 
 def run_story(results: Results) -> Story:
@@ -27,11 +27,11 @@ def run_story(results: Results) -> Story:
         tone=tone,
         headline=headline,
         summary=pass_rate(counts),
-        alerts=[*filter(None, [stopped]), *findings.dormancy(results.report, ours), *_gaps(ours)],
+        alerts=[*filter(None, [stopped]), *findings.dormancy(results.report, ours), *_gaps(rows)],
         findings=list(findings.of_run(analysis, ours)),
         bars=findings.chart(analysis),
         measures=lift_table(rows) if has_baseline else [],
-        sides=["With the Skill", "Without"] if has_baseline else ["Trials"],
+        sides=[WITH, WITHOUT] if has_baseline else ["Trials"],
         cases=list(_cases(results.reports, has_baseline)),
         sections={
             "Checks that tell nothing about the Skill": findings.blind_checks(analysis),
@@ -75,11 +75,11 @@ def _headline(counts: Tally, noun: str, stopped: bool) -> tuple[Tone, str]:
 
 
 def _gaps(rows: Sequence[Row]) -> Iterator[str]:
-    if lost := sum(row.is_missing and row.status == "ERROR" for row in rows):
-        yield (
-            f"Infrastructure or grader errors cost {count(lost, 'trial')}, which neither passed nor failed. "
-            "--resume tries again."
-        )
+    lost = [row for row in rows if row.is_missing and row.status == "ERROR"]
+    if ours := sum(not row.is_baseline for row in lost):
+        yield f"{count(ours, 'trial')} neither passed nor failed, through no fault of the Skill. --resume tries again."
+    if theirs := [row for row in lost if row.is_baseline]:
+        yield f"The baseline lacks {count(len(theirs), 'trial')}: {one_line(str(reasons(theirs[0])[0]))}"
 
 
 def _cases(reports: Sequence[Report], has_baseline: bool) -> Iterator[CaseStory]:

@@ -1,0 +1,90 @@
+"""What every format says about a comparison, read through the text renderer."""
+
+import pytest
+
+from skilled.testing.results import row
+from skilled_plugins.renderers.text import Text
+from support.reports import compared, run_of, single
+from support.rows import graded
+
+
+def told(before, after):
+    return compared(Text(), before, after)
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "headline"),
+    [
+        ("PPF", "PFP", "Regressed: 1 of 3 cases got worse."),
+        ("PF", "PP", "Improved: 1 of 2 cases got better, and none got worse."),
+        ("PF", "PF", "No regression and no improvement in 2 cases."),
+        ({"a": "F"}, {"b": "P"}, "Nothing was compared."),
+        ("??", "??", "Incomplete: no regression in 2 cases, but not everything was measured."),
+        ("?P", "PP", "Incomplete: no regression in 2 cases, but not everything was measured."),
+        (["PPPPPP"], ["FFFFFF"], "Regressed: c0 passed 6 of 6 before and 0 of 6 now. 12 trials."),
+        (["FFFFFF"], ["PPPPPP"], "Improved: c0 passed 0 of 6 before and 6 of 6 now. 12 trials."),
+        (["PPP"] * 9, ["PFP"] * 9, "Regressed: the cases got worse together, none standing out. 54 trials."),
+        (["PFPPPP"], ["PPPPPF"], "No change found in 1 case. 12 trials."),
+        (["PPPPPP"], ["P?????"], "Incomplete: missing trials could change the answer. 7 trials."),
+    ],
+)
+def test_the_verdict_comes_first(before, after, headline):
+    assert told(run_of(before), run_of(after)).splitlines()[0] == headline
+
+
+def test_a_regression_on_one_sample_points_to_against():
+    assert "--against" in told(run_of("P"), run_of("F"))
+    assert "--against" not in told(run_of("F"), run_of("P"))
+
+
+def test_a_fall_in_score_is_shown_with_the_check_behind_it():
+    text = told(single(graded("a", "PPPF", prompt="hi")), single(graded("a", "PFFF", prompt="hi")))
+    assert "REGRESSED  a  FAIL, score 75% → 25%" in text
+    assert "not met: check 1" in text
+
+
+def test_scores_that_cannot_be_compared_say_why():
+    before = single(graded("moved", "P", prompt="hi"), graded("still", "PF", prompt="hi"))
+    text = told(
+        before,
+        single(graded("moved", "F", rubric="new", prompt="hi"), graded("still", "FF", rubric="new", prompt="hi")),
+    )
+    assert "PASS → FAIL. Scores are not comparable: the rubric changed" in text
+    assert "the rubric changed (rubric_id differs). (still)" in text
+
+
+def test_added_and_removed_cases_are_listed_apart():
+    text = told(run_of({"kept": "P", "gone": "P"}), run_of({"kept": "P", "new": "F"}))
+    assert "ADDED    new  FAIL" in text
+    assert "REMOVED  gone  PASS" in text
+    assert "0 regressions" in text
+
+
+def test_a_regression_that_is_only_an_outage_says_so():
+    assert "! Counted as regressed only because the new trial is missing" in told(run_of("PP"), run_of("P?"))
+
+
+def test_with_repeats_only_a_steep_unconfirmed_fall_is_a_suspect():
+    text = told(run_of({"steep": "PPP", "slight": "PPP"}), run_of({"steep": "PFF", "slight": "PPF"}))
+    assert text.index("SUSPECT  steep") < text.index("CHANGED  slight")
+
+
+def test_every_regression_is_listed():
+    assert told(run_of("P" * 300), run_of("F" * 300)).count("REGRESSED") == 300
+
+
+def test_a_baseline_row_is_named_as_one():
+    assert "c0 (without_skill)" in told(run_of("P", "P"), run_of("P", "F"))
+
+
+def test_an_incomplete_side_cannot_show_an_improvement():
+    text = told(single(row("a", False)), single(row("a"), complete=False))
+    assert text.startswith("Incomplete")
+    assert "The after run is incomplete" in text
+
+
+def test_no_change_found_says_what_it_could_have_missed():
+    text = told(run_of(["PP", "PF"]), run_of(["PP", "FP"]))
+    assert "is not ruled out" in text
+    assert "too few repeats" in text
+    assert "not proof of a cause" in text
