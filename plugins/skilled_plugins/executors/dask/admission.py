@@ -1,0 +1,44 @@
+"""What a worker must show before it takes a trial: all of a run's trials must measure the same thing."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from skilled.errors import SkilledError
+from skilled.run.trial import Checked
+from skilled_plugins.executors.dask import station
+from skilled_plugins.executors.dask.cluster import Member
+from skilled_plugins.executors.dask.parcel import Parcel
+
+
+@dataclass
+class Admission:
+    """`arguments` are those of the `check` step. The first worker to pass sets the standard."""
+
+    arguments: Sequence[Parcel]
+    checked: Checked | None = None
+    _first: str = ""
+
+    async def examine(self, member: Member) -> None:
+        ours, theirs = station.versions(), await member.begin()
+        _require_same({name: theirs[name] for name in ours if name in theirs}, ours, "this machine")
+        checked = await member.perform("check", self.arguments)
+        if not self.checked:
+            self.checked, self._first = checked, member.address
+        _require_same(_facts(checked), _facts(self.checked), self._first)
+
+
+def _facts(checked: Checked) -> dict[str, object]:
+    applied = checked.applied
+    return {
+        "agent version": applied.version,
+        "provider": applied.provider,
+        "model": applied.model,
+        "agent set-up": dict(applied.details),
+        "environment": checked.environment_identity,
+    }
+
+
+def _require_same(theirs: Mapping[str, object], standard: Mapping[str, object], where: str) -> None:
+    for name, value in theirs.items():
+        if value != standard[name]:
+            raise SkilledError(f"its {name} is {value}, but on {where} it is {standard[name]}")

@@ -1,0 +1,133 @@
+"""The run loop's view of the cluster: steps that block, and losses that come back as faults."""
+
+import asyncio
+import logging
+import os
+import pickle
+import threading
+import time
+import warnings
+from collections.abc import Coroutine, Sequence
+from typing import Any, TypeVar
+
+from skilled.contract.evidence import Evidence, Fault, FaultError
+from skilled.contract.report import Row
+from skilled.contract.usage import Usage, total
+from skilled.errors import SkilledError
+from skilled.plugin.sandbox import Say
+from skilled.run.bench import Bench
+from skilled.run.grading import standing_fault
+from skilled.run.trial import Checked, Setup, Trial
+from skilled_plugins.executors.dask.admission import Admission
+from skilled_plugins.executors.dask.cluster import Cluster, NotStarted
+from skilled_plugins.executors.dask.parcel import Packer, Parcel
+from skilled_plugins.executors.dask.pool import Pool
+from skilled_plugins.executors.dask.station import Lost
+
+T = TypeVar("T")
+
+
+class _NoResult(Exception):
+    """`usage` is None only if the step is known not to have begun."""
+
+    def __init__(self, fault: Fault, usage: Usage | None = None) -> None:
+        self.fault, self.usage = fault, usage
+
+
+class DaskRunner:
+    """A lost worker is an outage, so the run loop records the attempt and decides whether to try again."""
+
+    def __init__(self, cluster: Cluster, setup: Setup, say: Say, wait_seconds: float) -> None:
+        self._cluster, self._setup, self._say = cluster, setup, say
+        self._pool, self._packer = Pool(cluster, say, wait_seconds), Packer()
+        self._here = Bench(setup)
+        self._graded: dict[tuple[int, str, str], Row | None] = {}
+        self._loop = asyncio.new_event_loop()
+        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        _quieten_dask()
+
+    def check(self, hidden: Sequence[str] | None = None) -> Checked:
+        admission = Admission([self._packer.pack(self._setup), _plain(hidden)])
+        self._wait(self._cluster.connect(self._say))
+        self._wait(self._pool.start(admission.examine))
+        assert admission.checked
+        return admission.checked
+
+    def act(self, trial: Trial) -> Evidence:
+        started = time.time()
+        try:
+            done: tuple[Evidence, Row | None] = self._wait(self._perform("act", [self._packer.pack(trial)]))
+        except _NoResult as lost:
+            return Evidence(sample_id=os.urandom(8).hex(), started_at=started, fault=lost.fault, usage=lost.usage)
+        evidence, self._graded[trial.key] = done
+        if evidence.fault and evidence.fault.cause == "interrupted" and not self._pool.cancelled:
+            evidence.fault = Fault(cause="outage", message="the Dask worker shut down during the trial")
+        return evidence
+
+    def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
+        row = self._graded.pop(trial.key, None)
+        if standing_fault(evidence, trial.case.checks):
+            return self._here.grade(trial, evidence, earlier)  # It asks no judge, so it needs no worker.
+        if row and not evidence.attempts:
+            return row
+        try:
+            parcels = [self._packer.pack(trial), _plain(evidence), _plain(earlier)]
+            graded: Row = self._wait(self._perform("grade", parcels))
+        except _NoResult as lost:
+            return self._ungraded(trial, evidence, earlier, lost)
+        if graded.error_cause == "interrupted" and not self._pool.cancelled:
+            graded.error_cause, graded.error = "outage", "the Dask worker shut down while grading"
+        return graded
+
+    def cancel(self) -> None:
+        self._wait(self._pool.cancel())
+
+    def close(self) -> None:
+        self._wait(self._pool.close())
+        self._wait(self._cluster.close())
+        self._loop.call_soon_threadsafe(self._loop.stop)
+
+    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
+        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+
+    async def _perform(self, step: str, parcels: Sequence[Parcel]) -> Any:
+        try:
+            async with self._pool.slot(urgent=step == "grade") as member:
+                return await member.perform(step, parcels)
+        except FaultError as error:
+            raise _NoResult(error.fault) from None
+        except SkilledError as error:
+            fault = Fault(cause="setup", message=f"the Dask worker {member.address} failed: {error}")
+            raise _NoResult(fault, Usage()) from None
+        except Lost as error:
+            self._pool.check_connection()
+            lost = Fault(cause="outage", message=f"the Dask worker {member.address} was lost")
+            fault = self._pool.stopped().fault if self._pool.failure or self._pool.cancelled else lost
+            raise _NoResult(fault, None if isinstance(error, NotStarted) else Usage()) from None
+
+    def _ungraded(self, trial: Trial, evidence: Evidence, earlier: Row | None, lost: _NoResult) -> Row:
+        """The agent's work stands, and so do the verdicts that an earlier try paid for."""
+        row = self._here.grade(trial, evidence.model_copy(update={"fault": lost.fault}))
+        if row.status != "ERROR":  # A trigger test, which has no judge.
+            return row
+        is_paid = any(judge.agent for judge in trial.case.checks.judges)
+        row.error_kind = "grader"
+        if usage := total([earlier.judge_usage if earlier else None, lost.usage if is_paid else None]):
+            row.judge_usage = usage
+            row.judge_input_tokens, row.judge_output_tokens = usage.input_tokens, usage.output_tokens
+        if earlier:
+            row.judge_results = earlier.judge_results
+        return row
+
+
+def _plain(value: object) -> Parcel:
+    """For what is sent only once, and should not stay on the worker."""
+    return Parcel(pickle.dumps(value), {})
+
+
+def _quieten_dask() -> None:
+    """It logs a traceback for each loss that we report in a line."""
+    warnings.filterwarnings("ignore", "Sending large graph")
+    if not logging.getLogger("skilled").isEnabledFor(logging.DEBUG):
+        for name in ("distributed", "distributed.client"):
+            logging.getLogger(name).setLevel(logging.CRITICAL + 1)
