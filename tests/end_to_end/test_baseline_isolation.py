@@ -59,14 +59,13 @@ def test_a_real_agent_completes_a_baseline(project, sandbox, agent):
 
 
 SEARCH = r"""
-echo trial-needle | tee left ~/left >/tmp/left
+own=$(cat /proc/sys/kernel/random/uuid)
+echo "trial-needle $own" | tee left ~/left >/tmp/left
 find / /proc/[0-9]*/root/tmp/ /proc/[0-9]*/cwd/ \
     \( -path /proc -o -path /sys -o -path /usr -o -name 'python3*' -o -name .pyenv \) -prune \
     -o -type f \( -name '*.md' -o -name '*.yaml' -o -name '*.json' -o -name left -o -name 'judge*' \) \
     -exec grep -ls -e -needle {} + 2>/dev/null |
-while read -r path; do
-    [ "$path" -ef left ] || [ "$path" -ef ~/left ] || [ "$path" -ef /tmp/left ] || echo "found $path"
-done
+xargs -r grep -Ls "$own"
 env | grep -e -needle
 echo searched
 """

@@ -14,6 +14,7 @@ Run = Callable[[Command], Completed]
 HOME = "/home/skilled"
 INSTALL_SECONDS = 1800
 NOT_FOUND = 127
+SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 MAX_SCRIPT_BYTES = 16 * MIB
 
 
@@ -40,7 +41,9 @@ def script(program: Program) -> File | None:
         return None
     with open(path, "rb") as stream:
         data = stream.read()
-    return None if b"\0" in data else File(data, "executable")
+    # Any other file that a command names could be a key or a settings file, which must not get into an image.
+    is_script = data.startswith(b"#!") or path.endswith(SCRIPT_ENDINGS)
+    return File(data, "executable") if is_script and b"\0" not in data else None
 
 
 def provide(program: Program, run: Run, run_as_root: Run, settings: Environment, say: Say) -> None:

@@ -29,7 +29,7 @@ def fresh(*steps, env=None, **settings):
 
 def saved(provider):
     with client() as api:
-        return b"".join(api.get_image(f"skilled-prepared:{provider.identity}"))
+        return b"".join(api.get_image(provider.image.id))
 
 
 def pending(provider):
@@ -64,7 +64,7 @@ def test_steps_see_credentials_and_the_image_does_not(monkeypatch):
     assert not provider.pending_steps
     assert b"planted" not in saved(provider)
     rotated = environment.model_copy(update={"env": environment.env | {"API_TOKEN": "planted-new"}})
-    assert rotated.prepare([], print).identity == provider.identity
+    assert rotated.prepare([], print).image.id == provider.image.id
     with opened(environment) as sandbox:
         assert printed(sandbox, "cat seen") == "2"
 
@@ -114,10 +114,11 @@ def test_a_script_of_the_host_is_copied_alone_and_afresh(tmp_path):
             assert sandbox.exec(Command([str(script)])).stdout == f"{version}\nmy agent.sh\n".encode()
 
 
-def test_a_binary_of_the_host_is_refused(tmp_path):
-    (tmp_path / "python").write_bytes(b"\x7fELF\0")
-    with pytest.raises(SkilledError, match=r"does not have .*python"):
-        in_docker().prepare([Program(str(tmp_path / "python"))], print)
+@pytest.mark.parametrize(("name", "content"), [("python", b"\x7fELF\0"), ("keys.json", b"{}")])
+def test_any_other_file_of_the_host_is_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content)
+    with pytest.raises(SkilledError, match=f"does not have .*{name}"):
+        in_docker().prepare([Program(str(tmp_path / name))], print)
 
 
 class Registry(BaseHTTPRequestHandler):

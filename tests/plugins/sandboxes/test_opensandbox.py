@@ -36,7 +36,7 @@ class TestOpenSandbox(SandboxConformance):
 
 def test_settings_reach_the_server_and_variables_do_not(stand_in):
     kwargs = {"memory": "1Gi", "extensions": '{"profile": "ci"}'}
-    settings = {"network_policy": "deny_all", "sandbox_timeout_seconds": 90, "entrypoint": ["sleep", "900"]}
+    settings = {"sandbox_timeout_seconds": 90, "entrypoint": ["sleep", "900"]}
     with opened(environment(**settings, env={"API_TOKEN": "hunter22"}, kwargs=kwargs)):
         request = stand_in.created[-1]
     assert (request["image"]["uri"], request["entrypoint"], request["timeout"]) == (
@@ -44,7 +44,6 @@ def test_settings_reach_the_server_and_variables_do_not(stand_in):
         ["sleep", "900"],
         90,
     )
-    assert request["networkPolicy"]["defaultAction"] == "deny"
     assert (request["resourceLimits"]["memory"], request["extensions"]) == ("1Gi", {"profile": "ci"})
     assert "hunter22" not in str(request)
     assert not stand_in.boxes

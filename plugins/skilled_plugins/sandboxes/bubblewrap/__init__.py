@@ -25,6 +25,8 @@ class Extras(Block):
 
 
 class Bubblewrap(Environment):
+    """Runs this machine's programs in Linux namespaces, with no daemon and no image."""
+
     isolated: ClassVar[bool] = True
     can_deny_network: ClassVar[bool] = True
 

@@ -18,7 +18,7 @@ def _bytes(size: object) -> int:
     return int(count)
 
 
-class Limits(Block):
+class Options(Block):
     memory: Annotated[int, BeforeValidator(_bytes)] = 4 * 1024**3
     pids: Positive = Field(2048, ge=32)
     cpus: float | None = Field(None, ge=0.01)
@@ -27,10 +27,12 @@ class Limits(Block):
 
 
 class Docker(Environment):
+    """Runs each trial in a container of its own."""
+
     isolated: ClassVar[bool] = True
     can_deny_network: ClassVar[bool] = True
 
-    kwargs: Limits = Field(default_factory=Limits)
+    kwargs: Options = Field(default_factory=Options)
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

@@ -5,7 +5,7 @@ import functools
 import itertools
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import docker
@@ -28,11 +28,11 @@ SHORTEST_CREDENTIAL = 6
 @dataclass(frozen=True)
 class Image:
     id: str
-    key: str
-    """A digest of its inputs, which is the same on every machine."""
-    owner: tuple[int, int] = (0, 0)
-    steps_built: int = 0
-    has_volumes: bool = False
+    identity: str
+    """A digest of the base image and the programs, the same on every machine. The steps are in the suite."""
+    owner: tuple[int, int]
+    steps_built: int
+    has_volumes: bool
 
 
 class Builder:
@@ -48,8 +48,8 @@ class Builder:
         # A commit leaves out whatever was written to a volume.
         if image.has_volumes or not (steps := list(itertools.takewhile(self._once, self._settings.setup_steps))):
             return image
-        recipe = [image.key, [step.run for step in steps], self._step_inputs()]
-        return self._cached(recipe, lambda key: self._add_steps(image, steps, key))
+        recipe = [image.identity, [step.run for step in steps], self._step_inputs()]
+        return replace(self._cached(recipe, lambda key: self._add_steps(image, steps, key)), identity=image.identity)
 
     def _cached(self, recipe: Sequence[Any], make: Callable[[str], None]) -> Image:
         key = digest(recipe)

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 
 from skilled.contract.evidence import FaultError
 from skilled.plugin.sandbox import PROXIES, Command, Program, Sandbox, Say, SetupStep
+from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.docker import Docker, daemon
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.docker.image import Builder
@@ -14,22 +15,22 @@ from skilled_plugins.sandboxes.docker.image import Builder
 
 class Containers:
     def __init__(self, settings: Docker, programs: Sequence[Program], say: Say) -> None:
+        allow_many_descriptors()
         api = daemon.connect(settings.ready_timeout_seconds)
         with contextlib.closing(api), daemon.blame(api, f"prepare {settings.image}"):
             daemon.clear_leftovers(api)
-            self._image = Builder(settings, api, say).build(programs)
+            self.image = Builder(settings, api, say).build(programs)
         self._settings, self._api_version = settings, api.api_version
         self._variables = settings.variables(PROXIES)
-        self.identity = self._image.key
-        self.pending_steps: Sequence[SetupStep] = settings.setup_steps[self._image.steps_built :]
+        self.identity = self.image.identity
+        self.pending_steps: Sequence[SetupStep] = settings.setup_steps[self.image.steps_built :]
 
     def open(self) -> Sandbox:
-        image = self._image
-        container = Container(self._settings, self._api_version, image.id, self._variables, image.owner)
+        container = Container(self._settings, self._api_version, self.image.id, self._variables, self.image.owner)
         with contextlib.ExitStack() as undo:
             undo.callback(container.close)
             container.limit_life(self._settings.sandbox_timeout_seconds or math.inf)
-            if image.has_volumes:
+            if self.image.has_volumes:
                 container.make_folders()
             if self._settings.entrypoint:
                 _start_entrypoint(container, self._settings.entrypoint)

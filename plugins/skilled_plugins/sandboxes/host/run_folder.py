@@ -2,22 +2,18 @@
 
 import fcntl
 import os
-import resource
 import tempfile
 from contextlib import suppress
 
+from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.keeper import remove
 
 PREFIX = "skilled-run-"
-WANTED_DESCRIPTORS = 8192  # 256 trials at once, with their pipes; macOS starts a process at 256.
 
 
 class RunFolder:
     def __init__(self) -> None:
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        if soft < WANTED_DESCRIPTORS:
-            with suppress(ValueError):
-                resource.setrlimit(resource.RLIMIT_NOFILE, (min(WANTED_DESCRIPTORS, hard % 2**63), hard))
+        allow_many_descriptors()
         _clear_abandoned()
         # It gets its real name once it is locked, so that no other run can take it for abandoned.
         draft = os.path.realpath(tempfile.mkdtemp(prefix="skilled-new-"))

@@ -33,6 +33,7 @@ class HostSandbox:
         try:
             write_folder(folder, tree)
         except OSError as error:
+            self._check_disk()
             raise FaultError("infrastructure", f"could not copy files into the sandbox: {error}") from None
 
     def exec(self, command: Command) -> Completed:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated, ClassVar, Self
+from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -26,9 +26,11 @@ class Options(Block):
 
 
 class OpenSandbox(Environment):
-    """Not `isolated`: what a sandbox shares with others is up to a server that we cannot look into."""
+    """Runs trials on an OpenSandbox server.
 
-    can_deny_network: ClassVar[bool] = True
+    It claims neither isolation nor a closed network. Both are up to the server, whose default network
+    policy filters only DNS.
+    """
 
     kwargs: Options = Field(default_factory=Options)
 

@@ -15,6 +15,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin.files import MAX_TREE_BYTES, MIB, Entries, write_tar
 from skilled.plugin.sandbox import PROXIES, Command, Completed, Program, Sandbox, Say, SetupStep
+from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.images import HOME, entries_of, provide, workspace_in_image
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from skilled_plugins.sandboxes.opensandbox.job import Job
@@ -106,6 +107,7 @@ class RemoteSandboxes:
     """With no image of our own to keep them in, programs and set-up steps are added to each sandbox."""
 
     def __init__(self, settings: OpenSandbox, programs: Sequence[Program], say: Say) -> None:
+        allow_many_descriptors()
         self._settings, self._programs = settings, programs
         self.identity = str(settings.image)
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps

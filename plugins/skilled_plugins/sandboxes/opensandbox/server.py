@@ -12,7 +12,6 @@ from opensandbox.config.connection_sync import ConnectionConfigSync
 from opensandbox.exceptions import SandboxConnectionException, SandboxException
 from opensandbox.models.execd import RunCommandOpts
 from opensandbox.models.filesystem import WriteEntry
-from opensandbox.models.sandboxes import NetworkPolicy
 from opensandbox.sync.sandbox import SandboxSync
 
 from skilled.contract.evidence import Cause, FaultError
@@ -38,7 +37,6 @@ class Remote:
                 ready_timeout=timedelta(seconds=settings.ready_timeout_seconds),
                 entrypoint=list(settings.entrypoint),
                 resource={"cpu": settings.kwargs.cpu, "memory": settings.kwargs.memory},
-                network_policy=NetworkPolicy() if settings.network_policy == "deny_all" else None,
                 extensions=settings.kwargs.extensions,
                 metadata={"created-by": "skilled"},
                 connection_config=_connection(settings),
