@@ -57,6 +57,11 @@ def test_a_step_that_leaves_a_service_and_those_after_it_run_in_each_trial():
         assert printed(sandbox, "pidof sleep >/dev/null && cat first second third | wc -l") == "3"
 
 
+def test_steps_wait_for_an_entrypoint_that_may_serve_them():
+    assert pending(fresh("true", entrypoint=["httpd", "-f"]).prepare([], print)) == ["true"]
+    assert pending(fresh("true", entrypoint=["sleep", "infinity"]).prepare([], print)) == []
+
+
 def test_steps_see_credentials_and_the_image_does_not(monkeypatch):
     monkeypatch.setenv("PASSED", "planted-one")
     environment = fresh("env | grep -c 'plante[d]' >seen", env={"API_TOKEN": "planted-two"}, pass_env=["PASSED"])

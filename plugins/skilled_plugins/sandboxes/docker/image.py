@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import itertools
+import posixpath
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -45,8 +46,9 @@ class Builder:
         base = pull.find_or_pull(self._api, str(self._settings.image), self._say)
         recipe = [RECIPE_VERSION, base["Id"], self._program_inputs(programs)]
         image = self._cached(recipe, lambda key: self._add_programs(base, programs, key))
-        # A commit leaves out whatever was written to a volume.
-        if image.has_volumes or not (steps := list(itertools.takewhile(self._once, self._settings.setup_steps))):
+        steps = list(itertools.takewhile(self._once, self._settings.setup_steps))
+        # A commit leaves out what was written to a volume, or told to a service that the entrypoint starts.
+        if not steps or image.has_volumes or not _is_idle(self._settings.entrypoint):
             return image
         recipe = [image.identity, [step.run for step in steps], self._step_inputs()]
         return replace(self._cached(recipe, lambda key: self._add_steps(image, steps, key)), identity=image.identity)
@@ -101,7 +103,7 @@ class Builder:
         for secret in filter(None, self._secrets.values()):
             variables = {name: value.replace(secret, "") for name, value in variables.items()}
         network = self._settings.network_policy, self._settings.kwargs.network
-        return {"variables": variables, "network": network, "entrypoint": self._settings.entrypoint}
+        return {"variables": variables, "network": network}
 
     def _add_steps(self, image: Image, steps: Sequence[SetupStep], key: str) -> None:
         """Build in as many steps as an image can hold."""
@@ -132,6 +134,10 @@ class Builder:
         for secret in sorted(self._credentials(), key=len, reverse=True):
             text = text.replace(secret, "[redacted]")
         return text
+
+
+def _is_idle(entrypoint: Sequence[str]) -> bool:
+    return not entrypoint or posixpath.basename(entrypoint[0]) in ("sleep", "tail")
 
 
 def _commit(container: Container, key: str, steps: int, **config: str) -> None:
