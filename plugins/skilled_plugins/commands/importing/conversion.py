@@ -15,7 +15,7 @@ from skilled.suite.layout import find_suite, skill_root
 from skilled.suite.skill_md import skill_name
 from skilled_plugins.commands.importing.draft import Converted, by_message, finish
 from skilled_plugins.commands.importing.evals_json import read_evals_json
-from skilled_plugins.commands.importing.plugin_eval import CASE_FILES, case_folders, read_plugin_cases
+from skilled_plugins.commands.importing.plugin_eval import CASE_FILES, case_folders, has_graders, read_plugin_cases
 from skilled_plugins.commands.importing.source import Source, skills_in
 from skilled_plugins.commands.starting.choice import Choice
 from skilled_plugins.commands.starting.files import comments, creating, require_absent, to_yaml
@@ -62,7 +62,7 @@ class Conversion:
         return self.suite.with_name("cases")
 
     def require_room(self) -> None:
-        others = sorted(self.folder.glob("*.yaml"))
+        others = [self.suite.with_suffix(".yml"), *sorted(self.folder.glob("*.yaml"))]
         require_absent([self.suite, *others], "Use --add to add to that suite, or --output to write another.")
 
     def write_suite(self, choice: Choice) -> None:
@@ -132,14 +132,20 @@ def _find(given: Path) -> tuple[Path | list[Path], Path]:
         return given, given.parent
     folder = (given / "evals" if (given / "evals").is_dir() else given).resolve()
     cases, files = case_folders(folder), evals_json_in(given)
-    if len(options := [*files, *([folder] if cases else [])]) > 1 and given.resolve() != folder:
+    has_cases = any(map(has_graders, cases))
+    if has_cases and (given.resolve() == folder or not files):
+        return cases, _around(folder, cases)
+    if not (options := [*files, *([folder] if has_cases else [])]):
+        raise refuse(given, "holds no evals.json, and no folder with a case.yaml, or a prompt.md and graders/")
+    if len(options) > 1:
         raise refuse(given, f"holds more than one set of tests. Name {' or '.join(map(shown, options))}")
-    if not options:
-        raise refuse(given, f"holds no evals.json, and no folder with a {' or '.join(CASE_FILES)}")
-    if not cases:
-        return files[0], files[0].parent
-    around = [above for above in (folder, *folder.parents[:3]) if above.name == "evals" and above not in cases]
-    return cases, next(iter(around), folder.parent if cases == [folder] else folder)
+    return files[0], files[0].parent
+
+
+def _around(folder: Path, cases: Sequence[Path]) -> Path:
+    """The evals folder, when what was named is one case or one group of them."""
+    usual = (above for above in (folder, *folder.parents[:3]) if above.name == "evals" and above not in cases)
+    return next(usual, folder.parent if folder in cases else folder)
 
 
 def _case_text(case: Converted) -> str:

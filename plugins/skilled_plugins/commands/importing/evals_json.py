@@ -38,14 +38,20 @@ def read_evals_json(file: Path, skill: str | None) -> Source:
     if problems := [document.problem(place, fault) for place, entry in entries if (fault := _fault(entry))]:
         raise InvalidInput(_first(problems))
     declared = next((name for key in _ABOUT_THE_FILE[:2] if isinstance(name := top.get(key), str)), None)
-    expected = {name for _, entry in entries if isinstance(name := entry.get("expected_skill"), str)}
-    names = {skill, declared} & expected or (expected if len(expected) == 1 and not (skill or declared) else set())
+    expected = {_bare(name) for _, entry in entries if isinstance(name := entry.get("expected_skill"), str) and name}
+    known = {_bare(name) for name in (skill, declared) if name}
+    names = known & expected if known or len(expected) > 1 else expected
     inputs = Inputs(skill_root(file), file.parent.resolve(), [file.resolve()])
     converter = _Converter(inputs, names, declared or skill)
     losses = [f"the key {brief(key)} is not understood" for key in top if key not in _ABOUT_THE_FILE]
     if skill and declared and skill != declared:
         losses.append(f"the file is about the Skill {brief(declared)}, but will test '{skill}'")
     return Source([converter.draft(dict(entry)) for _, entry in entries], losses, inputs.answers)
+
+
+def _bare(skill: str) -> str:
+    """Less the plugin that it comes in."""
+    return skill.rpartition(":")[2].strip().lower()
 
 
 def _entries(data: Any, top: Data) -> Iterator[tuple[Place, Any]]:
@@ -90,7 +96,7 @@ def _take_all(entry: Data, *keys: str) -> list[Any]:
 @dataclass(frozen=True)
 class _Converter:
     inputs: Inputs
-    names: Collection[str | None]
+    names: Collection[str]
     """What `expected_skill` calls the Skill under test. Empty if it never seems to."""
     skill: str | None
 
@@ -98,7 +104,7 @@ class _Converter:
         """Takes each key out of the entry as it goes, so that what is left was not understood."""
         key, prompt = next(iter(_take_texts(dict(entry), *_PROMPTS).items()))
         del entry[key]
-        title = next(iter(_take_texts(entry, *_TITLES).values()), "")
+        title = next(iter(_take_texts(entry, *_TITLES).values()), "").strip()
         draft = Draft(_name(entry.pop("id", None), title, prompt), prompt, title)
         self._trigger(draft, entry)
         draft.tags = list(dict.fromkeys(str(tag) for tag in _take_all(entry, *_TAGS) if tag != ""))
@@ -114,7 +120,7 @@ class _Converter:
         if "expected_skill" in entry:
             expected = entry.pop("expected_skill")
             if not expected or (self.names and isinstance(expected, str)):
-                draft.should_trigger = bool(expected) and expected in self.names
+                draft.should_trigger = bool(expected) and _bare(expected) in self.names
             else:
                 draft.lose_check(f"expected_skill {brief(expected)} does not seem to be the Skill under test")
         if (given := entry.pop("should_trigger", None)) is not None:
@@ -141,4 +147,6 @@ def _name(given: Any, title: str, prompt: str) -> str:
     text = "" if given is None else str(given).strip()
     if text and not text.lstrip("-").replace(".", "").isdecimal():
         return text
-    return title or (f"eval-{text}" if text else " ".join(prompt[:50].lower().split()[:WORDS_IN_A_NAME]))
+    return title or (
+        f"eval-{text.removesuffix('.0')}" if text else " ".join(prompt[:50].lower().split()[:WORDS_IN_A_NAME])
+    )

@@ -9,7 +9,7 @@ from pydantic import BaseModel, ConfigDict
 
 from skilled.plugin import yaml_data
 from skilled.plugin.block import Many, Positive, Seconds
-from skilled.plugin.documents import MAX_YAML_BYTES, Document, read_text, refuse
+from skilled.plugin.documents import MAX_YAML_BYTES, Document, read_text, refuse, shown
 from skilled.suite.layout import read_mapping
 from skilled_plugins.commands.importing.checks import brief
 from skilled_plugins.commands.importing.draft import Data, Draft
@@ -50,15 +50,27 @@ class _Case(BaseModel):
 def case_folders(folder: Path) -> list[Path]:
     found = []
     for place, below, files in os.walk(folder):
-        is_case = any(name in files for name in CASE_FILES)
-        found += [Path(place)] if is_case else []
-        below[:] = [] if is_case else sorted(name for name in below if name not in ("results", "mocks"))
+        below[:] = sorted(name for name in below if name not in ("results", "mocks", "node_modules", ".git"))
+        if any(name in files for name in CASE_FILES):
+            found.append(Path(place))
+            if has_graders(found[-1]):
+                below.clear()
     return found
+
+
+def has_graders(folder: Path) -> bool:
+    """A prompt.md alone may be anything: a fixture, or a part of the Skill."""
+    return (folder / "case.yaml").exists() or (folder / "graders").is_dir()
 
 
 def read_plugin_cases(folders: Sequence[Path], evals: Path, root: Path, skills: Sequence[str]) -> Source:
     """`evals` is the folder around all the cases. The first of `skills` is the one under test."""
-    return Source([_draft(folder, evals, root, skills) for folder in folders], [], folders)
+    cases = list(filter(has_graders, folders))
+    losses = [f"{shown(folder)} has a prompt.md but no graders" for folder in folders if not has_graders(folder)]
+    if (other := evals / "evals.json").exists():
+        losses.append(f"{shown(other)} is another set of tests. Import it with --add")
+    answers = [*cases, *filter(Path.exists, [evals / "results"])]
+    return Source([_draft(folder, evals, root, skills) for folder in cases], losses, answers)
 
 
 def _draft(folder: Path, evals: Path, root: Path, skills: Sequence[str]) -> Draft:

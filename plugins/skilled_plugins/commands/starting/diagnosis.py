@@ -63,7 +63,7 @@ class Diagnosis:
         for title, findings in sections.items():
             yield title
             yield from map(self._line, findings)
-        yield "\nNot ready: put right what is marked FAIL." if self.failed else "\nReady. No model was called."
+        yield "\nPut right what is marked FAIL." if self.failed else "\nNothing was found in the way of a run."
 
     def _line(self, finding: Finding) -> str:
         self.failed |= finding.state == "FAIL"
@@ -113,8 +113,10 @@ class Diagnosis:
         self._secrets |= (secrets := engine.secrets())
         # A numbered name is that of a part of a credential, or of one that is no longer this engine's.
         values = {value for name, value in secrets.items() if value and not name.rpartition(" ")[2].isdecimal()}
+        if not values:
+            return "credential: none found. If it needs one, log in with its own CLI, or set <PROVIDER>_API_KEY"
         variables = sorted(name for name, value in os.environ.items() if value.strip() in values)
-        return f"credential: {', '.join(variables) or ('from a login or a file' if values else 'none found')}"
+        return f"credential: {', '.join(variables) or 'from a login or a file'}"
 
     def _suite(self) -> Iterator[Finding]:
         file = suite_file(self.path)

@@ -52,7 +52,7 @@ def test_an_expected_output_is_the_check_only_when_there_is_no_other(one):
 
 
 def test_ids(convert):
-    ids = [0, 0, "0-2", "../up", "A", "a", "a-2", "挨拶 テスト", "हिन्दी", "report.json", "_store", "//", 1.5, None]
+    ids = [0, 0.0, "0-2", "../up", "A", "a", "a-2", "挨拶 テスト", "हिन्दी", "report.json", "_store", "//", 1.5, None]
     entries = [{"id": given, "prompt": "Say hello, please!"} for given in ids]
     entries.append({"id": 7, "eval_name": "By name", "prompt": "hi"})
     assert [case.id for case in convert(entries)] == [
@@ -123,7 +123,7 @@ def test_a_case_that_lost_all_its_checks_cannot_run(one, entry):
         [{"query": "a", "should_trigger": True}, {"query": "b", "should_trigger": False}],
         [{"prompt": "a", "should_trigger": "true"}, {"prompt": "b", "should_trigger": "False"}],
         {"should_trigger": ["a"], "should_not_trigger": [{"query": "b"}]},
-        [{"prompt": "a", "expected_skill": "greeter"}, {"prompt": "b", "expected_skill": "another"}],
+        [{"prompt": "a", "expected_skill": "kit:Greeter "}, {"prompt": "b", "expected_skill": "another"}],
         [
             {"prompt": "a", "type": "positive-trigger", "expected_signal": "It is a greeting"},
             {"prompt": "b", "assertions": [{"name": "should-not-trigger", "expect": "yes", "criteria": "It is not"}]},

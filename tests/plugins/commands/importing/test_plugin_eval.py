@@ -13,7 +13,7 @@ TASK = "---\nname: wave\ntags: [smoke]\nmax_turns: 4\n---\n\nSay hello.\n"
 
 def convert(project, *graders, prompt=TASK):
     project.write("evals/one/prompt.md", prompt)
-    project.write("evals/other/prompt.md", "Another.")
+    project.write("evals/other/case.yaml", {"execution": {"prompt": "Another."}})
     for number, text in enumerate(graders):
         front, _, body = text.partition("\n\n")
         project.write(f"evals/one/graders/g{number}.md", f"---\n{front}\n---\n{body}")
@@ -78,7 +78,7 @@ def test_a_setting_that_changes_the_task_holds_the_case_back(project, line):
 
 def test_a_fault_names_its_file_and_line(project):
     with pytest.raises(SkilledError, match=r"prompt.md:3: max_turns"):
-        convert(project, prompt="---\nname: a\nmax_turns: many\n---\nHi")
+        convert(project, "type: llm", prompt="---\nname: a\nmax_turns: many\n---\nHi")
 
 
 def test_a_plugin_with_a_case_yaml(project):
@@ -90,3 +90,14 @@ def test_a_plugin_with_a_case_yaml(project):
     bare(project).skilled("import", "evals/group/one/case.yaml", expect=0)
     suite = load_suite(project.root)
     assert (suite.name, list(suite.cases[0].inputs), suite.warnings) == ("greeter", ["data/names.txt"], ())
+
+
+def test_a_stray_prompt_md_is_not_taken_for_a_case(project):
+    project.write("templates/prompt.md", "Part of the Skill.")
+    project.write("evals.json", '[{"query": "hi", "should_trigger": true}]')
+    assert [case.id for case in Conversion.of(project.root, None, False).cases] == ["hi"]
+    project.write("evals/draft/prompt.md", "No graders yet.")
+    project.write("evals/one/case.yaml", {"execution": {"prompt": "Hi"}})
+    assert "draft has a prompt.md but no graders" in Conversion.of(project.root / "evals", None, False).source.losses[0]
+    with pytest.raises(SkilledError, match="more than one set"):
+        Conversion.of(project.root, None, False)
