@@ -1,5 +1,7 @@
 """What every format says about a comparison, read through the text renderer."""
 
+import re
+
 import pytest
 
 from skilled.testing.results import row
@@ -58,6 +60,7 @@ def test_added_and_removed_cases_are_listed_apart():
     assert "ADDED    new  FAIL" in text
     assert "REMOVED  gone  PASS" in text
     assert "0 regressions" in text
+    assert re.search(r"^After +100% ", text, re.MULTILINE)
 
 
 def test_a_regression_that_is_only_an_outage_says_so():

@@ -148,6 +148,12 @@ def test_the_grid_shows_flakiness_and_opens_trials_side_by_side(show):
     assert ours["x"] + ours["width"] <= theirs["x"]
 
 
+def test_a_regression_opens_on_a_pass_beside_a_failure(show):
+    case = opened(show(compared(Html(), run_of(["FPPPPPPP"]), run_of(["PFFFFFFF"]))), "c0")
+    chosen = case.locator("[aria-pressed=true]").all()
+    assert [tab.get_attribute("aria-label") for tab in chosen] == ["Trial 2: passed", "Trial 2: failed"]
+
+
 def test_outcomes_differ_by_more_than_colour(show):
     cells = show(RUNS["single"]).locator(".legend .cell")
     assert len(set(cells.evaluate_all("all => all.map((one) => getComputedStyle(one, '::before').content)"))) == 5

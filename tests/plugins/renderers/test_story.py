@@ -120,7 +120,8 @@ def test_the_lift_in_each_measure():
         ),
         (["PPPPP"] * 2, ["FFFFF"] * 2, ["The Skill helps on these cases", "The suite is too small"]),
         ("PPF", "PFF", ["no clear effect yet: the pass rate is 33 points higher with it, which could be luck"]),
-        ("PF", "PF", ["The Skill made no difference"]),
+        ("PF", "PF", ["The Skill made no difference", "no change"]),
+        ("P" * 9, "PPPPPPPFF", ["Too few cases depend on the Skill", "it changed 2 of 9"]),
         (["PPP???"], ["FFFFFF"], ["The verdict on the Skill is incomplete"]),
         ("P?", "?F", ["The lift was not measured"]),
     ],
@@ -162,8 +163,8 @@ def test_a_pass_on_a_retry_is_marked():
 
 def test_checks_that_tell_nothing_are_named(in_any_format):
     text = in_any_format(single(graded("a", "PPF"), graded("a", "PFF", "without_skill")))
-    assert "Always passes, with the Skill and without: check 0 (in a)" in text
-    assert "Always fails, with the Skill and without: check 2 (in a)" in text
+    assert "Passes alike with the Skill and without: check 0 (in a)" in text
+    assert "Fails alike with the Skill and without: check 2 (in a)" in text
     assert "without: check 1" not in text
 
 

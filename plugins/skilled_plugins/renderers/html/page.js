@@ -17,12 +17,13 @@ function make(tag, className, ...children) {
 }
 
 function entry([kind, label, text]) {
-  const body = text && make("pre", "", text);
   if (FOLDED.includes(kind)) {
-    const preview = make("span", "preview", text.slice(0, 160));
-    return make("details", `entry ${kind}`, make("summary", "", make("b", "", label), preview), body);
+    const summary = make("summary", "", make("b", "", label), make("span", "preview", text.slice(0, 160)));
+    return make("details", `entry ${kind}`, summary, make("pre", "", text));
   }
-  const tag = (CHECKS.includes(kind) || kind === "deleted") && make("span", "state", kind);
+  const isCheck = CHECKS.includes(kind);
+  const tag = (isCheck || kind === "deleted") && make("span", "state", kind);
+  const body = text && !(isCheck && text === label) && make("pre", "", text);
   return make("div", `entry ${kind}`, make("p", "", tag, make("b", "", label)), body);
 }
 
@@ -37,7 +38,7 @@ function trialView(trial) {
   return [make("dl", "facts", ...facts), ...sections];
 }
 
-function sideView(name, trials) {
+function sideView(name, trials, startOnPass) {
   const body = make("div", "trial");
   const tabs = trials.map((trial, index) => {
     const outcome = trial?.outcome ?? "not-run";
@@ -51,15 +52,17 @@ function sideView(name, trials) {
     body.replaceChildren(...trialView(trials[chosen]));
   }
   const found = trials.findIndex((trial) => view.words.length && trial && hasWords(textOf(trial)));
-  const failed = trials.findIndex((trial) => trial && trial.outcome !== "passed");
-  select([found, failed, trials.findIndex(Boolean), 0].find((index) => index >= 0));
+  const telling = trials.findIndex((trial) => trial && (trial.outcome === "passed") === startOnPass);
+  select([found, telling, trials.findIndex(Boolean), 0].find((index) => index >= 0));
   return make("div", "panel", make("div", "tabs", make("h3", "", name), ...tabs), body);
 }
 
 function fill(one) {
   if (one.panels) return;
   const names = all(".cells", one.row).map((cells) => cells.dataset.side);
-  one.panels = one.sides.map((trials, index) => sideView(names[index], trials));
+  // A change shows best as a pass beside a failure.
+  const better = one.row.dataset.label === "improved" ? "After" : "Before";
+  one.panels = one.sides.map((trials, index) => sideView(names[index], trials, names[index] === better));
   const link = Object.assign(make("a", "link", "Link to this case"), { href: address(one) });
   one.row.append(make("div", "panels", ...one.panels), link);
 }
@@ -79,7 +82,9 @@ function textOf(trial) {
 function matches(one) {
   if (view.label && one.row.dataset.label !== view.label) return false;
   if (!view.words.length) return true;
-  one.text ??= [one.row.querySelector(".about").textContent.toLowerCase(), ...one.sides.flat().filter(Boolean).map(textOf)].join("\n");
+  one.text ??= [one.row.querySelector(".about").textContent.toLowerCase()]
+    .concat(one.sides.flat().filter(Boolean).map(textOf))
+    .join("\n");
   return hasWords(one.text);
 }
 
@@ -92,7 +97,8 @@ function refresh(changes) {
   }
   all("#filters button").forEach((button) => (button.ariaPressed = button.value === view.label));
   const shown = Math.min(found, view.room);
-  $("#shown").textContent = !found ? "No case matches." : shown < cases.length ? `Showing ${shown} of ${found === shown ? cases.length : found}.` : "";
+  const count = shown < cases.length ? `Showing ${shown} of ${found === shown ? cases.length : found}.` : "";
+  $("#shown").textContent = found ? count : "No case matches.";
   $("#more").hidden = shown === found;
 }
 

@@ -3,7 +3,7 @@
 from skilled.contract.repeats import by_case
 from skilled.contract.verdict import Answer, CaseVerdict, Verdict
 from skilled.plugin.renderer import Results
-from skilled_plugins.renderers.story.figures import change_table, facts, warnings
+from skilled_plugins.renderers.story.figures import change_table, facts, in_common, warnings
 from skilled_plugins.renderers.story.findings import dormancy
 from skilled_plugins.renderers.story.parts import AFTER, BEFORE, CaseStory, Story, Tone, bars
 from skilled_plugins.wording import one_line, percent, verdict_counts
@@ -38,8 +38,8 @@ def against_story(results: Results, verdict: Verdict) -> Story:
             *dormancy(report, new_rows),
         ],
         findings=verdict.notes,
-        bars=bars(("Change, first round", verdict.difference), signed=True),
-        measures=change_table(old_rows, new_rows),
+        bars=bars(("Whole suite, first round", verdict.difference), signed=True),
+        measures=change_table(*in_common(old_rows, new_rows)),
         sides=[BEFORE, AFTER],
         cases=cases,
         sections={"Warnings": warnings(results)},

@@ -9,7 +9,7 @@ from skilled.contract.repeats import analyse
 from skilled.contract.report import WITH_SKILL, Row
 from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story import contrast
-from skilled_plugins.renderers.story.figures import change_table, setting
+from skilled_plugins.renderers.story.figures import change_table, in_common, setting
 from skilled_plugins.renderers.story.findings import dormancy
 from skilled_plugins.renderers.story.parts import AFTER, BEFORE, CaseStory, Story, Tone, bars
 from skilled_plugins.wording import count, percent
@@ -25,7 +25,8 @@ def comparison_story(comparison: Comparison, before: Results, after: Results) ->
     caveats = [NOT_COVERED, NOT_PROOF]
     repeats = comparison.repeats
     tone, headline = contrast.headline(repeats) if repeats else _headline(comparison.summary, before, after)
-    old, new = (analyse(side.rows if repeats else side.report.case_results).with_skill for side in (before, after))
+    shared = in_common(before.rows, after.rows)
+    old, new = (analyse(rows).with_skill for rows in shared)
     return Story(
         name=after.report.skill_name or before.report.skill_name,
         tone=tone,
@@ -41,7 +42,7 @@ def comparison_story(comparison: Comparison, before: Results, after: Results) ->
             *bars((BEFORE, old.rate if old else None), (AFTER, new.rate if new else None)),
             *bars(("Change", repeats.difference if repeats else None), signed=True),
         ],
-        measures=change_table(before.rows, after.rows),
+        measures=change_table(*shared),
         sides=[BEFORE, AFTER],
         cases=list(contrast.cases(repeats, before, after) if repeats else _cases(comparison, before, after)),
         sections={
@@ -72,7 +73,7 @@ def _lost_trials(comparison: Comparison, after: Results) -> Iterator[str]:
     if blameless := [
         case.case_id for case in comparison.cases if case.regression and (case.case_id, case.configuration) in lost
     ]:
-        yield f"Counted as regressed only because the new trial is missing, which says nothing about the Skill: {some(blameless)}."
+        yield f"Counted as regressed only because the new trial is missing: {some(blameless)}."
 
 
 def _summary(totals: Totals) -> str:

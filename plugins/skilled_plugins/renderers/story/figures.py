@@ -12,6 +12,8 @@ from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story.parts import AFTER, BEFORE, WITH, WITHOUT, Table, points
 from skilled_plugins.wording import UNKNOWN, Spending, count, duration, money, one_line, percent
 
+NO_CHANGE = "no change"
+
 
 class Measure(NamedTuple):
     name: str
@@ -29,9 +31,9 @@ class Measure(NamedTuple):
         if change is None:
             return self.absent
         if self.show is percent:
-            return f"{points(change)} points"
+            return NO_CHANGE if points(change) == "0" else f"{points(change)} points"
         size = self.show(abs(change))
-        return size if size == self.show(0) else f"{'+' if change > 0 else '-'}{size}"
+        return f"{'+' if change > 0 else '-'}{size}" if set(size) & set("123456789") else NO_CHANGE
 
 
 RATES = (
@@ -56,11 +58,15 @@ def lift_table(rows: Iterable[Row]) -> Table:
     ]
 
 
-def change_table(before: Iterable[Row], after: Iterable[Row]) -> Table:
-    """Over the cases that both sides have. Credit is left out, since the rubrics may differ."""
+def in_common(before: Iterable[Row], after: Iterable[Row]) -> tuple[list[Row], list[Row]]:
+    """The trials with the Skill of the cases that both sides have, so that adding a case changes no figure."""
     old, new = ([row for row in side if not row.is_baseline] for side in (before, after))
     shared = {row.case_id for row in old} & {row.case_id for row in new}
-    old, new = ([row for row in side if row.case_id in shared] for side in (old, new))
+    return [row for row in old if row.case_id in shared], [row for row in new if row.case_id in shared]
+
+
+def change_table(old: Sequence[Row], new: Sequence[Row]) -> Table:
+    """Credit is left out, since the rubrics may differ."""
     if not any(row.duration_ms or row.usage_known for row in (*old, *new)):
         return []
     lines = ((one.label, one.mean(old), one.mean(new), one.difference(new, old)) for one in COSTS)

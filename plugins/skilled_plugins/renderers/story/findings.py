@@ -61,7 +61,7 @@ def blind_checks(analysis: Analysis) -> list[str]:
     for check in analysis.lift.blind_checks if analysis.lift else ():
         cases.setdefault((check.passed, check.text), []).append(check.case_id)
     return [
-        f"Always {'passes' if passed else 'fails'}, with the Skill and without: {one_line(text)} (in {some(ids)})"
+        f"{'Passes' if passed else 'Fails'} alike with the Skill and without: {one_line(text)} (in {some(ids)})"
         for (passed, text), ids in sorted(cases.items(), key=lambda item: item[0][0])
     ]
 
@@ -98,7 +98,7 @@ def _on_these_cases(lift: Lift, seen: str) -> str:
     if lift.on_these_cases != "unclear":
         return f"The Skill {lift.on_these_cases} on these cases: {seen}, more than luck would explain ({p})."
     if not lift.moved:
-        return "The Skill made no difference: every case passed as often without it."
+        return "The Skill made no difference in this run: every case passed as often without it."
     return (
         f"The Skill has no clear effect yet: {seen}, which could be luck ({p}). More repeats (--iteration) would tell."
     )
@@ -106,9 +106,10 @@ def _on_these_cases(lift: Lift, seen: str) -> str:
 
 def _on_new_tasks(lift: Lift) -> str:
     if lift.too_small:
+        fault = "The suite is too small" if lift.cases < FEWEST_MOVED_CASES else "Too few cases depend on the Skill"
         return (
-            f"The suite is too small to speak for other tasks: the Skill changed {lift.moved} of "
-            f"{count(lift.cases, 'case')}, and that takes at least {FEWEST_MOVED_CASES}. Add cases that need the Skill."
+            f"{fault} to speak for other tasks: that takes {FEWEST_MOVED_CASES} cases whose result it changes, "
+            f"and it changed {lift.moved} of {lift.cases}. Add cases that need the Skill."
         )
     p = chance(lift.p_new_tasks)
     if lift.on_new_tasks == "unclear":
