@@ -1,5 +1,6 @@
 """Telling a grader's files from the Skill's. Taking one of the Skill's would change what is being measured."""
 
+import os
 import re
 from pathlib import Path
 
@@ -17,22 +18,34 @@ def _skill_around(path: Path, sources: Sources) -> Path:
     return next((sign.parent for sign in allowed), sources.root)
 
 
-def skill_names(path: Path, sources: Sources) -> bool:
-    """Whether SKILL.md sends the agent to this file, or to something in this folder."""
+def _mentions(path: Path, ending: str, sources: Sources) -> list[str]:
+    """What matches `ending` after each mention of a path in SKILL.md."""
     skill = _skill_around(path, sources)
     if not path.is_relative_to(skill) or path.is_relative_to(skill / "evals"):
-        return False
-    name = path.relative_to(skill).as_posix()
-    end = "/" if path.is_dir() else r"(?![\w-]|\.\w)"
+        return []
     text = sources.once(("SKILL.md", skill), lambda: _instructions(skill))
-    return name == "SKILL.md" or bool(re.search(rf"(?<![\w.-]){re.escape(name)}{end}", text))
+    return re.findall(rf"(?<![\w.-]){re.escape(path.relative_to(skill).as_posix())}({ending})", text)
+
+
+def skill_names(file: Path, sources: Sources) -> bool:
+    """Whether the agent is sent to this file."""
+    return file == sources.root / "SKILL.md" or bool(_mentions(file, r"(?![\w-]|\.\w)", sources))
 
 
 def is_skill_folder(folder: Path, sources: Sources) -> bool:
-    """Whether a folder holds files that the agent is meant to have."""
+    """Whether a folder holds files that the agent is meant to have. Raises ValueError if one cannot tell."""
     skill = _skill_around(folder, sources)
-    usual = folder.parent == skill and folder.name in _USUAL_FOLDERS
-    return usual or skill.is_relative_to(folder) or skill_names(folder, sources)
+    if skill.is_relative_to(folder) or (folder.parent == skill and folder.name in _USUAL_FOLDERS):
+        return True
+    named = _mentions(folder, r"/[\w./-]*", sources)
+    if any(os.path.isfile(f"{folder}{name.rstrip('.')}") for name in named):
+        return True
+    if any(os.path.isdir(f"{folder}{name.rstrip('.')}") for name in named):
+        raise ValueError(
+            f"is in {folder.name}/, which SKILL.md mentions, so it is not clear whether the agent should have "
+            "that folder. Move the script and its helpers under evals/"
+        )
+    return False
 
 
 def _instructions(skill: Path) -> str:

@@ -82,3 +82,18 @@ def test_a_command_that_does_more_than_read_the_skill_is_not_hidden():
     ]
     transcript = seen([entry for command in commands for entry in shell(command)], SKILL)["transcript"]
     assert all(command in transcript for command in commands)
+
+
+def test_work_that_shares_a_name_with_a_file_of_the_skill_is_not_hidden():
+    written = tree({"README.md": "Mine.", "docs/NOTES.md": "Also mine."})
+    transcript = [
+        *shell("cat README.md docs/NOTES.md", "Mine.\nAlso mine."),
+        *shell("ls . docs", "README.md\nNOTES.md"),
+        *shell("cat data.csv", "tools\nsee SKILL.md"),
+    ]
+    skill = tree({**SKILL, "README.md": "The Skill's.", "NOTES.md": "Its notes."})
+    alone = seen(transcript, written=written)
+    assert (
+        seen(transcript, skill, written=written) == seen(transcript, skill.under("tools/x"), written=written) == alone
+    )
+    assert "+Mine." in alone["workspace diff"] and "see SKILL.md" in alone["transcript"]

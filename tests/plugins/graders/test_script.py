@@ -8,6 +8,7 @@ import pytest
 from skilled.contract.evidence import Evidence
 from skilled.plugin.grader import GraderError
 from skilled.testing.grader import GraderConformance
+from support.containers import needs_bubblewrap
 from support.grading import grade, host, read_grader, script, tool_use, tree
 from support.project import SKILL_MD
 
@@ -149,7 +150,7 @@ def test_an_unusable_result_is_a_grader_error(project, result, complaint):
 
 
 def test_a_long_response_reaches_the_script_whole_as_a_file(project):
-    project.write("evals/graders/other.sh", 'echo "$EVAL_FINAL_MESSAGE"')
+    project.write("evals/graders/wc.sh", 'echo "$EVAL_FINAL_MESSAGE"')
     grading = run(project, '# Too long for EVAL_FINAL_MESSAGE.\nwc -c <"$EVAL_FINAL_MESSAGE_PATH"', LONG)
     assert grading.assertion_results[0].evidence == "200000"
     fits = run(project, 'printf %s "$EVAL_FINAL_MESSAGE" | wc -c', Evidence(final_message="x" * 127 * 1024))
@@ -185,21 +186,23 @@ def test_the_rubric_is_the_bytes_and_the_timeout(project):
         ("evals/check.txt", "exit 0", "needs a #! line"),
         ("evals/check.sh", "exit 0".encode("utf-16"), "save it as UTF-8"),
         ("scripts/lint.py", "", "is part of the Skill"),
+        ("tests/check.sh", "", "not clear whether the agent should have that folder"),
     ],
 )
 def test_a_script_that_could_never_grade_is_refused(project, name, content, complaint):
-    project.write("SKILL.md", f"{SKILL_MD}```\npython scripts/lint.py\n```\n")
+    project.write("SKILL.md", f"{SKILL_MD}```\npython scripts/lint.py\n```\nPut new tests in tests/.\n")
     with pytest.raises(ValueError, match=complaint):
         read_grader(script(project, name, content), project)
 
 
-def test_grading_files_never_reach_the_agent_and_the_skills_own_still_do(project):
+@pytest.mark.parametrize("sandbox", ["none", pytest.param("bubblewrap", marks=needs_bubblewrap)])
+def test_grading_files_never_reach_the_agent_and_the_skills_own_still_do(project, sandbox):
     project.write("SKILL.md", f"{SKILL_MD}Run tools/format.sh.\n")
     folders = {"root": ".", "scripts": "scripts", "tools": "tools", "checks": "checks", "deep": "scripts/grading"}
     for case, folder in folders.items():
         project.write(f"{folder}/format.sh" if case == "tools" else f"{folder}/helper.sh", "true")
         project.case(case, judge=script(project, f"{folder}/grade.sh", 'ls "$(dirname "$0")"/[fh][oe]*.sh'))
-    project.suite(project.shell_agent('find . "$HOME" -name "*.sh" ! -name agent.sh | sort'))
+    project.suite(project.shell_agent('find . "$HOME" -name "*.sh" ! -name agent.sh | sort'), sandbox)
     installed = "./helper.sh\n./scripts/helper.sh\n./tools/format.sh"
     project.run(expect=0)
     assert {row["response"].strip() for row in project.rows().values()} == {installed}

@@ -54,10 +54,14 @@ class AgentJudge(Grader):
         skills = [skill for entry in self.skills if (skill := _own_skill(entry, suite))]
         # With no engine here, the suite's own is at fault and has been reported.
         if engine := self.engine or suite.engine:
-            self._agent = engine.model_copy(update={"model": _laid_over(engine.model, self.model)})
+            models = engine.model, self.model
+            model = suite.once(("judge's model", models), lambda: _laid_over(*models))
+            self._agent = engine.model_copy(update={"model": model})
             self._skills = stage(skills, engine)
             if not engine.capabilities.in_sandbox and (skills or self.context.needs_files):
-                raise ValueError(f"the engine '{engine.name}' cannot read files, so it takes no 'skills' or 'file_ref'")
+                raise ValueError(
+                    f"the engine '{engine.name}' cannot read files, as 'skills', 'file_ref' and binary attachments need"
+                )
         return self
 
     @property

@@ -46,6 +46,10 @@ class Attachment(Block):
         return self.path.path.rpartition("/")[2]
 
     @property
+    def delivery(self) -> Delivery:
+        return "file_ref" if b"\0" in self.path.data else "include"
+
+    @property
     def title(self) -> str:
         return self.label or self.filename
 
@@ -71,7 +75,7 @@ class JudgeContext(Block):
 
     @property
     def needs_files(self) -> bool:
-        return "file_ref" in self.modes.values()
+        return "file_ref" in (*self.modes.values(), *(each.delivery for each in self.attachments))
 
     def rubric(self) -> object:
         attachments = [(each.title, File(each.path.data).sha256) for each in self.attachments]

@@ -28,14 +28,14 @@ def gather(workspace: Workspace, context: JudgeContext) -> list[Part]:
     evidence, modes = workspace.evidence, context.modes
     whole_files = modes["generated_files"] == "include"
     texts: list[tuple[str, str, Callable[[], str]]] = [
-        ("transcript", modes["transcript"], lambda: "\n\n".join(_transcript(evidence))),
+        ("transcript", modes["transcript"], lambda: "\n".join(_transcript(evidence, modes["final_message"]))),
         ("changed files", modes["generated_files"], lambda: "\n".join(_changed_files(workspace, whole_files))),
         ("workspace diff", modes["workspace_diff"], lambda: "\n".join(_diff(workspace))),
         ("final message", modes["final_message"], lambda: evidence.final_message),
     ]
     parts = [_part("task", "include", _task(evidence))]
     parts += [
-        Part(f"reference: {each.title}", f"reference-{number}-{each.filename}", each.path.data, "include")
+        Part(f"reference: {each.title}", f"reference-{number}-{each.filename}", each.path.data, each.delivery)
         for number, each in enumerate(context.attachments, 1)
     ]
     parts += [_part(title, mode, write()) for title, mode, write in texts if mode != "omit"]
@@ -53,10 +53,13 @@ def _task(evidence: Evidence) -> str:
     return "\n\n".join(f"[turn {message.turn}] {message.content or ''}" for message in asked)
 
 
-def _transcript(evidence: Evidence) -> Iterator[str]:
+def _transcript(evidence: Evidence, final_message: str) -> Iterator[str]:
     """One JSON value for each entry, so that nothing an agent says can pass for an entry of its own."""
     for message in evidence.transcript:
         label, content = _entry(message)
+        is_final = message is evidence.transcript[-1] and (label, content) == ("assistant", evidence.final_message)
+        if is_final and final_message != "omit":
+            label, content = "assistant (see the final message)", "..."
         yield f"[turn {message.turn}] {label}: {json.dumps(content, ensure_ascii=False)}"
 
 

@@ -30,7 +30,8 @@ Criteria:
 {criteria}
 
 Decide each criterion on its own. It passes only if the material shows that it is met; the agent's own claim to \
-have done something is not proof that it did. Length, confidence and style count only if the criterion says so.
+have done something is not proof that it did. Length, confidence, style and the aids that it says it used count \
+only if the criterion says so.
 
 {answer}"""
 ANSWER = """\
@@ -67,7 +68,7 @@ def write_brief(
 
 def _section(part: Part, mark: str, path: str | None, limit: int, brief: Brief) -> str:
     """`path` is where the whole part may be put if the prompt does not hold it."""
-    size, as_file = len(part.data), part.delivery == "file_ref" or _is_binary_reference(part)
+    size, as_file = len(part.data), part.delivery == "file_ref"
     if path and (as_file or size > limit):
         brief.files[path] = File(part.data)
     if path and as_file:
@@ -86,10 +87,6 @@ def _section(part: Part, mark: str, path: str | None, limit: int, brief: Brief) 
             _block(f"{part.title}, the end", mark, part.data[size - limit // 2 :]),
         ]
     )
-
-
-def _is_binary_reference(part: Part) -> bool:
-    return part.filename.startswith("reference-") and b"\0" in part.data
 
 
 def _block(title: str, mark: str, data: bytes) -> str:

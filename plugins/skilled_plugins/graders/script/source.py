@@ -17,8 +17,8 @@ from skilled.suite.skill import STORE
 from skilled_plugins.graders.ownership import is_skill_folder, skill_names
 from skilled_plugins.graders.script.interpreter import BY_EXTENSION, command_lines
 
-_COMMENT_LINE = re.compile(rb"^[ \t]*(?:#|//).*", re.MULTILINE)
-_VARIABLE = re.compile(rb"\bEVAL_\w+")
+_COMMENT_LINE = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
+_WORDS = (re.compile(r"\w+"), re.compile(r"[\w-]+"), re.compile(r"[\w.-]+"))
 
 
 @dataclass(frozen=True)
@@ -33,23 +33,30 @@ class ScriptSource:
 
     def reads(self, variable: str) -> bool:
         """Whether the script names an EVAL_ variable, or a helper that it leads to does."""
-        return variable.encode() in self._variables
+        return variable in self._variables
 
     @cached_property
-    def _variables(self) -> frozenset[bytes]:
+    def _variables(self) -> frozenset[str]:
         # Other graders often lie in the same folder, so a helper counts only once something names it.
-        unused = {path: file.data for path, file in self.helpers.items() if _is_code(path, file) and path != self.name}
-        pending, found = [self.data], set[bytes]()
+        unread: dict[str, list[bytes]] = {}
+        for path, file in self.helpers.items():
+            if _is_code(path, file) and "node_modules/" not in path:
+                unread.setdefault(_known_as(path), []).append(file.data)
+        pending, words = [self.data], set[str]()
         while pending:
-            code = _COMMENT_LINE.sub(b"", pending.pop())
-            found.update(_VARIABLE.findall(code))
-            pending += [unused.pop(path) for path in list(unused) if _module_name(path) in code]
-        return frozenset(found)
+            code = _COMMENT_LINE.sub("", pending.pop().decode(errors="replace"))
+            found = {word for pattern in _WORDS for word in pattern.findall(code)}
+            pending += [data for name in found for data in unread.pop(name, ())]
+            words |= found
+        return frozenset(word for word in words if word.startswith("EVAL_"))
 
 
-def _module_name(path: str) -> bytes:
+def _known_as(path: str) -> str:
+    """What other code calls a file: a shell by its whole name, an import by less."""
     file = PurePosixPath(path)
-    return ((file.stem in ("__init__", "index") and file.parent.name) or file.stem).encode()
+    if file.suffix.endswith("sh"):
+        return file.name
+    return (file.stem in ("__init__", "index") and file.parent.name) or file.stem
 
 
 def read_script(name: object, info: ValidationInfo) -> ScriptSource:
