@@ -49,6 +49,13 @@ def test_an_engine_over_the_network(tls, tmp_path, monkeypatch):
         assert files_of(sandbox) == {"put": File(data), "piped": File(data)}
 
 
+def test_reaching_the_engine_needs_no_image(tmp_path, monkeypatch):
+    assert in_docker("skilled-test:absent").reach().startswith("Docker ")
+    monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
+    with pytest.raises(FaultError, match="cannot reach"):
+        in_docker().reach()
+
+
 def test_an_unreachable_engine_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("DOCKER_HOST", f"unix://{tmp_path}/absent")
     with pytest.raises(

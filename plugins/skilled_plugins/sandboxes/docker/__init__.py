@@ -1,5 +1,6 @@
 """The `docker` sandbox: one container a trial, from an image that is prepared once."""
 
+import contextlib
 import re
 from collections.abc import Sequence
 from typing import Annotated, ClassVar, Self
@@ -42,6 +43,12 @@ class Docker(Environment):
             raise ValueError("kwargs.network cannot be joined under network_policy: deny_all")
         workspace_in_image(self)
         return self
+
+    def reach(self) -> str:
+        from skilled_plugins.sandboxes.docker import daemon
+
+        with contextlib.closing(api := daemon.connect(timeout=5)), daemon.blame(api, "answer"):
+            return f"Docker {api.version()['Version']}"
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
         from skilled_plugins.sandboxes.docker.provider import Containers
