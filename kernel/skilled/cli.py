@@ -5,6 +5,8 @@ import io
 import os
 import signal
 import sys
+import time
+from collections.abc import Callable
 from typing import NoReturn
 
 import click
@@ -70,8 +72,7 @@ def cli(verbose: bool) -> None:
 def main() -> NoReturn:
     _use_utf8()
     gc.set_threshold(200_000)  # Reports are many small objects with no cycles; looking for some halves the speed.
-    signal.signal(signal.SIGINT, signal.default_int_handler)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _on_interrupt(_first_interrupt)
     try:
         code = cli.main(prog_name="skilled", standalone_mode=False)
     except click.ClickException as error:
@@ -88,7 +89,21 @@ def main() -> NoReturn:
         )
         click.echo(f"error: {loggable(message)}", err=True)
         code = 1
+    gc.freeze()  # Spares the interpreter a last search for cycles.
     sys.exit(code if isinstance(code, int) else 0)
+
+
+def _on_interrupt(handler: Callable[[int, object], None]) -> None:
+    hangup = [] if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN else [signal.SIGHUP]  # Ignored under nohup.
+    for number in (signal.SIGINT, signal.SIGTERM, *hangup):
+        signal.signal(number, handler)
+
+
+def _first_interrupt(number: int, frame: object) -> None:
+    """Wrappers often pass a signal on twice, which must not cut the report short. A later one ends it all."""
+    patient_until = time.monotonic() + 3
+    _on_interrupt(lambda *_: os._exit(130) if time.monotonic() > patient_until else None)
+    raise KeyboardInterrupt
 
 
 def _use_utf8() -> None:

@@ -36,7 +36,7 @@ class FaultError(SkilledError):
 
     def __init__(self, cause: Cause, message: str) -> None:
         super().__init__(cause, message)
-        self.fault = Fault(cause=cause, message=message)
+        self.fault = Fault(cause=cause, message=message.encode(errors="replace").decode())
 
     def __str__(self) -> str:
         return self.fault.message

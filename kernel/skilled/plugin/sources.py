@@ -80,7 +80,10 @@ class Sources:
         return cast(T, self._made[key])
 
     def locate(self, name: str) -> Path:
-        path = Path(os.path.realpath(self.root / name))
+        # Thousands of case files share a folder or two, so each folder is resolved once.
+        head, tail = os.path.split(name)
+        path = self.once(("folder", head), lambda: Path(os.path.realpath(self.root / head))) / tail
+        path = Path(os.path.realpath(path)) if tail == ".." or os.path.islink(path) else path
         # A folder's SKILL.md is read too, and may be a link.
         if self.within and not all(
             Path(os.path.realpath(each)).is_relative_to(self.within) for each in (path, path / "SKILL.md")

@@ -1,14 +1,15 @@
 """Spending caps. They count everything that the run has spent, before a resume as well."""
 
+import threading
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
 from skilled.errors import SkilledError
-from skilled.run.trial import Setup
+from skilled.run.trial import Key, Setup
 
-Key = tuple[int, str, str]
 ROUNDING = 1e-9
+MOST_BLIND_TRIALS = 2  # How many may end without a cost before any has given one.
 
 
 @dataclass
@@ -21,6 +22,8 @@ class Budget:
     _cut_off: int = 0
     _dearest: float | None = None
     _unpriced: bool = False
+    _blind: set[Key] = field(default_factory=set)
+    _lock: threading.RLock = field(default_factory=threading.RLock)
 
     def require_enforceable(self, setup: Setup) -> None:
         silent = [engine.name for engine in setup.engines if not engine.capabilities.reports_cost]
@@ -28,38 +31,49 @@ class Budget:
             who = f"the engine '{silent[0]}'" if silent else "the simulated user"
             raise SkilledError(f"--max-cost cannot be enforced: {who} reports no cost. Use --max-trials instead.")
 
-    def start(self, key: Key) -> None:
-        self._started.add(key)
+    def recall(self, key: Key, evidence: Evidence, row: Row | None) -> None:
+        """Count a trial from before a resume."""
+        self.charge(key, evidence, row)
+        self._blind.clear()
+        self._started.update(() if evidence.reused_from else [key])
 
     def charge(self, key: Key, evidence: Evidence, row: Row | None) -> None:
         """Replace a trial's bill. A call cut off before it gave its cost is reckoned at the dearest trial's."""
+        if self.max_cost is None:
+            return
         calls = [(row.judge_usage, row.status == "ERROR")] if row else []
         if not evidence.reused_from:
-            calls += [(attempt.usage, True) for attempt in evidence.attempts] + [(evidence.usage, bool(evidence.fault))]
+            calls += [*((attempt.usage, True) for attempt in evidence.attempts), (evidence.usage, bool(evidence.fault))]
         costs = [usage.cost_usd for usage, _ in calls if usage and usage.cost_usd is not None]
         unknown = [was_cut for usage, was_cut in calls if usage and usage.cost_usd is None]
-        old_cost, old_cut_off = self._bills.get(key, (0, 0))
-        self._bills[key] = sum(costs), len(unknown)
-        self._known += sum(costs) - old_cost
-        self._cut_off += len(unknown) - old_cut_off
-        self._unpriced |= not all(unknown)
-        if costs and row and not evidence.fault:
-            self._dearest = max(self._dearest or 0, sum(costs))
+        with self._lock:
+            old_cost, old_cut_off = self._bills.get(key, (0, 0))
+            self._bills[key] = sum(costs), len(unknown)
+            self._known += sum(costs) - old_cost
+            self._cut_off += len(unknown) - old_cut_off
+            self._unpriced |= not all(unknown)
+            self._blind.update([key] if unknown and row else ())
+            if costs and row and (sum(costs) or not evidence.fault):
+                self._dearest = max(self._dearest or 0, sum(costs))
 
-    def trial_refusal(self, key: Key) -> str | None:
+    def admit(self, key: Key, under_way: int) -> str | None:
+        """Count a trial that is about to call the agent, or say why it may not."""
         if self.max_trials is not None and key not in self._started and len(self._started) >= self.max_trials:
             return f"--max-trials {self.max_trials} was reached"
-        return None
+        if not (refusal := self.cost_refusal(under_way)):
+            self._started.add(key)
+        return refusal
 
     def cost_refusal(self, under_way: int) -> str | None:
         """Why one more call could pass the cap, allowing the dearest trial so far for each one under way."""
         if self.max_cost is None:
             return None
-        if self._unpriced or (self._cut_off > 1 and self._dearest is None):
-            return "--max-cost cannot be enforced: the agent did not report what a trial cost"
-        if self._dearest is None and under_way:
-            return "the cost of a trial is not known yet"
-        ahead = (self._cut_off + under_way + 1) * (self._dearest or 0)
-        if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
-            return f"another trial could pass --max-cost {self.max_cost:g} (${self._known:.2f} spent)"
+        with self._lock:
+            if self._unpriced or (self._dearest is None and len(self._blind) >= MOST_BLIND_TRIALS):
+                return "--max-cost cannot be enforced: the agent did not report what a trial cost"
+            if self._dearest is None and under_way:
+                return "the cost of a trial is not known yet"
+            ahead = (self._cut_off + under_way + 1) * (self._dearest or 0)
+            if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
+                return f"another trial could pass --max-cost {self.max_cost:g} (${self._known:.2f} spent)"
         return None

@@ -24,9 +24,9 @@ def as_fault(error: Exception) -> Fault:
     if isinstance(error, FaultError):
         return error.fault
     if isinstance(error, SkilledError):
-        return Fault(cause="setup", message=str(error))
+        return FaultError("setup", str(error)).fault
     logging.getLogger("skilled").debug("a trial raised", exc_info=error)
-    return Fault(cause="infrastructure", message=f"{type(error).__name__}: {error}")
+    return FaultError("infrastructure", f"{type(error).__name__}: {error}").fault
 
 
 def standing_fault(evidence: Evidence, checks: Checks) -> Fault | None:

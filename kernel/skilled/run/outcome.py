@@ -1,5 +1,6 @@
 """How a run ended."""
 
+import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,6 +14,21 @@ FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
 class Stop(NamedTuple):
     exit_code: int
     reason: str
+
+
+class Brake:
+    """Any thread may pull it, after which nothing new starts. The highest exit code gives the reason."""
+
+    def __init__(self) -> None:
+        self.pulled, self._stops = threading.Event(), list[Stop]()
+
+    def pull(self, exit_code: int, reason: str) -> None:
+        self._stops.append(Stop(exit_code, reason))
+        self.pulled.set()
+
+    @property
+    def stop(self) -> Stop | None:
+        return max(self._stops, key=lambda stop: stop.exit_code, default=None)
 
 
 @dataclass(frozen=True)

@@ -48,13 +48,13 @@ class Plan(ABC):
     def begin(self, iterations: Sequence[Iteration]) -> None:  # noqa: B027
         """The run's folders are ready. Their manifests have its id and its fingerprints."""
 
-    def inherited(self, trial: Trial) -> Stored | None:
-        """Another run's work to grade, instead of calling the agent. Called outside the lock."""
-        return None
-
     def is_free(self, trial: Trial) -> bool:
-        """Whether `inherited` has work for this trial."""
+        """Whether another run's work is to be graded, instead of calling the agent."""
         return False
+
+    def inherited(self, trial: Trial) -> Stored:
+        """That work. Called outside the lock."""
+        raise NotImplementedError
 
     def verdict(self) -> Verdict | None:
         """Asked when the loop is over, which may be early. A verdict decides the exit code."""

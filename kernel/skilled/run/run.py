@@ -87,8 +87,9 @@ class Run:
             claims.callback(iterations[-1].release)
         for iteration in iterations:
             iteration.save_skills(hide.tree(plan.skills.files))
-            # It is about to be out of date, and a run that is killed could not replace it.
-            (iteration.folder / RESULT).unlink(missing_ok=True)
+            # They are about to be out of date, and a run that is killed could not replace them.
+            for name in (RESULT, VERDICT):
+                (iteration.folder / name).unlink(missing_ok=True)
         return iterations
 
     def _manifest(self, header: Report) -> Manifest:
@@ -136,7 +137,7 @@ def _report(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
     for folder, report in zip(folders[:-1], reports, strict=False):
         errors += render_into(folder, stored_results([report], [folder]), renderers)[1]
     files, last_errors = render_into(folders[-1], results, renderers)
-    return Outcome(results, folders, files, loop.stop, list(dict.fromkeys([*errors, *last_errors])))
+    return Outcome(results, folders, files, loop.brake.stop, list(dict.fromkeys([*errors, *last_errors])))
 
 
 def _save_report(loop: Loop, index: int) -> Report:
@@ -144,7 +145,7 @@ def _save_report(loop: Loop, index: int) -> Report:
     slots = iteration.manifest.reported
     rows = [loop.rows[index, *slot] for slot in slots if (index, *slot) in loop.rows]
     header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
-    report = build_report(header, rows, len(slots), loop.stop.reason if loop.stop else None)
+    report = build_report(header, rows, len(slots), loop.brake.stop.reason if loop.brake.stop else None)
     write_atomically(iteration.folder / RESULT, report.to_json().encode())
     write_atomically(iteration.folder / "benchmark.json", benchmark_json(report))
     return report

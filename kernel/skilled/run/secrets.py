@@ -9,7 +9,7 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Mapping
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 from pydantic import BaseModel
@@ -22,6 +22,12 @@ from skilled.run.trial import Setup
 M = TypeVar("M", bound=BaseModel)
 SHORTEST = 6
 SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the part, too.
+# A weak password, such as "postgres" or "timeout", must not rename a case or garble a verdict.
+_STRUCTURE = {
+    *("case_id", "configuration", "status", "usage_status", "role", "cause", "error_cause", "error_kind", "type"),
+    *("skill_activation", "sample_id", "rubric_id", "scoring_version", "skip_reason"),
+    *("reported", "fingerprints", "suite", "formats"),
+}
 
 
 class Substitution:
@@ -40,7 +46,7 @@ class Substitution:
         # Most models hold no credential, and this is the quick way to find out.
         if not self._new or not any(map(model.model_dump_json().__contains__, self._in_json)):
             return model
-        return model.model_validate(self._data(model.model_dump()))
+        return cast(M, self._data(model))
 
     def tree(self, tree: Tree) -> Tree:
         if not self._new or not tree:
@@ -59,6 +65,9 @@ class Substitution:
         return File(self.text(file.data.decode(errors="surrogateescape")).encode(errors="surrogateescape"), file.kind)
 
     def _data(self, data: Any) -> Any:
+        if isinstance(data, BaseModel):
+            texts = {name: value for name, value in data if name not in _STRUCTURE and not isinstance(value, Tree)}
+            return data.model_copy(update={name: self._data(value) for name, value in texts.items()})
         if isinstance(data, dict):
             return {self._data(key): self._data(value) for key, value in data.items()}
         if isinstance(data, list):

@@ -11,6 +11,8 @@ from skilled.suite.case import Case
 from skilled.suite.skill import Staging
 from skilled.suite.suite import Suite
 
+Key = tuple[int, str, str]
+
 
 @dataclass(frozen=True)
 class Trial:
@@ -24,8 +26,12 @@ class Trial:
     """Counted from 0 within the run."""
 
     @property
-    def key(self) -> tuple[int, str, str]:
+    def key(self) -> Key:
         return self.iteration, self.case.id, self.slot
+
+    @property
+    def place(self) -> tuple[str, str]:
+        return self.case.id, self.slot
 
     @property
     def configuration(self) -> str:

@@ -13,6 +13,8 @@ from skilled.suite.fields import AnyEnvironment, AnyGrader, AnySimulator, Panel,
 from skilled.suite.skill import SkillEntry
 from skilled.suite.turns import Input
 
+NO_CONTEXT = Context()  # As a plain default it would be deep-copied for every case.
+
 
 class FileContains(Block):
     path: WorkspacePath
@@ -74,7 +76,7 @@ class CaseFile(Judged):
     tag: Many[str] = ()
     input: Input
     user_simulator: Scenario | None = None
-    context: Context = Context()
+    context: Context = Field(default_factory=lambda: NO_CONTEXT)
     constraints: Constraints = Constraints()
     expect: Expect | None = None
     mcp: Mcp | None = None

@@ -9,6 +9,7 @@ from typing import Any
 from urllib.parse import unquote
 
 from skilled.errors import InvalidInput, Problem, SkilledError
+from skilled.plugin import yaml_data
 from skilled.plugin.documents import parse_strict, read_text, refuse, shown
 from skilled.plugin.files import MIB, StrPath
 
@@ -58,10 +59,13 @@ class SkillMd:
 def skill_name(folder: Path) -> str:
     """The name in the frontmatter if it can name a folder, or else the folder's own."""
     try:
-        name = SkillMd.read(folder).frontmatter().get("name")
-    except SkilledError:
+        # Every run comes here, and libyaml is already loaded. Judging the frontmatter is left to `validate`.
+        match = _FRONTMATTER.match(SkillMd.read(folder).text)
+        fields = yaml_data.parse(match[1].encode()) if match else None
+    except (SkilledError, yaml_data.Refused):
         return folder.name
-    return name if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
+    name = fields.get("name") if isinstance(fields, dict) else None
+    return str(name) if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
 
 
 def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:

@@ -35,7 +35,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
 @click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Trials at once.")
-@click.option("--iteration", "iterations", type=click.IntRange(1, 10_000), metavar="N", help="Run everything N times.")
+@click.option("--iteration", "iterations", type=click.IntRange(1, 1000), metavar="N", help="Run everything N times.")
 @click.option("--baseline/--no-baseline", default=None, help="Also run each case without the Skill.")
 @click.option("--reuse-baseline", is_flag=True, help="Take baseline trials from earlier runs where nothing changed.")
 @click.option(

@@ -3,7 +3,7 @@ from hypothesis import given
 
 from skilled.contract.compare import compare
 from skilled.contract.report import Report
-from support.reports import graded, report, reports, row
+from support.report_data import graded, report, reports, row
 
 
 def compared(before, after):

@@ -10,7 +10,7 @@ from skilled.plugin import yaml_data
 from skilled.plugin.block import Block, Data
 from skilled.plugin.documents import Document
 from support.project import Project
-from support.reports import report, row
+from support.report_data import report, row
 
 CASE = "title: Grüße\ninput:\n  prompt: |\n    two\n    lines\n"
 KEYS = ["input", "prompt", "turns", "judge", "type", "success", "expect", "context", "files", "git", "id"]

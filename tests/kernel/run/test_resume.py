@@ -45,7 +45,9 @@ def start_until_stuck(project, case, *arguments):
 def test_an_interrupted_run_reports_what_it_has_and_says_how_to_go_on(project, number):
     suite(project)
     process, agent = start_until_stuck(project, "c", "--output-dir", project.output, "--exclude-case-name", "b")
-    process.send_signal(number)
+    for _ in range(2):
+        process.send_signal(number)
+        time.sleep(0.002)
     result = finish(process, expect=130)
     assert not psutil.pid_exists(agent)
     assert not os.listdir(project.tmp)

@@ -149,6 +149,13 @@ def test_credentials_are_hidden_everywhere_yet_a_check_still_sees_the_leak(proje
     assert "0123456789" not in printed + names + project.stored_bytes().decode(errors="replace")
 
 
+def test_a_weak_password_does_not_garble_the_report(project):
+    project.suite(environment={"env": {"DB_PASSWORD": "postgres", "API_TOKEN": "with_skill"}})
+    project.case("postgres-basics", "use postgres", expect={"must_contain": ["postgres"]})
+    project.run(expect=0)
+    assert project.rows()["postgres-basics"]["response"] == "use [redacted DB_PASSWORD]"
+
+
 def test_trigger_tests_measure_activation_and_never_guess_it(project):
     agent = """
         if prompt == "crash": sys.exit(1)

@@ -4,7 +4,7 @@ import os
 import pytest
 
 from support.project import rules, says
-from support.reports import graded, report, row
+from support.report_data import graded, report, row
 
 GOOD = json.dumps(report(row("a", True, False)))
 

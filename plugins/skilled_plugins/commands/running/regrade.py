@@ -57,7 +57,7 @@ class Regrade(EveryCase):
                 yield replace(trial, skills=self.skills) if trial.slot == WITH_SKILL else trial
 
     def is_free(self, trial: Trial) -> bool:
-        return (trial.case.id, trial.slot) in self._stored_slots
+        return trial.place in self._stored_slots
 
     def inherited(self, trial: Trial) -> Stored:
-        return self._source.lend(self._stored_slots[trial.case.id, trial.slot])
+        return self._source.lend(self._stored_slots[trial.place])

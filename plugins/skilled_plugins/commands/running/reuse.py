@@ -94,6 +94,5 @@ class ReuseBaseline(EveryCase):
     def is_free(self, trial: Trial) -> bool:
         return trial.key in self._taken
 
-    def inherited(self, trial: Trial) -> Stored | None:
-        source = self._taken.get(trial.key)
-        return source.lend((trial.case.id, trial.slot)) if source else None
+    def inherited(self, trial: Trial) -> Stored:
+        return self._taken[trial.key].lend(trial.place)

@@ -26,11 +26,7 @@ def start(request: Request) -> int:
     warn(suite.warnings)
     run = prepare(_plan(request, suite), request.options)
     if 0 < (paired := sum(slot == WITHOUT_SKILL for _, slot in run.plan.reported)) < FEWEST_MOVED_CASES:
-        warn(
-            [
-                f"a baseline of {paired} speaks for those cases alone; to speak for other tasks takes {FEWEST_MOVED_CASES}"
-            ]
-        )
+        warn([f"a baseline of {paired} speaks for those cases alone; other tasks need {FEWEST_MOVED_CASES}"])
     if not request.dry_run:
         return carry_out(run)
     from skilled_plugins.commands.running.dry_run import describe
