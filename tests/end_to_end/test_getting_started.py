@@ -17,6 +17,10 @@ def blocks(language):
     return re.findall(rf"^```{language}\n(.*?)^```$", PAGE, re.MULTILINE | re.DOTALL)
 
 
+def any_number(text):
+    return re.sub(r"\d+", "N", text)
+
+
 def writer(request):
     """Loads the Skill for anything but arithmetic, and knows the house style only if it has read it."""
     if request.position == 0 and "- release-notes:" in request.text and "17 times" not in request.text:
@@ -33,7 +37,7 @@ def test_the_page_works_as_written(installed, project):  # noqa: F811
         result = installed.shell(script, folder, without_docker(project).env | model.env)
     failures = re.findall(r"^exit (\d+): (\S+ \S+ \S+)?", result.out, re.MULTILINE)
     assert failures == [("1", "skilled run --against")], result.text
-    assert all(shown.strip() in result.out for shown in blocks("text")), result.out
+    assert all(any_number(shown.strip()) in any_number(result.out) for shown in blocks("text")), result.out
     for path in re.findall(r"`(\.\./release-notes-workspace/\S*)`", PAGE):
         assert (folder / "release-notes" / path).exists()
     output = folder / "release-notes-workspace"

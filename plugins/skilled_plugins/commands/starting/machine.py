@@ -36,7 +36,7 @@ def _build(kind: str, interface: Callable[..., B], name: str, *attempts: dict[st
         except ValidationError as invalid:
             error = invalid.errors()[0]
     reason = f"{dotted(error['loc'])} {explain(error)}".strip()
-    raise NeedsSettings(f"needs a suite's settings ({reason})")
+    raise NeedsSettings(f"the {registry.KINDS[kind]} '{name}' needs a suite's settings: {reason}")
 
 
 def plain_environment(name: str, image: str | None = None) -> Environment:
