@@ -37,7 +37,8 @@ class Display:
     def __rich_console__(self, console: Console, options: object) -> Iterator[RenderableType]:
         standing, now = self._standing, time.monotonic()
         line = Table.grid(padding=(0, 1))
-        line.add_row(ProgressBar(standing.planned, standing.done, width=20), Text("  ").join(self._figures(now)))
+        bar = ProgressBar(standing.planned, standing.done, width=20, complete_style="blue", pulse_style="blue")
+        line.add_row(bar, Text("  ").join(self._figures(now)))
         yield line
         running = list(standing.running.copy().values())
         for name, started in running[:MOST_RUNNING]:

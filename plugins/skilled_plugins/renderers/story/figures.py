@@ -81,7 +81,7 @@ def facts(results: Results, rows: Sequence[Row]) -> dict[str, str]:
     found = {
         **setting(results.report),
         "Trials": f"{len(rows):,}" + (f" in {len(results.reports)} iterations" if len(results.reports) > 1 else ""),
-        "Reused": f"{len(reused):,} from {some(dict.fromkeys(reused))}, at no cost to this run" if reused else "",
+        "Reused": f"{len(reused):,} from {some(dict.fromkeys(reused))}, with no agent call" if reused else "",
         "Agent time": duration(sum(row.duration_ms for row in rows if not row.reused_from) / 1000),
         "Tokens": spending.tokens_text,
         "Cached tokens": f"{spending.cached_tokens:,}" if spending.cached_tokens else "",
