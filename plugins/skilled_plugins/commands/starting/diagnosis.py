@@ -126,7 +126,7 @@ class Diagnosis:
             except SkilledError as error:
                 yield Finding("FAIL", shown(file), str(error))
             return
-        yield Finding("no", "none here", "`skilled init`, in a Skill's folder, writes one")
+        yield Finding("no", shown(file), "does not exist. `skilled init`, in a Skill's folder, writes one")
         if not self._has_agent:
             yield Finding("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
 
