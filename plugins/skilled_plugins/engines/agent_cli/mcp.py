@@ -17,7 +17,7 @@ START_SECONDS = 60
 _PLACEHOLDER = re.compile(r"\{\{\s*params\.([^{}\s\"\\]+)\s*\}\}")
 _ANY_TYPE = ["string", "number", "boolean", "array", "object"]  # Untyped, Claude Code would turn "7" into 7.
 # One awk for each message, since some awks read a pipe only a full buffer at a time.
-_SERVE = """while IFS= read -r line; do printf '%s\\n' "$line" | LC_ALL=C awk -f "$1" "$2" -; done"""
+_SERVE = """while IFS= read -r line; do printf '%s\\n' "$line" | LC_ALL=C awk -f "$1" "$2" - || exit; done"""
 
 
 @dataclass(frozen=True)

@@ -38,9 +38,10 @@ function fill(row,    cells, count, i, path, value, out) {
 }
 
 # Only "&" means the same to every awk in a replacement, so backslashes are made by doubling.
-function escape(s,    parts) {
+function escape(s,    parts, count) {
     gsub(/\\/, "&&", s)
-    return join(parts, 1, split(s, parts, "\""), "\\\"")
+    count = split(s, parts, "\"")
+    return join(parts, 1, count, "\\\"")
 }
 
 # By halves, so that the time does not grow with the square of the number of parts.

@@ -10,7 +10,7 @@ from skilled_plugins.engines.agent_cli.turn import Event, text_of
 from skilled_plugins.engines.json_text import parse_json
 
 _NESTED_TOOL = re.compile(r"\btools\.(\w+)\(")
-_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1).)*+)\1""", re.DOTALL)
+_COMMAND = re.compile(r"""\bcmd["']?\s*:\s*(["'`])((?:\\.|(?!\1)[^\\])*)\1""", re.DOTALL)
 
 
 def finished_call(item: Event) -> tuple[ToolCall, str] | None:

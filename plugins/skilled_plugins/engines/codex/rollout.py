@@ -7,6 +7,7 @@ and the tool calls that its sandbox refused.
 import io
 import re
 
+from skilled.contract.evidence import ToolCall
 from skilled.contract.usage import Usage, total
 from skilled.plugin.sandbox import Sandbox
 from skilled_plugins.engines.agent_cli.turn import REFUSED_WRITE, Event, Turn, read_line, text_of
@@ -14,6 +15,7 @@ from skilled_plugins.engines.codex.calls import finished_call, requested_call
 from skilled_plugins.engines.codex.stream import failure_cause
 
 _FAILED = re.compile(r'^Script failed|^patch rejected|"exit_code":\s*[1-9]|exited with code [1-9]')
+_STILL_RUNNING = re.compile(r'"session_id":|running with session ID')
 _INJECTED_SKILL = re.compile(r"<skill>\s*<name>.*</name>\s*<path>(.*)</path>")
 
 
@@ -53,6 +55,7 @@ class _Thread:
         self.usages: list[Usage] = []
         self._open: dict[str, Event] = {}
         self._reported: list[str] = []
+        self._running: list[ToolCall] = []
 
     def read(self, event: Event) -> None:
         payload = event.get("payload", {})
@@ -100,13 +103,17 @@ class _Thread:
         if (done := finished_call(item)) and self._is_new(f"item {item['id']}"):
             call, output = done
             self._reported.append(output)
-            self.turn.call(call)
+            if begun := next((each for each in self._running if each.arguments == call.arguments), None):
+                self._running.remove(call := begun)
+            else:
+                self.turn.call(call)
             self.turn.receive(call, output, failed=item.get("status", "completed") != "completed")
 
     def _output(self, request: Event | None, output: str) -> None:
         if request and self._is_unreported(request, output):
             self.turn.call(call := requested_call(request))
             self.turn.receive(call, output, failed=bool(_FAILED.search(output)))
+            self._running += [call] if _STILL_RUNNING.search(output) else []
         if not self._open:
             self._reported = []
 

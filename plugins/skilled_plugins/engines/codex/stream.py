@@ -47,7 +47,9 @@ class Stream:
             self.turn.warnings.append(f"Codex {complaint}")
             if self.turn.skill.is_in(complaint):
                 self.turn.skill.note(loaded=False)
-        if not self.turn.started and (refusal := re.search(r"Input exceeds the maximum length[^.]*", stderr)):
+        if not self.turn.started and (
+            refusal := re.search(r"Input exceeds the maximum length[^.]*|No prompt provided", stderr)
+        ):
             self.turn.fail("infrastructure", f"refused the prompt: {refusal[0]}")
 
     def _item(self, item: Event) -> None:

@@ -21,7 +21,7 @@ class Tokens(BaseModel):
 
 
 class Step(BaseModel):
-    """`shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code and to Codex."""
+    """`shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code, Codex and opencode."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -53,7 +53,10 @@ def said(step: Step, request: Request) -> tuple[str | None, Call | None]:
         if "StructuredOutput" in request.tools:
             return step.text, Call("StructuredOutput", step.answer)
         return json.dumps(step.answer), None
-    call = _for_codex(step, request) if request.protocol == "responses" else _for_claude(step)
+    if "bash" in request.tools:
+        call = _for_opencode(step)
+    else:
+        call = _for_codex(step, request) if request.protocol == "responses" else _for_claude(step)
     return step.text if call else step.text or "", call
 
 
@@ -63,6 +66,14 @@ def _for_claude(step: Step) -> Call | None:
     if step.shell:
         return Call("Bash", {"command": step.shell})
     return Call(step.tool, step.input) if step.tool else None
+
+
+def _for_opencode(step: Step) -> Call | None:
+    if step.skill:
+        return Call("skill", {"name": step.skill})
+    if step.shell:
+        return Call("bash", {"command": step.shell})
+    return Call(step.tool.removeprefix("mcp__").replace("__", "_"), step.input) if step.tool else None
 
 
 def _for_codex(step: Step, request: Request) -> Call | None:

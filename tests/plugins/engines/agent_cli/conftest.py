@@ -65,6 +65,11 @@ class Rig:
     def send(self, agent, script, prompt="Say hello", timeout=120, **options):
         return self.start(agent, script, **options).send(prompt, timeout)
 
+    def time_out(self, agent, script, once, **options):
+        """Let the time run out, with as much of it as this machine needs for `once(reply)` to hold."""
+        replies = (self.send(agent, script, timeout=seconds, **options) for seconds in (2, 6, 18))
+        return next(filter(once, replies))
+
     @property
     def seen(self):
         """All that the model was told in the last request."""

@@ -67,7 +67,7 @@ def test_a_blip_is_ridden_out_and_an_answer_about_rate_limits_stands(rig, agent)
 
 @both_agents
 def test_waiting_for_the_model_never_becomes_a_timeout(rig, agent):
-    reply = rig.send(agent, [{"shell": "true"}, {"status": 503}], timeout=6)
+    reply = rig.time_out(agent, [{"shell": "true"}, {"status": 503}], lambda reply: "503" in reply.fault.message)
     assert (reply.fault.cause, reply.usage.input_tokens) == ("outage", 100)
 
 
@@ -85,7 +85,8 @@ def test_a_subagents_outage_spoils_the_trial(rig, agent):
 
 @both_agents
 def test_a_timeout_keeps_what_was_spent_and_done(rig, agent):
-    reply = rig.send(agent, [{"text": "Waiting.", "shell": "sleep 100"}, {"sleep": 100}], timeout=5)
+    script = [{"text": "Waiting.", "shell": "touch begun; sleep 100"}, {"sleep": 100}]
+    reply = rig.time_out(agent, script, lambda _: (rig.workspace / "begun").exists())
     assert (reply.fault.cause, reply.usage.input_tokens, reply.usage.output_tokens) == ("timeout", 100, 20)
     assert (reply.final_message, reply.transcript[1].tool_call.name) == ("Waiting.", "Bash")
     assert reply.exit_code != 0
@@ -111,9 +112,10 @@ def test_claude_code_stops_at_the_turn_limit(rig):
 
 
 @needs_codex
-def test_a_prompt_past_codexs_limit_concerns_that_trial_alone(rig):
-    fault = rig.send("codex", ["Hi."], prompt="x" * 2**21).fault
-    assert (fault.cause, "1048576 characters" in fault.message) == ("infrastructure", True)
+@pytest.mark.parametrize(("prompt", "reason"), [("x" * 2**21, "1048576"), (" ", "No prompt")], ids=["long", "blank"])
+def test_a_prompt_that_codex_refuses_concerns_that_trial_alone(rig, prompt, reason):
+    fault = rig.send("codex", ["Hi."], prompt=prompt).fault
+    assert (fault.cause, reason in fault.message) == ("infrastructure", True)
 
 
 def wrap(rig, agent, script):
@@ -135,6 +137,14 @@ def test_without_the_final_event_the_turn_is_an_error(rig, agent, code, cause):
     wrap(rig, agent, f"""REAL | grep -v -e '"type":"result"' -e turn.completed; exit {code}""")
     reply = rig.send(agent, ["Hi."])
     assert (reply.fault.cause, reply.final_message, reply.usage.status) == (cause, "Hi.", "partial")
+
+
+@needs_claude
+def test_a_fallback_that_happens_all_the_same_is_reported(rig):
+    wrap(rig, "claude_code", "unset CLAUDE_CODE_NO_MODEL_FALLBACK; REAL")
+    reply = rig.send("claude_code", lambda ask: {"status": 404} if ask.model == rig.model.requests[0].model else "Hi.")
+    wanted, served = rig.model.requests[0].model, rig.model.requests[-1].model
+    assert (reply.model, reply.warnings) == (served, [f"Claude Code fell back from {wanted} to {served}"])
 
 
 @both_agents

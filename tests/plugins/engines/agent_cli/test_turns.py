@@ -109,6 +109,14 @@ def test_a_model_with_plain_function_calls_gives_the_same_transcript(rig):
     assert (reply.activation, reply.denied_tools) == ("loaded", ["Bash"])
 
 
+@needs_codex
+def test_a_command_that_outlasts_its_call_is_one_call(rig):
+    wait = "until [ -e go ]; do sleep 0.1; done; echo late"
+    start = {"tool": "exec", "input": f"text(await tools.exec_command({{cmd: '{wait}', yield_time_ms: 250}}))"}
+    reply = rig.send("codex", [start, {"shell": "touch go; sleep 1"}, "Done."])
+    assert calls(reply) == [("Bash", {"command": wait}), ("Bash", {"command": "touch go; sleep 1"})]
+
+
 @needs_claude
 def test_a_model_with_no_known_price_has_no_cost(rig):
     reply = rig.send("claude_code", ["Hi."], engine={"model": {"name": "qwen-plus"}})
@@ -126,7 +134,7 @@ def test_an_answer_that_follows_a_background_command_is_waited_for(rig):
 @pytest.mark.parametrize("multi_turn", [False, True])
 def test_an_answer_given_while_a_server_runs_is_graded(rig, multi_turn):
     server = {"tool": "Bash", "input": {"command": "sleep 1000", "run_in_background": True}}
-    reply = rig.send("claude_code", [server, "It is up."], timeout=6, multi_turn=multi_turn)
+    reply = rig.time_out("claude_code", [server, "It is up."], lambda reply: reply.warnings, multi_turn=multi_turn)
     assert (reply.fault, reply.exit_code, reply.final_message) == (None, 0, "It is up.")
     assert "background" in reply.warnings[0]
 
