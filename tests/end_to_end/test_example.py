@@ -1,5 +1,6 @@
 """The README's first job: run the example, break it, and catch that."""
 
+import re
 import runpy
 import shutil
 import subprocess
@@ -38,11 +39,11 @@ def test_the_demo_catches_the_edit(project):
 
 @both_agents
 def test_a_real_agent_loads_the_example_skill_and_the_edit_is_caught(project, agent):
-    def script(request):
-        # The answer can come only from what the CLI has shown to the model.
-        return follows_skill("refund-policy", lambda read: decide(read.replace("\\n", "\n"), request.prompt))(request)
+    def answer(read):
+        # It can come only from what the CLI has shown to the model.
+        return decide(read.replace("\\n", "\n"), re.search(r"(I bought|I opened|The toaster) .*?back\?", read)[0])
 
-    with ScriptedModel(script) as model:
+    with ScriptedModel(follows_skill("refund-policy", answer)) as model:
         folder, _ = demo(project, "--engine", agent, env=model.env)
     assert assert_only_the_edit_is_caught(project, folder).count('"skill_activation": "loaded"') == 6
 
