@@ -31,12 +31,12 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
 
     BEFORE and AFTER are report files, or output folders, of which the newest run is taken.
     """
-    from skilled.contract.compare import compare_runs
-    from skilled.run.results import load_renderers, read_results
+    from skilled import api
+    from skilled.run.results import load_renderers
 
     renderer = load_renderers([name], colour=True)[name]
-    old, new = read_results(before, max_mib), read_results(after, max_mib)
-    comparison = compare_runs(old.reports, new.reports)
+    old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
+    comparison = api.compare(old, new)
     click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
     if not fail_on_regression:
         return 0
