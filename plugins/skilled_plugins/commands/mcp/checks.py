@@ -1,0 +1,75 @@
+"""The tools that only read. A class's docstring and fields are what the model is told."""
+
+from abc import abstractmethod
+from collections.abc import Awaitable, Callable, Iterable
+from typing import ClassVar
+
+import anyio.to_thread
+from pydantic import Field
+
+from skilled import api
+from skilled.errors import Problem
+from skilled_plugins.commands.mcp.bounds import Reply
+from skilled_plugins.commands.mcp.order import Arguments, Name
+from skilled_plugins.commands.mcp.workspace import Workspace
+
+MAX_COMPARED_MIB = 4
+Progress = Callable[[float, float | None], Awaitable[None]]
+
+
+class Tool(Arguments):
+    name: ClassVar[str]
+    read_only: ClassVar[bool] = True
+
+    @abstractmethod
+    def answer(self, workspace: Workspace) -> Reply: ...
+
+    async def call(self, workspace: Workspace, progress: Progress) -> Reply:
+        return await anyio.to_thread.run_sync(self.answer, workspace)
+
+
+def listed(problems: Iterable[Problem]) -> list[Reply]:
+    return [problem._asdict() for problem in problems]
+
+
+class ValidateSkill(Tool):
+    """Check a Skill's frontmatter, and that it holds the files that SKILL.md refers to. Free."""
+
+    name = "skilled_validate_skill"
+    path: Name
+    """The Skill's folder, relative to the workspace."""
+
+    def answer(self, workspace: Workspace) -> Reply:
+        return {"valid": True, "warnings": listed(api.validate_skill(workspace.skill(self.path)))}
+
+
+class Validate(Tool):
+    """Check a suite and its cases, and list every problem with its file and line. Free."""
+
+    name = "skilled_validate"
+    path: Name
+    """An eval.yaml or a Skill's folder, relative to the workspace."""
+
+    def answer(self, workspace: Workspace) -> Reply:
+        suite = workspace.suite(self.path)
+        return {"valid": True, "skill": suite.name, "caseCount": len(suite.cases), "warnings": listed(suite.warnings)}
+
+
+class Compare(Tool):
+    """Compare two finished runs case by case, regressions first. Free.
+
+    With one run a side, a flaky case can look like a regression: a run with `against` tells the two apart.
+    """
+
+    name = "skilled_compare"
+    before: Name
+    """A result.json or report.json of at most 4 MiB, or a folder of results, relative to the workspace."""
+    after: Name
+    """The later run, likewise."""
+    offset: int = Field(0, ge=0)
+    """How many cases to skip, to read on after a reply that was cut."""
+
+    def answer(self, workspace: Workspace) -> Reply:
+        comparison = api.compare(*(workspace.results(side, MAX_COMPARED_MIB) for side in (self.before, self.after)))
+        cases = sorted(comparison.cases, key=lambda case: (not case.regression, case.change == "unchanged"))
+        return comparison.model_copy(update={"cases": cases[self.offset :]}).model_dump(mode="json")
