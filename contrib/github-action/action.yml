@@ -1,0 +1,75 @@
+name: skilled
+description: Test whether a pull request made an Agent Skill worse, and keep the reports.
+
+inputs:
+  path:
+    description: The Skill's folder, or its eval.yaml.
+    default: .
+  against:
+    description: The branch, tag or commit to compare with. By default, the base of the pull request or push.
+  max-trials:
+    description: Stop after this many trials.
+  max-cost:
+    description: Stop before spending more US dollars than this.
+  args:
+    description: More arguments for `skilled run`, one a line.
+  packages:
+    description: More packages for pip to install beside skilled, such as plugins, one a line.
+  artifact-name:
+    description: The name under which the reports are kept. By default, one that no other job has.
+
+outputs:
+  verdict:
+    description: regressed, improved, no_change_found or incomplete; or new or unchanged, with nothing to compare.
+    value: ${{ steps.run.outputs.verdict }}
+  reports:
+    description: The folder that holds the reports.
+    value: ${{ steps.run.outputs.reports }}
+
+# No expression stands inside a script: a branch's name could hold shell code.
+runs:
+  using: composite
+  steps:
+    - id: python
+      uses: actions/setup-python@v6
+      with:
+        python-version: "3.12"
+        update-environment: false
+
+    - id: install
+      name: Install skilled
+      shell: bash
+      env:
+        PYTHON: ${{ steps.python.outputs.python-path }}
+        PACKAGES: ${{ inputs.packages }}
+      run: bash "$GITHUB_ACTION_PATH/install.sh"
+
+    - id: base
+      name: Find the base
+      shell: bash
+      env:
+        SKILL_PATH: ${{ inputs.path }}
+        AGAINST: ${{ inputs.against }}
+        PULL_BASE: ${{ github.event.pull_request.base.sha }}
+        PULL_HEAD: ${{ github.event.pull_request.head.sha }}
+        BEFORE: ${{ github.event.merge_group.base_sha || github.event.before }}
+      run: bash "$GITHUB_ACTION_PATH/base.sh"
+
+    - id: run
+      name: Run the suite
+      shell: bash
+      env:
+        PYTHON: ${{ steps.install.outputs.python }}
+        BASE: ${{ steps.base.outputs.commit }}
+        SKILL_PATH: ${{ inputs.path }}
+        MAX_TRIALS: ${{ inputs.max-trials }}
+        MAX_COST: ${{ inputs.max-cost }}
+        ARGS: ${{ inputs.args }}
+      run: exec bash "$GITHUB_ACTION_PATH/run.sh"
+
+    - name: Keep the reports
+      if: always() && steps.run.outputs.reports
+      uses: actions/upload-artifact@v4
+      with:
+        name: ${{ inputs.artifact-name || steps.run.outputs.artifact }}
+        path: ${{ steps.run.outputs.reports }}

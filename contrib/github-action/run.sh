@@ -1,0 +1,52 @@
+#!/usr/bin/env bash
+# Runs the suite against $BASE and gathers the reports. Exits as `skilled run` does.
+set -euo pipefail
+# shellcheck source-path=SCRIPTDIR
+source "$GITHUB_ACTION_PATH/lines.sh"
+
+output() { echo "$1=$2" >>"$GITHUB_OUTPUT"; }
+
+# What agents wrote goes in one archive: an upload would follow their links, and refuse some of their file names.
+keep_reports() {
+    local iterations=("$work"/run/iteration-*)
+    [[ -d ${iterations[0]} ]] || return 0
+    mkdir "$work/reports"
+    find "${iterations[0]}" -maxdepth 1 -type f -exec cp {} "$work/reports" \;
+    tar -czf "$work/reports/run.tar.gz" -C "$work" run
+    output reports "$work/reports"
+    output artifact "${work##*/}"
+}
+
+work=$(mktemp -d "$RUNNER_TEMP/skilled-XXXXXX")
+words=(--format=json --format=html --format=junit --format=markdown)
+[[ -z $MAX_TRIALS ]] || words+=("--max-trials=$MAX_TRIALS")
+[[ -z $MAX_COST ]] || words+=("--max-cost=$MAX_COST")
+add_lines "$ARGS"
+words+=("--output-dir=$work/run" -- "$SKILL_PATH")
+
+change=$("$PYTHON" -P "$GITHUB_ACTION_PATH/change.py" "$BASE" "${words[@]}")
+case $change in
+unchanged)
+    echo "The Skill is as it was in $BASE, and its suite is valid. No trial was run." | tee -a "$GITHUB_STEP_SUMMARY"
+    output verdict unchanged
+    exit 0
+    ;;
+new) echo "The Skill is not in $BASE, so its suite runs once and every case must pass." ;;
+*) words=("--against=$BASE" "${words[@]}") ;;
+esac
+
+# A cancelled job signals this shell alone. The run must hear of it, to stop spending and report what it has.
+code=0
+"$PYTHON" -P -m skilled run "${words[@]}" &
+trap 'kill "$!" 2>/dev/null || true' INT TERM
+wait "$!" || code=$?
+trap - INT TERM
+wait
+
+keep_reports
+if [[ $change == new ]]; then
+    output verdict new
+elif [[ -f $work/reports/verdict.json ]]; then
+    output verdict "$("$PYTHON" -P -c 'import json, sys; print(json.load(sys.stdin.buffer)["verdict"])' <"$work/reports/verdict.json")"
+fi
+exit "$code"

@@ -1,0 +1,51 @@
+"""The pre-commit hook: `skilled validate` on the Skills and suites that the given files belong to."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from skilled import cli
+
+SIGNS = ("SKILL.md", "evals/eval.yaml", "evals/eval.yml")
+SUITES = ("evals/eval.yaml", "evals/eval.yml", "eval.yaml", "eval.yml")
+
+
+def to_validate(files: Iterable[str]) -> Iterator[Path]:
+    folders = set(map(_outside_evals, {Path(file).parent for file in files}))
+    for owner in sorted(set(filter(None, map(_owner, folders)))):
+        yield from filter(os.path.lexists, [owner / "SKILL.md"])
+        yield from [owner / name for name in SUITES if os.path.lexists(owner / name)][:1]
+
+
+def _owner(folder: Path) -> Path | None:
+    return next((above for above in (folder, *folder.parents) if _is_skill(above)), None)
+
+
+def _outside_evals(folder: Path) -> Path:
+    """A Skill among a suite's fixtures is test data, and may be broken on purpose."""
+    suites = (above for above in (*reversed(folder.parents), folder) if above.name == "evals")
+    return next((evals.parent for evals in suites if _is_skill(evals.parent)), folder)
+
+
+def _is_skill(folder: Path) -> bool:
+    return any(os.path.lexists(folder / sign) for sign in SIGNS)
+
+
+def _deleted() -> list[str]:
+    """pre-commit passes only the files that still exist."""
+    command = ["git", "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z"]
+    return os.fsdecode(subprocess.run(command, stdout=subprocess.PIPE).stdout).split("\0")[:-1]
+
+
+def main(arguments: list[str]) -> None:
+    options = [word for word in arguments if word.startswith("-") and not os.path.lexists(word)]
+    files = [word for word in arguments if word not in options]
+    if paths := list(to_validate([*files, *_deleted()])):
+        sys.argv[1:] = ["validate", *options, "--", *map(str, paths)]
+        cli.main()
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,194 @@
+"""The action's shell steps, run as a runner would run them, on shallow clones of a throwaway repository."""
+
+import json
+import re
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+import yaml
+
+from support.project import REPOSITORY, SKILL_MD, Project, finish, rules, says, wait_for
+from support.repositories import OFFLINE_PIP, commit, git
+
+FOLDER = REPOSITORY / "contrib/github-action"
+ACTION = yaml.safe_load((FOLDER / "action.yml").read_text())
+STEPS = {step.get("id"): step for step in ACTION["runs"]["steps"]}
+AWKWARD = "$(touch${IFS}ran);`touch${IFS}ran`'\""
+needs_linters = pytest.mark.skipif(
+    not (shutil.which("actionlint") and shutil.which("shellcheck")), reason="actionlint or shellcheck is not installed"
+)
+
+
+class Runner:
+    def __init__(self, base):
+        (base / "origin").mkdir()
+        self.skill = Project(base / "origin", f"-my {AWKWARD}")
+        self.origin, self.checkout, self.temp = base / "origin", base / "checkout", base / "runner temp"
+        self.temp.mkdir()
+        self.skill.suite(self.skill.shell_agent("cat SKILL.md"))
+        self.skill.case("a:b", judge=rules(says("hello")))
+        self.first = commit(self.origin)
+        self.context = {"inputs.path": self.skill.root.name, "steps.install.outputs.python": sys.executable}
+
+    def pull_request(self, edit=lambda: None, check_out="merge"):
+        """The base branch moves on after the pull request's branch has left it. Returns its new tip."""
+        git(self.origin, "switch", "--quiet", "--create", AWKWARD)
+        edit()
+        head = commit(self.origin)
+        git(self.origin, "switch", "--quiet", "main")
+        (self.origin / "later.txt").touch()
+        tip = commit(self.origin)
+        git(self.origin, "switch", "--quiet", "--create", "merge")
+        git(self.origin, "merge", "--quiet", "--no-edit", "--no-ff", head)
+        git(self.temp, "clone", "--quiet", "--depth=1", "--branch", check_out, self.origin.as_uri(), self.checkout)
+        self.context |= {"github.event.pull_request.base.sha": tip, "github.event.pull_request.head.sha": head}
+        return tip
+
+    def value(self, expression):
+        names = re.fullmatch(r"\$\{\{ (.*) \}\}", expression)[1].split(" || ")
+        return next(filter(None, map(self.context.get, names)), "")
+
+    def start(self, name, **env):
+        env |= {key: self.value(expression) for key, expression in STEPS[name]["env"].items()}
+        env |= {"GITHUB_ACTIONS": "true", "GITHUB_ACTION_PATH": FOLDER, "RUNNER_TEMP": self.temp}
+        env |= {"GITHUB_OUTPUT": self.temp / name, "GITHUB_STEP_SUMMARY": self.temp / "summary"}
+        (self.temp / name).write_text("")
+        command = ["bash", "--noprofile", "--norc", "-eo", "pipefail", "-c", STEPS[name]["run"]]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        return subprocess.Popen(command, cwd=self.checkout, env=self.skill.env | env, **pipes)
+
+    def finish(self, name, process, expect):
+        result = finish(process, expect)
+        for line in (self.temp / name).read_text().splitlines():
+            key, _, value = line.partition("=")
+            self.context[f"steps.{name}.outputs.{key}"] = value
+        assert not list(self.checkout.rglob("ran"))
+        return result
+
+    def step(self, name, expect=0, **env):
+        return self.finish(name, self.start(name, **env), expect)
+
+    def base(self):
+        self.step("base")
+        found = self.context["steps.base.outputs.commit"]
+        assert git(self.checkout, "cat-file", "-t", found) == "commit"
+        return found
+
+    def output(self, name):
+        return self.value(ACTION["outputs"][name]["value"])
+
+    def break_skill(self):
+        self.skill.write("SKILL.md", SKILL_MD.replace("hello", "goodbye"))
+
+
+@pytest.fixture
+def runner(tmp_path):
+    return Runner(tmp_path)
+
+
+def test_installs_itself_finds_a_regression_and_keeps_the_reports(runner):
+    runner.pull_request(runner.break_skill)
+    runner.context["steps.python.outputs.python-path"] = sys.executable
+    runner.step("install", **OFFLINE_PIP)
+    assert list(runner.temp.glob("skilled-venv-*/lib/*/site-packages/skilled_plugins/**/skilled-improve/SKILL.md"))
+    runner.base()
+    result = runner.step("run", expect=1, **OFFLINE_PIP)
+    assert runner.output("verdict") == "regressed" and "::error" in result.err
+    reports = Path(runner.value(STEPS[None]["with"]["path"]))
+    assert {"report.html", "report.xml", "report.md", "verdict.json"} < {path.name for path in reports.iterdir()}
+    with tarfile.open(reports / "run.tar.gz") as archive:
+        assert "run/iteration-1/a:b/old/1/outputs/transcript.json" in archive.getnames()
+    assert re.fullmatch(r"skilled-\w+", runner.value(STEPS[None]["with"]["name"]))
+    assert "egressed" in (runner.temp / "summary").read_text() and not git(runner.checkout, "status", "--short")
+
+
+def test_a_cap_fails_the_job_and_arguments_stay_text(runner):
+    runner.pull_request(runner.break_skill)
+    runner.context |= {"inputs.max-trials": "2", "inputs.args": f"\n  --model=a b {AWKWARD}\r\n\n"}
+    runner.base()
+    runner.step("run", expect=3)
+    assert runner.output("verdict") == "incomplete"
+    assert json.loads(Path(runner.output("reports"), "result.json").read_bytes())["model_name"] == f"a b {AWKWARD}"
+
+
+def test_an_unchanged_skill_costs_nothing_but_bad_input_is_still_refused(runner):
+    runner.pull_request(lambda: runner.skill.case("another"))
+    runner.base()
+    runner.step("run")
+    assert (runner.output("verdict"), runner.output("reports")) == ("unchanged", "")
+    runner.context["inputs.max-cost"] = "$5"
+    assert "--max-cost" in runner.step("run", expect=1).err
+
+
+def test_a_new_skill_runs_once_and_a_cancelled_job_stops_it(runner):
+    def add_skill():
+        new = Project(runner.origin, "new")
+        new.suite(new.shell_agent(f"touch '{runner.temp}/started'; sleep 60"))
+        new.case("a")
+
+    runner.pull_request(add_skill)
+    runner.context["inputs.path"] = "new/evals/eval.yaml"
+    runner.base()
+    process = runner.start("run")
+    wait_for(lambda: (runner.temp / "started").exists() or process.poll() is not None)
+    process.send_signal(signal.SIGTERM)
+    assert runner.finish("run", process, None).code > 128
+    assert runner.output("verdict") == "new"
+    assert json.loads(Path(runner.output("reports"), "result.json").read_bytes())["stop_reason"] == "interrupted"
+
+
+def test_the_base_of_a_merge_commit_is_its_parent_whatever_the_event_says(runner):
+    tip = runner.pull_request()
+    runner.context["github.event.pull_request.base.sha"] = runner.first
+    assert runner.base() == tip
+
+
+def test_the_base_of_a_head_is_where_it_branched(runner):
+    runner.pull_request(check_out=AWKWARD)
+    assert runner.base() == runner.first
+
+
+def test_a_checkout_without_the_pull_request_is_not_passed_as_unchanged(runner):
+    runner.pull_request(runner.break_skill, check_out="main")
+    assert "does not hold the pull request" in runner.step("base", expect=1).err
+
+
+def test_other_bases(runner):
+    runner.pull_request()
+    head = runner.context.pop("github.event.pull_request.head.sha")
+    del runner.context["github.event.pull_request.base.sha"]
+    runner.context["github.event.before"] = "0" * 40
+    assert "Set the input 'against'" in runner.step("base", expect=1).err
+    runner.context["github.event.before"] = runner.first
+    assert runner.base() == runner.first
+    runner.context["inputs.against"] = AWKWARD
+    assert runner.base() == head
+    for missing in ("missing", "--upload-pack=touch ran"):
+        runner.context["inputs.against"] = missing
+        assert "could not be fetched" in runner.step("base", expect=1).err
+
+
+def test_no_expression_reaches_a_script():
+    assert not any("${{" in step.get("run", "") for step in STEPS.values())
+
+
+@needs_linters
+def test_the_linters_accept_it_and_the_documented_workflow(tmp_path):
+    """actionlint reads only the inputs and outputs of an action, so its steps are also put in a workflow."""
+    shutil.copytree(FOLDER, tmp_path / "skilled/contrib/github-action")
+    documented = re.search(r"```yaml\n(.*?)```", (REPOSITORY / "docs/ci.md").read_text(), re.DOTALL)[1]
+    inputs = {name: {"type": "string"} for name in ACTION["inputs"]}
+    outputs = {name: output["value"] for name, output in ACTION["outputs"].items()}
+    job = {"runs-on": "ubuntu-latest", "outputs": outputs, "steps": ACTION["runs"]["steps"]}
+    (workflows := tmp_path / ".github/workflows").mkdir(parents=True)
+    (workflows / "steps.yml").write_text(yaml.dump({"on": {"workflow_call": {"inputs": inputs}}, "jobs": {"a": job}}))
+    (workflows / "documented.yml").write_text(re.sub(r"OWNER/(\S+)@\w+", r"./\1", documented))
+    git(tmp_path, "init", "--quiet")
+    for command in (["actionlint"], ["shellcheck", "--external-sources", *FOLDER.glob("*.sh")]):
+        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr

@@ -1,0 +1,57 @@
+import re
+import subprocess
+import sys
+
+import pytest
+
+from skilled_plugins.commands.pre_commit import to_validate
+from support.project import REPOSITORY, SKILL_MD
+from support.repositories import OFFLINE_PIP, commit, copy_of_the_project, git
+
+
+@pytest.mark.parametrize(
+    ("files", "checked"),
+    [
+        (["README.md", "src/main.py"], []),
+        (["a/SKILL.md", "a/references/gone.md", "a/evals/cases/x.yaml"], ["a/SKILL.md", "a/evals/eval.yaml"]),
+        (["a/evals/fixtures/broken/SKILL.md"], ["a/SKILL.md", "a/evals/eval.yaml"]),
+        (["evals/untested/scripts/x.py"], ["evals/untested/SKILL.md"]),
+        (["plain/notes.md"], ["plain/evals/eval.yml"]),
+        (["removed/SKILL.md"], []),
+    ],
+)
+def test_finds_what_a_file_belongs_to(project, monkeypatch, files, checked):
+    names = ["a/SKILL.md", "a/evals/eval.yaml", "a/evals/fixtures/broken/SKILL.md", "evals/untested/SKILL.md"]
+    for name in [*names, "plain/evals/eval.yml"]:
+        project.write(name, "")
+    (project.root / "SKILL.md").unlink()
+    monkeypatch.chdir(project.root)
+    assert list(map(str, to_validate(files))) == checked
+
+
+def test_the_real_pre_commit_installs_the_documented_hook_and_stops_bad_commits(project):
+    pytest.importorskip("pre_commit")
+    source = copy_of_the_project(project.base / "skilled")
+    config = re.search(r"```yaml\n(repos:.*?)```", (REPOSITORY / "docs/ci.md").read_text(), re.DOTALL)[1]
+    project.write(".pre-commit-config.yaml", re.sub(r"https://\S+", str(source), config).replace("REF", commit(source)))
+    project.write("SKILL.md", SKILL_MD + "See `references/tone.md`.\n")
+    tone = project.write("references/tone.md", "Warm.")
+    project.suite()
+    project.case("a", expect={"must_contain": ["hello"]})
+    git(project.root, "init", "--quiet")
+
+    def hook():
+        git(project.root, "add", "--all")
+        env = project.env | OFFLINE_PIP | {"PIP_NO_COMPILE": "0", "VIRTUALENV_NO_SEED": "1"}
+        command = [sys.executable, "-m", "pre_commit", "run"]
+        done = subprocess.run(command, cwd=project.root, env=env, capture_output=True, text=True)
+        return done.returncode, done.stdout
+
+    assert hook()[0] == 0
+    commit(project.root)
+    project.case("unchecked")
+    code, said = hook()
+    assert code == 1 and "has no checks" in said
+    git(project.root, "rm", "--quiet", "--force", "evals/cases/unchecked.yaml", tone)
+    code, said = hook()
+    assert code == 1 and "'references/tone.md' does not exist" in said
