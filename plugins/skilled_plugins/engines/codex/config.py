@@ -14,6 +14,7 @@ from skilled_plugins.engines.agent_cli.program import caches
 Config = dict[str, Any]
 _FEATURES_OFF = (
     *("apps", "plugins", "enable_request_compression", "shell_snapshot", "unbounded_connection_retries"),
+    "mcp_connection_sharing",  # It adds two seconds to every exit.
     "omit_skill_descriptions",  # Without its description the model cannot know when a Skill applies.
 )
 _CLEAN_ROOM: Config = {
