@@ -1,0 +1,63 @@
+"""The `opencode` engine for skilled."""
+
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from skilled.errors import SkilledError
+from skilled.plugin.credentials import access
+from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
+from skilled.plugin.sandbox import Command, Program, Sandbox
+from skilled_opencode.config import SKILL_FOLDERS, find_access
+from skilled_opencode.session import CLI, OpenCodeSession
+from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.program import Options
+
+RIPGREP = Program("rg", install="apk add ripgrep || { apt-get update && apt-get install -y ripgrep; }")
+
+
+class OpenCode(Engine):
+    """Runs the opencode CLI as the agent."""
+
+    kwargs: Options = Field(default_factory=Options)
+
+    @model_validator(mode="after")
+    def _names_a_model(self) -> Self:
+        if self.model.name in (None, "", "auto"):
+            raise ValueError("opencode has no default model. Name one, as in `model: anthropic/claude-sonnet-4-5`")
+        return self
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return Capabilities(
+            multi_turn=True, mcp=True, reports_activation=True, reports_cost=True, enforces_max_turns=True
+        )
+
+    def skill_folder(self, name: str) -> str:
+        return f"{SKILL_FOLDERS[0]}/{name}"
+
+    def programs(self) -> Sequence[Program]:
+        return [CLI.program(self.version), RIPGREP]
+
+    def own_paths(self) -> Sequence[str]:
+        return [".git/opencode"]
+
+    def secrets(self) -> Mapping[str, str]:
+        return access(self.model).secrets()
+
+    def check(self, sandbox: Sandbox) -> Applied:
+        if self.kwargs.confines(sandbox):
+            raise SkilledError(
+                "opencode cannot keep its writes inside the workspace. Run with `--sandbox bubblewrap` or "
+                "`--sandbox docker`, or let it write anywhere with `--engine-kwarg bypass_sandbox=true`."
+            )
+        found = find_access(self.model)
+        # Without it the Skill tool tries a download in every trial, and a failure would look like the Skill's.
+        if sandbox.exec(Command([RIPGREP.name, "--version"])).exit_code:
+            raise SkilledError("opencode needs ripgrep (`rg`) to load a Skill. Install it.")
+        details = Account(str(found.provider), found.model, endpoint=found.base_url).details
+        return Applied(None, found.provider, found.model, CLI.version(sandbox, self.version), details)
+
+    def start(self, sandbox: Sandbox, task: Task) -> Session:
+        return OpenCodeSession(sandbox, task, find_access(self.model))

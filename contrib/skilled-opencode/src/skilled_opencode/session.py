@@ -1,0 +1,45 @@
+"""One conversation with opencode."""
+
+import json
+from dataclasses import replace
+
+from skilled.contract.tree import Tree
+from skilled.plugin.credentials import Access
+from skilled.plugin.engine import Reply, Task
+from skilled.plugin.sandbox import Command, Sandbox
+from skilled_opencode import config
+from skilled_opencode.stream import Stream
+from skilled_plugins.engines.agent_cli import mcp
+from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
+from skilled_plugins.engines.agent_cli.program import Cli
+from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
+
+CLI = Cli("opencode", "opencode", "opencode-ai")
+
+
+class OpenCodeSession:
+    def __init__(self, sandbox: Sandbox, task: Task, access: Access) -> None:
+        self._sandbox, self._task = sandbox, task
+        servers = mcp.prepare(task.mcp_servers, sandbox.home)
+        sandbox.put(sandbox.home, Tree(config.home_files() | mcp.home_files(servers)))
+        self._env = config.variables(sandbox, task, access, servers)
+        self._skill = SkillUse(sandbox, task)
+        self._id: str | None = None
+
+    def send(self, message: str, timeout: float) -> Reply:
+        turn = Turn(CLI.title, self._task, self._skill, confined=False, answered=bool(self._id))
+        turn.warnings += misplaced(self._task, *config.SKILL_FOLDERS)
+        stream = Stream(turn)
+        # Without a title it pays the model for one.
+        argv = [CLI.command, "run", "--format=json", f"--session={self._id}" if self._id else "--title=trial"]
+        command = Command(argv, self._env, stdin=self._prompt(message).encode(), timeout=timeout)
+        done = run(self._sandbox, command, turn, stream.read)
+        stream.close()
+        self._id = stream.session or self._id
+        # It exits 1 after any error, even one that it got over.
+        return reply(turn, replace(done, exit_code=0) if turn.finished else done, timeout, stream.usage)
+
+    def _prompt(self, message: str) -> str:
+        if not self._task.output_schema:
+            return message
+        return f"{message}\n\nAnswer with JSON alone, fitting this schema: {json.dumps(self._task.output_schema)}"
