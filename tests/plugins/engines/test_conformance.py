@@ -1,0 +1,48 @@
+"""Every engine passes the conformance suite, with its real agent on the scripted model."""
+
+from pathlib import Path
+
+from skilled.testing.engine import EngineConformance
+from skilled_plugins.engines.claude_code import ClaudeCode
+from skilled_plugins.engines.codex import Codex
+from skilled_plugins.engines.custom import Custom
+from skilled_plugins.sandboxes.none import NoSandbox
+from skilled_plugins.testing.scripted_model import ScriptedModel
+from support.agents import needs_claude, needs_codex
+from support.opencode import MODEL, OpenCode, needs_opencode
+
+
+class OnThisMachine(EngineConformance):
+    def environment(self):
+        return NoSandbox(type="none")
+
+    def model(self):
+        return ScriptedModel()
+
+
+class TestCustom(OnThisMachine):
+    def engine(self):
+        local = {
+            "command": "python3",
+            "args": ["-SE", str(Path(__file__).with_name("small_agent.py")), "${input_file}"],
+        }
+        env = {"KEY": "${api_key}", "ADDRESS": "${ANTHROPIC_BASE_URL}"}
+        return Custom(model="anthropic/small", custom={"conversation_mode": "stateful", "env": env, "local": local})
+
+
+@needs_claude
+class TestClaudeCode(OnThisMachine):
+    def engine(self):
+        return ClaudeCode(name="claude_code")
+
+
+@needs_codex
+class TestCodex(OnThisMachine):
+    def engine(self):
+        return Codex(name="codex")
+
+
+@needs_opencode
+class TestOpenCode(OnThisMachine):
+    def engine(self):
+        return OpenCode(name="opencode", model=MODEL, kwargs={"bypass_sandbox": True})
