@@ -231,13 +231,19 @@ def _blind_checks(ours: Cases, theirs: Cases) -> Iterator[BlindCheck]:
 
 
 def _check_outcomes(rows: Iterable[Row]) -> dict[str, tuple[str, set[bool]]]:
-    checks: dict[str, tuple[str, set[bool]]] = {}
-    for row in (row for row in rows if not row.is_missing):
-        for item in row.grading.assertion_results if row.grading else ():
-            if not item.skipped:
-                checks.setdefault(item.id or item.text, (item.text, set()))[1].add(item.passed)
-        # Gates are meant to hold on both sides, unless they are all that the case checks.
-        if not row.grading and row.gates and row.gates.configured_rules:
-            text = "expect: " + ", ".join(row.gates.configured_rules)
-            checks.setdefault(text, (text, set()))[1].add(row.gates.passed)
-    return checks
+    """The checks that were made in every measured trial. One that a trial never reached may yet tell the sides apart."""
+    trials = [_checks_made(row) for row in rows if not row.is_missing]
+    return {
+        check: (text, {trial[check][1] for trial in trials})
+        for check, (text, _) in (trials[0].items() if trials else ())
+        if all(check in trial for trial in trials)
+    }
+
+
+def _checks_made(row: Row) -> dict[str, tuple[str, bool]]:
+    assertions = row.grading.assertion_results if row.grading else []
+    # Gates are meant to hold on both sides, unless they are all that the case checks.
+    if not (assertions or row.has_judge) and row.gates and row.gates.configured_rules:
+        text = "expect: " + ", ".join(row.gates.configured_rules)
+        return {text: (text, row.gates.passed)}
+    return {item.id or item.text: (item.text, item.passed) for item in assertions if not item.skipped}

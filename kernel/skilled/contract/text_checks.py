@@ -3,9 +3,11 @@
 import json
 from collections.abc import Iterable, Sequence
 
+_as_json = json.JSONEncoder(ensure_ascii=False).encode
+
 
 def quoted(texts: Iterable[str]) -> str:
-    return ", ".join(json.dumps(text, ensure_ascii=False) for text in texts)
+    return ", ".join(map(_as_json, texts))
 
 
 def lacks(text: str, wanted: Sequence[str]) -> str | None:

@@ -40,8 +40,12 @@ def read_entry(path: str) -> File | None:
     if not stat.S_ISREG(status.st_mode):
         return None
     _check_size(_as_text(os.path.basename(path)), status.st_size)
-    with open(path, "rb", buffering=0) as stream:
-        return File(stream.read(), "executable" if status.st_mode & stat.S_IXUSR else "file")
+    # Half the system calls of open().read(), and this runs for every file of every trial.
+    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
+    try:
+        return File(os.read(descriptor, status.st_size), "executable" if status.st_mode & stat.S_IXUSR else "file")
+    finally:
+        os.close(descriptor)
 
 
 def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None) -> Entries:

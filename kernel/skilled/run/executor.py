@@ -8,7 +8,10 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
 from skilled.plugin.block import Block
 from skilled.plugin.sandbox import Say
+from skilled.run.bench import Bench
 from skilled.run.trial import Checked, Setup, Trial
+
+__all__ = ["Bench", "Checked", "Executor", "Runner", "Setup", "Trial"]
 
 
 class Runner(Protocol):

@@ -15,6 +15,8 @@ from skilled.run.options import Options
 from skilled.run.outcome import Outcome
 from skilled.run.trial import Trial
 
+__all__ = ["Hooks", "Observers", "Options", "Outcome", "RunInfo", "Trial", "hook"]
+
 hook = pluggy.HookimplMarker("skilled")
 _spec = pluggy.HookspecMarker("skilled")
 
@@ -54,22 +56,18 @@ class Hooks:
 
 
 class Observers:
-    """Calls each observer apart, so that one that fails is dropped and spoils nothing."""
+    """Each observer has a plugin manager to itself, so that one that fails is dropped and spoils nothing."""
 
     def __init__(self, observers: Iterable[object] = ()) -> None:
-        self._manager = pluggy.PluginManager("skilled")
-        self._manager.add_hookspecs(Hooks)
         self._lock = threading.RLock()
-        self._callers: dict[str, list[tuple[object, pluggy.HookCaller]]] = {}
-        for observer in observers:
-            self._manager.register(observer)
+        self._relays = {f"{type(observer).__name__} {n}": _relay(observer) for n, observer in enumerate(observers, 1)}
 
     @classmethod
     def installed(cls, options: Options) -> "Observers":
         observers, failures = cls(), []
         for name in entry_points.names("observers"):
             try:
-                observers._manager.register(registry.load("observers", name)(options), name)
+                observers._relays[name] = _relay(registry.load("observers", name)(options))
             except Exception as error:
                 failures.append(f"the observer '{name}' is left out: {error}")
         for failure in failures:
@@ -81,22 +79,17 @@ class Observers:
 
     def tell(self, event: str, **arguments: Any) -> None:
         with self._lock:
-            for observer, caller in self._each(event):
+            for name, relay in self._relays.copy().items():
                 try:
-                    caller(**arguments)
+                    getattr(relay, event)(**arguments)
                 except Exception as error:
-                    self._drop(observer, error)
+                    self._relays.pop(name, None)
+                    self.say(f"the observer '{name}' failed and is left out: {type(error).__name__}: {error}")
 
-    def _each(self, event: str) -> list[tuple[object, pluggy.HookCaller]]:
-        if event not in self._callers:
-            listening = [implementation.plugin for implementation in getattr(self._manager.hook, event).get_hookimpls()]
-            self._callers[event] = [
-                (one, self._manager.subset_hook_caller(event, [other for other in listening if other is not one]))
-                for one in listening
-            ]
-        return self._callers[event]
 
-    def _drop(self, observer: object, error: Exception) -> None:
-        name = self._manager.get_name(observer)
-        self._manager.unregister(observer)
-        self.say(f"the observer '{name}' failed and is left out: {type(error).__name__}: {error}")
+def _relay(observer: object) -> pluggy.HookRelay:
+    manager = pluggy.PluginManager("skilled")
+    manager.add_hookspecs(Hooks)
+    manager.register(observer)
+    manager.check_pending()
+    return manager.hook

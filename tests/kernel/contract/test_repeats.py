@@ -2,7 +2,7 @@ import pytest
 
 from skilled.contract.evidence import Attempt
 from skilled.contract.repeats import Analysis, analyse
-from skilled.contract.report import Gates
+from skilled.contract.report import Gates, Row
 from support.rows import graded, rows
 
 
@@ -96,3 +96,11 @@ def test_triggers_have_their_own_figures():
     assert (false_fires.passes, false_fires.trials, false_fires.missing) == (1, 4, 1)
     assert false_fires.rate.low < 0.25 < false_fires.rate.high
     assert analysis.with_skill is None
+
+
+def test_a_check_that_a_failed_trial_never_reached_is_not_called_blind():
+    passing = {"case_id": "a", "status": "PASS", "grading": {"assertion_results": [{"text": "t", "passed": True}]}}
+    crashed = {"case_id": "a", "status": "ERROR", "error_kind": "agent"}
+    sides = [(passing, "with_skill"), (passing, "without_skill"), (crashed, "without_skill")]
+    found = [Row(**fields, configuration=side) for fields, side in sides]
+    assert [len(analyse(some).lift.blind_checks) for some in (found[:2], found)] == [1, 0]
