@@ -9,6 +9,7 @@ from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.run.run import Run
+from skilled.suite.layout import default_output_dir
 from skilled_plugins.commands.against.plan import Against
 from skilled_plugins.commands.mcp.bounds import Reply
 from skilled_plugins.commands.mcp.checks import Progress, Tool
@@ -23,10 +24,12 @@ POLL_SECONDS = 0.05
 MOST_LISTED = 20
 
 
-def _checked(order: Order, workspace: Workspace, like: Job | None = None) -> Run:
-    """All that can be refused is refused before a file is written."""
+def _checked(order: Order, workspace: Workspace, earlier: Job | None = None) -> Run:
+    """Refuses all that it can before a file is written. The run's folder is only for reading an estimate from."""
     plan = order.plan(workspace)
-    return Run(plan, order.options(plan, like.folder if like else workspace.inside(RUNS / "new")))
+    usual = default_output_dir(plan.suite.root)
+    folder = earlier.folder if earlier else usual if workspace.holds(usual) else workspace.inside(RUNS)
+    return Run(plan, order.options(plan, folder))
 
 
 class RunSuite(Tool, Order):

@@ -55,9 +55,7 @@ def test_a_run_outlives_its_server_and_stays_out_of_the_skill(project):
     gate = waiting_suite(project)
     with served(project.root, "--allow-execution", env=project.env) as first:
         run_id = first.call("start", path=".", idempotencyKey="long")["runId"]
-        waiting_agent(project)
-        servers = [child for child in psutil.Process().children() if str(project.root) in child.cmdline()]
-        assert [server.children() for server in servers] == [[]]
+        assert not any("--allow-execution" in parent.cmdline() for parent in waiting_agent(project).parents())
     with served(project.root, "--allow-execution", env=project.env, mode="legacy") as second:
         again = second.call("start", path="evals/eval.yaml", idempotencyKey="long")
         assert (again["runId"], again["started"], again["state"]) == (run_id, False, "running")

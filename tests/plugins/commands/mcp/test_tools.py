@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from mcp import MCPError
 
+from skilled import api
 from skilled_plugins.commands.mcp.bounds import MAX_REPLY_BYTES, as_json, bounded
 from support.plugins import install_plugin
 from support.project import SKILLED
@@ -68,6 +69,8 @@ def test_a_run_is_dry_unless_it_says_otherwise(server, project):
     reply = server.call("run", path="greeter", exclude=["b"])
     assert (reply["dryRun"], reply["trials"], reply["cases"]) == (True, 1, ["a"])
     assert not project.calls() and not (project.base / ".skilled").exists() and not project.output.exists()
+    api.run_suite(api.load_suite(project.root))
+    assert "from 2 earlier trials" in server.call("run", path="greeter")["estimate"]
 
 
 @pytest.mark.parametrize(
@@ -141,6 +144,13 @@ def test_any_reply_fits_and_says_whether_it_was_cut(some, times, text):
     assert len(as_json(short).encode()) <= MAX_REPLY_BYTES
     whole = json.loads(as_json(reply).replace("\udcff", "\\\\udcff"))
     assert short["truncated"] == ("cut" in short) == ({key: short[key] for key in reply} != whole)
+
+
+def test_the_command_names_what_it_lacks(project):
+    assert "does not exist" in project.skilled("mcp", "--workspace", "nowhere", expect=1).err
+    project.write("../sitecustomize.py", "import sys; sys.modules['mcp'] = None")
+    result = project.skilled("mcp", "--workspace", ".", env={"PYTHONPATH": str(project.base)}, expect=1)
+    assert "pip install 'skilled-eval[mcp]'" in result.err and not result.out
 
 
 def test_a_plugin_that_prints_does_not_reach_the_protocol(project):

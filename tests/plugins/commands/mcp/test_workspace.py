@@ -156,6 +156,12 @@ def test_the_files_beside_a_report_cannot_leave(scene, name):
         scene.refuses("compare", before=str(good), after=str(path))
 
 
+def test_no_estimate_is_read_from_outside(scene):
+    project = scene.skill()
+    project.output.symlink_to(scene.private)
+    assert "No estimate" in scene.server.call("run", path=project.root.name)["estimate"]
+
+
 def test_a_pipe_is_not_waited_for(scene):
     folder = scene.skill().write("out/_store/run.json", "{}").parent
     os.mkfifo(folder / "trials.jsonl")
