@@ -12,7 +12,6 @@ from pathlib import Path
 from support.project import wait_for
 
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
-# Dask's own commands, less the second that it takes to find all its other ones.
 _MAIN = "from distributed.cli.dask_{} import main; main()"
 
 

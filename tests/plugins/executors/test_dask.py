@@ -12,6 +12,8 @@ import psutil
 import pytest
 
 from support.cluster import Cluster, Tap, kill
+from support.grading import agent_judge, judge_engine
+from support.plugins import install_plugin
 from support.project import finish, rules, says, wait_for
 
 # While the file `hold` exists, a case whose prompt is "wait" notes its worker and process, and waits.
@@ -205,21 +207,39 @@ def test_a_killed_worker_loses_no_result_and_its_attempt_is_not_free(project, cl
     assert (retried["response"], retried["usage_status"], retried["cost_usd"]) == ("done on successor", "partial", None)
 
 
-def test_late_workers_are_checked_and_a_lost_grading_keeps_the_agents_work(project, cluster):
-    write_suite(project, {}, agent=AGENT.replace("answer(", "assert worker == 'first'\nanswer("))
-    script = f'touch "{project.base}/waiting-$WORKER-$$"; [ "$WORKER" != first ] || sleep 600'
-    project.write("evals/check.sh", f"#!/bin/sh\n{script}\n", 0o755)
-    project.case("one", judge=SCRIPT)
+def test_late_workers_are_checked_and_a_lost_judge_is_not_free(project, cluster):
+    write_suite(project, {})
+    judge = """
+        log.with_name(f"waiting-{os.environ['WORKER']}-{os.getpid()}").touch()
+        time.sleep(600 if os.environ["WORKER"] == "first" else 0)
+        decide()
+    """
+    project.case("one", judge=agent_judge(judge_engine(project, judge), "ran on first"))
     first = cluster.worker("first")
     run = project.start("run", *on(cluster))
     waiting(project, 1)
     cluster.worker("outdated", "--preload", "import skilled; skilled.__version__ = '0.0.1'")
     read_until(run, "cannot take trials: its skilled-eval is 0.0.1")
-    first.terminate()
+    kill(first)
     cluster.worker("sound")
     finish(run, expect=0)
     assert {worker for worker, _ in waiting(project, 2)} == {"first", "sound"}
     assert project.calls() == ["one with_skill"]
+    assert project.rows()["one"]["judge_usage"]["status"] == "partial"
+
+
+def test_isolation_is_proved_on_the_worker(project, cluster):
+    code = """
+        from skilled_plugins.sandboxes.none import NoSandbox
+        class Plugin(NoSandbox):
+            isolated = True
+    """
+    install_plugin(project, "sandboxes", "leaky", code)
+    write_suite(project, {"one": "go"}, sandbox="leaky")
+    cluster.worker("only", PYTHONPATH=project.env["PYTHONPATH"])
+    result = project.run(*on(cluster), "--baseline", expect=1)
+    assert "cannot take trials: the sandbox 'leaky' is not isolated" in result.err
+    assert not project.calls()
 
 
 def certificate(folder):

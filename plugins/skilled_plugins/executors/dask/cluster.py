@@ -18,6 +18,7 @@ from skilled_plugins.executors.dask.parcel import Parcel
 from skilled_plugins.executors.dask.station import Lost
 
 T = TypeVar("T")
+UPLOADS_AT_ONCE = 8
 
 
 class NotStarted(Lost):
@@ -29,6 +30,7 @@ class Cluster:
         self.address, self.timeout, self._tls_files = address, timeout, tls_files
         self.name = f"skilled-{os.urandom(8).hex()}"
         self.tickets = itertools.count()
+        self.uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
         self.client: Any = None
 
     async def connect(self, say: Say) -> None:
@@ -112,10 +114,10 @@ class Member:
 
     async def _supply(self, parcel: Parcel) -> None:
         if not parcel.needs.keys() <= self._held:
-            async with self._sending:
+            async with self._sending, self._cluster.uploads:
                 for shipment in parcel.shipments(self._held):
                     await self._run(station.stock, shipment)
-                    self._held.update(shipment.contents, shipment.trees)
+                    self._held.update(shipment.completes)
 
     def _submit(self, key: str, *call: object) -> Any:
         if self._gone.done() or not self._cluster.is_connected:

@@ -5,23 +5,33 @@ import pickle
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MIB
 
 SMALLEST_SHARED_BYTES = 4096
-SHIPMENT_BYTES = 16 * MIB
+SHIPMENT_BYTES = 8 * MIB
 """The scheduler holds a shipment in memory while it passes it on."""
 Listing = dict[str, tuple[str, Any]]
 
 
+class Piece(NamedTuple):
+    sha256: str
+    data: bytes
+    is_last: bool
+
+
 @dataclass
 class Shipment:
-    """Contents by their SHA-256, and trees by their digest. A tree lists each path's hash and kind."""
+    """Pieces of contents, and trees by their digest. A tree lists each path's hash and kind."""
 
-    contents: dict[str, bytes] = field(default_factory=dict)
+    pieces: list[Piece] = field(default_factory=list)
     trees: dict[str, Listing] = field(default_factory=dict)
+
+    @property
+    def completes(self) -> list[str]:
+        return [*(piece.sha256 for piece in self.pieces if piece.is_last), *self.trees]
 
 
 @dataclass
@@ -32,16 +42,22 @@ class Parcel:
     def shipments(self, held: set[str]) -> Iterator[Shipment]:
         """What a worker that has `held` still needs. A tree comes after its contents."""
         missing = {key: value for key, value in self.needs.items() if key not in held}
+        wanted = [(key, content) for key, content in _contents(missing).items() if key not in held]
         shipment, size = Shipment(), 0
-        for key, content in _contents(missing).items():
-            if size > SHIPMENT_BYTES:
+        for piece in (piece for key, content in wanted for piece in _pieces(key, content)):
+            if size >= SHIPMENT_BYTES:
                 yield shipment
                 shipment, size = Shipment(), 0
-            if key not in held:
-                shipment.contents[key], size = content, size + len(content)
+            shipment.pieces.append(piece)
+            size += len(piece.data)
         shipment.trees = {key: _listing(tree) for key, tree in missing.items() if isinstance(tree, Tree)}
-        if shipment.contents or shipment.trees:
+        if missing:
             yield shipment
+
+
+def _pieces(sha256: str, content: bytes) -> Iterator[Piece]:
+    for start in range(0, len(content) or 1, SHIPMENT_BYTES):
+        yield Piece(sha256, content[start : start + SHIPMENT_BYTES], start + SHIPMENT_BYTES >= len(content))
 
 
 def _contents(values: dict[str, Tree | bytes]) -> dict[str, bytes]:
@@ -87,7 +103,10 @@ class Shelf(dict[str, Any]):
     """What a worker has been sent."""
 
     def stock(self, shipment: Shipment) -> None:
-        self.update(shipment.contents)
+        for piece in shipment.pieces:
+            self.setdefault(begun := f"begun {piece.sha256}", []).append(piece.data)
+            if piece.is_last:
+                self[piece.sha256] = b"".join(self.pop(begun))
         for key, listing in shipment.trees.items():
             self[key] = Tree({path: File(self[sha256], kind) for path, (sha256, kind) in listing.items()})
 

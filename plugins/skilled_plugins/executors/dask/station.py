@@ -71,8 +71,8 @@ class Station:
         return self._bench.grade(trial, evidence, earlier)
 
     def cancel(self) -> None:
-        if self._bench:
-            self._bench.cancel()
+        if bench := self._bench:
+            bench.cancel()
 
     def close(self) -> None:
         with self._changed:
@@ -80,8 +80,11 @@ class Station:
         self.cancel()
         with self._changed:
             self._changed.wait_for(lambda: not self._under_way)
-            if _stations.pop(self._lease, None) and self._bench:
-                self._bench.close()
+            _stations.pop(self._lease, None)
+            self.shelf.clear()
+            bench, self._bench = self._bench, None
+            if bench:
+                bench.close()
 
     def watch(self) -> None:
         worker = self._worker
