@@ -16,7 +16,7 @@ _MAIN = "from distributed.cli.dask_{} import main; main()"
 
 
 class Cluster:
-    """Each worker has its own HOME, TMPDIR and current folder. `tls` is a certificate and its key."""
+    """Each worker has a folder of its name, which holds its TMPDIR. `tls` is a certificate and its key."""
 
     def __init__(self, folder, tls=None):
         self.folder, self._processes = Path(folder), []
@@ -29,7 +29,7 @@ class Cluster:
 
     def worker(self, name, *arguments, threads=2, **variables):
         options = [self.address, "--no-nanny", "--nthreads", threads, "--memory-limit", "0", *arguments]
-        return self._start("worker", name, options, {"WORKER": name, **variables})
+        return self._start("worker", name, options, variables)
 
     def wait_for(self, *workers):
         for worker in workers:

@@ -16,14 +16,23 @@ from support.grading import agent_judge, judge_engine
 from support.plugins import install_plugin
 from support.project import finish, rules, says, wait_for
 
+# Sandboxes lie below the worker's own TMPDIR, <worker>/tmp.
+WHERE = """
+worker = os.getcwd().rpartition("/tmp/")[0].rpartition("/")[2]
+"""
 # While the file `hold` exists, a case whose prompt is "wait" notes its worker and process, and waits.
 AGENT = """
-worker, hold = os.environ["WORKER"], log.with_name("hold")
+hold = log.with_name("hold")
 if prompt == "wait" and hold.exists():
     log.with_name(f"waiting-{worker}-{os.getpid()}").touch()
     while hold.exists():
         time.sleep(0.02)
 answer(f"done on {worker}", input_tokens=10, output_tokens=1, cost_usd=0.25)
+"""
+JUDGE = """
+log.with_name(f"waiting-{worker}-{os.getpid()}").touch()
+time.sleep(600 if worker == "first" else 0)
+decide()
 """
 SCRIPT = {"type": "script", "script_path": "evals/check.sh"}
 
@@ -32,7 +41,7 @@ SCRIPT = {"type": "script", "script_path": "evals/check.sh"}
 def shared(tmp_path_factory):
     """For tests that harm nothing."""
     with Cluster(tmp_path_factory.mktemp("c")) as cluster:
-        cluster.workers = [cluster.worker(name, SERVICE_KEY="the-workers-own-key") for name in "ab"]
+        cluster.workers = [cluster.worker(name, SERVICE_KEY="the-workers-own-key", REGION=name) for name in "ab"]
         cluster.wait_for(*cluster.workers)
         yield cluster
 
@@ -56,8 +65,8 @@ def on(cluster, *more):
 
 def write_suite(project, prompts, agent=AGENT, sandbox="none", pass_env=(), **settings):
     cases = {"parallelism": 4, "retry_policy": {"backoff_seconds": [0, 0, 0]}}
-    environment = {"pass_env": ["WORKER", *pass_env]}
-    project.suite(project.python_agent(agent), sandbox, environment=environment, cases=cases, **settings)
+    environment = {"pass_env": list(pass_env)}
+    project.suite(project.python_agent(WHERE + agent), sandbox, environment=environment, cases=cases, **settings)
     for case_id, prompt in prompts.items():
         project.case(case_id, prompt, expect={"must_contain": ["done"]})
     (project.base / "hold").touch()
@@ -173,15 +182,20 @@ def test_a_killed_client_leaves_nothing_on_the_workers(project, shared):
 
 
 def test_workers_with_different_agent_versions_are_refused_before_any_trial(project, shared):
-    program = project.write("../bin/codex", '#!/bin/sh\necho "codex-cli 1.0.0-$WORKER"\n', 0o755)
+    program = project.write("../bin/codex", '#!/bin/sh\necho "codex-cli 1.0.0-$$"\n', 0o755)
     variables = {"PATH": f"{program.parent}:{os.environ['PATH']}", "CODEX_API_KEY": "never-used"}
     engine = {"name": "codex", "kwargs": {"bypass_sandbox": True}}
-    project.suite(engine, environment={"pass_env": ["WORKER"], "env": variables})
+    project.suite(engine, environment={"env": variables})
     project.case("one", expect={"must_contain": ["done"]})
     result = project.run(*on(shared), expect=1)
     assert "cannot take trials: its agent version is 1.0.0-" in result.err
     assert not list(project.output.glob("iteration-*"))
     wait_for(lambda: not leftovers(shared.workers))
+
+
+def test_workers_with_different_variables_are_refused(project, shared):
+    write_suite(project, {"one": "go"}, pass_env=["REGION"])
+    assert "cannot take trials: its variable REGION is" in project.run(*on(shared), expect=1).err
 
 
 def test_a_killed_worker_loses_no_result_and_its_attempt_is_not_free(project, cluster):
@@ -209,12 +223,7 @@ def test_a_killed_worker_loses_no_result_and_its_attempt_is_not_free(project, cl
 
 def test_late_workers_are_checked_and_a_lost_judge_is_not_free(project, cluster):
     write_suite(project, {})
-    judge = """
-        log.with_name(f"waiting-{os.environ['WORKER']}-{os.getpid()}").touch()
-        time.sleep(600 if os.environ["WORKER"] == "first" else 0)
-        decide()
-    """
-    project.case("one", judge=agent_judge(judge_engine(project, judge), "ran on first"))
+    project.case("one", judge=agent_judge(judge_engine(project, WHERE + JUDGE), "ran on first"))
     first = cluster.worker("first")
     run = project.start("run", *on(cluster))
     waiting(project, 1)
@@ -269,7 +278,7 @@ def test_tls_and_a_dead_scheduler(project, tmp_path):
         wait_for(lambda: not leftovers([worker], agents))
     assert project.statuses() == {"a-quick": "PASS", "b-held": "ERROR"}
     release(project)
-    project.run("--resume", env={"WORKER": "here"}, expect=0)
+    project.run("--resume", expect=0)
     assert [call.split()[0] for call in project.calls()] == ["a-quick", "b-held", "b-held", "c-unstarted"]
     assert project.rows()["b-held"]["usage_status"] == "partial"
 

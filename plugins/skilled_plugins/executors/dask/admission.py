@@ -20,7 +20,7 @@ class Admission:
 
     async def examine(self, member: Member) -> None:
         ours, theirs = station.versions(), await member.begin()
-        _require_same({name: theirs[name] for name in ours if name in theirs}, ours, "this machine")
+        _require_same(ours | {name: theirs[name] for name in ours if name in theirs}, ours, "this machine")
         checked = await member.perform("check", self.arguments)
         if not self.checked:
             self.checked, self._first = checked, member.address
@@ -35,10 +35,11 @@ def _facts(checked: Checked) -> dict[str, object]:
         "model": applied.model,
         "agent set-up": dict(applied.details),
         "environment": checked.environment_identity,
+        **{name: f"a value with the hash {value}" for name, value in checked.variables.items()},
     }
 
 
 def _require_same(theirs: Mapping[str, object], standard: Mapping[str, object], where: str) -> None:
-    for name, value in theirs.items():
-        if value != standard[name]:
-            raise SkilledError(f"its {name} is {value}, but on {where} it is {standard[name]}")
+    for name in {**standard, **theirs}:
+        if (value := theirs.get(name, "not set")) != (wanted := standard.get(name, "not set")):
+            raise SkilledError(f"its {name} is {value}, but on {where} it is {wanted}")
