@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Literal
 
 from skilled.contract.compare import Comparison, compare_runs
 from skilled.errors import InvalidInput, SkilledError
@@ -33,9 +34,16 @@ __all__ = [
 
 
 def run_suite(
-    suite: Suite | Plan, options: Options | None = None, *, iterations: int = 1, observers: Sequence[object] = ()
+    suite: Suite | Plan,
+    options: Options | None = None,
+    *,
+    iterations: int = 1,
+    observers: Sequence[object] | Literal["installed"] = (),
 ) -> Outcome:
-    """Run every case, or what a plan chooses, then store the results and return them. Nothing is printed."""
+    """Run every case, or what a plan chooses, then store the results and return them.
+
+    Nothing is printed, unless by the "installed" observers, which are those of the command line.
+    """
     options = options or Options()
     if iterations < 1 or (isinstance(suite, Plan) and iterations != 1):
         raise SkilledError("iterations should be at least 1, and a plan chooses its own")
@@ -43,7 +51,8 @@ def run_suite(
         raise SkilledError("event_log is written by an observer, and none was given")
     plan = suite if isinstance(suite, Plan) else EveryCase(suite, iterations)
     options = replace(options, output_dir=Path(options.output_dir) if options.output_dir else None)
-    return Run(plan, options).execute(Observers(observers))
+    run = Run(plan, options)
+    return run.execute(Observers.installed(options) if observers == "installed" else Observers(observers))
 
 
 def compare(before: Results, after: Results) -> Comparison:

@@ -89,8 +89,18 @@ def main() -> NoReturn:
         )
         click.echo(f"error: {loggable(message)}", err=True)
         code = 1
+    _flush_or_forget()
     gc.freeze()  # Spares the interpreter a last search for cycles.
     sys.exit(code if isinstance(code, int) else 0)
+
+
+def _flush_or_forget() -> None:
+    """Python would replace the exit code with 120 over output that nobody is left to read."""
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
 
 
 def _on_interrupt(handler: Callable[[int, object], None]) -> None:

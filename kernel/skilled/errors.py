@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import NamedTuple
 
+MOST_SHOWN = 200
+
 
 class SkilledError(Exception):
     """Something the user can put right. The message names the cause and the place."""
@@ -26,8 +28,9 @@ class InvalidInput(SkilledError):
         super().__init__(self.problems)
 
     def __str__(self) -> str:
-        lines = [str(problem) for problem in self.problems]
-        return lines[0] if len(lines) == 1 else "\n  ".join([f"{len(lines)} problems:", *lines])
+        lines, count = [str(problem) for problem in self.problems[:MOST_SHOWN]], len(self.problems)
+        heading = f"{count:,} problems" + (f", of which the first {MOST_SHOWN}:" if count > MOST_SHOWN else ":")
+        return lines[0] if count == 1 else "\n  ".join([heading, *lines])
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:

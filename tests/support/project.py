@@ -137,7 +137,7 @@ def finish(process, expect=None, timeout=180):
     finally:
         process.kill()
     result = Result(process.returncode, out, err)
-    assert "Traceback" not in err or "-v" in process.args, err
+    assert "\nTraceback" not in f"\n{err}" or "-v" in process.args, err
     assert "for the traceback" not in err, err
     assert expect is None or result.code == expect, result
     return result

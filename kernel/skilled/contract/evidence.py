@@ -109,6 +109,8 @@ class Evidence(Record):
     fault: Fault | None = None
     attempts: list[Attempt] = Field(default_factory=list)
     deleted: list[str] = Field(default_factory=list)
+    modes: dict[str, int] = Field(default_factory=dict)
+    """The paths whose permissions are not the usual ones."""
     written: Files = Field(default_factory=Tree)
     """What the agent added or changed in the workspace."""
     prepared: Files = Field(default_factory=Tree)

@@ -231,7 +231,7 @@ def _blind_checks(ours: Cases, theirs: Cases) -> Iterator[BlindCheck]:
 
 
 def _check_outcomes(rows: Iterable[Row]) -> dict[str, tuple[str, set[bool]]]:
-    """The checks that were made in every measured trial. One that a trial never reached may yet tell the sides apart."""
+    """The checks that every measured trial reached. Any other may yet tell the sides apart."""
     trials = [_checks_made(row) for row in rows if not row.is_missing]
     return {
         check: (text, {trial[check][1] for trial in trials})

@@ -1,8 +1,10 @@
 """The report: result.json. Nearly every field is optional, so that other tools' reports read too."""
 
+from collections.abc import Callable
 from typing import Annotated, Literal, Self, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, StrictBool, model_validator
+from pydantic import BeforeValidator, Field, StrictBool, ValidationError, WrapValidator, model_validator
+from pydantic_core import PydanticUseDefault
 
 from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, TurnResult
 from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus
@@ -18,7 +20,18 @@ Rate = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
 # Other writers put null for an empty text or list, and an empty text for nothing.
 Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Items = Annotated[list[T], BeforeValidator(lambda value: [] if value is None else value)]
-Name = Annotated[str | None, AfterValidator(lambda value: value or None)]
+OrBlank = Annotated[T | None, BeforeValidator(lambda value: None if value == "" else value)]
+
+
+def _or_default(value: object, validate: Callable[[object], T]) -> T:
+    try:
+        return validate(value)
+    except ValidationError:
+        raise PydanticUseDefault from None
+
+
+Aside = Annotated[T, WrapValidator(_or_default)]
+"""A field that decides nothing, and that another tool may use in a way of its own."""
 
 
 class Assertion(Record):
@@ -112,16 +125,16 @@ class Row(Record):
 
     case_id: Annotated[str, Field(min_length=1)]
     title: Text = ""
-    configuration: Name = None
+    configuration: OrBlank[str] = None
     status: Status
     error: str | None = None
-    error_kind: ErrorKind | None = None
+    error_kind: OrBlank[ErrorKind] = None
     error_cause: Cause | None = None
     prompt: Text = ""
     response: Text = ""
     duration_ms: Count = 0
     turns: Count = 0
-    usage_status: UsageStatus | None = None
+    usage_status: OrBlank[UsageStatus] = None
     input_tokens: Count = 0
     output_tokens: Count = 0
     cache_read_tokens: Count = 0
@@ -135,16 +148,16 @@ class Row(Record):
     simulator_usage: Usage | None = None
     observed_model: str | None = None
     observed_version: str | None = None
-    skill_activation: Activation | None = None
+    skill_activation: OrBlank[Activation] = None
     should_trigger: bool | None = None
     has_judge: bool | None = None
     gates: Gates | None = None
     grading: Grading | None = None
     judge_results: Items[JudgeResult] = Field(default_factory=list)
-    turn_results: Items[TurnResult] = Field(default_factory=list)
-    attempts: list[Attempt] = Field(default_factory=list)
+    turn_results: Aside[list[TurnResult]] = Field(default_factory=list)
+    attempts: Aside[list[Attempt]] = Field(default_factory=list)
     denied_tools: list[str] = Field(default_factory=list)
-    warnings: list[str] = Field(default_factory=list)
+    warnings: Aside[list[str]] = Field(default_factory=list)
     sample_id: str | None = None
     """Names the agent's run. Rows that were reused or regraded share it with the original."""
     reused_from: str | None = None
@@ -237,7 +250,7 @@ class Report(Record):
     total_tokens: Count = 0
     judge_tokens: Count = 0
     overall_tokens: Count = 0
-    benchmark: Benchmark | None = None
+    benchmark: Aside[Benchmark | None] = None
     warnings: Items[str] = Field(default_factory=list)
     case_results: Items[Row]
     fingerprints: Fingerprints | None = None

@@ -115,4 +115,6 @@ def credit(row: Row) -> float | None:
     if failed_earlier or row.status == "ERROR" or (row.gates and not row.gates.passed):
         has_judge = row.grading is not None if row.has_judge is None else row.has_judge
         return 0.0 if has_judge else None
-    return row.grading.score if row.grading else None
+    share = row.grading.score if row.grading else None
+    # A script that failed with nothing but passes to show stopped half way, and must not outscore one that finished.
+    return 0.0 if share == 1 and row.grading and row.grading.fail_reason else share

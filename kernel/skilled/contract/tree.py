@@ -3,19 +3,23 @@
 import hashlib
 import posixpath
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from skilled.contract.identity import digest
 
 MAX_LINK_HOPS = 40
 
 
-class File(NamedTuple):
-    """A link's `data` is its target. A `listed` file exists, but its content was not kept."""
+@dataclass(frozen=True, slots=True)
+class File:
+    """A link's `data` is its target. Of a `listed` entry only the name was kept."""
 
     data: bytes = b""
     kind: Literal["file", "executable", "link", "folder", "listed"] = "file"
+    mode: int | None = field(default=None, compare=False)
+    """The permissions that it was found with. It is always written with the usual ones."""
 
     @property
     def regular(self) -> bool:
@@ -26,7 +30,7 @@ class File(NamedTuple):
         return hashlib.sha256(self.data).hexdigest()
 
 
-FOLDER = File(kind="folder")
+FOLDER, LISTED = File(kind="folder"), File(kind="listed")
 
 
 class Tree(dict[str, File]):

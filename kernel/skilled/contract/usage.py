@@ -25,19 +25,28 @@ class Usage(Record):
     cache_read_tokens: Count = 0
     cache_write_tokens: Count = 0
     cost_usd: Amount | None = None
+    at_least_usd: Amount | None = None
+    """When the cost of only some calls is known: theirs."""
+
+    @property
+    def known_usd(self) -> float | None:
+        return self.at_least_usd if self.cost_usd is None else self.cost_usd
 
     @property
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
     def __add__(self, other: "Usage") -> "Usage":
+        known = [cost for cost in (self.known_usd, other.known_usd) if cost is not None]
+        whole = self.cost_usd is not None and other.cost_usd is not None
         return Usage(
             status=self.status if self.status == other.status else "partial",
             input_tokens=self.input_tokens + other.input_tokens,
             output_tokens=self.output_tokens + other.output_tokens,
             cache_read_tokens=self.cache_read_tokens + other.cache_read_tokens,
             cache_write_tokens=self.cache_write_tokens + other.cache_write_tokens,
-            cost_usd=None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
+            cost_usd=sum(known) if whole else None,
+            at_least_usd=sum(known) if known and not whole else None,
         )
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.tree import Tree, resolve
+from skilled.contract.tree import LISTED, Tree, resolve
 from skilled.errors import SkilledError
 
 
@@ -26,17 +26,29 @@ class Workspace:
         return Tree({**kept, **self.evidence.written})
 
     def exists(self, path: str) -> bool:
-        """Whether there is a file or folder at `path`, or, if it has `*` or `?`, at any that it matches."""
-        return self.after.has(path) or (
-            ("*" in path or "?" in path) and bool(matching([*self.after, *self.after.folders], [path]))
-        )
+        """Whether there is a file or folder at `path`, or, if it is a glob, at any that it matches."""
+        return any(self.after.has(each) and not self._leads_out(each) for each in self._meant(path))
+
+    def is_absent(self, path: str) -> bool:
+        """A link that dangles or leads out of the workspace neither exists nor is absent."""
+        return not any(each in self.after or self.after.has(each) for each in self._meant(path))
 
     def read(self, path: str) -> bytes | None:
         """A file's content, through links. None if there is no such file."""
         file = self.after.get(resolve(self.after, path) or "")
-        if file and file.kind == "listed":
+        if file and file.kind == "listed" and not self._leads_out(path):
             raise SkilledError(f"{path} was made by a set-up step and is too large to keep for checks")
         return file.data if file and file.regular else None
+
+    def _meant(self, path: str) -> list[str]:
+        """A glob passes over the installed Skill, whose files would otherwise count as the agent's work."""
+        if not any(sign in path for sign in "*?{"):
+            return [path]
+        work = Tree({name: file for name, file in self.after.items() if self.skills.get(name) is not file})
+        return [path, *matching([*work, *work.folders], [path])]
+
+    def _leads_out(self, path: str) -> bool:
+        return self.evidence.written.get(resolve(self.after, path) or "") == LISTED
 
 
 def matching(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:

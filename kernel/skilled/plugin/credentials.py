@@ -6,6 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skilled.contract.identity import digest
 from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin.block import Block
 from skilled.plugin.documents import parse_strict
@@ -90,6 +91,16 @@ def variables_named_in(texts: Iterable[str]) -> dict[str, str]:
     """The host variables that these texts refer to and that are set."""
     names = {match[1] for text in texts for match in HOST_VARIABLE.finditer(text)}
     return {name: os.environ[name] for name in names if name in os.environ}
+
+
+def fingerprinted(label: str, variables: Mapping[str, str]) -> dict[str, str]:
+    """Fingerprint parts for host variables. A rotated credential is not a new experiment, so those are left out."""
+    secret = secrets_among(variables)
+    return {
+        f"{label} {name}": digest(value)
+        for name, value in variables.items()
+        if name not in secret and f"{name} password" not in secret
+    }
 
 
 def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:

@@ -12,7 +12,7 @@ import jiter
 from pydantic import BaseModel, ValidationError
 from pydantic_core import ErrorDetails
 
-from skilled.errors import InvalidInput, Problem, did_you_mean
+from skilled.errors import MOST_SHOWN, InvalidInput, Problem, did_you_mean
 from skilled.plugin.block import UnknownKey
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import Sources, read_file
@@ -32,7 +32,8 @@ _PLAINLY = {
 
 def shown(path: Path) -> str:
     """A path as the user would type it from here."""
-    return os.path.relpath(path) if path.is_absolute() and path.is_relative_to(Path.cwd()) else str(path)
+    nearby = path.is_absolute() and path.is_relative_to(Path.cwd().parent)
+    return min(os.path.relpath(path), str(path), key=len) if nearby else str(path)
 
 
 def refuse(path: Path, message: str, line: int | None = None) -> InvalidInput:
@@ -107,7 +108,7 @@ class Document:
         try:
             return model.model_validate(data, context=context)
         except ValidationError as invalid:
-            errors = invalid.errors(include_url=False)
+            errors = invalid.errors(include_url=False)[:MOST_SHOWN]
             raise InvalidInput(self.problem([*at, *error["loc"]], explain(error)) for error in errors) from None
 
 
@@ -142,6 +143,7 @@ def parse_strict(path: Path, text: str | None = None, first_line: int = 1) -> di
         # The full message quotes the line, which may hold a key.
         mark, reason = getattr(error, "problem_mark", None), getattr(error, "problem", None)
         message = f"is not valid YAML: {reason or 'it holds a control character or is nested too deeply'}"
+        message += ". Put quotes around a value that holds ': ' or starts with a symbol"
         raise refuse(path, message, first_line + (mark.line if mark else 0)) from None
     if data and not isinstance(data, dict) and str(data).strip():
         raise refuse(path, "should be a mapping of keys to values", first_line)

@@ -21,6 +21,8 @@ class Capabilities:
     """Checked against the suite before anything is spent."""
 
     multi_turn: bool = False
+    batches: bool = False
+    """Without `multi_turn`, it can still take fixed turns in one call: see `Task.earlier_messages`."""
     mcp: bool = False
     reports_activation: bool = False
     reports_cost: bool = False
@@ -44,6 +46,8 @@ class Task:
     variables: Sequence[str] = ()
     """The names of the variables that the suite hands in on purpose."""
     multi_turn: bool = False
+    earlier_messages: Sequence[str] = ()
+    """For an engine that batches: the turns before the last, which alone is sent."""
     stop_on_activation: bool = False
     """A trigger test: end the agent, with no fault, once the Skill is known to have loaded."""
     output_schema: Mapping[str, JsonValue] | None = None

@@ -1,6 +1,7 @@
 """Moving trees to and from folders and tar archives. Links are never followed."""
 
 import contextlib
+import errno
 import io
 import os
 import posixpath
@@ -9,7 +10,7 @@ from collections.abc import Callable, Iterator
 from typing import IO
 
 from skilled.contract.evidence import FaultError
-from skilled.contract.tree import FOLDER, File, Tree, is_inside, parents
+from skilled.contract.tree import FOLDER, LISTED, File, Tree, is_inside, parents
 
 MIB = 1024 * 1024
 MAX_TREE_BYTES = 512 * MIB
@@ -18,46 +19,57 @@ Entries = Iterator[tuple[str, File]]
 StrPath = str | os.PathLike[str]
 
 
-def _check_size(name: str, size: int) -> None:
-    if size > MAX_TREE_BYTES:
-        raise FaultError("agent", f"{name} is larger than the limit of {MAX_TREE_BYTES // MIB} MiB")
+def _check_size(name: str, size: int, room: int = MAX_TREE_BYTES) -> None:
+    if size > room:
+        raise FaultError("agent", f"{name} goes over the limit of {MAX_TREE_BYTES // MIB} MiB")
 
 
 def _as_text(name: str) -> str:
     return name if name.isascii() else os.fsencode(name).decode(errors="replace")
 
 
-def read_entry(path: str) -> File | None:
+def _found(data: bytes | None, mode: int) -> File:
+    return File(
+        data or b"", "folder" if data is None else "executable" if mode & stat.S_IXUSR else "file", mode & 0o777
+    )
+
+
+def read_entry(path: str, room: int = MAX_TREE_BYTES) -> File | None:
     """What is at a path. None for nothing, and for sockets, pipes and devices."""
     try:
         status = os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
+    except OSError as error:
+        if error.errno == errno.ENAMETOOLONG:
+            raise FaultError("agent", f"folders are nested too deeply, below {path[:200]}") from None
+        raise
     if stat.S_ISDIR(status.st_mode):
-        return FOLDER
+        return _found(None, status.st_mode)
     if stat.S_ISLNK(status.st_mode):
         return File(os.fsencode(os.readlink(path)), "link")
     if not stat.S_ISREG(status.st_mode):
         return None
-    _check_size(_as_text(os.path.basename(path)), status.st_size)
+    _check_size(_as_text(os.path.basename(path)), status.st_size, room)
     # Half the system calls of open().read(), and this runs for every file of every trial.
     descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
     try:
-        return File(os.read(descriptor, status.st_size), "executable" if status.st_mode & stat.S_IXUSR else "file")
+        return _found(os.read(descriptor, status.st_size), status.st_mode)
     finally:
         os.close(descriptor)
 
 
-def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None) -> Entries:
+def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None, limit: int = 2**62) -> Entries:
     """Everything below `root`, a file at a time, less the relative paths that `skip` turns down."""
-    pending = [(os.fspath(root), "")]
+    pending, room = [(os.fspath(root), "")], limit
     while pending:
         folder, prefix = pending.pop()
         for name in os.listdir(folder):
             path = prefix + _as_text(name)
-            if not (skip and skip(path)) and (file := read_entry(f"{folder}/{name}")):
+            if not (skip and skip(path)) and (file := read_entry(f"{folder}/{name}", min(room, MAX_TREE_BYTES))):
+                room -= len(file.data)
                 yield path, file
-                if file is FOLDER:
+                if file.kind == "folder":
                     pending.append((f"{folder}/{name}", f"{path}/"))
 
 
@@ -138,9 +150,9 @@ def read_tar(stream: IO[bytes]) -> Entries:
                 raise FaultError("infrastructure", f"the archive holds a path that leaves its folder: {path}")
             if member.isfile() and (content := archive.extractfile(member)):
                 _check_size(path, member.size)
-                yield path, File(content.read(), "executable" if member.mode & stat.S_IXUSR else "file")
+                yield path, _found(content.read(), member.mode)
             elif member.issym() or member.islnk():
                 climb = "../" * len(list(parents(path))) if member.islnk() else ""
                 yield path, File(os.fsencode(climb + member.linkname), "link")
             elif member.isdir() or member.isfifo():
-                yield path, FOLDER if member.isdir() else File(kind="listed")
+                yield path, _found(None, member.mode) if member.isdir() else LISTED

@@ -78,6 +78,11 @@ class Grader(Block):
         return False
 
     @property
+    def last_turn(self) -> int:
+        """The highest turn that it asks about by number, or 0."""
+        return 0
+
+    @property
     def agent(self) -> Engine | None:
         """The engine that it pays for verdicts. Such a verdict is kept until the rubric changes."""
         return None

@@ -58,11 +58,14 @@ class McpServer(Block):
         files = [word for word in (self.command, *self.args) if word.startswith("/") and os.path.isfile(word)]
         return [Program(name) for name in (files if "/" in self.command else [self.command, *files])]
 
+    def host_variables(self) -> dict[str, str]:
+        required = {name: os.environ[name] for name in self.config_ref.required_env if name in os.environ}
+        named = required | variables_named_in([self.url or "", *self.args])
+        return {name: value for name, value in named.items() if name not in header_secrets(self.config_ref.headers)}
+
     def secrets(self) -> dict[str, str]:
-        config, url = self.config_ref, self.url or ""
-        required = {name: os.environ[name] for name in config.required_env if name in os.environ}
-        named = variables_named_in([url, *self.args])
-        return secrets_among(required | named | {"endpoint": url}) | header_secrets(config.headers)
+        variables = self.host_variables() | {"endpoint": self.url or ""}
+        return secrets_among(variables) | header_secrets(self.config_ref.headers)
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:

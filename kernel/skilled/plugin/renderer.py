@@ -11,6 +11,9 @@ from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 
+MARK = "<!-- skilled report -->"
+"""Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
+
 
 @dataclass(frozen=True)
 class Results:

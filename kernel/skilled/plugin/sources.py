@@ -35,15 +35,12 @@ def read_file(path: Path, limit: int) -> bytes:
 
 def read_tree(folder: Path, skip: Callable[[str], bool] | None = None) -> Tree:
     """Read one of the user's folders. Raises ValueError past the limits and for a link that leads out."""
-    tree, size = Tree(), 0
+    tree = Tree()
     try:
-        for path, file in read_folder(folder, skip):
-            tree[path], size = (
-                _relative_link(folder, path) if file.kind == "link" else file,
-                size + len(file.data),
-            )
-            if size > MAX_TREE_BYTES or len(tree) > MAX_TREE_FILES:
-                raise ValueError(f"is over the limit of {MAX_TREE_BYTES // MIB} MiB or {MAX_TREE_FILES:,} files")
+        for path, file in read_folder(folder, skip, MAX_TREE_BYTES):
+            tree[path] = _relative_link(folder, path) if file.kind == "link" else file
+            if len(tree) > MAX_TREE_FILES:
+                raise ValueError(f"is over the limit of {MAX_TREE_FILES:,} files")
     except (OSError, SkilledError) as error:
         raise ValueError(f"cannot be read: {error}") from None
     if leaving := [path for path, file in tree.items() if file.kind == "link" and not resolve(tree, path)]:

@@ -1,5 +1,6 @@
 """YAML as plain data in which every scalar is text, so that `no` and `1.10` mean what they say."""
 
+from itertools import islice
 from typing import Any
 
 import yaml
@@ -11,6 +12,7 @@ MAX_DEPTH = 64
 MAX_VALUES = 500_000
 MAX_CHARACTERS = 64 * 1024 * 1024
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
+TOO_LARGE = f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text"
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
 _NULLS = ("", "~", "null", "Null", "NULL")
 Place = tuple[str | int, ...]
@@ -26,6 +28,9 @@ def _refuse(node: Node, message: str) -> Refused:
 
 def _compose(source: bytes) -> Node | None:
     try:
+        # Composing takes far more memory than the file does, so a large one is counted first.
+        if len(source) > MAX_VALUES and next(islice(yaml.parse(source, yaml.CBaseLoader), 2 * MAX_VALUES, None), None):
+            raise Refused(TOO_LARGE, None)
         documents = [node for node in yaml.compose_all(source, yaml.CBaseLoader) if node.value]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
@@ -66,7 +71,7 @@ class _Builder:
         if depth > MAX_DEPTH:
             raise _refuse(node, TOO_DEEP)
         if self.values > MAX_VALUES or self.characters > MAX_CHARACTERS:
-            raise _refuse(node, f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text")
+            raise _refuse(node, TOO_LARGE)
         if node.tag not in _TAGS:
             raise _refuse(node, f"has the YAML tag {node.tag}; put quotes around text that starts with '!'")
         if isinstance(node, ScalarNode):
@@ -91,7 +96,7 @@ class _Builder:
             for other in value if isinstance(value, list) else [value]:
                 if not isinstance(other, dict):
                     raise _refuse(item, "can only merge a mapping with '<<'")
-                merged = other | merged
+                merged.update((name, each) for name, each in other.items() if name not in merged)
         return merged | own if merged else own
 
 

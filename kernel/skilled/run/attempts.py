@@ -40,6 +40,8 @@ class Attempts:
     def act(self, earlier: Evidence | None) -> Evidence:
         checks, self._pauses = self.trial.case.checks, iter(self.policy.backoff_seconds)
         while True:
+            if self.budget.max_cost:
+                self.iteration.note_call(self.trial.place)
             evidence = self.runner.act(self.trial)
             if earlier and (failed := standing_fault(earlier, checks)):
                 evidence.attempts = [*earlier.attempts, _as_attempt(earlier, failed)]
@@ -67,7 +69,7 @@ class Attempts:
         if self.brake.stop or not (fault.cause == "outage" or _has_retry(fault, evidence, self.policy)):
             return False
         self.budget.charge(self.trial.key, evidence, None)
-        if refusal := self.budget.cost_refusal(under_way=0):
+        if refusal := self.budget.admit(self.trial.key):
             self.brake.pull(INCOMPLETE, refusal)
         return not refusal
 

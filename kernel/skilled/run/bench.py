@@ -6,14 +6,17 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
+from typing import TypeVar, cast
 
 from skilled.contract.evidence import Evidence, Fault, FaultError
 from skilled.contract.report import Row
+from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
 from skilled.contract.workspace import Workspace, matching
 from skilled.errors import SkilledError
+from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
-from skilled.plugin.grader import Grader, Work
+from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.sandbox import Provider, Sandbox, Say
 from skilled.run import staging
 from skilled.run.conversation import Conversation
@@ -22,6 +25,7 @@ from skilled.run.isolation import prove_isolation
 from skilled.run.secrets import Secrets
 from skilled.run.trial import Checked, Setup, Trial
 
+T = TypeVar("T")
 INTERRUPTED = Fault(cause="interrupted", message="the run was interrupted")
 
 
@@ -45,8 +49,10 @@ class Bench:
                 setup.simulator.check()
             applied, *_ = [self._check_engine(engine) for engine in setup.engines]
         except SkilledError as error:
-            raise SkilledError(self._secrets.hide.text(str(error))) from None
-        return Checked(applied, self._prepared().identity)
+            raise SkilledError(self._secrets.hide.message(str(error))) from None
+        passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
+        passed |= {name: value for server in setup.mcp_servers for name, value in server.host_variables().items()}
+        return Checked(applied, self._prepared().identity, fingerprinted("variable", passed))
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
@@ -66,10 +72,12 @@ class Bench:
         case, reveal = trial.case, self._secrets.reveal
         real = Workspace(reveal.evidence(evidence), case.inputs, trial.skills.files)
 
-        def work_for(judge: Grader) -> Work:
+        def ask(judge: Grader) -> Findings:
             # A model is shown neither credentials nor whether the Skill was there.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            return Work(case.id, workspace.evidence, workspace, self._copy, trial.skills.files)
+            work = Work(case.id, workspace.evidence, workspace, self._copy, trial.skills.files)
+            is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
+            return self._until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
 
         row = Row(
             case_id=case.id,
@@ -78,7 +86,7 @@ class Bench:
             prompt=case.prompt,
             should_trigger=case.checks.should_trigger,
             has_judge=bool(case.checks.judges),
-            **what_happened(evidence) | Assessment(case.checks, real, work_for, earlier).fields(),
+            **what_happened(evidence) | Assessment(case.checks, real, ask, earlier).fields(),
         )
         if row.judge_usage:
             self._secrets.refresh()
@@ -101,7 +109,7 @@ class Bench:
         """Not before it is needed: grading with rules alone needs no sandbox."""
         with self._preparing:
             if self._provider is None:
-                programs, hide = self._setup.programs(), self._secrets.hide.text
+                programs, hide = self._setup.programs(), self._secrets.hide.message
                 self._provider = self._setup.environment.prepare(programs, lambda message: self._say(hide(message)))
             return self._provider
 
@@ -119,13 +127,18 @@ class Bench:
             try:
                 sandbox.close()
             except Exception as error:  # The trial's work is done, and worth more than a tidy exit.
-                self._say(self._secrets.hide.text(f"could not remove a sandbox: {error}"))
+                self._say(self._secrets.hide.message(f"could not remove a sandbox: {error}"))
 
     @contextmanager
     def _copy(self, workspace: Workspace) -> Iterator[Sandbox]:
         with self._sandbox() as sandbox:
             staging.restore(sandbox, workspace)
-            yield sandbox
+            try:
+                yield sandbox
+            except GraderError as error:
+                if self._cancelled.done():
+                    raise GraderError(INTERRUPTED.message, INTERRUPTED.cause, error.usage) from None
+                raise
             self._unless_cancelled()
 
     def _unless_cancelled(self) -> None:
@@ -138,7 +151,8 @@ class Bench:
             return engine.check(sandbox)
 
     def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
-        case = trial.case
+        case, engine, simulator = trial.case, self._setup.engine, self._setup.simulator
+        batched = () if engine.capabilities.multi_turn else case.turns[:-1]
         task = Task(
             case_id=case.id,
             configuration=trial.configuration,
@@ -148,35 +162,35 @@ class Bench:
             mcp_servers=case.mcp_servers,
             variables=[*self._setup.environment.env, *self._setup.environment.pass_env],
             multi_turn=case.is_multi_turn,
+            earlier_messages=[turn.text for turn in batched],
             stop_on_activation=case.checks.should_trigger is not None,
         )
-        engine, simulator = self._setup.engine, self._setup.simulator
         conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
+        conversation.pass_over(batched)
         if engine.capabilities.in_sandbox and not simulator:
             conversation.hold()
         else:
             self._until_cancelled(conversation.hold)
         self._unless_cancelled()
 
-    def _until_cancelled(self, work: Callable[[], None]) -> None:
+    def _until_cancelled(self, work: Callable[[], T]) -> T:
         """Stopping the sandbox does not end a call over the network, so that waits in a thread of its own."""
-        done: Future[None] = Future()
+        done: Future[T] = Future()
 
         def attempt() -> None:
             try:
-                work()
-                done.set_result(None)
+                done.set_result(work())
             except Exception as error:
                 done.set_exception(error)
 
         threading.Thread(target=attempt, daemon=True).start()
-        wait([done, self._cancelled], return_when=FIRST_COMPLETED)
+        wait({done, cast(Future[T], self._cancelled)}, return_when=FIRST_COMPLETED)
         self._unless_cancelled()
-        done.result()
+        return done.result()
 
     def _collect(self, sandbox: Sandbox, start: staging.Start, trial: Trial, evidence: Evidence) -> None:
         changes = staging.find_changes(sandbox, start, self._setup.engine.own_paths())
-        evidence.written, evidence.deleted = changes.written, changes.deleted
+        evidence.written, evidence.deleted, evidence.modes = changes.written, changes.deleted, changes.modes
         if links := changes.dropped_links:
             evidence.warnings.append(f"{len(links)} link(s) leading out of the workspace were not kept: {links[0]}")
         patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts

@@ -23,6 +23,7 @@ class Budget:
     _dearest: float | None = None
     _unpriced: bool = False
     _blind: set[Key] = field(default_factory=set)
+    _under_way: set[Key] = field(default_factory=set)
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
     def require_enforceable(self, setup: Setup) -> None:
@@ -37,6 +38,10 @@ class Budget:
         self._blind.clear()
         self._started.update(() if evidence.reused_from else [key])
 
+    def recall_lost(self, calls: int) -> None:
+        """Count the calls that were under way when skilled was killed."""
+        self._cut_off += calls
+
     def charge(self, key: Key, evidence: Evidence, row: Row | None) -> None:
         """Replace a trial's bill. A call cut off before it gave its cost is reckoned at the dearest trial's."""
         if self.max_cost is None:
@@ -44,8 +49,8 @@ class Budget:
         calls = [(row.judge_usage, row.status == "ERROR")] if row else []
         if not evidence.reused_from:
             calls += [*((attempt.usage, True) for attempt in evidence.attempts), (evidence.usage, bool(evidence.fault))]
-        costs = [usage.cost_usd for usage, _ in calls if usage and usage.cost_usd is not None]
-        unknown = [was_cut for usage, was_cut in calls if usage and usage.cost_usd is None]
+        costs = [usage.known_usd for usage, _ in calls if usage and usage.known_usd is not None]
+        unknown = [cut or usage.known_usd is not None for usage, cut in calls if usage and usage.cost_usd is None]
         with self._lock:
             old_cost, old_cut_off = self._bills.get(key, (0, 0))
             self._bills[key] = sum(costs), len(unknown)
@@ -53,27 +58,36 @@ class Budget:
             self._cut_off += len(unknown) - old_cut_off
             self._unpriced |= not all(unknown)
             self._blind.update([key] if unknown and row else ())
-            if costs and row and (sum(costs) or not evidence.fault):
+            # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
+            if not evidence.reused_from and (sum(costs) or (costs and row and not evidence.fault)):
                 self._dearest = max(self._dearest or 0, sum(costs))
 
-    def admit(self, key: Key, under_way: int) -> str | None:
-        """Count a trial that is about to call the agent, or say why it may not."""
-        if self.max_trials is not None and key not in self._started and len(self._started) >= self.max_trials:
-            return f"--max-trials {self.max_trials} was reached"
-        if not (refusal := self.cost_refusal(under_way)):
-            self._started.add(key)
-        return refusal
+    def admit(self, key: Key, calls_agent: bool = True) -> str | None:
+        """Count a trial, or a retry, that is about to spend; or say why it may not."""
+        with self._lock:
+            is_new = calls_agent and key not in self._started
+            if is_new and self.max_trials is not None and len(self._started) >= self.max_trials:
+                return f"--max-trials {self.max_trials} was reached"
+            if refusal := self._cost_refusal(len(self._under_way - {key})):
+                self._under_way.discard(key)
+                return refusal
+            self._started.update([key] if is_new else ())
+            self._under_way.add(key)
+            return None
 
-    def cost_refusal(self, under_way: int) -> str | None:
-        """Why one more call could pass the cap, allowing the dearest trial so far for each one under way."""
+    def release(self, key: Key) -> None:
+        with self._lock:
+            self._under_way.discard(key)
+
+    def _cost_refusal(self, others: int) -> str | None:
+        """Why one more call could pass the cap, allowing the dearest trial so far for each other under way."""
         if self.max_cost is None:
             return None
-        with self._lock:
-            if self._unpriced or (self._dearest is None and len(self._blind) >= MOST_BLIND_TRIALS):
-                return "--max-cost cannot be enforced: the agent did not report what a trial cost"
-            if self._dearest is None and under_way:
-                return "the cost of a trial is not known yet"
-            ahead = (self._cut_off + under_way + 1) * (self._dearest or 0)
-            if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
-                return f"another trial could pass --max-cost {self.max_cost:g} (${self._known:.2f} spent)"
+        if self._unpriced or (self._dearest is None and len(self._blind) >= MOST_BLIND_TRIALS):
+            return "--max-cost cannot be enforced: the agent did not report what a trial cost"
+        if self._dearest is None and others:
+            return "the cost of a trial is not known yet"
+        ahead = (self._cut_off + others + 1) * (self._dearest or 0)
+        if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
+            return f"another trial could pass --max-cost {self.max_cost:g}"
         return None

@@ -3,6 +3,7 @@
 import json
 import re
 import time
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import Evidence, Fault, FaultError, Message, TurnResult
@@ -15,7 +16,7 @@ from skilled.suite.case import Case
 from skilled.suite.turns import VARIABLE, Capture, Turn
 
 _SURENESS = ("not_used", "unknown", "failed", "loaded")
-_FENCED = re.compile(r"```(?:json)?\s*\n(.*?)```", re.DOTALL)
+_FENCED = re.compile(r"```(?:json)?[^\S\n]*\n(.*?)```", re.DOTALL)
 
 
 @dataclass
@@ -28,10 +29,21 @@ class Conversation:
     evidence: Evidence
     _variables: dict[str, str] = field(default_factory=dict)
 
+    def pass_over(self, turns: Sequence[Turn]) -> None:
+        """Record the turns that go to the agent together with the last one, and get no reply of their own."""
+        for turn in turns:
+            self._open(turn.text).status = "completed"
+
+    def _open(self, message: str) -> TurnResult:
+        result = TurnResult(turn_number=len(self.evidence.turn_results) + 1, content=message, status="error")
+        self.evidence.turn_results.append(result)
+        self.evidence.transcript.append(Message(role="user", content=message, turn=result.turn_number))
+        return result
+
     def hold(self) -> None:
         results = self.evidence.turn_results
         try:
-            going = all(self._take(turn, self._message(turn)) for turn in self.case.turns)
+            going = all(self._take(turn, self._message(turn)) for turn in self.case.turns[len(results) :])
             while going and self.case.is_open_ended and len(results) < self.case.max_turns:
                 message = self._simulate(None)
                 going = message is not None and self._take(Turn(content=message), message)
@@ -56,10 +68,7 @@ class Conversation:
 
     def _take(self, turn: Turn, message: str) -> bool:
         """Whether the conversation may go on."""
-        evidence = self.evidence
-        result = TurnResult(turn_number=len(evidence.turn_results) + 1, content=message, status="error")
-        evidence.turn_results.append(result)
-        evidence.transcript.append(Message(role="user", content=message, turn=result.turn_number))
+        evidence, result = self.evidence, self._open(message)
         result.response = self._send(message, turn, result.turn_number).final_message
         if evidence.fault:
             result.reason = evidence.fault.message
@@ -106,11 +115,11 @@ def _add(evidence: Evidence, reply: Reply, number: int) -> None:
     ]
     evidence.final_message, evidence.exit_code, evidence.stderr = reply.final_message, reply.exit_code, reply.stderr
     evidence.fault = reply.fault
-    evidence.turns += reply.turns
     evidence.observed_model = reply.model or evidence.observed_model
     evidence.observed_version = reply.version or evidence.observed_version
-    earlier = evidence.skill_activation if number > 1 else "not_used"
+    earlier = evidence.skill_activation if evidence.turns else "not_used"
     evidence.skill_activation = max(earlier, reply.activation, key=_SURENESS.index)
+    evidence.turns += reply.turns
     evidence.denied_tools += reply.denied_tools
     evidence.warnings += [warning for warning in reply.warnings if warning not in evidence.warnings]
     evidence.artifacts.update(reply.artifacts.under("artifacts"))

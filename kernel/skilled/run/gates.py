@@ -6,28 +6,31 @@ from skilled.contract.report import GateFailure, Gates
 from skilled.contract.text_checks import holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
 from skilled.plugin.sources import Content
-from skilled.suite.schema import Expect
+from skilled.suite.case import Checks
 
 
-def check_gates(expect: Expect, workspace: Workspace) -> Gates | None:
+def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:
     """None when there is nothing to check. A broken post-condition counts as a failed gate."""
-    rules, broken = expect.rules, workspace.evidence.broken_post_condition
+    rules, broken = checks.expect.rules, workspace.evidence.broken_post_condition
     if not (rules or broken):
         return None
-    found = [("post_condition", broken)] if broken else _findings(expect, workspace)
+    found = [("post_condition", broken)] if broken else _findings(checks, workspace)
     failures = [GateFailure(rule=rule, detail=detail) for rule, detail in found if detail]
     return Gates(passed=not failures, failures=failures, configured_rules=rules)
 
 
-def _findings(expect: Expect, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
-    message, exit_code = workspace.evidence.final_message, workspace.evidence.exit_code
+def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
+    expect, message, exit_code = checks.expect, workspace.evidence.final_message, workspace.evidence.exit_code
     yield "must_contain", _of("the response", lacks(message, expect.must_contain))
     yield "must_not_contain", _of("the response", holds(message, expect.must_not_contain))
-    yield "must_contain_any", _of("the response", lacks_all(message, expect.must_contain_any))
+    for alternatives in (checks.also_any, expect.must_contain_any):
+        yield "must_contain_any", _of("the response", lacks_all(message, alternatives))
     if expect.exit_code not in (None, exit_code):
         yield "exit_code", f"the exit code is {exit_code}, not {expect.exit_code}"
     yield from (("files_exist", f"{path} does not exist") for path in expect.files_exist if not workspace.exists(path))
-    yield from (("files_not_exist", f"{path} exists") for path in expect.files_not_exist if workspace.exists(path))
+    yield from (
+        ("files_not_exist", f"{path} exists") for path in expect.files_not_exist if not workspace.is_absent(path)
+    )
     for check in expect.file_contains:
         data = workspace.read(check.path)
         yield (

@@ -12,11 +12,13 @@ from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, s
 from skilled.contract.usage import Usage, total
 from skilled.contract.workspace import Workspace
 from skilled.errors import SkilledError
-from skilled.plugin.grader import Grader, GraderError, Work
+from skilled.plugin.grader import Grader, GraderError
 from skilled.run.gates import check_gates
 from skilled.suite.case import Checks
 
 MAX_EVIDENCE_CHARACTERS = 8000
+_SHUT_DOWN = (129, 143)  # SIGHUP and SIGTERM, which skilled never sends: a reboot, or a CI job being ended.
+_ACTIVATION = {"loaded": "it loaded", "failed": "it was chosen, and failed to load", "not_used": "it was not used"}
 
 
 def as_fault(error: Exception) -> Fault:
@@ -32,8 +34,12 @@ def as_fault(error: Exception) -> Fault:
 def standing_fault(evidence: Evidence, checks: Checks) -> Fault | None:
     """The fault that keeps a trial from being graded, if there is one."""
     fault = evidence.fault
+    if fault and fault.cause == "crash" and checks.asks_exit_code:
+        return None
+    if fault and fault.cause == "crash" and evidence.exit_code in _SHUT_DOWN:
+        return Fault(cause="infrastructure", message=f"it was told to stop from outside: {fault.message}")
     if checks.should_trigger is None:
-        return None if fault and fault.cause == "crash" and checks.asks_exit_code else fault
+        return fault
     if evidence.skill_activation in ("loaded", "failed"):
         return None
     # A probe that was cut short is unmeasured, never "did not trigger".
@@ -47,11 +53,11 @@ def standing_fault(evidence: Evidence, checks: Checks) -> Fault | None:
 
 @dataclass
 class Assessment:
-    """Grades one trial. `work_for` gives each judge its own view; `earlier` holds verdicts already paid for."""
+    """Grades one trial. `ask` shows a judge the work; `earlier` holds verdicts already paid for."""
 
     checks: Checks
     workspace: Workspace
-    work_for: Callable[[Grader], Work]
+    ask: Callable[[Grader], Findings]
     earlier: Row | None = None
     _usages: list[Usage | None] = field(default_factory=list)
     _cause: str | None = None
@@ -61,7 +67,7 @@ class Assessment:
         if fault := standing_fault(self.workspace.evidence, self.checks):
             return {"status": "ERROR", "error": fault.message, "error_kind": fault.kind, "error_cause": fault.cause}
         try:
-            gates = check_gates(self.checks.expect, self.workspace)
+            gates = check_gates(self.checks, self.workspace)
         except SkilledError as error:
             return {"status": "ERROR", "error": str(error), "error_kind": "grader"}
         if gates and not gates.passed:
@@ -78,9 +84,9 @@ class Assessment:
 
     def _trigger_findings(self) -> Findings:
         wanted, activation = self.checks.should_trigger, self.workspace.evidence.skill_activation
-        text = "the Skill activates" if wanted else "the Skill does not activate"
+        text = "the Skill should activate" if wanted else "the Skill should not activate"
         passed = activation == ("loaded" if wanted else "not_used")
-        return Findings([Check(["should_trigger", wanted], text, passed, f"skill_activation is {activation}")])
+        return Findings([Check(["should_trigger", wanted], text, passed, _ACTIVATION[activation])])
 
     def _judged(self) -> dict[str, Any]:
         members = [self._judge(judge) for judge in self.checks.judges]
@@ -106,7 +112,7 @@ class Assessment:
 
     def _judge(self, judge: Grader) -> JudgeResult:
         started = time.monotonic()
-        grading = self._already_bought(judge) or self._ask(judge)
+        grading = self._already_bought(judge) or self._grade(judge)
         return JudgeResult(
             id=judge.id or "",
             type=judge.type,
@@ -127,9 +133,9 @@ class Assessment:
         usable = (each for each in gradings if each and each.status in ("PASS", "FAIL"))
         return next((each for each in usable if each.rubric_id == judge.rubric_id), None)
 
-    def _ask(self, judge: Grader) -> Grading:
+    def _grade(self, judge: Grader) -> Grading:
         try:
-            findings = judge.grade(self.work_for(judge))
+            findings = self.ask(judge)
             self._usages.append(findings.usage)
             return score(judge.rubric_id, findings, judge.threshold)
         except Exception as error:

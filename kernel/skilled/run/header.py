@@ -74,7 +74,7 @@ def fingerprints(suite: Suite, checked: Checked) -> Fingerprints:
     return Fingerprints(
         skill=file_parts(skill.files) | target if skill else {},
         other_skills={other.name: digest([other.files.digest, other.entry.target]) for other in suite.other_skills},
-        environment=_setting_parts(settings.environment, built=checked.environment_identity),
+        environment=_setting_parts(settings.environment, built=checked.environment_identity, **checked.variables),
         engine=_setting_parts(settings.engine, user_simulator=simulator, **found),
         cases={case.id: case.fingerprint for case in suite.cases},
         checks={case.id: case.checks.fingerprint for case in suite.cases},

@@ -11,6 +11,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.engine import Engine
 from skilled.plugin.sandbox import Command, Environment, Provider
+from skilled.plugin.scratch import ScratchFolder
 
 # Another process's root is a way round a mount namespace.
 _LOOK = 'for path; do for root in "" /proc/[0-9]*/root; do [ -e "$root$path" ] && echo "$path" && break; done; done'
@@ -42,7 +43,8 @@ def prove_isolation(provider: Provider, name: str, hidden: Sequence[str]) -> Non
     """Look, from inside a live sandbox, for a planted host file, the given paths and another trial's files."""
     theirs, ours = (f"canary-{os.urandom(8).hex()}" for _ in range(2))
     with (
-        tempfile.NamedTemporaryFile(prefix="skilled-canary-") as planted,
+        closing(ScratchFolder()) as scratch,
+        tempfile.NamedTemporaryFile(prefix="skilled-canary-", dir=scratch.path) as planted,
         closing(provider.open()) as other,
         closing(provider.open()) as sandbox,
     ):

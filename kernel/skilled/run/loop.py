@@ -3,13 +3,14 @@
 import threading
 from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from skilled.contract.report import Row
-from skilled.errors import SkilledError
 from skilled.run.attempts import Attempts, needs_agent
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
+from skilled.run.grading import as_fault
 from skilled.run.hooks import Observers
 from skilled.run.outcome import FAILED, INCOMPLETE, INTERRUPTED, Brake
 from skilled.run.plan import Plan
@@ -37,6 +38,7 @@ class Loop:
             for index, each in enumerate(self.iterations)
             for place, stored in each.stored.items()
         }
+        self.budget.recall_lost(sum(each.lost_calls() for each in self.iterations) if self.budget.max_cost else 0)
         for key, stored in self._earlier.items():
             self.rows.update({key: stored.row} if stored.row else {})
             self.budget.recall(key, stored.evidence, stored.row)
@@ -47,24 +49,23 @@ class Loop:
         workers: list[Future[None]] = []
         with ThreadPoolExecutor(width, thread_name_prefix="trial") as pool:
             try:
-                workers += (pool.submit(self._work) for _ in range(width))
-                wait(workers)
+                with suppress(RuntimeError):  # The machine has no more threads to give. Those it gave will do.
+                    for _ in range(width):
+                        workers.append(pool.submit(self._work))
+                while wait(workers, timeout=0.2).not_done:
+                    pass  # A signal that reached another thread is handled only when this one wakes.
             except KeyboardInterrupt:
                 self.brake.pull(INTERRUPTED, "interrupted")
                 self.runner.cancel()
-        for worker in workers:
-            worker.result()
 
     def _work(self) -> None:
         try:
             while trial := self._take():
                 self._see_through(trial)
-        except Exception as error:
-            self.brake.pull(
-                FAILED, f"a trial could not be saved: {error}" if isinstance(error, OSError) else str(error)
-            )
-            if not isinstance(error, OSError | SkilledError):
-                raise
+        except OSError as error:
+            self.brake.pull(FAILED, f"a trial could not be saved: {error}")
+        except Exception as error:  # Whatever it is, the finished trials still get their report.
+            self.brake.pull(FAILED, as_fault(error).message)
         finally:
             with self._changed:
                 self._changed.notify_all()
@@ -99,10 +100,9 @@ class Loop:
         return needs_agent(trial, stored.evidence, self._policy) if stored else not self.plan.is_free(trial)
 
     def _refusal(self, trial: Trial) -> str | None:
-        if self._acts(trial):
-            return self.budget.admit(trial.key, self._under_way)
-        pays_a_judge = any(judge.agent for judge in trial.case.checks.judges)
-        return self.budget.cost_refusal(self._under_way) if pays_a_judge else None
+        acts = self._acts(trial)
+        spends = acts or any(judge.agent for judge in trial.case.checks.judges)
+        return self.budget.admit(trial.key, calls_agent=acts) if spends else None
 
     def _see_through(self, trial: Trial) -> None:
         try:
@@ -111,6 +111,7 @@ class Loop:
         finally:
             with self._changed:
                 self._under_way -= 1
+                self.budget.release(trial.key)
                 self._changed.notify_all()
 
     def _carry_out(self, trial: Trial) -> Row:

@@ -20,7 +20,8 @@ def require_same(stored: Iteration, wanted: Manifest) -> None:
     if not (changes := list(_changes(stored.manifest, wanted))):
         return
     folder = shown(stored.folder)
-    only_checks = len(changes) == 1 and changes[0].startswith("The gates or judges")
+    is_plain = wanted.iterations == 1 and "against" not in wanted.choices  # A regrade is of one iteration.
+    only_checks = is_plain and len(changes) == 1 and changes[0].startswith("The gates or judges")
     advice = f"Run `skilled regrade {folder}`, then resume." if only_checks else "Undo that, or start a new run."
     raise SkilledError("\n  ".join([f"cannot resume {folder} without mixing results:", *changes, advice]))
 

@@ -7,6 +7,7 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 
 from skilled.contract.report import Report
+from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.documents import Document
 from skilled.plugin.files import write_atomically
@@ -52,10 +53,17 @@ class Run:
                 with closing(self._start_runner(observers)) as runner:
                     iterations = self._open_folders(runner, claims)
                     loop = self._loop(runner, iterations, observers)
-                outcome = _report(loop, self._renderers)
+                outcome = self._report(loop)
             return outcome
         finally:
             observers.tell("run_finished", outcome=outcome)
+
+    def _report(self, loop: Loop) -> Outcome:
+        try:
+            return _report(loop, self._renderers)
+        except OSError as error:
+            advice = "The finished trials are kept: put that right, then run again with --resume"
+            raise SkilledError(f"could not write the report in {self.output_dir}: {error.strerror}. {advice}") from None
 
     def _start_runner(self, observers: Observers) -> Runner:
         return self._executor.start(self._setup, observers.say) if self._executor else Bench(self._setup, observers.say)
@@ -112,7 +120,7 @@ class Run:
         plan.begin(iterations)
         loop = Loop(plan, runner, iterations, self._budget, observers)
         for warning in manifest.header.warnings:
-            observers.say(warning)
+            observers.say(f"warning: {warning}")
         folders = [iteration.folder for iteration in iterations]
         observers.tell("run_started", run=RunInfo(manifest.run_id, manifest.header, folders, plan.size, parallelism))
         loop.run(parallelism)

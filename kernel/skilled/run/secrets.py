@@ -9,6 +9,9 @@ import os
 import re
 import threading
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from itertools import takewhile
+from operator import eq
 from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
@@ -16,12 +19,15 @@ from pydantic import BaseModel
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.tree import File, Tree
+from skilled.errors import SkilledError
 from skilled.plugin.credentials import secrets_among
 from skilled.run.trial import Setup
 
 M = TypeVar("M", bound=BaseModel)
 SHORTEST = 6
 SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the part, too.
+FRAGMENT = 8
+_MESSAGES = {"message", "error", "error_reason", "fail_reason", "reason", "stderr", "warnings", "evidence"}
 # A weak password, such as "postgres" or "timeout", must not rename a case or garble a verdict.
 _STRUCTURE = {
     *("case_id", "configuration", "status", "usage_status", "role", "cause", "error_cause", "error_kind", "type"),
@@ -41,6 +47,10 @@ class Substitution:
 
     def text(self, text: str) -> str:
         return self._pattern.sub(lambda match: self._new[match[0]], text)
+
+    def message(self, text: str) -> str:
+        """A text that no check reads, and that may have been cut short."""
+        return self.text(text)
 
     def model(self, model: M) -> M:
         # Most models hold no credential, and this is the quick way to find out.
@@ -64,21 +74,43 @@ class Substitution:
             return file
         return File(self.text(file.data.decode(errors="surrogateescape")).encode(errors="surrogateescape"), file.kind)
 
-    def _data(self, data: Any) -> Any:
+    def _data(self, data: Any, is_message: bool = False) -> Any:
         if isinstance(data, BaseModel):
             texts = {name: value for name, value in data if name not in _STRUCTURE and not isinstance(value, Tree)}
-            return data.model_copy(update={name: self._data(value) for name, value in texts.items()})
+            return data.model_copy(update={name: self._data(value, name in _MESSAGES) for name, value in texts.items()})
         if isinstance(data, dict):
             return {self._data(key): self._data(value) for key, value in data.items()}
         if isinstance(data, list):
-            return [self._data(item) for item in data]
-        return self.text(data) if isinstance(data, str) else data
+            return [self._data(item, is_message) for item in data]
+        return (self.message if is_message else self.text)(data) if isinstance(data, str) else data
+
+
+class Hiding(Substitution):
+    """In messages it also hides the start or the end of a credential, which is what a cut leaves."""
+
+    def __init__(self, replacements: Mapping[str, str]) -> None:
+        super().__init__(replacements)
+        self._long = [secret for secret in self._new if len(secret) >= SHORTEST_UNRELATED]
+        ends = (end for secret in self._long for end in (secret[:FRAGMENT], secret[-FRAGMENT:]))
+        self._in_json += [json.dumps(end, ensure_ascii=False)[1:-1] for end in ends]
+
+    def message(self, text: str) -> str:
+        text = self.text(text)
+        for secret in self._long:
+            text = _without_starts(_without_starts(text, secret)[::-1], secret[::-1])[::-1]
+        return text
+
+
+def _without_starts(text: str, secret: str) -> str:
+    first, *others = text.split(secret[:FRAGMENT])
+    lengths = (len(list(takewhile(bool, map(eq, rest, secret[FRAGMENT:])))) for rest in others)
+    return "…".join([first, *(rest[length:] for rest, length in zip(others, lengths, strict=True))])
 
 
 class Secrets:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._markers, self._lock = setup, dict[str, str](), threading.Lock()
-        self.hide = self.reveal = Substitution({})
+        self.hide, self.reveal = Hiding({}), Substitution({})
         self.refresh()
         unrelated = {name: value for name, value in os.environ.items() if len(value) >= SHORTEST_UNRELATED}
         self._learn(server.secrets() for server in setup.mcp_servers)
@@ -86,8 +118,10 @@ class Secrets:
 
     def refresh(self) -> None:
         """Logins rotate while an agent runs. The old values stay hidden too."""
-        self._learn(engine.secrets() for engine in self._setup.engines)
-        self._learn([self._setup.simulator.secrets()] if self._setup.simulator else [])
+        for holder in (*self._setup.engines, self._setup.simulator):
+            # A file that cannot be read is for the engine to report, and must not cost a finished trial.
+            with suppress(SkilledError, OSError):
+                self._learn([holder.secrets()] if holder else [])
 
     def _learn(self, groups: Iterable[Mapping[str, str]]) -> None:
         markers = self._markers
@@ -96,7 +130,7 @@ class Secrets:
                 if value not in markers:
                     taken = f"[redacted {name}]" in markers.values()
                     markers[value] = f"[redacted {name} {len(markers)}]" if taken else f"[redacted {name}]"
-                    self.hide = Substitution(markers)
+                    self.hide = Hiding(markers)
                     self.reveal = Substitution({marker: value for value, marker in markers.items()})
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skilled.contract.evidence import FaultError
-from skilled.contract.tree import FOLDER, File, Tree, is_inside, parents, resolve
+from skilled.contract.tree import FOLDER, LISTED, File, Tree, is_inside, parents, resolve
 from skilled.contract.workspace import Workspace
 from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, Entries
 from skilled.plugin.sandbox import Command, Sandbox, SetupStep
@@ -12,6 +12,7 @@ from skilled.plugin.sandbox import Command, Sandbox, SetupStep
 SETUP_SECONDS = 1800
 KEPT_SETUP_FILE_BYTES = 64 * 1024
 KEPT_SETUP_BYTES = 4 * MIB
+_USUAL_MODES = (None, 0o644, 0o664, 0o755, 0o775)
 # Output goes to a file so that a service which the step leaves running never blocks on a full pipe.
 _RUN_STEP = 'sh -c "$1" >"$2" 2>&1 </dev/null || { status=$?; cat "$2" >&2; exit $status; }'
 
@@ -51,7 +52,7 @@ def install(sandbox: Sandbox, skills: Tree, inputs: Tree) -> Start:
             if file.sha256 == skills.hashes[path]:
                 unverified.discard(path)
         elif file.regular and len(file.data) > min(room, KEPT_SETUP_FILE_BYTES):
-            prepared[path], hashes[path] = File(kind="listed"), file.sha256
+            prepared[path], hashes[path] = LISTED, file.sha256
         elif path not in skills.folders:
             prepared[path], room = file, room - len(file.data)
     if unverified:
@@ -81,21 +82,25 @@ class Changes:
     written: Tree
     deleted: list[str]
     dropped_links: list[str]
+    modes: dict[str, int]
 
 
 def find_changes(sandbox: Sandbox, start: Start, ignored: Sequence[str]) -> Changes:
     written, links, seen, size = Tree(), Tree(), set(), 0
+    modes: dict[str, int] = {}
     below_ignored = tuple(f"{path}/" for path in ignored)
     for path, file in _listing(sandbox):
         seen.add(path)
         if file.kind == "link":
             links[path] = file
+        elif file.mode not in _USUAL_MODES and ".git" not in path.split("/"):
+            modes[path] = file.mode or 0
         if path not in ignored and not path.startswith(below_ignored) and not start.has_same(path, file):
             written[path], size = file, size + len(file.data)
             if size > MAX_TREE_BYTES:
                 raise FaultError("agent", f"the agent wrote more than the limit of {MAX_TREE_BYTES // MIB} MiB")
     filled = {path.rpartition("/")[0] for path in seen}
-    unsafe = [path for path in links if path in filled or resolve(links, path) is None]
+    unsafe = {path for path in links if path in filled or resolve(links, path) is None}
     filled.update(folder for path in ignored for folder in parents(path))
     kept = {
         path: file for path, file in written.items() if path not in unsafe and (file != FOLDER or path not in filled)
@@ -103,7 +108,8 @@ def find_changes(sandbox: Sandbox, start: Start, ignored: Sequence[str]) -> Chan
     gone = {path for known in (start.given, start.prepared) for path in known if path not in seen}
     # A file that became a folder is gone too, and nothing else would say so.
     gone.update(path for path in written.keys() - kept.keys() if path in start.given or path in start.prepared)
-    return Changes(Tree(kept), sorted(gone), sorted(path for path in unsafe if path in written))
+    dropped = sorted(path for path in unsafe if path in written)
+    return Changes(Tree(kept | {path: LISTED for path in dropped if path not in filled}), sorted(gone), dropped, modes)
 
 
 def restore(sandbox: Sandbox, workspace: Workspace) -> None:
@@ -114,7 +120,11 @@ def restore(sandbox: Sandbox, workspace: Workspace) -> None:
     stale += sorted(path for path in evidence.written if path in made.folders or made.get(path) == FOLDER)
     if stale:
         sandbox.exec(Command(["xargs", "-0", "rm", "-rf", "--"], stdin="\0".join(stale).encode()))
-    ours = Tree({path: file for path, file in workspace.after.items() if made.get(path) is not file})
+    ours = Tree({path: file for path, file in workspace.after.items() if made.get(path) is not file and file != LISTED})
     if any(folder in ours and ours[folder] != FOLDER for path in ours for folder in parents(path)):
         raise FaultError("infrastructure", "the stored workspace has a file inside another file")
     sandbox.put(sandbox.workspace, ours)
+    # A folder may be closed even to its owner, so those modes come last.
+    for mode in sorted(set(evidence.modes.values()), key=lambda mode: not mode & 0o100):
+        paths = (path for path, wanted in evidence.modes.items() if wanted == mode)
+        sandbox.exec(Command(["xargs", "-0", "chmod", "--", f"{mode:o}"], stdin="\0".join(paths).encode()))

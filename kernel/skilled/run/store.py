@@ -4,12 +4,13 @@ A trial's files are written first, then one line of the journal, which is what m
 short by a crash or a full disk is ignored, so whatever was finished stays whole.
 """
 
+import errno
 import fcntl
-import io
 import itertools
 import os
 import shutil
 import threading
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -33,8 +34,8 @@ from skilled.plugin.files import (
     write_tar,
 )
 from skilled.run.skill_creator import grading_json
+from skilled.suite.never import ITERATION, STORE
 from skilled.suite.overrides import Overrides
-from skilled.suite.skill import ITERATION, STORE
 
 Slot = tuple[str, str]
 """A case id, and a trial's folder below the case's."""
@@ -123,7 +124,7 @@ class Iteration:
         for entry in self._entries():
             if entry.evidence:
                 trials[entry.case_id, entry.slot] = Stored(entry.evidence)
-            elif trial := trials.get((entry.case_id, entry.slot)):
+            elif entry.row and (trial := trials.get((entry.case_id, entry.slot))):
                 trial.row = entry.row
         return trials
 
@@ -161,8 +162,12 @@ class Iteration:
         write_atomically(
             f"{folder}/outputs/transcript.json", _transcript().dump_json(evidence.transcript, exclude_none=True)
         )
-        if evidence.artifacts:
+        try:
             write_folder(f"{folder}/outputs", evidence.artifacts)
+        except OSError as error:  # The agent chose the names, and these are only copies.
+            if error.errno in (errno.ENOSPC, errno.EDQUOT):
+                raise
+            evidence.warnings.append(f"not every artifact could be saved: {error.strerror}")
         if evidence.written or evidence.prepared:
             with open(f"{folder}/changes.tar", "wb") as archive:
                 write_tar(archive, Tree({**evidence.written.under("written"), **evidence.prepared.under("prepared")}))
@@ -170,6 +175,17 @@ class Iteration:
         self._append(
             line.model_dump_json(exclude={"evidence": {"transcript"}}, exclude_defaults=True), evidence.duration_ms
         )
+
+    def note_call(self, slot: Slot) -> None:
+        """A line with nothing else in it. If no evidence follows, a call was paid for and lost."""
+        self._append(Entry(case_id=slot[0], slot=slot[1]).model_dump_json(exclude_defaults=True), 0)
+
+    def lost_calls(self) -> int:
+        calls: Counter[Slot] = Counter()
+        for entry in self._entries():
+            slot = (entry.case_id, entry.slot)
+            calls[slot] = max(calls[slot] - 1, 0) if entry.evidence else calls[slot] + (not entry.row)
+        return calls.total()
 
     def save_row(self, slot: Slot, row: Row) -> None:
         write_atomically(f"{self._path(slot)}/grading.json", grading_json(row))
@@ -203,6 +219,10 @@ class Iteration:
         trees = {name: tree.without_implied_folders() for name, tree in {**trees, "artifacts": artifacts}.items()}
         return self.stored[slot].evidence.model_copy(update={"transcript": transcript, **trees})
 
+    def can_lend(self, slot: Slot) -> bool:
+        """Not if its folder was tidied away."""
+        return slot in self.stored and os.path.exists(f"{self._path(slot)}/outputs/transcript.json")
+
     def lend(self, slot: Slot) -> Stored:
         """A trial for another run to grade: marked with its origin, and with nothing charged to that run."""
         evidence, row = self.evidence(slot), self.stored[slot].row
@@ -211,8 +231,10 @@ class Iteration:
 
     def save_skills(self, files: Tree) -> None:
         """A regrade needs the workspace as it was, and the Skill may have been edited by then."""
-        write_tar(archive := io.BytesIO(), files)
-        write_atomically(self._store / "skills.tar", archive.getvalue())
+        if not (path := self._store / "skills.tar").exists():
+            with open(draft := path.with_suffix(".tmp"), "wb") as archive:
+                write_tar(archive, files)
+            os.replace(draft, path)
 
     def skills(self) -> Tree:
         with open(self._store / "skills.tar", "rb") as archive:

@@ -1,6 +1,7 @@
 """The values that travel to wherever trials run. All of them can be pickled."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL
 from skilled.plugin.engine import Applied, Engine
@@ -79,3 +80,5 @@ class Checked:
 
     applied: Applied
     environment_identity: str
+    variables: Mapping[str, str] = field(default_factory=dict)
+    """Fingerprint parts for the host variables that the suite hands in."""

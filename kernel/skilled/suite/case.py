@@ -21,6 +21,8 @@ class Checks:
     judges: tuple[Grader, ...] = ()
     is_panel: bool = False
     should_trigger: bool | None = None
+    also_any: tuple[str, ...] = ()
+    """The suite's `must_contain_any`, which holds as well as the case's own."""
 
     @property
     def rubric_id(self) -> str:
@@ -34,7 +36,7 @@ class Checks:
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.expect.model_dump(mode="json", exclude_defaults=True), self.rubric_id])
+        return digest([self.expect.model_dump(mode="json", exclude_defaults=True), self.also_any, self.rubric_id])
 
 
 @dataclass(frozen=True)
@@ -109,4 +111,5 @@ def _checks(written: CaseFile, suite: EvalFile) -> Checks:
         expect=written.expect.over(defaults) if written.expect else defaults,
         judges=judged.judges or ((judged.judge,) if judged.judge else ()),
         is_panel=bool(judged.judges),
+        also_any=defaults.must_contain_any if written.expect and written.expect.must_contain_any else (),
     )

@@ -74,6 +74,8 @@ def _distinct(names: list[str], what: str) -> None:
 def _panel(members: tuple[Grader, ...]) -> tuple[Grader, ...]:
     if not members or not all(member.id for member in members):
         raise ValueError("needs at least one member, and an 'id' for each")
+    if idle := [member.id for member in members if member.is_empty]:
+        raise ValueError(f"the member '{idle[0]}' checks nothing, and would earn credit for that")
     _distinct([member.id or "" for member in members], "id")
     return members
 

@@ -1,9 +1,9 @@
 """Whether a case can be run, and measured fairly, with the rest of its suite."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
-from skilled.contract.tree import Tree
+from skilled.contract.tree import File, Tree
 from skilled.suite.case import Case
 from skilled.suite.schema import EvalFile
 from skilled.suite.skill import Skill
@@ -11,10 +11,26 @@ from skilled.suite.skill import Skill
 Finding = tuple[tuple[str, ...], str]
 
 
+def suite_errors(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill]) -> Iterator[Finding]:
+    if settings.benchmark.enabled and settings.skills == ():
+        yield ("skills",), "a baseline needs a Skill to leave out"
+    for other in skills if settings.benchmark.enabled else ():
+        if skill and other is not skill and (copy := _copy_of(skill, other.files)):
+            yield ("skills",), f"{other.name} holds a copy of the Skill, {copy}, which the baseline would find"
+
+
+def suite_warnings(settings: EvalFile, skill: Skill | None) -> Iterator[Finding]:
+    for name in (name for name, value in settings.environment.env.items() if "${" in value):
+        yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
+    left_out = skill and ".env" not in skill.files and (skill.folder / ".env").exists()
+    if skill and left_out and b".env" in skill.files.get("SKILL.md", File()).data:
+        yield ("skills",), ".env may hold credentials, so it is installed only if 'include' names it"
+
+
 def errors(case: Case, settings: EvalFile, skill: Skill | None, staged: Tree) -> Iterator[Finding]:
     engine, can = f"the engine '{settings.engine.name}'", settings.engine.capabilities
-    if case.is_multi_turn and not can.multi_turn:
-        yield ("input",), f"{engine} takes single turns only, as it is set up. It must keep a session (be stateful)"
+    if case.is_multi_turn and not (can.multi_turn or (can.batches and not _needs_each_reply(case))):
+        yield ("input",), f"needs a reply to each turn, but {engine} keeps no session (see conversation_mode: stateful)"
     if case.needs_simulator and not settings.user_simulator:
         yield ("input",), "a simulated user needs a 'user_simulator' block in the suite"
     if case.mcp_servers and not can.mcp:
@@ -33,15 +49,28 @@ def errors(case: Case, settings: EvalFile, skill: Skill | None, staged: Tree) ->
         yield ("context",), f"{copy} is a copy of the Skill, which the baseline would find"
 
 
+def _last_turn_checked(case: Case) -> int:
+    return max((judge.last_turn for judge in case.checks.judges), default=0)
+
+
+def _needs_each_reply(case: Case) -> bool:
+    watched = any(turn.post_condition or turn.capture for turn in case.turns)
+    return watched or case.needs_simulator or _last_turn_checked(case) > 0
+
+
 def _copy_of(skill: Skill, inputs: Tree) -> str | None:
     own = skill.files.get("SKILL.md")
     return next((path for path, file in inputs.items() if own and own.data and file.data == own.data), None)
 
 
 def warnings(case: Case, settings: EvalFile, skill: Skill | None) -> Iterator[Finding]:
-    checks = case.checks
+    checks, post_conditions = case.checks, (turn.post_condition for turn in case.turns)
+    if not case.is_open_ended and (last := _last_turn_checked(case)) > len(case.turns):
+        yield ("judge",), f"a rule is about turn {last}, which case '{case.id}' does not have"
+    if any((turn.timeout_seconds or 0) > case.timeout_seconds for turn in case.turns):
+        yield ("input",), f"a turn's timeout_seconds is over the whole case's, {case.timeout_seconds:g}, which holds"
     judged = any(not judge.is_empty for judge in checks.judges) or checks.should_trigger is not None
-    if not (judged or checks.expect.rules or any(turn.post_condition for turn in case.turns)):
+    if not (judged or checks.expect.rules or any(rule and rule.on_fail == "fail" for rule in post_conditions)):
         yield (), f"case '{case.id}' has no checks, so it passes whenever the agent finishes"
     measures_choice = settings.benchmark.enabled or checks.should_trigger is not None
     if measures_choice and skill and re.search(rf"(^|\s)[/$]{re.escape(skill.name)}(?![\w/-])", case.prompt):

@@ -2,11 +2,12 @@
 
 import os
 import subprocess
-import tempfile
+from contextlib import closing
 from pathlib import Path
 
 from skilled.contract.tree import Tree
 from skilled.plugin.files import write_folder
+from skilled.plugin.scratch import ScratchFolder
 from skilled.plugin.sources import about, read_tree
 from skilled.suite.context import Context, Git
 
@@ -25,8 +26,8 @@ def build_repository(context: Context, git: Git) -> Tree:
     has_history = ".git/HEAD" in fixture
     if not (has_history or git.init) and (git.checkout or git.remotes):
         raise ValueError("`checkout` and `remotes` need `init: true`, or a fixture that is a repository")
-    with tempfile.TemporaryDirectory(prefix="skilled-git-") as name:
-        folder = Path(name).resolve()
+    with closing(ScratchFolder()) as scratch:
+        folder = Path(scratch.path)
         write_folder(folder, fixture)
         if has_history and git.checkout:
             _git(folder, "checkout", "--quiet", git.checkout, "--")

@@ -12,7 +12,7 @@ from typing import Any
 from skilled.errors import InvalidInput, Problem
 from skilled.plugin.documents import Document, refuse, shown
 from skilled.plugin.sources import Sources
-from skilled.suite.skill import STORE
+from skilled.suite.never import STORE
 
 DEFAULT_FILES = ("evals/cases/*.yaml", "evals/cases/*.yml")
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f]|^\.|^\s*$")
@@ -22,6 +22,7 @@ MAX_ID_BYTES = 255
 
 def find_suite(path: Path) -> Path:
     """The suite file that a path means: itself, or the one in a Skill's folder or its evals folder."""
+    path = path.parent if path.name == "SKILL.md" else path
     if not path.is_dir():
         return path
     names = [f"{folder}eval.{ending}" for folder in ("evals/", "") for ending in ("yaml", "yml")]
@@ -106,7 +107,8 @@ class CaseFinder:
 
     def _id_fault(self, case_id: str, document: Document) -> str | None:
         if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:
-            return f"{case_id!r:.80} cannot be the name of the case's output folder"
+            rules = f"no slash, no leading dot, at most {MAX_ID_BYTES} bytes, and not one of skilled's own files"
+            return f"{case_id[:80]!r} cannot be the name of the case's output folder: {rules}"
         # Some file systems would give these the same folder.
         if first := self._ids.get(folded := unicodedata.normalize("NFC", case_id).casefold()):
             return f"'{case_id}' is already the id of {shown(first)} (letter case aside)"

@@ -10,7 +10,7 @@ from skilled.contract.identity import digest
 from skilled.contract.tree import Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
 from skilled.plugin.block import Block
-from skilled.plugin.documents import Document, Place
+from skilled.plugin.documents import Document, Place, refuse
 from skilled.plugin.files import StrPath
 from skilled.plugin.sources import Sources
 from skilled.suite import fit
@@ -72,6 +72,8 @@ class _Reader:
     _inputs: dict[str, Tree] = field(default_factory=dict)
 
     def read(self) -> Suite:
+        if "input" in self.document.data and "engine" not in self.document.data:
+            raise refuse(self.document.path, "is a case. Name its suite, and choose it with --include-case-name")
         self.overrides.apply(self.document.data)
         settings = self._validate(self.document, EvalFile, self.sources)
         written = list(self._case_files())
@@ -80,7 +82,9 @@ class _Reader:
         staging = Staging()
         with self._at(self.document, ["skills"]):
             staging = stage(skills, settings.engine) if settings else staging
-        skill = next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
+        skill = self._under_test(skills)
+        if settings:
+            self._hear(self.document, fit.suite_errors(settings, skill, skills), fit.suite_warnings(settings, skill))
         cases = [self._case(*case, settings, skill, staging) for case in written]
         if self.errors or not settings:
             raise InvalidInput(self.errors)
@@ -95,6 +99,13 @@ class _Reader:
             cases=tuple(filter(None, cases)),
             warnings=tuple(self.warnings),
         )
+
+    def _under_test(self, skills: Sequence[Skill]) -> Skill | None:
+        return next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
+
+    def _hear(self, document: Document, errors: Iterable[fit.Finding], warnings: Iterable[fit.Finding]) -> None:
+        self.errors += (document.problem(*found) for found in errors)
+        self.warnings += (document.problem(*found) for found in warnings)
 
     @contextmanager
     def _at(self, document: Document, place: Place) -> Iterator[None]:
@@ -129,7 +140,7 @@ class _Reader:
         for pattern in self.overrides.include if ids else ():
             if not any(matches(case_id, pattern) for case_id in ids):
                 hint = did_you_mean(pattern, ids)[:300]
-                self.errors.append(self.document.problem([], f"no case matches '{pattern}'. {hint}"))
+                self.errors.append(Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}"))
         if ids and not self.errors and not any(map(self.overrides.selects, ids)):
             self.errors.append(self.document.problem([], "the filters leave no case to run"))
 
@@ -140,8 +151,9 @@ class _Reader:
                 skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
                 if "SKILL.md" not in skills[-1].files:
                     self.warnings.append(self.document.problem(["skills"], f"{skills[-1].folder} has no SKILL.md"))
-        if settings.skills == () and settings.benchmark.enabled:
-            self.errors.append(self.document.problem(["skills"], "a baseline needs a Skill to leave out"))
+        if settings.benchmark.enabled and len(skills) > 1:
+            kept = ", ".join(other.name for other in skills if other is not self._under_test(skills))
+            self.warnings.append(self.document.problem(["skills"], f"the baseline keeps {kept}"))
         return skills
 
     def _case(
@@ -161,8 +173,7 @@ class _Reader:
         if not settings:
             return None
         case = resolve_case(case_id, document.path, written, settings, inputs)
-        self.errors += [document.problem(*found) for found in fit.errors(case, settings, skill, staging.files)]
-        self.warnings += [document.problem(*found) for found in fit.warnings(case, settings, skill)]
+        self._hear(document, fit.errors(case, settings, skill, staging.files), fit.warnings(case, settings, skill))
         return case
 
     def _build_inputs(self, context: Context, staging: Staging, settings: EvalFile | None) -> Tree:

@@ -29,7 +29,8 @@ class Overrides(Record):
 
     def _replaces(self, engine: dict[str, Any]) -> bool:
         plugin = next(iter(engine_plugin_keys(engine)), engine.get("name"))
-        return self.engine != plugin and self.engine in entry_points.names("engines")
+        is_label = self.engine == engine.get("name") and self.engine not in entry_points.names("engines")
+        return self.engine not in (None, plugin) and not is_label
 
     def apply(self, data: dict[str, Any]) -> None:
         engine, environment = data.get("engine"), data.get("environment")

@@ -36,10 +36,12 @@ class Expect(Block):
         return [name for name, value in self if value not in ((), None)]
 
     def over(self, defaults: "Expect") -> "Expect":
-        """Lists add to the defaults; single values replace them."""
+        """Lists add to the defaults; single values replace them. Two lists of alternatives cannot be pooled."""
         own = {name: getattr(self, name) for name in self.rules}
         merged = {
-            name: tuple(dict.fromkeys(getattr(defaults, name) + value)) if isinstance(value, tuple) else value
+            name: tuple(dict.fromkeys(getattr(defaults, name) + value))
+            if isinstance(value, tuple) and name != "must_contain_any"
+            else value
             for name, value in own.items()
         }
         return defaults.model_copy(update=merged) if merged else defaults

@@ -1,7 +1,6 @@
 """Choosing a Skill's files, and laying Skills out in a workspace."""
 
 import os
-import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -12,12 +11,8 @@ from skilled.contract.workspace import matching
 from skilled.plugin.block import Block, Many, Text, WorkspacePath
 from skilled.plugin.engine import Engine
 from skilled.plugin.sources import about, read_tree
+from skilled.suite.never import CREDENTIALS, is_never_installed
 from skilled.suite.skill_md import SkillMd, skill_name
-
-STORE = "_store"
-ITERATION = re.compile(r"iteration-([0-9]+)")
-_NEVER = (".git", "evals.json", ".skilled", "__pycache__", ".DS_Store")
-_NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json")  # The signs of a virtual environment and of `skilled setup`.
 
 
 class SkillEntry(Block):
@@ -52,10 +47,12 @@ def read_skill(entry: SkillEntry, folder: Path, withhold: Iterable[Path] = ()) -
 
 def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
     def never(path: str) -> bool:
-        return path in withheld or _is_never_installed(folder, path)
+        return path in withheld or is_never_installed(folder, path)
 
     def unwanted(path: str) -> bool:
         if never(path) or _listed(path, entry.exclude):
+            return True
+        if CREDENTIALS.fullmatch(path.rpartition("/")[2]) and path not in entry.include:
             return True
         place = folder / path
         if place.is_symlink() and (real := Path(os.path.realpath(place))).is_relative_to(folder):
@@ -66,12 +63,24 @@ def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
         tree = read_tree(folder, unwanted)
     # Empty folders are mostly what is left of something withheld, and git would not keep them either.
     tree = Tree({path: file for path, file in tree.items() if file.kind != "folder"})
-    if (entry.include or entry.exclude) and (folder / "SKILL.md").is_file():
-        needed = ["SKILL.md", *(resolve({}, target) for target, _ in SkillMd.read(folder).references())]
-        for path in filter(None, needed):
-            if not tree.has(path) and _has_files(folder / path) and not _or_a_parent(never, path):
-                raise ValueError(f"include and exclude leave out {path}, which the Skill needs")
+    may_lack = entry.include or entry.exclude or any(not path.startswith("evals/") for path in withheld)
+    for path in _needed(folder) if may_lack and (folder / "SKILL.md").is_file() else ():
+        if tree.has(path) or _or_a_parent(lambda each: is_never_installed(folder, each), path):
+            continue
+        if not _or_a_parent(withheld.__contains__, path):
+            raise ValueError(f"include and exclude leave out {path}, which the Skill needs")
+        if not path.endswith(("eval.yaml", "eval.yml")):
+            raise ValueError(f"SKILL.md needs {path}, but the suite's own files are never installed. Copy it to evals/")
     return tree
+
+
+def _needed(folder: Path) -> list[str]:
+    paths = ["SKILL.md", *(resolve({}, target) for target, _ in SkillMd.read(folder).references())]
+    return [
+        path
+        for path in paths
+        if path and Path(os.path.realpath(folder / path)).is_relative_to(folder) and _has_files(folder / path)
+    ]
 
 
 def _has_files(path: Path) -> bool:
@@ -86,18 +95,6 @@ def _listed(path: str, patterns: Sequence[str]) -> bool:
     """A pattern that names a folder covers all that is in it."""
     patterns = [pattern.removeprefix("./").rstrip("/") for pattern in patterns]
     return bool(patterns and matching([path, *parents(path)], patterns))
-
-
-def _is_never_installed(root: Path, path: str) -> bool:
-    """Tests and their results would give the answers away; caches and virtual environments are not the Skill."""
-    name, place = path.rpartition("/")[2], f"{root}/{path}"
-    if name == "evals":
-        return path == name or os.path.exists(f"{place}/../SKILL.md")
-    if ITERATION.fullmatch(name):
-        return any(os.path.exists(f"{place}/{sign}") for sign in (STORE, "result.json", "benchmark.json"))
-    return name in _NEVER or (
-        os.path.isdir(place) and any(os.path.exists(f"{place}/{sign}") for sign in _NOT_THE_SKILL)
-    )
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from skilled.plugin.files import MIB, StrPath
 MAX_BYTES = MIB
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
 _FRONTMATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+# Claude Code documents `argument-hint: [file] [format]`, which is not YAML.
+_HINT = re.compile(r"^argument-hint:[ \t]*\[.*\].*$", re.MULTILINE)
 _NOT_LOCAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|#")
 _CODE_PATH = re.compile(r"((?:\./)?(?:references|scripts|assets)/[^\s#:]+)(?:[#:]\S*)?")
 _PLACEHOLDER = re.compile(r"[<>{}$*?\[\]|…\0]|\.\.\.")
@@ -33,7 +35,7 @@ class SkillMd:
     def frontmatter(self) -> dict[str, Any]:
         if not (match := _FRONTMATTER.match(self.text)):
             raise refuse(self.path, "must start with frontmatter between two '---' lines", 1)
-        return parse_strict(self.path, match[1], first_line=2)
+        return parse_strict(self.path, _HINT.sub("", match[1]), first_line=2)
 
     def references(self) -> Iterator[tuple[str, int]]:
         """Each local link target and literal path in inline code, with its line."""
@@ -61,7 +63,7 @@ def skill_name(folder: Path) -> str:
     try:
         # Every run comes here, and libyaml is already loaded. Judging the frontmatter is left to `validate`.
         match = _FRONTMATTER.match(SkillMd.read(folder).text)
-        fields = yaml_data.parse(match[1].encode()) if match else None
+        fields = yaml_data.parse(_HINT.sub("", match[1]).encode()) if match else None
     except (SkilledError, yaml_data.Refused):
         return folder.name
     name = fields.get("name") if isinstance(fields, dict) else None
@@ -78,7 +80,7 @@ def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
     except InvalidInput as invalid:
         raise InvalidInput([*invalid.problems, *errors]) from None
     for key in ("description", "name"):
-        if not isinstance(fields.get(key), str) or not fields[key].strip():
+        if not isinstance(fields.get(key), str) or fields[key].strip() in ("", "~", "null"):
             errors.insert(0, document.problem(key, f"the frontmatter needs a '{key}' that is non-empty text"))
     warnings = list(_unconventional(document, fields, folder.resolve().name))
     if errors or (strict and warnings):

@@ -17,6 +17,12 @@ class PostCondition(Block):
     must_not_contain: Many[Text] = ()
     on_fail: Literal["fail", "skip_remaining"] = "fail"
 
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not (self.must_contain_all or self.must_contain_any or self.must_not_contain):
+            raise ValueError("checks nothing: it needs must_contain_all, must_contain_any or must_not_contain")
+        return self
+
 
 def _one_group(pattern: str) -> str:
     if "value" not in regex(pattern).groupindex and regex(pattern).groups != 1:

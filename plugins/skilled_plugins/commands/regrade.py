@@ -20,7 +20,7 @@ def regrade(iteration_dir: Path, suite: Path | None, formats: tuple[str, ...], v
     from skilled.run.store import Iteration
     from skilled_plugins.commands.running.regrade import Regrade
     from skilled_plugins.commands.running.request import stored_suite_file
-    from skilled_plugins.commands.running.start import carry_out, prepare
+    from skilled_plugins.commands.running.start import carry_out
     from skilled_plugins.commands.suites import open_suite
 
     source = Iteration(iteration_dir.resolve())
@@ -32,4 +32,4 @@ def regrade(iteration_dir: Path, suite: Path | None, formats: tuple[str, ...], v
     current = open_suite(suite or stored_suite_file(source), overrides, [output_dir])
     warn(current.warnings)
     options = Options(output_dir, formats or manifest.formats, verbose=verbose)
-    return carry_out(prepare(Regrade(current, source), options))
+    return carry_out(Regrade(current, source), options)

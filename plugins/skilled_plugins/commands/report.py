@@ -9,19 +9,21 @@ MAX_MIB = 1024
 
 
 @click.command()
-@click.argument("result", type=PATH)
+@click.argument("result", type=PATH, required=False)
 @format_option
 @click.option("--output-dir", type=click.Path(path_type=Path, file_okay=False), help="[default: beside RESULT]")
 @verbose_option
-def report(result: Path, formats: tuple[str, ...], output_dir: Path | None, verbose: bool) -> None:
+def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | None, verbose: bool) -> None:
     """Show stored results, or write them in other formats.
 
-    RESULT is a result.json, an iteration's folder or an output folder.
+    RESULT is a result.json, an iteration's folder or an output folder; by default, that of the Skill here.
     """
     from skilled.errors import SkilledError
     from skilled.plugin.documents import shown
     from skilled.run.results import load_renderers, read_results, render_into
+    from skilled.suite.layout import default_output_dir, find_suite, skill_root
 
+    result = result or default_output_dir(skill_root(find_suite(Path())))
     renderers = load_renderers(formats or (["json"] if output_dir else []))
     results = read_results(result, MAX_MIB)
     if not renderers:

@@ -9,7 +9,7 @@ from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
-from skilled.plugin.renderer import Renderer, Results
+from skilled.plugin.renderer import MARK, Renderer, Results
 from skilled_plugins.renderers.story.run import incompleteness
 from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts, verdict_counts
 
@@ -35,7 +35,7 @@ class JUnit(Renderer):
             ]
         root = _counted(_element("testsuites", name=name), suites)
         indent(root)
-        return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n'
+        return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n{MARK}\n'
 
 
 def _iteration(report: Report) -> Iterator[Element]:

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from skilled.contract.compare import Comparison
 from skilled.errors import loggable
-from skilled.plugin.renderer import Renderer, Results
+from skilled.plugin.renderer import MARK, Renderer, Results
 from skilled_plugins.renderers.story import CaseStory, Story, Tone, comparison_story, run_story
 from skilled_plugins.wording import count, excerpt, one_line
 
@@ -32,7 +32,7 @@ class Markdown(Renderer):
     filename = "report.md"
 
     def render(self, results: Results) -> str:
-        return _page(run_story(results))
+        return _page(run_story(results)) + f"\n{MARK}\n"
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         return _page(comparison_story(comparison, before, after))

@@ -7,8 +7,9 @@ from typing import Self
 from pydantic import model_validator
 
 from skilled.plugin.sandbox import Environment, Program, Provider, Sandbox, Say, SetupStep
+from skilled.plugin.scratch import ScratchFolder
+from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.keepers import Keepers
-from skilled_plugins.sandboxes.host.run_folder import RunFolder
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
 
 
@@ -31,7 +32,8 @@ class _Host:
     def __init__(self, environment: Environment) -> None:
         self.pending_steps: Sequence[SetupStep] = environment.setup_steps
         self._variables, self._numbers = environment.variables(), itertools.count()
-        self._folder = RunFolder()
+        allow_many_descriptors()
+        self._folder = ScratchFolder()
         self._keepers = Keepers(self._folder.path)
 
     def open(self) -> Sandbox:

@@ -30,6 +30,7 @@ def scored(passes, **more):
         (row(**GATE_FAILED | {"has_judge": False}), None),
         (row("a", True, False, False, False), 0.25),
         (row("a", True, True, True, True), 1),
+        (row(status="FAIL", grading=graded(True, status="FAIL", fail_reason="exited 1")), 0),
         (row(has_judge=False), None),
         (row(grading=graded(), has_judge=True), None),
         (error("agent"), 0),

@@ -212,3 +212,31 @@ def test_unknown_cost_is_never_free(project):
     assert len(project.calls()) == 1
     project.suite()
     assert "cannot be enforced" in project.run("--max-cost", 5, expect=1).err
+
+
+def test_retries_do_not_pass_a_cost_cap(project):
+    agent = "time.sleep(0.05); answer('hello', exit_code=int(case_id != 'a' and calls() == 1), cost_usd=1.0)"
+    suite(project, "abcdefgh", agent, parallelism=8, retry_policy={"max_retries": 1})
+    project.run("--max-cost", 9, expect=3)
+    assert len(project.calls()) <= 9
+
+
+def test_a_host_variable_that_changed_is_a_changed_input_unless_it_is_a_credential(project):
+    engine = project.shell_agent("echo hello", env={"MODE": "${MODE}", "K": "${MY_API_KEY}"})
+    project.suite(engine, environment={"pass_env": ["EFFORT"]})
+    for name in "ab":
+        project.case(name)
+    project.env |= {"MODE": "a", "EFFORT": "low", "MY_API_KEY": "first-key"}
+    project.run("--max-trials", 1, expect=3)
+    for name in ("MODE", "EFFORT"):
+        assert f"variable {name}" in project.run("--resume", env={name: "other"}, expect=1).err
+    project.run("--resume", env={"MY_API_KEY": "second-key"}, expect=0)
+
+
+def test_a_call_that_was_lost_with_a_killed_run_counts_towards_the_cost_cap(project):
+    suite(project)
+    process, _ = start_until_stuck(project, "b", "--max-cost", 1)
+    process.kill()
+    finish(process)
+    project.run("--resume", "--max-cost", 1, expect=3)
+    assert called(project) == "abbc"

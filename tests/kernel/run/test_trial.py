@@ -2,6 +2,7 @@
 
 import json
 import os
+import subprocess
 
 import pytest
 
@@ -39,6 +40,43 @@ def test_gates_check_the_response_and_the_workspace(project):
     assert 'does not contain "Hello"' in result.out
 
 
+def test_a_cases_alternatives_do_not_weaken_the_suites(project):
+    project.suite(cases={"defaults": {"expect": {"must_contain_any": ["Regards", "Thanks"]}}})
+    for name, answer in {"both": "Approved. Thanks", "suite": "Denied. Regards", "case": "Approved."}.items():
+        project.case(name, answer, expect={"must_contain_any": ["Approved", "Refunded"]})
+    project.run(expect=1)
+    assert project.statuses() == {"both": "PASS", "suite": "FAIL", "case": "FAIL"}
+
+
+def test_a_glob_does_not_take_the_skills_files_for_the_agents(project):
+    project.suite()
+    project.case("a", expect={"files_not_exist": ["**/*.md"], "files_exist": ["SKILL.md"]})
+    project.run(expect=0)
+
+
+def test_a_script_sees_the_permissions_that_the_agent_set(project):
+    project.suite(project.shell_agent("mkdir -m 700 d; touch d/key open; chmod 600 d/key; chmod 777 open"))
+    project.write("evals/check.sh", "ls -ld d d/key open | cut -c1-10")
+    project.case("a", judge={"type": "script", "script_path": "evals/check.sh"})
+    project.run(expect=0)
+    seen = project.rows()["a"]["grading"]["assertion_results"][0]["evidence"]
+    assert seen.split() == ["drwx------", "-rw-------", "-rwxrwxrwx"]
+
+
+def test_an_agent_that_is_shut_down_from_outside_is_missing_data(project):
+    project.suite(project.shell_agent("kill $$"))
+    project.case("a")
+    project.run(expect=1)
+    assert project.rows()["a"]["error_kind"] == "infrastructure"
+
+
+def test_git_never_finds_a_repository_above_the_workspace(project):
+    subprocess.run(["git", "init", "-q", project.tmp], check=True)
+    project.suite(project.shell_agent("git rev-parse --git-dir"))
+    project.case("a", expect={"exit_code": 128})
+    project.run(expect=0)
+
+
 def test_git_context(project):
     project.suite(project.shell_agent("git branch --show-current; git remote -v; git status --short; git diff"))
     project.write("evals/change.patch", PATCH)
@@ -74,13 +112,15 @@ def test_artifacts_are_collected_and_links_out_of_the_workspace_are_not(project)
     secret = project.write("../private.txt", "not for the report")
     script = f"mkdir -p d/e; touch d/e/a.md b.txt; ln -s {secret} c.md; ln -s . up; ln -s up/.. out; mkfifo p.md"
     project.suite(project.shell_agent(script), cases={"defaults": {"collect_artifacts": ["**/*.md"]}})
-    project.case("a", expect={"files_not_exist": ["c.md", "out"]})
-    project.run(expect=0)
+    link = {"files_exist": "c.md", "files_not_exist": "out", "file_contains": [{"path": "c.md", "content": "not"}]}
+    project.case("a", expect=link)
+    project.run(expect=1)
+    assert len(project.rows()["a"]["gates"]["failures"]) == 3
     kept = project.iteration() / "a/with_skill/outputs/workspace"
     assert [path.name for path in kept.rglob("*") if not path.is_dir()] == ["a.md"]
     assert b"not for the report" not in project.stored_bytes()
     assert "2 link(s)" in project.rows()["a"]["warnings"][0]
-    project.run("--no-delete", expect=0)
+    project.run("--no-delete", expect=1)
     assert {"SKILL.md", "b.txt"} < set(os.listdir(project.iteration() / "a/with_skill/outputs/workspace"))
 
 
@@ -147,6 +187,32 @@ def test_credentials_are_hidden_everywhere_yet_a_check_still_sees_the_leak(proje
     assert project.rows()["forbids"]["response"] == "[redacted MY_TOKEN]"
     names = " ".join(map(str, project.output.rglob("*")))
     assert "0123456789" not in printed + names + project.stored_bytes().decode(errors="replace")
+
+
+def test_a_credential_that_a_message_cuts_in_two_is_still_hidden(project):
+    project.suite(
+        project.shell_agent('printf "%s%0980d" "$MY_TOKEN" 1 >&2; exit 1'), environment={"pass_env": "MY_TOKEN"}
+    )
+    project.case("a")
+    printed = project.run(env={"MY_TOKEN": "sk-abcdefghijklmnopqrstuvwxyz"}, expect=1).text
+    assert "rstuvwxyz" not in printed + project.stored_bytes().decode()
+
+
+@pytest.mark.parametrize(
+    ("name", "script", "kind"),
+    [
+        ("check.py", "def (", "grader"),
+        ("check.sh", "if then", "grader"),
+        ("check.sh", "kill -9 $$", "grader"),
+        ("check.py", "compile('def (', 'the agent wrote this', 'exec')", None),
+    ],
+)
+def test_a_script_that_cannot_start_or_is_killed_is_not_the_skills_failure(project, name, script, kind):
+    project.suite(judge={"type": "script", "script_path": f"evals/{name}"})
+    project.write(f"evals/{name}", script)
+    project.case("a")
+    project.run(expect=1)
+    assert project.rows()["a"]["error_kind"] == kind
 
 
 def test_a_weak_password_does_not_garble_the_report(project):

@@ -54,7 +54,11 @@ def test_a_top_level_note_is_one_warning_and_a_misplaced_check_is_an_error(proje
         ({"constraints": {"timeout_seconds": "soon"}}, "valid number"),
         ({"judge": rules(says("x")), "judges": [{"id": "j", **rules(says("x"))}]}, "not both"),
         ({"judges": [{"id": "j", **rules(says("x"))}] * 2}, "used twice"),
-        ({"input": {"turns": [{"content": "a"}, {"content": "b"}]}}, "single turns only"),
+        ({"input": {"turns": [{"content": "a", "post_condition": {}}]}}, "checks nothing"),
+        ({"input": {"turns": [{"content": "a", "post_condition": {"must_contain_all": "x"}}] * 2}}, "keeps no session"),
+        ({"judge": rules(says("x")), "failure": [says("y")]}, "belongs under 'judge'"),
+        ({"criteria": ["is polite"]}, "belongs under 'judge'"),
+        ({"skills": []}, "belongs in eval.yaml"),
         ({"mcp": {"servers": [{"name": "s", "command": "x"}]}}, "cannot give MCP servers"),
         ({"should_trigger": True}, "report whether it was used"),
         ({"should_trigger": True, "judge": rules(says("x"))}, "no 'judge'"),
@@ -134,3 +138,19 @@ def test_choosing_another_engine_drops_the_settings_of_the_old_one(project):
     project.case("a")
     engine = load_suite(project.root, Overrides(engine="claude_code", model="sonnet")).settings.engine
     assert (type(engine).__name__, engine.model.name) == ("ClaudeCode", "sonnet")
+    assert "Did you mean 'claude_code'?" in problems(project, engine="claude-code")[0]
+    assert load_suite(project.root, Overrides(engine="test-agent")).settings.engine.kwargs
+
+
+def test_a_file_cannot_be_both_needed_by_the_skill_and_withheld_from_it(project):
+    project.write("SKILL.md", "Start from `assets/template/a.txt`.")
+    project.write("assets/template/a.txt", "x")
+    project.suite()
+    project.case("a", context={"repo_fixture": "assets/template"})
+    assert "SKILL.md needs assets/template/a.txt" in problems(project)[0]
+
+
+def test_a_rule_about_a_turn_that_never_comes_draws_a_warning(project):
+    project.suite()
+    project.case("a", judge=rules(failure=[{"tool_called_in_turn": {"turn": 2, "name": "Bash"}}]))
+    assert "about turn 2" in load_suite(project.root).warnings[0].message

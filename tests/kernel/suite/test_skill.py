@@ -45,7 +45,10 @@ def test_what_is_not_a_literal_local_path_is_passed_over(project):
 [fenced](gone.md) `scripts/gone.sh`
 ```
 """
-    assert errors(project, SKILL_MD.replace("---\nSay", "argument-hint: [file]\n---\nSay") + body, strict=True) == []
+    assert (
+        errors(project, SKILL_MD.replace("---\nSay", "argument-hint: [file] [format]\n---\nSay") + body, strict=True)
+        == []
+    )
 
 
 @pytest.mark.parametrize(
@@ -69,6 +72,7 @@ def installed(project, **entry):
 
 def test_tests_answers_and_earlier_outputs_are_never_installed(project):
     hidden = [".git/HEAD", "data/fixture/x", "golden.txt", "out/x", "old/iteration-3/result.json", ".venv/pyvenv.cfg"]
+    hidden += [".env", "config/.env.local", "tests/eval.yaml", "tests/cases/b.yaml"]
     for name in [*hidden, "references/a.md", "references/evals/kept.md"]:
         project.write(name, "x")
     project.case("a", context={"repo_fixture": "data/fixture"}, expect={"golden_file": "golden.txt"})

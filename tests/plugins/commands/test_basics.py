@@ -74,3 +74,14 @@ def test_spaces_and_other_scripts_work_in_any_locale(tmp_path, locale):
     assert "挨拶 1" in project.run("--format", "junit", "--format", "html", env=locale, expect=0).err
     assert (project.iteration() / "挨拶 1/with_skill/outputs/workspace/файл 1.txt").exists()
     project.skilled("regrade", project.iteration(), env=locale, expect=0)
+
+
+def test_reports_and_logs_left_in_the_skill_are_never_installed(project):
+    project.suite(project.shell_agent("find . -type f | sort"))
+    project.case("a", judge=rules(says("SKILL.md")))
+    project.write("assets/report.md", "A template of the Skill's own.")
+    project.run("--event-log", "events.jsonl", expect=0)
+    formats = (word for name in ("json", "html", "markdown", "junit") for word in ("--format", name))
+    project.skilled("report", *formats, "--output-dir", "reports", expect=0)
+    project.run("SKILL.md", expect=0)
+    assert project.rows(2)["a"]["response"].split() == ["./SKILL.md", "./assets/report.md", "./inputs/messages.json"]

@@ -15,7 +15,12 @@ def with_summary(**counts):
 
 
 def test_json_output_and_exit_codes(project):
-    project.write("before.json", json.dumps(report(row("a", True), row("old"), future_field=1)).encode("utf-8-sig"))
+    project.write(
+        "before.json",
+        json.dumps(
+            report(row("a", True), row("old", usage_status="", attempts=2, warnings=None), future_field=1)
+        ).encode("utf-8-sig"),
+    )
     project.write(
         "after.json", json.dumps({"case_results": [{"case_id": "a", "status": "FAIL", "configuration": "with_skill"}]})
     )

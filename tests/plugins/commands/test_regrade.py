@@ -62,3 +62,14 @@ def test_results_can_be_moved(project):
     project.skilled("regrade", f"{moved}/iteration-1", "--suite", "evals/eval.yaml", expect=1)
     assert len(json.loads((moved / "iteration-2/result.json").read_text())["case_results"]) == 2
     assert "not an iteration-N folder" in project.skilled("regrade", moved, expect=1).err
+
+
+def test_resuming_a_regrade_that_was_cut_short_calls_no_agent(project):
+    first_run(project)
+    project.write("SKILL.md", "Edited since.")
+    assert "edited since" in project.skilled("regrade", project.iteration(1), expect=1).text
+    journal = project.iteration(2) / "_store/trials.jsonl"
+    journal.write_text("".join(journal.read_text().splitlines(keepends=True)[:2]))
+    project.run("--resume", expect=1)
+    assert len(project.calls()) == 2
+    assert project.rows(2)["b"]["sample_id"] == project.rows(1)["b"]["sample_id"]

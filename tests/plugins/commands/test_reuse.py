@@ -5,15 +5,16 @@ import pytest
 from support.project import SKILL_MD, rules, says
 
 pytestmark = pytest.mark.skipif(not shutil.which("bwrap"), reason="needs bubblewrap")
+# The served model comes in a variable named like a credential, which no fingerprint covers.
 AGENT = """
     [ -e SKILL.md ] && said=hello
-    printf '{"exit_code": 0, "final_message": "%s", "model": "%s", "cost_usd": 1}' "$said $(date +%N)" "$SERVED"
+    printf '{"exit_code": 0, "final_message": "%s", "model": "%s", "cost_usd": 1}' "$said $(date +%N)" "$SERVED_KEY"
 """
 
 
 def suite(project, **environment):
     engine = project.shell_agent(AGENT, response_format="session_result")
-    environment["pass_env"] = ["SERVED"]
+    environment["pass_env"] = ["SERVED_KEY"]
     project.suite(engine, "bubblewrap", environment=environment, judge=rules(says("hello")), cases={"parallelism": 3})
 
 
@@ -22,7 +23,7 @@ def measured(project):
     suite(project)
     project.case("a")
     project.case("b")
-    project.env["SERVED"] = "model-1"
+    project.env["SERVED_KEY"] = "m1"
     project.run("--baseline", expect=0)
     return project
 
@@ -53,8 +54,14 @@ def test_any_changed_input_another_model_or_age_means_a_new_trial(measured):
     measured.case("a", context={"files": {"new.txt": "x"}})
     measured.run("--reuse-baseline", expect=0)
     assert origins(measured) == {"a": None, "b": "iteration-1"}
-    measured.run("--reuse-baseline", env={"SERVED": "model-2"}, expect=0)
+    measured.run("--reuse-baseline", env={"SERVED_KEY": "m2"}, expect=0)
     measured.run("--reuse-baseline", "--reuse-days", "1e-9", expect=0)
     suite(measured, env={"TZ": "UTC"})
     measured.run("--reuse-baseline", expect=0)
     assert origins(measured, 3) == origins(measured, 4) == origins(measured, 5) == {"a": None, "b": None}
+
+
+def test_a_trial_whose_folder_is_gone_is_run_again(measured):
+    shutil.rmtree(measured.iteration() / "a")
+    measured.run("--reuse-baseline", expect=0)
+    assert origins(measured) == {"a": None, "b": "iteration-1"}

@@ -72,6 +72,29 @@ def test_what_the_agent_does_not_report_stays_unknown(project):
     assert unknown.items() <= project.rows()["a"].items()
 
 
+def test_a_batch_agent_gets_all_turns_in_one_call_and_none_of_its_work_is_dropped(project):
+    agent = """
+        work = [{"role": "tool_call", "tool_call": {"name": "Bash"}}, {"role": "user", "content": "a reminder"}]
+        said = [message["content"] for message in request["messages"]]
+        said.append(request["kwargs"]["tone"])
+        answer(" ".join(said), transcript=request["messages"] + work, skills_used=[], turns=50)
+    """
+    project.suite(project.python_agent(agent, kwargs={"tone": "dry"}), judge=rules({"tool_called": {"name": "Bash"}}))
+    project.case("a", input={"turns": [{"content": "one"}, {"content": "two"}]})
+    project.run(expect=0)
+    row = project.rows()["a"]
+    assert (row["response"], row["skill_activation"], len(project.calls())) == ("one two dry", "not_used", 1)
+    assert "max_turns" in row["warnings"][0]
+    transcript = json.loads((project.iteration() / "a/with_skill/outputs/transcript.json").read_text())
+    assert [message.get("content") for message in transcript] == ["one", "two", None, "a reminder"]
+
+
+def test_a_file_that_was_already_there_is_not_taken_for_the_answer(project):
+    project.suite({"custom": {"response_format": "text", "local": {"command": "true", "output_file": "result.txt"}}})
+    project.case("a", context={"files": {"result.txt": "approved"}}, expect={"must_contain": ["approved"]})
+    assert "is there before" in project.run(expect=1).out
+
+
 def test_the_result_may_come_in_a_file(project):
     script = """echo noise; echo '{"exit_code": 0, "final_message": "filed"}' > "$1" """
     project.suite(local("sh", "-c", script, "sh", "${output_file}"))

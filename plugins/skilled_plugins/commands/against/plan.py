@@ -17,7 +17,7 @@ from skilled.run.header import file_parts
 from skilled.run.plan import Plan
 from skilled.run.store import Iteration
 from skilled.run.trial import Trial
-from skilled.suite.skill import STORE
+from skilled.suite.never import STORE
 from skilled.suite.suite import Suite
 from skilled_plugins.commands.against import words
 from skilled_plugins.commands.against.earlier import earlier_skill

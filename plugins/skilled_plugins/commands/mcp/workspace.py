@@ -11,7 +11,7 @@ from skilled.plugin.renderer import Results
 from skilled.run.results import RESULT, VERDICT
 from skilled.run.store import numbered_folders
 from skilled.suite.layout import find_suite, skill_root
-from skilled.suite.skill import STORE
+from skilled.suite.never import STORE
 from skilled.suite.suite import Suite
 from skilled_plugins.commands.suites import is_evals_json, require_suite
 

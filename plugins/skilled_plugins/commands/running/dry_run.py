@@ -49,7 +49,11 @@ def estimate(run: Run, to_run: Counter[str]) -> str:
     seconds = _projected(to_run, [(row.case_id, (row.duration_ms + row.judge_duration_ms) / 1000) for row in rows])
     width = max(min(run.plan.suite.settings.cases.parallelism, sum(to_run.values())), 1)
     costs = [(row.case_id, cost) for row in rows if (cost := _cost(row)) is not None]
-    price = f"about ${_projected(to_run, costs):.2f}" if costs else "cost unknown"
+    price = (
+        f"about ${max(_projected(to_run, costs), 0.01 * any(cost for _, cost in costs)):.2f}"
+        if costs
+        else "cost unknown"
+    )
     time = f"{seconds / width / 60:.0f} min" if seconds / width > 120 else f"{seconds / width:.1f} s"
     return f"Estimate from {len(rows)} earlier trials: about {time}, {price}."
 

@@ -3,12 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from pydantic import JsonValue
+
 from skilled.api import SkilledError
 from skilled.contract.fingerprints import changed_parts, some
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Report
 from skilled.run.executor import Runner
+from skilled.run.header import file_parts
 from skilled.run.plan import EveryCase
-from skilled.run.store import Iteration, Stored
+from skilled.run.store import Iteration, Slot, Stored
 from skilled.run.trial import Trial
 from skilled.suite.case import Case
 from skilled.suite.skill import Staging
@@ -16,9 +19,9 @@ from skilled.suite.suite import Suite
 
 
 class Regrade(EveryCase):
-    """Trials that cannot be regraded stay in the plan without running, so a resume can run just those."""
+    """Trials that cannot be regraded stay in the plan, and are run only by a resume."""
 
-    def __init__(self, suite: Suite, source: Iteration) -> None:
+    def __init__(self, suite: Suite, source: Iteration, resumed: bool = False) -> None:
         super().__init__(suite)
         self._source, self._old = source, source.manifest.header.fingerprints or Fingerprints()
         self.skills = Staging(source.skills())
@@ -26,11 +29,15 @@ class Regrade(EveryCase):
         self._stored_slots = {
             (case, WITHOUT_SKILL if slot == WITHOUT_SKILL else WITH_SKILL): (case, slot)
             for case, slot in source.manifest.reported
-            if (case, slot) in source.stored and case not in self._changed
+            if source.can_lend((case, slot)) and case not in self._changed
         }
-        self.size = sum(slot in self._stored_slots for slot in self.reported)
+        stored = sum(slot in self._stored_slots for slot in self.reported)
+        self.size, self._may_act = len(self.reported) if resumed else stored, resumed
         if not self.size:
             raise SkilledError("\n  ".join([f"nothing in {source.folder.name} can be regraded", *self._warnings()]))
+
+    def choices(self) -> dict[str, JsonValue]:
+        return {"regrade_of": self._source.folder.name}
 
     def _change(self, case: Case) -> str | None:
         if case.id not in self._old.cases:
@@ -41,20 +48,32 @@ class Regrade(EveryCase):
 
     def _warnings(self) -> Iterator[str]:
         yield from (f"{case} is not regraded: {why}" for case, why in self._changed.items())
+        if self.suite.skill and file_parts(self.suite.skill.files).items() - self._old.skill.items():
+            yield "The Skill has been edited since: these are trials of the earlier one"
         if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:
             yield f"No longer in the suite, and left out: {some(sorted(gone))}"
 
     def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
+        if self._may_act and not all(map(self._is_measured, self.reported)):
+            return super().header(runner, hidden)
         cases, old = self.suite.cases, self._source.manifest.header
         inputs = {case.id: case.fingerprint if case.id in self._changed else self._old.cases[case.id] for case in cases}
         checks = {case.id: case.checks.fingerprint for case in cases}
         fingerprints = self._old.model_copy(update={"cases": inputs, "checks": checks})
         return old.model_copy(update={"fingerprints": fingerprints, "warnings": list(self._warnings())})
 
+    def _is_measured(self, place: Slot) -> bool:
+        slot = self._stored_slots.get(place)
+        return bool(
+            slot and not ((fault := self._source.stored[slot].evidence.fault) and fault.kind == "infrastructure")
+        )
+
     def trials(self) -> Iterator[Trial]:
         for trial in super().trials():
-            if self.is_free(trial):
-                yield replace(trial, skills=self.skills) if trial.slot == WITH_SKILL else trial
+            if self.is_free(trial) and trial.slot == WITH_SKILL:
+                yield replace(trial, skills=Staging(self.skills.files, trial.skills.folders))
+            elif self.is_free(trial) or self._may_act:
+                yield trial
 
     def is_free(self, trial: Trial) -> bool:
         return trial.place in self._stored_slots

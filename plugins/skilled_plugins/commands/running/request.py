@@ -56,11 +56,15 @@ class Request:
     def _as_before(self, names_suite: bool) -> "Request":
         iterations = run_to_resume(self.output_dir)
         stored = iterations[0].manifest
+        kwargs = stored.overrides.engine_kwargs | self.overrides.engine_kwargs
+        if hidden := [key for key, value in kwargs.items() if "[redacted " in value]:
+            raise SkilledError(f"a credential is never stored, so give --engine-kwarg {hidden[0]}=... again")
+        anew = self.overrides.model_dump(exclude_defaults=True) | {"engine_kwargs": kwargs}
         against, reuse_days = stored.choices.get("against"), stored.choices.get("reuse_days")
         return replace(
             self,
             suite_file=self.suite_file if names_suite else stored_suite_file(iterations[0]),
-            overrides=stored.overrides.model_copy(update=self.overrides.model_dump(exclude_defaults=True)),
+            overrides=stored.overrides.model_copy(update=anew),
             options=replace(self.options, formats=self.options.formats or stored.formats),
             iterations=self.iterations or stored.iterations,
             against=self.against or (against if isinstance(against, str) else None),
@@ -80,11 +84,14 @@ def resume_command(suite: Path, options: Options, with_caps: bool) -> str:
     if options.executor not in (None, "local"):
         words += [f"--executor={options.executor}"]
         words += [f"--executor-kwarg={key}={value}" for key, value in options.executor_kwargs.items()]
+    words += [f"--event-log={shown(options.event_log)}"] if options.event_log else []
     caps = {"--max-trials": options.max_trials, "--max-cost": options.max_cost} if with_caps else {}
     return shlex.join([*words, *(f"{flag}={value}" for flag, value in caps.items() if value)])
 
 
 def _refuse_contradictions(given: dict[str, Any]) -> None:
+    if (log := given["event_log"]) and log.is_file() and log.suffix in (".yaml", ".yml", ".md"):
+        raise SkilledError(f"--event-log would overwrite {shown(log)}")
     if given["reuse_days"] and not given["reuse_baseline"]:
         raise SkilledError("--reuse-days needs --reuse-baseline")
     if given["reuse_baseline"] and given["baseline"] is False:

@@ -63,7 +63,7 @@ class ReuseBaseline(EveryCase):
             recent = time.time() - evidence.started_at <= self._days * DAY_SECONDS
             measured = not (evidence.fault and evidence.fault.kind == "infrastructure")
             same = slot == WITHOUT_SKILL and theirs.cases.get(case) == ours.cases.get(case)
-            if same and recent and measured and evidence.sample_id not in seen:
+            if same and recent and measured and evidence.sample_id not in seen and source.can_lend((case, slot)):
                 seen.add(evidence.sample_id)
                 self._samples.setdefault(case, deque()).append(Sample(source, evidence.observed_model or usual))
 

@@ -1,19 +1,21 @@
 """From a request to a plan, a run and an exit code."""
 
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 
 import click
 
-from skilled.api import Options
+from skilled.api import Options, run_suite
 from skilled.contract.report import WITHOUT_SKILL
 from skilled.contract.statistics import FEWEST_MOVED_CASES
 from skilled.errors import loggable
 from skilled.plugin.documents import shown
-from skilled.run.hooks import Observers
 from skilled.run.outcome import INCOMPLETE, Outcome
 from skilled.run.plan import EveryCase, Plan
 from skilled.run.results import load_renderers
 from skilled.run.run import Run
+from skilled.run.store import Iteration
 from skilled.suite.suite import Suite
 from skilled_plugins.commands.common import say, warn
 from skilled_plugins.commands.running.request import Request, resume_command
@@ -24,15 +26,22 @@ def start(request: Request) -> int:
     outputs = [request.output_dir, *([request.options.event_log] if request.options.event_log else [])]
     suite = open_suite(request.suite_file, request.overrides, outputs)
     warn(suite.warnings)
-    run = prepare(_plan(request, suite), request.options)
-    if 0 < (paired := sum(slot == WITHOUT_SKILL for _, slot in run.plan.reported)) < FEWEST_MOVED_CASES:
-        warn([f"a baseline of {paired} speaks for those cases alone; other tasks need {FEWEST_MOVED_CASES}"])
+    plan = _plan(request, suite)
+    warn(_doubts(plan))
     if not request.dry_run:
-        return carry_out(run)
+        return carry_out(plan, request.options)
     from skilled_plugins.commands.running.dry_run import describe
 
-    say(describe(run, request.resumed))
+    say(describe(Run(plan, request.options), request.resumed))
     return 0
+
+
+def _doubts(plan: Plan) -> Iterator[str]:
+    paired = sum(slot == WITHOUT_SKILL for _, slot in plan.reported)
+    if plan.suite.settings.benchmark.enabled and not paired:
+        yield "there is no baseline, since every case is a trigger test. Add a case with a task and a check."
+    elif 0 < paired < FEWEST_MOVED_CASES:
+        yield f"with fewer than {FEWEST_MOVED_CASES} cases, a baseline cannot show that the Skill helps on other tasks."
 
 
 def _plan(request: Request, suite: Suite) -> Plan:
@@ -42,6 +51,10 @@ def _plan(request: Request, suite: Suite) -> Plan:
         plan = Against(suite, request.against, max_trials=request.options.max_trials)
         warn(plan.warnings() if request.dry_run else ())
         return plan
+    if request.stored and (source := request.stored.choices.get("regrade_of")):
+        from skilled_plugins.commands.running.regrade import Regrade
+
+        return Regrade(suite, Iteration(request.output_dir / str(source)), resumed=True)
     if request.reuse_days:
         from skilled_plugins.commands.running.reuse import ReuseBaseline
 
@@ -49,20 +62,18 @@ def _plan(request: Request, suite: Suite) -> Plan:
     return EveryCase(suite, request.iterations or 1)
 
 
-def prepare(plan: Plan, options: Options) -> Run:
-    return Run(plan, replace(options, formats=options.formats or plan.suite.settings.report.formats or ["json"]))
-
-
-def carry_out(run: Run) -> int:
+def carry_out(plan: Plan, options: Options) -> int:
     terminal = load_renderers(["text"], colour=True)["text"]
-    outcome = run.execute(Observers.installed(run.options))
-    click.echo(terminal.render(outcome.results).rstrip("\n"))
-    say(f"\nResults: {', '.join(map(shown, outcome.files or outcome.folders[-1:]))}")
+    formats = options.formats or plan.suite.settings.report.formats or ["json"]
+    outcome = run_suite(plan, replace(options, formats=formats), observers="installed")
+    with suppress(OSError):  # A reader that has gone, as with `| head`, does not change how the run went.
+        click.echo(terminal.render(outcome.results).rstrip("\n"))
+        say("\nResults: " + "\n         ".join(map(shown, outcome.files or outcome.folders[-1:])))
     for error in outcome.render_errors:
         click.echo(f"error: {loggable(error)}", err=True)
     if _has_more_to_do(outcome):
         capped = outcome.stop and outcome.stop.exit_code == INCOMPLETE
-        command = resume_command(run.plan.suite.path, run.options, with_caps=not capped)
+        command = resume_command(plan.suite.path, options, with_caps=not capped)
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
         click.echo(loggable(f"{stopped}To run what is missing: {command}"), err=True)
     return outcome.exit_code

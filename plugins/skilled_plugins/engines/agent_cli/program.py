@@ -40,6 +40,8 @@ class Cli:
         if done.exit_code or not found:
             state = "is not installed" if done.exit_code == 127 else "does not run"
             raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.complaint}). {fix}")
+        if wanted and not re.fullmatch(r"v?\d+\.\d+\.\d+\S*|latest", wanted):
+            raise SkilledError(f"engine.version should be exact, such as {found[0]}, not '{wanted}'")
         if wanted and wanted.removeprefix("v") not in (found[0], "latest"):
             raise SkilledError(f"engine.version is {wanted}, but {self.title} {found[0]} is installed. {fix}")
         return found[0]

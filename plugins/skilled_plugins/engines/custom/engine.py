@@ -12,7 +12,7 @@ from pydantic import Field, JsonValue, model_validator
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin.block import MaybeEmpty, Text
-from skilled.plugin.credentials import Access, access, header_secrets, secrets_among, variables_named_in
+from skilled.plugin.credentials import Access, access, fingerprinted, header_secrets, secrets_among, variables_named_in
 from skilled.plugin.engine import Applied, Capabilities, Engine, Reply, Session, Task
 from skilled.plugin.sandbox import Program, Sandbox
 from skilled_plugins.engines.custom import local
@@ -52,7 +52,8 @@ class Custom(Engine):
     def capabilities(self) -> Capabilities:
         structured = self.custom.response_format == "session_result"
         return Capabilities(
-            multi_turn=structured and self.custom.conversation_mode == "stateful",
+            multi_turn=self.custom.conversation_mode == "stateful",
+            batches=self.custom.conversation_mode == "batch",
             reports_activation=structured,
             reports_cost=structured,
             in_sandbox=self.custom.local is not None,
@@ -81,7 +82,11 @@ class Custom(Engine):
         return {name: fill(value, {}) for name, value in self._kwargs.items()}
 
     def model_access(self) -> Access:
-        return access(self.model) if self.model.name or self.model.provider else Access(None, None, None, None)
+        return (
+            access(self.model)
+            if self.model.name or self.model.provider
+            else Access(None, None, self.model.base_url, None)
+        )
 
     def check(self, sandbox: Sandbox) -> Applied:
         settings, kwargs, model = self.custom, self.filled_kwargs(), self.model_access()
@@ -92,6 +97,8 @@ class Custom(Engine):
             raise SkilledError(f"${{api_key}} has no value: name engine.model.provider and set {variable}")
         env = {name: fill(value, kwargs) for name, value in settings.env.items() if is_fixed(value)}
         details = {"program": local.check_programs(settings.local, kwargs, sandbox, env)} if settings.local else {}
+        named = variables_named_in([*settings.templates, *self._kwargs.values()])
+        details |= fingerprinted("variable", {name: named[name] for name in named.keys() - self.secrets().keys()})
         return Applied("local" if settings.local else "http", model.provider, model.model, details=details)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
@@ -113,7 +120,7 @@ class _Session:
         timeout = min(timeout, self.engine.custom.timeout_seconds or timeout)
         result = self._call(self._values(message, timeout), timeout)
         self._session_id = result.session_id or self._session_id
-        return as_reply(result, self.sandbox, self.task.skill)
+        return as_reply(result, message, self.sandbox, self.task)
 
     def _call(self, values: Values, timeout: float) -> SessionResult:
         settings = self.engine.custom
@@ -133,14 +140,19 @@ class _Session:
             "workspace": workspace,
             "model": "/".join(filter(None, (model.provider, model.model))) if model.model else "",
             **({"session_id": self._session_id} if self._session_id else {}),
-            "messages": [{"role": "user", "content": message}],
+            "messages": [{"role": "user", "content": text} for text in (*task.earlier_messages, message)],
             "max_turns": task.max_turns,
             "timeout_seconds": math.ceil(timeout),
         }
+        kwargs = self.engine.filled_kwargs()
+        if told := {
+            name.removeprefix("kwargs."): kwargs[name] for name in kwargs.keys() - secrets_among(kwargs).keys()
+        }:
+            request["kwargs"] = dict(sorted(told.items()))
         skill = task.skill_folders.get(task.skill or "")
         return {
             **request,
-            **self.engine.filled_kwargs(),
+            **kwargs,
             "session_input": request,
             "session_id": self._session_id,
             "prompt": message,
@@ -149,5 +161,6 @@ class _Session:
             "output_file": f"{workspace}/{command.output_file or OUTPUT_FILE}" if command else "",
             "model_provider": model.provider or "",
             "model_name": model.model or "",
+            "base_url": model.base_url or "",
             "api_key": model.api_key or "",
         }

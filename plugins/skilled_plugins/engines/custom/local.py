@@ -56,6 +56,8 @@ def call(
     files = Tree({local.input_file: File(json.dumps(values["session_input"], ensure_ascii=False).encode())})
     if result_path and values["session_id"]:
         files[result_path] = File()  # The last turn's answer must not pass for this one's.
+    elif local.output_file and get_file(sandbox, f"{sandbox.workspace}/{local.output_file}"):
+        raise FaultError("infrastructure", f"the output_file {local.output_file} is there before the agent has run")
     elif result_path and "/" in result_path:
         files[posixpath.dirname(result_path)] = FOLDER
     sandbox.put(sandbox.workspace, files)

@@ -6,10 +6,10 @@ from pydantic import Base64Bytes, Field, ValidationError
 
 from skilled.contract.evidence import Fault, FaultError, Message
 from skilled.contract.report import Items, Text
-from skilled.contract.tree import File, Tree, is_inside
+from skilled.contract.tree import File, Tree, is_inside, parents
 from skilled.contract.usage import Amount, Count, Record, Usage
 from skilled.plugin.documents import dotted, explain
-from skilled.plugin.engine import Reply
+from skilled.plugin.engine import Reply, Task
 from skilled.plugin.sandbox import Sandbox, get_file
 from skilled_plugins.engines.json_text import parse_json
 
@@ -77,35 +77,47 @@ def read_result(output: bytes, response_format: str, exit_code: int = 0, stderr:
     return result.model_copy(update={"exit_code": result.exit_code or exit_code, "stderr": result.stderr or stderr})
 
 
-def as_reply(result: SessionResult, sandbox: Sandbox, skill: str | None) -> Reply:
-    # A stateful agent may repeat the whole conversation; this turn starts after the last user message.
-    start = max((index + 1 for index, message in enumerate(result.transcript) if message.role == "user"), default=0)
+def as_reply(result: SessionResult, sent: str, sandbox: Sandbox, task: Task) -> Reply:
     artifacts, warnings = _artifacts(result.artifacts, sandbox) if result.artifacts else (Tree(), [])
+    if (result.turns or 0) > task.max_turns:
+        warnings.append(f"the agent took {result.turns} turns, and did not enforce max_turns ({task.max_turns})")
     return Reply(
         final_message=result.final_message,
         exit_code=result.exit_code,
         stderr=result.stderr,
-        transcript=result.transcript[start:],
+        transcript=_this_turn(result.transcript, sent, task),
         turns=1 if result.turns is None else result.turns,
         usage=result.usage,
         model=result.model or None,
-        activation="unknown" if result.skills_used is None else "loaded" if skill in result.skills_used else "not_used",
+        activation="unknown"
+        if result.skills_used is None
+        else "loaded"
+        if task.skill in result.skills_used
+        else "not_used",
         warnings=warnings,
         artifacts=artifacts,
         fault=result.fault,
     )
 
 
+def _this_turn(transcript: list[Message], sent: str, task: Task) -> list[Message]:
+    """Less what skilled has already: its own messages, and the earlier turns that a stateful agent may repeat."""
+    ours = {text.strip() for text in (*task.earlier_messages, sent)}
+    echoes = [n for n, each in enumerate(transcript) if each.role == "user" and (each.content or "").strip() in ours]
+    start = echoes[-1] if echoes and task.multi_turn and not task.earlier_messages else 0
+    return [each for n, each in enumerate(transcript) if n >= start and n not in echoes]
+
+
 def _artifacts(declared: Artifacts, sandbox: Sandbox) -> tuple[Tree, list[str]]:
-    files, warnings = Tree(), []
+    files, folders, warnings = Tree(), set[str](), []
     for artifact in (*(Artifact(name=path, path=path) for path in declared.generated_files), *declared.files):
         name = _relative(artifact.name, sandbox)
         data = artifact.content_base64 if artifact.content is None else artifact.content.encode()
         if data is None and (path := _relative(artifact.path or "", sandbox)):
             data = get_file(sandbox, f"{sandbox.workspace}/{path}")
-        clash = name and any(other.startswith(f"{name}/") or name.startswith(f"{other}/") for other in files)
-        if name and data is not None and not clash:
+        if name and data is not None and name not in folders and files.keys().isdisjoint(parents(name)):
             files[name] = File(data)
+            folders.update(parents(name))
         else:
             warnings.append(f"the artifact {artifact.name!r:.200} was not kept: it is not a file in the workspace")
     return files, warnings

@@ -94,6 +94,8 @@ class Settings(Block):
         given = [name for name in ("local", "http") if getattr(self, name)]
         if len(given) != 1 or self.transport not in (None, *given):
             raise ValueError(f"needs a '{self.transport or 'local'}' block, and no block for another transport")
+        if self.conversation_mode == "stateful" and self.response_format == "text":
+            raise ValueError("a stateful agent returns its session_id, so it needs response_format: session_result")
         if self.http and self.env:
             raise ValueError("'env' is for a local command; send values to a service in 'headers'")
         if self.http and "api_key" in names_in(self.http.url):

@@ -119,7 +119,7 @@ def _text(file: File | None) -> str | None:
 
 def _kind(file: File) -> str:
     if not file.regular:
-        return "a large file" if file.kind == "listed" else f"a {file.kind}"
+        return "a large file, or a link out of the workspace" if file.kind == "listed" else f"a {file.kind}"
     return f"{'binary, ' * (0 in file.data)}{len(file.data):,} bytes"
 
 

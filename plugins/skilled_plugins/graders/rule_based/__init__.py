@@ -33,6 +33,10 @@ class RuleBased(Grader):
     def asks_exit_code(self) -> bool:
         return any(rule.exit_code is not None for rule in (*self.success, *self.failure))
 
+    @property
+    def last_turn(self) -> int:
+        return max((rule.turn for rule in (*self.success, *self.failure)), default=0)
+
 
 def _require(rule: Rule, workspace: Workspace) -> Check:
     holds, evidence = rule.examine(workspace, usable_turns=("completed",))

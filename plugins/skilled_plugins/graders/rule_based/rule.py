@@ -41,6 +41,11 @@ class Rule(Block):
         return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
 
     @property
+    def turn(self) -> int:
+        values = (getattr(self, name) for name in self.model_fields_set)
+        return next((value.turn for value in values if isinstance(value, InTurn)), 0)
+
+    @property
     def text(self) -> str:
         """The condition as a statement."""
         if self.exit_code is not None:
@@ -56,7 +61,7 @@ class Rule(Block):
             return Outcome(evidence.exit_code == self.exit_code, f"the exit code is {evidence.exit_code}")
         if paths := self.files_exist or self.files_not_exist:
             wanted = bool(self.files_exist)
-            wrong = [path for path in paths if workspace.exists(path) != wanted]
+            wrong = [path for path in paths if not (workspace.exists if wanted else workspace.is_absent)(path)]
             return Outcome(False, _about_files(wrong, not wanted)) if wrong else Outcome(True, self.text)
         condition = self._condition
         if isinstance(condition, InTurn) and (status := condition.status(evidence)) not in usable_turns:

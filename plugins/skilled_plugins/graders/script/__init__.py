@@ -11,11 +11,12 @@ from skilled.plugin.block import Seconds
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.output import KEPT_STDERR_BYTES
 from skilled.plugin.sandbox import Command, Completed, Sandbox, get_file
-from skilled_plugins.graders.script.interpreter import find_interpreter
+from skilled_plugins.graders.script.interpreter import compiles, find_interpreter
 from skilled_plugins.graders.script.result import read_result
 from skilled_plugins.graders.script.source import ScriptSource, read_script
 
 MAX_VARIABLE_BYTES = 127 * 1024  # Linux refuses to start a program with a variable of 128 KiB.
+_KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is short of memory, say.
 _FOLDER = ".grading"
 _TRANSCRIPT = TypeAdapter(list[Message], config={"defer_build": True})
 
@@ -45,7 +46,11 @@ class Script(Grader):
     def grade(self, work: Work) -> Findings:
         variables = self._variables(work.evidence)
         with work.open_copy(work.workspace) as sandbox:
-            done = sandbox.exec(self._install(sandbox, work.evidence, variables))
+            done = sandbox.exec(command := self._install(sandbox, work.evidence, variables))
+            if done.ended == "exited" and done.exit_code in _KILLED:
+                raise GraderError(f"{self.script_path.name} was killed by signal {done.exit_code - 128}")
+            if done.exit_code and b"syntax" in done.stderr.lower() and not compiles(sandbox, command.argv):
+                raise GraderError(f"{self.script_path.name} cannot start: {_stderr(done)[-1000:]}")
             result = get_file(sandbox, f"{sandbox.home}/{_FOLDER}/result.json") if done.ended == "exited" else None
         return self._findings(done, result)
 
@@ -84,8 +89,11 @@ class Script(Grader):
                 raise GraderError(f"what {name} wrote to EVAL_RESULT_PATH is unusable: {error}") from None
             checks = None  # It failed before it had finished writing.
         if checks is None or (failure and not checks):
-            return Findings([Check(self.rubric(), f"{name} exits 0", not failure, _evidence(done, failure))])
-        return Findings(checks, veto=failure and f"{name} {failure}{_last_words(done)}")
+            doubt = [f"{name} exited 127: is a program that it needs missing?"] * (done.exit_code == 127)
+            check = Check(self.rubric(), f"{name} exits 0", not failure, _evidence(done, failure))
+            return Findings([check], warnings=doubt)
+        warnings = [] if checks else [f"{name} reported no assertions, so it checked nothing"]
+        return Findings(checks, veto=failure and f"{name} {failure}{_last_words(done)}", warnings=warnings)
 
     def _failure(self, done: Completed) -> str | None:
         if done.ended == "timeout":

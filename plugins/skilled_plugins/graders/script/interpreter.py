@@ -1,6 +1,7 @@
 """Choosing the program that runs a script, so that it needs no run bit."""
 
 import os
+from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from skilled.plugin.grader import GraderError
@@ -16,6 +17,12 @@ BY_EXTENSION = {
     ".cjs": ("node",),
     ".rb": ("ruby",),
     ".pl": ("perl",),
+}
+_SYNTAX_CHECKS = {
+    "python": ("-c", "import sys; compile(open(sys.argv[1], 'rb').read(), '', 'exec')"),
+    "node": ("--check",),
+    **dict.fromkeys(("sh", "bash", "dash", "zsh"), ("-n",)),
+    **dict.fromkeys(("ruby", "perl"), ("-c",)),
 }
 # `command -v` vouches for any path that exists, even one that cannot be run.
 _IS_INSTALLED = 'found=$(command -v "$1") && [ -f "$found" ] && [ -x "$found" ]'
@@ -35,6 +42,13 @@ def find_interpreter(sandbox: Sandbox, name: str, data: bytes) -> list[str]:
         if not sandbox.exec(Command(["sh", "-c", _IS_INSTALLED, "sh", _program(argv)])).exit_code:
             return argv
     raise GraderError(f"{name} cannot start: {_program(choices[0])} is not installed in the sandbox")
+
+
+def compiles(sandbox: Sandbox, argv: Sequence[str]) -> bool:
+    """Whether a syntax error was someone else's, such as that of a program which the agent wrote."""
+    *interpreter, script = argv
+    check = _SYNTAX_CHECKS.get(PurePosixPath(_program(interpreter)).name.rstrip("0123456789."))
+    return not check or not sandbox.exec(Command([*interpreter, *check, script])).exit_code
 
 
 def _program(argv: list[str]) -> str:

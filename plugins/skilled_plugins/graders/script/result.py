@@ -11,6 +11,7 @@ from skilled_plugins.graders.strict_json import read_json
 class _Assertion(Record):
     text: Text
     passed: StrictBool
+    skipped: StrictBool = False
     evidence: str | None = None
     id: str | int | None = None
 
@@ -22,6 +23,13 @@ class _Result(Record):
 def read_result(data: bytes) -> list[Check]:
     """Raises ValueError with the reason."""
     return [
-        Check(each.text, each.text, each.passed, each.evidence or "", id=None if each.id is None else str(each.id))
+        Check(
+            each.text,
+            each.text,
+            each.passed,
+            each.evidence or "",
+            each.skipped,
+            id=None if each.id is None else str(each.id),
+        )
         for each in read_json(_Result, data).assertions
     ]

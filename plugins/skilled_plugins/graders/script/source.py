@@ -13,7 +13,7 @@ from pydantic import ValidationInfo
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.sources import Sources, about, read_file, read_tree, sources
-from skilled.suite.skill import STORE
+from skilled.suite.never import STORE
 from skilled_plugins.graders.ownership import is_skill_folder, skill_names
 from skilled_plugins.graders.script.interpreter import BY_EXTENSION, command_lines
 

@@ -10,11 +10,12 @@ from collections.abc import Sequence
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
 from skilled.plugin.sandbox import Command, Program, Sandbox, SetupStep
+from skilled.plugin.scratch import ScratchFolder
 from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
 from skilled_plugins.sandboxes.bubblewrap.bubble import Bubble
 from skilled_plugins.sandboxes.bubblewrap.layout import Layout
+from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.keepers import Keepers
-from skilled_plugins.sandboxes.host.run_folder import RunFolder
 
 SPARES = 2
 
@@ -25,7 +26,8 @@ class Bubbles:
     def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps
         self._layout = Layout(settings, programs)
-        self._folder, self._numbers, self._lock = RunFolder(), itertools.count(), threading.Lock()
+        allow_many_descriptors()
+        self._folder, self._numbers, self._lock = ScratchFolder(), itertools.count(), threading.Lock()
         # It keeps no trial here. It is what removes the folder if skilled is killed.
         self._janitor = Keepers(self._folder.path)
         self._spares: collections.deque[Bubble] = collections.deque()

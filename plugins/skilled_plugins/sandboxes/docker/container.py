@@ -46,7 +46,7 @@ class Container:
         self.variables = {"HOME": HOME, **variables}
         # A client to itself, as a shared one closes connection pools under other threads when it has many.
         self.api = daemon.connect(settings.ready_timeout_seconds, api_version)
-        self._settings, self.owner = settings, owner
+        self._settings, self.owner, self._opened = settings, owner, time.monotonic()
         self._stopped, self._memory_kills, self._deadline = threading.Event(), 0, math.inf
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
             self.id = self._create(image)
@@ -129,7 +129,7 @@ class Container:
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
                 if disk := self.lifeline.disk():
-                    check_disk(disk, self._space_used, daemon.DISK_FULL)
+                    check_disk(disk, self._space_used, daemon.DISK_FULL, self._opened)
         if cut_short and completed.ended == "timeout":
             raise FaultError("infrastructure", "the sandbox reached environment.sandbox_timeout_seconds")
         return completed

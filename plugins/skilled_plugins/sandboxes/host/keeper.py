@@ -164,26 +164,46 @@ def _report(pipe: int, exit_code: int) -> None:
 
 
 def serve(control: socket.socket, folder: str) -> None:
+    keepers: set[int] = set()
+
+    def bury(*_: object) -> None:
+        """Any other child was left by a keeper that was killed, and would go on spending."""
+        with contextlib.suppress(ChildProcessError):
+            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+                keepers.discard(pid)
+        for pid in set(_children() if sys.platform == "linux" else ()) - keepers:
+            _kill(pid)
+
     adopt_orphans()
-    keepers = []
+    signal.signal(signal.SIGCHLD, bury)
     while descriptors := socket.recv_fds(control, 1, 1)[1]:
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
         if not (pid := os.fork()):
-            try:
-                control.close()
-                Keeper(_inherited(descriptors[0])).keep()
-            finally:
-                os._exit(0)
-        keepers.append(pid)
+            _become_keeper(control, descriptors[0])
+        keepers.add(pid)
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         os.close(descriptors[0])
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for pid in keepers:
         os.waitpid(pid, 0)
-    Keeper(control).sweep()  # What a keeper that was itself killed left behind.
+    Keeper(control).sweep()
     remove(folder)
 
 
+def _become_keeper(control: socket.socket, descriptor: int) -> None:
+    try:
+        control.close()
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        Keeper(_inherited(descriptor)).keep()
+    finally:
+        os._exit(0)
+
+
 def _inherited(descriptor: int) -> socket.socket:
-    os.set_inheritable(descriptor, False)
-    return socket.socket(fileno=descriptor)
+    """A copy is not passed on to commands, and has a number low enough for select()."""
+    line = socket.socket(fileno=os.dup(descriptor))
+    os.close(descriptor)
+    return line
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import threading
+import time
 from collections.abc import Callable, Mapping
 
 from skilled.contract.evidence import FaultError
@@ -25,7 +26,8 @@ class HostSandbox:
         self.workspace, self.home = f"{folder}/workspace", f"{folder}/home"
         for path in (folder, self.workspace, self.home):
             os.mkdir(path)
-        self._variables = {"HOME": self.home, "TMPDIR": folder, **variables}
+        self._variables = {"HOME": self.home, "TMPDIR": folder, "GIT_CEILING_DIRECTORIES": folder, **variables}
+        self._opened = time.monotonic()
         self._changing = threading.Lock()
         self._stopped = self._closed = False
 
@@ -49,7 +51,7 @@ class HostSandbox:
         with contextlib.suppress(FileNotFoundError):
             total, _, free = shutil.disk_usage(self._folder)
             when_full = f"the disk that holds {self._folder} is full. Free some space, or set TMPDIR."
-            check_disk(Disk(total, free), lambda: _space_used(self._folder), when_full)
+            check_disk(Disk(total, free), lambda: _space_used(self._folder), when_full, self._opened)
 
     def stop(self) -> None:
         with self._changing:
@@ -80,7 +82,7 @@ def _space_used(folder: str) -> int:
 
 
 def _entries(path: str) -> Entries:
-    if (top := read_entry(path)) is FOLDER:
+    if (top := read_entry(path)) == FOLDER:
         yield from read_folder(path)
     elif top:
         yield ".", top
