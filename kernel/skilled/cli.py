@@ -81,6 +81,8 @@ def main() -> NoReturn:
     except (click.Abort, KeyboardInterrupt):
         code = 130
     except Exception as error:
+        if signal.getsignal(signal.SIGINT) is not _first_interrupt and not isinstance(error, SkilledError):
+            sys.exit(130)  # A library turned the interrupt into an error of its own.
         if os.environ.get("SKILLED_VERBOSE") and not isinstance(error, SkilledError):
             raise
         expected = isinstance(error, SkilledError | OSError)
@@ -96,7 +98,7 @@ def main() -> NoReturn:
 
 def _flush_or_forget() -> None:
     """Python would replace the exit code with 120 over output that nobody is left to read."""
-    for stream in (sys.stdout, sys.stderr):
+    for stream in filter(None, (sys.stdout, sys.stderr)):
         try:
             stream.flush()
         except OSError:

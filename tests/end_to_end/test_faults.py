@@ -254,3 +254,9 @@ def test_a_read_only_output_folder_is_refused_before_anything_is_spent(project):
     assert "Permission denied" in done.stderr
     assert project.output.name in done.stderr
     assert not project.calls()
+
+
+def test_a_credential_saved_with_its_line_end_is_hidden_without_it(project):
+    suite(project, 1, project.shell_agent("echo hello $MY_TOKEN"), environment={"pass_env": ["MY_TOKEN"]})
+    printed = project.run(env={"MY_TOKEN": KEY + "\n"}, expect=0).text
+    assert KEY not in printed + project.stored_bytes().decode()

@@ -79,6 +79,8 @@ def _typed(value: Any) -> Any:
 def _inside(path: str) -> str:
     if not is_inside(path):
         raise ValueError(f"'{path}' must be a relative path inside the workspace")
+    if "\\" in path:
+        raise ValueError(f"'{path}' should separate folders with '/'")
     return posixpath.normpath(path)
 
 
@@ -93,6 +95,8 @@ def regex(pattern: str) -> Any:
     """Compile with RE2: the dialect that suites are written in, and one that cannot hang."""
     import re2
 
+    if "\b" in pattern:
+        raise ValueError("holds a backspace, which is what \\b means between double quotes. Use single quotes")
     options = re2.Options()
     options.log_errors = False
     try:

@@ -86,7 +86,9 @@ class Document:
         try:
             return cls(path, jiter.from_json(source, catch_duplicate_keys=True, allow_inf_nan=False))
         except ValueError as error:
-            raise refuse(path, f"is not valid JSON in UTF-8: {error}") from None
+            is_utf16 = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            reason = "it is UTF-16; save it as UTF-8" if is_utf16 else error if source.strip() else "it is empty"
+            raise refuse(path, f"is not valid JSON: {reason}") from None
 
     @cached_property
     def _lines(self) -> dict[tuple[str | int, ...], int]:

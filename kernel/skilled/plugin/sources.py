@@ -27,7 +27,9 @@ def read_file(path: Path, limit: int) -> bytes:
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("is not a regular file")
         if status.st_size > limit:
-            raise ValueError(f"is larger than the limit of {limit / MIB:g} MiB")
+            raise ValueError(
+                "is larger than the limit of " + (f"{limit / MIB:g} MiB" if limit >= MIB else f"{limit / 1024:g} KiB")
+            )
         return path.read_bytes()
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
@@ -87,6 +89,8 @@ class Sources:
         ):
             raise ValueError(f"'{name}' is outside {self.within}")
         if not os.path.exists(path):
+            if "\\" in name:
+                raise ValueError(f"'{name}' does not exist. Separate folders with '/'")
             raise ValueError(f"'{name}' does not exist. Paths are relative to the Skill root, {self.root}")
         return path
 

@@ -1,5 +1,6 @@
 """YAML as plain data in which every scalar is text, so that `no` and `1.10` mean what they say."""
 
+import re
 from itertools import islice
 from typing import Any
 
@@ -14,6 +15,7 @@ MAX_CHARACTERS = 64 * 1024 * 1024
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text"
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
+_CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 _NULLS = ("", "~", "null", "Null", "NULL")
 Place = tuple[str | int, ...]
 
@@ -57,14 +59,30 @@ def _compose(source: bytes) -> Node | None:
 
 def parse(source: bytes) -> Any:
     root = _compose(source)
-    return {} if root is None else _Builder().build(root, 0)
+    return {} if root is None else _Builder(source).build(root, 0)
+
+
+def _refuse_lookalikes(sequence: SequenceNode) -> None:
+    """A forbidden text that is read wrongly is never found, which is a false pass."""
+    for item in sequence.value:
+        if isinstance(item, ScalarNode) and not item.style and not item.value.isascii():
+            if item.value[0] in _CURLY_QUOTES and item.value[-1] in _CURLY_QUOTES:
+                raise _refuse(item, "has curly quotes, which YAML takes as part of the text. Use straight ones")
+            if sequence.flow_style and "\N{FULLWIDTH COMMA}" in item.value:
+                raise _refuse(item, "has a full-width comma in a list. Use ',' between items, or quote the text")
 
 
 class _Builder:
     """Counts as it goes, since aliases let a small file stand for a huge one."""
 
-    def __init__(self) -> None:
+    def __init__(self, source: bytes) -> None:
         self.values = self.characters = 0
+        self.lines = source.decode("utf-8-sig", "replace").split("\n") if re.search(rb" #[0-9]", source) else []
+
+    def _is_cut(self, node: Node) -> bool:
+        """As in `Close issue #12`."""
+        line = "".join(self.lines[node.end_mark.line : node.end_mark.line + 1])
+        return bool(re.match(" #[0-9]", line[node.end_mark.column :]))
 
     def build(self, node: Node, depth: int) -> Any:
         self.values += 1
@@ -76,8 +94,13 @@ class _Builder:
             raise _refuse(node, f"has the YAML tag {node.tag}; put quotes around text that starts with '!'")
         if isinstance(node, ScalarNode):
             self.characters += len(node.value)
+            if self.lines and not node.style and " " in node.value and self._is_cut(node):
+                raise _refuse(
+                    node, "has text that YAML would cut off at ' #'. Put quotes around it, or a space after '#'"
+                )
             return node.value if node.style else Bare(node.value)
         if isinstance(node, SequenceNode):
+            _refuse_lookalikes(node)
             return [self.build(item, depth + 1) for item in node.value]
         return self._mapping(node, depth + 1)
 
@@ -87,6 +110,10 @@ class _Builder:
         for key, item in node.value:
             if not isinstance(key, ScalarNode):
                 raise _refuse(key, "has a key that is not text; put quotes around text that starts with '{'")
+            if not key.style and key.value != key.value.strip():
+                raise _refuse(
+                    key, f"has the space U+{ord(key.value[0 if key.value[0].isspace() else -1]):04X} beside a key"
+                )
             if key.value in own:
                 raise _refuse(key, f"repeats the key '{key.value}'")
             value = self.build(item, depth)

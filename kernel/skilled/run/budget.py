@@ -59,7 +59,8 @@ class Budget:
             self._unpriced |= not all(unknown)
             self._blind.update([key] if unknown and row else ())
             # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
-            if not evidence.reused_from and (sum(costs) or (costs and row and not evidence.fault)):
+            is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
+            if is_a_price and not evidence.reused_from:
                 self._dearest = max(self._dearest or 0, sum(costs))
 
     def admit(self, key: Key, calls_agent: bool = True) -> str | None:

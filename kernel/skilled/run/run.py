@@ -2,15 +2,15 @@
 
 import os
 import tempfile
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
 from pathlib import Path
 
 from skilled.contract.report import Report
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.documents import Document
-from skilled.plugin.files import write_atomically
+from skilled.plugin.files import write_all, write_atomically
 from skilled.plugin.renderer import Renderer
 from skilled.run.bench import Bench
 from skilled.run.budget import Budget
@@ -29,6 +29,8 @@ from skilled.run.skill_creator import benchmark_json
 from skilled.run.store import Iteration, Manifest
 from skilled.run.trial import Setup
 from skilled.suite.layout import default_output_dir
+
+PROBE_BYTES = 8 * 1024
 
 
 class Run:
@@ -68,16 +70,15 @@ class Run:
     def _start_runner(self, observers: Observers) -> Runner:
         return self._executor.start(self._setup, observers.say) if self._executor else Bench(self._setup, observers.say)
 
-    @contextmanager
-    def _paths_to_hide(self) -> Iterator[list[str] | None]:
+    def _paths_to_hide(self) -> list[str] | None:
         if not self.plan.has_baseline:
-            yield None
-            return
+            return None
         suite = self.plan.suite
-        self.output_dir.mkdir(parents=True, exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=self.output_dir, prefix=".canary-") as planted:
-            skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
-            yield [str(suite.path), planted.name, *skill]
+        _require_room(self.output_dir)
+        # It stays, since another run may be looking for it. A folder would prove nothing: an image may have one too.
+        (planted := self.output_dir / ".canary").touch()
+        skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
+        return [str(suite.path), str(planted), *skill]
 
     def _open_folders(self, runner: Runner, claims: ExitStack) -> list[Iteration]:
         plan, hide = self.plan, Secrets(self._setup).hide
@@ -85,11 +86,13 @@ class Run:
         for iteration in iterations:
             iteration.claim()
             claims.callback(iteration.release)
-        with self._paths_to_hide() as hidden:
-            manifest = hide.model(self._manifest(plan.header(runner, hidden)))
+        manifest = hide.model(self._manifest(plan.header(runner, self._paths_to_hide())))
         if iterations:
             require_same(iterations[0], manifest)
+            for iteration in iterations:
+                iteration.manifest.header.warnings = manifest.header.warnings
             manifest = iterations[0].manifest
+        _require_room(self.output_dir)
         for index in range(len(iterations), plan.iterations):
             iterations.append(Iteration.create(self.output_dir, manifest.model_copy(update={"index": index})))
             claims.callback(iterations[-1].release)
@@ -125,6 +128,18 @@ class Run:
         observers.tell("run_started", run=RunInfo(manifest.run_id, manifest.header, folders, plan.size, parallelism))
         loop.run(parallelism)
         return loop
+
+
+def _require_room(output_dir: Path) -> None:
+    """Or a round of trials would be paid for and lost."""
+    try:
+        output_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=output_dir, buffering=0) as probe:
+            write_all(probe.fileno(), bytes(PROBE_BYTES))
+    except OSError as error:
+        raise SkilledError(
+            f"cannot write to {output_dir}: {error.strerror}. Put that right, or use --output-dir"
+        ) from None
 
 
 def _executor(options: Options) -> Executor | None:

@@ -135,5 +135,6 @@ class Secrets:
 
 
 def _spellings(name: str, value: str) -> list[tuple[str, str]]:
+    value = value.strip()  # It is often saved with a line end, and printed without.
     escaped = [(f"{name}, escaped", json.dumps(value)[1:-1]), (f"{name}, in a URL", quote(os.fsencode(value), safe=""))]
     return [(name, value), *escaped] if len(value) >= SHORTEST else []

@@ -7,6 +7,7 @@ short by a crash or a full disk is ignored, so whatever was finished stays whole
 import errno
 import fcntl
 import itertools
+import json
 import os
 import shutil
 import threading
@@ -78,6 +79,12 @@ class Stored:
 @cache
 def _transcript() -> TypeAdapter[list[Message]]:
     return TypeAdapter(list[Message])
+
+
+def _read_transcript(path: Path) -> list[Message]:
+    # pydantic's own parser stops at a lesser depth than it will write.
+    with open(path, encoding="utf-8") as file:
+        return _transcript().validate_python(json.load(file))
 
 
 class Iteration:
@@ -207,8 +214,8 @@ class Iteration:
         """A trial's evidence in full, with its transcript and files."""
         folder, trees = self._path(slot), {"written": Tree(), "prepared": Tree()}
         try:
-            transcript = _transcript().validate_json(Path(folder, "outputs/transcript.json").read_bytes())
-        except (OSError, ValidationError) as error:
+            transcript = _read_transcript(Path(folder, "outputs/transcript.json"))
+        except (OSError, ValueError) as error:
             raise SkilledError(f"the transcript in {folder}/outputs is missing or damaged") from error
         if os.path.exists(f"{folder}/changes.tar"):
             with open(f"{folder}/changes.tar", "rb") as archive:

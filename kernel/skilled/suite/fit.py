@@ -19,6 +19,20 @@ def suite_errors(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill
             yield ("skills",), f"{other.name} holds a copy of the Skill, {copy}, which the baseline would find"
 
 
+def unloadable(skill: Skill, settings: EvalFile) -> str | None:
+    """It is installed all the same, since that is how its users would get it."""
+    if "SKILL.md" not in skill.files:
+        return "has no SKILL.md" + "".join(f", only {name}" for name in skill.files if name.lower() == "skill.md")
+    file = skill.files["SKILL.md"]
+    if settings.engine.skill_folder(skill.name) == "." or not file.regular:
+        return None
+    if file.data.decode(errors="ignore").encode() != file.data:
+        return "has a SKILL.md that is not UTF-8, which agents cannot read"
+    if not file.data.startswith(b"---"):
+        return "has a SKILL.md whose first bytes are not '---' (a byte-order mark counts), so Codex will not load it"
+    return None
+
+
 def suite_warnings(settings: EvalFile, skill: Skill | None) -> Iterator[Finding]:
     for name in (name for name, value in settings.environment.env.items() if "${" in value):
         yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"

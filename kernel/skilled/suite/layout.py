@@ -15,8 +15,9 @@ from skilled.plugin.sources import Sources
 from skilled.suite.never import STORE
 
 DEFAULT_FILES = ("evals/cases/*.yaml", "evals/cases/*.yml")
-_UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f]|^\.|^\s*$")
+_UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^\.|^\s*$")
 _TAKEN_ID = re.compile(rf"{STORE}|(result|benchmark|verdict)\.json|report\.\w+", re.IGNORECASE)
+_STRAY = re.compile(r"(?!.*(?-i:\.yaml)$)[^.].*\.ya?ml(\.txt)?", re.IGNORECASE)
 MAX_ID_BYTES = 255
 
 
@@ -54,6 +55,7 @@ class CaseFinder:
     given: Sequence[Document] | None = None
     """Cases that are not read from the suite's own files."""
     problems: list[Problem] = field(default_factory=list)
+    strays: list[Path] = field(default_factory=list)
     _ids: dict[str, Path] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[tuple[str, Document]]:
@@ -84,10 +86,21 @@ class CaseFinder:
                 paths += map(self.sources.locate, names)
             except ValueError as error:
                 self.problems.append(self.suite.problem(["cases", "files", index], str(error)))
+        if listed is None or any(glob.has_magic(str(entry)) for entry in entries):
+            self._note_strays(paths)
         if not (paths or self.problems):
             message = f"names no case. By default they are {DEFAULT_FILES[0]} under {self.sources.root}"
             self.problems.append(self.suite.problem(["cases", "files"], message))
         return paths
+
+    def _note_strays(self, paths: Sequence[Path]) -> None:
+        """What looks like a case, such as Notepad's `a.yaml.txt`, but no pattern has picked up."""
+        folder = self.sources.root / "evals/cases"
+        if folder.is_dir() and os.path.realpath(folder) == str(folder):
+            others = set(os.listdir(folder)) - {path.name for path in paths}
+            self.strays = [
+                folder / name for name in sorted(others) if _STRAY.fullmatch(name) and not (folder / name).is_symlink()
+            ]
 
     def _names(self, entry: object) -> list[str]:
         if not isinstance(entry, str):
@@ -107,7 +120,7 @@ class CaseFinder:
 
     def _id_fault(self, case_id: str, document: Document) -> str | None:
         if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:
-            rules = f"no slash, no leading dot, at most {MAX_ID_BYTES} bytes, and not one of skilled's own files"
+            rules = f"UTF-8, no slash, no leading dot, at most {MAX_ID_BYTES} bytes, and not one of skilled's own files"
             return f"{case_id[:80]!r} cannot be the name of the case's output folder: {rules}"
         # Some file systems would give these the same folder.
         if first := self._ids.get(folded := unicodedata.normalize("NFC", case_id).casefold()):

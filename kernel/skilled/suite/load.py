@@ -1,5 +1,6 @@
 """Reading a suite. It goes on after a problem, so that the author hears of them all at once."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
@@ -10,7 +11,7 @@ from skilled.contract.identity import digest
 from skilled.contract.tree import Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
 from skilled.plugin.block import Block
-from skilled.plugin.documents import Document, Place, refuse
+from skilled.plugin.documents import Document, Place, refuse, shown
 from skilled.plugin.files import StrPath
 from skilled.plugin.sources import Sources
 from skilled.suite import fit
@@ -72,6 +73,8 @@ class _Reader:
     _inputs: dict[str, Tree] = field(default_factory=dict)
 
     def read(self) -> Suite:
+        if re.search("[\ud800-\udfff]", str(self.document.path.resolve())):
+            raise refuse(self.document.path, "lies in a folder whose name is not UTF-8; rename it")
         if "input" in self.document.data and "engine" not in self.document.data:
             raise refuse(self.document.path, "is a case. Name its suite, and choose it with --include-case-name")
         self.overrides.apply(self.document.data)
@@ -137,6 +140,9 @@ class _Reader:
                 document.data = None  # Ten thousand of these add up, and only the source is needed now.
                 yield case_id, document, written
         self.errors += finder.problems
+        self.warnings += (
+            Problem(shown(path), None, "is not in cases.files, so it is not run") for path in finder.strays
+        )
         for pattern in self.overrides.include if ids else ():
             if not any(matches(case_id, pattern) for case_id in ids):
                 hint = did_you_mean(pattern, ids)[:300]
@@ -149,8 +155,8 @@ class _Reader:
         for index, entry in enumerate((SkillEntry(),) if settings.skills is None else settings.skills):
             with self._at(self.document, ["skills", index] if settings.skills else []):
                 skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
-                if "SKILL.md" not in skills[-1].files:
-                    self.warnings.append(self.document.problem(["skills"], f"{skills[-1].folder} has no SKILL.md"))
+                if flaw := fit.unloadable(skills[-1], settings):
+                    self.warnings.append(self.document.problem(["skills"], f"{skills[-1].folder} {flaw}"))
         if settings.benchmark.enabled and len(skills) > 1:
             kept = ", ".join(other.name for other in skills if other is not self._under_test(skills))
             self.warnings.append(self.document.problem(["skills"], f"the baseline keeps {kept}"))

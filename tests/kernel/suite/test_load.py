@@ -50,7 +50,7 @@ def test_a_top_level_note_is_one_warning_and_a_misplaced_check_is_an_error(proje
         ({"context": {"files": {"a": "1", "a/b": "2"}}}, "both as a file and as a folder"),
         ({"context": {"files": {"SKILL.md": "other"}}}, "overwrite part of the Skill"),
         ({"context": {"git": {"checkout": "x"}}}, "need `init: true`"),
-        ({"context": {"git": {"init": True, "apply_diff": "SKILL.md"}}}, "git apply failed"),
+        ({"context": {"git": {"init": True, "apply_diff": "evals/eval.yaml"}}}, "git apply failed"),
         ({"constraints": {"timeout_seconds": "soon"}}, "valid number"),
         ({"judge": rules(says("x")), "judges": [{"id": "j", **rules(says("x"))}]}, "not both"),
         ({"judges": [{"id": "j", **rules(says("x"))}] * 2}, "used twice"),
@@ -154,3 +154,13 @@ def test_a_rule_about_a_turn_that_never_comes_draws_a_warning(project):
     project.suite()
     project.case("a", judge=rules(failure=[{"tool_called_in_turn": {"turn": 2, "name": "Bash"}}]))
     assert "about turn 2" in load_suite(project.root).warnings[0].message
+
+
+def test_a_file_that_would_silently_do_nothing_draws_a_warning(project):
+    project.suite({"name": "codex"})
+    project.case("a", expect={"must_contain": "x"})
+    project.write("evals/cases/b.yaml.txt", "")
+    project.write("SKILL.md", "\ufeff---\nname: greeter\n---\n")
+    stray, skill = map(str, load_suite(project.root).warnings)
+    assert "b.yaml.txt: is not in cases.files" in stray
+    assert "Codex will not load it" in skill

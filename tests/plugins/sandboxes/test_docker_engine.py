@@ -81,4 +81,7 @@ def test_a_full_disk_is_blamed_on_whoever_filled_it(monkeypatch):
                     act()
                 assert raised.value.fault.cause == "setup"
             (engine.folder / "other").unlink()
+            with pytest.raises(FaultError, match="another trial filled"):
+                sh(sandbox, "true")
+        with opened(in_docker()) as sandbox:
             assert printed(sandbox, "echo freed") == "freed"

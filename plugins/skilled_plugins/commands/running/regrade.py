@@ -8,10 +8,11 @@ from pydantic import JsonValue
 from skilled.api import SkilledError
 from skilled.contract.fingerprints import changed_parts, some
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Report
+from skilled.run.attempts import needs_agent
 from skilled.run.executor import Runner
 from skilled.run.header import file_parts
 from skilled.run.plan import EveryCase
-from skilled.run.store import Iteration, Slot, Stored
+from skilled.run.store import Iteration, Stored
 from skilled.run.trial import Trial
 from skilled.suite.case import Case
 from skilled.suite.skill import Staging
@@ -48,13 +49,16 @@ class Regrade(EveryCase):
 
     def _warnings(self) -> Iterator[str]:
         yield from (f"{case} is not regraded: {why}" for case, why in self._changed.items())
+        for case, slot in self._source.stored:
+            if not self._source.can_lend((case, slot)):
+                yield f"{case} is not regraded: the folder {case}/{slot} is gone"
         if self.suite.skill and file_parts(self.suite.skill.files).items() - self._old.skill.items():
             yield "The Skill has been edited since: these are trials of the earlier one"
         if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:
             yield f"No longer in the suite, and left out: {some(sorted(gone))}"
 
     def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
-        if self._may_act and not all(map(self._is_measured, self.reported)):
+        if self._may_act and any(map(self._needs_agent, super().trials())):
             return super().header(runner, hidden)
         cases, old = self.suite.cases, self._source.manifest.header
         inputs = {case.id: case.fingerprint if case.id in self._changed else self._old.cases[case.id] for case in cases}
@@ -62,11 +66,11 @@ class Regrade(EveryCase):
         fingerprints = self._old.model_copy(update={"cases": inputs, "checks": checks})
         return old.model_copy(update={"fingerprints": fingerprints, "warnings": list(self._warnings())})
 
-    def _is_measured(self, place: Slot) -> bool:
-        slot = self._stored_slots.get(place)
-        return bool(
-            slot and not ((fault := self._source.stored[slot].evidence.fault) and fault.kind == "infrastructure")
-        )
+    def _needs_agent(self, trial: Trial) -> bool:
+        if not self.is_free(trial):
+            return True
+        evidence = self._source.stored[self._stored_slots[trial.place]].evidence
+        return needs_agent(trial, evidence, self.suite.settings.cases.retry_policy)
 
     def trials(self) -> Iterator[Trial]:
         for trial in super().trials():

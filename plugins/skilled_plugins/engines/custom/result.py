@@ -32,9 +32,9 @@ class SessionResult(Record):
     model: str | None = None
     session_id: str | None = None
     turns: Count | None = None
-    input_tokens: Count | None = None
-    output_tokens: Count | None = None
-    cost_usd: Amount | None = None
+    input_tokens: Count | None = Field(None, lt=10**12)
+    output_tokens: Count | None = Field(None, lt=10**12)
+    cost_usd: Amount | None = Field(None, lt=10**9)
     stderr: Text = ""
     transcript: Items[Message] = Field(default_factory=list)
     artifacts: Artifacts | None = None

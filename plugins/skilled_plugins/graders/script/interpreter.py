@@ -25,7 +25,7 @@ _SYNTAX_CHECKS = {
     **dict.fromkeys(("ruby", "perl"), ("-c",)),
 }
 # `command -v` vouches for any path that exists, even one that cannot be run.
-_IS_INSTALLED = 'found=$(command -v "$1") && [ -f "$found" ] && [ -x "$found" ]'
+_IS_INSTALLED = 'found=$(command -v "$1") && case $found in */*) [ -f "$found" ] && [ -x "$found" ]; esac'
 
 
 def command_lines(name: str, data: bytes) -> list[list[str]]:
