@@ -14,6 +14,14 @@ ACTIVATIONS = {
     "not_used": "not activated",
     "unknown": "activation unknown",
 }
+_NEGATIONS = (
+    (" any of ", " none of "),
+    (" contains any of ", " does not contain "),
+    (" contains ", " does not contain "),
+    (" matches any of ", " does not match "),
+    (" matches ", " does not match "),
+    (" exists", " does not exist"),
+)
 
 
 def count(number: int, noun: str) -> str:
@@ -79,11 +87,18 @@ def _reasons(row: Row) -> Iterator[Reason]:
     for failure in row.gates.failures if row.gates else ():
         yield Reason(f"gate {failure.rule} failed", failure.detail)
     failed = [item for item in grading.assertion_results if not item.passed and not item.skipped]
-    yield from (Reason(f"not met: {item.text}", item.evidence or "") for item in failed)
+    yield from (Reason(f"not met: {item.text}", telling_evidence(item)) for item in failed)
     if grading.fail_reason and not failed:
         yield Reason(grading.fail_reason)
     if row.status == "SKIP" and grading.skip_reason:
         yield Reason("skipped", grading.skip_reason)
+
+
+def telling_evidence(item: Assertion) -> str:
+    """Nothing, if the evidence only repeats or negates the assertion."""
+    claim, evidence = item.text.removeprefix("must not happen: "), item.evidence or ""
+    echoes = {claim, *(claim.replace(said, denied, 1) for said, denied in _NEGATIONS)}
+    return "" if evidence.removeprefix("matched: ").removeprefix("did not match: ") in echoes else evidence
 
 
 def skipped_assertions(row: Row) -> list[Assertion]:

@@ -1,7 +1,11 @@
 """What `run`, `report` and `compare` print."""
 
 import os
+import shutil
+import sys
+import textwrap
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import click
@@ -11,10 +15,14 @@ from skilled.contract.fingerprints import some
 from skilled.errors import loggable
 from skilled.plugin.renderer import Renderer, Results
 from skilled_plugins.renderers.story import CaseStory, Story, Tone, comparison_story, run_story
+from skilled_plugins.renderers.story.figures import ACTIVATION
+from skilled_plugins.renderers.story.findings import FALSE_FIRES, RECALL
+from skilled_plugins.renderers.story.parts import Table
 from skilled_plugins.wording import count, one_line
 
 MOST_CASES, MOST_REASONS, MOST_LINES = 20, 4, 8
 SCREENFUL = 30
+NARROWEST = 40
 COLOURS: dict[Tone, str | None] = {"bad": "red", "warn": "yellow", "good": "green", "plain": None}
 
 
@@ -31,16 +39,15 @@ class Text(Renderer):
         return self._page(comparison_story(comparison, before, after), None, None)
 
     def _page(self, story: Story, most_cases: int | None, most_lines: int | None) -> str:
-        headline = self._style(story.headline, fg=COLOURS[story.tone], bold=True)
+        headline = self._prose(story.headline, fg=COLOURS[story.tone], bold=True)
         blocks = [
-            [headline, *([self._style(story.summary)] if story.summary else [])],
-            [self._style(f"! {alert}", fg="yellow", bold=True) for alert in story.alerts],
-            [self._style(f"- {finding}") for finding in story.findings],
-            self._table(story.intervals) if len(story.bars) > 1 else [],
-            self._table(story.measures),
+            [headline, *([self._prose(story.summary)] if story.summary else [])],
+            [self._prose(alert, "! ", fg="yellow", bold=True) for alert in story.alerts],
+            [self._prose(finding, "- ") for finding in story.findings],
+            *map(self._table, _tables(story)),
             *self._cases(story.cases, most_cases),
             *(self._section(title, lines, most_lines) for title, lines in story.sections.items()),
-            [self._style(" | ".join(f"{name}: {value}" for name, value in story.facts.items()), dim=True)],
+            [self._prose(" | ".join(f"{name}: {value}" for name, value in story.facts.items()), dim=True)],
         ]
         text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
         # By now the verdict has scrolled away.
@@ -53,28 +60,31 @@ class Text(Renderer):
         rest: dict[str, list[str]] = {}
         for case in (*news[len(news[:most]) :], *(case for case in cases if not case.is_news)):
             rest.setdefault(f"also {case.label}" if case.is_news else case.label, []).append(case.id)
-        yield [self._style(f"{label.capitalize()}: {some(ids)}", dim=True) for label, ids in rest.items()]
+        yield [self._prose(f"{label.capitalize()}: {some(ids)}", dim=True) for label, ids in rest.items()]
 
     def _case(self, case: CaseStory, width: int) -> Iterator[str]:
         label = self._style(case.label.upper(), fg=COLOURS[case.tone], bold=True) + " " * (width - len(case.label))
         about = "  ".join(filter(None, [one_line(case.title, 80), case.note]))
-        yield f"{label}  {self._style(case.id, bold=True)}  {self._style(about, dim=True) if about else ''}".rstrip()
-        indent, why = " " * (width + 2), case.why
+        name, indent, why = f"{label}  {self._style(case.id, bold=True)}", " " * (width + 2), case.why
+        if about and self._columns and len(f"{indent}{case.id}  {about}") > self._columns:
+            yield from (name, self._prose(about, indent, dim=True))
+        else:
+            yield f"{name}  {self._style(about, dim=True)}" if about else name
         for reason in why[:MOST_REASONS]:
-            yield indent + self._style(f"- {one_line(reason.what, 160)}")
+            yield self._prose(one_line(reason.what, 160), f"{indent}- ")
             if reason.evidence:
-                yield indent + self._style(f"  {one_line(reason.evidence, 400)}", dim=True)
+                yield self._prose(one_line(reason.evidence, 400), f"{indent}  ", dim=True)
         if len(why) > MOST_REASONS:
             yield indent + self._style(f"- and {len(why) - MOST_REASONS} more", dim=True)
         if skipped := case.skipped:
             yield indent + self._style(f"- {count(len(skipped), 'assertion')} skipped", dim=True)
         if response := case.wrong_response:
-            yield indent + self._style(f"The agent said: {one_line(response, 160)}", dim=True)
+            yield self._prose(f"The agent said: {one_line(response, 160)}", indent, dim=True)
 
     def _section(self, title: str, lines: Sequence[str], most: int | None) -> list[str]:
         shown = lines[:most]
         more = [f"and {len(lines) - len(shown)} more"] if len(shown) < len(lines) else []
-        return [self._style(f"{title}:", bold=True), *(self._style(f"- {line}") for line in (*shown, *more))]
+        return [self._style(f"{title}:", bold=True), *(self._prose(line, "- ") for line in (*shown, *more))]
 
     def _table(self, table: Sequence[Sequence[str]]) -> list[str]:
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
@@ -83,7 +93,38 @@ class Text(Renderer):
         )
         return [self._style(line, dim=not number) for number, line in enumerate(lines)]
 
+    @cached_property
+    def _columns(self) -> int | None:
+        """None for a pipe or a file, where a line stays whole for grep."""
+        if self.colour and sys.stdout and sys.stdout.isatty():
+            return max(shutil.get_terminal_size().columns, NARROWEST)
+        return None
+
+    def _prose(self, text: str, lead: str = "", **style: Any) -> str:
+        """What wraps is indented, so that it cannot pass for a line of ours. Paths are left whole."""
+        if not self._columns:
+            return self._style(lead + text, **style)
+        lines = textwrap.wrap(
+            self._style(text),
+            self._columns,
+            initial_indent=lead,
+            subsequent_indent=" " * max(len(lead), 2),
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        return "\n".join(self._style(line, **style) for line in lines)
+
     def _style(self, text: str, **style: Any) -> str:
         """All text comes through here, and stays on its line, so that none can pass for a line of ours."""
         line = loggable(text.replace("\n", " "))
         return click.style(line, **style) if self.colour and style and not os.environ.get("NO_COLOR") else line
+
+
+def _tables(story: Story) -> list[Table]:
+    """Without the figures that a sentence or the other table gives."""
+    if not (story.has_lift and story.measures):
+        rates = [line for line in story.intervals if line[0] not in (RECALL, FALSE_FIRES)]
+        return [rates if len(rates) > 2 else [], story.measures]
+    heading, rate, *rest = (line for line in story.measures if line[0] != ACTIVATION.label)
+    interval = next((bar.interval for bar in story.bars if bar.signed), "")
+    return [[(*heading, "95% interval" if interval else ""), (*rate, interval), *((*line, "") for line in rest)]]

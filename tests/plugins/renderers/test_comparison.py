@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from skilled.contract.report import GateFailure, Gates
 from skilled.testing.results import row
 from skilled_plugins.renderers.text import Text
 from support.reports import compared, run_of, single
@@ -91,3 +92,11 @@ def test_no_change_found_says_what_it_could_have_missed():
     assert "is not ruled out" in text
     assert "too few repeats" in text
     assert "not proof of a cause" in text
+
+
+def test_a_failed_gate_is_mentioned_only_where_it_may_hide_a_change():
+    gates = Gates(passed=False, failures=[GateFailure(rule="must_contain")])
+    gated = single(graded("a", "F").model_copy(update={"gates": gates, "grading": None}))
+    assert "A gate failed before" in told(gated, single(graded("a", "PF")))
+    for text in told(gated, gated), told(gated, single(graded("a", "P"))):
+        assert "not comparable" not in text and "A gate failed" not in text

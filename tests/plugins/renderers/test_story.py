@@ -3,14 +3,16 @@
 import pytest
 
 from skilled.contract.evidence import Attempt
-from skilled.contract.report import Fingerprints, Report, Row
+from skilled.contract.report import Assertion, Fingerprints, Report, Row
 from skilled.contract.usage import Usage
 from skilled.contract.verdict import CaseVerdict, Verdict
 from skilled.plugin.renderer import Results
 from skilled.testing.results import kinds_of_run, report, row
 from skilled_plugins.renderers.html import Html
 from skilled_plugins.renderers.markdown import Markdown
+from skilled_plugins.renderers.story import run_story
 from skilled_plugins.renderers.text import Text
+from skilled_plugins.wording import telling_evidence
 from support.reports import Page, run_of, single
 from support.rows import graded, rows
 
@@ -95,14 +97,15 @@ def test_the_lift_in_each_measure():
     ours = graded("a", "PP", duration_ms=3000, input_tokens=900, cost_usd=0.5, skill_activation="loaded")
     theirs = graded("a", "PF", "without_skill", duration_ms=4500, input_tokens=600, cost_usd=0.25)
     text = told(single(ours, theirs))
-    assert [line(text, start) for start in ("Case", "Assertion", "Time", "Tokens", "Cost", "Activation rate")] == [
-        "Case pass rate 100% 0% +100 points",
+    assert [line(text, start) for start in ("Case", "Assertion", "Time", "Tokens", "Cost")] == [
+        f"Case pass rate 100% 0% +100 points {run_story(single(ours, theirs)).bars[-1].interval}",
         "Assertion credit 100% 50% +50 points",
         "Time per trial 3.0 s 4.5 s -1.5 s",
         "Tokens per trial 900 600 +300",
         "Cost per trial $0.50 $0.25 +$0.25",
-        "Activation rate 100%",
     ]
+    assert text.lower().count("activat") == 1
+    assert "p = 1.00" not in text
 
 
 @pytest.mark.parametrize(
@@ -163,9 +166,34 @@ def test_a_pass_on_a_retry_is_marked():
 
 def test_checks_that_tell_nothing_are_named(in_any_format):
     text = in_any_format(single(graded("a", "PPF"), graded("a", "PFF", "without_skill")))
-    assert "Passes alike with the Skill and without: check 0 (in a)" in text
-    assert "Fails alike with the Skill and without: check 2 (in a)" in text
-    assert "without: check 1" not in text
+    parts = ["fail with the Skill and without", "check 2 (in a)", "pass even without the Skill", "check 0 (in a)"]
+    assert sorted(parts, key=text.index) == parts
+    assert "check 1 (in a)" not in text
+
+
+def test_lines_wrap_on_a_terminal_and_nowhere_else(monkeypatch):
+    results = run_of("PPF", "PFF")
+    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("NO_COLOR", "1")
+    piped = Text(colour=True).render(results)
+    monkeypatch.setattr("sys.stdout.isatty", lambda: True)
+    wrapped = Text(colour=True).render(results)
+    assert max(map(len, wrapped.splitlines())) <= 80 < max(map(len, piped.splitlines()))
+    assert " ".join(piped.split()) in " ".join(wrapped.split())
+    assert told(results) == piped
+
+
+@pytest.mark.parametrize(
+    ("text", "evidence", "kept"),
+    [
+        ('the response contains any of "a", "b"', 'the response contains none of "a", "b"', False),
+        ("must not happen: the response matches /a/", "did not match: the response does not match /a/", False),
+        ('the response contains "a", "b"', 'the response does not contain "b"', True),
+        ("the exit code is 0", "the exit code is 2", True),
+    ],
+)
+def test_evidence_is_shown_only_if_it_adds_something(text, evidence, kept):
+    assert telling_evidence(Assertion(text=text, passed=False, evidence=evidence)) == evidence * kept
 
 
 def test_recall_and_false_fires_are_apart_and_a_crashed_probe_is_unmeasured():

@@ -68,6 +68,8 @@ def _finding(scheduler: Scheduler, cases: Sequence[CaseVerdict]) -> str:
         return f"Regressed: {_changes(named) or 'the cases slipped together, none standing out'}."
     if scheduler.answer == "improved":
         return f"Improved: {_changes(_improved(cases)) or 'the cases gained together, none standing out'}."
+    if scheduler.answer == "no_change_found" and all(map(_is_hopeless, cases)):
+        return "No case could have shown a regression: each failed outright with both versions."
     if scheduler.answer == "no_change_found":
         return f"No change found in {count(len(cases), 'case')}."
     if not scheduler.done:
@@ -85,7 +87,7 @@ def _notes(scheduler: Scheduler, cases: Sequence[CaseVerdict], together: Pairs) 
         yield f"Suspect, but within what chance can do: {_changes(suspects)}."
     if answer == "regressed" and (improved := _improved(cases)):
         yield f"Seemingly better: {_changes(improved)}."
-    if answer in ("no_change_found", "improved"):
+    if answer in ("no_change_found", "improved") and not all(map(_is_hopeless, cases)):
         yield from _blind_spots(cases, together)
     if missing := sum(case.missing for case in cases):
         effect = (
@@ -124,9 +126,12 @@ def _blind_spots(cases: Sequence[CaseVerdict], together: Pairs) -> Iterator[str]
         )
     if slip := slip_ruled_out(together):
         yield f"A slip across all the cases could have been missed if it cost less than {slip:.0%} of their passes."
-    hopeless = [case.case_id for case in cases if not (case.old_passes or case.new_passes or case.old_score)]
-    if hopeless:
+    if hopeless := [case.case_id for case in cases if _is_hopeless(case)]:
         yield f"Failed outright with both versions, and so cannot show a regression: {some(hopeless)}."
+
+
+def _is_hopeless(case: CaseVerdict) -> bool:
+    return not (case.old_passes or case.new_passes or case.old_score)
 
 
 def _suspects(cases: Sequence[CaseVerdict]) -> list[CaseVerdict]:

@@ -24,6 +24,8 @@ from skilled_plugins.commands.suites import evals_json_in
 from skilled_plugins.wording import count
 
 UNFINISHED = ".todo"
+CASES = "*.y*ml"
+"""One pattern for both endings, since a pattern that matches nothing is refused."""
 
 
 @dataclass(frozen=True)
@@ -62,12 +64,13 @@ class Conversion:
         return self.suite.with_name("cases")
 
     def require_room(self) -> None:
-        others = [self.suite.with_suffix(".yml"), *sorted(self.folder.glob("*.yaml"))]
+        others = [self.suite.with_suffix(".yml"), *sorted(self.folder.glob(CASES))]
         require_absent([self.suite, *others], "Use --add to add to that suite, or --output to write another.")
 
     def write_suite(self, choice: Choice) -> None:
-        pattern = f"{glob.escape(self._spelled(self.folder.resolve()))}/*.yaml"
-        settings = eval_yaml(choice, skills=self._skill_entries(), cases={"files": [pattern]})
+        folder = self._spelled(self.folder.resolve())
+        cases = {} if folder == "evals/cases" else {"files": [f"{glob.escape(folder)}/{CASES}"]}
+        settings = eval_yaml(choice, skills=self._skill_entries(), cases=cases)
         with creating({self.suite: settings} | self._case_files()):
             # With no Skill, the root is just some folder, which may be huge.
             if self.skills:

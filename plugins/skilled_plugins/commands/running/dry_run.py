@@ -17,9 +17,11 @@ def describe(run: Run, resumed: Sequence[Iteration]) -> str:
     to_run = trials_by_case(run, resumed)
     total = sum(to_run.values())
     count = f"{total} trial{'s' * (total != 1)}" if run.plan.size else f"at least {total} trials"
+    cases = [case for case in suite.cases if to_run[case.id]]
+    widest = max((len(case.id) for case in cases), default=0)
     lines = [
         f"Skill {suite.name} on {settings.engine.name}, in the sandbox {settings.environment.type}",
-        *(f"  {case.id}  {case.title}".rstrip() for case in suite.cases if to_run[case.id]),
+        *(f"  {case.id:{widest}}  {case.title}".rstrip() for case in cases),
         f"Would run {count}, {settings.cases.parallelism} at once, into {shown(run.output_dir)}.",
         estimate(run, to_run),
     ]

@@ -57,7 +57,7 @@ class Diagnosis:
         sections = {
             "Plugins": self._plugins(),
             "Sandboxes": self._each("sandboxes", self._sandbox),
-            "Agents": self._each("engines", self._agent),
+            "Agents": self._agents(),
             "Suite": self._suite(),
         }
         for title, findings in sections.items():
@@ -97,6 +97,11 @@ class Diagnosis:
         self._working.append(environment)
         return Finding("ok", name, seen if environment.isolated else f"{seen}, but does not isolate: no --baseline")
 
+    def _agents(self) -> Iterator[Finding]:
+        yield from self._each("engines", self._agent)
+        if not (self._has_agent or self.path or suite_file(None).exists()):
+            yield Finding("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
+
     def _agent(self, name: str) -> Finding:
         credentials = self._credentials(engine := machine.plain_engine(name))
         if missing := machine.missing_programs(engine):
@@ -126,9 +131,7 @@ class Diagnosis:
             except SkilledError as error:
                 yield Finding("FAIL", shown(file), str(error))
             return
-        yield Finding("no", shown(file), "does not exist. `skilled init`, in a Skill's folder, writes one")
-        if not self._has_agent:
-            yield Finding("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
+        yield Finding("no", "suite yet", f"`skilled init`, in a Skill's folder, writes {shown(file)}")
 
     def _try_suite(self, file: Path) -> Finding:
         suite = open_suite(file, Overrides())

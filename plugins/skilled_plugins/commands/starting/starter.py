@@ -57,7 +57,7 @@ def eval_yaml(choice: Choice, **more: Any) -> str:
 
 
 def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict[Path, str]:
-    files = {evals / "eval.yaml": eval_yaml(choice, cases={"files": ["evals/cases/*.yaml"]})}
+    files = {evals / "eval.yaml": eval_yaml(choice)}
     if not choice.engine.capabilities.reports_activation or _is_manual(frontmatter):
         return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
     prompt = f"I need help with this: {' '.join(frontmatter['description'].split())}"

@@ -36,6 +36,8 @@ class Turn:
     confined: bool
     answered: bool = False
     """Whether the model has replied in this conversation."""
+    unreachable: str = "cannot reach the model"
+    """What to say when no connection can be made."""
     started: bool = False
     finished: bool = False
     lingers: bool = False
@@ -98,6 +100,8 @@ class Turn:
 
     def retrying(self, attempt: int, status: int | None, message: str) -> None:
         """Waiting out an outage only pays when there is work to lose."""
+        if status is None and not self.answered:
+            message = f"{self.unreachable}: {message}"
         cause, self.last_outage = cause_of(status, message, self.answered), message
         if cause == "setup" or (attempt > 2 and not self.answered):
             self.fail(cause, message)

@@ -58,7 +58,7 @@ class Stream:
         match event["subtype"]:
             case "api_retry":
                 status = event.get("error_status")
-                message = f"{event.get('error')} ({f'HTTP {status}' if status else 'no connection'})"
+                message = f"{event.get('error')} (HTTP {status})" if status else "no connection"
                 self.turn.retrying(event["attempt"], status, message)
                 if event["retry_delay_ms"] > MAX_WAIT_MS:
                     self.turn.fail("outage", message)

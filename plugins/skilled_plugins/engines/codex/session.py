@@ -11,6 +11,7 @@ from skilled.plugin.sandbox import Command, Sandbox
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
+from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
 from skilled_plugins.engines.codex import config
@@ -38,6 +39,7 @@ class CodexSession:
             self._sandbox.put(self._sandbox.home, files)
             self._written = files
         turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
+        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
         turn.warnings += misplaced(self._task, SKILLS, ".codex/skills")
         stream = Stream(turn)
         command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)

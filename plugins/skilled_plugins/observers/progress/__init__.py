@@ -23,6 +23,8 @@ class Progress:
         self._verbose = options.verbose
         self._standing = Standing()
         self._display: Display | None = None
+        self._opening = ""
+        """Held back until there is work, since a resumed run may have none."""
 
     @hook
     def notice(self, message: str) -> None:
@@ -32,8 +34,9 @@ class Progress:
     def run_started(self, run: RunInfo) -> None:
         self._standing = Standing(run.trials, run.parallelism, len(run.folders))
         work = "as many trials as it takes" if run.trials is None else count(run.trials, "trial")
-        pace = f", {run.parallelism} at once" if min(run.parallelism, run.trials or 2) > 1 else ""
-        self._say(f"Running {run.header.skill_name} on {run.header.engine_name}: {work}{pace}")
+        width = min(run.parallelism, run.trials or run.parallelism)
+        pace = f", {width} at once" if width > 1 else ""
+        self._opening = f"Running {run.header.skill_name} on {run.header.engine_name}: {work}{pace}"
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from skilled_plugins.observers.progress.display import Display
 
@@ -41,30 +44,42 @@ class Progress:
 
     @hook
     def trial_started(self, trial: Trial) -> None:
+        self._open()
         self._standing.start(trial)
 
     @hook
     def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
         self._standing.finish(trial, row, resumed)
         expected = row.status == "PASS" or (row.is_baseline and not row.is_missing)
-        if not resumed and not (self._display and expected and not self._verbose):
-            self._say(self._line(trial, row))
+        if resumed:
+            return
+        self._open()
+        if self._verbose or not (self._display and expected):
+            self._say(self._line(trial, row), crop=not self._verbose)
 
     @hook
     def run_finished(self) -> None:
         if self._display:
             self._display.close()
             self._display = None
+        if self._opening and self._standing.done and self._standing.done == self._standing.planned:
+            self._say(f"Nothing left to run: {count(self._standing.done, 'trial')} had already finished.")
+
+    def _open(self) -> None:
+        if self._opening:
+            self._say(self._opening)
+            self._opening = ""
 
     def _line(self, trial: Trial, row: Row) -> str:
         standing = self._standing
         place = f"{standing.done}/{standing.planned}" if standing.planned else standing.done
         took = "reused" if row.reused_from else duration(row.duration_ms / 1000)
         why = "".join(f"  {one_line(str(reason), 160)}" for reason in reasons(row)[:1])
-        return f"[{place}] {row.status:5} {standing.name(trial)}  {took}{why}"
+        status = "MISSING" if row.is_missing else row.status
+        return f"[{place}] {status:5} {standing.name(trial)}  {took}{why}"
 
-    def _say(self, line: str) -> None:
+    def _say(self, line: str, crop: bool = False) -> None:
         if self._display:
-            self._display.print(loggable(line))
+            self._display.print(loggable(line), crop)
         else:
             sys.stderr.write(loggable(line) + "\n")

@@ -26,9 +26,11 @@ class Display:
         self._live = Live(self, console=self._console, transient=True, redirect_stdout=False)
         self._live.start(refresh=True)
 
-    def print(self, line: str) -> None:
+    def print(self, line: str, crop: bool) -> None:
         text = Text(line)
-        text.highlight_regex(r"^\[[\d/]+\] (?:(?P<red>FAIL|ERROR)|(?P<green>PASS))")
+        if crop:
+            text.truncate(self._console.width, overflow="ellipsis")
+        text.highlight_regex(r"^\[[\d/]+\] (?:(?P<red>FAIL|ERROR)|(?P<yellow>MISSING)|(?P<green>PASS))")
         self._console.print(text, soft_wrap=True)
 
     def close(self) -> None:

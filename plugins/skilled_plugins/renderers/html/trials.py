@@ -12,7 +12,7 @@ from skilled.contract.scoring import GATE_FAILED
 from skilled.contract.tree import File
 from skilled.errors import SkilledError, printable
 from skilled_plugins.renderers.story import Story
-from skilled_plugins.wording import count, excerpt, trial_facts
+from skilled_plugins.wording import count, excerpt, telling_evidence, trial_facts
 
 PAGE_CHARACTERS = 16_000_000
 LONGEST_TEXT, SHORTEST_TEXT = 30_000, 200
@@ -95,7 +95,7 @@ def _gates(gates: Gates | None) -> Iterator[Entry]:
 def _assertions(title: str, grading: Grading | None) -> Section:
     if not grading:
         return title, []
-    entries = [(_state(item), item.text, item.evidence or "") for item in grading.assertion_results]
+    entries = [(_state(item), item.text, telling_evidence(item)) for item in grading.assertion_results]
     if entries:
         title += f": {sum(item.passed for item in grading.assertion_results)} of {len(entries)} passed"
     if reason := grading.skip_reason:

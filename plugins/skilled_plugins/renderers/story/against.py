@@ -42,7 +42,7 @@ def against_story(results: Results, verdict: Verdict) -> Story:
         measures=change_table(*in_common(old_rows, new_rows)),
         sides=[BEFORE, AFTER],
         cases=cases,
-        sections={"Warnings": warnings(results)},
+        sections={"Warnings": [warning for warning in warnings(results) if warning not in verdict.notes]},
         facts=shown,
     )
 

@@ -47,7 +47,7 @@ def comparison_story(comparison: Comparison, before: Results, after: Results) ->
         cases=list(contrast.cases(repeats, before, after) if repeats else _cases(comparison, before, after)),
         sections={
             "What differs between the runs": changes,
-            "Compared by verdict alone": [] if repeats else _unscored(comparison, after),
+            "Compared by verdict alone": [] if repeats else _unscored(comparison, before, after),
             "Limits of a comparison": caveats,
         },
         facts=_facts(before, after),
@@ -84,7 +84,7 @@ def _summary(totals: Totals) -> str:
 
 
 def _cases(comparison: Comparison, before: Results, after: Results) -> Iterator[CaseStory]:
-    old, new = ({(row.case_id, row.configuration): row for row in side.report.case_results} for side in (before, after))
+    old, new = _by_key(before), _by_key(after)
     # Rows with and without a configuration never pair, so their names must differ.
     mixed = {None, WITH_SKILL} <= {case.configuration for case in comparison.cases}
     for case in comparison.cases:
@@ -92,27 +92,43 @@ def _cases(comparison: Comparison, before: Results, after: Results) -> Iterator[
         plain = case.configuration is None or (case.configuration == WITH_SKILL and not mixed)
         name = case.case_id if plain else f"{case.case_id} ({case.configuration})"
         subject: list[Row] = [new[key]] if key in new else []
-        yield CaseStory(name, _label(case), [[old.get(key)], [new.get(key)]], subject, _note(case))
+        note = _note(case, _caveats(case, old.get(key), new.get(key)))
+        yield CaseStory(name, _label(case), [[old.get(key)], [new.get(key)]], subject, note)
+
+
+def _by_key(side: Results) -> dict[tuple[str, str | None], Row]:
+    return {(row.case_id, row.configuration): row for row in side.report.case_results}
+
+
+def _caveats(case: CaseChange, old: Row | None, new: Row | None) -> list[str]:
+    """A failed gate leaves no score. That is news only where it may hide a change."""
+    gated = [when for when, row in (("before", old), ("now", new)) if row and row.gates and row.gates.failures]
+    if not (gated and old and new):
+        return list(case.warnings)
+    rest = [warning for warning in case.warnings if not warning.startswith("Scores are not comparable")]
+    hidden = len(gated) == 1 and not case.status_changed
+    return [f"A gate failed {gated[0]}, so only one side has a score.", *rest] if hidden else rest
 
 
 def _label(case: CaseChange) -> str:
     return "regressed" if case.regression else "improved" if case.improvement else case.change
 
 
-def _note(case: CaseChange) -> str:
+def _note(case: CaseChange, caveats: list[str]) -> str:
     statuses = " → ".join(dict.fromkeys(filter(None, (case.before_status, case.after_status))))
     moved = case.score and case.score.delta
     score = f", score {percent(case.score.before)} → {percent(case.score.after)}" if case.score and moved else ""
-    return " ".join([f"{statuses}{score}{'.' if case.warnings else ''}", *case.warnings])
+    return " ".join([f"{statuses}{score}{'.' if caveats else ''}", *caveats])
 
 
-def _unscored(comparison: Comparison, after: Results) -> list[str]:
+def _unscored(comparison: Comparison, before: Results, after: Results) -> list[str]:
     """A case that looks unchanged may hide a fall in its score. One with no judge has none to hide."""
-    judged = {(row.case_id, row.configuration) for row in after.report.case_results if row.grading}
+    old, new = _by_key(before), _by_key(after)
     cases: dict[str, list[str]] = {}
     for case in comparison.cases:
-        if case.change == "unchanged" and (case.case_id, case.configuration) in judged:
-            cases.setdefault(" ".join(case.warnings), []).append(case.case_id)
+        key = case.case_id, case.configuration
+        if case.change == "unchanged" and new[key].grading:
+            cases.setdefault(" ".join(_caveats(case, old[key], new[key])), []).append(case.case_id)
     return [f"{why} ({some(dict.fromkeys(ids))})" for why, ids in cases.items() if why]
 
 

@@ -11,6 +11,8 @@ from skilled.contract.statistics import FEWEST_MOVED_CASES
 from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, bars, chance
 from skilled_plugins.wording import count, one_line, percent
 
+RECALL, FALSE_FIRES = "Recall", "False fires"
+
 
 def of_run(analysis: Analysis, ours: Sequence[Row]) -> Iterator[str]:
     if analysis.lift:
@@ -19,7 +21,7 @@ def of_run(analysis: Analysis, ours: Sequence[Row]) -> Iterator[str]:
     if analysis.with_skill:
         yield from _repeats(analysis.with_skill, has_lift=analysis.lift is not None)
     if triggers := analysis.triggers:
-        yield from _firing("Recall", "should", triggers.recall)
+        yield from _firing(RECALL, "should", triggers.recall)
         yield from _firing("False-fire rate", "should not", triggers.false_fires)
     if retried := passed_on_retry(ours):
         yield f"{count(retried, 'trial')} passed only on a retry. Intervals, lift and tests count the first try."
@@ -30,8 +32,8 @@ def chart(analysis: Analysis) -> list[Bar]:
     rates = {
         WITH if analysis.without_skill else "Pass rate of tasks" if triggers else "Pass rate": analysis.with_skill,
         WITHOUT: analysis.without_skill,
-        "Recall": triggers.recall if triggers else None,
-        "False fires": triggers.false_fires if triggers else None,
+        RECALL: triggers.recall if triggers else None,
+        FALSE_FIRES: triggers.false_fires if triggers else None,
     }
     return [
         *bars(*((label, side.rate) for label, side in rates.items() if side)),
@@ -56,14 +58,12 @@ def dormancy(report: Report, ours: Sequence[Row]) -> Iterator[str]:
         )
 
 
-def blind_checks(analysis: Analysis) -> list[str]:
-    cases: dict[tuple[bool, str], list[str]] = {}
+def blind_checks(analysis: Analysis, passed: bool) -> list[str]:
+    cases: dict[str, list[str]] = {}
     for check in analysis.lift.blind_checks if analysis.lift else ():
-        cases.setdefault((check.passed, check.text), []).append(check.case_id)
-    return [
-        f"{'Passes' if passed else 'Fails'} alike with the Skill and without: {one_line(text)} (in {some(ids)})"
-        for (passed, text), ids in sorted(cases.items(), key=lambda item: item[0][0])
-    ]
+        if check.passed == passed:
+            cases.setdefault(check.text, []).append(check.case_id)
+    return [f"{one_line(text)} (in {some(ids)})" for text, ids in cases.items()]
 
 
 def _watched(rows: Sequence[Row]) -> list[Row]:
@@ -99,9 +99,8 @@ def _on_these_cases(lift: Lift, seen: str) -> str:
         return f"The Skill {lift.on_these_cases} on these cases: {seen}, more than luck would explain ({p})."
     if not lift.moved:
         return "The Skill made no difference in this run: every case passed as often without it."
-    return (
-        f"The Skill has no clear effect yet: {seen}, which could be luck ({p}). More repeats (--iteration) would tell."
-    )
+    luck = "which could be luck" + (f" ({p})" if round(lift.p_these_cases, 2) < 1 else "")
+    return f"The Skill has no clear effect yet: {seen}, {luck}. More repeats (--iteration) would tell."
 
 
 def _on_new_tasks(lift: Lift) -> str:

@@ -34,7 +34,8 @@ def run_story(results: Results) -> Story:
         sides=[WITH, WITHOUT] if has_baseline else ["Trials"],
         cases=list(_cases(results.reports, has_baseline)),
         sections={
-            "Checks that tell nothing about the Skill": findings.blind_checks(analysis),
+            "Checks that fail with the Skill and without": findings.blind_checks(analysis, passed=False),
+            "Checks that pass even without the Skill": findings.blind_checks(analysis, passed=True),
             "Warnings": warnings(results),
         },
         facts=facts(results, rows),

@@ -63,6 +63,12 @@ def test_no_change_says_what_could_have_been_missed():
     assert hopeless.endswith("cannot show a regression: c1.")
 
 
+def test_the_headline_says_when_no_case_could_have_shown_a_regression():
+    found = verdict(lambda slot: "F")
+    assert (found.verdict, found.notes) == ("no_change_found", [])
+    assert found.summary.startswith("No case could have shown a regression")
+
+
 def test_a_small_suite_is_told_so():
     assert "too small" in verdict(lambda slot: "P", cases=2).notes[-1]
 

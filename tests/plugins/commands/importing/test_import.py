@@ -38,7 +38,7 @@ def test_it_writes_a_valid_suite_and_lists_what_is_left(project):
         ({"evals/evals.json": "[" * 100_000}, [], "not valid JSON"),
         ({}, ["--output", "new/deep", "--engine", "custom"], "needs a suite's settings"),
         # This one is only found once the files are written.
-        ({"SKILL.md": "[more](new/cases/missing.yaml.todo)"}, ["--output", "new"], "which the Skill needs"),
+        ({"SKILL.md": "[more](new)"}, ["--output", "new"], "which the Skill needs"),
     ],
 )
 def test_a_refusal_changes_nothing(project, files, arguments, message):

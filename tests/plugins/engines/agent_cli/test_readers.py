@@ -10,6 +10,7 @@ from skilled.contract.usage import Usage
 from skilled.plugin.engine import Task
 from skilled.plugin.sandbox import Completed
 from skilled_plugins.engines.agent_cli.activation import SkillUse
+from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.turn import Turn, read_line, reply
 from skilled_plugins.engines.claude_code.stream import Stream as ClaudeStream
 from skilled_plugins.engines.codex.stream import Stream as CodexStream
@@ -41,3 +42,17 @@ def test_any_lines_give_a_reply_and_only_a_final_event_gives_success(reader, lin
     assert outcome.fault or any(b'"type": "result"' in line or b"turn.completed" in line for line in lines)
     assert (outcome.fault is None) == (outcome.exit_code == 0)
     assert outcome.final_message.encode().decode() == outcome.final_message
+
+
+@pytest.mark.parametrize(
+    ("host", "on_host", "hint"), [("127.0.0.1", False, True), ("127.0.0.1", True, False), ("gateway", False, False)]
+)
+def test_an_unreachable_model_is_named_without_its_credentials(host, on_host, hint):
+    task = Task("case", skill="greet")
+    turn = Turn("CLI", task, SkillUse(None, task), confined=True)
+    turn.unreachable = unreachable(f"http://me:secret@{host}:4000/secret?secret", on_host)
+    ClaudeStream(turn).read({"type": "system", "subtype": "api_retry", "attempt": 3, "retry_delay_ms": 1})
+
+    assert turn.fault.message.startswith(f"CLI: cannot reach http://{host}:4000")
+    assert "secret" not in turn.fault.message
+    assert ("host.docker.internal" in turn.fault.message) == hint
