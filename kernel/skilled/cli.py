@@ -72,6 +72,7 @@ def cli(verbose: bool) -> None:
 def main() -> NoReturn:
     _use_utf8()
     gc.set_threshold(200_000)  # Reports are many small objects with no cycles; looking for some halves the speed.
+    os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Spares a second search of every package.
     _on_interrupt(_first_interrupt)
     try:
         code = cli.main(prog_name="skilled", standalone_mode=False)
@@ -92,7 +93,7 @@ def main() -> NoReturn:
         click.echo(f"error: {loggable(message)}", err=True)
         code = 1
     _flush_or_forget()
-    gc.freeze()  # Spares the interpreter a last search for cycles.
+    gc.freeze()  # Spares the interpreter freeing what is in cycles, one object at a time.
     sys.exit(code if isinstance(code, int) else 0)
 
 

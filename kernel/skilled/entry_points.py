@@ -7,9 +7,12 @@ from importlib.metadata import EntryPoint, EntryPoints, entry_points
 @cache
 def _scan() -> EntryPoints:
     found = entry_points()
-    return EntryPoints(point for group in found.groups for point in found.select(group=group))
+    return EntryPoints(
+        point for group in found.groups if group.startswith("skilled.") for point in found.select(group=group)
+    )
 
 
+@cache
 def points(kind: str) -> list[EntryPoint]:
     return sorted(_scan().select(group=f"skilled.{kind}"), key=lambda point: point.name)
 

@@ -45,7 +45,7 @@ def test_a_real_agent_loads_the_example_skill_and_the_edit_is_caught(project, ag
 
     with ScriptedModel(follows_skill("refund-policy", answer)) as model:
         folder, _ = demo(project, "--engine", agent, env=model.env)
-    assert assert_only_the_edit_is_caught(project, folder).count('"skill_activation": "loaded"') == 6
+    assert assert_only_the_edit_is_caught(project, folder).count('"skill_activation":"loaded"') == 6
 
 
 def test_it_installs_from_a_git_url_and_works_outside_the_checkout(project, installed):  # noqa: F811

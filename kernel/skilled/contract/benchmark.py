@@ -83,6 +83,6 @@ def lift(read: Callable[[Row], float | None], ours: Sequence[Row], theirs: Seque
 def case_means(read: Callable[[Row], float | None], rows: Iterable[Row]) -> dict[str, float]:
     values: dict[str, list[float]] = {}
     for row in rows:
-        if first_try_passed(row) is not None and (value := read(row)) is not None:
+        if (value := read(row)) is not None and first_try_passed(row) is not None:
             values.setdefault(row.case_id, []).append(value)
     return {case: math.fsum(known) / len(known) for case, known in values.items()}

@@ -1,6 +1,6 @@
 """The report: result.json. Nearly every field is optional, so that other tools' reports read too."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, WrapValidator, model_validator
@@ -269,4 +269,16 @@ class Report(Record):
         return self
 
     def to_json(self) -> str:
-        return self.model_dump_json(indent=1) + "\n"
+        return "".join(self.json_pieces())
+
+    def json_pieces(self) -> Iterator[str]:
+        yield self.model_dump_json(indent=1, exclude={"case_results", "fingerprints"}).removesuffix("\n}")
+        yield f',\n "fingerprints": {self.fingerprints.model_dump_json() if self.fingerprints else "null"}'
+        yield from last_list("case_results", (row.model_dump_json() for row in self.case_results))
+
+
+def last_list(key: str, items: Iterable[str]) -> Iterator[str]:
+    """End a JSON object with a list, an item to a line, so that a large file is never whole in memory."""
+    yield f',\n "{key}": ['
+    yield from (f"{',' if index else ''}\n  {item}" for index, item in enumerate(items))
+    yield "\n ]\n}\n"

@@ -102,17 +102,20 @@ def _member_check(member: JudgeResult) -> Check:
 
 def first_try_passed(row: Row) -> bool | None:
     """The outcome that statistics use, so that retries cannot become best-of-N. None if it is missing."""
-    if any(attempt.error_kind == "agent" for attempt in row.attempts):
+    if _failed_earlier(row):
         return False
-    return None if row.is_missing else row.status == "PASS"
+    return row.status == "PASS" or (None if row.is_missing else False)
+
+
+def _failed_earlier(row: Row) -> bool:
+    return bool(row.attempts) and any(attempt.error_kind == "agent" for attempt in row.attempts)
 
 
 def credit(row: Row) -> float | None:
     """A trial's share of the assertion benchmark. None leaves it out."""
     if first_try_passed(row) is None:
         return None
-    failed_earlier = any(attempt.error_kind == "agent" for attempt in row.attempts)
-    if failed_earlier or row.status == "ERROR" or (row.gates and not row.gates.passed):
+    if _failed_earlier(row) or row.status == "ERROR" or (row.gates and not row.gates.passed):
         has_judge = row.grading is not None if row.has_judge is None else row.has_judge
         return 0.0 if has_judge else None
     share = row.grading.score if row.grading else None

@@ -5,7 +5,7 @@ from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import accumulate
 from typing import NamedTuple
 
@@ -46,6 +46,7 @@ class Table(NamedTuple):
         return self.first_trials, self.second_trials, self.first_passes + self.second_passes
 
 
+@cache
 def wilson(passes: int, trials: int) -> Estimate | None:
     if not trials:
         return None

@@ -6,7 +6,8 @@ import io
 import os
 import posixpath
 import stat
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterable, Iterator
 from typing import IO
 
 from skilled.contract.evidence import FaultError
@@ -112,11 +113,15 @@ def write_all(descriptor: int, data: bytes) -> None:
         rest = rest[os.write(descriptor, rest) :]
 
 
-def write_atomically(path: StrPath, data: bytes) -> None:
+def write_atomically(path: StrPath, content: bytes | Iterable[str]) -> None:
     """A reader sees the old content or the new, also after a crash or on a full disk."""
-    draft = f"{os.fspath(path)}.{os.urandom(4).hex()}.tmp"
+    draft = f"{os.fspath(path)}.{os.getpid()}-{threading.get_ident()}.tmp"
     try:
-        _create(draft, File(data))
+        if isinstance(content, bytes):
+            _replace(draft, File(content))
+        else:
+            with open(draft, "w", encoding="utf-8", newline="", buffering=MIB) as file:
+                file.writelines(content)
         os.replace(draft, path)
     except BaseException:
         with contextlib.suppress(OSError):

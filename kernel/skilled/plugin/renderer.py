@@ -1,7 +1,7 @@
 """The renderer interface: results or a comparison in, text out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -47,6 +47,10 @@ class Renderer(ABC):
 
     @abstractmethod
     def render(self, results: Results) -> str: ...
+
+    def pieces(self, results: Results) -> Iterable[str]:
+        """What `render` returns, for a file. A format that can be large may give it in parts."""
+        return [self.render(results)]
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         raise SkilledError(f"{self.filename} cannot show a comparison")

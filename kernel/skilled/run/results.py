@@ -102,7 +102,7 @@ def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) 
     files, errors = [], []
     for name, renderer in renderers.items():
         try:
-            write_atomically(folder / renderer.filename, renderer.render(results).encode())
+            write_atomically(folder / renderer.filename, renderer.pieces(results))
             files.append(folder / renderer.filename)
         except Exception as error:
             errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")

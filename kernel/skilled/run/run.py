@@ -2,11 +2,13 @@
 
 import os
 import tempfile
+import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from skilled.contract.report import Report
+from skilled.contract.evidence import Evidence
+from skilled.contract.report import Report, Row
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.documents import Document
@@ -26,7 +28,7 @@ from skilled.run.results import RESULT, VERDICT, load_renderers, render_into, st
 from skilled.run.resume import require_same, run_to_resume
 from skilled.run.secrets import Secrets
 from skilled.run.skill_creator import benchmark_json
-from skilled.run.store import Iteration, Manifest
+from skilled.run.store import Entry, Iteration, Manifest
 from skilled.run.trial import Setup
 from skilled.suite.layout import default_output_dir
 
@@ -52,6 +54,7 @@ class Run:
         outcome = None
         try:
             with ExitStack() as claims:
+                threading.Timer(0.005, _build_schemas).start()
                 with closing(self._start_runner(observers)) as runner:
                     iterations = self._open_folders(runner, claims)
                     loop = self._loop(runner, iterations, observers)
@@ -130,6 +133,12 @@ class Run:
         return loop
 
 
+def _build_schemas() -> None:
+    """They would be built on first use, but just after the start the checks are only waiting for the sandbox."""
+    for model in (Report, Manifest, Entry, Evidence, Row):
+        model.model_rebuild()
+
+
 def _require_room(output_dir: Path) -> None:
     """Or a round of trials would be paid for and lost."""
     try:
@@ -169,6 +178,6 @@ def _save_report(loop: Loop, index: int) -> Report:
     rows = [loop.rows[index, *slot] for slot in slots if (index, *slot) in loop.rows]
     header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
     report = build_report(header, rows, len(slots), loop.brake.stop.reason if loop.brake.stop else None)
-    write_atomically(iteration.folder / RESULT, report.to_json().encode())
+    write_atomically(iteration.folder / RESULT, report.json_pieces())
     write_atomically(iteration.folder / "benchmark.json", benchmark_json(report))
     return report

@@ -1,10 +1,11 @@
 """grading.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
 
+from collections.abc import Iterator
 from typing import Any
 
 from pydantic_core import to_json
 
-from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary, last_list
 from skilled.contract.scoring import credit
 
 _DELTAS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
@@ -28,7 +29,7 @@ def grading_json(row: Row) -> bytes:
     return to_json({"expectations": _expectations(row), "summary": _summary(row), **outcome, **identity}, indent=2)
 
 
-def benchmark_json(report: Report) -> bytes:
+def benchmark_json(report: Report) -> Iterator[str]:
     numbers = {case: number for number, case in enumerate(dict.fromkeys(r.case_id for r in report.case_results), 1)}
     summary = report.benchmark.run_summary if report.benchmark else RunSummary()
     deltas = {name: (summary.delta or {}).get(name) for name in _DELTAS}
@@ -49,8 +50,9 @@ def benchmark_json(report: Report) -> bytes:
     notes += [
         f"{row.case_id} ({row.configuration}) is missing: {row.error}" for row in report.case_results if row.is_missing
     ]
-    runs = [_run(row, numbers[row.case_id]) for row in report.case_results]
-    return to_json({"metadata": metadata, "runs": runs, "run_summary": run_summary, "notes": notes}, indent=2)
+    head = {"metadata": metadata, "run_summary": run_summary, "notes": notes}
+    yield to_json(head, indent=1).decode().removesuffix("\n}")
+    yield from last_list("runs", (to_json(_run(row, numbers[row.case_id])).decode() for row in report.case_results))
 
 
 def _run(row: Row, number: int) -> dict[str, Any]:

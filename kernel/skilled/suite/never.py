@@ -6,7 +6,9 @@ from contextlib import suppress
 
 STORE = "_store"
 ITERATION = re.compile(r"iteration-([0-9]+)")
-CREDENTIALS = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)|settings\.local\.json")
+CREDENTIALS = re.compile(
+    r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)|settings\.local\.json"
+)
 _NAMES = (".git", "evals.json", ".skilled", "__pycache__", ".DS_Store")
 _NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json")  # The signs of a virtual environment and of `skilled setup`.
 _OUTPUT_NAME = re.compile(r"report\.\w+|(result|grading)\.json|.*\.(jsonl|ndjson)")

@@ -1,3 +1,4 @@
+import gc
 from pathlib import Path
 
 import click
@@ -34,9 +35,12 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
     from skilled import api
     from skilled.run.results import load_renderers
 
+    gc.disable()
     renderer = load_renderers([name], colour=True)[name]
     old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
     comparison = api.compare(old, new)
+    # A cycle is left to the operating system at exit. Freeing large reports by hand takes a tenth of the time.
+    (held := list[object]()).extend([held, old, new, comparison])
     click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
     if not fail_on_regression:
         return 0

@@ -19,11 +19,14 @@ class RuleBased(Grader):
         failures = [_forbid(rule, work.workspace) for rule in self.failure]
         if all(check.passed for check in failures):
             return Findings([*failures, *(_require(rule, work.workspace) for rule in self.success)])
-        skipped = (Check(["success", rule.data], rule.text, False, NOT_EVALUATED, True) for rule in self.success)
+        skipped = (Check(["success", rule.identity], rule.text, False, NOT_EVALUATED, True) for rule in self.success)
         return Findings([*failures, *skipped])
 
     def rubric(self) -> object:
-        return {"success": [rule.data for rule in self.success], "failure": [rule.data for rule in self.failure]}
+        return {
+            "success": [rule.identity for rule in self.success],
+            "failure": [rule.identity for rule in self.failure],
+        }
 
     @property
     def is_empty(self) -> bool:
@@ -40,11 +43,11 @@ class RuleBased(Grader):
 
 def _require(rule: Rule, workspace: Workspace) -> Check:
     holds, evidence = rule.examine(workspace, usable_turns=("completed",))
-    return Check(["success", rule.data], rule.text, holds, evidence)
+    return Check(["success", rule.identity], rule.text, holds, evidence)
 
 
 def _forbid(rule: Rule, workspace: Workspace) -> Check:
     # What the agent did in a turn is not excused by that turn's having gone wrong.
     holds, evidence = rule.examine(workspace, usable_turns=("completed", "failed", "error"))
     outcome = "matched" if holds else "did not match"
-    return Check(["failure", rule.data], f"must not happen: {rule.text}", not holds, f"{outcome}: {evidence}")
+    return Check(["failure", rule.identity], f"must not happen: {rule.text}", not holds, f"{outcome}: {evidence}")

@@ -6,6 +6,7 @@ from typing import Self
 
 from pydantic import model_validator
 
+from skilled.contract.identity import digest
 from skilled.contract.workspace import Workspace
 from skilled.plugin.block import Block, Many, WorkspacePath, exactly_one
 from skilled_plugins.graders.rule_based.conditions import (
@@ -37,8 +38,8 @@ class Rule(Block):
         return exactly_one(self, *type(self).model_fields)
 
     @cached_property
-    def data(self) -> object:
-        return self.model_dump(mode="json", by_alias=True, exclude_defaults=True)
+    def identity(self) -> str:
+        return digest(self.model_dump(mode="json", by_alias=True, exclude_defaults=True))
 
     @property
     def turn(self) -> int:

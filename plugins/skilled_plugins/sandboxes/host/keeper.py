@@ -213,3 +213,4 @@ if __name__ == "__main__":
         serve(_inherited(int(sys.argv[2])), sys.argv[3])
     else:
         Keeper(_inherited(int(sys.argv[2]))).keep()
+    os._exit(0)  # skilled is waiting, and there is nothing to flush.
