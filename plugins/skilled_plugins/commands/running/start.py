@@ -66,8 +66,9 @@ def carry_out(plan: Plan, options: Options) -> int:
     terminal = load_renderers(["text"], colour=True)["text"]
     formats = options.formats or plan.suite.settings.report.formats or ["json"]
     outcome = run_suite(plan, replace(options, formats=formats), observers="installed")
+    reports = [report.model_copy(update={"warnings": []}) for report in outcome.results.reports]  # Said at the start.
     with suppress(OSError):  # A reader that has gone, as with `| head`, does not change how the run went.
-        click.echo(terminal.render(outcome.results).rstrip("\n"))
+        click.echo(terminal.render(replace(outcome.results, reports=reports)).rstrip("\n"))
         say("\nResults: " + "\n         ".join(map(shown, outcome.files or outcome.folders[-1:])))
     for error in outcome.render_errors:
         click.echo(f"error: {loggable(error)}", err=True)
