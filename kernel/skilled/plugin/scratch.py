@@ -11,10 +11,10 @@ PREFIX = "skilled-run-"
 
 
 class ScratchFolder:
-    def __init__(self) -> None:
-        _clear_abandoned(tempfile.gettempdir())
+    def __init__(self, parent: str | None = None) -> None:
+        _clear_abandoned(parent or tempfile.gettempdir())
         while True:
-            self.path = os.path.realpath(tempfile.mkdtemp(prefix=PREFIX))
+            self.path = os.path.realpath(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
             # Until it is locked, another run may take it for abandoned.
             with suppress(BlockingIOError, FileNotFoundError):
                 self._lock = _locked(self.path)

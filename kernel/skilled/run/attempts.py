@@ -9,8 +9,9 @@ from skilled.plugin.sandbox import Say
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.grading import standing_fault
+from skilled.run.journal import Stored
 from skilled.run.outcome import FAILED, INCOMPLETE, Brake
-from skilled.run.store import Iteration, Stored
+from skilled.run.store import Iteration
 from skilled.run.trial import Trial
 from skilled.suite.schema import RetryPolicy
 
@@ -41,7 +42,7 @@ class Attempts:
         checks, self._pauses = self.trial.case.checks, iter(self.policy.backoff_seconds)
         while True:
             if self.budget.max_cost:
-                self.iteration.note_call(self.trial.place)
+                self.iteration.journal.add_call(self.trial.place)
             evidence = self.runner.act(self.trial)
             if earlier and (failed := standing_fault(earlier, checks)):
                 evidence.attempts = [*earlier.attempts, _as_attempt(earlier, failed)]

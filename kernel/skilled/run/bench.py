@@ -1,14 +1,10 @@
 """Where a trial's two steps really happen: acting, then grading."""
 
 import os
-import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
-from contextlib import contextmanager, suppress
-from typing import TypeVar, cast
+from collections.abc import Iterator, Sequence
 
-from skilled.contract.evidence import Evidence, Fault, FaultError
+from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
@@ -16,35 +12,29 @@ from skilled.contract.workspace import Workspace, matching
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
-from skilled.plugin.grader import Grader, GraderError, Work
-from skilled.plugin.sandbox import Provider, Sandbox, Say
+from skilled.plugin.grader import Grader, Work
+from skilled.plugin.sandbox import Sandbox, Say
 from skilled.run import staging
 from skilled.run.conversation import Conversation
 from skilled.run.grading import Assessment, as_fault, shorten_evidence, what_happened
 from skilled.run.isolation import prove_isolation
+from skilled.run.sandboxes import INTERRUPTED, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.trial import Checked, Setup, Trial
-
-T = TypeVar("T")
-INTERRUPTED = Fault(cause="interrupted", message="the run was interrupted")
 
 
 class Bench:
     """The `Runner` that works on this machine. Nothing that it returns holds a credential."""
 
     def __init__(self, setup: Setup, say: Say = lambda message: None) -> None:
-        self._setup, self._say = setup, say
-        self._secrets = Secrets(setup)
-        self._provider: Provider | None = None
-        self._preparing = threading.Lock()
-        self._live: dict[int, Sandbox] = {}
-        self._cancelled: Future[None] = Future()
+        self._setup, self._secrets = setup, Secrets(setup)
+        self._sandboxes = Sandboxes(setup, lambda message: say(self._secrets.hide.message(message)))
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         setup = self._setup
         try:
             if hidden is not None:
-                prove_isolation(self._prepared(), setup.environment.type, hidden)
+                prove_isolation(self._sandboxes.provider(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
             applied, *_ = [self._check_engine(engine) for engine in setup.engines]
@@ -52,19 +42,19 @@ class Bench:
             raise SkilledError(self._secrets.hide.message(str(error))) from None
         passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
         passed |= {name: value for server in setup.mcp_servers for name, value in server.host_variables().items()}
-        return Checked(applied, self._prepared().identity, fingerprinted("variable", passed))
+        return Checked(applied, self._sandboxes.provider().identity, fingerprinted("variable", passed))
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
         try:
-            with self._sandbox() as sandbox:
+            with self._sandboxes.open() as sandbox:
                 start = staging.install(sandbox, trial.skills.files, trial.case.inputs)
                 evidence.prepared = start.prepared
                 self._converse(sandbox, trial, evidence)
                 sandbox.stop()
                 self._collect(sandbox, start, trial, evidence)
         except Exception as error:
-            evidence.fault = INTERRUPTED if self._cancelled.done() else as_fault(error)
+            evidence.fault = INTERRUPTED if self._sandboxes.cancelled else as_fault(error)
         self._secrets.refresh()
         return self._secrets.hide.evidence(evidence)
 
@@ -75,9 +65,9 @@ class Bench:
         def ask(judge: Grader) -> Findings:
             # A model is shown neither credentials nor whether the Skill was there.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            work = Work(case.id, workspace.evidence, workspace, self._copy, trial.skills.files)
+            work = Work(case.id, workspace.evidence, workspace, self._sandboxes.open_copy, trial.skills.files)
             is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
-            return self._until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
+            return self._sandboxes.until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
 
         row = Row(
             case_id=case.id,
@@ -93,61 +83,13 @@ class Bench:
         return shorten_evidence(self._secrets.hide.model(row))
 
     def cancel(self) -> None:
-        with suppress(InvalidStateError):
-            self._cancelled.set_result(None)
-        stoppers = [threading.Thread(target=_stop, args=[sandbox]) for sandbox in self._live.copy().values()]
-        for stopper in stoppers:
-            stopper.start()
-        for stopper in stoppers:
-            stopper.join()
+        self._sandboxes.cancel()
 
     def close(self) -> None:
-        if self._provider:
-            self._provider.close()
-
-    def _prepared(self) -> Provider:
-        """Not before it is needed: grading with rules alone needs no sandbox."""
-        with self._preparing:
-            if self._provider is None:
-                programs, hide = self._setup.programs(), self._secrets.hide.message
-                self._provider = self._setup.environment.prepare(programs, lambda message: self._say(hide(message)))
-            return self._provider
-
-    @contextmanager
-    def _sandbox(self) -> Iterator[Sandbox]:
-        provider = self._prepared()
-        sandbox = provider.open()
-        self._live[id(sandbox)] = sandbox
-        try:
-            self._unless_cancelled()
-            staging.set_up(sandbox, provider.pending_steps)
-            yield sandbox
-        finally:
-            del self._live[id(sandbox)]
-            try:
-                sandbox.close()
-            except Exception as error:  # The trial's work is done, and worth more than a tidy exit.
-                self._say(self._secrets.hide.message(f"could not remove a sandbox: {error}"))
-
-    @contextmanager
-    def _copy(self, workspace: Workspace) -> Iterator[Sandbox]:
-        with self._sandbox() as sandbox:
-            staging.restore(sandbox, workspace)
-            try:
-                yield sandbox
-            except GraderError as error:
-                if self._cancelled.done():
-                    raise GraderError(INTERRUPTED.message, INTERRUPTED.cause, error.usage) from None
-                raise
-            self._unless_cancelled()
-
-    def _unless_cancelled(self) -> None:
-        """A process that we killed must not be taken for one that failed."""
-        if self._cancelled.done():
-            raise FaultError(INTERRUPTED.cause, INTERRUPTED.message)
+        self._sandboxes.close()
 
     def _check_engine(self, engine: Engine) -> Applied:
-        with self._sandbox() as sandbox:
+        with self._sandboxes.open() as sandbox:
             return engine.check(sandbox)
 
     def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
@@ -170,23 +112,8 @@ class Bench:
         if engine.capabilities.in_sandbox and not simulator:
             conversation.hold()
         else:
-            self._until_cancelled(conversation.hold)
-        self._unless_cancelled()
-
-    def _until_cancelled(self, work: Callable[[], T]) -> T:
-        """Stopping the sandbox does not end a call over the network, so that waits in a thread of its own."""
-        done: Future[T] = Future()
-
-        def attempt() -> None:
-            try:
-                done.set_result(work())
-            except Exception as error:
-                done.set_exception(error)
-
-        threading.Thread(target=attempt, daemon=True).start()
-        wait({done, cast(Future[T], self._cancelled)}, return_when=FIRST_COMPLETED)
-        self._unless_cancelled()
-        return done.result()
+            self._sandboxes.until_cancelled(conversation.hold)
+        self._sandboxes.unless_cancelled()
 
     def _collect(self, sandbox: Sandbox, start: staging.Start, trial: Trial, evidence: Evidence) -> None:
         changes = staging.find_changes(sandbox, start, self._setup.engine.own_paths())
@@ -203,8 +130,3 @@ def _plain_files(workspace: Workspace, patterns: Sequence[str]) -> Iterator[tupl
     for path in matching(list(workspace.after), patterns):
         if (file := workspace.after[path]).regular:
             yield f"workspace/{path}", file
-
-
-def _stop(sandbox: Sandbox) -> None:
-    with suppress(Exception):  # Its own thread closes it, and reports what is wrong.
-        sandbox.stop()

@@ -12,9 +12,10 @@ from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.grading import as_fault
 from skilled.run.hooks import Observers
+from skilled.run.journal import Stored
 from skilled.run.outcome import FAILED, INCOMPLETE, INTERRUPTED, Brake
 from skilled.run.plan import Plan
-from skilled.run.store import Iteration, Stored
+from skilled.run.store import Iteration
 from skilled.run.trial import Key, Trial
 
 
@@ -38,7 +39,9 @@ class Loop:
             for index, each in enumerate(self.iterations)
             for place, stored in each.stored.items()
         }
-        self.budget.recall_lost(sum(each.lost_calls() for each in self.iterations) if self.budget.max_cost else 0)
+        self.budget.recall_lost(
+            sum(each.journal.lost_calls() for each in self.iterations) if self.budget.max_cost else 0
+        )
         for key, stored in self._earlier.items():
             self.rows.update({key: stored.row} if stored.row else {})
             self.budget.recall(key, stored.evidence, stored.row)

@@ -9,7 +9,8 @@ from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.run.executor import Runner
 from skilled.run.header import checked_header
-from skilled.run.store import Iteration, Slot, Stored
+from skilled.run.journal import Slot, Stored
+from skilled.run.store import Iteration
 from skilled.run.trial import Trial
 from skilled.suite.skill import Staging
 from skilled.suite.suite import Suite

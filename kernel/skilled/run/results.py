@@ -12,7 +12,8 @@ from skilled.plugin.documents import Document, shown
 from skilled.plugin.files import MAX_TREE_BYTES, MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, Results
 from skilled.run.header import build_report
-from skilled.run.store import Iteration, Slot, numbered_folders
+from skilled.run.journal import Slot
+from skilled.run.store import Iteration, numbered_folders
 
 MAX_REPORT_MIB = 32.0
 RESULT, VERDICT = "result.json", "verdict.json"

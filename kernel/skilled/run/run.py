@@ -12,23 +12,24 @@ from skilled.contract.report import Report, Row
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.documents import Document
-from skilled.plugin.files import write_all, write_atomically
-from skilled.plugin.renderer import Renderer
+from skilled.plugin.files import write_all
+from skilled.plugin.scratch import ScratchFolder
 from skilled.run.bench import Bench
 from skilled.run.budget import Budget
 from skilled.run.executor import Executor, Runner
-from skilled.run.header import build_report, now
+from skilled.run.finish import finish
+from skilled.run.header import now
 from skilled.run.hooks import Observers, RunInfo
 from skilled.run.isolation import require_isolation
+from skilled.run.journal import Entry
 from skilled.run.loop import Loop
 from skilled.run.options import Options
 from skilled.run.outcome import Outcome
 from skilled.run.plan import Plan
-from skilled.run.results import RESULT, VERDICT, load_renderers, render_into, stored_results
+from skilled.run.results import RESULT, VERDICT, load_renderers
 from skilled.run.resume import require_same, run_to_resume
 from skilled.run.secrets import Secrets
-from skilled.run.skill_creator import benchmark_json
-from skilled.run.store import Entry, Iteration, Manifest
+from skilled.run.store import Iteration, Manifest
 from skilled.run.trial import Setup
 from skilled.suite.layout import default_output_dir
 
@@ -58,38 +59,30 @@ class Run:
                 with closing(self._start_runner(observers)) as runner:
                     iterations = self._open_folders(runner, claims)
                     loop = self._loop(runner, iterations, observers)
-                outcome = self._report(loop)
+                outcome = finish(loop, self._renderers)
             return outcome
         finally:
             observers.tell("run_finished", outcome=outcome)
 
-    def _report(self, loop: Loop) -> Outcome:
-        try:
-            return _report(loop, self._renderers)
-        except OSError as error:
-            advice = "The finished trials are kept: put that right, then run again with --resume"
-            raise SkilledError(f"could not write the report in {self.output_dir}: {error.strerror}. {advice}") from None
-
     def _start_runner(self, observers: Observers) -> Runner:
         return self._executor.start(self._setup, observers.say) if self._executor else Bench(self._setup, observers.say)
 
-    def _paths_to_hide(self) -> list[str] | None:
-        if not self.plan.has_baseline:
-            return None
+    def _header(self, runner: Runner) -> Report:
         suite = self.plan.suite
+        if not self.plan.has_baseline:
+            return self.plan.header(runner, None)
         _require_room(self.output_dir)
-        # It stays, since another run may be looking for it. A folder would prove nothing: an image may have one too.
-        (planted := self.output_dir / ".canary").touch()
-        skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
-        return [str(suite.path), str(planted), *skill]
+        with closing(ScratchFolder(str(self.output_dir))) as planted:
+            skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
+            return self.plan.header(runner, [str(suite.path), planted.path, *skill])
 
     def _open_folders(self, runner: Runner, claims: ExitStack) -> list[Iteration]:
         plan, hide = self.plan, Secrets(self._setup).hide
         iterations = run_to_resume(self.output_dir) if self.options.resume else []
         for iteration in iterations:
-            iteration.claim()
-            claims.callback(iteration.release)
-        manifest = hide.model(self._manifest(plan.header(runner, self._paths_to_hide())))
+            iteration.journal.claim()
+            claims.callback(iteration.journal.release)
+        manifest = hide.model(self._manifest(self._header(runner)))
         if iterations:
             require_same(iterations[0], manifest)
             for iteration in iterations:
@@ -98,7 +91,7 @@ class Run:
         _require_room(self.output_dir)
         for index in range(len(iterations), plan.iterations):
             iterations.append(Iteration.create(self.output_dir, manifest.model_copy(update={"index": index})))
-            claims.callback(iterations[-1].release)
+            claims.callback(iterations[-1].journal.release)
         for iteration in iterations:
             iteration.save_skills(hide.tree(plan.skills.files))
             # They are about to be out of date, and a run that is killed could not replace them.
@@ -156,28 +149,3 @@ def _executor(options: Options) -> Executor | None:
         return None
     plugin = registry.load_class("executors", options.executor, Executor)
     return Document(Path("--executor-kwarg"), dict(options.executor_kwargs)).read(plugin)
-
-
-def _report(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
-    """Results are saved before any renderer runs. The last iteration's pages cover the whole run."""
-    folders = [iteration.folder for iteration in loop.iterations]
-    reports = [_save_report(loop, index) for index in range(len(folders))]
-    if verdict := loop.plan.verdict():
-        write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
-    results = stored_results(reports, folders, verdict)
-    errors = []
-    for folder, report in zip(folders[:-1], reports, strict=False):
-        errors += render_into(folder, stored_results([report], [folder]), renderers)[1]
-    files, last_errors = render_into(folders[-1], results, renderers)
-    return Outcome(results, folders, files, loop.brake.stop, list(dict.fromkeys([*errors, *last_errors])))
-
-
-def _save_report(loop: Loop, index: int) -> Report:
-    iteration = loop.iterations[index]
-    slots = iteration.manifest.reported
-    rows = [loop.rows[index, *slot] for slot in slots if (index, *slot) in loop.rows]
-    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
-    report = build_report(header, rows, len(slots), loop.brake.stop.reason if loop.brake.stop else None)
-    write_atomically(iteration.folder / RESULT, report.json_pieces())
-    write_atomically(iteration.folder / "benchmark.json", benchmark_json(report))
-    return report

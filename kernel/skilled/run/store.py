@@ -1,46 +1,33 @@
-"""A run on disk.
-
-A trial's files are written first, then one line of the journal, which is what makes them count. A line cut
-short by a crash or a full disk is ignored, so whatever was finished stays whole.
-"""
+"""A run on disk. A trial's files are written first, then the line of the journal that makes them count."""
 
 import errno
-import fcntl
 import itertools
 import json
 import os
 import shutil
-import threading
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
 
-from pydantic import Field, JsonValue, TypeAdapter, ValidationError
+from pydantic import Field, JsonValue, TypeAdapter
 
 from skilled.contract.evidence import Evidence, Message
 from skilled.contract.report import FORMAT_VERSION, Report, Row
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
-from skilled.plugin.documents import Document, dotted, explain, refuse
+from skilled.plugin.documents import Document
 from skilled.plugin.files import (
     MAX_TREE_BYTES,
     read_folder,
     read_tar,
-    write_all,
     write_atomically,
     write_folder,
     write_tar,
 )
+from skilled.run.journal import Journal, Slot, Stored
 from skilled.run.skill_creator import grading_json
 from skilled.suite.never import ITERATION, STORE
 from skilled.suite.overrides import Overrides
-
-Slot = tuple[str, str]
-"""A case id, and a trial's folder below the case's."""
-SYNC_AFTER_MS = 1000  # Work that took this long is worth a flush to the disk itself.
 
 
 class Manifest(Record):
@@ -61,21 +48,6 @@ class Manifest(Record):
     header: Report
 
 
-class Entry(Record):
-    """A line of the journal: a trial's evidence, less its transcript and files, or its row."""
-
-    case_id: str
-    slot: str
-    evidence: Evidence | None = None
-    row: Row | None = None
-
-
-@dataclass
-class Stored:
-    evidence: Evidence
-    row: Row | None = None
-
-
 @cache
 def _transcript() -> TypeAdapter[list[Message]]:
     return TypeAdapter(list[Message])
@@ -92,8 +64,7 @@ class Iteration:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._store = folder, folder / STORE
-        self._journal: int | None = None
-        self._appending = threading.Lock()
+        self.journal = Journal(self._store / "trials.jsonl")
 
     @classmethod
     def create(cls, output_dir: Path, manifest: Manifest) -> "Iteration":
@@ -107,7 +78,7 @@ class Iteration:
                 continue
         iteration = cls(folder)
         iteration._store.mkdir()
-        iteration.claim()
+        iteration.journal.claim()
         iteration.manifest = manifest
         write_atomically(iteration._store / "run.json", manifest.model_dump_json().encode())
         return iteration
@@ -127,39 +98,7 @@ class Iteration:
     @cached_property
     def stored(self) -> dict[Slot, Stored]:
         """The latest state of each trial, as of the first time that this is read."""
-        trials: dict[Slot, Stored] = {}
-        for entry in self._entries():
-            if entry.evidence:
-                trials[entry.case_id, entry.slot] = Stored(entry.evidence)
-            elif entry.row and (trial := trials.get((entry.case_id, entry.slot))):
-                trial.row = entry.row
-        return trials
-
-    def _entries(self) -> Iterator[Entry]:
-        with open(path := self._store / "trials.jsonl", "rb") as journal:
-            for number, line in enumerate(journal, 1):
-                try:
-                    if line.endswith(b"\n"):
-                        yield Entry.model_validate_json(line)
-                except ValidationError as invalid:
-                    error = invalid.errors()[0]
-                    raise refuse(path, f"is damaged: {dotted(error['loc'])} {explain(error)}", number) from None
-
-    def claim(self) -> None:
-        journal = os.open(self._store / "trials.jsonl", os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
-        try:
-            fcntl.flock(journal, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
-            os.close(journal)
-            raise SkilledError(f"another run is still writing to {self.folder}") from None
-        with open(journal, "rb", closefd=False) as lines:
-            os.ftruncate(journal, sum(len(line) for line in lines if line.endswith(b"\n")))
-        self._journal = journal
-
-    def release(self) -> None:
-        if self._journal is not None:
-            os.close(self._journal)
-            self._journal = None
+        return self.journal.read()
 
     def save_evidence(self, slot: Slot, evidence: Evidence) -> None:
         folder = self._path(slot)
@@ -178,37 +117,11 @@ class Iteration:
         if evidence.written or evidence.prepared:
             with open(f"{folder}/changes.tar", "wb") as archive:
                 write_tar(archive, Tree({**evidence.written.under("written"), **evidence.prepared.under("prepared")}))
-        line = Entry(case_id=slot[0], slot=slot[1], evidence=evidence)
-        self._append(
-            line.model_dump_json(exclude={"evidence": {"transcript"}}, exclude_defaults=True), evidence.duration_ms
-        )
-
-    def note_call(self, slot: Slot) -> None:
-        """A line with nothing else in it. If no evidence follows, a call was paid for and lost."""
-        self._append(Entry(case_id=slot[0], slot=slot[1]).model_dump_json(exclude_defaults=True), 0)
-
-    def lost_calls(self) -> int:
-        calls: Counter[Slot] = Counter()
-        for entry in self._entries():
-            slot = (entry.case_id, entry.slot)
-            calls[slot] = max(calls[slot] - 1, 0) if entry.evidence else calls[slot] + (not entry.row)
-        return calls.total()
+        self.journal.add_evidence(slot, evidence)
 
     def save_row(self, slot: Slot, row: Row) -> None:
         write_atomically(f"{self._path(slot)}/grading.json", grading_json(row))
-        self._append(Entry(case_id=slot[0], slot=slot[1], row=row).model_dump_json(), row.judge_duration_ms)
-
-    def _append(self, line: str, worth_ms: int) -> None:
-        assert self._journal is not None, "claim() comes first"
-        with self._appending:
-            size = os.lseek(self._journal, 0, os.SEEK_END)
-            try:
-                write_all(self._journal, f"{line}\n".encode())
-            except OSError:
-                os.ftruncate(self._journal, size)
-                raise
-        if worth_ms >= SYNC_AFTER_MS:
-            os.fsync(self._journal)
+        self.journal.add_row(slot, row)
 
     def evidence(self, slot: Slot) -> Evidence:
         """A trial's evidence in full, with its transcript and files."""

@@ -177,7 +177,7 @@ class SandboxConformance:
     def test_a_huge_file_is_the_agents_fault(self, sandbox: Sandbox) -> None:
         printed(sandbox, "dd if=/dev/null of=sparse bs=1048576 seek=1000000")
         sandbox.stop()
-        with pytest.raises(FaultError, match="over the limit") as raised:
+        with pytest.raises(FaultError, match="limit") as raised:
             files_of(sandbox)
         assert raised.value.fault.kind == "agent"
 

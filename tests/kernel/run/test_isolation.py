@@ -29,7 +29,13 @@ def test_claiming_isolation_is_not_enough(project):
     project.suite(project.python_agent("answer()"), sandbox="boastful")
     project.case("a")
     err = project.run("--baseline", expect=1).err
-    for seen in ("skilled-canary-", "evals/eval.yaml", "greeter-workspace/.canary", "SKILL.md", "workspace/canary-"):
+    for seen in (
+        "skilled-canary-",
+        "evals/eval.yaml",
+        "greeter-workspace/skilled-run-",
+        "SKILL.md",
+        "workspace/canary-",
+    ):
         assert seen in err
     assert project.calls() == []
 

@@ -11,8 +11,9 @@ from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Rep
 from skilled.run.attempts import needs_agent
 from skilled.run.executor import Runner
 from skilled.run.header import file_parts
+from skilled.run.journal import Stored
 from skilled.run.plan import EveryCase
-from skilled.run.store import Iteration, Stored
+from skilled.run.store import Iteration
 from skilled.run.trial import Trial
 from skilled.suite.case import Case
 from skilled.suite.skill import Staging

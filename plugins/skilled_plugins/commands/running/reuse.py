@@ -9,8 +9,9 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Row
+from skilled.run.journal import Stored
 from skilled.run.plan import EveryCase
-from skilled.run.store import Iteration, Stored, iterations_in
+from skilled.run.store import Iteration, iterations_in
 from skilled.run.trial import Trial
 from skilled.suite.suite import Suite
 

@@ -8,7 +8,8 @@ from pydantic.json_schema import GenerateJsonSchema
 from skilled.contract.compare import Comparison
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
 from skilled.contract.verdict import Verdict
-from skilled.run.store import Entry, Manifest
+from skilled.run.journal import Entry
+from skilled.run.store import Manifest
 from skilled.suite.schema import CaseFile, EvalFile
 from skilled_plugins.commands.schemas.authored import ForEditors
 

@@ -8,7 +8,7 @@ from contextlib import asynccontextmanager, suppress
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
 from skilled.plugin.sandbox import Say
-from skilled.run.bench import INTERRUPTED
+from skilled.run.sandboxes import INTERRUPTED
 from skilled_plugins.executors.dask.cluster import Cluster, Member
 from skilled_plugins.executors.dask.station import Lost
 from skilled_plugins.wording import count

@@ -139,8 +139,8 @@ def test_a_second_skill_cannot_take_its_name_from_outside(scene):
 
 
 def test_the_skill_above_the_workspace_is_not_read(scene):
-    (project := scene.skill()).write("../shared/grade.sh", "true")
-    project.suite(judge={"type": "script", "script_path": "../shared/grade.sh"})
+    (project := scene.skill()).write("../common/grade.sh", "true")
+    project.suite(judge={"type": "script", "script_path": "../common/grade.sh"})
     assert scene.server.call("validate", path=project.root.name)["valid"]
     (project.root / "SKILL.md").unlink()
     scene.refuses("validate", "above the workspace", path=project.root.name)

@@ -1,0 +1,103 @@
+"""A bench's sandboxes: prepared once, opened for each use, and all stopped by Ctrl-C."""
+
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
+from contextlib import contextmanager, suppress
+from typing import TypeVar, cast
+
+from skilled.contract.evidence import Fault, FaultError
+from skilled.contract.workspace import Workspace
+from skilled.plugin.grader import GraderError
+from skilled.plugin.sandbox import Provider, Sandbox, Say
+from skilled.run import staging
+from skilled.run.trial import Setup
+
+T = TypeVar("T")
+INTERRUPTED = Fault(cause="interrupted", message="the run was interrupted")
+
+
+class Sandboxes:
+    def __init__(self, setup: Setup, say: Say) -> None:
+        self._setup, self._say = setup, say
+        self._provider: Provider | None = None
+        self._preparing = threading.Lock()
+        self._live: dict[int, Sandbox] = {}
+        self._cancelled: Future[None] = Future()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled.done()
+
+    def cancel(self) -> None:
+        with suppress(InvalidStateError):
+            self._cancelled.set_result(None)
+        stoppers = [threading.Thread(target=_stop, args=[sandbox]) for sandbox in self._live.copy().values()]
+        for stopper in stoppers:
+            stopper.start()
+        for stopper in stoppers:
+            stopper.join()
+
+    def close(self) -> None:
+        if self._provider:
+            self._provider.close()
+
+    def provider(self) -> Provider:
+        """Not before it is needed: grading with rules alone needs no sandbox."""
+        with self._preparing:
+            if self._provider is None:
+                self._provider = self._setup.environment.prepare(self._setup.programs(), self._say)
+            return self._provider
+
+    @contextmanager
+    def open(self) -> Iterator[Sandbox]:
+        provider = self.provider()
+        sandbox = provider.open()
+        self._live[id(sandbox)] = sandbox
+        try:
+            self.unless_cancelled()
+            staging.set_up(sandbox, provider.pending_steps)
+            yield sandbox
+        finally:
+            del self._live[id(sandbox)]
+            try:
+                sandbox.close()
+            except Exception as error:  # The trial's work is done, and worth more than a tidy exit.
+                self._say(f"could not remove a sandbox: {error}")
+
+    @contextmanager
+    def open_copy(self, workspace: Workspace) -> Iterator[Sandbox]:
+        with self.open() as sandbox:
+            staging.restore(sandbox, workspace)
+            try:
+                yield sandbox
+            except GraderError as error:
+                if self.cancelled:
+                    raise GraderError(INTERRUPTED.message, INTERRUPTED.cause, error.usage) from None
+                raise
+            self.unless_cancelled()
+
+    def unless_cancelled(self) -> None:
+        """A process that we killed must not be taken for one that failed."""
+        if self.cancelled:
+            raise FaultError(INTERRUPTED.cause, INTERRUPTED.message)
+
+    def until_cancelled(self, work: Callable[[], T]) -> T:
+        """Stopping the sandbox does not end a call over the network, so that waits in a thread of its own."""
+        done: Future[T] = Future()
+
+        def attempt() -> None:
+            try:
+                done.set_result(work())
+            except Exception as error:
+                done.set_exception(error)
+
+        threading.Thread(target=attempt, daemon=True).start()
+        wait({done, cast(Future[T], self._cancelled)}, return_when=FIRST_COMPLETED)
+        self.unless_cancelled()
+        return done.result()
+
+
+def _stop(sandbox: Sandbox) -> None:
+    with suppress(Exception):  # Its own thread closes it, and reports what is wrong.
+        sandbox.stop()
