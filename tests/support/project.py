@@ -11,6 +11,8 @@ from pathlib import Path
 
 import yaml
 
+from skilled.plugin.sandbox import LIBRARY_PATHS
+
 SKILLED = str(Path(sys.executable).with_name("skilled"))
 REPOSITORY = Path(__file__).parents[2]
 SKILL_MD = "---\nname: greeter\ndescription: Greets people.\n---\nSay hello.\n"
@@ -55,6 +57,7 @@ class Project:
         self.write("SKILL.md", SKILL_MD)
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         self.env = {"PATH": path, "HOME": str(self.home), "TMPDIR": str(self.tmp), "LANG": "C.UTF-8"}
+        self.env |= {name: os.environ[name] for name in LIBRARY_PATHS if name in os.environ}
 
     def write(self, name, content, mode=None):
         path = self.root / name

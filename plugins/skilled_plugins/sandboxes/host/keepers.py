@@ -1,5 +1,6 @@
 """A run's keepers. One that is done with a trial serves the next."""
 
+import os
 import queue
 import socket
 import subprocess
@@ -8,13 +9,14 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from skilled.contract.evidence import FaultError
+from skilled.plugin.sandbox import LIBRARY_PATHS
 from skilled_plugins.sandboxes.host.channel import LOST, Channel
 
 KEEPER = (sys.executable, "-I", "-S", "-X", "utf8", str(Path(__file__).with_name("keeper.py")))
 
 
 def start_keeper(launcher: Sequence[str], mode: str, line: socket.socket, *arguments: str) -> subprocess.Popen[bytes]:
-    """It gets the line, a session of its own, so that Ctrl-C reaches skilled alone, and none of our variables."""
+    """It gets the line, a session of its own, so that Ctrl-C reaches skilled alone, and no credential."""
     with line:
         return subprocess.Popen(
             [*launcher, mode, str(line.fileno()), *arguments],
@@ -22,7 +24,7 @@ def start_keeper(launcher: Sequence[str], mode: str, line: socket.socket, *argum
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
-            env={},
+            env={name: os.environ[name] for name in LIBRARY_PATHS if name in os.environ},
             cwd="/",
             start_new_session=True,
         )
