@@ -143,7 +143,7 @@ class _Reader:
         self.warnings += (
             Problem(shown(path), None, "is not in cases.files, so it is not run") for path in finder.strays
         )
-        for pattern in self.overrides.include if ids else ():
+        for pattern in () if finder.problems else self.overrides.include:
             if not any(matches(case_id, pattern) for case_id in ids):
                 hint = did_you_mean(pattern, ids)[:300]
                 self.errors.append(Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}"))
