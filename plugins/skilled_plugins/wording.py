@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from skilled.contract.report import Assertion, Grading, Row
+from skilled.contract.text_checks import abridged
 from skilled.contract.verdict import CaseVerdict
 
 UNKNOWN = "unknown"
@@ -51,9 +52,7 @@ def one_line(text: str, limit: int = 200) -> str:
 
 def excerpt(text: str, limit: int) -> str:
     """The start and the end of a long text."""
-    text, half = text.replace("\r\n", "\n"), limit // 2
-    extra = len(text) - 2 * half
-    return text if extra <= 40 else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"
+    return abridged(text.replace("\r\n", "\n"), limit, slack=40)
 
 
 def before_and_now(old_passes: int, old_trials: int, new_passes: int, new_trials: int) -> str:
@@ -136,7 +135,7 @@ class Spending:
 
     def add(self, row: Row) -> None:
         if not row.reused_from:
-            self._call(row.input_tokens + row.output_tokens if row.usage_known else None, row.cost_usd)
+            self._call(row.known_tokens, row.cost_usd)
             self.cached_tokens += row.cache_read_tokens + row.cache_write_tokens
             self.partial |= row.usage_status == "partial"
         for usage in filter(None, (row.judge_usage, None if row.reused_from else row.simulator_usage)):

@@ -40,7 +40,7 @@ MEASURES: dict[str, Callable[[Row], float | None]] = {
     "time_seconds": lambda row: row.duration_ms / 1000,
     "input_tokens": lambda row: row.input_tokens if row.usage_known else None,
     "output_tokens": lambda row: row.output_tokens if row.usage_known else None,
-    "tokens": lambda row: row.input_tokens + row.output_tokens if row.usage_known else None,
+    "tokens": lambda row: row.known_tokens,
     "cost_usd": lambda row: row.cost_usd,
     "activation_rate": activated,
 }

@@ -1,8 +1,9 @@
 """What an agent did in a trial. Acting ends with it and grading starts from it."""
 
+from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import Field, InstanceOf, JsonValue
+from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 
 from skilled.contract.tree import Tree
@@ -60,6 +61,16 @@ class Message(Record):
     turn: Count = 1
     tool_call: ToolCall | None = None
     tool_result: ToolResult | None = None
+
+
+@cache
+def transcript_type() -> TypeAdapter[list[Message]]:
+    return TypeAdapter(list[Message])
+
+
+def transcript_json(transcript: list[Message]) -> bytes:
+    """As it is stored, and as grading scripts get it."""
+    return transcript_type().dump_json(transcript, exclude_none=True)
 
 
 class TurnResult(Record):

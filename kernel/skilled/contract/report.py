@@ -177,6 +177,10 @@ class Row(Record):
             return bool(self.input_tokens or self.output_tokens)
         return self.usage_status != "unavailable"
 
+    @property
+    def known_tokens(self) -> int | None:
+        return self.input_tokens + self.output_tokens if self.usage_known else None
+
 
 class Configuration(Record):
     role: str = "runner"

@@ -1,4 +1,4 @@
-"""Literal, case-sensitive checks on a text. Each returns what is wrong, or None."""
+"""Literal, case-sensitive checks on a text, each returning what is wrong or None, and ways to quote it."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -26,3 +26,10 @@ def holds(text: str, forbidden: Sequence[str]) -> str | None:
 
 def complaint(text: str, every: Sequence[str] = (), some: Sequence[str] = (), none: Sequence[str] = ()) -> str | None:
     return " and ".join(filter(None, (lacks(text, every), lacks_all(text, some), holds(text, none)))) or None
+
+
+def abridged(text: str, limit: int, slack: int) -> str:
+    """The start and the end of a text that is more than `slack` over the limit."""
+    half = limit // 2
+    extra = len(text) - 2 * half
+    return text if extra <= slack else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"

@@ -47,6 +47,11 @@ def _bytes(path: Path, limit: int) -> bytes:
         raise refuse(path, str(error)) from None
 
 
+def parse_strict_json(source: bytes) -> Any:
+    """Raises ValueError, also for a repeated key and for NaN."""
+    return jiter.from_json(source, catch_duplicate_keys=True, allow_inf_nan=False)
+
+
 def dotted(place: Place) -> str:
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
 
@@ -84,7 +89,7 @@ class Document:
     def from_json(cls, path: Path, limit: int) -> "Document":
         source = _bytes(path, limit).removeprefix(codecs.BOM_UTF8)
         try:
-            return cls(path, jiter.from_json(source, catch_duplicate_keys=True, allow_inf_nan=False))
+            return cls(path, parse_strict_json(source))
         except ValueError as error:
             is_utf16 = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
             reason = "it is UTF-16; save it as UTF-8" if is_utf16 else error if source.strip() else "it is empty"

@@ -9,6 +9,7 @@ from typing import Any
 from skilled.contract.evidence import Evidence, Fault, FaultError
 from skilled.contract.report import Grading, JudgeResult, Row
 from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, score, score_panel
+from skilled.contract.text_checks import abridged
 from skilled.contract.usage import Usage, total
 from skilled.contract.workspace import Workspace
 from skilled.errors import SkilledError
@@ -153,15 +154,17 @@ class Assessment:
 def what_happened(evidence: Evidence) -> dict[str, Any]:
     """The part of a row that says what the agent did and what that took."""
     usage = total([*(attempt.usage for attempt in evidence.attempts), evidence.usage]) or Usage()
-    copied = ("duration_ms", "turns", "simulator_usage", "observed_model", "observed_version", "skill_activation")
-    copied_too = ("attempts", "denied_tools", "warnings", "sample_id", "reused_from")
+    copied = (
+        *("duration_ms", "turns", "simulator_usage", "observed_model", "observed_version", "skill_activation"),
+        *("attempts", "denied_tools", "warnings", "sample_id", "reused_from"),
+    )
     counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
     return {
         "response": evidence.final_message,
         "turn_results": evidence.turn_results if len(evidence.turn_results) > 1 else [],
         "usage_status": usage.status,
         **{name: getattr(usage, name) for name in counts},
-        **{name: getattr(evidence, name) for name in (*copied, *copied_too)},
+        **{name: getattr(evidence, name) for name in copied},
     }
 
 
@@ -176,5 +179,4 @@ def shorten_evidence(row: Row) -> Row:
 
 
 def _shortened(text: str) -> str:
-    extra, half = len(text) - MAX_EVIDENCE_CHARACTERS, MAX_EVIDENCE_CHARACTERS // 2
-    return text if extra <= 100 else f"{text[:half]}\n[{extra:,} characters left out]\n{text[-half:]}"
+    return abridged(text, MAX_EVIDENCE_CHARACTERS, slack=100)

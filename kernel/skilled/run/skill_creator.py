@@ -63,7 +63,7 @@ def _run(row: Row, number: int) -> dict[str, Any]:
         "failed": counts.failed,
         "total": counts.total,
         "time_seconds": row.duration_ms / 1000,
-        "tokens": row.input_tokens + row.output_tokens if row.usage_known else None,
+        "tokens": row.known_tokens,
         "errors": int(row.status == "ERROR"),
     }
     return {

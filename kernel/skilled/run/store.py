@@ -5,12 +5,12 @@ import itertools
 import json
 import os
 import shutil
-from functools import cache, cached_property
+from functools import cached_property
 from pathlib import Path
 
-from pydantic import Field, JsonValue, TypeAdapter
+from pydantic import Field, JsonValue
 
-from skilled.contract.evidence import Evidence, Message
+from skilled.contract.evidence import Evidence, Message, transcript_json, transcript_type
 from skilled.contract.report import FORMAT_VERSION, Report, Row
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Record
@@ -48,15 +48,10 @@ class Manifest(Record):
     header: Report
 
 
-@cache
-def _transcript() -> TypeAdapter[list[Message]]:
-    return TypeAdapter(list[Message])
-
-
 def _read_transcript(path: Path) -> list[Message]:
     # pydantic's own parser stops at a lesser depth than it will write.
     with open(path, encoding="utf-8") as file:
-        return _transcript().validate_python(json.load(file))
+        return transcript_type().validate_python(json.load(file))
 
 
 class Iteration:
@@ -105,9 +100,7 @@ class Iteration:
         _fresh_folders(os.fspath(self.folder), [slot[0], *slot[1].split("/")])
         os.mkdir(f"{folder}/outputs")
         write_atomically(f"{folder}/outputs/response.md", evidence.final_message.encode())
-        write_atomically(
-            f"{folder}/outputs/transcript.json", _transcript().dump_json(evidence.transcript, exclude_none=True)
-        )
+        write_atomically(f"{folder}/outputs/transcript.json", transcript_json(evidence.transcript))
         try:
             write_folder(f"{folder}/outputs", evidence.artifacts)
         except OSError as error:  # The agent chose the names, and these are only copies.

@@ -33,7 +33,9 @@ def unloadable(skill: Skill, settings: EvalFile) -> str | None:
     return None
 
 
-def suite_warnings(settings: EvalFile, skill: Skill | None) -> Iterator[Finding]:
+def suite_warnings(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill]) -> Iterator[Finding]:
+    if settings.benchmark.enabled and (kept := [other.name for other in skills if other is not skill]):
+        yield ("skills",), f"the baseline keeps {', '.join(kept)}"
     for name in (name for name, value in settings.environment.env.items() if "${" in value):
         yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
     left_out = skill and ".env" not in skill.files and (skill.folder / ".env").exists()

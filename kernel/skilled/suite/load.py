@@ -87,7 +87,9 @@ class _Reader:
             staging = stage(skills, settings.engine) if settings else staging
         skill = self._under_test(skills)
         if settings:
-            self._hear(self.document, fit.suite_errors(settings, skill, skills), fit.suite_warnings(settings, skill))
+            self._hear(
+                self.document, fit.suite_errors(settings, skill, skills), fit.suite_warnings(settings, skill, skills)
+            )
         cases = [self._case(*case, settings, skill, staging) for case in written]
         if self.errors or not settings:
             raise InvalidInput(self.errors)
@@ -157,9 +159,6 @@ class _Reader:
                 skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
                 if flaw := fit.unloadable(skills[-1], settings):
                     self.warnings.append(self.document.problem(["skills"], f"{skills[-1].folder} {flaw}"))
-        if settings.benchmark.enabled and len(skills) > 1:
-            kept = ", ".join(other.name for other in skills if other is not self._under_test(skills))
-            self.warnings.append(self.document.problem(["skills"], f"the baseline keeps {kept}"))
         return skills
 
     def _case(

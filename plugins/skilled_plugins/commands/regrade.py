@@ -17,6 +17,7 @@ def regrade(iteration_dir: Path, suite: Path | None, formats: tuple[str, ...], v
     The suite's current gates and judges are applied, and the result is a new iteration beside the old one.
     """
     from skilled.api import Options, SkilledError
+    from skilled.contract.report import WITHOUT_SKILL
     from skilled.run.store import Iteration
     from skilled_plugins.commands.running.regrade import Regrade
     from skilled_plugins.commands.running.request import stored_suite_file
@@ -27,7 +28,7 @@ def regrade(iteration_dir: Path, suite: Path | None, formats: tuple[str, ...], v
     if not source.is_stored:
         raise SkilledError(f"{iteration_dir} is not an iteration-N folder that skilled wrote")
     manifest, output_dir = source.manifest, source.folder.parent
-    had_baseline = any(slot == "without_skill" for _, slot in manifest.reported)
+    had_baseline = any(slot == WITHOUT_SKILL for _, slot in manifest.reported)
     overrides = manifest.overrides.model_copy(update={"baseline": had_baseline})
     current = open_suite(suite or stored_suite_file(source), overrides, [output_dir])
     warn(current.warnings)

@@ -3,10 +3,9 @@
 import codecs
 from typing import TypeVar
 
-import jiter
 from pydantic import BaseModel, ValidationError
 
-from skilled.plugin.documents import dotted
+from skilled.plugin.documents import dotted, parse_strict_json
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -14,7 +13,7 @@ M = TypeVar("M", bound=BaseModel)
 def read_json(model: type[M], data: bytes) -> M:
     """Raises ValueError with a reason that quotes no value, since a cut of one could hold half a credential."""
     try:
-        value = jiter.from_json(data.removeprefix(codecs.BOM_UTF8), catch_duplicate_keys=True, allow_inf_nan=False)
+        value = parse_strict_json(data.removeprefix(codecs.BOM_UTF8))
     except ValueError as error:
         raise ValueError(f"it is not valid JSON: {error}") from None
     try:

@@ -48,9 +48,12 @@ class EventLog:
             return
         finished = self._enter(trial.iteration)
         finished[trial.configuration, row.status] += 1
-        tokens = row.input_tokens + row.output_tokens if row.usage_known else None
         self._write(
-            "case_completed", **_identity(trial), **row.model_dump(include=ROW_FIELDS), tokens=tokens, resumed=resumed
+            "case_completed",
+            **_identity(trial),
+            **row.model_dump(include=ROW_FIELDS),
+            tokens=row.known_tokens,
+            resumed=resumed,
         )
         if finished.total() == self._planned:
             self._leave(trial.iteration)

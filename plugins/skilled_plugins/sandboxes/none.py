@@ -11,6 +11,7 @@ from skilled.plugin.scratch import ScratchFolder
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.keepers import Keepers
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
+from skilled_plugins.sandboxes.host.settings import refuse_container_settings
 
 
 class NoSandbox(Environment):
@@ -18,8 +19,7 @@ class NoSandbox(Environment):
 
     @model_validator(mode="after")
     def _nothing_for_containers(self) -> Self:
-        if given := [key for key in ("image", "entrypoint", "sandbox_timeout_seconds") if getattr(self, key)]:
-            raise ValueError(f"'{given[0]}' needs a container; the sandbox 'none' runs on this machine")
+        refuse_container_settings(self, "the sandbox 'none' runs on this machine")
         return self
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:

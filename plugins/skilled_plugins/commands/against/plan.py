@@ -16,7 +16,7 @@ from skilled.run.executor import Runner
 from skilled.run.header import file_parts
 from skilled.run.plan import Plan
 from skilled.run.store import Iteration
-from skilled.run.trial import Trial
+from skilled.run.trial import Key, Trial
 from skilled.suite.never import STORE
 from skilled.suite.suite import Suite
 from skilled_plugins.commands.against import words
@@ -40,7 +40,7 @@ class Against(Plan):
             self._stagings = {"old": suite.staged(self._old), "new": self.skills}
         except ValueError as error:
             raise SkilledError(f"--against: {error}") from None
-        self._slots: dict[tuple[int, str, str], Slot] = {}
+        self._slots: dict[Key, Slot] = {}
         self._rows: dict[Slot, Row] = {}
 
     def choices(self) -> dict[str, JsonValue]:

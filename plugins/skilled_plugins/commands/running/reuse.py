@@ -12,7 +12,7 @@ from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Row
 from skilled.run.journal import Stored
 from skilled.run.plan import EveryCase
 from skilled.run.store import Iteration, iterations_in
-from skilled.run.trial import Trial
+from skilled.run.trial import Key, Trial
 from skilled.suite.suite import Suite
 
 DAY_SECONDS = 24 * 3600
@@ -30,7 +30,7 @@ class ReuseBaseline(EveryCase):
         super().__init__(suite, iterations)
         self._output_dir, self._days = output_dir, days
         self._samples: dict[str, deque[Sample]] = {}
-        self._taken: dict[tuple[int, str, str], Iteration] = {}
+        self._taken: dict[Key, Iteration] = {}
         self._begun: set[tuple[int, str]] = set()
         self._held: dict[tuple[int, str], Trial] = {}
         self._partners: dict[tuple[int, str], Row] = {}

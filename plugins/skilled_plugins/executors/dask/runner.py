@@ -17,7 +17,7 @@ from skilled.errors import SkilledError
 from skilled.plugin.sandbox import Say
 from skilled.run.bench import Bench
 from skilled.run.grading import standing_fault
-from skilled.run.trial import Checked, Setup, Trial
+from skilled.run.trial import Checked, Key, Setup, Trial
 from skilled_plugins.executors.dask.admission import Admission
 from skilled_plugins.executors.dask.cluster import Cluster, NotStarted
 from skilled_plugins.executors.dask.parcel import Packer, Parcel
@@ -41,7 +41,7 @@ class DaskRunner:
         self._cluster, self._setup, self._say = cluster, setup, say
         self._pool, self._packer = Pool(cluster, say, wait_seconds), Packer()
         self._here = Bench(setup)
-        self._graded: dict[tuple[int, str, str], Row | None] = {}
+        self._graded: dict[Key, Row | None] = {}
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         _quieten_dask()

@@ -2,9 +2,9 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import PlainSerializer, PlainValidator, TypeAdapter
+from pydantic import PlainSerializer, PlainValidator
 
-from skilled.contract.evidence import Evidence, Message
+from skilled.contract.evidence import Evidence, transcript_json
 from skilled.contract.scoring import Check, Findings
 from skilled.contract.tree import File, Tree
 from skilled.plugin.block import Seconds
@@ -18,7 +18,6 @@ from skilled_plugins.graders.script.source import ScriptSource, read_script
 MAX_VARIABLE_BYTES = 127 * 1024  # Linux refuses to start a program with a variable of 128 KiB.
 _KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is short of memory, say.
 _FOLDER = ".grading"
-_TRANSCRIPT = TypeAdapter(list[Message], config={"defer_build": True})
 
 
 class Script(Grader):
@@ -70,7 +69,7 @@ class Script(Grader):
         source, folder = self.script_path, f"{sandbox.home}/{_FOLDER}"
         files = Tree({**source.helpers, source.name: File(source.data, "executable")}).under("script")
         files["response.txt"] = File(evidence.final_message.encode())
-        files["transcript.json"] = File(_TRANSCRIPT.dump_json(evidence.transcript, exclude_none=True))
+        files["transcript.json"] = File(transcript_json(evidence.transcript))
         sandbox.put(sandbox.home, files.under(_FOLDER))
         paths = {
             "EVAL_FINAL_MESSAGE_PATH": f"{folder}/response.txt",

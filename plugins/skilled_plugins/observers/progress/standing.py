@@ -5,7 +5,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Row
-from skilled.run.trial import Trial
+from skilled.run.trial import Key, Trial
 from skilled_plugins.wording import Spending
 
 SLOTS = {WITH_SKILL: "", WITHOUT_SKILL: "without the Skill"}
@@ -18,7 +18,7 @@ class Standing:
     iterations: int = 1
     outcomes: Counter[str] = field(default_factory=Counter)
     spending: Spending = field(default_factory=Spending)
-    running: dict[tuple[int, str, str], tuple[str, float]] = field(default_factory=dict)
+    running: dict[Key, tuple[str, float]] = field(default_factory=dict)
     """The name and the start of each trial under way."""
     began: float = field(default_factory=time.monotonic)
     _timed: int = 0

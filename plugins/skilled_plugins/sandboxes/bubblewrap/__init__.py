@@ -8,6 +8,7 @@ from pydantic import AfterValidator, Field, model_validator
 
 from skilled.plugin.block import Block, Many, Text
 from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled_plugins.sandboxes.host.settings import refuse_container_settings
 from skilled_plugins.sandboxes.images import workspace_in_image
 
 
@@ -34,8 +35,7 @@ class Bubblewrap(Environment):
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
-        if given := [key for key in ("image", "entrypoint", "sandbox_timeout_seconds") if getattr(self, key)]:
-            raise ValueError(f"'{given[0]}' needs a container; the sandbox 'bubblewrap' runs this machine's programs")
+        refuse_container_settings(self, "the sandbox 'bubblewrap' runs this machine's programs")
         workspace_in_image(self)
         return self
 

@@ -1,0 +1,8 @@
+"""What a sandbox on this machine cannot honour."""
+
+from skilled.plugin.sandbox import Environment
+
+
+def refuse_container_settings(environment: Environment, because: str) -> None:
+    if given := [key for key in ("image", "entrypoint", "sandbox_timeout_seconds") if getattr(environment, key)]:
+        raise ValueError(f"'{given[0]}' needs a container; {because}")
