@@ -104,11 +104,11 @@ class Conversation:
         finally:
             evidence.duration_ms += round((time.monotonic() - started) * 1000)
         evidence.usage = total([spent, reply.usage])
-        _add(evidence, reply, number)
+        _add(evidence, reply, number, is_first=spent is None)
         return reply
 
 
-def _add(evidence: Evidence, reply: Reply, number: int) -> None:
+def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:
     messages = reply.transcript or [Message(role="assistant", content=reply.final_message)]
     evidence.transcript += [
         each if each.turn == number else each.model_copy(update={"turn": number}) for each in messages
@@ -117,7 +117,7 @@ def _add(evidence: Evidence, reply: Reply, number: int) -> None:
     evidence.fault = reply.fault
     evidence.observed_model = reply.model or evidence.observed_model
     evidence.observed_version = reply.version or evidence.observed_version
-    earlier = evidence.skill_activation if evidence.turns else "not_used"
+    earlier = "not_used" if is_first else evidence.skill_activation
     evidence.skill_activation = max(earlier, reply.activation, key=_SURENESS.index)
     evidence.turns += reply.turns
     evidence.denied_tools += reply.denied_tools

@@ -257,3 +257,11 @@ def test_a_slow_service_times_out_and_does_not_hold_up_ctrl_c(project, service):
     process.terminate()
     finish(process, expect=130)
     assert project.rows()["a"]["error_kind"] == "infrastructure"
+
+
+def test_an_activation_is_kept_when_the_agent_counts_no_turns(project):
+    agent = "answer('hi', turns=0, session_id='s', skills_used=['greeter'] if prompt == 'one' else [])"
+    project.suite(project.python_agent(agent, conversation_mode="stateful"))
+    project.case("a", input={"turns": [{"content": "one"}, {"content": "two"}]})
+    project.run(expect=0)
+    assert project.rows()["a"]["skill_activation"] == "loaded"
