@@ -7,7 +7,7 @@ from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 
 from skilled.contract.tree import Tree
-from skilled.contract.usage import Count, Record, Usage
+from skilled.contract.usage import Amount, Count, Record, Usage
 from skilled.errors import SkilledError
 
 ErrorKind = Literal["agent", "infrastructure", "grader"]
@@ -26,6 +26,8 @@ class Fault(Record):
 
     cause: Cause
     message: str
+    retry_after_seconds: Amount | None = None
+    """For an outage: how long the provider asked to be left alone."""
 
     @property
     def kind(self) -> ErrorKind:
@@ -35,9 +37,10 @@ class Fault(Record):
 class FaultError(SkilledError):
     """Raised by a plugin to end a trial with a given cause."""
 
-    def __init__(self, cause: Cause, message: str) -> None:
+    def __init__(self, cause: Cause, message: str, retry_after_seconds: float | None = None) -> None:
         super().__init__(cause, message)
-        self.fault = Fault(cause=cause, message=message.encode(errors="replace").decode())
+        message = message.encode(errors="replace").decode()
+        self.fault = Fault(cause=cause, message=message, retry_after_seconds=retry_after_seconds)
 
     def __str__(self) -> str:
         return self.fault.message
@@ -113,6 +116,7 @@ class Evidence(Record):
     usage: Usage | None = None
     simulator_usage: Usage | None = None
     observed_model: str | None = None
+    models_used: list[str] = Field(default_factory=list)
     observed_version: str | None = None
     skill_activation: Activation = "unknown"
     denied_tools: list[str] = Field(default_factory=list)

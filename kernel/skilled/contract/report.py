@@ -147,6 +147,8 @@ class Row(Record):
     """None when no judge called a model."""
     simulator_usage: Usage | None = None
     observed_model: str | None = None
+    models_used: list[str] = Field(default_factory=list)
+    """Every model that did any of the agent's work, in forks and subagents too."""
     observed_version: str | None = None
     skill_activation: OrBlank[Activation] = None
     should_trigger: bool | None = None
@@ -189,6 +191,7 @@ class Configuration(Record):
     provider: str | None = None
     model: str | None = None
     version: str | None = None
+    effort: str | None = None
 
 
 class Spread(Record):
@@ -251,6 +254,8 @@ class Report(Record):
     requested_configuration: Configuration | None = None
     applied_configuration: Configuration | None = None
     observed_configuration: Configuration | None = None
+    judge_configurations: list[Configuration] = Field(default_factory=list)
+    """The engine and model of each different agent judge."""
     total_tokens: Count = 0
     judge_tokens: Count = 0
     overall_tokens: Count = 0

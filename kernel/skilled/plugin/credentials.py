@@ -24,6 +24,8 @@ class Model(Block):
     provider: str | None = None
     name: str | None = None
     base_url: str | None = None
+    effort: str | None = None
+    """How hard the model reasons, in the engine's own words."""
 
 
 @dataclass(frozen=True)

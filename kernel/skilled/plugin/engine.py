@@ -52,6 +52,8 @@ class Task:
     """A trigger test: end the agent, with no fault, once the Skill is known to have loaded."""
     output_schema: Mapping[str, JsonValue] | None = None
     """Set for a judge, which only reads. Its final message should be JSON of this shape."""
+    hidden_paths: Sequence[str] = ()
+    """Files and folders on the host that hold answers: the suite's own, and the outputs."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +77,8 @@ class Reply:
     warnings: Sequence[str] = ()
     artifacts: Tree = field(default_factory=Tree)
     fault: Fault | None = None
+    models_used: Sequence[str] = ()
+    """Every model that did any of the work, in forks and subagents too."""
 
 
 @dataclass(frozen=True)
@@ -87,6 +91,7 @@ class Applied:
     version: str | None = None
     details: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()
+    effort: str | None = None
 
 
 class Session(Protocol):

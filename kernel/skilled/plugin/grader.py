@@ -31,6 +31,8 @@ class Work:
     open_copy: OpenCopy
     installed: Tree = field(default_factory=Tree)
     """The Skills' files as the agent had them, so that a blind grader knows what to leave out."""
+    skill: Tree = field(default_factory=Tree)
+    """The files of the Skill under test, relative to its own folder. A baseline trial has them too."""
 
 
 class GraderError(FaultError):

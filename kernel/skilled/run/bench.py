@@ -106,6 +106,7 @@ class Bench:
             multi_turn=case.is_multi_turn,
             earlier_messages=[turn.text for turn in batched],
             stop_on_activation=case.checks.should_trigger is not None,
+            hidden_paths=self._setup.hidden_paths if sandbox.on_host else (),
         )
         conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
         conversation.pass_over(batched)

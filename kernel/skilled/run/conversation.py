@@ -116,6 +116,7 @@ def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:
     evidence.final_message, evidence.exit_code, evidence.stderr = reply.final_message, reply.exit_code, reply.stderr
     evidence.fault = reply.fault
     evidence.observed_model = reply.model or evidence.observed_model
+    evidence.models_used = list(dict.fromkeys(filter(None, [*evidence.models_used, reply.model, *reply.models_used])))
     evidence.observed_version = reply.version or evidence.observed_version
     earlier = "not_used" if is_first else evidence.skill_activation
     evidence.skill_activation = max(earlier, reply.activation, key=_SURENESS.index)

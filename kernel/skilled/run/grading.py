@@ -156,7 +156,7 @@ def what_happened(evidence: Evidence) -> dict[str, Any]:
     usage = total([*(attempt.usage for attempt in evidence.attempts), evidence.usage]) or Usage()
     copied = (
         *("duration_ms", "turns", "simulator_usage", "observed_model", "observed_version", "skill_activation"),
-        *("attempts", "denied_tools", "warnings", "sample_id", "reused_from"),
+        *("attempts", "denied_tools", "warnings", "sample_id", "reused_from", "models_used"),
     )
     counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
     return {

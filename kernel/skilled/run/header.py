@@ -39,7 +39,11 @@ def checked_header(suite: Suite, checked: Checked) -> Report:
         engine_name=engine.name,
         model_name=f"{provider}/{name}" if provider else name,
         requested_configuration=Configuration(
-            engine=engine.name, provider=engine.model.provider, model=engine.model.name, version=engine.version
+            engine=engine.name,
+            provider=engine.model.provider,
+            model=engine.model.name,
+            version=engine.version,
+            effort=engine.model.effort,
         ),
         applied_configuration=Configuration(
             engine=engine.name,
@@ -47,6 +51,7 @@ def checked_header(suite: Suite, checked: Checked) -> Report:
             provider=applied.provider,
             model=applied.model,
             version=applied.version,
+            effort=applied.effort,
         ),
         warnings=list(applied.warnings),
         fingerprints=fingerprints(suite, checked),
@@ -75,7 +80,7 @@ def fingerprints(suite: Suite, checked: Checked) -> Fingerprints:
         skill=file_parts(skill.files) | target if skill else {},
         other_skills={other.name: digest([other.files.digest, other.entry.target]) for other in suite.other_skills},
         environment=_setting_parts(settings.environment, built=checked.environment_identity, **checked.variables),
-        engine=_setting_parts(settings.engine, user_simulator=simulator, **found),
+        engine=_setting_parts(settings.engine, user_simulator=simulator, effort=applied.effort, **found),
         cases={case.id: case.fingerprint for case in suite.cases},
         checks={case.id: case.checks.fingerprint for case in suite.cases},
     )

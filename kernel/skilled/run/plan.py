@@ -87,7 +87,8 @@ class EveryCase(Plan):
             for position, case in enumerate(self.suite.cases):
                 # They take turns to go first, so that neither always meets a cold prompt cache.
                 for slot in self._slots[case.id][:: -1 if (iteration + position) % 2 else 1]:
-                    yield Trial(case, self._stagings[slot], slot, iteration)
+                    withheld = self.skills if slot == WITHOUT_SKILL else None
+                    yield Trial(case, self._stagings[slot], slot, iteration, withheld)
 
     def next(self) -> Trial | None:
         return next(self._waiting, None)

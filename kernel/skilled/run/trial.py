@@ -25,6 +25,8 @@ class Trial:
     """Its folder below the case's: the configuration, unless a plan needs more than two."""
     iteration: int = 0
     """Counted from 0 within the run."""
+    withheld: Staging | None = None
+    """For a baseline trial: the Skills that its partner has. Graders may use them; the agent never gets them."""
 
     @property
     def key(self) -> Key:
@@ -50,6 +52,8 @@ class Setup:
     judge_engines: tuple[Engine, ...] = ()
     mcp_servers: tuple[McpServer, ...] = ()
     keep_workspace: bool = False
+    hidden_paths: tuple[str, ...] = ()
+    """Files and folders on the host that hold answers."""
 
     @property
     def engines(self) -> tuple[Engine, ...]:

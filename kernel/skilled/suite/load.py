@@ -103,6 +103,7 @@ class _Reader:
             other_skills=tuple(other for other in skills if other is not skill),
             cases=tuple(filter(None, cases)),
             warnings=tuple(self.warnings),
+            own_paths=tuple(self.sources.owned),
         )
 
     def _under_test(self, skills: Sequence[Skill]) -> Skill | None:

@@ -15,6 +15,7 @@ class Overrides(Record):
     engine: str | None = None
     model: str | None = None
     provider: str | None = None
+    effort: str | None = None
     engine_kwargs: dict[str, str] = Field(default_factory=dict)
     sandbox: str | None = None
     image: str | None = None
@@ -46,6 +47,7 @@ class Overrides(Record):
             ("engine", "name"): self.engine,
             ("engine", "model", "name"): self.model,
             ("engine", "model", "provider"): self.provider,
+            ("engine", "model", "effort"): self.effort,
             ("environment", "type"): self.sandbox,
             ("environment", "image"): self.image,
             ("cases", "parallelism"): self.parallelism,

@@ -24,6 +24,8 @@ class Suite:
     other_skills: tuple[Skill, ...]
     cases: tuple[Case, ...]
     warnings: tuple[Problem, ...]
+    own_paths: tuple[Path, ...] = ()
+    """The suite's files and folders, and the outputs. They hold answers, so no agent should read them."""
 
     def staged(self, skill: Skill | None) -> Staging:
         """The workspace's Skills with one version of the Skill under test, or with none."""

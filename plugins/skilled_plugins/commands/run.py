@@ -29,6 +29,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--engine", metavar="NAME", shell_complete=installed("engines"), help="The agent to run.")
 @click.option("--model", metavar="NAME", help="The agent's model.")
 @click.option("--provider", metavar="NAME", help="The model's provider.")
+@click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
 @click.option(
     "--engine-kwarg", "engine_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="An engine setting."
 )

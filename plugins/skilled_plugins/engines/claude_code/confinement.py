@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +45,7 @@ def exports(sandbox: Sandbox) -> list[str]:
     return [f"export {name}={shlex.quote(value)}" for name, value in private.items()]
 
 
-def settings(sandbox: Sandbox) -> dict[str, Any]:
+def settings(sandbox: Sandbox, hidden_paths: Sequence[str]) -> dict[str, Any]:
     guard = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("write_guard.py")), sandbox.workspace])
     hook = {"type": "command", "command": f"{guard} || exit 2"}
     return {

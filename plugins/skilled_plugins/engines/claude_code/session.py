@@ -130,7 +130,7 @@ class ClaudeSession:
     def _settings(self, account: Account) -> dict[str, Any]:
         excluded = {"claudeMdExcludes": surroundings.memory_patterns(self._sandbox)}
         confined = self._confined and not self._task.output_schema
-        walls = confinement.settings(self._sandbox) if confined else {}
+        walls = confinement.settings(self._sandbox, self._task.hidden_paths) if confined else {}
         overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}
         return {**account.settings, **_SETTINGS, **excluded, **walls, "skillOverrides": overrides}
 

@@ -10,6 +10,7 @@ from skilled.plugin.sandbox import HOST_BASICS, PROXIES, Command, Sandbox
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import caches
+from skilled_plugins.engines.codex.confinement import permissions
 
 Config = dict[str, Any]
 _FEATURES_OFF = (
@@ -40,16 +41,6 @@ def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) ->
         config |= {"project_doc_max_bytes": 0, "web_search": "disabled"}
         config["skills"] = config["skills"] | {"include_instructions": bool(task.skill_folders)}
     return config | ({"model": account.model} if account.model else {})
-
-
-def permissions(confined: bool, read_only: bool = False) -> Config:
-    if not confined:
-        return {"sandbox_mode": "danger-full-access"}
-    # The stock profile opens all of /tmp and closes .git, so that no Skill could commit.
-    workspace = dict.fromkeys([".", ".git"], "read" if read_only else "write")
-    paths = {":root": "read", ":workspace_roots": workspace, ":tmpdir": "write"}
-    profile = {"filesystem": paths, "network": {"enabled": not read_only}}
-    return {"default_permissions": "skilled", "permissions": {"skilled": profile}}
 
 
 def home_files(config: Config) -> Tree:

@@ -15,6 +15,7 @@ from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
 from skilled_plugins.engines.codex import config
+from skilled_plugins.engines.codex.confinement import permissions
 from skilled_plugins.engines.codex.rollout import Rollouts
 from skilled_plugins.engines.codex.stream import Stream
 
@@ -61,7 +62,7 @@ class CodexSession:
     def _files(self, account: Account) -> Tree:
         schema = self._task.output_schema
         settings = config.trial_config(self._task, account, self._servers)
-        files = config.home_files(settings | config.permissions(self._confined, read_only=bool(schema)))
+        files = config.home_files(settings | permissions(self._confined, bool(schema), self._task.hidden_paths))
         if schema:
             files[_SCHEMA] = File(json.dumps(schema).encode())
         return Tree(files | account.files | mcp.home_files(self._servers))
