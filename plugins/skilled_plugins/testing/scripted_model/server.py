@@ -56,6 +56,10 @@ class ScriptedModel:
         """Replace the script."""
         self._script = script if callable(script) else in_order(script)
 
+    def refuse_websockets(self, status: int) -> None:
+        """Answer a request for a WebSocket with this status, as a proxy might."""
+        self._server.websocket_status = status
+
     @property
     def env(self) -> dict[str, str]:
         """The variables that point skilled's engines and simulated users here."""
@@ -91,6 +95,7 @@ class ScriptedModel:
 class _Server(ThreadingHTTPServer):
     request_queue_size = 512
     answer: Callable[[Request], Step]
+    websocket_status = 426  # It makes Codex give up its WebSocket at once.
 
 
 class _Handler(BaseHTTPRequestHandler):
@@ -106,8 +111,7 @@ class _Handler(BaseHTTPRequestHandler):
         pass
 
     def do_GET(self) -> None:
-        # 426 makes Codex give up its WebSocket at once.
-        self._send(426 if "upgrade" in self.headers else 404, "{}")
+        self._send(self.server.websocket_status if "upgrade" in self.headers else 404, "{}")
 
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers.get("content-length", 0)))
@@ -125,8 +129,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def _reply(self, request: Request) -> None:
         step = self.server.answer(request)
-        if step.status:
-            return self._send(step.status, json.dumps(wire.refusal(step)), step.headers)
+        if step.status or (step.error and request.protocol != "responses"):
+            return self._send(step.status or 400, json.dumps(wire.refusal(step)), step.headers)
         whole, events = wire.REPLIES[request.protocol](step, request)
         if not request.body.get("stream"):
             return self._send(200, json.dumps(whole)[: 10 if step.cut else None], step.headers)

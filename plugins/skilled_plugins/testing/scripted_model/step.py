@@ -2,7 +2,7 @@
 
 import json
 import shlex
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from pydantic import BaseModel, ConfigDict, Field, JsonValue
 
@@ -19,6 +19,10 @@ class Tokens(BaseModel):
     cache_read: int = 1000
     cache_write: int = 300
 
+    @property
+    def read(self) -> int:
+        return self.input + self.cache_read + self.cache_write
+
 
 class Step(BaseModel):
     """`shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code, Codex and opencode."""
@@ -31,14 +35,16 @@ class Step(BaseModel):
     namespace: str | None = None
     shell: str | None = None
     skill: str | None = None
+    also: list["Step"] = Field(default_factory=list)
     answer: JsonValue = None
     status: int | None = None
     error: dict[str, JsonValue] | None = None
+    stop: Literal["max_tokens", "refusal"] | None = None
     cut: bool = False
     sleep: float = 0
     model: str | None = None
     headers: dict[str, str] = Field(default_factory=dict)
-    usage: Tokens = Field(default_factory=Tokens)
+    usage: Tokens | None = Field(default_factory=Tokens)
 
 
 class Call(NamedTuple):
@@ -47,17 +53,20 @@ class Call(NamedTuple):
     namespace: str | None = None
 
 
-def said(step: Step, request: Request) -> tuple[str | None, Call | None]:
-    """The reply's text and its tool call. It has at least one of them."""
+def said(step: Step, request: Request) -> tuple[str | None, list[Call]]:
+    """The reply's text and its tool calls. It has at least one of them."""
     if step.answer is not None:
         if "StructuredOutput" in request.tools:
-            return step.text, Call("StructuredOutput", step.answer)
-        return json.dumps(step.answer), None
+            return step.text, [Call("StructuredOutput", step.answer)]
+        return json.dumps(step.answer), []
+    calls = [call for each in (step, *step.also) if (call := _call(each, request))]
+    return step.text if calls else step.text or "", calls
+
+
+def _call(step: Step, request: Request) -> Call | None:
     if "bash" in request.tools:
-        call = _for_opencode(step)
-    else:
-        call = _for_codex(step, request) if request.protocol == "responses" else _for_claude(step)
-    return step.text if call else step.text or "", call
+        return _for_opencode(step)
+    return _for_codex(step, request) if request.protocol == "responses" else _for_claude(step)
 
 
 def _for_claude(step: Step) -> Call | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from skilled_plugins.testing.scripted_model.request import Protocol, Request
-from skilled_plugins.testing.scripted_model.step import Call, Step, said
+from skilled_plugins.testing.scripted_model.step import Call, Step, Tokens, said
 
 Json = dict[str, Any]
 Wire = tuple[Json, list[Json]]
@@ -38,23 +38,23 @@ def _id(prefix: str) -> str:
 
 
 def _messages(step: Step, request: Request) -> Wire:
-    text, call = said(step, request)
+    text, calls = said(step, request)
     blocks: list[Json] = [] if text is None else [{"type": "text", "text": text}]
-    if call:
-        blocks.append({"type": "tool_use", "id": _id("toolu"), "name": call.name, "input": call.input})
+    blocks += [{"type": "tool_use", "id": _id("toolu"), "name": call.name, "input": call.input} for call in calls]
+    tokens = step.usage or Tokens(input=0, output=0, cache_read=0, cache_write=0)  # The protocol requires them.
     usage = {
-        "input_tokens": step.usage.input,
-        "output_tokens": step.usage.output,
-        "cache_read_input_tokens": step.usage.cache_read,
-        "cache_creation_input_tokens": step.usage.cache_write,
+        "input_tokens": tokens.input,
+        "output_tokens": tokens.output,
+        "cache_read_input_tokens": tokens.cache_read,
+        "cache_creation_input_tokens": tokens.cache_write,
     }
-    stop = {"stop_reason": "tool_use" if call else "end_turn", "stop_sequence": None}
+    stop = {"stop_reason": step.stop or ("tool_use" if calls else "end_turn"), "stop_sequence": None}
     head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": step.model or request.model}
-    opening: Json = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": 1}}
+    opening: Json = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": min(tokens.output, 1)}}
     return head | stop | {"content": blocks, "usage": usage}, [
         {"type": "message_start", "message": opening},
         *(event | {"index": index} for index, block in enumerate(blocks) for event in _block_events(block)),
-        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": step.usage.output}},
+        {"type": "message_delta", "delta": stop, "usage": {"output_tokens": tokens.output}},
         {"type": "message_stop"},
     ]
 
@@ -73,28 +73,33 @@ def _block_events(block: Json) -> list[Json]:
 
 
 def _responses(step: Step, request: Request) -> Wire:
-    text, call = said(step, request)
+    text, calls = said(step, request)
     content: list[Json] = [{"type": "output_text", "text": text, "annotations": []}]
     message = {"type": "message", "id": _id("msg"), "role": "assistant", "content": content}
-    items = ([] if text is None else [message]) + ([_response_call(call)] if call else [])
-    read = step.usage.input + step.usage.cache_read + step.usage.cache_write
-    usage = {
-        "input_tokens": read,
-        "output_tokens": step.usage.output,
-        "total_tokens": read + step.usage.output,
-        "input_tokens_details": {
-            "cached_tokens": step.usage.cache_read,
-            "cache_write_tokens": step.usage.cache_write,
-        },
-        "output_tokens_details": {"reasoning_tokens": 0},
-    }
+    items = ([] if text is None else [message]) + [_response_call(call) for call in calls]
     head = {"id": _id("resp"), "object": "response", "model": step.model or request.model}
-    whole = head | {"status": "completed", "output": items, "usage": usage}
+    ending: Json = {"status": "completed"}
+    if step.error:
+        items, ending = [], {"status": "failed", "error": step.error}
+    elif step.stop:
+        reason = {"max_tokens": "max_output_tokens", "refusal": "content_filter"}[step.stop]
+        ending = {"status": "incomplete", "incomplete_details": {"reason": reason}}
+    whole = head | ending | {"output": items, "usage": step.usage and _response_usage(step.usage)}
     return whole, [
         {"type": "response.created", "response": head | {"status": "in_progress"}},
         *({"type": "response.output_item.done", "output_index": n, "item": i} for n, i in enumerate(items)),
-        {"type": "response.completed", "response": whole},
+        {"type": f"response.{ending['status']}", "response": whole},
     ]
+
+
+def _response_usage(tokens: Tokens) -> Json:
+    return {
+        "input_tokens": tokens.read,
+        "output_tokens": tokens.output,
+        "total_tokens": tokens.read + tokens.output,
+        "input_tokens_details": {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write},
+        "output_tokens_details": {"reasoning_tokens": 0},
+    }
 
 
 def _response_call(call: Call) -> Json:
@@ -105,19 +110,20 @@ def _response_call(call: Call) -> Json:
 
 
 def _chat(step: Step, request: Request) -> Wire:
-    text, call = said(step, request)
+    text, calls = said(step, request)
     message: Json = {"role": "assistant", "content": text}
-    if call:
+    for index, call in enumerate(calls):
         function = {"name": call.name, "arguments": json.dumps(call.input)}
-        message["tool_calls"] = [{"index": 0, "id": _id("call"), "type": "function", "function": function}]
-    read = step.usage.input + step.usage.cache_read + step.usage.cache_write
-    usage = {
-        "prompt_tokens": read,
+        entry = {"index": index, "id": _id("call"), "type": "function", "function": function}
+        message.setdefault("tool_calls", []).append(entry)
+    usage = step.usage and {
+        "prompt_tokens": step.usage.read,
         "completion_tokens": step.usage.output,
-        "total_tokens": read + step.usage.output,
+        "total_tokens": step.usage.read + step.usage.output,
         "prompt_tokens_details": {"cached_tokens": step.usage.cache_read},
     }
-    end = {"index": 0, "finish_reason": "tool_calls" if call else "stop"}
+    reasons = {"max_tokens": "length", "refusal": "content_filter", None: "tool_calls" if calls else "stop"}
+    end = {"index": 0, "finish_reason": reasons[step.stop]}
     head = {"id": _id("chatcmpl"), "created": 0, "model": step.model or request.model}
     chunk = head | {"object": "chat.completion.chunk"}
     return head | {"object": "chat.completion", "choices": [end | {"message": message}], "usage": usage}, [
