@@ -1,9 +1,25 @@
 """Literal, case-sensitive checks on a text, each returning what is wrong or None, and ways to quote it."""
 
 import json
+import unicodedata
 from collections.abc import Iterable, Sequence
 
 _as_json = json.JSONEncoder(ensure_ascii=False).encode
+_NO_BREAK_SPACES = "\u00a0\u2007\u202f"
+
+
+def comparable(text: str) -> str:
+    """The one spelling of texts that read the same: composed letters (NFC), and plain spaces for no-break ones."""
+    if text.isascii():
+        return text
+    for space in _NO_BREAK_SPACES:
+        text = text.replace(space, " ")
+    return unicodedata.normalize("NFC", text)
+
+
+def contains(text: str, wanted: str) -> bool:
+    """A check for nothing but a space is about which space it is, so that one is looked for as written."""
+    return wanted in text if wanted.isspace() else comparable(wanted) in comparable(text)
 
 
 def quoted(texts: Iterable[str]) -> str:
@@ -11,16 +27,17 @@ def quoted(texts: Iterable[str]) -> str:
 
 
 def lacks(text: str, wanted: Sequence[str]) -> str | None:
-    missing = [word for word in wanted if word not in text]
+    missing = [word for word in wanted if not contains(text, word)]
     return f"does not contain {quoted(missing)}" if missing else None
 
 
 def lacks_all(text: str, wanted: Sequence[str]) -> str | None:
-    return f"contains none of {quoted(wanted)}" if wanted and not any(word in text for word in wanted) else None
+    is_met = not wanted or any(contains(text, word) for word in wanted)
+    return None if is_met else f"contains none of {quoted(wanted)}"
 
 
 def holds(text: str, forbidden: Sequence[str]) -> str | None:
-    found = [word for word in forbidden if word in text]
+    found = [word for word in forbidden if contains(text, word)]
     return f"contains {quoted(found)}" if found else None
 
 

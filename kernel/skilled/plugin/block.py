@@ -7,6 +7,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
+from skilled.contract.text_checks import comparable
 from skilled.contract.tree import is_inside
 
 T = TypeVar("T")
@@ -104,6 +105,28 @@ def regex(pattern: str) -> Any:
     except re2.error as error:
         reason = error.args[0].decode(errors="replace")
         raise ValueError(f"'{pattern}' is not an RE2 pattern: {reason}") from None
+
+
+def search(pattern: str, text: str) -> Any:
+    """The first match in the text's comparable spelling, or None.
+
+    A pattern that names a character by its number, or is only a space, is about the spelling and sees it as written.
+    """
+    if pattern.isspace() or "\\x" in pattern.replace("\\\\", ""):
+        return regex(pattern).search(text)
+    return regex(_comparable_pattern(pattern)).search(comparable(text))
+
+
+@cache
+def _comparable_pattern(pattern: str) -> str:
+    """Escapes and the ends of ranges stay, since respelling those would change what they mean."""
+
+    def respelled(part: re.Match[str]) -> str:
+        if characters := part["set"]:
+            return re.sub(r"(\\.|.-.)|[^\\](?:(?!.-.)[^\\])*", lambda each: each[1] or comparable(each[0]), characters)
+        return comparable(part[0]) if part["plain"] else part[0]
+
+    return re.sub(r"\\.|(?P<set>\[(?:\\.|[^]\\])*])|(?P<plain>[^\\[]+)", respelled, pattern)
 
 
 Text = Annotated[str, Field(min_length=1)]

@@ -6,13 +6,14 @@ redaction would not recognise.
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple, Self
 
 from pydantic import Field, model_validator
 
 from skilled.contract.evidence import Evidence, TurnResult
-from skilled.contract.text_checks import quoted
-from skilled.plugin.block import Block, Many, Pattern, Positive, Text, regex
+from skilled.contract.text_checks import contains, quoted
+from skilled.plugin.block import Block, Many, Pattern, Positive, Text, search
 
 
 class Outcome(NamedTuple):
@@ -81,7 +82,7 @@ class OutputContains(Condition):
         return self._search.text
 
     def examine(self, evidence: Evidence) -> Outcome:
-        return self._search.examine(evidence.final_message.__contains__)
+        return self._search.examine(partial(contains, evidence.final_message))
 
 
 def _between_slashes(patterns: Sequence[str]) -> str:
@@ -98,7 +99,7 @@ class OutputMatches(OutputContains):
         return Search("the response", self.all, self.any, self.not_, "matches", "does not match", _between_slashes)
 
     def examine(self, evidence: Evidence) -> Outcome:
-        return self._search.examine(lambda pattern: regex(pattern).search(evidence.final_message))
+        return self._search.examine(lambda pattern: search(pattern, evidence.final_message))
 
 
 class InTurn(Condition):
@@ -123,7 +124,7 @@ class TurnSearch(InTurn):
 
     def examine(self, evidence: Evidence) -> Outcome:
         result = self.result(evidence)
-        return self._search.examine((result.response if result else "").__contains__)
+        return self._search.examine(partial(contains, result.response if result else ""))
 
 
 class TurnContains(TurnSearch):

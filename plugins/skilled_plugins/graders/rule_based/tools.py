@@ -1,12 +1,13 @@
 """Conditions on tool calls."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
 from pydantic import AfterValidator, Field, JsonValue
 
 from skilled.contract.evidence import Evidence, ToolCall
+from skilled.contract.text_checks import comparable
 from skilled.plugin.block import Data, Text
 from skilled_plugins.graders.rule_based.conditions import Condition, InTurn, Outcome
 
@@ -32,7 +33,7 @@ class ToolCalled(Condition):
         return self._among([message.tool_call for message in evidence.transcript if message.tool_call])
 
     def _among(self, calls: Sequence[ToolCall]) -> Outcome:
-        named = [call for call in calls if _full_name(call.name) == self.name]
+        named = [call for call in calls if comparable(_full_name(call.name)) == comparable(self.name)]
         if any(self._has_args(call) for call in named):
             return Outcome(True, f"{self.name} was called{self._with_args}")
         if named:
@@ -41,8 +42,7 @@ class ToolCalled(Condition):
         return Outcome(False, f"{self.name} was not called (tools called: {others})")
 
     def _has_args(self, call: ToolCall) -> bool:
-        given = call.arguments if isinstance(call.arguments, dict) else {}
-        return all(key in given and _same_json(given[key], value) for key, value in self.args.items())
+        return _has_all(call.arguments if isinstance(call.arguments, dict) else {}, self.args)
 
 
 class ToolCalledInTurn(ToolCalled, InTurn):
@@ -66,10 +66,17 @@ class ToolNotCalledInTurn(ToolCalledInTurn):
         return Outcome(not called, found)
 
 
+def _has_all(given: Mapping[str, JsonValue], wanted: Mapping[str, JsonValue]) -> bool:
+    values = {comparable(key): value for key, value in given.items()}
+    return all(comparable(key) in values and _same_json(values[comparable(key)], wanted[key]) for key in wanted)
+
+
 def _same_json(one: JsonValue, other: JsonValue) -> bool:
-    """As `==`, except that `true` is not `1`."""
+    """As `==`, except that `true` is not `1` and texts that read the same are equal."""
+    if isinstance(one, str) and isinstance(other, str):
+        return comparable(one) == comparable(other)
     if isinstance(one, dict) and isinstance(other, dict):
-        return one.keys() == other.keys() and all(_same_json(value, other[key]) for key, value in one.items())
+        return len(one) == len(other) and _has_all(one, other)
     if isinstance(one, list) and isinstance(other, list):
         return len(one) == len(other) and all(map(_same_json, one, other))
     return one == other and isinstance(one, bool) == isinstance(other, bool)

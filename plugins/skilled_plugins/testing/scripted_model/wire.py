@@ -50,7 +50,11 @@ def _messages(step: Step, request: Request) -> Wire:
     }
     stop = {"stop_reason": step.stop or ("tool_use" if calls else "end_turn"), "stop_sequence": None}
     head = {"id": _id("msg"), "type": "message", "role": "assistant", "model": step.model or request.model}
-    opening: Json = head | {"content": [], "stop_reason": None, "usage": usage | {"output_tokens": min(tokens.output, 1)}}
+    opening: Json = head | {
+        "content": [],
+        "stop_reason": None,
+        "usage": usage | {"output_tokens": min(tokens.output, 1)},
+    }
     return head | stop | {"content": blocks, "usage": usage}, [
         {"type": "message_start", "message": opening},
         *(event | {"index": index} for index, block in enumerate(blocks) for event in _block_events(block)),
