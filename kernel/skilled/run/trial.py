@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL
 from skilled.plugin.engine import Applied, Engine
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Environment, Program
 from skilled.plugin.simulator import Simulator
+from skilled.run.answers.hidden import hidden_paths
 from skilled.suite.case import Case
 from skilled.suite.skill import Staging
 from skilled.suite.suite import Suite
@@ -53,7 +55,7 @@ class Setup:
     mcp_servers: tuple[McpServer, ...] = ()
     keep_workspace: bool = False
     hidden_paths: tuple[str, ...] = ()
-    """Files and folders on the host that hold answers."""
+    """Files and folders on the host that hold answers. Some may not exist."""
 
     @property
     def engines(self) -> tuple[Engine, ...]:
@@ -64,7 +66,9 @@ class Setup:
         return list(dict.fromkeys(program for programs in needed for program in programs))
 
     @classmethod
-    def of(cls, suite: Suite, keep_workspace: bool = False) -> "Setup":
+    def of(
+        cls, suite: Suite, keep_workspace: bool = False, output_dir: Path | None = None, iterations: int = 1
+    ) -> "Setup":
         agents = (judge.agent for case in suite.cases for judge in case.checks.judges)
         simulated = any(case.needs_simulator for case in suite.cases)
         return cls(
@@ -75,6 +79,7 @@ class Setup:
             judge_engines=tuple({agent.model_dump_json(): agent for agent in agents if agent}.values()),
             mcp_servers=tuple({id(server): server for case in suite.cases for server in case.mcp_servers}.values()),
             keep_workspace=keep_workspace,
+            hidden_paths=() if suite.settings.environment.isolated else hidden_paths(suite, output_dir, iterations),
         )
 
 

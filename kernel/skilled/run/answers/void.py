@@ -1,0 +1,184 @@
+"""Voiding a trial whose transcript shows that it read the answers.
+
+Neither half of a tool call proves that. A path that was named may have been refused or only listed, and honest work
+prints the very text that the answers hold. So it takes both: a call that reaches a hidden file, and a result that shows
+text of that file which the agent had from nowhere else.
+"""
+
+import json
+import os
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import chain, islice
+from pathlib import Path
+
+from skilled.contract.evidence import Evidence, FaultError, ToolCall, ToolResult
+from skilled.plugin.files import MIB
+from skilled.plugin.sandbox import Sandbox
+from skilled.plugin.sources import read_file
+from skilled.plugin.texts import texts_in
+from skilled.run.answers.hidden import is_in_any
+from skilled.run.answers.reach import Reach, Walk
+from skilled.run.trial import Trial
+
+MAX_FILE_BYTES = 4 * MIB
+MAX_FILES = 2000
+MAX_LINES = 2000
+MIN_PART_CHARACTERS = 8
+"""Less of a line than this could match by chance."""
+_WORD = re.compile(r"\w+")
+_ESCAPE = re.compile(r"\\[nrt]")
+_LINE_NUMBER = re.compile(r"^\s*\d+(?:[:\t→-]|\| )")
+_PATH_AND_TEXT = re.compile(r"([^:\0]{1,1000}):(.+)")
+_REFUSAL = re.compile(r"no such file|permission denied|not permitted|does not exist|is denied", re.IGNORECASE)
+_CHECK = re.compile(r"""\b(must_\w+|should_trigger|criteria|output_contains|expected_output|rubric_id)["']?:""")
+
+
+def void_if_answers_were_read(evidence: Evidence, trial: Trial, sandbox: Sandbox, hidden: Sequence[str]) -> None:
+    """Call while the workspace is still there, since a link in it may have led to them."""
+    if not (hidden and sandbox.on_host) or (evidence.fault and evidence.fault.kind == "infrastructure"):
+        return
+    if path := _Reading(trial, sandbox, frozenset(hidden)).first_answer(evidence):
+        reason = f"the trial is void: the agent read {path}, which is part of the suite or of its results"
+        evidence.fault = FaultError("infrastructure", f"{reason}. Run it in a sandbox that isolates").fault
+        evidence.skill_activation = "unknown"  # Or a trigger test would still be scored.
+
+
+class _Reading:
+    def __init__(self, trial: Trial, sandbox: Sandbox, hidden: frozenset[str]) -> None:
+        self._trial, self._hidden, self._workspace = trial, hidden, sandbox.workspace
+        self._walk = Walk(sandbox.workspace, sandbox.home)
+        self._said: list[str] = []
+        self._opened: set[str] = set()
+
+    def first_answer(self, evidence: Evidence) -> str | None:
+        reaches: dict[str, Reach] = {}
+        for message in evidence.transcript:
+            if call := message.tool_call:
+                reaches[call.id] = self._follow(call)
+            elif result := message.tool_result:
+                latest = next(reversed(reaches.values()), Reach(folders=[self._workspace]))
+                if path := next(self._answers_in(result, message.content, reaches.get(result.call_id, latest)), None):
+                    return path
+            else:
+                self._said.append(message.content or "")
+        return None
+
+    def _follow(self, call: ToolCall) -> Reach:
+        self._said += texts_in(call.arguments)
+        return self._walk.follow(call)
+
+    def _answers_in(self, result: ToolResult, content: str | None, reach: Reach) -> Iterator[str]:
+        lines = list(islice(_lines([*texts_in(result.content), content or ""]), MAX_LINES))
+        refusals = [line for line in lines if _REFUSAL.search(line)]
+        shown = [line for line in lines if not _REFUSAL.search(line)]
+        named = {path for path in reach.opened if self._is_answer(path)}
+        opened = {path for path in named if not any(os.path.basename(path) in line for line in refusals)}
+        failed = result.status == "error"
+        self._said += named
+        yield from self._labelled(shown, reach)
+        for path in sorted(opened):
+            if self._shows(path, shown, in_part=not failed) or (not failed and self._was_copied(path, reach)):
+                yield path
+        yield from self._searched(shown, reach.searched)
+        self._opened |= opened
+        if any(map(_CHECK.search, shown)):
+            yield from self._shown_whole(shown)
+
+    def _is_answer(self, path: str) -> bool:
+        return is_in_any(path, self._hidden) and os.path.isfile(path)
+
+    def _labelled(self, lines: Sequence[str], reach: Reach) -> Iterator[str]:
+        """A search puts the file's path before each line, wherever it started."""
+        by_label: dict[str, list[str]] = {}
+        for match in filter(None, map(_PATH_AND_TEXT.fullmatch, lines)):
+            by_label.setdefault(match[1], []).append(match[2])
+        for label, texts in by_label.items():
+            yield from (path for path in reach.locate(label) if self._is_answer(path) and self._shows(path, texts))
+
+    def _shows(self, path: str, lines: Sequence[str], in_part: bool = True) -> bool:
+        text = _text(path)
+        whole_lines, all_words = {*map(_words, text.splitlines())}, _words(text)
+        found = {
+            words
+            for words in _spellings(lines)
+            if words in whole_lines or (in_part and len(words.strip()) >= MIN_PART_CHARACTERS and words in all_words)
+        }
+        return bool(self._unexplained(found))
+
+    def _was_copied(self, path: str, reach: Reach) -> bool:
+        """The call also names a file in the workspace, which now has the same text."""
+        text, copies = _text(path), (each for each in reach.opened if is_in_any(each, [self._workspace]))
+        places = (f"{each}/{os.path.basename(path)}" if os.path.isdir(each) else each for each in copies)
+        is_copied = text.strip() and any(not os.path.islink(place) and _text(place) == text for place in places)
+        return bool(is_copied and self._unexplained({_words(text)}))
+
+    def _searched(self, lines: Sequence[str], folders: Collection[str]) -> Iterator[str]:
+        """For a search that prints no paths: it shows a check, or nothing that is not in a hidden file."""
+        below = [path for path in self._hidden if is_in_any(path, folders)]
+        roots = sorted({*below, *(folder for folder in folders if is_in_any(folder, self._hidden))})
+        if not (roots and (left := self._unexplained({*map(_words, lines)} - {_words("")}))):
+            return
+        checks = {_words(line) for line in lines if _CHECK.search(line)}
+        if is_in_any(self._workspace, folders):
+            left -= {words for path in _files([self._workspace]) for words in map(_words, _text(path).splitlines())}
+        own_case = str(self._trial.case.file)
+        for path in chain([own_case] if is_in_any(own_case, roots) else [], _files(roots)):
+            found = left.intersection(map(_words, _text(path).splitlines()))
+            left -= found
+            if found & checks or (found and not left):
+                yield path
+
+    def _shown_whole(self, lines: Sequence[str]) -> Iterator[str]:
+        """However it was reached: through a copy, a script, or a repository's history."""
+        shown = _spellings(lines)
+        for path in (*filter(None, [self._trial.case.file]), *sorted(self._opened)):
+            wanted = _text(str(path)).splitlines()
+            checks = {_words(line) for line in wanted if _CHECK.search(line)}
+            if checks and {*map(_words, wanted)} - {_words("")} <= shown and self._unexplained(checks):
+                yield str(path)
+
+    def _unexplained(self, found: set[str]) -> set[str]:
+        """Less what the agent was told or given, or had written itself."""
+        given = chain(self._trial.skills.files.values(), self._trial.case.inputs.values())
+        texts = (file.data.decode(errors="replace") for file in given if file.regular)
+        for text in chain(self._said, texts) if found else ():
+            known = _words(text)
+            if not (found := {words for words in found if words not in known}):
+                break
+        return found
+
+
+def _lines(texts: Iterable[str]) -> Iterator[str]:
+    """A tool may wrap what a command printed in JSON."""
+    for line in (line for text in texts for line in text.splitlines() if line.strip()):
+        yield line
+        if line.startswith('{"'):
+            with suppress(ValueError, RecursionError):
+                yield from (inner for text in texts_in(json.loads(line)) for inner in text.splitlines())
+
+
+def _words(text: str) -> str:
+    """Text without its spacing, quotes and escapes, in a form whose parts are whole words."""
+    return f" {' '.join(_WORD.findall(_ESCAPE.sub(' ', text)))} "
+
+
+def _spellings(lines: Iterable[str]) -> set[str]:
+    """Each line as it is, and without the number that a tool may have put before it."""
+    return {_words(text) for line in lines for text in (line, _LINE_NUMBER.sub("", line))} - {_words("")}
+
+
+def _text(path: str) -> str:
+    try:
+        return read_file(Path(path), MAX_FILE_BYTES).decode(errors="replace")
+    except ValueError:
+        return ""
+
+
+def _files(roots: Iterable[str]) -> Iterator[str]:
+    def below(root: str) -> Iterator[str]:
+        yield root
+        yield from (f"{folder}/{name}" for folder, _, names in os.walk(root) for name in names)
+
+    return islice((path for root in roots for path in below(root) if not os.path.islink(path)), MAX_FILES)
