@@ -1,16 +1,32 @@
-"""Noticing a full disk, on which even a command that succeeds may not have written what it meant to."""
+"""Noticing a full disk, on which even a command that succeeds may not have written what it meant to.
 
+A tool that runs out of space often removes its partial file. The disk is then only nearly full, or was full only
+for a moment, so it is also measured while a command runs.
+"""
+
+import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from skilled.contract.evidence import FaultError
 from skilled.plugin.files import MIB
+from skilled.plugin.sandbox import Command, Completed
+
+NEARLY_FULL_BYTES = 128 * MIB
+ROOMY_BYTES = 2048 * MIB
+_NO_SPACE = b"o space left on device"
 
 
 class Disk(NamedTuple):
     size: int
     free: int
+
+    @property
+    def is_nearly_full(self) -> bool:
+        return self.size >= MIB and self.free < max(MIB, min(self.size / 10, NEARLY_FULL_BYTES))
 
 
 class Disks:
@@ -23,10 +39,60 @@ def check_disk(disk: Disk, written_by_trial: Callable[[], int], when_full: str, 
 
     `since` is when the sandbox opened, by `time.monotonic`: another trial may have filled the disk and gone.
     """
-    if disk.free < MIB <= disk.size:
-        Disks.last_full = time.monotonic()
-        if (written := written_by_trial()) > disk.size / 2:
+    if disk.is_nearly_full:
+        if disk.free < MIB:
+            Disks.last_full = time.monotonic()
+        if (written := written_by_trial()) <= disk.size / 2:
+            raise FaultError("setup", when_full)
+        if disk.free < MIB:
             raise FaultError("agent", f"the trial filled the disk with {written // MIB} MiB")
-        raise FaultError("setup", when_full)
     if Disks.last_full > since:
         raise FaultError("infrastructure", "another trial filled the disk while this one ran")
+
+
+@dataclass(frozen=True)
+class DiskWatch:
+    """One sandbox's disk. `measure` gives None when it cannot tell."""
+
+    measure: Callable[[], Disk | None]
+    written_by_trial: Callable[[], int]
+    when_full: str
+    every_seconds: float
+    _opened: float = field(default_factory=time.monotonic)
+
+    def check(self) -> None:
+        if disk := self.measure():
+            check_disk(disk, self.written_by_trial, self.when_full, self._opened)
+
+    def run(self, command: Command, execute: Callable[[Command], Completed]) -> Completed:
+        """Raises `FaultError` if the command was short of space."""
+        ended, was_short, complained = threading.Event(), threading.Event(), threading.Event()
+
+        def watch() -> None:
+            with suppress(Exception):  # Whatever broke the sandbox is for the command to report.
+                while not ended.wait(self.every_seconds):
+                    if (disk := self.measure()) and disk.is_nearly_full and self._others_left_little():
+                        return was_short.set()
+
+        def on_line(line: bytes) -> float | None:
+            if _NO_SPACE in line:
+                complained.set()
+            return command.on_line(line) if command.on_line else None
+
+        (watcher := threading.Thread(target=watch, daemon=True)).start()
+        try:
+            done = execute(replace(command, on_line=on_line) if command.on_line else command)
+        finally:
+            ended.set()
+            watcher.join()
+        self.check()
+        # Anyone can print the complaint, so the disk must bear it out.
+        has_complaint = complained.is_set() or _NO_SPACE in done.stderr or _NO_SPACE in done.stdout
+        if was_short.is_set() or (has_complaint and self._others_left_little()):
+            raise FaultError("infrastructure", "the trial ran out of space on a disk that others had filled")
+        return done
+
+    def _others_left_little(self) -> bool:
+        # In this order, a file that the trial removes meanwhile is not taken for someone else's.
+        written, disk = self.written_by_trial(), self.measure()
+        return disk is not None and disk.free + written < disk.size / 2 and disk.free < ROOMY_BYTES
