@@ -65,6 +65,11 @@ class Grader(Block):
         return rubric_id([self.type, self.rubric()])
 
     @property
+    def helpers_id(self) -> str | None:
+        """A digest of the files that it reads and `rubric` leaves out. It counts in the fingerprint of the checks."""
+        return None
+
+    @property
     def threshold(self) -> float:
         """The share of checks that must pass."""
         return 1.0

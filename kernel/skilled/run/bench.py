@@ -37,7 +37,9 @@ class Bench:
                 prove_isolation(self._sandboxes.provider(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
-            applied, *_ = [self._check_engine(engine) for engine in setup.engines]
+            applied = self._check_engine(setup.engine)
+            for engine in setup.judge_engines:
+                self._check_judge(engine)
         except SkilledError as error:
             raise SkilledError(self._secrets.hide.message(str(error))) from None
         passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
@@ -91,6 +93,13 @@ class Bench:
     def _check_engine(self, engine: Engine) -> Applied:
         with self._sandboxes.open() as sandbox:
             return engine.check(sandbox)
+
+    def _check_judge(self, engine: Engine) -> None:
+        try:
+            self._check_engine(engine)
+        except SkilledError as error:
+            advice = "Put that right, or choose another judge with --judge-engine and --judge-model."
+            raise SkilledError(f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}") from None
 
     def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
         case, engine, simulator = trial.case, self._setup.engine, self._setup.simulator

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from skilled.contract.report import GateFailure, Gates
-from skilled.contract.text_checks import holds, lacks, lacks_all, quoted
+from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
 from skilled.plugin.sources import Content
 from skilled.suite.case import Checks
@@ -50,7 +50,7 @@ def _text(data: bytes) -> str:
 
 
 def _golden_difference(message: str, golden: Content) -> str | None:
-    ours, wanted = (_text(data).strip().split("\n") for data in (message.encode(), golden.data))
+    ours, wanted = (comparable(_text(data)).strip().split("\n") for data in (message.encode(), golden.data))
     if ours == wanted:
         return None
     for number, (line, expected) in enumerate(zip(ours, wanted, strict=False), 1):

@@ -43,6 +43,9 @@ class Manifest(Record):
     choices: dict[str, JsonValue] = Field(default_factory=dict)
     """The plan's own settings, which a resume must repeat."""
     formats: list[str] = Field(default_factory=list)
+    max_trials: int | None = None
+    max_cost: float | None = None
+    """The run's caps, which a resume keeps or replaces."""
     reported: list[Slot]
     """The trials that are rows of the report, in order."""
     header: Report
@@ -74,9 +77,12 @@ class Iteration:
         iteration = cls(folder)
         iteration._store.mkdir()
         iteration.journal.claim()
-        iteration.manifest = manifest
-        write_atomically(iteration._store / "run.json", manifest.model_dump_json().encode())
+        iteration.save_manifest(manifest)
         return iteration
+
+    def save_manifest(self, manifest: Manifest) -> None:
+        self.manifest = manifest
+        write_atomically(self._store / "run.json", manifest.model_dump_json().encode())
 
     @property
     def is_stored(self) -> bool:
