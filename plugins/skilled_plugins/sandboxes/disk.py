@@ -72,7 +72,8 @@ class DiskWatch:
             with suppress(Exception):  # Whatever broke the sandbox is for the command to report.
                 while not ended.wait(self.every_seconds):
                     if (disk := self.measure()) and disk.is_nearly_full and self._others_left_little():
-                        return was_short.set()
+                        was_short.set()
+                        return
 
         def on_line(line: bytes) -> float | None:
             if _NO_SPACE in line:
