@@ -7,7 +7,7 @@ from skilled.contract.report import Fingerprints, Parts
 MAX_NAMED = 8
 NOT_COVERED = (
     "No fingerprint covers the model behind its name, credentials, host variables that the suite does not name, "
-    "programs on the host, network services, or what a script reads besides itself."
+    "programs on the host, network services, or what a script reads outside its own folder."
 )
 
 

@@ -249,6 +249,8 @@ class Report(Record):
     complete: bool = True
     stop_reason: str | None = None
     planned_trials: Count | None = None
+    trigger_tests: dict[str, bool] = Field(default_factory=dict)
+    """The `should_trigger` of each planned case that has one, which no row gives for a case that never ran."""
     start_time: str | None = None
     end_time: str | None = None
     requested_configuration: Configuration | None = None

@@ -8,6 +8,10 @@ from skilled.contract.statistics import Estimate
 from skilled.contract.usage import Count, Record
 
 Answer = Literal["regressed", "improved", "no_change_found", "incomplete"]
+IncompleteReason = Literal[
+    "stopped_early", "missing_trials", "nothing_passed", "never_loaded", "nothing_shared", "too_few_trials"
+]
+"""Why there is no answer. More trials of the same run can cure only the first two."""
 
 
 class CaseVerdict(Record):
@@ -32,6 +36,7 @@ class CaseVerdict(Record):
 
 class Verdict(Record):
     verdict: Answer
+    incomplete_reason: IncompleteReason | None = None
     alpha: float
     trials: Count
     summary: str
@@ -40,3 +45,8 @@ class Verdict(Record):
     difference: Estimate | None = None
     """The pass rate now less before, from the first round alone, in which every case had one pair."""
     cases: list[CaseVerdict]
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether resuming the run could give it an answer."""
+        return self.verdict == "incomplete" and self.incomplete_reason in (None, "stopped_early", "missing_trials")

@@ -1,97 +1,121 @@
-"""Finding the earlier Skill, in a folder or in git."""
+"""Finding the Skills as they were, in a folder or in git."""
 
 import os
-import subprocess
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skilled.contract.fingerprints import changed_parts, some
+from skilled.contract.tree import Tree, parents
 from skilled.errors import SkilledError
+from skilled.run.header import file_parts
 from skilled.suite.skill import Skill
+from skilled.suite.suite import Suite
+from skilled_plugins.commands.against.revision import Revision, ignored_paths
 
-# Nothing may be written into the repository, and none of its hooks may run.
-QUIET_GIT = ["-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]
-# A git hook exports these, and they would point git away from the repository that holds the Skill.
-INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+
+@dataclass(frozen=True)
+class Earlier:
+    """The old side of a run, beside the current Skills."""
+
+    name: str
+    """A lasting name for OLD: a commit or a full path."""
+    skill: Skill
+    other_skills: tuple[Skill, ...]
+    edits: str
+    """The files of the Skill under test that have changed since."""
+    other_edits: str
+    """The other Skills that have changed since."""
+    outside: tuple[str, ...] = ()
+    """The other Skills that the revision knows nothing of, which are the same on both sides."""
+
+    @property
+    def is_unchanged(self) -> bool:
+        return not (self.edits or self.other_edits)
+
+    def notes(self) -> Iterator[str]:
+        if self.is_unchanged:
+            yield "The two versions have the same files."
+        else:
+            yield f"What changed in the Skill: {self.edits or 'nothing'}."
+        if self.other_edits:
+            yield f"Other Skills changed too, and may be the cause of a difference: {self.other_edits}."
+        if self.outside:
+            yield f"Outside the Skill's repository, and so the same on both sides: {some(self.outside)}."
+
+
+def earlier_skills(old: str, suite: Suite) -> Earlier:
+    """A folder holds the Skill under test alone. A revision gives every Skill that the suite lists."""
+    if not (skill := suite.skill):
+        raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
+    source, others = locate(old, skill.folder), suite.other_skills
+    outside: list[str] = []
+    if isinstance(source, Path):
+        if source.is_relative_to(skill.folder) and source.relative_to(skill.folder).as_posix() in skill.files.folders:
+            raise SkilledError(f"--against: '{old}' is inside the Skill and would be installed with it. Move it out")
+        name, before = str(source), _in_folder(old, source, skill)
+    elif source.has(skill.folder):
+        name, before = source.commit, _in_revision(source, skill)
+        revisions = [(other, source.covering(other.folder)) for other in others]
+        outside = [other.name for other, revision in revisions if not revision]
+        others = tuple(filter(None, (_other_skill(revision, other) for other, revision in revisions)))
+    else:
+        place = "its top" if skill.folder == source.top else f"{skill.folder.relative_to(source.top)}/"
+        raise SkilledError(f"--against: revision '{old}' has nothing at {place}. To test a new Skill, use --baseline")
+    digests = ({each.name: each.files.digest for each in side} for side in (others, suite.other_skills))
+    edits = changed_parts(file_parts(before.files), file_parts(skill.files))
+    return Earlier(name, before, others, edits, changed_parts(*digests), tuple(outside))
 
 
 def earlier_skill(old: str, skill: Skill) -> tuple[str, Skill]:
-    """A lasting name for OLD, and its files, chosen by the same rules as the current ones."""
-    with earlier_folder(old, skill.folder) as (name, folder):
-        if "SKILL.md" in skill.files and not os.path.exists(folder / "SKILL.md"):
-            raise SkilledError(f"--against: '{old}' has no SKILL.md. It should be the Skill's own folder, as it was")
-        if folder.is_relative_to(skill.folder) and folder.relative_to(skill.folder).as_posix() in skill.files.folders:
-            raise SkilledError(f"--against: '{old}' is inside the Skill and would be installed with it. Move it out")
-        try:
-            return name, skill.other_version(folder)
-        except (ValueError, SkilledError) as error:
-            raise SkilledError(f"--against: in '{old}', {error}") from None
+    source = locate(old, skill.folder)
+    return (old, _in_folder(old, source, skill) if isinstance(source, Path) else _in_revision(source, skill))
 
 
-@contextmanager
-def earlier_folder(old: str, skill: Path) -> Iterator[tuple[str, Path]]:
-    """OLD as a commit or a full path, and a folder that holds it. A commit is unpacked outside the repository."""
+def locate(old: str, skill: Path) -> Path | Revision:
+    """What OLD names: a folder, or a revision of the repository that holds the folder `skill`."""
     folder = Path(os.path.realpath(os.path.expanduser(old)))
-    is_skill = bool(old) and os.path.isfile(folder / "SKILL.md")
     try:
-        commit = _commit(old, skill)
+        revision = Revision.find(old, skill)
     except SkilledError as error:
         if not (old and os.path.isdir(folder)):
             raise SkilledError(f"--against: '{old}' is not a folder, and {error}") from None
-        commit = None
-    if commit and is_skill:
+        return folder
+    if os.path.isfile(folder / "SKILL.md"):
         raise SkilledError(f"--against: '{old}' is both a folder and a git revision. Write ./{old} or {old}~0")
-    if commit is None:
-        yield str(folder), folder
-        return
-    with tempfile.TemporaryDirectory(prefix="skilled-against-") as scratch:
-        yield commit, _unpack(old, commit, skill, Path(scratch).resolve())
+    return revision
 
 
-def _commit(revision: str, skill: Path) -> str:
-    top = _git(skill, "rev-parse", "--show-toplevel")
-    with suppress(SkilledError):
-        commit = _git(skill, "rev-parse", "--verify", "--end-of-options", f"{revision}^{{commit}}")
-        if commit.isalnum():  # git also verifies ^HEAD, which excludes a commit.
-            return commit
-    shallow = _git(skill, "rev-parse", "--is-shallow-repository") == "true"
-    hint = ". The clone is shallow: fetch the revision first" if shallow else ""
-    raise SkilledError(f"{top} has no such git revision{hint}")
-
-
-def _unpack(name: str, commit: str, skill: Path, scratch: Path) -> Path:
-    """Through an index of its own, so that line endings and filters come out as in a checkout."""
-    place = _git(skill, "rev-parse", "--show-prefix")
-    entries = [entry for entry in _git(skill, "ls-tree", "-r", "-z", commit).split("\0") if entry]
-    if not entries:
-        raise SkilledError(
-            f"--against: revision '{name}' has nothing at {place or 'its top'}. To test a new Skill, use --baseline"
-        )
-    if submodules := [entry.partition("\t")[2] for entry in entries if entry.startswith("160000")]:
-        raise SkilledError(
-            f"--against: in revision '{name}', {submodules[0]} is a git submodule. "
-            "Check the revision out elsewhere and name that folder"
-        )
-    index = scratch / "index"
-    _git(skill, "read-tree", "--no-sparse-checkout", commit, index=index)
-    _git(skill, "checkout-index", "--all", f"--prefix={scratch}/files/", index=index)
-    return scratch / "files" / place
-
-
-def _git(folder: Path, *arguments: str, index: Path | None = None) -> str:
-    env = {name: value for name, value in os.environ.items() if name not in INHERITED}
-    env |= {"GIT_INDEX_FILE": str(index)} if index else {}
+def _in_folder(old: str, folder: Path, skill: Skill) -> Skill:
+    """The files are chosen by the same rules as the current ones."""
+    if "SKILL.md" in skill.files and not os.path.exists(folder / "SKILL.md"):
+        raise SkilledError(f"--against: '{old}' has no SKILL.md. It should be the Skill's own folder, as it was")
     try:
-        done = subprocess.run(
-            ["git", *QUIET_GIT, *arguments],
-            cwd=folder,
-            env=env,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-        )
-    except OSError as error:
-        raise SkilledError(f"git cannot be started: {error.strerror}") from None
-    if done.returncode:
-        raise SkilledError(f"git cannot read {folder}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+        return skill.other_version(folder)
+    except (ValueError, SkilledError) as error:
+        raise SkilledError(f"--against: in '{old}', {error}") from None
+
+
+def _other_skill(revision: Revision | None, skill: Skill) -> Skill | None:
+    """None for a Skill that is new since the revision."""
+    if revision is None:
+        return skill
+    if revision.has(skill.folder / "SKILL.md" if "SKILL.md" in skill.files else skill.folder):
+        return _in_revision(revision, skill)
+    return skill if {".", "SKILL.md"} & ignored_paths(skill.folder) else None
+
+
+def _in_revision(revision: Revision, skill: Skill) -> Skill:
+    """Checking a revision out leaves ignored files, such as installed packages, in place. So does this."""
+    with tempfile.TemporaryDirectory(prefix="skilled-against-") as scratch:
+        before = _in_folder(revision.name, revision.unpack(skill.folder, Path(scratch).resolve()), skill)
+    ignored, committed = ignored_paths(skill.folder), before.files
+    kept = {
+        path: file
+        for path, file in skill.files.items()
+        if not ignored.isdisjoint(above := [path, *parents(path), "."])
+        and committed.keys().isdisjoint(above)
+        and path not in committed.folders
+    }
+    return replace(before, files=Tree(sorted({**committed, **kept}.items())))

@@ -3,24 +3,23 @@
 import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from pydantic import JsonValue
 
-from skilled.contract.fingerprints import changed_parts
 from skilled.contract.report import Report, Row
 from skilled.contract.scoring import credit, first_try_passed
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin.files import write_atomically
 from skilled.run.executor import Runner
-from skilled.run.header import file_parts
 from skilled.run.plan import Plan
 from skilled.run.store import Iteration
 from skilled.run.trial import Key, Trial
 from skilled.suite.never import STORE
 from skilled.suite.suite import Suite
 from skilled_plugins.commands.against import words
-from skilled_plugins.commands.against.earlier import earlier_skill
+from skilled_plugins.commands.against.earlier import earlier_skills
 from skilled_plugins.commands.against.scheduler import Scheduler, Score, Slot
 
 FEWEST_PAIRS = 6  # Evidence less than doubles with each pair, and has to reach 20.
@@ -30,21 +29,23 @@ class Against(Plan):
     """`max_trials` is only for saying beforehand that the cap is too low. The loop enforces it."""
 
     def __init__(self, suite: Suite, old: str, max_trials: int | None = None) -> None:
-        if not suite.skill:
-            raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
+        self._earlier = earlier = earlier_skills(old, suite)
         self.suite, self.skills, self._max_trials = suite, suite.staged(suite.skill), max_trials
         self.reported = [(case.id, "new/1") for case in suite.cases]
-        self._old_name, self._old = earlier_skill(old, suite.skill)
-        self._edits = changed_parts(file_parts(self._old.files), file_parts(suite.skill.files))
         try:
-            self._stagings = {"old": suite.staged(self._old), "new": self.skills}
+            before = replace(suite, other_skills=earlier.other_skills).staged(earlier.skill)
+            self._stagings = {"old": before, "new": self.skills}
         except ValueError as error:
             raise SkilledError(f"--against: {error}") from None
         self._slots: dict[Key, Slot] = {}
         self._rows: dict[Slot, Row] = {}
 
     def choices(self) -> dict[str, JsonValue]:
-        return {"against": self._old_name, "the earlier Skill": self._old.files.digest}
+        earlier = self._earlier
+        chosen: dict[str, JsonValue] = {"against": earlier.name, "the earlier Skill": earlier.skill.files.digest}
+        if earlier.other_edits:
+            chosen["the other earlier Skills"] = {other.name: other.files.digest for other in earlier.other_skills}
+        return chosen
 
     def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
         header = super().header(runner, hidden)
@@ -53,7 +54,7 @@ class Against(Plan):
     def warnings(self) -> Iterator[str]:
         """What is worth knowing before anything is spent."""
         cases = len(self.suite.cases)
-        if not self._edits:
+        if self._earlier.is_unchanged:
             yield "The two versions of the Skill have the same files, so any difference will be chance."
         if warning := words.too_small(cases):
             yield warning
@@ -82,8 +83,7 @@ class Against(Plan):
 
     def verdict(self) -> Verdict:
         verdict = words.conclude(self._scheduler, [case.id for case in self.suite.cases], self._rows)
-        edits = f"What changed in the Skill: {self._edits}." if self._edits else "The two versions have the same files."
-        return verdict.model_copy(update={"notes": [*verdict.notes, edits]})
+        return verdict.model_copy(update={"notes": [*verdict.notes, *self._earlier.notes()]})
 
 
 def score(row: Row) -> Score:
