@@ -54,10 +54,22 @@ class Summary(Record):
         return cls(passed=passed, failed=total - passed, total=total, pass_rate=passed / total if total else 0.0)
 
 
+class Configuration(Record):
+    role: str = "runner"
+    engine: str | None = None
+    protocol: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    version: str | None = None
+    effort: str | None = None
+
+
 class Grading(Record):
     status: Status | None = None
     scoring_version: str | None = None
     rubric_id: str | None = None
+    judged_by: Configuration | None = None
+    """The engine and model that gave this verdict, if a model did."""
     skip_reason: str | None = None
     error_reason: str | None = None
     fail_reason: str | None = None
@@ -182,16 +194,6 @@ class Row(Record):
     @property
     def known_tokens(self) -> int | None:
         return self.input_tokens + self.output_tokens if self.usage_known else None
-
-
-class Configuration(Record):
-    role: str = "runner"
-    engine: str | None = None
-    protocol: str | None = None
-    provider: str | None = None
-    model: str | None = None
-    version: str | None = None
-    effort: str | None = None
 
 
 class Spread(Record):
