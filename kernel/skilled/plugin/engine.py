@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, Protocol
+from typing import Annotated, ClassVar, Protocol
 
 from pydantic import BeforeValidator, Field, JsonValue
 
@@ -12,6 +12,7 @@ from skilled.contract.tree import Tree
 from skilled.contract.usage import Usage
 from skilled.plugin.block import Block, Text
 from skilled.plugin.credentials import Model as Model
+from skilled.plugin.listing import SkillListing
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Program, Sandbox
 
@@ -104,6 +105,9 @@ class Engine(Block):
     It reaches the machine only through the sandbox. It is pickled to wherever trials run, so it looks up
     credentials when they are needed and keeps none.
     """
+
+    skill_listing: ClassVar[SkillListing | None] = None
+    """Optional. With it, trials in which the model is not offered the Skill are not paid for or not counted."""
 
     name: Text
     version: Text | None = None

@@ -3,10 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from skilled.contract.fingerprints import some
 from skilled.contract.tree import File, Tree
+from skilled.plugin.frontmatter import Frontmatter
 from skilled.suite.case import Case
+from skilled.suite.obstacles import not_offered, obstacles, prospect
 from skilled.suite.schema import EvalFile
-from skilled.suite.skill import Skill
+from skilled.suite.skill import Skill, Staging
 
 Finding = tuple[tuple[str, ...], str]
 
@@ -17,6 +20,31 @@ def suite_errors(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill
     for other in skills if settings.benchmark.enabled else ():
         if skill and other is not skill and (copy := _copy_of(skill, other.files)):
             yield ("skills",), f"{other.name} holds a copy of the Skill, {copy}, which the baseline would find"
+
+
+def listing_warnings(
+    settings: EvalFile, skill: Skill | None, skills: Sequence[Skill], staging: Staging, cases: Sequence[Case]
+) -> Iterator[Finding]:
+    """Of Skills that the model will not be offered. They are installed all the same, as their users would get them."""
+    listing = settings.engine.skill_listing
+    for each in (each for each in skills if each.name in staging.folders):
+        folder = staging.folders[each.name]
+        if not any(path.lower() == "skill.md" for path in each.files):
+            yield ("skills",), f"{each.folder} has no SKILL.md"
+        for obstacle in obstacles(each.files, [listing] if listing else [], folder):
+            if each is not skill or not listing:
+                yield from () if obstacle.intended else [(("skills",), not_offered(each.name, obstacle))]
+                continue
+            chances = {case.id: prospect(obstacle, case, listing, each.name, folder) for case in cases}
+            if lost := [case_id for case_id, chance in chances.items() if chance in ("none", "possible")]:
+                outlook = "This may leave unmeasured" if obstacle.until_touched else "This leaves unmeasured"
+                yield ("skills",), f"{not_offered(each.name, obstacle)}. {outlook}: {some(lost)}"
+    if listing and (size := sum(len(Frontmatter(each.files).description) for each in skills)) > listing.room:
+        message = (
+            f"the descriptions of these Skills have {size:,} characters, and {listing.title}'s list of Skills holds "
+            f"about {listing.room:,}, so the model will not be shown them all. Install fewer Skills, or shorten them"
+        )
+        yield ("skills",), message
 
 
 def unloadable(skill: Skill, settings: EvalFile) -> str | None:

@@ -104,6 +104,11 @@ class Staging:
     files: Tree = field(default_factory=Tree)
     folders: dict[str, str] = field(default_factory=dict)
 
+    def files_of(self, name: str) -> Tree:
+        """What lies in one Skill's folder."""
+        prefix = "" if self.folders[name] == "." else f"{self.folders[name]}/"
+        return Tree({path.removeprefix(prefix): file for path, file in self.files.items() if path.startswith(prefix)})
+
 
 def stage(skills: Sequence[Skill], engine: Engine) -> Staging:
     """Raises ValueError if two Skills would overlap."""

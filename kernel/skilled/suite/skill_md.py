@@ -3,19 +3,24 @@
 import os
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin import yaml_data
 from skilled.plugin.documents import parse_strict, read_text, refuse, shown
 from skilled.plugin.files import MIB, StrPath
+from skilled.plugin.frontmatter import FENCED
+from skilled.plugin.sources import read_file
+from skilled.suite.obstacles import installed_listings, obstacles
 
 MAX_BYTES = MIB
+_LINKED = ".SKILL.md"
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
-_FRONTMATTER = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
 # Claude Code documents `argument-hint: [file] [format]`, which is not YAML.
 _HINT = re.compile(r"^argument-hint:[ \t]*\[.*\].*$", re.MULTILINE)
 _NOT_LOCAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|#")
@@ -33,7 +38,7 @@ class SkillMd:
         return cls(folder / "SKILL.md", read_text(folder / "SKILL.md", MAX_BYTES))
 
     def frontmatter(self) -> dict[str, Any]:
-        if not (match := _FRONTMATTER.match(self.text)):
+        if not (match := FENCED.match(self.text)):
             raise refuse(self.path, "must start with frontmatter between two '---' lines", 1)
         return parse_strict(self.path, _HINT.sub("", match[1]), first_line=2)
 
@@ -41,7 +46,7 @@ class SkillMd:
         """Each local link target and literal path in inline code, with its line."""
         from markdown_it import MarkdownIt
 
-        head = match[0] if (match := _FRONTMATTER.match(self.text)) else ""
+        head = match[0] if (match := FENCED.match(self.text)) else ""
         for block in MarkdownIt().enable("table").parse(self.text[len(head) :]):
             line = head.count("\n") + (block.map[0] if block.map else 0) + 1
             for token in block.children or ():
@@ -54,7 +59,7 @@ class SkillMd:
                     yield target, line
 
     def problem(self, key: str, message: str) -> Problem:
-        found = re.search(rf"^{key}\s*:", self.text, re.MULTILINE)
+        found = key and re.search(rf"^{key}\s*:", self.text, re.MULTILINE)
         return Problem(shown(self.path), self.text.count("\n", 0, found.start()) + 1 if found else 1, message)
 
 
@@ -62,7 +67,7 @@ def skill_name(folder: Path) -> str:
     """The name in the frontmatter if it can name a folder, or else the folder's own."""
     try:
         # Every run comes here, and libyaml is already loaded. Judging the frontmatter is left to `validate`.
-        match = _FRONTMATTER.match(SkillMd.read(folder).text)
+        match = FENCED.match(SkillMd.read(folder).text)
         fields = yaml_data.parse(_HINT.sub("", match[1]).encode()) if match else None
     except (SkilledError, yaml_data.Refused):
         return folder.name
@@ -71,7 +76,10 @@ def skill_name(folder: Path) -> str:
 
 
 def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
-    """Raise `InvalidInput` with every error in a Skill, or return its warnings. `strict` makes those errors."""
+    """Raise `InvalidInput` with every error in a Skill, or return its warnings.
+
+    `strict` makes the warnings errors, but for those about a setting that the author chose.
+    """
     folder = Path(path).parent if Path(path).name == "SKILL.md" else Path(path)
     document = SkillMd.read(folder)
     errors = list(_broken_references(document, folder.resolve()))
@@ -83,9 +91,26 @@ def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
         if not isinstance(fields.get(key), str) or fields[key].strip() in ("", "~", "null"):
             errors.insert(0, document.problem(key, f"the frontmatter needs a '{key}' that is non-empty text"))
     warnings = list(_unconventional(document, fields, folder.resolve().name))
+    chosen: list[Problem] = []
+    for obstacle in () if errors else obstacles(_read_by_agents(folder), installed_listings()):
+        (chosen if obstacle.intended else warnings).append(document.problem(obstacle.key, obstacle.message))
     if errors or (strict and warnings):
         raise InvalidInput([*errors, *(warnings if strict else ())])
-    return warnings
+    return [*warnings, *chosen]
+
+
+def _read_by_agents(folder: Path) -> Tree:
+    """SKILL.md, and the settings for particular agents that lie beside it in agents/."""
+    files = Tree()
+    for path in (folder / "SKILL.md", *folder.glob("agents/*.yaml")):
+        with suppress(ValueError):
+            files[path.relative_to(folder).as_posix()] = File(read_file(path, MAX_BYTES))
+    return as_link(files) if (folder / "SKILL.md").is_symlink() else files
+
+
+def as_link(files: Tree) -> Tree:
+    """The same files, with SKILL.md as a link to its content."""
+    return Tree({**files, _LINKED: files["SKILL.md"], "SKILL.md": File(_LINKED.encode(), "link")})
 
 
 def _broken_references(document: SkillMd, root: Path) -> Iterator[Problem]:

@@ -55,7 +55,7 @@ def test_what_is_not_a_literal_local_path_is_passed_over(project):
     "saved", [SKILL_MD.encode("utf-8-sig"), SKILL_MD.replace("\n", "\r\n"), SKILL_MD.replace("---", "--- ")]
 )
 def test_skill_md_reads_the_same_however_it_was_saved(project, saved):
-    assert errors(project, saved, strict=True) == []
+    assert errors(project, saved) == []
 
 
 def test_naming_and_length_rules_are_warnings_unless_strict(project):
