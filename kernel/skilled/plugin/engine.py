@@ -38,7 +38,8 @@ class Task:
 
     case_id: str
     configuration: str = ""
-    max_turns: int = 12
+    max_turns: int = 50
+    """For each message. Loading the Skill under test does not count."""
     skill: str | None = None
     """The name of the Skill under test, whose activation is wanted. In a baseline it is not installed."""
     skill_folders: Mapping[str, str] = field(default_factory=dict)
@@ -80,6 +81,8 @@ class Reply:
     fault: Fault | None = None
     models_used: Sequence[str] = ()
     """Every model that did any of the work, in forks and subagents too."""
+    waited_seconds: float = 0
+    """The time that went on waiting out the provider's errors, which is not counted as the agent's."""
 
 
 @dataclass(frozen=True)
