@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -10,14 +11,13 @@ from skilled.contract.identity import digest
 from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin.block import Block
 from skilled.plugin.documents import parse_strict
+from skilled.plugin.secret_values import names_a_credential, secrets_handed_in, without_secrets
+from skilled.plugin.secret_values import secrets_among as secrets_among
+from skilled.plugin.sources import read_file
 
+MAX_CREDENTIAL_FILE_BYTES = 64 * 1024
 HOST_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:-|:?\?)([^}]*))?\}")
-_SECRET_WORDS = re.compile(
-    r"(([_-]|API|ACCESS|SECRET)KEY|TOKEN|SECRET|PASSW(OR)?D|CREDENTIAL)($|[_-](?!FILE|PATH|DIR|URL))"
-    r"|(^|[_-])(AUTH|AUTHORIZATION|PAT|COOKIE)$|[_-]PASS$",
-    re.IGNORECASE,
-)
-_URL_PASSWORD = re.compile(r"://[^/:@\s]*:([^/@\s]+)@")
+_AS_PASSWORD = re.compile(r"(?:Bearer |Basic |:(?=\$\{[^}]*\}@))(\$\{[^}]*\})")
 
 
 class Model(Block):
@@ -37,7 +37,7 @@ class Access:
 
     def secrets(self) -> dict[str, str]:
         key = {f"{_prefix(self.provider or '')}_API_KEY": self.api_key} if self.api_key else {}
-        return key | secrets_among({"base_url": self.base_url or ""})
+        return key | secrets_handed_in({"base_url": self.base_url or ""})
 
 
 def access(model: Model, default_provider: str | None = None) -> Access:
@@ -97,22 +97,35 @@ def variables_named_in(texts: Iterable[str]) -> dict[str, str]:
 
 def fingerprinted(label: str, variables: Mapping[str, str]) -> dict[str, str]:
     """Fingerprint parts for host variables. A rotated credential is not a new experiment, so those are left out."""
-    secret = secrets_among(variables)
+    found = ((name, value, secrets_handed_in({name: value})) for name, value in variables.items())
     return {
-        f"{label} {name}": digest(value)
-        for name, value in variables.items()
-        if name not in secret and f"{name} password" not in secret
+        f"{label} {name}": digest(without_secrets(value, secrets))
+        for name, value, secrets in found
+        if name not in secrets
     }
 
 
-def secrets_among(variables: Mapping[str, str]) -> dict[str, str]:
-    """The values whose names mark them as credentials, and the passwords inside addresses."""
-    found = {name: value for name, value in variables.items() if _SECRET_WORDS.search(name)}
-    passwords = ((name, _URL_PASSWORD.search(value)) for name, value in variables.items())
-    return found | {f"{name} password": match[1] for name, match in passwords if match}
+def secrets_filled_into(templates: Mapping[str, str]) -> dict[str, str]:
+    """The credentials among the host variables that named texts refer to. What a variable fills is a sign, too."""
+    found: dict[str, str] = {}
+    for name, text in templates.items():
+        found |= secrets_handed_in(variables_named_in([text]), used_as=name)
+        found |= secrets_handed_in(variables_named_in(_AS_PASSWORD.findall(text)), used_as="password")
+    return found
+
+
+def secrets_in_files(variables: Mapping[str, str]) -> dict[str, str]:
+    """The credentials in the small files that host variables name, as GOOGLE_APPLICATION_CREDENTIALS does."""
+    found: dict[str, str] = {}
+    for name, path in variables.items():
+        with suppress(ValueError):
+            text = read_file(Path(path), MAX_CREDENTIAL_FILE_BYTES).decode()
+            holder = name.removesuffix("_FILE").removesuffix("_PATH")
+            found |= (secrets_handed_in if names_a_credential(holder) else secrets_among)({holder: text})
+    return found
 
 
 def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
-    """Any host variable in a header may be a credential, and so is a literal one less its `Bearer`."""
-    literal = {name: value.split()[-1] for name, value in headers.items() if value.strip() and "${" not in value}
-    return variables_named_in(headers.values()) | secrets_among(literal)
+    """A header may have any name, so its value counts as handed in even where it is written out."""
+    literal = {name.strip(): value for name, value in headers.items() if value.strip() and "${" not in value}
+    return secrets_filled_into(headers) | secrets_handed_in(literal)

@@ -6,9 +6,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, ValidationInfo, model_validator
 
 from skilled.plugin.block import Block, Data, Many, Text, VariableName
-from skilled.plugin.credentials import header_secrets, secrets_among, variables_named_in
+from skilled.plugin.credentials import header_secrets, secrets_filled_into, variables_named_in
 from skilled.plugin.documents import read_block
 from skilled.plugin.sandbox import Program
+from skilled.plugin.secret_values import secrets_among, secrets_handed_in
 from skilled.plugin.sources import sources
 
 Transport = Literal["stdio", "http"]
@@ -60,12 +61,16 @@ class McpServer(Block):
 
     def host_variables(self) -> dict[str, str]:
         required = {name: os.environ[name] for name in self.config_ref.required_env if name in os.environ}
-        named = required | variables_named_in([self.url or "", *self.args])
-        return {name: value for name, value in named.items() if name not in header_secrets(self.config_ref.headers)}
+        named = required | variables_named_in([self.url or "", *self.args, *self.config_ref.headers.values()])
+        return {name: value for name, value in named.items() if name not in self._filled_in()}
 
     def secrets(self) -> dict[str, str]:
-        variables = self.host_variables() | {"endpoint": self.url or ""}
-        return secrets_among(variables) | header_secrets(self.config_ref.headers)
+        return (
+            secrets_among({"endpoint": self.url or ""}) | secrets_handed_in(self.host_variables()) | self._filled_in()
+        )
+
+    def _filled_in(self) -> dict[str, str]:
+        return secrets_filled_into({"endpoint": self.url or ""}) | header_secrets(self.config_ref.headers)
 
     @model_validator(mode="after")
     def _reachable(self) -> Self:

@@ -20,11 +20,12 @@ from pydantic import BaseModel
 from skilled.contract.evidence import Evidence
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
-from skilled.plugin.credentials import secrets_among
+from skilled.plugin.credentials import secrets_in_files
+from skilled.plugin.secret_values import SHORTEST as SHORTEST
+from skilled.plugin.secret_values import is_placeholder, secrets_among, secrets_handed_in
 from skilled.run.trial import Setup
 
 M = TypeVar("M", bound=BaseModel)
-SHORTEST = 6
 SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the part, too.
 FRAGMENT = 8
 _MESSAGES = {"message", "error", "error_reason", "fail_reason", "reason", "stderr", "warnings", "evidence"}
@@ -114,6 +115,8 @@ class Secrets:
         self.refresh()
         unrelated = {name: value for name, value in os.environ.items() if len(value) >= SHORTEST_UNRELATED}
         self._learn(server.secrets() for server in setup.mcp_servers)
+        passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
+        self._learn([secrets_handed_in(passed), secrets_in_files(passed)])
         self._learn([secrets_among(setup.environment.variables()), secrets_among(unrelated)])
 
     def refresh(self) -> None:
@@ -137,4 +140,4 @@ class Secrets:
 def _spellings(name: str, value: str) -> list[tuple[str, str]]:
     value = value.strip()  # It is often saved with a line end, and printed without.
     escaped = [(f"{name}, escaped", json.dumps(value)[1:-1]), (f"{name}, in a URL", quote(os.fsencode(value), safe=""))]
-    return [(name, value), *escaped] if len(value) >= SHORTEST else []
+    return [(name, value), *escaped] if len(value) >= SHORTEST and not is_placeholder(value) else []

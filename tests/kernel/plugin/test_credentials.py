@@ -1,7 +1,7 @@
 import pytest
 
 from skilled.errors import SkilledError
-from skilled.plugin.credentials import Model, access, fill_host_variables, secrets_among
+from skilled.plugin.credentials import Model, access, fill_host_variables
 
 
 @pytest.fixture(autouse=True)
@@ -46,10 +46,3 @@ def test_host_variables(monkeypatch):
     assert fill_host_variables("${HERE} ${GONE:-default} ${HERE?why}") == "yes default yes"
     with pytest.raises(SkilledError, match="GONE is not set: needed for login"):
         fill_host_variables("${GONE?needed for login}")
-
-
-def test_credentials_are_known_by_name_or_place():
-    names = ["GH_TOKEN", "AWS_SECRET_ACCESS_KEY", "DB_PASSWORD", "x-api-key", "Authorization"]
-    others = {"TOKENIZERS": "v", "KEY_FILE": "v", "SSH_AUTH_SOCK": "v", "MONKEY": "v", "MAX_OUTPUT_TOKENS": "v"}
-    found = secrets_among(dict.fromkeys(names, "v") | others | {"https_proxy": "http://me:pw@proxy"})
-    assert found == dict.fromkeys(names, "v") | {"https_proxy password": "pw"}

@@ -216,10 +216,10 @@ def test_a_script_that_cannot_start_or_is_killed_is_not_the_skills_failure(proje
 
 
 def test_a_weak_password_does_not_garble_the_report(project):
-    project.suite(environment={"env": {"DB_PASSWORD": "postgres", "API_TOKEN": "with_skill"}})
-    project.case("postgres-basics", "use postgres", expect={"must_contain": ["postgres"]})
-    project.run(expect=0)
-    assert project.rows()["postgres-basics"]["response"] == "use [redacted DB_PASSWORD]"
+    project.suite(environment={"env": {"API_TOKEN": "with_skill"}, "pass_env": ["DB_PASSWORD"]})
+    project.case("sunshine-basics", "use sunshine", expect={"must_contain": ["sunshine"]})
+    project.run(env={"DB_PASSWORD": "sunshine"}, expect=0)
+    assert project.rows()["sunshine-basics"]["response"] == "use [redacted DB_PASSWORD]"
 
 
 def test_trigger_tests_measure_activation_and_never_guess_it(project):

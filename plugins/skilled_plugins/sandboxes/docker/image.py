@@ -13,9 +13,9 @@ import docker
 
 from skilled.contract.identity import digest
 from skilled.errors import SkilledError
-from skilled.plugin.credentials import secrets_among
 from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import PROXIES, Command, Program, Say, SetupStep
+from skilled.plugin.secret_values import SHORTEST, secrets_among, secrets_handed_in, without_secrets
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.images import Run, provide, script, workspace_in_image
@@ -23,7 +23,6 @@ from skilled_plugins.sandboxes.images import Run, provide, script, workspace_in_
 REPOSITORY = "skilled-prepared"
 RECIPE_VERSION = 1
 BUILD_SECONDS = 1800
-SHORTEST_CREDENTIAL = 6
 
 
 @dataclass(frozen=True)
@@ -40,7 +39,8 @@ class Builder:
     def __init__(self, settings: Docker, api: docker.APIClient, say: Say) -> None:
         self._settings, self._api, self._say = settings, api, say
         self._variables = settings.variables(PROXIES)
-        self._secrets = secrets_among(self._variables)
+        from_host = {name: value for name, value in self._variables.items() if name not in settings.env}
+        self._secrets = secrets_among(settings.env) | secrets_handed_in(from_host)
 
     def build(self, programs: Sequence[Program]) -> Image:
         base = pull.find_or_pull(self._api, str(self._settings.image), self._say)
@@ -95,13 +95,13 @@ class Builder:
 
     def _credentials(self) -> set[str]:
         passed = (self._variables.get(name, "") for name in self._settings.pass_env)
-        return {value for value in (*passed, *self._secrets.values()) if len(value) >= SHORTEST_CREDENTIAL}
+        return {value for value in (*passed, *self._secrets.values()) if len(value) >= SHORTEST}
 
     def _step_inputs(self) -> Mapping[str, Any]:
         """A new key or proxy does not make a new image."""
-        variables = self._settings.variables(())
-        for secret in filter(None, self._secrets.values()):
-            variables = {name: value.replace(secret, "") for name, value in variables.items()}
+        variables = {
+            name: without_secrets(value, self._secrets) for name, value in self._settings.variables(()).items()
+        }
         network = self._settings.network_policy, self._settings.kwargs.network
         return {"variables": variables, "network": network}
 
