@@ -10,11 +10,14 @@ from skilled.plugin.sandbox import Command, Program, Sandbox
 from skilled_plugins.engines.agent_cli.account import Account, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.claude_code.confinement import obstacle
+from skilled_plugins.engines.claude_code.listing import ClaudeListing
 from skilled_plugins.engines.claude_code.login import find_account
 from skilled_plugins.engines.claude_code.session import CLI, QUIET, SKILLS, ClaudeSession
 
 
 class ClaudeCode(Engine):
+    skill_listing = ClaudeListing()
+
     kwargs: Options = Field(default_factory=Options)
 
     @property

@@ -8,10 +8,10 @@ from typing import Any
 
 from skilled.contract.tree import FOLDER, File, Tree
 from skilled.plugin.engine import Reply, Task
-from skilled.plugin.sandbox import Command, Sandbox
+from skilled.plugin.sandbox import Command, Completed, Sandbox
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
-from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
+from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, Turn, reply, run
@@ -25,6 +25,8 @@ QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER":
 _ENV = QUIET | {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
     "CLAUDE_CODE_MAX_RETRIES": str(MAX_RETRIES),
+    "CLAUDE_CODE_RETRY_WATCHDOG": "1",  # Without it, a retry-after of over a minute is not announced.
+    "CLAUDE_CODE_FORWARD_SUBAGENT_TEXT": "1",  # The only sign of a fork's model, and of its errors.
     "MCP_TIMEOUT": str(mcp.START_SECONDS * 1000),
     "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # Whoever asked for the JSON checks it, and decides on a retry.
 }
@@ -55,7 +57,6 @@ class ClaudeSession:
             self._written = files
         turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
         turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
-        turn.warnings += misplaced(self._task, SKILLS)
         stream = Stream(turn)
         said = {"type": "user", "message": {"role": "user", "content": message}}
         # An `@path` in the material that a judge is shown must not attach that file.
@@ -65,10 +66,19 @@ class ClaudeSession:
         self._id = stream.session_id or self._id
         return reply(turn, done, timeout, stream.close())
 
+    def start_without_model(self) -> Completed:
+        """A message with `shouldQuery: false` is recorded, with all that would go with it, and is not sent."""
+        account = self._account()
+        self._sandbox.put(self._sandbox.home, self._files(account))
+        said = {"type": "user", "message": {"role": "user", "content": "Hello"}, "shouldQuery": False}
+        stdin = f"{json.dumps(said)}\n".encode()
+        return self._sandbox.exec(Command(self._argv(account), self._env(account), stdin=stdin, timeout=30))
+
     def _argv(self, account: Account) -> list[str]:
         options = {
             "settings": f"{self._own}/settings.json",
             "mcp-config": f"{self._own}/mcp.json" if self._servers else None,
+            "debug-file": f"{self._own}/debug.log",
             "max-turns": self._task.max_turns,
             "model": account.model,
             "resume": self._id,

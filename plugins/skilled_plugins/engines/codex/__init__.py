@@ -10,6 +10,7 @@ from skilled.plugin.sandbox import Command, Program, Sandbox
 from skilled_plugins.engines.agent_cli.account import Account, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex.config import obstacle
+from skilled_plugins.engines.codex.listing import CodexListing
 from skilled_plugins.engines.codex.login import find_account
 from skilled_plugins.engines.codex.session import CLI, SKILLS, CodexSession
 
@@ -17,6 +18,8 @@ _NO_TURN_LIMIT = "Codex cannot enforce max_turns, so only timeout_seconds ends a
 
 
 class Codex(Engine):
+    skill_listing = CodexListing()
+
     kwargs: Options = Field(default_factory=Options)
 
     @property

@@ -18,6 +18,8 @@ _FEATURES_OFF = (
     "mcp_connection_sharing",  # It adds two seconds to every exit.
     "omit_skill_descriptions",  # Without its description the model cannot know when a Skill applies.
 )
+# Codex says how long it waits for a retry only in its log.
+LOG = {"RUST_LOG": "error,codex_otel.trace_safe[{retry.delay_ms}]=trace"}
 _CLEAN_ROOM: Config = {
     "approval_policy": "never",
     "allow_login_shell": False,  # A login shell resets PATH.
@@ -32,7 +34,7 @@ _CLEAN_ROOM: Config = {
 
 
 def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) -> Config:
-    hidden = {*account.env, *mcp.variables(servers)} - {*task.variables}
+    hidden = {*LOG, *account.env, *mcp.variables(servers)} - {*task.variables}
     config = _CLEAN_ROOM | dict(account.settings)
     config["shell_environment_policy"] = {"ignore_default_excludes": True, "exclude": sorted(hidden)}
     config["mcp_servers"] = {server.name: _server_entry(server, task) for server in servers}

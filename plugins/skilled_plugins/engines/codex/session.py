@@ -7,10 +7,10 @@ from dataclasses import replace
 
 from skilled.contract.tree import File, Tree
 from skilled.plugin.engine import Reply, Task
-from skilled.plugin.sandbox import Command, Sandbox
+from skilled.plugin.sandbox import Command, Completed, Sandbox
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
-from skilled_plugins.engines.agent_cli.activation import SkillUse, misplaced
+from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
@@ -22,7 +22,9 @@ from skilled_plugins.engines.codex.stream import Stream
 CLI = Cli("Codex", "codex", "@openai/codex")
 SKILLS = ".agents/skills"
 _SCHEMA = ".skilled/schema.json"
-_NOISE = re.compile(rb"WARNING: proceeding, even though we could not create PATH aliases.*\n?")
+_NOISE = re.compile(
+    rb"WARNING: proceeding, even though we could not create PATH aliases.*\n?|\S+ TRACE codex_otel\S+ .*\n?"
+)
 
 
 class CodexSession:
@@ -41,7 +43,6 @@ class CodexSession:
             self._written = files
         turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
         turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
-        turn.warnings += misplaced(self._task, SKILLS, ".codex/skills")
         stream = Stream(turn)
         command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read)
@@ -51,13 +52,20 @@ class CodexSession:
         stream.close(done.stderr.decode(errors="replace"))
         return reply(turn, done, timeout, usage)
 
+    def print_prompt(self) -> Completed:
+        """What the model would be told, as JSON. It is not called."""
+        account = self._account()
+        self._sandbox.put(self._sandbox.home, self._files(account))
+        return self._sandbox.exec(Command([CLI.command, "debug", "prompt-input"], self._env(account), timeout=30))
+
     def _argv(self) -> list[str]:
         schema = [f"--output-schema={self._sandbox.home}/{_SCHEMA}"] if self._task.output_schema else []
         resume = ["resume", self._id] if self._id else []
         return [CLI.command, "exec", "--json", "--skip-git-repo-check", *schema, *resume, "-"]
 
     def _env(self, account: Account) -> dict[str, str]:
-        return {**config.variables(self._sandbox), **account.env, **mcp.variables(self._servers)}
+        log = {name: value for name, value in config.LOG.items() if name not in self._task.variables}
+        return {**config.variables(self._sandbox), **log, **account.env, **mcp.variables(self._servers)}
 
     def _files(self, account: Account) -> Tree:
         schema = self._task.output_schema

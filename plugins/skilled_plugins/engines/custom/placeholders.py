@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
 
@@ -25,13 +25,6 @@ def names_in(template: str) -> list[str]:
 def is_fixed(template: str) -> bool:
     """Whether it is the same in every trial."""
     return not any(name in NAMES for name in names_in(template))
-
-
-def texts_in(data: JsonValue) -> Iterator[str]:
-    if isinstance(data, str):
-        yield data
-    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
-        yield from texts_in(item)
 
 
 def private(template: str) -> str:

@@ -8,7 +8,8 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateA
 from skilled.plugin.block import Block, Data, Many, MaybeEmpty, Seconds, Text, VariableName, WorkspacePath
 from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.sources import about, read_file, sources
-from skilled_plugins.engines.custom.placeholders import names_in, private, public, texts_in
+from skilled.plugin.texts import texts_in
+from skilled_plugins.engines.custom.placeholders import names_in, private, public
 
 INPUT_FILE, OUTPUT_FILE = "inputs/messages.json", "outputs/session-result.json"
 SCRIPT_ENDINGS = (".py", ".sh", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
