@@ -9,7 +9,7 @@ ITERATION = re.compile(r"iteration-([0-9]+)")
 CREDENTIALS = re.compile(
     r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)|settings\.local\.json"
 )
-_NAMES = (".git", "evals.json", ".skilled", "__pycache__", ".DS_Store")
+_NAMES = (".git", ".skilled", "__pycache__", ".DS_Store")
 _NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json")  # The signs of a virtual environment and of `skilled setup`.
 _OUTPUT_NAME = re.compile(r"report\.\w+|(result|grading)\.json|.*\.(jsonl|ndjson)")
 _OUTPUT_MARK = re.compile(rb'<!-- skilled report -->|"scoring_version": ?"skilled/|"event_version": 1|"planned_trials"')
@@ -19,7 +19,7 @@ _PEEK_BYTES = 4096
 def is_never_installed(root: os.PathLike[str], path: str) -> bool:
     """Tests and their results would give the answers away; caches and virtual environments are not the Skill."""
     name, place = path.rpartition("/")[2], f"{root}/{path}"
-    if name in _NAMES or path == "evals":
+    if name in _NAMES or path in ("evals", "evals.json"):
         return True
     if not os.path.isdir(place):
         is_another_suite = name == "eval.yaml" and os.path.isdir(f"{os.path.dirname(place)}/cases")

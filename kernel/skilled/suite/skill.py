@@ -6,13 +6,15 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
-from skilled.contract.tree import Tree, parents, resolve
+from skilled.contract.tree import File, Tree, parents, resolve
 from skilled.contract.workspace import matching
 from skilled.plugin.block import Block, Many, Text, WorkspacePath
 from skilled.plugin.engine import Engine
-from skilled.plugin.sources import about, read_tree
+from skilled.plugin.frontmatter import Frontmatter
+from skilled.plugin.sources import about, read_file, read_tree
 from skilled.suite.never import CREDENTIALS, is_never_installed
-from skilled.suite.skill_md import SkillMd, skill_name
+from skilled.suite.other_tests import OtherTests, find_other_tests
+from skilled.suite.skill_md import MAX_BYTES, SkillMd, as_link, skill_name
 
 
 class SkillEntry(Block):
@@ -32,20 +34,21 @@ class Skill:
     entry: SkillEntry
     withheld: frozenset[str]
     files: Tree
+    other_tests: OtherTests = field(default_factory=OtherTests)
 
     def other_version(self, folder: Path) -> "Skill":
         """The same selection, under the same name, from another folder. Raises ValueError."""
-        return Skill(self.name, folder, self.entry, self.withheld, _select(folder, self.entry, self.withheld))
+        return Skill(self.name, folder, self.entry, self.withheld, *_select(folder, self.entry, self.withheld))
 
 
 def read_skill(entry: SkillEntry, folder: Path, withhold: Iterable[Path] = ()) -> Skill:
     """Raises ValueError if the folder cannot be read or the selection would break the Skill."""
     prefix = os.path.join(folder, "")
     withheld = frozenset(path.removeprefix(prefix) for path in map(str, withhold) if path.startswith(prefix))
-    return Skill(skill_name(folder), folder, entry, withheld, _select(folder, entry, withheld))
+    return Skill(skill_name(folder), folder, entry, withheld, *_select(folder, entry, withheld))
 
 
-def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
+def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> tuple[Tree, OtherTests]:
     def never(path: str) -> bool:
         return path in withheld or is_never_installed(folder, path)
 
@@ -60,7 +63,8 @@ def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
         return bool(entry.include) and not place.is_dir() and not _listed(path, entry.include)
 
     with about(entry.path):
-        tree = read_tree(folder, unwanted)
+        linked = Tree() if unwanted("SKILL.md") else _linked_from_outside(folder)
+        tree = Tree(read_tree(folder, lambda path: path in linked or unwanted(path)) | linked)
     # Empty folders are mostly what is left of something withheld, and git would not keep them either.
     tree = Tree({path: file for path, file in tree.items() if file.kind != "folder"})
     may_lack = entry.include or entry.exclude or any(not path.startswith("evals/") for path in withheld)
@@ -71,7 +75,19 @@ def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> Tree:
             raise ValueError(f"include and exclude leave out {path}, which the Skill needs")
         if not path.endswith(("eval.yaml", "eval.yml")):
             raise ValueError(f"SKILL.md needs {path}, but the suite's own files are never installed. Copy it to evals/")
-    return tree
+    tests = find_other_tests(tree)
+    tests = OtherTests(*(paths.difference(entry.include) for paths in tests))
+    return Tree({path: file for path, file in tree.items() if path not in tests.withheld}), tests
+
+
+def _linked_from_outside(folder: Path) -> Tree:
+    """A SKILL.md that is a link out of the Skill. It stays a link, since agents differ in whether they list one."""
+    path = folder / "SKILL.md"
+    if not (path.is_symlink() and path.is_file()) or path.resolve().is_relative_to(folder.resolve()):
+        return Tree()
+    files = Tree({"SKILL.md": File(read_file(path, MAX_BYTES))})
+    # Nothing but a Skill's instructions may be brought in this way.
+    return as_link(files) if Frontmatter(files).description else Tree()
 
 
 def _needed(folder: Path) -> list[str]:

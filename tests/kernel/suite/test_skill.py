@@ -110,3 +110,14 @@ def test_a_skill_without_metadata_still_installs(project):
     project.case("a")
     assert installed(project) == {"SKILL.md"}
     assert load_suite(project.root).name == "greeter"
+
+
+def test_a_skill_md_that_links_out_of_the_skill_is_installed_as_a_link_and_nothing_else_is(project):
+    project.case("a")
+    (project.root / "SKILL.md").rename(target := project.base / "shared.md")
+    (project.root / "SKILL.md").symlink_to(target)
+    assert installed(project) == {"SKILL.md", ".SKILL.md"}
+    assert load_suite(project.root).skill.files["SKILL.md"].kind == "link"
+    target.write_text("token = private")
+    with pytest.raises(InvalidInput, match=r"leads outside it: SKILL\.md"):
+        installed(project)
