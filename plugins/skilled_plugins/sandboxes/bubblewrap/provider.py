@@ -3,9 +3,11 @@
 import collections
 import contextlib
 import itertools
+import re
 import subprocess
 import threading
 from collections.abc import Sequence
+from pathlib import Path
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
@@ -18,6 +20,8 @@ from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.keepers import Keepers
 
 SPARES = 2
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
+_NO_NAMESPACES = re.compile(r"bwrap: .*(namespace|[ug]id map|loopback|mount proc|make / slave|pivot_root)")
 
 
 class Bubbles:
@@ -42,12 +46,8 @@ class Bubbles:
             with contextlib.closing(self.open()) as sandbox:
                 sandbox.exec(Command(["true"], timeout=timeout))
         except FaultError as error:
-            again = subprocess.run(self._layout.keeper({}), capture_output=True, text=True, errors="replace", env={})
-            reason = again.stderr.strip() if again.stderr.startswith("bwrap") else error
-            raise SkilledError(
-                f"bubblewrap cannot start a sandbox here: {reason}. It needs unprivileged user namespaces, which "
-                "containers and Ubuntu's AppArmor settings may forbid. Allow them, or use --sandbox docker."
-            ) from None
+            reason = str(error).rstrip(".")
+            raise SkilledError(f"bubblewrap cannot start a sandbox here: {reason}. {_cure(reason)}") from None
 
     def open(self) -> Sandbox:
         with self._lock:
@@ -65,3 +65,15 @@ class Bubbles:
                 process.wait(timeout=5)
         self._janitor.close()
         self._folder.close()
+
+
+def _cure(reason: str) -> str:
+    if not _NO_NAMESPACES.search(reason):
+        return "Put that right, or use --sandbox docker."
+    with contextlib.suppress(OSError):
+        if APPARMOR_SWITCH.read_text().strip() == "1":
+            return (
+                "It needs unprivileged user namespaces, which AppArmor restricts on this machine. "
+                "Give bwrap a profile that allows them, or use --sandbox docker."
+            )
+    return "It needs unprivileged user namespaces, which a container may forbid. Allow them, or use --sandbox docker."

@@ -1,5 +1,6 @@
 """skilled's end of the line to a keeper."""
 
+import contextlib
 import json
 import os
 import select
@@ -12,15 +13,17 @@ from collections.abc import Callable, Mapping, Sequence
 from skilled.contract.evidence import FaultError
 from skilled.plugin.output import GRACE_SECONDS, Output
 from skilled.plugin.sandbox import Command, Completed
+from skilled_plugins.sandboxes.host.keeper import DONE
 
 CHUNK_BYTES = 64 * 1024
-LOST = "the process that watches over the sandbox was killed"
+MAX_ERROR_BYTES = 4096
 
 
 class Channel:
     def __init__(self, line: socket.socket) -> None:
         self._line = line
         self._talking = threading.Lock()
+        self._printed = b""
 
     def send(self, order: Sequence[object], descriptors: Sequence[int] = (), wait: bool = False) -> None:
         body = json.dumps(order).encode()
@@ -30,10 +33,26 @@ class Channel:
                 sent = socket.send_fds(self._line, [message], descriptors) if descriptors else 0
                 if sent < len(message):
                     self._line.sendall(message[sent:])
-                if wait and not self._line.recv(1):
-                    raise ConnectionResetError
+                while wait and DONE not in self._hear():
+                    pass
         except ConnectionError:
-            raise FaultError("infrastructure", LOST) from None
+            raise self.lost() from None
+
+    def lost(self) -> FaultError:
+        """The error for a keeper that has gone, with the last line that it or its launcher printed."""
+        with self._talking, contextlib.suppress(OSError):
+            while True:
+                self._hear(socket.MSG_DONTWAIT)
+        last_line = self._printed.decode(errors="replace").strip().rpartition("\n")[2]
+        fate = f"failed: {last_line}" if last_line else "was killed"
+        return FaultError("infrastructure", f"the process that watches over the sandbox {fate}")
+
+    def _hear(self, flags: int = 0) -> bytes:
+        if not (chunk := self._line.recv(CHUNK_BYTES, flags)):
+            raise ConnectionResetError
+        # What it printed before it answered was only a warning.
+        self._printed = (self._printed + chunk).rpartition(DONE)[2][-MAX_ERROR_BYTES:]
+        return chunk
 
     def close(self) -> None:
         self._line.close()
@@ -99,7 +118,7 @@ class Running:
                 self._read(descriptor, 16 * CHUNK_BYTES)
         if code := os.read(self._status, 16):
             return int(code)
-        raise FaultError("infrastructure", LOST)
+        raise self._channel.lost()
 
     def _read(self, descriptor: int, size: int = CHUNK_BYTES) -> None:
         if chunk := os.read(descriptor, size):

@@ -4,7 +4,8 @@ It is a subreaper, so a process that detaches itself still becomes its child and
 for another trial's. It also cleans up when its socket closes, which covers skilled being killed.
 
 This file runs on its own, with the standard library alone: `keeper.py keep FD` is one keeper, and
-`keeper.py serve FD FOLDER` forks one for each socket that it is sent, which is much quicker.
+`keeper.py serve FD FOLDER` forks one for each socket that it is sent, which is much quicker. Its standard error is that
+same socket, so that skilled can say why it failed.
 """
 
 import contextlib
@@ -17,6 +18,8 @@ import socket
 import sys
 
 HEADER_BYTES = 8
+DONE = b"\0"
+"""The answer to an order that skilled waits for. No error message holds it."""
 PR_SET_CHILD_SUBREAPER = 36
 MARKER = "SKILLED_SANDBOX"
 _DEFAULT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
@@ -89,10 +92,10 @@ class Keeper:
             self.sweep()
 
     def _obey(self) -> bool:
-        header, descriptors, _, _ = socket.recv_fds(self._channel, HEADER_BYTES, 4)
-        if not header:
+        message, descriptors = _receive(self._channel)
+        if not message:
             return False
-        order, *details = json.loads(self._channel.recv(int(header), socket.MSG_WAITALL))
+        order, *details = json.loads(message)
         if order == "start":
             self._start(descriptors, *details)
         elif order == "signal":
@@ -102,7 +105,7 @@ class Keeper:
             self.sweep()
             for folder in details:
                 remove(folder)
-            self._channel.send(b".")
+            self._channel.send(DONE)
         return True
 
     def _start(self, descriptors: list[int], argv: list[str], env: dict[str, str], cwd: str) -> None:
@@ -114,7 +117,8 @@ class Keeper:
             os.chdir(cwd)
             os.putenv("PATH", env.get("PATH", os.defpath))  # The search uses ours, not the child's.
             env |= {} if sys.platform == "linux" else {MARKER: str(os.getpid())}
-            pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setsid=True, setsigdef=_DEFAULT_SIGNALS)
+            # Many builds of Python lack setsid here. Our session has no terminal, and only its leader could get one.
+            pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_DEFAULT_SIGNALS)
             self._running[pid] = status
             self._groups.append(pid)
         except (OSError, ValueError) as error:
@@ -157,6 +161,12 @@ class Keeper:
             self._reap(0)
 
 
+def _receive(line: socket.socket) -> tuple[bytes, list[int]]:
+    """An order and the descriptors that came with it. Both are empty once skilled has gone."""
+    header, descriptors, _, _ = socket.recv_fds(line, HEADER_BYTES, 4)
+    return header and line.recv(int(header), socket.MSG_WAITALL), descriptors
+
+
 def _report(pipe: int, exit_code: int) -> None:
     with contextlib.suppress(OSError):
         os.write(pipe, b"%d" % exit_code)
@@ -176,13 +186,15 @@ def serve(control: socket.socket, folder: str) -> None:
 
     adopt_orphans()
     signal.signal(signal.SIGCHLD, bury)
-    while descriptors := socket.recv_fds(control, 1, 1)[1]:
-        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
-        if not (pid := os.fork()):
-            _become_keeper(control, descriptors[0])
-        keepers.add(pid)
-        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-        os.close(descriptors[0])
+    with contextlib.suppress(ConnectionError):  # skilled was killed while it waited for the answer.
+        while descriptors := _receive(control)[1]:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+            if not (pid := os.fork()):
+                _become_keeper(control, descriptors[0])
+            keepers.add(pid)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            os.close(descriptors[0])
+            control.send(DONE)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for pid in keepers:
         os.waitpid(pid, 0)
@@ -193,8 +205,12 @@ def serve(control: socket.socket, folder: str) -> None:
 def _become_keeper(control: socket.socket, descriptor: int) -> None:
     try:
         control.close()
+        os.dup2(descriptor, 2)
+        os.setsid()  # Or one trial's commands would share a session with another's.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         Keeper(_inherited(descriptor)).keep()
+    except Exception as error:
+        os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
     finally:
         os._exit(0)
 

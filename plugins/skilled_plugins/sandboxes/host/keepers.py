@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skilled.contract.evidence import FaultError
 from skilled.plugin.sandbox import LIBRARY_PATHS
-from skilled_plugins.sandboxes.host.channel import LOST, Channel
+from skilled_plugins.sandboxes.host.channel import Channel
 
 KEEPER = (sys.executable, "-I", "-S", "-X", "utf8", str(Path(__file__).with_name("keeper.py")))
 
@@ -23,7 +23,7 @@ def start_keeper(launcher: Sequence[str], mode: str, line: socket.socket, *argum
             pass_fds=[line.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
+            stderr=line.fileno(),
             env={name: os.environ[name] for name in LIBRARY_PATHS if name in os.environ},
             cwd="/",
             start_new_session=True,
@@ -32,7 +32,8 @@ def start_keeper(launcher: Sequence[str], mode: str, line: socket.socket, *argum
 
 class Keepers:
     def __init__(self, run_folder: str) -> None:
-        self._control, theirs = socket.socketpair()
+        ours, theirs = socket.socketpair()
+        self._control = Channel(ours)
         self._process = start_keeper(KEEPER, "serve", theirs, run_folder)
         self._idle: queue.SimpleQueue[Channel] = queue.SimpleQueue()
         self._all: list[Channel] = []
@@ -44,10 +45,11 @@ class Keepers:
             ours, theirs = socket.socketpair()
         with theirs:
             try:
-                socket.send_fds(self._control, [b"."], [theirs.fileno()])
-            except ConnectionError:
+                # macOS may discard a socket that is closed here before it has arrived there.
+                self._control.send(["fork"], [theirs.fileno()], wait=True)
+            except FaultError as error:
                 ours.close()
-                raise FaultError("setup", LOST) from None
+                raise FaultError("setup", str(error)) from None
         self._all.append(channel := Channel(ours))
         return channel
 
