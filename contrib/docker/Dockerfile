@@ -15,6 +15,7 @@ RUN apt-get update \
 ARG CLAUDE_CODE=latest
 ARG CODEX=latest
 RUN npm install --global "@anthropic-ai/claude-code@$CLAUDE_CODE" "@openai/codex@$CODEX" \
+        --allow-scripts=@anthropic-ai/claude-code \
     && npm cache clean --force \
     && claude --version \
     && codex --version

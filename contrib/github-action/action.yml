@@ -69,7 +69,7 @@ runs:
 
     - name: Keep the reports
       if: always() && steps.run.outputs.reports
-      uses: actions/upload-artifact@v4
+      uses: actions/upload-artifact@v6
       with:
         name: ${{ inputs.artifact-name || steps.run.outputs.artifact }}
         path: ${{ steps.run.outputs.reports }}

@@ -30,7 +30,9 @@ class Cli:
 
     def program(self, version: str | None) -> Program:
         package = f"{self.package}@{version.removeprefix('v')}" if version else self.package
-        return Program(self.command, install=f"npm install -g {shlex.quote(package)}")
+        # npm 12 skips a package's install script unless told, which leaves a stub. Older ones ignore the option.
+        install = ["npm", "install", "-g", package, f"--allow-scripts={self.package}"]
+        return Program(self.command, install=shlex.join(install))
 
     def version(self, sandbox: Sandbox, wanted: str | None) -> str:
         """The version installed, which must be the one wanted."""
