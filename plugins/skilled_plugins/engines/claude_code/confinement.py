@@ -1,6 +1,7 @@
-"""Claude Code's own sandbox, which keeps its writes in the workspace on the bare host."""
+"""Claude Code's own sandbox, which on the bare host keeps its writes in the workspace and the answers out of sight."""
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
@@ -34,8 +35,8 @@ def obstacle(sandbox: Sandbox) -> str | None:
 
 
 def variables(sandbox: Sandbox) -> dict[str, str]:
-    """On Linux it makes sockets in TMPDIR, and a socket's path must be short."""
-    too_deep = sys.platform == "linux" and len(os.fsencode(sandbox.home)) > MAX_SOCKET_FOLDER_BYTES
+    """It makes sockets in TMPDIR, and a socket's path must be short: 107 bytes on Linux, and 103 on macOS."""
+    too_deep = len(os.fsencode(sandbox.home)) > MAX_SOCKET_FOLDER_BYTES
     return {"TMPDIR": "/tmp" if too_deep else sandbox.home}
 
 
@@ -48,15 +49,23 @@ def exports(sandbox: Sandbox) -> list[str]:
 def settings(sandbox: Sandbox, hidden_paths: Sequence[str]) -> dict[str, Any]:
     guard = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("write_guard.py")), sandbox.workspace])
     hook = {"type": "command", "command": f"{guard} || exit 2"}
+    hidden = [path for path in hidden_paths if os.path.exists(path)]
     return {
+        "permissions": {"deny": [_read_rule(path) for path in hidden]},
         "sandbox": {
             "enabled": True,
             "failIfUnavailable": True,
             "autoAllowBashIfSandboxed": True,
             "allowUnsandboxedCommands": False,
-            "filesystem": {"allowWrite": [f"{sandbox.home}/tmp"]},
+            "filesystem": {"allowWrite": [f"{sandbox.home}/tmp"], "denyRead": hidden},
             "network": {"allowedDomains": ["*"], "allowLocalBinding": True},
         },
         "disableAllHooks": False,
         "hooks": {"PreToolUse": [{"matcher": "Write|Edit|MultiEdit|NotebookEdit", "hooks": [hook]}]},
     }
+
+
+def _read_rule(path: str) -> str:
+    """It covers the tools that read, search and list. The path is written as in a .gitignore, after one more slash."""
+    pattern = re.sub(r"[][*?\\]", r"\\\g<0>", path)
+    return f"Read(/{pattern}{'/**' * os.path.isdir(path)})"

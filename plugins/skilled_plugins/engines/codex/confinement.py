@@ -1,5 +1,7 @@
-"""Codex's own sandbox, which keeps its writes in the workspace on the bare host."""
+"""Codex's own sandbox, which on the bare host keeps its writes in the workspace and the answers out of sight."""
 
+import glob
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,5 +12,7 @@ def permissions(confined: bool, read_only: bool = False, hidden_paths: Sequence[
     # The stock profile opens all of /tmp and closes .git, so that no Skill could commit.
     workspace = dict.fromkeys([".", ".git"], "read" if read_only else "write")
     paths = {":root": "read", ":workspace_roots": workspace, ":tmpdir": "write"}
+    # It would take a path with a wildcard character for a glob, and mask each file of it anew for every command.
+    paths |= {path: "none" for path in hidden_paths if os.path.exists(path) and not glob.has_magic(path)}
     profile = {"filesystem": paths, "network": {"enabled": not read_only}}
     return {"default_permissions": "skilled", "permissions": {"skilled": profile}}
