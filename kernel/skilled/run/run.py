@@ -43,7 +43,7 @@ class Run:
         suite = plan.suite
         self.plan, self.options = plan, options
         self.output_dir = (options.output_dir or default_output_dir(suite.root)).absolute()
-        self._setup = Setup.of(suite, options.keep_workspaces)
+        self._setup = Setup.of(suite, options.keep_workspaces, self.output_dir, plan.iterations)
         self._renderers = load_renderers(options.formats or suite.settings.report.formats)
         self._executor = _executor(options)
         self._budget = Budget(options.max_trials, options.max_cost)
