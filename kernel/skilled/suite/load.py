@@ -93,6 +93,7 @@ class _Reader:
         cases = [self._case(*case, settings, skill, staging) for case in written]
         if self.errors or not settings:
             raise InvalidInput(self.errors)
+        self._hear(self.document, (), fit.listing_warnings(settings, skill, skills, staging, [*filter(None, cases)]))
         return Suite(
             path=self.document.path.resolve(),
             root=self.sources.root,
@@ -158,8 +159,6 @@ class _Reader:
         for index, entry in enumerate((SkillEntry(),) if settings.skills is None else settings.skills):
             with self._at(self.document, ["skills", index] if settings.skills else []):
                 skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
-                if flaw := fit.unloadable(skills[-1], settings):
-                    self.warnings.append(self.document.problem(["skills"], f"{skills[-1].folder} {flaw}"))
         return skills
 
     def _case(

@@ -163,4 +163,4 @@ def test_a_file_that_would_silently_do_nothing_draws_a_warning(project):
     project.write("SKILL.md", "\ufeff---\nname: greeter\n---\n")
     stray, skill = map(str, load_suite(project.root).warnings)
     assert "b.yaml.txt: is not in cases.files" in stray
-    assert "Codex will not load it" in skill
+    assert "byte-order mark" in skill
