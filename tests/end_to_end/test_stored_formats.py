@@ -37,6 +37,8 @@ def test_it_opens_whole(stored):
 
 def test_it_can_be_resumed(stored):
     samples = {case: row["sample_id"] for case, row in stored.rows().items()}
+    suite = stored.root / "evals/eval.yaml"  # Format 1 was stored under another default for the limit.
+    suite.write_text(suite.read_text().replace("defaults: {", "defaults: {max_turns: 12, "))
     stored.run("--resume", expect=1)
     assert stored.statuses() == VERDICTS
     assert [case for case, row in stored.rows().items() if row["sample_id"] != samples[case]] == ["missing"]

@@ -44,7 +44,7 @@ class Conversation:
         results = self.evidence.turn_results
         try:
             going = all(self._take(turn, self._message(turn)) for turn in self.case.turns[len(results) :])
-            while going and self.case.is_open_ended and len(results) < self.case.max_turns:
+            while going and self.case.is_open_ended and len(results) < self.case.max_exchanges:
                 message = self._simulate(None)
                 going = message is not None and self._take(Turn(content=message), message)
         finally:

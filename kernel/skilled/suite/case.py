@@ -13,6 +13,7 @@ from skilled.suite.schema import CaseFile, EvalFile, Expect
 from skilled.suite.turns import Turn
 
 NO_GATES = Expect()
+MAX_EXCHANGES = 12
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,8 @@ class Case:
     collect_artifacts: tuple[str, ...]
     checks: Checks
     file: Path | None = None
+    max_exchanges: int = MAX_EXCHANGES
+    """The most messages in an open-ended conversation: `max_turns`, where the suite sets it."""
 
     @property
     def prompt(self) -> str:
@@ -76,6 +79,8 @@ class Case:
         """All that can change what the agent does. The checks cannot, and have their own."""
         turns = [turn.model_dump(mode="json", exclude_defaults=True) for turn in self.turns]
         parts = {"prompt": [turns, self.scenario], "limits": [self.timeout_seconds, self.max_turns]}
+        if self.is_open_ended and self.max_exchanges != self.max_turns:
+            parts["limits"] = [*parts["limits"], self.max_exchanges]
         if self.mcp_servers:
             parts["mcp"] = [server.model_dump(mode="json", exclude_defaults=True) for server in self.mcp_servers]
         if self.checks.should_trigger is not None:
@@ -86,6 +91,8 @@ class Case:
 def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, inputs: Tree) -> Case:
     defaults = suite.cases.defaults
     servers = (*suite.mcp.servers, *(written.mcp.servers if written.mcp else ()))
+    max_turns = written.constraints.max_turns or defaults.max_turns
+    is_limit_set = written.constraints.max_turns or "max_turns" in defaults.model_fields_set
     return Case(
         id=case_id,
         title=written.title,
@@ -94,7 +101,8 @@ def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, i
         inputs=inputs,
         input_parts=written.context.fingerprint,
         timeout_seconds=written.constraints.timeout_seconds or defaults.timeout_seconds,
-        max_turns=written.constraints.max_turns or defaults.max_turns,
+        max_turns=max_turns,
+        max_exchanges=max_turns if is_limit_set else MAX_EXCHANGES,
         mcp_servers=tuple({server.name: server for server in servers}.values()),
         collect_artifacts=(*defaults.collect_artifacts, *written.collect_artifacts),
         checks=_checks(written, suite),

@@ -95,7 +95,7 @@ class CaseFile(Judged):
 
 class Defaults(Block):
     timeout_seconds: Seconds = 300.0
-    max_turns: Positive = 12
+    max_turns: Positive = 50
     collect_artifacts: Many[Text] = ()
     expect: Expect = Expect()
 

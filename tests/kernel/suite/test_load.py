@@ -101,7 +101,7 @@ def test_a_case_adds_to_default_lists_and_replaces_single_values(project):
     project.case("plain")
     own, plain = load_suite(project.root).cases
     assert (own.checks.expect.must_contain, own.checks.expect.exit_code) == (("a", "b"), 0)
-    assert (own.timeout_seconds, own.max_turns, plain.max_turns) == (9, 2, 12)
+    assert (own.timeout_seconds, own.max_turns, plain.max_turns) == (9, 2, 50)
     assert plain.checks.expect.exit_code == 3
     assert own.checks.rubric_id != plain.checks.rubric_id
 
