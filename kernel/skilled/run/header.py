@@ -53,6 +53,7 @@ def checked_header(suite: Suite, checked: Checked) -> Report:
             version=applied.version,
             effort=applied.effort,
         ),
+        trigger_tests={case.id: wanted for case in suite.cases if (wanted := case.checks.should_trigger) is not None},
         warnings=list(applied.warnings),
         fingerprints=fingerprints(suite, checked),
         case_results=[],

@@ -58,7 +58,8 @@ class Validate(Tool):
 class Compare(Tool):
     """Compare two finished runs case by case, regressions first. Free.
 
-    With one run a side, a flaky case can look like a regression: a run with `against` tells the two apart.
+    Go by `verdict`: `incomplete` means that the runs could not have shown a regression, and `incompleteReason`
+    says why. With one run a side, a flaky case can look like a regression: a run with `against` tells the two apart.
     """
 
     name = "skilled_compare"

@@ -83,5 +83,5 @@ def carry_out(plan: Plan, options: Options) -> int:
 def _has_more_to_do(outcome: Outcome) -> bool:
     results = outcome.results
     if results.verdict:
-        return results.verdict.verdict == "incomplete"
+        return results.verdict.can_resume
     return not all(report.complete for report in results.reports) or any(row.is_missing for row in results.rows)
