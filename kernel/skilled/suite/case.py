@@ -37,7 +37,9 @@ class Checks:
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.expect.model_dump(mode="json", exclude_defaults=True), self.also_any, self.rubric_id])
+        gates = self.expect.model_dump(mode="json", exclude_defaults=True)
+        helpers = sorted(filter(None, (judge.helpers_id for judge in self.judges)))
+        return digest([gates, self.also_any, self.rubric_id, *helpers])
 
 
 @dataclass(frozen=True)
