@@ -1,6 +1,6 @@
 """`change.py COMMIT RUN_ARGUMENT...` prints whether the Skill under test is new, changed or unchanged since then.
 
-It goes by the files that a trial would get, wherever the suite takes them from.
+It goes by the files that a trial would get, those of the suite's other Skills too.
 """
 
 import subprocess
@@ -9,7 +9,7 @@ import sys
 import click
 
 from skilled.errors import SkilledError, loggable
-from skilled_plugins.commands.against.earlier import earlier_skill
+from skilled_plugins.commands.against.earlier import earlier_skills
 from skilled_plugins.commands.run import run
 from skilled_plugins.commands.running.request import Request
 from skilled_plugins.commands.suites import open_suite
@@ -20,12 +20,13 @@ def change(commit: str, *arguments: str) -> str:
     if given["against"] != commit or given["dry_run"]:
         raise SkilledError("'args' cannot hold --against or --dry-run. To choose the base, set the input 'against'")
     request = Request.from_command_line(given)
-    if not (skill := open_suite(request.suite_file, request.overrides).skill):
+    suite = open_suite(request.suite_file, request.overrides)
+    if not (skill := suite.skill):
         raise SkilledError("the suite installs no Skill, so there is nothing to compare")
     listed = subprocess.run(["git", "ls-tree", commit], cwd=skill.folder, capture_output=True)
     if not (listed.returncode or listed.stdout):
         return "new"
-    return "unchanged" if earlier_skill(commit, skill)[1].files.digest == skill.files.digest else "changed"
+    return "unchanged" if earlier_skills(commit, suite).is_unchanged else "changed"
 
 
 if __name__ == "__main__":

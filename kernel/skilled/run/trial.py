@@ -56,6 +56,8 @@ class Setup:
     keep_workspace: bool = False
     hidden_paths: tuple[str, ...] = ()
     """Files and folders on the host that hold answers. Some may not exist."""
+    skills: Staging = field(default_factory=Staging)
+    """The Skills as they are now, for asking the agent beforehand whether it lists the one under test."""
 
     @property
     def engines(self) -> tuple[Engine, ...]:
@@ -79,6 +81,7 @@ class Setup:
             judge_engines=tuple({agent.model_dump_json(): agent for agent in agents if agent}.values()),
             mcp_servers=tuple({id(server): server for case in suite.cases for server in case.mcp_servers}.values()),
             keep_workspace=keep_workspace,
+            skills=suite.staged(suite.skill) if suite.settings.engine.skill_listing else Staging(),
             hidden_paths=() if suite.settings.environment.isolated else hidden_paths(suite, output_dir, iterations),
         )
 

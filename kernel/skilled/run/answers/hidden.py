@@ -33,7 +33,9 @@ def hidden_paths(suite: Suite, output_dir: Path | None = None, iterations: int =
     spared = (named | needed | beside) - holding_definitions
 
     paths = definitions | {part for folder in _evals_folders(suite) for part in _without(folder, spared)}
-    paths |= _outside({*map(str, suite.own_paths)} - outputs - visible, named)
+    skills = filter(None, (suite.skill, *suite.other_skills))
+    other_tests = {str(skill.folder / path) for skill in skills for path in skill.other_tests.withheld}
+    paths |= _outside({*map(str, suite.own_paths), *other_tests} - outputs - visible, named)
     for folder in outputs:
         is_ours = folder not in visible and (folder == usual or _holds_only_runs(folder))
         paths |= {folder} if is_ours else {*_iterations(folder, iterations)}

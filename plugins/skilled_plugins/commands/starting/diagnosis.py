@@ -10,16 +10,16 @@ from typing import Literal, NamedTuple
 from skilled import entry_points
 from skilled.api import Overrides, SkilledError
 from skilled.plugin import registry
-from skilled.plugin.credentials import secrets_among
 from skilled.plugin.documents import shown
 from skilled.plugin.engine import Engine
 from skilled.plugin.grader import Grader
 from skilled.plugin.renderer import Renderer
 from skilled.plugin.sandbox import Environment
+from skilled.plugin.secret_values import SHORTEST, secrets_among
 from skilled.plugin.simulator import Simulator
 from skilled.run.executor import Executor
 from skilled.run.isolation import require_isolation
-from skilled.run.secrets import SHORTEST, Substitution
+from skilled.run.secrets import Substitution
 from skilled.run.trial import Setup
 from skilled_plugins.commands.starting import machine
 from skilled_plugins.commands.suites import open_suite, suite_file
