@@ -142,6 +142,8 @@ class Row(Record):
     error: str | None = None
     error_kind: OrBlank[ErrorKind] = None
     error_cause: Cause | None = None
+    retry_after_seconds: Amount | None = None
+    """After a judge's outage: how long its provider asked to be left alone."""
     prompt: Text = ""
     response: Text = ""
     duration_ms: Count = 0

@@ -32,6 +32,8 @@ class Findings:
     veto: str | None = None
     usage: Usage | None = None
     warnings: Sequence[str] = ()
+    model: str | None = None
+    """The model that answered those calls, by its engine's own records."""
 
 
 def rubric_id(rubric: object) -> str:
