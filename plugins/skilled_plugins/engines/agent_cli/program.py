@@ -27,6 +27,8 @@ class Cli:
     title: str
     command: str
     package: str
+    lowest_version: str = "0.0.0"
+    """Older ones run, and give wrong or incomplete results."""
 
     def program(self, version: str | None) -> Program:
         package = f"{self.package}@{version.removeprefix('v')}" if version else self.package
@@ -35,8 +37,10 @@ class Cli:
         return Program(self.command, install=shlex.join(install))
 
     def version(self, sandbox: Sandbox, wanted: str | None) -> str:
-        """The version installed, which must be the one wanted."""
+        """The version installed, which must be the one wanted, and not too old."""
         fix = f"Install it with `{self.program(wanted).install}`."
+        if wanted and self._is_too_old(wanted):
+            fix = f"Raise engine.version: the lowest version that works with skilled is {self.lowest_version}."
         done = sandbox.exec(Command([self.command, "--version"]))
         found = re.search(r"\d+\.\d+\.\d+\S*", done.stdout.decode(errors="replace"))
         if done.exit_code or not found:
@@ -46,7 +50,14 @@ class Cli:
             raise SkilledError(f"engine.version should be exact, such as {found[0]}, not '{wanted}'")
         if wanted and wanted.removeprefix("v") not in (found[0], "latest"):
             raise SkilledError(f"engine.version is {wanted}, but {self.title} {found[0]} is installed. {fix}")
+        if self._is_too_old(found[0]):
+            update = f"The lowest version that works with skilled is {self.lowest_version}. Update it with"
+            pin = ", and raise engine.version" if wanted and wanted != "latest" else ""
+            raise SkilledError(f"{self.title} {found[0]} is too old. {update} `{self.program(None).install}`{pin}.")
         return found[0]
+
+    def _is_too_old(self, version: str) -> bool:
+        return () < _numbers(version) < _numbers(self.lowest_version)
 
     def cannot_confine(self, reason: str) -> SkilledError:
         return SkilledError(
@@ -54,3 +65,7 @@ class Cli:
             "Put that right, or run in a container with `--sandbox docker`, or let the agent write anywhere "
             "with `--engine-kwarg bypass_sandbox=true`."
         )
+
+
+def _numbers(version: str) -> tuple[int, ...]:
+    return tuple(map(int, re.findall(r"\d+", version)[:3]))
