@@ -3,9 +3,10 @@
 from functools import cache
 from typing import Annotated, Literal
 
-from pydantic import Field, InstanceOf, JsonValue, TypeAdapter
+from pydantic import AliasChoices, BeforeValidator, Field, InstanceOf, JsonValue, TypeAdapter
 from pydantic.json_schema import SkipJsonSchema
 
+from skilled.contract.file import Attributes
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Amount, Count, Record, Usage
 from skilled.errors import SkilledError
@@ -96,7 +97,9 @@ class Attempt(Record):
     usage: Usage | None = None
 
 
-Files = Annotated[InstanceOf[Tree], SkipJsonSchema(), Field(exclude=True, repr=False)]
+_BESIDE = Field(exclude=True, repr=False)
+_FROM_MODE = BeforeValidator(lambda value: (value,) if isinstance(value, int) else value)  # As format 1 stored it.
+Files = Annotated[InstanceOf[Tree], SkipJsonSchema(), _BESIDE]
 
 
 class Evidence(Record):
@@ -123,9 +126,17 @@ class Evidence(Record):
     warnings: list[str] = Field(default_factory=list)
     fault: Fault | None = None
     attempts: list[Attempt] = Field(default_factory=list)
-    deleted: list[str] = Field(default_factory=list)
-    modes: dict[str, int] = Field(default_factory=dict)
-    """The paths whose permissions are not the usual ones."""
+    workspace_path: str | None = None
+    """Where the workspace lay, as the agent saw it."""
+    workspace_not_kept: str | None = None
+    """Why there is no record of the workspace, if there is none."""
+    checksums: dict[str, str] = Field(default_factory=dict)
+    """The SHA-256 of each file in which the rest of this is stored."""
+    deleted: Annotated[list[str], _BESIDE] = Field(default_factory=list)
+    attributes: Annotated[dict[str, Annotated[Attributes, _FROM_MODE]], _BESIDE] = Field(
+        default_factory=dict, validation_alias=AliasChoices("attributes", "modes")
+    )
+    """The modes, times and hard links of the files and folders that are not in `written`."""
     written: Files = Field(default_factory=Tree)
     """What the agent added or changed in the workspace."""
     prepared: Files = Field(default_factory=Tree)

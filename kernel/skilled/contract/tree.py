@@ -1,40 +1,24 @@
 """Files as values, so that they can be hashed, compared and sent to another machine."""
 
-import hashlib
+import os
 import posixpath
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Literal
 
+from skilled.contract.file import FOLDER as FOLDER
+from skilled.contract.file import LISTED as LISTED
+from skilled.contract.file import USUAL
+from skilled.contract.file import File as File
 from skilled.contract.identity import digest
 
 MAX_LINK_HOPS = 40
 
 
-@dataclass(frozen=True, slots=True)
-class File:
-    """A link's `data` is its target. Of a `listed` entry only the name was kept."""
-
-    data: bytes = b""
-    kind: Literal["file", "executable", "link", "folder", "listed"] = "file"
-    mode: int | None = field(default=None, compare=False)
-    """The permissions that it was found with. It is always written with the usual ones."""
-
-    @property
-    def regular(self) -> bool:
-        return self.kind in ("file", "executable")
-
-    @property
-    def sha256(self) -> str:
-        return hashlib.sha256(self.data).hexdigest()
-
-
-FOLDER, LISTED = File(kind="folder"), File(kind="listed")
-
-
 class Tree(dict[str, File]):
-    """Relative POSIX paths and what is at them. Only empty folders need an entry. Never changed once used."""
+    """Relative POSIX paths and what is at them. Only empty folders need an entry. Never changed once used.
+
+    A byte of a name that is not UTF-8 is a lone surrogate, as in `os.listdir`. `display_name` makes it printable.
+    """
 
     @cached_property
     def hashes(self) -> dict[str, str]:
@@ -55,9 +39,17 @@ class Tree(dict[str, File]):
     def without_implied_folders(self) -> "Tree":
         return Tree({path: file for path, file in self.items() if file != FOLDER or path not in self.folders})
 
+    def without_attributes(self) -> "Tree":
+        return Tree({path: file.with_attributes(USUAL) for path, file in self.items()})
+
     def has(self, path: str) -> bool:
         real = resolve(self, path)
         return real is not None and (real in self or real in self.folders or real == ".")
+
+
+def display_name(path: str) -> str:
+    """A path as valid text, in which two different paths stay different."""
+    return path if path.isascii() else path.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 
 def parents(path: str) -> Iterator[str]:
@@ -70,8 +62,8 @@ def is_inside(path: str) -> bool:
     return "\0" not in path and posixpath.normpath(path).partition("/")[0] not in ("", "..")
 
 
-def resolve(files: Mapping[str, File], path: str) -> str | None:
-    """Follow links as the operating system would. None if the way leaves the tree or loops."""
+def resolve(files: Mapping[str, File], path: str, root: str | None = None) -> str | None:
+    """Follow links as the operating system would, had the tree lain at `root`. None if the way leaves it or loops."""
     reached: list[str] = []
     ahead, hops = path.split("/")[::-1], 0
     while ahead:
@@ -85,8 +77,10 @@ def resolve(files: Mapping[str, File], path: str) -> str | None:
             if file.kind != "link":
                 reached.append(part)
                 continue
-            hops += 1
-            if hops > MAX_LINK_HOPS or file.data.startswith(b"/"):
+            hops, target = hops + 1, os.fsdecode(file.data)
+            if root and f"{target}/".startswith(f"{root}/"):
+                reached, target = [], f".{target.removeprefix(root)}"
+            if hops > MAX_LINK_HOPS or target.startswith("/"):
                 return None
-            ahead += file.data.decode(errors="replace").split("/")[::-1]
+            ahead += target.split("/")[::-1]
     return "/".join(reached) or "."

@@ -1,16 +1,22 @@
 """The workspace as the agent left it, rebuilt from what it was given and what it changed."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.tree import LISTED, Tree, resolve
+from skilled.contract.text_checks import comparable
+from skilled.contract.tree import FOLDER, File, Tree, display_name, resolve
 from skilled.errors import SkilledError
 
 
 @dataclass(frozen=True)
 class Workspace:
+    """Graders get one with no `skills`: the installed Skill is not the agent's work.
+
+    Asking for something that was not kept raises `SkilledError`, so that no check takes it for absent or empty.
+    """
+
     evidence: Evidence
     inputs: Tree
     skills: Tree
@@ -21,34 +27,64 @@ class Workspace:
 
     @cached_property
     def after(self) -> Tree:
+        if reason := self.evidence.workspace_not_kept:
+            raise SkilledError(f"the workspace was not kept, so it cannot be checked: {reason}")
         deleted = set(self.evidence.deleted)
         kept = {path: file for path, file in self.before.items() if path not in deleted}
         return Tree({**kept, **self.evidence.written})
 
+    def with_attributes(self) -> Tree:
+        """`after`, with an entry for every folder, and with the modes, times and hard links that the agent left."""
+        entries, known = dict.fromkeys(self.after.folders, FOLDER) | self.after, self.evidence.attributes
+        return Tree(
+            {path: file.with_attributes(known[path]) if path in known else file for path, file in entries.items()}
+        )
+
     def exists(self, path: str) -> bool:
         """Whether there is a file or folder at `path`, or, if it is a glob, at any that it matches."""
-        return any(self.after.has(each) and not self._leads_out(each) for each in self._meant(path))
+        return any(map(self._is_there, self._meant(path)))
 
     def is_absent(self, path: str) -> bool:
         """A link that dangles or leads out of the workspace neither exists nor is absent."""
-        return not any(each in self.after or self.after.has(each) for each in self._meant(path))
+        return not any(each in self.after or self._is_there(each) for each in self._meant(path))
+
+    def files(self, path: str) -> Iterator[File]:
+        """The regular file at `path`, or each that it matches as a glob, through links."""
+        found = {each: file for each in self._meant(path) if (file := self.after.get(self._real(each) or ""))}
+        yield from (file for file in found.values() if file.regular)
+        require_kept(Tree(found))
 
     def read(self, path: str) -> bytes | None:
-        """A file's content, through links. None if there is no such file."""
-        file = self.after.get(resolve(self.after, path) or "")
-        if file and file.kind == "listed" and not self._leads_out(path):
-            raise SkilledError(f"{path} was made by a set-up step and is too large to keep for checks")
-        return file.data if file and file.regular else None
+        """The content of the first of `files`. None if there is none."""
+        return next((file.data for file in self.files(path)), None)
 
-    def _meant(self, path: str) -> list[str]:
-        """A glob passes over the installed Skill, whose files would otherwise count as the agent's work."""
-        if not any(sign in path for sign in "*?{"):
-            return [path]
-        work = Tree({name: file for name, file in self.after.items() if self.skills.get(name) is not file})
-        return [path, *matching([*work, *work.folders], [path])]
+    def _real(self, path: str) -> str | None:
+        return resolve(self.after, path, self.evidence.workspace_path)
 
-    def _leads_out(self, path: str) -> bool:
-        return self.evidence.written.get(resolve(self.after, path) or "") == LISTED
+    def _is_there(self, path: str) -> bool:
+        real = self._real(path)
+        return real is not None and (real in self.after or real in self.after.folders or real == ".")
+
+    def _meant(self, path: str) -> Iterator[str]:
+        """The path itself, then the names that differ from it only in how their letters are encoded, or match it."""
+        yield path
+        if any(sign in path for sign in "*?{"):
+            yield from matching([*self.after, *self.after.folders], [path])
+        wanted = comparable(path)
+        yield from (name for name in (*self.after, *self.after.folders) if comparable(name) == wanted)
+
+
+def is_cache_of(path: str, skills: Tree) -> bool:
+    """Whether Python left it beside a Skill's scripts when they were run."""
+    folder, found, _ = f"{path}/".partition("/__pycache__/")
+    return bool(found) and folder in skills.folders
+
+
+def require_kept(files: Tree) -> None:
+    for path, file in files.items():
+        if file.kind == "listed":
+            reason = file.data.decode(errors="replace")
+            raise SkilledError(f"{display_name(path)} was not kept, so it cannot be checked: {reason}")
 
 
 def matching(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:
@@ -57,4 +93,5 @@ def matching(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:
         return []
     from wcmatch import glob
 
-    return glob.globfilter(paths, patterns, flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE)
+    globs = glob.compile([*map(comparable, patterns)], flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE)
+    return [path for path in paths if globs.match(comparable(path))]

@@ -2,115 +2,162 @@
 
 import contextlib
 import errno
-import io
 import os
 import posixpath
 import stat
 import threading
 from collections.abc import Callable, Iterable, Iterator
-from typing import IO
+from typing import IO, TYPE_CHECKING
 
 from skilled.contract.evidence import FaultError
-from skilled.contract.tree import FOLDER, LISTED, File, Tree, is_inside, parents
+from skilled.contract.file import CHUNK_BYTES, Attributes, OnDisk
+from skilled.contract.tree import FOLDER, File, Tree, display_name, is_inside
+from skilled.plugin.spool import IN_MEMORY_BYTES, Descriptor, Span, Spool
+from skilled.plugin.spool import write_all as write_all
+
+if TYPE_CHECKING:
+    from tarfile import TarInfo
 
 MIB = 1024 * 1024
 MAX_TREE_BYTES = 512 * MIB
+"""Of what is held in memory: a Skill, a fixture, or one file that is read whole."""
 MAX_TREE_FILES = 200_000
+MAX_WORKSPACE_BYTES = 8 * 1024 * MIB
+MAX_WORKSPACE_FILES = 1_000_000
+NANOSECONDS = 10**9
 Entries = Iterator[tuple[str, File]]
 StrPath = str | os.PathLike[str]
 
 
-def _check_size(name: str, size: int, room: int = MAX_TREE_BYTES) -> None:
-    if size > room:
-        raise FaultError("agent", f"{name} goes over the limit of {MAX_TREE_BYTES // MIB} MiB")
+def check_size(name: str, size: int, limit: int = MAX_WORKSPACE_BYTES) -> None:
+    if size > limit:
+        raise FaultError("agent", f"{display_name(name)} goes over the limit of {limit // MIB:,} MiB")
 
 
-def _as_text(name: str) -> str:
-    return name if name.isascii() else os.fsencode(name).decode(errors="replace")
+def _regular(content: bytes | OnDisk, attributes: Attributes) -> File:
+    return File(content, "executable" if (attributes.mode or 0) & stat.S_IXUSR else "file", *attributes)
 
 
-def _found(data: bytes | None, mode: int) -> File:
-    return File(
-        data or b"", "folder" if data is None else "executable" if mode & stat.S_IXUSR else "file", mode & 0o777
-    )
+def read_entry(path: str, unlock: bool = False) -> File | None:
+    """What is at a path. None for nothing, and for sockets, pipes and devices.
+
+    With `unlock`, what was closed even to its owner is opened. The entry has the mode that it was found with.
+    """
+    return _read(path, status, unlock) if (status := _status(path)) else None
 
 
-def read_entry(path: str, room: int = MAX_TREE_BYTES) -> File | None:
-    """What is at a path. None for nothing, and for sockets, pipes and devices."""
+def _status(path: str) -> os.stat_result | None:
     try:
-        status = os.lstat(path)
+        return os.lstat(path)
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError as error:
         if error.errno == errno.ENAMETOOLONG:
             raise FaultError("agent", f"folders are nested too deeply, below {path[:200]}") from None
         raise
+
+
+def _read(path: str, status: os.stat_result, unlock: bool, hard_link: str | None = None) -> File | None:
+    mode = stat.S_IMODE(status.st_mode)
+    attributes = Attributes(mode, status.st_mtime_ns, hard_link)
     if stat.S_ISDIR(status.st_mode):
-        return _found(None, status.st_mode)
+        if unlock and mode & 0o500 != 0o500:
+            os.chmod(path, mode | 0o500)
+        return File(b"", "folder", *attributes)
     if stat.S_ISLNK(status.st_mode):
-        return File(os.fsencode(os.readlink(path)), "link")
+        return File(os.fsencode(os.readlink(path)), "link", mtime_ns=status.st_mtime_ns)
     if not stat.S_ISREG(status.st_mode):
         return None
-    _check_size(_as_text(os.path.basename(path)), status.st_size, room)
+    check_size(os.path.basename(path), status.st_size)
+    if locked := unlock and not mode & stat.S_IRUSR:
+        os.chmod(path, mode | stat.S_IRUSR)
     # Half the system calls of open().read(), and this runs for every file of every trial.
-    descriptor = os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK)
-    try:
-        return _found(os.read(descriptor, status.st_size), status.st_mode)
-    finally:
-        os.close(descriptor)
+    descriptor = Descriptor(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
+    if locked:
+        os.fchmod(descriptor.number, mode)
+    if status.st_size > IN_MEMORY_BYTES:
+        return _regular(Span(descriptor, 0, status.st_size), attributes)
+    return _regular(os.read(descriptor.number, status.st_size), attributes)
 
 
-def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None, limit: int = 2**62) -> Entries:
+def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None, unlock: bool = False) -> Entries:
     """Everything below `root`, a file at a time, less the relative paths that `skip` turns down."""
-    pending, room = [(os.fspath(root), "")], limit
+    pending, first_names = [(os.fspath(root), "")], dict[tuple[int, int], str]()
     while pending:
         folder, prefix = pending.pop()
         for name in os.listdir(folder):
-            path = prefix + _as_text(name)
-            if not (skip and skip(path)) and (file := read_entry(f"{folder}/{name}", min(room, MAX_TREE_BYTES))):
-                room -= len(file.data)
+            path, place = prefix + name, f"{folder}/{name}"
+            if (skip and skip(path)) or not (status := _status(place)):
+                continue
+            has_names = status.st_nlink > 1 and stat.S_ISREG(status.st_mode)
+            first = first_names.setdefault((status.st_dev, status.st_ino), path) if has_names else path
+            if file := _read(place, status, unlock, None if first == path else first):
                 yield path, file
                 if file.kind == "folder":
-                    pending.append((f"{folder}/{name}", f"{path}/"))
+                    pending.append((place, f"{path}/"))
+
+
+def _in_order(tree: Tree) -> Iterator[tuple[str, File, str | None]]:
+    """Each entry, with the earlier path of which it is a hard link.
+
+    A folder is followed by all that it holds, since `tar` sets a folder's time as soon as it has moved on.
+    """
+    linked, first_names = {file.hard_link for file in tree.values()}, dict[str, str]()
+    for path in sorted(tree.folders.union(tree), key=lambda path: path.replace("/", "\0")):
+        file = tree.get(path, FOLDER)
+        if path in tree.folders and file.kind != "folder":
+            yield path, FOLDER, None
+        elif file.kind != "listed":
+            name = file.hard_link or path
+            first = first_names.setdefault(name, path) if file.regular and name in linked else path
+            yield path, file, None if first == path else first
 
 
 def write_folder(root: StrPath, tree: Tree) -> None:
     """Add a tree to a folder, replacing the files and links that are in its way."""
-    root = os.fspath(root)
-    for folder in sorted(tree.folders.union(path for path, file in tree.items() if file == FOLDER)):
-        _replace(f"{root}/{folder}", FOLDER)
-    for path, file in tree.items():
-        if file.regular or file.kind == "link":
-            _replace(f"{root}/{path}", file)
+    root, folders = os.fspath(root), []
+    for path, file, first in _in_order(tree):
+        _replace(f"{root}/{path}", file, first and f"{root}/{first}")
+        folders += [(f"{root}/{path}", file.attributes)] if file.kind == "folder" else []
+    # Last, since filling a folder changes its time, and its mode may close it.
+    for path, attributes in reversed(folders):
+        _set_attributes(path, attributes)
 
 
-def _replace(path: str, file: File) -> None:
+def _replace(path: str, file: File, first: str | None = None) -> None:
     try:
-        _create(path, file)
+        _create(path, file, first)
     except FileExistsError:
-        if file != FOLDER or not stat.S_ISDIR(os.lstat(path).st_mode):
+        if file.kind != "folder" or not stat.S_ISDIR(os.lstat(path).st_mode):
             os.unlink(path)
-            _create(path, file)
+            _create(path, file, first)
 
 
-def _create(path: str, file: File) -> None:
-    if file == FOLDER:
+def _create(path: str, file: File, first: str | None) -> None:
+    if first:
+        os.link(first, path, follow_symlinks=False)
+    elif file.kind == "folder":
         os.mkdir(path)
     elif file.kind == "link":
         os.symlink(file.data, path)
+        if (time := file.mtime_ns) is not None:
+            os.utime(path, ns=(time, time), follow_symlinks=False)
     else:
         mode = 0o777 if file.kind == "executable" else 0o666
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
-            write_all(descriptor, file.data)
+            for chunk in file.chunks():
+                write_all(descriptor, chunk)
+            _set_attributes(descriptor, file.attributes)
         finally:
             os.close(descriptor)
 
 
-def write_all(descriptor: int, data: bytes) -> None:
-    rest = memoryview(data)
-    while rest:
-        rest = rest[os.write(descriptor, rest) :]
+def _set_attributes(place: str | int, attributes: Attributes) -> None:
+    if attributes.mtime_ns is not None:
+        os.utime(place, ns=(attributes.mtime_ns, attributes.mtime_ns))
+    if attributes.mode is not None:
+        os.chmod(place, attributes.mode)
 
 
 def write_atomically(path: StrPath, content: bytes | Iterable[str]) -> None:
@@ -130,34 +177,66 @@ def write_atomically(path: StrPath, content: bytes | Iterable[str]) -> None:
 
 
 def write_tar(stream: IO[bytes], tree: Tree, owner: tuple[int, int] = (0, 0), mtime: float = 0) -> None:
-    """Every folder gets an entry, or whoever unpacks the archive would give it to root."""
+    """`mtime` is for the files that have none. Every folder gets an entry, or unpacking would give it to root."""
     import tarfile
 
-    types = {"folder": tarfile.DIRTYPE, "link": tarfile.SYMTYPE, "listed": tarfile.FIFOTYPE}
-    with tarfile.open(fileobj=stream, mode="w|", bufsize=MIB, copybufsize=MIB) as archive:  # type: ignore[call-overload]
-        for path, file in (dict.fromkeys(sorted(tree.folders), FOLDER) | tree).items():
-            member = tarfile.TarInfo(path)
-            member.type, member.mtime = types.get(file.kind, tarfile.REGTYPE), int(mtime)
-            member.mode, (member.uid, member.gid) = 0o644 if file.kind == "file" else 0o755, owner
-            member.size = len(file.data) if file.regular else 0
-            member.linkname = os.fsdecode(file.data) if file.kind == "link" else ""
-            archive.addfile(member, io.BytesIO(file.data))
+    for path, file, first in _in_order(tree):
+        member = _member(path, file, first, mtime)
+        member.uid, member.gid = owner
+        stream.write(member.tobuf(tarfile.PAX_FORMAT, "utf-8"))
+        if member.size:
+            stream.writelines(file.chunks())
+            stream.write(bytes(-member.size % tarfile.BLOCKSIZE))
+    stream.write(bytes(2 * tarfile.BLOCKSIZE))
+
+
+def _member(path: str, file: File, first: str | None, usual_mtime: float) -> "TarInfo":
+    import tarfile
+
+    member, (mode, mtime_ns, _) = tarfile.TarInfo(path), file.attributes
+    member.mode = (0o644 if file.kind == "file" else 0o755) if mode is None else mode
+    member.mtime = int(usual_mtime) if mtime_ns is None else mtime_ns // NANOSECONDS
+    if mtime_ns and mtime_ns % NANOSECONDS:  # tarfile would write a float, which is too coarse.
+        seconds, rest = divmod(abs(mtime_ns), NANOSECONDS)
+        member.pax_headers = {"mtime": f"{'-' * (mtime_ns < 0)}{seconds}.{rest:09}"}
+    if first:
+        member.type, member.linkname = tarfile.LNKTYPE, first
+    elif file.kind == "link":
+        member.type, member.linkname = tarfile.SYMTYPE, os.fsdecode(file.data)
+    else:
+        member.type, member.size = (tarfile.REGTYPE, file.size) if file.regular else (tarfile.DIRTYPE, 0)
+    return member
 
 
 def read_tar(stream: IO[bytes]) -> Entries:
-    """An archive's entries as they stream by. A hard link comes out as a symbolic one, a pipe as `listed`."""
+    """An archive's entries as they stream by. A hard link comes as a symbolic one that has `hard_link` set."""
     import tarfile
 
-    with tarfile.open(fileobj=stream, mode="r|", bufsize=64 * 1024) as archive:
-        for member in archive:
-            path = posixpath.normpath(_as_text(member.name))
-            if not is_inside(path):
-                raise FaultError("infrastructure", f"the archive holds a path that leaves its folder: {path}")
-            if member.isfile() and (content := archive.extractfile(member)):
-                _check_size(path, member.size)
-                yield path, _found(content.read(), member.mode)
-            elif member.issym() or member.islnk():
-                climb = "../" * len(list(parents(path))) if member.islnk() else ""
-                yield path, File(os.fsencode(climb + member.linkname), "link")
-            elif member.isdir() or member.isfifo():
-                yield path, _found(None, member.mode) if member.isdir() else LISTED
+    with tarfile.open(fileobj=stream, mode="r|", bufsize=64 * 1024, encoding="utf-8") as archive:
+        while member := archive.next():
+            archive.members.clear()  # type: ignore[attr-defined]  # It would remember them all.
+            content: bytes | OnDisk = b""
+            if member.isfile() and (source := archive.extractfile(member)):
+                check_size(member.name, member.size)
+                large = member.size > IN_MEMORY_BYTES
+                content = Spool().add(iter(lambda: source.read(CHUNK_BYTES), b"")) if large else source.read()
+            if entry := tar_entry(member, content):
+                yield entry
+
+
+def tar_entry(member: "TarInfo", content: bytes | OnDisk) -> tuple[str, File] | None:
+    """A member's path and file. None for a pipe or a device."""
+    from decimal import Decimal
+
+    if not is_inside(path := posixpath.normpath(member.name)):
+        raise FaultError("infrastructure", f"the archive holds a path that leaves its folder: {path}")
+    mtime_ns = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * NANOSECONDS)
+    attributes = Attributes(stat.S_IMODE(member.mode), mtime_ns)
+    if member.islnk():
+        first = posixpath.normpath(member.linkname)
+        return path, File(os.fsencode("../" * path.count("/") + first), "link", attributes.mode, mtime_ns, first)
+    if member.issym():
+        return path, File(os.fsencode(member.linkname), "link", mtime_ns=mtime_ns)
+    if member.isdir():
+        return path, File(b"", "folder", *attributes)
+    return (path, _regular(content, attributes)) if member.isfile() else None

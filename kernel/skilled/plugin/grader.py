@@ -23,7 +23,7 @@ class OpenCopy(Protocol):
 
 @dataclass(frozen=True)
 class Work:
-    """What a grader is given. A grader with an `agent` gets a workspace without the Skill, to keep it blind."""
+    """What a grader is given. The workspace holds none of the installed Skills' untouched files."""
 
     case_id: str
     evidence: Evidence

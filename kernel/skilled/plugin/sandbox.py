@@ -4,19 +4,21 @@ import os
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Protocol
+from typing import ClassVar, Literal, Protocol, runtime_checkable
 
 from pydantic import Field
 
 from skilled.contract.tree import Tree
 from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Variables
-from skilled.plugin.files import Entries
+from skilled.plugin.files import MAX_TREE_BYTES, Entries, check_size
 
 Say = Callable[[str], None]
 PROXIES = tuple(
     spelling for name in ("http", "https", "all", "no") for spelling in (f"{name}_proxy", f"{name.upper()}_PROXY")
 )
 LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # Some builds of Python cannot start without theirs.
+GIT_IGNORE = ".gitignore-workspace"
+"""In the home folder: what git ignores in the workspace's own repository. An engine may add lines to it."""
 HOST_BASICS = (
     *LIBRARY_PATHS,
     *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),
@@ -74,7 +76,7 @@ class Sandbox(Protocol):
     """Whether commands can reach the user's own files, so that an agent must confine itself."""
 
     def put(self, folder: str, tree: Tree) -> None:
-        """Add files to the workspace or the home folder."""
+        """Add files to the workspace or the home folder, with the mode, time and hard link of each that has one."""
 
     def exec(self, command: Command) -> Completed:
         """Run to the end. To end it early, send SIGINT, then SIGKILL. Its background processes live on."""
@@ -83,7 +85,10 @@ class Sandbox(Protocol):
         """End every process for good; `get` still works. May be called from another thread, and twice."""
 
     def get(self, path: str) -> Entries:
-        """All that is below a folder; for a file, one entry named '.'; for nothing, no entries."""
+        """All that is below a folder; for a file, one entry named '.'; for nothing, no entries.
+
+        Each has its mode and its time to the nanosecond, and a further name of a file has `hard_link`.
+        """
 
     def close(self) -> None:
         """Stop, and remove everything."""
@@ -100,6 +105,14 @@ class Provider(Protocol):
     def open(self) -> Sandbox: ...
 
     def close(self) -> None: ...
+
+
+@runtime_checkable
+class Reopening(Protocol):
+    """A provider whose sandboxes differ in their workspace's path, which scripts and virtual environments remember."""
+
+    def reopen(self, workspace: str) -> Sandbox:
+        """A fresh sandbox at the path that a trial of this or an earlier run had, or elsewhere if that cannot be."""
 
 
 class SetupStep(Block):
@@ -142,5 +155,6 @@ class Environment(Block):
 def get_file(sandbox: Sandbox, path: str) -> bytes | None:
     """The content of one regular file, or None."""
     for name, file in sandbox.get(path):
+        check_size(os.path.basename(path), file.size, MAX_TREE_BYTES)
         return file.data if name == "." and file.regular else None
     return None

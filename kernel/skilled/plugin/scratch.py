@@ -4,41 +4,57 @@ import fcntl
 import os
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from functools import cache
 
 PREFIX = "skilled-run-"
 
 
 class ScratchFolder:
-    def __init__(self, parent: str | None = None) -> None:
+    """With `path`, it is the folder of an earlier run, which is made again or, if that run is alive, shared."""
+
+    def __init__(self, parent: str | None = None, path: str | None = None) -> None:
         _clear_abandoned(parent or tempfile.gettempdir())
         while True:
-            self.path = os.path.realpath(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
+            self.path = path or os.path.realpath(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
             # Until it is locked, another run may take it for abandoned.
-            with suppress(BlockingIOError, FileNotFoundError):
-                self._lock = _locked(self.path)
-                if os.path.isdir(self.path):
-                    return
-                os.close(self._lock)
+            if (lock := claim_folder(self.path, fcntl.LOCK_SH)) is not None:
+                self._lock = lock
+                return
 
     def close(self) -> None:
-        _remove(self.path)
+        with suppress(BlockingIOError):  # Whoever shares it removes it.
+            fcntl.flock(self._lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            _remove(self.path)
         os.close(self._lock)
 
 
-def _locked(folder: str) -> int:
-    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except OSError:
-        os.close(descriptor)
-        raise
+def claim_folder(folder: str, kind: int) -> int | None:
+    """Make a folder if it is not there, and wait for a lock on it. None if it was removed meanwhile."""
+    with suppress(FileExistsError):
+        os.mkdir(folder, 0o700)
+    with suppress(FileNotFoundError), ExitStack() as undo:
+        undo.callback(os.close, descriptor := _locked(folder, kind))
+        if os.path.samestat(os.fstat(descriptor), os.lstat(folder)):
+            undo.pop_all()
+            return descriptor
+    return None
+
+
+def _locked(folder: str, kind: int) -> int:
+    with ExitStack() as undo:
+        undo.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
+        if os.fstat(descriptor).st_uid != os.getuid():
+            raise PermissionError(f"{folder} belongs to another user")
+        fcntl.flock(descriptor, kind)
+        undo.pop_all()
     return descriptor
 
 
 def _remove(folder: str) -> None:
     """Agents leave read-only folders, and ones too deep for shutil."""
+    with suppress(OSError):
+        os.rmdir(folder)
     if os.path.exists(folder):
         script = 'chmod -R u+rwx "$1"; rm -rf "$1"'
         subprocess.run(["/bin/sh", "-c", script, "sh", folder], capture_output=True, env={"PATH": os.defpath})
@@ -49,7 +65,7 @@ def _clear_abandoned(parent: str) -> None:
     with os.scandir(parent) as entries:
         for entry in entries:
             with suppress(OSError):
-                if entry.name.startswith(PREFIX) and entry.stat(follow_symlinks=False).st_uid == os.getuid():
-                    lock = _locked(entry.path)
+                if entry.name.startswith(PREFIX):
+                    lock = _locked(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB)
                     _remove(entry.path)
                     os.close(lock)

@@ -12,7 +12,7 @@ from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from skilled.contract.tree import File, Tree, resolve
 from skilled.errors import SkilledError
-from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, read_folder
+from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, check_size, read_folder
 
 if TYPE_CHECKING:
     from skilled.plugin.engine import Engine
@@ -37,10 +37,11 @@ def read_file(path: Path, limit: int) -> bytes:
 
 def read_tree(folder: Path, skip: Callable[[str], bool] | None = None) -> Tree:
     """Read one of the user's folders. Raises ValueError past the limits and for a link that leads out."""
-    tree = Tree()
+    tree, size = Tree(), 0
     try:
-        for path, file in read_folder(folder, skip, MAX_TREE_BYTES):
-            tree[path] = _relative_link(folder, path) if file.kind == "link" else file
+        for path, file in read_folder(folder, skip):
+            check_size(path, size := size + file.size, MAX_TREE_BYTES)
+            tree[path] = _relative_link(folder, path) if file.kind == "link" else File(file.data, file.kind)
             if len(tree) > MAX_TREE_FILES:
                 raise ValueError(f"is over the limit of {MAX_TREE_FILES:,} files")
     except (OSError, SkilledError) as error:

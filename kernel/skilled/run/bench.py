@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Iterator, Sequence
 
-from skilled.contract.evidence import Evidence
+from skilled.contract.evidence import Evidence, FaultError
 from skilled.contract.report import Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
@@ -14,13 +14,18 @@ from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.grader import Grader, Work
 from skilled.plugin.sandbox import Sandbox, Say
+from skilled.plugin.spool import Spool
 from skilled.run import staging
+from skilled.run.answers.void import void_if_answers_were_read
+from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
+from skilled.run.git_settings import ignore_in_workspace
 from skilled.run.grading import Assessment, as_fault, shorten_evidence, what_happened
 from skilled.run.isolation import prove_isolation
 from skilled.run.sandboxes import INTERRUPTED, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.trial import Checked, Setup, Trial
+from skilled.suite.skill import Staging
 
 
 class Bench:
@@ -29,6 +34,7 @@ class Bench:
     def __init__(self, setup: Setup, say: Say = lambda message: None) -> None:
         self._setup, self._secrets = setup, Secrets(setup)
         self._sandboxes = Sandboxes(setup, lambda message: say(self._secrets.hide.message(message)))
+        self._prepared_files = Spool()
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         setup = self._setup
@@ -50,10 +56,11 @@ class Bench:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
         try:
             with self._sandboxes.open() as sandbox:
-                start = staging.install(sandbox, trial.skills.files, trial.case.inputs)
-                evidence.prepared = start.prepared
+                start = self._install(sandbox, trial)
+                evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 self._converse(sandbox, trial, evidence)
                 sandbox.stop()
+                void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
                 self._collect(sandbox, start, trial, evidence)
         except Exception as error:
             evidence.fault = INTERRUPTED if self._sandboxes.cancelled else as_fault(error)
@@ -62,12 +69,13 @@ class Bench:
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
         case, reveal = trial.case, self._secrets.reveal
-        real = Workspace(reveal.evidence(evidence), case.inputs, trial.skills.files)
+        real = Workspace(reveal.evidence(evidence), case.inputs, Tree())
 
         def ask(judge: Grader) -> Findings:
-            # A model is shown neither credentials nor whether the Skill was there.
+            # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            work = Work(case.id, workspace.evidence, workspace, self._sandboxes.open_copy, trial.skills.files)
+            skill = _own_files(trial.withheld or trial.skills, self._setup.skill_name)
+            work = Work(case.id, workspace.evidence, workspace, self._sandboxes.open_copy, trial.skills.files, skill)
             is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
             return self._sandboxes.until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
 
@@ -101,6 +109,15 @@ class Bench:
             advice = "Put that right, or choose another judge with --judge-engine and --judge-model."
             raise SkilledError(f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}") from None
 
+    def _install(self, sandbox: Sandbox, trial: Trial) -> staging.Start:
+        skills, setup = trial.skills, self._setup
+        start = staging.install(sandbox, skills.files, trial.case.inputs, self._prepared_files)
+        # A Skill's folder may be the workspace itself, or hold the case's files too.
+        shared = {".", *start.inputs.folders, *start.prepared.folders}.intersection(skills.folders.values())
+        ours = [*(skills.files.keys() - start.inputs.keys() if shared else skills.folders.values())]
+        ignore_in_workspace(sandbox, [*ours, *setup.engine.own_paths()], bool(setup.environment.setup_steps))
+        return start
+
     def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
         case, engine, simulator = trial.case, self._setup.engine, self._setup.simulator
         batched = () if engine.capabilities.multi_turn else case.turns[:-1]
@@ -126,14 +143,29 @@ class Bench:
         self._sandboxes.unless_cancelled()
 
     def _collect(self, sandbox: Sandbox, start: staging.Start, trial: Trial, evidence: Evidence) -> None:
-        changes = staging.find_changes(sandbox, start, self._setup.engine.own_paths())
-        evidence.written, evidence.deleted, evidence.modes = changes.written, changes.deleted, changes.modes
-        if links := changes.dropped_links:
-            evidence.warnings.append(f"{len(links)} link(s) leading out of the workspace were not kept: {links[0]}")
+        try:
+            changes = find_changes(sandbox, start, self._setup.engine.own_paths())
+        except FaultError as error:
+            if error.fault.kind != "agent":
+                raise
+            evidence.workspace_not_kept = error.fault.message  # Our limit is not the Skill's failure.
+            evidence.warnings.append(f"the workspace was not kept: {error}")
+            return
+        evidence.written, evidence.deleted, evidence.attributes = changes.written, changes.deleted, changes.attributes
         patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts
         if patterns:
             skills = trial.skills.files if self._setup.keep_workspace else Tree()
             evidence.artifacts.update(_plain_files(Workspace(evidence, trial.case.inputs, skills), patterns))
+
+
+def _own_files(skills: Staging, name: str | None) -> Tree:
+    """One of the staged Skills, relative to its own folder."""
+    if (folder := skills.folders.get(name or "")) is None:
+        return Tree()
+    prefix = "" if folder == "." else f"{folder}/"
+    nested = tuple(f"{other}/" for other in skills.folders.values() if other != folder and other.startswith(prefix))
+    inside = (path for path in skills.files if path.startswith(prefix) and not path.startswith(nested))
+    return Tree({path.removeprefix(prefix): skills.files[path] for path in inside})
 
 
 def _plain_files(workspace: Workspace, patterns: Sequence[str]) -> Iterator[tuple[str, File]]:

@@ -1,7 +1,10 @@
 """The prerequisites in `expect`. They never become assertions and never earn credit."""
 
-from collections.abc import Iterator
+import io
+import unicodedata
+from collections.abc import Iterable, Iterator
 
+from skilled.contract.file import CHUNK_BYTES, File
 from skilled.contract.report import GateFailure, Gates
 from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
@@ -32,13 +35,30 @@ def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str |
         ("files_not_exist", f"{path} exists") for path in expect.files_not_exist if not workspace.is_absent(path)
     )
     for check in expect.file_contains:
-        data = workspace.read(check.path)
-        yield (
-            "file_contains",
-            _of(check.path, "does not exist" if data is None else lacks(_text(data), [check.content])),
-        )
+        yield "file_contains", _of(check.path, _files_lack(workspace.files(check.path), check.content))
     if expect.golden_file:
         yield "golden_file", _golden_difference(message, expect.golden_file)
+
+
+def _files_lack(files: Iterable[File], wanted: str) -> str | None:
+    """Of the files that a glob matches, one that has the text is enough."""
+    fault: str | None = "does not exist"
+    for text in (text for file in files for text in _overlapping_parts(file, len(wanted))):
+        if not (fault := lacks(text, [wanted])):
+            break
+    return fault
+
+
+def _overlapping_parts(file: File, length: int) -> Iterator[str]:
+    """A file's text in parts, of which one holds any given stretch of that length however its letters are encoded."""
+    with io.TextIOWrapper(file.open(), "utf-8-sig", errors="replace", newline="") as stream:
+        text, part = "", stream.read(CHUNK_BYTES)
+        while ahead := stream.read(CHUNK_BYTES):
+            # A letter stays with its accents, and CR with its LF.
+            cut = next((n for n, letter in enumerate(ahead) if letter != "\n" and not unicodedata.combining(letter)), 0)
+            yield (text := (text[-4 * length :] + part + ahead[:cut]).replace("\r\n", "\n"))
+            part = ahead[cut:]
+        yield (text[-4 * length :] + part).replace("\r\n", "\n")
 
 
 def _of(subject: str, fault: str | None) -> str | None:

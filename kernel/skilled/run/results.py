@@ -5,6 +5,7 @@ from pathlib import Path
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Report, Row
+from skilled.contract.tree import Tree, display_name
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import registry
@@ -89,9 +90,18 @@ def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None
         if not (row.sample_id and row.sample_id in samples):
             return None
         iteration, slot = samples[row.sample_id]
-        return iteration.evidence(slot)
+        return _with_display_names(iteration.evidence(slot))
 
     return read
+
+
+def _with_display_names(evidence: Evidence) -> Evidence:
+    """So that no renderer has to think of file names that are not UTF-8."""
+    trees = {
+        name: Tree({display_name(path): file for path, file in getattr(evidence, name).items()})
+        for name in ("written", "prepared", "artifacts")
+    }
+    return evidence.model_copy(update=trees | {"deleted": [*map(display_name, evidence.deleted)]})
 
 
 def load_renderers(names: Iterable[str], colour: bool = False) -> dict[str, Renderer]:

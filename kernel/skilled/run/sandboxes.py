@@ -9,8 +9,9 @@ from typing import TypeVar, cast
 from skilled.contract.evidence import Fault, FaultError
 from skilled.contract.workspace import Workspace
 from skilled.plugin.grader import GraderError
-from skilled.plugin.sandbox import Provider, Sandbox, Say
+from skilled.plugin.sandbox import Provider, Reopening, Sandbox, Say
 from skilled.run import staging
+from skilled.run.restore import restore
 from skilled.run.trial import Setup
 
 T = TypeVar("T")
@@ -50,9 +51,9 @@ class Sandboxes:
             return self._provider
 
     @contextmanager
-    def open(self) -> Iterator[Sandbox]:
+    def open(self, old_path: str | None = None) -> Iterator[Sandbox]:
         provider = self.provider()
-        sandbox = provider.open()
+        sandbox = provider.reopen(old_path) if old_path and isinstance(provider, Reopening) else provider.open()
         self._live[id(sandbox)] = sandbox
         try:
             self.unless_cancelled()
@@ -67,8 +68,8 @@ class Sandboxes:
 
     @contextmanager
     def open_copy(self, workspace: Workspace) -> Iterator[Sandbox]:
-        with self.open() as sandbox:
-            staging.restore(sandbox, workspace)
+        with self.open(workspace.evidence.workspace_path) as sandbox:
+            restore(sandbox, workspace, after_set_up=bool(self._setup.environment.setup_steps))
             try:
                 yield sandbox
             except GraderError as error:

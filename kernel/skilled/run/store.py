@@ -10,24 +10,21 @@ from pathlib import Path
 
 from pydantic import Field, JsonValue
 
-from skilled.contract.evidence import Evidence, Message, transcript_json, transcript_type
+from skilled.contract.evidence import Evidence, Fault, Message, transcript_json, transcript_type
 from skilled.contract.report import FORMAT_VERSION, Report, Row
-from skilled.contract.tree import Tree
+from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document
-from skilled.plugin.files import (
-    MAX_TREE_BYTES,
-    read_folder,
-    read_tar,
-    write_atomically,
-    write_folder,
-    write_tar,
-)
+from skilled.plugin.files import MAX_TREE_BYTES, read_folder, write_atomically, write_folder, write_tar
+from skilled.plugin.spool import whole_file
 from skilled.run.journal import Journal, Slot, Stored
 from skilled.run.skill_creator import grading_json
+from skilled.run.stored_workspace import PreparedFiles, load_workspace, read_stored_tar, save_workspace
 from skilled.suite.never import ITERATION, STORE
 from skilled.suite.overrides import Overrides
+
+TRANSCRIPT = "outputs/transcript.json"
 
 
 class Manifest(Record):
@@ -63,6 +60,8 @@ class Iteration:
     def __init__(self, folder: Path) -> None:
         self.folder, self._store = folder, folder / STORE
         self.journal = Journal(self._store / "trials.jsonl")
+        self._prepared = PreparedFiles(f"{self._store}/prepared.bin")
+        self._damage: dict[Slot, str | None] = {}
 
     @classmethod
     def create(cls, output_dir: Path, manifest: Manifest) -> "Iteration":
@@ -106,16 +105,17 @@ class Iteration:
         _fresh_folders(os.fspath(self.folder), [slot[0], *slot[1].split("/")])
         os.mkdir(f"{folder}/outputs")
         write_atomically(f"{folder}/outputs/response.md", evidence.final_message.encode())
-        write_atomically(f"{folder}/outputs/transcript.json", transcript_json(evidence.transcript))
+        write_atomically(f"{folder}/{TRANSCRIPT}", transcript := transcript_json(evidence.transcript))
         try:
-            write_folder(f"{folder}/outputs", evidence.artifacts)
+            write_folder(f"{folder}/outputs", evidence.artifacts.without_attributes())
         except OSError as error:  # The agent chose the names, and these are only copies.
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
             evidence.warnings.append(f"not every artifact could be saved: {error.strerror}")
-        if evidence.written or evidence.prepared:
-            with open(f"{folder}/changes.tar", "wb") as archive:
-                write_tar(archive, Tree({**evidence.written.under("written"), **evidence.prepared.under("prepared")}))
+        saved = save_workspace(folder, evidence, self._prepared)
+        evidence.checksums = {TRANSCRIPT: File(transcript).sha256} | {
+            name: _sha256(f"{folder}/{name}") for name in saved
+        }
         self.journal.add_evidence(slot, evidence)
 
     def save_row(self, slot: Slot, row: Row) -> None:
@@ -123,24 +123,42 @@ class Iteration:
         self.journal.add_row(slot, row)
 
     def evidence(self, slot: Slot) -> Evidence:
-        """A trial's evidence in full, with its transcript and files."""
-        folder, trees = self._path(slot), {"written": Tree(), "prepared": Tree()}
+        """A trial's evidence with its transcript and files. Raises `SkilledError` unless all of it is there."""
+        folder, evidence = self._path(slot), self.stored[slot].evidence
         try:
-            transcript = _read_transcript(Path(folder, "outputs/transcript.json"))
+            if changed := [
+                name for name, sha256 in evidence.checksums.items() if _sha256(f"{folder}/{name}") != sha256
+            ]:
+                raise ValueError(f"{changed[0]} has changed")
+            fields = load_workspace(folder, evidence, self._prepared)
+            fields["transcript"] = _read_transcript(Path(folder, TRANSCRIPT))
+            artifacts = Tree(read_folder(f"{folder}/outputs", ("response.md", "transcript.json").__contains__))
+        except FileNotFoundError as error:
+            gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(folder) else "/".join(slot)
+            raise SkilledError(f"the stored work is not whole: {gone} is gone from {self.folder.name}") from None
         except (OSError, ValueError) as error:
-            raise SkilledError(f"the transcript in {folder}/outputs is missing or damaged") from error
-        if os.path.exists(f"{folder}/changes.tar"):
-            with open(f"{folder}/changes.tar", "rb") as archive:
-                for name, file in read_tar(archive):
-                    layer, _, path = name.partition("/")
-                    trees[layer].update({path: file} if path else {})
-        artifacts = Tree(read_folder(f"{folder}/outputs", ("response.md", "transcript.json").__contains__))
-        trees = {name: tree.without_implied_folders() for name, tree in {**trees, "artifacts": artifacts}.items()}
-        return self.stored[slot].evidence.model_copy(update={"transcript": transcript, **trees})
+            place = "/".join([self.folder.name, *slot])
+            raise SkilledError(f"the stored work in {place} is damaged: {error!s:.200}") from None
+        return evidence.model_copy(update=fields | {"artifacts": artifacts.without_implied_folders()})
+
+    def damage(self, slot: Slot) -> str | None:
+        """Why a stored trial's work cannot be graded again, if it cannot."""
+        if slot not in self._damage:
+            try:
+                self.evidence(slot)
+                self._damage[slot] = None
+            except SkilledError as error:
+                self._damage[slot] = str(error)
+        return self._damage[slot]
+
+    def give_up_damaged_work(self) -> None:
+        """For a resume: a trial that has no grade yet, and whose work is damaged, has to be run again."""
+        for slot, stored in self.stored.items():
+            if (not stored.row or stored.row.is_missing) and (damage := self.damage(slot)):
+                stored.evidence.fault = Fault(cause="infrastructure", message=damage)
 
     def can_lend(self, slot: Slot) -> bool:
-        """Not if its folder was tidied away."""
-        return slot in self.stored and os.path.exists(f"{self._path(slot)}/outputs/transcript.json")
+        return slot in self.stored and not self.damage(slot)
 
     def lend(self, slot: Slot) -> Stored:
         """A trial for another run to grade: marked with its origin, and with nothing charged to that run."""
@@ -153,14 +171,26 @@ class Iteration:
         if not (path := self._store / "skills.tar").exists():
             with open(draft := path.with_suffix(".tmp"), "wb") as archive:
                 write_tar(archive, files)
+            write_atomically(path.with_suffix(".sha256"), _sha256(str(draft)).encode())
             os.replace(draft, path)
 
     def skills(self) -> Tree:
-        with open(self._store / "skills.tar", "rb") as archive:
-            return Tree(read_tar(archive)).without_implied_folders()
+        path, checksum = str(self._store / "skills.tar"), self._store / "skills.sha256"
+        try:
+            if checksum.exists() and checksum.read_text() != _sha256(path):
+                raise ValueError("it has changed")
+            return Tree(
+                {name: File(file.data, file.kind) for name, file in read_stored_tar(path)}
+            ).without_implied_folders()
+        except (OSError, ValueError) as error:
+            raise SkilledError(f"the Skill that was stored in {path} is missing or damaged: {error}") from None
 
     def _path(self, slot: Slot) -> str:
         return f"{self.folder}/{slot[0]}/{slot[1]}"
+
+
+def _sha256(path: str) -> str:
+    return File(whole_file(path)).sha256
 
 
 def _fresh_folders(root: str, names: list[str]) -> None:

@@ -2,10 +2,11 @@
 
 import os
 import subprocess
+import sys
 from contextlib import closing
 from pathlib import Path
 
-from skilled.contract.tree import Tree
+from skilled.contract.tree import File, Tree
 from skilled.plugin.files import write_folder
 from skilled.plugin.scratch import ScratchFolder
 from skilled.plugin.sources import about, read_tree
@@ -18,8 +19,12 @@ _VARIABLES = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_A
 _SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 
 
-def build_repository(context: Context, git: Git) -> Tree:
-    """Raises ValueError with git's own complaint."""
+def build_repository(context: Context, git: Git, shared: dict[File, File] | None = None) -> Tree:
+    """Raises ValueError with git's own complaint.
+
+    `shared` holds one of each file for all the cases, whose repositories mostly have the same files and objects.
+    """
+    shared = {} if shared is None else shared
     fixture = context.repo_fixture or Tree()
     if ".git" in fixture or any(path.split("/")[0] == ".git" for path in context.inline):
         raise ValueError(".git must be a folder of the fixture, or be left to `init: true`")
@@ -40,7 +45,7 @@ def build_repository(context: Context, git: Git) -> Tree:
         if git.apply_diff:
             _git(folder, "apply", "--whitespace=nowarn", "-", stdin=git.apply_diff.data)
         with about("the repository"):
-            return read_tree(folder)
+            return Tree({sys.intern(path): shared.setdefault(file, file) for path, file in read_tree(folder).items()})
 
 
 def _start_history(folder: Path, branch: str) -> None:

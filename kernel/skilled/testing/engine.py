@@ -26,6 +26,7 @@ from skilled.contract.tree import File, Tree, is_inside
 from skilled.plugin.engine import Engine, Reply, Task
 from skilled.plugin.sandbox import Environment, Sandbox
 from skilled.run import staging
+from skilled.run.changes import Changes, find_changes
 from skilled.testing.sandbox import opened
 
 SKILL = "---\nname: greet\ndescription: Greets sailors\n---\n# Greeting\n\nAlways say AHOY.\n"
@@ -58,7 +59,7 @@ class Exchange:
 
     replies: list[Reply]
     requests: Sequence[Any]
-    changes: staging.Changes
+    changes: Changes
     secrets: Mapping[str, str]
 
 
@@ -112,7 +113,7 @@ class EngineConformance:
             wanted = Task("case", skill="greet", skill_folders=folders, multi_turn=len(messages) > 1, **task)
             replies = list(_send(engine, sandbox, wanted, messages or ["Hello"], timeout))
             sandbox.stop()
-            changes = staging.find_changes(sandbox, start, engine.own_paths())
+            changes = find_changes(sandbox, start, engine.own_paths())
             return Exchange(replies, model.requests, changes, engine.secrets())
 
     @pytest.fixture(scope="class")

@@ -32,7 +32,7 @@ from skilled.contract.tree import FOLDER, File, Tree
 from skilled.contract.workspace import Workspace
 from skilled.plugin.grader import Grader, GraderError, OpenCopy, Work
 from skilled.plugin.sandbox import Environment, Sandbox
-from skilled.run.staging import restore
+from skilled.run.restore import restore
 from skilled.testing.sandbox import AWKWARD_TEXT, EVERY_BYTE, opened
 
 Grade = Callable[[Grader, Evidence], Grading]

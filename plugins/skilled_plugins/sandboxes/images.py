@@ -3,11 +3,10 @@
 import os
 import posixpath
 from collections.abc import Callable
-from typing import IO
 
 from skilled.contract.tree import File
 from skilled.errors import SkilledError
-from skilled.plugin.files import MIB, Entries, read_tar
+from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import Command, Completed, Environment, Program, Say
 
 Run = Callable[[Command], Completed]
@@ -23,15 +22,6 @@ def workspace_in_image(settings: Environment) -> str:
     if posixpath.commonpath([workspace, HOME]) in (workspace, HOME):
         raise ValueError(f"workspace_mount must lie apart from the agent's home folder, {HOME}")
     return workspace
-
-
-def entries_of(archive: IO[bytes], is_folder: bool) -> Entries:
-    """What `Sandbox.get` gives, from an archive of a folder's content or of one file."""
-    for name, file in read_tar(archive):
-        if not is_folder:
-            yield ".", file
-        elif name != ".":
-            yield name, file
 
 
 def script(program: Program) -> File | None:

@@ -1,17 +1,24 @@
 """No isolation: a fresh folder, a clean environment, and no process left at the end."""
 
+import fcntl
 import itertools
+import os
+import re
 from collections.abc import Sequence
+from contextlib import ExitStack
 from typing import Self
 
 from pydantic import model_validator
 
 from skilled.plugin.sandbox import Environment, Program, Provider, Sandbox, Say, SetupStep
-from skilled.plugin.scratch import ScratchFolder
+from skilled.plugin.scratch import PREFIX, ScratchFolder, claim_folder
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
+from skilled_plugins.sandboxes.host.keeper import remove
 from skilled_plugins.sandboxes.host.keepers import Keepers
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
 from skilled_plugins.sandboxes.host.settings import refuse_container_settings
+
+_WORKSPACE = re.compile(rf"(?P<trial>(?P<run>/.*/{PREFIX}\w+)/[0-9]+)/workspace")
 
 
 class NoSandbox(Environment):
@@ -37,9 +44,26 @@ class _Host:
         self._keepers = Keepers(self._folder.path)
 
     def open(self) -> Sandbox:
-        folder = f"{self._folder.path}/{next(self._numbers)}"
+        os.mkdir(folder := f"{self._folder.path}/{next(self._numbers)}")
         return HostSandbox(folder, self._variables, self._keepers.take(), self._keepers.give_back)
 
+    def reopen(self, workspace: str) -> Sandbox:
+        """The folder may be another run's, and two runs may want it at once."""
+        if not (earlier := _WORKSPACE.fullmatch(workspace)):
+            return self.open()
+        with ExitStack() as claims:
+            try:
+                claims.callback(ScratchFolder(path=earlier["run"]).close)
+                while (lock := claim_folder(earlier["trial"], fcntl.LOCK_EX)) is None:
+                    pass
+            except OSError:  # It was another machine's, or another user's.
+                return self.open()
+            claims.callback(os.close, lock)
+            for name in os.listdir(earlier["trial"]):  # A run that was killed may have left these.
+                remove(f"{earlier['trial']}/{name}")
+            channel = self._keepers.take()
+            return HostSandbox(earlier["trial"], self._variables, channel, self._keepers.give_back, claims.pop_all())
+
     def close(self) -> None:
-        self._keepers.close()
         self._folder.close()
+        self._keepers.close()

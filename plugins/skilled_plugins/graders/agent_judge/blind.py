@@ -12,7 +12,7 @@ from pydantic import JsonValue
 
 from skilled.contract.evidence import Message, ToolCall, ToolResult
 from skilled.contract.tree import Tree
-from skilled.contract.workspace import Workspace
+from skilled.contract.workspace import Workspace, is_cache_of
 from skilled_plugins.graders.agent_judge.traces import Traces
 
 _LISTING_TOOLS = ("glob", "grep", "ls", "list")
@@ -31,7 +31,9 @@ def blind(workspace: Workspace, installed: Tree) -> Workspace:
         update={
             "final_message": skill.without_folder(evidence.final_message),
             "transcript": list(_transcript(evidence.transcript, skill)),
-            "written": Tree({path: file for path, file in evidence.written.items() if not skill.is_cache(path)}),
+            "written": Tree(
+                {path: file for path, file in evidence.written.items() if not is_cache_of(path, installed)}
+            ),
             "deleted": [path for path in evidence.deleted if path in workspace.before],
         }
     )

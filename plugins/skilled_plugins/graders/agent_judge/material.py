@@ -12,6 +12,7 @@ from skilled.contract.workspace import Workspace
 from skilled_plugins.graders.agent_judge.context import JudgeContext
 
 MAX_SHOWN_FILE_BYTES = 1024 * 1024
+MAX_SHOWN_BYTES = 8 * MAX_SHOWN_FILE_BYTES  # Of all files together. The judge can still open the rest.
 MAX_COMPARED_LINES = 5000  # difflib takes quadratic time on files that differ throughout.
 _BULK_FOLDERS = (".git", "node_modules", ".venv", "venv", "__pycache__")
 
@@ -76,26 +77,30 @@ def _bulk_folder(path: str) -> str | None:
     return folders[-1] if folders else None
 
 
-def _changes(workspace: Workspace) -> Iterator[tuple[str, File | None, File | None]]:
-    evidence = workspace.evidence
+def _changes(workspace: Workspace) -> Iterator[tuple[str, File | None, File | None, bool]]:
+    """Each changed path, what was there before and after, and whether there is room to show them."""
+    evidence, room = workspace.evidence, MAX_SHOWN_BYTES
     for path in sorted({*evidence.written, *evidence.deleted}):
         if not _bulk_folder(path):
-            yield path, workspace.before.get(path), evidence.written.get(path)
+            old, new = workspace.before.get(path), evidence.written.get(path)
+            size = sum(file.size for file in (old, new) if file and _is_text(file))
+            room -= size * (fits := size <= room)
+            yield path, old, new, fits
 
 
 def _changed_files(workspace: Workspace, with_content: bool) -> Iterator[str]:
-    for path, old, new in _changes(workspace):
+    for path, old, new, fits in _changes(workspace):
         verb = "deleted" if new is None else "added" if old is None else "modified"
         yield f"{verb}: {_name(path)}" + (f" ({_kind(new)})" if new else "")
-        if with_content and new and (text := _text(new)):
+        if with_content and new and fits and (text := _text(new)):
             yield from (f"| {line}" for line in text.splitlines())
     bulk = Counter(filter(None, map(_bulk_folder, workspace.evidence.written)))
     yield from (f"changed: {_name(folder)} ({count:,} files, not listed)" for folder, count in sorted(bulk.items()))
 
 
 def _diff(workspace: Workspace) -> Iterator[str]:
-    for path, old, new in _changes(workspace):
-        before, after = _text(old), _text(new)
+    for path, old, new, fits in _changes(workspace):
+        before, after = (_text(old), _text(new)) if fits else (None, None)
         yield f"--- {_name(path) if old else '/dev/null'}\n+++ {_name(path) if new else '/dev/null'}"
         if before is None or after is None:
             yield f"(not shown: {_kind(new or old or File())})"
@@ -113,14 +118,21 @@ def _text(file: File | None) -> str | None:
     """None for what cannot be shown as text."""
     if file is None:
         return ""
-    shown = file.regular and len(file.data) <= MAX_SHOWN_FILE_BYTES and b"\0" not in file.data
-    return file.data.decode(errors="replace") if shown else None
+    return file.data.decode(errors="replace") if _is_text(file) else None
+
+
+def _is_text(file: File) -> bool:
+    return file.regular and file.size <= MAX_SHOWN_FILE_BYTES and not _is_binary(file)
+
+
+def _is_binary(file: File) -> bool:
+    return b"\0" in next(file.chunks(), b"")
 
 
 def _kind(file: File) -> str:
-    if not file.regular:
-        return "a large file, or a link out of the workspace" if file.kind == "listed" else f"a {file.kind}"
-    return f"{'binary, ' * (0 in file.data)}{len(file.data):,} bytes"
+    if file.kind == "listed":
+        return f"not kept: {file.data.decode(errors='replace')}"
+    return f"{'binary, ' * _is_binary(file)}{file.size:,} bytes" if file.regular else f"a {file.kind}"
 
 
 def _name(path: str) -> str:

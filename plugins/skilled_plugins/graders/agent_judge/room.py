@@ -19,13 +19,14 @@ _SETTINGS = (
 
 
 def judge_workspace(seen: Workspace, material: Tree, skills: Tree, engine: Engine) -> Workspace:
-    rename = _renamer(engine)
-    inputs = Tree({**_disarmed(seen.inputs, rename), **material})
-    written = _disarmed(seen.evidence.written, rename)
-    deleted = [name for path in seen.evidence.deleted for name in {path, rename(path)} - skills.keys()]
-    if clashes := sorted(skills.keys() & {*inputs, *written}):
+    """What was not kept is left out. The judge's list of changed files says so."""
+    kept = Tree({path: file for path, file in seen.with_attributes().items() if file.kind != "listed"})
+    work = Tree({**_disarmed(kept, _renamer(engine), seen.evidence.workspace_path), **material})
+    if clashes := sorted(skills.keys() & work.keys()):
         raise GraderError(f"the judge's Skill and the work both have {clashes[0]}; give that Skill a 'target'")
-    return Workspace(seen.evidence.model_copy(update={"written": written, "deleted": deleted}), inputs, skills)
+    replaced = [path for path in seen.evidence.prepared if path not in skills]
+    evidence = seen.evidence.model_copy(update={"written": work, "deleted": replaced, "attributes": {}})
+    return Workspace(evidence, Tree(), skills)
 
 
 def _renamer(engine: Engine) -> Callable[[str], str]:
@@ -37,8 +38,12 @@ def _renamer(engine: Engine) -> Callable[[str], str]:
     return lambda path: pattern.sub(lambda found: found[0] + INERT, path)
 
 
-def _disarmed(tree: Tree, rename: Callable[[str], str]) -> Tree:
+def _disarmed(tree: Tree, rename: Callable[[str], str], root: str | None) -> Tree:
     def retargeted(file: File) -> File:
-        return File(os.fsencode(rename(os.fsdecode(file.data))), "link") if file.kind == "link" else file
+        if file.kind != "link":
+            return file
+        target = os.fsdecode(file.data)
+        start = root if root and target.startswith(f"{root}/") else target if target.startswith("/") else ""
+        return File(os.fsencode(start + rename(target.removeprefix(start))), "link", *file.attributes)
 
     return Tree({rename(path): retargeted(file) for path, file in tree.items()})

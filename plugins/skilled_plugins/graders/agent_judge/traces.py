@@ -26,11 +26,6 @@ class Traces:
         usual = () if any(path.endswith("SKILL.md") for path in work) else _USUAL
         self._mention = re.compile(rf"(?<![\w.-])(?:{'|'.join([named, *usual])})(?![\w-]|\.\w)")
 
-    def is_cache(self, path: str) -> bool:
-        """Whether a file was left beside a Skill's scripts by running them."""
-        folder, found, _ = path.partition("__pycache__/")
-        return bool(found) and folder.rstrip("/") in self._installed.folders
-
     def named_in(self, text: str) -> bool:
         paths = _PATH.findall(text) if self._loose else ()
         return bool(self._mention.search(text)) or any(not self._loose.isdisjoint(_endings(path)) for path in paths)

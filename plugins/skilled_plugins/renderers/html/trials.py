@@ -17,6 +17,7 @@ from skilled_plugins.wording import count, excerpt, telling_evidence, trial_fact
 PAGE_CHARACTERS = 16_000_000
 LONGEST_TEXT, SHORTEST_TEXT = 30_000, 200
 FEWEST_ENTRIES = 12
+MOST_FILES, LONGEST_FILE_BYTES = 500, 128 * 1024
 FAILURE_WEIGHT = 4
 
 Reader = Callable[[Row], Evidence | None]
@@ -62,10 +63,14 @@ def _trial(row: Row, read: Reader, share: int) -> dict[str, Any]:
         _assertions("Assertions", row.grading),
         *map(_judge, row.judge_results),
         ("Conversation", _conversation(row, evidence)),
-        ("Changed files", list(_files(evidence)) if evidence else []),
     ]
+    sections = [section for section in sections if section[1]]
+    has_files = bool(evidence and (evidence.written or evidence.deleted))
+    most = max(share // SHORTEST_TEXT // max(len(sections) + has_files, 1), FEWEST_ENTRIES)
+    sections = [(title, _thinned(entries, most)) for title, entries in sections]
+    sections += [("Changed files", _files(evidence, min(most, MOST_FILES)))] if evidence and has_files else []
     facts = {name: printable(value) for name, value in trial_facts(row).items()}
-    return {"outcome": outcome(row), "facts": facts, "sections": _fitted([one for one in sections if one[1]], share)}
+    return {"outcome": outcome(row), "facts": facts, "sections": _fitted(sections, share)}
 
 
 def _notices(row: Row) -> Iterator[Entry]:
@@ -143,23 +148,32 @@ def _as_text(value: JsonValue) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _files(evidence: Evidence) -> Iterator[Entry]:
-    yield from (("file", path, _content(file)) for path, file in sorted(evidence.written.items()))
-    yield from (("deleted", path, "") for path in evidence.deleted)
+def _files(evidence: Evidence, most: int) -> list[Entry]:
+    """Only the files that are shown are read."""
+    names = [
+        *(("file", path, "") for path in sorted(evidence.written)),
+        *(("deleted", path, "") for path in evidence.deleted),
+    ]
+    return [
+        (kind, path, _content(evidence.written[path]) if kind == "file" else "")
+        for kind, path, _ in _thinned(names, most)
+    ]
 
 
 def _content(file: File) -> str:
     if file.kind in ("folder", "listed"):
-        return "[a folder]" if file.kind == "folder" else "[not kept]"
-    if b"\0" in file.data[:8000]:
-        return f"[binary, {count(len(file.data), 'byte')}]"
-    text = file.data.decode(errors="replace")
+        return "[a folder]" if file.kind == "folder" else f"[not kept: {file.data.decode(errors='replace')}]"
+    with file.open() as stream:
+        data = stream.read(LONGEST_FILE_BYTES)
+    if b"\0" in data[:8000]:
+        return f"[binary, {count(file.size, 'byte')}]"
+    text = data.decode(errors="replace")
+    if file.size > len(data):
+        return f"[the start of {count(file.size, 'byte')}]\n{text[: LONGEST_TEXT - 100]}"
     return f"[a link to {text}]" if file.kind == "link" else text
 
 
 def _fitted(sections: list[Section], share: int) -> list[Section]:
-    most = max(share // SHORTEST_TEXT // max(len(sections), 1), FEWEST_ENTRIES)
-    sections = [(title, _thinned(entries, most)) for title, entries in sections]
     limit = _longest_that_fits([len(text) for _, entries in sections for _, _, text in entries], share)
     return [
         (

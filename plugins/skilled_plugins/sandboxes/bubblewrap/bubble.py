@@ -24,6 +24,7 @@ class Bubble:
         self.workspace, self.home, self._folder = layout.workspace, layout.home, folder
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
+        os.mkdir(folder)
         self._host = HostSandbox(folder, layout.variables, self._channel, Channel.close)
         os.mkdir(f"{folder}/tmp")
         self._places = {self.workspace: self._host.workspace, self.home: self._host.home, "/tmp": f"{folder}/tmp"}

@@ -7,26 +7,35 @@ So a small archive tries the lifeline first. The engine's way needs no tools, pe
 import io
 import json
 import posixpath
+import time
 from base64 import b64decode, encodebytes
 from shlex import quote
 
 import docker
 
+from skilled.contract.tree import Tree
 from skilled.plugin.files import MIB, Entries
+from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.docker.lifeline import Lifeline
-from skilled_plugins.sandboxes.images import entries_of
 
 SMALL_BYTES = MIB // 2
 _FOLDER_BIT = 1 << 31
 _WHOLE = "archive-is-whole"
 
 
-def send(api: docker.APIClient, container: str, lifeline: Lifeline, folder: str, archive: bytes) -> None:
-    if len(archive) <= SMALL_BYTES:
-        unpack = f"base64 -d <<'END.' | tar -xof - -C {quote(folder)} && echo {_WHOLE}"
-        if _WHOLE in lifeline.ask(f"{unpack}\n{encodebytes(archive).decode()}END."):
-            return
-    api.put_archive(container, folder, io.BytesIO(archive))
+def send(
+    api: docker.APIClient, container: str, lifeline: Lifeline, folder: str, tree: Tree, owner: tuple[int, int]
+) -> None:
+    with packed(tree, owner, time.time()) as archive:
+        # Not every image's `tar` restores modes and times exactly.
+        is_quick = archive.tell() <= SMALL_BYTES and not has_attributes(tree)
+        archive.seek(0)
+        if is_quick:
+            unpack = f"base64 -d <<'END.' | tar -xof - -C {quote(folder)} && echo {_WHOLE}"
+            if _WHOLE in lifeline.ask(f"{unpack}\n{encodebytes(archive.read()).decode()}END."):
+                return
+        archive.seek(0)
+        api.put_archive(container, folder, archive)
 
 
 def fetch(api: docker.APIClient, container: str, lifeline: Lifeline, path: str) -> Entries:
@@ -37,13 +46,18 @@ def fetch(api: docker.APIClient, container: str, lifeline: Lifeline, path: str) 
         _confirm_absent(lifeline, path)
         return
     is_folder = bool(json.loads(b64decode(status))["mode"] & _FOLDER_BIT)
+    listing = _list_attributes(lifeline, path) if is_folder else b""
     if small := _pack(lifeline, *((path, ".") if is_folder else posixpath.split(path))):
-        yield from entries_of(io.BytesIO(small), is_folder)
+        yield from entries_of(io.BytesIO(small), is_folder, listing)
         return
     wanted, plain = {"path": f"{path}/." if is_folder else path}, {"Accept-Encoding": "identity"}
     with api.get(url, params=wanted, headers=plain, stream=True, timeout=api.timeout) as reply:
         reply.raise_for_status()
-        yield from entries_of(reply.raw, is_folder)
+        yield from entries_of(reply.raw, is_folder, listing)
+
+
+def _list_attributes(lifeline: Lifeline, folder: str) -> bytes:
+    return b64decode(lifeline.ask(f"(cd {quote(folder)} && {LIST_ATTRIBUTES}) </dev/null | base64"))
 
 
 def _pack(lifeline: Lifeline, folder: str, name: str) -> bytes | None:

@@ -15,7 +15,7 @@ from docker.types import LogConfig
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
-from skilled.plugin.files import MIB, Entries, write_tar
+from skilled.plugin.files import MIB, Entries
 from skilled.plugin.sandbox import Command, Completed
 from skilled_plugins.sandboxes.disk import check_disk
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon, lifeline
@@ -112,10 +112,8 @@ class Container:
         self._deadline = time.monotonic() + seconds
 
     def put(self, folder: str, tree: Tree) -> None:
-        archive = io.BytesIO()
-        write_tar(archive, tree, self.owner, time.time())
         with daemon.blame(self.api, f"copy files to {folder}"):
-            archives.send(self.api, self.id, self.lifeline, folder, archive.getvalue())
+            archives.send(self.api, self.id, self.lifeline, folder, tree, self.owner)
 
     def exec(self, command: Command, user: str = "") -> Completed:
         if self._stopped.is_set():

@@ -33,11 +33,12 @@ class Lifeline:
 
     def ask(self, script: str) -> str:
         """Run a script, and return what it printed."""
-        mark, answer = os.urandom(8).hex(), b""
+        mark, answer = os.urandom(8).hex(), bytearray()
         with self._lock:
             self._send(script, then=f"echo {mark}")
-            deadline = time.monotonic() + self._timeout
-            while mark.encode() + b"\n" not in answer:
+            deadline, searched = time.monotonic() + self._timeout, 0
+            while answer.find(f"{mark}\n".encode(), searched) < 0:
+                searched = max(len(answer) - len(mark), 0)
                 if not self._stream.open:
                     raise OSError("the container was stopped from outside")
                 if (left := deadline - time.monotonic()) <= 0:

@@ -3,7 +3,6 @@
 import contextlib
 import os
 import shutil
-import subprocess
 import threading
 import time
 from collections.abc import Callable, Mapping
@@ -20,11 +19,18 @@ class HostSandbox:
     on_host = True
 
     def __init__(
-        self, folder: str, variables: Mapping[str, str], channel: Channel, release: Callable[[Channel], None]
+        self,
+        folder: str,
+        variables: Mapping[str, str],
+        channel: Channel,
+        release: Callable[[Channel], None],
+        claims: contextlib.ExitStack | None = None,
     ) -> None:
+        """`folder` is empty. `claims` are the locks on it, which are given up once it is removed."""
+        self._claims = claims or contextlib.ExitStack()
         self._folder, self._channel, self._release = folder, channel, release
         self.workspace, self.home = f"{folder}/workspace", f"{folder}/home"
-        for path in (folder, self.workspace, self.home):
+        for path in (self.workspace, self.home):
             os.mkdir(path)
         self._variables = {"HOME": self.home, "TMPDIR": folder, "GIT_CEILING_DIRECTORIES": folder, **variables}
         self._opened = time.monotonic()
@@ -60,29 +66,20 @@ class HostSandbox:
                 self._channel.send(["sweep"], wait=True)
 
     def get(self, path: str) -> Entries:
-        given = set()
-        try:
-            for name, file in _entries(path):
-                given.add(name)
-                yield name, file
-        except PermissionError:  # The agent made something unreadable, even to its owner.
-            subprocess.run(["chmod", "-R", "u+rX", self._folder], capture_output=True)
-            yield from ((name, file) for name, file in _entries(path) if name not in given)
+        # The agent may have closed something even to its owner.
+        if (top := read_entry(path, unlock=True)) == FOLDER:
+            yield from read_folder(path, unlock=True)
+        elif top:
+            yield ".", top
 
     def close(self) -> None:
         with self._changing:
             if not self._closed:
                 self._stopped = self._closed = True
-                self._channel.send(["sweep", self._folder], wait=True)
+                with self._claims:
+                    self._channel.send(["sweep", self._folder], wait=True)
                 self._release(self._channel)
 
 
 def _space_used(folder: str) -> int:
     return sum(os.lstat(f"{path}/{name}").st_blocks * 512 for path, _, names in os.walk(folder) for name in names)
-
-
-def _entries(path: str) -> Entries:
-    if (top := read_entry(path)) == FOLDER:
-        yield from read_folder(path)
-    elif top:
-        yield ".", top

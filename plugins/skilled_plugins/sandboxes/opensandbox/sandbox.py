@@ -2,7 +2,6 @@
 
 import contextlib
 import dataclasses
-import io
 import itertools
 import os
 import tarfile
@@ -13,24 +12,27 @@ from collections.abc import Sequence
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
-from skilled.plugin.files import MAX_TREE_BYTES, MIB, Entries, write_tar
+from skilled.plugin.files import MAX_WORKSPACE_BYTES, MIB, Entries
 from skilled.plugin.sandbox import PROXIES, Command, Completed, Program, Sandbox, Say, SetupStep
+from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
-from skilled_plugins.sandboxes.images import HOME, entries_of, provide, workspace_in_image
+from skilled_plugins.sandboxes.images import HOME, provide, workspace_in_image
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from skilled_plugins.sandboxes.opensandbox.job import Job
 from skilled_plugins.sandboxes.opensandbox.server import Remote
 
-MAX_ARCHIVE_BYTES = 2 * MAX_TREE_BYTES
+MAX_ARCHIVE_BYTES = 2 * MAX_WORKSPACE_BYTES
 # `kill -1` would take the server's own agent too, so ours are known by a variable that they inherit.
 _KILL_MARKED = """for round in 1 2 3 4 5 6 7 8 9; do
     found=$(grep -ls "$1" /proc/[0-9]*/environ | cut -d/ -f3)
     [ "$found" ] || break
     kill -KILL $found 2>/dev/null
 done; true"""
-_PACK = f"""[ -e "$1" ] || [ -L "$1" ] || {{ echo nothing 0; exit; }}
+_PACK = f"""[ -e "$1" ] || [ -L "$1" ] || {{ echo 0 nothing 0; exit; }}
+([ -L "$1" ] || {{ cd "$1" && {LIST_ATTRIBUTES}; }}) >"$2.list" 2>/dev/null
+wc -c <"$2.list"
 [ -L "$1" ] || chmod -R u+rX "$1" 2>/dev/null
-[ "$(find "$1" -type f -size +{MAX_TREE_BYTES // 512})" ] && {{ echo huge 0; exit; }}
+[ "$(find "$1" -type f -size +{MAX_WORKSPACE_BYTES // 512})" ] && {{ echo huge 0; exit; }}
 if [ -d "$1" ] && [ ! -L "$1" ]; then echo folder; cd "$1"; name=.
 else echo file; cd "${{1%/*}}/"; name=./${{1##*/}}
 fi
@@ -58,11 +60,14 @@ class RemoteSandbox:
         return f"/tmp/.skilled-{self._mark}/{next(self._numbers)}"
 
     def put(self, folder: str, tree: Tree) -> None:
-        archive, path = io.BytesIO(), self._scratch()
+        path = self._scratch()
         # A time in the sandbox's future would upset tar and make.
-        write_tar(archive, tree, mtime=time.time() - 60)
-        self._remote.upload({path: archive.getvalue()})
-        self._remote.shell('tar -xof "$1" -C "$2" && rm "$1"', path, folder)
+        with packed(tree, (0, 0), time.time() - 60) as archive:
+            archive.seek(0)
+            self._remote.upload({path: archive})
+        self._remote.shell(
+            'tar "$3" "$1" -C "$2" && rm "$1"', path, folder, "-xpof" if has_attributes(tree) else "-xof"
+        )
 
     def exec(self, command: Command) -> Completed:
         if self._stopped.is_set():
@@ -83,18 +88,19 @@ class RemoteSandbox:
             self._remote.shell(_KILL_MARKED, f"SKILLED_SANDBOX={self._mark}")
 
     def get(self, path: str) -> Entries:
-        packed = self._scratch()
-        kind, size = self._remote.shell(_PACK, path, packed)
+        there = self._scratch()
+        listed, kind, size = self._remote.shell(_PACK, path, there)
         if kind == "huge" or int(size) == MAX_ARCHIVE_BYTES:
-            raise FaultError("agent", f"{path} is larger than the limit of {MAX_TREE_BYTES // MIB} MiB")
+            raise FaultError("agent", f"{path} is larger than the limit of {MAX_WORKSPACE_BYTES // MIB:,} MiB")
         if kind == "nothing":
             return
         with tempfile.TemporaryFile() as archive:
-            archive.writelines(self._remote.download(packed, 0, int(size)))
+            archive.writelines(self._remote.download(there, 0, int(size)))
             archive.seek(0)
-            self._remote.shell('rm "$1"', packed)
+            listing = b"".join(self._remote.download(f"{there}.list", 0, int(listed)))
+            self._remote.shell('rm "$1" "$1.list"', there)
             try:
-                yield from entries_of(archive, kind == "folder")
+                yield from entries_of(archive, kind == "folder", listing)
             except tarfile.TarError as error:
                 raise FaultError("infrastructure", f"{path} came back damaged: {error}") from error
 

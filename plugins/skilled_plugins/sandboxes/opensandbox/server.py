@@ -7,6 +7,7 @@ import shlex
 import time
 from collections.abc import Iterator, Mapping
 from datetime import timedelta
+from typing import IO
 
 from opensandbox.config.connection_sync import ConnectionConfigSync
 from opensandbox.exceptions import SandboxConnectionException, SandboxException
@@ -57,7 +58,7 @@ class Remote:
         with _blame("start a command"):
             self._sandbox.commands.run(shlex.join(["sh", script_path]), opts=options)
 
-    def upload(self, files: Mapping[str, bytes]) -> None:
+    def upload(self, files: Mapping[str, bytes | IO[bytes]]) -> None:
         with _blame("copy files in"):
             entries = [WriteEntry(path=path, data=data, mode=600) for path, data in files.items()]
             self._sandbox.files.write_files(entries)

@@ -1,0 +1,38 @@
+"""Settings for git in a sandbox. They lie in its home folder, so they hold for a repository made at any time."""
+
+import re
+from collections.abc import Iterable
+
+from skilled.contract.tree import File, Tree
+from skilled.plugin.sandbox import GIT_IGNORE, Sandbox, get_file
+
+_USER, _WORKSPACE = ".gitconfig", ".gitconfig-workspace"
+
+
+def ignore_in_workspace(sandbox: Sandbox, paths: Iterable[str], after_set_up: bool) -> None:
+    """Keep what skilled itself puts in the workspace out of the agent's `git status` and `git add -A`."""
+    if not (patterns := "".join(f"/{_literal(path)}\n" for path in paths)):
+        return
+    # Only there: in a repository that the agent makes further down, /SKILL.md would be its own work.
+    place = _literal(sandbox.workspace).replace("\\", "\\\\").replace('"', '\\"')
+    files = _user_settings(sandbox, f'[includeIf "gitdir:{place}/.git"]\npath = {_WORKSPACE}\n', after_set_up)
+    files[_WORKSPACE] = File(f"[core]\nexcludesFile = ~/{GIT_IGNORE}\n".encode())
+    files[GIT_IGNORE] = File(patterns.encode(errors="surrogateescape"))
+    sandbox.put(sandbox.home, files)
+
+
+def trust_copied_files(sandbox: Sandbox, after_set_up: bool) -> None:
+    """A copy has new inodes, by which git would take each file for changed."""
+    sandbox.put(
+        sandbox.home, _user_settings(sandbox, "[core]\ncheckStat = minimal\ntrustctime = false\n", after_set_up)
+    )
+
+
+def _user_settings(sandbox: Sandbox, more: str, after_set_up: bool) -> Tree:
+    """A set-up step may have written some, such as the user's name."""
+    earlier = get_file(sandbox, f"{sandbox.home}/{_USER}") if after_set_up else None
+    return Tree({_USER: File((earlier or b"") + f"\n{more}".encode(errors="surrogateescape"))})
+
+
+def _literal(path: str) -> str:
+    return re.sub(r"[\\*?\[ ]", lambda found: "\\" + found[0], path).replace("\n", "?")
