@@ -13,7 +13,9 @@ from skilled.errors import SkilledError
 
 ErrorKind = Literal["agent", "infrastructure", "grader"]
 Activation = Literal["loaded", "failed", "not_used", "unknown"]
-Cause = Literal["timeout", "turn_limit", "crash", "agent", "outage", "setup", "infrastructure", "interrupted"]
+Cause = Literal[
+    "timeout", "turn_limit", "crash", "agent", "outage", "setup", "infrastructure", "interrupted", "not_offered"
+]
 
 
 class Fault(Record):
@@ -22,7 +24,8 @@ class Fault(Record):
     The agent answers for `timeout`, `turn_limit`, `crash` (a non-zero exit, excused when a check asks
     about the exit code) and `agent` (anything else of its own doing). The rest is missing data: an
     `outage` is tried again after a pause, `setup` (a bad key, a missing program) stops the run, and
-    `infrastructure` and `interrupted` concern this trial alone.
+    `infrastructure` and `interrupted` concern this trial alone. So does `not_offered`: the model was not
+    shown the Skill, which trying again will not change.
     """
 
     cause: Cause

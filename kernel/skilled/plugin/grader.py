@@ -38,8 +38,14 @@ class Work:
 class GraderError(FaultError):
     """No verdict could be reached. It is missing data whatever the cause; `usage` is what trying cost."""
 
-    def __init__(self, message: str, cause: Cause = "infrastructure", usage: Usage | None = None) -> None:
-        super().__init__(cause, message)
+    def __init__(
+        self,
+        message: str,
+        cause: Cause = "infrastructure",
+        usage: Usage | None = None,
+        retry_after_seconds: float | None = None,
+    ) -> None:
+        super().__init__(cause, message, retry_after_seconds)
         self.usage = usage
 
 

@@ -40,6 +40,10 @@ class Command:
     stdin: bytes = b""
     timeout: float = 60
     on_line: Callable[[bytes], float | None] | None = None
+    on_stderr_line: Callable[[bytes], float | None] | None = None
+    """The same for standard error, which is kept as well. A sandbox may ignore it."""
+    extra_seconds: Callable[[], float] | None = None
+    """How much to add to `timeout`. It may grow while the command runs. A sandbox may ignore it."""
 
 
 @dataclass(frozen=True)

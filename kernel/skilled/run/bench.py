@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from skilled.contract.evidence import Evidence, FaultError
 from skilled.contract.report import Row
@@ -22,6 +23,7 @@ from skilled.run.conversation import Conversation
 from skilled.run.git_settings import ignore_in_workspace
 from skilled.run.grading import Assessment, as_fault, shorten_evidence, what_happened
 from skilled.run.isolation import prove_isolation
+from skilled.run.offer import Offer
 from skilled.run.sandboxes import INTERRUPTED, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.trial import Checked, Setup, Trial
@@ -35,6 +37,7 @@ class Bench:
         self._setup, self._secrets = setup, Secrets(setup)
         self._sandboxes = Sandboxes(setup, lambda message: say(self._secrets.hide.message(message)))
         self._prepared_files = Spool()
+        self._offer = Offer.of(setup)
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         setup = self._setup
@@ -43,7 +46,7 @@ class Bench:
                 prove_isolation(self._sandboxes.provider(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
-            applied = self._check_engine(setup.engine)
+            applied = self._check_engine(setup.engine, self._offer)
             for engine in setup.judge_engines:
                 self._check_judge(engine)
         except SkilledError as error:
@@ -54,6 +57,8 @@ class Bench:
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
+        if self._offer and (refusal := self._offer.refusal(trial.case)):
+            return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
         try:
             with self._sandboxes.open() as sandbox:
                 start = self._install(sandbox, trial)
@@ -61,6 +66,8 @@ class Bench:
                 self._converse(sandbox, trial, evidence)
                 sandbox.stop()
                 void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
+                if self._offer:
+                    self._offer.review(sandbox, trial, evidence)
                 self._collect(sandbox, start, trial, evidence)
         except Exception as error:
             evidence.fault = INTERRUPTED if self._sandboxes.cancelled else as_fault(error)
@@ -98,9 +105,10 @@ class Bench:
     def close(self) -> None:
         self._sandboxes.close()
 
-    def _check_engine(self, engine: Engine) -> Applied:
+    def _check_engine(self, engine: Engine, offer: Offer | None = None) -> Applied:
         with self._sandboxes.open() as sandbox:
-            return engine.check(sandbox)
+            applied = engine.check(sandbox)
+            return replace(applied, warnings=[*applied.warnings, *offer.preview(sandbox)]) if offer else applied
 
     def _check_judge(self, engine: Engine) -> None:
         try:

@@ -1,6 +1,7 @@
 """Reading results back from disk, and writing what renderers make of them."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence
@@ -25,19 +26,47 @@ def read_report(path: Path, max_mib: float = MAX_REPORT_MIB) -> Report:
 
 
 def read_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> Results:
-    """Read a report file, an iteration's folder, or the newest run in an output folder."""
+    """Read a report file, an iteration's folder, or the newest run in an output folder of one Skill."""
+    newest, *others = runs = read_runs(path, max_mib)
+    if others:
+        places = ", ".join(f"{run.report.skill_name} in iteration-{run.report.iteration}" for run in runs)
+        raise SkilledError(
+            f"{shown(Path(path))} holds runs of several Skills: {places}. "
+            "Name one iteration's folder, or give each Skill its own --output-dir"
+        )
+    return newest
+
+
+def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
+    """Like `read_results`, but an output folder gives the newest run of each Skill in it."""
     if not (path := Path(path)).is_dir():
-        return _with_store([read_report(path, max_mib)], [path.parent])
+        return [_with_store([read_report(path, max_mib)], [path.parent])]
+    folders = [path] if _holds_results(path) else list(filter(_holds_results, numbered_folders(path).values()))
+    if not folders:
+        raise SkilledError(f"{shown(path)} is not a regular file, nor a folder that holds a run")
+    return [_newest_run(folders[start:], max_mib) for start in (0, *_starts_of_other_skills(folders))]
+
+
+def _starts_of_other_skills(folders: Sequence[Path]) -> Iterator[int]:
+    """A Skill that was renamed keeps its suite's place, and one that was copied keeps its name."""
+    seen: set[str] = set()
+    for index, iteration in enumerate(map(Iteration, folders)):
+        with suppress(SkilledError):  # Another tool's run, or a damaged one, does not say whose it is.
+            marks = {iteration.manifest.header.skill_name, iteration.manifest.suite}
+            if seen and seen.isdisjoint(marks):
+                yield index
+            seen |= marks
+
+
+def _newest_run(folders: Sequence[Path], max_mib: float) -> Results:
     run: dict[Path, Report] = {}
-    for folder in filter(_holds_results, [path] if _holds_results(path) else numbered_folders(path).values()):
+    for folder in folders:
         report = _report_in(folder, max_mib)
         newest = next(iter(run.values()), report)
         if report is newest or (newest.run_id and report.run_id == newest.run_id):
             run[folder] = report
             if not newest.run_id or (Iteration(folder).is_stored and Iteration(folder).manifest.index == 0):
                 break
-    if not run:
-        raise SkilledError(f"{shown(path)} is not a regular file, nor a folder that holds a run")
     return _with_store([*reversed(run.values())], [*reversed(run)])
 
 
@@ -50,9 +79,10 @@ def _report_in(folder: Path, max_mib: float) -> Report:
         return read_report(folder / RESULT, max_mib)
     # The run was killed before it could write one.
     iteration = Iteration(folder)
+    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
     stored = (iteration.stored.get(slot) for slot in iteration.manifest.reported)
     rows = [trial.row for trial in stored if trial and trial.row]
-    return build_report(iteration.manifest.header, rows, len(iteration.manifest.reported), "it did not finish")
+    return build_report(header, rows, len(iteration.manifest.reported), "it did not finish")
 
 
 def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
+from contextvars import copy_context
 from typing import TypeVar, cast
 
 from skilled.contract.evidence import Fault, FaultError
@@ -93,7 +94,7 @@ class Sandboxes:
             except Exception as error:
                 done.set_exception(error)
 
-        threading.Thread(target=attempt, daemon=True).start()
+        threading.Thread(target=copy_context().run, args=[attempt], daemon=True).start()
         wait({done, cast(Future[T], self._cancelled)}, return_when=FIRST_COMPLETED)
         self.unless_cancelled()
         return done.result()

@@ -18,17 +18,20 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
 
     RESULT is a result.json, an iteration's folder or an output folder; by default, that of the Skill here.
     """
-    from skilled.errors import SkilledError
+    from skilled.errors import SkilledError, loggable
     from skilled.plugin.documents import shown
-    from skilled.run.results import load_renderers, read_results, render_into
+    from skilled.run.results import load_renderers, read_results, read_runs, render_into
     from skilled.suite.layout import default_output_dir, find_suite, skill_root
+    from skilled_plugins.wording import one_line
 
     result = result or default_output_dir(skill_root(find_suite(Path())))
     renderers = load_renderers(formats or (["json"] if output_dir else []))
-    results = read_results(result, MAX_MIB)
     if not renderers:
-        click.echo(load_renderers(["text"], colour=True)["text"].render(results).rstrip("\n"))
+        text, runs = load_renderers(["text"], colour=True)["text"], read_runs(result, MAX_MIB)
+        titles = [f"== {loggable(one_line(run.report.skill_name))} ==\n" if len(runs) > 1 else "" for run in runs]
+        click.echo("\n".join(title + text.render(run) for title, run in zip(titles, runs, strict=True)).rstrip("\n"))
         return
+    results = read_results(result, MAX_MIB)
     folder = output_dir or (result if result.is_dir() else result.parent)
     if any((folder / renderer.filename).resolve() == result.resolve() for renderer in renderers.values()):
         raise SkilledError(f"that would overwrite {shown(result)} itself; choose another --output-dir")

@@ -17,7 +17,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin.files import MIB, Entries
 from skilled.plugin.sandbox import Command, Completed
-from skilled_plugins.sandboxes.disk import check_disk
+from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon, lifeline
 from skilled_plugins.sandboxes.docker.process import Process
 from skilled_plugins.sandboxes.docker.stream import Stream
@@ -46,7 +46,8 @@ class Container:
         self.variables = {"HOME": HOME, **variables}
         # A client to itself, as a shared one closes connection pools under other threads when it has many.
         self.api = daemon.connect(settings.ready_timeout_seconds, api_version)
-        self._settings, self.owner, self._opened = settings, owner, time.monotonic()
+        self._settings, self.owner = settings, owner
+        self._disk = DiskWatch(self._measure_disk, self._space_used, daemon.DISK_FULL, every_seconds=1)
         self._stopped, self._memory_kills, self._deadline = threading.Event(), 0, math.inf
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
             self.id = self._create(image)
@@ -123,11 +124,10 @@ class Container:
         if cut_short := (life_left := self._deadline - time.monotonic()) < command.timeout:
             command = dataclasses.replace(command, timeout=life_left)
         with daemon.blame(self.api, f"run {command.argv[0]}"):
-            completed = Process(self.api, self.lifeline, self._stopped).run(self.id, command, user)
+            process = Process(self.api, self.lifeline, self._stopped)
+            completed = self._disk.run(command, lambda watched: process.run(self.id, watched, user))
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
-                if disk := self.lifeline.disk():
-                    check_disk(disk, self._space_used, daemon.DISK_FULL, self._opened)
         if cut_short and completed.ended == "timeout":
             raise FaultError("infrastructure", "the sandbox reached environment.sandbox_timeout_seconds")
         return completed
@@ -144,6 +144,9 @@ class Container:
             raise FaultError("agent", f"{name} ran out of memory at the limit of {limit} MiB. {advice}.")
         advice = "Give it more, or lower --parallelism"
         raise FaultError("infrastructure", f"the Docker engine's machine ran out of memory. {advice}.")
+
+    def _measure_disk(self) -> Disk | None:
+        return None if self._stopped.is_set() else self.lifeline.disk()
 
     def _space_used(self) -> int:
         return sum(found.get("SizeRw", 0) for found in self.api.containers(size=True, filters={"id": self.id}))

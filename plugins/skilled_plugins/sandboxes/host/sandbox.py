@@ -4,14 +4,13 @@ import contextlib
 import os
 import shutil
 import threading
-import time
 from collections.abc import Callable, Mapping
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, Tree
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
 from skilled.plugin.sandbox import Command, Completed
-from skilled_plugins.sandboxes.disk import Disk, check_disk
+from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.host.channel import Channel, Running
 
 
@@ -33,7 +32,8 @@ class HostSandbox:
         for path in (self.workspace, self.home):
             os.mkdir(path)
         self._variables = {"HOME": self.home, "TMPDIR": folder, "GIT_CEILING_DIRECTORIES": folder, **variables}
-        self._opened = time.monotonic()
+        when_full = f"the disk that holds {folder} is full. Free some space, or set TMPDIR."
+        self._disk = DiskWatch(lambda: _disk_of(folder), lambda: _space_used(folder), when_full, every_seconds=0.1)
         self._changing = threading.Lock()
         self._stopped = self._closed = False
 
@@ -41,23 +41,18 @@ class HostSandbox:
         try:
             write_folder(folder, tree)
         except OSError as error:
-            self._check_disk()
+            self._disk.check()
             raise FaultError("infrastructure", f"could not copy files into the sandbox: {error}") from None
 
     def exec(self, command: Command) -> Completed:
+        return self._disk.run(command, self._exec)
+
+    def _exec(self, command: Command) -> Completed:
         with self._changing:
             if self._stopped:
                 raise FaultError("interrupted", "the sandbox was stopped")
             running = Running(self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace)
-        completed = running.finish()
-        self._check_disk()
-        return completed
-
-    def _check_disk(self) -> None:
-        with contextlib.suppress(FileNotFoundError):
-            total, _, free = shutil.disk_usage(self._folder)
-            when_full = f"the disk that holds {self._folder} is full. Free some space, or set TMPDIR."
-            check_disk(Disk(total, free), lambda: _space_used(self._folder), when_full, self._opened)
+        return running.finish()
 
     def stop(self) -> None:
         with self._changing:
@@ -81,5 +76,17 @@ class HostSandbox:
                 self._release(self._channel)
 
 
+def _disk_of(folder: str) -> Disk | None:
+    with contextlib.suppress(FileNotFoundError):
+        total, _, free = shutil.disk_usage(folder)
+        return Disk(total, free)
+    return None
+
+
 def _space_used(folder: str) -> int:
-    return sum(os.lstat(f"{path}/{name}").st_blocks * 512 for path, _, names in os.walk(folder) for name in names)
+    used = 0
+    for path, _, names in os.walk(folder):
+        for name in names:
+            with contextlib.suppress(OSError):  # The agent may still be running.
+                used += os.lstat(f"{path}/{name}").st_blocks * 512
+    return used
