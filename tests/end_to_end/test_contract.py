@@ -151,7 +151,7 @@ def test_only_a_grader_that_executes_opens_a_sandbox(project):
         return opened.stat().st_size
 
     unjudged = sandboxes()
-    assert sandboxes(judge=rules({"files_exist": ["SKILL.md"]})) == unjudged
+    assert sandboxes(judge=rules({"files_not_exist": ["SKILL.md"]})) == unjudged
     assert sandboxes(judge=script(project, "evals/check.sh", "true")) == unjudged + 1
 
 

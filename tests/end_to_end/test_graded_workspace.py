@@ -2,8 +2,6 @@
 
 import os
 import shutil
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -11,7 +9,7 @@ import pytest
 from support.containers import needs_bubblewrap, needs_docker
 from support.grading import agent_judge, judge_calls, judge_engine, script
 from support.opensandbox_stand_in import KEY, StandIn
-from support.project import SKILLED, finish, rules
+from support.project import finish, rules
 from support.random_agent import GIVEN, LISTING, SET_UP, SKILL_FOLDER, random_steps
 
 NONE = pytest.param({"type": "none"}, id="none")
@@ -194,15 +192,6 @@ def test_a_workspace_past_the_limit_fails_no_skill(project):
     assert project.statuses()["reply"] == "PASS"
 
 
-def peak_mib(project, *arguments):
-    """Of skilled itself, which is the largest process that it waits for."""
-    measure = "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL);"
-    measure += "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-    command = [sys.executable, "-c", measure, SKILLED, *map(str, arguments)]
-    peak = int(subprocess.check_output(command, cwd=project.root, env=project.env))
-    return peak / (2**20 if sys.platform == "darwin" else 2**10)
-
-
 @pytest.mark.parametrize("environment", [NONE, DEBIAN])
 def test_memory_does_not_grow_with_what_agents_write(project, environment):
     shell_suite(project, environment, cases={"parallelism": 4})
@@ -210,7 +199,7 @@ def test_memory_does_not_grow_with_what_agents_write(project, environment):
     for number in range(4):
         gate = {"file_contains": [{"path": "one", "content": "end"}]}
         checked_by(project, f"c{number}", write, '[ "$(cat one many/* | wc -c)" = 200000004 ]', expect=gate)
-    assert peak_mib(project, "run", "--format", "html") < 150
+    assert project.peak_mib("run", "--format", "html") < 150
     shutil.rmtree(project.output)
 
 
@@ -223,7 +212,7 @@ def test_cases_share_the_files_of_a_git_fixture(project):
         for number in range(cases):
             context = {"repo_fixture": "evals/fixture", "git": {"init": True}, "files": {"task": str(number)}}
             project.case(f"c{number}", context=context)
-        return peak_mib(project, "validate")
+        return project.peak_mib("validate")
 
     assert peak(2) + 15 > peak(10)
 

@@ -79,19 +79,11 @@ def test_the_longest_id(project):
     assert "output folder" in capped(project, "run").err
 
 
-@pytest.mark.parametrize(
-    ("script", "limit"),
-    [
-        ("yes", "256 MiB"),
-        ("truncate -s 513M big", "512 MiB"),
-        ("for n in $(seq 52); do truncate -s 10M $n; done", "512 MiB"),
-    ],
-)
-def test_an_agent_that_makes_too_much_answers_for_it(project, script, limit):
-    project.suite(project.shell_agent(script), judge=rules(says("hello")))
+def test_an_agent_that_prints_too_much_answers_for_it(project):
+    project.suite(project.shell_agent("yes"), judge=rules(says("hello")))
     capped(project, "run")
     assert project.rows()["a"]["error_kind"] == "agent"
-    assert limit in project.rows()["a"]["error"]
+    assert "256 MiB" in project.rows()["a"]["error"]
 
 
 def test_standard_error_has_no_limit(project):

@@ -32,6 +32,11 @@ def answer(text="", **fields):
     print(json.dumps({{"exit_code": 0, "final_message": text, **fields}}))
     sys.exit(0)
 """
+PEAK = """\
+import resource, subprocess, sys
+subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
 
 
 @dataclass
@@ -113,6 +118,12 @@ class Project:
 
     def run(self, *arguments, **options):
         return self.skilled("run", *arguments, **options)
+
+    def peak_mib(self, *arguments):
+        """The memory that a command which succeeds takes. skilled is the largest process that it waits for."""
+        command = [sys.executable, "-c", PEAK, SKILLED, *map(str, arguments)]
+        peak = int(subprocess.check_output(command, cwd=self.root, env=self.env))
+        return peak / (2**20 if sys.platform == "darwin" else 2**10)
 
     def iteration(self, number=None):
         """The folder of an iteration; by default the newest."""

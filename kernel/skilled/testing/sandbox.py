@@ -137,6 +137,17 @@ class SandboxConformance:
         assert files_of(sandbox) == tree
         assert printed(sandbox, "./link") == "ran"
 
+    def test_modes_times_and_hard_links_come_back_as_they_went_in(self, sandbox: Sandbox) -> None:
+        moment = 1_000_000_000_123_456_000
+        tree = Tree({"a": File(b"", "folder", 0o750, moment), "a/one": File(b"x", "file", 0o400, moment + 1000)})
+        tree |= {"two": File(b"x", "file", 0o400, moment + 1000, "a/one"), "link": File(b"/", "link", None, moment)}
+        sandbox.put(sandbox.workspace, tree)
+        found = dict(sandbox.get(sandbox.workspace))
+        assert {path: file.attributes[:2] for path, file in found.items()} == {
+            path: file.attributes[:2] for path, file in tree.items()
+        }
+        assert found["two"].hard_link == "a/one" or found["a/one"].hard_link == "two"
+
     def test_put_adds_and_replaces_and_the_agent_may_change_it_all(self, sandbox: Sandbox) -> None:
         sandbox.put(sandbox.workspace, Tree({"a/kept": File(b"1"), "a/b": File(b"old"), "c": File(b"a/kept", "link")}))
         sandbox.put(sandbox.workspace, Tree({"a/b": File(b"new"), "c": File(b"plain")}))
@@ -174,7 +185,7 @@ class SandboxConformance:
         found = files_of(sandbox)
         assert [found[resolve(found, path) or ""] for path in ("a/one", "b/two")] == [File(b"x")] * 2
 
-    def test_a_huge_file_is_the_agents_fault(self, sandbox: Sandbox) -> None:
+    def test_a_huge_file_is_refused(self, sandbox: Sandbox) -> None:
         printed(sandbox, "dd if=/dev/null of=sparse bs=1048576 seek=1000000")
         sandbox.stop()
         with pytest.raises(FaultError, match="limit") as raised:

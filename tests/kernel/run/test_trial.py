@@ -48,12 +48,6 @@ def test_a_cases_alternatives_do_not_weaken_the_suites(project):
     assert project.statuses() == {"both": "PASS", "suite": "FAIL", "case": "FAIL"}
 
 
-def test_a_glob_does_not_take_the_skills_files_for_the_agents(project):
-    project.suite()
-    project.case("a", expect={"files_not_exist": ["**/*.md"], "files_exist": ["SKILL.md"]})
-    project.run(expect=0)
-
-
 def test_a_script_sees_the_permissions_that_the_agent_set(project):
     project.suite(project.shell_agent("mkdir -m 700 d; touch d/key open; chmod 600 d/key; chmod 777 open"))
     project.write("evals/check.sh", "ls -ld d d/key open | cut -c1-10")
@@ -95,11 +89,11 @@ def test_git_context(project):
 
 def test_set_up_runs_before_the_skill_is_installed_and_is_not_the_agents_work(project):
     steps = [{"run": "ls > before.txt; head -c 100000 /dev/zero > big"}]
-    project.suite(project.shell_agent("cat before.txt; echo x > new.txt"), environment={"setup_steps": steps})
+    project.suite(project.shell_agent("cat before.txt"), environment={"setup_steps": steps})
     project.case("a", expect={"files_exist": ["big"], "file_contains": [{"path": "before.txt", "content": "before"}]})
     project.run(expect=0)
     assert project.rows()["a"]["response"] == "before.txt"
-    assert len(project.stored_bytes()) < 60_000
+    assert not (project.iteration() / "a/with_skill/changes.tar").exists()
 
 
 def test_a_failed_set_up_step_stops_everything_with_its_output(project):
@@ -119,7 +113,6 @@ def test_artifacts_are_collected_and_links_out_of_the_workspace_are_not(project)
     kept = project.iteration() / "a/with_skill/outputs/workspace"
     assert [path.name for path in kept.rglob("*") if not path.is_dir()] == ["a.md"]
     assert b"not for the report" not in project.stored_bytes()
-    assert "2 link(s)" in project.rows()["a"]["warnings"][0]
     project.run("--no-delete", expect=1)
     assert {"SKILL.md", "b.txt"} < set(os.listdir(project.iteration() / "a/with_skill/outputs/workspace"))
 

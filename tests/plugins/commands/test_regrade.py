@@ -25,7 +25,7 @@ def test_new_checks_see_the_stored_transcript_and_workspace_without_the_agent(pr
     first_run(project)
     before = (project.iteration(1) / "result.json").read_bytes()
     assert len(project.stored_bytes()) < 100_000
-    contents = {"made.txt": "by the agent", "large.txt": "unchanged", "SKILL.md": "Say hello"}
+    contents = {"made.txt": "by the agent", "large.txt": "unchanged"}
     expect = {
         "file_contains": [{"path": path, "content": text} for path, text in contents.items()],
         "files_not_exist": "gone.txt",

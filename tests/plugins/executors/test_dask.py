@@ -302,3 +302,13 @@ def test_bad_settings_are_named(project, settings, message):
     result = project.run("--executor", "dask", *(f"--executor-kwarg={each}" for each in settings), expect=1)
     assert message in result.err
     assert not project.output.exists()
+
+
+def test_a_large_workspace_travels_both_ways_without_filling_memory(project, shared):
+    project.suite(project.shell_agent("yes | head -c 150000000 >big; ln big twin; echo 1 >small; pwd"))
+    project.write(
+        "evals/check.sh", '[ "$(wc -c <twin)" = 150000000 -a big -ef twin ] && [ "$PWD" = "$EVAL_FINAL_MESSAGE" ]'
+    )
+    project.case("a", judge=SCRIPT)
+    assert project.peak_mib("run", *on(shared)) < 150
+    shutil.rmtree(project.output)

@@ -12,16 +12,17 @@ from skilled_plugins.executors.dask.parcel import Parcel
 
 @dataclass
 class Admission:
-    """`arguments` are those of the `check` step. The first worker to pass sets the standard."""
+    """The first worker to pass sets the standard."""
 
-    arguments: Sequence[Parcel]
+    setup: Parcel
+    hidden: Sequence[str] | None
     checked: Checked | None = None
     _first: str = ""
 
     async def examine(self, member: Member) -> None:
         ours, theirs = station.versions(), await member.begin()
         _require_same(ours | {name: theirs[name] for name in ours if name in theirs}, ours, "this machine")
-        checked = await member.perform("check", self.arguments)
+        checked = await member.perform("check", [self.setup], self.hidden)
         if not self.checked:
             self.checked, self._first = checked, member.address
         _require_same(_facts(checked), _facts(self.checked), self._first)
@@ -33,6 +34,7 @@ def _facts(checked: Checked) -> dict[str, object]:
         "agent version": applied.version,
         "provider": applied.provider,
         "model": applied.model,
+        "effort": applied.effort,
         "agent set-up": dict(applied.details),
         "environment": checked.environment_identity,
         **{name: f"a value with the hash {value}" for name, value in checked.variables.items()},

@@ -16,6 +16,7 @@ from skilled.plugin.sandbox import Say
 from skilled_plugins.executors.dask import station
 from skilled_plugins.executors.dask.parcel import Parcel
 from skilled_plugins.executors.dask.station import Lost
+from skilled_plugins.executors.dask.streamed import Incoming, outgoing
 
 T = TypeVar("T")
 UPLOADS_AT_ONCE = 8
@@ -87,19 +88,26 @@ class Member:
         versions: dict[str, str] = await self._result(self._lease)
         return versions
 
-    async def perform(self, step: str, parcels: Sequence[Parcel]) -> Any:
+    async def perform(self, step: str, parcels: Sequence[Parcel], *others: object) -> Any:
+        """The step's arguments are the parcels, which stay on the worker, and then the others, which do not."""
+        ticket, sent = next(self._cluster.tickets), outgoing(others)
         try:
             for parcel in parcels:
                 await self._supply(parcel)
+            for piece in sent.pieces:
+                await self._run(station.put_piece, ticket, piece)
         except Lost:
             raise NotStarted from None
-        ticket, arguments = next(self._cluster.tickets), [parcel.data for parcel in parcels]
-        key = f"skilled-{step}-{self._cluster.name[-16:]}-{ticket}"
-        task = self._submit(key, station.perform, self._lease_key, ticket, step, arguments)
+        key, packed = f"skilled-{step}-{self._cluster.name[-16:]}-{ticket}", [parcel.data for parcel in parcels]
+        task = self._submit(key, station.perform, self._lease_key, ticket, step, packed, sent.data)
         try:
-            return await self._result(task)
+            data, size = await self._result(task)
         finally:
             task.release()
+        received = Incoming()
+        while size and (piece := await self._run(station.get_piece, ticket)):
+            received.add(piece)
+        return received.load(data)
 
     async def tell(self, order: str) -> None:
         with suppress(Lost, TimeoutError):
@@ -131,9 +139,14 @@ class Member:
             raise result
         return result
 
-    async def _run(self, function: Callable[..., object], argument: object) -> None:
+    async def _run(self, function: Callable[..., object], *arguments: object) -> Any:
         run = self._cluster.client.run
-        await self._unless_gone(lambda: run(function, self._lease_key, argument, workers=[self.address]))
+        results: dict[str, Any] = await self._unless_gone(
+            lambda: run(function, self._lease_key, *arguments, workers=[self.address])
+        )
+        if self.address not in results:
+            raise Lost
+        return results[self.address]
 
     async def _unless_gone(self, work: Callable[[], Awaitable[T]]) -> T:
         """A task that is pinned to a dead worker would wait for it for ever."""

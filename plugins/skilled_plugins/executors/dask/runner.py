@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import pickle
 import threading
 import time
 import warnings
@@ -47,7 +46,7 @@ class DaskRunner:
         _quieten_dask()
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
-        admission = Admission([self._packer.pack(self._setup), _plain(hidden)])
+        admission = Admission(self._packer.pack(self._setup), hidden)
         self._wait(self._cluster.connect(self._say))
         self._wait(self._pool.start(admission.examine))
         assert admission.checked
@@ -56,7 +55,7 @@ class DaskRunner:
     def act(self, trial: Trial) -> Evidence:
         started = time.time()
         try:
-            done: tuple[Evidence, Row | None] = self._wait(self._perform("act", [self._packer.pack(trial)]))
+            done: tuple[Evidence, Row | None] = self._wait(self._perform("act", self._packer.pack(trial)))
         except _NoResult as lost:
             return Evidence(sample_id=os.urandom(8).hex(), started_at=started, fault=lost.fault, usage=lost.usage)
         evidence, self._graded[trial.key] = done
@@ -71,8 +70,7 @@ class DaskRunner:
         if row and not evidence.attempts:
             return row
         try:
-            parcels = [self._packer.pack(trial), _plain(evidence), _plain(earlier)]
-            graded: Row = self._wait(self._perform("grade", parcels))
+            graded: Row = self._wait(self._perform("grade", self._packer.pack(trial), evidence, earlier))
         except _NoResult as lost:
             return self._ungraded(trial, evidence, earlier, lost)
         if graded.error_cause == "interrupted" and not self._pool.cancelled:
@@ -90,10 +88,10 @@ class DaskRunner:
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    async def _perform(self, step: str, parcels: Sequence[Parcel]) -> Any:
+    async def _perform(self, step: str, trial: Parcel, *others: object) -> Any:
         try:
             async with self._pool.slot(urgent=step == "grade") as member:
-                return await member.perform(step, parcels)
+                return await member.perform(step, [trial], *others)
         except FaultError as error:
             raise _NoResult(error.fault) from None
         except SkilledError as error:
@@ -118,11 +116,6 @@ class DaskRunner:
         if earlier:
             row.judge_results = earlier.judge_results
         return row
-
-
-def _plain(value: object) -> Parcel:
-    """For what is sent only once, and should not stay on the worker."""
-    return Parcel(pickle.dumps(value), {})
 
 
 def _quieten_dask() -> None:

@@ -5,7 +5,8 @@ import pickle
 import sys
 import threading
 import time
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from distributed import Worker, get_worker
@@ -18,6 +19,7 @@ from skilled.errors import SkilledError
 from skilled.run.bench import Bench
 from skilled.run.trial import Checked, Setup, Trial
 from skilled_plugins.executors.dask.parcel import Shelf, Shipment
+from skilled_plugins.executors.dask.streamed import Incoming, outgoing
 
 WATCH_SECONDS = 0.2
 _stations: dict[str, "Station"] = {}
@@ -33,21 +35,29 @@ class Station:
     def __init__(self, worker: Worker, lease: str, topic: str) -> None:
         self._worker, self._lease, self._topic = worker, lease, topic
         self.shelf = Shelf()
+        self.incoming: defaultdict[int, Incoming] = defaultdict(Incoming)
+        self.outgoing: dict[int, Iterator[bytes]] = {}
         self._bench: Bench | None = None
         self._changed = threading.Condition()
         self._tickets: set[int] = set()
         self._under_way = 0
         self._checked = self._closed = False
 
-    def perform(self, ticket: int, step: str, arguments: Sequence[bytes]) -> object:
-        """Dask may run a task again, even on a new worker at the old address. That must not spend again."""
+    def perform(self, ticket: int, step: str, parcels: Sequence[bytes], others: bytes) -> tuple[bytes, int]:
+        """The pickled result, and the size of the pieces that belong to it.
+
+        Dask may run a task again, even on a new worker at the old address. That must not spend again.
+        """
         with self._changed:
             if self._closed or ticket in self._tickets or not (self._checked or step == "check"):
                 raise Lost
             self._tickets.add(ticket)
             self._under_way += 1
         try:
-            return getattr(self, step)(*map(self.shelf.unpack, arguments))
+            arguments = [*map(self.shelf.unpack, parcels), *self.incoming.pop(ticket, Incoming()).load(others)]
+            result = outgoing(getattr(self, step)(*arguments))
+            self.outgoing.update({ticket: result.pieces} if result.size else {})
+            return result.data, result.size
         finally:
             with self._changed:
                 self._under_way -= 1
@@ -81,7 +91,8 @@ class Station:
         with self._changed:
             self._changed.wait_for(lambda: not self._under_way)
             _stations.pop(self._lease, None)
-            self.shelf.clear()
+            for held in (self.shelf, self.incoming, self.outgoing):
+                held.clear()
             bench, self._bench = self._bench, None
             if bench:
                 bench.close()
@@ -113,10 +124,10 @@ def begin(lease: str, topic: str) -> dict[str, str]:
     return versions()
 
 
-def perform(lease: str, ticket: int, step: str, arguments: Sequence[bytes]) -> object:
+def perform(lease: str, ticket: int, step: str, parcels: Sequence[bytes], others: bytes) -> object:
     if lease not in _stations:
         raise Lost
-    return _stations[lease].perform(ticket, step, arguments)
+    return _stations[lease].perform(ticket, step, parcels, others)
 
 
 def answer(function: Any, *arguments: object) -> bytes:
@@ -135,6 +146,19 @@ def answer(function: Any, *arguments: object) -> bytes:
 def stock(lease: str, shipment: Shipment) -> None:
     if station := _stations.get(lease):
         station.shelf.stock(shipment)
+
+
+def put_piece(lease: str, ticket: int, piece: bytes) -> None:
+    if station := _stations.get(lease):
+        station.incoming[ticket].add(piece)
+
+
+def get_piece(lease: str, ticket: int) -> bytes:
+    """Empty after the last, which frees the files."""
+    station = _stations[lease]
+    if not (piece := next(station.outgoing[ticket], b"")):
+        del station.outgoing[ticket]
+    return piece
 
 
 async def tell(lease: str, order: str) -> None:
