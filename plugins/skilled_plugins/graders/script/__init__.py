@@ -1,12 +1,14 @@
 """The `script` grader: a program of the suite's, run on a copy of the workspace."""
 
+import os
+from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import PlainSerializer, PlainValidator
 
 from skilled.contract.evidence import Evidence, transcript_json
 from skilled.contract.scoring import Check, Findings
-from skilled.contract.tree import File, Tree
+from skilled.contract.tree import FOLDER, File, Tree
 from skilled.plugin.block import Seconds
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.output import KEPT_STDERR_BYTES
@@ -17,7 +19,6 @@ from skilled_plugins.graders.script.source import ScriptSource, read_script
 
 MAX_VARIABLE_BYTES = 127 * 1024  # Linux refuses to start a program with a variable of 128 KiB.
 _KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is short of memory, say.
-_FOLDER = ".grading"
 
 
 class Script(Grader):
@@ -42,16 +43,33 @@ class Script(Grader):
     def asks_exit_code(self) -> bool:
         return self.script_path.reads("EVAL_EXIT_CODE")
 
+    @property
+    def helpers_id(self) -> str | None:
+        return self.script_path.helpers_id
+
     def grade(self, work: Work) -> Findings:
-        variables = self._variables(work.evidence)
+        from skilled_plugins.graders.script.needs.missing import ScriptRun
+
+        source, variables = self.script_path, self._variables(work.evidence)
         with work.open_copy(work.workspace) as sandbox:
-            done = sandbox.exec(command := self._install(sandbox, work.evidence, variables))
+            # The agent cannot guess this name, so a complaint that has it comes from the script.
+            folder = f"{sandbox.home}/.grading-{os.urandom(4).hex()}"
+            done = sandbox.exec(command := self._install(sandbox, folder, work, variables))
             if done.ended == "exited" and done.exit_code in _KILLED:
-                raise GraderError(f"{self.script_path.name} was killed by signal {done.exit_code - 128}")
+                raise GraderError(f"{source.name} was killed by signal {done.exit_code - 128}")
             if done.exit_code and b"syntax" in done.stderr.lower() and not compiles(sandbox, command.argv):
-                raise GraderError(f"{self.script_path.name} cannot start: {_stderr(done)[-1000:]}")
-            result = get_file(sandbox, f"{sandbox.home}/{_FOLDER}/result.json") if done.ended == "exited" else None
-        return self._findings(done, result)
+                raise GraderError(f"{source.name} cannot start: {_stderr(done)[-1000:]}")
+            result = get_file(sandbox, f"{folder}/result.json") if done.ended == "exited" else None
+            findings = self._findings(done, result)
+            passed = not findings.veto and all(check.passed for check in findings.checks)
+            output = b"\n".join([done.stdout, done.stderr, result or b""]).decode(errors="replace")
+            run = ScriptRun(source, sandbox, command.argv[:-1], f"{folder}/script", output, passed, _task(work))
+            if lacked := run.lacked():
+                raise GraderError(f"{source.name} needs {lacked}{_last_words(done)}")
+            if doubt := not passed and run.doubt():
+                advice = "It counts as the agent's failure, since the script looks for it in the workspace"
+                return replace(findings, warnings=[*findings.warnings, f"{source.name} uses {doubt}. {advice}"])
+        return findings
 
     def _variables(self, evidence: Evidence) -> dict[str, str]:
         message, variables = evidence.final_message, {"EVAL_EXIT_CODE": str(evidence.exit_code)}
@@ -65,16 +83,18 @@ class Script(Grader):
             )
         return variables
 
-    def _install(self, sandbox: Sandbox, evidence: Evidence, variables: dict[str, str]) -> Command:
-        source, folder = self.script_path, f"{sandbox.home}/{_FOLDER}"
+    def _install(self, sandbox: Sandbox, folder: str, work: Work, variables: dict[str, str]) -> Command:
+        source, evidence = self.script_path, work.evidence
         files = Tree({**source.helpers, source.name: File(source.data, "executable")}).under("script")
         files["response.txt"] = File(evidence.final_message.encode())
         files["transcript.json"] = File(transcript_json(evidence.transcript))
-        sandbox.put(sandbox.home, files.under(_FOLDER))
+        files |= work.skill.under("skill") or {"skill": FOLDER}
+        sandbox.put(sandbox.home, files.under(os.path.basename(folder)))
         paths = {
             "EVAL_FINAL_MESSAGE_PATH": f"{folder}/response.txt",
             "EVAL_TRANSCRIPT_PATH": f"{folder}/transcript.json",
             "EVAL_RESULT_PATH": f"{folder}/result.json",
+            "EVAL_SKILL_DIR": f"{folder}/skill",
         }
         argv = [*find_interpreter(sandbox, source.name, source.data), f"{folder}/script/{source.name}"]
         return Command(argv, variables | paths, timeout=self.timeout_seconds)
@@ -88,9 +108,7 @@ class Script(Grader):
                 raise GraderError(f"what {name} wrote to EVAL_RESULT_PATH is unusable: {error}") from None
             checks = None  # It failed before it had finished writing.
         if checks is None or (failure and not checks):
-            doubt = [f"{name} exited 127: is a program that it needs missing?"] * (done.exit_code == 127)
-            check = Check(self.rubric(), f"{name} exits 0", not failure, _evidence(done, failure))
-            return Findings([check], warnings=doubt)
+            return Findings([Check(self.rubric(), f"{name} exits 0", not failure, _evidence(done, failure))])
         warnings = [] if checks else [f"{name} reported no assertions, so it checked nothing"]
         return Findings(checks, veto=failure and f"{name} {failure}{_last_words(done)}", warnings=warnings)
 
@@ -100,6 +118,11 @@ class Script(Grader):
         if done.ended == "too_much_output":
             return "printed too much and was ended"
         return f"exited {done.exit_code}" if done.exit_code else None
+
+
+def _task(work: Work) -> str:
+    asked = (message.content or "" for message in work.evidence.transcript if message.role == "user")
+    return "\n".join([*asked, *work.workspace.inputs])
 
 
 def _stderr(done: Completed) -> str:

@@ -1,9 +1,11 @@
 """Choosing the program that runs a script, so that it needs no run bit."""
 
+import codecs
 import os
 from collections.abc import Sequence
 from pathlib import PurePosixPath
 
+from skilled.contract.tree import File
 from skilled.plugin.grader import GraderError
 from skilled.plugin.sandbox import Command, Sandbox
 
@@ -18,14 +20,15 @@ BY_EXTENSION = {
     ".rb": ("ruby",),
     ".pl": ("perl",),
 }
+_SHELLS = ("sh", "bash", "dash", "zsh")
 _SYNTAX_CHECKS = {
     "python": ("-c", "import sys; compile(open(sys.argv[1], 'rb').read(), '', 'exec')"),
     "node": ("--check",),
-    **dict.fromkeys(("sh", "bash", "dash", "zsh"), ("-n",)),
+    **dict.fromkeys(_SHELLS, ("-n",)),
     **dict.fromkeys(("ruby", "perl"), ("-c",)),
 }
 # `command -v` vouches for any path that exists, even one that cannot be run.
-_IS_INSTALLED = 'found=$(command -v "$1") && case $found in */*) [ -f "$found" ] && [ -x "$found" ]; esac'
+IS_INSTALLED = 'found=$(command -v "$1") && case $found in */*) [ -f "$found" ] && [ -x "$found" ]; esac'
 
 
 def command_lines(name: str, data: bytes) -> list[list[str]]:
@@ -35,11 +38,23 @@ def command_lines(name: str, data: bytes) -> list[list[str]]:
     return [[program] for program in BY_EXTENSION.get(PurePosixPath(name).suffix.lower(), ())]
 
 
+def is_code(path: str, file: File) -> bool:
+    has_shebang = file.data.startswith((b"#!", codecs.BOM_UTF8 + b"#!"))
+    return file.regular and (has_shebang or PurePosixPath(path).suffix.lower() in BY_EXTENSION)
+
+
+def language(name: str, code: str) -> str | None:
+    """`shell` for any shell, and otherwise the interpreter's name less its version."""
+    ways = command_lines(name, code.encode(errors="replace"))
+    family = _family(ways[0]) if ways else None
+    return "shell" if family in _SHELLS else family
+
+
 def find_interpreter(sandbox: Sandbox, name: str, data: bytes) -> list[str]:
     """Looked for beforehand: an exit code of 127 could as well be the script's own verdict."""
     choices = command_lines(name, data)
     for argv in choices:
-        if not sandbox.exec(Command(["sh", "-c", _IS_INSTALLED, "sh", _program(argv)])).exit_code:
+        if not sandbox.exec(Command(["sh", "-c", IS_INSTALLED, "sh", _program(argv)])).exit_code:
             return argv
     raise GraderError(f"{name} cannot start: {_program(choices[0])} is not installed in the sandbox")
 
@@ -47,8 +62,12 @@ def find_interpreter(sandbox: Sandbox, name: str, data: bytes) -> list[str]:
 def compiles(sandbox: Sandbox, argv: Sequence[str]) -> bool:
     """Whether a syntax error was someone else's, such as that of a program which the agent wrote."""
     *interpreter, script = argv
-    check = _SYNTAX_CHECKS.get(PurePosixPath(_program(interpreter)).name.rstrip("0123456789."))
+    check = _SYNTAX_CHECKS.get(_family(interpreter))
     return not check or not sandbox.exec(Command([*interpreter, *check, script])).exit_code
+
+
+def _family(argv: list[str]) -> str:
+    return PurePosixPath(_program(argv)).name.rstrip("0123456789.")
 
 
 def _program(argv: list[str]) -> str:

@@ -6,19 +6,22 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pydantic import ValidationInfo
 
+from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.sources import Sources, about, read_file, read_tree, sources
 from skilled.suite.never import STORE
 from skilled_plugins.graders.ownership import is_skill_folder, skill_names
-from skilled_plugins.graders.script.interpreter import BY_EXTENSION, command_lines
+from skilled_plugins.graders.script.helpers import code_reached, helpers_used
+from skilled_plugins.graders.script.interpreter import BY_EXTENSION, command_lines, is_code
 
-_COMMENT_LINE = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
-_WORDS = (re.compile(r"\w+"), re.compile(r"[\w-]+"), re.compile(r"[\w.-]+"))
+if TYPE_CHECKING:
+    from skilled_plugins.graders.script.needs.need import Need
 
 
 @dataclass(frozen=True)
@@ -26,10 +29,28 @@ class ScriptSource:
     name: str
     data: bytes = field(repr=False)
     helpers: Tree = field(repr=False)
+    in_the_skill: bool = False
+    """Whether the files beside it are the Skill's."""
 
     @cached_property
     def sha256(self) -> str:
         return File(self.data).sha256
+
+    @cached_property
+    def code(self) -> dict[str, str]:
+        return code_reached(self.name, self.data, self.helpers)
+
+    @cached_property
+    def helpers_id(self) -> str | None:
+        others = Tree({path: file for path, file in self.helpers.items() if path != self.name})
+        used = helpers_used(others, self.code, self.in_the_skill)
+        return digest(used.hashes) if used else None
+
+    @cached_property
+    def needs(self) -> "list[Need]":
+        from skilled_plugins.graders.script.needs.reading import needs_of
+
+        return needs_of(self.name, self.code)
 
     def reads(self, variable: str) -> bool:
         """Whether the script names an EVAL_ variable, or a helper that it leads to does."""
@@ -37,26 +58,7 @@ class ScriptSource:
 
     @cached_property
     def _variables(self) -> frozenset[str]:
-        # Other graders often lie in the same folder, so a helper counts only once something names it.
-        unread: dict[str, list[bytes]] = {}
-        for path, file in self.helpers.items():
-            if _is_code(path, file) and "node_modules/" not in path:
-                unread.setdefault(_known_as(path), []).append(file.data)
-        pending, words = [self.data], set[str]()
-        while pending:
-            code = _COMMENT_LINE.sub("", pending.pop().decode(errors="replace"))
-            found = {word for pattern in _WORDS for word in pattern.findall(code)}
-            pending += [data for name in found for data in unread.pop(name, ())]
-            words |= found
-        return frozenset(word for word in words if word.startswith("EVAL_"))
-
-
-def _known_as(path: str) -> str:
-    """What other code calls a file: a shell by its whole name, an import by less."""
-    file = PurePosixPath(path)
-    if file.suffix.endswith("sh"):
-        return file.name
-    return (file.stem in ("__init__", "index") and file.parent.name) or file.stem
+        return frozenset(re.findall(r"\bEVAL_\w+", "\n".join(self.code.values())))
 
 
 def read_script(name: object, info: ValidationInfo) -> ScriptSource:
@@ -74,14 +76,15 @@ def read_script(name: object, info: ValidationInfo) -> ScriptSource:
                 "Grade with a copy of it under evals/"
             )
         suite.owned.add(path)
-        if not suite.once(("the Skill's folder", path.parent), lambda: is_skill_folder(path.parent, suite)):
+        in_the_skill = suite.once(("the Skill's folder", path.parent), lambda: is_skill_folder(path.parent, suite))
+        if not in_the_skill:
             suite.owned.add(path.parent)
         if suite.skim:
             return ScriptSource(path.name, b"", Tree())
-        return suite.once(("script", path), lambda: _read(path, suite))
+        return suite.once(("script", path), lambda: _read(path, suite, in_the_skill))
 
 
-def _read(path: Path, suite: Sources) -> ScriptSource:
+def _read(path: Path, suite: Sources, in_the_skill: bool) -> ScriptSource:
     data = read_file(path, MAX_TREE_BYTES)
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise ValueError("is UTF-16; save it as UTF-8")
@@ -91,7 +94,7 @@ def _read(path: Path, suite: Sources) -> ScriptSource:
         helpers = suite.once(("script helpers", path.parent), lambda: Tree(_helpers(path.parent, suite)))
     except ValueError as error:
         raise ValueError(f"travels with its folder, which {error}") from None
-    return ScriptSource(path.name, data, helpers)
+    return ScriptSource(path.name, data, helpers, in_the_skill)
 
 
 def _helpers(folder: Path, suite: Sources) -> Iterator[tuple[str, File]]:
@@ -109,12 +112,7 @@ def _helpers(folder: Path, suite: Sources) -> Iterator[tuple[str, File]]:
     for path in shared:  # A link to a helper that several suites share.
         files[path] = File(read_file(suite.locate(str(folder / path)), MAX_TREE_BYTES))
     for path, file in files.items():
-        yield path, File(_runnable(file.data), "executable") if _is_code(path, file) else file
-
-
-def _is_code(path: str, file: File) -> bool:
-    has_shebang = file.data.startswith((b"#!", codecs.BOM_UTF8 + b"#!"))
-    return file.regular and (has_shebang or PurePosixPath(path).suffix.lower() in BY_EXTENSION)
+        yield path, File(_runnable(file.data), "executable") if is_code(path, file) else file
 
 
 def _runnable(data: bytes) -> bytes:
