@@ -15,14 +15,17 @@ from skilled.plugin.texts import texts_in
 MAX_TEXT_CHARACTERS = 32_000
 MAX_GLOB_MATCHES = 200
 MAX_NESTING = 3
-_TOKEN = re.compile(r"""(?:[^\s'"\\;&|()<>`,]|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[;&|()`\n]""", re.DOTALL)
+MAX_VALUE_CHARACTERS = 1024
+_TOKEN = re.compile(r"""(?:[^\s'"\\;&|()<>`,]|(?<!['"]),|\\.|'[^']*'|"(?:[^"\\]|\\.)*")+|[;&|()`\n]""", re.DOTALL)
 _SEPARATORS = frozenset(";&|()`\n")
 _ASSIGNMENT = re.compile(r"(\w+)=(.*)", re.DOTALL)
 _HOLDS_WORDS = re.compile(r"""[\s'"]""")
+_QUOTED_COMMAND = re.compile(r"\$\(([^()]+)\)")
 _LISTS = re.compile(r"ls|list\w*|glob|tree|stat|du|wc|file|test|\[\[?|echo|printf|cd|pushd|ln|readlink|realpath|find")
-_SEARCHES = re.compile(r"[ef]?grep|rg|ag|ack|find|search\w*")
+_SEARCHES = re.compile(r"rg|ag|ack|find")
+_RECURSIVE = re.compile(r"-[a-zA-Z]*[rR][a-zA-Z]*|--recursive")
 _INTERPRETERS = re.compile(r"(ba|z|da)?sh|python[\d.]*|node|ruby|perl")
-_READS_WHAT_IT_FINDS = re.compile(r"-exec|xargs|\bwhile\b|\$\(|`")
+_READS_WHAT_IT_FINDS = re.compile(r"-exec|\|\s*(xargs|while)\b|(\$\(|`)\s*find\b")
 _FOLDER_ARGUMENTS = ("cwd", "workdir")
 
 
@@ -44,7 +47,7 @@ class Reach:
         return []
 
     def expand(self, word: str) -> list[str]:
-        if (found := self.locate(word)) or not glob.has_magic(word) or "/" not in word or "\0" in word:
+        if (found := self.locate(word)) or not glob.has_magic(word) or "/" not in word:
             return found
         # Each wildcard more multiplies the folders to list.
         if sum(map(glob.has_magic, word.split("/"))) > MAX_NESTING:
@@ -67,8 +70,10 @@ class Walk:
                 self._enter(folder, reach)
         tool = call.name.rpartition("__")[2].lower()
         for text in () if _LISTS.fullmatch(tool) else texts_in(call.arguments):
+            # No path holds a NUL or half a character, and the system refuses to look for one that does.
+            text = text[:MAX_TEXT_CHARACTERS].encode(errors="replace").decode().replace("\0", " ")
             self._note(tool, [text], reach)
-            self._script(text[:MAX_TEXT_CHARACTERS], reach, tool)
+            self._script(text, reach, tool)
         return reach
 
     def _enter(self, folder: str, reach: Reach) -> None:
@@ -83,6 +88,9 @@ class Walk:
             program = os.path.basename(words[0]) if words else ""
             if program in ("cd", "pushd") and words[1:]:
                 self._enter(words[-1], reach)
+            for word in words if depth < MAX_NESTING else ():
+                for inner in _QUOTED_COMMAND.findall(word):
+                    self._script(inner, reach, tool, depth + 1)
             if not words or (_LISTS.fullmatch(program) and not (program == "find" and reads_finds)):
                 continue
             is_run = _INTERPRETERS.fullmatch(program) and words[1:] and not words[1].startswith("-")
@@ -97,7 +105,7 @@ class Walk:
     def _substituted(self, command: list[str]) -> list[str]:
         words = [Template(word).safe_substitute(self._variables)[:MAX_TEXT_CHARACTERS] for word in command]
         while words and ((given := _ASSIGNMENT.fullmatch(words[0])) or words[0] in ("do", "then", "else", "export")):
-            self._variables |= {given[1]: given[2]} if given else {}
+            self._variables |= {given[1]: given[2][:MAX_VALUE_CHARACTERS]} if given else {}
             del words[0]
         return words
 
@@ -105,12 +113,14 @@ class Walk:
         paths = {path for word in {*words} if word for path in reach.expand(word)}
         reach.opened |= paths
         if _SEARCHES.fullmatch(program):
+            reach.searched |= paths
+        elif program.endswith("grep") and any(map(_RECURSIVE.fullmatch, words)):
             reach.searched |= paths or {reach.folders[0]}
 
 
 def _commands(text: str) -> Iterator[list[str]]:
     words: list[str] = []
-    for token in (*_TOKEN.findall(text.replace("\0", " ")), "\n"):
+    for token in (*_TOKEN.findall(text), "\n"):
         if token not in _SEPARATORS:
             words.append("".join(shlex.split(token)) if re.search(r"""['"\\]""", token) else token)
         elif words:

@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from itertools import chain, islice
 from pathlib import Path
 
@@ -53,6 +54,8 @@ class _Reading:
         self._opened: set[str] = set()
 
     def first_answer(self, evidence: Evidence) -> str | None:
+        if not any(message.tool_result for message in evidence.transcript):
+            return None
         reaches: dict[str, Reach] = {}
         for message in evidence.transcript:
             if call := message.tool_call:
@@ -62,11 +65,11 @@ class _Reading:
                 if path := next(self._answers_in(result, message.content, reaches.get(result.call_id, latest)), None):
                     return path
             else:
-                self._said.append(message.content or "")
+                self._said.append(_words(message.content or ""))
         return None
 
     def _follow(self, call: ToolCall) -> Reach:
-        self._said += texts_in(call.arguments)
+        self._said += map(_words, texts_in(call.arguments))
         return self._walk.follow(call)
 
     def _answers_in(self, result: ToolResult, content: str | None, reach: Reach) -> Iterator[str]:
@@ -76,7 +79,7 @@ class _Reading:
         named = {path for path in reach.opened if self._is_answer(path)}
         opened = {path for path in named if not any(os.path.basename(path) in line for line in refusals)}
         failed = result.status == "error"
-        self._said += named
+        self._said += map(_words, named)
         yield from self._labelled(shown, reach)
         for path in sorted(opened):
             if self._shows(path, shown, in_part=not failed) or (not failed and self._was_copied(path, reach)):
@@ -141,13 +144,15 @@ class _Reading:
 
     def _unexplained(self, found: set[str]) -> set[str]:
         """Less what the agent was told or given, or had written itself."""
-        given = chain(self._trial.skills.files.values(), self._trial.case.inputs.values())
-        texts = (file.data.decode(errors="replace") for file in given if file.regular)
-        for text in chain(self._said, texts) if found else ():
-            known = _words(text)
-            if not (found := {words for words in found if words not in known}):
-                break
+        for known in chain(self._said, self._given) if found else ():
+            found = {words for words in found if words not in known}
         return found
+
+    @cached_property
+    def _given(self) -> list[str]:
+        files = chain(self._trial.skills.files.values(), self._trial.case.inputs.values())
+        readable = (file for file in files if file.regular and file.size <= MAX_FILE_BYTES)
+        return [_words(file.data.decode(errors="replace")) for file in readable]
 
 
 def _lines(texts: Iterable[str]) -> Iterator[str]:

@@ -1,17 +1,26 @@
 """Finding out whether an agent's CLI can work in a sandbox."""
 
+import os
 import re
 import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skilled.errors import SkilledError
 from skilled.plugin.block import Block
 from skilled.plugin.sandbox import Command, Program, Sandbox
 
+MAX_HIDDEN_PATHS = 200
+
 
 def caches(folder: str) -> dict[str, str]:
     """A confined agent cannot write to its home, where package managers keep their downloads."""
     return {"XDG_CACHE_HOME": f"{folder}/cache", "npm_config_cache": f"{folder}/npm"}
+
+
+def paths_to_hide(paths: Sequence[str]) -> list[str]:
+    """As many as a CLI can mask for each command that it runs, folders first. A missing one it might create."""
+    return sorted(filter(os.path.exists, paths), key=os.path.isfile)[:MAX_HIDDEN_PATHS]
 
 
 class Options(Block):

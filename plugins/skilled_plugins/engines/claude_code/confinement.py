@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.sandbox import Command, Sandbox
-from skilled_plugins.engines.agent_cli.program import caches
+from skilled.plugin.sandbox import GIT_IGNORE, Command, Sandbox, get_file
+from skilled_plugins.engines.agent_cli.program import caches, paths_to_hide
 
 MAX_SOCKET_FOLDER_BYTES = 72
 _PROBE = """
@@ -26,6 +26,13 @@ _MASKED = (
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
 )
 FILES = Tree({".config/git/ignore": File("".join(f"/{name}\n" for name in _MASKED).encode())})
+
+
+def files(sandbox: Sandbox) -> Tree:
+    """For the home folder. The lines come first in what git ignores, so asking again adds nothing."""
+    masked = "".join(f"/{name}\n" for name in _MASKED).encode()
+    others = (get_file(sandbox, f"{sandbox.home}/{GIT_IGNORE}") or b"").removeprefix(masked)
+    return Tree({GIT_IGNORE: File(masked + others)})
 
 
 def obstacle(sandbox: Sandbox) -> str | None:
@@ -49,7 +56,7 @@ def exports(sandbox: Sandbox) -> list[str]:
 def settings(sandbox: Sandbox, hidden_paths: Sequence[str]) -> dict[str, Any]:
     guard = shlex.join([sys.executable, "-IS", str(Path(__file__).with_name("write_guard.py")), sandbox.workspace])
     hook = {"type": "command", "command": f"{guard} || exit 2"}
-    hidden = [path for path in hidden_paths if os.path.exists(path)]
+    hidden = paths_to_hide(hidden_paths)
     return {
         "permissions": {"deny": [_read_rule(path) for path in hidden]},
         "sandbox": {

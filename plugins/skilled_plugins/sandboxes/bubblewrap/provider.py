@@ -63,8 +63,8 @@ class Bubbles:
         for process in self._processes:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
-        self._janitor.close()
         self._folder.close()
+        self._janitor.close()
 
 
 def _cure(reason: str) -> str:

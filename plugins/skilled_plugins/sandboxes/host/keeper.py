@@ -10,6 +10,7 @@ same socket, so that skilled can say why it failed.
 
 import contextlib
 import ctypes
+import fcntl
 import json
 import os
 import select
@@ -199,7 +200,9 @@ def serve(control: socket.socket, folder: str) -> None:
     for pid in keepers:
         os.waitpid(pid, 0)
     Keeper(control).sweep()
-    remove(folder)
+    with contextlib.suppress(FileNotFoundError):  # skilled has removed it, unless it was killed.
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # A regrade may be at work in it.
+        remove(folder)
 
 
 def _become_keeper(control: socket.socket, descriptor: int) -> None:
