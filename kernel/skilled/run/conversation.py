@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from skilled.contract.evidence import Evidence, Fault, FaultError, Message, TurnResult
 from skilled.contract.text_checks import complaint
 from skilled.contract.usage import Usage, total
-from skilled.plugin.block import regex
+from skilled.plugin.block import regex, search
 from skilled.plugin.engine import Reply, Session
 from skilled.plugin.simulator import Simulator
 from skilled.suite.case import Case
@@ -129,7 +129,7 @@ def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:
 def captured(capture: Capture, response: str) -> str | None:
     if capture.pattern:
         pattern = regex(capture.pattern)
-        match = pattern.search(response)
+        match = pattern.search(response) or search(capture.pattern, response)
         return (match.group(pattern.groupindex.get("value", 1)) or None) if match else None
     import jsonpath
 
