@@ -1,6 +1,8 @@
 """For sandbox authors: collecting a command's output within bounds, and knowing when to end it."""
 
+import math
 import time
+from collections.abc import Callable
 from typing import Literal
 
 from skilled.plugin.files import MIB
@@ -16,38 +18,44 @@ class Output:
     """Feed it what a command prints, and end the command when `seconds_left` reaches zero."""
 
     def __init__(self, command: Command) -> None:
-        self._on_line = command.on_line
-        self._deadline = time.monotonic() + command.timeout
+        self._on_line, self._on_stderr_line = command.on_line, command.on_stderr_line
+        self._timeout_at, self._extra_seconds = time.monotonic() + command.timeout, command.extra_seconds
+        self._end_at = math.inf
         self._reason: Literal["timeout", "asked", "too_much_output"] = "timeout"
-        self._stdout, self._stderr, self._size = bytearray(), b"", 0
+        self._stdout, self._stderr, self._stderr_line, self._size = bytearray(), b"", b"", 0
 
     @property
     def seconds_left(self) -> float:
-        return max(self._deadline - time.monotonic(), 0)
+        timeout_at = self._timeout_at + (self._extra_seconds() if self._extra_seconds else 0)
+        return max(min(timeout_at, self._end_at) - time.monotonic(), 0)
 
     def add_stdout(self, chunk: bytes) -> None:
         self._size += len(chunk)
         if self._size > MAX_OUTPUT_BYTES:
-            self._deadline, self._reason = 0, "too_much_output"
+            self._end_at, self._reason = 0, "too_much_output"
             self._stdout.clear()
             return
         self._stdout += chunk
         if self._on_line and b"\n" in chunk:
             *lines, self._stdout = self._stdout.split(b"\n")
             for line in lines:
-                self._pass_on(line)
+                self._pass_on(self._on_line, line)
 
     def add_stderr(self, chunk: bytes) -> None:
         self._stderr = (self._stderr + chunk)[-KEPT_STDERR_BYTES:]
+        if self._on_stderr_line:
+            *lines, self._stderr_line = (self._stderr_line[-KEPT_STDERR_BYTES:] + chunk).split(b"\n")
+            for line in lines:
+                self._pass_on(self._on_stderr_line, line)
 
     def completed(self, exit_code: int, ended_early: bool) -> Completed:
         if self._on_line and self._stdout:
-            self._pass_on(self._stdout)
+            self._pass_on(self._on_line, self._stdout)
         stdout = b"" if self._on_line else bytes(self._stdout)
         cut = ended_early or self._reason == "too_much_output"
         return Completed(exit_code, stdout, self._stderr, self._reason if cut else "exited")
 
-    def _pass_on(self, line: bytearray) -> None:
-        grace = self._on_line(bytes(line)) if self._on_line else None
+    def _pass_on(self, reader: Callable[[bytes], float | None], line: bytes | bytearray) -> None:
+        grace = reader(bytes(line))
         if grace is not None and self.seconds_left:
-            self._deadline, self._reason = min(self._deadline, time.monotonic() + grace), "asked"
+            self._end_at, self._reason = min(self._end_at, time.monotonic() + grace), "asked"

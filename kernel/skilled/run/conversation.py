@@ -4,17 +4,22 @@ import json
 import re
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence, Fault, FaultError, Message, TurnResult
 from skilled.contract.text_checks import complaint
 from skilled.contract.usage import Usage, total
 from skilled.plugin.block import regex, search
 from skilled.plugin.engine import Reply, Session
+from skilled.plugin.pause import current_pause
 from skilled.plugin.simulator import Simulator
 from skilled.suite.case import Case
 from skilled.suite.turns import VARIABLE, Capture, Turn
 
+MAX_REPLY_CHARACTERS = 4_000_000
+"""About a million tokens, which is several times what any model writes in a turn."""
+KEPT_CHARACTERS = 8000
+_LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
 _SURENESS = ("not_used", "unknown", "failed", "loaded")
 _FENCED = re.compile(r"```(?:json)?[^\S\n]*\n(.*?)```", re.DOTALL)
 
@@ -62,6 +67,7 @@ class Conversation:
 
     def _simulate(self, instruction: str | None) -> str | None:
         assert self.simulator, "loading the suite checks this"
+        current_pause().sit_out()
         said = self.simulator.respond(self.evidence.turn_results, self.case.scenario, instruction)
         self.evidence.simulator_usage = total([self.evidence.simulator_usage, said.usage])
         return said.message or None
@@ -94,18 +100,45 @@ class Conversation:
         left = limit - evidence.duration_ms / 1000
         if left <= 0:
             raise FaultError("timeout", f"the agent did not finish within {limit:g} s")
-        spent, started = evidence.usage, time.monotonic()
+        current_pause().sit_out()
+        spent, started, waited = evidence.usage, time.monotonic(), 0.0
         evidence.usage = total([spent, Usage()])  # Stands if the engine raises.
         try:
-            reply = self.session.send(message, min(left, turn.timeout_seconds or left))
+            reply = _within_limit(self.session.send(message, min(left, turn.timeout_seconds or left)))
+            waited = reply.waited_seconds
         except FaultError as error:
             # The agent's own failure still leaves a workspace worth keeping.
             reply = Reply(fault=error.fault)
         finally:
-            evidence.duration_ms += round((time.monotonic() - started) * 1000)
+            evidence.duration_ms += round(max(time.monotonic() - started - waited, 0) * 1000)
         evidence.usage = total([spent, reply.usage])
         _add(evidence, reply, number, is_first=spent is None)
         return reply
+
+
+def _within_limit(reply: Reply) -> Reply:
+    """A reply that is too long is the agent's error, and only its start is kept."""
+    longest = max(len(text or "") for text in (reply.final_message, *(each.content for each in reply.transcript)))
+    if longest <= MAX_REPLY_CHARACTERS:
+        return reply
+    message = f"the agent's reply has {longest:,} characters, and the limit is {MAX_REPLY_CHARACTERS:,}"
+    is_missing = reply.fault and reply.fault.kind == "infrastructure"
+    return replace(
+        reply,
+        final_message=_start_of(reply.final_message),
+        transcript=[
+            each.model_copy(update={"content": each.content and _start_of(each.content)}) for each in reply.transcript
+        ],
+        fault=reply.fault if is_missing else Fault(cause="agent", message=message),
+    )
+
+
+def _start_of(text: str) -> str:
+    """Cut between words, since half of a credential would not be recognised and removed."""
+    if len(text) <= KEPT_CHARACTERS:
+        return text
+    start = _LAST_WORD.sub("", text[:KEPT_CHARACTERS])
+    return f"{start}\n[{len(text) - len(start):,} characters left out]"
 
 
 def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:

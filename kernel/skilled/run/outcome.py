@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
+from skilled.plugin.pause import Pause
 from skilled.plugin.renderer import Results
 
 FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
@@ -21,6 +22,7 @@ class Brake:
 
     def __init__(self) -> None:
         self.pulled, self._stops = threading.Event(), list[Stop]()
+        self.pause = Pause(self.pulled)
 
     def pull(self, exit_code: int, reason: str) -> None:
         self._stops.append(Stop(exit_code, reason))

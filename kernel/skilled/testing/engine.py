@@ -187,8 +187,8 @@ class EngineConformance:
         assert reply.activation == ("not_used" if can.reports_activation else "unknown")
         if can.enforces_max_turns:
             assert reply.fault and reply.fault.cause == "turn_limit"
-            assert len(exchange.requests) == 2
-            assert reply.usage.status == "unavailable" or reply.usage.input_tokens == 200
+            assert len(exchange.requests) in (2, 3), "one more request may be allowed, for loading the Skill"
+            assert reply.usage.status == "unavailable" or reply.usage.input_tokens == 100 * len(exchange.requests)
 
     def test_a_refused_key_is_not_the_agents_fault(self) -> None:
         (reply,) = self._hold([{"status": 401}]).replies

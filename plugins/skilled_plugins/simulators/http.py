@@ -1,19 +1,20 @@
 """One call to a model's HTTP API, with its failures sorted by cause."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import jiter
 
-from skilled.contract.evidence import Cause, FaultError
+from skilled.contract.evidence import FaultError
+from skilled.plugin.pause import MAX_PAUSE_SECONDS, current_pause
+from skilled_plugins.provider_errors import http_error
 
 if TYPE_CHECKING:
     import httpx
 
 # After an outage the whole conversation starts again, at the agent's expense, so a blip is waited out here.
 PAUSES = (0.5, 2.0)
-MAX_PAUSE = 20.0
 
 
 class Call(NamedTuple):
@@ -28,34 +29,30 @@ def post(call: Call, timeout: float, secrets: Iterable[str]) -> Any:
 
     try:
         with httpx.Client(timeout=timeout, headers=call.headers) as client:
-            response = _with_retries(client, call)
+            return _json(_with_retries(client, call, list(secrets)))
     except httpx.TimeoutException:
         raise FaultError("outage", f"the simulated user did not answer within {timeout:g} s") from None
     except (httpx.InvalidURL, httpx.LocalProtocolError, UnicodeEncodeError):
         raise FaultError("setup", "the simulated user's address or key is malformed") from None
     except httpx.HTTPError as error:
         raise FaultError("outage", f"the simulated user cannot be reached: {error}") from None
-    if not response.is_success:
-        reason = _reason(response, secrets)
-        raise FaultError(_cause(response), f"the simulated user's model answered HTTP {response.status_code}: {reason}")
-    return _json(response)
 
 
-def _with_retries(client: "httpx.Client", call: Call) -> "httpx.Response":
-    for pause in PAUSES:
-        response = client.post(call.url, json=call.body)
-        if response.is_success or _cause(response) != "outage":
-            return response
-        asked = response.headers.get("retry-after", "")
-        time.sleep(min(float(asked), MAX_PAUSE) if asked.isdecimal() else pause)
-    return client.post(call.url, json=call.body)
-
-
-def _cause(response: "httpx.Response") -> Cause:
-    status = response.status_code
-    if response.is_redirect or status in (401, 402, 403, 404, 405) or b"insufficient_quota" in response.content:
-        return "setup"
-    return "outage" if status in (408, 409, 429) or status >= 500 else "infrastructure"
+def _with_retries(client: "httpx.Client", call: Call, secrets: Sequence[str]) -> "httpx.Response":
+    pause, own_pauses = current_pause(), list(PAUSES)
+    while not (response := client.post(call.url, json=call.body)).is_success:
+        message = f"the simulated user's model answered HTTP {response.status_code}: {_reason(response, secrets)}"
+        error = http_error(response.status_code, response.headers, response.content, message)
+        asked = error.fault.retry_after_seconds
+        if error.fault.cause != "outage" or not own_pauses or (asked or 0) > MAX_PAUSE_SECONDS:
+            raise error
+        own = own_pauses.pop(0)
+        if asked is None:
+            time.sleep(own)
+        else:
+            pause.extend(asked)
+        pause.sit_out()
+    return response
 
 
 def _json(response: "httpx.Response") -> Any:

@@ -1,7 +1,6 @@
 """Running one turn of a CLI that prints a JSON event on each line, and deciding how it ended."""
 
 import re
-import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -10,10 +9,12 @@ from skilled.contract.evidence import Cause, Fault, Message, ToolCall, ToolResul
 from skilled.contract.usage import Usage
 from skilled.plugin.engine import Reply, Task
 from skilled.plugin.files import MIB
+from skilled.plugin.pause import current_pause
 from skilled.plugin.sandbox import Command, Completed, Sandbox
 from skilled_plugins.engines.agent_cli.activation import SkillUse
-from skilled_plugins.engines.agent_cli.faults import cause_of
+from skilled_plugins.engines.agent_cli.waits import MAX_WAITED_SECONDS, Waits, is_asked_for
 from skilled_plugins.engines.json_text import parse_json
+from skilled_plugins.provider_errors import cause_of, is_filtered
 
 Event = dict[str, Any]
 GRACE_SECONDS = 3
@@ -24,6 +25,7 @@ MAX_RETRIES = 6
 """About half a minute of either CLI's back-off."""
 NOTHING_SPENT = Usage(status="reported", cost_usd=0.0)
 REFUSED_WRITE = re.compile(r"Read-only file system|Operation not permitted|patch rejected")
+_LIKE_AN_EVENT = re.compile(rb'^\s*\{"|\{"type"')
 
 
 @dataclass
@@ -44,9 +46,14 @@ class Turn:
     """The agent has answered, and waits for a background task after which it may say more."""
     fault: Fault | None = None
     last_outage: str | None = None
+    """The provider's last error, until the model answers again."""
+    waits: Waits = field(default_factory=Waits)
+    unreadable: int = 0
+    """How many lines look like events and are not JSON."""
     final_message: str = ""
     requests: int = 0
     model: str | None = None
+    models_used: list[str] = field(default_factory=list)
     version: str | None = None
     transcript: list[Message] = field(default_factory=list)
     denied: list[str] = field(default_factory=list)
@@ -57,7 +64,14 @@ class Turn:
     def triggered(self) -> bool:
         return self.task.stop_on_activation and self.skill.state == "loaded"
 
-    def say(self, text: str) -> None:
+    def heard(self) -> None:
+        """The model has replied."""
+        self.answered, self.last_outage = True, None
+
+    def say(self, text: str, goes_on: bool = False) -> None:
+        """`goes_on` marks the rest of a message that came in parts."""
+        if goes_on and self.transcript and self.transcript[-1].role == "assistant":
+            text = f"{self.transcript.pop().content}{text}"
         if text.strip():
             self.final_message = text
             self.transcript.append(Message(role="assistant", content=text))
@@ -89,51 +103,90 @@ class Turn:
         if self.model and model and model != self.model:
             self.warnings.append(f"the model changed from {self.model} to {model} during the turn")
         self.model = model or self.model
+        self.used(model)
 
-    def fail(self, cause: Cause, message: str) -> None:
-        self.fault = self.fault or Fault(cause=cause, message=f"{self.title}: {message[:2000]}")
+    def used(self, model: str | None) -> None:
+        """A model did some of the work, in a subagent or not."""
+        if model and model not in self.models_used:
+            self.models_used.append(model)
+
+    def fail(self, cause: Cause, message: str, retry_after: float | None = None) -> None:
+        message = f"{self.title}: {message[:2000]}"
+        self.fault = self.fault or Fault(cause=cause, message=message, retry_after_seconds=retry_after)
 
     def subagent_failed(self, cause: Cause, message: str) -> None:
-        """After an outage the turn would go on, to a worse answer that is not the Skill's fault."""
-        if cause == "outage":
-            self.fail("outage", f"a subagent could not reach the model: {message}")
+        """After the provider's error the turn would go on, to a worse answer that is not the Skill's fault."""
+        if cause != "agent":
+            self.fail(cause, f"a subagent got no answer from the model: {message}")
 
     def retrying(self, attempt: int, status: int | None, message: str) -> None:
         """Waiting out an outage only pays when there is work to lose."""
-        if status is None and not self.answered:
+        self.waits.retries += 1
+        cause = cause_of(status, message, self.answered)
+        if status is None and cause == "outage" and not self.answered:
             message = f"{self.unreachable}: {message}"
-        cause, self.last_outage = cause_of(status, message, self.answered), message
-        if cause == "setup" or (attempt > 2 and not self.answered):
+        self.last_outage = message
+        if cause == "setup" or is_filtered(message) or attempt > (MAX_RETRIES + 1 if self.answered else 2):
             self.fail(cause, message)
 
+    def waiting(self, attempt: int, delay: float) -> None:
+        """The CLI waits before it tries again. With nothing to lose, the provider's wait is left to the run."""
+        asked = delay if is_asked_for(attempt, delay) else None
+        self.waits.add(delay)
+        if (asked and not self.answered) or self.waits.seconds > MAX_WAITED_SECONDS:
+            self.fail("outage", self.last_outage or "the model's provider asked it to wait", asked)
+        elif asked:
+            current_pause().extend(asked)
 
-def run(sandbox: Sandbox, command: Command, turn: Turn, read: Callable[[Event], None]) -> Completed:
-    """Hand each event to `read`, and end the CLI as soon as the turn's outcome is known."""
-    size, deadline = 0, time.monotonic() + command.timeout
+
+def run(
+    sandbox: Sandbox,
+    command: Command,
+    turn: Turn,
+    read: Callable[[Event], None],
+    read_log: Callable[[bytes], None] | None = None,
+) -> Completed:
+    """Hand each event to `read` and standard error to `read_log`, and end the CLI once the outcome is known."""
+    size, last_is_unreadable = 0, False
     if turn.task.stop_on_activation:
-        _ = turn.skill.opening  # Fetched now, since the sandbox is busy while lines arrive.
+        turn.skill.fetch()
 
     def on_line(line: bytes) -> float | None:
-        nonlocal size
+        nonlocal size, last_is_unreadable
+        retries, unreadable = turn.waits.retries, turn.unreadable
         if (size := size + len(line)) > MAX_STREAM_BYTES:
             turn.fail("agent", f"printed more than the limit of {MAX_STREAM_BYTES // MIB} MiB")
         else:
             read_line(line, turn, read)
-        if turn.finished and turn.lingers:
+        last_is_unreadable = turn.unreadable > unreadable
+        if turn.waits.retries == retries:
+            turn.waits.note_progress()
+        if turn.finished and turn.lingers and not turn.fault:
             # A server never ends, and the turns that follow need their share of the time.
-            return (deadline - time.monotonic()) / 3 if turn.task.multi_turn else None
+            return (command.timeout - turn.waits.worked) / 3 if turn.task.multi_turn else None
         if turn.finished:
             return GRACE_SECONDS
         return 0 if turn.fault or turn.triggered else None
 
-    return sandbox.exec(replace(command, on_line=on_line))
+    def on_stderr_line(line: bytes) -> float | None:
+        if read_log:
+            read_log(line)
+        return 0 if turn.fault and not turn.finished else None
+
+    done = sandbox.exec(
+        replace(command, on_line=on_line, on_stderr_line=on_stderr_line, extra_seconds=lambda: turn.waits.seconds)
+    )
+    if last_is_unreadable and (done.ended != "exited" or done.exit_code):
+        turn.unreadable -= 1  # It was ended in the middle of that line.
+    return done
 
 
 def read_line(line: bytes, turn: Turn, read: Callable[[Event], None]) -> None:
     try:
         event = parse_json(line)
     except ValueError:
-        return  # A wrapper's banner, or the last line of a process that was killed.
+        turn.unreadable += bool(_LIKE_AN_EVENT.search(line))  # Anything else is a wrapper's banner.
+        return
     try:
         if isinstance(event, dict):
             read(event)
@@ -150,6 +203,8 @@ def text_of(content: Any) -> str:
 
 def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
     turn.read_skill()
+    if turn.unreadable:  # It may have held a tool call or the answer, so what is left cannot be graded.
+        turn.fail("infrastructure", f"{turn.unreadable} of its events could not be read as JSON")
     if not (turn.finished or turn.triggered or (turn.lingers and done.ended == "asked")):
         turn.fail(*_unfinished(turn, done, timeout))
     fault = None if turn.triggered else turn.fault
@@ -163,13 +218,15 @@ def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
         stderr=done.stderr.decode(errors="replace"),
         transcript=turn.transcript,
         turns=max(turn.requests, 1),
-        usage=NOTHING_SPENT if refused and not usage.tokens else usage,
+        usage=NOTHING_SPENT if refused and not (usage.tokens or turn.transcript) else usage,
         model=turn.model,
         version=turn.version,
         activation="unknown" if cut_short and turn.skill.state == "not_used" else turn.skill.state,
         denied_tools=list(dict.fromkeys(turn.denied)),
         warnings=list(dict.fromkeys(turn.warnings)),
         fault=fault,
+        models_used=turn.models_used,
+        waited_seconds=turn.waits.passed,
     )
 
 
@@ -186,8 +243,10 @@ def _unfinished(turn: Turn, done: Completed, timeout: float) -> tuple[Cause, str
 
 
 def _timed_out(turn: Turn, timeout: float) -> tuple[Cause, str]:
-    if turn.last_outage:
-        return "outage", f"ran out of time after waiting for the model ({turn.last_outage})"
-    if timeout >= SILENT_SECONDS and not turn.answered and turn.skill.state != "loaded":
+    """Waits are added to the time-out, unless the CLI does not say how long they are or the sandbox cannot."""
+    waits = turn.waits
+    if waits.worked < timeout if waits.seconds else turn.last_outage:
+        return "outage", f"ran out of time while it waited for the model ({turn.last_outage or 'after an error'})"
+    if timeout >= SILENT_SECONDS and not turn.answered:
         return "infrastructure", f"had no reply from the model in {timeout:g} s"
     return "timeout", f"timed out after {timeout:g} s"

@@ -5,13 +5,16 @@ import re
 
 from skilled.contract.evidence import Cause, ToolCall
 from skilled.contract.usage import Usage, total
-from skilled_plugins.engines.agent_cli.faults import cause_of
 from skilled_plugins.engines.agent_cli.turn import NOTHING_SPENT, Event, Turn, text_of
+from skilled_plugins.engines.claude_code.turn_limit import TurnCount, calls_skill
+from skilled_plugins.provider_errors import cause_of, is_filtered
 
-MAX_WAIT_MS = 30_000
 _COMMAND = re.compile(r"<command-message>.*\n<command-name>(.*)</command-name>")
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.*)")
-_CAUSES: dict[str, Cause] = {"billing_error": "setup", "invalid_request": "agent", "max_output_tokens": "agent"}
+_STATUS = re.compile(r"API Error: (\d{3})")
+_STATUSES = {"authentication_failed": 401, "cloud_credential_error": 401, "rate_limit": 429, "server_error": 500}
+_CUT_OFF = "Output token limit hit."
+_FORKED_BY_PROMPT = "forked-command-"
 
 
 class Stream:
@@ -25,6 +28,11 @@ class Stream:
         self._error = ""
         self._background = False
         self._structured: str | None = None
+        self._turns = TurnCount(turn.task, turn.skill)
+        self._last_speaker: str | None = None
+        """The request whose text came last."""
+        self._cut_off = False
+        self._unloaded: str | None = None
 
     def read(self, event: Event) -> None:
         match event.get("type"), event.get("subtype"):
@@ -36,15 +44,20 @@ class Stream:
                 self._assistant(event)
             case "user", _:
                 self._user(event)
+            case "tool_progress", _ if retry := event.get("subagent_retry"):
+                self._retry(retry, retry.get("error_category"))
             case "result", _:
                 self._result(event)
 
     def close(self) -> Usage:
         """Call once, when the CLI has ended. Returns what the turn consumed."""
         self.turn.final_message = self._structured or self.turn.final_message
-        usage = total(self._totals) or total(self._requests.values()) or Usage()
-        if self._all_counted:
-            return usage
+        usage = total(self._totals)
+        if usage and (usage.tokens or not self._requests):
+            if self._all_counted:
+                return usage
+        else:
+            usage = total(self._requests.values()) or Usage()
         return usage.model_copy(update={"status": "partial"}) if usage.tokens else Usage()
 
     def _init(self, event: Event) -> None:
@@ -57,11 +70,7 @@ class Stream:
     def _notice(self, event: Event) -> None:
         match event["subtype"]:
             case "api_retry":
-                status = event.get("error_status")
-                message = f"{event.get('error')} (HTTP {status})" if status else "no connection"
-                self.turn.retrying(event["attempt"], status, message)
-                if event["retry_delay_ms"] > MAX_WAIT_MS:
-                    self.turn.fail("outage", message)
+                self._retry(event, event.get("error"))
             case "permission_denied":
                 self.turn.denied.append(event["tool_name"])
             case "background_tasks_changed":
@@ -69,32 +78,63 @@ class Stream:
             case "task_started":
                 self.turn.started = True
                 self._skill_body(event.get("prompt") or "")
-            case "task_notification" if failure := event.get("failure"):
-                self.turn.subagent_failed(_subagent_cause(failure), failure["message"])
-            case str(subtype) if "fallback" in subtype:
-                models = f"{event.get('original_model')} to {event.get('fallback_model')}"
+            case str(subtype) if "fallback" in subtype and event.get("fallback_model"):
+                models = f"{event.get('original_model')} to {event['fallback_model']}"
                 self.turn.warnings.append(f"Claude Code fell back from {models}")
 
+    def _retry(self, retry: Event, error: str | None) -> None:
+        status = retry.get("error_status")
+        self.turn.retrying(retry["attempt"], status, f"{error} (HTTP {status})" if status else "no connection")
+        self.turn.waiting(retry["attempt"], retry["retry_delay_ms"] / 1000)
+
     def _assistant(self, event: Event) -> None:
-        message, main = event["message"], not event.get("parent_tool_use_id")
+        message, parent = event["message"], event.get("parent_tool_use_id")
         if event.get("error"):
             self._error = event["error"]
+            if parent:
+                self._subagent_error(event, parent)
             return
-        if self.turn.skill.is_named(event.get("local_command_run", {}).get("command", "")):
-            self.turn.skill.note(event.get("local_command_outcome", {}).get("kind") != "failed")
+        command = event.get("local_command_run", {}).get("command", "")
+        failed = event.get("local_command_outcome", {}).get("kind") == "failed"
+        if self.turn.skill.is_named(command):
+            self.turn.skill.note(loaded=not failed)
+        if failed:  # The CLI goes on to report a success, with the error as its answer.
+            self._unloaded = f"/{command} failed to load: {text_of(message['content'])}"
+        else:
+            self._reply(message, parent)
+
+    def _reply(self, message: Event, parent: str | None) -> None:
         if message.get("model") != "<synthetic>":
-            self._count(message, main)
+            self._count(message, main=not parent)
         for block in message["content"]:
-            if block["type"] == "text" and main:
-                self.turn.say(block["text"])
+            if block["type"] == "text" and not parent:
+                self._text(block["text"], message.get("id"))
             elif block["type"] == "tool_use":
-                self._tool_use(ToolCall(id=block["id"], name=block["name"], arguments=block["input"]))
+                self._tool_use(call := ToolCall(id=block["id"], name=block["name"], arguments=block["input"]))
+                if not parent:
+                    self._turns.add(message.get("id", ""), call)
+
+    def _subagent_error(self, event: Event, parent: str) -> None:
+        text = text_of(event["message"]["content"])
+        found = _STATUS.match(text)
+        status = int(found[1]) if found else _STATUSES.get(self._error, 400)
+        cause = self._cause(status, text, event["message"].get("stop_reason"))
+        if parent.startswith(_FORKED_BY_PROMPT):  # Its error would be handed on as the answer.
+            self.turn.fail(cause, text)
+        else:
+            self.turn.subagent_failed(cause, text)
+
+    def _text(self, text: str, request: str | None) -> None:
+        self.turn.say(text, goes_on=self._cut_off or (request is not None and request == self._last_speaker))
+        self._last_speaker, self._cut_off = request, False
 
     def _count(self, message: Event, main: bool) -> None:
-        turn, model = self.turn, message.get("model")
-        turn.answered, self._error = True, ""
+        """The totals also name the models of the CLI's own errands, such as summing up a web page. These do not."""
+        turn, model, self._error = self.turn, message.get("model"), ""
+        turn.heard()
         turn.requests += main and message.get("id") not in self._requests
         self._requests[message.get("id", "")] = _request_usage(message.get("usage") or {})
+        turn.used(model)
         if main or not turn.requests:
             turn.served_by(model)
 
@@ -113,11 +153,12 @@ class Stream:
         for block in content:
             if block["type"] == "tool_result" and (call := self._calls.pop(block["tool_use_id"], None)):
                 self._tool_result(call, text_of(block.get("content")), bool(block.get("is_error")))
+            elif event.get("isSynthetic") and block.get("text", "").startswith(_CUT_OFF):
+                self._cut_off = self._cut_off or not event.get("parent_tool_use_id")
 
     def _tool_result(self, call: ToolCall, output: str, failed: bool) -> None:
         self.turn.receive(call, output, failed)
-        arguments = call.arguments if isinstance(call.arguments, dict) else {}
-        if call.name == "Skill" and self.turn.skill.is_named(str(arguments.get("skill"))):
+        if calls_skill(call, self.turn.skill):
             self.turn.skill.note(loaded=not failed)
 
     def _skill_body(self, text: str) -> None:
@@ -135,12 +176,21 @@ class Stream:
         turn.finished = True
         turn.lingers = not event.get("is_error") and (self._background or bool(event.get("queued_turn_count")))
         text = event.get("result") or "; ".join(event.get("errors", ()))
-        if event["subtype"] == "error_max_turns":
+        turns, self._turns = self._turns, TurnCount(turn.task, turn.skill)
+        if event.get("safety_stops") or event.get("stop_reason") == "refusal":
+            # After one refusal the CLI tells the model to leave that content out, so its answer is not graded either.
+            detail = f" {text}" if event.get("is_error") else ""
+            turn.fail("infrastructure", f"the provider's safety filter stopped a reply.{detail}")
+        elif event["subtype"] == "error_max_turns" or turns.is_over:
             turn.fail("turn_limit", f"reached the limit of {turn.task.max_turns} turns")
+        elif self._unloaded:
+            turn.fail("agent", self._unloaded)
         elif event.get("is_error") and event["subtype"] != "error_max_structured_output_retries":
             self._failed(event, text)
         elif text.strip():
-            turn.final_message = text
+            # It gives only the last part of an answer that came in several.
+            is_part = turn.final_message.rstrip().endswith(text.strip())
+            turn.final_message = turn.final_message if is_part else text
         elif not turn.transcript and any(usage.tokens for usage in self._totals):
             turn.fail("infrastructure", "the model's replies were empty, as they are when a gateway cuts them off")
 
@@ -150,21 +200,21 @@ class Stream:
         else:
             self.turn.fail("crash" if self.turn.started else "setup", text or event["subtype"])
 
-    def _cause(self, status: int | None, text: str) -> Cause:
-        status = status or (401 if self._error in ("authentication_failed", "cloud_credential_error") else None)
-        return _CAUSES.get(self._error) or cause_of(status, text, self.turn.answered)
+    def _cause(self, status: int | None, text: str, stop_reason: str | None = None) -> Cause:
+        if stop_reason == "refusal" or is_filtered(text):
+            return "infrastructure"
+        if self._error == "max_output_tokens":
+            return "agent"
+        cause = cause_of(status or _STATUSES.get(self._error), f"{text} {self._error}", self.turn.answered)
+        # The CLI knows this error, and earlier requests were fine: the agent brought in something unusable.
+        is_its_input = self._error == "invalid_request" and self.turn.answered and cause != "setup"
+        return "agent" if is_its_input else cause
 
     def _add_totals(self, event: Event) -> None:
         """`usage` misses subagents, and `modelUsage` runs on through earlier turns."""
         if (models := event.get("model_usage_since_last_result")) is None:
             models, self._totals = event.get("modelUsage", {}), []
         self._totals += [NOTHING_SPENT, *map(_model_usage, models.values())]
-
-
-def _subagent_cause(failure: Event) -> Cause:
-    if status := re.search(r"HTTP (\d{3})", failure.get("details") or ""):
-        return cause_of(int(status[1]), failure["message"], answered=True)
-    return "outage" if "server_error" in (failure.get("details") or "") else "agent"
 
 
 def _model_usage(counts: Event) -> Usage:

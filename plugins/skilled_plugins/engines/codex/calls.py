@@ -4,6 +4,7 @@ import re
 import shlex
 from contextlib import suppress
 from typing import Any
+from urllib.parse import unquote
 
 from skilled.contract.evidence import ToolCall
 from skilled_plugins.engines.agent_cli.turn import Event, text_of
@@ -29,6 +30,12 @@ def finished_call(item: Event) -> tuple[ToolCall, str] | None:
         case _:
             return None
     return ToolCall(id=item["id"], name=name, arguments=arguments), text_of(output)
+
+
+def working_folder(item: Event) -> str:
+    """Where a completed command ran, which the model can choose."""
+    folder = str(item.get("cwd") or "")
+    return unquote(folder.removeprefix("file://")) if folder.startswith("file://") else folder
 
 
 def requested_call(request: Event) -> ToolCall:

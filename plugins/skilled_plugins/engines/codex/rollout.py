@@ -11,7 +11,7 @@ from skilled.contract.evidence import ToolCall
 from skilled.contract.usage import Usage, total
 from skilled.plugin.sandbox import Sandbox
 from skilled_plugins.engines.agent_cli.turn import REFUSED_WRITE, Event, Turn, read_line, text_of
-from skilled_plugins.engines.codex.calls import finished_call, requested_call
+from skilled_plugins.engines.codex.calls import finished_call, requested_call, working_folder
 from skilled_plugins.engines.codex.stream import failure_cause
 
 _FAILED = re.compile(r'^Script failed|^patch rejected|"exit_code":\s*[1-9]|exited with code [1-9]')
@@ -34,11 +34,12 @@ class Rollouts:
         files = {path: file.data for path, file in found if file.regular}
         threads = []
         for path in sorted(files, key=lambda path: (str(thread_id) not in path, path)):
-            threads.append(_Thread(turn, self._seen, main=str(thread_id) in path))
+            threads.append(_Thread(turn, self._seen, self._sandbox.workspace, main=str(thread_id) in path))
             lines = io.BytesIO(files[path])
             lines.seek(self._offsets.get(path, 0))
             for line in lines:
-                read_line(line, turn, threads[-1].read)
+                if line.endswith(b"\n"):  # Codex may have been ended in the middle of the last one.
+                    read_line(line, turn, threads[-1].read)
             threads[-1].close()
             self._offsets[path] = lines.tell()
         if turn.finished and not any(thread.main for thread in threads):
@@ -49,13 +50,17 @@ class Rollouts:
 
 
 class _Thread:
-    def __init__(self, turn: Turn, seen: set[str], main: bool) -> None:
+    def __init__(self, turn: Turn, seen: set[str], workspace: str, main: bool) -> None:
         """`seen` holds the calls already read, since a subagent's file begins with a copy of its parent's."""
-        self.turn, self.seen, self.main = turn, seen, main
+        self.turn, self.seen, self.workspace, self.main = turn, seen, workspace, main
         self.usages: list[Usage] = []
         self._open: dict[str, Event] = {}
         self._reported: list[str] = []
         self._running: list[ToolCall] = []
+        self._sent: list[str] = []
+        """What the agent sent to the user through a tool."""
+        self._uncounted = False
+        """Whether the model has replied since the last record of usage."""
 
     def read(self, event: Event) -> None:
         payload = event.get("payload", {})
@@ -66,20 +71,35 @@ class _Thread:
                 self._count(payload)
             case "event_msg", "item_completed":
                 self._item(payload["item"])
-            case "event_msg", "task_complete" if not self.main and (error := payload.get("error")):
-                self.turn.subagent_failed(failure_cause(error["message"], answered=True), error["message"])
+            case "event_msg", "task_complete":
+                self._note_uncounted()
+                if error := payload.get("error"):
+                    self._failed(error["message"], str(error.get("codex_error_info")))
             case "response_item", "message" if self.main:
                 self._message(payload["role"], text_of(payload["content"]))
             case "response_item", "function_call" | "custom_tool_call" if self._is_new(payload["call_id"]):
-                self._open[payload["call_id"]] = payload
+                self._open[payload["call_id"]], self._uncounted = payload, True
             case "response_item", "function_call_output" | "custom_tool_call_output":
+                self._note_uncounted()
                 self._output(self._open.pop(payload["call_id"], None), text_of(payload["output"]))
 
     def close(self) -> None:
-        """Calls that were still running when Codex was ended."""
+        """Add the calls that were still running when Codex was ended, and put the answer together."""
         for request in self._open.values():
             if self._is_unreported(request, ""):
                 self.turn.call(requested_call(request))
+        if self._sent and not self.turn.task.output_schema:
+            self.turn.final_message = "\n\n".join(dict.fromkeys([*self._sent, self.turn.final_message]))
+
+    def _failed(self, message: str, code: str) -> None:
+        if not self.main:
+            self.turn.subagent_failed(failure_cause(message, True, code), message)
+        elif self.turn.fault and message[:200] in self.turn.fault.message:
+            self.turn.fault.cause = failure_cause(message, self.turn.answered, code)
+
+    def _note_uncounted(self) -> None:
+        self.usages += [Usage()] * self._uncounted
+        self._uncounted = False
 
     def _is_new(self, identity: str) -> bool:
         known = identity in self.seen
@@ -87,8 +107,9 @@ class _Thread:
         return not known
 
     def _count(self, record: Event) -> None:
-        self.turn.answered = True
+        self.turn.answered, self._uncounted = True, False
         self.usages.append(_usage(record["usage"]))
+        self.turn.used(record.get("model"))
         if self.main:
             self.turn.requests += 1
             self.turn.served_by(record.get("model"))
@@ -96,17 +117,23 @@ class _Thread:
     def _message(self, role: str, text: str) -> None:
         if role == "assistant":
             self.turn.say(text)
+            self._uncounted = True
         elif role == "user" and (skill := _INJECTED_SKILL.match(text)) and self.turn.skill.is_in(skill[1]):
             self.turn.skill.note(loaded=True)
 
     def _item(self, item: Event) -> None:
-        if (done := finished_call(item)) and self._is_new(f"item {item['id']}"):
+        if self.main and item["type"] == "AgentMessage" and item.get("delivery") == "async":
+            self._sent.append(text := text_of(item["content"]))
+            self.turn.say(text)
+        elif (done := finished_call(item)) and self._is_new(f"item {item['id']}"):
             call, output = done
             self._reported.append(output)
             if begun := next((each for each in self._running if each.arguments == call.arguments), None):
                 self._running.remove(call := begun)
             else:
                 self.turn.call(call)
+            if (folder := working_folder(item)) and folder != self.workspace and isinstance(call.arguments, dict):
+                call.arguments["workdir"] = folder
             self.turn.receive(call, output, failed=item.get("status", "completed") != "completed")
 
     def _output(self, request: Event | None, output: str) -> None:
@@ -128,10 +155,11 @@ class _Thread:
 def _usage(counts: Event) -> Usage:
     """Its input includes what was read from the cache or written to it."""
     read, written = counts.get("cached_input_tokens", 0), counts.get("cache_write_input_tokens", 0)
-    return Usage(
+    usage = Usage(
         status="reported",
         input_tokens=max(counts["input_tokens"] - read - written, 0),
         output_tokens=counts["output_tokens"],
         cache_read_tokens=read,
         cache_write_tokens=written,
     )
+    return usage if usage.tokens else Usage()  # Some gateways send zeros for what they do not know.

@@ -3,13 +3,15 @@
 import re
 
 from skilled.contract.evidence import Cause, ToolCall, ToolResult
-from skilled_plugins.engines.agent_cli.faults import cause_of
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
+from skilled_plugins.provider_errors import cause_of
 
 _RETRY = re.compile(r"Reconnecting\.\.\. (\d+)/\d+ \((.*)\)", re.DOTALL)
 _STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})")
 _REROUTED = re.compile(r"model rerouted: \S+ -> (\S+)")
 _UNLOADED = re.compile(r"failed to load skill .*")
+_DELAY = re.compile(rb"retry\.attempt=(\d{1,6}) retry\.delay_ms=(\d{1,15})")
+_WEBSOCKET = re.compile(r"url: wss?://|WebSocket", re.IGNORECASE)
 _CAUSES: dict[str, Cause] = {
     "Codex ran out of room": "agent",
     "Quota exceeded": "setup",
@@ -23,6 +25,7 @@ class Stream:
         self.turn = turn
         self.thread_id: str | None = None
         self._rerouted: str | None = None
+        self._fell_back = False
 
     def read(self, event: Event) -> None:
         match event.get("type"):
@@ -33,20 +36,32 @@ class Stream:
             case "item.started" | "item.completed":
                 self._item(event["item"])
             case "error" if retry := _RETRY.match(event["message"]):
-                self.turn.retrying(int(retry[1]), _status(retry[2]), retry[2])
+                self._retry(int(retry[1]), retry[2])
             case "turn.failed":
                 self.turn.finished, message = True, event["error"]["message"]
                 self.turn.fail(failure_cause(message, self.turn.answered), message)
             case "turn.completed":
                 self.turn.finished = True
 
+    def read_log(self, line: bytes) -> None:
+        """Codex says how long it will wait only on standard error."""
+        if wait := _DELAY.search(line):
+            self.turn.waiting(int(wait[1]), int(wait[2]) / 1000)
+
+    def _retry(self, attempt: int, message: str) -> None:
+        """A WebSocket's errors say nothing of the model, since Codex goes on to try HTTPS."""
+        if self._fell_back or not _WEBSOCKET.search(message):
+            self.turn.retrying(attempt, _status(message), message)
+
     def close(self, stderr: str) -> None:
         """Add what the rollout does not record."""
         self.turn.served_by(self._rerouted)
+        self.turn.read_skill()
         for complaint in _UNLOADED.findall(stderr):
-            self.turn.warnings.append(f"Codex {complaint}")
-            if self.turn.skill.is_in(complaint):
-                self.turn.skill.note(loaded=False)
+            if self.turn.skill.is_in(complaint) and self.turn.skill.state != "loaded":
+                self.turn.fail("infrastructure", f"the model was not offered the Skill: {complaint}")
+            else:
+                self.turn.warnings.append(f"Codex {complaint}")
         if not self.turn.started and (
             refusal := re.search(r"Input exceeds the maximum length[^.]*|No prompt provided", stderr)
         ):
@@ -55,18 +70,20 @@ class Stream:
     def _item(self, item: Event) -> None:
         if item["type"] == "error":
             self.turn.warnings.append(f"Codex: {item['message']}")
+            self._fell_back |= item["message"].startswith("Falling back from WebSockets")
             if rerouted := _REROUTED.match(item["message"]):
                 self._rerouted = rerouted[1]
             return
-        self.turn.answered = True
+        self.turn.heard()
         if item["type"] == "command_execution" and self.turn.task.stop_on_activation:
             call = ToolCall(name="Bash", arguments=item["command"])
             self.turn.skill.watch(call, ToolResult(status="success", content=item["aggregated_output"]))
 
 
-def failure_cause(message: str, answered: bool) -> Cause:
+def failure_cause(message: str, answered: bool, code: str = "") -> Cause:
+    """Only the rollout has the provider's `code`."""
     known = next((cause for start, cause in _CAUSES.items() if message.startswith(start)), None)
-    return known or cause_of(_status(message), message, answered)
+    return known or cause_of(_status(message), f"{message} {code}", answered)
 
 
 def _status(message: str) -> int | None:

@@ -48,22 +48,44 @@ def test_naming_it_in_the_prompt_loads_it_with_no_tool_call(rig, agent):
 
 
 @needs_claude
-@pytest.mark.parametrize(("text", "state"), [(skill("context: fork\n"), "loaded"), (skill(body="!`exit 3`"), "failed")])
-def test_a_named_skill_that_forks_or_breaks(rig, text, state):
-    assert rig.send("claude_code", ["Hi."], prompt="/greet", skills={"greet": text}).activation == state
+def test_a_named_skill_that_forks_is_loaded(rig):
+    reply = rig.send("claude_code", ["Hi."], prompt="/greet", skills={"greet": skill("context: fork\n")})
+    assert (reply.activation, reply.fault) == ("loaded", None)
+
+
+@needs_claude
+def test_a_named_skill_whose_inline_command_fails_has_failed_and_given_no_answer(rig):
+    reply = rig.send("claude_code", ["Hi."], prompt="/greet", skills={"greet": skill(body="!`exit 3`")})
+    assert (reply.activation, reply.fault.cause, reply.final_message) == ("failed", "agent", "")
+    assert "exit 3" in reply.fault.message
 
 
 @needs_codex
-def test_a_skill_that_codex_skips_is_a_failure_with_the_reason(rig):
+def test_a_skill_that_codex_skips_has_not_fired_and_is_not_measured(rig):
     reply = rig.send("codex", ["Hi."], skills={"greet": "No frontmatter."})
-    assert reply.activation == "failed"
-    assert "frontmatter" in reply.warnings[0]
+    assert (reply.activation, reply.fault.kind) == ("unknown", "infrastructure")
+    assert "frontmatter" in reply.fault.message
 
 
 @both_agents
-def test_a_target_where_the_agent_does_not_look_draws_a_warning(rig, agent):
-    reply = rig.send(agent, ["Hi."], skills={}, skill_folders={"greet": "tools/greet"})
-    assert "tools/greet" in reply.warnings[0]
+@pytest.mark.parametrize("other", ["greet-formally", "re-greet"])
+def test_a_sibling_with_a_like_name_and_the_same_text_is_told_apart(rig, agent, other):
+    skills = {"greet": skill(), other: skill().replace("greet", other)}
+    own, sibling = (f"{SKILL_FOLDERS[agent]}/{name}/SKILL.md" for name in skills)
+    commands = [
+        f"cat -n {sibling}",
+        f"tail -n +5 {sibling}",
+        f"head -4 {own}; cat {sibling}",
+        f"cat {sibling}.x {own}x",
+    ]
+    around = [{"skill": other}, *({"shell": command} for command in commands), {"shell": f"grep nothing {own}"}]
+    session = rig.start(agent, [*around, "Hi.", {"shell": f"cat {SKILL_FOLDERS[agent]}/*/SKILL.md"}, "Hi."], skills)
+    assert [session.send("Hello", 120).activation for _ in range(2)] == ["not_used", "loaded"]
+
+
+@needs_claude
+def test_a_baseline_that_asks_for_the_skill_has_not_used_it(rig):
+    assert rig.send("claude_code", [{"skill": "greet"}, "Hi."], skills={}).activation == "not_used"
 
 
 @both_agents

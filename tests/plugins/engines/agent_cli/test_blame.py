@@ -66,18 +66,6 @@ def test_a_blip_is_ridden_out_and_an_answer_about_rate_limits_stands(rig, agent)
 
 
 @both_agents
-def test_waiting_for_the_model_never_becomes_a_timeout(rig, agent):
-    reply = rig.time_out(agent, [{"shell": "true"}, {"status": 503}], lambda reply: "503" in reply.fault.message)
-    assert (reply.fault.cause, reply.usage.input_tokens) == ("outage", 100)
-
-
-@needs_claude
-def test_a_long_retry_after_is_left_to_the_run(rig):
-    reply = rig.send("claude_code", [{"shell": "true"}, {"status": 429, "headers": {"retry-after": "50"}}])
-    assert (reply.fault.cause, len(rig.model.requests)) == ("outage", 2)
-
-
-@both_agents
 def test_a_subagents_outage_spoils_the_trial(rig, agent):
     script = delegates(agent, lambda _: {"status": 429, "headers": {"x-should-retry": "false"}}, "I gave up.")
     assert rig.send(agent, script).fault.cause == "outage"
@@ -103,12 +91,6 @@ def test_a_model_that_never_answers_is_missing_data(rig, agent, monkeypatch):
 def test_a_cut_stream_that_ends_in_an_empty_success_is_not_graded(rig):
     steps = iter([{"cut": True}])
     assert rig.send("claude_code", lambda _: next(steps, "")).fault.cause == "infrastructure"
-
-
-@needs_claude
-def test_claude_code_stops_at_the_turn_limit(rig):
-    reply = rig.send("claude_code", [{"shell": "true"}], max_turns=2)
-    assert (reply.fault.cause, reply.usage.input_tokens, reply.activation) == ("turn_limit", 200, "not_used")
 
 
 @needs_codex
@@ -170,8 +152,8 @@ def test_an_event_of_an_unknown_shape_is_missing_data(rig):
 @pytest.mark.parametrize("agent", COMMANDS)
 def test_a_missing_cli_names_the_install_command(rig, agent):
     rig.environment = {"env": {"PATH": str(rig.home)}}
-    with pytest.raises(SkilledError, match=r"is not installed.*npm install -g @\S+@1\.2\.3"):
-        rig.engine(agent, version="1.2.3").check(rig.open())
+    with pytest.raises(SkilledError, match=r"is not installed.*npm install -g @\S+@9\.2\.3"):
+        rig.engine(agent, version="9.2.3").check(rig.open())
 
 
 @both_agents
