@@ -16,6 +16,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin.credentials import Access, access, secrets_among
 from skilled.plugin.engine import Model
+from skilled_plugins.engines.agent_cli.preferences import Preferences
 
 Login = dict[str, Any]
 FRESH_SECONDS = 60
@@ -38,6 +39,9 @@ class Account:
     hidden: Mapping[str, str] = field(default_factory=dict, repr=False)
     endpoint: str | None = field(default=None, repr=False)
     has_credential: bool = True
+    effort: str | None = None
+    """The level that the suite asks for. The user's own is among the `preferences`."""
+    preferences: Preferences = field(default_factory=Preferences, repr=False)
 
     @property
     def secrets(self) -> dict[str, str]:
@@ -45,10 +49,25 @@ class Account:
 
     @property
     def details(self) -> dict[str, str]:
-        """What decides which model answers. A local gateway's port changes from run to run, so it is left out."""
+        """What decides which model answers, and how. A local gateway's port changes with each run, so it is not in."""
         address = urlsplit(self.endpoint or "")
         aliases = {name: value for name, value in self.env.items() if name.endswith("_MODEL")}
-        return aliases | ({"endpoint": address.hostname} if address.hostname else {})
+        return aliases | self.preferences.details | ({"endpoint": address.hostname} if address.hostname else {})
+
+
+class FirstChoices:
+    """The model and preferences that a run began with. Its user may change their own while it goes on."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, tuple[str | None, Preferences]] = {}
+
+    def __reduce__(self) -> tuple[type, tuple[()]]:
+        """Another machine has a set-up of its own."""
+        return type(self), ()
+
+    def hold(self, model: Model, account: Account) -> Account:
+        name, preferences = self._first.setdefault(model.model_dump_json(), (account.model, account.preferences))
+        return replace(account, model=name, preferences=preferences)
 
 
 def configured(model: Model, vendor: str) -> Access:
@@ -70,7 +89,7 @@ def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
 def look_up(find: Callable[[Model], Account], model: Model) -> Account:
     """Its secrets are noted, since a token may be replaced while a trial that has seen it is still running."""
     try:
-        account = find(model)
+        account = replace(find(model), effort=model.effort)
         secrets = account.secrets
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         message = f"the agent's own settings or login hold a value of an unexpected kind ({type(error).__name__})"
@@ -100,6 +119,14 @@ def read_settings(path: Path, parse: Callable[[str], Any] = json.loads) -> dict[
         return {}
     except (OSError, ValueError, TypeError) as error:
         raise FaultError("setup", f"cannot read {path}: {error}") from None
+
+
+def read_named(path: Path, setting: str) -> bytes:
+    """A file that one of the user's settings or variables names."""
+    try:
+        return path.expanduser().read_bytes()
+    except OSError as error:
+        raise FaultError("setup", f"cannot read {path}, which {setting} names: {error.strerror}") from None
 
 
 def output_of(argv: Sequence[str], what: str, reuse_seconds: float = FRESH_SECONDS) -> str:

@@ -1,14 +1,16 @@
 """The `claude_code` engine."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
 from skilled.plugin.sandbox import Command, Program, Sandbox
-from skilled_plugins.engines.agent_cli.account import Account, all_secrets, look_up
+from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
+from skilled_plugins.engines.claude_code.applied import model_and_effort
 from skilled_plugins.engines.claude_code.confinement import obstacle
 from skilled_plugins.engines.claude_code.listing import ClaudeListing
 from skilled_plugins.engines.claude_code.login import find_account
@@ -39,7 +41,9 @@ class ClaudeCode(Engine):
             raise SkilledError("Claude Code has no credential. Set ANTHROPIC_API_KEY, or run `claude auth login`.")
         if self.kwargs.confines(sandbox) and (reason := obstacle(sandbox)):
             raise CLI.cannot_confine(reason)
-        return Applied("anthropic", account.provider, account.model, version, account.details)
+        model, effort = model_and_effort(sandbox, account)
+        details = account.details | ({"model found": model} if model else {})
+        return Applied("anthropic", account.provider, account.model or model, version, details, effort=effort)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
         return ClaudeSession(sandbox, task, self._account, self.kwargs.confines(sandbox))
@@ -50,5 +54,9 @@ class ClaudeCode(Engine):
     def own_paths(self) -> Sequence[str]:
         return [".claude/.cc-writes"]
 
+    @cached_property
+    def _choices(self) -> FirstChoices:
+        return FirstChoices()
+
     def _account(self) -> Account:
-        return look_up(find_account, self.model)
+        return self._choices.hold(self.model, look_up(find_account, self.model))

@@ -1,4 +1,4 @@
-"""The part of the user's Claude Code set-up that says how to reach the model, and nothing else of it."""
+"""The part of the user's Claude Code set-up that says how to reach the model and how it works."""
 
 import hashlib
 import json
@@ -6,10 +6,10 @@ import math
 import os
 import re
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
 from skilled.plugin.credentials import Access
 from skilled.plugin.engine import Model
@@ -20,17 +20,20 @@ from skilled_plugins.engines.agent_cli.account import (
     header_secrets,
     keychain,
     output_of,
+    read_named,
     read_settings,
     unexpired,
 )
-from skilled_plugins.engines.claude_code import cloud
+from skilled_plugins.engines.claude_code import cloud, preferences
 
 NAMED_FILES = ".skilled/named"
 """A file here is named after the variable that must point at it."""
 _CONNECTION = re.compile(
-    r"ANTHROPIC_(?!LOG$|CONFIG_DIR$|ADMIN_)\w+|API_TIMEOUT_MS|DISABLE_PROMPT_CACHING\w*"
-    r"|CLAUDE_CODE_(OAUTH_TOKEN|CLIENT_(CERT|KEY)\w*|CERT_STORE|DISABLE_EXPERIMENTAL_BETAS|EXTRA_BODY)"
+    r"ANTHROPIC_(?!LOG$|CONFIG_DIR$|ADMIN_|BETAS$|\w*MODEL)\w+|API_TIMEOUT_MS"
+    r"|CLAUDE_CODE_(OAUTH_TOKEN|CLIENT_(CERT|KEY)\w*|CERT_STORE)"
 )
+_PLAN = {"CLAUDE_CODE_SUBSCRIPTION_TYPE": "subscriptionType", "CLAUDE_CODE_RATE_LIMIT_TIER": "rateLimitTier"}
+"""A token does not say which plan it is on, and the plan decides the default model."""
 _NETWORK = re.compile(r"(?i)(https?|all|no)_proxy|NODE_EXTRA_CA_CERTS")
 _CREDENTIALS = ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "CLAUDE_CODE_OAUTH_TOKEN")
 _FILES = (
@@ -42,13 +45,28 @@ _FILES = (
 
 def find_account(model: Model) -> Account:
     given = configured(model, "anthropic")
-    if given.api_key and given.provider != "anthropic":
-        return _other_provider(given)
-    # A key together with its address is complete: the user's gateway or cloud must not redirect it.
-    complete = given.api_key and given.base_url
-    settings = {} if complete else read_settings(_folder() / "settings.json")
+    settings = read_settings(_folder() / "settings.json")
     own = {name: str(value) for name, value in dict(settings.get("env") or {}).items()}
-    everything = own | {name: value for name, value in os.environ.items() if value}
+    shell = {name: value for name, value in os.environ.items() if value}
+    chosen = preferences.general(shell | own, settings)
+    if given.api_key and given.provider != "anthropic":
+        return replace(_other_provider(given), preferences=chosen)
+    # A key together with its address is complete: the user's gateway or cloud must not redirect it.
+    complete = bool(given.api_key and given.base_url)
+    account = _connection(given, {} if complete else own, shell, settings, complete)
+    if complete and (cloud.chosen(own | shell) or own.get("ANTHROPIC_BASE_URL", given.base_url) != given.base_url):
+        own, settings = {}, {}  # Their models are another provider's.
+    chosen = preferences.with_provider(chosen, shell | own | dict(account.env), settings, _state())
+    name = given.model or chosen.variables.get("ANTHROPIC_MODEL") or settings.get("model")
+    env = {variable: value for variable, value in account.env.items() if variable not in chosen.variables}
+    return _with_files(replace(account, model=name, env=env, preferences=chosen, settings=_flags(given)))
+
+
+def _connection(
+    given: Access, own: dict[str, str], shell: dict[str, str], settings: dict[str, Any], complete: bool
+) -> Account:
+    """`own` are the variables in the user's settings."""
+    everything = own | shell
     env = {name: value for name, value in everything.items() if value and _CONNECTION.fullmatch(name)}
     env |= {name: everything[name] for name in own if _NETWORK.fullmatch(name)}
     env |= {"ANTHROPIC_BASE_URL": given.base_url} if given.base_url else {}
@@ -58,16 +76,14 @@ def find_account(model: Model) -> Account:
         env |= cloud.variables(provider, everything, settings)
     else:
         env |= _credential(given, env, settings)
-    account = Account(
+    return Account(
         provider or "anthropic",
-        given.model or env.get("ANTHROPIC_MODEL") or settings.get("model"),
+        given.model,
         env,
-        settings={key: settings[key] for key in ["modelOverrides"] if key in settings},
         hidden=_header_values(env),
         endpoint=env.get("ANTHROPIC_BASE_URL"),
         has_credential=bool(provider or env.keys() & {*_CREDENTIALS, "ANTHROPIC_FEDERATION_RULE_ID"}),
     )
-    return _with_files(account)
 
 
 def _other_provider(given: Access) -> Account:
@@ -75,7 +91,12 @@ def _other_provider(given: Access) -> Account:
     env = {"ANTHROPIC_BASE_URL": given.base_url or ""} | _both_headers(given.api_key or "")
     if given.model:
         env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": given.model for size in ("HAIKU", "SONNET", "OPUS")}
-    return Account(given.provider or "", given.model, env, endpoint=given.base_url)
+    return Account(given.provider or "", given.model, env, settings=_flags(given), endpoint=given.base_url)
+
+
+def _flags(given: Access) -> dict[str, str]:
+    """The user's own model is no flag, since a project's settings and an organisation may overrule it."""
+    return {"model": given.model} if given.model else {}
 
 
 def _both_headers(key: str) -> dict[str, str]:
@@ -96,6 +117,17 @@ def _folder() -> Path:
     return Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
 
 
+def _state() -> dict[str, Any]:
+    """It may run to megabytes, so it is read again only when it has changed."""
+    path = Path(os.environ.get("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    return _read_state(path, os.stat(path).st_mtime_ns) if os.path.exists(path) else {}
+
+
+@lru_cache(maxsize=1)
+def _read_state(path: Path, changed: int) -> dict[str, Any]:
+    return read_settings(path)
+
+
 def _login() -> dict[str, str]:
     """Only the access token: a refresh token works once, so using a copy would log the user out."""
     custom = os.environ.get("CLAUDE_CONFIG_DIR")
@@ -107,9 +139,8 @@ def _login() -> dict[str, str]:
         "Run `claude auth login`, or set ANTHROPIC_API_KEY.",
     )
     if token := login.get("accessToken"):
-        return {"CLAUDE_CODE_OAUTH_TOKEN": token}
-    state = read_settings(Path(custom or Path.home()) / ".claude.json")
-    key = state.get("primaryApiKey") or keychain(f"Claude Code{suffix}")
+        return {"CLAUDE_CODE_OAUTH_TOKEN": token} | {name: login[key] for name, key in _PLAN.items() if login.get(key)}
+    key = _state().get("primaryApiKey") or keychain(f"Claude Code{suffix}")
     return {"ANTHROPIC_API_KEY": key} if key else {}
 
 
@@ -128,11 +159,7 @@ def _with_files(account: Account) -> Account:
     """Copy in the files that variables name, since the host's own cannot be seen from every sandbox."""
     env, files, hidden = dict(account.env), Tree(), dict(account.hidden)
     for name in env.keys() & _FILES:
-        path = env.pop(name)
-        try:
-            data = Path(path).expanduser().read_bytes()
-        except OSError as error:
-            raise FaultError("setup", f"cannot read {path}, which {name} names: {error.strerror}") from None
+        data = read_named(Path(env.pop(name)), name)
         files[f"{NAMED_FILES}/{name}"] = File(data)
         hidden |= _secrets_in(name, data.decode(errors="replace"))
     return replace(account, env=env, files=files, hidden=hidden)

@@ -17,6 +17,7 @@ from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, Turn, reply, run
 from skilled_plugins.engines.claude_code import confinement, surroundings
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
+from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import Stream
 
 CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code")
@@ -37,7 +38,8 @@ _FLAGS = (
 )
 _SETTINGS = {"autoMemoryEnabled": False, "disableBundledSkills": True}
 _STILL_BUNDLED = ("doctor", "plugin-authoring")
-_TOOLS = ("Skill", "Bash", "Monitor", "Read", "Glob", "Grep", "Agent", "Workflow", "WebFetch", "WebSearch")
+_TOOLS = ("Skill", "Bash", "Monitor", "Read", "Agent", "Workflow", "WebFetch", "WebSearch")
+"""Naming Glob or Grep here would add them to the tools that the model is offered."""
 
 
 class ClaudeSession:
@@ -68,10 +70,16 @@ class ClaudeSession:
 
     def start_without_model(self) -> Completed:
         """A message with `shouldQuery: false` is recorded, with all that would go with it, and is not sent."""
+        return self._run_with({"type": "user", "message": {"role": "user", "content": "Hello"}, "shouldQuery": False})
+
+    def print_settings(self) -> Completed:
+        """Its answer holds the model and effort that a request would have."""
+        return self._run_with({"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}})
+
+    def _run_with(self, event: dict[str, Any]) -> Completed:
         account = self._account()
         self._sandbox.put(self._sandbox.home, self._files(account))
-        said = {"type": "user", "message": {"role": "user", "content": "Hello"}, "shouldQuery": False}
-        stdin = f"{json.dumps(said)}\n".encode()
+        stdin = f"{json.dumps(event)}\n".encode()
         return self._sandbox.exec(Command(self._argv(account), self._env(account), stdin=stdin, timeout=30))
 
     def _argv(self, account: Account) -> list[str]:
@@ -80,7 +88,8 @@ class ClaudeSession:
             "mcp-config": f"{self._own}/mcp.json" if self._servers else None,
             "debug-file": f"{self._own}/debug.log",
             "max-turns": self._task.max_turns,
-            "model": account.model,
+            **account.settings,
+            "effort": account.effort,
             "resume": self._id,
             **(self._judge_options() if self._task.output_schema else self._agent_options()),
         }
@@ -106,12 +115,12 @@ class ClaudeSession:
             mode, tools = "acceptEdits", [*tools, "Write", "Edit", "NotebookEdit"]
         else:
             mode, tools = "bypassPermissions", []
-        return {"setting-sources": "project", "permission-mode": mode, "allowedTools": ",".join(tools)}
+        return {"permission-mode": mode, "allowedTools": ",".join(tools)}
 
     def _env(self, account: Account) -> dict[str, str]:
         home = self._sandbox.home
         named = {posixpath.basename(p): f"{home}/{p}" for p in account.files if p.startswith(NAMED_FILES)}
-        env = _ENV | named | dict(account.env) | mcp.variables(self._servers)
+        env = _ENV | self._preferred_variables(account) | named | dict(account.env) | mcp.variables(self._servers)
         env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
         if self._task.output_schema:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
@@ -121,6 +130,11 @@ class ClaudeSession:
             env["IS_SANDBOX"] = "1"
         return env
 
+    def _preferred_variables(self, account: Account) -> dict[str, str]:
+        """The user's variables give way to the suite's, and to its effort, which their own would overrule."""
+        overruled = {*self._task.variables, *([EFFORT] if account.effort else [])}
+        return {name: value for name, value in account.preferences.variables.items() if name not in overruled}
+
     def _files(self, account: Account) -> Tree:
         credentials = {*account.env.keys() & {*account.secrets, "ANTHROPIC_CUSTOM_HEADERS"}}
         credentials -= {*self._task.variables}
@@ -129,20 +143,23 @@ class ClaudeSession:
         shell += confinement.exports(self._sandbox) if self._confined else []
         servers = {server.name: _server_entry(server, credentials) for server in self._servers}
         files = Tree({"tmp": FOLDER, **account.files, **(confinement.FILES if self._confined else {})})
+        files |= account.preferences.files
+        # The same setting can mean something else when it comes from another file than the user's.
+        files[".claude/settings.json"] = File(json.dumps(account.preferences.settings).encode())
         files[".skilled/shell.sh"] = File("\n".join(shell).encode())
-        files[".skilled/settings.json"] = File(json.dumps(self._settings(account)).encode())
+        files[".skilled/settings.json"] = File(json.dumps(self._settings()).encode())
         files[".skilled/mcp.json"] = File(json.dumps({"mcpServers": servers}).encode())
         files |= mcp.home_files(self._servers)
         for name, folder in self._task.skill_folders.items() if self._task.output_schema else ():
             files[f"{SKILLS}/{name}"] = File(f"{self._sandbox.workspace}/{folder}".encode(), "link")
         return files
 
-    def _settings(self, account: Account) -> dict[str, Any]:
+    def _settings(self) -> dict[str, Any]:
         excluded = {"claudeMdExcludes": surroundings.memory_patterns(self._sandbox)}
         confined = self._confined and not self._task.output_schema
         walls = confinement.settings(self._sandbox, self._task.hidden_paths) if confined else {}
         overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}
-        return {**account.settings, **_SETTINGS, **excluded, **walls, "skillOverrides": overrides}
+        return {**_SETTINGS, **excluded, **walls, "skillOverrides": overrides}
 
 
 def _server_entry(server: mcp.Server, credentials: set[str]) -> dict[str, Any]:

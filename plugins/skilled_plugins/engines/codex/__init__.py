@@ -1,14 +1,16 @@
 """The `codex` engine."""
 
 from collections.abc import Mapping, Sequence
+from functools import cached_property
 
 from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
 from skilled.plugin.sandbox import Command, Program, Sandbox
-from skilled_plugins.engines.agent_cli.account import Account, all_secrets, look_up
+from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
+from skilled_plugins.engines.codex.applied import model_and_effort
 from skilled_plugins.engines.codex.config import obstacle
 from skilled_plugins.engines.codex.listing import CodexListing
 from skilled_plugins.engines.codex.login import find_account
@@ -39,7 +41,8 @@ class Codex(Engine):
             raise SkilledError("Codex has no credential. Set OPENAI_API_KEY, or run `codex login`.")
         if self.kwargs.confines(sandbox) and (reason := obstacle(sandbox)):
             raise CLI.cannot_confine(reason)
-        return Applied("openai", account.provider, account.model, version, account.details, [_NO_TURN_LIMIT])
+        model, effort = model_and_effort(sandbox, account)
+        return Applied("openai", account.provider, model, version, account.details, [_NO_TURN_LIMIT], effort)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
         return CodexSession(sandbox, task, self._account, self.kwargs.confines(sandbox))
@@ -47,5 +50,9 @@ class Codex(Engine):
     def secrets(self) -> Mapping[str, str]:
         return all_secrets(self._account)
 
+    @cached_property
+    def _choices(self) -> FirstChoices:
+        return FirstChoices()
+
     def _account(self) -> Account:
-        return look_up(find_account, self.model)
+        return self._choices.hold(self.model, look_up(find_account, self.model))

@@ -11,6 +11,7 @@ from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import caches
 from skilled_plugins.engines.codex.confinement import permissions
+from skilled_plugins.engines.codex.preferences import EFFORT
 
 Config = dict[str, Any]
 _FEATURES_OFF = (
@@ -35,14 +36,16 @@ _CLEAN_ROOM: Config = {
 
 def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) -> Config:
     hidden = {*LOG, *account.env, *mcp.variables(servers)} - {*task.variables}
-    config = _CLEAN_ROOM | dict(account.settings)
+    preferred = account.preferences.settings
+    config = {**preferred, **_CLEAN_ROOM, **account.settings}
+    config |= {table: preferred.get(table, {}) | _CLEAN_ROOM[table] for table in ("features", "skills")}
     config["shell_environment_policy"] = {"ignore_default_excludes": True, "exclude": sorted(hidden)}
     config["mcp_servers"] = {server.name: _server_entry(server, task) for server in servers}
     if task.output_schema:
         # What is in a judge's workspace is material, so none of it may act as an instruction.
         config |= {"project_doc_max_bytes": 0, "web_search": "disabled"}
         config["skills"] = config["skills"] | {"include_instructions": bool(task.skill_folders)}
-    return config | ({"model": account.model} if account.model else {})
+    return config | {key: value for key, value in (("model", account.model), (EFFORT, account.effort)) if value}
 
 
 def home_files(config: Config) -> Tree:

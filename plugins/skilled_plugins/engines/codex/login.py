@@ -1,4 +1,4 @@
-"""The part of the user's Codex set-up that says how to reach the model, and nothing else of it."""
+"""The part of the user's Codex set-up that says how to reach the model and how it works."""
 
 import base64
 import hashlib
@@ -26,11 +26,13 @@ from skilled_plugins.engines.agent_cli.account import (
     unexpired,
 )
 from skilled_plugins.engines.agent_cli.aws import aws_variables
+from skilled_plugins.engines.agent_cli.preferences import matching
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES
+from skilled_plugins.engines.codex.preferences import find_preferences
 
 KEY = "SKILLED_MODEL_KEY"
 _BUILT_IN = ("openai", "ollama", "lmstudio", "amazon-bedrock")
-_CARRIED = ("chatgpt_base_url", "openai_base_url", "model_context_window")
+_ADDRESSES = ("chatgpt_base_url", "openai_base_url")
 # Retries of a stream are announced, and retries of a request are not.
 _RETRIES = {"request_max_retries": 0, "stream_max_retries": MAX_RETRIES + 1}
 
@@ -39,18 +41,21 @@ def find_account(model: Model) -> Account:
     given = configured(model, "openai")
     if given.provider == "openai":
         given = replace(given, api_key=given.api_key or os.environ.get("CODEX_API_KEY") or None)
-    if given.api_key and given.base_url:
-        entry = {"name": given.provider, "base_url": given.base_url, "env_key": KEY}
-        return _provider(given, given.provider or "", entry, given.api_key)
     config = read_settings(_folder() / "config.toml", tomllib.loads)
     config |= config.get("profiles", {}).get(config.get("profile"), {})
     providers, usual = config.get("model_providers", {}), config.get("model_provider", "openai")
-    named = model.provider or given.provider != "openai"
-    name = str(given.provider if named and given.provider in (*providers, *_BUILT_IN) else usual)
-    given = replace(given, model=given.model or (config.get("model") if name == usual else None))
-    account = _built_in(given, name, providers) if name in _BUILT_IN else _own(given, name, providers)
-    carried = {key: config[key] for key in _CARRIED if key in config}
-    return replace(account, settings=carried | dict(account.settings))
+    # A key together with its address is complete: the user's own provider must not redirect it.
+    complete = given.api_key and given.base_url
+    named = (model.provider or given.provider != "openai") and given.provider in (*providers, *_BUILT_IN)
+    name = str(given.provider if complete or named else usual)
+    same_provider = name == usual or providers.get(usual, {}).get("base_url", "") == given.base_url
+    given = replace(given, model=given.model or (config.get("model") if same_provider else None))
+    if complete:
+        account = _provider(given, name, {"name": name, "base_url": given.base_url, "env_key": KEY}, given.api_key)
+    else:
+        account = _built_in(given, name, providers) if name in _BUILT_IN else _own(given, name, providers)
+        account = replace(account, settings=matching(config, *_ADDRESSES) | dict(account.settings))
+    return replace(account, preferences=find_preferences(config, _folder(), same_provider))
 
 
 def _folder() -> Path:
@@ -60,10 +65,11 @@ def _folder() -> Path:
 def _built_in(given: Access, name: str, providers: dict[str, Any]) -> Account:
     if name == "openai":
         settings = {"openai_base_url": given.base_url} if given.base_url else {}
-        return _signed_in(Account(name, given.model, settings=settings, endpoint=given.base_url), given)
+        billed = matching(os.environ, "OPENAI_(ORGANIZATION|PROJECT)")
+        return _signed_in(Account(name, given.model, billed, settings=settings, endpoint=given.base_url), given)
     aws = providers.get(name, {}).get("aws", {})
     chosen = {f"AWS_{key.upper()}": aws[key] for key in ("profile", "region") if key in aws}
-    env = aws_variables(os.environ | chosen) if name == "amazon-bedrock" else {}
+    env = aws_variables(os.environ | chosen) if name == "amazon-bedrock" else matching(os.environ, r"CODEX_OSS_\w+")
     return Account(name, given.model, env, settings={"model_provider": name})
 
 

@@ -54,9 +54,13 @@ class CodexSession:
 
     def print_prompt(self) -> Completed:
         """What the model would be told, as JSON. It is not called."""
+        return self.debug("prompt-input")
+
+    def debug(self, subject: str) -> Completed:
+        """Run `codex debug` as this conversation is set up."""
         account = self._account()
         self._sandbox.put(self._sandbox.home, self._files(account))
-        return self._sandbox.exec(Command([CLI.command, "debug", "prompt-input"], self._env(account), timeout=30))
+        return self._sandbox.exec(Command([CLI.command, "debug", subject], self._env(account), timeout=30))
 
     def _argv(self) -> list[str]:
         schema = [f"--output-schema={self._sandbox.home}/{_SCHEMA}"] if self._task.output_schema else []
@@ -73,4 +77,4 @@ class CodexSession:
         files = config.home_files(settings | permissions(self._confined, bool(schema), self._task.hidden_paths))
         if schema:
             files[_SCHEMA] = File(json.dumps(schema).encode())
-        return Tree(files | account.files | mcp.home_files(self._servers))
+        return Tree(files | account.files | account.preferences.files | mcp.home_files(self._servers))
