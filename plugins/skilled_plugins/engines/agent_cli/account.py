@@ -14,8 +14,9 @@ from urllib.parse import urlsplit
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
-from skilled.plugin.credentials import Access, access, secrets_among
+from skilled.plugin.credentials import Access, access
 from skilled.plugin.engine import Model
+from skilled.plugin.secret_values import secrets_handed_in
 from skilled_plugins.engines.agent_cli.preferences import Preferences
 
 Login = dict[str, Any]
@@ -45,7 +46,7 @@ class Account:
 
     @property
     def secrets(self) -> dict[str, str]:
-        return secrets_among({**self.env, "endpoint": self.endpoint or ""}) | dict(self.hidden)
+        return secrets_handed_in({**self.env, "endpoint": self.endpoint or ""}) | dict(self.hidden)
 
     @property
     def details(self) -> dict[str, str]:
@@ -78,12 +79,6 @@ def configured(model: Model, vendor: str) -> Access:
         variable = f"{found.provider}_{setting}".upper().replace("-", "_")
         raise FaultError("setup", f"the provider '{found.provider}' needs {missing}: set {variable}")
     return replace(found, model=None) if found.model == "auto" else found
-
-
-def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
-    """A gateway's headers may have any name, so every long value counts. `Bearer` is no part of one."""
-    values = {name.strip(): value.split()[-1] for name, value in headers.items() if value.split()}
-    return secrets_among(values) | {name: value for name, value in values.items() if len(value) >= 20}
 
 
 def look_up(find: Callable[[Model], Account], model: Model) -> Account:

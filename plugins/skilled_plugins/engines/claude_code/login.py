@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import Any
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.credentials import Access
+from skilled.plugin.credentials import Access, header_secrets, secrets_in_files
 from skilled.plugin.engine import Model
 from skilled_plugins.engines.agent_cli.account import (
     Account,
     Login,
     configured,
-    header_secrets,
     keychain,
     output_of,
     read_named,
@@ -159,15 +158,7 @@ def _with_files(account: Account) -> Account:
     """Copy in the files that variables name, since the host's own cannot be seen from every sandbox."""
     env, files, hidden = dict(account.env), Tree(), dict(account.hidden)
     for name in env.keys() & _FILES:
-        data = read_named(Path(env.pop(name)), name)
-        files[f"{NAMED_FILES}/{name}"] = File(data)
-        hidden |= _secrets_in(name, data.decode(errors="replace"))
+        path = env.pop(name)
+        files[f"{NAMED_FILES}/{name}"] = File(read_named(Path(path), name))
+        hidden |= secrets_in_files({name: os.path.expanduser(path)})
     return replace(account, env=env, files=files, hidden=hidden)
-
-
-def _secrets_in(name: str, text: str) -> dict[str, str]:
-    """A private key is listed line by line, so that it is found however its line ends are written."""
-    fields = dict(re.findall(r'"(\w*(?:secret|token|key))"\s*:\s*"([^"]+)"', text))
-    keys = re.findall(r"PRIVATE KEY-----(.*?)-----END", text.replace("\\n", "\n"), re.DOTALL)
-    values = [*fields.values(), *"".join(keys).split(), *([text.strip()] if "TOKEN" in name else [])]
-    return {f"{name} part {n}": value for n, value in enumerate(values)}

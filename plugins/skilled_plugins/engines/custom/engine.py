@@ -12,9 +12,17 @@ from pydantic import Field, JsonValue, model_validator
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin.block import MaybeEmpty, Text
-from skilled.plugin.credentials import Access, access, fingerprinted, header_secrets, secrets_among, variables_named_in
+from skilled.plugin.credentials import (
+    Access,
+    access,
+    fingerprinted,
+    header_secrets,
+    secrets_filled_into,
+    variables_named_in,
+)
 from skilled.plugin.engine import Applied, Capabilities, Engine, Reply, Session, Task
 from skilled.plugin.sandbox import Program, Sandbox
+from skilled.plugin.secret_values import names_a_credential, secrets_among, secrets_handed_in
 from skilled_plugins.engines.custom import local
 from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public
 from skilled_plugins.engines.custom.result import SessionResult, as_reply
@@ -73,9 +81,12 @@ class Custom(Engine):
         settings = self.custom
         literal = {name: value for name, value in (settings.env | self._kwargs).items() if not names_in(value)}
         named = variables_named_in([*settings.templates, *self._kwargs.values()])
-        # A variable is a credential by its own name, or by that of the variable that it fills.
-        found = secrets_among(literal | named) | variables_named_in(secrets_among(settings.env).values())
-        found |= header_secrets(settings.http.headers) if settings.http else {}
+        found = secrets_among(literal) | secrets_handed_in(named) | secrets_filled_into(settings.env | self._kwargs)
+        found |= (
+            header_secrets(settings.http.headers) | secrets_filled_into({"url": settings.http.url})
+            if settings.http
+            else {}
+        )
         return found | (self.model_access().secrets() if "api_key" in self._placeholders else {})
 
     def filled_kwargs(self) -> dict[str, str]:
@@ -145,9 +156,8 @@ class _Session:
             "timeout_seconds": math.ceil(timeout),
         }
         kwargs = self.engine.filled_kwargs()
-        if told := {
-            name.removeprefix("kwargs."): kwargs[name] for name in kwargs.keys() - secrets_among(kwargs).keys()
-        }:
+        secret = {*filter(names_a_credential, kwargs), *secrets_among(kwargs)}
+        if told := {name.removeprefix("kwargs."): kwargs[name] for name in kwargs.keys() - secret}:
             request["kwargs"] = dict(sorted(told.items()))
         skill = task.skill_folders.get(task.skill or "")
         return {

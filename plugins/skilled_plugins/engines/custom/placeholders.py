@@ -1,13 +1,15 @@
 """`${...}` in a custom engine's settings. It is filled in one pass, so a value is never read as a placeholder."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
 
 from skilled.errors import did_you_mean
-from skilled.plugin.credentials import HOST_VARIABLE, host_value, secrets_among
+from skilled.plugin.credentials import HOST_VARIABLE, host_value
+from skilled.plugin.secret_values import names_a_credential, secrets_among
 
 NAMES = (
     *("workspace", "skill_dir", "prompt", "input_file", "output_file", "case_id", "variant"),
@@ -39,7 +41,8 @@ def private(template: str) -> str:
 
 def public(template: str) -> str:
     """A validator for a field that shows in process lists."""
-    if exposed := secrets_among({name: "" for name in names_in(template) if "." not in name}):
+    values = {name: os.environ.get(name, "") for name in names_in(template) if "." not in name}
+    if exposed := {*filter(names_a_credential, values), *(values.keys() & secrets_among(values).keys())}:
         raise ValueError(f"${{{min(exposed)}}} would put a credential on a command line; pass it in 'env'")
     return private(template)
 

@@ -1,11 +1,9 @@
 """Each way in which a user may already be set up. The services are stand-ins; the CLIs are real."""
 
-import base64
 import json
 import ssl
 import subprocess
 import threading
-import time
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -15,8 +13,7 @@ import pytest
 from skilled.errors import SkilledError
 from skilled_plugins.engines.claude_code.login import find_account
 from support.agents import both_agents, needs_claude, needs_codex
-
-LATER = int(time.time()) + 86400
+from support.logins import LATER, claude_login, codex_login, jwt
 
 
 @pytest.fixture
@@ -52,20 +49,6 @@ def service(status, body, tls=None):
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         yield f"http://127.0.0.1:{server.server_port}", seen
         server.shutdown()
-
-
-def jwt(**claims):
-    return f"e30.{base64.urlsafe_b64encode(json.dumps(claims).encode()).decode().rstrip('=')}.signature"
-
-
-def claude_login(expiry=LATER):
-    tokens = {"accessToken": "access-token", "refreshToken": "REFRESH", "expiresAt": expiry * 1000}
-    return json.dumps({"claudeAiOauth": tokens | {"scopes": ["user:inference", "user:profile"]}})
-
-
-def codex_login(expiry=LATER):
-    tokens = {"id_token": jwt(), "access_token": jwt(exp=expiry), "refresh_token": "REFRESH", "account_id": "a"}
-    return json.dumps({"tokens": tokens, "last_refresh": "2020-01-01T00:00:00Z"})
 
 
 def key_used(rig, agent, **engine):
