@@ -6,19 +6,23 @@ import re
 
 _ANY = r"[\s\S]*?"
 ALLOWED = {
+    "Your own instructions and extensions": (),  # No set-up here has any. The clean room's own test does.
+    "Automatic memory": (rf"^# (?:Memory|auto memory)\n{_ANY}(?=^# )",),
     "Who and where you are": (
         r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{64}\b|(?<=create_time: ).*|(?<=turn_started_at_unix_ms: ).*",
         r"^.*(?:content-length|user_id\.account_uuid): .*\n",
         rf"^.*text: <system-reminder>\n.*\n# userEmail\n{_ANY}</system-reminder>\n+.*type: text\n",
     ),
-    "Your memory": (rf"^# (?:Memory|auto memory)\n{_ANY}(?=^# )",),
     "The Skills that come with the CLI": (
         r"(?<=^- greet: Greets sailors\n)(?:(?!body\.|<).+\n)+",
         rf"^(?:Before writing a script, load the `workflow-authoring`|# Workflow authoring reference){_ANY}"
         r"(?=^This session has the \w+ workflow size|^body\.)",
         r"^- `r\d` = .*/skills/\.system`\n|^- .*\(file: r\d/(?!greet/).*\n|(?<=`r)\d(?=`)|(?<=\(file: r)\d",
     ),
-    "Descriptions in Codex's list of Skills": (r", description,(?= and a short path)|Greets sailors (?=\(file: )",),
+    "Descriptions in Codex's list of Skills": (
+        r", description,(?= and a short path)| \+ description(?= \+ short path)|Greets sailors (?=\(file: )",
+        r"(?<=matches a skill's )(?:name|description)",
+    ),
     "Permissions": (
         rf"## Bash command sandbox\n{_ANY}(?=^# Environment)|^.*\[(?:Bash|Monitor)\]\S*\.allowed_domains.*\n",
         r"^While bypass permissions mode is active:\n\n.*\n|^- IMPORTANT: Avoid using this tool to run .*\n",
@@ -36,7 +40,8 @@ ALLOWED = {
 def written_out(request, workspace):
     """Every header and value, each after its place."""
     parts = {"path": request.path, "headers": request.headers, "body": request.body}
-    return "".join(line for name, part in parts.items() for line in _values(name, part)).replace(str(workspace), "WORK")
+    text = "".join(line for name, part in parts.items() for line in _values(name, part))
+    return re.sub(rf"{re.escape(str(workspace))}\b", "WORKSPACE", text)
 
 
 def differences(plain, trial):

@@ -9,7 +9,8 @@ from skilled.errors import SkilledError
 from skilled.plugin.credentials import access
 from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
 from skilled.plugin.sandbox import Command, Program, Sandbox
-from skilled_opencode.config import SKILL_FOLDERS, find_access
+from skilled_opencode.config import SKILL_FOLDERS, find_access, home_files, variables
+from skilled_opencode.effort import check_effort
 from skilled_opencode.session import CLI, OpenCodeSession
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Options
@@ -57,7 +58,11 @@ class OpenCode(Engine):
         if sandbox.exec(Command([RIPGREP.name, "--version"])).exit_code:
             raise SkilledError("opencode needs ripgrep (`rg`) to load a Skill. Install it.")
         details = Account(str(found.provider), found.model, endpoint=found.base_url).details
-        return Applied(None, found.provider, found.model, CLI.version(sandbox, self.version), details)
+        version, effort = CLI.version(sandbox, self.version), self.model.effort
+        if effort:
+            sandbox.put(sandbox.home, home_files())
+            check_effort(sandbox, variables(sandbox, Task("check"), found, ()), found, effort)
+        return Applied(None, found.provider, found.model, version, details, effort=effort)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
-        return OpenCodeSession(sandbox, task, find_access(self.model))
+        return OpenCodeSession(sandbox, task, find_access(self.model), self.model.effort)

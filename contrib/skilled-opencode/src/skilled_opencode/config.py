@@ -54,7 +54,7 @@ def variables(sandbox: Sandbox, task: Task, found: Access, servers: Sequence[mcp
         "OPENCODE_CONFIG_DIR": f"{sandbox.home}/{_FOLDER}",
         # opencode would fill in `{env:NAME}` and `{file:PATH}` wherever they occur.
         "OPENCODE_CONFIG_CONTENT": re.sub(r"\{(?=env:|file:)", r"\\u007b", json.dumps(config)),
-        "SKILLED_OPENCODE": json.dumps({"maxTurns": task.max_turns, "stopAt": stop_at}),
+        "SKILLED_OPENCODE": json.dumps({"maxTurns": task.max_turns, "skill": task.skill, "stopAt": stop_at}),
     }
 
 

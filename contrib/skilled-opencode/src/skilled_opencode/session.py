@@ -18,8 +18,8 @@ CLI = Cli("opencode", "opencode", "opencode-ai")
 
 
 class OpenCodeSession:
-    def __init__(self, sandbox: Sandbox, task: Task, access: Access) -> None:
-        self._sandbox, self._task = sandbox, task
+    def __init__(self, sandbox: Sandbox, task: Task, access: Access, effort: str | None) -> None:
+        self._sandbox, self._task, self._effort = sandbox, task, effort
         servers = mcp.prepare(task.mcp_servers, sandbox.home)
         sandbox.put(sandbox.home, Tree(config.home_files() | mcp.home_files(servers)))
         self._env = config.variables(sandbox, task, access, servers)
@@ -32,6 +32,7 @@ class OpenCodeSession:
         stream = Stream(turn)
         # Without a title it pays the model for one.
         argv = [CLI.command, "run", "--format=json", f"--session={self._id}" if self._id else "--title=trial"]
+        argv += [f"--variant={self._effort}"] if self._effort else []
         command = Command(argv, self._env, stdin=self._prompt(message).encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read)
         stream.close()

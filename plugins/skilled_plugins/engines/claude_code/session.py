@@ -20,7 +20,7 @@ from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import Stream
 
-CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code")
+CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.309")
 SKILLS = ".claude/skills"
 QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
 _ENV = QUIET | {

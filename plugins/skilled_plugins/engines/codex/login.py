@@ -29,7 +29,7 @@ from skilled_plugins.engines.agent_cli.preferences import matching
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES
 from skilled_plugins.engines.codex.preferences import find_preferences
 
-KEY = "SKILLED_MODEL_KEY"
+KEY = "SKILLED_MODEL_API_KEY"
 _BUILT_IN = ("openai", "ollama", "lmstudio", "amazon-bedrock")
 _ADDRESSES = ("chatgpt_base_url", "openai_base_url")
 # Retries of a stream are announced, and retries of a request are not.

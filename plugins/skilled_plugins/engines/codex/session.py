@@ -19,7 +19,7 @@ from skilled_plugins.engines.codex.confinement import permissions
 from skilled_plugins.engines.codex.rollout import Rollouts
 from skilled_plugins.engines.codex.stream import Stream
 
-CLI = Cli("Codex", "codex", "@openai/codex")
+CLI = Cli("Codex", "codex", "@openai/codex", lowest_version="0.177.3")
 SKILLS = ".agents/skills"
 _SCHEMA = ".skilled/schema.json"
 _NOISE = re.compile(

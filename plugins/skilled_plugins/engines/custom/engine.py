@@ -106,11 +106,17 @@ class Custom(Engine):
         if "api_key" in self._placeholders and not model.api_key:
             variable = f"{(model.provider or '<provider>').upper()}_API_KEY"
             raise SkilledError(f"${{api_key}} has no value: name engine.model.provider and set {variable}")
+        if self.model.effort and "effort" not in self._placeholders:
+            raise SkilledError(
+                f"the custom engine would not use the effort '{self.model.effort}'. "
+                "Hand it to your agent with ${effort} in an argument, a variable, a header or the request body"
+            )
         env = {name: fill(value, kwargs) for name, value in settings.env.items() if is_fixed(value)}
         details = {"program": local.check_programs(settings.local, kwargs, sandbox, env)} if settings.local else {}
         named = variables_named_in([*settings.templates, *self._kwargs.values()])
         details |= fingerprinted("variable", {name: named[name] for name in named.keys() - self.secrets().keys()})
-        return Applied("local" if settings.local else "http", model.provider, model.model, details=details)
+        protocol = "local" if settings.local else "http"
+        return Applied(protocol, model.provider, model.model, details=details, effort=self.model.effort)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
         return _Session(self, sandbox, task)
@@ -171,6 +177,7 @@ class _Session:
             "output_file": f"{workspace}/{command.output_file or OUTPUT_FILE}" if command else "",
             "model_provider": model.provider or "",
             "model_name": model.model or "",
+            "effort": self.engine.model.effort or "",
             "base_url": model.base_url or "",
             "api_key": model.api_key or "",
         }

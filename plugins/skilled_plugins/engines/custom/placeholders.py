@@ -13,7 +13,7 @@ from skilled.plugin.secret_values import names_a_credential, secrets_among
 
 NAMES = (
     *("workspace", "skill_dir", "prompt", "input_file", "output_file", "case_id", "variant"),
-    *("model", "model_provider", "model_name", "max_turns", "timeout_seconds"),
+    *("model", "model_provider", "model_name", "effort", "max_turns", "timeout_seconds"),
     *("session_input", "messages", "session_id", "base_url", "api_key"),
 )
 _PLACEHOLDER = re.compile(r"\$\$\{|\$\{(?P<name>kwargs\.[^}]+|[A-Za-z_][A-Za-z0-9_]*)(?:(?::-|:?\?)[^}]*)?\}")

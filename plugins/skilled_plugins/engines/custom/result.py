@@ -79,7 +79,7 @@ def read_result(output: bytes, response_format: str, exit_code: int = 0, stderr:
 
 def as_reply(result: SessionResult, sent: str, sandbox: Sandbox, task: Task) -> Reply:
     artifacts, warnings = _artifacts(result.artifacts, sandbox) if result.artifacts else (Tree(), [])
-    if (result.turns or 0) > task.max_turns:
+    if (result.turns or 0) > task.max_turns + (task.skill in (result.skills_used or ())):  # Loading it is free.
         warnings.append(f"the agent took {result.turns} turns, and did not enforce max_turns ({task.max_turns})")
     return Reply(
         final_message=result.final_message,
