@@ -21,7 +21,7 @@ class Obstacle:
 
     message: str
     key: str = ""
-    """The key of the frontmatter that it is about."""
+    """The key of the frontmatter that it is about, which gives `validate` a line to point to."""
     intended: bool = False
     """It is a setting that the author chose, not a mistake."""
     loads_by_name: bool = False

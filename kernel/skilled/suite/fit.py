@@ -47,20 +47,6 @@ def listing_warnings(
         yield ("skills",), message
 
 
-def unloadable(skill: Skill, settings: EvalFile) -> str | None:
-    """It is installed all the same, since that is how its users would get it."""
-    if "SKILL.md" not in skill.files:
-        return "has no SKILL.md" + "".join(f", only {name}" for name in skill.files if name.lower() == "skill.md")
-    file = skill.files["SKILL.md"]
-    if settings.engine.skill_folder(skill.name) == "." or not file.regular:
-        return None
-    if file.data.decode(errors="ignore").encode() != file.data:
-        return "has a SKILL.md that is not UTF-8, which agents cannot read"
-    if not file.data.startswith(b"---"):
-        return "has a SKILL.md whose first bytes are not '---' (a byte-order mark counts), so Codex will not load it"
-    return None
-
-
 def suite_warnings(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill]) -> Iterator[Finding]:
     if settings.benchmark.enabled and (kept := [other.name for other in skills if other is not skill]):
         yield ("skills",), f"the baseline keeps {', '.join(kept)}"

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal
 
@@ -39,6 +39,13 @@ class Skill:
     def other_version(self, folder: Path) -> "Skill":
         """The same selection, under the same name, from another folder. Raises ValueError."""
         return Skill(self.name, folder, self.entry, self.withheld, *_select(folder, self.entry, self.withheld))
+
+    def as_called(self, engine: Engine, said: Iterable[str]) -> "Skill":
+        """If a prompt calls it by its folder's name, as the author's own agent allows, it keeps that folder."""
+        listing, own = engine.skill_listing, self.folder.name
+        if not listing or self.entry.target or own == self.name or not any(listing.is_called(own, t) for t in said):
+            return self
+        return replace(self, entry=self.entry.model_copy(update={"target": engine.skill_folder(own)}))
 
 
 def read_skill(entry: SkillEntry, folder: Path, withhold: Iterable[Path] = ()) -> Skill:

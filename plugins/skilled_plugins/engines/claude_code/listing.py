@@ -35,7 +35,8 @@ class ClaudeListing(SkillListing):
             return super().misplaced(folder)
         message = (
             f"it is installed in {folder}, so Claude Code does not list it until the agent reads or writes a file in "
-            f"{project}. Name such a file in the prompt, or remove its 'target'"
+            f"{project}, and never under its own confinement. Name such a file in the prompt and use a sandbox that "
+            "isolates, or remove its 'target'"
         )
         return Obstacle(message, intended=True, until_touched=[f"{project}/**"])
 

@@ -38,7 +38,7 @@ class CodexListing(SkillListing):
                 f"with 'allow_implicit_invocation: false' in {_POLICY}, Codex does not list it. "
                 "Call it as $name in the prompt, or remove the key"
             )
-            yield Obstacle(message, "allow_implicit_invocation", intended=True, loads_by_name=True)
+            yield Obstacle(message, intended=True, loads_by_name=True)
 
     def misplaced(self, folder: str) -> Obstacle | None:
         """It searches folders within those folders too."""
