@@ -1,9 +1,11 @@
 """Reading what reporter.js prints."""
 
+import time
+
 from skilled.contract.evidence import Cause, ToolCall
 from skilled.contract.usage import Usage, total
-from skilled_plugins.engines.agent_cli.faults import cause_of
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
+from skilled_plugins.provider_errors import cause_of
 
 MAX_BROKEN_REPLIES = 2
 """opencode would ask again at once, and without end."""
@@ -11,7 +13,7 @@ _COMMON_NAMES = {"bash": "Bash", "read": "Read", "grep": "Grep"}
 _CAUSES: dict[str, Cause] = {
     "ContextOverflowError": "agent",
     "MessageOutputLengthError": "agent",
-    "ContentFilterError": "agent",
+    "ContentFilterError": "infrastructure",
     "ProviderAuthError": "setup",
 }
 
@@ -69,6 +71,7 @@ class Stream:
     def _status(self, session: str, status: Event) -> None:
         if status["type"] == "retry":
             self.turn.retrying(status["attempt"], None, status["message"])
+            self.turn.waiting(status["attempt"], max(status.get("next", 0) / 1000 - time.time(), 0))
         elif status["type"] == "idle" and session == self.session:
             self.turn.finished = True
 
@@ -97,7 +100,8 @@ class Stream:
             self._step(part, is_main)
 
     def _tool(self, part: Event) -> None:
-        self.turn.answered, state = True, part["state"]
+        self.turn.heard()
+        state = part["state"]
         if part["id"] not in self._calls:
             call = ToolCall(id=part["callID"], name=self._tool_name(part["tool"]), arguments=state["input"])
             self.turn.call(self._calls.setdefault(part["id"], call))
@@ -118,7 +122,8 @@ class Stream:
             if self._broken > MAX_BROKEN_REPLIES:
                 self.turn.fail("outage", self.turn.last_outage)
         elif is_main:
-            self.turn.answered, self._error = True, None
+            self.turn.heard()
+            self._error = None
             self.turn.requests += 1
         self._take_results()
 

@@ -40,8 +40,9 @@ class Account:
     hidden: Mapping[str, str] = field(default_factory=dict, repr=False)
     endpoint: str | None = field(default=None, repr=False)
     has_credential: bool = True
-    effort: str | None = None
-    """The level that the suite asks for. The user's own is among the `preferences`."""
+    suite_model: str | None = None
+    suite_effort: str | None = None
+    """What the suite itself asks for. The user's own choices are among the `preferences`."""
     preferences: Preferences = field(default_factory=Preferences, repr=False)
 
     @property
@@ -84,7 +85,7 @@ def configured(model: Model, vendor: str) -> Access:
 def look_up(find: Callable[[Model], Account], model: Model) -> Account:
     """Its secrets are noted, since a token may be replaced while a trial that has seen it is still running."""
     try:
-        account = replace(find(model), effort=model.effort)
+        account = replace(find(model), suite_effort=model.effort)
         secrets = account.secrets
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         message = f"the agent's own settings or login hold a value of an unexpected kind ({type(error).__name__})"

@@ -18,7 +18,7 @@ def model_and_effort(sandbox: Sandbox, account: Account) -> tuple[str | None, st
     answers = (event["response"].get("response") or {} for event in events_with(b'"control_response"', done.stdout))
     applied = next(answers, {}).get("applied") or {}
     model, effort = applied.get("model"), "ultracode" if applied.get("ultracode") else applied.get("effort")
-    if (wanted := account.effort) in (None, effort):
+    if (wanted := account.suite_effort) in (None, effort):
         return model, None if effort is None else str(effort)
     if wanted not in _LEVELS:
         raise SkilledError(f"Claude Code has no effort '{wanted}'. Choose one of: {', '.join(_LEVELS)}.")

@@ -25,7 +25,6 @@ _MASKED = (
     *(".bash_profile", ".bashrc", ".gitconfig", ".gitmodules", ".idea", ".mcp.json", ".profile"),
     *(".ripgreprc", ".vscode", ".zprofile", ".zshrc", ".claude"),
 )
-FILES = Tree({".config/git/ignore": File("".join(f"/{name}\n" for name in _MASKED).encode())})
 
 
 def files(sandbox: Sandbox) -> Tree:

@@ -58,7 +58,7 @@ def find_account(model: Model) -> Account:
     chosen = preferences.with_provider(chosen, shell | own | dict(account.env), settings, _state())
     name = given.model or chosen.variables.get("ANTHROPIC_MODEL") or settings.get("model")
     env = {variable: value for variable, value in account.env.items() if variable not in chosen.variables}
-    return _with_files(replace(account, model=name, env=env, preferences=chosen, settings=_flags(given)))
+    return _with_files(replace(account, model=name, env=env, preferences=chosen, suite_model=given.model))
 
 
 def _connection(
@@ -90,12 +90,7 @@ def _other_provider(given: Access) -> Account:
     env = {"ANTHROPIC_BASE_URL": given.base_url or ""} | _both_headers(given.api_key or "")
     if given.model:
         env |= {f"ANTHROPIC_DEFAULT_{size}_MODEL": given.model for size in ("HAIKU", "SONNET", "OPUS")}
-    return Account(given.provider or "", given.model, env, settings=_flags(given), endpoint=given.base_url)
-
-
-def _flags(given: Access) -> dict[str, str]:
-    """The user's own model is no flag, since a project's settings and an organisation may overrule it."""
-    return {"model": given.model} if given.model else {}
+    return Account(given.provider or "", given.model, env, suite_model=given.model, endpoint=given.base_url)
 
 
 def _both_headers(key: str) -> dict[str, str]:

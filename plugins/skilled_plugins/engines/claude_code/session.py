@@ -16,9 +16,11 @@ from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, Turn, reply, run
 from skilled_plugins.engines.claude_code import confinement, surroundings
+from skilled_plugins.engines.claude_code.debug_log import DebugLog
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import Stream
+from skilled_plugins.engines.claude_code.turn_limit import cli_turn_limit
 
 CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.309")
 SKILLS = ".claude/skills"
@@ -63,8 +65,11 @@ class ClaudeSession:
         said = {"type": "user", "message": {"role": "user", "content": message}}
         # An `@path` in the material that a judge is shown must not attach that file.
         stdin = json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"
-        command = Command(self._argv(account), self._env(account), stdin=stdin.encode(), timeout=timeout)
+        log = DebugLog(self._sandbox, self._own)
+        argv = [*self._argv(account), f"--debug-file={log.path}"]
+        command = Command(argv, self._env(account), stdin=stdin.encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read)
+        log.excuse_unseen_waits(turn, done, timeout)
         self._id = stream.session_id or self._id
         return reply(turn, done, timeout, stream.close())
 
@@ -86,10 +91,10 @@ class ClaudeSession:
         options = {
             "settings": f"{self._own}/settings.json",
             "mcp-config": f"{self._own}/mcp.json" if self._servers else None,
-            "debug-file": f"{self._own}/debug.log",
-            "max-turns": self._task.max_turns,
-            **account.settings,
-            "effort": account.effort,
+            "max-turns": cli_turn_limit(self._task),
+            # The user's own model is no flag, since a project's settings or an organisation may overrule it.
+            "model": account.suite_model,
+            "effort": account.suite_effort,
             "resume": self._id,
             **(self._judge_options() if self._task.output_schema else self._agent_options()),
         }
@@ -132,7 +137,7 @@ class ClaudeSession:
 
     def _preferred_variables(self, account: Account) -> dict[str, str]:
         """The user's variables give way to the suite's, and to its effort, which their own would overrule."""
-        overruled = {*self._task.variables, *([EFFORT] if account.effort else [])}
+        overruled = {*self._task.variables, *([EFFORT] if account.suite_effort else [])}
         return {name: value for name, value in account.preferences.variables.items() if name not in overruled}
 
     def _files(self, account: Account) -> Tree:
@@ -142,7 +147,7 @@ class ClaudeSession:
         shell = [f"unset {name}" for name in hidden]
         shell += confinement.exports(self._sandbox) if self._confined else []
         servers = {server.name: _server_entry(server, credentials) for server in self._servers}
-        files = Tree({"tmp": FOLDER, **account.files, **(confinement.FILES if self._confined else {})})
+        files = Tree({"tmp": FOLDER, **account.files, **(confinement.files(self._sandbox) if self._confined else {})})
         files |= account.preferences.files
         # The same setting can mean something else when it comes from another file than the user's.
         files[".claude/settings.json"] = File(json.dumps(account.preferences.settings).encode())

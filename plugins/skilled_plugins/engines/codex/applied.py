@@ -20,10 +20,12 @@ def model_and_effort(sandbox: Sandbox, account: Account) -> tuple[str | None, st
     entry = _entry(_catalogue(sandbox, account), account.model)
     model = account.model or entry.get("slug")
     levels = [level["effort"] for level in entry.get("supported_reasoning_levels", ())] or _LEVELS
-    if account.effort and account.effort not in levels:
+    if account.suite_effort and account.suite_effort not in levels:
         fix = f"Choose one of: {', '.join(levels)}."
-        raise SkilledError(f"Codex has no effort '{account.effort}' for {model or 'its model'}. {fix}")
-    return model, account.effort or account.preferences.settings.get(EFFORT) or entry.get("default_reasoning_level")
+        raise SkilledError(f"Codex has no effort '{account.suite_effort}' for {model or 'its model'}. {fix}")
+    return model, account.suite_effort or account.preferences.settings.get(EFFORT) or entry.get(
+        "default_reasoning_level"
+    )
 
 
 def _catalogue(sandbox: Sandbox, account: Account) -> list[Entry]:

@@ -45,7 +45,7 @@ def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) ->
         # What is in a judge's workspace is material, so none of it may act as an instruction.
         config |= {"project_doc_max_bytes": 0, "web_search": "disabled"}
         config["skills"] = config["skills"] | {"include_instructions": bool(task.skill_folders)}
-    return config | {key: value for key, value in (("model", account.model), (EFFORT, account.effort)) if value}
+    return config | {key: value for key, value in (("model", account.model), (EFFORT, account.suite_effort)) if value}
 
 
 def home_files(config: Config) -> Tree:

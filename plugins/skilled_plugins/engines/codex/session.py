@@ -45,7 +45,7 @@ class CodexSession:
         turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
         stream = Stream(turn)
         command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)
-        done = run(self._sandbox, command, turn, stream.read)
+        done = run(self._sandbox, command, turn, stream.read, stream.read_log)
         done = replace(done, stderr=_NOISE.sub(b"", done.stderr))
         self._id = stream.thread_id or self._id
         usage = self._rollouts.read(turn, self._id)

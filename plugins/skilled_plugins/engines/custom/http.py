@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 import httpx
 
-from skilled.contract.evidence import Cause, FaultError
+from skilled.contract.evidence import FaultError
 from skilled.contract.workspace import matching
 from skilled.plugin.files import MIB
 from skilled.plugin.output import MAX_OUTPUT_BYTES
@@ -15,6 +15,7 @@ from skilled.plugin.sandbox import Sandbox
 from skilled_plugins.engines.custom.placeholders import Values, fill, fill_data
 from skilled_plugins.engines.custom.result import SessionResult, read_result
 from skilled_plugins.engines.custom.settings import Http, Settings
+from skilled_plugins.provider_errors import http_error
 
 CONNECT_SECONDS = 10
 
@@ -79,11 +80,6 @@ def _exchange(request: httpx.Request, timeout: float) -> bytes:
         response.close()
     if not response.is_success:
         detail = body[:500].decode(errors="replace").strip()
-        raise FaultError(_cause(response.status_code), f"the agent's service answered {response.status_code}: {detail}")
+        message = f"the agent's service answered {response.status_code}: {detail}"
+        raise http_error(response.status_code, response.headers, bytes(body), message)
     return bytes(body)
-
-
-def _cause(status: int) -> Cause:
-    if status in (408, 429) or status >= 500:
-        return "outage"
-    return "setup" if status < 400 or status in (401, 402, 403, 404, 405) else "infrastructure"
