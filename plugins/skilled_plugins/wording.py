@@ -1,12 +1,12 @@
 """Numbers, trials and reasons in words, for every kind of plugin that talks to people."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from skilled.contract.report import Assertion, Grading, Row
 from skilled.contract.text_checks import abridged
-from skilled.contract.verdict import CaseVerdict
 
 UNKNOWN = "unknown"
 ACTIVATIONS = {
@@ -55,15 +55,6 @@ def excerpt(text: str, limit: int) -> str:
     return abridged(text.replace("\r\n", "\n"), limit, slack=40)
 
 
-def before_and_now(old_passes: int, old_trials: int, new_passes: int, new_trials: int) -> str:
-    return f"passed {old_passes} of {old_trials} before and {new_passes} of {new_trials} now"
-
-
-def verdict_counts(case: CaseVerdict) -> str:
-    counts = before_and_now(case.old_passes, case.old_trials, case.new_passes, case.new_trials)
-    return f"{counts}, {case.missing} missing" if case.missing else counts
-
-
 class Reason(NamedTuple):
     """One thing that went wrong in a trial, and what showed it."""
 
@@ -82,7 +73,8 @@ def reasons(row: Row) -> list[Reason]:
 def _reasons(row: Row) -> Iterator[Reason]:
     grading = row.grading or Grading()
     if error := row.error or grading.error_reason:
-        yield Reason(f"{row.error_kind} error" if row.error_kind else "error", error)
+        kind = f"{row.error_kind} error" if row.error_kind else "error"
+        yield Reason("not measured" if row.error_cause == "not_offered" else kind, error)
     for failure in row.gates.failures if row.gates else ():
         yield Reason(f"gate {failure.rule} failed", failure.detail)
     failed = [item for item in grading.assertion_results if not item.passed and not item.skipped]
@@ -91,6 +83,13 @@ def _reasons(row: Row) -> Iterator[Reason]:
         yield Reason(grading.fail_reason)
     if row.status == "SKIP" and grading.skip_reason:
         yield Reason("skipped", grading.skip_reason)
+
+
+def not_offered(rows: Iterable[Row]) -> Iterator[str]:
+    """A sentence for each cause that kept the Skill from the model."""
+    causes = Counter(row.error or "" for row in rows if row.is_missing and row.error_cause == "not_offered")
+    for cause, trials in causes.items():
+        yield f"{count(trials, 'trial')} went unmeasured, because {one_line(cause, 600).rstrip('.')}."
 
 
 def telling_evidence(item: Assertion) -> str:
@@ -136,7 +135,7 @@ class Spending:
     def add(self, row: Row) -> None:
         if not row.reused_from:
             self._call(row.known_tokens, row.cost_usd)
-            self.cached_tokens += row.cache_read_tokens + row.cache_write_tokens
+            self.cached_tokens += row.cached_tokens
             self.partial |= row.usage_status == "partial"
         for usage in filter(None, (row.judge_usage, None if row.reused_from else row.simulator_usage)):
             self._call(None if usage.status == "unavailable" else usage.tokens, usage.cost_usd)

@@ -82,13 +82,14 @@ def test_the_exit_code_follows_the_verdict_and_not_single_trials(project):
 
 def test_a_fixed_case_is_an_improvement(project):
     edit(project, "fail case-4", "../old")
-    assert "Improved: case-4 passed 0 of" in project.run("--against", "../old", "--parallelism=4", expect=0).out
+    out = project.run("--against", "../old", "--parallelism=4", expect=0).out
+    assert out.startswith("Improved: ") and "case-4 passed 0 of" in out
 
 
 def test_a_case_that_fails_on_both_sides_can_still_regress(project):
     edit(project, "weaken case-1", "../old")
     edit(project, "fail case-1")
-    assert "case-1 met 50% of its checks before and 0% now" in project.run("--against", "../old", expect=1).out
+    assert "met 50% of its checks before and 0% now" in project.run("--against", "../old", expect=1).out
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
@@ -111,7 +112,7 @@ def test_a_revision_is_read_without_touching_the_working_tree(project):
 def test_the_old_side_runs_the_current_suite_and_never_sees_its_own(project):
     project.write("../old/evals/eval.yaml", "not: [a suite")
     project.suite(project.shell_agent("ls skill"), skills=[{"path": ".", "target": "skill"}])
-    project.run("--against", "../old", "--include-case-name=case-0", expect=0)
+    project.run("--against", "../old", "--include-case-name=case-0", expect=3)
     assert (project.iteration() / "case-0/old/1/outputs/response.md").read_text().split() == ["SKILL.md"]
 
 

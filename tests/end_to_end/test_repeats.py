@@ -52,5 +52,5 @@ def test_a_run_that_was_cut_short_cannot_pass_the_gate(project):
 def test_a_copy_of_a_run_is_no_second_sample(project):
     project.run("--iteration=3", "--output-dir=../before")
     shutil.copytree(project.base / "before", project.base / "after")
-    found = compare(project, "--format=json", expect=0)
+    found = compare(project, "--format=json", expect=3)
     assert (found["shared_samples"], found["trials"]) == (9, 0)

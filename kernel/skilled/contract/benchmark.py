@@ -4,8 +4,11 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
+from skilled.contract.coverage import activated, model_difference, never_loaded
 from skilled.contract.report import Measures, Row, RunSummary, Spread
 from skilled.contract.scoring import credit, first_try_passed
+
+BASELINE_SIDES = ("with the Skill", "without")
 
 
 class Tally(NamedTuple):
@@ -30,17 +33,13 @@ def tally(rows: Sequence[Row]) -> Tally:
     return Tally(passed, len(rows) - passed - missing, missing)
 
 
-def activated(row: Row) -> bool | None:
-    return None if row.skill_activation in (None, "unknown") else row.skill_activation == "loaded"
-
-
 MEASURES: dict[str, Callable[[Row], float | None]] = {
     "pass_rate": credit,
     "case_pass_rate": first_try_passed,
     "time_seconds": lambda row: row.duration_ms / 1000,
     "input_tokens": lambda row: row.input_tokens if row.usage_known else None,
     "output_tokens": lambda row: row.output_tokens if row.usage_known else None,
-    "tokens": lambda row: row.known_tokens,
+    "tokens": lambda row: row.tokens_with_cached,
     "cost_usd": lambda row: row.cost_usd,
     "activation_rate": activated,
 }
@@ -70,7 +69,13 @@ def summarise(rows: Sequence[Row]) -> RunSummary:
         delta={name: lift(read, with_skill, without_skill) for name, read in MEASURES.items()}
         if without_skill
         else None,
+        warnings=lift_warnings(with_skill, without_skill) if without_skill else [],
     )
+
+
+def lift_warnings(ours: Sequence[Row], theirs: Sequence[Row]) -> list[str]:
+    unloaded = "The Skill never loaded, so the lift says nothing about its instructions." * never_loaded(ours)
+    return list(filter(None, [model_difference(ours, theirs, BASELINE_SIDES), unloaded]))
 
 
 def lift(read: Callable[[Row], float | None], ours: Sequence[Row], theirs: Sequence[Row]) -> float | None:

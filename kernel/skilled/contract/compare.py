@@ -2,17 +2,21 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
 from skilled.contract.contrast import Contrast, contrast
-from skilled.contract.fingerprints import NOT_COVERED, differences
+from skilled.contract.coverage import has_skill, last_begun, model_difference, never_loaded, never_ran, why_missing
+from skilled.contract.fingerprints import NOT_COVERED, differences, rechecked
 from skilled.contract.report import Configuration, Grading, Report, Row, Status
 from skilled.contract.usage import Record
+from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
+
+Settings = dict[str, tuple[str | None, str | None]]
 
 
 class Camel(Record):
@@ -38,6 +42,12 @@ class CaseChange(Camel):
     warnings: list[str] = Field(default_factory=list)
 
 
+class Pair(NamedTuple):
+    old: Row
+    new: Row
+    change: CaseChange
+
+
 class Totals(Camel):
     before: int
     after: int
@@ -54,7 +64,15 @@ class Totals(Camel):
 
 class Comparison(Camel):
     schema_version: int = 1
+    verdict: Answer = "no_change_found"
+    """What `--fail-on-regression` goes by. It is `incomplete` if the runs could not have shown a regression."""
+    incomplete_reason: IncompleteReason | None = None
     has_regressions: bool
+    models_differ: bool = False
+    checks_differ: bool = False
+    """Some case was marked by other gates or judges on the two sides."""
+    settings: Settings = Field(default_factory=dict)
+    """The engine, model, effort and judge, before and after."""
     warnings: list[str]
     input_changes: list[str] | None
     """What differs between the runs' inputs. None when a side has no fingerprints."""
@@ -65,27 +83,50 @@ class Comparison(Camel):
 
 
 def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Comparison:
-    comparison = compare(before[-1], after[-1])
     if len(before) == len(after) == 1:
-        return comparison
+        return compare(before[0], after[0])
     old, new = ([row for report in run for row in report.case_results] for run in (before, after))
-    repeats = contrast(old, new, complete=all(report.complete for report in (*before, *after)))
-    return comparison.model_copy(update={"repeats": repeats, "has_regressions": repeats.verdict == "regressed"})
+    repeats = contrast(
+        old,
+        new,
+        complete=all(report.complete for report in (*before, *after)),
+        never_ran=(never_ran(before), never_ran(after)),
+        has_skill=has_skill(after[-1]),
+    )
+    return _compare(before, after, repeats)
 
 
 def compare(before: Report, after: Report) -> Comparison:
+    return _compare([before], [after], None)
+
+
+def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contrast | None) -> Comparison:
+    before, after = earlier[-1], later[-1]
     old, new = ({(row.case_id, row.configuration): row for row in side.case_results} for side in (before, after))
     mismatch = _report_mismatch(before, after)
-    cases = [_pair(row, new[key], mismatch) if key in new else _alone(row, "removed") for key, row in old.items()]
+    pairs = [Pair(row, new[key], _pair(row, new[key], mismatch)) for key, row in old.items() if key in new]
+    paired = (pair.change for pair in pairs)
+    cases = [next(paired) if key in new else _alone(row, "removed") for key, row in old.items()]
     cases += [_alone(row, "added") for key, row in new.items() if key not in old]
     totals = _totals(cases, len(old), len(new))
     changes = (
         differences(before.fingerprints, after.fingerprints) if before.fingerprints and after.fingerprints else None
     )
+    verdict, reason = (repeats.verdict, repeats.incomplete_reason) if repeats else _answer(before, after, pairs)
+    models = model_difference(*(_with_skill(run) for run in (earlier, later)))
+    first, second = _setting(earlier), _setting(later)
+    settings = {name: (first[name], second[name]) for name in first if first[name] or second[name]}
+    both_observed = first["observed model"] and second["observed model"]
     return Comparison(
-        has_regressions=totals.regressions > 0,
+        verdict=verdict,
+        incomplete_reason=reason,
+        has_regressions=verdict == "regressed" if repeats else totals.regressions > 0,
+        models_differ=bool(models) or _differs(settings, "observed model" if both_observed else "model"),
+        checks_differ=_checks_differ(before, after) or _differs(settings, "judge"),
+        settings=settings,
         warnings=[
-            *_warnings(before, after, totals),
+            *filter(None, [models]),
+            *_warnings(earlier, later, settings, bool(repeats.cases if repeats else pairs), bool(models)),
             *(f"{line}." for line in changes or ()),
             NOT_COVERED,
             NOT_PROOF,
@@ -93,7 +134,46 @@ def compare(before: Report, after: Report) -> Comparison:
         input_changes=changes,
         summary=totals,
         cases=cases,
+        repeats=repeats,
     )
+
+
+def _answer(before: Report, after: Report, pairs: Sequence[Pair]) -> tuple[Answer, IncompleteReason | None]:
+    """For single runs. A trial that was cut off when its run stopped is no regression."""
+    if any(pair.change.regression and (after.complete or not pair.new.is_missing) for pair in pairs):
+        return "regressed", None
+    ours = [pair for pair in pairs if not pair.new.is_baseline]
+    measured = [pair for pair in ours if not (pair.old.is_missing or pair.new.is_missing)]
+    # Whatever the earlier trial did, one that passes now has not got worse.
+    doubtful = [row for pair in ours if pair.new.status != "PASS" or not measured for row in (pair.old, pair.new)]
+    unmatched = {row.case_id for row in _with_skill([after]) if row.status != "PASS"} - {p.new.case_id for p in ours}
+    if not after.complete or (not before.complete and (unmatched or not ours)):
+        return "incomplete", "stopped_early"
+    if not ours:
+        return "incomplete", "nothing_shared"
+    if any(row.is_missing and row.status == "ERROR" for row in doubtful):
+        return "incomplete", why_missing(doubtful)
+    if has_skill(after) and never_loaded(pair.new for pair in ours):
+        return "incomplete", "never_loaded"
+    if any(pair.change.improvement for pair in measured):
+        return "improved", None
+    if any(pair.old.status == "PASS" or (pair.change.score and pair.change.score.before) for pair in measured):
+        return "no_change_found", None
+    return "incomplete", "nothing_passed"
+
+
+def _with_skill(run: Sequence[Report]) -> list[Row]:
+    return [row for report in run for row in report.case_results if not row.is_baseline]
+
+
+def _differs(settings: Settings, name: str) -> bool:
+    """A side that does not record it may be the same."""
+    old, new = settings.get(name, (None, None))
+    return bool(old and new and old != new)
+
+
+def _checks_differ(before: Report, after: Report) -> bool:
+    return bool(before.fingerprints and after.fingerprints and rechecked(before.fingerprints, after.fingerprints))
 
 
 def _alone(row: Row, change: Literal["added", "removed"]) -> CaseChange:
@@ -190,29 +270,34 @@ def _totals(cases: Sequence[CaseChange], before: int, after: int) -> Totals:
     )
 
 
-def _warnings(before: Report, after: Report, totals: Totals) -> Iterator[str]:
-    if not totals.matched:
+def _warnings(
+    earlier: Sequence[Report], later: Sequence[Report], settings: Settings, matched: bool, models_named: bool
+) -> Iterator[str]:
+    before, after = earlier[-1], later[-1]
+    if not matched:
         yield "Nothing was compared: the reports have no case in common."
-    for side, report in (("before", before), ("after", after)):
-        if not report.complete:
+    for side, run in (("before", earlier), ("after", later)):
+        if not all(report.complete for report in run):
             yield f"The {side} run is incomplete: a regression could hide in the trials that it lacks."
-    old, new = _setting(before), _setting(after)
-    for name in old:
-        if old[name] != new[name]:
-            yield f"The {name} differs: {old[name] or 'not recorded'} before, {new[name] or 'not recorded'} after."
+    for name, (old, new) in settings.items():
+        if old != new and not (models_named and name == "observed model"):
+            yield f"The {name} differs: {old or 'not recorded'} before, {new or 'not recorded'} after."
     if not (before.fingerprints and after.fingerprints):
         yield "A report has no fingerprints, so changes to the Skill, fixtures and environment cannot be named."
     yield from _legacy_warnings([*before.case_results, *after.case_results])
 
 
-def _setting(report: Report) -> dict[str, str | None]:
+def _setting(run: Sequence[Report]) -> dict[str, str | None]:
+    report = last_begun(run)
     observed = report.observed_configuration or Configuration()
     return {
-        "skill_name": report.skill_name,
-        "engine": report.engine_name,
-        "model": report.model_name,
+        "skill_name": report.skill_name or None,
+        "engine": report.engine_name or None,
+        "model": report.model_name or None,
         "observed model": observed.model,
         "engine version": observed.version,
+        "effort": report.effort,
+        "judge": report.judges or None,
     }
 
 

@@ -4,12 +4,13 @@ from collections.abc import Iterable, Sequence
 from statistics import fmean, median
 from typing import Literal
 
-from skilled.contract.repeats import FILLINGS, Counts, by_case, distinct, tables
+from skilled.contract.coverage import never_loaded, why_missing
+from skilled.contract.repeats import FILLINGS, Counts, by_case, distinct, rate_difference, tables
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
-from skilled.contract.statistics import ALPHA, Estimate, Table, drop_p, mean_of_cases, significant
+from skilled.contract.statistics import ALPHA, Estimate, Table, drop_p, significant
 from skilled.contract.usage import Record
-from skilled.contract.verdict import Answer
+from skilled.contract.verdict import Answer, IncompleteReason
 
 
 class CaseContrast(Record):
@@ -28,6 +29,7 @@ class Contrast(Record):
     """Both p are one-sided. `difference` is the pass rate after less before, with the case as its unit."""
 
     verdict: Answer
+    incomplete_reason: IncompleteReason | None = None
     alpha: float = ALPHA
     p_regressed: float
     p_improved: float
@@ -46,7 +48,14 @@ class Contrast(Record):
     cases: list[CaseContrast]
 
 
-def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete: bool = True) -> Contrast:
+def contrast(
+    before_rows: Iterable[Row],
+    after_rows: Iterable[Row],
+    *,
+    complete: bool = True,
+    never_ran: tuple[Sequence[Row], Sequence[Row]] = ((), ()),
+    has_skill: bool = True,
+) -> Contrast:
     """Baseline rows are left out. `complete` is false if either run was stopped short."""
     before, after = (distinct(row for row in rows if not row.is_baseline) for rows in (before_rows, after_rows))
     earlier = {(row.case_id, row.sample_id): row for row in before if row.sample_id}
@@ -66,16 +75,29 @@ def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete:
         for (case, rows), table, down, up in zip(sides.items(), counts, worse, better, strict=True)
     ]
     missing = sum(first.missing + second.missing for first, second in tested)
-    fragile = missing > 0 and any(decide(tables(tested, way)) != found for way in FILLINGS)
+    fragile = missing > 0 and any(decide(tables(tested, (way, way))) != found for way in FILLINGS)
     # A regression stands whatever else went unmeasured. Any other answer speaks for every case.
     fragile |= found != "regressed" and any(_unseen(*pair) for pair in tested)
+    compared = [row for rows in sides.values() for side in rows for row in side]
+    reason: IncompleteReason | None
+    if found == "regressed":
+        reason = None if not fragile else why_missing(compared) if complete else "stopped_early"
+    elif not (complete and cases):
+        reason = "nothing_shared" if complete else "stopped_early"
+    elif fragile:
+        reason = why_missing(compared)
+    elif has_skill and never_loaded(row for _, now in sides.values() for row in now):
+        reason = "never_loaded"
+    else:
+        reason = None if found == "improved" else _why_no_fall_could_show(list(sides.values()))
     return Contrast(
-        verdict="incomplete" if fragile or (found != "regressed" and not (complete and cases)) else found,
+        verdict="incomplete" if reason else found,
+        incomplete_reason=reason,
         p_regressed=p_regressed,
         p_improved=p_improved,
-        difference=mean_of_cases(
-            [case.after.rate.value - case.before.rate.value for case in cases if case.before.rate and case.after.rate],
-            floor=-1,
+        difference=_difference(
+            [*(row for row in before if (row.case_id, row.sample_id) not in shared), *never_ran[0]],
+            [*(row for row in after if (row.case_id, row.sample_id) not in shared), *never_ran[1]],
         ),
         trials=sum(table.first_trials + table.second_trials for table in counts),
         missing=missing,
@@ -87,6 +109,22 @@ def contrast(before_rows: Iterable[Row], after_rows: Iterable[Row], *, complete:
         removed=[case for case in old if case not in new],
         cases=cases,
     )
+
+
+def _difference(before: Sequence[Row], after: Sequence[Row]) -> Estimate | None:
+    old, new = (by_case(row for row in rows if not row.is_baseline) for rows in (before, after))
+    return rate_difference([(_passes(case, new[case]), _passes(case, old[case])) for case in old if case in new])
+
+
+def _why_no_fall_could_show(sides: Sequence[Sequence[Sequence[Row]]]) -> IncompleteReason | None:
+    """Suppose that every later trial had failed outright: the test must at least notice that."""
+    worst = []
+    for before, after in sides:
+        credits, old, new = _credits(before, after), _passes("", before), _passes("", after)
+        worst.append(Table(sum(map(bool, credits[0])) if credits else old.passes, old.trials, 0, new.trials))
+    if any(table.first_trials for table in worst) and not any(table.first_passes for table in worst):
+        return "nothing_passed"
+    return None if significant(drop_p(worst)[0]) else "too_few_trials"
 
 
 def _answer(p_regressed: float, p_improved: float) -> Answer:
@@ -111,14 +149,14 @@ def _credits(before: Sequence[Row], after: Sequence[Row]) -> tuple[list[float], 
     if any(map(first_try_passed, rows)) or len({row.grading.rubric_id for row in rows if row.grading}) != 1:
         return None
     old, new = ([score for row in side if (score := credit(row)) is not None] for side in (before, after))
-    return (old, new) if old and new and len({*old, *new}) > 1 else None
+    return (old, new) if old and new else None
 
 
 def _tested(case: str, before: Sequence[Row], after: Sequence[Row]) -> tuple[Counts, Counts]:
     """Credit counts as a pass in the upper half of both sides together, which keeps the test exact."""
-    if (credits := _credits(before, after)) is None:
+    pooled = [score for side in _credits(before, after) or () for score in side]
+    if len(set(pooled)) < 2:
         return _passes(case, before), _passes(case, after)
-    pooled = [*credits[0], *credits[1]]
     bar = max(median(pooled), sorted(set(pooled))[1])
     old, new = ([None if (score := credit(row)) is None else score >= bar for row in side] for side in (before, after))
     return Counts.of(case, old), Counts.of(case, new)

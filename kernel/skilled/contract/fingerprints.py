@@ -31,8 +31,13 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
             by_change.setdefault(changed_parts(old, new), []).append(case)
     for change, cases in by_change.items():
         yield f"The inputs of {some(cases)} changed: {change}"
-    if rechecked := [case for case, new in after.checks.items() if before.checks.get(case, new) != new]:
-        yield f"The gates or judges of {some(rechecked)} changed"
+    if cases := rechecked(before, after):
+        yield f"The gates or judges of {some(cases)} changed"
+
+
+def rechecked(before: Fingerprints, after: Fingerprints) -> list[str]:
+    """The cases that both sides have, but check differently."""
+    return [case for case, new in after.checks.items() if before.checks.get(case, new) != new]
 
 
 def changed_parts(old: Parts, new: Parts) -> str:

@@ -6,7 +6,8 @@ from fractions import Fraction
 from statistics import fmean
 from typing import Literal, Self
 
-from skilled.contract.benchmark import activated, case_means
+from skilled.contract.benchmark import case_means
+from skilled.contract.coverage import activated, never_loaded
 from skilled.contract.report import Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import (
@@ -29,6 +30,10 @@ Cases = Mapping[str, Sequence[Row]]
 Filling = Literal["passed", "failed", "alike"]
 FILLINGS: tuple[Filling, ...] = ("passed", "failed", "alike")
 """Had the missing trials all passed, all failed, or gone like the others of their case and side."""
+Fillings = tuple[Filling | None, Filling | None]
+"""One for each side."""
+EXTREMES: tuple[Fillings, ...] = (("passed", "failed"), ("failed", "passed"))
+Effect = Literal["helps", "hurts", "unclear"]
 
 
 class Counts(Record):
@@ -45,6 +50,11 @@ class Counts(Record):
         passes, missing = outcomes.count(True), outcomes.count(None)
         trials = len(outcomes) - missing
         return cls(case_id=case_id, passes=passes, trials=trials, missing=missing, rate=wilson(passes, trials))
+
+    @property
+    def rate_with_missing(self) -> Estimate | None:
+        """The rate, with an interval that holds whether the missing trials would have passed or failed."""
+        return _allowing_for(self.rate, wilson(*self.filled("passed")), wilson(*self.filled("failed")))
 
     def filled(self, filling: Filling | None) -> tuple[int, int]:
         """Passes and trials, had the missing trials ended so. None leaves them out."""
@@ -63,7 +73,10 @@ class Tries(Record):
 
 
 class Rates(Record):
-    """`rate` is the mean of the cases' rates, None if nothing was measured. The case is its unit."""
+    """`rate` is the mean of the cases' rates, None if nothing was measured.
+
+    The case is the unit of its interval, which holds whether the missing trials would have passed or failed.
+    """
 
     rate: Estimate | None
     passes: int
@@ -91,12 +104,15 @@ class Lift(Record):
     moved: int
     p_these_cases: float
     p_new_tasks: float
-    on_these_cases: Literal["helps", "hurts", "unclear"]
-    on_new_tasks: Literal["helps", "hurts", "unclear"]
+    on_these_cases: Effect
+    on_new_tasks: Effect
+    """It is unclear exactly when the interval of `difference`, which is for new tasks too, holds zero."""
     too_small: bool
     """Too few cases moved for any result to say something about new tasks."""
     missing_could_change: bool
-    """One of the `FILLINGS` would change one of the two conclusions."""
+    """Some outcome of the missing trials would change one of the two conclusions."""
+    never_loaded: bool
+    """If so, the conclusions are not about the Skill's instructions."""
     activation: Estimate | None
     blind_checks: list[BlindCheck]
 
@@ -116,6 +132,7 @@ class Analysis(Record):
 
 
 def analyse(rows: Iterable[Row]) -> Analysis:
+    """Give it the rows of `never_ran` too, so that the intervals allow for them."""
     samples = distinct(rows)
     tasks = [row for row in samples if row.should_trigger is None]
     ours, theirs = (by_case(row for row in tasks if row.is_baseline is side) for side in (False, True))
@@ -144,8 +161,27 @@ def count_passes(cases: Cases) -> list[Counts]:
     return [Counts.of(case, [first_try_passed(row) for row in rows]) for case, rows in cases.items()]
 
 
-def tables(pairs: Iterable[tuple[Counts, Counts]], filling: Filling | None = None) -> list[Table]:
-    return [Table(*first.filled(filling), *second.filled(filling)) for first, second in pairs]
+def tables(pairs: Iterable[tuple[Counts, Counts]], fillings: Fillings = (None, None)) -> list[Table]:
+    return [Table(*first.filled(fillings[0]), *second.filled(fillings[1])) for first, second in pairs]
+
+
+def rate_difference(pairs: Sequence[tuple[Counts, Counts]]) -> Estimate | None:
+    """The first side's pass rate less the second's. The interval holds however the missing trials had gone."""
+    ways = EXTREMES if any(first.missing or second.missing for first, second in pairs) else ()
+    return _allowing_for(*(_mean_difference(tables(pairs, way)) for way in ((None, None), *ways)))
+
+
+def _mean_difference(counts: Iterable[Table]) -> Estimate | None:
+    return mean_of_cases([float(difference) for difference in _differences(counts)], floor=-1)
+
+
+def _mean_rate(cases: Iterable[Counts], filling: Filling | None) -> Estimate | None:
+    return mean_of_cases([passes / trials for passes, trials in (case.filled(filling) for case in cases) if trials])
+
+
+def _allowing_for(measured: Estimate | None, *supposed: Estimate | None) -> Estimate | None:
+    ends = [end for each in supposed if each for end in (each.low, each.high)]
+    return measured.covering(*ends) if measured and ends else measured
 
 
 def _rates(cases: list[Counts]) -> Rates | None:
@@ -154,7 +190,7 @@ def _rates(cases: list[Counts]) -> Rates | None:
     measured = [case for case in cases if case.trials]
     fewest = min((case.trials for case in measured), default=0)
     return Rates(
-        rate=mean_of_cases([case.passes / case.trials for case in measured]),
+        rate=_allowing_for(_mean_rate(cases, None), _mean_rate(cases, "passed"), _mean_rate(cases, "failed")),
         passes=sum(case.passes for case in cases),
         trials=sum(case.trials for case in cases),
         missing=sum(case.missing for case in cases),
@@ -189,19 +225,22 @@ def _lift(with_skill: Rates, without_skill: Rates, ours: Cases, theirs: Cases) -
     pairs = [(case, baseline[case.case_id]) for case in with_skill.cases if case.case_id in baseline]
     differences = _differences(tables(pairs))
     (p_these, on_these), (p_new, on_new) = _conclusions(tables(pairs))
-    fillings = FILLINGS if with_skill.missing or without_skill.missing else ()
+    ways = [*((way, way) for way in FILLINGS), *EXTREMES] if with_skill.missing or without_skill.missing else []
+    fragile = any([word for _, word in _conclusions(tables(pairs, way))] != [on_these, on_new] for way in ways)
+    difference = rate_difference(pairs)
+    if difference and (fragile or on_new == "unclear"):
+        difference = difference.covering(0)
     return Lift(
-        difference=mean_of_cases([float(difference) for difference in differences], floor=-1),
+        difference=difference,
         cases=len(differences),
         moved=(moved := sum(map(bool, differences))),
         p_these_cases=p_these,
         p_new_tasks=p_new,
         on_these_cases=on_these,
-        on_new_tasks=on_new,
+        on_new_tasks=on_new if difference and difference.sign else "unclear",
         too_small=moved < FEWEST_MOVED_CASES,
-        missing_could_change=any(
-            [word for _, word in _conclusions(tables(pairs, way))] != [on_these, on_new] for way in fillings
-        ),
+        missing_could_change=fragile,
+        never_loaded=never_loaded(row for rows in ours.values() for row in rows),
         activation=_activation(ours),
         blind_checks=list(_blind_checks(ours, theirs)),
     )
@@ -211,11 +250,12 @@ def _differences(counts: Iterable[Table]) -> list[Fraction]:
     return [Fraction(a * m - b * n, n * m) for a, n, b, m in counts if n and m]
 
 
-def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Literal["helps", "hurts", "unclear"]]]:
-    differences = _differences(counts)
+def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Effect]]:
+    """On these cases, and on new tasks. The second needs the interval as well as the test."""
     surplus = sum((a * m - b * n) / (n + m) for a, n, b, m in counts if n and m)
-    tests = (stratified_p(counts), surplus), (sign_flip_p(differences), sum(map(float, differences)))
-    return [(p, "unclear" if not significant(p) else "helps" if lead > 0 else "hurts") for p, lead in tests]
+    interval = _mean_difference(counts)
+    tests = (stratified_p(counts), surplus), (sign_flip_p(_differences(counts)), interval.sign if interval else 0)
+    return [(p, "unclear" if not (significant(p) and lead) else "helps" if lead > 0 else "hurts") for p, lead in tests]
 
 
 def _activation(cases: Cases) -> Estimate | None:

@@ -63,6 +63,11 @@ class Configuration(Record):
     version: str | None = None
     effort: str | None = None
 
+    @property
+    def description(self) -> str:
+        details = ", ".join(filter(None, [self.engine, self.effort and f"effort {self.effort}"]))
+        return f"{self.model or 'the default model'} ({details})" if details else self.model or "the default model"
+
 
 class Grading(Record):
     status: Status | None = None
@@ -197,6 +202,15 @@ class Row(Record):
     def known_tokens(self) -> int | None:
         return self.input_tokens + self.output_tokens if self.usage_known else None
 
+    @property
+    def cached_tokens(self) -> int:
+        return self.cache_read_tokens + self.cache_write_tokens
+
+    @property
+    def tokens_with_cached(self) -> int | None:
+        """A Skill's text is mostly billed as cached input, so this is what its length shows in."""
+        return None if self.known_tokens is None else self.known_tokens + self.cached_tokens
+
 
 class Spread(Record):
     mean: float
@@ -222,6 +236,8 @@ class RunSummary(Record):
     with_skill: Measures | None = None
     without_skill: Measures | None = None
     delta: dict[str, float | None] | None = None
+    warnings: list[str] = Field(default_factory=list)
+    """Why `delta` may not be the doing of the Skill's instructions."""
 
 
 class Benchmark(Record):
@@ -282,6 +298,16 @@ class Report(Record):
                     f"case {row.case_id!r}, configuration {row.configuration or 'none'}"
                 )
         return self
+
+    @property
+    def effort(self) -> str | None:
+        """How hard the agent was told to think."""
+        known = filter(None, (self.applied_configuration, self.requested_configuration))
+        return next((each.effort for each in known if each.effort), None)
+
+    @property
+    def judges(self) -> str:
+        return "; ".join(sorted({judge.description for judge in self.judge_configurations}))
 
     def to_json(self) -> str:
         return "".join(self.json_pieces())

@@ -10,6 +10,7 @@ from skilled.contract.usage import Usage
 
 SCORING_VERSION = "skilled/2"
 GATE_FAILED = "expect_gate_failed"
+MOST_UNMET = 3
 
 
 @dataclass(frozen=True)
@@ -91,9 +92,15 @@ def score_panel(rubric: str, members: Sequence[JudgeResult]) -> Grading:
 
 def _member_check(member: JudgeResult) -> Check:
     result = member.result or Grading()
-    failed = [assertion.text for assertion in result.assertion_results if not assertion.passed]
-    total = len(result.assertion_results)
-    outcome = "; ".join([f"{total - len(failed)} of {total} passed", *failed[:3]])
+    assertions = result.assertion_results
+    unmet = [
+        f"not met: {item.text}" + (f" (found: {item.evidence})" if item.evidence else "")
+        for item in assertions
+        if not (item.passed or item.skipped)
+    ]
+    more = [f"and {len(unmet) - MOST_UNMET} more"] if len(unmet) > MOST_UNMET else []
+    passed = sum(item.passed for item in assertions)
+    outcome = "; ".join([f"{passed} of {len(assertions)} passed", *unmet[:MOST_UNMET], *more])
     return Check(
         criterion=[member.id, result.rubric_id],
         text=f"judge {member.id} ({member.type})",

@@ -1,7 +1,7 @@
 """Exact tests and intervals. docs/verdicts.md explains the choices."""
 
 import math
-from bisect import bisect_right
+from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from fractions import Fraction
@@ -28,6 +28,15 @@ class Estimate(Record):
     value: float
     low: float
     high: float
+
+    def covering(self, *values: float) -> "Estimate":
+        """The same value, with the interval widened to hold these too."""
+        return Estimate(value=self.value, low=min(self.low, *values), high=max(self.high, *values))
+
+    @property
+    def sign(self) -> int:
+        """1 or -1 if the whole interval is on that side of zero, and otherwise 0."""
+        return (self.low > 0) - (self.high < 0)
 
 
 class Table(NamedTuple):
@@ -73,6 +82,18 @@ def mean_of_cases(values: Sequence[float], floor: float = 0) -> Estimate | None:
 def _around(value: float, centre: float, margin: float, floor: float) -> Estimate:
     low, high = max(centre - margin, floor), min(centre + margin, 1)
     return Estimate(value=value, low=min(low, value), high=max(high, value))
+
+
+@cache
+def highest_failure_rate(passes: int, trials: int) -> float:
+    """The failure rate at which a result as good as this has a chance of `ALPHA` (Clopper and Pearson's bound)."""
+
+    def is_too_high(per_mille: int) -> bool:
+        fail, succeed = math.log(per_mille / 1000), math.log(1 - per_mille / 1000)
+        terms = (math.log(math.comb(trials, k)) + k * succeed + (trials - k) * fail for k in range(passes, trials + 1))
+        return math.fsum(map(math.exp, terms)) <= ALPHA
+
+    return (1 + bisect_left(range(1, 1000), True, key=is_too_high)) / 1000
 
 
 def all_of_k(passes: int, trials: int, k: int) -> float:

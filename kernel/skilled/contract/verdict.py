@@ -9,7 +9,13 @@ from skilled.contract.usage import Count, Record
 
 Answer = Literal["regressed", "improved", "no_change_found", "incomplete"]
 IncompleteReason = Literal[
-    "stopped_early", "missing_trials", "nothing_passed", "never_loaded", "nothing_shared", "too_few_trials"
+    "stopped_early",
+    "missing_trials",
+    "not_offered",
+    "nothing_passed",
+    "never_loaded",
+    "nothing_shared",
+    "too_few_trials",
 ]
 """Why there is no answer. More trials of the same run can cure only the first two."""
 
@@ -32,6 +38,13 @@ class CaseVerdict(Record):
     """The case's own pairs prove that it got worse, allowing for the number of cases."""
     improved: bool = False
     """The case seems to have got better."""
+    improvement_confirmed: bool = False
+    """The case's own pairs prove that it got better, allowing for the number of cases."""
+
+    @property
+    def could_fall(self) -> bool:
+        """Whether it had a pass or some credit to lose."""
+        return bool(self.old_passes or self.old_score)
 
 
 class Verdict(Record):
@@ -42,6 +55,8 @@ class Verdict(Record):
     summary: str
     """The answer in plain words."""
     notes: list[str] = Field(default_factory=list)
+    models_differ: bool = False
+    """The two sides ran on different models. The first note names them."""
     difference: Estimate | None = None
     """The pass rate now less before, from the first round alone, in which every case had one pair."""
     cases: list[CaseVerdict]

@@ -42,11 +42,14 @@ def benchmark_json(report: Report) -> Iterator[str]:
     metadata = {
         "skill_name": report.skill_name,
         "executor_model": report.model_name,
+        "effort": report.effort,
+        "judges": report.judges or None,
         "timestamp": report.start_time,
         "evals_run": list(numbers.values()),
         "runs_per_configuration": 1,
     }
     notes = [] if report.complete else [f"Incomplete: {report.stop_reason}"]
+    notes += summary.warnings
     notes += [
         f"{row.case_id} ({row.configuration}) is missing: {row.error}" for row in report.case_results if row.is_missing
     ]
@@ -63,7 +66,7 @@ def _run(row: Row, number: int) -> dict[str, Any]:
         "failed": counts.failed,
         "total": counts.total,
         "time_seconds": row.duration_ms / 1000,
-        "tokens": row.known_tokens,
+        "tokens": row.tokens_with_cached,
         "errors": int(row.status == "ERROR"),
     }
     return {

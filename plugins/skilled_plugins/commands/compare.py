@@ -6,6 +6,8 @@ import click
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import PATH, installed
 
+EXIT_CODES = {"regressed": 1, "incomplete": 3}
+
 
 @click.command()
 @click.argument("before", type=PATH)
@@ -18,7 +20,9 @@ from skilled_plugins.commands.common import PATH, installed
     shell_complete=installed("renderers"),
     help="text (the default), json, markdown or html.",
 )
-@click.option("--fail-on-regression", is_flag=True, help="Exit 1 if there is a regression.")
+@click.option(
+    "--fail-on-regression", is_flag=True, help="Exit 1 if there is a regression, and 3 if none could have shown."
+)
 @click.option(
     "--max-mib",
     type=click.FloatRange(0, 2**20, min_open=True),
@@ -44,5 +48,4 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
     click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
     if not fail_on_regression:
         return 0
-    undecided = comparison.repeats and comparison.repeats.verdict == "incomplete"
-    return 3 if undecided else int(comparison.has_regressions)
+    return EXIT_CODES.get(comparison.verdict, 0)

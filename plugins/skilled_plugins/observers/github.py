@@ -15,7 +15,8 @@ from skilled.run.options import Options
 from skilled.run.outcome import Outcome
 from skilled.run.results import load_renderers
 from skilled.run.trial import Trial
-from skilled_plugins.wording import count, one_line, reasons, verdict_counts
+from skilled_plugins.verdict_wording import case_counts
+from skilled_plugins.wording import count, one_line, reasons
 
 MOST_OF_A_LEVEL = 10  # GitHub shows no more for one step.
 MOST_REASONS = 5
@@ -80,7 +81,7 @@ def _of_verdict(verdict: Verdict) -> Iterator[Annotation]:
     for case in verdict.cases:
         if case.suspect and verdict.verdict == "regressed":
             level, happened = ("error", "regressed") if case.confirmed else ("warning", "may have regressed")
-            yield Annotation(level, f"{case.case_id} {happened}", f"It {verdict_counts(case)}.", case.case_id)
+            yield Annotation(level, f"{case.case_id} {happened}", f"It {case_counts(case)}.", case.case_id)
 
 
 def _capped(annotations: list[Annotation]) -> Iterator[Annotation]:

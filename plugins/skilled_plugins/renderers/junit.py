@@ -10,8 +10,10 @@ from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
 from skilled.plugin.renderer import MARK, Renderer, Results
+from skilled_plugins.renderers.story.figures import setting
 from skilled_plugins.renderers.story.run import incompleteness
-from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts, verdict_counts
+from skilled_plugins.verdict_wording import case_counts
+from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts
 
 COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 MAX_TEXT = 20_000
@@ -26,11 +28,11 @@ class JUnit(Renderer):
     def render(self, results: Results) -> str:
         name = results.report.skill_name or "skilled"
         if results.verdict:
-            suites = [_suite(name, _against(results, results.verdict))]
+            suites = [_suite(name, _against(results, results.verdict), results.report)]
         else:
             numbered = len(results.reports) > 1
             suites = [
-                _suite(f"{name} (iteration {number})" if numbered else name, _iteration(report))
+                _suite(f"{name} (iteration {number})" if numbered else name, _iteration(report), report)
                 for number, report in enumerate(results.reports, 1)
             ]
         root = _counted(_element("testsuites", name=name), suites)
@@ -81,12 +83,15 @@ def _against(results: Results, verdict: Verdict) -> Iterator[Element]:
     )
     trials = by_case(results.new_rows or results.rows)
     for case in verdict.cases:
-        rows, counts, outcome = trials.get(case.case_id, []), verdict_counts(case), None
+        rows, counts, outcome = trials.get(case.case_id, []), case_counts(case), None
         if case.suspect and verdict.verdict == "regressed":
             why = next((_why(row) for row in rows if row.status != "PASS"), "")
-            outcome = _element("failure", why, message=counts, type="confirmed" if case.confirmed else "suspect")
+            kind, message = ("confirmed", counts) if case.confirmed else ("suspect", f"suspected, not proven: {counts}")
+            outcome = _element("failure", why, message=message, type=kind)
         elif not (case.old_trials and case.new_trials):
             outcome = _element("skipped", message="no pair of trials was graded")
+        elif not (case.could_fall or case.new_passes):
+            outcome = _element("skipped", message="it failed outright before, so it could not get worse")
         yield _test(case.case_id, sum(row.duration_ms for row in rows), counts, outcome)
 
 
@@ -98,10 +103,15 @@ def _test(name: str, duration_ms: int, output: str, outcome: Element | None) -> 
     return test
 
 
-def _suite(name: str, tests: Iterable[Element]) -> Element:
+def _suite(name: str, tests: Iterable[Element], report: Report) -> Element:
     suite = _counted(_element("testsuite", name=name), tests)
     for test in suite:
         test.set("classname", suite.attrib["name"])
+    properties = Element("properties")
+    properties.extend([_element("property", name=key, value=value) for key, value in setting([report]).items()])
+    suite[:0] = [properties] if len(properties) else []
+    if report.benchmark and (warnings := report.benchmark.run_summary.warnings):
+        suite.append(_element("system-out", "\n".join(warnings)))
     return suite
 
 

@@ -59,7 +59,9 @@ class Text(Renderer):
         yield [line for case in news[:most] for line in self._case(case, width)]
         rest: dict[str, list[str]] = {}
         for case in (*news[len(news[:most]) :], *(case for case in cases if not case.is_news)):
-            rest.setdefault(f"also {case.label}" if case.is_news else case.label, []).append(case.id)
+            rest.setdefault(f"also {case.label}" if case.is_news else case.label, []).append(
+                f"{case.id} ({case.brief})" if case.brief else case.id
+            )
         yield [self._prose(f"{label.capitalize()}: {some(ids)}", dim=True) for label, ids in rest.items()]
 
     def _case(self, case: CaseStory, width: int) -> Iterator[str]:
@@ -127,4 +129,4 @@ def _tables(story: Story) -> list[Table]:
         return [rates if len(rates) > 2 else [], story.measures]
     heading, rate, *rest = (line for line in story.measures if line[0] != ACTIVATION.label)
     interval = next((bar.interval for bar in story.bars if bar.signed), "")
-    return [[(*heading, "95% interval" if interval else ""), (*rate, interval), *((*line, "") for line in rest)]]
+    return [[(*heading, "On new tasks" if interval else ""), (*rate, interval), *((*line, "") for line in rest)]]

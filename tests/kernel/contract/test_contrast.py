@@ -75,7 +75,7 @@ def test_baseline_rows_are_left_out():
 def test_a_regraded_copy_is_no_second_sample():
     before, after = ([graded("a", checks, sample_id=f"run {n}") for n in range(8)] for checks in "PF")
     found = contrast(before, after)
-    assert (found.verdict, found.trials, found.shared_samples, found.regraded) == ("no_change_found", 0, 8, ["a"])
+    assert (found.verdict, found.trials, found.shared_samples, found.regraded) == ("incomplete", 0, 8, ["a"])
 
 
 def test_a_case_that_never_passes_can_still_get_worse():
@@ -85,7 +85,7 @@ def test_a_case_that_never_passes_can_still_get_worse():
 
 def test_credit_from_different_rubrics_is_not_compared():
     found = contrast([graded("a", "PPPF")] * 5, [graded("a", "PFFF", rubric="stricter")] * 5)
-    assert (found.verdict, found.cases[0].scores) == ("no_change_found", None)
+    assert (found.verdict, found.cases[0].scores) == ("incomplete", None)
 
 
 def test_false_alarms_stay_within_five_percent():

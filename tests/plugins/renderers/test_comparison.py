@@ -18,17 +18,22 @@ def told(before, after):
 @pytest.mark.parametrize(
     ("before", "after", "headline"),
     [
-        ("PPF", "PFP", "Regressed: 1 of 3 cases got worse."),
-        ("PF", "PP", "Improved: 1 of 2 cases got better, and none got worse."),
-        ("PF", "PF", "No regression and no improvement in 2 cases."),
-        ({"a": "F"}, {"b": "P"}, "Nothing was compared."),
-        ("??", "??", "Incomplete: no regression in 2 cases, but not everything was measured."),
-        ("?P", "PP", "Incomplete: no regression in 2 cases, but not everything was measured."),
+        ("PPF", "PFP", "Regressed: 1 of 3 cases did worse, on one trial a side."),
+        ("PF", "PP", "1 of 2 cases did better and none did worse, on one trial a side."),
+        ("PF", "PF", "No regression seen in 2 cases, on one trial a side."),
+        ({"a": "F"}, {"b": "P"}, "Incomplete: the runs have no case in common, so nothing was compared."),
+        ("??", "??", "Incomplete: the answer depends on trials that were lost to errors."),
+        ("?P", "PP", "No regression seen in 2 cases, on one trial a side."),
+        ("PP", "P?", "Counted as a regression: 1 of 2 cases passed before and went unmeasured now."),
         (["PPPPPP"], ["FFFFFF"], "Regressed: c0 passed 6 of 6 before and 0 of 6 now. 12 trials."),
         (["FFFFFF"], ["PPPPPP"], "Improved: c0 passed 0 of 6 before and 6 of 6 now. 12 trials."),
-        (["PPP"] * 9, ["PFP"] * 9, "Regressed: the cases got worse together, none standing out. 54 trials."),
+        (
+            ["PPP"] * 9,
+            ["PFP"] * 9,
+            "Regressed: at least one case got worse, though the trials do not prove which. 54 trials.",
+        ),
         (["PFPPPP"], ["PPPPPF"], "No change found in 1 case. 12 trials."),
-        (["PPPPPP"], ["P?????"], "Incomplete: missing trials could change the answer. 7 trials."),
+        (["PPPPPP"], ["P?????"], "Incomplete: the answer depends on trials that were lost to errors. 7 trials."),
     ],
 )
 def test_the_verdict_comes_first(before, after, headline):
@@ -37,7 +42,6 @@ def test_the_verdict_comes_first(before, after, headline):
 
 def test_a_regression_on_one_sample_points_to_against():
     assert "--against" in told(run_of("P"), run_of("F"))
-    assert "--against" not in told(run_of("F"), run_of("P"))
 
 
 def test_a_fall_in_score_is_shown_with_the_check_behind_it():
@@ -60,8 +64,8 @@ def test_added_and_removed_cases_are_listed_apart():
     text = told(run_of({"kept": "P", "gone": "P"}), run_of({"kept": "P", "new": "F"}))
     assert "ADDED    new  FAIL" in text
     assert "REMOVED  gone  PASS" in text
-    assert "0 regressions" in text
-    assert re.search(r"^After +100% ", text, re.MULTILINE)
+    assert "1 added, 1 removed, 1 still passing." in text
+    assert re.search(r"^Case pass rate +100% +100% ", text, re.MULTILINE)
 
 
 def test_a_regression_that_is_only_an_outage_says_so():
@@ -70,7 +74,7 @@ def test_a_regression_that_is_only_an_outage_says_so():
 
 def test_with_repeats_only_a_steep_unconfirmed_fall_is_a_suspect():
     text = told(run_of({"steep": "PPP", "slight": "PPP"}), run_of({"steep": "PFF", "slight": "PPF"}))
-    assert text.index("SUSPECT  steep") < text.index("CHANGED  slight")
+    assert text.index("SUSPECT    steep") < text.index("DID WORSE  slight")
 
 
 def test_every_regression_is_listed():
@@ -88,8 +92,8 @@ def test_an_incomplete_side_cannot_show_an_improvement():
 
 
 def test_no_change_found_says_what_it_could_have_missed():
-    text = told(run_of(["PP", "PF"]), run_of(["PP", "FP"]))
-    assert "is not ruled out" in text
+    text = told(run_of(["PP", "PP", "PF"]), run_of(["PP", "PP", "FP"]))
+    assert "c2, passed 1 of 2 trials now, so it could fail up to 98% of the time" in text
     assert "too few repeats" in text
     assert "not proof of a cause" in text
 

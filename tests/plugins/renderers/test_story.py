@@ -114,17 +114,24 @@ def test_the_lift_in_each_measure():
         (
             ["PPP"] * 8,
             ["FFF"] * 8,
-            ["The Skill helps on these cases", "Expect it to help on new tasks like these (p = 0.008)."],
+            [
+                "The Skill helps on these cases",
+                "Expect it to help on new tasks like these, with a lift of +24 to +100 points",
+            ],
         ),
         (
             ["FFF"] * 8,
             ["PPP"] * 8,
-            ["The Skill hurts on these cases: the pass rate is 100 points lower", "Expect it to hurt"],
+            ["The Skill hurts on these cases: in 48 trials, the pass rate was 100 points lower", "Expect it to hurt"],
         ),
         (["PPPPP"] * 2, ["FFFFF"] * 2, ["The Skill helps on these cases", "The suite is too small"]),
-        ("PPF", "PFF", ["no clear effect yet: the pass rate is 33 points higher with it, which could be luck"]),
-        ("PF", "PF", ["The Skill made no difference", "no change"]),
-        ("P" * 9, "PPPPPPPFF", ["Too few cases depend on the Skill", "it changed 2 of 9"]),
+        (
+            "PPF",
+            "PFF",
+            ["no clear effect yet: in 6 trials, the pass rate was 33 points higher with it, which could be luck"],
+        ),
+        ("PF", "PF", ["No effect on the pass rate was seen, which does not prove that there is none"]),
+        ("P" * 9, "PPPPPPPFF", ["Too few cases moved", "2 of 9 did"]),
         (["PPP???"], ["FFFFFF"], ["The verdict on the Skill is incomplete"]),
         ("P?", "?F", ["The lift was not measured"]),
     ],
@@ -154,7 +161,7 @@ def test_no_false_alarm_about_activation(results):
 
 def test_repeats_give_intervals_tries_and_flaky_cases():
     text = told(run_of({"steady": "PPP", "shaky": "PFP"}))
-    assert "100% of the cases pass at least once (pass@3) and 50% pass every time (pass^3)" in text
+    assert "100% of the tasks pass at least once (pass@3) and 50% pass every time (pass^3)" in text
     assert line(text, "FLAKY") == "FLAKY shaky passed 2 of 3 (likely 21% to 94%)"
     assert "(95% interval)" in text
 
@@ -226,7 +233,7 @@ def test_an_against_run_opens_with_its_verdict_and_counts_every_trial():
     old, new = [row("a", cost_usd=1.0)] * 2, [row("a", cost_usd=1.0), row("a", False, "is polite", cost_usd=1.0)]
     text = told(Results([report(new[:1])], verdict=verdict, old_rows=old, new_rows=new))
     assert text.startswith("No change found.\n")
-    assert line(text, "SUSPECT") == "SUSPECT a passed 2 of 2 before and 1 of 2 now"
+    assert line(text, "SUSPECT") == "SUSPECT a passed 2 of 2 before and 1 of 2 now, which could be luck"
     assert "not met: is polite (1 of 2 trials)" in text
     assert "Cost: $4.00" in text
     assert "Cost: " not in told(Results([report(new[:1])], verdict=verdict))

@@ -68,11 +68,6 @@ def earlier_skills(old: str, suite: Suite) -> Earlier:
     return Earlier(name, before, others, edits, changed_parts(*digests), tuple(outside))
 
 
-def earlier_skill(old: str, skill: Skill) -> tuple[str, Skill]:
-    source = locate(old, skill.folder)
-    return (old, _in_folder(old, source, skill) if isinstance(source, Path) else _in_revision(source, skill))
-
-
 def locate(old: str, skill: Path) -> Path | Revision:
     """What OLD names: a folder, or a revision of the repository that holds the folder `skill`."""
     folder = Path(os.path.realpath(os.path.expanduser(old)))

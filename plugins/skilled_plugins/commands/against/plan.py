@@ -21,6 +21,7 @@ from skilled.suite.suite import Suite
 from skilled_plugins.commands.against import words
 from skilled_plugins.commands.against.earlier import earlier_skills
 from skilled_plugins.commands.against.scheduler import Scheduler, Score, Slot
+from skilled_plugins.verdict_wording import too_small
 
 FEWEST_PAIRS = 6  # Evidence less than doubles with each pair, and has to reach 20.
 
@@ -56,7 +57,7 @@ class Against(Plan):
         cases = len(self.suite.cases)
         if self._earlier.is_unchanged:
             yield "The two versions of the Skill have the same files, so any difference will be chance."
-        if warning := words.too_small(cases):
+        if warning := too_small(cases):
             yield warning
         if self._max_trials is not None and self._max_trials < (least := 2 * max(2 * cases, FEWEST_PAIRS)):
             yield (

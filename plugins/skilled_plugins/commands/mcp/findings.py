@@ -12,6 +12,7 @@ from skilled.run.store import iterations_in
 from skilled_plugins.commands.mcp.bounds import Reply
 from skilled_plugins.commands.mcp.jobs import Job
 from skilled_plugins.commands.mcp.workspace import MAX_RESULTS_MIB
+from skilled_plugins.verdict_wording import seen_change
 from skilled_plugins.wording import Spending, reasons
 
 Trials = Sequence[tuple[str, Row]]
@@ -31,7 +32,10 @@ def findings(job: Job, offset: int = 0) -> Reply:
         return reply | ({"error": reply["reason"]} if reply["state"] == "failed" else {"trials": []})
     iteration, folder = iterations[0], shown(iterations[0].folder)
     trials = [(slot, stored.row) for (_, slot), stored in sorted(iteration.stored.items()) if stored.row]
-    reply |= {"totals": _totals(trials), "warnings": iteration.manifest.header.warnings}
+    header = iteration.manifest.header
+    setting = {"engine": header.engine_name, "model": header.model_name, "effort": header.effort}
+    reply |= {name: value for name, value in {**setting, "judge": header.judges}.items() if value}
+    reply |= {"totals": _totals(trials), "warnings": header.warnings}
     # While a resumed run is going, the verdict on disk is the old one.
     if reply["exitCode"] is not None and (iteration.folder / VERDICT).exists():
         reply["verdict"] = _verdict(Document.from_json(iteration.folder / VERDICT, MAX_RESULTS_MIB * MIB).read(Verdict))
@@ -55,7 +59,7 @@ def _totals(trials: Trials) -> Reply:
 
 
 def _verdict(verdict: Verdict) -> Reply:
-    moved = [case for case in verdict.cases if case.suspect or case.improved]
+    moved = [case for case in verdict.cases if case.suspect or case.improved or seen_change(case)]
     moved.sort(key=lambda case: (not case.confirmed, not case.suspect))
     return verdict.model_copy(update={"cases": moved}).model_dump(mode="json", exclude_none=True)
 

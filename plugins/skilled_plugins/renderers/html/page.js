@@ -61,7 +61,7 @@ function fill(one) {
   if (one.panels) return;
   const names = all(".cells", one.row).map((cells) => cells.dataset.side);
   // A change shows best as a pass beside a failure.
-  const better = one.row.dataset.label === "improved" ? "After" : "Before";
+  const better = ["improved", "did better"].includes(one.row.dataset.label) ? "After" : "Before";
   one.panels = one.sides.map((trials, index) => sideView(names[index], trials, names[index] === better));
   const link = Object.assign(make("a", "link", "Link to this case"), { href: address(one) });
   one.row.append(make("div", "panels", ...one.panels), link);
@@ -80,7 +80,7 @@ function textOf(trial) {
 }
 
 function matches(one) {
-  if (view.label && one.row.dataset.label !== view.label) return false;
+  if (view.label && !one.row.dataset.filters.split(",").includes(view.label)) return false;
   if (!view.words.length) return true;
   one.text ??= [one.row.querySelector(".about").textContent.toLowerCase()]
     .concat(one.sides.flat().filter(Boolean).map(textOf))

@@ -1,22 +1,27 @@
 """The story of a comparison: of two single runs by the documented rule, or of repeated runs by the test."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 
-from skilled.contract.benchmark import tally
-from skilled.contract.compare import NOT_PROOF, CaseChange, Comparison, Totals
+from skilled.contract.compare import NOT_PROOF, CaseChange, Comparison
 from skilled.contract.fingerprints import NOT_COVERED, some
-from skilled.contract.repeats import analyse
 from skilled.contract.report import WITH_SKILL, Row
 from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story import contrast
 from skilled_plugins.renderers.story.figures import change_table, in_common, setting
 from skilled_plugins.renderers.story.findings import dormancy
-from skilled_plugins.renderers.story.parts import AFTER, BEFORE, CaseStory, Story, Tone, bars
+from skilled_plugins.renderers.story.parts import AFTER, BEFORE, LABELS, CaseStory, Story, Tone, one_sided_labels
+from skilled_plugins.renderers.story.verdicts import TONES, change_bars
+from skilled_plugins.verdict_wording import OTHER_MODELS, REASONS
 from skilled_plugins.wording import count, percent
 
 ONE_SAMPLE = (
-    "This rests on one trial a side, and agents vary from run to run. "
-    "To tell a real regression from luck, use: skilled run --against OLD"
+    "Agents vary from run to run, so one trial a side proves neither a change nor its absence. "
+    "To tell a real change from luck, use: skilled run --against OLD"
+)
+OTHER_CHECKS = "The two sides were marked by different checks."
+REGRADE = (
+    "A difference may come from the checks alone. To mark both sides alike, use `skilled regrade` on the earlier run."
 )
 
 
@@ -24,67 +29,70 @@ def comparison_story(comparison: Comparison, before: Results, after: Results) ->
     changes = [f"{line}." for line in comparison.input_changes or ()]
     caveats = [NOT_COVERED, NOT_PROOF]
     repeats = comparison.repeats
-    tone, headline = contrast.headline(repeats) if repeats else _headline(comparison.summary, before, after)
+    cases = list(contrast.cases(repeats, before, after) if repeats else _cases(comparison, before, after))
+    tone, headline = contrast.headline(repeats) if repeats else _headline(comparison, cases, after)
+    first = [*[OTHER_MODELS] * comparison.models_differ, *[OTHER_CHECKS] * comparison.checks_differ]
     shared = in_common(before.rows, after.rows)
-    old, new = (analyse(rows).with_skill for rows in shared)
+    findings = contrast.findings(repeats, *shared) if repeats else [ONE_SAMPLE] * (comparison.verdict != "incomplete")
     return Story(
         name=after.report.skill_name or before.report.skill_name,
         tone=tone,
-        headline=headline,
-        summary="" if repeats else _summary(comparison.summary),
+        headline=" ".join([*first, headline]),
+        summary="" if repeats else _summary(cases),
         alerts=[
             *([] if repeats else _lost_trials(comparison, after)),
             *(warning for warning in comparison.warnings if warning not in {*changes, *caveats}),
+            *[REGRADE] * comparison.checks_differ,
             *dormancy(after.report, [row for row in after.rows if not row.is_baseline]),
         ],
-        findings=list(contrast.findings(repeats, old, new)) if repeats else [ONE_SAMPLE] * comparison.has_regressions,
-        bars=[
-            *bars((BEFORE, old.rate if old else None), (AFTER, new.rate if new else None)),
-            *bars(("Change", repeats.difference if repeats else None), signed=True),
-        ],
-        measures=change_table(*shared),
+        findings=list(findings),
+        bars=change_bars("Change", repeats.difference, repeats.verdict) if repeats else [],
+        measures=change_table(*shared, pass_rate=True),
         sides=[BEFORE, AFTER],
-        cases=list(contrast.cases(repeats, before, after) if repeats else _cases(comparison, before, after)),
+        cases=cases,
         sections={
             "What differs between the runs": changes,
             "Compared by verdict alone": [] if repeats else _unscored(comparison, before, after),
             "Limits of a comparison": caveats,
         },
-        facts=_facts(before, after),
+        facts=_facts(comparison, before, after),
     )
 
 
-def _headline(totals: Totals, before: Results, after: Results) -> tuple[Tone, str]:
-    if not totals.matched:
-        return "warn", "Nothing was compared."
+def _headline(comparison: Comparison, cases: Sequence[CaseStory], after: Results) -> tuple[Tone, str]:
+    """One trial a side proves nothing, so this says only what was seen."""
     paired = any(row.is_baseline for row in after.report.case_results)
-    matched = count(totals.matched, "result" if paired else "case")
-    if totals.regressions:
-        return "bad", f"Regressed: {totals.regressions:,} of {matched} got worse."
-    if not all(side.report.complete and not tally(side.report.case_results).missing for side in (before, after)):
-        return "warn", f"Incomplete: no regression in {matched}, but not everything was measured."
-    if totals.improvements:
-        return "good", f"Improved: {totals.improvements:,} of {matched} got better, and none got worse."
-    return "plain", f"No regression and no improvement in {matched}."
+    matched = count(comparison.summary.matched, "result" if paired else "case")
+    labels, tone = Counter(case.label for case in cases), TONES[comparison.verdict]
+    if comparison.incomplete_reason:
+        return tone, f"Incomplete: {REASONS[comparison.incomplete_reason]}."
+    if comparison.verdict == "regressed" and not labels["regressed"]:
+        lost = comparison.summary.regressions
+        return tone, f"Counted as a regression: {lost:,} of {matched} passed before and went unmeasured now."
+    if comparison.verdict == "regressed":
+        return tone, f"Regressed: {labels['regressed']:,} of {matched} did worse, on one trial a side."
+    if comparison.verdict == "improved":
+        return "plain", f"{labels['improved']:,} of {matched} did better and none did worse, on one trial a side."
+    return tone, f"No regression seen in {matched}, on one trial a side."
 
 
 def _lost_trials(comparison: Comparison, after: Results) -> Iterator[str]:
     lost = {(row.case_id, row.configuration) for row in after.report.case_results if row.is_missing}
-    if blameless := [
+    blameless = [
         case.case_id for case in comparison.cases if case.regression and (case.case_id, case.configuration) in lost
-    ]:
+    ]
+    if blameless and after.report.complete:
         yield f"Counted as regressed only because the new trial is missing: {some(blameless)}."
 
 
-def _summary(totals: Totals) -> str:
-    return (
-        f"{count(totals.regressions, 'regression')}, {count(totals.improvements, 'improvement')}, "
-        f"{totals.unchanged:,} unchanged, {totals.added:,} added, {totals.removed:,} removed."
-    )
+def _summary(cases: Sequence[CaseStory]) -> str:
+    labels = Counter(case.label for case in cases)
+    return ", ".join(f"{labels[label]:,} {label}" for label in LABELS if labels[label]) + "." * bool(labels)
 
 
 def _cases(comparison: Comparison, before: Results, after: Results) -> Iterator[CaseStory]:
     old, new = _by_key(before), _by_key(after)
+    one_sided = one_sided_labels(before, after)
     # Rows with and without a configuration never pair, so their names must differ.
     mixed = {None, WITH_SKILL} <= {case.configuration for case in comparison.cases}
     for case in comparison.cases:
@@ -93,7 +101,8 @@ def _cases(comparison: Comparison, before: Results, after: Results) -> Iterator[
         name = case.case_id if plain else f"{case.case_id} ({case.configuration})"
         subject: list[Row] = [new[key]] if key in new else []
         note = _note(case, _caveats(case, old.get(key), new.get(key)))
-        yield CaseStory(name, _label(case), [[old.get(key)], [new.get(key)]], subject, note)
+        label = _label(case, old[key], new[key]) if key in old and subject else one_sided(case.case_id, case.change)
+        yield CaseStory(name, label, [[old.get(key)], [new.get(key)]], subject, note)
 
 
 def _by_key(side: Results) -> dict[tuple[str, str | None], Row]:
@@ -110,8 +119,12 @@ def _caveats(case: CaseChange, old: Row | None, new: Row | None) -> list[str]:
     return [f"A gate failed {gated[0]}, so only one side has a score.", *rest] if hidden else rest
 
 
-def _label(case: CaseChange) -> str:
-    return "regressed" if case.regression else "improved" if case.improvement else case.change
+def _label(case: CaseChange, old: Row, new: Row) -> str:
+    if old.is_missing or new.is_missing:
+        return "missing"
+    if case.regression or case.improvement:
+        return "regressed" if case.regression else "improved"
+    return "still passing" if new.status == "PASS" else "still failing"
 
 
 def _note(case: CaseChange, caveats: list[str]) -> str:
@@ -132,10 +145,10 @@ def _unscored(comparison: Comparison, before: Results, after: Results) -> list[s
     return [f"{why} ({some(dict.fromkeys(ids))})" for why, ids in cases.items() if why]
 
 
-def _facts(before: Results, after: Results) -> dict[str, str]:
-    old, new = (setting(side.report) | {"Trials a side": f"{len(side.rows):,}"} for side in (before, after))
-    return {
-        name: old[name] if old[name] == new[name] else f"{old[name] or 'not recorded'} → {new[name] or 'not recorded'}"
-        for name in old
-        if old[name] or new[name]
-    }
+def _facts(comparison: Comparison, before: Results, after: Results) -> dict[str, str]:
+    old, new = setting(before.reports), setting(after.reports)
+    if repeats := comparison.repeats:
+        old["Trials a side"] = f"{sum(case.before.trials for case in repeats.cases):,}"
+        new["Trials a side"] = f"{sum(case.after.trials for case in repeats.cases):,}"
+    sides = {name: [side.get(name, "not recorded") for side in (old, new)] for name in old | new}
+    return {name: " → ".join(dict.fromkeys(values)) for name, values in sides.items()}

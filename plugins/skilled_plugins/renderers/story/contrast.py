@@ -1,48 +1,48 @@
 """The words for a comparison of repeated runs."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from skilled.contract.contrast import CaseContrast, Contrast
 from skilled.contract.fingerprints import some
-from skilled.contract.repeats import Rates, by_case
-from skilled.contract.statistics import FEWEST_MOVED_CASES
+from skilled.contract.repeats import Rates, analyse, by_case
+from skilled.contract.report import Row
+from skilled.contract.verdict import CaseVerdict
 from skilled.plugin.renderer import Results
-from skilled_plugins.renderers.story.against import TONES
-from skilled_plugins.renderers.story.parts import CaseStory, Tone, chance
-from skilled_plugins.wording import before_and_now, count, percent
+from skilled_plugins import verdict_wording as wording
+from skilled_plugins.renderers.story.parts import CaseStory, Tone, chance, one_sided_labels
+from skilled_plugins.renderers.story.verdicts import TONES, case_story
+from skilled_plugins.wording import count, percent
 
-MOST_NAMED = 3
-SUSPECT_FALL = 0.5
+SUSPECT_CHANGE = 0.5
 
 
 def headline(contrast: Contrast) -> tuple[Tone, str]:
-    if not (contrast.trials or contrast.missing):
-        return "warn", "Nothing was compared."
-    if contrast.verdict == "incomplete":
-        why = "missing trials could change the answer" if contrast.missing_could_change else "a run stopped early"
-        finding = f"Incomplete: {why}"
-    elif contrast.verdict == "no_change_found":
-        finding = f"No change found in {count(len(contrast.cases), 'case')}"
-    else:
-        finding = f"{contrast.verdict.capitalize()}: {_culprits(contrast)}"
-    return TONES[contrast.verdict], f"{finding}. {count(contrast.trials, 'trial')}."
+    cases = list(map(_as_verdict, contrast.cases))
+    return TONES[contrast.verdict], wording.headline(
+        contrast.verdict, contrast.incomplete_reason, cases, contrast.trials
+    )
 
 
-def findings(contrast: Contrast, before: Rates | None, after: Rates | None) -> Iterator[str]:
+def findings(contrast: Contrast, before_rows: Sequence[Row], after_rows: Sequence[Row]) -> Iterator[str]:
+    answer, cases = contrast.verdict, list(map(_as_verdict, contrast.cases))
+    before, after = analyse(before_rows).with_skill, analyse(after_rows).with_skill
     yield from _test(contrast)
-    if contrast.too_few_repeats and contrast.cases:
+    yield from wording.unproven(answer, cases)
+    is_green = answer in ("no_change_found", "improved")
+    if is_green:
+        yield from wording.could_have_missed(cases)
+    if contrast.too_few_repeats and (is_green or contrast.incomplete_reason == "too_few_trials"):
         yield (
             "These runs have too few repeats to confirm even a case that broke outright. "
             "Repeat them more (--iteration), or use: skilled run --against OLD"
         )
-    if 0 < len(contrast.cases) < FEWEST_MOVED_CASES:
-        yield f"The suite is too small to speak for other tasks: that takes at least {FEWEST_MOVED_CASES} cases."
+    if is_green and not (contrast.added or contrast.removed) and (warning := wording.too_small(len(cases))):
+        yield warning
     if before and after:
         yield from _tries(before, after)
     if after and after.flaky:
         yield f"Flaky now: {some(after.flaky)}."
-    if contrast.missing:
-        yield f"Missing because of infrastructure or grader errors: {count(contrast.missing, 'trial')}."
+    yield from wording.missing_trials([*before_rows, *after_rows])
     if contrast.shared_samples:
         yield f"Left out, since both sides hold the same run of the agent: {count(contrast.shared_samples, 'trial')}."
     if contrast.regraded:
@@ -51,57 +51,47 @@ def findings(contrast: Contrast, before: Rates | None, after: Rates | None) -> I
 
 def cases(contrast: Contrast, before: Results, after: Results) -> Iterator[CaseStory]:
     old, new = (by_case(row for row in side.rows if not row.is_baseline) for side in (before, after))
-    labelled = [
-        *((case.case_id, _label(case), _change(case)) for case in contrast.cases),
-        *((case_id, "added", "") for case_id in contrast.added),
-        *((case_id, "removed", "") for case_id in contrast.removed),
-    ]
-    for case_id, label, note in labelled:
-        yield CaseStory(case_id, label, [old.get(case_id, []), new.get(case_id, [])], new.get(case_id, []), note)
+    yield from (case_story(_as_verdict(case), contrast.verdict, old, new) for case in contrast.cases)
+    label = one_sided_labels(before, after)
+    for change, case_ids in (("added", contrast.added), ("removed", contrast.removed)):
+        for name in case_ids:
+            yield CaseStory(name, label(name, change), [old.get(name, []), new.get(name, [])], new.get(name, []))
 
 
 def _test(contrast: Contrast) -> Iterator[str]:
-    if contrast.verdict in ("regressed", "improved"):
-        p = contrast.p_regressed if contrast.verdict == "regressed" else contrast.p_improved
-        yield f"The change is more than luck would explain ({chance(p)})."
-    elif contrast.verdict == "no_change_found" and contrast.difference:
-        fall = count(round(-100 * contrast.difference.low), "point")
-        yield (
-            f"The differences could be luck ({chance(contrast.p_regressed)} for a fall). That does not prove "
-            f"that nothing got worse: a fall of up to {fall} in the pass rate is not ruled out."
-        )
+    if contrast.verdict == "regressed":
+        yield f"The fall is more than luck would explain ({chance(contrast.p_regressed)})."
+    elif contrast.verdict == "improved":
+        yield f"The rise is more than luck would explain ({chance(contrast.p_improved)})."
+    elif contrast.verdict == "no_change_found" and any(case.change != "same" for case in contrast.cases):
+        yield f"The differences could be luck ({chance(contrast.p_regressed)} for a fall)."
 
 
 def _tries(before: Rates, after: Rates) -> Iterator[str]:
     pairs = [(old, new) for old in before.tries for new in after.tries if old.k == new.k > 1]
     for old, new in pairs[-1:]:
         yield (
-            f"Given {new.k} tries, {percent(new.any_passes)} of the cases pass at least once (pass@{new.k}, was "
+            f"Given {new.k} tries, {percent(new.any_passes)} of the tasks pass at least once (pass@{new.k}, was "
             f"{percent(old.any_passes)}) and {percent(new.all_pass)} pass every time (pass^{new.k}, was "
             f"{percent(old.all_pass)})."
         )
 
 
-def _culprits(contrast: Contrast) -> str:
-    way = "worse" if contrast.verdict == "regressed" else "better"
-    named = [f"{case.case_id} {_change(case)}" for case in contrast.cases if case.confirmed and case.change == way]
-    if len(named) > MOST_NAMED:
-        return f"{len(named)} cases got {way}"
-    return "; ".join(named) or f"the cases got {way} together, none standing out"
-
-
-def _label(case: CaseContrast) -> str:
-    if not (case.before.trials and case.after.trials) and (case.before.missing or case.after.missing):
-        return "missing"
-    if case.change == "same":
-        return "unchanged"
-    if case.confirmed:
-        return "regressed" if case.change == "worse" else "improved"
-    fall = case.before.rate.value - case.after.rate.value if case.before.rate and case.after.rate else 0
-    return "suspect" if fall >= SUSPECT_FALL else "changed"
-
-
-def _change(case: CaseContrast) -> str:
-    if case.scores:
-        return f"met {percent(case.scores[0])} of its checks before and {percent(case.scores[1])} now"
-    return before_and_now(case.before.passes, case.before.trials, case.after.passes, case.after.trials)
+def _as_verdict(case: CaseContrast) -> CaseVerdict:
+    old, new = case.before, case.after
+    rates = case.scores or ((old.rate.value, new.rate.value) if old.rate and new.rate else (0, 0))
+    stands_out = case.confirmed or abs(rates[1] - rates[0]) >= SUSPECT_CHANGE
+    return CaseVerdict(
+        case_id=case.case_id,
+        old_passes=old.passes,
+        old_trials=old.trials,
+        new_passes=new.passes,
+        new_trials=new.trials,
+        missing=old.missing + new.missing,
+        old_score=case.scores[0] if case.scores else None,
+        new_score=case.scores[1] if case.scores else None,
+        suspect=stands_out and case.change == "worse",
+        confirmed=case.confirmed and case.change == "worse",
+        improved=stands_out and case.change == "better",
+        improvement_confirmed=case.confirmed and case.change == "better",
+    )

@@ -2,21 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 
-from skilled.contract.benchmark import activated
+from skilled.contract.coverage import activated, has_skill, never_loaded
 from skilled.contract.fingerprints import some
 from skilled.contract.repeats import Analysis, Lift, Rates
 from skilled.contract.report import Report, Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import FEWEST_MOVED_CASES
-from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, bars, chance
+from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, bars, chance, points, trigger_mark
 from skilled_plugins.wording import count, one_line, percent
 
 RECALL, FALSE_FIRES = "Recall", "False fires"
 
 
-def of_run(analysis: Analysis, ours: Sequence[Row]) -> Iterator[str]:
+def of_run(analysis: Analysis, ours: Sequence[Row], *, stopped: bool, models_differ: bool) -> Iterator[str]:
     if analysis.lift:
-        yield from _lift(analysis.lift)
+        yield from _lift(analysis, analysis.lift, stopped, models_differ)
     yield from _activation(ours, always=analysis.lift is not None)
     if analysis.with_skill:
         yield from _repeats(analysis.with_skill, has_lift=analysis.lift is not None)
@@ -38,7 +38,7 @@ def chart(analysis: Analysis) -> list[Bar]:
     return [
         *bars(*((label, side.rate) for label, side in rates.items() if side)),
         *bars(("Activation", lift.activation if lift else None)),
-        *bars(("Lift", lift.difference if lift else None), signed=True),
+        *bars(("Lift", lift.difference if lift and not lift.never_loaded else None), signed=True),
     ]
 
 
@@ -48,8 +48,7 @@ def passed_on_retry(rows: Sequence[Row]) -> int:
 
 def dormancy(report: Report, ours: Sequence[Row]) -> Iterator[str]:
     watched = _watched(ours)
-    installed = not report.fingerprints or report.fingerprints.skill
-    if installed and watched and not any(map(activated, watched)):
+    if has_skill(report) and never_loaded(row for row in ours if row.should_trigger is None):
         failed = sum(row.skill_activation == "failed" for row in watched)
         advice = f"It failed to load in {failed}." if failed else "Check that its description fits the prompts."
         yield (
@@ -74,49 +73,55 @@ def _activation(ours: Sequence[Row], always: bool) -> Iterator[str]:
     watched = _watched(ours)
     used = sum(bool(activated(row)) for row in watched)
     if used and (always or used < len(watched)):
-        yield f"The Skill activated in {used:,} of {count(len(watched), 'trial')}."
-    elif always and not watched:
+        scope = ", not counting trigger tests" if trigger_mark(ours) else ""
+        yield f"The Skill activated in {used:,} of {count(len(watched), 'trial')}{scope}."
+    elif watched and not used and not never_loaded(row for row in ours if row.should_trigger is None):
+        yield f"The Skill activated in none of the {count(len(watched), 'trial')} in which the agent reported it."
+    elif always and not watched and not all(row.is_missing for row in ours):
         yield "Whether the Skill activated is unknown: the agent did not report it."
 
 
-def _lift(lift: Lift) -> Iterator[str]:
-    if not lift.difference:
+def _lift(analysis: Analysis, lift: Lift, stopped: bool, models_differ: bool) -> Iterator[str]:
+    if not (lift.difference and analysis.with_skill and analysis.without_skill):
         yield "The lift was not measured: no case has a graded trial both with the Skill and without."
         return
-    size = round(100 * lift.difference.value)
-    effect = f"{count(abs(size), 'point')} {'higher' if size > 0 else 'lower'}" if size else "the same"
-    seen = f"the pass rate is {effect} with it"
-    if lift.missing_could_change:
-        yield f"The verdict on the Skill is incomplete: {seen} so far, but the missing trials could change the answer."
-        return
-    yield _on_these_cases(lift, seen)
-    yield _on_new_tasks(lift)
+    size = lift.difference.value
+    effect = f"{count(abs(int(points(size))), 'point')} {'higher' if size > 0 else 'lower'}"
+    trials = count(analysis.with_skill.trials + analysis.without_skill.trials, "trial")
+    seen = f"in {trials}, the pass rate was {'the same' if points(size) == '0' else effect} with it"
+    if lift.never_loaded:
+        yield f"Nothing can be said of the Skill's effect, since it never loaded: {seen} installed."
+    elif lift.missing_could_change:
+        lacking = "trials that are missing or never ran" if stopped else "missing trials"
+        yield f"The verdict on the Skill is incomplete: {seen}, but the {lacking} could change the answer."
+    else:
+        subject = "The Skill, with its change of model," if models_differ else "The Skill"
+        yield _on_these_cases(lift, subject, seen)
+        yield _on_new_tasks(lift, Bar("", lift.difference, signed=True), len(analysis.with_skill.cases))
 
 
-def _on_these_cases(lift: Lift, seen: str) -> str:
+def _on_these_cases(lift: Lift, subject: str, seen: str) -> str:
     p = chance(lift.p_these_cases)
     if lift.on_these_cases != "unclear":
-        return f"The Skill {lift.on_these_cases} on these cases: {seen}, more than luck would explain ({p})."
+        return f"{subject} {lift.on_these_cases} on these cases: {seen}, more than luck would explain ({p})."
     if not lift.moved:
-        return "The Skill made no difference in this run: every case passed as often without it."
+        return f"No effect on the pass rate was seen, which does not prove that there is none: {seen} in every case."
     luck = "which could be luck" + (f" ({p})" if round(lift.p_these_cases, 2) < 1 else "")
-    return f"The Skill has no clear effect yet: {seen}, {luck}. More repeats (--iteration) would tell."
+    return f"The Skill has no clear effect yet: {seen}, {luck}. More repeats (--iteration) may tell."
 
 
-def _on_new_tasks(lift: Lift) -> str:
-    if lift.too_small:
-        fault = "The suite is too small" if lift.cases < FEWEST_MOVED_CASES else "Too few cases depend on the Skill"
-        return (
-            f"{fault} to speak for other tasks: that takes {FEWEST_MOVED_CASES} cases whose result it changes, "
-            f"and it changed {lift.moved} of {lift.cases}. Add cases that need the Skill."
-        )
-    p = chance(lift.p_new_tasks)
-    if lift.on_new_tasks == "unclear":
-        return f"Its effect on new tasks like these is not clear ({p}). More cases would tell."
-    # The interval is more cautious than the test, and can reach past zero when the test is passed.
-    vague = lift.difference and lift.difference.low <= 0 <= lift.difference.high
-    caution = ", though these are too few cases to say by how much" if vague else ""
-    return f"Expect it to {lift.on_new_tasks.removesuffix('s')} on new tasks like these ({p}){caution}."
+def _on_new_tasks(lift: Lift, bar: Bar, planned: int) -> str:
+    if lift.on_new_tasks != "unclear":
+        way = lift.on_new_tasks.removesuffix("s")
+        return f"Expect it to {way} on new tasks like these, with a lift of {bar.interval} points (95% interval)."
+    unclear = f"Its effect on new tasks like these is not clear: it could be {bar.interval} points (95% interval)."
+    if not lift.too_small:
+        return f"{unclear} More cases may tell."
+    fault = "The suite is too small" if planned < FEWEST_MOVED_CASES else "Too few cases moved"
+    return (
+        f"{unclear} {fault} to tell: that takes {FEWEST_MOVED_CASES} cases whose result differs with the Skill, "
+        f"and {lift.moved} of {lift.cases} did. Add cases that need the Skill."
+    )
 
 
 def _repeats(rates: Rates, has_lift: bool) -> Iterator[str]:
@@ -126,7 +131,7 @@ def _repeats(rates: Rates, has_lift: bool) -> Iterator[str]:
         yield f"On new tasks like these, expect a pass rate of {Bar('', rates.rate).interval} (95% interval)."
     if (tries := rates.tries[-1]).k > 1:
         yield (
-            f"Given {tries.k} tries, {percent(tries.any_passes)} of the cases pass at least once (pass@{tries.k}) "
+            f"Given {tries.k} tries, {percent(tries.any_passes)} of the tasks pass at least once (pass@{tries.k}) "
             f"and {percent(tries.all_pass)} pass every time (pass^{tries.k})."
         )
     if rates.flaky:

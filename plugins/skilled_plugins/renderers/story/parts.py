@@ -1,12 +1,15 @@
 """The parts of a story. Every string may hold a user's or an agent's text, and none holds markup."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, NamedTuple
 
+from skilled.contract.coverage import never_ran
 from skilled.contract.report import Row
 from skilled.contract.statistics import Estimate
+from skilled.plugin.renderer import Results
 from skilled_plugins.wording import Reason, percent, reasons, skipped_assertions
 
 Tone = Literal["bad", "warn", "good", "plain"]
@@ -20,13 +23,16 @@ LABELS: dict[str, Tone] = {
     "failed": "bad",
     "error": "bad",
     "suspect": "warn",
+    "did worse": "warn",
     "flaky": "warn",
     "missing": "warn",
+    "still failing": "warn",
     "improved": "good",
-    "changed": "plain",
+    "did better": "plain",
     "added": "plain",
     "removed": "plain",
-    "unchanged": "plain",
+    "not run": "plain",
+    "still passing": "plain",
     "passed": "good",
 }
 """What can be said of a case, in the order that cases are listed."""
@@ -68,6 +74,8 @@ class CaseStory:
     subject: Sequence[Row]
     """The trials that the label is about."""
     note: str = ""
+    brief: str = ""
+    """What to say after its id where it is only listed."""
 
     @property
     def tone(self) -> Tone:
@@ -75,7 +83,7 @@ class CaseStory:
 
     @property
     def is_news(self) -> bool:
-        return self.label not in ("passed", "unchanged")
+        return self.label not in ("passed", "still passing", "not run")
 
     @property
     def title(self) -> str:
@@ -133,7 +141,8 @@ class Story:
 
     @property
     def intervals(self) -> Table:
-        return [("", "Measured", "95% interval"), *((bar.label, bar.value, bar.interval) for bar in self.bars)]
+        heading = "", "Measured", "On new tasks (95% interval)"
+        return [heading, *((bar.label, bar.value, bar.interval) for bar in self.bars)]
 
     @property
     def has_lift(self) -> bool:
@@ -141,12 +150,31 @@ class Story:
         return WITHOUT in self.sides
 
     @property
-    def labels(self) -> Counter[str]:
-        return Counter(case.label for case in self.cases)
+    def filters(self) -> Counter[str]:
+        return Counter(name for case in self.cases for name in self.filters_of(case))
+
+    def filters_of(self, case: CaseStory) -> list[str]:
+        """In a run, `failed` finds every case that the headline counts a failure of."""
+        is_failure = BEFORE not in self.sides and case.label in ("error", "flaky")
+        return ["failed", case.label] if is_failure else [case.label]
 
 
 def points(difference: float) -> str:
-    return f"{rounded:+}" if (rounded := round(difference * 100)) else "0"
+    """Only no difference reads as 0, so that an interval never seems to reach zero when it does not."""
+    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
+
+
+def trigger_mark(rows: Iterable[Row]) -> str:
+    return "trigger test" if any(row.should_trigger is not None for row in rows) else ""
+
+
+def one_sided_labels(before: Results, after: Results) -> Callable[[str, str], str]:
+    """Labels a case that seems `added` or `removed`. It is neither if the other run stopped before it."""
+    unrun = {
+        change: {row.case_id for row in never_ran(side.reports)}
+        for change, side in (("added", before), ("removed", after))
+    }
+    return lambda case_id, change: "not run" if case_id in unrun[change] else change
 
 
 def chance(p: float) -> str:

@@ -2,33 +2,36 @@
 
 from collections.abc import Iterator, Sequence
 
-from skilled.contract.benchmark import Tally, tally
+from skilled.contract.benchmark import BASELINE_SIDES, Tally, tally
+from skilled.contract.coverage import model_difference, never_ran
 from skilled.contract.repeats import Counts, analyse
-from skilled.contract.report import Report, Row
+from skilled.contract.report import Fingerprints, Report, Row
 from skilled.contract.scoring import first_try_passed
 from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story import findings
 from skilled_plugins.renderers.story.against import against_story
 from skilled_plugins.renderers.story.figures import facts, lift_table, warnings
-from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, CaseStory, Story, Tone
-from skilled_plugins.wording import count, one_line, percent, reasons
+from skilled_plugins.renderers.story.parts import WITH, WITHOUT, Bar, CaseStory, Story, Tone, trigger_mark
+from skilled_plugins.wording import count, not_offered, one_line, percent, reasons
 
 
 def run_story(results: Results) -> Story:
     if results.verdict:
         return against_story(results, results.verdict)
-    rows = results.rows
-    ours = [row for row in rows if not row.is_baseline]
-    counts, analysis, has_baseline = tally(ours), analyse(rows), len(ours) < len(rows)
+    rows, unrun = results.rows, never_ran(results.reports)
+    ours, ours_unrun = ([row for row in some if not row.is_baseline] for some in (rows, unrun))
+    counts, analysis = tally(ours), analyse([*rows, *unrun])
+    has_baseline = any(row.is_baseline for row in (*rows, *unrun))
     stopped = incompleteness(results.reports)
+    models = model_difference(ours, (row for row in rows if row.is_baseline), BASELINE_SIDES)
     tone, headline = _headline(counts, "trial" if len(results.reports) > 1 else "case", bool(stopped))
     return Story(
         name=results.report.skill_name,
         tone=tone,
         headline=headline,
-        summary=pass_rate(counts),
-        alerts=[*filter(None, [stopped]), *findings.dormancy(results.report, ours), *_gaps(rows)],
-        findings=list(findings.of_run(analysis, ours)),
+        summary=" ".join(filter(None, [pass_rate(counts, len(ours_unrun)), _by_kind(ours)])),
+        alerts=[*filter(None, [stopped, models]), *findings.dormancy(results.report, ours), *_gaps(rows)],
+        findings=list(findings.of_run(analysis, ours, stopped=bool(stopped), models_differ=bool(models))),
         bars=findings.chart(analysis),
         measures=lift_table(rows) if has_baseline else [],
         sides=[WITH, WITHOUT] if has_baseline else ["Trials"],
@@ -53,14 +56,23 @@ def incompleteness(reports: Sequence[Report]) -> str | None:
     return f"This run is incomplete: {reason}.{share}"
 
 
-def pass_rate(counts: Tally) -> str:
+def pass_rate(counts: Tally, unrun: int) -> str:
     if not counts.graded:
         return ""
     rate = f"Pass rate {percent(counts.passed / counts.graded)}: {counts.passed:,} of {counts.graded:,}"
-    if not counts.missing:
+    if not (unknown := counts.missing + unrun):
         return f"{rate}."
-    low, high = (percent((counts.passed + extra) / counts.total) for extra in (0, counts.missing))
-    return f"{rate} graded, {counts.missing:,} missing, between {low} and {high} in all."
+    gaps = ", ".join(f"{number:,} {how}" for number, how in ((counts.missing, "missing"), (unrun, "not run")) if number)
+    low, high = (percent((counts.passed + extra) / (counts.graded + unknown)) for extra in (0, unknown))
+    return f"{rate} graded, {gaps}, between {low} and {high} in all."
+
+
+def _by_kind(rows: Sequence[Row]) -> str:
+    """The other figures leave trigger tests out."""
+    tasks, triggers = (tally([row for row in rows if (row.should_trigger is None) is kind]) for kind in (True, False))
+    if not (tasks.graded and triggers.graded):
+        return ""
+    return f"Tasks: {tasks.passed:,} of {tasks.graded:,}. Trigger tests: {triggers.passed:,} of {triggers.graded:,}."
 
 
 def _headline(counts: Tally, noun: str, stopped: bool) -> tuple[Tone, str]:
@@ -76,7 +88,8 @@ def _headline(counts: Tally, noun: str, stopped: bool) -> tuple[Tone, str]:
 
 
 def _gaps(rows: Sequence[Row]) -> Iterator[str]:
-    lost = [row for row in rows if row.is_missing and row.status == "ERROR"]
+    yield from not_offered(rows)
+    lost = [row for row in rows if row.is_missing and row.status == "ERROR" and row.error_cause != "not_offered"]
     if ours := sum(not row.is_baseline for row in lost):
         yield f"{count(ours, 'trial')} neither passed nor failed, through no fault of the Skill. --resume tries again."
     if theirs := [row for row in lost if row.is_baseline]:
@@ -93,28 +106,35 @@ def _cases(reports: Sequence[Report], has_baseline: bool) -> Iterator[CaseStory]
                 side.append(row)  # Another tool's report, with a configuration of its own.
             else:
                 side[index] = row
+    stopped = (report.fingerprints for report in reports if not report.complete)
+    for case_id in next(filter(None, stopped), Fingerprints()).cases:
+        grid.setdefault(case_id, [[None] * len(reports) for _ in range(1 + has_baseline)])
     for case_id, sides in grid.items():
         ours = [row for row in sides[0] if row]
-        yield CaseStory(case_id, _label(ours), sides, ours, _note(case_id, ours))
+        note = ", ".join(filter(None, [trigger_mark(ours), _note(case_id, sides[0])]))
+        yield CaseStory(case_id, _label(ours), sides, ours, note, trigger_mark(ours))
 
 
 def _label(rows: Sequence[Row]) -> str:
     counts = tally(rows)
     if not counts.failed:
-        return "missing" if counts.missing or not rows else "passed"
+        return "missing" if counts.missing else "passed" if rows else "not run"
     if counts.passed:
         return "flaky"
     return "failed" if any(row.status == "FAIL" for row in rows) else "error"
 
 
-def _note(case_id: str, rows: Sequence[Row]) -> str:
+def _note(case_id: str, trials: Sequence[Row | None]) -> str:
+    rows = [row for row in trials if row]
     retried = findings.passed_on_retry(rows)
-    if len(rows) < 2:
-        return "passed only on a retry" if retried else "" if rows else "not run with the Skill"
-    counts = Counts.of(case_id, [first_try_passed(row) for row in rows])
+    if len(trials) < 2 or not rows:
+        return "passed only on a retry" if retried else ""
+    counts = Counts.of(case_id, [row and first_try_passed(row) for row in trials])
+    unrun, interval = len(trials) - len(rows), counts.rate_with_missing
     parts = [
-        counts.rate and f"passed {counts.passes} of {counts.trials} (likely {Bar('', counts.rate).interval})",
+        interval and f"passed {counts.passes} of {counts.trials} (likely {Bar('', interval).interval})",
         retried and f"{retried} more on a retry",
-        counts.missing and f"{counts.missing} missing",
+        counts.missing > unrun and f"{counts.missing - unrun} missing",
+        unrun and f"{unrun} not run",
     ]
     return ", ".join(str(part) for part in parts if part)

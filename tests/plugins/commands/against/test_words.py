@@ -1,5 +1,7 @@
 import re
 
+from skilled_plugins.commands.against.betting import slip_ruled_out
+from skilled_plugins.commands.against.guesses import Pairs
 from skilled_plugins.commands.against.plan import score
 from skilled_plugins.commands.against.scheduler import Scheduler
 from skilled_plugins.commands.against.words import conclude
@@ -39,25 +41,28 @@ def test_a_time_out_is_a_failure():
 
 def test_a_fall_in_credit_is_told_in_checks():
     found = verdict(when(3, "new", "PFFF", otherwise="PPPF"))
-    assert found.summary.startswith("Regressed: c3 met 75% of its checks before and 25% now")
+    assert re.match("Regressed: c3 passed 0 of .*, and met 75% of its checks before and 25% now", found.summary)
 
 
 def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirmed():
     found = verdict(lambda slot: "F" if slot.side == "new" else "P", cases=20)
-    assert found.summary.endswith("c2 passed 1 of 1 before and 0 of 1 now; and 17 more cases. 40 trials.")
+    assert found.summary == "Regressed: at least one case got worse, though the trials do not prove which. 40 trials."
+    assert found.notes[0].startswith("Suspected of getting worse, but not proven")
+    assert found.notes[0].endswith("c2 passed 1 of 1 before and 0 of 1 now; and 17 more cases.")
     assert all(case.suspect and not case.confirmed for case in found.cases)
 
 
 def test_a_fixed_case_is_named():
     found = verdict(when(3, "old", "F"))
-    assert re.match(r"Improved: c3 passed 0 of (\d+) before and \1 of \1 now", found.summary)
+    assert re.match(r"Seemingly better: c3 passed 0 of (\d+) before and \1 of \1 now", found.notes[0])
+    assert found.summary.startswith("Improved: at least one case got better")
     assert [case.case_id for case in found.cases if case.improved] == ["c3"]
 
 
 def test_no_change_says_what_could_have_been_missed():
     found = verdict(lambda slot: "F" if slot.case == 1 else "P")
-    assert found.summary == f"No change found in 8 cases. {found.trials} trials."
-    one_case, whole_suite, hopeless = found.notes
+    assert found.summary == f"No change found in 7 cases; 1 more could not have got worse. {found.trials} trials."
+    one_case, hopeless, whole_suite = found.notes
     assert re.search(r"could fail up to \d+% of the time and have been missed", one_case)
     assert re.search(r"missed if it cost less than \d+% of their passes", whole_suite)
     assert hopeless.endswith("cannot show a regression: c1.")
@@ -65,8 +70,26 @@ def test_no_change_says_what_could_have_been_missed():
 
 def test_the_headline_says_when_no_case_could_have_shown_a_regression():
     found = verdict(lambda slot: "F")
-    assert (found.verdict, found.notes) == ("no_change_found", [])
-    assert found.summary.startswith("No case could have shown a regression")
+    assert (found.verdict, found.incomplete_reason, found.can_resume) == ("incomplete", "nothing_passed", False)
+    assert "none could have shown a regression" in found.summary
+
+
+def test_cases_that_never_pass_are_a_test_if_their_scores_can_fall():
+    found = verdict(lambda slot: "PF")
+    assert found.verdict == "no_change_found"
+    assert found.notes[0].startswith("Never passed before, so only a fall in the score could have shown")
+
+
+def test_a_skill_that_had_nothing_to_lose_can_still_improve():
+    assert verdict(lambda slot: "F" if slot.side == "old" else "P").verdict == "improved"
+
+
+def test_a_case_that_was_fixed_does_not_narrow_what_the_others_may_have_lost():
+    found = verdict(when(3, "old", "F"), cases=4)
+    ties = sum(case.old_passes for case in found.cases)
+    bound = slip_ruled_out(Pairs(passed=ties))
+    note = f"3 cases that passed before could have been missed if it cost less than {bound:.0%}"
+    assert any(note in each for each in found.notes)
 
 
 def test_a_small_suite_is_told_so():
@@ -74,16 +97,19 @@ def test_a_small_suite_is_told_so():
 
 
 def test_an_incomplete_verdict_gives_its_reason():
-    assert verdict(lambda slot: "P", stop_after=5).summary == (
-        "Incomplete: the run stopped before it had an answer. 5 trials."
-    )
+    stopped = verdict(lambda slot: "P", cases=3, stop_after=5)
+    assert (stopped.incomplete_reason, stopped.can_resume) == ("stopped_early", True)
+    assert not any("too small" in note for note in stopped.notes)
     assert verdict(lambda slot: "P", stop_after=0).verdict == "incomplete"
     found = verdict(when(3, "new", "?"))
-    assert found.summary.startswith("Incomplete: errors left no pair of trials to compare for c3.")
+    assert (found.incomplete_reason, found.notes[0]) == (
+        "missing_trials",
+        "No pair of trials could be compared for c3.",
+    )
     assert (found.cases[3].missing, found.cases[3].new_trials, found.cases[3].suspect) == (3, 0, False)
 
 
 def test_missing_trials_are_mentioned_even_when_they_change_nothing():
     found = verdict(lambda slot: "?" if slot == (3, "new", 1) else "P")
     assert found.verdict == "no_change_found"
-    assert any("1 trial." in note and "the same verdict" in note for note in found.notes)
+    assert re.search("errors: 1 trial. Counting .* the same verdict", " ".join(found.notes))

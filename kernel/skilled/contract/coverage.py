@@ -1,0 +1,89 @@
+"""What a run's trials did not put to the test: cases that never ran, a Skill that never loaded, one model alone."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from skilled.contract.fingerprints import some
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row
+from skilled.contract.verdict import IncompleteReason
+
+MAX_UNNAMED = 100_000  # A report can claim any number of planned trials.
+
+
+def never_ran(reports: Sequence[Report]) -> list[Row]:
+    """A row of status SKIP for each planned trial that has none. Without fingerprints, its case id is made up."""
+    kinds = {row.case_id: row.should_trigger for report in reports for row in report.case_results}
+    return [row for report in reports if not report.complete for row in _never_ran(report, kinds)]
+
+
+def _never_ran(report: Report, kinds: dict[str, bool | None]) -> list[Row]:
+    ran = {(row.case_id, row.is_baseline) for row in report.case_results}
+    planned, kinds = report.planned_trials or 0, report.trigger_tests | kinds
+    cases = list(report.fingerprints.cases if report.fingerprints else ())
+    slots = [(case, False) for case in cases]
+    if planned > len(cases):
+        slots += [(case, True) for case in cases if kinds.get(case) is None]
+    slots = [slot for slot in slots if slot not in ran]
+    lacking = max(planned - len(report.case_results), 0)
+    slots += [(f"(unnamed {number + 1})", False) for number in range(min(lacking - len(slots), MAX_UNNAMED))]
+    return [
+        Row(
+            case_id=case,
+            configuration=WITHOUT_SKILL if is_baseline else WITH_SKILL,
+            status="SKIP",
+            should_trigger=kinds.get(case),
+        )
+        for case, is_baseline in slots[:lacking]
+    ]
+
+
+def last_begun(reports: Sequence[Report]) -> Report:
+    """The iteration to describe a run by. One that never began observed nothing."""
+    return next((report for report in reversed(reports) if report.case_results), reports[-1])
+
+
+def activated(row: Row) -> bool | None:
+    return None if row.skill_activation in (None, "unknown") else row.skill_activation == "loaded"
+
+
+def never_loaded(rows: Iterable[Row]) -> bool:
+    """Whether the Skill is known to have loaded in none of the trials that call for it.
+
+    An agent that crashed may not have said. One that finished without saying may well have loaded it.
+    """
+    called = [row for row in rows if not (row.is_baseline or row.is_missing or row.should_trigger is False)]
+    states = {activated(row) for row in called if row.status != "ERROR" or activated(row) is not None}
+    return states == {False}
+
+
+def has_skill(report: Report) -> bool:
+    """False for a suite that installs none."""
+    return not report.fingerprints or bool(report.fingerprints.skill)
+
+
+def why_missing(rows: Iterable[Row]) -> IncompleteReason:
+    causes = {row.error_cause for row in rows if row.is_missing}
+    return "not_offered" if "not_offered" in causes else "missing_trials"
+
+
+def model_difference(
+    first: Iterable[Row], second: Iterable[Row], sides: tuple[str, str] = ("before", "now")
+) -> str | None:
+    """A warning if the sides ran on different models, in the cases that both measured and as far as both record."""
+    measured = [[row for row in side if not row.is_missing] for side in (first, second)]
+    shared = {row.case_id for row in measured[0]} & {row.case_id for row in measured[1]}
+    measured = [[row for row in side if row.case_id in shared] for side in measured]
+    used = [[row.models_used for row in side if row.models_used] for side in measured]
+    if not all(used):
+        used = [[[row.observed_model] for row in side if row.observed_model] for side in measured]
+    counts = [Counter(model for models in side for model in set(models)) for side in used]
+    if not all(counts) or counts[0].keys() == counts[1].keys():
+        return None
+    one, other = (
+        f"{_models(count, len(trials))} {side}" for count, trials, side in zip(counts, used, sides, strict=True)
+    )
+    return f"The two sides ran on different models: {one}; {other}. A difference may come from the model alone."
+
+
+def _models(counts: Counter[str], trials: int) -> str:
+    return some([name if n == trials else f"{name} (in {n} of {trials} trials)" for name, n in sorted(counts.items())])
