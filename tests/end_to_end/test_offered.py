@@ -80,8 +80,9 @@ def test_a_case_whose_own_settings_make_room_is_measured(project):
     with_rivals(project, "claude_code", context={"files": settings})
     off = {".claude/settings.json": json.dumps({"skillOverrides": {"greeter": "off"}})}
     project.case("turned-off", should_trigger=True, context={"files": off})
-    run(project, GREETS, expect=1)
-    assert outcomes(project) == {"chosen": "PASS", "turned-off": "not_offered"}
+    project.case("by-luck", "Guess", should_trigger=True, context={"files": {".claude/notes.md": ""}})
+    run(project, lambda request: {"skill": "greeter"} if "Guess" in request.text else GREETS(request), expect=1)
+    assert outcomes(project) == {"chosen": "PASS", "turned-off": "not_offered", "by-luck": "not_offered"}
 
 
 @both_agents

@@ -30,7 +30,7 @@ class Frontmatter:
     def description(self) -> str:
         """All that the author wrote, on one line, with what YAML would take for a comment."""
         text = self._written("description").strip()
-        value = self.value("description") if text.startswith(_NOT_PLAIN) else text
+        value = self.value("description") if text.startswith(_NOT_PLAIN) else re.sub(r"\n[ \t]+#.*", "", text)
         return " ".join(value.split()) if isinstance(value, str) else ""
 
     @property
@@ -43,4 +43,4 @@ class Frontmatter:
 
     def _written(self, key: str) -> str:
         found = re.search(rf"""^["']?{re.escape(key)}["']?[ \t]*:(.*(?:\n(?:[ \t-].*)?)*)""", self._text, re.MULTILINE)
-        return re.sub(r"\n[ \t]+#.*", "", found[1]) if found else ""
+        return found[1] if found else ""

@@ -16,6 +16,7 @@ from skilled.suite.obstacles import Prospect, cut_at_comment, not_offered, obsta
 
 LONG_DESCRIPTION = 1000
 """Agents cut a description somewhere past this length, however much room is left. It still counts as offered."""
+SAME_OPENING = 8
 TRIES_FOR_A_MATCH = 3
 """How many cases may run in vain on the chance that the agent touches a file that gets the Skill listed."""
 
@@ -82,15 +83,16 @@ class Offer:
         is_lost = evidence.fault and evidence.fault.kind == "infrastructure"
         if is_settled or is_lost or trial.skills.files.digest != self.setup.skills.files.digest:
             return
-        found = (
-            [] if evidence.skill_activation == "loaded" else self._explain(self.listing.recorded(sandbox, self.folder))
-        )
+        entry = self.listing.recorded(sandbox, self.folder)
+        # A load proves that it was within reach. With part of its description, counting only loads would flatter it.
+        is_reached = evidence.skill_activation == "loaded" and not (entry and entry.description is not None)
+        found = [] if is_reached else self._explain(entry)
         for obstacle in found:
             chance = self._prospect(obstacle, trial.case)
             if chance == "unaffected":
                 evidence.warnings.append(not_offered(self.name, obstacle))
             else:
-                evidence.fault = self._fault(obstacle)
+                evidence.fault, evidence.skill_activation = self._fault(obstacle), "unknown"
                 self._in_vain.update([trial.case.id] if chance == "possible" else ())
                 return
         if not found and any(self._prospect(obstacle, trial.case) == "possible" for obstacle in self._obstacles):
@@ -108,20 +110,24 @@ class Offer:
             return []
         title, shown = self.listing.title, entry.description
         if shown is None:
-            if (hiding := [each for each in self._known if each != self._cut]) or not entry.is_certain:
-                return hiding
+            if any(each != self._cut for each in self._known):
+                return self._known
             message = (
                 f"{title} does not list it, and its files do not say why. Check that its frontmatter is valid YAML, "
                 "that no setting turns it off, and that there is room for it beside the other Skills"
             )
-            return [Obstacle(message)]
+            return [Obstacle(message)] if entry.is_certain else []
         if not self._description or _letters(shown).startswith(_letters(self._description)):
             return []
         if self._cut and shown:
             return [self._cut]
         if not self._is_shortened(shown):
+            if _letters(shown)[:SAME_OPENING] == _letters(self._description)[:SAME_OPENING]:
+                return []  # It is the description, though written in some other way.
             message = f"{title} cannot read its description, and shows '{shown[:60]}'. Make the frontmatter valid YAML"
             return [Obstacle(message, "description", loads_by_name=True)]
+        if shown and _letters(shown) == _letters(self._description.partition("---")[0]):
+            return [Obstacle(f"{title} stops reading its description at '---'. Take that out", loads_by_name=True)]
         left = f"only {len(shown)} characters of the description" if shown else "the name without the description"
         cure = "Install fewer Skills, or shorten their descriptions"
         message = f"{title}'s list of Skills is full, so it gives {left}. {cure}"

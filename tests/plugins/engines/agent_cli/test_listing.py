@@ -36,6 +36,7 @@ SKILLS = {
     "quoted": skill(description='"Greets sailors #1. Use it at sea." # A real comment.'),
     "folded": skill(description=">\n  Greets <b>sailors</b> #1.\n\n  Use it at sea."),
     "wrapped": skill(description="Greets sailors in C#.\n  Use it at sea."),
+    "heading": skill(description="|\n  # Greets\n  Use it at sea."),
     "colon": skill(description="Greets: sailors. Use it at sea."),
 }
 
