@@ -1,5 +1,7 @@
 """What an agent did in a trial. Acting ends with it and grading starts from it."""
 
+import re
+from collections.abc import Sequence
 from functools import cache
 from typing import Annotated, Literal
 
@@ -7,6 +9,7 @@ from pydantic import AliasChoices, BeforeValidator, Field, InstanceOf, JsonValue
 from pydantic.json_schema import SkipJsonSchema
 
 from skilled.contract.file import Attributes
+from skilled.contract.text_checks import contains
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Amount, Count, Record, Usage
 from skilled.errors import SkilledError
@@ -146,3 +149,20 @@ class Evidence(Record):
     """What set-up steps had left there beforehand."""
     artifacts: Files = Field(default_factory=Tree)
     """What is kept as plain files in the trial's outputs folder."""
+    redactions: dict[str, str] | None = None
+    """Each marker that stands for a credential, with digits that tell whether it has changed. Format 1 has none."""
+    withheld: Files = Field(default_factory=Tree)
+    """The packed files that may hold a credential, under the name of their tree. They are never stored."""
+    unrevealed: Annotated[dict[str, str], _BESIDE] = Field(default_factory=dict)
+    """For checks: each marker whose credential could not be put back, and why."""
+
+    def require_real(self, subject: str, text: str, unless_it_has: Sequence[str] = ()) -> None:
+        """Raises `SkilledError` if a part of this evidence is still redacted, so that a check cannot be sure of it.
+
+        A check that looks for any of some texts is sure once one of them is in what can be read.
+        """
+        if not (markers := [marker for marker in self.unrevealed if marker in text]):
+            return
+        readable = re.split("|".join(map(re.escape, markers)), text)
+        if not any(contains(part, wanted) for part in readable for wanted in unless_it_has):
+            raise SkilledError(f"{subject} cannot be checked: {self.unrevealed[markers[0]]}")

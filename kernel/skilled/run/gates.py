@@ -24,6 +24,9 @@ def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:
 
 def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
     expect, message, exit_code = checks.expect, workspace.evidence.final_message, workspace.evidence.exit_code
+    searches = [[word] for word in (*expect.must_contain, *expect.must_not_contain)]
+    for words in filter(None, (*searches, checks.also_any, expect.must_contain_any)):
+        workspace.evidence.require_real("the response", message, unless_it_has=words)
     yield "must_contain", _of("the response", lacks(message, expect.must_contain))
     yield "must_not_contain", _of("the response", holds(message, expect.must_not_contain))
     for alternatives in (checks.also_any, expect.must_contain_any):
@@ -37,6 +40,7 @@ def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str |
     for check in expect.file_contains:
         yield "file_contains", _of(check.path, _files_lack(workspace.files(check.path), check.content))
     if expect.golden_file:
+        workspace.evidence.require_real("the response", message)
         yield "golden_file", _golden_difference(message, expect.golden_file)
 
 

@@ -1,6 +1,6 @@
 """The `rule_based` grader: one assertion for each rule, with no model and no sandbox."""
 
-from typing import Literal
+from typing import ClassVar, Literal
 
 from skilled.contract.scoring import Check, Findings
 from skilled.contract.workspace import Workspace
@@ -11,6 +11,8 @@ NOT_EVALUATED = "not evaluated, since a failure rule matched"
 
 
 class RuleBased(Grader):
+    minds_redaction: ClassVar[bool] = True
+
     type: Literal["rule_based"] = "rule_based"
     success: tuple[Rule, ...] = ()
     failure: tuple[Rule, ...] = ()

@@ -46,6 +46,11 @@ class Search(NamedTuple):
     def text(self) -> str:
         return self._say((self.has, self.every), (f"{self.has} any of", self.some), self._none_of(self.none))
 
+    def look_in(self, text: str, evidence: Evidence) -> Outcome:
+        for words in filter(None, (*([word] for word in (*self.every, *self.none)), self.some)):
+            evidence.require_real(self.subject, text, unless_it_has=words)
+        return self.examine(partial(contains, text))
+
     def examine(self, found: Callable[[str], object]) -> Outcome:
         missing = [item for item in self.every if not found(item)]
         offered = [item for item in self.some if found(item)]
@@ -82,7 +87,7 @@ class OutputContains(Condition):
         return self._search.text
 
     def examine(self, evidence: Evidence) -> Outcome:
-        return self._search.examine(partial(contains, evidence.final_message))
+        return self._search.look_in(evidence.final_message, evidence)
 
 
 def _between_slashes(patterns: Sequence[str]) -> str:
@@ -99,6 +104,7 @@ class OutputMatches(OutputContains):
         return Search("the response", self.all, self.any, self.not_, "matches", "does not match", _between_slashes)
 
     def examine(self, evidence: Evidence) -> Outcome:
+        evidence.require_real("the response", evidence.final_message)
         return self._search.examine(lambda pattern: search(pattern, evidence.final_message))
 
 
@@ -124,7 +130,7 @@ class TurnSearch(InTurn):
 
     def examine(self, evidence: Evidence) -> Outcome:
         result = self.result(evidence)
-        return self._search.examine(partial(contains, result.response if result else ""))
+        return self._search.look_in(result.response if result else "", evidence)
 
 
 class TurnContains(TurnSearch):

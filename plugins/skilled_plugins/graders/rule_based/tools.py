@@ -30,12 +30,15 @@ class ToolCalled(Condition):
         return f" with {json.dumps(self.args, ensure_ascii=False, sort_keys=True)}" if self.args else ""
 
     def examine(self, evidence: Evidence) -> Outcome:
-        return self._among([message.tool_call for message in evidence.transcript if message.tool_call])
+        return self._among([message.tool_call for message in evidence.transcript if message.tool_call], evidence)
 
-    def _among(self, calls: Sequence[ToolCall]) -> Outcome:
+    def _among(self, calls: Sequence[ToolCall], evidence: Evidence) -> Outcome:
         named = [call for call in calls if comparable(_full_name(call.name)) == comparable(self.name)]
         if any(self._has_args(call) for call in named):
             return Outcome(True, f"{self.name} was called{self._with_args}")
+        for given in (call.arguments for call in named if isinstance(call.arguments, dict) and evidence.unrevealed):
+            asked = [given.get(key) for key in self.args]
+            evidence.require_real(f"a call of {self.name}", json.dumps(asked, ensure_ascii=False))
         if named:
             return Outcome(False, f"{self.name} was called {len(named)} time(s), but never{self._with_args}")
         others = ", ".join(dict.fromkeys(call.name for call in calls)) or "none"
@@ -52,7 +55,7 @@ class ToolCalledInTurn(ToolCalled, InTurn):
 
     def examine(self, evidence: Evidence) -> Outcome:
         calls = [each.tool_call for each in evidence.transcript if each.tool_call and each.turn == self.turn]
-        holds, found = self._among(calls)
+        holds, found = self._among(calls, evidence)
         return Outcome(holds, f"in turn {self.turn}, {found}")
 
 

@@ -23,6 +23,7 @@ _KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is
 
 class Script(Grader):
     executes: ClassVar[bool] = True
+    minds_redaction: ClassVar[bool] = True
 
     type: Literal["script"] = "script"
     script_path: Annotated[
@@ -72,6 +73,10 @@ class Script(Grader):
         return findings
 
     def _variables(self, evidence: Evidence) -> dict[str, str]:
+        if self.script_path.reads("EVAL_FINAL_MESSAGE") or self.script_path.reads("EVAL_FINAL_MESSAGE_PATH"):
+            evidence.require_real("the response", evidence.final_message)
+        if evidence.unrevealed and self.script_path.reads("EVAL_TRANSCRIPT_PATH"):
+            evidence.require_real("the transcript", transcript_json(evidence.transcript).decode())
         message, variables = evidence.final_message, {"EVAL_EXIT_CODE": str(evidence.exit_code)}
         if "\0" not in message and len(message.encode()) <= MAX_VARIABLE_BYTES:
             return variables | {"EVAL_FINAL_MESSAGE": message}

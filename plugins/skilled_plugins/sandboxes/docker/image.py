@@ -16,6 +16,7 @@ from skilled.errors import SkilledError
 from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import PROXIES, Command, Program, Say, SetupStep
 from skilled.plugin.secret_values import SHORTEST, secrets_among, secrets_handed_in, without_secrets
+from skilled.run.redaction.streams import has_any
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.images import Run, provide, script, workspace_in_image
@@ -159,12 +160,7 @@ def _holds_any(container: Container, values: Iterable[str]) -> bool:
     """Whether any is in the name or content of any file."""
     if not (wanted := [value.encode(errors="surrogateescape") for value in values]):
         return False
-    overlap, window = max(map(len, wanted)), b""
     url = f"{container.api.base_url}/v{container.api.api_version}/containers/{container.id}/export"
     with container.api.get(url, stream=True, timeout=BUILD_SECONDS) as reply:
         reply.raise_for_status()
-        for chunk in reply.iter_content(MIB):
-            window = window[-overlap:] + chunk
-            if any(value in window for value in wanted):
-                return True
-    return False
+        return has_any(reply.iter_content(MIB), wanted)

@@ -55,7 +55,7 @@ class ScriptRun:
         if file := next(self._missing_files(), None):
             return f"{file}, which is not in its folder"
         own = next((need for need in self._missing if not self._may_be_the_agents(need)), None)
-        return own and _described(own)
+        return _described(own) if own else None
 
     def doubt(self) -> str | None:
         """What it lacked that may be the agent's work, or may be its own."""

@@ -1,0 +1,58 @@
+"""Taking credentials out of evidence."""
+
+from collections.abc import Mapping
+
+from skilled.contract.evidence import Evidence
+from skilled.contract.file import File
+from skilled.contract.tree import Tree, display_name
+from skilled.run.redaction.files import LAYERS, Rewrite, not_kept
+from skilled.run.redaction.markers import check_digits, variable_of
+from skilled.run.redaction.packed import PackedSearch, is_packed
+from skilled.run.redaction.texts import FragmentSubstitution
+
+
+class Hiding(FragmentSubstitution):
+    """`replacements` gives each credential's marker."""
+
+    def __init__(self, replacements: Mapping[str, str]) -> None:
+        super().__init__(replacements)
+        self._clean: set[str] = set()
+
+    def tree(self, tree: Tree) -> Tree:
+        return self._rewrite(Tree()).tree(tree) if self.replacements else tree
+
+    def evidence(self, evidence: Evidence) -> Evidence:
+        """A packed file that has to go is in the result's `withheld`, which is never stored."""
+        if not self.replacements:
+            return evidence.model_copy(update={"redactions": {}})
+        hidden = (rewrite := self._rewrite(evidence.prepared)).evidence(evidence)
+        used = {self.replacements[secret]: secret for secret in sorted(rewrite.texts.found)}
+        hidden.redactions = {marker: check_digits(variable_of(marker), secret) for marker, secret in used.items()}
+        hidden.withheld = Tree()
+        for layer in LAYERS:
+            for path, file in getattr(evidence, layer).items():
+                if file.regular and getattr(hidden, layer)[name := self.text(path)].kind == "listed":
+                    hidden.withheld[f"{layer}/{name}"] = file
+        if paths := sorted({path.partition("/")[2] for path in hidden.withheld}):
+            warning = f"{len(paths)} packed file(s) may hold a credential, and are neither stored nor shown to a judge"
+            hidden.warnings = [*hidden.warnings, f"{warning}: {display_name(paths[0])}"]
+        return hidden
+
+    def _rewrite(self, prepared: Tree) -> Rewrite:
+        made_by_set_up = {id(file) for file in prepared.values()}
+
+        def change(rewrite: Rewrite, file: File) -> File | None:
+            # Set-up makes much the same in every trial, and the hashes of that are known already.
+            if (is_prepared := id(file) in made_by_set_up) and file.sha256 in self._clean:
+                return None
+            if file.regular and is_packed(file):
+                reason = packed.reason_to_withhold(file)
+                changed = not_kept(file, f"{reason}, so only its first grading had it") if reason else None
+            else:
+                changed = rewrite.substituted(file)
+            if is_prepared and not changed:
+                self._clean.add(file.sha256)
+            return changed
+
+        packed = PackedSearch((rewrite := Rewrite(self.afresh(), change)).old)
+        return rewrite

@@ -1,0 +1,88 @@
+"""Replacing texts wherever they occur in a model."""
+
+import copy
+import json
+import re
+from collections.abc import Mapping
+from itertools import takewhile
+from operator import eq
+from typing import Any, Self, TypeVar, cast
+
+from pydantic import BaseModel
+
+from skilled.contract.tree import Tree
+
+M = TypeVar("M", bound=BaseModel)
+FRAGMENT = 8
+_MESSAGES = {"message", "error", "error_reason", "fail_reason", "reason", "stderr", "warnings", "evidence"}
+# A weak password, such as "timeout", must not rename a case or garble a verdict.
+_STRUCTURE = {
+    *("case_id", "configuration", "status", "usage_status", "role", "cause", "error_cause", "error_kind", "type"),
+    *("skill_activation", "sample_id", "rubric_id", "scoring_version", "skip_reason"),
+    *("reported", "fingerprints", "suite", "formats", "workspace_path", "checksums", "redactions"),
+}
+
+
+class Substitution:
+    """`found` has those of the texts that it has replaced so far."""
+
+    def __init__(self, replacements: Mapping[str, str]) -> None:
+        self.replacements = dict(replacements)
+        self._pattern = re.compile("|".join(map(re.escape, sorted(self.replacements, key=len, reverse=True))) or "(?!)")
+        self._in_json = [json.dumps(old, ensure_ascii=False)[1:-1] for old in self.replacements]
+        self.found: set[str] = set()
+
+    def afresh(self) -> Self:
+        """The same replacements, with nothing found yet."""
+        fresh = copy.copy(self)
+        fresh.found = set()
+        return fresh
+
+    def text(self, text: str) -> str:
+        return self._pattern.sub(self._replace, text)
+
+    def _replace(self, match: re.Match[str]) -> str:
+        self.found.add(match[0])
+        return self.replacements[match[0]]
+
+    def message(self, text: str) -> str:
+        """A text that no check reads, and that may have been cut short."""
+        return self.text(text)
+
+    def model(self, model: M) -> M:
+        # Most models hold no credential, and this is the quick way to find out.
+        if not self.replacements or not any(map(model.model_dump_json().__contains__, self._in_json)):
+            return model
+        return cast(M, self._data(model))
+
+    def _data(self, data: Any, is_message: bool = False) -> Any:
+        if isinstance(data, BaseModel):
+            texts = {name: value for name, value in data if name not in _STRUCTURE and not isinstance(value, Tree)}
+            return data.model_copy(update={name: self._data(value, name in _MESSAGES) for name, value in texts.items()})
+        if isinstance(data, dict):
+            return {self._data(key): self._data(value) for key, value in data.items()}
+        if isinstance(data, list):
+            return [self._data(item, is_message) for item in data]
+        return (self.message if is_message else self.text)(data) if isinstance(data, str) else data
+
+
+class FragmentSubstitution(Substitution):
+    """In messages it also hides the start or the end of a credential, which is what a cut leaves."""
+
+    def __init__(self, replacements: Mapping[str, str]) -> None:
+        super().__init__(replacements)
+        self._long = [secret for secret in self.replacements if len(secret) >= 2 * FRAGMENT]
+        ends = (end for secret in self._long for end in (secret[:FRAGMENT], secret[-FRAGMENT:]))
+        self._in_json += [json.dumps(end, ensure_ascii=False)[1:-1] for end in ends]
+
+    def message(self, text: str) -> str:
+        text = self.text(text)
+        for secret in self._long:
+            text = _without_starts(_without_starts(text, secret)[::-1], secret[::-1])[::-1]
+        return text
+
+
+def _without_starts(text: str, secret: str) -> str:
+    first, *others = text.split(secret[:FRAGMENT])
+    lengths = (len(list(takewhile(bool, map(eq, rest, secret[FRAGMENT:])))) for rest in others)
+    return "…".join([first, *(rest[length:] for rest, length in zip(others, lengths, strict=True))])
