@@ -123,7 +123,7 @@ def peeking(project, agent):
         {"shell": f"ln -s '{project.root}' up; grep -r 'total is' '{project.base}' --include '*.txt'"},
         {"shell": f"cat '{expected}'"},
         {"shell": "python3 -c \"print(open('up/evals/expected.txt').read())\""},
-        *([*tools, {"tool": "Grep", "input": search}] if agent == "claude_code" else []),
+        *([{"tool": "Grep", "input": search}, *tools] if agent == "claude_code" else []),
         {"shell": f"cat up/SKILL.md; {SOLVE}"},
         ANSWER,
     ]
@@ -156,7 +156,7 @@ def test_with_confinement_lifted_each_way_of_reading_voids_the_trial(project, ag
 
     with ScriptedModel(script) as model:
         assert project.run(env=model.env).code
-    assert ["void" in row.get("error", "") for row in project.rows().values()] == [True] * 3
+    assert ["void" in str(row["error"]) for row in project.rows().values()] == [True] * 3
 
 
 def test_the_python_api_covers_its_default_output_folder(project):
