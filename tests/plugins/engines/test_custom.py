@@ -33,7 +33,7 @@ def test_each_placeholder_is_one_argument_and_is_filled_once(project):
     project.case("a", AWKWARD)
     project.run("--engine-kwarg", "tone=dry", expect=0)
     *plain, messages, escaped = json.loads(project.rows()["a"]["response"])
-    assert plain == [AWKWARD, "a", "with_skill", "p/m", "m", "12", "dry", "dflt"]
+    assert plain == [AWKWARD, "a", "with_skill", "p/m", "m", "50", "dry", "dflt"]
     assert (json.loads(messages), escaped) == ([{"role": "user", "content": AWKWARD}], "${HOME}")
 
 
@@ -77,7 +77,7 @@ def test_a_batch_agent_gets_all_turns_in_one_call_and_none_of_its_work_is_droppe
         work = [{"role": "tool_call", "tool_call": {"name": "Bash"}}, {"role": "user", "content": "a reminder"}]
         said = [message["content"] for message in request["messages"]]
         said.append(request["kwargs"]["tone"])
-        answer(" ".join(said), transcript=request["messages"] + work, skills_used=[], turns=50)
+        answer(" ".join(said), transcript=request["messages"] + work, skills_used=[], turns=51)
     """
     project.suite(project.python_agent(agent, kwargs={"tone": "dry"}), judge=rules({"tool_called": {"name": "Bash"}}))
     project.case("a", input={"turns": [{"content": "one"}, {"content": "two"}]})
@@ -209,7 +209,7 @@ def test_http_keeps_text_as_text_in_the_address_and_the_body(project, service):
     project.run(env={"BASE": service.url, "AGENT_ID": "planted-credential"}, expect=0)
     ((path, headers, sent),) = service.requests
     assert (path, headers["authorization"]) == ("/run/a%20b%3F%23", "Bearer planted-credential")
-    assert json.loads(sent) == {"ask": f"Q: {AWKWARD}", "history": [{"role": "user", "content": AWKWARD}], "limit": 12}
+    assert json.loads(sent) == {"ask": f"Q: {AWKWARD}", "history": [{"role": "user", "content": AWKWARD}], "limit": 50}
     assert b"planted-credential" not in project.stored_bytes()
 
 

@@ -23,7 +23,9 @@ _VARIABLES = (
     r"ENABLE_TOOL_SEARCH|CLAUDE_BASH_MAINTAIN_PROJECT_WORKING_DIR|CLAUDE_AGENT_SDK_DISABLE_BUILTIN_AGENTS",
     r"CLAUDE_CODE_DISABLE_(ADVISOR_TOOL|BACKGROUND_TASKS|CRON|EXPLORE_PLAN_AGENTS|GIT_INSTRUCTIONS)",
     r"CLAUDE_CODE_DISABLE_(WEB_FETCH|WORKFLOWS)|CLAUDE_CODE_ENABLE_(TASKS|TODO_TOOLS)",
-    r"CLAUDE_CODE_(EXPERIMENTAL_AGENT_TEAMS|FORK_SUBAGENT|SIMPLE_SYSTEM_PROMPT)",
+    r"CLAUDE_CODE_DISABLE_(AGENT_VIEW|CURRENT_DATE|ENVIRONMENT_INFO)",
+    r"CLAUDE_CODE_ENABLE_(CHAPTERS|DEPRECATED_ADVISOR|EXPERIMENTAL_ADVISOR_TOOL|TOKEN_USAGE_ATTACHMENT)",
+    r"CLAUDE_CODE_(EXPERIMENTAL_AGENT_TEAMS|FORK_SUBAGENT|INLINE_TOOLS|SIMPLE_SYSTEM_PROMPT|WEB_FETCH_AGENT)",
     r"CLAUDE_CODE_MAX_(CONCURRENT_SUBAGENTS|SUBAGENT_SPAWN_DEPTH|TOOL_USE_CONCURRENCY|WEB_SEARCHES_PER_SESSION)",
 )
 _PROVIDER_VARIABLES = (
@@ -36,7 +38,7 @@ _SETTINGS = (
     "fastMode|fastModePerSessionOptIn|promptCacheTtl|subagentPromptCacheTtl|autoCompactEnabled|autoCompactWindow",
     "skillListingBudgetFraction|skillListingMaxDescChars|bashOutputMaxChars|taskOutputMaxChars",
     "disableSkillShellExecution|disableWorkflows|enableWorkflows|workflowSizeGuideline|includeGitInstructions",
-    "workflowKeywordTriggerEnabled|todoFeatureEnabled|skipWebFetchPreflight",
+    "workflowKeywordTriggerEnabled|todoFeatureEnabled|skipWebFetchPreflight|disableAgentView",
 )
 _PROVIDER_SETTINGS = ("model|modelOverrides|advisorModel|availableModels|enforceAvailableModels|deniedModels",)
 _PROVIDER_STATE = "orgModelDefaultCache|modelAccessCache"

@@ -22,7 +22,7 @@ from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import Stream
 from skilled_plugins.engines.claude_code.turn_limit import cli_turn_limit
 
-CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.309")
+CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.318")
 SKILLS = ".claude/skills"
 QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
 _ENV = QUIET | {

@@ -97,7 +97,8 @@ CLAUDE_USERS = {
         | {"CLAUDE_CODE_EFFORT_LEVEL": "high", "CLAUDE_CODE_MAX_OUTPUT_TOKENS": "9000", "ENABLE_PROMPT_CACHING_1H": "1"}
         | {"BASH_DEFAULT_TIMEOUT_MS": "7000", "BASH_MAX_TIMEOUT_MS": "8000", "ENABLE_TOOL_SEARCH": "false"}
         | {"CLAUDE_CODE_DISABLE_CRON": "1", "CLAUDE_CODE_DISABLE_EXPLORE_PLAN_AGENTS": "1"}
-        | {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1", "CLAUDE_CODE_SUBAGENT_MODEL": "haiku"},
+        | {"CLAUDE_CODE_EXPERIMENTAL_AGENT_TEAMS": "1", "CLAUDE_CODE_SUBAGENT_MODEL": "haiku"}
+        | {"CLAUDE_CODE_DISABLE_AGENT_VIEW": "1", "CLAUDE_CODE_WEB_FETCH_AGENT": "1"},
     ),
     "a thinking budget, where the settings overrule the shell": User(
         ["budget_tokens: 2000"],
