@@ -31,7 +31,7 @@ answer(f"done on {worker}", input_tokens=10, output_tokens=1, cost_usd=0.25)
 """
 JUDGE = """
 log.with_name(f"waiting-{worker}-{os.getpid()}").touch()
-time.sleep(600 if worker == "first" else 0)
+time.sleep(600 if calls == 1 else 0)
 decide()
 """
 SCRIPT = {"type": "script", "script_path": "evals/check.sh"}
@@ -232,7 +232,8 @@ def test_late_workers_are_checked_and_a_lost_judge_is_not_free(project, cluster)
     kill(first)
     cluster.worker("sound")
     finish(run, expect=0)
-    assert {worker for worker, _ in waiting(project, 2)} == {"first", "sound"}
+    # The other worker graded at the path that the agent had.
+    assert [worker for worker, _ in waiting(project, 2)] == ["first", "first"]
     assert project.calls() == ["one with_skill"]
     assert project.rows()["one"]["judge_usage"]["status"] == "partial"
 

@@ -38,10 +38,10 @@ def test_values_arrive_whole_and_each_content_crosses_once(values):
 def test_a_task_that_dask_repeats_does_not_run_again():
     station = Station(None, "lease", "topic")
     setup = Setup(NoSandbox(type="none"), Custom(custom={"local": {"command": "true"}}))
-    arguments = [pickle.dumps(setup), pickle.dumps(None)]
+    arguments = [pickle.dumps(setup)], pickle.dumps([None])
     with pytest.raises(Lost):
-        station.perform(1, "act", [])  # On a new worker, which has not been checked.
-    assert station.perform(2, "check", arguments).applied.protocol == "local"
+        station.perform(1, "act", *arguments)  # On a new worker, which has not been checked.
+    assert pickle.loads(station.perform(2, "check", *arguments)[0]).applied.protocol == "local"
     with pytest.raises(Lost):
-        station.perform(2, "check", arguments)
+        station.perform(2, "check", *arguments)
     station.close()
