@@ -1,4 +1,4 @@
-"""What to say when a CLI cannot reach the model."""
+"""For engines that drive a CLI: the cause of a failed call to the model, and what to say when none gets through."""
 
 import re
 from urllib.parse import urlsplit

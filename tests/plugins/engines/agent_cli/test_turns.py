@@ -177,3 +177,10 @@ def test_a_judges_bad_answer_is_handed_on_for_the_grader_to_refuse(rig, agent, s
     reply = rig.send(agent, [step], skills={}, skill=None, output_schema=SCHEMA)
     assert reply.fault is None
     assert '{"ok": "maybe"}' in reply.final_message
+
+
+@needs_codex
+def test_a_command_that_ran_outside_the_workspace_names_its_folder(rig):
+    elsewhere = {"tool": "exec", "input": 'text(await tools.exec_command({cmd: "pwd", workdir: "/usr"}))'}
+    reply = rig.send("codex", [{"shell": "true"}, elsewhere, "Done."])
+    assert [each.tool_call.arguments.get("workdir") for each in reply.transcript if each.tool_call] == [None, "/usr"]
