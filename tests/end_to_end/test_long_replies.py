@@ -1,6 +1,6 @@
 """The limit on a reply, and on a conversation that a simulated user never ends."""
 
-from skilled.run.conversation import MAX_REPLY_CHARACTERS
+from skilled.plugin.output import MAX_REPLY_CHARACTERS
 from support.agents import ScriptedModel
 
 

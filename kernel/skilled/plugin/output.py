@@ -1,5 +1,6 @@
 """For sandbox authors: collecting a command's output within bounds, and knowing when to end it."""
 
+import io
 import math
 import time
 from collections.abc import Callable
@@ -9,6 +10,8 @@ from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import Command, Completed
 
 MAX_OUTPUT_BYTES = 256 * MIB
+MAX_REPLY_CHARACTERS = 4_000_000
+"""For an agent's reply. About a million tokens, which is several times what any model writes in a turn."""
 KEPT_STDERR_BYTES = 64 * 1024
 GRACE_SECONDS = 2.0
 """How long a command has between SIGINT and SIGKILL."""
@@ -22,7 +25,8 @@ class Output:
         self._timeout_at, self._extra_seconds = time.monotonic() + command.timeout, command.extra_seconds
         self._end_at = math.inf
         self._reason: Literal["timeout", "asked", "too_much_output"] = "timeout"
-        self._stdout, self._stderr, self._stderr_line, self._size = bytearray(), b"", b"", 0
+        self._stdout, self._stderr, self._size = io.BytesIO(), b"", 0  # BytesIO hands its bytes over without a copy.
+        self._line, self._stderr_line = bytearray(), b""
 
     @property
     def seconds_left(self) -> float:
@@ -33,13 +37,15 @@ class Output:
         self._size += len(chunk)
         if self._size > MAX_OUTPUT_BYTES:
             self._end_at, self._reason = 0, "too_much_output"
-            self._stdout.clear()
-            return
-        self._stdout += chunk
-        if self._on_line and b"\n" in chunk:
-            *lines, self._stdout = self._stdout.split(b"\n")
-            for line in lines:
-                self._pass_on(self._on_line, line)
+            self._stdout, self._line = io.BytesIO(), bytearray()
+        elif not self._on_line:
+            self._stdout.write(chunk)
+        else:
+            self._line += chunk
+            if b"\n" in chunk:
+                *lines, self._line = self._line.split(b"\n")
+                for line in lines:
+                    self._pass_on(self._on_line, line)
 
     def add_stderr(self, chunk: bytes) -> None:
         self._stderr = (self._stderr + chunk)[-KEPT_STDERR_BYTES:]
@@ -49,11 +55,10 @@ class Output:
                 self._pass_on(self._on_stderr_line, line)
 
     def completed(self, exit_code: int, ended_early: bool) -> Completed:
-        if self._on_line and self._stdout:
-            self._pass_on(self._on_line, self._stdout)
-        stdout = b"" if self._on_line else bytes(self._stdout)
+        if self._on_line and self._line:
+            self._pass_on(self._on_line, self._line)
         cut = ended_early or self._reason == "too_much_output"
-        return Completed(exit_code, stdout, self._stderr, self._reason if cut else "exited")
+        return Completed(exit_code, self._stdout.getvalue(), self._stderr, self._reason if cut else "exited")
 
     def _pass_on(self, reader: Callable[[bytes], float | None], line: bytes | bytearray) -> None:
         grace = reader(bytes(line))

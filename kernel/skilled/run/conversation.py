@@ -11,13 +11,12 @@ from skilled.contract.text_checks import complaint
 from skilled.contract.usage import Usage, total
 from skilled.plugin.block import regex, search
 from skilled.plugin.engine import Reply, Session
+from skilled.plugin.output import MAX_REPLY_CHARACTERS
 from skilled.plugin.pause import current_pause
 from skilled.plugin.simulator import Simulator
 from skilled.suite.case import Case
 from skilled.suite.turns import VARIABLE, Capture, Turn
 
-MAX_REPLY_CHARACTERS = 4_000_000
-"""About a million tokens, which is several times what any model writes in a turn."""
 KEPT_CHARACTERS = 8000
 _LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
 _SURENESS = ("not_used", "unknown", "failed", "loaded")
@@ -121,7 +120,7 @@ def _within_limit(reply: Reply) -> Reply:
     longest = max(len(text or "") for text in (reply.final_message, *(each.content for each in reply.transcript)))
     if longest <= MAX_REPLY_CHARACTERS:
         return reply
-    message = f"the agent's reply has {longest:,} characters, and the limit is {MAX_REPLY_CHARACTERS:,}"
+    message = f"the agent's reply is over the limit of {MAX_REPLY_CHARACTERS:,} characters"
     is_missing = reply.fault and reply.fault.kind == "infrastructure"
     return replace(
         reply,
@@ -137,8 +136,7 @@ def _start_of(text: str) -> str:
     """Cut between words, since half of a credential would not be recognised and removed."""
     if len(text) <= KEPT_CHARACTERS:
         return text
-    start = _LAST_WORD.sub("", text[:KEPT_CHARACTERS])
-    return f"{start}\n[{len(text) - len(start):,} characters left out]"
+    return _LAST_WORD.sub("", text[:KEPT_CHARACTERS]) + "\n[the rest was not kept]"
 
 
 def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:

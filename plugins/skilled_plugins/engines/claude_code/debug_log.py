@@ -1,4 +1,4 @@
-"""Claude Code's debug log. It is the only record of the retries in a Skill with `context: fork`."""
+"""Claude Code's debug log. It is the only record of the retries in forked Skills and background subagents."""
 
 import os
 import re
@@ -7,26 +7,34 @@ from datetime import datetime
 from skilled.plugin.sandbox import Completed, Sandbox, get_file
 from skilled_plugins.engines.agent_cli.turn import Turn
 
-_REQUEST_EVENT = re.compile(
-    rb"^(\d{4}-\d\d-\d\dT[\d:.]+Z) \[\w+\] (?:(API error \(attempt)|\[API REQUEST\]|Error in API request)", re.MULTILINE
-)
+_ENTRY = re.compile(rb"^(\d{4}-\d\d-\d\dT[\d:.]+Z) \[\w+\] (.{0,200})", re.MULTILINE)
+_FAILURE = b"API error (attempt"
+_SUBAGENT_REQUEST = re.compile(rb"\[API REQUEST\] .* source=agent:")
 
 
 class DebugLog:
-    """Of one turn."""
+    """The log of one turn."""
 
     def __init__(self, sandbox: Sandbox, folder: str) -> None:
         self._sandbox, self.path = sandbox, f"{folder}/debug-{os.urandom(4).hex()}.log"
 
     def excuse_unseen_waits(self, turn: Turn, done: Completed, timeout: float) -> None:
-        """A time-out is an outage if waits that could not be added to it took over a tenth of it."""
-        if done.ended == "timeout" and not turn.finished:
-            unseen = self._seconds_waited() - turn.waits.seconds
-            if unseen > timeout / 10:
-                turn.fail("outage", f"ran out of time after a forked Skill waited {unseen:.0f} s for the model")
+        """Running out of time is an outage if waits that could not be added to the time took over a tenth of it."""
+        if not (done.ended != "exited" if turn.lingers else done.ended == "timeout" and not turn.finished):
+            return
+        entries = _ENTRY.findall(get_file(self._sandbox, self.path) or b"")
+        has_unannounced = sum(text.startswith(_FAILURE) for _, text in entries) > turn.waits.retries
+        if has_unannounced and (unseen := _seconds_waited(entries) - turn.waits.seconds) > timeout / 10:
+            turn.fail("outage", f"ran out of time after a subagent waited {unseen:.0f} s for the model")
 
-    def _seconds_waited(self) -> float:
-        """The time from each request that failed until the next, or until it was given up."""
-        events = _REQUEST_EVENT.findall(get_file(self._sandbox, self.path) or b"")
-        times = [datetime.fromisoformat(stamp.decode()).timestamp() for stamp, _ in events]
-        return sum(end - start for (_, failed), start, end in zip(events, times, times[1:], strict=False) if failed)
+
+def _seconds_waited(entries: list[tuple[bytes, bytes]]) -> float:
+    """The time from each failed request to a subagent's next one, or to the end of the log."""
+    seconds, failed_at = 0.0, None
+    for number, (stamp, text) in enumerate(entries, 1):
+        now = datetime.fromisoformat(stamp.decode()).timestamp()
+        if text.startswith(_FAILURE):
+            failed_at = failed_at or now
+        elif failed_at and (_SUBAGENT_REQUEST.match(text) or number == len(entries)):
+            seconds, failed_at = seconds + now - failed_at, None
+    return seconds

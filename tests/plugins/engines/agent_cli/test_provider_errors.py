@@ -118,6 +118,17 @@ def test_a_forked_skills_wait_is_not_the_agents_time_out(rig):
     assert reply.fault.cause == "outage"
 
 
+@needs_claude
+def test_the_answer_so_far_is_not_graded_while_a_background_subagent_waits(rig):
+    spawn = {"tool": "Agent", "input": {"description": "d", "prompt": "SUBTASK", "run_in_background": True}}
+
+    def script(request):
+        return wait(50) if request.prompt == "SUBTASK" else "It is under way." if request.position else spawn
+
+    reply = rig.time_out("claude_code", script, lambda reply: reply.final_message and reply.fault)
+    assert reply.fault.cause == "outage"
+
+
 @needs_codex
 def test_codex_may_fall_back_from_a_websocket_that_a_proxy_refuses(rig):
     built_in_provider(rig)
@@ -131,3 +142,9 @@ def test_codex_may_fall_back_from_a_websocket_that_a_proxy_refuses(rig):
 def test_a_wait_that_codex_does_not_announce_is_seen(rig):
     built_in_provider(rig)
     assert rig.send("codex", [wait(60, status=503)]).fault.retry_after_seconds > 59
+
+
+@needs_claude
+def test_one_brief_outage_in_a_forked_skill_does_not_excuse_a_hang(rig):
+    script = in_order({"status": 529}, {"shell": "sleep 100"})
+    assert rig.send("claude_code", script, prompt="/greet", skills=FORKED, timeout=10).fault.cause == "timeout"
