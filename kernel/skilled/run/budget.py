@@ -21,6 +21,7 @@ class Budget:
     _known: float = 0
     _cut_off: int = 0
     _dearest: float | None = None
+    _has_whole_bill: bool = False
     _unpriced: bool = False
     _blind: set[Key] = field(default_factory=set)
     _under_way: set[Key] = field(default_factory=set)
@@ -62,13 +63,14 @@ class Budget:
             is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
             if is_a_price and not evidence.reused_from:
                 self._dearest = max(self._dearest or 0, sum(costs))
+                self._has_whole_bill |= bool(row and row.error_cause != "interrupted")
 
     def admit(self, key: Key, calls_agent: bool = True) -> str | None:
         """Count a trial, or a retry, that is about to spend; or say why it may not."""
         with self._lock:
             is_new = calls_agent and key not in self._started
             if is_new and self.max_trials is not None and len(self._started) >= self.max_trials:
-                return f"--max-trials {self.max_trials} was reached"
+                return f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
             if refusal := self._cost_refusal(len(self._under_way - {key})):
                 self._under_way.discard(key)
                 return refusal
@@ -85,10 +87,11 @@ class Budget:
         if self.max_cost is None:
             return None
         if self._unpriced or (self._dearest is None and len(self._blind) >= MOST_BLIND_TRIALS):
-            return "--max-cost cannot be enforced: the agent did not report what a trial cost"
-        if self._dearest is None and others:
+            advice = "to go on, resume with --drop-caps, and with --max-trials for a limit"
+            return f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
+        if others and not self._has_whole_bill:
             return "the cost of a trial is not known yet"
         ahead = (self._cut_off + others + 1) * (self._dearest or 0)
         if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
-            return f"another trial could pass --max-cost {self.max_cost:g}"
+            return f"another trial could pass --max-cost {self.max_cost:g}; to go on, resume with a higher --max-cost"
         return None

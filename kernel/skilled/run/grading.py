@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from skilled.contract.evidence import Evidence, Fault, FaultError
-from skilled.contract.report import Grading, JudgeResult, Row
+from skilled.contract.report import Configuration, Grading, JudgeResult, Row
 from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, score, score_panel
 from skilled.contract.text_checks import abridged
 from skilled.contract.usage import Usage, total
 from skilled.contract.workspace import Workspace
 from skilled.errors import SkilledError
+from skilled.plugin.engine import Engine
 from skilled.plugin.grader import Grader, GraderError
 from skilled.run.gates import check_gates
 from skilled.suite.case import Checks
@@ -52,6 +53,17 @@ def standing_fault(evidence: Evidence, checks: Checks) -> Fault | None:
     return None
 
 
+def judge_configuration(engine: Engine, observed_model: str | None = None) -> Configuration:
+    """Where no model is named the engine chooses, and only its answer tells which."""
+    model = engine.model
+    name = model.name or observed_model
+    return Configuration(role="judge", engine=engine.name, provider=model.provider, model=name, effort=model.effort)
+
+
+def gradings_in(row: Row) -> list[Grading]:
+    return [grading for grading in (row.grading, *(member.result for member in row.judge_results)) if grading]
+
+
 @dataclass
 class Assessment:
     """Grades one trial. `ask` shows a judge the work; `earlier` holds verdicts already paid for."""
@@ -62,6 +74,7 @@ class Assessment:
     earlier: Row | None = None
     _usages: list[Usage | None] = field(default_factory=list)
     _cause: str | None = None
+    _wait: float | None = None
 
     def fields(self) -> dict[str, Any]:
         """The part of a row that says how the trial did."""
@@ -90,7 +103,12 @@ class Assessment:
         return Findings([Check(["should_trigger", wanted], text, passed, _ACTIVATION[activation])])
 
     def _judged(self) -> dict[str, Any]:
-        members = [self._judge(judge) for judge in self.checks.judges]
+        step, asked = self.checks.step or range(0), []
+        if self.earlier and step.start:
+            asked = self.earlier.judge_results[: step.start]
+            self._cause, self._wait = self.earlier.error_cause, self.earlier.retry_after_seconds
+        rest = list(enumerate(self.checks.judges))[len(asked) :]
+        members = [*asked, *(self._judge(judge, self.checks.step is None or place in step) for place, judge in rest)]
         grading = score_panel(self.checks.rubric_id, members) if self.checks.is_panel else members[0].result
         assert grading
         warnings = (warning for member in members if member.result for warning in member.result.warnings)
@@ -103,6 +121,7 @@ class Assessment:
         }
         if grading.status == "ERROR":
             fields |= {"error": grading.error_reason, "error_kind": "grader", "error_cause": self._cause}
+            fields["retry_after_seconds"] = self._wait
         if usage := total([self.earlier.judge_usage if self.earlier else None, *self._usages]):
             fields |= {
                 "judge_usage": usage,
@@ -111,9 +130,11 @@ class Assessment:
             }
         return fields
 
-    def _judge(self, judge: Grader) -> JudgeResult:
+    def _judge(self, judge: Grader, is_due: bool) -> JudgeResult:
         started = time.monotonic()
-        grading = self._already_bought(judge) or self._grade(judge)
+        grading = self._already_bought(judge) or (
+            self._grade(judge) if is_due else not_judged(judge.rubric_id, "ERROR", "it has not given its verdict yet")
+        )
         return JudgeResult(
             id=judge.id or "",
             type=judge.type,
@@ -132,17 +153,24 @@ class Assessment:
         results = [member.result for member in members if member.id not in others]
         gradings = results if members else [self.earlier.grading] if judge is self.checks.judges[0] else []
         usable = (each for each in gradings if each and each.status in ("PASS", "FAIL"))
-        return next((each for each in usable if each.rubric_id == judge.rubric_id), None)
+        kept = next((each for each in usable if each.rubric_id == judge.rubric_id), None)
+        # The rubric names the engine only where it names no model.
+        if not kept or (kept.judged_by and kept.judged_by.engine != judge.agent.name):
+            return None
+        return kept.model_copy(update={"judged_by": kept.judged_by or judge_configuration(judge.agent)})
 
     def _grade(self, judge: Grader) -> Grading:
         try:
             findings = self.ask(judge)
             self._usages.append(findings.usage)
-            return score(judge.rubric_id, findings, judge.threshold)
+            grading = score(judge.rubric_id, findings, judge.threshold)
+            grading.judged_by = judge_configuration(judge.agent, findings.model) if judge.agent else None
+            return grading
         except Exception as error:
             fault = as_fault(error)
             self._usages.append(error.usage if isinstance(error, GraderError) else None)
             self._cause = self._cause or (fault.cause if isinstance(error, FaultError) else None)
+            self._wait = max(self._wait or 0, fault.retry_after_seconds or 0) or None
             return not_judged(judge.rubric_id, "ERROR", fault.message)
 
     def _with_turns(self, grading: Grading) -> Grading:
@@ -170,8 +198,7 @@ def what_happened(evidence: Evidence) -> dict[str, Any]:
 
 def shorten_evidence(row: Row) -> Row:
     """Done after credentials are removed: cutting first could leave half of one behind."""
-    gradings = [row.grading, *(member.result for member in row.judge_results)]
-    for assertion in (each for grading in gradings if grading for each in grading.assertion_results):
+    for assertion in (each for grading in gradings_in(row) for each in grading.assertion_results):
         assertion.evidence = _shortened(assertion.evidence or "")
     for failure in row.gates.failures if row.gates else ():
         failure.detail = _shortened(failure.detail)

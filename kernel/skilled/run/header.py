@@ -18,8 +18,9 @@ from skilled.contract.report import (
     Report,
     Row,
 )
-from skilled.contract.tree import Tree
+from skilled.contract.tree import Tree, display_name
 from skilled.plugin.credentials import secrets_among
+from skilled.run.grading import gradings_in, judge_configuration
 from skilled.run.trial import Checked
 from skilled.suite.suite import Suite
 
@@ -53,15 +54,33 @@ def checked_header(suite: Suite, checked: Checked) -> Report:
             version=applied.version,
             effort=applied.effort,
         ),
-        trigger_tests={case.id: wanted for case in suite.cases if (wanted := case.checks.should_trigger) is not None},
+        trigger_tests=trigger_tests(suite),
+        judge_configurations=planned_judges(suite),
         warnings=list(applied.warnings),
         fingerprints=fingerprints(suite, checked),
         case_results=[],
     )
 
 
+def trigger_tests(suite: Suite) -> dict[str, bool]:
+    return {case.id: wanted for case in suite.cases if (wanted := case.checks.should_trigger) is not None}
+
+
+def planned_judges(suite: Suite) -> list[Configuration]:
+    agents = (judge.agent for case in suite.cases for judge in case.checks.judges)
+    return _each_once(judge_configuration(agent) for agent in agents if agent)
+
+
+def judges_of(rows: Iterable[Row]) -> list[Configuration]:
+    return _each_once(grading.judged_by for row in rows for grading in gradings_in(row) if grading.judged_by)
+
+
+def _each_once(judges: Iterable[Configuration]) -> list[Configuration]:
+    return list({tuple(judge): judge for judge in judges}.values())
+
+
 def file_parts(files: Tree) -> Parts:
-    return {path: digest([files[path].kind, sha256]) for path, sha256 in files.hashes.items()}
+    return {display_name(path): digest([files[path].kind, sha256]) for path, sha256 in files.hashes.items()}
 
 
 def _setting_parts(block: BaseModel, **more: object) -> Parts:
@@ -107,6 +126,7 @@ def build_report(header: Report, rows: Sequence[Row], planned: int, stop_reason:
             "planned_trials": planned,
             "end_time": now(),
             "observed_configuration": observed,
+            "judge_configurations": judges_of(rows) or header.judge_configurations,
             "total_tokens": agent_tokens,
             "judge_tokens": judge_tokens,
             "overall_tokens": agent_tokens + judge_tokens + simulator_tokens,

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import threading
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,11 +53,15 @@ class Journal:
         return trials
 
     def lost_calls(self) -> int:
-        calls: Counter[Slot] = Counter()
+        """The calls that no evidence or row followed."""
+        lost, under_way = 0, set[Slot]()
         for entry in self._entries():
-            slot = (entry.case_id, entry.slot)
-            calls[slot] = max(calls[slot] - 1, 0) if entry.evidence else calls[slot] + (not entry.row)
-        return calls.total()
+            if entry.evidence or entry.row:
+                under_way.discard((entry.case_id, entry.slot))
+            else:
+                lost += (entry.case_id, entry.slot) in under_way
+                under_way.add((entry.case_id, entry.slot))
+        return lost + len(under_way)
 
     def _entries(self) -> Iterator[Entry]:
         with open(self._path, "rb") as lines:
@@ -87,7 +90,7 @@ class Journal:
             self._descriptor = None
 
     def add_call(self, slot: Slot) -> None:
-        """A line with nothing else in it. If no evidence follows, a call was paid for and lost."""
+        """A line with nothing else in it. If no evidence or row follows, a call was paid for and lost."""
         self._append(Entry(case_id=slot[0], slot=slot[1]).model_dump_json(exclude_defaults=True), 0)
 
     def add_evidence(self, slot: Slot, evidence: Evidence) -> None:

@@ -39,12 +39,7 @@ class Loop:
             for index, each in enumerate(self.iterations)
             for place, stored in each.stored.items()
         }
-        self.budget.recall_lost(
-            sum(each.journal.lost_calls() for each in self.iterations) if self.budget.max_cost else 0
-        )
-        for key, stored in self._earlier.items():
-            self.rows.update({key: stored.row} if stored.row else {})
-            self.budget.recall(key, stored.evidence, stored.row)
+        self.rows.update({key: stored.row for key, stored in self._earlier.items() if stored.row})
 
     def run(self, parallelism: int) -> None:
         """Returns when every trial under way has its row, also after Ctrl-C."""

@@ -27,9 +27,10 @@ from skilled.run.options import Options
 from skilled.run.outcome import Outcome
 from skilled.run.plan import Plan
 from skilled.run.results import RESULT, VERDICT, load_renderers
-from skilled.run.resume import require_same, run_to_resume
+from skilled.run.resume import count_earlier_spending, require_same, resumed_budget
 from skilled.run.secrets import Secrets
 from skilled.run.store import Iteration, Manifest
+from skilled.run.stored_runs import run_to_resume
 from skilled.run.trial import Setup
 from skilled.suite.layout import default_output_dir
 
@@ -42,12 +43,16 @@ class Run:
     def __init__(self, plan: Plan, options: Options) -> None:
         suite = plan.suite
         self.plan, self.options = plan, options
-        self.output_dir = (options.output_dir or default_output_dir(suite.root)).absolute()
+        folder = (options.output_dir or default_output_dir(suite.root)).absolute()
+        self.resumed = run_to_resume(folder, suite.path) if options.resume else []
+        self.output_dir = self.resumed[0].folder.parent if self.resumed else folder
         self._setup = Setup.of(suite, options.keep_workspaces, self.output_dir, plan.iterations)
         self._renderers = load_renderers(options.formats or suite.settings.report.formats)
         self._executor = _executor(options)
-        self._budget = Budget(options.max_trials, options.max_cost)
-        self._budget.require_enforceable(self._setup)
+        self.budget = (
+            resumed_budget(self.resumed, options) if self.resumed else Budget(options.max_trials, options.max_cost)
+        )
+        self.budget.require_enforceable(self._setup)
         if plan.has_baseline:
             require_isolation(self._setup.environment, self._setup.engine)
 
@@ -78,14 +83,18 @@ class Run:
 
     def _open_folders(self, runner: Runner, claims: ExitStack) -> list[Iteration]:
         plan, hide = self.plan, Secrets(self._setup).hide
-        iterations = run_to_resume(self.output_dir) if self.options.resume else []
+        iterations = [Iteration(each.folder) for each in self.resumed]  # Read anew, once nobody else can write.
         for iteration in iterations:
             iteration.journal.claim()
             claims.callback(iteration.journal.release)
+            iteration.give_up_damaged_work()
         manifest = hide.model(self._manifest(self._header(runner)))
         if iterations:
             require_same(iterations[0], manifest)
+            count_earlier_spending(iterations, self.budget)
+            caps = {"max_trials": manifest.max_trials, "max_cost": manifest.max_cost}
             for iteration in iterations:
+                iteration.save_manifest(iteration.manifest.model_copy(update=caps))
                 iteration.manifest.header.warnings = manifest.header.warnings
             manifest = iterations[0].manifest
         _require_room(self.output_dir)
@@ -109,6 +118,8 @@ class Run:
             overrides=plan.suite.overrides,
             choices=plan.choices(),
             formats=list(self._renderers),
+            max_trials=self.budget.max_trials,
+            max_cost=self.budget.max_cost,
             reported=list(plan.reported),
             header=header.model_copy(update={"run_id": run_id, "start_time": now()}),
         )
@@ -117,7 +128,7 @@ class Run:
         plan, manifest = self.plan, iterations[0].manifest
         parallelism = plan.suite.settings.cases.parallelism
         plan.begin(iterations)
-        loop = Loop(plan, runner, iterations, self._budget, observers)
+        loop = Loop(plan, runner, iterations, self.budget, observers)
         for warning in manifest.header.warnings:
             observers.say(f"warning: {warning}")
         folders = [iteration.folder for iteration in iterations]

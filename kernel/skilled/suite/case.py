@@ -24,6 +24,8 @@ class Checks:
     should_trigger: bool | None = None
     also_any: tuple[str, ...] = ()
     """The suite's `must_contain_any`, which holds as well as the case's own."""
+    step: range | None = None
+    """When grading goes in steps, the places of the judges to ask now. Those before them have been asked."""
 
     @property
     def rubric_id(self) -> str:
@@ -82,7 +84,7 @@ class Case:
         turns = [turn.model_dump(mode="json", exclude_defaults=True) for turn in self.turns]
         parts = {"prompt": [turns, self.scenario], "limits": [self.timeout_seconds, self.max_turns]}
         if self.is_open_ended and self.max_exchanges != self.max_turns:
-            parts["limits"] = [*parts["limits"], self.max_exchanges]
+            parts["limits"] = [self.timeout_seconds, self.max_turns, self.max_exchanges]
         if self.mcp_servers:
             parts["mcp"] = [server.model_dump(mode="json", exclude_defaults=True) for server in self.mcp_servers]
         if self.checks.should_trigger is not None:

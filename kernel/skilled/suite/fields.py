@@ -4,18 +4,20 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Annotated, Any, TypeVar, cast
 
-from pydantic import AfterValidator, PlainValidator, ValidationInfo
+from pydantic import AfterValidator, PlainValidator, ValidationError, ValidationInfo
 
 from skilled import entry_points
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import registry
 from skilled.plugin.block import Block
+from skilled.plugin.documents import dotted, explain
 from skilled.plugin.engine import Engine
 from skilled.plugin.grader import Grader
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Environment
 from skilled.plugin.simulator import Simulator
 from skilled.plugin.sources import sources
+from skilled.suite.judge_settings import judge_settings
 
 B = TypeVar("B", bound=Block)
 
@@ -41,7 +43,7 @@ def engine_plugin_keys(block: dict[str, Any]) -> list[str]:
     return [key for key in block if key in entry_points.names("engines")]
 
 
-def _engine(block: Any, info: ValidationInfo) -> Engine:
+def read_engine(block: Any, info: ValidationInfo) -> Engine:
     named = engine_plugin_keys(block) if isinstance(block, dict) else []
     return _read("engines", Engine, block, info, "name", name=next(iter(named), None))
 
@@ -54,7 +56,24 @@ def _environment(block: Any, info: ValidationInfo) -> Environment:
 
 
 def _grader(block: Any, info: ValidationInfo) -> Grader:
-    return _read("graders", Grader, block, info, "type")
+    return _read("graders", Grader, judge_settings(info).with_defaults(block), info, "type")
+
+
+def _suite_grader(block: Any, info: ValidationInfo) -> Grader | None:
+    """One that takes criteria and has none judges nothing. Its settings are the defaults of the other judges."""
+    if not (isinstance(block, dict) and not block.get("criteria") and _takes_criteria(block.get("type"))):
+        return _grader(block, info)
+    _grader(block | {"criteria": ["any"]}, info)  # So that a mistake is reported here, and not in each case.
+    judge_settings(info).defaults = block
+    return None
+
+
+def _takes_criteria(name: object) -> bool:
+    try:
+        field = registry.load_class("graders", str(name), Grader).model_fields.get("criteria")
+    except SkilledError:
+        return False
+    return bool(field and field.is_required())
 
 
 def _simulator(block: Any, info: ValidationInfo) -> Simulator:
@@ -62,7 +81,14 @@ def _simulator(block: Any, info: ValidationInfo) -> Simulator:
 
 
 def _remember(engine: Engine, info: ValidationInfo) -> Engine:
-    sources(info).engine = engine
+    settings = judge_settings(info)
+    settings.agent = engine
+    try:
+        sources(info).engine = read_engine(settings.engine_block, info) if settings.engine_block else engine
+    except ValidationError as invalid:
+        settings.engine_problem = f"{dotted(['engine', *invalid.errors()[0]['loc']])}: {explain(invalid.errors()[0])}"
+    except ValueError as error:
+        settings.engine_problem = str(error)
     return engine
 
 
@@ -85,10 +111,11 @@ def _servers(servers: tuple[McpServer, ...]) -> tuple[McpServer, ...]:
     return servers
 
 
-AnyEngine = Annotated[Engine, PlainValidator(_engine)]
+AnyEngine = Annotated[Engine, PlainValidator(read_engine)]
 SuiteEngine = Annotated[AnyEngine, AfterValidator(_remember)]
 AnyEnvironment = Annotated[Environment, PlainValidator(_environment)]
 AnyGrader = Annotated[Grader, PlainValidator(_grader)]
+SuiteGrader = Annotated[Grader | None, PlainValidator(_suite_grader)]
 AnySimulator = Annotated[Simulator, PlainValidator(_simulator)]
 Panel = Annotated[tuple[AnyGrader, ...], AfterValidator(_panel)]
 Servers = Annotated[tuple[McpServer, ...], AfterValidator(_servers)]

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from skilled.contract.identity import digest
-from skilled.contract.tree import Tree
+from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
 from skilled.plugin.block import Block
 from skilled.plugin.documents import Document, Place, refuse, shown
@@ -16,7 +16,8 @@ from skilled.plugin.files import StrPath
 from skilled.plugin.sources import Sources
 from skilled.suite import fit
 from skilled.suite.case import Case, resolve_case
-from skilled.suite.context import Context, exclude_from_git
+from skilled.suite.context import Context
+from skilled.suite.judge_settings import SuiteSources
 from skilled.suite.layout import CaseFinder, find_suite, read_mapping, skill_root
 from skilled.suite.notes import set_notes_aside
 from skilled.suite.overrides import Overrides, matches
@@ -57,20 +58,23 @@ def read_suite(
 ) -> Suite:
     """`load_suite` for data that is already in memory, such as another tool's cases after conversion."""
     owned = {file.resolve() for file in (document.path, *outputs)}
-    sources = Sources(skill_root(document.path), within, owned=owned)
-    return _Reader(document, sources, overrides or Overrides(), cases, run_git).read()
+    overrides = overrides or Overrides()
+    judges = overrides.judge_settings(document.data)
+    sources = SuiteSources(skill_root(document.path), within, owned=owned, judges=judges)
+    return _Reader(document, sources, overrides, cases, run_git).read()
 
 
 @dataclass
 class _Reader:
     document: Document
-    sources: Sources
+    sources: SuiteSources
     overrides: Overrides
     given_cases: Sequence[Document] | None = None
     run_git: bool = True
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     _inputs: dict[str, Tree] = field(default_factory=dict)
+    _repository_files: dict[File, File] = field(default_factory=dict)
 
     def read(self) -> Suite:
         if re.search("[\ud800-\udfff]", str(self.document.path.resolve())):
@@ -91,6 +95,7 @@ class _Reader:
                 self.document, fit.suite_errors(settings, skill, skills), fit.suite_warnings(settings, skill, skills)
             )
         cases = [self._case(*case, settings, skill, staging) for case in written]
+        self._note_unused_defaults(cases)
         if self.errors or not settings:
             raise InvalidInput(self.errors)
         self._hear(self.document, (), fit.listing_warnings(settings, skill, skills, staging, [*filter(None, cases)]))
@@ -106,6 +111,11 @@ class _Reader:
             warnings=tuple(self.warnings),
             own_paths=tuple(self.sources.owned),
         )
+
+    def _note_unused_defaults(self, cases: Sequence[Case | None]) -> None:
+        """Its author may have meant it to judge, and left out the criteria."""
+        if self.sources.judges.defaults and not any(case and case.checks.judges for case in cases):
+            self.warnings.append(self.document.problem(["judge"], "has no criteria, so it judges none of these cases"))
 
     def _under_test(self, skills: Sequence[Skill]) -> Skill | None:
         return next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
@@ -172,24 +182,25 @@ class _Reader:
     ) -> Case | None:
         inputs = Tree()
         with self._at(document, ["context", "git"]):
-            inputs = self._build_inputs(written.context, staging, settings)
+            inputs = self._build_inputs(written.context)
         if written.context.git and not self.run_git:
             self.warnings.append(document.problem(["context", "git"], "was not checked, since that would run git"))
         if not settings:
             return None
         case = resolve_case(case_id, document.path, written, settings, inputs)
+        if self.sources.judges.defaults and not (case.checks.judges or written.has_checks):
+            advice = "Give it a 'judge' with 'criteria', or give some to the suite's"
+            self.errors.append(document.problem([], f"has no checks, and the suite's judge has no criteria. {advice}"))
         self._hear(document, fit.errors(case, settings, skill, staging.files), fit.warnings(case, settings, skill))
         return case
 
-    def _build_inputs(self, context: Context, staging: Staging, settings: EvalFile | None) -> Tree:
+    def _build_inputs(self, context: Context) -> Tree:
         """Cases with the same context share one tree."""
         if (key := digest(context.fingerprint)) not in self._inputs:
             tree = context.tree
             if context.git and self.run_git:
                 from skilled.suite.git import build_repository
 
-                tree = build_repository(context, context.git)
-            ours = [folder for folder in staging.folders.values() if folder != "."]
-            ours += staging.files if "." in staging.folders.values() else ()
-            self._inputs[key] = exclude_from_git(tree, [*ours, *(settings.engine.own_paths() if settings else ())])
+                tree = build_repository(context, context.git, self._repository_files)
+            self._inputs[key] = tree
         return self._inputs[key]

@@ -9,7 +9,7 @@ from skilled.plugin import registry
 from skilled.plugin.block import Block, Many, Positive, Seconds, Text, WorkspacePath
 from skilled.plugin.sources import SuiteFile
 from skilled.suite.context import Context
-from skilled.suite.fields import AnyEnvironment, AnyGrader, AnySimulator, Panel, Servers, SuiteEngine
+from skilled.suite.fields import AnyEnvironment, AnyGrader, AnySimulator, Panel, Servers, SuiteEngine, SuiteGrader
 from skilled.suite.skill import SkillEntry
 from skilled.suite.turns import Input
 
@@ -85,6 +85,13 @@ class CaseFile(Judged):
     collect_artifacts: Many[Text] = ()
     should_trigger: bool | None = None
 
+    @property
+    def has_checks(self) -> bool:
+        """Of its own, whatever the suite adds."""
+        conditions = any(turn.post_condition for turn in self.input.turns)
+        gates = self.expect and self.expect.rules
+        return bool(self.judge or self.judges or gates or conditions or self.should_trigger is not None)
+
     @model_validator(mode="after")
     def _trigger_test_stands_alone(self) -> Self:
         extras = (self.judge, self.judges, self.expect, self.user_simulator, self.input.turns[1:])
@@ -146,6 +153,7 @@ class Surroundings(Block):
 
 
 class EvalFile(Judged, Surroundings):
+    judge: SuiteGrader = None
     skills: tuple[SkillEntry, ...] | None = None
     cases: Cases = Cases()
     mcp: Mcp = Mcp()

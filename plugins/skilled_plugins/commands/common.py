@@ -24,6 +24,16 @@ format_option = click.option(
     help="Write this report format; repeat for more.",
 )
 
+judge_engine_option = click.option(
+    "--judge-engine",
+    metavar="NAME",
+    shell_complete=installed("engines"),
+    help="The engine of every agent judge.  [default: as in the suite]",
+)
+judge_model_option = click.option(
+    "--judge-model", metavar="NAME", help="The model of every agent judge.  [default: as in the suite]"
+)
+
 
 def warn(messages: Iterable[object]) -> None:
     for message in messages:

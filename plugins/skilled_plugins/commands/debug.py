@@ -3,7 +3,7 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, say, warn
+from skilled_plugins.commands.common import PATH, judge_engine_option, judge_model_option, say, warn
 
 
 @click.group()
@@ -25,6 +25,8 @@ def debug() -> None:
 @click.option("--image", metavar="NAME", help="The sandbox's image.")
 @click.option("--engine", default="claude_code", show_default=True, metavar="NAME", help="For a judge that names none.")
 @click.option("--model", metavar="NAME", help="For a judge that names none.")
+@judge_engine_option
+@judge_model_option
 @verbose_option
 def judge(
     input_json: Path,
@@ -34,6 +36,8 @@ def judge(
     image: str | None,
     engine: str,
     model: str | None,
+    judge_engine: str | None,
+    judge_model: str | None,
     verbose: bool,
 ) -> None:
     """Grade a response that you supply, as a run would.
@@ -46,13 +50,15 @@ def judge(
     from skilled.plugin.files import write_atomically
     from skilled.plugin.renderer import Results
     from skilled.run.results import load_renderers, render_into
+    from skilled.suite.judge_settings import JudgeSettings
     from skilled_plugins.commands.debug_judge import describe, read_sample
 
     renderers = load_renderers(formats)
     files = [output, *(output.parent / renderer.filename for renderer in renderers.values())]
     if len({file.resolve() for file in (input_json, *files)}) <= len(files):
         raise SkilledError("the input, the grading and each report need a file of their own; choose another --output")
-    sample = read_sample(input_json, {"type": sandbox, "image": image}, {"name": engine, "model": model})
+    judges = JudgeSettings(judge_engine, judge_model)
+    sample = read_sample(input_json, {"type": sandbox, "image": image}, {"name": engine, "model": model}, judges)
     warn(sample.warnings)
     output.parent.mkdir(parents=True, exist_ok=True)
     report = sample.grade(lambda message: warn([message]))

@@ -18,10 +18,12 @@ from skilled.plugin.documents import Document, refuse
 from skilled.plugin.engine import Applied, Engine, Session, Task
 from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import Environment, Sandbox, Say
-from skilled.plugin.sources import Sources, about, read_tree
+from skilled.plugin.sources import about, read_tree
 from skilled.run.bench import Bench
+from skilled.run.header import judges_of
 from skilled.run.trial import Setup, Trial
 from skilled.suite.case import NO_GATES, Case, Checks
+from skilled.suite.judge_settings import JudgeSettings, SuiteSources
 from skilled.suite.schema import Expect, Judged, Surroundings
 from skilled.suite.skill import Staging
 from skilled.suite.turns import Turn
@@ -102,12 +104,18 @@ class Sample:
                 bench.check()
             row = bench.grade(Trial(self.case, Staging()), self.evidence)
         tokens = row.judge_input_tokens + row.judge_output_tokens
-        return Report(schema_version=SCHEMA_VERSION, case_results=[row], judge_tokens=tokens, overall_tokens=tokens)
+        return Report(
+            schema_version=SCHEMA_VERSION,
+            case_results=[row],
+            judge_configurations=judges_of([row]),
+            judge_tokens=tokens,
+            overall_tokens=tokens,
+        )
 
 
-def read_sample(path: Path, environment: dict[str, Any], engine: dict[str, Any]) -> Sample:
+def read_sample(path: Path, environment: dict[str, Any], engine: dict[str, Any], judges: JudgeSettings) -> Sample:
     document = Document.from_json(path, MAX_INPUT_BYTES)
-    sources = Sources(Path(document.read(_Place).skill_dir).resolve())
+    sources = SuiteSources(Path(document.read(_Place).skill_dir).resolve(), judges=judges)
     try:
         surroundings = Document(path, {"environment": environment, "engine": engine}).read(Surroundings, sources)
     except InvalidInput as invalid:

@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, format_option, installed
+from skilled_plugins.commands.common import PATH, format_option, installed, judge_engine_option, judge_model_option
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -27,12 +27,14 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Run only these cases.")
 @click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
 @click.option("--engine", metavar="NAME", shell_complete=installed("engines"), help="The agent to run.")
-@click.option("--model", metavar="NAME", help="The agent's model.")
+@click.option("--model", metavar="NAME", help="The agent's model. It never changes the judge.")
 @click.option("--provider", metavar="NAME", help="The model's provider.")
 @click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
 @click.option(
     "--engine-kwarg", "engine_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="An engine setting."
 )
+@judge_engine_option
+@judge_model_option
 @click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
 @click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Trials at once.")
@@ -45,7 +47,12 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--against", metavar="OLD", help="Test for a change from the Skill in this folder or git revision.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N trials.")
 @click.option("--max-cost", type=float, callback=_finite, metavar="USD", help="Stop before spending more than this.")
-@click.option("--resume", is_flag=True, help="Continue the newest run in the output folder.")
+@click.option(
+    "--resume",
+    is_flag=True,
+    help="Continue the newest unfinished run, or the one whose iteration folder is --output-dir, under its caps.",
+)
+@click.option("--drop-caps", is_flag=True, help="With --resume, keep only the caps that are given again.")
 @click.option("--dry-run", is_flag=True, help="Check the suite and show what would run.")
 @click.option("--output-dir", type=FOLDER, help="[default: <skill>-workspace, beside the Skill]")
 @format_option

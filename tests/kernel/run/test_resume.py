@@ -230,7 +230,7 @@ def test_a_host_variable_that_changed_is_a_changed_input_unless_it_is_a_credenti
     project.run("--max-trials", 1, expect=3)
     for name in ("MODE", "EFFORT"):
         assert f"variable {name}" in project.run("--resume", env={name: "other"}, expect=1).err
-    project.run("--resume", env={"MY_API_KEY": "second-key"}, expect=0)
+    project.run("--resume", "--max-trials", 2, env={"MY_API_KEY": "second-key"}, expect=0)
 
 
 def test_a_call_that_was_lost_with_a_killed_run_counts_towards_the_cost_cap(project):

@@ -141,7 +141,7 @@ def test_caps_and_resume(project, shared):
     write_suite(project, {f"case-{number}": "go" for number in range(5)})
     project.run(*on(shared), "--max-cost", "0.5", expect=3)
     assert len(project.calls()) == 2
-    project.run(*on(shared), "--resume", expect=0)
+    project.run(*on(shared), "--resume", "--max-cost", "2", expect=0)
     assert sorted(project.calls()) == [f"case-{number} with_skill" for number in range(5)]
 
 

@@ -241,7 +241,8 @@ def test_what_is_and_is_not_in_the_rubric(project):
 def test_a_model_name_keeps_the_suites_provider_unless_it_names_another(project):
     def model(name):
         suite = claude(provider="gateway", name="small", base_url="http://127.0.0.1:1")
-        return tuple(dict(read_grader(agent_judge(None, "a", model=name), project, suite).agent.model).values())
+        chosen = read_grader(agent_judge(None, "a", model=name), project, suite).agent.model
+        return chosen.provider, chosen.name, chosen.base_url
 
     assert model("large") == ("gateway", "large", "http://127.0.0.1:1")
     assert model("some-lab/large") == ("gateway", "some-lab/large", "http://127.0.0.1:1")
@@ -266,7 +267,7 @@ def test_a_judge_that_could_not_work_is_refused_with_file_and_line(project):
 def test_a_judges_outage_is_waited_out_without_calling_the_agent_again(project):
     project.suite(project.python_agent("answer('a')"), cases={"retry_policy": {"backoff_seconds": [0]}})
     project.case("a", judge=agent_judge("claude_code", "a"))
-    limited = {"status": 429, "headers": {"retry-after": "50"}}
+    limited = {"status": 429, "headers": {"retry-after": "1"}}
     passed = {"answer": {"verdicts": [{"criterion": 1, "evidence": "seen", "passed": True}]}}
     with ScriptedModel([limited, passed]) as model:
         assert "trying again" in project.run(expect=0, env=model.env).err

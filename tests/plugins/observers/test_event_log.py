@@ -43,7 +43,7 @@ def test_a_capped_run_and_its_resume(project):
     two_cases(project)
     *_, (_, iteration), (_, end) = run(project, "--max-trials", "1", expect=3)
     assert (iteration["finished"], iteration["planned"], end["exit_code"]) == (1, 2, 3)
-    log = run(project, "--resume", expect=1)
+    log = run(project, "--resume", "--max-trials", "2", expect=1)
     assert [payload["resumed"] for name, payload in log if name == "case_completed"] == [True, False]
 
 

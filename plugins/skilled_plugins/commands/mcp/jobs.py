@@ -105,7 +105,7 @@ class Job:
             ticket, alive = self.ticket, self._is_alive()
             _require_same(ticket, order, order.model_fields_set - (set() if alive else CAPS))
             if not alive:
-                caps = {name: getattr(order, name) for name in CAPS & order.model_fields_set}
+                caps = {name: cap for name in CAPS if (cap := getattr(order, name)) is not None}
                 self._launch(ticket.model_copy(update={"arguments": ticket.arguments.model_copy(update=caps)}))
             return not alive
 

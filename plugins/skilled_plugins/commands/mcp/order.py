@@ -35,6 +35,10 @@ class Order(Arguments):
     """Leave out the cases whose ids match one of these globs."""
     against: Name | None = None
     """Test for a change from the earlier Skill in this folder or git revision. Takes several trials a case."""
+    judge_engine: Name | None = None
+    """The engine of every agent judge, in place of the suite's."""
+    judge_model: Name | None = None
+    """The model of every agent judge, in place of the suite's."""
     max_trials: int | None = Field(None, ge=1)
     """Stop after this many trials."""
     max_cost: float | None = Field(None, gt=0)
@@ -52,7 +56,11 @@ class Order(Arguments):
             workspace.require_execution("'against'")
             workspace.skill(os.path.expanduser(old))
         overrides = api.Overrides(
-            include=tuple(self.include), exclude=tuple(self.exclude), baseline=False if old else None
+            include=tuple(self.include),
+            exclude=tuple(self.exclude),
+            baseline=False if old else None,
+            judge_engine=self.judge_engine,
+            judge_model=self.judge_model,
         )
         suite = workspace.suite(self.path, overrides, run_git=workspace.may_execute)
         return Against(suite, old, self.max_trials) if old else EveryCase(suite)

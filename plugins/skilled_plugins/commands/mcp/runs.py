@@ -47,7 +47,7 @@ class RunSuite(Tool, Order):
         last = next((job for job in Job.newest_first(workspace) if job.ticket.arguments.path == path), None)
         run = _checked(self, workspace, last)
         workspace.check_outputs(run.output_dir)
-        suite, trials = run.plan.suite, trials_by_case(run, ())
+        suite, trials = run.plan.suite, trials_by_case(run)
         return {
             "dryRun": True,
             "skill": suite.name,
@@ -92,7 +92,7 @@ class Start(Tool, Order):
     idempotency_key: Annotated[Name, Field(max_length=200)]
     """A name of your choice for this one run. Use a new one after each edit."""
     resume: bool = False
-    """Continue this key's run after it was cancelled, stopped or failed. Only the caps may change."""
+    """Continue this key's run after it was cancelled, stopped or failed. It keeps each cap that is not given anew."""
 
     def answer(self, workspace: Workspace) -> Reply:
         workspace.require_execution("a run")

@@ -12,7 +12,7 @@ from skilled.contract.report import Row
 from skilled.plugin import registry
 from skilled.run.hooks import RunInfo
 from skilled.run.outcome import INTERRUPTED, Outcome
-from skilled.run.store import newest_run
+from skilled.run.store import iterations_in
 from skilled_plugins.commands.mcp.jobs import Job, Standing
 from skilled_plugins.commands.mcp.workspace import Workspace
 from skilled_plugins.wording import excerpt
@@ -55,7 +55,7 @@ class Watch(threading.Thread):
 
 
 def _carry_out(job: Job, watch: Watch) -> Outcome:
-    order, stored = job.ticket.arguments, newest_run(job.folder)
+    order, stored = job.ticket.arguments, iterations_in(job.folder)
     earlier = stored[0].manifest.choices.get("against") if stored else None
     plan = order.plan(job.workspace, earlier if isinstance(earlier, str) else None)
     options = order.options(plan, job.folder, resume=bool(stored))

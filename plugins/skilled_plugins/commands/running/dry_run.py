@@ -2,43 +2,48 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from statistics import fmean
 
 from skilled.contract.report import Row
 from skilled.plugin.documents import shown
 from skilled.run.run import Run
-from skilled.run.store import Iteration, iterations_in
+from skilled.run.store import iterations_in
 
 RECENT_ITERATIONS = 5
 
 
-def describe(run: Run, resumed: Sequence[Iteration]) -> str:
+def describe(run: Run) -> str:
     suite, settings = run.plan.suite, run.plan.suite.settings
-    to_run = trials_by_case(run, resumed)
+    to_run = trials_by_case(run)
     total = sum(to_run.values())
     count = f"{total} trial{'s' * (total != 1)}" if run.plan.size else f"at least {total} trials"
     cases = [case for case in suite.cases if to_run[case.id]]
     widest = max((len(case.id) for case in cases), default=0)
+    limits = {"--max-trials": run.budget.max_trials, "--max-cost": run.budget.max_cost}
+    caps = [f"{flag} {value:.10g}" for flag, value in limits.items() if value]
     lines = [
         f"Skill {suite.name} on {settings.engine.name}, in the sandbox {settings.environment.type}",
         *(f"  {case.id:{widest}}  {case.title}".rstrip() for case in cases),
         f"Would run {count}, {settings.cases.parallelism} at once, into {shown(run.output_dir)}.",
         estimate(run, to_run),
+        *([f"The whole run is capped by {' and '.join(caps)}."] if caps else []),
     ]
     return "\n".join(lines)
 
 
-def trials_by_case(run: Run, resumed: Sequence[Iteration]) -> Counter[str]:
+def trials_by_case(run: Run) -> Counter[str]:
     plan = run.plan
     # A plan of unknown size starts with a pair for each case.
     planned = Counter(case for case, _ in [*plan.reported] * (plan.iterations if plan.size else 2))
-    stored = (trial for iteration in resumed for trial in iteration.stored.values())
+    stored = (trial for iteration in run.resumed for trial in iteration.stored.values())
     return planned - Counter(trial.row.case_id for trial in stored if trial.row and not trial.row.is_missing)
 
 
 def _recent_rows(run: Run) -> Iterator[Row]:
-    engine = run.plan.suite.settings.engine
-    for iteration in iterations_in(run.output_dir)[:RECENT_ITERATIONS]:
+    engine, skill = run.plan.suite.settings.engine, run.plan.suite.name
+    ours = (each for each in iterations_in(run.output_dir) if each.manifest.header.skill_name == skill)
+    for iteration in islice(ours, RECENT_ITERATIONS):
         requested = iteration.manifest.header.requested_configuration
         if requested and (requested.engine, requested.model) == (engine.name, engine.model.name):
             yield from (trial.row for trial in iteration.stored.values() if trial.row and not trial.row.is_missing)

@@ -10,7 +10,7 @@ from skilled.contract.fingerprints import changed_parts, some
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Report
 from skilled.run.attempts import needs_agent
 from skilled.run.executor import Runner
-from skilled.run.header import file_parts
+from skilled.run.header import file_parts, planned_judges, trigger_tests
 from skilled.run.journal import Stored
 from skilled.run.plan import EveryCase
 from skilled.run.store import Iteration
@@ -51,8 +51,8 @@ class Regrade(EveryCase):
     def _warnings(self) -> Iterator[str]:
         yield from (f"{case} is not regraded: {why}" for case, why in self._changed.items())
         for case, slot in self._source.stored:
-            if not self._source.can_lend((case, slot)):
-                yield f"{case} is not regraded: the folder {case}/{slot} is gone"
+            if damage := self._source.damage((case, slot)):
+                yield f"{case} is not regraded: {damage}"
         if self.suite.skill and file_parts(self.suite.skill.files).items() - self._old.skill.items():
             yield "The Skill has been edited since: these are trials of the earlier one"
         if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:
@@ -65,7 +65,8 @@ class Regrade(EveryCase):
         inputs = {case.id: case.fingerprint if case.id in self._changed else self._old.cases[case.id] for case in cases}
         checks = {case.id: case.checks.fingerprint for case in cases}
         fingerprints = self._old.model_copy(update={"cases": inputs, "checks": checks})
-        return old.model_copy(update={"fingerprints": fingerprints, "warnings": list(self._warnings())})
+        today = {"judge_configurations": planned_judges(self.suite), "trigger_tests": trigger_tests(self.suite)}
+        return old.model_copy(update=today | {"fingerprints": fingerprints, "warnings": list(self._warnings())})
 
     def _needs_agent(self, trial: Trial) -> bool:
         if not self.is_free(trial):

@@ -1,6 +1,5 @@
 """What `run` was asked to do. A resume inherits whatever was asked the first time and is not asked anew."""
 
-import os
 import shlex
 from dataclasses import dataclass, fields, replace
 from pathlib import Path
@@ -8,8 +7,8 @@ from typing import Any
 
 from skilled.api import Options, Overrides, SkilledError
 from skilled.plugin.documents import shown
-from skilled.run.resume import run_to_resume
 from skilled.run.store import Iteration, Manifest
+from skilled.run.stored_runs import run_to_resume, stored_suite_file
 from skilled.suite.layout import default_output_dir, skill_root
 from skilled_plugins.commands.suites import suite_file
 
@@ -42,30 +41,31 @@ class Request:
             reuse_days=reuse_days,
             dry_run=given["dry_run"],
         )
-        return request._as_before(names_suite=given["path"] is not None) if options.resume else request
+        return request._as_before(names_suite=given["path"] is not None or given["auto"]) if options.resume else request
 
     @property
     def output_dir(self) -> Path:
         assert self.options.output_dir
-        return self.options.output_dir
+        return self.resumed[0].folder.parent if self.resumed else self.options.output_dir
 
     @property
     def stored(self) -> Manifest | None:
         return self.resumed[0].manifest if self.resumed else None
 
     def _as_before(self, names_suite: bool) -> "Request":
-        iterations = run_to_resume(self.output_dir)
+        iterations = run_to_resume(self.output_dir, self.suite_file, names_suite)
         stored = iterations[0].manifest
-        kwargs = stored.overrides.engine_kwargs | self.overrides.engine_kwargs
-        if hidden := [key for key, value in kwargs.items() if "[redacted " in value]:
+        overrides = stored.overrides.updated(self.overrides)
+        if hidden := [key for key, value in overrides.engine_kwargs.items() if "[redacted " in value]:
             raise SkilledError(f"a credential is never stored, so give --engine-kwarg {hidden[0]}=... again")
-        anew = self.overrides.model_dump(exclude_defaults=True) | {"engine_kwargs": kwargs}
         against, reuse_days = stored.choices.get("against"), stored.choices.get("reuse_days")
         return replace(
             self,
             suite_file=self.suite_file if names_suite else stored_suite_file(iterations[0]),
-            overrides=stored.overrides.model_copy(update=anew),
-            options=replace(self.options, formats=self.options.formats or stored.formats),
+            overrides=overrides,
+            options=replace(
+                self.options, output_dir=iterations[0].folder, formats=self.options.formats or stored.formats
+            ),
             iterations=self.iterations or stored.iterations,
             against=self.against or (against if isinstance(against, str) else None),
             reuse_days=self.reuse_days or (reuse_days if isinstance(reuse_days, float) else None),
@@ -73,25 +73,20 @@ class Request:
         )
 
 
-def stored_suite_file(iteration: Iteration) -> Path:
-    return Path(os.path.normpath(iteration.folder.resolve() / iteration.manifest.suite))
-
-
-def resume_command(suite: Path, options: Options, with_caps: bool) -> str:
-    words = ["skilled", "run", shown(suite), "--resume"]
-    if options.output_dir and options.output_dir != default_output_dir(skill_root(suite)):
-        words += ["--output-dir", shown(options.output_dir)]
+def resume_command(suite: Path, iteration: Path, options: Options) -> str:
+    words = ["skilled", "run", shown(suite), "--resume", "--output-dir", shown(iteration)]
     if options.executor not in (None, "local"):
         words += [f"--executor={options.executor}"]
         words += [f"--executor-kwarg={key}={value}" for key, value in options.executor_kwargs.items()]
     words += [f"--event-log={shown(options.event_log)}"] if options.event_log else []
-    caps = {"--max-trials": options.max_trials, "--max-cost": options.max_cost} if with_caps else {}
-    return shlex.join([*words, *(f"{flag}={value}" for flag, value in caps.items() if value)])
+    return shlex.join(words)
 
 
 def _refuse_contradictions(given: dict[str, Any]) -> None:
     if (log := given["event_log"]) and log.is_file() and log.suffix in (".yaml", ".yml", ".md"):
         raise SkilledError(f"--event-log would overwrite {shown(log)}")
+    if given["drop_caps"] and not given["resume"]:
+        raise SkilledError("--drop-caps needs --resume")
     if given["reuse_days"] and not given["reuse_baseline"]:
         raise SkilledError("--reuse-days needs --reuse-baseline")
     if given["reuse_baseline"] and given["baseline"] is False:

@@ -11,11 +11,11 @@ from skilled.contract.report import WITHOUT_SKILL
 from skilled.contract.statistics import FEWEST_MOVED_CASES
 from skilled.errors import loggable
 from skilled.plugin.documents import shown
-from skilled.run.outcome import INCOMPLETE, Outcome
 from skilled.run.plan import EveryCase, Plan
 from skilled.run.results import load_renderers
 from skilled.run.run import Run
 from skilled.run.store import Iteration
+from skilled.run.stored_runs import has_more_to_do
 from skilled.suite.suite import Suite
 from skilled_plugins.commands.common import say, warn
 from skilled_plugins.commands.running.request import Request, resume_command
@@ -32,7 +32,7 @@ def start(request: Request) -> int:
         return carry_out(plan, request.options)
     from skilled_plugins.commands.running.dry_run import describe
 
-    say(describe(Run(plan, request.options), request.resumed))
+    say(describe(Run(plan, request.options)))
     return 0
 
 
@@ -72,16 +72,8 @@ def carry_out(plan: Plan, options: Options) -> int:
         say("\nResults: " + "\n         ".join(map(shown, outcome.files or outcome.folders[-1:])))
     for error in outcome.render_errors:
         click.echo(f"error: {loggable(error)}", err=True)
-    if _has_more_to_do(outcome):
-        capped = outcome.stop and outcome.stop.exit_code == INCOMPLETE
-        command = resume_command(plan.suite.path, options, with_caps=not capped)
+    if has_more_to_do(outcome.results):
+        command = resume_command(plan.suite.path, outcome.folders[0], options)
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
         click.echo(loggable(f"{stopped}To run what is missing: {command}"), err=True)
     return outcome.exit_code
-
-
-def _has_more_to_do(outcome: Outcome) -> bool:
-    results = outcome.results
-    if results.verdict:
-        return results.verdict.can_resume
-    return not all(report.complete for report in results.reports) or any(row.is_missing for row in results.rows)

@@ -14,7 +14,7 @@ from skilled import entry_points
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.block import Block
-from skilled.suite.fields import AnyEngine, AnyEnvironment, AnyGrader, AnySimulator
+from skilled.suite.fields import AnyEngine, AnyEnvironment, AnyGrader, AnySimulator, SuiteGrader
 from skilled_plugins.commands.common import warn
 
 SCALAR = ["string", "number", "boolean"]
@@ -57,16 +57,18 @@ class ForEditors(GenerateJsonSchema):
     def function_plain_schema(self, schema: core_schema.PlainValidatorFunctionSchema) -> JsonSchemaValue:
         if kind := _KIND_BY_VALIDATOR.get(schema["function"]["function"]):
             return self._any_plugin(kind)
+        if schema["function"]["function"] is get_args(SuiteGrader)[1].func:
+            return self._any_plugin("graders", optional="criteria")
         return super().function_plain_schema(schema)
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
         """A plugin's field of a type that JSON Schema cannot describe takes anything."""
         return {}
 
-    def _any_plugin(self, kind: str) -> JsonSchemaValue:
+    def _any_plugin(self, kind: str, optional: str | None = None) -> JsonSchemaValue:
         key, names = _PLUGIN_FIELDS[kind][1], list(entry_points.names(kind))
         rules: list[JsonSchemaValue] = [
-            {"if": _names(kind, name), "then": self._plugin(model)} for name, model in _models(kind).items()
+            {"if": _names(kind, name), "then": self._plugin(model, optional)} for name, model in _models(kind).items()
         ]
         listed = {"properties": {key: {"enum": names}}, "required": [key]}
         if kind == "engines":
@@ -78,7 +80,7 @@ class ForEditors(GenerateJsonSchema):
             rules.append(listed)
         return {"type": "object", "allOf": rules}
 
-    def _plugin(self, model: type[Block]) -> JsonSchemaValue:
+    def _plugin(self, model: type[Block], optional: str | None) -> JsonSchemaValue:
         """A plugin may hold others of its own kind, and so itself."""
         if model in self._open:
             return {}
@@ -86,6 +88,9 @@ class ForEditors(GenerateJsonSchema):
         model.model_rebuild()
         found = self.generate_inner(model.__pydantic_core_schema__)
         self._open = outer
+        if optional in model.model_fields:
+            own = (self.get_schema_from_definitions(found["$ref"]) or {}) if "$ref" in found else found
+            return {**own, "required": [key for key in own.get("required", ()) if key != optional]}
         return found
 
 

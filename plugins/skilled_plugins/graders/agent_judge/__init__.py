@@ -1,22 +1,24 @@
 """The `agent_judge` grader: any engine, asked whether the work meets each criterion."""
 
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
 from skilled.contract.scoring import Check, Findings
 from skilled.plugin.block import Many, Seconds, Text
-from skilled.plugin.credentials import Model, access
+from skilled.plugin.credentials import Model
 from skilled.plugin.engine import Engine
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.sources import Sources, sources
 from skilled.suite.fields import AnyEngine
 from skilled.suite.skill import Skill, SkillEntry, Staging, read_skill, stage
 from skilled_plugins.graders.agent_judge.blind import blind
+from skilled_plugins.graders.agent_judge.choice import choose
 from skilled_plugins.graders.agent_judge.context import JudgeContext
 from skilled_plugins.graders.agent_judge.hearing import Hearing
 from skilled_plugins.graders.agent_judge.material import gather
 from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_brief
+from skilled_plugins.graders.agent_judge.quotes import Quotable
 from skilled_plugins.graders.agent_judge.room import judge_workspace
 
 
@@ -52,11 +54,8 @@ class AgentJudge(Grader):
             raise ValueError("checks nothing: it needs at least one of 'criteria'")
         suite = sources(info)
         skills = [skill for entry in self.skills if (skill := _own_skill(entry, suite))]
-        # With no engine here, the suite's own is at fault and has been reported.
-        if engine := self.engine or suite.engine:
-            models = engine.model, self.model
-            model = suite.once(("judge's model", models), lambda: _laid_over(*models))
-            self._agent = engine.model_copy(update={"model": model})
+        if engine := choose(self.engine, self.model, info):
+            self._agent = engine
             self._skills = stage(skills, engine)
             if not engine.capabilities.in_sandbox and (skills or self.context.needs_files):
                 raise ValueError(
@@ -80,21 +79,23 @@ class AgentJudge(Grader):
             "model": self._agent and _model_name(self._agent),
             "context": self.context.rubric(),
             "skills": sorted(file.sha256 for file in self._skills.files.values()),
-        }
+        } | ({"effort": self._agent.model.effort} if self._agent and self._agent.model.effort else {})
 
     def grade(self, work: Work) -> Findings:
         if not (engine := self._agent):
             raise GraderError("an agent judge outside a suite needs an 'engine'")
         seen = blind(work.workspace, work.installed)
-        brief = write_brief(self.criteria, gather(seen, self.context), self.context.limits, self._skills, engine)
+        parts = gather(seen, self.context)
+        brief = write_brief(self.criteria, parts, self.context.limits, self._skills, engine)
         workspace = judge_workspace(seen, brief.files, self._skills.files, engine)
-        hearing = Hearing(engine, work.case_id, self._skills.folders, self.timeout_seconds)
+        quotable = Quotable.of(parts, seen if engine.capabilities.in_sandbox else None)
+        hearing = Hearing(engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable)
         verdicts = hearing.hold(work.open_copy(workspace), brief.prompt, len(self.criteria))
         checks = [
             Check(["criterion", criterion], criterion, verdict.passed, verdict.evidence)
             for criterion, verdict in zip(self.criteria, verdicts, strict=True)
         ]
-        return Findings(checks, usage=hearing.usage, warnings=[*brief.warnings, *hearing.warnings])
+        return Findings(checks, usage=hearing.usage, warnings=[*brief.warnings, *hearing.warnings], model=hearing.model)
 
 
 def _own_skill(entry: SkillEntry, suite: Sources) -> Skill | None:
@@ -103,17 +104,6 @@ def _own_skill(entry: SkillEntry, suite: Sources) -> Skill | None:
     if not folder.is_dir():
         raise ValueError(f"the Skill '{entry.path}' is not a folder")
     return None if suite.skim else suite.once(("judge's Skill", entry), lambda: read_skill(entry, folder))
-
-
-def _laid_over(inherited: Model, own: Model | None) -> Model:
-    """A bare name stays with the inherited provider. Another provider must not get its address."""
-    if own is None:
-        return inherited
-    ours, theirs = access(own).provider, access(inherited).provider
-    if ours and theirs and ours != theirs:
-        return own
-    given: dict[str, Any] = own.model_dump(exclude_none=True)
-    return inherited.model_copy(update={"provider": inherited.provider or theirs} | given)
 
 
 def _model_name(engine: Engine) -> str:

@@ -1,5 +1,6 @@
 """Putting the question to the judge's engine, with one chance to correct an unusable reply."""
 
+import os
 from collections.abc import Mapping
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
@@ -10,7 +11,8 @@ from skilled.plugin.engine import Engine, Session, Task
 from skilled.plugin.grader import GraderError
 from skilled.plugin.sandbox import Sandbox
 from skilled.run.grading import as_fault
-from skilled_plugins.graders.agent_judge.prompt import ANSWER
+from skilled_plugins.graders.agent_judge.prompt import ANSWER, CORRECTION
+from skilled_plugins.graders.agent_judge.quotes import Quotable
 from skilled_plugins.graders.agent_judge.verdict import SCHEMA, Verdict, read_verdicts
 
 MAX_TURNS = 30
@@ -22,7 +24,9 @@ class Hearing:
     case_id: str
     skill_folders: Mapping[str, str]
     timeout: float
+    work: Quotable
     usage: Usage | None = None
+    model: str | None = None
     warnings: list[str] = field(default_factory=list)
 
     def hold(self, room: AbstractContextManager[Sandbox], prompt: str, criteria: int) -> list[Verdict]:
@@ -32,7 +36,10 @@ class Hearing:
                 return self._verdicts(sandbox, prompt, criteria)
         except Exception as error:
             fault = as_fault(error)
-            raise GraderError(f"the judge failed: {fault.message}", fault.cause, self.usage) from error
+            advice = " (--judge-engine and --judge-model choose another judge)" if fault.cause == "setup" else ""
+            raise GraderError(
+                f"the judge failed: {fault.message}{advice}", fault.cause, self.usage, fault.retry_after_seconds
+            ) from error
 
     def _verdicts(self, sandbox: Sandbox, prompt: str, criteria: int) -> list[Verdict]:
         remembers = self.engine.capabilities.multi_turn
@@ -46,23 +53,24 @@ class Hearing:
         session = self.engine.start(sandbox, task)
         reply = self._ask(session, prompt)
         try:
-            return read_verdicts(reply, criteria, prompt)
+            return read_verdicts(reply, criteria, self.work)
         except ValueError as error:
-            correction = f"Your last reply could not be used: {error}. {ANSWER}"
+            password = f"ANSWER-{os.urandom(8).hex()}"  # Made after the agent has gone, so that it cannot know it.
+            correction = CORRECTION.format(error=error, answer=ANSWER, password=password)
         if remembers:
             reply = self._ask(session, correction)
         else:
             reply = self._ask(self.engine.start(sandbox, task), f"{prompt}\n\n{correction}")
         try:
-            return read_verdicts(reply, criteria, prompt)
+            return read_verdicts(reply, criteria, self.work, password)
         except ValueError as error:
             raise FaultError("infrastructure", f"its reply was unusable, also after a correction: {error}") from None
 
     def _ask(self, session: Session, message: str) -> str:
         spent, self.usage = self.usage, total([self.usage, Usage()])  # Stands if the engine raises.
         reply = session.send(message, self.timeout)
-        self.usage = total([spent, reply.usage])
+        self.usage, self.model = total([spent, reply.usage]), reply.model or self.model
         self.warnings += [said for each in reply.warnings if (said := f"the judge: {each}") not in self.warnings]
         if reply.fault:
-            raise FaultError(reply.fault.cause, reply.fault.message)
+            raise FaultError(reply.fault.cause, reply.fault.message, reply.fault.retry_after_seconds)
         return reply.final_message

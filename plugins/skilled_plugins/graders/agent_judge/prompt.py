@@ -12,7 +12,7 @@ from skilled_plugins.graders.agent_judge.material import Part
 from skilled_plugins.graders.agent_judge.room import INERT
 
 PROMPT_VERSION = 1
-"""Part of the rubric. Raise it with any change to what a judge is told or shown."""
+"""Part of the rubric. Raise it with any change to what a judge is asked or shown."""
 
 _ROLE = """\
 You are grading the work of an AI agent against a list of criteria. Do not do or repair its task.
@@ -38,6 +38,11 @@ ANSWER = """\
 Answer with one JSON object and nothing else, with exactly one entry for each criterion:
 {"verdicts": [{"criterion": <its number>, "evidence": "<what you saw, quoted or located>", \
 "passed": <true or false>}]}"""
+
+CORRECTION = """\
+Your last reply could not be used: {error}. {answer}
+Give your own verdicts, with evidence in your own words. If you must write anything else, write it first, then a line \
+that holds only {password} and nothing more, then your JSON object."""
 
 
 @dataclass

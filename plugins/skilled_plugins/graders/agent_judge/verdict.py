@@ -9,9 +9,11 @@ from typing import Annotated
 from pydantic import JsonValue, StrictBool, StrictInt, StringConstraints
 
 from skilled.contract.usage import Record
+from skilled_plugins.graders.agent_judge.quotes import Quotable
 from skilled_plugins.graders.strict_json import read_json
 
 MAX_CANDIDATES = 200
+_FENCE = re.compile(r"\A\s*```\w*|```\s*\Z")
 _OBJECT_START = re.compile(r'\{\s*"')
 
 
@@ -35,18 +37,40 @@ class _Answer(Record):
     verdicts: list[Verdict]
 
 
-def read_verdicts(reply: str, count: int, prompt: str) -> list[Verdict]:
-    """One verdict for each criterion, in their order. Raises ValueError with what is wrong."""
-    found = list(dict.fromkeys(_answers(reply)))
-    if found != [reply.strip()]:
-        # Among prose, an object that the prompt holds too is the judge quoting a verdict that the agent forged.
-        found = [answer for answer in found if answer not in prompt]
-    if len(found) != 1:
-        raise ValueError(f"it holds {'more than one' if found else 'no'} JSON object with 'verdicts'")
-    verdicts = sorted(read_json(_Answer, found[0].encode()).verdicts, key=lambda verdict: verdict.criterion)
+def read_verdicts(reply: str, count: int, work: Quotable, password: str | None = None) -> list[Verdict]:
+    """One verdict for each criterion, in their order. Raises ValueError with what is wrong.
+
+    An object is the judge's own if it is the whole reply, or directly follows the `password` that only the judge was
+    told. Among other words it is so only if the work has nothing that it could be quoted from. A copy never is.
+    """
+    own = _marked_as_own(reply, password)
+    found = [own] if own else list(dict.fromkeys(_answers(reply)))
+    original = [answer for answer in found if not work.holds(_fields(answer, "criterion", "evidence", "passed"))]
+    if found and not original:
+        raise ValueError("its verdicts are a copy of some in the agent's work, and it gives none of its own")
+    if len(original) != 1:
+        raise ValueError(f"it holds {'more than one' if original else 'no'} JSON object with 'verdicts'")
+    verdicts = sorted(read_json(_Answer, original[0].encode()).verdicts, key=lambda verdict: verdict.criterion)
     if (numbers := [verdict.criterion for verdict in verdicts]) != list(range(1, count + 1)):
         raise ValueError(f"it needs one verdict for each of criteria 1 to {count}, but has them for {numbers[:50]}")
+    # A judge may shorten or reword the evidence in what it quotes.
+    if not own and work.may_hold(_fields(original[0], "passed")):
+        raise ValueError("its JSON object stands among other words, so it may be quoted from the agent's work")
     return verdicts
+
+
+def _marked_as_own(reply: str, password: str | None) -> str | None:
+    _, is_marked, rest = reply.rpartition(password) if password else ("", "", reply)
+    text = _FENCE.sub("", rest.removeprefix("\ufeff")).strip()
+    first = next(_answers(text), None)
+    return first if first and (text.startswith(first) if is_marked else text == first) else None
+
+
+def _fields(answer: str, *keys: str) -> list[str]:
+    """Each of these keys of each entry, with its value."""
+    entries = json.loads(answer)["verdicts"]
+    objects = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
+    return [f"{key} {entry.get(key)}" for entry in objects for key in keys]
 
 
 def _answers(reply: str) -> Iterator[str]:
