@@ -197,3 +197,13 @@ def test_validate_warns_and_strict_fails_what_is_a_mistake(project, files, cause
         (project.root / "SKILL.md").symlink_to("README.md")
     assert cause in project.skilled("validate", "--skill", ".", expect=0).err
     assert cause in project.skilled("validate", "SKILL.md", "--strict", expect=strict_code).err
+
+
+@needs_claude
+def test_a_skill_can_be_called_by_its_folder_as_its_author_calls_it(project):
+    project.write("SKILL.md", MANUAL.replace("name: greeter", "name: welcome"))
+    project.suite({"name": "claude_code"})
+    project.case("by-folder", "/greeter me", expect=HELLO)
+    project.case("by-name", "/welcome me", expect=HELLO)
+    run(project, GREETS, expect=0)
+    assert [row["skill_activation"] for row in project.rows().values()] == ["loaded", "loaded"]

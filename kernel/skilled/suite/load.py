@@ -85,7 +85,8 @@ class _Reader:
         settings = self._validate(self.document, EvalFile, self.sources)
         written = list(self._case_files())
         # Only now is every file of the suite known, and so what to withhold from the Skill.
-        skills = self._skills(settings) if settings else []
+        said = [text for *_, case in written for text in (case.input.prompt or "", *(t.text for t in case.input.turns))]
+        skills = [each.as_called(settings.engine, said) for each in self._skills(settings)] if settings else []
         staging = Staging()
         with self._at(self.document, ["skills"]):
             staging = stage(skills, settings.engine) if settings else staging
