@@ -42,7 +42,7 @@ def listing_warnings(
     if listing and (size := sum(len(Frontmatter(each.files).description) for each in skills)) > listing.room:
         message = (
             f"the descriptions of these Skills have {size:,} characters, and {listing.title}'s list of Skills holds "
-            f"about {listing.room:,}, so the model will not be shown them all. Install fewer Skills, or shorten them"
+            f"about {listing.room:,} by default, so the model will not be shown them all. Install fewer Skills"
         )
         yield ("skills",), message
 
