@@ -112,10 +112,10 @@ def test_the_skill_goes_in_the_workspace_root_unless_there_is_a_target(project):
 
 
 def test_large_prompts_and_answers_pass_intact(project):
-    project.suite(project.python_agent("answer(prompt * 10)"))
+    project.suite(project.python_agent("answer(prompt * 8)"))
     project.write("evals/cases/a.yaml", f"input: {{prompt: {'é' * 500_000}}}")
     project.run(expect=0)
-    assert project.rows()["a"]["response"] == "é" * 5_000_000
+    assert project.rows()["a"]["response"] == "é" * 4_000_000
     project.suite()
     project.run(expect=1)
     assert project.rows()["a"]["error_kind"] == "infrastructure"

@@ -10,6 +10,7 @@ from skilled.contract.tree import File, Tree, is_inside, parents
 from skilled.contract.usage import Amount, Count, Record, Usage
 from skilled.plugin.documents import dotted, explain
 from skilled.plugin.engine import Reply, Task
+from skilled.plugin.output import MAX_REPLY_CHARACTERS
 from skilled.plugin.sandbox import Sandbox, get_file
 from skilled_plugins.engines.json_text import parse_json
 
@@ -62,7 +63,11 @@ class SessionResult(Record):
 
 def read_result(output: bytes, response_format: str, exit_code: int = 0, stderr: str = "") -> SessionResult:
     if response_format == "text":
-        return SessionResult(exit_code=exit_code, final_message=output.decode(errors="replace").strip(), stderr=stderr)
+        enough = output[: 4 * (MAX_REPLY_CHARACTERS + 1)]  # Any more is over the limit whatever it holds.
+        text = enough.decode(errors="replace")
+        return SessionResult(
+            exit_code=exit_code, final_message=text.strip() if enough == output else text, stderr=stderr
+        )
     try:
         result = SessionResult.model_validate(parse_json(output))
         if "final_message" not in result.model_fields_set and not result.fault:
