@@ -15,7 +15,8 @@ from urllib.parse import unquote
 
 SHORTEST = 6
 """Hiding a shorter value would garble the text around it."""
-LONGEST_WORD = 15
+LONGEST_SAYS_SO = re.compile(r"(?=.{10,99}$)[\w-]*(secret|passw(or)?d)[\w-]*", re.IGNORECASE)
+_WORD = 15
 MAX_DEPTH = 8
 
 Sign = Literal["credential", "perhaps", "public", "none"]
@@ -27,6 +28,7 @@ _CREDENTIAL = re.compile(
 )
 _ABOUT_ONE = re.compile(r"_(file|path|dir|ur[il]|endpoint|host|name|type|ttl|length|limit|count|helper)$|(^|_)max_")
 _PERHAPS = re.compile(r"(^|_)(keys?|auth|salt|seed|session|sig|signature|webhook|dsn|jwt|bearer)(_|$)")
+_KEY_OF_A_RECORD = re.compile(r"(project|issue|space|partition|sort|primary|cache|routing|object)_keys?$")
 _PUBLIC = re.compile(r"(^|_)(sha|commit|rev|revision|digest|version|model|branch|ref|tag|image|region|host(name)?)$")
 _KNOWN_SHAPE = re.compile(r"(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{16,}")
 _PLACEHOLDERS = re.compile(
@@ -85,10 +87,10 @@ def _labelled(variables: Mapping[str, str], handed_in: bool, used_as: str) -> di
 def _sign(name: str) -> Sign:
     name = re.sub(r"[\W\d_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
     if _CREDENTIAL.search(name):
-        return "none" if _ABOUT_ONE.search(name) else "credential"
+        return "public" if _ABOUT_ONE.search(name) else "credential"
     if _PUBLIC.search(name):
         return "public"
-    return "perhaps" if _PERHAPS.search(name) else "none"
+    return "perhaps" if _PERHAPS.search(name) and not _KEY_OF_A_RECORD.search(name) else "none"
 
 
 def _parts(value: str, sign: Sign, handed_in: bool, depth: int) -> Iterator[Part]:
@@ -100,7 +102,7 @@ def _parts(value: str, sign: Sign, handed_in: bool, depth: int) -> Iterator[Part
         with suppress(ValueError):
             yield from _in_login(base64.b64decode(scheme[2], validate=True).decode())
     elif _URL.fullmatch(value):
-        yield from _in_addresses(value, handed_in or sign != "none")
+        yield from _in_addresses(value, handed_in or sign in ("credential", "perhaps"))
     elif (fields := _json_fields(value)) is not None and depth < MAX_DEPTH:
         yield from [("part", value)] * (sign == "credential" and bool(fields))
         for name, field in fields:
@@ -108,7 +110,8 @@ def _parts(value: str, sign: Sign, handed_in: bool, depth: int) -> Iterator[Part
             yield from _parts(field.strip(), sign if inherits else _sign(name), handed_in, depth + 1)
     else:
         inner = list(_in_text(value, handed_in or sign == "credential"))
-        if _is_credential(value, sign, handed_in) and (sign != "none" or not inner):
+        says_so = handed_in and sign == "none" and bool(_SAYS_SO.fullmatch(value)) and not is_placeholder(value)
+        if (says_so or _is_credential(value, sign, handed_in)) and (sign != "none" or not inner):
             yield "part", value
         yield from inner
 
@@ -129,6 +132,8 @@ def _is_credential(value: str, sign: Sign, handed_in: bool) -> bool:
 
 def _is_ordinary(value: str) -> bool:
     """Whether it is made of words and numbers, as names, regions, versions and sentences are."""
+    if re.search(r"[!#$%^&*]", value) and re.search(r"\d", value) and re.fullmatch(r"\S{8,}", value):
+        return False  # What a site asks of a password.
     pieces = re.split(r"[\W_]+", re.sub(r"[^\x00-\x7f]", " ", value))
     return all(len(piece) <= 64 and _WORD.fullmatch(piece) and not _UNSPEAKABLE.match(piece) for piece in pieces)
 
@@ -189,5 +194,6 @@ def _in_login(login: str) -> Iterator[Part]:
     if _is_credential(user, "none" if password else "perhaps", True):
         yield "user", user
     if password and not is_placeholder(password) and "${" not in password and password != "x-oauth-basic":
-        spellings = [password, unquote(password)] if len(password) >= SHORTEST else [f"{login}@"]
+        is_distinct = len(password) >= SHORTEST and password != user
+        spellings = [password, unquote(password)] if is_distinct else [f"{login}@"]
         yield from (("password", each) for each in spellings)

@@ -18,6 +18,8 @@ PEM = "\n".join(["-----BEGIN PRIVATE KEY-----", *LINES, "-----END PRIVATE KEY---
     ("name", "value"),
     [
         ("JIRA_PROJECT_KEY", "BILLING"),
+        ("SONAR_PROJECT_KEY", "my-org_billing-service"),
+        ("SECRET_NAME", "orders-db-password"),
         ("PARTITION_KEY", "customer_id"),
         ("POSTGRES_PASSWORD", "postgres"),
         ("DATABASE_URL", "postgres://postgres:postgres@db.internal:5432/orders?sslmode=require"),
@@ -52,6 +54,9 @@ def test_an_ordinary_value_is_shown_and_fingerprinted(name, value):
         ("API_TOKENS", f"{KEY},{KEY[::-1]}", [KEY, KEY[::-1]], []),
         ("X", f"https://{KEY}@example.com/app.git", [KEY], ["example.com"]),
         ("X", "mysql://reporting:p%40ssword@db/orders", ["p%40ssword", "p@ssword"], ["reporting"]),
+        ("X", "hunter2!Xq9#", ["hunter2!Xq9#"], []),
+        ("X", "my-super-secret", ["my-super-secret"], []),
+        ("X", "postgres://billing:billing@db/billing", ["billing:billing@"], ["billing"]),
         ("X", "http://me:pw@proxy", ["me:pw@"], ["pw"]),
         ("X", f"https://hooks.example.com/services/{KEY}", [KEY], ["services"]),
         ("X", f"https://example.com/file?version=2&sig={KEY}", [KEY], ["2"]),
