@@ -254,7 +254,9 @@ def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Effect]]:
     """On these cases, and on new tasks. The second needs the interval as well as the test."""
     surplus = sum((a * m - b * n) / (n + m) for a, n, b, m in counts if n and m)
     interval = _mean_difference(counts)
-    tests = (stratified_p(counts), surplus), (sign_flip_p(_differences(counts)), interval.sign if interval else 0)
+    # With uneven numbers of trials, the passes and the mean of the cases can point different ways.
+    lead = surplus if interval and interval.value * surplus > 0 else 0
+    tests = (stratified_p(counts), lead), (sign_flip_p(_differences(counts)), interval.sign if interval else 0)
     return [(p, "unclear" if not (significant(p) and lead) else "helps" if lead > 0 else "hurts") for p, lead in tests]
 
 

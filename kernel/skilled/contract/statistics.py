@@ -91,7 +91,7 @@ def highest_failure_rate(passes: int, trials: int) -> float:
     def is_too_high(per_mille: int) -> bool:
         fail, succeed = math.log(per_mille / 1000), math.log(1 - per_mille / 1000)
         terms = (math.log(math.comb(trials, k)) + k * succeed + (trials - k) * fail for k in range(passes, trials + 1))
-        return math.fsum(map(math.exp, terms)) <= ALPHA
+        return significant(math.fsum(map(math.exp, terms)))
 
     return (1 + bisect_left(range(1, 1000), True, key=is_too_high)) / 1000
 

@@ -1,0 +1,163 @@
+"""No report claims more than its data, over seeded random runs. The claims are read from what is printed."""
+
+import random
+import re
+
+import pytest
+from scipy import stats
+
+from skilled.contract.compare import compare_runs
+from skilled.contract.report import Fingerprints
+from skilled.contract.statistics import highest_failure_rate
+from skilled.plugin.renderer import Results
+from skilled.testing.results import report
+from skilled_plugins.commands.against.plan import score
+from skilled_plugins.commands.against.scheduler import Scheduler
+from skilled_plugins.commands.against.words import conclude
+from skilled_plugins.renderers.story import comparison_story, run_story
+from skilled_plugins.renderers.text import Text
+from support.rows import rows
+
+RATES = (0, 0.1, 0.5, 0.9, 1, 1)
+SIGNED = r"([-+]?\d+) to ([-+]?\d+)"
+
+
+def two_sides(rng):
+    """Each case's pass rate on two sides. A few cases, most or none differ, in one direction or in both."""
+    first = rng.choices(RATES, k=rng.choice([1, 3, 6, 8, 12, 25]))
+    share, others = rng.choice([0, 0.15, 0.9]), rng.choice([RATES, [0], [1]])
+    return first, [rng.choice(others) if rng.random() < share else rate for rate in first]
+
+
+def trial(rng, case, rate, side="with_skill", **fields):
+    return rows({f"c{case}": "P" if rng.random() < rate else "F"}, side, **fields)[0]
+
+
+def iterations(rng, ours, theirs=(), triggers=0, number=None):
+    """The rows of a whole run. Its last `triggers` cases are trigger tests."""
+
+    def of_case(case):
+        if case >= len(ours) - triggers:
+            row = trial(rng, case, ours[case], should_trigger=True)
+            return [row.model_copy(update={"skill_activation": "loaded" if row.status == "PASS" else "not_used"})]
+        return [trial(rng, case, ours[case]), *([trial(rng, case, theirs[case], "without_skill")] if theirs else [])]
+
+    return [[row for case in range(len(ours)) for row in of_case(case)] for _ in range(number or rng.randint(1, 5))]
+
+
+def as_run(whole, rng=None):
+    """With `rng`, the run may be cut short and lose trials to outages."""
+    planned = sum(map(len, whole))
+    left, loss = (rng.choice([planned, rng.randint(1, planned)]), rng.choice([0, 0.1])) if rng else (planned, 0)
+    lost, reports = {"status": "ERROR", "error_kind": "infrastructure"}, []
+    for each in whole:
+        ran = [row.model_copy(update=lost) if rng and rng.random() < loss else row for row in each[:left]]
+        left -= len(ran)
+        plan = {
+            "planned_trials": len(each),
+            "fingerprints": Fingerprints(skill={"SKILL.md": "1"}, cases={row.case_id: {} for row in each}),
+            "trigger_tests": {row.case_id: True for row in each if row.should_trigger},
+        }
+        reports.append(report(ran, complete=len(ran) == len(each), **plan))
+    return Results(reports)
+
+
+def against(rng, old, new):
+    scheduler, done, cap, loss = Scheduler(len(old)), {}, rng.choice([None, None, 15]), rng.choice([0, 0, 0.05])
+    while len(done) != cap and (slot := scheduler.next()):
+        found = trial(rng, slot.case, (old if slot.side == "old" else new)[slot.case])
+        done[slot] = rows({found.case_id: "?"})[0] if rng.random() < loss else found
+        scheduler.finished(slot, score(done[slot]))
+    verdict = conclude(scheduler, [f"c{case}" for case in range(len(old))], done)
+    sides = ([row for slot, row in done.items() if slot.side == side] for side in ("old", "new"))
+    return run_story(Results([report([])], lambda row: None, verdict, *sides)), verdict
+
+
+def compared(rng, old, new):
+    before, after = (as_run(iterations(rng, rates, number=rng.randint(2, 7)), rng) for rates in (old, new))
+    comparison = compare_runs(before.reports, after.reports)
+    return comparison_story(comparison, before, after), comparison.repeats
+
+
+@pytest.fixture(scope="module", params=[against, compared])
+def verdicts(request):
+    """Stories of two versions, each with the verdict that it was made from."""
+    made = [request.param(rng, *two_sides(rng)) for rng in map(random.Random, range(200))]
+    assert {found.verdict for _, found in made} == {"regressed", "improved", "no_change_found", "incomplete"}
+    return made
+
+
+def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_zero():
+    claims = set()
+    for rng in map(random.Random, range(300)):
+        text = Text().render(as_run(iterations(rng, *two_sides(rng)), rng))
+        if shown := re.search(rf"^Case pass rate .* {SIGNED}$", text, re.MULTILINE):
+            low, high = map(int, shown.groups())
+            claim = "Expect it to help" in text, "Expect it to hurt" in text
+            assert claim == (low > 0, high < 0), text
+            assert set(re.findall(f"{SIGNED} points", text)) <= {shown.groups()}, text
+            assert not re.search("helps on these cases: .* lower|hurts on these cases: .* higher", text), text
+            claims.add(claim)
+    assert len(claims) == 3
+
+
+def test_the_interval_beside_a_verdict_agrees_with_it(verdicts):
+    for story, _ in verdicts:
+        for bar in story.bars:
+            low, high = map(int, re.fullmatch(SIGNED, bar.interval).groups())
+            assert story.headline.startswith("Regressed" if high < 0 else "Improved" if low > 0 else "No change found")
+    assert {story.tone for story, _ in verdicts if story.bars} >= {"bad", "plain"}
+
+
+def test_a_headline_and_a_label_name_only_cases_that_their_own_trials_prove(verdicts):
+    for story, found in verdicts:
+        proven = {case.case_id for case in found.cases if case.confirmed or getattr(case, "improvement_confirmed", 0)}
+        labelled = {case.id: case for case in story.cases if case.label in ("regressed", "improved")}
+        assert set(re.findall(r"\bc\d+\b", story.headline)) <= labelled.keys() <= proven
+        assert not labelled or found.verdict in ("regressed", "improved")
+        for case in labelled.values():
+            table = [[sum(row.status == end for row in side) for end in ("PASS", "FAIL")] for side in case.sides]
+            assert stats.fisher_exact(table, "greater" if case.label == "regressed" else "less").pvalue <= 0.0501
+
+
+def test_a_case_that_did_not_pass_every_time_is_never_listed_as_fine(verdicts):
+    for story, _ in verdicts:
+        for case in story.cases:
+            failed = any(row.status == "FAIL" for side in case.sides for row in side)
+            assert case.is_news or not failed or case.label == "not run"
+
+
+def test_no_change_is_claimed_only_for_cases_that_could_have_fallen(verdicts):
+    for story, found in verdicts:
+        if found.verdict == "no_change_found":
+            passed = {case.id for case in story.cases if any(row.status == "PASS" for row in case.sides[0])}
+            assert passed and story.headline.startswith(f"No change found in {len(passed)} case")
+            assert re.search(r"least sure case, (c\d+),", " ".join(story.findings))[1] in passed
+
+
+def test_every_range_holds_what_the_whole_run_would_have_measured():
+    ranges = 0
+    for rng in map(random.Random, range(300)):
+        ours, theirs = two_sides(rng)
+        whole = iterations(rng, ours, rng.choice([(), theirs]), triggers=rng.choice([0, len(ours) // 3]))
+        full, part = run_story(as_run(whole)), run_story(as_run(whole, rng))
+        truth = {bar.label: bar.estimate.value for bar in full.bars}
+        for bar in part.bars:
+            assert bar.estimate.low - 1e-9 <= truth[bar.label] <= bar.estimate.high + 1e-9
+        if shown := re.search(r"between (\d+)% and (\d+)% in all", part.summary):
+            planned = [row for each in whole for row in each if not row.is_baseline]
+            seen = [row.status for case in part.cases for row in case.subject]
+            ends = seen.count("PASS") / len(planned), 1 - seen.count("FAIL") / len(planned)
+            assert [int(end) for end in shown.groups()] == pytest.approx([100 * end for end in ends], abs=1)
+            ranges += 1
+        else:
+            assert part.summary in ("", full.summary)
+        assert {case.id for case in part.cases} == {case.id for case in full.cases}
+        assert len(ours) < 9 or "suite is too small" not in " ".join(part.findings)
+    assert ranges > 100
+
+
+@pytest.mark.parametrize(("passes", "trials"), [(1, 1), (4, 4), (1, 3), (5, 12), (60, 60)])
+def test_the_failure_rate_that_could_be_missed_is_the_exact_bound(passes, trials):
+    bound = stats.binomtest(trials - passes, trials, alternative="less").proportion_ci().high
+    assert highest_failure_rate(passes, trials) == pytest.approx(bound, abs=0.001)
