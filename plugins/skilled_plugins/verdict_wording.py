@@ -33,8 +33,14 @@ def _finding(answer: Answer, reason: IncompleteReason | None, cases: Sequence[Ca
         return f"Incomplete: {REASONS[reason or 'missing_trials']}"
     if answer == "no_change_found":
         tested = sum(case.could_fall for case in cases)
-        rest = f"; {len(cases) - tested:,} more could not have got worse" if tested < len(cases) else ""
-        return f"No change found in {count(tested, 'case')}{rest}"
+        rest = (
+            f"; {len(cases) - tested:,} more failed outright before, so could not show one"
+            if tested < len(cases)
+            else ""
+        )
+        suspects = sum(case.suspect for case in cases)
+        doubt = f", but {suspects:,} may have got worse" if suspects else ""
+        return f"No change found in {count(tested, 'case')}{doubt}{rest}"
     worse = answer == "regressed"
     proven = [case for case in cases if (case.confirmed if worse else case.improvement_confirmed)]
     unnamed = f"at least one case got {'worse' if worse else 'better'}, though the trials do not prove which"
@@ -86,6 +92,8 @@ def missing_trials(rows: Sequence[Row]) -> Iterator[str]:
 
 def case_counts(case: CaseVerdict) -> str:
     counts = f"passed {case.old_passes} of {case.old_trials} before and {case.new_passes} of {case.new_trials} now"
+    if not (case.old_trials or case.new_trials):
+        counts = "had no graded trial"
     if scores := _telling_scores(case):
         counts += f", and met {percent(scores[0])} of its checks before and {percent(scores[1])} now"
     return f"{counts}, with {case.missing} missing" if case.missing else counts

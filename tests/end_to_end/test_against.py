@@ -123,7 +123,7 @@ def test_a_capped_run_resumes_against_the_same_commit_and_buys_nothing_twice(pro
     assert "--max-trials 15 will probably leave the verdict incomplete" in result.err
     assert (verdict(project)["verdict"], verdict(project)["trials"], len(project.calls())) == ("incomplete", 15, 15)
     commit(project)
-    project.run("--resume", "--parallelism=1", expect=1)
+    project.run("--resume", "--max-trials=1000", "--parallelism=1", expect=1)
     finished = verdict(project)
     assert (finished["trials"], suspects(project)) == (len(project.calls()), {"case-2": True})
     project.run("--resume", "--parallelism=8", expect=1)

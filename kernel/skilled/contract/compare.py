@@ -113,7 +113,7 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
         differences(before.fingerprints, after.fingerprints) if before.fingerprints and after.fingerprints else None
     )
     verdict, reason = (repeats.verdict, repeats.incomplete_reason) if repeats else _answer(before, after, pairs)
-    models = model_difference(*(_with_skill(run) for run in (earlier, later)))
+    models = model_difference(_with_skill(earlier), _with_skill(later))
     first, second = _setting(earlier), _setting(later)
     settings = {name: (first[name], second[name]) for name in first if first[name] or second[name]}
     both_observed = first["observed model"] and second["observed model"]

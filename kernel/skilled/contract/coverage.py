@@ -8,6 +8,7 @@ from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row
 from skilled.contract.verdict import IncompleteReason
 
 MAX_UNNAMED = 100_000  # A report can claim any number of planned trials.
+MOST_UNEVEN_USE = 0.5  # By how much the sides may differ in the share of their trials that used one model.
 
 
 def never_ran(reports: Sequence[Report]) -> list[Row]:
@@ -77,7 +78,10 @@ def model_difference(
     if not all(used):
         used = [[[row.observed_model] for row in side if row.observed_model] for side in measured]
     counts = [Counter(model for models in side for model in set(models)) for side in used]
-    if not all(counts) or counts[0].keys() == counts[1].keys():
+    if not all(counts):
+        return None
+    gaps = (abs(counts[0][name] / len(used[0]) - counts[1][name] / len(used[1])) for name in counts[0])
+    if counts[0].keys() == counts[1].keys() and max(gaps) <= MOST_UNEVEN_USE:
         return None
     one, other = (
         f"{_models(count, len(trials))} {side}" for count, trials, side in zip(counts, used, sides, strict=True)

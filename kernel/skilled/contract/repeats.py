@@ -6,7 +6,6 @@ from fractions import Fraction
 from statistics import fmean
 from typing import Literal, Self
 
-from skilled.contract.benchmark import case_means
 from skilled.contract.coverage import activated, never_loaded
 from skilled.contract.report import Row
 from skilled.contract.scoring import first_try_passed
@@ -261,7 +260,9 @@ def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Effect]]:
 
 
 def _activation(cases: Cases) -> Estimate | None:
-    return mean_of_cases(list(case_means(activated, (row for rows in cases.values() for row in rows)).values()))
+    seen = {case: [None if row.is_missing else activated(row) for row in rows] for case, rows in cases.items()}
+    rates = _rates([Counts.of(case, outcomes) for case, outcomes in seen.items()])
+    return rates.rate if rates else None
 
 
 def _blind_checks(ours: Cases, theirs: Cases) -> Iterator[BlindCheck]:

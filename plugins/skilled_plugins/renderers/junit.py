@@ -91,7 +91,7 @@ def _against(results: Results, verdict: Verdict) -> Iterator[Element]:
         elif not (case.old_trials and case.new_trials):
             outcome = _element("skipped", message="no pair of trials was graded")
         elif not (case.could_fall or case.new_passes):
-            outcome = _element("skipped", message="it failed outright before, so it could not get worse")
+            outcome = _element("skipped", message="it failed outright before, so it could not show a regression")
         yield _test(case.case_id, sum(row.duration_ms for row in rows), counts, outcome)
 
 

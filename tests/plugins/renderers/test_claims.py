@@ -40,7 +40,8 @@ def iterations(rng, ours, theirs=(), triggers=0, number=None):
         if case >= len(ours) - triggers:
             row = trial(rng, case, ours[case], should_trigger=True)
             return [row.model_copy(update={"skill_activation": "loaded" if row.status == "PASS" else "not_used"})]
-        return [trial(rng, case, ours[case]), *([trial(rng, case, theirs[case], "without_skill")] if theirs else [])]
+        row = trial(rng, case, ours[case], skill_activation="loaded" if rng.random() < 0.9 else "not_used")
+        return [row, *([trial(rng, case, theirs[case], "without_skill")] if theirs else [])]
 
     return [[row for case in range(len(ours)) for row in of_case(case)] for _ in range(number or rng.randint(1, 5))]
 

@@ -74,6 +74,7 @@ def test_a_regression_that_is_only_an_outage_says_so():
 
 def test_with_repeats_only_a_steep_unconfirmed_fall_is_a_suspect():
     text = told(run_of({"steep": "PPP", "slight": "PPP"}), run_of({"steep": "PFF", "slight": "PPF"}))
+    assert text.startswith("No change found in 2 cases, but 1 may have got worse.")
     assert text.index("SUSPECT    steep") < text.index("DID WORSE  slight")
 
 

@@ -12,6 +12,7 @@ from skilled.testing.results import AWKWARD, kinds_of_run, row
 from skilled_plugins.renderers.html import Html, trials
 from support.project import rules, says
 from support.reports import compared, run_of, single
+from support.rows import graded
 
 playwright = pytest.importorskip("playwright.sync_api")
 expect = playwright.expect
@@ -120,6 +121,13 @@ def test_skipped_assertions_and_unknown_usage_are_labelled(show):
     case = opened(show(RUNS["single"]), "halts")
     expect(case.locator(".entry.skipped").first).to_have_text("skippedlater plain")
     expect(case.locator(".facts")).to_contain_text("Tokens unknown")
+
+
+def test_the_failed_filter_finds_every_failure_and_a_row_counts_the_reasons_that_it_leaves_out(show):
+    page = show(run_of({"fails": "FF", "crashes": "TT", "flaky": "PF", "fine": "PP"}))
+    page.get_by_role("button", name="failed 3").click()
+    expect(page.locator(".case:visible")).to_have_count(3)
+    expect(show(single(graded("a", "FFFFFF"))).locator(".about")).to_contain_text("and 4 more")
 
 
 def test_search_and_filters(show):

@@ -69,6 +69,12 @@ def test_different_models_are_said_before_a_change(trials):
     assert json.loads(compared(Json(), before, after))["modelsDiffer"]
 
 
+def test_a_model_that_one_side_seldom_used_is_a_difference_too():
+    before = single(*rows("PPP", models_used=["haiku"]), *rows({"x": "P"}, models_used=["haiku", "opus"]))
+    after = single(*rows("PPP", models_used=["haiku", "opus"]), *rows({"x": "P"}, models_used=["haiku", "opus"]))
+    assert "haiku, opus (in 1 of 4 trials) before; haiku, opus now" in compared(Text(), before, after)
+
+
 def test_a_side_that_does_not_record_every_model_is_not_called_different():
     before = run_of("P", observed_model="opus")
     assert "different models" not in compared(Text(), before, run_of("P", observed_model="opus", models_used=["a"]))

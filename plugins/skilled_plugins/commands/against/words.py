@@ -95,7 +95,7 @@ def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequenc
     if answer != "incomplete" and any(case.missing for case in cases):
         yield "Counting the missing trials all as passes or all as failures gives the same verdict."
     if verdict.can_resume:
-        yield "Run again with --resume to go on from the trials that have finished."
+        yield "Run again with --resume to go on from the trials that have finished. A cap stays until you raise it."
     if verdict.incomplete_reason == "nothing_passed":
         yield "Check the reasons for the failures: a wrong check or a broken set-up fails every version alike."
     if answer in ("no_change_found", "improved") and (warning := wording.too_small(len(cases))):

@@ -6,7 +6,7 @@ from skilled.plugin.renderer import Results
 from skilled_plugins.renderers.story.figures import change_table, facts, in_common, setting, warnings
 from skilled_plugins.renderers.story.findings import dormancy
 from skilled_plugins.renderers.story.parts import AFTER, BEFORE, Story
-from skilled_plugins.renderers.story.verdicts import TONES, case_story, change_bars
+from skilled_plugins.renderers.story.verdicts import case_story, change_bars, tone_of
 from skilled_plugins.wording import one_line
 
 
@@ -19,7 +19,7 @@ def against_story(results: Results, verdict: Verdict) -> Story:
     on_models = int(verdict.models_differ)
     return Story(
         name=report.skill_name,
-        tone=TONES[verdict.verdict],
+        tone=tone_of(verdict.verdict, verdict.cases),
         headline=verdict.summary,
         alerts=[
             *verdict.notes[:on_models],

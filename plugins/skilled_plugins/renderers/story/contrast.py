@@ -10,17 +10,15 @@ from skilled.contract.verdict import CaseVerdict
 from skilled.plugin.renderer import Results
 from skilled_plugins import verdict_wording as wording
 from skilled_plugins.renderers.story.parts import CaseStory, Tone, chance, one_sided_labels
-from skilled_plugins.renderers.story.verdicts import TONES, case_story
+from skilled_plugins.renderers.story.verdicts import case_story, tone_of
 from skilled_plugins.wording import count, percent
 
 SUSPECT_CHANGE = 0.5
 
 
 def headline(contrast: Contrast) -> tuple[Tone, str]:
-    cases = list(map(_as_verdict, contrast.cases))
-    return TONES[contrast.verdict], wording.headline(
-        contrast.verdict, contrast.incomplete_reason, cases, contrast.trials
-    )
+    answer, cases = contrast.verdict, list(map(_as_verdict, contrast.cases))
+    return tone_of(answer, cases), wording.headline(answer, contrast.incomplete_reason, cases, contrast.trials)
 
 
 def findings(contrast: Contrast, before_rows: Sequence[Row], after_rows: Sequence[Row]) -> Iterator[str]:

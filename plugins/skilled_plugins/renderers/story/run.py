@@ -129,7 +129,7 @@ def _note(case_id: str, trials: Sequence[Row | None]) -> str:
     retried = findings.passed_on_retry(rows)
     if len(trials) < 2 or not rows:
         return "passed only on a retry" if retried else ""
-    counts = Counts.of(case_id, [row and first_try_passed(row) for row in trials])
+    counts = Counts.of(case_id, [first_try_passed(row) if row else None for row in trials])
     unrun, interval = len(trials) - len(rows), counts.rate_with_missing
     parts = [
         interval and f"passed {counts.passes} of {counts.trials} (likely {Bar('', interval).interval})",

@@ -14,6 +14,10 @@ SIGNS: dict[Answer, int] = {"regressed": -1, "improved": 1, "no_change_found": 0
 Cases = Mapping[str, Sequence[Row]]
 
 
+def tone_of(answer: Answer, cases: Sequence[CaseVerdict]) -> Tone:
+    return "warn" if answer != "regressed" and any(case.suspect for case in cases) else TONES[answer]
+
+
 def change_bars(label: str, difference: Estimate | None, answer: Answer) -> list[Bar]:
     """The verdict is about single cases and the interval about their average, so it is shown only where they agree."""
     return bars((label, difference), signed=True) if difference and difference.sign == SIGNS.get(answer) else []

@@ -61,7 +61,10 @@ def test_a_fixed_case_is_named():
 
 def test_no_change_says_what_could_have_been_missed():
     found = verdict(lambda slot: "F" if slot.case == 1 else "P")
-    assert found.summary == f"No change found in 7 cases; 1 more could not have got worse. {found.trials} trials."
+    assert (
+        found.summary
+        == f"No change found in 7 cases; 1 more failed outright before, so could not show one. {found.trials} trials."
+    )
     one_case, hopeless, whole_suite = found.notes
     assert re.search(r"could fail up to \d+% of the time and have been missed", one_case)
     assert re.search(r"missed if it cost less than \d+% of their passes", whole_suite)
