@@ -24,8 +24,8 @@ SIGNED = r"([-+]?\d+) to ([-+]?\d+)"
 
 def two_sides(rng):
     """Each case's pass rate on two sides. A few cases, most or none differ, in one direction or in both."""
-    first = rng.choices(RATES, k=rng.choice([1, 3, 6, 8, 12, 25]))
-    share, others = rng.choice([0, 0.15, 0.9]), rng.choice([RATES, [0], [1]])
+    first = rng.choices(rng.choice([RATES, (0, 0.1), (0.9, 1)]), k=rng.choice([1, 3, 6, 8, 12, 25]))
+    share, others = rng.choice([0, 0.15, 0.6, 1]), rng.choice([RATES, [0], [1]])
     return first, [rng.choice(others) if rng.random() < share else rate for rate in first]
 
 
@@ -75,7 +75,8 @@ def against(rng, old, new):
 
 
 def compared(rng, old, new):
-    before, after = (as_run(iterations(rng, rates, number=rng.randint(2, 7)), rng) for rates in (old, new))
+    mishaps = rng.choice([None, rng])
+    before, after = (as_run(iterations(rng, rates, number=rng.randint(2, 7)), mishaps) for rates in (old, new))
     comparison = compare_runs(before.reports, after.reports)
     return comparison_story(comparison, before, after), comparison.repeats
 
@@ -107,7 +108,7 @@ def test_the_interval_beside_a_verdict_agrees_with_it(verdicts):
         for bar in story.bars:
             low, high = map(int, re.fullmatch(SIGNED, bar.interval).groups())
             assert story.headline.startswith("Regressed" if high < 0 else "Improved" if low > 0 else "No change found")
-    assert {story.tone for story, _ in verdicts if story.bars} >= {"bad", "plain"}
+    assert {story.tone for story, _ in verdicts if story.bars} >= {"bad", "good", "plain"}
 
 
 def test_a_headline_and_a_label_name_only_cases_that_their_own_trials_prove(verdicts):
