@@ -15,8 +15,7 @@ from urllib.parse import unquote
 
 SHORTEST = 6
 """Hiding a shorter value would garble the text around it."""
-LONGEST_SAYS_SO = re.compile(r"(?=.{10,99}$)[\w-]*(secret|passw(or)?d)[\w-]*", re.IGNORECASE)
-_WORD = 15
+LONGEST_WORD = 15
 MAX_DEPTH = 8
 
 Sign = Literal["credential", "perhaps", "public", "none"]
@@ -37,6 +36,7 @@ _PLACEHOLDERS = re.compile(
     r"|placeholder|required|optional|true|false|yes|no|on|off|none|null|enabled|disabled|[01]",
     re.IGNORECASE,
 )
+_SAYS_SO = re.compile(r"(?=.{10,99}$)[\w-]*(secret|passw(or)?d)[\w-]*", re.IGNORECASE)
 _WORD = re.compile(r"\d{0,4}([A-Z]{1,20}|[A-Z]?[a-z]{1,20}([A-Z][a-z]{2,20})*)\d{0,4}|\d{0,14}|[a-z]\d+[a-z]|[\dT]+Z?")
 _UNSPEAKABLE = re.compile(r"(?=.{10}).*[b-df-hj-np-tv-xz]{6}|\d{15}", re.IGNORECASE)
 _URL = re.compile(r"(?<![\w+.-])[a-z][\w+.-]{0,30}://(?:(?P<login>[^/\s]*)@)?[^/?#\s;]*(?P<rest>[^\s\"']*)", re.I)
