@@ -13,6 +13,7 @@ from skilled.run.executor import Runner
 from skilled.run.grading import standing_fault
 from skilled.run.journal import Stored
 from skilled.run.outcome import FAILED, INCOMPLETE, Brake
+from skilled.run.panel import grade_in_steps
 from skilled.run.store import Iteration
 from skilled.run.trial import Trial
 from skilled.suite.schema import RetryPolicy
@@ -57,9 +58,7 @@ class Attempts:
             if not work.evidence.fault and any(judge.agent for judge in self.trial.case.checks.judges):
                 self.brake.pause.wait()
             with self.brake.pause.shared(self.say):
-                row = self.runner.grade(self.trial, work.evidence, row)
-            self.iteration.save_row(self.trial.place, row)
-            self.budget.charge(self.trial.key, work.evidence, row)
+                row = grade_in_steps(self.trial, Stored(work.evidence, row), self.runner, self.iteration, self.budget)
             cause = row.error_cause if row.error_kind == "grader" else None
             if cause == "setup":
                 self.brake.pull(FAILED, row.error or "")
