@@ -18,7 +18,6 @@ from skilled.plugin.secret_values import SHORTEST, is_placeholder, secrets_among
 from skilled.run.redaction.hiding import Hiding
 from skilled.run.redaction.markers import new_marker
 from skilled.run.redaction.revealing import Revealing
-from skilled.run.redaction.texts import Substitution as Substitution
 from skilled.run.trial import Setup
 
 SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the part, too.

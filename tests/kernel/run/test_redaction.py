@@ -15,10 +15,11 @@ import pytest
 from skilled.contract.evidence import Evidence
 from skilled.contract.file import CHUNK_BYTES, Attributes, File
 from skilled.contract.tree import Tree
+from skilled.errors import SkilledError
 from skilled.run.redaction.hiding import Hiding
 from skilled.run.redaction.revealing import Revealing
 from skilled.run.redaction.streams import replaced
-from support.grading import agent_judge, judge_calls, judge_engine, script
+from support.grading import agent_judge, grade, judge_calls, judge_engine, script, tool_use
 from support.project import rules, says
 
 SECRET = "madeup_q7Zp2LmX9vRt4KwB8nYc"
@@ -142,6 +143,14 @@ def test_a_marker_in_a_run_of_format_1_is_known_by_its_name():
     written = Tree({"a": File(b"[redacted OTHER]")})
     real = Revealing(MARKERS).evidence(Evidence(sample_id="1", final_message="[redacted KEY]", written=written))
     assert (real.final_message, real.written["a"].kind) == (SECRET, "listed")
+
+
+def test_a_rule_on_a_tool_call_needs_only_the_arguments_that_it_names():
+    call = tool_use("Bash", {"command": "echo [redacted KEY]", "timeout": 5})
+    evidence = Evidence(transcript=call, unrevealed={"[redacted KEY]": "it is gone"})
+    assert grade(rules({"tool_called": {"name": "Bash", "args": {"timeout": 9}}}), evidence).status == "FAIL"
+    with pytest.raises(SkilledError, match="it is gone"):
+        grade(rules({"tool_called": {"name": "Bash", "args": {"command": f"echo {SECRET}"}}}), evidence)
 
 
 def test_only_the_first_grading_by_scripts_and_gates_has_a_withheld_file(project):

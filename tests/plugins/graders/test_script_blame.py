@@ -1,5 +1,6 @@
 """Whose fault it is when a script lacks something."""
 
+import os
 import random
 import shutil
 
@@ -9,7 +10,7 @@ from skilled.contract.evidence import Evidence, Message
 from skilled.contract.tree import File
 from skilled.plugin.grader import GraderError
 from skilled_plugins.graders.script.needs.reading import needs_of
-from support.containers import needs_bubblewrap
+from support.containers import BUSYBOX, needs_bubblewrap, needs_docker
 from support.grading import grade, read_grader, script, tree
 
 DIR = '"$(dirname "$0")"'
@@ -141,6 +142,7 @@ def test_a_script_that_can_do_without_a_program_still_passes(project, code):
     assert graded(project, "sh", code).status == "PASS"
 
 
+@pytest.mark.filterwarnings("ignore:invalid")
 def test_any_text_can_be_read_as_a_script():
     chance = random.Random(2)
     pieces = [*"'\"`(){}<>|&;\n\\#$= ", "$(", "<<", "case ", " in ", "if ", "then ", "esac", "[[ ", "a", "import a"]
@@ -169,6 +171,14 @@ def test_the_fingerprint_covers_the_helpers_and_not_their_neighbours(project, fo
         assert (after.helpers_id != before_ids[1]) == (name in helpers), name
 
 
+def test_a_script_has_the_skill_outside_the_workspace(project):
+    project.suite(
+        judge=script(project, "evals/check.sh", 'grep hello "$EVAL_SKILL_DIR/SKILL.md" && test ! -e SKILL.md')
+    )
+    project.case("a")
+    project.run(expect=0)
+
+
 def test_an_edited_helper_stops_a_resume_and_is_named_by_compare(project):
     project.write("evals/graders/answer-1.txt", "hello")
     project.suite(judge=script(project, "evals/graders/check.sh", f'grep -q "$EVAL_FINAL_MESSAGE" {DIR}/answer-*'))
@@ -183,11 +193,18 @@ def test_an_edited_helper_stops_a_resume_and_is_named_by_compare(project):
     assert "gates or judges of a, b changed" in compared.text
 
 
-@needs_bubblewrap
-def test_a_broken_script_is_missing_data_through_the_command(project):
-    project.suite(sandbox="bubblewrap")
-    project.case("own", judge=script(project, "evals/graders/own.py", "import absent_module"))
-    project.case("agents", judge=script(project, "evals/graders/agents.sh", "python3 -m solution"))
+@pytest.mark.parametrize(
+    "environment",
+    [
+        pytest.param({"type": "bubblewrap"}, marks=needs_bubblewrap),
+        pytest.param({"type": "docker", "image": BUSYBOX}, marks=needs_docker),
+    ],
+)
+def test_a_broken_script_is_missing_data_through_the_command(project, environment):
+    project.suite(environment=environment)
+    project.env |= {name: value for name, value in os.environ.items() if name == "DOCKER_HOST"}
+    project.case("own", judge=script(project, "evals/graders/own.sh", "absent-tool; true"))
+    project.case("agents", judge=script(project, "evals/graders/agents.sh", "PATH=bin:$PATH; solution"))
     project.run(expect=1)
     rows = project.rows()
     assert (rows["own"]["error_kind"], rows["agents"]["status"]) == ("grader", "FAIL")

@@ -19,7 +19,7 @@ from skilled.plugin.secret_values import SHORTEST, secrets_among
 from skilled.plugin.simulator import Simulator
 from skilled.run.executor import Executor
 from skilled.run.isolation import require_isolation
-from skilled.run.secrets import Substitution
+from skilled.run.redaction.texts import Substitution
 from skilled.run.trial import Setup
 from skilled_plugins.commands.starting import machine
 from skilled_plugins.commands.suites import open_suite, suite_file
