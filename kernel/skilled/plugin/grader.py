@@ -54,6 +54,8 @@ class Grader(Block):
 
     executes: ClassVar[bool] = False
     """Whether it opens a sandbox."""
+    minds_redaction: ClassVar[bool] = False
+    """Whether it calls `Evidence.require_real` on what it reads. If not, that is done for all the texts."""
 
     type: Text
     id: Text | None = None

@@ -31,7 +31,7 @@ from skilled.suite.skill import Staging
 
 
 class Bench:
-    """The `Runner` that works on this machine. Nothing that it returns holds a credential."""
+    """The `Runner` that works on this machine. Nothing that it returns holds a credential, but `Evidence.withheld`."""
 
     def __init__(self, setup: Setup, say: Say = lambda message: None) -> None:
         self._setup, self._secrets = setup, Secrets(setup)
@@ -79,6 +79,8 @@ class Bench:
         real = Workspace(reveal.evidence(evidence), case.inputs, Tree())
 
         def ask(judge: Grader) -> Findings:
+            if real.evidence.unrevealed and not (judge.agent or judge.minds_redaction):
+                real.evidence.require_real("what the agent said", real.evidence.model_dump_json(exclude={"redactions"}))
             # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
             skill = _own_files(trial.withheld or trial.skills, self._setup.skill_name)

@@ -216,14 +216,3 @@ def iterations_in(output_dir: Path) -> list[Iteration]:
     """The iterations that skilled stored there, newest first."""
     found = map(Iteration, numbered_folders(output_dir).values())
     return [iteration for iteration in found if iteration.is_stored]
-
-
-def newest_run(output_dir: Path) -> list[Iteration]:
-    """The iterations of the run that was started last, in order."""
-    run: list[Iteration] = []
-    for iteration in iterations_in(output_dir):
-        if not run or iteration.manifest.run_id == run[0].manifest.run_id:
-            run.append(iteration)
-            if iteration.manifest.index == 0:
-                break
-    return run[::-1]
