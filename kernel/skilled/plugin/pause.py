@@ -20,7 +20,9 @@ class Pause:
         self._say: Say = lambda message: None
 
     def extend(self, seconds: float) -> None:
-        """Let no new call to a model begin for this long."""
+        """Let no new call to a model begin for this long. A wait past the limit is ignored."""
+        if seconds > MAX_PAUSE_SECONDS:
+            return
         with self._lock:
             now = time.monotonic()
             is_news = now + seconds > max(self._until, now) + 1

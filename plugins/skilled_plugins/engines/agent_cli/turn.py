@@ -133,10 +133,9 @@ class Turn:
         """The CLI waits before it tries again. With nothing to lose, the provider's wait is left to the run."""
         asked = delay if is_asked_for(attempt, delay) else None
         self.waits.add(delay)
+        current_pause().extend(asked or 0)
         if (asked and not self.answered) or self.waits.seconds > MAX_WAITED_SECONDS:
             self.fail("outage", self.last_outage or "the model's provider asked it to wait", asked)
-        elif asked:
-            current_pause().extend(asked)
 
 
 def run(
