@@ -88,7 +88,11 @@ CLAUDE_USERS = {
     ),
     "Foundry": User(
         ["path: /foundry", "effort: low"],
-        {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_BASE_URL": "URL/foundry", "ANTHROPIC_FOUNDRY_API_KEY": "k"},
+        {
+            "CLAUDE_CODE_USE_FOUNDRY": "1",
+            "ANTHROPIC_FOUNDRY_BASE_URL": "URL/foundry",
+            "ANTHROPIC_FOUNDRY_API_KEY": "made-up-key",
+        },
         settings(model="claude-opus-4-6", effortLevel="low"),
     ),
     "effort and limits in variables": User(
