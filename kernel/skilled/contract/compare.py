@@ -10,6 +10,7 @@ from pydantic.alias_generators import to_camel
 from skilled.contract.contrast import Contrast, contrast
 from skilled.contract.coverage import has_skill, last_begun, model_difference, never_loaded, never_ran, why_missing
 from skilled.contract.fingerprints import NOT_COVERED, differences, rechecked
+from skilled.contract.repeats import by_case
 from skilled.contract.report import Configuration, Grading, Report, Row, Status
 from skilled.contract.usage import Record
 from skilled.contract.verdict import Answer, IncompleteReason
@@ -116,17 +117,21 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
     models = model_difference(_with_skill(earlier), _with_skill(later))
     first, second = _setting(earlier), _setting(later)
     settings = {name: (first[name], second[name]) for name in first if first[name] or second[name]}
+    judges_differ = _judges_differ(_with_skill(earlier), _with_skill(later))
+    # The models may have their own warning. A judge that was never called is named only as it was asked for.
+    explained = {"observed model": bool(models), "judge": not judges_differ}
+    unexplained = {name: values for name, values in settings.items() if not explained.get(name)}
     both_observed = first["observed model"] and second["observed model"]
     return Comparison(
         verdict=verdict,
         incomplete_reason=reason,
         has_regressions=verdict == "regressed" if repeats else totals.regressions > 0,
         models_differ=bool(models) or _differs(settings, "observed model" if both_observed else "model"),
-        checks_differ=_checks_differ(before, after) or _differs(settings, "judge"),
+        checks_differ=_checks_differ(before, after) or judges_differ,
         settings=settings,
         warnings=[
             *filter(None, [models]),
-            *_warnings(earlier, later, settings, bool(repeats.cases if repeats else pairs), bool(models)),
+            *_warnings(earlier, later, unexplained, bool(repeats.cases if repeats else pairs)),
             *(f"{line}." for line in changes or ()),
             NOT_COVERED,
             NOT_PROOF,
@@ -170,6 +175,18 @@ def _differs(settings: Settings, name: str) -> bool:
     """A side that does not record it may be the same."""
     old, new = settings.get(name, (None, None))
     return bool(old and new and old != new)
+
+
+def _judges_differ(before: Sequence[Row], after: Sequence[Row]) -> bool:
+    """Whether some case was judged on both sides, and by different models."""
+    old, new = (
+        {
+            case: {each.judged_by.description for row in rows for each in row.gradings if each.judged_by}
+            for case, rows in by_case(side).items()
+        }
+        for side in (before, after)
+    )
+    return any(judges and new.get(case) and judges != new[case] for case, judges in old.items())
 
 
 def _checks_differ(before: Report, after: Report) -> bool:
@@ -270,9 +287,7 @@ def _totals(cases: Sequence[CaseChange], before: int, after: int) -> Totals:
     )
 
 
-def _warnings(
-    earlier: Sequence[Report], later: Sequence[Report], settings: Settings, matched: bool, models_named: bool
-) -> Iterator[str]:
+def _warnings(earlier: Sequence[Report], later: Sequence[Report], settings: Settings, matched: bool) -> Iterator[str]:
     before, after = earlier[-1], later[-1]
     if not matched:
         yield "Nothing was compared: the reports have no case in common."
@@ -280,7 +295,7 @@ def _warnings(
         if not all(report.complete for report in run):
             yield f"The {side} run is incomplete: a regression could hide in the trials that it lacks."
     for name, (old, new) in settings.items():
-        if old != new and not (models_named and name == "observed model"):
+        if old != new:
             yield f"The {name} differs: {old or 'not recorded'} before, {new or 'not recorded'} after."
     if not (before.fingerprints and after.fingerprints):
         yield "A report has no fingerprints, so changes to the Skill, fixtures and environment cannot be named."

@@ -193,6 +193,11 @@ class Row(Record):
         return self.status == "SKIP" or (self.status == "ERROR" and self.error_kind in ("infrastructure", "grader"))
 
     @property
+    def gradings(self) -> list[Grading]:
+        """Its own, and that of each member of `judges`."""
+        return [each for each in (self.grading, *(member.result for member in self.judge_results)) if each]
+
+    @property
     def usage_known(self) -> bool:
         if self.usage_status is None:
             return bool(self.input_tokens or self.output_tokens)

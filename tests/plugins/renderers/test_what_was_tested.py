@@ -80,6 +80,17 @@ def test_a_side_that_does_not_record_every_model_is_not_called_different():
     assert "different models" not in compared(Text(), before, run_of("P", observed_model="opus", models_used=["a"]))
 
 
+def test_judges_differ_only_if_both_gave_a_verdict():
+    def judged(model, called=True):
+        judge, trial = Configuration(engine="codex", model=model), row("a", called)
+        trial.grading.judged_by = judge if called else None
+        return single(trial, judge_configurations=[judge])
+
+    assert "different checks" in compared(Text(), judged("one"), judged("other"))
+    text = compared(Text(), judged("one"), judged(None, called=False))
+    assert text.startswith("Regressed") and "judge differs" not in text
+
+
 def test_different_checks_are_said_before_a_change():
     before, after = (single(row("a", n == 1), fingerprints=Fingerprints(checks={"a": str(n)})) for n in (1, 2))
     assert compared(Text(), before, after).startswith("The two sides were marked by different checks. Regressed")

@@ -7,6 +7,7 @@ from skilled.contract.report import WITH_SKILL, Row
 from skilled.contract.verdict import Verdict
 from skilled.plugin.documents import Document, shown
 from skilled.plugin.files import MIB
+from skilled.run.header import judges_of
 from skilled.run.results import VERDICT
 from skilled.run.store import iterations_in
 from skilled_plugins.commands.mcp.bounds import Reply
@@ -33,6 +34,8 @@ def findings(job: Job, offset: int = 0) -> Reply:
     iteration, folder = iterations[0], shown(iterations[0].folder)
     trials = [(slot, stored.row) for (_, slot), stored in sorted(iteration.stored.items()) if stored.row]
     header = iteration.manifest.header
+    if judges := judges_of([row for _, row in trials]):
+        header = header.model_copy(update={"judge_configurations": judges})
     setting = {"engine": header.engine_name, "model": header.model_name, "effort": header.effort}
     reply |= {name: value for name, value in {**setting, "judge": header.judges}.items() if value}
     reply |= {"totals": _totals(trials), "warnings": header.warnings}
