@@ -23,7 +23,7 @@ def regrade(iteration_dir: Path, suite: Path | None, formats: tuple[str, ...], v
     from skilled.contract.report import WITHOUT_SKILL
     from skilled.run.store import Iteration
     from skilled.run.stored_runs import stored_suite_file
-    from skilled_plugins.commands.running.regrade import Regrade
+    from skilled_plugins.commands.running.regrade import Regrade, check_judges
     from skilled_plugins.commands.running.start import carry_out
     from skilled_plugins.commands.suites import open_suite
 
@@ -35,5 +35,7 @@ def regrade(iteration_dir: Path, suite: Path | None, formats: tuple[str, ...], v
     overrides = manifest.overrides.updated(Overrides(baseline=had_baseline, **judge))
     current = open_suite(suite or stored_suite_file(source), overrides, [output_dir])
     warn(current.warnings)
+    if any(judge.values()):
+        check_judges(current)
     options = Options(output_dir, formats or manifest.formats, verbose=verbose)
     return carry_out(Regrade(current, source), options)

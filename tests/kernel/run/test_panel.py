@@ -84,12 +84,12 @@ def test_verdicts_and_the_call_that_was_lost_count_towards_the_cap(project):
     assert asked(project) == ["first", "second"]
 
 
-def test_a_killed_regrade_keeps_the_verdicts_that_it_took_over(project):
+def test_a_killed_regrade_keeps_the_verdicts_that_it_took_over(project, executor):
     panel(project, "first", "second")
     project.run(expect=0)
     panel(project, "changed", "second")
     kill_during(project, "changed", "regrade", project.iteration())
-    project.run("--resume", expect=0)
+    project.run("--resume", *executor, expect=0, timeout=40)
     assert asked(project) == ["first", "second", "changed", "changed"]
 
 

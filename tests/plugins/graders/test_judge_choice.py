@@ -72,6 +72,8 @@ def test_a_judge_that_cannot_work_is_refused_before_anything_is_spent(project):
     assert not project.output.exists()
     project.run("--engine", "lister", "--judge-engine", "lister", expect=0)
     assert reported(project) == [("lister", None)]
+    project.skilled("regrade", project.iteration(), "--judge-engine", "codex", expect=1)
+    assert project.iteration() == project.iteration(1)
 
 
 def test_the_report_names_the_judge_and_resumes_and_regrades_keep_it(project):

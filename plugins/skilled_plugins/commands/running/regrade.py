@@ -1,6 +1,7 @@
 """`regrade`: today's gates and judges on what the agent did before."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 
 from pydantic import JsonValue
@@ -9,15 +10,23 @@ from skilled.api import SkilledError
 from skilled.contract.fingerprints import changed_parts, some
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Fingerprints, Report
 from skilled.run.attempts import needs_agent
-from skilled.run.executor import Runner
+from skilled.run.executor import Bench, Runner
 from skilled.run.header import file_parts, planned_judges, trigger_tests
 from skilled.run.journal import Stored
 from skilled.run.plan import EveryCase
 from skilled.run.store import Iteration
-from skilled.run.trial import Trial
+from skilled.run.trial import Setup, Trial
 from skilled.suite.case import Case
 from skilled.suite.skill import Staging
 from skilled.suite.suite import Suite
+
+
+def check_judges(suite: Suite) -> None:
+    """Refuse judges that cannot work here. The agent under test need not."""
+    if (setup := Setup.of(suite)).judge_engines:
+        first, *others = setup.judge_engines
+        with closing(Bench(Setup(setup.environment, first, judge_engines=tuple(others)))) as bench:
+            bench.check()
 
 
 class Regrade(EveryCase):
@@ -61,6 +70,8 @@ class Regrade(EveryCase):
     def header(self, runner: Runner, hidden: Sequence[str] | None) -> Report:
         if self._may_act and any(map(self._needs_agent, super().trials())):
             return super().header(runner, hidden)
+        if not isinstance(runner, Bench):
+            runner.check()  # Benches elsewhere take no work before it.
         cases, old = self.suite.cases, self._source.manifest.header
         inputs = {case.id: case.fingerprint if case.id in self._changed else self._old.cases[case.id] for case in cases}
         checks = {case.id: case.checks.fingerprint for case in cases}
