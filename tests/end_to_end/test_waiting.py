@@ -112,10 +112,11 @@ def test_a_simulated_user_without_credit_stops_the_run_once(project):
 
 
 @needs_claude
-def test_a_judge_waits_as_long_as_it_is_asked(project):
+def test_all_judges_wait_as_long_as_one_is_asked(project):
     project.suite(cases=AT_ONCE)
-    project.case("a", judge={"type": "agent_judge", "engine": "claude_code", "criteria": ["It greets."]})
+    judge = {"type": "agent_judge", "engine": "claude_code", "criteria": ["It greets."]}
+    project.case("a", judges=[judge | {"id": name} for name in ("first", "second")])
     passed = {"answer": {"verdicts": [{"criterion": 1, "evidence": "seen", "passed": True}]}}
     with ScriptedModel(limit := RateLimit(passed)) as model:
         project.run(expect=0, env=model.env)
-    assert (limit.too_soon, len(model.requests)) == (0, 2)
+    assert (limit.too_soon, len(model.requests)) == (0, 3)

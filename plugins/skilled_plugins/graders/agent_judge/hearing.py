@@ -9,6 +9,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.usage import Usage, total
 from skilled.plugin.engine import Engine, Session, Task
 from skilled.plugin.grader import GraderError
+from skilled.plugin.pause import current_pause
 from skilled.plugin.sandbox import Sandbox
 from skilled.run.grading import as_fault
 from skilled_plugins.graders.agent_judge.prompt import ANSWER, CORRECTION
@@ -67,10 +68,12 @@ class Hearing:
             raise FaultError("infrastructure", f"its reply was unusable, also after a correction: {error}") from None
 
     def _ask(self, session: Session, message: str) -> str:
+        current_pause().sit_out()
         spent, self.usage = self.usage, total([self.usage, Usage()])  # Stands if the engine raises.
         reply = session.send(message, self.timeout)
         self.usage, self.model = total([spent, reply.usage]), reply.model or self.model
         self.warnings += [said for each in reply.warnings if (said := f"the judge: {each}") not in self.warnings]
         if reply.fault:
+            current_pause().extend(reply.fault.retry_after_seconds or 0)  # The next judge of a panel waits too.
             raise FaultError(reply.fault.cause, reply.fault.message, reply.fault.retry_after_seconds)
         return reply.final_message
