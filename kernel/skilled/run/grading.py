@@ -60,10 +60,6 @@ def judge_configuration(engine: Engine, observed_model: str | None = None) -> Co
     return Configuration(role="judge", engine=engine.name, provider=model.provider, model=name, effort=model.effort)
 
 
-def gradings_in(row: Row) -> list[Grading]:
-    return [grading for grading in (row.grading, *(member.result for member in row.judge_results)) if grading]
-
-
 @dataclass
 class Assessment:
     """Grades one trial. `ask` shows a judge the work; `earlier` holds verdicts already paid for."""
@@ -198,7 +194,7 @@ def what_happened(evidence: Evidence) -> dict[str, Any]:
 
 def shorten_evidence(row: Row) -> Row:
     """Done after credentials are removed: cutting first could leave half of one behind."""
-    for assertion in (each for grading in gradings_in(row) for each in grading.assertion_results):
+    for assertion in (each for grading in row.gradings for each in grading.assertion_results):
         assertion.evidence = _shortened(assertion.evidence or "")
     for failure in row.gates.failures if row.gates else ():
         failure.detail = _shortened(failure.detail)

@@ -20,7 +20,7 @@ from skilled.contract.report import (
 )
 from skilled.contract.tree import Tree, display_name
 from skilled.plugin.credentials import secrets_among
-from skilled.run.grading import gradings_in, judge_configuration
+from skilled.run.grading import judge_configuration
 from skilled.run.trial import Checked
 from skilled.suite.suite import Suite
 
@@ -72,7 +72,7 @@ def planned_judges(suite: Suite) -> list[Configuration]:
 
 
 def judges_of(rows: Iterable[Row]) -> list[Configuration]:
-    return _each_once(grading.judged_by for row in rows for grading in gradings_in(row) if grading.judged_by)
+    return _each_once(grading.judged_by for row in rows for grading in row.gradings if grading.judged_by)
 
 
 def _each_once(judges: Iterable[Configuration]) -> list[Configuration]:
