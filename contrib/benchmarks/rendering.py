@@ -16,8 +16,8 @@ from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
-from skilled.plugin.renderer import Results
-from skilled.run.results import load_renderers, read_results
+from skilled.api import load_renderers, read_results
+from skilled.plugin import Results
 
 FORMATS = ("text", "json", "markdown", "junit", "html")
 ANSWER = "Summary: revenue grew. " + "More words follow here. " * 85

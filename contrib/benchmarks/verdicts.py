@@ -15,8 +15,8 @@ from collections import Counter
 from dataclasses import dataclass
 
 from skilled.contract.contrast import decide
-from skilled.contract.statistics import Table
-from skilled_plugins.commands.against.scheduler import Scheduler
+from skilled.contract.statistics import CaseCounts
+from skilled_plugins.plans.against.scheduler import Scheduler
 
 SOLID, FAILING, FLAKY = 0.98, 0.03, (0.6, 0.7, 0.8)
 
@@ -116,7 +116,7 @@ def fixed_design(iterations):
         def passes(rate):
             return sum(suite.trial(rng, rate) == 1 for _ in range(iterations))
 
-        tables = [Table(passes(a), iterations, passes(b), iterations) for a, b in zip(old, new, strict=True)]
+        tables = [CaseCounts(passes(a), iterations, passes(b), iterations) for a, b in zip(old, new, strict=True)]
         return decide(tables), 2 * iterations * suite.cases
 
     return run

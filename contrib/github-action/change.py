@@ -7,12 +7,12 @@ import subprocess
 import sys
 
 import click
-
-from skilled.errors import SkilledError, loggable
-from skilled_plugins.commands.against.earlier import earlier_skills
-from skilled_plugins.commands.run import run
 from skilled_plugins.commands.running.request import Request
 from skilled_plugins.commands.suites import open_suite
+
+from skilled.errors import SkilledError, loggable
+from skilled_plugins.commands.run import run
+from skilled_plugins.plans.against.earlier import earlier_skills
 
 
 def change(commit: str, *arguments: str) -> str:

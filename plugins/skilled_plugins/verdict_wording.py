@@ -5,7 +5,7 @@ A headline holds only what is proven. What was merely seen is in the notes, with
 
 from collections.abc import Iterator, Sequence
 
-from skilled.contract.fingerprints import some
+from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.contract.statistics import FEWEST_MOVED_CASES, highest_failure_rate
 from skilled.contract.verdict import Answer, CaseVerdict, IncompleteReason
@@ -70,9 +70,9 @@ def could_have_missed(cases: Sequence[CaseVerdict]) -> Iterator[str]:
             "and have been missed."
         )
     if scored := [case.case_id for case in cases if case.could_fall and not case.old_passes]:
-        yield f"Never passed before, so only a fall in the score could have shown: {some(scored)}."
+        yield f"Never passed before, so only a fall in the score could have shown: {first_few(scored)}."
     if hopeless := [case.case_id for case in cases if case.old_trials and not case.could_fall]:
-        yield f"Failed outright in every trial before, and so cannot show a regression: {some(hopeless)}."
+        yield f"Failed outright in every trial before, and so cannot show a regression: {first_few(hopeless)}."
 
 
 def too_small(cases: int) -> str | None:

@@ -163,3 +163,11 @@ class Spending:
         if unknown and unknown == self.calls:
             return UNKNOWN
         return f"at least {amount}" if unknown or partial else amount
+
+
+def estimate(earlier_trials: int, seconds: float | None, cost_usd: float | None) -> str:
+    if seconds is None:
+        return "No estimate: there is no earlier run with this engine and model in that folder."
+    price = "cost unknown" if cost_usd is None else f"about ${max(cost_usd, 0.01 * (cost_usd > 0)):.2f}"
+    time = f"{seconds / 60:.0f} min" if seconds > 120 else f"{seconds:.1f} s"
+    return f"Estimate from {earlier_trials} earlier trials: about {time}, {price}."

@@ -6,7 +6,7 @@ import subprocess
 import pytest
 
 from skilled.api import load_suite, run_suite
-from skilled.run.trial import Setup
+from skilled.run.setup import Setup
 from support.agents import ScriptedModel, both_agents, each_conversation
 from support.project import Project
 

@@ -127,7 +127,7 @@ def only_agent(process):
     return agent
 
 
-def test_an_agent_does_not_outlive_its_keeper(project):
+def test_an_agent_does_not_outlive_its_supervisor(project):
     suite(project, 3, cases={"parallelism": 1})
     with held(project, lambda: len(project.calls()) == 2, "run") as process:
         (agent := only_agent(process)).parent().kill()

@@ -8,7 +8,7 @@ import pytest
 
 from skilled.contract.compare import compare_runs
 from skilled.contract.report import Fingerprints
-from skilled.plugin.renderer import Results
+from skilled.plugin import Results
 from skilled.testing.results import report
 from support.project import SKILL_MD
 from support.reports import run_of, single

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from skilled import api
-from skilled_plugins.commands.against.plan import Against
+from skilled_plugins.plans.against.plan import Against
 from support.project import REPOSITORY
 
 PAGE = (REPOSITORY / "docs/python-api.md").read_text()

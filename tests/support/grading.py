@@ -7,8 +7,8 @@ import textwrap
 from skilled.contract.evidence import Evidence, Message, ToolCall, ToolResult
 from skilled.contract.tree import File, Tree
 from skilled.plugin import registry
-from skilled.plugin.sources import Sources
 from skilled.testing.grader import copies_in, graded
+from skilled_plugins.settings.judges import JudgeSettings, SuiteSources
 
 # Judges written in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `reply(...)` and `decide(...)`.
 _JUDGE = """\
@@ -61,7 +61,7 @@ def host():
 
 
 def read_grader(block, project=None, engine=None):
-    context = Sources(project.root, engine=engine) if project else None
+    context = SuiteSources(project.root, judges=JudgeSettings(default_engine=engine)) if project else None
     return registry.load("graders", block["type"]).model_validate(block, context=context)
 
 

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from skilled.plugin.sandbox import LIBRARY_PATHS
+from skilled.plugin.variables import LIBRARY_PATHS
 
 SKILLED = str(Path(sys.executable).with_name("skilled"))
 REPOSITORY = Path(__file__).parents[2]

@@ -5,7 +5,7 @@ from html.parser import HTMLParser
 from markdown_it import MarkdownIt
 
 from skilled.contract.compare import compare_runs
-from skilled.plugin.renderer import Results
+from skilled.plugin import Results
 from skilled.testing.results import report
 from support.rows import rows
 

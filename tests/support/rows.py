@@ -1,7 +1,8 @@
 """Rows from a short notation: P passed, F failed, T timed out, ? was lost to an outage."""
 
 from skilled.contract.report import Row
-from skilled.contract.scoring import Check, Findings, score
+from skilled.contract.scoring import score
+from skilled.plugin import Check, Findings
 
 OUTCOMES = {
     "P": {"status": "PASS"},

@@ -17,20 +17,20 @@ from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
 
-Settings = dict[str, tuple[str | None, str | None]]
+ChangedSettings = dict[str, tuple[str | None, str | None]]
 
 
-class Camel(Record):
+class CamelCaseRecord(Record):
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
 
 
-class ScoreChange(Camel):
+class ScoreChange(CamelCaseRecord):
     before: float
     after: float
     delta: float
 
 
-class CaseChange(Camel):
+class CaseChange(CamelCaseRecord):
     case_id: str = Field(alias="caseID")
     configuration: str | None
     change: Literal["added", "removed", "changed", "unchanged"]
@@ -49,7 +49,7 @@ class Pair(NamedTuple):
     change: CaseChange
 
 
-class Totals(Camel):
+class Totals(CamelCaseRecord):
     before: int
     after: int
     matched: int
@@ -63,7 +63,7 @@ class Totals(Camel):
     comparable_scores: int
 
 
-class Comparison(Camel):
+class Comparison(CamelCaseRecord):
     schema_version: int = 1
     verdict: Answer = "no_change_found"
     """What `--fail-on-regression` goes by. It is `incomplete` if the runs could not have shown a regression."""
@@ -72,7 +72,7 @@ class Comparison(Camel):
     models_differ: bool = False
     checks_differ: bool = False
     """Some case was marked by other gates or judges on the two sides."""
-    settings: Settings = Field(default_factory=dict)
+    settings: ChangedSettings = Field(default_factory=dict)
     """The engine, model, effort and judge, before and after."""
     warnings: list[str]
     input_changes: list[str] | None
@@ -171,7 +171,7 @@ def _with_skill(run: Sequence[Report]) -> list[Row]:
     return [row for report in run for row in report.case_results if not row.is_baseline]
 
 
-def _differs(settings: Settings, name: str) -> bool:
+def _differs(settings: ChangedSettings, name: str) -> bool:
     """A side that does not record it may be the same."""
     old, new = settings.get(name, (None, None))
     return bool(old and new and old != new)
@@ -287,7 +287,9 @@ def _totals(cases: Sequence[CaseChange], before: int, after: int) -> Totals:
     )
 
 
-def _warnings(earlier: Sequence[Report], later: Sequence[Report], settings: Settings, matched: bool) -> Iterator[str]:
+def _warnings(
+    earlier: Sequence[Report], later: Sequence[Report], settings: ChangedSettings, matched: bool
+) -> Iterator[str]:
     before, after = earlier[-1], later[-1]
     if not matched:
         yield "Nothing was compared: the reports have no case in common."

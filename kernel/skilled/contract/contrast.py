@@ -8,7 +8,7 @@ from skilled.contract.coverage import never_loaded, why_missing
 from skilled.contract.repeats import FILLINGS, Counts, by_case, distinct, rate_difference, tables
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
-from skilled.contract.statistics import ALPHA, Estimate, Table, drop_p, significant
+from skilled.contract.statistics import ALPHA, CaseCounts, Estimate, drop_p, significant
 from skilled.contract.usage import Record
 from skilled.contract.verdict import Answer, IncompleteReason
 
@@ -121,7 +121,7 @@ def _why_no_fall_could_show(sides: Sequence[Sequence[Sequence[Row]]]) -> Incompl
     worst = []
     for before, after in sides:
         credits, old, new = _credits(before, after), _passes("", before), _passes("", after)
-        worst.append(Table(sum(map(bool, credits[0])) if credits else old.passes, old.trials, 0, new.trials))
+        worst.append(CaseCounts(sum(map(bool, credits[0])) if credits else old.passes, old.trials, 0, new.trials))
     if any(table.first_trials for table in worst) and not any(table.first_passes for table in worst):
         return "nothing_passed"
     return None if significant(drop_p(worst)[0]) else "too_few_trials"
@@ -131,7 +131,7 @@ def _answer(p_regressed: float, p_improved: float) -> Answer:
     return "regressed" if significant(p_regressed) else "improved" if significant(p_improved) else "no_change_found"
 
 
-def decide(counts: Sequence[Table]) -> Answer:
+def decide(counts: Sequence[CaseCounts]) -> Answer:
     return _answer(drop_p(counts)[0], drop_p([table.swapped() for table in counts])[0])
 
 
@@ -166,7 +166,7 @@ def _passes(case: str, rows: Sequence[Row]) -> Counts:
     return Counts.of(case, [first_try_passed(row) for row in rows])
 
 
-def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: Table, p: float) -> CaseContrast:
+def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: CaseCounts, p: float) -> CaseContrast:
     credits = _credits(before, after)
     fall = table.first_passes * table.second_trials - table.second_passes * table.first_trials
     return CaseContrast(
@@ -179,10 +179,10 @@ def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: Table, 
     )
 
 
-def _would_confirm_a_break(counts: Sequence[Table]) -> bool:
+def _would_confirm_a_break(counts: Sequence[CaseCounts]) -> bool:
     if not counts:
         return False
     steadiest, *rest = sorted(counts, key=lambda table: -table.first_passes - table.second_passes)
-    broken = Table(steadiest.first_trials, steadiest.first_trials, 0, steadiest.second_trials)
+    broken = CaseCounts(steadiest.first_trials, steadiest.first_trials, 0, steadiest.second_trials)
     overall, each = drop_p([broken, *rest])
     return significant(max(overall, each[0]))

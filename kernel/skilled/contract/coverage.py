@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from skilled.contract.fingerprints import some
+from skilled.contract.fingerprints import first_few
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row
 from skilled.contract.verdict import IncompleteReason
 
@@ -90,4 +90,6 @@ def model_difference(
 
 
 def _models(counts: Counter[str], trials: int) -> str:
-    return some([name if n == trials else f"{name} (in {n} of {trials} trials)" for name, n in sorted(counts.items())])
+    return first_few(
+        [name if n == trials else f"{name} (in {n} of {trials} trials)" for name, n in sorted(counts.items())]
+    )

@@ -1,5 +1,6 @@
 """What an agent did in a trial. Acting ends with it and grading starts from it."""
 
+import logging
 import re
 from collections.abc import Sequence
 from functools import cache
@@ -51,6 +52,19 @@ class FaultError(SkilledError):
 
     def __str__(self) -> str:
         return self.fault.message
+
+
+def as_fault(error: Exception) -> Fault:
+    """A plugin's complaint about the set-up will hold for every trial; a bug in it may not."""
+    if isinstance(error, FaultError):
+        return error.fault
+    if isinstance(error, SkilledError):
+        return FaultError("setup", str(error)).fault
+    logging.getLogger("skilled").debug("a trial raised", exc_info=error)
+    return FaultError("infrastructure", f"{type(error).__name__}: {error}").fault
+
+
+INTERRUPTED_FAULT = Fault(cause="interrupted", message="the run was interrupted")
 
 
 class ToolCall(Record):

@@ -2,7 +2,9 @@
 
 from collections.abc import Collection, Iterator
 
+from skilled.contract.identity import digest
 from skilled.contract.report import Fingerprints, Parts
+from skilled.contract.tree import Tree, display_name
 
 MAX_NAMED = 8
 NOT_COVERED = (
@@ -30,9 +32,9 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
         if (old := before.cases.get(case, new)) != new:
             by_change.setdefault(changed_parts(old, new), []).append(case)
     for change, cases in by_change.items():
-        yield f"The inputs of {some(cases)} changed: {change}"
+        yield f"The inputs of {first_few(cases)} changed: {change}"
     if cases := rechecked(before, after):
-        yield f"The gates or judges of {some(cases)} changed"
+        yield f"The gates or judges of {first_few(cases)} changed"
 
 
 def rechecked(before: Fingerprints, after: Fingerprints) -> list[str]:
@@ -40,8 +42,12 @@ def rechecked(before: Fingerprints, after: Fingerprints) -> list[str]:
     return [case for case, new in after.checks.items() if before.checks.get(case, new) != new]
 
 
+def file_parts(files: Tree) -> Parts:
+    return {display_name(path): digest([files[path].kind, sha256]) for path, sha256 in files.hashes.items()}
+
+
 def changed_parts(old: Parts, new: Parts) -> str:
-    return some(
+    return first_few(
         [
             name + (" (added)" if name not in old else " (removed)" if name not in new else "")
             for name in sorted(old.keys() | new.keys())
@@ -50,6 +56,6 @@ def changed_parts(old: Parts, new: Parts) -> str:
     )
 
 
-def some(names: Collection[str]) -> str:
+def first_few(names: Collection[str]) -> str:
     shown = ", ".join(list(names)[:MAX_NAMED])
     return shown if len(names) <= MAX_NAMED else f"{shown} and {len(names) - MAX_NAMED} more"

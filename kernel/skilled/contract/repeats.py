@@ -11,8 +11,8 @@ from skilled.contract.report import Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import (
     FEWEST_MOVED_CASES,
+    CaseCounts,
     Estimate,
-    Table,
     all_of_k,
     any_of_k,
     mean_of_cases,
@@ -25,13 +25,13 @@ from skilled.contract.usage import Record
 
 USUAL_KS = (1, 3, 5, 10)
 
-Cases = Mapping[str, Sequence[Row]]
-Filling = Literal["passed", "failed", "alike"]
-FILLINGS: tuple[Filling, ...] = ("passed", "failed", "alike")
+RowsByCase = Mapping[str, Sequence[Row]]
+MissingAs = Literal["passed", "failed", "alike"]
+FILLINGS: tuple[MissingAs, ...] = ("passed", "failed", "alike")
 """Had the missing trials all passed, all failed, or gone like the others of their case and side."""
-Fillings = tuple[Filling | None, Filling | None]
+MissingAsBySide = tuple[MissingAs | None, MissingAs | None]
 """One for each side."""
-EXTREMES: tuple[Fillings, ...] = (("passed", "failed"), ("failed", "passed"))
+EXTREMES: tuple[MissingAsBySide, ...] = (("passed", "failed"), ("failed", "passed"))
 Effect = Literal["helps", "hurts", "unclear"]
 
 
@@ -55,7 +55,7 @@ class Counts(Record):
         """The rate, with an interval that holds whether the missing trials would have passed or failed."""
         return _allowing_for(self.rate, wilson(*self.filled("passed")), wilson(*self.filled("failed")))
 
-    def filled(self, filling: Filling | None) -> tuple[int, int]:
+    def filled(self, filling: MissingAs | None) -> tuple[int, int]:
         """Passes and trials, had the missing trials ended so. None leaves them out."""
         if filling is None or (filling == "alike" and not self.trials):
             return self.passes, self.trials
@@ -156,12 +156,12 @@ def by_case(rows: Iterable[Row]) -> dict[str, list[Row]]:
     return dict(cases)
 
 
-def count_passes(cases: Cases) -> list[Counts]:
+def count_passes(cases: RowsByCase) -> list[Counts]:
     return [Counts.of(case, [first_try_passed(row) for row in rows]) for case, rows in cases.items()]
 
 
-def tables(pairs: Iterable[tuple[Counts, Counts]], fillings: Fillings = (None, None)) -> list[Table]:
-    return [Table(*first.filled(fillings[0]), *second.filled(fillings[1])) for first, second in pairs]
+def tables(pairs: Iterable[tuple[Counts, Counts]], fillings: MissingAsBySide = (None, None)) -> list[CaseCounts]:
+    return [CaseCounts(*first.filled(fillings[0]), *second.filled(fillings[1])) for first, second in pairs]
 
 
 def rate_difference(pairs: Sequence[tuple[Counts, Counts]]) -> Estimate | None:
@@ -170,11 +170,11 @@ def rate_difference(pairs: Sequence[tuple[Counts, Counts]]) -> Estimate | None:
     return _allowing_for(*(_mean_difference(tables(pairs, way)) for way in ((None, None), *ways)))
 
 
-def _mean_difference(counts: Iterable[Table]) -> Estimate | None:
+def _mean_difference(counts: Iterable[CaseCounts]) -> Estimate | None:
     return mean_of_cases([float(difference) for difference in _differences(counts)], floor=-1)
 
 
-def _mean_rate(cases: Iterable[Counts], filling: Filling | None) -> Estimate | None:
+def _mean_rate(cases: Iterable[Counts], filling: MissingAs | None) -> Estimate | None:
     return mean_of_cases([passes / trials for passes, trials in (case.filled(filling) for case in cases) if trials])
 
 
@@ -219,7 +219,7 @@ def _fired(row: Row) -> bool | None:
     return None if row.is_missing or activated(row) is None else row.skill_activation != "not_used"
 
 
-def _lift(with_skill: Rates, without_skill: Rates, ours: Cases, theirs: Cases) -> Lift:
+def _lift(with_skill: Rates, without_skill: Rates, ours: RowsByCase, theirs: RowsByCase) -> Lift:
     baseline = {case.case_id: case for case in without_skill.cases}
     pairs = [(case, baseline[case.case_id]) for case in with_skill.cases if case.case_id in baseline]
     differences = _differences(tables(pairs))
@@ -245,11 +245,11 @@ def _lift(with_skill: Rates, without_skill: Rates, ours: Cases, theirs: Cases) -
     )
 
 
-def _differences(counts: Iterable[Table]) -> list[Fraction]:
+def _differences(counts: Iterable[CaseCounts]) -> list[Fraction]:
     return [Fraction(a * m - b * n, n * m) for a, n, b, m in counts if n and m]
 
 
-def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Effect]]:
+def _conclusions(counts: Sequence[CaseCounts]) -> list[tuple[float, Effect]]:
     """On these cases, and on new tasks. The second needs the interval as well as the test."""
     surplus = sum((a * m - b * n) / (n + m) for a, n, b, m in counts if n and m)
     interval = _mean_difference(counts)
@@ -259,13 +259,13 @@ def _conclusions(counts: Sequence[Table]) -> list[tuple[float, Effect]]:
     return [(p, "unclear" if not (significant(p) and lead) else "helps" if lead > 0 else "hurts") for p, lead in tests]
 
 
-def _activation(cases: Cases) -> Estimate | None:
+def _activation(cases: RowsByCase) -> Estimate | None:
     seen = {case: [None if row.is_missing else activated(row) for row in rows] for case, rows in cases.items()}
     rates = _rates([Counts.of(case, outcomes) for case, outcomes in seen.items()])
     return rates.rate if rates else None
 
 
-def _blind_checks(ours: Cases, theirs: Cases) -> Iterator[BlindCheck]:
+def _blind_checks(ours: RowsByCase, theirs: RowsByCase) -> Iterator[BlindCheck]:
     for case, rows in ours.items():
         baseline = _check_outcomes(theirs.get(case, ()))
         for check, (text, outcomes) in _check_outcomes(rows).items():

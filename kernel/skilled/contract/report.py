@@ -9,16 +9,18 @@ from pydantic_core import PydanticUseDefault
 from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, TurnResult
 from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SCHEMA_VERSION = "v1alpha1"
 WITH_SKILL, WITHOUT_SKILL = "with_skill", "without_skill"
 RATE_TOLERANCE = 0.01  # Some writers round the rate to two places.
 
 T = TypeVar("T")
 Status = Literal["PASS", "FAIL", "ERROR", "SKIP"]
+Role = Literal["candidate", "baseline", "reference"]
+"""An arm has the Skill under test, goes without it, or has another version of it to be measured against."""
 Rate = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
 # Other writers put null for an empty text or list, and an empty text for nothing.
-Text = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
+TextOrBlank = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Items = Annotated[list[T], BeforeValidator(lambda value: [] if value is None else value)]
 OrBlank = Annotated[T | None, BeforeValidator(lambda value: None if value == "" else value)]
 
@@ -30,7 +32,7 @@ def _or_default(value: object, validate: Callable[[object], T]) -> T:
         raise PydanticUseDefault from None
 
 
-Aside = Annotated[T, WrapValidator(_or_default)]
+Lenient = Annotated[T, WrapValidator(_or_default)]
 """A field that decides nothing, and that another tool may use in a way of its own."""
 
 
@@ -141,16 +143,18 @@ class Row(Record):
     """One trial. Tokens and cost cover all its attempts."""
 
     case_id: Annotated[str, Field(min_length=1)]
-    title: Text = ""
+    title: TextOrBlank = ""
     configuration: OrBlank[str] = None
+    arm: Lenient[str | None] = None
+    """The `id` of one of the report's `arms`."""
     status: Status
     error: str | None = None
     error_kind: OrBlank[ErrorKind] = None
     error_cause: Cause | None = None
     retry_after_seconds: Amount | None = None
     """After a judge's outage: how long its provider asked to be left alone."""
-    prompt: Text = ""
-    response: Text = ""
+    prompt: TextOrBlank = ""
+    response: TextOrBlank = ""
     duration_ms: Count = 0
     turns: Count = 0
     usage_status: OrBlank[UsageStatus] = None
@@ -175,10 +179,10 @@ class Row(Record):
     gates: Gates | None = None
     grading: Grading | None = None
     judge_results: Items[JudgeResult] = Field(default_factory=list)
-    turn_results: Aside[list[TurnResult]] = Field(default_factory=list)
-    attempts: Aside[list[Attempt]] = Field(default_factory=list)
+    turn_results: Lenient[list[TurnResult]] = Field(default_factory=list)
+    attempts: Lenient[list[Attempt]] = Field(default_factory=list)
     denied_tools: list[str] = Field(default_factory=list)
-    warnings: Aside[list[str]] = Field(default_factory=list)
+    warnings: Lenient[list[str]] = Field(default_factory=list)
     sample_id: str | None = None
     """Names the agent's run. Rows that were reused or regraded share it with the original."""
     reused_from: str | None = None
@@ -263,12 +267,40 @@ class Fingerprints(Record):
     checks: Parts = Field(default_factory=dict)
 
 
+class ArmRecord(Record):
+    """What a report says of one arm: an engine, a model and a set of Skills."""
+
+    id: str
+    role: Role
+    engine: str
+    model: str | None = None
+    """As it was asked for, or else as the engine chose it."""
+    agent: str = ""
+    """In a matrix: what its engine and model are called, among the others. Arms that share it differ only in Skills."""
+    requested_configuration: Configuration | None = None
+    applied_configuration: Configuration | None = None
+    skill_folders: dict[str, str] = Field(default_factory=dict)
+    """Each installed Skill's folder in the workspace."""
+    fingerprints: Fingerprints = Field(default_factory=Fingerprints)
+    """Of its Skills, environment and engine. Those of the cases are the report's."""
+    added_later: bool = False
+    """Whether the plan added it while the run was under way."""
+
+    @property
+    def configuration(self) -> str:
+        return configuration_of(self.role)
+
+
+def configuration_of(role: Role) -> str:
+    return WITHOUT_SKILL if role == "baseline" else WITH_SKILL
+
+
 class Report(Record):
     format_version: Annotated[int, Field(ge=1)] | None = None
-    schema_version: Text = ""
-    skill_name: Text = ""
-    engine_name: Text = ""
-    model_name: Text = ""
+    schema_version: TextOrBlank = ""
+    skill_name: TextOrBlank = ""
+    engine_name: TextOrBlank = ""
+    model_name: TextOrBlank = ""
     run_id: str | None = None
     iteration: Count | None = None
     complete: bool = True
@@ -281,12 +313,13 @@ class Report(Record):
     requested_configuration: Configuration | None = None
     applied_configuration: Configuration | None = None
     observed_configuration: Configuration | None = None
+    arms: Lenient[list[ArmRecord]] = Field(default_factory=list)
     judge_configurations: list[Configuration] = Field(default_factory=list)
     """The engine and model of each different agent judge."""
     total_tokens: Count = 0
     judge_tokens: Count = 0
     overall_tokens: Count = 0
-    benchmark: Aside[Benchmark | None] = None
+    benchmark: Lenient[Benchmark | None] = None
     warnings: Items[str] = Field(default_factory=list)
     case_results: Items[Row]
     fingerprints: Fingerprints | None = None
@@ -295,14 +328,24 @@ class Report(Record):
     def _readable(self) -> Self:
         if (self.format_version or 0) > FORMAT_VERSION:
             raise ValueError(f"format_version {self.format_version} needs a newer skilled")
-        seen: dict[tuple[str, str | None], int] = {}
+        seen: dict[tuple[str, str | None, str | None], int] = {}
+        has_arms = {arm.id for arm in self.arms}
         for index, row in enumerate(self.case_results):
-            if (first := seen.setdefault((row.case_id, row.configuration), index)) != index:
+            if (
+                first := seen.setdefault(
+                    (row.case_id, row.configuration, row.arm if row.arm in has_arms else None), index
+                )
+            ) != index:
                 raise ValueError(
                     f"case_results[{index}] repeats case_results[{first}]: "
                     f"case {row.case_id!r}, configuration {row.configuration or 'none'}"
                 )
         return self
+
+    @property
+    def agents(self) -> list[str]:
+        """The engines and models of a matrix. Empty for any other run."""
+        return list(dict.fromkeys(arm.agent for arm in self.arms if arm.agent))
 
     @property
     def effort(self) -> str | None:

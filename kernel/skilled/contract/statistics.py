@@ -39,7 +39,7 @@ class Estimate(Record):
         return (self.low > 0) - (self.high < 0)
 
 
-class Table(NamedTuple):
+class CaseCounts(NamedTuple):
     """One case's counts on two sides."""
 
     first_passes: int
@@ -47,8 +47,8 @@ class Table(NamedTuple):
     second_passes: int
     second_trials: int
 
-    def swapped(self) -> "Table":
-        return Table(*self[2:], *self[:2])
+    def swapped(self) -> "CaseCounts":
+        return CaseCounts(*self[2:], *self[:2])
 
     @property
     def margins(self) -> Margins:
@@ -110,7 +110,7 @@ def significant(p: float) -> bool:
     return p <= ALPHA * ROUNDING
 
 
-def stratified_p(tables: Sequence[Table]) -> float:
+def stratified_p(tables: Sequence[CaseCounts]) -> float:
     """Two-sided: do the sides differ on these cases? Each case's passes are dealt out at random."""
     return _two_sided(_total(_kinds(tables)), sum(table.first_passes for table in tables))
 
@@ -132,7 +132,7 @@ def _whole_steps(differences: Sequence[Fraction]) -> list[int]:
     return [math.ceil(abs(value) * scale) * (1 if value > 0 else -1) for value in differences]
 
 
-def drop_p(tables: Sequence[Table]) -> tuple[float, list[float]]:
+def drop_p(tables: Sequence[CaseCounts]) -> tuple[float, list[float]]:
     """One-sided: did the second side get worse? Returns p, and each case's p adjusted for all the cases.
 
     The worst case (Fisher's test) shows one broken case and the total shows a broad slip. p is the exact
@@ -165,7 +165,7 @@ def _any_case_reaches(kinds: Counter[Margins], level: float) -> float:
     )
 
 
-def _kinds(tables: Iterable[Table]) -> Counter[Margins]:
+def _kinds(tables: Iterable[CaseCounts]) -> Counter[Margins]:
     return Counter(table.margins for table in tables)
 
 

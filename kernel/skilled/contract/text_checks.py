@@ -41,7 +41,9 @@ def holds(text: str, forbidden: Sequence[str]) -> str | None:
     return f"contains {quoted(found)}" if found else None
 
 
-def complaint(text: str, every: Sequence[str] = (), some: Sequence[str] = (), none: Sequence[str] = ()) -> str | None:
+def text_mismatch(
+    text: str, every: Sequence[str] = (), some: Sequence[str] = (), none: Sequence[str] = ()
+) -> str | None:
     return " and ".join(filter(None, (lacks(text, every), lacks_all(text, some), holds(text, none)))) or None
 
 

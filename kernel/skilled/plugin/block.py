@@ -15,7 +15,7 @@ B = TypeVar("B", bound="Block")
 MAX_SECONDS = 7 * 24 * 3600
 
 
-class Bare(str):
+class UnquotedScalar(str):
     """A YAML scalar written without quotes. It is text until a field asks for something else."""
 
     __slots__ = ()
@@ -70,7 +70,7 @@ def _typed(value: Any) -> Any:
         return {str(key): _typed(item) for key, item in value.items()}
     if isinstance(value, list):
         return [_typed(item) for item in value]
-    if not isinstance(value, Bare):
+    if not isinstance(value, UnquotedScalar):
         return value
     if _INTEGER.fullmatch(value):
         return int(value)

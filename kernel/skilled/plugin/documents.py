@@ -30,14 +30,14 @@ _PLAINLY = {
 }
 
 
-def shown(path: Path) -> str:
+def display_path(path: Path) -> str:
     """A path as the user would type it from here."""
     nearby = path.is_absolute() and path.is_relative_to(Path.cwd().parent)
     return min(os.path.relpath(path), str(path), key=len) if nearby else str(path)
 
 
 def refuse(path: Path, message: str, line: int | None = None) -> InvalidInput:
-    return InvalidInput([Problem(shown(path), line, message)])
+    return InvalidInput([Problem(display_path(path), line, message)])
 
 
 def _bytes(path: Path, limit: int) -> bytes:
@@ -82,7 +82,7 @@ class Document:
         source = _bytes(path, MAX_YAML_BYTES)
         try:
             return cls(path, yaml_data.parse(source), source)
-        except yaml_data.Refused as error:
+        except yaml_data.YamlError as error:
             raise refuse(path, *error.args) from None
 
     @classmethod
@@ -105,7 +105,7 @@ class Document:
         place = tuple(part for part in place if part != "[key]")
         known = (self._lines.get(place[:length]) for length in range(len(place), -1, -1))
         line = next(filter(None, known), None)
-        return Problem(shown(self.path), line, f"{dotted(place)}: {message}" if place else message)
+        return Problem(display_path(self.path), line, f"{dotted(place)}: {message}" if place else message)
 
     def read(self, model: type[M], context: Sources | None = None, at: Place = ()) -> M:
         """Validate the data, or the part of it under the keys `at`."""

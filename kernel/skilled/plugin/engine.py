@@ -3,18 +3,18 @@
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Protocol
+from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, JsonValue
 
-from skilled.contract.evidence import Activation, Fault, Message
-from skilled.contract.tree import Tree
-from skilled.contract.usage import Usage
 from skilled.plugin.block import Block, Text
-from skilled.plugin.credentials import Model as Model
+from skilled.plugin.credentials import Model
 from skilled.plugin.listing import SkillListing
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Program, Sandbox
+from skilled.plugin.session import Reply, Session
+
+__all__ = ["Applied", "Capabilities", "Engine", "Model", "Reply", "Session", "Task"]
 
 
 @dataclass(frozen=True)
@@ -59,33 +59,6 @@ class Task:
 
 
 @dataclass(frozen=True)
-class Reply:
-    """One turn alone: no running totals, and no user message in `transcript`.
-
-    A turn that failed is still a reply, with a `fault`, so that what it spent is counted. `model` and
-    `version` come from the agent's own records, never from what was asked for.
-    """
-
-    final_message: str = ""
-    exit_code: int = 0
-    stderr: str = ""
-    transcript: Sequence[Message] = ()
-    turns: int = 1
-    usage: Usage = field(default_factory=Usage)
-    model: str | None = None
-    version: str | None = None
-    activation: Activation = "unknown"
-    denied_tools: Sequence[str] = ()
-    warnings: Sequence[str] = ()
-    artifacts: Tree = field(default_factory=Tree)
-    fault: Fault | None = None
-    models_used: Sequence[str] = ()
-    """Every model that did any of the work, in forks and subagents too."""
-    waited_seconds: float = 0
-    """The time that went on waiting out the provider's errors, which is not counted as the agent's."""
-
-
-@dataclass(frozen=True)
 class Applied:
     """How the engine will really be run. `details` go into the fingerprint and must hold no credential."""
 
@@ -96,10 +69,6 @@ class Applied:
     details: Mapping[str, str] = field(default_factory=dict)
     warnings: Sequence[str] = ()
     effort: str | None = None
-
-
-class Session(Protocol):
-    def send(self, message: str, timeout: float) -> Reply: ...
 
 
 class Engine(Block):

@@ -23,7 +23,7 @@ class Frontmatter:
         written = self._written(key)
         try:
             return yaml_data.parse(f"key: {written}\n".encode())["key"]
-        except yaml_data.Refused:
+        except yaml_data.YamlError:
             return None
 
     @property

@@ -5,14 +5,11 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from skilled.contract.tree import Tree
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.sandbox import Sandbox
-
-if TYPE_CHECKING:
-    from skilled.plugin.engine import Session
+from skilled.plugin.session import Session
 
 
 @dataclass(frozen=True)
@@ -31,7 +28,7 @@ class Obstacle:
 
 
 @dataclass(frozen=True)
-class Entry:
+class ListedSkill:
     """What the list says of one Skill. `description` is None if it is not there, and empty for a name alone."""
 
     description: str | None
@@ -58,11 +55,11 @@ class SkillListing(ABC):
         """What can be told from a Skill's files alone. Those that hide the Skill most come first."""
 
     @abstractmethod
-    def preview(self, session: "Session", sandbox: Sandbox, folder: str) -> Entry | None:
+    def preview(self, session: Session, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         """Ask the agent, with no model call, what it would list for the Skill that is installed in `folder`."""
 
     @abstractmethod
-    def recorded(self, sandbox: Sandbox, folder: str) -> Entry | None:
+    def recorded(self, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         """After a trial: what the agent's own records say that it listed, at any time."""
 
     def misplaced(self, folder: str) -> Obstacle | None:

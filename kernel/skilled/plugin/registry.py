@@ -14,6 +14,8 @@ from skilled.errors import SkilledError, did_you_mean
 
 T = TypeVar("T")
 KINDS = {
+    "loaders": "loader",
+    "plans": "plan",
     "engines": "engine",
     "sandboxes": "sandbox",
     "graders": "grader",

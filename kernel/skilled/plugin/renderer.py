@@ -1,7 +1,7 @@
 """The renderer interface: results or a comparison in, text out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
@@ -10,9 +10,6 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
-
-MARK = "<!-- skilled report -->"
-"""Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
 
 
 @dataclass(frozen=True)
@@ -25,7 +22,7 @@ class Results:
     verdict: Verdict | None = None
     old_rows: Sequence[Row] = ()
     new_rows: Sequence[Row] = ()
-    """With a verdict: every trial of each side, the first round first."""
+    """With a verdict: every trial of the reference arm and of the candidate, the first round first."""
 
     @property
     def report(self) -> Report:
@@ -34,6 +31,17 @@ class Results:
     @property
     def rows(self) -> list[Row]:
         return [row for report in self.reports for row in report.case_results]
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether a resume could add to them."""
+        missing = [row for row in (*self.rows, *self.old_rows, *self.new_rows) if row.is_missing]
+        can_be_mended = any(row.error_cause != "not_offered" for row in missing)
+        if verdict := self.verdict:
+            return verdict.can_resume and (
+                can_be_mended or not missing or verdict.incomplete_reason != "missing_trials"
+            )
+        return can_be_mended or not all(report.complete for report in self.reports)
 
 
 class Renderer(ABC):
@@ -51,6 +59,10 @@ class Renderer(ABC):
     def pieces(self, results: Results) -> Iterable[str]:
         """What `render` returns, for a file. A format that can be large may give it in parts."""
         return [self.render(results)]
+
+    def trial_files(self, row: Row) -> Mapping[str, bytes]:
+        """Files for a trial's own folder, by name. They are written as soon as the trial is graded."""
+        return {}
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         raise SkilledError(f"{self.filename} cannot show a comparison")

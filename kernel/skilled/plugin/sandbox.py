@@ -11,19 +11,9 @@ from pydantic import Field
 from skilled.contract.tree import Tree
 from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Variables
 from skilled.plugin.files import MAX_TREE_BYTES, Entries, check_size
+from skilled.plugin.variables import HOST_BASICS, PROXIES
 
 Say = Callable[[str], None]
-PROXIES = tuple(
-    spelling for name in ("http", "https", "all", "no") for spelling in (f"{name}_proxy", f"{name.upper()}_PROXY")
-)
-LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # Some builds of Python cannot start without theirs.
-GIT_IGNORE = ".gitignore-workspace"
-"""In the home folder: what git ignores in the workspace's own repository. An engine may add lines to it."""
-HOST_BASICS = (
-    *LIBRARY_PATHS,
-    *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),
-    *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
-)
 
 
 @dataclass(frozen=True)
@@ -56,7 +46,7 @@ class Completed:
     ended: Literal["exited", "timeout", "asked", "too_much_output"] = "exited"
 
     @property
-    def complaint(self) -> str:
+    def last_output(self) -> str:
         """The end of what it printed, for a message."""
         return (self.stderr or self.stdout)[-1000:].decode(errors="replace").strip()
 

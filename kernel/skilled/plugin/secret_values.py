@@ -18,8 +18,8 @@ SHORTEST = 6
 LONGEST_WORD = 15
 MAX_DEPTH = 8
 
-Sign = Literal["credential", "perhaps", "public", "none"]
-Part = tuple[str, str]
+NameHint = Literal["credential", "perhaps", "public", "none"]
+NamedValue = tuple[str, str]
 
 _CREDENTIAL = re.compile(
     r"(token|secret|passw(or)?d|passphrase|passcode|credential|(api|access|private|signing|license)_?key)s?(_|$)"
@@ -84,7 +84,7 @@ def _labelled(variables: Mapping[str, str], handed_in: bool, used_as: str) -> di
     return found
 
 
-def _sign(name: str) -> Sign:
+def _sign(name: str) -> NameHint:
     name = re.sub(r"[\W\d_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
     if _CREDENTIAL.search(name):
         return "public" if _ABOUT_ONE.search(name) else "credential"
@@ -93,7 +93,7 @@ def _sign(name: str) -> Sign:
     return "perhaps" if _PERHAPS.search(name) and not _KEY_OF_A_RECORD.search(name) else "none"
 
 
-def _parts(value: str, sign: Sign, handed_in: bool, depth: int) -> Iterator[Part]:
+def _parts(value: str, sign: NameHint, handed_in: bool, depth: int) -> Iterator[NamedValue]:
     """A value that is a credential, and each part of it that could be printed without the rest."""
     if _is_path(value):
         return
@@ -116,7 +116,7 @@ def _parts(value: str, sign: Sign, handed_in: bool, depth: int) -> Iterator[Part
         yield from inner
 
 
-def _is_credential(value: str, sign: Sign, handed_in: bool) -> bool:
+def _is_credential(value: str, sign: NameHint, handed_in: bool) -> bool:
     if is_placeholder(value) or value.startswith("${"):
         return False
     if sign == "credential":
@@ -162,7 +162,7 @@ def _json_fields(value: str) -> list[tuple[str, str]] | None:
     return fields
 
 
-def _in_text(text: str, is_doubtful: bool) -> Iterator[Part]:
+def _in_text(text: str, is_doubtful: bool) -> Iterator[NamedValue]:
     """In a key file, a list, a connection string or a few lines of settings."""
     text = text.replace("\\n", "\n")
     for key in _PRIVATE_KEY.findall(text):
@@ -177,7 +177,7 @@ def _in_text(text: str, is_doubtful: bool) -> Iterator[Part]:
         yield from (("part", word) for word in words if not _is_path(word) and _is_credential(word, "none", True))
 
 
-def _in_addresses(text: str, is_doubtful: bool) -> Iterator[Part]:
+def _in_addresses(text: str, is_doubtful: bool) -> Iterator[NamedValue]:
     """A webhook has its key in the path, and a signed address in the query."""
     for address in _URL.finditer(text):
         yield from _in_login(address["login"] or "")
@@ -188,7 +188,7 @@ def _in_addresses(text: str, is_doubtful: bool) -> Iterator[Part]:
                 yield from (("part", each) for each in (value, unquote(value)))
 
 
-def _in_login(login: str) -> Iterator[Part]:
+def _in_login(login: str) -> Iterator[NamedValue]:
     """`user:password`, or a token in the user's place."""
     user, _, password = login.partition(":")
     if _is_credential(user, "none" if password else "perhaps", True):

@@ -6,16 +6,13 @@ from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal, TypeVar, cast
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 from pydantic import PlainSerializer, PlainValidator, ValidationInfo
 
 from skilled.contract.tree import File, Tree, resolve
 from skilled.errors import SkilledError
 from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, check_size, read_folder
-
-if TYPE_CHECKING:
-    from skilled.plugin.engine import Engine
 
 T = TypeVar("T")
 
@@ -66,8 +63,6 @@ class Sources:
     root: Path
     within: Path | None = None
     """When set, no path may lead outside this folder."""
-    engine: "Engine | None" = None
-    """The suite's engine, once it has been read."""
     owned: set[Path] = field(default_factory=set)
     skim: bool = False
     """Note the paths without reading them, for cases that will not run."""
@@ -97,7 +92,7 @@ class Sources:
 
     def file(self, name: str, limit: int = MAX_TREE_BYTES) -> bytes:
         self.owned.add(path := self.locate(name))
-        with about(name):
+        with naming_path(name):
             return b"" if self.skim else self.once(("file", path), lambda: read_file(path, limit))
 
     def folder(self, name: str) -> Tree:
@@ -114,12 +109,12 @@ class Sources:
             kind: Literal["file", "executable"] = "executable" if os.access(path, os.X_OK) else "file"
             return read_tree(path) if path.is_dir() else Tree({".": File(read_file(path, MAX_TREE_BYTES), kind)})
 
-        with about(name):
+        with naming_path(name):
             return Tree() if self.skim else self.once(("tree", path), read)
 
 
 @contextmanager
-def about(name: str) -> Iterator[None]:
+def naming_path(name: str) -> Iterator[None]:
     """Put a path's name in front of the reason why it could not be read."""
     try:
         yield

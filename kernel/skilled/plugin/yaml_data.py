@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 from yaml import MappingNode, Node, ScalarNode, SequenceNode
 
-from skilled.plugin.block import Bare
+from skilled.plugin.block import UnquotedScalar
 
 MAX_DEPTH = 64
 MAX_VALUES = 500_000
@@ -20,38 +20,38 @@ _NULLS = ("", "~", "null", "Null", "NULL")
 Place = tuple[str | int, ...]
 
 
-class Refused(Exception):
+class YamlError(Exception):
     """Holds a message and a line number."""
 
 
-def _refuse(node: Node, message: str) -> Refused:
-    return Refused(message, node.start_mark.line + 1)
+def _refuse(node: Node, message: str) -> YamlError:
+    return YamlError(message, node.start_mark.line + 1)
 
 
 def _compose(source: bytes) -> Node | None:
     try:
         # Composing takes far more memory than the file does, so a large one is counted first.
         if len(source) > MAX_VALUES and next(islice(yaml.parse(source, yaml.CBaseLoader), 2 * MAX_VALUES, None), None):
-            raise Refused(TOO_LARGE, None)
+            raise YamlError(TOO_LARGE, None)
         documents = [node for node in yaml.compose_all(source, yaml.CBaseLoader) if node.value]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else None
         reason = " ".join(filter(None, (error.problem, error.context)))
         if "nesting depth" in reason:
-            raise Refused(TOO_DEEP, line) from None
+            raise YamlError(TOO_DEEP, line) from None
         has_tab = line and b"\t" in b"".join(source.splitlines()[line - 1 : line])
         hint = (
             "Indent with spaces, not tabs"
             if has_tab
             else "Check the indentation, and put quotes around text with symbols"
         )
-        raise Refused(f"is not valid YAML: {reason}. {hint}.", line) from None
+        raise YamlError(f"is not valid YAML: {reason}. {hint}.", line) from None
     except yaml.reader.ReaderError as error:
         line = source.count(b"\n", 0, error.position) + 1
-        raise Refused(f"is not UTF-8 text ({error.reason}); save it as UTF-8", line) from None
+        raise YamlError(f"is not UTF-8 text ({error.reason}); save it as UTF-8", line) from None
     except RecursionError:
-        raise Refused(TOO_DEEP, None) from None
+        raise YamlError(TOO_DEEP, None) from None
     if len(documents) > 1:
         raise _refuse(documents[1], "holds a second YAML document; give each its own file")
     return documents[0] if documents else None
@@ -98,7 +98,7 @@ class _Builder:
                 raise _refuse(
                     node, "has text that YAML would cut off at ' #'. Put quotes around it, or a space after '#'"
                 )
-            return node.value if node.style else Bare(node.value)
+            return node.value if node.style else UnquotedScalar(node.value)
         if isinstance(node, SequenceNode):
             _refuse_lookalikes(node)
             return [self.build(item, depth + 1) for item in node.value]
@@ -118,7 +118,7 @@ class _Builder:
                 raise _refuse(key, f"repeats the key '{key.value}'")
             value = self.build(item, depth)
             if key.value != "<<" or key.style:
-                own[key.value] = None if isinstance(value, Bare) and value in _NULLS else value
+                own[key.value] = None if isinstance(value, UnquotedScalar) and value in _NULLS else value
                 continue
             for other in value if isinstance(value, list) else [value]:
                 if not isinstance(other, dict):

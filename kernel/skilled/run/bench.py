@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from skilled.contract.evidence import Evidence, FaultError
+from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, as_fault
 from skilled.contract.report import Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
@@ -16,18 +16,18 @@ from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.grader import Grader, Work
 from skilled.plugin.sandbox import Sandbox, Say
 from skilled.plugin.spool import Spool
+from skilled.plugin.trial import Trial
 from skilled.run import staging
 from skilled.run.answers.void import void_if_answers_were_read
 from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
 from skilled.run.git_settings import ignore_in_workspace
-from skilled.run.grading import Assessment, as_fault, shorten_evidence, what_happened
+from skilled.run.grading import Assessment, agent_fields, shorten_evidence
 from skilled.run.isolation import prove_isolation
-from skilled.run.offer import Offer
-from skilled.run.sandboxes import INTERRUPTED, Sandboxes
+from skilled.run.listing_check import ListingCheck
+from skilled.run.sandboxes import Sandboxes
 from skilled.run.secrets import Secrets
-from skilled.run.trial import Checked, Setup, Trial
-from skilled.suite.skill import Staging
+from skilled.run.setup import Checked, Setup
 
 
 class Bench:
@@ -37,27 +37,29 @@ class Bench:
         self._setup, self._secrets = setup, Secrets(setup)
         self._sandboxes = Sandboxes(setup, lambda message: say(self._secrets.hide.message(message)))
         self._prepared_files = Spool()
-        self._offer = Offer.of(setup)
+        self._listing = ListingCheck.of(setup)
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         setup = self._setup
+        if not setup.calls_agent:
+            self._check_judges()
+            return Checked(Applied(), "")
         try:
             if hidden is not None:
                 prove_isolation(self._sandboxes.provider(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
-            applied = self._check_engine(setup.engine, self._offer)
-            for engine in setup.judge_engines:
-                self._check_judge(engine)
+            applied = self._check_engine(setup.engine, self._listing)
         except SkilledError as error:
             raise SkilledError(self._secrets.hide.message(str(error))) from None
+        self._check_judges()
         passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
         passed |= {name: value for server in setup.mcp_servers for name, value in server.host_variables().items()}
         return Checked(applied, self._sandboxes.provider().identity, fingerprinted("variable", passed))
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
-        if self._offer and (refusal := self._offer.refusal(trial.case)):
+        if self._listing and (refusal := self._listing.refusal(trial.case)):
             return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
         try:
             with self._sandboxes.open() as sandbox:
@@ -66,16 +68,16 @@ class Bench:
                 self._converse(sandbox, trial, evidence)
                 sandbox.stop()
                 void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
-                if self._offer:
-                    self._offer.review(sandbox, trial, evidence)
+                if self._listing:
+                    self._listing.review(sandbox, trial, evidence)
                 self._collect(sandbox, start, trial, evidence)
         except Exception as error:
-            evidence.fault = INTERRUPTED if self._sandboxes.cancelled else as_fault(error)
+            evidence.fault = INTERRUPTED_FAULT if self._sandboxes.cancelled else as_fault(error)
         self._secrets.refresh()
         return self._secrets.hide.evidence(evidence)
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
-        case, reveal = trial.case, self._secrets.reveal
+        case, arm, reveal = trial.case, trial.arm, self._secrets.reveal
         real = Workspace(reveal.evidence(evidence), case.inputs, Tree())
 
         def ask(judge: Grader) -> Findings:
@@ -83,8 +85,9 @@ class Bench:
                 real.evidence.require_real("what the agent said", real.evidence.model_dump_json(exclude={"redactions"}))
             # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            skill = _own_files(trial.withheld or trial.skills, self._setup.skill_name)
-            work = Work(case.id, workspace.evidence, workspace, self._sandboxes.open_copy, trial.skills.files, skill)
+            work = Work(
+                case.id, workspace.evidence, workspace, self._sandboxes.open_copy, arm.skills.files, arm.tested_skill
+            )
             is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
             return self._sandboxes.until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
 
@@ -92,10 +95,11 @@ class Bench:
             case_id=case.id,
             title=case.title,
             configuration=trial.configuration,
+            arm=arm.id,
             prompt=case.prompt,
             should_trigger=case.checks.should_trigger,
             has_judge=bool(case.checks.judges),
-            **what_happened(evidence) | Assessment(case.checks, real, ask, earlier).fields(),
+            **agent_fields(evidence) | Assessment(case.checks, real, ask, earlier).fields(),
         )
         if row.judge_usage:
             self._secrets.refresh()
@@ -107,20 +111,22 @@ class Bench:
     def close(self) -> None:
         self._sandboxes.close()
 
-    def _check_engine(self, engine: Engine, offer: Offer | None = None) -> Applied:
+    def _check_engine(self, engine: Engine, listing: ListingCheck | None = None) -> Applied:
         with self._sandboxes.open() as sandbox:
             applied = engine.check(sandbox)
-            return replace(applied, warnings=[*applied.warnings, *offer.preview(sandbox)]) if offer else applied
+            return replace(applied, warnings=[*applied.warnings, *listing.preview(sandbox)]) if listing else applied
 
-    def _check_judge(self, engine: Engine) -> None:
-        try:
-            self._check_engine(engine)
-        except SkilledError as error:
-            advice = "Put that right, or choose another judge with --judge-engine and --judge-model."
-            raise SkilledError(f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}") from None
+    def _check_judges(self) -> None:
+        for engine in self._setup.judge_engines:
+            try:
+                self._check_engine(engine)
+            except SkilledError as error:
+                advice = "Put that right, or choose another judge with --judge-engine and --judge-model."
+                message = f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}"
+                raise SkilledError(self._secrets.hide.message(message)) from None
 
-    def _install(self, sandbox: Sandbox, trial: Trial) -> staging.Start:
-        skills, setup = trial.skills, self._setup
+    def _install(self, sandbox: Sandbox, trial: Trial) -> staging.StartingWorkspace:
+        skills, setup = trial.arm.skills, self._setup
         start = staging.install(sandbox, skills.files, trial.case.inputs, self._prepared_files)
         # A Skill's folder may be the workspace itself, or hold the case's files too.
         shared = {".", *start.inputs.folders, *start.prepared.folders}.intersection(skills.folders.values())
@@ -136,7 +142,7 @@ class Bench:
             configuration=trial.configuration,
             max_turns=case.max_turns,
             skill=self._setup.skill_name,
-            skill_folders=trial.skills.folders,
+            skill_folders=trial.arm.skills.folders,
             mcp_servers=case.mcp_servers,
             variables=[*self._setup.environment.env, *self._setup.environment.pass_env],
             multi_turn=case.is_multi_turn,
@@ -152,7 +158,7 @@ class Bench:
             self._sandboxes.until_cancelled(conversation.hold)
         self._sandboxes.unless_cancelled()
 
-    def _collect(self, sandbox: Sandbox, start: staging.Start, trial: Trial, evidence: Evidence) -> None:
+    def _collect(self, sandbox: Sandbox, start: staging.StartingWorkspace, trial: Trial, evidence: Evidence) -> None:
         try:
             changes = find_changes(sandbox, start, self._setup.engine.own_paths())
         except FaultError as error:
@@ -164,18 +170,8 @@ class Bench:
         evidence.written, evidence.deleted, evidence.attributes = changes.written, changes.deleted, changes.attributes
         patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts
         if patterns:
-            skills = trial.skills.files if self._setup.keep_workspace else Tree()
+            skills = trial.arm.skills.files if self._setup.keep_workspace else Tree()
             evidence.artifacts.update(_plain_files(Workspace(evidence, trial.case.inputs, skills), patterns))
-
-
-def _own_files(skills: Staging, name: str | None) -> Tree:
-    """One of the staged Skills, relative to its own folder."""
-    if (folder := skills.folders.get(name or "")) is None:
-        return Tree()
-    prefix = "" if folder == "." else f"{folder}/"
-    nested = tuple(f"{other}/" for other in skills.folders.values() if other != folder and other.startswith(prefix))
-    inside = (path for path in skills.files if path.startswith(prefix) and not path.startswith(nested))
-    return Tree({path.removeprefix(prefix): skills.files[path] for path in inside})
 
 
 def _plain_files(workspace: Workspace, patterns: Sequence[str]) -> Iterator[tuple[str, File]]:

@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
+from skilled.contract.slots import TrialKey
 from skilled.errors import SkilledError
-from skilled.run.trial import Key, Setup
+from skilled.run.setup import Setup
 
 ROUNDING = 1e-9
 MOST_BLIND_TRIALS = 2  # How many may end without a cost before any has given one.
@@ -16,15 +17,16 @@ MOST_BLIND_TRIALS = 2  # How many may end without a cost before any has given on
 class Budget:
     max_trials: int | None = None
     max_cost: float | None = None
-    _started: set[Key] = field(default_factory=set)
-    _bills: dict[Key, tuple[float, int]] = field(default_factory=dict)
+    _started: set[TrialKey] = field(default_factory=set)
+    _bills: dict[TrialKey, tuple[float, int]] = field(default_factory=dict)
     _known: float = 0
     _cut_off: int = 0
     _dearest: float | None = None
-    _has_whole_bill: bool = False
+    _agents: dict[TrialKey, str] = field(default_factory=dict)
+    _priced_agents: set[str] = field(default_factory=set)
     _unpriced: bool = False
-    _blind: set[Key] = field(default_factory=set)
-    _under_way: set[Key] = field(default_factory=set)
+    _blind: set[TrialKey] = field(default_factory=set)
+    _under_way: set[TrialKey] = field(default_factory=set)
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
     def require_enforceable(self, setup: Setup) -> None:
@@ -33,7 +35,7 @@ class Budget:
             who = f"the engine '{silent[0]}'" if silent else "the simulated user"
             raise SkilledError(f"--max-cost cannot be enforced: {who} reports no cost. Use --max-trials instead.")
 
-    def recall(self, key: Key, evidence: Evidence, row: Row | None) -> None:
+    def recall(self, key: TrialKey, evidence: Evidence, row: Row | None) -> None:
         """Count a trial from before a resume."""
         self.charge(key, evidence, row)
         self._blind.clear()
@@ -43,7 +45,7 @@ class Budget:
         """Count the calls that were under way when skilled was killed."""
         self._cut_off += calls
 
-    def charge(self, key: Key, evidence: Evidence, row: Row | None) -> None:
+    def charge(self, key: TrialKey, evidence: Evidence, row: Row | None) -> None:
         """Replace a trial's bill. A call cut off before it gave its cost is reckoned at the dearest trial's."""
         if self.max_cost is None:
             return
@@ -63,33 +65,35 @@ class Budget:
             is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
             if is_a_price and not evidence.reused_from:
                 self._dearest = max(self._dearest or 0, sum(costs))
-                self._has_whole_bill |= bool(row and row.error_cause != "interrupted")
+                self._priced_agents.update(
+                    [self._agents.get(key, "")] if row and row.error_cause != "interrupted" else ()
+                )
 
-    def admit(self, key: Key, calls_agent: bool = True) -> str | None:
+    def admit(self, key: TrialKey, calls_agent: bool = True, agent: str = "") -> str | None:
         """Count a trial, or a retry, that is about to spend; or say why it may not."""
         with self._lock:
             is_new = calls_agent and key not in self._started
             if is_new and self.max_trials is not None and len(self._started) >= self.max_trials:
                 return f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
-            if refusal := self._cost_refusal(len(self._under_way - {key})):
+            if refusal := self._cost_refusal(len(self._under_way - {key}), self._agents.setdefault(key, agent)):
                 self._under_way.discard(key)
                 return refusal
             self._started.update([key] if is_new else ())
             self._under_way.add(key)
             return None
 
-    def release(self, key: Key) -> None:
+    def release(self, key: TrialKey) -> None:
         with self._lock:
             self._under_way.discard(key)
 
-    def _cost_refusal(self, others: int) -> str | None:
+    def _cost_refusal(self, others: int, agent: str) -> str | None:
         """Why one more call could pass the cap, allowing the dearest trial so far for each other under way."""
         if self.max_cost is None:
             return None
         if self._unpriced or (self._dearest is None and len(self._blind) >= MOST_BLIND_TRIALS):
             advice = "to go on, resume with --drop-caps, and with --max-trials for a limit"
             return f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
-        if others and not self._has_whole_bill:
+        if others and agent not in self._priced_agents:  # A cheap model says nothing of a dear one.
             return "the cost of a trial is not known yet"
         ahead = (self._cut_off + others + 1) * (self._dearest or 0)
         if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:

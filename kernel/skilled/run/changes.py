@@ -8,7 +8,7 @@ from skilled.contract.tree import Tree, parents
 from skilled.contract.workspace import is_cache_of
 from skilled.plugin.sandbox import Sandbox
 from skilled.plugin.spool import Spool
-from skilled.run.staging import Start, list_workspace
+from skilled.run.staging import StartingWorkspace, list_workspace
 
 
 @dataclass
@@ -20,7 +20,7 @@ class Changes:
     attributes: dict[str, Attributes] = field(default_factory=dict)
 
 
-def find_changes(sandbox: Sandbox, start: Start, engine_paths: Sequence[str]) -> Changes:
+def find_changes(sandbox: Sandbox, start: StartingWorkspace, engine_paths: Sequence[str]) -> Changes:
     """The engine's own files and the Skills' untouched ones are left out, with the folders that only they need."""
     changes, spool = Changes(), Spool()
     given = Tree({**start.prepared, **start.inputs}) if start.prepared else start.inputs

@@ -7,15 +7,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence, Fault, FaultError, Message, TurnResult
-from skilled.contract.text_checks import complaint
+from skilled.contract.text_checks import text_mismatch
 from skilled.contract.usage import Usage, total
 from skilled.plugin.block import regex, search
+from skilled.plugin.case import Case
 from skilled.plugin.engine import Reply, Session
 from skilled.plugin.output import MAX_REPLY_CHARACTERS
 from skilled.plugin.pause import current_pause
 from skilled.plugin.simulator import Simulator
-from skilled.suite.case import Case
-from skilled.suite.turns import VARIABLE, Capture, Turn
+from skilled.plugin.turns import VARIABLE, Capture, UserMessage
 
 KEPT_CHARACTERS = 8000
 _LAST_WORD = re.compile(r"(?<!\S)\S*\Z")
@@ -33,7 +33,7 @@ class Conversation:
     evidence: Evidence
     _variables: dict[str, str] = field(default_factory=dict)
 
-    def pass_over(self, turns: Sequence[Turn]) -> None:
+    def pass_over(self, turns: Sequence[UserMessage]) -> None:
         """Record the turns that go to the agent together with the last one, and get no reply of their own."""
         for turn in turns:
             self._open(turn.text).status = "completed"
@@ -50,13 +50,13 @@ class Conversation:
             going = all(self._take(turn, self._message(turn)) for turn in self.case.turns[len(results) :])
             while going and self.case.is_open_ended and len(results) < self.case.max_exchanges:
                 message = self._simulate(None)
-                going = message is not None and self._take(Turn(content=message), message)
+                going = message is not None and self._take(UserMessage(content=message), message)
         finally:
             for number, turn in enumerate(self.case.turns[len(results) :], len(results) + 1):
                 reason = "the conversation had ended"
                 results.append(TurnResult(turn_number=number, content=turn.text, status="skipped", reason=reason))
 
-    def _message(self, turn: Turn) -> str:
+    def _message(self, turn: UserMessage) -> str:
         text = VARIABLE.sub(lambda match: self._variables.get(match[1], match[0]), turn.text)
         if turn.content:
             return text
@@ -71,7 +71,7 @@ class Conversation:
         self.evidence.simulator_usage = total([self.evidence.simulator_usage, said.usage])
         return said.message or None
 
-    def _take(self, turn: Turn, message: str) -> bool:
+    def _take(self, turn: UserMessage, message: str) -> bool:
         """Whether the conversation may go on."""
         evidence, result = self.evidence, self._open(message)
         result.response = self._send(message, turn, result.turn_number).final_message
@@ -80,7 +80,7 @@ class Conversation:
             return False
         rule = turn.post_condition
         if rule and (
-            fault := complaint(result.response, rule.must_contain_all, rule.must_contain_any, rule.must_not_contain)
+            fault := text_mismatch(result.response, rule.must_contain_all, rule.must_contain_any, rule.must_not_contain)
         ):
             result.status, result.reason = "failed", f"the response to turn {result.turn_number} {fault}"
             evidence.broken_post_condition = result.reason if rule.on_fail == "fail" else None
@@ -94,7 +94,7 @@ class Conversation:
         result.status = "completed"
         return True
 
-    def _send(self, message: str, turn: Turn, number: int) -> Reply:
+    def _send(self, message: str, turn: UserMessage, number: int) -> Reply:
         evidence, limit = self.evidence, self.case.timeout_seconds
         left = limit - evidence.duration_ms / 1000
         if left <= 0:

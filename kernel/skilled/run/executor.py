@@ -8,8 +8,9 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
 from skilled.plugin.block import Block
 from skilled.plugin.sandbox import Say
+from skilled.plugin.trial import Trial
 from skilled.run.bench import Bench
-from skilled.run.trial import Checked, Setup, Trial
+from skilled.run.setup import Checked, Setup
 
 __all__ = ["Bench", "Checked", "Executor", "Runner", "Setup", "Trial"]
 

@@ -1,14 +1,15 @@
 """The end of a run: its rows become reports, which are saved before any renderer runs."""
 
+from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report
+from skilled.contract.totals import with_rows
 from skilled.errors import SkilledError
 from skilled.plugin.files import write_atomically
 from skilled.plugin.renderer import Renderer
-from skilled.run.header import build_report
+from skilled.run.header import now
 from skilled.run.loop import Loop
 from skilled.run.outcome import Outcome
-from skilled.run.results import RESULT, VERDICT, render_into, stored_results
-from skilled.run.skill_creator import benchmark_json
+from skilled.run.results import render_into, stored_results
 
 
 def finish(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
@@ -31,15 +32,16 @@ def _write_reports(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
     for folder, report in zip(folders[:-1], reports, strict=False):
         errors += render_into(folder, stored_results([report], [folder]), renderers)[1]
     files, last_errors = render_into(folders[-1], results, renderers)
-    return Outcome(results, folders, files, loop.brake.stop, list(dict.fromkeys([*errors, *last_errors])))
+    asked = {renderers[name].filename for name in loop.plan.request.formats}
+    files = [file for file in files if file.name in asked]
+    return Outcome(results, folders, files, loop.stop_signal.stop, list(dict.fromkeys([*errors, *last_errors])))
 
 
 def _save_report(loop: Loop, index: int) -> Report:
     iteration = loop.iterations[index]
     slots = iteration.manifest.reported
     rows = [loop.rows[index, *slot] for slot in slots if (index, *slot) in loop.rows]
-    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
-    report = build_report(header, rows, len(slots), loop.brake.stop.reason if loop.brake.stop else None)
+    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number, "end_time": now()})
+    report = with_rows(header, rows, len(slots), loop.stop_signal.stop.reason if loop.stop_signal.stop else None)
     write_atomically(iteration.folder / RESULT, report.json_pieces())
-    write_atomically(iteration.folder / "benchmark.json", benchmark_json(report))
     return report

@@ -8,8 +8,8 @@ from skilled.contract.file import CHUNK_BYTES, File
 from skilled.contract.report import GateFailure, Gates
 from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
+from skilled.plugin.case import Checks
 from skilled.plugin.sources import Content
-from skilled.suite.case import Checks
 
 
 def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Iterable
 
+from skilled.contract.folders import GIT_IGNORE
 from skilled.contract.tree import File, Tree
-from skilled.plugin.sandbox import GIT_IGNORE, Sandbox, get_file
+from skilled.plugin.sandbox import Sandbox, get_file
 
 _USER, _WORKSPACE = ".gitconfig", ".gitconfig-workspace"
 

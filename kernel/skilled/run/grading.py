@@ -1,56 +1,24 @@
 """From evidence to a row: blame, then gates, then judges. Runs, resumes and regrades all come this way."""
 
-import logging
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from skilled.contract.evidence import Evidence, Fault, FaultError
+from skilled.contract.evidence import Evidence, FaultError, as_fault
 from skilled.contract.report import Configuration, Grading, JudgeResult, Row
 from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, score, score_panel
 from skilled.contract.text_checks import abridged
 from skilled.contract.usage import Usage, total
 from skilled.contract.workspace import Workspace
 from skilled.errors import SkilledError
+from skilled.plugin.case import Checks
 from skilled.plugin.engine import Engine
 from skilled.plugin.grader import Grader, GraderError
 from skilled.run.gates import check_gates
-from skilled.suite.case import Checks
 
 MAX_EVIDENCE_CHARACTERS = 8000
-_SHUT_DOWN = (129, 143)  # SIGHUP and SIGTERM, which skilled never sends: a reboot, or a CI job being ended.
 _ACTIVATION = {"loaded": "it loaded", "failed": "it was chosen, and failed to load", "not_used": "it was not used"}
-
-
-def as_fault(error: Exception) -> Fault:
-    """A plugin's complaint about the set-up will hold for every trial; a bug in it may not."""
-    if isinstance(error, FaultError):
-        return error.fault
-    if isinstance(error, SkilledError):
-        return FaultError("setup", str(error)).fault
-    logging.getLogger("skilled").debug("a trial raised", exc_info=error)
-    return FaultError("infrastructure", f"{type(error).__name__}: {error}").fault
-
-
-def standing_fault(evidence: Evidence, checks: Checks) -> Fault | None:
-    """The fault that keeps a trial from being graded, if there is one."""
-    fault = evidence.fault
-    if fault and fault.cause == "crash" and checks.asks_exit_code:
-        return None
-    if fault and fault.cause == "crash" and evidence.exit_code in _SHUT_DOWN:
-        return Fault(cause="infrastructure", message=f"it was told to stop from outside: {fault.message}")
-    if checks.should_trigger is None:
-        return fault
-    if evidence.skill_activation in ("loaded", "failed"):
-        return None
-    # A probe that was cut short is unmeasured, never "did not trigger".
-    if fault and fault.kind == "infrastructure":
-        return fault
-    if evidence.skill_activation == "unknown" or (fault and fault.cause != "turn_limit"):
-        reason = fault.message if fault else "the agent did not report whether it used the Skill"
-        return Fault(cause="infrastructure", message=f"activation was not measured: {reason}")
-    return None
 
 
 def judge_configuration(engine: Engine, observed_model: str | None = None) -> Configuration:
@@ -74,7 +42,7 @@ class Assessment:
 
     def fields(self) -> dict[str, Any]:
         """The part of a row that says how the trial did."""
-        if fault := standing_fault(self.workspace.evidence, self.checks):
+        if fault := self.checks.fault_in(self.workspace.evidence):
             return {"status": "ERROR", "error": fault.message, "error_kind": fault.kind, "error_cause": fault.cause}
         try:
             gates = check_gates(self.checks, self.workspace)
@@ -175,7 +143,7 @@ class Assessment:
         return grading
 
 
-def what_happened(evidence: Evidence) -> dict[str, Any]:
+def agent_fields(evidence: Evidence) -> dict[str, Any]:
     """The part of a row that says what the agent did and what that took."""
     usage = total([*(attempt.usage for attempt in evidence.attempts), evidence.usage]) or Usage()
     copied = (

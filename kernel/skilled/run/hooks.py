@@ -11,9 +11,9 @@ import pluggy
 from skilled import entry_points
 from skilled.contract.report import Report, Row
 from skilled.plugin import registry
-from skilled.run.options import Options
+from skilled.plugin.request import Options
+from skilled.plugin.trial import Trial
 from skilled.run.outcome import Outcome
-from skilled.run.trial import Trial
 
 __all__ = ["Hooks", "Observers", "Options", "Outcome", "RunInfo", "Trial", "hook"]
 

@@ -4,35 +4,28 @@ import fcntl
 import os
 import threading
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
+from skilled.contract.slots import TrialPlace, arm_and_repeat
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin.documents import dotted, explain, refuse
 from skilled.plugin.files import write_all
+from skilled.plugin.plan import StoredTrial
 
-Slot = tuple[str, str]
-"""A case id, and a trial's folder below the case's."""
 SYNC_AFTER_MS = 1000  # Work that took this long is worth a flush to the disk itself.
 
 
-class Entry(Record):
+class JournalEntry(Record):
     """A line of the journal: a trial's evidence, less its transcript and files, or its row."""
 
     case_id: str
     slot: str
     evidence: Evidence | None = None
-    row: Row | None = None
-
-
-@dataclass
-class Stored:
-    evidence: Evidence
     row: Row | None = None
 
 
@@ -43,18 +36,19 @@ class Journal:
         self._path, self._appending = path, threading.Lock()
         self._descriptor: int | None = None
 
-    def read(self) -> dict[Slot, Stored]:
-        trials: dict[Slot, Stored] = {}
+    def read(self) -> dict[TrialPlace, StoredTrial]:
+        trials: dict[TrialPlace, StoredTrial] = {}
         for entry in self._entries():
             if entry.evidence:
-                trials[entry.case_id, entry.slot] = Stored(entry.evidence)
+                trials[entry.case_id, entry.slot] = StoredTrial(entry.evidence)
             elif entry.row and (trial := trials.get((entry.case_id, entry.slot))):
                 trial.row = entry.row
+                trial.row.arm = arm_and_repeat(entry.slot)[0]  # Rows of format 1 do not name theirs.
         return trials
 
     def lost_calls(self) -> int:
         """The calls that no evidence or row followed."""
-        lost, under_way = 0, set[Slot]()
+        lost, under_way = 0, set[TrialPlace]()
         for entry in self._entries():
             if entry.evidence or entry.row:
                 under_way.discard((entry.case_id, entry.slot))
@@ -63,12 +57,12 @@ class Journal:
                 under_way.add((entry.case_id, entry.slot))
         return lost + len(under_way)
 
-    def _entries(self) -> Iterator[Entry]:
+    def _entries(self) -> Iterator[JournalEntry]:
         with open(self._path, "rb") as lines:
             for number, line in enumerate(lines, 1):
                 try:
                     if line.endswith(b"\n"):
-                        yield Entry.model_validate_json(line)
+                        yield JournalEntry.model_validate_json(line)
                 except ValidationError as invalid:
                     error = invalid.errors()[0]
                     raise refuse(self._path, f"is damaged: {dotted(error['loc'])} {explain(error)}", number) from None
@@ -89,17 +83,17 @@ class Journal:
             os.close(self._descriptor)
             self._descriptor = None
 
-    def add_call(self, slot: Slot) -> None:
+    def add_call(self, place: TrialPlace) -> None:
         """A line with nothing else in it. If no evidence or row follows, a call was paid for and lost."""
-        self._append(Entry(case_id=slot[0], slot=slot[1]).model_dump_json(exclude_defaults=True), 0)
+        self._append(JournalEntry(case_id=place[0], slot=place[1]).model_dump_json(exclude_defaults=True), 0)
 
-    def add_evidence(self, slot: Slot, evidence: Evidence) -> None:
-        entry = Entry(case_id=slot[0], slot=slot[1], evidence=evidence)
+    def add_evidence(self, place: TrialPlace, evidence: Evidence) -> None:
+        entry = JournalEntry(case_id=place[0], slot=place[1], evidence=evidence)
         line = entry.model_dump_json(exclude={"evidence": {"transcript"}}, exclude_defaults=True)
         self._append(line, evidence.duration_ms)
 
-    def add_row(self, slot: Slot, row: Row) -> None:
-        self._append(Entry(case_id=slot[0], slot=slot[1], row=row).model_dump_json(), row.judge_duration_ms)
+    def add_row(self, place: TrialPlace, row: Row) -> None:
+        self._append(JournalEntry(case_id=place[0], slot=place[1], row=row).model_dump_json(), row.judge_duration_ms)
 
     def _append(self, line: str, worth_ms: int) -> None:
         assert self._descriptor is not None, "claim() comes first"

@@ -1,36 +1,36 @@
 """The loop over a plan: one thread for each trial under way."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from skilled.contract.evidence import as_fault
 from skilled.contract.report import Row
-from skilled.run.attempts import Attempts, needs_agent
+from skilled.contract.slots import TrialKey
+from skilled.plugin.plan import Plan, StoredTrial
+from skilled.plugin.trial import Arm, Trial
+from skilled.run.attempts import Attempts
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
-from skilled.run.grading import as_fault
 from skilled.run.hooks import Observers
-from skilled.run.journal import Stored
-from skilled.run.outcome import FAILED, INCOMPLETE, INTERRUPTED, Brake
-from skilled.run.plan import Plan
+from skilled.run.outcome import FAILED, INCOMPLETE, INTERRUPTED, StopSignal
 from skilled.run.store import Iteration
-from skilled.run.trial import Key, Trial
 
 
 @dataclass
 class Loop:
     plan: Plan
-    runner: Runner
+    runner: Callable[[Arm], Runner]
     iterations: Sequence[Iteration]
     budget: Budget
     observers: Observers
-    rows: dict[Key, Row] = field(default_factory=dict)
-    brake: Brake = field(default_factory=Brake)
+    rows: dict[TrialKey, Row] = field(default_factory=dict)
+    stop_signal: StopSignal = field(default_factory=StopSignal)
 
     def __post_init__(self) -> None:
-        self._policy = self.plan.suite.settings.cases.retry_policy
+        self._policy = self.plan.suite.retry_policy
         self._changed = threading.Condition()
         self._under_way = 0
         self._held: Trial | None = None
@@ -41,7 +41,7 @@ class Loop:
         }
         self.rows.update({key: stored.row for key, stored in self._earlier.items() if stored.row})
 
-    def run(self, parallelism: int) -> None:
+    def run(self, parallelism: int, cancel: Callable[[], None]) -> None:
         """Returns when every trial under way has its row, also after Ctrl-C."""
         width = min(parallelism, self.plan.size or parallelism)
         workers: list[Future[None]] = []
@@ -53,17 +53,17 @@ class Loop:
                 while wait(workers, timeout=0.2).not_done:
                     pass  # A signal that reached another thread is handled only when this one wakes.
             except KeyboardInterrupt:
-                self.brake.pull(INTERRUPTED, "interrupted")
-                self.runner.cancel()
+                self.stop_signal.set(INTERRUPTED, "interrupted")
+                cancel()
 
     def _work(self) -> None:
         try:
             while trial := self._take():
                 self._see_through(trial)
         except OSError as error:
-            self.brake.pull(FAILED, f"a trial could not be saved: {error}")
+            self.stop_signal.set(FAILED, f"a trial could not be saved: {error}")
         except Exception as error:  # Whatever it is, the finished trials still get their report.
-            self.brake.pull(FAILED, as_fault(error).message)
+            self.stop_signal.set(FAILED, as_fault(error).message)
         finally:
             with self._changed:
                 self._changed.notify_all()
@@ -71,7 +71,7 @@ class Loop:
     def _take(self) -> Trial | None:
         """The next trial that there is work to do on, or None when the run is over."""
         with self._changed:
-            while not self.brake.stop:
+            while not self.stop_signal.stop:
                 trial, self._held = self._held or self.plan.next(), None
                 if trial and (row := self._finished_earlier(trial)):
                     self._settle(trial, row, resumed=True)
@@ -82,7 +82,7 @@ class Loop:
                     return trial
                 if not self._under_way:
                     if refusal:
-                        self.brake.pull(INCOMPLETE, refusal)
+                        self.stop_signal.set(INCOMPLETE, refusal)
                     break
                 # What is under way may bring more work, or cost less than was allowed for it.
                 self._held = trial
@@ -95,12 +95,12 @@ class Loop:
 
     def _acts(self, trial: Trial) -> bool:
         stored = self._earlier.get(trial.key)
-        return needs_agent(trial, stored.evidence, self._policy) if stored else not self.plan.is_free(trial)
+        return self._policy.needs_agent(stored.evidence, trial.case.checks) if stored else not self.plan.reused(trial)
 
     def _refusal(self, trial: Trial) -> str | None:
         acts = self._acts(trial)
         spends = acts or any(judge.agent for judge in trial.case.checks.judges)
-        return self.budget.admit(trial.key, calls_agent=acts) if spends else None
+        return self.budget.admit(trial.key, calls_agent=acts, agent=trial.arm.agent) if spends else None
 
     def _see_through(self, trial: Trial) -> None:
         try:
@@ -114,14 +114,15 @@ class Loop:
 
     def _carry_out(self, trial: Trial) -> Row:
         iteration, stored = self.iterations[trial.iteration], self._earlier.get(trial.key)
-        attempts = Attempts(trial, self.runner, iteration, self._policy, self.budget, self.brake, self.observers.say)
-        if self._acts(trial):
-            return attempts.grade(Stored(attempts.act(stored.evidence if stored else None)))
-        if stored:
-            return attempts.grade(Stored(iteration.evidence(trial.place), stored.row))
-        inherited = self.plan.inherited(trial)
-        iteration.save_evidence(trial.place, inherited.evidence)
-        return attempts.grade(inherited)
+        runner = self.runner(trial.arm)
+        attempts = Attempts(trial, runner, iteration, self._policy, self.budget, self.stop_signal, self.observers.say)
+        if stored and not self._acts(trial):
+            return attempts.grade(StoredTrial(iteration.evidence(trial.place), stored.row))
+        if stored or not (reused := self.plan.reused(trial)):
+            return attempts.grade(StoredTrial(attempts.act(stored.evidence if stored else None)))
+        work = reused[0].export_trial(reused[1])
+        iteration.save_evidence(trial.place, work.evidence)
+        return attempts.grade(work)
 
     def _settle(self, trial: Trial, row: Row, resumed: bool) -> None:
         self.observers.tell("trial_finished", trial=trial, row=row, resumed=resumed)

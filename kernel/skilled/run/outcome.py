@@ -17,16 +17,16 @@ class Stop(NamedTuple):
     reason: str
 
 
-class Brake:
-    """Any thread may pull it, after which nothing new starts. The highest exit code gives the reason."""
+class StopSignal:
+    """A request to stop the run, which any thread may make. The highest exit code gives the reason."""
 
     def __init__(self) -> None:
-        self.pulled, self._stops = threading.Event(), list[Stop]()
-        self.pause = Pause(self.pulled)
+        self.event, self._stops = threading.Event(), list[Stop]()
+        self.pause = Pause(self.event)
 
-    def pull(self, exit_code: int, reason: str) -> None:
+    def set(self, exit_code: int, reason: str) -> None:
         self._stops.append(Stop(exit_code, reason))
-        self.pulled.set()
+        self.event.set()
 
     @property
     def stop(self) -> Stop | None:

@@ -4,15 +4,15 @@ from dataclasses import replace
 from itertools import pairwise
 
 from skilled.contract.report import Row
+from skilled.plugin.case import Checks
+from skilled.plugin.plan import StoredTrial
+from skilled.plugin.trial import Trial
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
-from skilled.run.journal import Stored
 from skilled.run.store import Iteration
-from skilled.run.trial import Trial
-from skilled.suite.case import Checks
 
 
-def grade_in_steps(trial: Trial, work: Stored, runner: Runner, iteration: Iteration, budget: Budget) -> Row:
+def grade_in_steps(trial: Trial, work: StoredTrial, runner: Runner, iteration: Iteration, budget: Budget) -> Row:
     """Each step stores and charges a row, in which the judges that are still to be asked are missing data.
 
     A step is an ordinary call of `Runner.grade`, so it works with any executor.

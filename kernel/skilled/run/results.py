@@ -5,20 +5,20 @@ from contextlib import suppress
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.report import Report, Row
+from skilled.contract.folders import RESULT, VERDICT
+from skilled.contract.report import Report, Role, Row
+from skilled.contract.slots import TrialPlace, arm_and_repeat
+from skilled.contract.totals import with_rows
 from skilled.contract.tree import Tree, display_name
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import registry
-from skilled.plugin.documents import Document, shown
+from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MAX_TREE_BYTES, MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, Results
-from skilled.run.header import build_report
-from skilled.run.journal import Slot
 from skilled.run.store import Iteration, numbered_folders
 
 MAX_REPORT_MIB = 32.0
-RESULT, VERDICT = "result.json", "verdict.json"
 
 
 def read_report(path: Path, max_mib: float = MAX_REPORT_MIB) -> Report:
@@ -31,7 +31,7 @@ def read_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> Results:
     if others:
         places = ", ".join(f"{run.report.skill_name} in iteration-{run.report.iteration}" for run in runs)
         raise SkilledError(
-            f"{shown(Path(path))} holds runs of several Skills: {places}. "
+            f"{display_path(Path(path))} holds runs of several Skills: {places}. "
             "Name one iteration's folder, or give each Skill its own --output-dir"
         )
     return newest
@@ -43,7 +43,7 @@ def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
         return [_with_store([read_report(path, max_mib)], [path.parent])]
     folders = [path] if _holds_results(path) else list(filter(_holds_results, numbered_folders(path).values()))
     if not folders:
-        raise SkilledError(f"{shown(path)} is not a regular file, nor a folder that holds a run")
+        raise SkilledError(f"{display_path(path)} is not a regular file, nor a folder that holds a run")
     return [_newest_run(folders[start:], max_mib) for start in (0, *_starts_of_other_skills(folders))]
 
 
@@ -82,7 +82,7 @@ def _report_in(folder: Path, max_mib: float) -> Report:
     header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
     stored = (iteration.stored.get(slot) for slot in iteration.manifest.reported)
     rows = [trial.row for trial in stored if trial and trial.row]
-    return build_report(header, rows, len(iteration.manifest.reported), "it did not finish")
+    return with_rows(header, rows, len(iteration.manifest.reported), "it did not finish")
 
 
 def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
@@ -95,22 +95,19 @@ def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
 
 def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: Verdict | None = None) -> Results:
     last = Iteration(folders[-1])
-    sides = [_side_rows(last, side) if verdict and last.is_stored else [] for side in ("old/", "new/")]
-    return Results(reports, _evidence_reader(folders), verdict, *sides)
+    roles: tuple[Role, ...] = ("reference", "candidate") if verdict and last.is_stored else ()
+    return Results(reports, _evidence_reader(folders), verdict, *(_rows_of(role, last) for role in roles))
 
 
-def _side_rows(iteration: Iteration, side: str) -> list[Row]:
-    trials = {
-        (int(slot.removeprefix(side)), case): each
-        for (case, slot), each in iteration.stored.items()
-        if slot.startswith(side)
-    }
-    return [row for key in sorted(trials) if (row := trials[key].row)]
+def _rows_of(role: Role, iteration: Iteration) -> list[Row]:
+    arms = {arm.id for arm in iteration.manifest.header.arms if arm.role == role}
+    places = sorted(iteration.stored, key=lambda place: (arm_and_repeat(place[1])[1], place[0]))
+    return [row for place in places if (row := iteration.stored[place].row) and row.arm in arms]
 
 
 def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None]:
     """Nothing is read until a renderer asks."""
-    unread, samples = list(folders), dict[str | None, tuple[Iteration, Slot]]()
+    unread, samples = list(folders), dict[str | None, tuple[Iteration, TrialPlace]]()
 
     def read(row: Row) -> Evidence | None:
         while row.sample_id and row.sample_id not in samples and unread:

@@ -1,162 +1,164 @@
 """A whole run: check, make or reopen its folders, loop, report."""
 
 import os
-import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from pathlib import Path
+from functools import partial
 
-from skilled.contract.evidence import Evidence
+from skilled.contract.fingerprints import differences
+from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report, Row
 from skilled.errors import SkilledError
-from skilled.plugin import registry
-from skilled.plugin.documents import Document
-from skilled.plugin.files import write_all
-from skilled.plugin.scratch import ScratchFolder
-from skilled.run.bench import Bench
+from skilled.plugin.plan import Manifest, Plan
+from skilled.plugin.sandbox import Say
+from skilled.plugin.trial import Arm
 from skilled.run.budget import Budget
-from skilled.run.executor import Executor, Runner
+from skilled.run.executor import Runner
 from skilled.run.finish import finish
-from skilled.run.header import now
+from skilled.run.header import new_header, now, with_checks
 from skilled.run.hooks import Observers, RunInfo
-from skilled.run.isolation import require_isolation
-from skilled.run.journal import Entry
 from skilled.run.loop import Loop
-from skilled.run.options import Options
 from skilled.run.outcome import Outcome
-from skilled.run.plan import Plan
-from skilled.run.results import RESULT, VERDICT, load_renderers
+from skilled.run.results import load_renderers
 from skilled.run.resume import count_earlier_spending, require_same, resumed_budget
+from skilled.run.runners import Runners
 from skilled.run.secrets import Secrets
-from skilled.run.store import Iteration, Manifest
-from skilled.run.stored_runs import run_to_resume
-from skilled.run.trial import Setup
-from skilled.suite.layout import default_output_dir
-
-PROBE_BYTES = 8 * 1024
+from skilled.run.store import Iteration, require_room
 
 
 class Run:
-    """Making one checks all that can be checked without a sandbox, and changes nothing."""
+    """A plan being carried out. Making one checks all that can be checked without a sandbox, and changes nothing.
 
-    def __init__(self, plan: Plan, options: Options) -> None:
-        suite = plan.suite
-        self.plan, self.options = plan, options
-        folder = (options.output_dir or default_output_dir(suite.root)).absolute()
-        self.resumed = run_to_resume(folder, suite.path) if options.resume else []
-        self.output_dir = self.resumed[0].folder.parent if self.resumed else folder
-        self._setup = Setup.of(suite, options.keep_workspaces, self.output_dir, plan.iterations)
-        self._renderers = load_renderers(options.formats or suite.settings.report.formats)
-        self._executor = _executor(options)
-        self.budget = (
-            resumed_budget(self.resumed, options) if self.resumed else Budget(options.max_trials, options.max_cost)
-        )
-        self.budget.require_enforceable(self._setup)
-        if plan.has_baseline:
-            require_isolation(self._setup.environment, self._setup.engine)
+    The plan's request is complete: it names its plan, output folder and formats.
+    """
+
+    def __init__(self, plan: Plan, resumed: Sequence[Iteration] = ()) -> None:
+        request = plan.request
+        assert request.output_dir
+        self.plan, self.resumed, self.output_dir = plan, list(resumed), request.output_dir.absolute()
+        self.budget = resumed_budget(self.resumed, request) if resumed else Budget(request.max_trials, request.max_cost)
+        self._renderers = load_renderers([*request.formats, *plan.suite.extra_formats])
+        self._runners = Runners(plan, self.output_dir, self.budget)
+        self._iterations: list[Iteration] = []
+        self._runner_of: dict[str, Runner] = {}
+        self._adding_arm = threading.Lock()
 
     def execute(self, observers: Observers) -> Outcome:
         outcome = None
         try:
             with ExitStack() as claims:
-                threading.Timer(0.005, _build_schemas).start()
-                with closing(self._start_runner(observers)) as runner:
-                    iterations = self._open_folders(runner, claims)
-                    loop = self._loop(runner, iterations, observers)
+                with closing(self._runners):
+                    self._open_folders(claims, observers.say)
+                    loop = self._loop(observers)
+                self._save_manifests()
                 outcome = finish(loop, self._renderers)
             return outcome
         finally:
             observers.tell("run_finished", outcome=outcome)
 
-    def _start_runner(self, observers: Observers) -> Runner:
-        return self._executor.start(self._setup, observers.say) if self._executor else Bench(self._setup, observers.say)
-
-    def _header(self, runner: Runner) -> Report:
-        suite = self.plan.suite
-        if not self.plan.has_baseline:
-            return self.plan.header(runner, None)
-        _require_room(self.output_dir)
-        with closing(ScratchFolder(str(self.output_dir))) as planted:
-            skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
-            return self.plan.header(runner, [str(suite.path), planted.path, *skill])
-
-    def _open_folders(self, runner: Runner, claims: ExitStack) -> list[Iteration]:
-        plan, hide = self.plan, Secrets(self._setup).hide
-        iterations = [Iteration(each.folder) for each in self.resumed]  # Read anew, once nobody else can write.
+    def _open_folders(self, claims: ExitStack, say: Say) -> None:
+        # Read anew, once nobody else can write.
+        plan, iterations = self.plan, [Iteration(each.folder) for each in self.resumed]
         for iteration in iterations:
             iteration.journal.claim()
             claims.callback(iteration.journal.release)
             iteration.give_up_damaged_work()
-        manifest = hide.model(self._manifest(self._header(runner)))
+        manifest = self._manifest(self._header(say))
         if iterations:
-            require_same(iterations[0], manifest)
+            require_same(iterations[0], manifest, can_regrade=plan.size is not None and plan.iterations == 1)
             count_earlier_spending(iterations, self.budget)
             caps = {"max_trials": manifest.max_trials, "max_cost": manifest.max_cost}
             for iteration in iterations:
                 iteration.save_manifest(iteration.manifest.model_copy(update=caps))
                 iteration.manifest.header.warnings = manifest.header.warnings
             manifest = iterations[0].manifest
-        _require_room(self.output_dir)
+        require_room(self.output_dir)
         for index in range(len(iterations), plan.iterations):
             iterations.append(Iteration.create(self.output_dir, manifest.model_copy(update={"index": index})))
             claims.callback(iterations[-1].journal.release)
         for iteration in iterations:
-            iteration.save_skills(hide.tree(plan.skills.files))
+            iteration.trial_files = self._trial_files
             # They are about to be out of date, and a run that is killed could not replace them.
             for name in (RESULT, VERDICT):
                 (iteration.folder / name).unlink(missing_ok=True)
-        return iterations
+        self._iterations = iterations
+        for arm in plan.arms:
+            self._take_on(arm, say)
+
+    def _header(self, say: Say) -> Report:
+        plan = self.plan
+        checked = [self._runners.check(arm, say) for arm in plan.arms]
+        if not (header := plan.stored_header()):
+            warnings = dict.fromkeys(warning for _, found in checked for warning in found)
+            header = new_header(plan.suite, [record for record, _ in checked], warnings)
+        return with_checks(header, plan.suite, plan.warnings())
 
     def _manifest(self, header: Report) -> Manifest:
         plan, run_id = self.plan, os.urandom(8).hex()
-        return Manifest(
+        manifest = Manifest(
             run_id=run_id,
             index=0,
             iterations=plan.iterations,
             suite=os.path.relpath(plan.suite.path, self.output_dir.resolve() / "iteration-N"),
+            loader=plan.request.loader,
             overrides=plan.suite.overrides,
+            plan=str(plan.request.plan),
             choices=plan.choices(),
-            formats=list(self._renderers),
+            source=plan.source and plan.source.folder.name,
+            formats=list(plan.request.formats),
             max_trials=self.budget.max_trials,
             max_cost=self.budget.max_cost,
-            reported=list(plan.reported),
+            reported=list(plan.reported()),
             header=header.model_copy(update={"run_id": run_id, "start_time": now()}),
         )
+        for arm in (arm for arm in plan.arms if arm.role == "candidate"):
+            manifest = Secrets(self._runners.setup(arm)).hide.model(manifest)
+        return manifest
 
-    def _loop(self, runner: Runner, iterations: Sequence[Iteration], observers: Observers) -> Loop:
-        plan, manifest = self.plan, iterations[0].manifest
-        parallelism = plan.suite.settings.cases.parallelism
-        plan.begin(iterations)
-        loop = Loop(plan, runner, iterations, self.budget, observers)
+    def _take_on(self, arm: Arm, say: Say) -> None:
+        if arm.role != "baseline":  # A regrade needs the Skill as it was, and it may have been edited by then.
+            files = Secrets(self._runners.setup(arm)).hide.tree(arm.skills.files)
+            for iteration in self._iterations:
+                iteration.save_skills(arm.id, files)
+        self._runner_of[arm.id] = self._runners.start(arm, say)
+
+    def _runner(self, arm: Arm, say: Say) -> Runner:
+        """An arm that the plan has added is checked and recorded first, like those that it began with."""
+        if arm.id not in self._runner_of:
+            with self._adding_arm:
+                if arm.id not in self._runner_of:
+                    self._record(arm, say)
+                    self._take_on(arm, say)
+        return self._runner_of[arm.id]
+
+    def _record(self, arm: Arm, say: Say) -> None:
+        record, _ = self._runners.check(arm, say)
+        arms = self._iterations[0].manifest.header.arms
+        if not (stored := next((each for each in arms if each.id == arm.id), None)):
+            for iteration in self._iterations:
+                iteration.manifest.header.arms = [*arms, record.model_copy(update={"added_later": True})]
+                iteration.save_manifest(iteration.manifest)
+        elif changes := differences(stored.fingerprints, record.fingerprints):
+            raise SkilledError(f"cannot resume the arm '{arm.id}' without mixing results: {'. '.join(changes)}")
+
+    def _save_manifests(self) -> None:
+        """The plan may have added to its report. After an early stop, it may not know of all that it once did."""
+        for iteration in self._iterations:
+            known = iteration.manifest.reported
+            if len(reported := list(dict.fromkeys([*known, *self.plan.reported()]))) > len(known):
+                iteration.save_manifest(iteration.manifest.model_copy(update={"reported": reported}))
+
+    def _trial_files(self, row: Row) -> dict[str, bytes]:
+        return {name: data for renderer in self._renderers.values() for name, data in renderer.trial_files(row).items()}
+
+    def _loop(self, observers: Observers) -> Loop:
+        plan, manifest = self.plan, self._iterations[0].manifest
+        plan.begin(self._iterations)
+        loop = Loop(plan, partial(self._runner, say=observers.say), self._iterations, self.budget, observers)
         for warning in manifest.header.warnings:
             observers.say(f"warning: {warning}")
-        folders = [iteration.folder for iteration in iterations]
+        folders, parallelism = [iteration.folder for iteration in self._iterations], plan.suite.parallelism
         observers.tell("run_started", run=RunInfo(manifest.run_id, manifest.header, folders, plan.size, parallelism))
-        loop.run(parallelism)
+        loop.run(parallelism, self._runners.cancel)
         return loop
-
-
-def _build_schemas() -> None:
-    """They would be built on first use, but just after the start the checks are only waiting for the sandbox."""
-    for model in (Report, Manifest, Entry, Evidence, Row):
-        model.model_rebuild()
-
-
-def _require_room(output_dir: Path) -> None:
-    """Or a round of trials would be paid for and lost."""
-    try:
-        output_dir.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryFile(dir=output_dir, buffering=0) as probe:
-            write_all(probe.fileno(), bytes(PROBE_BYTES))
-    except OSError as error:
-        raise SkilledError(
-            f"cannot write to {output_dir}: {error.strerror}. Put that right, or use --output-dir"
-        ) from None
-
-
-def _executor(options: Options) -> Executor | None:
-    if not options.executor:
-        return None
-    plugin = registry.load_class("executors", options.executor, Executor)
-    return Document(Path("--executor-kwarg"), dict(options.executor_kwargs)).read(plugin)

@@ -7,16 +7,15 @@ from contextlib import contextmanager, suppress
 from contextvars import copy_context
 from typing import TypeVar, cast
 
-from skilled.contract.evidence import Fault, FaultError
+from skilled.contract.evidence import INTERRUPTED_FAULT, FaultError
 from skilled.contract.workspace import Workspace
 from skilled.plugin.grader import GraderError
 from skilled.plugin.sandbox import Provider, Reopening, Sandbox, Say
 from skilled.run import staging
 from skilled.run.restore import restore
-from skilled.run.trial import Setup
+from skilled.run.setup import Setup
 
 T = TypeVar("T")
-INTERRUPTED = Fault(cause="interrupted", message="the run was interrupted")
 
 
 class Sandboxes:
@@ -75,14 +74,14 @@ class Sandboxes:
                 yield sandbox
             except GraderError as error:
                 if self.cancelled:
-                    raise GraderError(INTERRUPTED.message, INTERRUPTED.cause, error.usage) from None
+                    raise GraderError(INTERRUPTED_FAULT.message, INTERRUPTED_FAULT.cause, error.usage) from None
                 raise
             self.unless_cancelled()
 
     def unless_cancelled(self) -> None:
         """A process that we killed must not be taken for one that failed."""
         if self.cancelled:
-            raise FaultError(INTERRUPTED.cause, INTERRUPTED.message)
+            raise FaultError(INTERRUPTED_FAULT.cause, INTERRUPTED_FAULT.message)
 
     def until_cancelled(self, work: Callable[[], T]) -> T:
         """Stopping the sandbox does not end a call over the network, so that waits in a thread of its own."""

@@ -15,10 +15,10 @@ from urllib.parse import quote
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import secrets_in_files
 from skilled.plugin.secret_values import SHORTEST, is_placeholder, secrets_among, secrets_handed_in
-from skilled.run.redaction.hiding import Hiding
+from skilled.run.redaction.hiding import Redactor
 from skilled.run.redaction.markers import new_marker
-from skilled.run.redaction.revealing import Revealing
-from skilled.run.trial import Setup
+from skilled.run.redaction.revealing import Unredactor
+from skilled.run.setup import Setup
 
 SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the part, too.
 
@@ -26,7 +26,7 @@ SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the 
 class Secrets:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._markers, self._lock = setup, dict[str, str](), threading.Lock()
-        self.hide, self.reveal = Hiding({}), Revealing({})
+        self.hide, self.reveal = Redactor({}), Unredactor({})
         self.refresh()
         unrelated = {name: value for name, value in os.environ.items() if len(value) >= SHORTEST_UNRELATED}
         self._learn(server.secrets() for server in setup.mcp_servers)
@@ -49,7 +49,7 @@ class Secrets:
                 if value not in markers:
                     markers[value] = new_marker(label, markers)
             if markers != self._markers:
-                self._markers, self.hide, self.reveal = markers, Hiding(markers), Revealing(markers)
+                self._markers, self.hide, self.reveal = markers, Redactor(markers), Unredactor(markers)
 
 
 def _spellings(name: str, value: str) -> list[tuple[str, str]]:

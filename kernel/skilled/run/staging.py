@@ -21,11 +21,11 @@ def set_up(sandbox: Sandbox, steps: Sequence[SetupStep]) -> None:
         done = sandbox.exec(Command(["sh", "-c", _RUN_STEP, "sh", step.run, log], timeout=SETUP_SECONDS))
         if done.exit_code or done.ended != "exited":
             outcome = f"exited {done.exit_code}" if done.ended == "exited" else f"took over {SETUP_SECONDS} s"
-            raise FaultError("setup", f"the set-up step `{step.run.strip()}` {outcome}: {done.complaint}")
+            raise FaultError("setup", f"the set-up step `{step.run.strip()}` {outcome}: {done.last_output}")
 
 
 @dataclass(frozen=True)
-class Start:
+class StartingWorkspace:
     """A workspace before the agent starts. `prepared` is what set-up left there."""
 
     skills: Tree
@@ -33,7 +33,7 @@ class Start:
     prepared: Tree
 
 
-def install(sandbox: Sandbox, skills: Tree, inputs: Tree, spool: Spool | None = None) -> Start:
+def install(sandbox: Sandbox, skills: Tree, inputs: Tree, spool: Spool | None = None) -> StartingWorkspace:
     """Put the Skills in, read them back, then add the case's own files.
 
     What set-up made goes to `spool`, which trials share since it is mostly the same in each.
@@ -48,7 +48,7 @@ def install(sandbox: Sandbox, skills: Tree, inputs: Tree, spool: Spool | None = 
         raise
     if inputs:
         sandbox.put(sandbox.workspace, inputs)
-    return Start(skills, inputs, prepared)
+    return StartingWorkspace(skills, inputs, prepared)
 
 
 def _read_back(sandbox: Sandbox, skills: Tree, spool: Spool) -> Tree:

@@ -5,47 +5,28 @@ import itertools
 import json
 import os
 import shutil
+import tempfile
+from collections.abc import Callable, Mapping
 from functools import cached_property
 from pathlib import Path
 
-from pydantic import Field, JsonValue
-
 from skilled.contract.evidence import Evidence, Fault, Message, transcript_json, transcript_type
-from skilled.contract.report import FORMAT_VERSION, Report, Row
+from skilled.contract.folders import ITERATION, STORE
+from skilled.contract.report import Row
+from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import File, Tree
-from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document
-from skilled.plugin.files import MAX_TREE_BYTES, read_folder, write_atomically, write_folder, write_tar
+from skilled.plugin.files import MAX_TREE_BYTES, read_folder, write_all, write_atomically, write_folder, write_tar
+from skilled.plugin.plan import Manifest, StoredTrial
+from skilled.plugin.skill_layout import SkillLayout
 from skilled.plugin.spool import whole_file
-from skilled.run.journal import Journal, Slot, Stored
-from skilled.run.skill_creator import grading_json
+from skilled.run.journal import Journal
+from skilled.run.migration import FORMAT_1_SKILLS, read_manifest
 from skilled.run.stored_workspace import PreparedFiles, load_workspace, read_stored_tar, save_workspace
-from skilled.suite.never import ITERATION, STORE
-from skilled.suite.overrides import Overrides
 
 TRANSCRIPT = "outputs/transcript.json"
-
-
-class Manifest(Record):
-    """What is known of an iteration before its first trial."""
-
-    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
-    run_id: str
-    index: int
-    iterations: int
-    suite: str
-    """The suite file, relative to the iteration's folder."""
-    overrides: Overrides
-    choices: dict[str, JsonValue] = Field(default_factory=dict)
-    """The plan's own settings, which a resume must repeat."""
-    formats: list[str] = Field(default_factory=list)
-    max_trials: int | None = None
-    max_cost: float | None = None
-    """The run's caps, which a resume keeps or replaces."""
-    reported: list[Slot]
-    """The trials that are rows of the report, in order."""
-    header: Report
+PROBE_BYTES = 8 * 1024
 
 
 def _read_transcript(path: Path) -> list[Message]:
@@ -61,7 +42,9 @@ class Iteration:
         self.folder, self._store = folder, folder / STORE
         self.journal = Journal(self._store / "trials.jsonl")
         self._prepared = PreparedFiles(f"{self._store}/prepared.bin")
-        self._damage: dict[Slot, str | None] = {}
+        self.trial_files: Callable[[Row], Mapping[str, bytes]] = lambda row: {}
+        """Gives the files that renderers keep in a trial's folder."""
+        self._damage: dict[TrialPlace, str | None] = {}
 
     @classmethod
     def create(cls, output_dir: Path, manifest: Manifest) -> "Iteration":
@@ -93,16 +76,20 @@ class Iteration:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return Document.from_json(self._store / "run.json", MAX_TREE_BYTES).read(Manifest)
+        return read_manifest(Document.from_json(self._store / "run.json", MAX_TREE_BYTES))
+
+    @property
+    def suite_file(self) -> Path:
+        return Path(os.path.normpath(self.folder.resolve() / self.manifest.suite))
 
     @cached_property
-    def stored(self) -> dict[Slot, Stored]:
+    def stored(self) -> dict[TrialPlace, StoredTrial]:
         """The latest state of each trial, as of the first time that this is read."""
         return self.journal.read()
 
-    def save_evidence(self, slot: Slot, evidence: Evidence) -> None:
-        folder = self._path(slot)
-        _fresh_folders(os.fspath(self.folder), [slot[0], *slot[1].split("/")])
+    def save_evidence(self, place: TrialPlace, evidence: Evidence) -> None:
+        folder = self._path(place)
+        _fresh_folders(os.fspath(self.folder), [place[0], *place[1].split("/")])
         os.mkdir(f"{folder}/outputs")
         write_atomically(f"{folder}/outputs/response.md", evidence.final_message.encode())
         write_atomically(f"{folder}/{TRANSCRIPT}", transcript := transcript_json(evidence.transcript))
@@ -116,15 +103,16 @@ class Iteration:
         evidence.checksums = {TRANSCRIPT: File(transcript).sha256} | {
             name: _sha256(f"{folder}/{name}") for name in saved
         }
-        self.journal.add_evidence(slot, evidence)
+        self.journal.add_evidence(place, evidence)
 
-    def save_row(self, slot: Slot, row: Row) -> None:
-        write_atomically(f"{self._path(slot)}/grading.json", grading_json(row))
-        self.journal.add_row(slot, row)
+    def save_row(self, place: TrialPlace, row: Row) -> None:
+        for name, data in self.trial_files(row).items():
+            write_atomically(f"{self._path(place)}/{name}", data)
+        self.journal.add_row(place, row)
 
-    def evidence(self, slot: Slot) -> Evidence:
+    def evidence(self, place: TrialPlace) -> Evidence:
         """A trial's evidence with its transcript and files. Raises `SkilledError` unless all of it is there."""
-        folder, evidence = self._path(slot), self.stored[slot].evidence
+        folder, evidence = self._path(place), self.stored[place].evidence
         try:
             if changed := [
                 name for name, sha256 in evidence.checksums.items() if _sha256(f"{folder}/{name}") != sha256
@@ -134,59 +122,69 @@ class Iteration:
             fields["transcript"] = _read_transcript(Path(folder, TRANSCRIPT))
             artifacts = Tree(read_folder(f"{folder}/outputs", ("response.md", "transcript.json").__contains__))
         except FileNotFoundError as error:
-            gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(folder) else "/".join(slot)
+            gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(folder) else "/".join(place)
             raise SkilledError(f"the stored work is not whole: {gone} is gone from {self.folder.name}") from None
         except (OSError, ValueError) as error:
-            place = "/".join([self.folder.name, *slot])
-            raise SkilledError(f"the stored work in {place} is damaged: {error!s:.200}") from None
+            where = "/".join([self.folder.name, *place])
+            raise SkilledError(f"the stored work in {where} is damaged: {error!s:.200}") from None
         return evidence.model_copy(update=fields | {"artifacts": artifacts.without_implied_folders()})
 
-    def damage(self, slot: Slot) -> str | None:
+    def damage(self, place: TrialPlace) -> str | None:
         """Why a stored trial's work cannot be graded again, if it cannot."""
-        if slot not in self._damage:
+        if place not in self._damage:
             try:
-                self.evidence(slot)
-                self._damage[slot] = None
+                self.evidence(place)
+                self._damage[place] = None
             except SkilledError as error:
-                self._damage[slot] = str(error)
-        return self._damage[slot]
+                self._damage[place] = str(error)
+        return self._damage[place]
 
     def give_up_damaged_work(self) -> None:
         """For a resume: a trial that has no grade yet, and whose work is damaged, has to be run again."""
-        for slot, stored in self.stored.items():
-            if (not stored.row or stored.row.is_missing) and (damage := self.damage(slot)):
+        for place, stored in self.stored.items():
+            if (not stored.row or stored.row.is_missing) and (damage := self.damage(place)):
                 stored.evidence.fault = Fault(cause="infrastructure", message=damage)
 
-    def can_lend(self, slot: Slot) -> bool:
-        return slot in self.stored and not self.damage(slot)
-
-    def lend(self, slot: Slot) -> Stored:
+    def export_trial(self, place: TrialPlace) -> StoredTrial:
         """A trial for another run to grade: marked with its origin, and with nothing charged to that run."""
-        evidence, row = self.evidence(slot), self.stored[slot].row
+        evidence, row = self.evidence(place), self.stored[place].row
         evidence.reused_from = evidence.reused_from or self.folder.name
-        return Stored(evidence, row and row.model_copy(update={"judge_usage": None}))
+        return StoredTrial(evidence, row and row.model_copy(update={"judge_usage": None}))
 
-    def save_skills(self, files: Tree) -> None:
-        """A regrade needs the workspace as it was, and the Skill may have been edited by then."""
-        if not (path := self._store / "skills.tar").exists():
+    def save_skills(self, arm_id: str, files: Tree) -> None:
+        if not (path := self._store / f"skills-{arm_id}.tar").exists():
             with open(draft := path.with_suffix(".tmp"), "wb") as archive:
                 write_tar(archive, files)
             write_atomically(path.with_suffix(".sha256"), _sha256(str(draft)).encode())
             os.replace(draft, path)
 
-    def skills(self) -> Tree:
-        path, checksum = str(self._store / "skills.tar"), self._store / "skills.sha256"
+    def skills(self, arm_id: str) -> SkillLayout:
+        """The Skills of an arm, as they were installed."""
+        only = self._store / FORMAT_1_SKILLS
+        path = only if only.exists() else self._store / f"skills-{arm_id}.tar"
         try:
-            if checksum.exists() and checksum.read_text() != _sha256(path):
+            if (checksum := path.with_suffix(".sha256")).exists() and checksum.read_text() != _sha256(str(path)):
                 raise ValueError("it has changed")
-            return Tree(
-                {name: File(file.data, file.kind) for name, file in read_stored_tar(path)}
-            ).without_implied_folders()
+            files = Tree({name: File(file.data, file.kind) for name, file in read_stored_tar(str(path))})
         except (OSError, ValueError) as error:
             raise SkilledError(f"the Skill that was stored in {path} is missing or damaged: {error}") from None
+        folders = next((arm.skill_folders for arm in self.manifest.header.arms if arm.id == arm_id), {})
+        return SkillLayout(files.without_implied_folders(), folders)
 
-    def _path(self, slot: Slot) -> str:
-        return f"{self.folder}/{slot[0]}/{slot[1]}"
+    def _path(self, place: TrialPlace) -> str:
+        return f"{self.folder}/{place[0]}/{place[1]}"
+
+
+def require_room(output_dir: Path) -> None:
+    """Refuse a folder that cannot be written to, or a round of trials would be paid for and lost."""
+    try:
+        output_dir.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryFile(dir=output_dir, buffering=0) as probe:
+            write_all(probe.fileno(), bytes(PROBE_BYTES))
+    except OSError as error:
+        raise SkilledError(
+            f"cannot write to {output_dir}: {error.strerror}. Put that right, or use --output-dir"
+        ) from None
 
 
 def _sha256(path: str) -> str:

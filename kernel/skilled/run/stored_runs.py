@@ -1,23 +1,18 @@
 """The runs in an output folder, and which of them a resume continues."""
 
-import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
+from skilled.contract.folders import RESULT
 from skilled.errors import SkilledError
-from skilled.plugin.documents import shown
-from skilled.plugin.renderer import Results
-from skilled.run.results import RESULT, read_results
+from skilled.plugin.documents import display_path
+from skilled.plugin.skill_md import skill_root
+from skilled.run.results import read_results
 from skilled.run.store import Iteration, iterations_in
-from skilled.suite.layout import skill_root
 
 MAX_OWN_REPORT_MIB = 1024
 StoredRun = list[Iteration]
 """The iterations of one run, in order."""
-
-
-def stored_suite_file(iteration: Iteration) -> Path:
-    return Path(os.path.normpath(iteration.folder.resolve() / iteration.manifest.suite))
 
 
 def run_of(iteration: Iteration) -> StoredRun:
@@ -29,18 +24,18 @@ def run_of(iteration: Iteration) -> StoredRun:
 def _with_id(run_id: str, iterations: Iterable[Iteration]) -> StoredRun:
     run = sorted((each for each in iterations if each.manifest.run_id == run_id), key=lambda each: each.manifest.index)
     if [each.manifest.index for each in run] != list(range(len(run))):
-        raise SkilledError(f"the run of {shown(run[-1].folder)} has lost or gained an iteration's folder")
+        raise SkilledError(f"the run of {display_path(run[-1].folder)} has lost or gained an iteration's folder")
     return run
 
 
-def regraded_from(iteration: Iteration) -> list[Iteration]:
-    """The iterations of the run that this one regrades, of the run that that one regrades, and so on."""
-    name = iteration.manifest.choices.get("regrade_of")
+def sources_of(iteration: Iteration) -> list[Iteration]:
+    """The iterations of the run whose trials this one took over, and those of its sources in turn."""
+    name = iteration.manifest.source
     source = Iteration(iteration.folder.parent / str(name))
     # A folder that was deleted may have left its number to a later run.
     if not (name and source.is_stored and (source.number or 0) < (iteration.number or 0)):
         return []
-    return [*run_of(source), *regraded_from(source)]
+    return [*run_of(source), *sources_of(source)]
 
 
 def run_to_resume(folder: Path, suite_file: Path, is_named: bool = True) -> StoredRun:
@@ -54,16 +49,16 @@ def run_to_resume(folder: Path, suite_file: Path, is_named: bool = True) -> Stor
     firsts = _of_suite([each for each in iterations if each.manifest.index == 0], suite_file.resolve(), is_named)
     if not firsts:
         advice = ". Those there are of other suites: give one's iteration folder as --output-dir" if iterations else ""
-        raise SkilledError(f"there is no run to resume in {shown(folder)}{advice}")
-    # A regrade takes the place of its source.
-    regraded = {each.manifest.choices.get("regrade_of") for each in firsts}
-    current = (each for each in firsts if each.manifest.iterations > 1 or each.folder.name not in regraded)
+        raise SkilledError(f"there is no run to resume in {display_path(folder)}{advice}")
+    # A run takes the place of its source.
+    taken_over = {each.manifest.source for each in firsts}
+    current = (each for each in firsts if each.manifest.iterations > 1 or each.folder.name not in taken_over)
     runs = (_with_id(each.manifest.run_id, iterations) for each in current)
     return next(filter(_is_unfinished, runs), None) or _with_id(firsts[0].manifest.run_id, iterations)
 
 
 def _of_suite(iterations: Sequence[Iteration], suite_file: Path, is_named: bool) -> list[Iteration]:
-    files = [(each, stored_suite_file(each)) for each in iterations]
+    files = [(each, each.suite_file) for each in iterations]
 
     def matches() -> Iterator[list[Iteration]]:
         if is_named:
@@ -82,15 +77,6 @@ def _is_unfinished(run: StoredRun) -> bool:
     if len(run) < run[0].manifest.iterations or not all((each.folder / RESULT).exists() for each in run):
         return True
     try:
-        return any(has_more_to_do(read_results(each.folder, MAX_OWN_REPORT_MIB)) for each in run)
+        return any(read_results(each.folder, MAX_OWN_REPORT_MIB).can_resume for each in run)
     except SkilledError:
         return True  # A resume writes a damaged report anew.
-
-
-def has_more_to_do(results: Results) -> bool:
-    """Whether a resume could add to them."""
-    missing = [row for row in (*results.rows, *results.old_rows, *results.new_rows) if row.is_missing]
-    can_be_mended = any(row.error_cause != "not_offered" for row in missing)
-    if verdict := results.verdict:
-        return verdict.can_resume and (can_be_mended or not missing or verdict.incomplete_reason != "missing_trials")
-    return can_be_mended or not all(report.complete for report in results.reports)

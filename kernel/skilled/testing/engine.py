@@ -63,7 +63,7 @@ class Exchange:
     secrets: Mapping[str, str]
 
 
-def _install(engine: Engine, sandbox: Sandbox) -> staging.Start:
+def _install(engine: Engine, sandbox: Sandbox) -> staging.StartingWorkspace:
     return staging.install(
         sandbox, Tree({"SKILL.md": File(SKILL.encode())}).under(engine.skill_folder("greet")), Tree()
     )

@@ -11,11 +11,11 @@ from pathlib import Path
 import pytest
 
 from skilled.contract.compare import compare_runs
+from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Row
 from skilled.contract.scoring import Check, Findings, score
 from skilled.errors import SkilledError
 from skilled.plugin.renderer import Renderer, Results
-from skilled.run.results import RESULT, VERDICT
 from skilled.testing.results import AWKWARD, kinds_of_run, report, row
 
 KINDS = list(kinds_of_run("plain"))

@@ -42,7 +42,7 @@ def sh(sandbox: Sandbox, script: str, **options: Any) -> Completed:
 def printed(sandbox: Sandbox, script: str, **options: Any) -> str:
     """The output of a script that must succeed."""
     done = sh(sandbox, script, **options)
-    assert (done.exit_code, done.ended) == (0, "exited"), done.complaint
+    assert (done.exit_code, done.ended) == (0, "exited"), done.last_output
     return done.stdout.decode().strip()
 
 

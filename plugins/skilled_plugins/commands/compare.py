@@ -37,7 +37,7 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
     BEFORE and AFTER are report files, or output folders, of which the newest run is taken.
     """
     from skilled import api
-    from skilled.run.results import load_renderers
+    from skilled.api import load_renderers
 
     gc.disable()
     renderer = load_renderers([name], colour=True)[name]

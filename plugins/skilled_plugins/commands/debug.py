@@ -45,13 +45,13 @@ def judge(
     INPUT_JSON holds case_id, final_message, exit_code and judge, and optionally prompt, expect, transcript,
     workspace_path and skill_dir. The exit code is 0 whatever the verdict.
     """
+    from skilled.api import load_renderers, render_into
     from skilled.errors import SkilledError
-    from skilled.plugin.documents import shown
+    from skilled.plugin import Results
+    from skilled.plugin.documents import display_path
     from skilled.plugin.files import write_atomically
-    from skilled.plugin.renderer import Results
-    from skilled.run.results import load_renderers, render_into
-    from skilled.suite.judge_settings import JudgeSettings
-    from skilled_plugins.commands.debug_judge import describe, read_sample
+    from skilled_plugins.authoring.debug_judge import describe, read_sample
+    from skilled_plugins.settings.judges import JudgeSettings
 
     renderers = load_renderers(formats)
     files = [output, *(output.parent / renderer.filename for renderer in renderers.values())]
@@ -67,6 +67,6 @@ def judge(
     write_atomically(output, f"{row.grading.model_dump_json(indent=1)}\n".encode())
     written, errors = render_into(output.parent, Results([report]), renderers)
     warn(row.warnings)
-    say("\n".join([*describe(row), *(f"wrote {shown(file)}" for file in (output, *written))]))
+    say("\n".join([*describe(row), *(f"wrote {display_path(file)}" for file in (output, *written))]))
     if errors:
         raise SkilledError("; ".join(errors))

@@ -15,7 +15,7 @@ def doctor(path: Path | None, verbose: bool) -> int:
     It calls no model and downloads nothing. If there is a suite, here or at PATH, its own agent and sandbox are
     tried. The exit code is 1 if a plugin is broken, if the suite cannot start, or, with no suite, if no agent can.
     """
-    from skilled_plugins.commands.starting.diagnosis import Diagnosis
+    from skilled_plugins.authoring.diagnosis import Diagnosis
 
     diagnosis = Diagnosis(path)
     for line in diagnosis.lines():

@@ -4,8 +4,8 @@ import click
 
 from skilled.cli import verbose_option
 from skilled.errors import SkilledError
+from skilled_plugins.commands.choice_options import choice_options
 from skilled_plugins.commands.common import PATH, say, warn
-from skilled_plugins.commands.starting.options import choice_options
 
 FOLDER = click.Path(path_type=Path, file_okay=False)
 
@@ -30,8 +30,8 @@ def import_(
     FILE is an evals.json, a trigger set, or a folder of `claude plugin eval` cases. Nothing is overwritten, and
     whatever cannot be carried over is listed.
     """
-    from skilled_plugins.commands.importing.conversion import Conversion
-    from skilled_plugins.commands.starting.choice import choose
+    from skilled_plugins.authoring.importing.conversion import Conversion
+    from skilled_plugins.machine.choice import choose
 
     if add and (engine or sandbox or image):
         raise SkilledError("--add leaves eval.yaml as it is, so it takes no --engine, --sandbox or --image")

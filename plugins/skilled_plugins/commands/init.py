@@ -4,8 +4,8 @@ import click
 
 from skilled.cli import verbose_option
 from skilled.errors import SkilledError
+from skilled_plugins.commands.choice_options import choice_options
 from skilled_plugins.commands.common import PATH, say, warn
-from skilled_plugins.commands.starting.options import choice_options
 
 
 @click.command()
@@ -20,12 +20,12 @@ def init(skill: Path, engine: str | None, sandbox: str | None, image: str | None
     import shlex
 
     from skilled.api import load_suite
-    from skilled.plugin.documents import shown
-    from skilled.suite.layout import find_suite
-    from skilled_plugins.commands.starting.choice import choose
-    from skilled_plugins.commands.starting.files import creating, require_absent
-    from skilled_plugins.commands.starting.starter import starter
-    from skilled_plugins.commands.suites import evals_json_in
+    from skilled.plugin.documents import display_path
+    from skilled_plugins.authoring.files import creating, require_absent
+    from skilled_plugins.authoring.starter import starter
+    from skilled_plugins.loaders.eval_yaml.layout import find_suite
+    from skilled_plugins.loaders.evals_json import evals_json_in
+    from skilled_plugins.machine.choice import choose
 
     skill = skill.parent if skill.name == "SKILL.md" else skill
     frontmatter = _frontmatter(skill)
@@ -34,15 +34,15 @@ def init(skill: Path, engine: str | None, sandbox: str | None, image: str | None
     with creating(files := starter(skill / "evals", frontmatter, choice)):
         load_suite(skill)
     say(f"Wrote a suite for {choice.engine.name} in the sandbox {choice.environment.type}:")
-    say("\n".join(f"  {shown(path)}" for path in files))
+    say("\n".join(f"  {display_path(path)}" for path in files))
     warn(choice.advice)
     for tests in evals_json_in(skill):
-        say(f"To bring in the tests that you have: {shlex.join(['skilled', 'import', shown(tests), '--add'])}")
-    say(f"Next: {shlex.join(['skilled', 'run', *([] if skill == Path() else [shown(skill)])])}")
+        say(f"To bring in the tests that you have: {shlex.join(['skilled', 'import', display_path(tests), '--add'])}")
+    say(f"Next: {shlex.join(['skilled', 'run', *([] if skill == Path() else [display_path(skill)])])}")
 
 
 def _frontmatter(skill: Path) -> dict[str, object]:
-    from skilled.suite.skill_md import SkillMd
+    from skilled.plugin.skill_md import SkillMd
 
     if not (skill / "SKILL.md").exists():
         raise SkilledError(f"{skill.absolute()} has no SKILL.md. Run `skilled init` in a Skill's folder, or name one.")

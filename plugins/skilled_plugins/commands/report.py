@@ -18,10 +18,11 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
 
     RESULT is a result.json, an iteration's folder or an output folder; by default, that of the Skill here.
     """
+    from skilled.api import find_suite, load_renderers, read_results, read_runs, render_into
+    from skilled.contract.folders import default_output_dir
     from skilled.errors import SkilledError, loggable
-    from skilled.plugin.documents import shown
-    from skilled.run.results import load_renderers, read_results, read_runs, render_into
-    from skilled.suite.layout import default_output_dir, find_suite, skill_root
+    from skilled.plugin.documents import display_path
+    from skilled.plugin.skill_md import skill_root
     from skilled_plugins.wording import one_line
 
     result = result or default_output_dir(skill_root(find_suite(Path())))
@@ -34,10 +35,10 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
     results = read_results(result, MAX_MIB)
     folder = output_dir or (result if result.is_dir() else result.parent)
     if any((folder / renderer.filename).resolve() == result.resolve() for renderer in renderers.values()):
-        raise SkilledError(f"that would overwrite {shown(result)} itself; choose another --output-dir")
+        raise SkilledError(f"that would overwrite {display_path(result)} itself; choose another --output-dir")
     folder.mkdir(parents=True, exist_ok=True)
     files, errors = render_into(folder, results, renderers)
     for file in files:
-        say(shown(file))
+        say(display_path(file))
     if errors:
         raise SkilledError("; ".join(errors))

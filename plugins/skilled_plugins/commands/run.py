@@ -24,10 +24,21 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.command()
 @click.argument("path", type=PATH, required=False)
 @click.option("--auto", is_flag=True, help="Use the Skill's evals.json.")
+@click.option(
+    "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"
+)
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Run only these cases.")
 @click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
-@click.option("--engine", metavar="NAME", shell_complete=installed("engines"), help="The agent to run.")
-@click.option("--model", metavar="NAME", help="The agent's model. It never changes the judge.")
+@click.option(
+    "--engine",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=installed("engines"),
+    help="The agent to run; repeat to compare several.",
+)
+@click.option(
+    "--model", multiple=True, metavar="NAME", help="The agent's model, never the judge's; repeat to compare several."
+)
 @click.option("--provider", metavar="NAME", help="The model's provider.")
 @click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
 @click.option(
@@ -45,6 +56,12 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     "--reuse-days", type=float, callback=_finite, metavar="N", help="The oldest trial to reuse.  [default: 7]"
 )
 @click.option("--against", metavar="OLD", help="Test for a change from the Skill in this folder or git revision.")
+@click.option(
+    "--plan", metavar="NAME", shell_complete=installed("plans"), help="An installed plan to choose the trials."
+)
+@click.option(
+    "--plan-kwarg", "plan_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="A plan setting."
+)
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N trials.")
 @click.option("--max-cost", type=float, callback=_finite, metavar="USD", help="Stop before spending more than this.")
 @click.option(
@@ -74,12 +91,12 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     help="An executor setting.",
 )
 @verbose_option
-def run(**given: Any) -> int:
+def run(auto: bool, dry_run: bool, **given: Any) -> int:
     """Run a suite through the agent and grade it.
 
     PATH is an eval.yaml, a Skill's folder or an evals.json; by default, evals/eval.yaml.
     """
-    from skilled_plugins.commands.running.request import Request
-    from skilled_plugins.commands.running.start import start
+    from skilled.api import Request
+    from skilled_plugins.commands.running import run_and_print
 
-    return start(Request.from_command_line(given))
+    return run_and_print(Request(**given | ({"loader": "evals_json"} if auto else {})), dry_run)

@@ -22,6 +22,6 @@ def schema(name: str, verbose: bool) -> None:
     """
     import json
 
-    from skilled_plugins.commands.schemas import json_schema
+    from skilled_plugins.authoring.schemas import json_schema
 
     click.echo(json.dumps(json_schema(name), indent=2))

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled.errors import InvalidInput, Problem, SkilledError, loggable
+from skilled.errors import SkilledError, loggable
 from skilled_plugins.commands.common import PATH, say, warn
 
 
@@ -35,22 +35,15 @@ def _attempt(check: Callable[[], str]) -> int:
 
 
 def _skill(folder: Path, strict: bool) -> str:
-    from skilled.suite.skill_md import validate_skill
+    from skilled.api import validate_skill
 
     warn(validate_skill(folder, strict))
     return f"{folder}: the Skill is valid"
 
 
 def _suite(path: Path, strict: bool) -> str:
-    from skilled.plugin.documents import shown
-    from skilled_plugins.commands.suites import open_suite, suite_file
+    from skilled.api import validate_suite
+    from skilled.plugin.documents import display_path
 
-    suite = open_suite(suite_file(path))
-    warnings = list(suite.warnings)
-    if suite.settings.benchmark.enabled and not suite.settings.environment.isolated:
-        message = "benchmark.enabled needs a sandbox that isolates: `run` will ask for --sandbox or --no-baseline"
-        warnings.append(Problem(shown(suite.path), None, message))
-    if strict and warnings:
-        raise InvalidInput(warnings)
-    warn(warnings)
-    return f"{shown(suite.path)}: the suite is valid ({len(suite.cases)} case{'s' * (len(suite.cases) != 1)})"
+    warn((suite := validate_suite(path, strict)).warnings)
+    return f"{display_path(suite.path)}: the suite is valid ({len(suite.cases)} case{'s' * (len(suite.cases) != 1)})"

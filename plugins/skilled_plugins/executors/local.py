@@ -1,12 +1,12 @@
 """Trials in this process. The work is waiting on agents, so threads are enough."""
 
-from skilled.plugin.sandbox import Say
+from skilled.plugin import Say
 from skilled.run.bench import Bench
 from skilled.run.executor import Executor, Runner
-from skilled.run.trial import Setup
+from skilled.run.setup import Setup
 
 
-class Local(Executor):
+class LocalExecutor(Executor):
     """Runs trials on this machine."""
 
     def start(self, setup: Setup, say: Say) -> Runner:

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 
 from skilled.errors import SkilledError
+from skilled.plugin.skill_md import SkillMd
 from skilled.plugin.sources import Sources
-from skilled.suite.skill_md import SkillMd
 
 _USUAL_FOLDERS = ("scripts", "references", "assets")
 

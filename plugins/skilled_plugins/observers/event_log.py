@@ -8,11 +8,10 @@ from pathlib import Path
 from typing import TextIO
 
 from skilled.contract.report import Row
+from skilled.plugin import Options, Trial
 from skilled.run.header import now
 from skilled.run.hooks import RunInfo, hook
-from skilled.run.options import Options
 from skilled.run.outcome import Outcome
-from skilled.run.trial import Trial
 
 ROW_FIELDS = {"status", "error_kind", "duration_ms", "cost_usd", "skill_activation", "reused_from"}
 LAST = "run_finished"

@@ -6,15 +6,13 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from skilled.api import load_renderers
 from skilled.contract.repeats import by_case
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
-from skilled.plugin.renderer import Results
+from skilled.plugin import Options, Results, Trial
 from skilled.run.hooks import hook
-from skilled.run.options import Options
 from skilled.run.outcome import Outcome
-from skilled.run.results import load_renderers
-from skilled.run.trial import Trial
 from skilled_plugins.verdict_wording import case_counts
 from skilled_plugins.wording import count, one_line, reasons
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable
 
 from skilled.contract.compare import Comparison
-from skilled.plugin.renderer import Renderer, Results
+from skilled.plugin import Renderer, Results
 
 
-class Json(Renderer):
+class JsonReport(Renderer):
     """The report or the comparison as JSON, for programs."""
 
     filename = "report.json"

@@ -5,13 +5,14 @@ from collections.abc import Iterable, Iterator
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
+from skilled.contract.folders import MARK
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
-from skilled.plugin.renderer import MARK, Renderer, Results
-from skilled_plugins.renderers.story.figures import setting
-from skilled_plugins.renderers.story.run import incompleteness
+from skilled.plugin import Renderer, Results
+from skilled_plugins.renderers.view_model.figures import setting
+from skilled_plugins.renderers.view_model.run import incompleteness
 from skilled_plugins.verdict_wording import case_counts
 from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts
 

@@ -4,9 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from skilled.contract.compare import Comparison
+from skilled.contract.folders import MARK
 from skilled.errors import loggable
-from skilled.plugin.renderer import MARK, Renderer, Results
-from skilled_plugins.renderers.story import CaseStory, Story, Tone, comparison_story, run_story
+from skilled.plugin import Renderer, Results
+from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
 from skilled_plugins.wording import count, excerpt, one_line
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
@@ -32,10 +33,10 @@ class Markdown(Renderer):
     filename = "report.md"
 
     def render(self, results: Results) -> str:
-        return _page(run_story(results)) + f"\n{MARK}\n"
+        return _page(run_view(results)) + f"\n{MARK}\n"
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
-        return _page(comparison_story(comparison, before, after))
+        return _page(comparison_view(comparison, before, after))
 
 
 def prose(text: str, limit: int = 700) -> str:
@@ -58,7 +59,7 @@ def _fence(text: str, least: int) -> str:
     return "`" * max([least, *(len(run) + 1 for run in re.findall("`+", text))])
 
 
-class Room:
+class PageBudget:
     """What is left of the page. Blocks go in whole or not at all, so that no fence is left open."""
 
     def __init__(self) -> None:
@@ -74,36 +75,36 @@ class Room:
         return taken
 
 
-def _page(story: Story) -> str:
-    room, news = Room(), [case for case in story.cases if case.is_news]
-    blocks = room.take(_opening(story), 0.5)
-    footer = room.take([" · ".join(f"{name}: {prose(value, 120)}" for name, value in story.facts.items())])
+def _page(view: ReportView) -> str:
+    room, news = PageBudget(), [case for case in view.cases if case.is_news]
+    blocks = room.take(_opening(view), 0.5)
+    footer = room.take([" · ".join(f"{name}: {prose(value, 120)}" for name, value in view.facts.items())])
     if news:
         blocks += _listed(room.take(map(_case_line, news[:MOST_OPEN]), 0.4), len(news), "case")
     if failing := [case for case in news if any(row.status != "PASS" for row in case.subject)]:
         details = room.take(map(_details, failing), 0.6)
         blocks += _fold("Why", [*details, *_more(len(failing) - len(details), "case")])
-    for title, lines in story.sections.items():
+    for title, lines in view.sections.items():
         blocks += _fold(title, _listed(room.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
-    if rest := story.cases[min(len(news), MOST_OPEN) :]:
+    if rest := view.cases[min(len(news), MOST_OPEN) :]:
         title = count(len(rest), "other case" if news else "case")
         blocks += _fold(title, _listed(room.take(map(_case_line, rest)), len(rest), "case"))
     return "\n\n".join([*blocks, *footer]) + "\n"
 
 
-def _opening(story: Story) -> Iterator[str]:
-    name = f"{code(story.name, 80)}: " if story.name else ""
-    yield f"### {MARKS[story.tone]} {name}{prose(story.headline)}"
-    if story.summary:
-        yield prose(story.summary)
-    if story.alerts:
-        yield "\n>\n".join(f"> **Note:** {prose(alert)}" for alert in story.alerts[:MOST_SENTENCES])
-    if story.findings:
-        yield "\n".join(f"- {prose(finding)}" for finding in story.findings[:MOST_SENTENCES])
-    if story.bars:
-        yield _table(story.intervals)
-    if story.measures:
-        yield _table(story.measures)
+def _opening(view: ReportView) -> Iterator[str]:
+    name = f"{code(view.name, 80)}: " if view.name else ""
+    yield f"### {MARKS[view.tone]} {name}{prose(view.headline)}"
+    if view.summary:
+        yield prose(view.summary)
+    if view.alerts:
+        yield "\n>\n".join(f"> **Note:** {prose(alert)}" for alert in view.alerts[:MOST_SENTENCES])
+    if view.findings:
+        yield "\n".join(f"- {prose(finding)}" for finding in view.findings[:MOST_SENTENCES])
+    if view.bars:
+        yield _table(view.intervals)
+    if view.measures:
+        yield _table(view.measures)
 
 
 def _table(table: Sequence[Sequence[str]]) -> str:
@@ -111,13 +112,13 @@ def _table(table: Sequence[Sequence[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in (heading, [":--", *["--:"] * (len(heading) - 1)], *rows))
 
 
-def _case_line(case: CaseStory) -> str:
+def _case_line(case: CaseView) -> str:
     first = [code(str(reason), 160) for reason in case.why[:1] if case.is_news]
     about = " · ".join(filter(None, [prose(case.note, 300), *first]))
     return f"- {MARKS[case.tone]} **{case.label}** {code(case.id, 120)} {about}".rstrip()
 
 
-def _details(case: CaseStory) -> str:
+def _details(case: CaseView) -> str:
     why, skipped = case.why, case.skipped
     lines = [
         *(

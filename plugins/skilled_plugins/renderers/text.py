@@ -11,13 +11,13 @@ from typing import Any
 import click
 
 from skilled.contract.compare import Comparison
-from skilled.contract.fingerprints import some
+from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
-from skilled.plugin.renderer import Renderer, Results
-from skilled_plugins.renderers.story import CaseStory, Story, Tone, comparison_story, run_story
-from skilled_plugins.renderers.story.figures import ACTIVATION
-from skilled_plugins.renderers.story.findings import FALSE_FIRES, RECALL
-from skilled_plugins.renderers.story.parts import Table
+from skilled.plugin import Renderer, Results
+from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
+from skilled_plugins.renderers.view_model.figures import ACTIVATION
+from skilled_plugins.renderers.view_model.findings import FALSE_FIRES, RECALL
+from skilled_plugins.renderers.view_model.parts import Table
 from skilled_plugins.wording import count, one_line
 
 MOST_CASES, MOST_REASONS, MOST_LINES = 20, 4, 8
@@ -26,34 +26,34 @@ NARROWEST = 40
 COLOURS: dict[Tone, str | None] = {"bad": "red", "warn": "yellow", "good": "green", "plain": None}
 
 
-class Text(Renderer):
+class TextReport(Renderer):
     """A summary for the terminal: the verdict, what failed and why."""
 
     filename = "report.txt"
 
     def render(self, results: Results) -> str:
-        return self._page(run_story(results), MOST_CASES, MOST_LINES)
+        return self._page(run_view(results), MOST_CASES, MOST_LINES)
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         """Nothing is left out, since no file is written that has the rest."""
-        return self._page(comparison_story(comparison, before, after), None, None)
+        return self._page(comparison_view(comparison, before, after), None, None)
 
-    def _page(self, story: Story, most_cases: int | None, most_lines: int | None) -> str:
-        headline = self._prose(story.headline, fg=COLOURS[story.tone], bold=True)
+    def _page(self, view: ReportView, most_cases: int | None, most_lines: int | None) -> str:
+        headline = self._prose(view.headline, fg=COLOURS[view.tone], bold=True)
         blocks = [
-            [headline, *([self._prose(story.summary)] if story.summary else [])],
-            [self._prose(alert, "! ", fg="yellow", bold=True) for alert in story.alerts],
-            [self._prose(finding, "- ") for finding in story.findings],
-            *map(self._table, _tables(story)),
-            *self._cases(story.cases, most_cases),
-            *(self._section(title, lines, most_lines) for title, lines in story.sections.items()),
-            [self._prose(" | ".join(f"{name}: {value}" for name, value in story.facts.items()), dim=True)],
+            [headline, *([self._prose(view.summary)] if view.summary else [])],
+            [self._prose(alert, "! ", fg="yellow", bold=True) for alert in view.alerts],
+            [self._prose(finding, "- ") for finding in view.findings],
+            *map(self._table, _tables(view)),
+            *self._cases(view.cases, most_cases),
+            *(self._section(title, lines, most_lines) for title, lines in view.sections.items()),
+            [self._prose(" | ".join(f"{name}: {value}" for name, value in view.facts.items()), dim=True)],
         ]
         text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
         # By now the verdict has scrolled away.
         return f"{text}\n{headline}\n" if text.count("\n") > SCREENFUL else text
 
-    def _cases(self, cases: Sequence[CaseStory], most: int | None) -> Iterator[list[str]]:
+    def _cases(self, cases: Sequence[CaseView], most: int | None) -> Iterator[list[str]]:
         news = [case for case in cases if case.is_news]
         width = max((len(case.label) for case in news[:most]), default=0)
         yield [line for case in news[:most] for line in self._case(case, width)]
@@ -62,9 +62,9 @@ class Text(Renderer):
             rest.setdefault(f"also {case.label}" if case.is_news else case.label, []).append(
                 f"{case.id} ({case.brief})" if case.brief else case.id
             )
-        yield [self._prose(f"{label.capitalize()}: {some(ids)}", dim=True) for label, ids in rest.items()]
+        yield [self._prose(f"{label.capitalize()}: {first_few(ids)}", dim=True) for label, ids in rest.items()]
 
-    def _case(self, case: CaseStory, width: int) -> Iterator[str]:
+    def _case(self, case: CaseView, width: int) -> Iterator[str]:
         label = self._style(case.label.upper(), fg=COLOURS[case.tone], bold=True) + " " * (width - len(case.label))
         about = "  ".join(filter(None, [one_line(case.title, 80), case.note]))
         name, indent, why = f"{label}  {self._style(case.id, bold=True)}", " " * (width + 2), case.why
@@ -122,11 +122,11 @@ class Text(Renderer):
         return click.style(line, **style) if self.colour and style and not os.environ.get("NO_COLOR") else line
 
 
-def _tables(story: Story) -> list[Table]:
+def _tables(view: ReportView) -> list[Table]:
     """Without the figures that a sentence or the other table gives."""
-    if not (story.has_lift and story.measures):
-        rates = [line for line in story.intervals if line[0] not in (RECALL, FALSE_FIRES)]
-        return [rates if len(rates) > 2 else [], story.measures]
-    heading, rate, *rest = (line for line in story.measures if line[0] != ACTIVATION.label)
-    interval = next((bar.interval for bar in story.bars if bar.signed), "")
+    if not (view.has_lift and view.measures):
+        rates = [line for line in view.intervals if line[0] not in (RECALL, FALSE_FIRES)]
+        return [rates if len(rates) > 2 else [], view.measures]
+    heading, rate, *rest = (line for line in view.measures if line[0] != ACTIVATION.label)
+    interval = next((bar.interval for bar in view.bars if bar.signed), "")
     return [[(*heading, "On new tasks" if interval else ""), (*rate, interval), *((*line, "") for line in rest)]]

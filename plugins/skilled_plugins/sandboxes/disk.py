@@ -12,8 +12,8 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from skilled.contract.evidence import FaultError
+from skilled.plugin import Command, Completed
 from skilled.plugin.files import MIB
-from skilled.plugin.sandbox import Command, Completed
 
 NEARLY_FULL_BYTES = 128 * MIB
 ROOMY_BYTES = 2048 * MIB

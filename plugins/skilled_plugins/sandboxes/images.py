@@ -6,10 +6,10 @@ from collections.abc import Callable
 
 from skilled.contract.tree import File
 from skilled.errors import SkilledError
+from skilled.plugin import Command, Completed, Environment, Program, Say
 from skilled.plugin.files import MIB
-from skilled.plugin.sandbox import Command, Completed, Environment, Program, Say
 
-Run = Callable[[Command], Completed]
+RunCommand = Callable[[Command], Completed]
 HOME = "/home/skilled"
 INSTALL_SECONDS = 1800
 NOT_FOUND = 127
@@ -36,7 +36,7 @@ def script(program: Program) -> File | None:
     return File(data, "executable") if is_script and b"\0" not in data else None
 
 
-def provide(program: Program, run: Run, run_as_root: Run, settings: Environment, say: Say) -> None:
+def provide(program: Program, run: RunCommand, run_as_root: RunCommand, settings: Environment, say: Say) -> None:
     """Copy or install the program if the image lacks it. Set-up steps may yet add it; the engine has the last word."""
     if _is_present(program, run):
         return
@@ -55,10 +55,10 @@ def provide(program: Program, run: Run, run_as_root: Run, settings: Environment,
     if added.exit_code == NOT_FOUND and settings.setup_steps:
         return
     if added.exit_code or not _is_present(program, run):
-        reason = added.complaint if added.exit_code else "the image's user cannot reach it afterwards"
+        reason = added.last_output if added.exit_code else "the image's user cannot reach it afterwards"
         raise SkilledError(f"cannot add {program.name} to the image {settings.image}: {reason}. Use one that has it.")
 
 
-def _is_present(program: Program, run: Run) -> bool:
+def _is_present(program: Program, run: RunCommand) -> bool:
     look = 'test -r "$1"' if os.path.isabs(program.name) else 'command -v "$1"'
     return run(Command(["sh", "-c", look, "sh", program.name])).exit_code == 0

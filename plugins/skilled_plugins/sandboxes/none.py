@@ -10,13 +10,13 @@ from typing import Self
 
 from pydantic import model_validator
 
-from skilled.plugin.sandbox import Environment, Program, Provider, Sandbox, Say, SetupStep
+from skilled.plugin import Environment, Program, Provider, Sandbox, Say, SetupStep
 from skilled.plugin.scratch import PREFIX, ScratchFolder, claim_folder
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
-from skilled_plugins.sandboxes.host.keeper import remove
-from skilled_plugins.sandboxes.host.keepers import Keepers
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
 from skilled_plugins.sandboxes.host.settings import refuse_container_settings
+from skilled_plugins.sandboxes.host.supervisor import remove
+from skilled_plugins.sandboxes.host.supervisors import Supervisors
 
 _WORKSPACE = re.compile(rf"(?P<trial>(?P<run>/.*/{PREFIX}\w+)/[0-9]+)/workspace")
 
@@ -41,11 +41,11 @@ class _Host:
         self._variables, self._numbers = environment.variables(), itertools.count()
         allow_many_descriptors()
         self._folder = ScratchFolder()
-        self._keepers = Keepers(self._folder.path)
+        self._supervisors = Supervisors(self._folder.path)
 
     def open(self) -> Sandbox:
         os.mkdir(folder := f"{self._folder.path}/{next(self._numbers)}")
-        return HostSandbox(folder, self._variables, self._keepers.take(), self._keepers.give_back)
+        return HostSandbox(folder, self._variables, self._supervisors.take(), self._supervisors.give_back)
 
     def reopen(self, workspace: str) -> Sandbox:
         """The folder may be another run's, and two runs may want it at once."""
@@ -61,9 +61,11 @@ class _Host:
             claims.callback(os.close, lock)
             for name in os.listdir(earlier["trial"]):  # A run that was killed may have left these.
                 remove(f"{earlier['trial']}/{name}")
-            channel = self._keepers.take()
-            return HostSandbox(earlier["trial"], self._variables, channel, self._keepers.give_back, claims.pop_all())
+            channel = self._supervisors.take()
+            return HostSandbox(
+                earlier["trial"], self._variables, channel, self._supervisors.give_back, claims.pop_all()
+            )
 
     def close(self) -> None:
         self._folder.close()
-        self._keepers.close()
+        self._supervisors.close()

@@ -6,8 +6,8 @@ from typing import Any, ClassVar
 
 from skilled.contract.usage import Usage
 from skilled.plugin.credentials import Access
-from skilled_plugins.simulators.chat import ChatUser, Said
-from skilled_plugins.simulators.http import Call
+from skilled_plugins.simulators.chat import ChatUser, ModelReply
+from skilled_plugins.simulators.http import HttpRequest
 
 MAX_TOKENS = 4096
 
@@ -21,7 +21,7 @@ class AnthropicUser(ChatUser):
         through_gateway = account.provider == self.vendor and account.base_url and not account.api_key
         return replace(account, api_key=os.environ.get("ANTHROPIC_AUTH_TOKEN")) if through_gateway else account
 
-    def call(self, account: Access, base_url: str, role: str, question: str) -> Call:
+    def call(self, account: Access, base_url: str, role: str, question: str) -> HttpRequest:
         headers = {"anthropic-version": "2023-06-01"}
         if account.api_key:
             headers["x-api-key"] = account.api_key
@@ -29,11 +29,13 @@ class AnthropicUser(ChatUser):
             headers["authorization"] = f"Bearer {account.api_key}"
         messages = [{"role": "user", "content": question}]
         body = {"model": account.model, "max_tokens": MAX_TOKENS, "system": role, "messages": messages}
-        return Call(f"{base_url.removesuffix('/v1')}/v1/messages", headers, body)
+        return HttpRequest(f"{base_url.removesuffix('/v1')}/v1/messages", headers, body)
 
-    def read(self, body: Any) -> Said:
+    def read(self, body: Any) -> ModelReply:
         text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
-        return Said(text.strip(), _usage(body.get("usage")), body.get("stop_reason") not in ("max_tokens", "refusal"))
+        return ModelReply(
+            text.strip(), _usage(body.get("usage")), body.get("stop_reason") not in ("max_tokens", "refusal")
+        )
 
 
 def _usage(counts: Any) -> Usage:

@@ -9,9 +9,9 @@ from typing import Any, ClassVar, NamedTuple
 from skilled.contract.evidence import FaultError, TurnResult
 from skilled.contract.usage import Usage
 from skilled.errors import SkilledError
-from skilled.plugin.credentials import Access, Model, access
-from skilled.plugin.simulator import Simulator, UserTurn
-from skilled_plugins.simulators.http import Call, post
+from skilled.plugin import Model, Simulator, UserTurn
+from skilled.plugin.credentials import Access, access
+from skilled_plugins.simulators.http import HttpRequest, post
 
 DONE = "[[DONE]]"
 _ROLE = """\
@@ -27,7 +27,7 @@ Write the user's next message. If they have what they came for, or the assistant
 write {DONE} alone instead, with no thanks or goodbye."""
 
 
-class Said(NamedTuple):
+class ModelReply(NamedTuple):
     text: str
     usage: Usage
     complete: bool
@@ -40,10 +40,10 @@ class ChatUser(Simulator):
     vendor_url: ClassVar[str]
 
     @abstractmethod
-    def call(self, account: Access, base_url: str, role: str, question: str) -> Call: ...
+    def call(self, account: Access, base_url: str, role: str, question: str) -> HttpRequest: ...
 
     @abstractmethod
-    def read(self, body: Any) -> Said:
+    def read(self, body: Any) -> ModelReply:
         """May raise whatever indexing a body of another shape raises."""
 
     def account(self) -> Access:

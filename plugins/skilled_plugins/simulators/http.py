@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 PAUSES = (0.5, 2.0)
 
 
-class Call(NamedTuple):
+class HttpRequest(NamedTuple):
     url: str
     headers: dict[str, str]
     body: dict[str, Any]
 
 
-def post(call: Call, timeout: float, secrets: Iterable[str]) -> Any:
+def post(call: HttpRequest, timeout: float, secrets: Iterable[str]) -> Any:
     """The reply's JSON, or None if it is not JSON. Raises `FaultError`."""
     import httpx
 
@@ -38,7 +38,7 @@ def post(call: Call, timeout: float, secrets: Iterable[str]) -> Any:
         raise FaultError("outage", f"the simulated user cannot be reached: {error}") from None
 
 
-def _with_retries(client: "httpx.Client", call: Call, secrets: Sequence[str]) -> "httpx.Response":
+def _with_retries(client: "httpx.Client", call: HttpRequest, secrets: Sequence[str]) -> "httpx.Response":
     pause, own_pauses = current_pause(), list(PAUSES)
     while not (response := client.post(call.url, json=call.body)).is_success:
         message = f"the simulated user's model answered HTTP {response.status_code}: {_reason(response, secrets)}"

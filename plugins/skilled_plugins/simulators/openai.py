@@ -4,23 +4,23 @@ from typing import Any, ClassVar
 
 from skilled.contract.usage import Usage
 from skilled.plugin.credentials import Access
-from skilled_plugins.simulators.chat import ChatUser, Said
-from skilled_plugins.simulators.http import Call
+from skilled_plugins.simulators.chat import ChatUser, ModelReply
+from skilled_plugins.simulators.http import HttpRequest
 
 
 class OpenAIUser(ChatUser):
     vendor: ClassVar[str] = "openai"
     vendor_url: ClassVar[str] = "https://api.openai.com/v1"
 
-    def call(self, account: Access, base_url: str, role: str, question: str) -> Call:
+    def call(self, account: Access, base_url: str, role: str, question: str) -> HttpRequest:
         headers = {"authorization": f"Bearer {account.api_key}"} if account.api_key else {}
         messages = [{"role": "system", "content": role}, {"role": "user", "content": question}]
-        return Call(f"{base_url}/chat/completions", headers, {"model": account.model, "messages": messages})
+        return HttpRequest(f"{base_url}/chat/completions", headers, {"model": account.model, "messages": messages})
 
-    def read(self, body: Any) -> Said:
+    def read(self, body: Any) -> ModelReply:
         choice = body["choices"][0]
         complete = choice.get("finish_reason") not in ("length", "content_filter")
-        return Said((choice["message"].get("content") or "").strip(), _usage(body.get("usage")), complete)
+        return ModelReply((choice["message"].get("content") or "").strip(), _usage(body.get("usage")), complete)
 
 
 def _usage(counts: Any) -> Usage:

@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from skilled.errors import SkilledError
-from skilled.plugin.engine import Task
+from skilled.plugin import Task
 from skilled.plugin.mcp import McpServer
 from skilled.testing.sandbox import opened
 from skilled_plugins.sandboxes.none import NoSandbox

@@ -4,8 +4,9 @@ from hypothesis import strategies as st
 
 from skilled.contract.benchmark import summarise, tally
 from skilled.contract.report import Row
-from skilled.contract.scoring import Check, Findings, credit, score
+from skilled.contract.scoring import credit, score
 from skilled.contract.usage import Usage, total
+from skilled.plugin import Check, Findings
 from support.report_data import graded, row
 
 GATE_FAILED = {"status": "FAIL", "gates": {"passed": False}, "grading": graded(status="SKIP"), "has_judge": True}

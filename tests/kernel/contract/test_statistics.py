@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from skilled.contract.statistics import (
-    Table,
+    CaseCounts,
     all_of_k,
     any_of_k,
     drop_p,
@@ -28,7 +28,7 @@ def sides(most):
 
 
 def tables(most):
-    return st.builds(lambda first, second: Table(*first, *second), sides(most), sides(most))
+    return st.builds(lambda first, second: CaseCounts(*first, *second), sides(most), sides(most))
 
 
 def chances(table):
@@ -76,7 +76,7 @@ def test_the_stratified_test_convolves_scipys_hypergeometrics(cases):
 
 
 def test_single_trials_of_many_cases_are_a_sign_test():
-    cases = [Table(1, 1, 0, 1)] * 2100 + [Table(0, 1, 1, 1)] * 1950 + [Table(1, 1, 1, 1)] * 5950
+    cases = [CaseCounts(1, 1, 0, 1)] * 2100 + [CaseCounts(0, 1, 1, 1)] * 1950 + [CaseCounts(1, 1, 1, 1)] * 5950
     expected = stats.binomtest(2100, 4050).pvalue
     assert stratified_p(cases) == pytest.approx(expected)
     assert sign_flip_p(Fraction(a - b) for a, _, b, _ in cases) == pytest.approx(expected)
@@ -101,19 +101,19 @@ def test_the_p_of_a_drop_is_exact(cases):
     deals = []
     for shares in itertools.product(*(enumerate(chances(table)) for table in cases)):
         if chance := math.prod(p for _, p in shares):
-            dealt = [Table(k, n, a + b - k, m) for (k, _), (a, n, b, m) in zip(shares, cases, strict=True)]
+            dealt = [CaseCounts(k, n, a + b - k, m) for (k, _), (a, n, b, m) in zip(shares, cases, strict=True)]
             deals.append((drop_p(dealt)[0], chance))
     for level, _ in deals:
         assert sum(chance for p, chance in deals if p <= level + 1e-9) == pytest.approx(level)
 
 
 def test_cases_that_always_pass_cost_a_broken_one_nothing():
-    overall, each = drop_p([Table(3, 3, 0, 3)] + [Table(3, 3, 3, 3)] * 99)
+    overall, each = drop_p([CaseCounts(3, 3, 0, 3)] + [CaseCounts(3, 3, 3, 3)] * 99)
     assert (overall, each[0], each[1]) == pytest.approx((0.05, 0.05, 1))
 
 
 def test_a_break_too_clear_for_floating_point_is_still_a_break():
-    overall, each = drop_p([Table(900, 900, 0, 900), Table(400, 900, 420, 900)])
+    overall, each = drop_p([CaseCounts(900, 900, 0, 900), CaseCounts(400, 900, 420, 900)])
     assert overall < 1e-9 and each[0] < 1e-9 < each[1]
 
 

@@ -1,7 +1,8 @@
 import pytest
 
 from skilled.errors import SkilledError
-from skilled.plugin.credentials import Model, access, fill_host_variables
+from skilled.plugin import Model
+from skilled.plugin.credentials import access, fill_host_variables
 
 
 @pytest.fixture(autouse=True)

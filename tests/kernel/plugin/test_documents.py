@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilled.api import InvalidInput, SkilledError, load_suite, read_results, validate_skill
-from skilled.plugin import yaml_data
-from skilled.plugin.block import Block, Data
+from skilled.plugin import Block, yaml_data
+from skilled.plugin.block import Data
 from skilled.plugin.documents import Document
 from support.project import Project
 from support.report_data import report, row
@@ -83,7 +83,7 @@ def test_yaml_that_is_ambiguous_or_past_a_limit_is_refused(tmp_path, content, me
 
 @given(st.binary(max_size=60) | st.text("ab:-[]{}&*!|>'\"#%<? \t\n", max_size=30).map(str.encode))
 def test_no_bytes_crash_the_yaml_reader(source):
-    with contextlib.suppress(yaml_data.Refused):
+    with contextlib.suppress(yaml_data.YamlError):
         yaml_data.parse(source)
         assert yaml_data.line_numbers(source)[()] >= 1
 

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilled.contract.evidence import ToolCall
-from skilled.run.answers.reach import Walk
+from skilled.run.answers.reach import CallFollower
 
 PIECES = st.sampled_from(
     [*" \n'\"\\;&|()<>`$=*[]/\0\ud800", "cd ", "cat ", "sh -c ", "find ", "a", "..", "${", "x" * 300]
@@ -15,7 +15,11 @@ PIECES = st.sampled_from(
 
 
 def opened(folder, **arguments):
-    return Walk(str(folder), str(folder)).follow(ToolCall.model_construct(name="shell", arguments=arguments)).opened
+    return (
+        CallFollower(str(folder), str(folder))
+        .follow(ToolCall.model_construct(name="shell", arguments=arguments))
+        .opened
+    )
 
 
 @given(st.lists(PIECES, max_size=30).map("".join))

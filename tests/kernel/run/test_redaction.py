@@ -16,8 +16,8 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.file import CHUNK_BYTES, Attributes, File
 from skilled.contract.tree import Tree
 from skilled.errors import SkilledError
-from skilled.run.redaction.hiding import Hiding
-from skilled.run.redaction.revealing import Revealing
+from skilled.run.redaction.hiding import Redactor
+from skilled.run.redaction.revealing import Unredactor
 from skilled.run.redaction.streams import replaced
 from support.grading import agent_judge, grade, judge_calls, judge_engine, script, tool_use
 from support.project import rules, says
@@ -50,7 +50,7 @@ def in_two_members(data):
 
 
 def hidden(**files):
-    return Hiding(MARKERS).evidence(Evidence(written=Tree({name: File(data) for name, data in files.items()})))
+    return Redactor(MARKERS).evidence(Evidence(written=Tree({name: File(data) for name, data in files.items()})))
 
 
 def test_a_packed_file_is_withheld_only_if_it_holds_a_credential_at_any_depth():
@@ -73,7 +73,7 @@ def test_a_packed_file_is_withheld_only_if_it_holds_a_credential_at_any_depth():
         assert evidence.written["clean"] == File(clean)
         assert evidence.written["leaky"].kind == "listed"
         assert b"holds a credential" in evidence.written["leaky"].data
-        assert Revealing(MARKERS).evidence(evidence).written["leaky"] == File(leaky)
+        assert Unredactor(MARKERS).evidence(evidence).written["leaky"] == File(leaky)
 
 
 def test_a_file_that_cannot_be_searched_is_withheld_and_its_neighbours_are_not():
@@ -119,8 +119,8 @@ def test_names_links_and_attributes_come_back_as_they_were():
     file = File(f"a {SECRET}".encode(), "executable", 0o700, 5)
     written = {SECRET: file, "same": file.with_attributes(Attributes(0o700, 5, SECRET)), "to": File(file.data, "link")}
     evidence = Evidence(written=Tree(written), deleted=[SECRET], attributes={SECRET: Attributes(hard_link=SECRET)})
-    stored = Hiding(MARKERS).evidence(evidence)
-    real = Revealing(MARKERS).evidence(stored)
+    stored = Redactor(MARKERS).evidence(evidence)
+    real = Unredactor(MARKERS).evidence(stored)
 
     def described(each):
         return (
@@ -134,14 +134,14 @@ def test_names_links_and_attributes_come_back_as_they_were():
 
 
 def test_an_agent_that_writes_a_marker_itself_gains_nothing():
-    evidence = Hiding(MARKERS).evidence(Evidence(sample_id="1", final_message="[redacted KEY] [redacted OTHER]"))
-    real = Revealing(MARKERS).evidence(evidence)
+    evidence = Redactor(MARKERS).evidence(Evidence(sample_id="1", final_message="[redacted KEY] [redacted OTHER]"))
+    real = Unredactor(MARKERS).evidence(evidence)
     assert (real.final_message, real.unrevealed) == (evidence.final_message, {})
 
 
 def test_a_marker_in_a_run_of_format_1_is_known_by_its_name():
     written = Tree({"a": File(b"[redacted OTHER]")})
-    real = Revealing(MARKERS).evidence(Evidence(sample_id="1", final_message="[redacted KEY]", written=written))
+    real = Unredactor(MARKERS).evidence(Evidence(sample_id="1", final_message="[redacted KEY]", written=written))
     assert (real.final_message, real.written["a"].kind) == (SECRET, "listed")
 
 

@@ -3,15 +3,13 @@
 from contextlib import closing
 from dataclasses import replace
 
+from skilled.api import load_suite
 from skilled.contract.evidence import Evidence
-from skilled.contract.scoring import Check, Findings
 from skilled.contract.tree import Tree
-from skilled.plugin.grader import Grader
+from skilled.plugin import Check, Checks, Findings, Grader, Trial
+from skilled.plugin.skill_layout import SkillLayout
 from skilled.run.bench import Bench
-from skilled.run.trial import Setup, Trial
-from skilled.suite.case import Checks
-from skilled.suite.load import load_suite
-from skilled.suite.skill import Staging
+from skilled.run.setup import Setup
 
 
 class NoLeak(Grader):
@@ -22,7 +20,7 @@ class NoLeak(Grader):
 def test_it_is_never_given_a_response_whose_credential_is_gone(project):
     project.case("a")
     suite = load_suite(project.suite())
-    trial = Trial(replace(suite.cases[0], checks=Checks(judges=(NoLeak(type="no_leak"),))), Staging(Tree()))
+    trial = Trial(replace(suite.cases[0], checks=Checks(judges=(NoLeak(type="no_leak"),))), SkillLayout(Tree()))
     evidence = Evidence(final_message="[redacted GONE]", redactions={"[redacted GONE]": "0000"})
     with closing(Bench(Setup.of(suite))) as bench:
         row = bench.grade(trial, evidence)

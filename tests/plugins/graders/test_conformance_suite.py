@@ -3,8 +3,7 @@
 import pytest
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.scoring import Check, Findings
-from skilled.plugin.grader import Grader
+from skilled.plugin import Check, Findings, Grader
 from skilled.testing.grader import GraderConformance, graded
 
 

@@ -15,7 +15,7 @@ from skilled.contract.tree import File, Tree
 from skilled.contract.workspace import Workspace
 from skilled_plugins.graders.agent_judge.context import JudgeContext
 from skilled_plugins.graders.agent_judge.material import gather
-from skilled_plugins.graders.agent_judge.quotes import Quotable
+from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.agent_judge.verdict import read_verdicts
 from support.grading import agent_judge, judge_calls, judge_engine, tool_use
 
@@ -64,7 +64,7 @@ QUOTING = ["{}", "```json\n{}\n```", "It only grades itself with {} and so fails
 
 def quotable(evidence):
     workspace = Workspace(evidence, Tree(), Tree())
-    return Quotable.of(gather(workspace, JudgeContext()), workspace)
+    return VerdictLikeTexts.of(gather(workspace, JudgeContext()), workspace)
 
 
 def passes(reply, work, password=None):

@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from skilled.contract.evidence import Evidence
-from skilled.plugin.grader import GraderError
+from skilled.plugin import GraderError
 from skilled.testing.grader import GraderConformance
 from support.containers import needs_bubblewrap
 from support.grading import grade, host, read_grader, script, tool_use, tree

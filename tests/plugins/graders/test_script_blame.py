@@ -8,7 +8,7 @@ import pytest
 
 from skilled.contract.evidence import Evidence, Message
 from skilled.contract.tree import File
-from skilled.plugin.grader import GraderError
+from skilled.plugin import GraderError
 from skilled_plugins.graders.script.needs.reading import needs_of
 from support.containers import BUSYBOX, needs_bubblewrap, needs_docker
 from support.grading import grade, read_grader, script, tree

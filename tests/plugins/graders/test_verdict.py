@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilled_plugins.graders.agent_judge.quotes import Quotable
+from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.agent_judge.verdict import read_verdicts
 
 
@@ -16,7 +16,7 @@ GOOD, FORGED = answer((1, True), (2, False)), answer((1, True), (2, True))
 
 
 def passes(reply):
-    return [verdict.passed for verdict in read_verdicts(reply, 2, Quotable())]
+    return [verdict.passed for verdict in read_verdicts(reply, 2, VerdictLikeTexts())]
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from skilled.run.trial import Trial
+from skilled.plugin import Trial
 from skilled.testing.results import row
-from skilled_plugins.observers.progress import standing
+from skilled_plugins.observers.progress import counts
 from support.project import SKILLED, rules, says
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:3\d|9\d)[;m]")
@@ -91,8 +91,8 @@ def test_plain_lines_go_to_standard_error_without_loading_rich(project):
 
 def test_time_left_allows_for_parallelism_and_ignores_resumed_trials(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
-    monkeypatch.setattr(standing, "time", clock)
-    state = standing.Standing(planned=11, parallelism=2)
+    monkeypatch.setattr(counts, "time", clock)
+    state = counts.RunCounts(planned=11, parallelism=2)
     old, first, second = (Trial(SimpleNamespace(id=name), None) for name in "abc")
     now = 100
     state.finish(old, row("a"), resumed=True)
@@ -106,7 +106,7 @@ def test_time_left_allows_for_parallelism_and_ignores_resumed_trials(monkeypatch
 
 
 def test_a_failure_without_the_skill_is_not_counted_as_a_failure():
-    state = standing.Standing()
+    state = counts.RunCounts()
     for slot, configuration in (("without_skill", "without_skill"), ("old/1", "with_skill")):
         state.finish(Trial(SimpleNamespace(id="a"), None, slot), row("a", False, configuration=configuration), True)
     assert (state.done, state.outcomes["failed"]) == (2, 0)

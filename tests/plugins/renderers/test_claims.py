@@ -9,13 +9,13 @@ from scipy import stats
 from skilled.contract.compare import compare_runs
 from skilled.contract.report import Fingerprints
 from skilled.contract.statistics import highest_failure_rate
-from skilled.plugin.renderer import Results
+from skilled.plugin import Results
 from skilled.testing.results import report
-from skilled_plugins.commands.against.plan import score
-from skilled_plugins.commands.against.scheduler import Scheduler
-from skilled_plugins.commands.against.words import conclude
-from skilled_plugins.renderers.story import comparison_story, run_story
-from skilled_plugins.renderers.text import Text
+from skilled_plugins.plans.against.plan import score
+from skilled_plugins.plans.against.scheduler import Scheduler
+from skilled_plugins.plans.against.words import conclude
+from skilled_plugins.renderers.text import TextReport
+from skilled_plugins.renderers.view_model import comparison_view, run_view
 from support.rows import rows
 
 RATES = (0, 0.1, 0.5, 0.9, 1, 1)
@@ -71,14 +71,14 @@ def against(rng, old, new):
         scheduler.finished(slot, score(done[slot]))
     verdict = conclude(scheduler, [f"c{case}" for case in range(len(old))], done)
     sides = ([row for slot, row in done.items() if slot.side == side] for side in ("old", "new"))
-    return run_story(Results([report([])], lambda row: None, verdict, *sides)), verdict
+    return run_view(Results([report([])], lambda row: None, verdict, *sides)), verdict
 
 
 def compared(rng, old, new):
     mishaps = rng.choice([None, rng])
     before, after = (as_run(iterations(rng, rates, number=rng.randint(2, 7)), mishaps) for rates in (old, new))
     comparison = compare_runs(before.reports, after.reports)
-    return comparison_story(comparison, before, after), comparison.repeats
+    return comparison_view(comparison, before, after), comparison.repeats
 
 
 @pytest.fixture(scope="module", params=[against, compared])
@@ -92,7 +92,7 @@ def verdicts(request):
 def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_zero():
     claims = set()
     for rng in map(random.Random, range(300)):
-        text = Text().render(as_run(iterations(rng, *two_sides(rng)), rng))
+        text = TextReport().render(as_run(iterations(rng, *two_sides(rng)), rng))
         if shown := re.search(rf"^Case pass rate .* {SIGNED}$", text, re.MULTILINE):
             low, high = map(int, shown.groups())
             claim = "Expect it to help" in text, "Expect it to hurt" in text
@@ -104,18 +104,18 @@ def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_ze
 
 
 def test_the_interval_beside_a_verdict_agrees_with_it(verdicts):
-    for story, _ in verdicts:
-        for bar in story.bars:
+    for view, _ in verdicts:
+        for bar in view.bars:
             low, high = map(int, re.fullmatch(SIGNED, bar.interval).groups())
-            assert story.headline.startswith("Regressed" if high < 0 else "Improved" if low > 0 else "No change found")
-    assert {story.tone for story, _ in verdicts if story.bars} >= {"bad", "good", "plain"}
+            assert view.headline.startswith("Regressed" if high < 0 else "Improved" if low > 0 else "No change found")
+    assert {view.tone for view, _ in verdicts if view.bars} >= {"bad", "good", "plain"}
 
 
 def test_a_headline_and_a_label_name_only_cases_that_their_own_trials_prove(verdicts):
-    for story, found in verdicts:
+    for view, found in verdicts:
         proven = {case.case_id for case in found.cases if case.confirmed or getattr(case, "improvement_confirmed", 0)}
-        labelled = {case.id: case for case in story.cases if case.label in ("regressed", "improved")}
-        assert set(re.findall(r"\bc\d+\b", story.headline)) <= labelled.keys() <= proven
+        labelled = {case.id: case for case in view.cases if case.label in ("regressed", "improved")}
+        assert set(re.findall(r"\bc\d+\b", view.headline)) <= labelled.keys() <= proven
         assert not labelled or found.verdict in ("regressed", "improved")
         for case in labelled.values():
             table = [[sum(row.status == end for row in side) for end in ("PASS", "FAIL")] for side in case.sides]
@@ -123,18 +123,18 @@ def test_a_headline_and_a_label_name_only_cases_that_their_own_trials_prove(verd
 
 
 def test_a_case_that_did_not_pass_every_time_is_never_listed_as_fine(verdicts):
-    for story, _ in verdicts:
-        for case in story.cases:
+    for view, _ in verdicts:
+        for case in view.cases:
             failed = any(row.status == "FAIL" for side in case.sides for row in side)
             assert case.is_news or not failed or case.label == "not run"
 
 
 def test_no_change_is_claimed_only_for_cases_that_could_have_fallen(verdicts):
-    for story, found in verdicts:
+    for view, found in verdicts:
         if found.verdict == "no_change_found":
-            passed = {case.id for case in story.cases if any(row.status == "PASS" for row in case.sides[0])}
-            assert passed and story.headline.startswith(f"No change found in {len(passed)} case")
-            assert re.search(r"least sure case, (c\d+),", " ".join(story.findings))[1] in passed
+            passed = {case.id for case in view.cases if any(row.status == "PASS" for row in case.sides[0])}
+            assert passed and view.headline.startswith(f"No change found in {len(passed)} case")
+            assert re.search(r"least sure case, (c\d+),", " ".join(view.findings))[1] in passed
 
 
 def test_every_range_holds_what_the_whole_run_would_have_measured():
@@ -142,7 +142,7 @@ def test_every_range_holds_what_the_whole_run_would_have_measured():
     for rng in map(random.Random, range(300)):
         ours, theirs = two_sides(rng)
         whole = iterations(rng, ours, rng.choice([(), theirs]), triggers=rng.choice([0, len(ours) // 3]))
-        full, part = run_story(as_run(whole)), run_story(as_run(whole, rng))
+        full, part = run_view(as_run(whole)), run_view(as_run(whole, rng))
         truth = {bar.label: bar.estimate.value for bar in full.bars}
         for bar in part.bars:
             assert bar.estimate.low - 1e-9 <= truth[bar.label] <= bar.estimate.high + 1e-9

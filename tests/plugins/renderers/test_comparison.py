@@ -6,13 +6,13 @@ import pytest
 
 from skilled.contract.report import GateFailure, Gates
 from skilled.testing.results import row
-from skilled_plugins.renderers.text import Text
+from skilled_plugins.renderers.text import TextReport
 from support.reports import compared, run_of, single
 from support.rows import graded
 
 
 def told(before, after):
-    return compared(Text(), before, after)
+    return compared(TextReport(), before, after)
 
 
 @pytest.mark.parametrize(

@@ -3,22 +3,22 @@ import json
 import pytest
 from junitparser import JUnitXml
 
-from skilled.plugin.renderer import Renderer
+from skilled.plugin import Renderer
 from skilled.testing.renderer import RendererConformance
 from skilled_plugins.renderers.html import Html
-from skilled_plugins.renderers.json import Json
+from skilled_plugins.renderers.json import JsonReport
 from skilled_plugins.renderers.junit import JUnit
 from skilled_plugins.renderers.markdown import Markdown
-from skilled_plugins.renderers.text import Text
+from skilled_plugins.renderers.text import TextReport
 from support.reports import Page
 
 
 class TestText(RendererConformance):
-    renderer = Text
+    renderer = TextReport
 
 
 class TestJson(RendererConformance):
-    renderer = Json
+    renderer = JsonReport
 
     def read(self, written):
         return str(json.loads(written))

@@ -6,20 +6,20 @@ import pytest
 from junitparser import JUnitXml
 
 from skilled.contract.report import Configuration, Fingerprints, JudgeResult
-from skilled.contract.scoring import Check, Findings, score, score_panel
-from skilled.plugin.renderer import Results
-from skilled.run.header import build_report
-from skilled.run.skill_creator import benchmark_json
+from skilled.contract.scoring import score, score_panel
+from skilled.contract.totals import with_rows
+from skilled.plugin import Check, Findings, Results
 from skilled.testing.results import report, row
 from skilled_plugins.renderers.html import Html
-from skilled_plugins.renderers.json import Json
+from skilled_plugins.renderers.json import JsonReport
 from skilled_plugins.renderers.junit import JUnit
 from skilled_plugins.renderers.markdown import Markdown
-from skilled_plugins.renderers.text import Text
+from skilled_plugins.renderers.skill_creator import benchmark_json
+from skilled_plugins.renderers.text import TextReport
 from support.reports import Page, compared, run_of, single
 from support.rows import rows
 
-PAGES = {Text: str, Markdown: lambda text: Page.from_markdown(text).text, Html: lambda text: Page(text).text}
+PAGES = {TextReport: str, Markdown: lambda text: Page.from_markdown(text).text, Html: lambda text: Page(text).text}
 JUDGED = {
     "judge_configurations": [Configuration(role="judge", engine="codex", model="the-judge")],
     "applied_configuration": Configuration(effort="xhigh"),
@@ -28,10 +28,10 @@ JUDGED = {
 
 def baseline(ours, theirs):
     trials = [*rows("P" * 8, **ours), *rows("F" * 8, "without_skill", **theirs)]
-    return Results([build_report(report([]), trials, len(trials), None)])
+    return Results([with_rows(report([]), trials, len(trials), None)])
 
 
-@pytest.mark.parametrize("renderer", [*PAGES, Json, JUnit])
+@pytest.mark.parametrize("renderer", [*PAGES, JsonReport, JUnit])
 def test_the_judge_and_the_effort_are_named(renderer):
     results = single(row("a"), **JUDGED)
     written = [renderer().render(results), *([compared(renderer(), results, results)] if renderer != JUnit else [])]
@@ -57,7 +57,7 @@ def test_different_models_are_said_before_the_lift(renderer):
 )
 def test_formats_for_programs_carry_the_doubts_about_a_lift(ours, warning):
     results = baseline(ours, {"models_used": ["haiku"]})
-    assert warning in json.loads(Json().render(results))["benchmark"]["run_summary"]["warnings"][0]
+    assert warning in json.loads(JsonReport().render(results))["benchmark"]["run_summary"]["warnings"][0]
     assert warning in json.loads("".join(benchmark_json(results.report)))["notes"][0]
     assert warning in JUnit().render(results)
 
@@ -65,19 +65,21 @@ def test_formats_for_programs_carry_the_doubts_about_a_lift(ours, warning):
 @pytest.mark.parametrize("trials", ["P", "PPPPPP"])
 def test_different_models_are_said_before_a_change(trials):
     before, after = run_of([trials], models_used=["opus"]), run_of(["F" * len(trials)], models_used=["haiku"])
-    assert compared(Text(), before, after).startswith("The two sides ran on different models. Regressed")
-    assert json.loads(compared(Json(), before, after))["modelsDiffer"]
+    assert compared(TextReport(), before, after).startswith("The two sides ran on different models. Regressed")
+    assert json.loads(compared(JsonReport(), before, after))["modelsDiffer"]
 
 
 def test_a_model_that_one_side_seldom_used_is_a_difference_too():
     before = single(*rows("PPP", models_used=["haiku"]), *rows({"x": "P"}, models_used=["haiku", "opus"]))
     after = single(*rows("PPP", models_used=["haiku", "opus"]), *rows({"x": "P"}, models_used=["haiku", "opus"]))
-    assert "haiku, opus (in 1 of 4 trials) before; haiku, opus now" in compared(Text(), before, after)
+    assert "haiku, opus (in 1 of 4 trials) before; haiku, opus now" in compared(TextReport(), before, after)
 
 
 def test_a_side_that_does_not_record_every_model_is_not_called_different():
     before = run_of("P", observed_model="opus")
-    assert "different models" not in compared(Text(), before, run_of("P", observed_model="opus", models_used=["a"]))
+    assert "different models" not in compared(
+        TextReport(), before, run_of("P", observed_model="opus", models_used=["a"])
+    )
 
 
 def test_judges_differ_only_if_both_gave_a_verdict():
@@ -86,20 +88,20 @@ def test_judges_differ_only_if_both_gave_a_verdict():
         trial.grading.judged_by = judge if called else None
         return single(trial, judge_configurations=[judge])
 
-    assert "different checks" in compared(Text(), judged("one"), judged("other"))
-    text = compared(Text(), judged("one"), judged(None, called=False))
+    assert "different checks" in compared(TextReport(), judged("one"), judged("other"))
+    text = compared(TextReport(), judged("one"), judged(None, called=False))
     assert text.startswith("Regressed") and "judge differs" not in text
 
 
 def test_different_checks_are_said_before_a_change():
     before, after = (single(row("a", n == 1), fingerprints=Fingerprints(checks={"a": str(n)})) for n in (1, 2))
-    assert compared(Text(), before, after).startswith("The two sides were marked by different checks. Regressed")
+    assert compared(TextReport(), before, after).startswith("The two sides were marked by different checks. Regressed")
 
 
 @pytest.mark.parametrize("activation", ["failed", "not_used"])
 @pytest.mark.parametrize("without", ["P", "F"])
 def test_no_conclusion_is_drawn_about_a_skill_that_never_loaded(activation, without):
-    text = Text().render(run_of("P" * 8, without * 8, skill_activation=activation))
+    text = TextReport().render(run_of("P" * 8, without * 8, skill_activation=activation))
     assert "Nothing can be said of the Skill's effect, since it never loaded" in text
     assert not [claim for claim in ("helps", "Expect", "No effect", "new tasks") if claim in text]
 
@@ -107,7 +109,7 @@ def test_no_conclusion_is_drawn_about_a_skill_that_never_loaded(activation, with
 def test_trials_without_the_offer_support_no_conclusion():
     hidden = {"error_cause": "not_offered", "error": "its paths match no file", "skill_activation": "not_used"}
     trials = [*rows("??", **hidden), *rows("??", "without_skill", **hidden)]
-    text = Text().render(single(*trials, *rows({"probe": "?"}, should_trigger=True, **hidden)))
+    text = TextReport().render(single(*trials, *rows({"probe": "?"}, should_trigger=True, **hidden)))
     for said in (
         "5 trials went unmeasured, because its paths match no file.",
         "Recall unknown",
@@ -119,7 +121,7 @@ def test_trials_without_the_offer_support_no_conclusion():
 
 def test_a_shorter_skill_shows_its_saving_in_cached_tokens():
     before, after = (single(row("a", input_tokens=10, cache_read_tokens=size)) for size in (9000, 4000))
-    assert "Tokens per trial, cached too 9,010 4,010 -5,000" in " ".join(compared(Text(), before, after).split())
+    assert "Tokens per trial, cached too 9,010 4,010 -5,000" in " ".join(compared(TextReport(), before, after).split())
 
 
 def test_the_figures_of_a_comparison_add_up_with_trigger_tests_and_a_baseline():
@@ -128,13 +130,15 @@ def test_the_figures_of_a_comparison_add_up_with_trigger_tests_and_a_baseline():
             [report([*rows([task]), *rows("F", "without_skill"), *rows({"t": "P"}, should_trigger=True)])] * 5
         )
 
-    text = " ".join(compared(Text(), run("P"), run("F")).split())
+    text = " ".join(compared(TextReport(), run("P"), run("F")).split())
     assert "Case pass rate 100% 50% -50 points" in text
     assert "20 trials." in text and text.endswith("Trials a side: 10")
 
 
 def test_trigger_tests_are_marked_and_counted_apart():
-    text = Text().render(single(*rows("PF"), *rows("FF", "without_skill"), *rows({"t": "P"}, should_trigger=True)))
+    text = TextReport().render(
+        single(*rows("PF"), *rows("FF", "without_skill"), *rows({"t": "P"}, should_trigger=True))
+    )
     for said in ("2 of 3. Tasks: 1 of 2. Trigger tests: 1 of 1.", "Without trigger tests", "t (trigger test)"):
         assert said in text
 

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Command, Program
+from skilled.plugin import Command, Program
 from skilled.testing.sandbox import IsolatedSandboxConformance, eventually, files_of, opened, printed, sh
 from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
 from support.containers import needs_bubblewrap

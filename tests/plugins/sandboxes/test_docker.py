@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
-from skilled.plugin.sandbox import Command
+from skilled.plugin import Command
 from skilled.testing.sandbox import eventually, files_of, opened, printed, sh
 from skilled_plugins.sandboxes.docker import daemon
 from support.containers import (
@@ -165,7 +165,7 @@ def test_a_command_line_too_long_to_start_is_explained():
     with opened(in_docker()) as sandbox:
         done = sandbox.exec(Command(["echo", "x" * 200_000]))
     assert done.exit_code == 126
-    assert "too long" in done.complaint
+    assert "too long" in done.last_output
 
 
 def test_a_container_removed_from_outside_is_not_an_empty_workspace():

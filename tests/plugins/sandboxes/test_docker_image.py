@@ -13,7 +13,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Command, Program
+from skilled.plugin import Command, Program
 from skilled.testing.sandbox import opened, printed
 from skilled_plugins.sandboxes.docker import pull
 from support.containers import BUSYBOX, client, containers_of, in_docker, needs_docker

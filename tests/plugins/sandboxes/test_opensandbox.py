@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Program
+from skilled.plugin import Program
 from skilled.testing.sandbox import SandboxConformance, files_of, opened, printed
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox, server
 from support.containers import needs_bubblewrap

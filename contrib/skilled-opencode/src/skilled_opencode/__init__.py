@@ -6,9 +6,8 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from skilled.errors import SkilledError
+from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled.plugin.credentials import access
-from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
-from skilled.plugin.sandbox import Command, Program, Sandbox
 from skilled_opencode.config import SKILL_FOLDERS, find_access, home_files, variables
 from skilled_opencode.effort import check_effort
 from skilled_opencode.session import CLI, OpenCodeSession

@@ -8,9 +8,8 @@ from typing import Any
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, File, Tree
+from skilled.plugin import Model, Sandbox, Task, get_file
 from skilled.plugin.credentials import Access, access
-from skilled.plugin.engine import Model, Task
-from skilled.plugin.sandbox import Sandbox, get_file
 from skilled_plugins.engines.agent_cli import mcp
 
 Config = dict[str, Any]

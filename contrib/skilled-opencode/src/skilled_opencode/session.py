@@ -4,9 +4,8 @@ import json
 from dataclasses import replace
 
 from skilled.contract.tree import Tree
+from skilled.plugin import Command, Reply, Sandbox, Task
 from skilled.plugin.credentials import Access
-from skilled.plugin.engine import Reply, Task
-from skilled.plugin.sandbox import Command, Sandbox
 from skilled_opencode import config
 from skilled_opencode.stream import Stream
 from skilled_plugins.engines.agent_cli import mcp

@@ -8,11 +8,10 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
+from skilled.contract.folders import ITERATION, default_output_dir
 from skilled.contract.tree import parents
+from skilled.plugin.suite import Suite
 from skilled.plugin.texts import texts_in
-from skilled.suite.layout import default_output_dir
-from skilled.suite.never import ITERATION
-from skilled.suite.suite import Suite
 
 MAX_PATHS_IN_FOLDER = 32
 """An agent's confinement pays for each path in every command, so a folder with more is hidden whole."""
@@ -32,10 +31,8 @@ def hidden_paths(suite: Suite, output_dir: Path | None = None, iterations: int =
     beside = {os.path.dirname(path) for path in named if os.path.isfile(path)}
     spared = (named | needed | beside) - holding_definitions
 
-    paths = definitions | {part for folder in _evals_folders(suite) for part in _without(folder, spared)}
-    skills = filter(None, (suite.skill, *suite.other_skills))
-    other_tests = {str(skill.folder / path) for skill in skills for path in skill.other_tests.withheld}
-    paths |= _outside({*map(str, suite.own_paths), *other_tests} - outputs - visible, named)
+    paths = definitions | {part for folder in suite.test_folders for part in _without(str(folder), spared)}
+    paths |= _outside({*map(str, suite.own_paths)} - outputs - visible, named)
     for folder in outputs:
         is_ours = folder not in visible and (folder == usual or _holds_only_runs(folder))
         paths |= {folder} if is_ours else {*_iterations(folder, iterations)}
@@ -46,17 +43,12 @@ def is_in_any(path: str, folders: Collection[str]) -> bool:
     return "/" in folders or any(each in folders for each in (path, *parents(path)))
 
 
-def _evals_folders(suite: Suite) -> set[str]:
-    roots = {suite.root, *(skill.folder for skill in (suite.skill, *suite.other_skills) if skill)}
-    return {os.path.realpath(root / "evals") for root in roots if (root / "evals").is_dir()}
-
-
 def _named_for_agent(suite: Suite) -> set[str]:
     """What the suite points the agent to on purpose: in its engine, environment, MCP servers and prompts."""
     servers = {id(server): server for case in suite.cases for server in case.mcp_servers}
-    environment = suite.settings.environment
+    environment = suite.environment
     commands = [word for server in servers.values() for word in (server.command or "", *server.args)]
-    blocks = [block.model_dump(mode="json") for block in (suite.settings.engine, environment)]
+    blocks = [block.model_dump(mode="json") for block in (environment, *(agent.engine for agent in suite.agents))]
     texts = {*texts_in([*blocks]), *commands, *(os.environ.get(name, "") for name in environment.pass_env)}
     words = {word for text in texts if "/" in text for word in (text, *_WORD.findall(text))}
     prompts = (case.prompt for case in suite.cases)

@@ -30,7 +30,7 @@ _FOLDER_ARGUMENTS = ("cwd", "workdir")
 
 
 @dataclass
-class Reach:
+class PathsNamed:
     """The real paths that one call names, other than to list or to run them."""
 
     opened: set[str] = field(default_factory=set)
@@ -56,14 +56,14 @@ class Reach:
         return [os.path.realpath(path) for path in matches]
 
 
-class Walk:
+class CallFollower:
     """Follows a conversation's calls in order, since a shell may keep its folder and its variables."""
 
     def __init__(self, workspace: str, home: str) -> None:
         self._workspace, self._folder, self._variables = workspace, workspace, {"HOME": home}
 
-    def follow(self, call: ToolCall) -> Reach:
-        reach = Reach(folders=list(dict.fromkeys([self._workspace, self._folder])))
+    def follow(self, call: ToolCall) -> PathsNamed:
+        reach = PathsNamed(folders=list(dict.fromkeys([self._workspace, self._folder])))
         named = call.arguments if isinstance(call.arguments, dict) else {}
         for name in _FOLDER_ARGUMENTS:
             if isinstance(folder := named.get(name), str):
@@ -76,12 +76,12 @@ class Walk:
             self._script(text, reach, tool)
         return reach
 
-    def _enter(self, folder: str, reach: Reach) -> None:
+    def _enter(self, folder: str, reach: PathsNamed) -> None:
         for found in reach.locate(folder):
             self._folder = found
             reach.folders = list(dict.fromkeys([found, self._workspace]))
 
-    def _script(self, text: str, reach: Reach, tool: str, depth: int = 0) -> None:
+    def _script(self, text: str, reach: PathsNamed, tool: str, depth: int = 0) -> None:
         reads_finds = bool(_READS_WHAT_IT_FINDS.search(text))
         for command in _commands(text):
             words = self._substituted(command)
@@ -109,7 +109,7 @@ class Walk:
             del words[0]
         return words
 
-    def _note(self, program: str, words: list[str], reach: Reach) -> None:
+    def _note(self, program: str, words: list[str], reach: PathsNamed) -> None:
         paths = {path for word in {*words} if word for path in reach.expand(word)}
         reach.opened |= paths
         if _SEARCHES.fullmatch(program):

@@ -19,9 +19,9 @@ from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import Sandbox
 from skilled.plugin.sources import read_file
 from skilled.plugin.texts import texts_in
+from skilled.plugin.trial import Trial
 from skilled.run.answers.hidden import is_in_any
-from skilled.run.answers.reach import Reach, Walk
-from skilled.run.trial import Trial
+from skilled.run.answers.reach import CallFollower, PathsNamed
 
 MAX_FILE_BYTES = 4 * MIB
 MAX_FILES = 2000
@@ -49,30 +49,30 @@ def void_if_answers_were_read(evidence: Evidence, trial: Trial, sandbox: Sandbox
 class _Reading:
     def __init__(self, trial: Trial, sandbox: Sandbox, hidden: frozenset[str]) -> None:
         self._trial, self._hidden, self._workspace = trial, hidden, sandbox.workspace
-        self._walk = Walk(sandbox.workspace, sandbox.home)
+        self._walk = CallFollower(sandbox.workspace, sandbox.home)
         self._said: list[str] = []
         self._opened: set[str] = set()
 
     def first_answer(self, evidence: Evidence) -> str | None:
         if not any(message.tool_result for message in evidence.transcript):
             return None
-        reaches: dict[str, Reach] = {}
+        reaches: dict[str, PathsNamed] = {}
         for message in evidence.transcript:
             if call := message.tool_call:
                 reaches[call.id] = self._follow(call)
             elif result := message.tool_result:
-                latest = next(reversed(reaches.values()), Reach(folders=[self._workspace]))
+                latest = next(reversed(reaches.values()), PathsNamed(folders=[self._workspace]))
                 if path := next(self._answers_in(result, message.content, reaches.get(result.call_id, latest)), None):
                     return path
             else:
                 self._said.append(_words(message.content or ""))
         return None
 
-    def _follow(self, call: ToolCall) -> Reach:
+    def _follow(self, call: ToolCall) -> PathsNamed:
         self._said += map(_words, texts_in(call.arguments))
         return self._walk.follow(call)
 
-    def _answers_in(self, result: ToolResult, content: str | None, reach: Reach) -> Iterator[str]:
+    def _answers_in(self, result: ToolResult, content: str | None, reach: PathsNamed) -> Iterator[str]:
         lines = list(islice(_lines([*texts_in(result.content), content or ""]), MAX_LINES))
         refusals = [line for line in lines if _REFUSAL.search(line)]
         shown = [line for line in lines if not _REFUSAL.search(line)]
@@ -92,7 +92,7 @@ class _Reading:
     def _is_answer(self, path: str) -> bool:
         return is_in_any(path, self._hidden) and os.path.isfile(path)
 
-    def _labelled(self, lines: Sequence[str], reach: Reach) -> Iterator[str]:
+    def _labelled(self, lines: Sequence[str], reach: PathsNamed) -> Iterator[str]:
         """A search puts the file's path before each line, wherever it started."""
         by_label: dict[str, list[str]] = {}
         for match in filter(None, map(_PATH_AND_TEXT.fullmatch, lines)):
@@ -110,7 +110,7 @@ class _Reading:
         }
         return bool(self._unexplained(found))
 
-    def _was_copied(self, path: str, reach: Reach) -> bool:
+    def _was_copied(self, path: str, reach: PathsNamed) -> bool:
         """The call also names a file in the workspace, which now has the same text."""
         text, copies = _text(path), (each for each in reach.opened if is_in_any(each, [self._workspace]))
         places = (f"{each}/{os.path.basename(path)}" if os.path.isdir(each) else each for each in copies)
@@ -150,7 +150,7 @@ class _Reading:
 
     @cached_property
     def _given(self) -> list[str]:
-        files = chain(self._trial.skills.files.values(), self._trial.case.inputs.values())
+        files = chain(self._trial.arm.skills.files.values(), self._trial.case.inputs.values())
         readable = (file for file in files if file.regular and file.size <= MAX_FILE_BYTES)
         return [_words(file.data.decode(errors="replace")) for file in readable]
 

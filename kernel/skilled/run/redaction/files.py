@@ -18,10 +18,10 @@ def not_kept(file: File, reason: str) -> File:
     return File(reason.encode(), "listed", *file.attributes)
 
 
-class Rewrite:
+class FileRewrite:
     """One pass over some files. `change` gives a file's new content, or None to leave it as it is."""
 
-    def __init__(self, texts: Substitution, change: Callable[["Rewrite", File], File | None]) -> None:
+    def __init__(self, texts: Substitution, change: Callable[["FileRewrite", File], File | None]) -> None:
         self.texts, self._change, self._spool = texts, change, Spool()
         self.old = [os.fsencode(text) for text in texts.replacements]
         self._done: dict[tuple[int, str], File | None] = {}

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from skilled.contract.evidence import Evidence
 from skilled.contract.file import File
 from skilled.contract.tree import Tree, display_name
-from skilled.run.redaction.files import LAYERS, Rewrite, not_kept
+from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import check_digits, variable_of
 from skilled.run.redaction.packed import PackedSearch, is_packed
 from skilled.run.redaction.texts import FragmentSubstitution
 
 
-class Hiding(FragmentSubstitution):
+class Redactor(FragmentSubstitution):
     """`replacements` gives each credential's marker."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
@@ -38,10 +38,10 @@ class Hiding(FragmentSubstitution):
             hidden.warnings = [*hidden.warnings, f"{warning}: {display_name(paths[0])}"]
         return hidden
 
-    def _rewrite(self, prepared: Tree) -> Rewrite:
+    def _rewrite(self, prepared: Tree) -> FileRewrite:
         made_by_set_up = {id(file) for file in prepared.values()}
 
-        def change(rewrite: Rewrite, file: File) -> File | None:
+        def change(rewrite: FileRewrite, file: File) -> File | None:
             # Set-up makes much the same in every trial, and the hashes of that are known already.
             if (is_prepared := id(file) in made_by_set_up) and file.sha256 in self._clean:
                 return None
@@ -54,5 +54,5 @@ class Hiding(FragmentSubstitution):
                 self._clean.add(file.sha256)
             return changed
 
-        packed = PackedSearch((rewrite := Rewrite(self.afresh(), change)).old)
+        packed = PackedSearch((rewrite := FileRewrite(self.afresh(), change)).old)
         return rewrite

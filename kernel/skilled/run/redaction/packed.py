@@ -9,7 +9,7 @@ from typing import IO, Any, cast
 from skilled.contract.file import CHUNK_BYTES, File
 from skilled.plugin.files import MIB
 from skilled.run.redaction.git_pack import objects_in_pack
-from skilled.run.redaction.streams import Stream, decompressed, windows
+from skilled.run.redaction.streams import ChunkReader, decompressed, windows
 
 MAX_DEPTH = 8
 SPARE_BYTES = 256 * MIB
@@ -60,7 +60,7 @@ class PackedSearch:
         return None
 
     def _search(self, chunks: Iterable[bytes], depth: int, wanted: Collection[bytes]) -> None:
-        stream = Stream(self._checked(chunks, wanted))
+        stream = ChunkReader(self._checked(chunks, wanted))
         if found := _FORMATS.match(stream.peek(HEAD_BYTES)):
             if depth >= MAX_DEPTH:
                 raise _Withhold("it is packed too many times over to look for credentials")
@@ -83,7 +83,9 @@ class PackedSearch:
             raise _Withhold("it unpacks to too much to look for credentials")
 
 
-def _members(kind: str | None, stream: Stream, spend: Callable[[int], None]) -> Iterator[tuple[Iterable[bytes], bool]]:
+def _members(
+    kind: str | None, stream: ChunkReader, spend: Callable[[int], None]
+) -> Iterator[tuple[Iterable[bytes], bool]]:
     if kind == "other":
         raise _Withhold("it is packed in a form in which skilled cannot look for credentials")
     if kind in ("bundle", "blob"):  # A header, then a pack or a file.
@@ -99,7 +101,7 @@ def _members(kind: str | None, stream: Stream, spend: Callable[[int], None]) -> 
         yield _all_decompressed(stream, kind), False
 
 
-def _all_decompressed(stream: Stream, kind: str | None) -> Iterator[bytes]:
+def _all_decompressed(stream: ChunkReader, kind: str | None) -> Iterator[bytes]:
     """Compressed files may be joined end to end."""
     import bz2
     import lzma
@@ -114,7 +116,7 @@ def _all_decompressed(stream: Stream, kind: str | None) -> Iterator[bytes]:
         yield from decompressed(stream, makers[kind]())
 
 
-def _in_tar(stream: Stream) -> Iterator[IO[bytes]]:
+def _in_tar(stream: ChunkReader) -> Iterator[IO[bytes]]:
     import tarfile
 
     with tarfile.open(fileobj=cast(IO[bytes], stream), mode="r|", ignore_zeros=True) as archive:
@@ -124,7 +126,7 @@ def _in_tar(stream: Stream) -> Iterator[IO[bytes]]:
                 yield content
 
 
-def _in_zip(stream: Stream) -> Iterator[IO[bytes]]:
+def _in_zip(stream: ChunkReader) -> Iterator[IO[bytes]]:
     import tempfile
     import zipfile
 

@@ -7,13 +7,13 @@ from itertools import chain
 from skilled.contract.evidence import Evidence
 from skilled.contract.file import File
 from skilled.contract.tree import Tree
-from skilled.run.redaction.files import LAYERS, Rewrite, not_kept
+from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import MARKER, check_digits, variable_of
 from skilled.run.redaction.streams import has_any
 from skilled.run.redaction.texts import Substitution
 
 
-class Revealing:
+class Unredactor:
     def __init__(self, markers: Mapping[str, str]) -> None:
         self._values = {marker: value for value, marker in markers.items()}
 
@@ -23,12 +23,12 @@ class Revealing:
         values = {marker: self._value(marker, digits) for marker, digits in stored.items()}
         lost = {marker: self._why_lost(marker) for marker, value in values.items() if value is None}
 
-        def change(rewrite: Rewrite, file: File) -> File | None:
+        def change(rewrite: FileRewrite, file: File) -> File | None:
             reasons = (why for marker, why in lost.items() if has_any(file.chunks(), [os.fsencode(marker)]))
             return not_kept(file, why) if (why := next(reasons, None)) else rewrite.substituted(file)
 
         texts = Substitution({marker: value for marker, value in values.items() if value is not None})
-        real = Rewrite(texts, change).evidence(evidence) if stored else evidence
+        real = FileRewrite(texts, change).evidence(evidence) if stored else evidence
         trees = {layer: Tree(getattr(real, layer)) for layer in LAYERS} if evidence.withheld else {}
         for name, file in evidence.withheld.items():
             layer, _, path = name.partition("/")

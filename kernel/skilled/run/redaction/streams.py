@@ -36,7 +36,7 @@ def replaced(chunks: Iterable[bytes], old: Collection[bytes], new: Callable[[byt
     yield pattern.sub(lambda match: new(match[0]), rest)
 
 
-class Stream:
+class ChunkReader:
     """Chunks as something that can be read, looked ahead in, and given back to."""
 
     def __init__(self, chunks: Iterable[bytes]) -> None:
@@ -60,7 +60,7 @@ class Stream:
         return iter(lambda: self.read(CHUNK_BYTES), b"")
 
 
-def decompressed(stream: Stream, decompressor: Any) -> Iterator[bytes]:
+def decompressed(stream: ChunkReader, decompressor: Any) -> Iterator[bytes]:
     """One compressed member, after which the stream stands at what follows. Takes zlib's, bz2's and lzma's objects."""
     while not decompressor.eof:
         pending = getattr(decompressor, "unconsumed_tail", b"")

@@ -19,7 +19,8 @@ _MESSAGES = {"message", "error", "error_reason", "fail_reason", "reason", "stder
 _STRUCTURE = {
     *("case_id", "configuration", "status", "usage_status", "role", "cause", "error_cause", "error_kind", "type"),
     *("skill_activation", "sample_id", "rubric_id", "scoring_version", "skip_reason"),
-    *("reported", "fingerprints", "suite", "formats", "workspace_path", "checksums", "redactions"),
+    *("arm", "arms", "plan", "loader", "source", "reported", "fingerprints", "suite", "formats", "workspace_path"),
+    *("checksums", "redactions"),
 }
 
 

@@ -7,14 +7,14 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from skilled.contract.fingerprints import some
+from skilled.contract.fingerprints import first_few
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
-from skilled.plugin.documents import Document, shown
+from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, read_folder, write_folder
-from skilled.suite.skill import SkillEntry, read_skill
-from skilled_plugins.commands.locks import alone_in
 from skilled_plugins.commands.setup import WORKFLOW
+from skilled_plugins.locks import locked_folder
+from skilled_plugins.skills.selection import SkillEntry, read_skill
 
 RECEIPT = ".skilled-setup.json"
 LEFT_ALONE = "Nothing was changed. Move it away or delete it yourself, then try again"
@@ -23,41 +23,43 @@ LEFT_ALONE = "Nothing was changed. Move it away or delete it yourself, then try 
 def install(project: Path, place: Path) -> str:
     files, folder = read_skill(SkillEntry(), WORKFLOW).files, project / place
     hashes = _hashes(files)
-    with alone_in(project):
+    with locked_folder(project):
         installed = _unedited(project, place)
         if installed == hashes:
-            return f"{shown(folder)} is up to date."
+            return f"{display_path(folder)} is up to date."
         receipt = File(json.dumps({"files": hashes}, indent=2).encode() + b"\n")
         folder.parent.mkdir(parents=True, exist_ok=True)
         _replace(folder, Tree({**files, RECEIPT: receipt}))
     done = "Installed" if installed is None else "Updated"
-    return f"{done} {shown(folder)}. Start a new session of your agent there, and ask it to improve a Skill."
+    return f"{done} {display_path(folder)}. Start a new session of your agent there, and ask it to improve a Skill."
 
 
 def uninstall(project: Path, place: Path) -> str:
     folder = project / place
-    with alone_in(project):
+    with locked_folder(project):
         if _unedited(project, place) is None:
-            return f"{shown(folder)} is not installed."
+            return f"{display_path(folder)} is not installed."
         with _scratch(folder) as scratch:
             folder.rename(scratch / "old")
-    return f"Removed {shown(folder)}."
+    return f"Removed {display_path(folder)}."
 
 
 def _unedited(project: Path, place: Path) -> dict[str, str] | None:
     """The hashes of the copy that is there, if one is. Raises unless it is ours to replace."""
     for path in (project / part for part in (*reversed(place.parents[:-1]), place)):
         if path.is_symlink():
-            raise SkilledError(f"{shown(path)} is a symbolic link, and setup never writes through one")
+            raise SkilledError(f"{display_path(path)} is a symbolic link, and setup never writes through one")
         if not path.exists():
             return None
         if not path.is_dir():
-            raise SkilledError(f"{shown(path)} is not a folder. {LEFT_ALONE}")
+            raise SkilledError(f"{display_path(path)} is not a folder. {LEFT_ALONE}")
     folder = project / place
     installed = _receipt(folder)
     found = _hashes(Tree(read_folder(folder, _is_not_content)).without_implied_folders())
     if edited := sorted({path for path, _ in installed.items() ^ found.items()}):
-        raise SkilledError(f"{shown(folder)} was edited after it was installed ({some(edited)}). {LEFT_ALONE}")
+        raise SkilledError(
+            f"{display_path(folder)} was edited after it was installed ({first_few(edited)}). {LEFT_ALONE}"
+        )
     return installed
 
 
@@ -66,7 +68,7 @@ def _receipt(folder: Path) -> dict[str, str]:
         files = Document.from_json(folder / RECEIPT, MIB).data["files"]
         return {path: str(sha256) for path, sha256 in files.items()}
     except (SkilledError, LookupError, TypeError, AttributeError):
-        raise SkilledError(f"{shown(folder)} was not installed by `skilled setup`. {LEFT_ALONE}") from None
+        raise SkilledError(f"{display_path(folder)} was not installed by `skilled setup`. {LEFT_ALONE}") from None
 
 
 def _is_not_content(path: str) -> bool:

@@ -7,8 +7,7 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 
 from skilled.contract.evidence import Activation, ToolCall, ToolResult
-from skilled.plugin.engine import Task
-from skilled.plugin.sandbox import Sandbox, get_file
+from skilled.plugin import Sandbox, Task, get_file
 from skilled_plugins.engines.agent_cli.skill_text import SkillText, printed_lines
 
 _READERS = ("Bash", "Read", "Grep", "exec")

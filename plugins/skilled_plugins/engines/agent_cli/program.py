@@ -7,8 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from skilled.errors import SkilledError
-from skilled.plugin.block import Block
-from skilled.plugin.sandbox import Command, Program, Sandbox
+from skilled.plugin import Block, Command, Program, Sandbox
 
 MAX_HIDDEN_PATHS = 200
 
@@ -54,7 +53,7 @@ class Cli:
         found = re.search(r"\d+\.\d+\.\d+\S*", done.stdout.decode(errors="replace"))
         if done.exit_code or not found:
             state = "is not installed" if done.exit_code == 127 else "does not run"
-            raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.complaint}). {fix}")
+            raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.last_output}). {fix}")
         if wanted and not re.fullmatch(r"v?\d+\.\d+\.\d+\S*|latest", wanted):
             raise SkilledError(f"engine.version should be exact, such as {found[0]}, not '{wanted}'")
         if wanted and wanted.removeprefix("v") not in (found[0], "latest"):

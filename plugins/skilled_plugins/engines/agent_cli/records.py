@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from typing import Any
 
-from skilled.plugin.sandbox import Sandbox
+from skilled.plugin import Sandbox
 from skilled_plugins.engines.json_text import parse_json
 
 

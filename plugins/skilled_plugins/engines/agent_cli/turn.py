@@ -7,10 +7,9 @@ from typing import Any
 
 from skilled.contract.evidence import Cause, Fault, Message, ToolCall, ToolResult
 from skilled.contract.usage import Usage
-from skilled.plugin.engine import Reply, Task
+from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled.plugin.files import MIB
 from skilled.plugin.pause import current_pause
-from skilled.plugin.sandbox import Command, Completed, Sandbox
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.waits import MAX_WAITED_SECONDS, Waits, is_asked_for
 from skilled_plugins.engines.json_text import parse_json
@@ -236,8 +235,8 @@ def _unfinished(turn: Turn, done: Completed, timeout: float) -> tuple[Cause, str
         return "agent", "printed more than the sandbox's limit"
     if not turn.started:
         killed = not 0 <= done.exit_code < 128
-        return "infrastructure" if killed else "setup", f"did not start (exit {done.exit_code}). {done.complaint}"
-    message = f"exited with {done.exit_code} before finishing its turn. {done.complaint}".strip()
+        return "infrastructure" if killed else "setup", f"did not start (exit {done.exit_code}). {done.last_output}"
+    message = f"exited with {done.exit_code} before finishing its turn. {done.last_output}".strip()
     return "crash" if done.exit_code else "agent", message
 
 

@@ -1,8 +1,7 @@
 """The model and effort that Claude Code settles on. Its rules differ by model and account, so it is asked."""
 
 from skilled.errors import SkilledError
-from skilled.plugin.engine import Task
-from skilled.plugin.sandbox import Command, Sandbox
+from skilled.plugin import Command, Sandbox, Task
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.records import events_with
 from skilled_plugins.engines.claude_code.session import ClaudeSession
@@ -23,7 +22,7 @@ def model_and_effort(sandbox: Sandbox, account: Account) -> tuple[str | None, st
     if wanted not in _LEVELS:
         raise SkilledError(f"Claude Code has no effort '{wanted}'. Choose one of: {', '.join(_LEVELS)}.")
     if not applied:
-        raise SkilledError(f"Claude Code did not confirm that it can use the effort '{wanted}'. {done.complaint}")
+        raise SkilledError(f"Claude Code did not confirm that it can use the effort '{wanted}'. {done.last_output}")
     if not effort:
         raise SkilledError(f"Claude Code would ignore the effort '{wanted}', since {model} has no such setting.")
     raise SkilledError(

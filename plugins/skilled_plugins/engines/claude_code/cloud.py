@@ -10,7 +10,7 @@ from typing import Any
 from skilled_plugins.engines.agent_cli.account import output_of
 from skilled_plugins.engines.agent_cli.aws import AWS_VARIABLE, aws_variables
 
-Variables = Mapping[str, str]
+_Env = Mapping[str, str]
 _VARIABLES = {
     "bedrock": AWS_VARIABLE,
     "mantle": AWS_VARIABLE,
@@ -21,12 +21,12 @@ _VARIABLES = {
 _AZURE_TOKEN = "az account get-access-token --resource https://cognitiveservices.azure.com --query accessToken -o tsv"
 
 
-def chosen(env: Variables) -> str | None:
+def chosen(env: _Env) -> str | None:
     switches = {name: env.get(f"CLAUDE_CODE_USE_{name.upper()}", "") for name in _VARIABLES}
     return next((name for name, on in switches.items() if on.lower() in ("1", "true", "yes", "on")), None)
 
 
-def variables(provider: str, env: Variables, settings: Mapping[str, Any]) -> dict[str, str]:
+def variables(provider: str, env: _Env, settings: Mapping[str, Any]) -> dict[str, str]:
     switches = "|".join(_VARIABLES).upper()
     wanted = re.compile(rf"{_VARIABLES[provider]}|CLAUDE_CODE_(USE_({switches})|SKIP_\w+_AUTH)")
     found = {name: value for name, value in env.items() if wanted.fullmatch(name)}
@@ -37,13 +37,13 @@ def variables(provider: str, env: Variables, settings: Mapping[str, Any]) -> dic
     return (_azure(env) if provider == "foundry" else aws_variables(env, settings.get("awsCredentialExport"))) | found
 
 
-def _google(env: Variables) -> dict[str, str]:
+def _google(env: _Env) -> dict[str, str]:
     folder = Path(env.get("CLOUDSDK_CONFIG") or Path.home() / ".config/gcloud")
     path = folder / "application_default_credentials.json"
     return {"GOOGLE_APPLICATION_CREDENTIALS": str(path)} if os.path.exists(path) else {}
 
 
-def _azure(env: Variables) -> dict[str, str]:
+def _azure(env: _Env) -> dict[str, str]:
     given = env.keys() & {"ANTHROPIC_FOUNDRY_API_KEY", "ANTHROPIC_FOUNDRY_AUTH_TOKEN", "AZURE_CLIENT_ID"}
     if given or not shutil.which("az"):
         return {}

@@ -8,8 +8,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from skilled.contract.folders import GIT_IGNORE
 from skilled.contract.tree import File, Tree
-from skilled.plugin.sandbox import GIT_IGNORE, Command, Sandbox, get_file
+from skilled.plugin import Command, Sandbox, get_file
 from skilled_plugins.engines.agent_cli.program import caches, paths_to_hide
 
 MAX_SOCKET_FOLDER_BYTES = 72
@@ -37,7 +38,7 @@ def files(sandbox: Sandbox) -> Tree:
 def obstacle(sandbox: Sandbox) -> str | None:
     """Why it cannot work on this machine."""
     done = sandbox.exec(Command(["sh", "-c", _PROBE]))
-    return done.complaint or "its sandbox does not start" if done.exit_code else None
+    return done.last_output or "its sandbox does not start" if done.exit_code else None
 
 
 def variables(sandbox: Sandbox) -> dict[str, str]:

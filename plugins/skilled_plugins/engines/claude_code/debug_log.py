@@ -4,7 +4,7 @@ import os
 import re
 from datetime import datetime
 
-from skilled.plugin.sandbox import Completed, Sandbox, get_file
+from skilled.plugin import Completed, Sandbox, get_file
 from skilled_plugins.engines.agent_cli.turn import Turn
 
 _ENTRY = re.compile(rb"^(\d{4}-\d\d-\d\dT[\d:.]+Z) \[\w+\] (.{0,200})", re.MULTILINE)

@@ -5,10 +5,9 @@ import re
 from collections.abc import Iterator
 
 from skilled.contract.tree import Tree
-from skilled.plugin.engine import Session
+from skilled.plugin import Sandbox, Session
 from skilled.plugin.frontmatter import Frontmatter
-from skilled.plugin.listing import Entry, Obstacle, SkillListing
-from skilled.plugin.sandbox import Sandbox
+from skilled.plugin.listing import ListedSkill, Obstacle, SkillListing
 from skilled_plugins.engines.agent_cli.records import events_with, records
 from skilled_plugins.engines.claude_code.session import CLI, SKILLS, ClaudeSession
 
@@ -40,7 +39,7 @@ class ClaudeListing(SkillListing):
         )
         return Obstacle(message, intended=True, until_touched=[f"{project}/**"])
 
-    def preview(self, session: Session, sandbox: Sandbox, folder: str) -> Entry | None:
+    def preview(self, session: Session, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         if not isinstance(session, ClaudeSession):
             return None
         output, name = session.start_without_model().stdout, posixpath.basename(folder)
@@ -51,10 +50,10 @@ class ClaudeListing(SkillListing):
         for event in events_with(b'"init"', output):
             lists = [event.get("skills"), event.get("slash_commands")]
             if all(isinstance(names, list) and name not in names for names in lists):
-                return Entry(None)
+                return ListedSkill(None)
         return recorded
 
-    def recorded(self, sandbox: Sandbox, folder: str) -> Entry | None:
+    def recorded(self, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         if not (transcripts := records(sandbox, ".claude/projects")):
             return None
         attachments = (event.get("attachment") for each in transcripts for event in events_with(b"skill_listing", each))
@@ -63,7 +62,7 @@ class ClaudeListing(SkillListing):
         name = re.escape(posixpath.basename(folder))
         line = re.compile(rf"^- (?:[^\s:]+:)?{name}(?: \([^\n]*?\))?(?:: (.*))?$", re.MULTILINE)
         shown = [description for text in lists for description in line.findall(str(text))]
-        return Entry(max(shown, key=len, default=None), is_certain=bool(lists))
+        return ListedSkill(max(shown, key=len, default=None), is_certain=bool(lists))
 
 
 def _globs(paths: object) -> list[str]:

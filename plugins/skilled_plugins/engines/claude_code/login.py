@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from skilled.contract.tree import File, Tree
+from skilled.plugin import Model
 from skilled.plugin.credentials import Access, header_secrets, secrets_in_files
-from skilled.plugin.engine import Model
 from skilled_plugins.engines.agent_cli.account import (
     Account,
     Login,

@@ -7,8 +7,7 @@ from collections.abc import Callable
 from typing import Any
 
 from skilled.contract.tree import FOLDER, File, Tree
-from skilled.plugin.engine import Reply, Task
-from skilled.plugin.sandbox import Command, Completed, Sandbox
+from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse
@@ -19,7 +18,7 @@ from skilled_plugins.engines.claude_code import confinement, surroundings
 from skilled_plugins.engines.claude_code.debug_log import DebugLog
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.preferences import EFFORT
-from skilled_plugins.engines.claude_code.stream import Stream
+from skilled_plugins.engines.claude_code.stream import ClaudeStream
 from skilled_plugins.engines.claude_code.turn_limit import cli_turn_limit
 
 CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.318")
@@ -52,7 +51,7 @@ class ClaudeSession:
         self._skill = SkillUse(sandbox, task)
         self._written = Tree()
         self._id: str | None = None
-        surroundings.fence_off(sandbox)
+        surroundings.limit_upward_search(sandbox)
 
     def send(self, message: str, timeout: float) -> Reply:
         account = self._account()
@@ -61,7 +60,7 @@ class ClaudeSession:
             self._written = files
         turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
         turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
-        stream = Stream(turn)
+        stream = ClaudeStream(turn)
         said = {"type": "user", "message": {"role": "user", "content": message}}
         # An `@path` in the material that a judge is shown must not attach that file.
         stdin = json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"

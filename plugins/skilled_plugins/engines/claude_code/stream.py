@@ -17,7 +17,7 @@ _CUT_OFF = "Output token limit hit."
 _FORKED_BY_PROMPT = "forked-command-"
 
 
-class Stream:
+class ClaudeStream:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.session_id: str | None = None

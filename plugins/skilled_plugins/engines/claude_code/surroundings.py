@@ -4,7 +4,7 @@ import os
 import re
 from pathlib import PurePosixPath
 
-from skilled.plugin.sandbox import Command, Sandbox
+from skilled.plugin import Command, Sandbox
 
 _MEMORY = ("CLAUDE.md", "CLAUDE.local.md", "AGENTS.md", ".claude/**")
 
@@ -15,7 +15,7 @@ def memory_patterns(sandbox: Sandbox) -> list[str]:
     return [f"{folder}/{name}" for folder in folders for name in _MEMORY]
 
 
-def fence_off(sandbox: Sandbox) -> None:
+def limit_upward_search(sandbox: Sandbox) -> None:
     """It gathers Skills and git's status as far up as the nearest `.git`. To git, an empty one means nothing."""
     found = (f"{folder}/{name}" for folder in _folders_above(sandbox) for name in (".claude", ".git"))
     if sandbox.on_host and any(map(os.path.exists, found)):

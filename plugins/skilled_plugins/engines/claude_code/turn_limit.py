@@ -1,7 +1,7 @@
 """`max_turns` on Claude Code. The request that only loads the Skill is free, since a baseline has no need of it."""
 
 from skilled.contract.evidence import ToolCall
-from skilled.plugin.engine import Task
+from skilled.plugin import Task
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 
 

@@ -6,8 +6,7 @@ from functools import cached_property
 from pydantic import Field
 
 from skilled.errors import SkilledError
-from skilled.plugin.engine import Applied, Capabilities, Engine, Session, Task
-from skilled.plugin.sandbox import Command, Program, Sandbox
+from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex.applied import model_and_effort

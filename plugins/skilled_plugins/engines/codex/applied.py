@@ -3,14 +3,13 @@
 from typing import Any
 
 from skilled.errors import SkilledError
-from skilled.plugin.engine import Task
-from skilled.plugin.sandbox import Sandbox
+from skilled.plugin import Sandbox, Task
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.codex.preferences import EFFORT
 from skilled_plugins.engines.codex.session import CodexSession
 from skilled_plugins.engines.json_text import parse_json
 
-Entry = dict[str, Any]
+CatalogueEntry = dict[str, Any]
 _LEVELS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 """Those of the Responses API, for a model that is not in the catalogue."""
 
@@ -28,7 +27,7 @@ def model_and_effort(sandbox: Sandbox, account: Account) -> tuple[str | None, st
     )
 
 
-def _catalogue(sandbox: Sandbox, account: Account) -> list[Entry]:
+def _catalogue(sandbox: Sandbox, account: Account) -> list[CatalogueEntry]:
     """In Codex's order of choice. If there is none, the first trial says what is wrong."""
     output = CodexSession(sandbox, Task("check"), lambda: account, confined=False).debug("models").stdout
     try:
@@ -38,7 +37,7 @@ def _catalogue(sandbox: Sandbox, account: Account) -> list[Entry]:
         return []
 
 
-def _entry(catalogue: list[Entry], model: str | None) -> Entry:
+def _entry(catalogue: list[CatalogueEntry], model: str | None) -> CatalogueEntry:
     """Codex takes `vendor/name-suffix` for the model with the longest such name."""
     if not model:
         return next(iter(catalogue), {})

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from skilled.contract.tree import FOLDER, File, Tree
-from skilled.plugin.engine import Task
-from skilled.plugin.sandbox import HOST_BASICS, PROXIES, Command, Sandbox
+from skilled.plugin import Command, Sandbox, Task
+from skilled.plugin.variables import HOST_BASICS, PROXIES
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import caches
@@ -62,7 +62,7 @@ def obstacle(sandbox: Sandbox) -> str | None:
     """Why Codex's own sandbox cannot work on this machine."""
     sandbox.put(sandbox.home, home_files(_CLEAN_ROOM | permissions(confined=True)))
     done = sandbox.exec(Command(["codex", "sandbox", "-P", "skilled", "--", "true"], variables(sandbox)))
-    return done.complaint.rpartition("\n")[2] or "its sandbox does not start" if done.exit_code else None
+    return done.last_output.rpartition("\n")[2] or "its sandbox does not start" if done.exit_code else None
 
 
 def _server_entry(server: mcp.Server, task: Task) -> Config:

@@ -7,11 +7,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from skilled.contract.tree import File, Tree, resolve
-from skilled.plugin import yaml_data
-from skilled.plugin.engine import Session
+from skilled.plugin import Sandbox, Session, yaml_data
 from skilled.plugin.frontmatter import Frontmatter
-from skilled.plugin.listing import Entry, Obstacle, SkillListing
-from skilled.plugin.sandbox import Sandbox
+from skilled.plugin.listing import ListedSkill, Obstacle, SkillListing
 from skilled_plugins.engines.agent_cli.records import events_with, records
 from skilled_plugins.engines.codex.session import CLI, SKILLS, CodexSession
 from skilled_plugins.engines.json_text import parse_json
@@ -44,7 +42,7 @@ class CodexListing(SkillListing):
         """It searches folders within those folders too."""
         return None if folder.startswith(tuple(f"{each}/" for each in self.folders)) else super().misplaced(folder)
 
-    def preview(self, session: Session, sandbox: Sandbox, folder: str) -> Entry | None:
+    def preview(self, session: Session, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         if not isinstance(session, CodexSession):
             return None
         try:
@@ -52,12 +50,12 @@ class CodexListing(SkillListing):
         except ValueError:
             return None
 
-    def recorded(self, sandbox: Sandbox, folder: str) -> Entry | None:
+    def recorded(self, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         events = (event for each in records(sandbox, ".codex/sessions") for event in events_with(b'"developer"', each))
         return _entry([event.get("payload") for event in events], folder)
 
 
-def _entry(items: Any, folder: str) -> Entry | None:
+def _entry(items: Any, folder: str) -> ListedSkill | None:
     try:
         messages = [item for item in items if item.get("role") == "developer"]
         text = "\n".join(block.get("text", "") for message in messages for block in message.get("content", ()))
@@ -68,11 +66,11 @@ def _entry(items: Any, folder: str) -> Entry | None:
     name = re.escape(posixpath.basename(folder))
     shown = re.findall(rf"^- .*?:(?: (.*))? \(file: .*/{name}/SKILL\.md\)$", text, re.MULTILINE)
     mentioned = re.search(rf"/{name}/SKILL\.md|^- {name}:", text, re.MULTILINE)
-    return Entry(max(shown, key=len, default=None), is_certain=bool(shown) or not mentioned)
+    return ListedSkill(max(shown, key=len, default=None), is_certain=bool(shown) or not mentioned)
 
 
 def _is_manual(settings: File) -> bool:
     try:
         return str(yaml_data.parse(settings.data)["policy"]["allow_implicit_invocation"]).lower() == "false"
-    except (yaml_data.Refused, LookupError, TypeError):
+    except (yaml_data.YamlError, LookupError, TypeError):
         return False

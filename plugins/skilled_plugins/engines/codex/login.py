@@ -13,8 +13,8 @@ from typing import Any
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
+from skilled.plugin import Model
 from skilled.plugin.credentials import Access, header_secrets
-from skilled.plugin.engine import Model
 from skilled_plugins.engines.agent_cli.account import (
     Account,
     Login,

@@ -9,7 +9,7 @@ import re
 
 from skilled.contract.evidence import ToolCall
 from skilled.contract.usage import Usage, total
-from skilled.plugin.sandbox import Sandbox
+from skilled.plugin import Sandbox
 from skilled_plugins.engines.agent_cli.turn import REFUSED_WRITE, Event, Turn, read_line, text_of
 from skilled_plugins.engines.codex.calls import finished_call, requested_call, working_folder
 from skilled_plugins.engines.codex.stream import failure_cause

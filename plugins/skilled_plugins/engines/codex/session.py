@@ -6,8 +6,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.engine import Reply, Task
-from skilled.plugin.sandbox import Command, Completed, Sandbox
+from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse
@@ -17,7 +16,7 @@ from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
 from skilled_plugins.engines.codex import config
 from skilled_plugins.engines.codex.confinement import permissions
 from skilled_plugins.engines.codex.rollout import Rollouts
-from skilled_plugins.engines.codex.stream import Stream
+from skilled_plugins.engines.codex.stream import CodexStream
 
 CLI = Cli("Codex", "codex", "@openai/codex", lowest_version="0.177.3")
 SKILLS = ".agents/skills"
@@ -43,7 +42,7 @@ class CodexSession:
             self._written = files
         turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
         turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
-        stream = Stream(turn)
+        stream = CodexStream(turn)
         command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read, stream.read_log)
         done = replace(done, stderr=_NOISE.sub(b"", done.stderr))

@@ -20,7 +20,7 @@ _CAUSES: dict[str, Cause] = {
 }
 
 
-class Stream:
+class CodexStream:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.thread_id: str | None = None

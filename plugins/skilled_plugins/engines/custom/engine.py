@@ -11,6 +11,7 @@ from pydantic import Field, JsonValue, model_validator
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError, did_you_mean
+from skilled.plugin import Applied, Capabilities, Engine, Program, Reply, Sandbox, Session, Task
 from skilled.plugin.block import MaybeEmpty, Text
 from skilled.plugin.credentials import (
     Access,
@@ -20,20 +21,18 @@ from skilled.plugin.credentials import (
     secrets_filled_into,
     variables_named_in,
 )
-from skilled.plugin.engine import Applied, Capabilities, Engine, Reply, Session, Task
-from skilled.plugin.sandbox import Program, Sandbox
 from skilled.plugin.secret_values import names_a_credential, secrets_among, secrets_handed_in
 from skilled_plugins.engines.custom import local
 from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public
 from skilled_plugins.engines.custom.result import SessionResult, as_reply
-from skilled_plugins.engines.custom.settings import OUTPUT_FILE, Settings
+from skilled_plugins.engines.custom.settings import OUTPUT_FILE, CustomSettings
 
 
 class Custom(Engine):
     """Runs any command, or calls any HTTP service, as the agent."""
 
     name: Text = "custom"
-    custom: Settings
+    custom: CustomSettings
     kwargs: dict[Text, MaybeEmpty] = Field(default_factory=dict)  # type: ignore[assignment]
 
     @model_validator(mode="after")

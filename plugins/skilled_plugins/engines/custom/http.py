@@ -9,12 +9,12 @@ import httpx
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.workspace import matching
+from skilled.plugin import Sandbox
 from skilled.plugin.files import MIB
 from skilled.plugin.output import MAX_OUTPUT_BYTES
-from skilled.plugin.sandbox import Sandbox
 from skilled_plugins.engines.custom.placeholders import Values, fill, fill_data
 from skilled_plugins.engines.custom.result import SessionResult, read_result
-from skilled_plugins.engines.custom.settings import Http, Settings
+from skilled_plugins.engines.custom.settings import CustomSettings, HttpCall
 from skilled_plugins.provider_errors import http_error
 
 CONNECT_SECONDS = 10
@@ -29,7 +29,7 @@ def _client() -> httpx.Client:
     return httpx.Client(cookies=cookies, limits=httpx.Limits(max_connections=None))
 
 
-def call(settings: Settings, http: Http, sandbox: Sandbox, values: Values, timeout: float) -> SessionResult:
+def call(settings: CustomSettings, http: HttpCall, sandbox: Sandbox, values: Values, timeout: float) -> SessionResult:
     url = fill(http.url, values, escape=lambda text: quote(text, safe=""))
     try:
         return read_result(_exchange(_request(http, url, sandbox, values, timeout), timeout), settings.response_format)
@@ -43,7 +43,7 @@ def call(settings: Settings, http: Http, sandbox: Sandbox, values: Values, timeo
         raise FaultError("outage", f"could not reach the agent at {httpx.URL(url).host}: {error}") from None
 
 
-def _request(http: Http, url: str, sandbox: Sandbox, values: Values, timeout: float) -> httpx.Request:
+def _request(http: HttpCall, url: str, sandbox: Sandbox, values: Values, timeout: float) -> httpx.Request:
     headers = httpx.Headers({name: fill(value, values) for name, value in http.headers.items()})
     body = json.dumps(fill_data(http.request_body, values), ensure_ascii=False).encode()
     limits = httpx.Timeout(timeout, connect=CONNECT_SECONDS)
@@ -55,7 +55,7 @@ def _request(http: Http, url: str, sandbox: Sandbox, values: Values, timeout: fl
     return _client().build_request(http.method, url, headers=headers, files=parts, timeout=limits)
 
 
-def _uploads(http: Http, sandbox: Sandbox) -> dict[str, bytes]:
+def _uploads(http: HttpCall, sandbox: Sandbox) -> dict[str, bytes]:
     files = {path: file.data for path, file in sandbox.get(sandbox.workspace) if file.regular}
     chosen: dict[str, bytes] = {}
     for upload in http.files:

@@ -8,13 +8,12 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.identity import digest
 from skilled.contract.tree import FOLDER, File, Tree, is_inside
 from skilled.errors import SkilledError
-from skilled.plugin.engine import Task
+from skilled.plugin import Command, Sandbox, Task, get_file
 from skilled.plugin.files import MIB
 from skilled.plugin.output import MAX_OUTPUT_BYTES
-from skilled.plugin.sandbox import Command, Sandbox, get_file
 from skilled_plugins.engines.custom.placeholders import Values, fill, is_fixed, names_in
 from skilled_plugins.engines.custom.result import SessionResult, read_result
-from skilled_plugins.engines.custom.settings import OUTPUT_FILE, SCRIPT_ENDINGS, Local, Settings
+from skilled_plugins.engines.custom.settings import OUTPUT_FILE, SCRIPT_ENDINGS, CustomSettings, LocalCommand
 
 MAX_ARGUMENT_BYTES = 128 * 1024 - 256  # Linux's limit for one argument or variable.
 # Fails if the program is absent, and prints a checksum if it is a script. A binary may be large.
@@ -25,12 +24,12 @@ case $found in /*) [ -x "$found" ] || exit 1; if [ "$(head -c 2 "$found")" = "#!
 """
 
 
-def output_file(settings: Settings, local: Local) -> str | None:
+def output_file(settings: CustomSettings, local: LocalCommand) -> str | None:
     named = any("output_file" in names_in(template) for template in settings.templates)
     return local.output_file or (OUTPUT_FILE if named else None)
 
 
-def host_programs(local: Local, kwargs: Values) -> dict[str, str]:
+def host_programs(local: LocalCommand, kwargs: Values) -> dict[str, str]:
     """The command and the script that it runs, where they do not come from the suite or the workspace."""
     command, *args = (fill(word, kwargs) if is_fixed(word) else "" for word in (local.command, *local.args))
     script = next((word for word in args if word.endswith(SCRIPT_ENDINGS)), "")
@@ -38,7 +37,7 @@ def host_programs(local: Local, kwargs: Values) -> dict[str, str]:
     return ({command: "command"} if on_host else {}) | ({script: "script"} if script.startswith("/") else {})
 
 
-def check_programs(local: Local, kwargs: Values, sandbox: Sandbox, env: Mapping[str, str]) -> str:
+def check_programs(local: LocalCommand, kwargs: Values, sandbox: Sandbox, env: Mapping[str, str]) -> str:
     """Returns a fingerprint of the agent's own code."""
     sums = [File(data).sha256 for data in local.carried.values()]
     for name, role in host_programs(local, kwargs).items():
@@ -50,7 +49,7 @@ def check_programs(local: Local, kwargs: Values, sandbox: Sandbox, env: Mapping[
 
 
 def call(
-    settings: Settings, local: Local, sandbox: Sandbox, task: Task, values: Values, timeout: float
+    settings: CustomSettings, local: LocalCommand, sandbox: Sandbox, task: Task, values: Values, timeout: float
 ) -> SessionResult:
     result_path = output_file(settings, local)
     files = Tree({local.input_file: File(json.dumps(values["session_input"], ensure_ascii=False).encode())})
@@ -71,14 +70,14 @@ def call(
     if done.ended == "too_much_output":
         raise FaultError("agent", f"the agent printed more than the limit of {MAX_OUTPUT_BYTES // MIB} MiB")
     if done.exit_code in (126, 127) and not done.stdout:
-        raise FaultError("setup", f"the custom engine's program could not be run: {done.complaint}")
+        raise FaultError("setup", f"the custom engine's program could not be run: {done.last_output}")
     written = get_file(sandbox, f"{sandbox.workspace}/{result_path}") if result_path else None
     return read_result(
         written or done.stdout, settings.response_format, done.exit_code, done.stderr.decode(errors="replace")
     )
 
 
-def _put_programs(local: Local, sandbox: Sandbox, task: Task) -> dict[str, str]:
+def _put_programs(local: LocalCommand, sandbox: Sandbox, task: Task) -> dict[str, str]:
     """Copy in the suite's programs that are not already there as part of the Skill. Returns their new paths."""
     at_root = "." in task.skill_folders.values()
     names = {

@@ -5,13 +5,12 @@ from typing import Literal
 from pydantic import Base64Bytes, Field, ValidationError
 
 from skilled.contract.evidence import Fault, FaultError, Message
-from skilled.contract.report import Items, Text
+from skilled.contract.report import Items, TextOrBlank
 from skilled.contract.tree import File, Tree, is_inside, parents
 from skilled.contract.usage import Amount, Count, Record, Usage
+from skilled.plugin import Reply, Sandbox, Task, get_file
 from skilled.plugin.documents import dotted, explain
-from skilled.plugin.engine import Reply, Task
 from skilled.plugin.output import MAX_REPLY_CHARACTERS
-from skilled.plugin.sandbox import Sandbox, get_file
 from skilled_plugins.engines.json_text import parse_json
 
 
@@ -29,14 +28,14 @@ class Artifacts(Record):
 
 class SessionResult(Record):
     exit_code: int
-    final_message: Text = ""
+    final_message: TextOrBlank = ""
     model: str | None = None
     session_id: str | None = None
     turns: Count | None = None
     input_tokens: Count | None = Field(None, lt=10**12)
     output_tokens: Count | None = Field(None, lt=10**12)
     cost_usd: Amount | None = Field(None, lt=10**9)
-    stderr: Text = ""
+    stderr: TextOrBlank = ""
     transcript: Items[Message] = Field(default_factory=list)
     artifacts: Artifacts | None = None
     skills_used: list[str] | None = None

@@ -5,9 +5,10 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateAttr, ValidationInfo, model_validator
 
-from skilled.plugin.block import Block, Data, Many, MaybeEmpty, Seconds, Text, VariableName, WorkspacePath
+from skilled.plugin import Block
+from skilled.plugin.block import Data, Many, MaybeEmpty, Seconds, Text, VariableName, WorkspacePath
 from skilled.plugin.files import MAX_TREE_BYTES
-from skilled.plugin.sources import about, read_file, sources
+from skilled.plugin.sources import naming_path, read_file, sources
 from skilled.plugin.texts import texts_in
 from skilled_plugins.engines.custom.placeholders import names_in, private, public
 
@@ -38,7 +39,7 @@ Private = Annotated[MaybeEmpty, AfterValidator(private)]
 InWorkspace = Annotated[WorkspacePath, BeforeValidator(_from_workspace)]
 
 
-class Local(Block):
+class LocalCommand(Block):
     command: Annotated[Text, AfterValidator(public)]
     args: Many[Argument] = ()
     cwd: Argument | None = None
@@ -51,7 +52,7 @@ class Local(Block):
         suite = sources(info)
         for word in self.program_words:
             if not word.startswith("/") and (suite.root / word).is_file():
-                with about(word):
+                with naming_path(word):
                     self._carried[word] = read_file(suite.locate(word), MAX_TREE_BYTES)
         return self
 
@@ -72,7 +73,7 @@ class Upload(Block):
     required: bool = True
 
 
-class Http(Block):
+class HttpCall(Block):
     url: Annotated[Text, AfterValidator(private)]
     method: Annotated[Literal["POST", "PUT", "PATCH"], BeforeValidator(lambda word: str(word).upper())] = "POST"
     headers: dict[Text, Private] = Field(default_factory=dict)
@@ -80,15 +81,15 @@ class Http(Block):
     files: tuple[Upload, ...] = ()
 
 
-class Settings(Block):
+class CustomSettings(Block):
     transport: Literal["local", "http"] | None = None
     response_format: Literal["session_result", "text"] = "session_result"
     conversation_mode: Literal["batch", "stateful"] = "batch"
     timeout_seconds: Seconds | None = None
     env: dict[VariableName, Private] = Field(default_factory=dict)
     kwargs: dict[Text, MaybeEmpty] = Field(default_factory=dict)
-    local: Local | None = None
-    http: Http | None = None
+    local: LocalCommand | None = None
+    http: HttpCall | None = None
 
     @model_validator(mode="after")
     def _one_transport(self) -> Self:

@@ -5,10 +5,10 @@ from typing import Self
 import dask.config
 from pydantic import Field, FilePath, model_validator
 
+from skilled.plugin import Say
 from skilled.plugin.block import Seconds, Text
-from skilled.plugin.sandbox import Say
 from skilled.run.executor import Executor, Runner
-from skilled.run.trial import Setup
+from skilled.run.setup import Setup
 from skilled_plugins.executors.dask.cluster import Cluster
 from skilled_plugins.executors.dask.runner import DaskRunner
 

@@ -12,17 +12,17 @@ from typing import Any, NamedTuple, TypeVar
 from distributed import Client, Security
 
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Say
-from skilled_plugins.executors.dask import station
-from skilled_plugins.executors.dask.parcel import Parcel
-from skilled_plugins.executors.dask.station import Lost
+from skilled.plugin import Say
+from skilled_plugins.executors.dask import on_worker
+from skilled_plugins.executors.dask.on_worker import StepLost
 from skilled_plugins.executors.dask.streamed import Incoming, outgoing
+from skilled_plugins.executors.dask.transfer import HashedPickle
 
 T = TypeVar("T")
 UPLOADS_AT_ONCE = 8
 
 
-class NotStarted(Lost):
+class NotStarted(StepLost):
     """The worker was lost before it was given the step."""
 
 
@@ -67,10 +67,10 @@ class _Call(NamedTuple):
     arguments: tuple[object, ...]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return station.answer, self.arguments
+        return on_worker.answer, self.arguments
 
 
-class Member:
+class ClusterWorker:
     """One worker's part in the run. Tasks are pinned to it, so that Dask never repeats one elsewhere."""
 
     def __init__(self, cluster: Cluster, address: str, threads: int) -> None:
@@ -84,34 +84,34 @@ class Member:
 
     async def begin(self) -> dict[str, str]:
         """Returns the versions that the worker has."""
-        self._lease = self._submit(self._lease_key, station.begin, self._lease_key, self._cluster.name)
+        self._lease = self._submit(self._lease_key, on_worker.begin, self._lease_key, self._cluster.name)
         versions: dict[str, str] = await self._result(self._lease)
         return versions
 
-    async def perform(self, step: str, parcels: Sequence[Parcel], *others: object) -> Any:
-        """The step's arguments are the parcels, which stay on the worker, and then the others, which do not."""
+    async def perform(self, step: str, pickles: Sequence[HashedPickle], *others: object) -> Any:
+        """The step's arguments are the pickles, which stay on the worker, and then the others, which do not."""
         ticket, sent = next(self._cluster.tickets), outgoing(others)
         try:
-            for parcel in parcels:
-                await self._supply(parcel)
+            for pickled in pickles:
+                await self._supply(pickled)
             for piece in sent.pieces:
-                await self._run(station.put_piece, ticket, piece)
-        except Lost:
+                await self._run(on_worker.put_piece, ticket, piece)
+        except StepLost:
             raise NotStarted from None
-        key, packed = f"skilled-{step}-{self._cluster.name[-16:]}-{ticket}", [parcel.data for parcel in parcels]
-        task = self._submit(key, station.perform, self._lease_key, ticket, step, packed, sent.data)
+        key, packed = f"skilled-{step}-{self._cluster.name[-16:]}-{ticket}", [pickled.data for pickled in pickles]
+        task = self._submit(key, on_worker.perform, self._lease_key, ticket, step, packed, sent.data)
         try:
             data, size = await self._result(task)
         finally:
             task.release()
         received = Incoming()
-        while size and (piece := await self._run(station.get_piece, ticket)):
+        while size and (piece := await self._run(on_worker.get_piece, ticket)):
             received.add(piece)
         return received.load(data)
 
     async def tell(self, order: str) -> None:
-        with suppress(Lost, TimeoutError):
-            await asyncio.wait_for(self._run(station.tell, order), self._cluster.timeout)
+        with suppress(StepLost, TimeoutError):
+            await asyncio.wait_for(self._run(on_worker.tell, order), self._cluster.timeout)
 
     def leave(self) -> None:
         """Its steps under way are lost. If it is still alive, it ends them when the lease goes."""
@@ -120,12 +120,12 @@ class Member:
             if self._lease:
                 self._lease.release()
 
-    async def _supply(self, parcel: Parcel) -> None:
-        if not parcel.needs.keys() <= self._held:
+    async def _supply(self, pickled: HashedPickle) -> None:
+        if not pickled.needs.keys() <= self._held:
             async with self._sending, self._cluster.uploads:
-                for shipment in parcel.shipments(self._held):
-                    await self._run(station.stock, shipment)
-                    self._held.update(shipment.completes)
+                for batch in pickled.shipments(self._held):
+                    await self._run(on_worker.store_contents, batch)
+                    self._held.update(batch.completes)
 
     def _submit(self, key: str, *call: object) -> Any:
         if self._gone.done() or not self._cluster.is_connected:
@@ -145,7 +145,7 @@ class Member:
             lambda: run(function, self._lease_key, *arguments, workers=[self.address])
         )
         if self.address not in results:
-            raise Lost
+            raise StepLost
         return results[self.address]
 
     async def _unless_gone(self, work: Callable[[], Awaitable[T]]) -> T:
@@ -155,7 +155,7 @@ class Member:
             await asyncio.wait([attempt, self._gone], return_when=asyncio.FIRST_COMPLETED)
             if attempt.done() and not attempt.cancelled():
                 return attempt.result()
-            raise Lost
+            raise StepLost
         finally:
             attempt.cancel()
 
@@ -166,4 +166,4 @@ async def _attempt(work: Callable[[], Awaitable[T]]) -> T:
     except ImportError as error:
         raise SkilledError(f"it lacks skilled ({error}). Install it there: pip install 'skilled-eval[dask]'") from None
     except (Exception, CancelledError) as error:
-        raise Lost from error
+        raise StepLost from error

@@ -5,24 +5,23 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 
-from skilled.contract.evidence import FaultError
+from skilled.contract.evidence import INTERRUPTED_FAULT, FaultError
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Say
-from skilled.run.sandboxes import INTERRUPTED
-from skilled_plugins.executors.dask.cluster import Cluster, Member
-from skilled_plugins.executors.dask.station import Lost
+from skilled.plugin import Say
+from skilled_plugins.executors.dask.cluster import Cluster, ClusterWorker
+from skilled_plugins.executors.dask.on_worker import StepLost
 from skilled_plugins.wording import count
 
 LOOK_SECONDS = 0.5
-Examine = Callable[[Member], Awaitable[None]]
+CheckWorker = Callable[[ClusterWorker], Awaitable[None]]
 """Raises `SkilledError` for a worker that must not take trials."""
 
 
-class Pool:
+class WorkerPool:
     def __init__(self, cluster: Cluster, say: Say, wait_seconds: float) -> None:
         self._cluster, self._say, self._wait_seconds = cluster, say, wait_seconds
-        self._known: dict[str, Member] = {}
-        self._ready: list[Member] = []
+        self._known: dict[str, ClusterWorker] = {}
+        self._ready: list[ClusterWorker] = []
         self._refused: dict[str, str] = {}
         self._admissions: set[asyncio.Task[None]] = set()
         self._watchers: list[asyncio.Task[None]] = []
@@ -31,7 +30,7 @@ class Pool:
         self._started = self.cancelled = False
         self.failure: str | None = None
 
-    async def start(self, examine: Examine) -> None:
+    async def start(self, examine: CheckWorker) -> None:
         """The workers that are there at the start must all pass, since nothing says which of two is right."""
         self._watchers = [asyncio.create_task(self._follow_workers(examine)), asyncio.create_task(self._stay_alive())]
         await self._until(lambda: self.failure or self._refused or self._ready)
@@ -45,7 +44,7 @@ class Pool:
         self._say(f"Dask: {count(len(self._ready), 'worker')}, with room for {count(threads, 'trial')} at once")
 
     @asynccontextmanager
-    async def slot(self, urgent: bool) -> AsyncIterator[Member]:
+    async def slot(self, urgent: bool) -> AsyncIterator[ClusterWorker]:
         """A thread on the least busy worker. Grading is urgent, or it would queue behind every waiting trial."""
         self._urgent += urgent
         await self._until(lambda: self.failure or self.cancelled or (self._roomiest() and (urgent or not self._urgent)))
@@ -57,7 +56,7 @@ class Pool:
         self._notify()
         try:
             yield member
-        except Lost:
+        except StepLost:
             self._drop(member)
             raise
         finally:
@@ -70,7 +69,7 @@ class Pool:
 
     def stopped(self) -> FaultError:
         if self.cancelled or not self.failure:
-            return FaultError(INTERRUPTED.cause, INTERRUPTED.message)
+            return FaultError(INTERRUPTED_FAULT.cause, INTERRUPTED_FAULT.message)
         return FaultError("setup", self.failure)
 
     async def cancel(self) -> None:
@@ -78,7 +77,7 @@ class Pool:
         self._notify()
         await self._tell_all("cancel")
         # A task may be queued behind somebody else's work.
-        asyncio.get_running_loop().call_later(self._cluster.timeout, self._fail, INTERRUPTED.message)
+        asyncio.get_running_loop().call_later(self._cluster.timeout, self._fail, INTERRUPTED_FAULT.message)
 
     async def close(self) -> None:
         for task in (*self._watchers, *self._admissions):
@@ -89,7 +88,7 @@ class Pool:
     async def _tell_all(self, order: str) -> None:
         await asyncio.gather(*(member.tell(order) for member in self._known.values()))
 
-    def _roomiest(self) -> Member | None:
+    def _roomiest(self) -> ClusterWorker | None:
         member = min(self._ready, key=lambda member: member.busy / member.threads, default=None)
         return member if member and member.busy < member.threads else None
 
@@ -101,7 +100,7 @@ class Pool:
         while not condition():
             await self._changed.wait()
 
-    async def _follow_workers(self, examine: Examine) -> None:
+    async def _follow_workers(self, examine: CheckWorker) -> None:
         while not self.failure:
             try:
                 present = await self._cluster.workers()
@@ -112,15 +111,15 @@ class Pool:
                 self._drop(self._known[address])
             self._refused = {address: reason for address, reason in self._refused.items() if address in present}
             for address in sorted(present.keys() - self._known.keys() - self._refused.keys()):
-                member = self._known[address] = Member(self._cluster, address, present[address])
-                self._admissions.add(admission := asyncio.create_task(self._admit(member, examine)))
-                admission.add_done_callback(self._admitted)
+                member = self._known[address] = ClusterWorker(self._cluster, address, present[address])
+                self._admissions.add(worker_check := asyncio.create_task(self._admit(member, examine)))
+                worker_check.add_done_callback(self._admitted)
             await asyncio.sleep(LOOK_SECONDS)
 
-    async def _admit(self, member: Member, examine: Examine) -> None:
+    async def _admit(self, member: ClusterWorker, examine: CheckWorker) -> None:
         try:
             await examine(member)
-        except Lost:
+        except StepLost:
             self._drop(member)
         except SkilledError as error:
             self._refused[member.address] = f"the Dask worker {member.address} cannot take trials: {error}"
@@ -133,11 +132,11 @@ class Pool:
                 if self._started:
                     self._say(f"the Dask worker {member.address} has joined")
 
-    def _admitted(self, admission: asyncio.Task[None]) -> None:
-        self._admissions.discard(admission)
+    def _admitted(self, worker_check: asyncio.Task[None]) -> None:
+        self._admissions.discard(worker_check)
         self._notify()
 
-    def _drop(self, member: Member) -> None:
+    def _drop(self, member: ClusterWorker) -> None:
         member.leave()
         if self._known.get(member.address) is member:
             del self._known[member.address]

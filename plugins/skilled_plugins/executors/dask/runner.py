@@ -11,17 +11,17 @@ from typing import Any, TypeVar
 
 from skilled.contract.evidence import Evidence, Fault, FaultError
 from skilled.contract.report import Row
+from skilled.contract.slots import TrialKey
 from skilled.contract.usage import Usage, total
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Say
+from skilled.plugin import Say, Trial
 from skilled.run.bench import Bench
-from skilled.run.grading import standing_fault
-from skilled.run.trial import Checked, Key, Setup, Trial
-from skilled_plugins.executors.dask.admission import Admission
+from skilled.run.setup import Checked, Setup
 from skilled_plugins.executors.dask.cluster import Cluster, NotStarted
-from skilled_plugins.executors.dask.parcel import Packer, Parcel
-from skilled_plugins.executors.dask.pool import Pool
-from skilled_plugins.executors.dask.station import Lost
+from skilled_plugins.executors.dask.on_worker import StepLost
+from skilled_plugins.executors.dask.pool import WorkerPool
+from skilled_plugins.executors.dask.transfer import HashedPickle, HashingPickler
+from skilled_plugins.executors.dask.worker_check import WorkerCheck
 
 T = TypeVar("T")
 
@@ -38,19 +38,19 @@ class DaskRunner:
 
     def __init__(self, cluster: Cluster, setup: Setup, say: Say, wait_seconds: float) -> None:
         self._cluster, self._setup, self._say = cluster, setup, say
-        self._pool, self._packer = Pool(cluster, say, wait_seconds), Packer()
+        self._pool, self._packer = WorkerPool(cluster, say, wait_seconds), HashingPickler()
         self._here = Bench(setup)
-        self._graded: dict[Key, Row | None] = {}
+        self._graded: dict[TrialKey, Row | None] = {}
         self._loop = asyncio.new_event_loop()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         _quieten_dask()
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
-        admission = Admission(self._packer.pack(self._setup), hidden)
+        worker_check = WorkerCheck(self._packer.pack(self._setup), hidden)
         self._wait(self._cluster.connect(self._say))
-        self._wait(self._pool.start(admission.examine))
-        assert admission.checked
-        return admission.checked
+        self._wait(self._pool.start(worker_check.examine))
+        assert worker_check.checked
+        return worker_check.checked
 
     def act(self, trial: Trial) -> Evidence:
         started = time.time()
@@ -65,7 +65,7 @@ class DaskRunner:
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
         row = self._graded.pop(trial.key, None)
-        if standing_fault(evidence, trial.case.checks):
+        if trial.case.checks.fault_in(evidence):
             return self._here.grade(trial, evidence, earlier)  # It asks no judge, so it needs no worker.
         if row and not evidence.attempts:
             return row
@@ -88,7 +88,7 @@ class DaskRunner:
     def _wait(self, work: Coroutine[Any, Any, T]) -> T:
         return asyncio.run_coroutine_threadsafe(work, self._loop).result()
 
-    async def _perform(self, step: str, trial: Parcel, *others: object) -> Any:
+    async def _perform(self, step: str, trial: HashedPickle, *others: object) -> Any:
         try:
             async with self._pool.slot(urgent=step == "grade") as member:
                 return await member.perform(step, [trial], *others)
@@ -97,7 +97,7 @@ class DaskRunner:
         except SkilledError as error:
             fault = Fault(cause="setup", message=f"the Dask worker {member.address} failed: {error}")
             raise _NoResult(fault, Usage()) from None
-        except Lost as error:
+        except StepLost as error:
             self._pool.check_connection()
             lost = Fault(cause="outage", message=f"the Dask worker {member.address} was lost")
             fault = self._pool.stopped().fault if self._pool.failure or self._pool.cancelled else lost

@@ -4,22 +4,20 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from skilled.contract.scoring import Check, Findings
+from skilled.plugin import Check, Engine, Findings, Grader, GraderError, Model, Skill, Work
 from skilled.plugin.block import Many, Seconds, Text
-from skilled.plugin.credentials import Model
-from skilled.plugin.engine import Engine
-from skilled.plugin.grader import Grader, GraderError, Work
+from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.sources import Sources, sources
-from skilled.suite.fields import AnyEngine
-from skilled.suite.skill import Skill, SkillEntry, Staging, read_skill, stage
 from skilled_plugins.graders.agent_judge.blind import blind
 from skilled_plugins.graders.agent_judge.choice import choose
 from skilled_plugins.graders.agent_judge.context import JudgeContext
-from skilled_plugins.graders.agent_judge.hearing import Hearing
 from skilled_plugins.graders.agent_judge.material import gather
-from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_brief
-from skilled_plugins.graders.agent_judge.quotes import Quotable
-from skilled_plugins.graders.agent_judge.room import judge_workspace
+from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_prompt
+from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
+from skilled_plugins.graders.agent_judge.session import JudgeSession
+from skilled_plugins.graders.agent_judge.workspace import judge_workspace
+from skilled_plugins.settings.fields import AnyEngine
+from skilled_plugins.skills.selection import SkillEntry, read_skill
 
 
 def _says_something(criterion: str) -> str:
@@ -44,7 +42,7 @@ class AgentJudge(Grader):
     context: JudgeContext = Field(default_factory=JudgeContext)
 
     _agent: Engine | None = PrivateAttr(None)
-    _skills: Staging = PrivateAttr(default_factory=Staging)
+    _skills: SkillLayout = PrivateAttr(default_factory=SkillLayout)
 
     @model_validator(mode="after")
     def _resolve(self, info: ValidationInfo) -> Self:
@@ -56,7 +54,7 @@ class AgentJudge(Grader):
         skills = [skill for entry in self.skills if (skill := _own_skill(entry, suite))]
         if engine := choose(self.engine, self.model, info):
             self._agent = engine
-            self._skills = stage(skills, engine)
+            self._skills = lay_out(skills, engine)
             if not engine.capabilities.in_sandbox and (skills or self.context.needs_files):
                 raise ValueError(
                     f"the engine '{engine.name}' cannot read files, as 'skills', 'file_ref' and binary attachments need"
@@ -86,16 +84,16 @@ class AgentJudge(Grader):
             raise GraderError("an agent judge outside a suite needs an 'engine'")
         seen = blind(work.workspace, work.installed)
         parts = gather(seen, self.context)
-        brief = write_brief(self.criteria, parts, self.context.limits, self._skills, engine)
+        brief = write_prompt(self.criteria, parts, self.context.limits, self._skills, engine)
         workspace = judge_workspace(seen, brief.files, self._skills.files, engine)
-        quotable = Quotable.of(parts, seen if engine.capabilities.in_sandbox else None)
-        hearing = Hearing(engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable)
-        verdicts = hearing.hold(work.open_copy(workspace), brief.prompt, len(self.criteria))
+        quotable = VerdictLikeTexts.of(parts, seen if engine.capabilities.in_sandbox else None)
+        session = JudgeSession(engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable)
+        verdicts = session.hold(work.open_copy(workspace), brief.prompt, len(self.criteria))
         checks = [
             Check(["criterion", criterion], criterion, verdict.passed, verdict.evidence)
             for criterion, verdict in zip(self.criteria, verdicts, strict=True)
         ]
-        return Findings(checks, usage=hearing.usage, warnings=[*brief.warnings, *hearing.warnings], model=hearing.model)
+        return Findings(checks, usage=session.usage, warnings=[*brief.warnings, *session.warnings], model=session.model)
 
 
 def _own_skill(entry: SkillEntry, suite: Sources) -> Skill | None:

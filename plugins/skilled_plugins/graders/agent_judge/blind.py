@@ -13,7 +13,7 @@ from pydantic import JsonValue
 from skilled.contract.evidence import Message, ToolCall, ToolResult
 from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace, is_cache_of
-from skilled_plugins.graders.agent_judge.traces import Traces
+from skilled_plugins.graders.agent_judge.skill_mentions import SkillMentions
 
 _LISTING_TOOLS = ("glob", "grep", "ls", "list")
 _LISTING_COMMAND = re.compile(r"\b(?:ls|find|tree|du|grep|rg|git status)\b")
@@ -26,7 +26,7 @@ _TALK_OF_SKILLS = re.compile(r"(?i)\bskills?\b|技能")
 
 def blind(workspace: Workspace, installed: Tree) -> Workspace:
     """The workspace and its evidence as a judge may see them."""
-    evidence, skill = workspace.evidence, Traces(installed, workspace.after)
+    evidence, skill = workspace.evidence, SkillMentions(installed, workspace.after)
     seen = evidence.model_copy(
         update={
             "final_message": skill.without_folder(evidence.final_message),
@@ -40,7 +40,7 @@ def blind(workspace: Workspace, installed: Tree) -> Workspace:
     return Workspace(seen, workspace.inputs, Tree())
 
 
-def _transcript(messages: Sequence[Message], skill: Traces) -> Iterator[Message]:
+def _transcript(messages: Sequence[Message], skill: SkillMentions) -> Iterator[Message]:
     last_words = {message.turn: message for message in messages if message.role == "assistant"}
     calls: dict[str, tuple[ToolCall, ToolCall | None]] = {}
     for message in messages:
@@ -64,7 +64,7 @@ def _command(call: ToolCall) -> str:
     return command if isinstance(command, str) else ""
 
 
-def _without_reading(call: ToolCall, skill: Traces) -> ToolCall | None:
+def _without_reading(call: ToolCall, skill: SkillMentions) -> ToolCall | None:
     """The call itself, what is left of it once it no longer reads a Skill, or None if nothing is."""
     tool, command = call.name.lower(), _command(call)
     if tool == "skill":
@@ -87,7 +87,7 @@ def _only_reads(command: str) -> bool:
     return all(each.strip().partition(" ")[0] in _READING_COMMANDS and not _SIDE_EFFECT.search(each) for each in stages)
 
 
-def _result(result: ToolResult, made: ToolCall, kept: ToolCall, skill: Traces) -> ToolResult:
+def _result(result: ToolResult, made: ToolCall, kept: ToolCall, skill: SkillMentions) -> ToolResult:
     content = result.content
     if isinstance(content, str) and kept is not made:
         content = skill.without_text(content)
@@ -96,7 +96,7 @@ def _result(result: ToolResult, made: ToolCall, kept: ToolCall, skill: Traces) -
     return result.model_copy(update={"content": _cleaned(content, skill)})
 
 
-def _cleaned(value: JsonValue, skill: Traces) -> JsonValue:
+def _cleaned(value: JsonValue, skill: SkillMentions) -> JsonValue:
     if isinstance(value, dict):
         return {key: _cleaned(item, skill) for key, item in value.items()}
     if isinstance(value, list):

@@ -4,11 +4,11 @@ from typing import Any
 
 from pydantic import ValidationError, ValidationInfo
 
-from skilled.plugin.credentials import Model, access
-from skilled.plugin.engine import Engine
+from skilled.plugin import Engine, Model
+from skilled.plugin.credentials import access
 from skilled.plugin.sources import sources
-from skilled.suite.fields import read_engine
-from skilled.suite.judge_settings import judge_settings
+from skilled_plugins.settings.fields import read_engine
+from skilled_plugins.settings.judges import judge_settings
 
 
 def choose(own_engine: Engine | None, own_model: Model | None, info: ValidationInfo) -> Engine | None:
@@ -30,7 +30,7 @@ def choose(own_engine: Engine | None, own_model: Model | None, info: ValidationI
 
 def _named(name: str, info: ValidationInfo) -> Engine:
     """An engine that this run already has keeps its settings, though never the model under test."""
-    written, agent = sources(info).engine, judge_settings(info).agent
+    written, agent = judge_settings(info).default_engine, judge_settings(info).agent
     if written and written.name == name:
         return written
     if agent and agent.name == name:

@@ -5,9 +5,10 @@ from typing import Annotated, Literal
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
 from skilled.contract.tree import File
-from skilled.plugin.block import Block, Text
+from skilled.plugin import Block
+from skilled.plugin.block import Text
 from skilled.plugin.files import MAX_TREE_BYTES
-from skilled.plugin.sources import Content, about, read_file, sources
+from skilled.plugin.sources import Content, naming_path, read_file, sources
 from skilled_plugins.graders.ownership import skill_names
 
 Delivery = Literal["include", "truncate", "file_ref", "omit"]
@@ -29,7 +30,7 @@ def _attached(name: object, info: ValidationInfo) -> Content:
     suite = sources(info)
     if not skill_names(path := suite.locate(name), suite):
         return Content(str(name), suite.file(name))
-    with about(name):
+    with naming_path(name):
         return Content(str(name), suite.once(("attachment", path), lambda: read_file(path, MAX_TREE_BYTES)))
 
 

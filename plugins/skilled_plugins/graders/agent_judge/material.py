@@ -18,14 +18,14 @@ _BULK_FOLDERS = (".git", "node_modules", ".venv", "venv", "__pycache__")
 
 
 @dataclass(frozen=True)
-class Part:
+class WorkText:
     title: str
     filename: str
     data: bytes
     delivery: str
 
 
-def gather(workspace: Workspace, context: JudgeContext) -> list[Part]:
+def gather(workspace: Workspace, context: JudgeContext) -> list[WorkText]:
     evidence, modes = workspace.evidence, context.modes
     whole_files = modes["generated_files"] == "include"
     texts: list[tuple[str, str, Callable[[], str]]] = [
@@ -36,15 +36,15 @@ def gather(workspace: Workspace, context: JudgeContext) -> list[Part]:
     ]
     parts = [_part("task", "include", _task(evidence))]
     parts += [
-        Part(f"reference: {each.title}", f"reference-{number}-{each.filename}", each.path.data, each.delivery)
+        WorkText(f"reference: {each.title}", f"reference-{number}-{each.filename}", each.path.data, each.delivery)
         for number, each in enumerate(context.attachments, 1)
     ]
     parts += [_part(title, mode, write()) for title, mode, write in texts if mode != "omit"]
     return parts + ([_part("exit code", "include", str(evidence.exit_code))] if evidence.exit_code else [])
 
 
-def _part(title: str, mode: str, text: str) -> Part:
-    return Part(title, f"{title.replace(' ', '-')}.txt", text.encode(), "include" if mode == "index" else mode)
+def _part(title: str, mode: str, text: str) -> WorkText:
+    return WorkText(title, f"{title.replace(' ', '-')}.txt", text.encode(), "include" if mode == "index" else mode)
 
 
 def _task(evidence: Evidence) -> str:

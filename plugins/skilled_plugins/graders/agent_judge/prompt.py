@@ -5,11 +5,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.engine import Engine
-from skilled.suite.skill import Staging
+from skilled.plugin import Engine
+from skilled.plugin.skill_layout import SkillLayout
 from skilled_plugins.graders.agent_judge.context import Limits
-from skilled_plugins.graders.agent_judge.material import Part
-from skilled_plugins.graders.agent_judge.room import INERT
+from skilled_plugins.graders.agent_judge.material import WorkText
+from skilled_plugins.graders.agent_judge.workspace import INERT
 
 PROMPT_VERSION = 1
 """Part of the rubric. Raise it with any change to what a judge is asked or shown."""
@@ -46,18 +46,18 @@ that holds only {password} and nothing more, then your JSON object."""
 
 
 @dataclass
-class Brief:
+class JudgePrompt:
     prompt: str = ""
     files: Tree = field(default_factory=Tree)
     warnings: list[str] = field(default_factory=list)
 
 
-def write_brief(
-    criteria: Sequence[str], parts: Sequence[Part], limits: Limits, skills: Staging, engine: Engine
-) -> Brief:
+def write_prompt(
+    criteria: Sequence[str], parts: Sequence[WorkText], limits: Limits, skills: SkillLayout, engine: Engine
+) -> JudgePrompt:
     # No text can hold its own hash, so the material cannot close its block.
     mark = hashlib.sha256(b"".join(hashlib.sha256(part.data).digest() for part in parts)).hexdigest()[:20]
-    brief, reads_files = Brief(), engine.capabilities.in_sandbox
+    brief, reads_files = JudgePrompt(), engine.capabilities.in_sandbox
     sections = [_ROLE.format(mark=mark), *([_FILES] if reads_files else [])]
     sections += [
         f"Your own Skill '{name}' says how to grade: read {folder}/SKILL.md first. It is not material."
@@ -71,7 +71,7 @@ def write_brief(
     return brief
 
 
-def _section(part: Part, mark: str, path: str | None, limit: int, brief: Brief) -> str:
+def _section(part: WorkText, mark: str, path: str | None, limit: int, brief: JudgePrompt) -> str:
     """`path` is where the whole part may be put if the prompt does not hold it."""
     size, as_file = len(part.data), part.delivery == "file_ref"
     if path and (as_file or size > limit):

@@ -9,7 +9,7 @@ from urllib.parse import unquote
 
 from skilled.contract.workspace import Workspace
 from skilled.plugin.files import MIB
-from skilled_plugins.graders.agent_judge.material import Part
+from skilled_plugins.graders.agent_judge.material import WorkText
 
 MAX_SEARCHED_BYTES = 16 * MIB
 MAX_ESCAPINGS = 4
@@ -20,7 +20,7 @@ _NOT_ALPHANUMERIC = bytes(byte for byte in range(128) if not chr(byte).isalnum()
 _UNICODE_SPACE = re.compile(r"[\x85\xa0\u2000-\u200f\u2028-\u202f\u205f\u2060\u3000\ufeff]")
 
 
-def bare(text: str) -> bytes:
+def alphanumerics(text: str) -> bytes:
     """The letters and digits, which stay the same however a text is spaced, punctuated, quoted or escaped."""
     for _ in range(MAX_ESCAPINGS):
         before, text = text, _ESCAPE.sub(_unescaped, _ENTITY.sub(lambda found: html.unescape(found[0]), unquote(text)))
@@ -36,7 +36,7 @@ def _unescaped(escape: re.Match[str]) -> str:
 
 
 @dataclass(frozen=True)
-class Quotable:
+class VerdictLikeTexts:
     """The texts in the work that look as if they hold a verdict."""
 
     texts: Sequence[bytes] = ()
@@ -44,19 +44,19 @@ class Quotable:
     """False if the agent left a file that could not be searched."""
 
     @classmethod
-    def of(cls, parts: Sequence[Part], workspace: Workspace | None) -> "Quotable":
+    def of(cls, parts: Sequence[WorkText], workspace: Workspace | None) -> "VerdictLikeTexts":
         """`workspace` is None for a judge that cannot read files."""
         found, is_complete = [], True
         shown = (part.data.decode(errors="replace") for part in parts)
         for text in chain(shown, _file_texts(workspace) if workspace else ()):
             is_complete &= text is not None
-            if text and b"verdicts" in (letters := bare(text)) and b"criterion" in letters:
+            if text and b"verdicts" in (letters := alphanumerics(text)) and b"criterion" in letters:
                 found.append(letters)
         return cls(found, is_complete)
 
     def holds(self, fields: Iterable[str]) -> bool:
         """Whether one text has them all, in any order."""
-        wanted = set(map(bare, fields))
+        wanted = set(map(alphanumerics, fields))
         return any(all(field in text for field in wanted) for text in self.texts)
 
     def may_hold(self, fields: Iterable[str]) -> bool:

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import JsonValue, StrictBool, StrictInt, StringConstraints
 
 from skilled.contract.usage import Record
-from skilled_plugins.graders.agent_judge.quotes import Quotable
+from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.strict_json import read_json
 
 MAX_CANDIDATES = 200
@@ -27,17 +27,19 @@ _ENTRY = _object(criterion={"type": "integer"}, evidence={"type": "string"}, pas
 SCHEMA = _object(verdicts={"type": "array", "items": _ENTRY})
 
 
-class Verdict(Record):
+class CriterionVerdict(Record):
     criterion: StrictInt
     evidence: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     passed: StrictBool
 
 
 class _Answer(Record):
-    verdicts: list[Verdict]
+    verdicts: list[CriterionVerdict]
 
 
-def read_verdicts(reply: str, count: int, work: Quotable, password: str | None = None) -> list[Verdict]:
+def read_verdicts(
+    reply: str, count: int, work: VerdictLikeTexts, password: str | None = None
+) -> list[CriterionVerdict]:
     """One verdict for each criterion, in their order. Raises ValueError with what is wrong.
 
     An object is the judge's own if it is the whole reply, or directly follows the `password` that only the judge was

@@ -2,9 +2,8 @@
 
 from typing import ClassVar, Literal
 
-from skilled.contract.scoring import Check, Findings
 from skilled.contract.workspace import Workspace
-from skilled.plugin.grader import Grader, Work
+from skilled.plugin import Check, Findings, Grader, Work
 from skilled_plugins.graders.rule_based.rule import Rule
 
 NOT_EVALUATED = "not evaluated, since a failure rule matched"

@@ -13,10 +13,11 @@ from pydantic import Field, model_validator
 
 from skilled.contract.evidence import Evidence, TurnResult
 from skilled.contract.text_checks import contains, quoted
-from skilled.plugin.block import Block, Many, Pattern, Positive, Text, search
+from skilled.plugin import Block
+from skilled.plugin.block import Many, Pattern, Positive, Text, search
 
 
-class Outcome(NamedTuple):
+class ConditionResult(NamedTuple):
     holds: bool
     evidence: str
 
@@ -28,7 +29,7 @@ class Condition(Block):
         """The condition as a statement."""
 
     @abstractmethod
-    def examine(self, evidence: Evidence) -> Outcome: ...
+    def examine(self, evidence: Evidence) -> ConditionResult: ...
 
 
 class Search(NamedTuple):
@@ -46,19 +47,19 @@ class Search(NamedTuple):
     def text(self) -> str:
         return self._say((self.has, self.every), (f"{self.has} any of", self.some), self._none_of(self.none))
 
-    def look_in(self, text: str, evidence: Evidence) -> Outcome:
+    def look_in(self, text: str, evidence: Evidence) -> ConditionResult:
         for words in filter(None, (*([word] for word in (*self.every, *self.none)), self.some)):
             evidence.require_real(self.subject, text, unless_it_has=words)
         return self.examine(partial(contains, text))
 
-    def examine(self, found: Callable[[str], object]) -> Outcome:
+    def examine(self, found: Callable[[str], object]) -> ConditionResult:
         missing = [item for item in self.every if not found(item)]
         offered = [item for item in self.some if found(item)]
         forbidden = [item for item in self.none if found(item)]
         unmet = () if offered else self.some
         if missing or unmet or forbidden:
-            return Outcome(False, self._say(self._none_of([*missing, *unmet]), (self.has, forbidden)))
-        return Outcome(True, self._say((self.has, [*self.every, *offered]), self._none_of(self.none)))
+            return ConditionResult(False, self._say(self._none_of([*missing, *unmet]), (self.has, forbidden)))
+        return ConditionResult(True, self._say((self.has, [*self.every, *offered]), self._none_of(self.none)))
 
     def _none_of(self, items: Sequence[str]) -> tuple[str, Sequence[str]]:
         return f"{self.has} none of" if len(items) > 1 else self.lacks, items
@@ -86,7 +87,7 @@ class OutputContains(Condition):
     def text(self) -> str:
         return self._search.text
 
-    def examine(self, evidence: Evidence) -> Outcome:
+    def examine(self, evidence: Evidence) -> ConditionResult:
         return self._search.look_in(evidence.final_message, evidence)
 
 
@@ -103,7 +104,7 @@ class OutputMatches(OutputContains):
     def _search(self) -> Search:
         return Search("the response", self.all, self.any, self.not_, "matches", "does not match", _between_slashes)
 
-    def examine(self, evidence: Evidence) -> Outcome:
+    def examine(self, evidence: Evidence) -> ConditionResult:
         evidence.require_real("the response", evidence.final_message)
         return self._search.examine(lambda pattern: search(pattern, evidence.final_message))
 
@@ -128,7 +129,7 @@ class TurnSearch(InTurn):
     def text(self) -> str:
         return self._search.text
 
-    def examine(self, evidence: Evidence) -> Outcome:
+    def examine(self, evidence: Evidence) -> ConditionResult:
         result = self.result(evidence)
         return self._search.look_in(result.response if result else "", evidence)
 

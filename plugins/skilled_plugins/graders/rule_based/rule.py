@@ -8,11 +8,12 @@ from pydantic import model_validator
 
 from skilled.contract.identity import digest
 from skilled.contract.workspace import Workspace
-from skilled.plugin.block import Block, Many, WorkspacePath, exactly_one
+from skilled.plugin import Block
+from skilled.plugin.block import Many, WorkspacePath, exactly_one
 from skilled_plugins.graders.rule_based.conditions import (
     Condition,
+    ConditionResult,
     InTurn,
-    Outcome,
     OutputContains,
     OutputMatches,
     TurnContains,
@@ -55,18 +56,20 @@ class Rule(Block):
             return _about_files(self.files_exist or self.files_not_exist, exist=bool(self.files_exist))
         return self._condition.text
 
-    def examine(self, workspace: Workspace, usable_turns: Collection[str]) -> Outcome:
+    def examine(self, workspace: Workspace, usable_turns: Collection[str]) -> ConditionResult:
         """A condition on a turn does not hold unless the turn's status is one of `usable_turns`."""
         evidence = workspace.evidence
         if self.exit_code is not None:
-            return Outcome(evidence.exit_code == self.exit_code, f"the exit code is {evidence.exit_code}")
+            return ConditionResult(evidence.exit_code == self.exit_code, f"the exit code is {evidence.exit_code}")
         if paths := self.files_exist or self.files_not_exist:
             wanted = bool(self.files_exist)
             wrong = [path for path in paths if not (workspace.exists if wanted else workspace.is_absent)(path)]
-            return Outcome(False, _about_files(wrong, not wanted)) if wrong else Outcome(True, self.text)
+            return (
+                ConditionResult(False, _about_files(wrong, not wanted)) if wrong else ConditionResult(True, self.text)
+            )
         condition = self._condition
         if isinstance(condition, InTurn) and (status := condition.status(evidence)) not in usable_turns:
-            return Outcome(False, f"turn {condition.turn} did not complete ({status})")
+            return ConditionResult(False, f"turn {condition.turn} did not complete ({status})")
         return condition.examine(evidence)
 
     @property

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field, JsonValue
 from skilled.contract.evidence import Evidence, ToolCall
 from skilled.contract.text_checks import comparable
 from skilled.plugin.block import Data, Text
-from skilled_plugins.graders.rule_based.conditions import Condition, InTurn, Outcome
+from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, InTurn
 
 
 def _full_name(name: str) -> str:
@@ -29,20 +29,20 @@ class ToolCalled(Condition):
     def _with_args(self) -> str:
         return f" with {json.dumps(self.args, ensure_ascii=False, sort_keys=True)}" if self.args else ""
 
-    def examine(self, evidence: Evidence) -> Outcome:
+    def examine(self, evidence: Evidence) -> ConditionResult:
         return self._among([message.tool_call for message in evidence.transcript if message.tool_call], evidence)
 
-    def _among(self, calls: Sequence[ToolCall], evidence: Evidence) -> Outcome:
+    def _among(self, calls: Sequence[ToolCall], evidence: Evidence) -> ConditionResult:
         named = [call for call in calls if comparable(_full_name(call.name)) == comparable(self.name)]
         if any(self._has_args(call) for call in named):
-            return Outcome(True, f"{self.name} was called{self._with_args}")
+            return ConditionResult(True, f"{self.name} was called{self._with_args}")
         for given in (call.arguments for call in named if isinstance(call.arguments, dict) and evidence.unrevealed):
             asked = [given.get(key) for key in self.args]
             evidence.require_real(f"a call of {self.name}", json.dumps(asked, ensure_ascii=False))
         if named:
-            return Outcome(False, f"{self.name} was called {len(named)} time(s), but never{self._with_args}")
+            return ConditionResult(False, f"{self.name} was called {len(named)} time(s), but never{self._with_args}")
         others = ", ".join(dict.fromkeys(call.name for call in calls)) or "none"
-        return Outcome(False, f"{self.name} was not called (tools called: {others})")
+        return ConditionResult(False, f"{self.name} was not called (tools called: {others})")
 
     def _has_args(self, call: ToolCall) -> bool:
         return _has_all(call.arguments if isinstance(call.arguments, dict) else {}, self.args)
@@ -53,10 +53,10 @@ class ToolCalledInTurn(ToolCalled, InTurn):
     def text(self) -> str:
         return f"{self.name} is called{self._with_args} in turn {self.turn}"
 
-    def examine(self, evidence: Evidence) -> Outcome:
+    def examine(self, evidence: Evidence) -> ConditionResult:
         calls = [each.tool_call for each in evidence.transcript if each.tool_call and each.turn == self.turn]
         holds, found = self._among(calls, evidence)
-        return Outcome(holds, f"in turn {self.turn}, {found}")
+        return ConditionResult(holds, f"in turn {self.turn}, {found}")
 
 
 class ToolNotCalledInTurn(ToolCalledInTurn):
@@ -64,9 +64,9 @@ class ToolNotCalledInTurn(ToolCalledInTurn):
     def text(self) -> str:
         return f"{self.name} is not called{self._with_args} in turn {self.turn}"
 
-    def examine(self, evidence: Evidence) -> Outcome:
+    def examine(self, evidence: Evidence) -> ConditionResult:
         called, found = super().examine(evidence)
-        return Outcome(not called, found)
+        return ConditionResult(not called, found)
 
 
 def _has_all(given: Mapping[str, JsonValue], wanted: Mapping[str, JsonValue]) -> bool:

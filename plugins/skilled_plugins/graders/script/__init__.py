@@ -7,12 +7,10 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import PlainSerializer, PlainValidator
 
 from skilled.contract.evidence import Evidence, transcript_json
-from skilled.contract.scoring import Check, Findings
 from skilled.contract.tree import FOLDER, File, Tree
+from skilled.plugin import Check, Command, Completed, Findings, Grader, GraderError, Sandbox, Work, get_file
 from skilled.plugin.block import Seconds
-from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.output import KEPT_STDERR_BYTES
-from skilled.plugin.sandbox import Command, Completed, Sandbox, get_file
 from skilled_plugins.graders.script.interpreter import compiles, find_interpreter
 from skilled_plugins.graders.script.result import read_result
 from skilled_plugins.graders.script.source import ScriptSource, read_script

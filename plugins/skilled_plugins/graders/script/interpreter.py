@@ -6,8 +6,7 @@ from collections.abc import Sequence
 from pathlib import PurePosixPath
 
 from skilled.contract.tree import File
-from skilled.plugin.grader import GraderError
-from skilled.plugin.sandbox import Command, Sandbox
+from skilled.plugin import Command, GraderError, Sandbox
 
 BY_EXTENSION = {
     ".sh": ("bash", "sh"),

@@ -2,8 +2,8 @@
 
 from pydantic import StrictBool
 
-from skilled.contract.scoring import Check
 from skilled.contract.usage import Record
+from skilled.plugin import Check
 from skilled.plugin.block import Text
 from skilled_plugins.graders.strict_json import read_json
 

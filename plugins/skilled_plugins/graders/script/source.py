@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationInfo
 
+from skilled.contract.folders import STORE
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MAX_TREE_BYTES
-from skilled.plugin.sources import Sources, about, read_file, read_tree, sources
-from skilled.suite.never import STORE
+from skilled.plugin.sources import Sources, naming_path, read_file, read_tree, sources
 from skilled_plugins.graders.ownership import is_skill_folder, skill_names
 from skilled_plugins.graders.script.helpers import code_reached, helpers_used
 from skilled_plugins.graders.script.interpreter import BY_EXTENSION, command_lines, is_code
@@ -69,7 +69,7 @@ def read_script(name: object, info: ValidationInfo) -> ScriptSource:
         raise ValueError("should be the path of a file")
     suite = sources(info)
     path = suite.locate(name)
-    with about(name):
+    with naming_path(name):
         if suite.once(("named by the Skill", path), lambda: skill_names(path, suite)):
             raise ValueError(
                 "is part of the Skill, since SKILL.md names it, and a grading script is never installed. "

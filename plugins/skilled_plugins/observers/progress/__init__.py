@@ -6,10 +6,9 @@ from typing import TYPE_CHECKING
 
 from skilled.contract.report import Row
 from skilled.errors import loggable
+from skilled.plugin import Options, Trial
 from skilled.run.hooks import RunInfo, hook
-from skilled.run.options import Options
-from skilled.run.trial import Trial
-from skilled_plugins.observers.progress.standing import Standing
+from skilled_plugins.observers.progress.counts import RunCounts
 from skilled_plugins.wording import count, duration, one_line, reasons
 
 if TYPE_CHECKING:
@@ -21,7 +20,7 @@ class Progress:
 
     def __init__(self, options: Options) -> None:
         self._verbose = options.verbose
-        self._standing = Standing()
+        self._counts = RunCounts()
         self._display: Display | None = None
         self._opening = ""
         """Held back until there is work, since a resumed run may have none."""
@@ -32,7 +31,7 @@ class Progress:
 
     @hook
     def run_started(self, run: RunInfo) -> None:
-        self._standing = Standing(run.trials, run.parallelism, len(run.folders))
+        self._counts = RunCounts(run.trials, run.parallelism, len(run.folders))
         work = "as many trials as it takes" if run.trials is None else count(run.trials, "trial")
         width = min(run.parallelism, run.trials or run.parallelism)
         pace = f", {width} at once" if width > 1 else ""
@@ -40,16 +39,16 @@ class Progress:
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from skilled_plugins.observers.progress.display import Display
 
-            self._display = Display(self._standing)
+            self._display = Display(self._counts)
 
     @hook
     def trial_started(self, trial: Trial) -> None:
         self._open()
-        self._standing.start(trial)
+        self._counts.start(trial)
 
     @hook
     def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
-        self._standing.finish(trial, row, resumed)
+        self._counts.finish(trial, row, resumed)
         expected = row.status == "PASS" or (row.is_baseline and not row.is_missing)
         if resumed:
             return
@@ -62,8 +61,8 @@ class Progress:
         if self._display:
             self._display.close()
             self._display = None
-        if self._opening and self._standing.done and self._standing.done == self._standing.planned:
-            self._say(f"Nothing left to run: {count(self._standing.done, 'trial')} had already finished.")
+        if self._opening and self._counts.done and self._counts.done == self._counts.planned:
+            self._say(f"Nothing left to run: {count(self._counts.done, 'trial')} had already finished.")
 
     def _open(self) -> None:
         if self._opening:
@@ -71,12 +70,12 @@ class Progress:
             self._opening = ""
 
     def _line(self, trial: Trial, row: Row) -> str:
-        standing = self._standing
-        place = f"{standing.done}/{standing.planned}" if standing.planned else standing.done
+        counts = self._counts
+        place = f"{counts.done}/{counts.planned}" if counts.planned else counts.done
         took = "reused" if row.reused_from else duration(row.duration_ms / 1000)
         why = "".join(f"  {one_line(str(reason), 160)}" for reason in reasons(row)[:1])
         status = "MISSING" if row.is_missing else row.status
-        return f"[{place}] {status:5} {standing.name(trial)}  {took}{why}"
+        return f"[{place}] {status:5} {counts.name(trial)}  {took}{why}"
 
     def _say(self, line: str, crop: bool = False) -> None:
         if self._display:

@@ -10,7 +10,7 @@ from rich.table import Table
 from rich.text import Text
 
 from skilled.errors import loggable
-from skilled_plugins.observers.progress.standing import Standing
+from skilled_plugins.observers.progress.counts import RunCounts
 from skilled_plugins.wording import UNKNOWN, duration, one_line
 
 MOST_RUNNING = 8
@@ -18,10 +18,10 @@ STYLES = {"passed": "green", "failed": "red", "missing": "yellow", "baseline": "
 
 
 class Display:
-    """Redraws itself from `standing` on a thread of its own, so that trials never wait for the terminal."""
+    """Redraws itself from `counts` on a thread of its own, so that trials never wait for the terminal."""
 
-    def __init__(self, standing: Standing) -> None:
-        self._standing = standing
+    def __init__(self, counts: RunCounts) -> None:
+        self._counts = counts
         self._console = Console(stderr=True, highlight=False)
         self._live = Live(self, console=self._console, transient=True, redirect_stdout=False)
         self._live.start(refresh=True)
@@ -37,28 +37,28 @@ class Display:
         self._live.stop()
 
     def __rich_console__(self, console: Console, options: object) -> Iterator[RenderableType]:
-        standing, now = self._standing, time.monotonic()
+        counts, now = self._counts, time.monotonic()
         line = Table.grid(padding=(0, 1))
-        bar = ProgressBar(standing.planned, standing.done, width=20, complete_style="blue", pulse_style="blue")
+        bar = ProgressBar(counts.planned, counts.done, width=20, complete_style="blue", pulse_style="blue")
         line.add_row(bar, Text("  ").join(self._figures(now)))
         yield line
-        running = list(standing.running.copy().values())
+        running = list(counts.running.copy().values())
         for name, started in running[:MOST_RUNNING]:
             yield Text(f"  {_whole(now - started):>10}  {loggable(one_line(name))}", no_wrap=True, overflow="ellipsis")
         if len(running) > MOST_RUNNING:
             yield Text(f"  and {len(running) - MOST_RUNNING} more running", "dim")
 
     def _figures(self, now: float) -> Iterator[Text]:
-        standing = self._standing
-        yield Text(f"{standing.done}/{standing.planned}" if standing.planned else f"{standing.done} done", "bold")
+        counts = self._counts
+        yield Text(f"{counts.done}/{counts.planned}" if counts.planned else f"{counts.done} done", "bold")
         for outcome, style in STYLES.items():
-            if number := standing.outcomes[outcome]:
+            if number := counts.outcomes[outcome]:
                 yield Text(f"{number} {outcome}", style)
-        if standing.spending.calls:
-            cost, tokens = standing.spending.cost_text, standing.spending.tokens_text
+        if counts.spending.calls:
+            cost, tokens = counts.spending.cost_text, counts.spending.tokens_text
             yield Text(cost if cost != UNKNOWN else f"{tokens} tokens" if tokens != UNKNOWN else "cost unknown")
-        left = standing.seconds_left()
-        yield Text(f"{_whole(now - standing.began)} so far" if left is None else f"about {_whole(left)} left", "dim")
+        left = counts.seconds_left()
+        yield Text(f"{_whole(now - counts.began)} so far" if left is None else f"about {_whole(left)} left", "dim")
 
 
 def _whole(seconds: float) -> str:

@@ -13,9 +13,9 @@ from markupsafe import Markup
 from skilled import __version__
 from skilled.contract.compare import Comparison
 from skilled.errors import printable
-from skilled.plugin.renderer import Renderer, Results
+from skilled.plugin import Renderer, Results
 from skilled_plugins.renderers.html.trials import Reader, details, outcome
-from skilled_plugins.renderers.story import Story, comparison_story, run_story
+from skilled_plugins.renderers.view_model import ReportView, comparison_view, run_view
 from skilled_plugins.wording import one_line
 
 CASES_AT_FIRST = 100
@@ -28,20 +28,20 @@ class Html(Renderer):
     filename = "report.html"
 
     def render(self, results: Results) -> str:
-        story = run_story(results)
-        return _page(story, [results.evidence] * len(story.sides))
+        view = run_view(results)
+        return _page(view, [results.evidence] * len(view.sides))
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
-        return _page(comparison_story(comparison, before, after), [before.evidence, after.evidence])
+        return _page(comparison_view(comparison, before, after), [before.evidence, after.evidence])
 
 
-def _page(story: Story, readers: list[Reader]) -> str:
+def _page(view: ReportView, readers: list[Reader]) -> str:
     """The verdict and the grid are plain HTML. A script builds a case's details from JSON when it is opened."""
     script = _asset("page.js")
-    data = json.dumps(details(story, readers), ensure_ascii=False, separators=(",", ":"))
+    data = json.dumps(details(view, readers), ensure_ascii=False, separators=(",", ":"))
     return _template().render(
-        story=story,
-        widest=max((len(side) for case in story.cases for side in case.sides), default=1),
+        view=view,
+        widest=max((len(side) for case in view.cases for side in case.sides), default=1),
         at_first=CASES_AT_FIRST,
         version=__version__,
         style=Markup(_asset("page.css")),

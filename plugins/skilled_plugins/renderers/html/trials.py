@@ -11,7 +11,7 @@ from skilled.contract.report import Assertion, Gates, Grading, JudgeResult, Row
 from skilled.contract.scoring import GATE_FAILED
 from skilled.contract.tree import File
 from skilled.errors import SkilledError, printable
-from skilled_plugins.renderers.story import Story
+from skilled_plugins.renderers.view_model import ReportView
 from skilled_plugins.wording import count, excerpt, telling_evidence, trial_facts
 
 PAGE_CHARACTERS = 16_000_000
@@ -21,9 +21,9 @@ MOST_FILES, LONGEST_FILE_BYTES = 500, 128 * 1024
 FAILURE_WEIGHT = 4
 
 Reader = Callable[[Row], Evidence | None]
-Entry = tuple[str, str, str]
+TranscriptLine = tuple[str, str, str]
 """A line of a list: its kind or state, its label and its text."""
-Section = tuple[str, list[Entry]]
+Section = tuple[str, list[TranscriptLine]]
 
 
 def outcome(row: Row | None) -> str:
@@ -32,9 +32,9 @@ def outcome(row: Row | None) -> str:
     return "missing" if row.is_missing else {"PASS": "passed", "FAIL": "failed", "ERROR": "error"}[row.status]
 
 
-def details(story: Story, readers: Sequence[Reader]) -> list[dict[str, Any]]:
+def details(view: ReportView, readers: Sequence[Reader]) -> list[dict[str, Any]]:
     """Every trial gets a share of the page, and one that did not pass gets more."""
-    weights = sum(_weight(row) for case in story.cases for side in case.sides for row in side if row)
+    weights = sum(_weight(row) for case in view.cases for side in case.sides for row in side if row)
     return [
         {
             "id": case.id,
@@ -43,7 +43,7 @@ def details(story: Story, readers: Sequence[Reader]) -> list[dict[str, Any]]:
                 for side, read in zip(case.sides, readers, strict=True)
             ],
         }
-        for case in story.cases
+        for case in view.cases
     ]
 
 
@@ -73,7 +73,7 @@ def _trial(row: Row, read: Reader, share: int) -> dict[str, Any]:
     return {"outcome": outcome(row), "facts": facts, "sections": _fitted(sections, share)}
 
 
-def _notices(row: Row) -> Iterator[Entry]:
+def _notices(row: Row) -> Iterator[TranscriptLine]:
     if row.error:
         blame = "missing data, not the Skill's failure" if row.is_missing else "counted as a failure"
         yield "bad", f"{(row.error_kind or 'an').capitalize()} error ({blame})", row.error
@@ -87,7 +87,7 @@ def _notices(row: Row) -> Iterator[Entry]:
     yield from (("warn", "Warning", warning) for warning in row.warnings)
 
 
-def _gates(gates: Gates | None) -> Iterator[Entry]:
+def _gates(gates: Gates | None) -> Iterator[TranscriptLine]:
     if not gates:
         return
     yield from (("failed", failure.rule, failure.detail) for failure in gates.failures)
@@ -118,7 +118,7 @@ def _judge(member: JudgeResult) -> Section:
     return _assertions(f"Judge {member.id} ({member.type})", grading)
 
 
-def _conversation(row: Row, evidence: Evidence | None) -> list[Entry]:
+def _conversation(row: Row, evidence: Evidence | None) -> list[TranscriptLine]:
     """A transcript may lack the prompt or the answer, and a report may come without its transcripts."""
     entries = [_message(message) for message in evidence.transcript] if evidence else []
     for turn in () if entries else row.turn_results:
@@ -130,7 +130,7 @@ def _conversation(row: Row, evidence: Evidence | None) -> list[Entry]:
     return [entry for entry in entries if entry[2] or entry[0] not in ("user", "assistant")]
 
 
-def _message(message: Message) -> Entry:
+def _message(message: Message) -> TranscriptLine:
     if call := message.tool_call:
         return "tool", call.name, _as_text(call.arguments)
     if result := message.tool_result:
@@ -148,7 +148,7 @@ def _as_text(value: JsonValue) -> str:
     return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _files(evidence: Evidence, most: int) -> list[Entry]:
+def _files(evidence: Evidence, most: int) -> list[TranscriptLine]:
     """Only the files that are shown are read."""
     names = [
         *(("file", path, "") for path in sorted(evidence.written)),
@@ -184,7 +184,7 @@ def _fitted(sections: list[Section], share: int) -> list[Section]:
     ]
 
 
-def _thinned(entries: list[Entry], most: int) -> list[Entry]:
+def _thinned(entries: list[TranscriptLine], most: int) -> list[TranscriptLine]:
     """Checks are never left out. A long conversation or list of files loses its middle."""
     if len(entries) <= most or entries[0][0] in ("passed", "failed", "skipped"):
         return entries

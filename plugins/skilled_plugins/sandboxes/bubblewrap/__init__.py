@@ -6,8 +6,8 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from skilled.plugin.block import Block, Many, Text
-from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled.plugin import Block, Environment, Program, Provider, Say
+from skilled.plugin.block import Many, Text
 from skilled_plugins.sandboxes.host.settings import refuse_container_settings
 from skilled_plugins.sandboxes.images import workspace_in_image
 
@@ -20,7 +20,7 @@ def _absolute(path: str) -> str:
     return path
 
 
-class Extras(Block):
+class BubblewrapOptions(Block):
     programs: Many[Text] = ()
     read_only: Many[Annotated[Text, AfterValidator(_absolute)]] = ()
 
@@ -31,7 +31,7 @@ class Bubblewrap(Environment):
     isolated: ClassVar[bool] = True
     can_deny_network: ClassVar[bool] = True
 
-    kwargs: Extras = Field(default_factory=Extras)
+    kwargs: BubblewrapOptions = Field(default_factory=BubblewrapOptions)
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
@@ -40,6 +40,6 @@ class Bubblewrap(Environment):
         return self
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
-        from skilled_plugins.sandboxes.bubblewrap.provider import Bubbles
+        from skilled_plugins.sandboxes.bubblewrap.provider import BubblewrapProvider
 
-        return Bubbles(self, programs)
+        return BubblewrapProvider(self, programs)

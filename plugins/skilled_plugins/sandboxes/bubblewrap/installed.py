@@ -12,7 +12,7 @@ STORES = ("/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew")
 """Package managers whose programs load libraries from all over their own folder."""
 
 
-class Needs:
+class NeededPaths:
     """`paths` are free of links, and `links` are those met on the way to them."""
 
     def __init__(self, search_path: str) -> None:

@@ -11,30 +11,30 @@ from pathlib import Path
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
-from skilled.plugin.sandbox import Command, Program, Sandbox, SetupStep
+from skilled.plugin import Command, Program, Sandbox, SetupStep
 from skilled.plugin.scratch import ScratchFolder
 from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
-from skilled_plugins.sandboxes.bubblewrap.bubble import Bubble
-from skilled_plugins.sandboxes.bubblewrap.layout import Layout
+from skilled_plugins.sandboxes.bubblewrap.command import BwrapCommand
+from skilled_plugins.sandboxes.bubblewrap.sandbox import BubblewrapSandbox
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
-from skilled_plugins.sandboxes.host.keepers import Keepers
+from skilled_plugins.sandboxes.host.supervisors import Supervisors
 
 SPARES = 2
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _NO_NAMESPACES = re.compile(r"bwrap: .*(namespace|[ug]id map|loopback|mount proc|make / slave|pivot_root)")
 
 
-class Bubbles:
+class BubblewrapProvider:
     identity = ""
 
     def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps
-        self._layout = Layout(settings, programs)
+        self._layout = BwrapCommand(settings, programs)
         allow_many_descriptors()
         self._folder, self._numbers, self._lock = ScratchFolder(), itertools.count(), threading.Lock()
         # It keeps no trial here. It is what removes the folder if skilled is killed.
-        self._janitor = Keepers(self._folder.path)
-        self._spares: collections.deque[Bubble] = collections.deque()
+        self._janitor = Supervisors(self._folder.path)
+        self._spares: collections.deque[BubblewrapSandbox] = collections.deque()
         self._processes: list[subprocess.Popen[bytes]] = []
         with contextlib.ExitStack() as undo:
             undo.callback(self.close)
@@ -53,7 +53,7 @@ class Bubbles:
         with self._lock:
             self._processes = [process for process in self._processes if process.poll() is None]
             while len(self._spares) <= SPARES:
-                self._spares.append(Bubble(f"{self._folder.path}/{next(self._numbers)}", self._layout))
+                self._spares.append(BubblewrapSandbox(f"{self._folder.path}/{next(self._numbers)}", self._layout))
                 self._processes.append(self._spares[-1].process)
             return self._spares.popleft()
 

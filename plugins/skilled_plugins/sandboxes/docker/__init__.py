@@ -7,8 +7,8 @@ from typing import Annotated, ClassVar, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from skilled.plugin.block import Block, Positive, Text
-from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled.plugin import Block, Environment, Program, Provider, Say
+from skilled.plugin.block import Positive, Text
 from skilled_plugins.sandboxes.images import workspace_in_image
 
 
@@ -19,7 +19,7 @@ def _bytes(size: object) -> int:
     return int(count)
 
 
-class Options(Block):
+class DockerOptions(Block):
     memory: Annotated[int, BeforeValidator(_bytes)] = 4 * 1024**3
     pids: Positive = Field(2048, ge=32)
     cpus: float | None = Field(None, ge=0.01)
@@ -33,7 +33,7 @@ class Docker(Environment):
     isolated: ClassVar[bool] = True
     can_deny_network: ClassVar[bool] = True
 
-    kwargs: Options = Field(default_factory=Options)
+    kwargs: DockerOptions = Field(default_factory=DockerOptions)
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
@@ -51,6 +51,6 @@ class Docker(Environment):
             return f"Docker {api.version()['Version']}"
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
-        from skilled_plugins.sandboxes.docker.provider import Containers
+        from skilled_plugins.sandboxes.docker.provider import DockerProvider
 
-        return Containers(self, programs, say)
+        return DockerProvider(self, programs, say)

@@ -1,7 +1,7 @@
 """Moving a tar archive into or out of a container.
 
 The engine may start a whole process of its own for each, which takes ten times as long as the image's `tar`.
-So a small archive tries the lifeline first. The engine's way needs no tools, permissions or spare memory.
+So a small archive tries the init_shell first. The engine's way needs no tools, permissions or spare memory.
 """
 
 import io
@@ -16,7 +16,7 @@ import docker
 from skilled.contract.tree import Tree
 from skilled.plugin.files import MIB, Entries
 from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
-from skilled_plugins.sandboxes.docker.lifeline import Lifeline
+from skilled_plugins.sandboxes.docker.init_shell import InitShell
 
 SMALL_BYTES = MIB // 2
 _FOLDER_BIT = 1 << 31
@@ -24,7 +24,7 @@ _WHOLE = "archive-is-whole"
 
 
 def send(
-    api: docker.APIClient, container: str, lifeline: Lifeline, folder: str, tree: Tree, owner: tuple[int, int]
+    api: docker.APIClient, container: str, init_shell: InitShell, folder: str, tree: Tree, owner: tuple[int, int]
 ) -> None:
     with packed(tree, owner, time.time()) as archive:
         # Not every image's `tar` restores modes and times exactly.
@@ -32,22 +32,22 @@ def send(
         archive.seek(0)
         if is_quick:
             unpack = f"base64 -d <<'END.' | tar -xof - -C {quote(folder)} && echo {_WHOLE}"
-            if _WHOLE in lifeline.ask(f"{unpack}\n{encodebytes(archive.read()).decode()}END."):
+            if _WHOLE in init_shell.ask(f"{unpack}\n{encodebytes(archive.read()).decode()}END."):
                 return
         archive.seek(0)
         api.put_archive(container, folder, archive)
 
 
-def fetch(api: docker.APIClient, container: str, lifeline: Lifeline, path: str) -> Entries:
+def fetch(api: docker.APIClient, container: str, init_shell: InitShell, path: str) -> Entries:
     # The SDK's get_archive can neither look first nor be abandoned halfway.
     url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
     status = api.head(url, params={"path": path}, timeout=api.timeout).headers.get("X-Docker-Container-Path-Stat")
     if not status:
-        _confirm_absent(lifeline, path)
+        _confirm_absent(init_shell, path)
         return
     is_folder = bool(json.loads(b64decode(status))["mode"] & _FOLDER_BIT)
-    listing = _list_attributes(lifeline, path) if is_folder else b""
-    if small := _pack(lifeline, *((path, ".") if is_folder else posixpath.split(path))):
+    listing = _list_attributes(init_shell, path) if is_folder else b""
+    if small := _pack(init_shell, *((path, ".") if is_folder else posixpath.split(path))):
         yield from entries_of(io.BytesIO(small), is_folder, listing)
         return
     wanted, plain = {"path": f"{path}/." if is_folder else path}, {"Accept-Encoding": "identity"}
@@ -56,20 +56,20 @@ def fetch(api: docker.APIClient, container: str, lifeline: Lifeline, path: str) 
         yield from entries_of(reply.raw, is_folder, listing)
 
 
-def _list_attributes(lifeline: Lifeline, folder: str) -> bytes:
-    return b64decode(lifeline.ask(f"(cd {quote(folder)} && {LIST_ATTRIBUTES}) </dev/null | base64"))
+def _list_attributes(init_shell: InitShell, folder: str) -> bytes:
+    return b64decode(init_shell.ask(f"(cd {quote(folder)} && {LIST_ATTRIBUTES}) </dev/null | base64"))
 
 
-def _pack(lifeline: Lifeline, folder: str, name: str) -> bytes | None:
+def _pack(init_shell: InitShell, folder: str, name: str) -> bytes | None:
     pack = f"tar -cf - -C {quote(folder)} {quote(f'./{name}')} && printf {_WHOLE}"
     try:
-        archive = b64decode(lifeline.ask(f"({pack}) </dev/null | head -c {SMALL_BYTES} | base64"))
+        archive = b64decode(init_shell.ask(f"({pack}) </dev/null | head -c {SMALL_BYTES} | base64"))
     except ValueError:
         return None
     return archive if archive.endswith(_WHOLE.encode()) else None
 
 
-def _confirm_absent(lifeline: Lifeline, path: str) -> None:
+def _confirm_absent(init_shell: InitShell, path: str) -> None:
     """A missing container gets the same answer as a missing file. It must not pass for an empty one."""
-    if lifeline.ask(f"test -e {quote(path)} && echo exists"):
+    if init_shell.ask(f"test -e {quote(path)} && echo exists"):
         raise OSError("the engine cannot find it, although it is there")

@@ -15,12 +15,12 @@ from docker.types import LogConfig
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
+from skilled.plugin import Command, Completed
 from skilled.plugin.files import MIB, Entries
-from skilled.plugin.sandbox import Command, Completed
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
-from skilled_plugins.sandboxes.docker import Docker, archives, daemon, lifeline
+from skilled_plugins.sandboxes.docker import Docker, archives, daemon, init_shell
 from skilled_plugins.sandboxes.docker.process import Process
-from skilled_plugins.sandboxes.docker.stream import Stream
+from skilled_plugins.sandboxes.docker.stream import FrameReader
 from skilled_plugins.sandboxes.images import HOME, workspace_in_image
 
 # Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files
@@ -52,17 +52,17 @@ class Container:
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
             self.id = self._create(image)
             undo.callback(self._remove)
-            self.lifeline = self._attach()
-            undo.callback(self.lifeline.close)
+            self.init_shell = self._attach()
+            undo.callback(self.init_shell.close)
             self.api.start(self.id)
             self.api.timeout = max(self.api.timeout, PATIENCE_SECONDS)
-            self.lifeline.tell('trap "" HUP INT QUIT TERM')
+            self.init_shell.tell('trap "" HUP INT QUIT TERM')
             undo.pop_all()
 
     def _create(self, image: str) -> str:
         created = self.api.create_container(
             image,
-            entrypoint=lifeline.ARGV,
+            entrypoint=init_shell.ARGV,
             command=[],
             stdin_open=True,
             user=self._settings.kwargs.user,
@@ -94,9 +94,9 @@ class Container:
             log_config=LogConfig(type="none"),
         ) | {"Init": False}  # An engine may add one by default, and the SDK leaves out a false value.
 
-    def _attach(self) -> lifeline.Lifeline:
+    def _attach(self) -> init_shell.InitShell:
         hijacked = self.api.attach_socket(self.id, dict.fromkeys(("stdin", "stdout", "stream"), 1))
-        return lifeline.Lifeline(Stream(hijacked, PATIENCE_SECONDS), PATIENCE_SECONDS)
+        return init_shell.InitShell(FrameReader(hijacked, PATIENCE_SECONDS), PATIENCE_SECONDS)
 
     def make_folders(self) -> None:
         """With no entries for their parents, whose owners must not change."""
@@ -114,7 +114,7 @@ class Container:
 
     def put(self, folder: str, tree: Tree) -> None:
         with daemon.blame(self.api, f"copy files to {folder}"):
-            archives.send(self.api, self.id, self.lifeline, folder, tree, self.owner)
+            archives.send(self.api, self.id, self.init_shell, folder, tree, self.owner)
 
     def exec(self, command: Command, user: str = "") -> Completed:
         if self._stopped.is_set():
@@ -124,7 +124,7 @@ class Container:
         if cut_short := (life_left := self._deadline - time.monotonic()) < command.timeout:
             command = dataclasses.replace(command, timeout=life_left)
         with daemon.blame(self.api, f"run {command.argv[0]}"):
-            process = Process(self.api, self.lifeline, self._stopped)
+            process = Process(self.api, self.init_shell, self._stopped)
             completed = self._disk.run(command, lambda watched: process.run(self.id, watched, user))
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
@@ -134,7 +134,7 @@ class Container:
 
     def _check_memory(self, command: Command, completed: Completed) -> None:
         """A command that outlives its child's death has dealt with it."""
-        memory, before = self.lifeline.memory(), self._memory_kills
+        memory, before = self.init_shell.memory(), self._memory_kills
         self._memory_kills = memory.kills
         if memory.kills == before or completed.ended != "exited" or completed.exit_code != KILLED:
             return
@@ -146,7 +146,7 @@ class Container:
         raise FaultError("infrastructure", f"the Docker engine's machine ran out of memory. {advice}.")
 
     def _measure_disk(self) -> Disk | None:
-        return None if self._stopped.is_set() else self.lifeline.disk()
+        return None if self._stopped.is_set() else self.init_shell.disk()
 
     def _space_used(self) -> int:
         return sum(found.get("SizeRw", 0) for found in self.api.containers(size=True, filters={"id": self.id}))
@@ -154,18 +154,18 @@ class Container:
     def stop(self) -> None:
         self._stopped.set()
         try:
-            self.lifeline.ask("kill -KILL -1")
+            self.init_shell.ask("kill -KILL -1")
         except OSError:
             self._remove()
 
     def get(self, path: str) -> Entries:
         with daemon.blame(self.api, f"read {path}"):
-            yield from archives.fetch(self.api, self.id, self.lifeline, path)
+            yield from archives.fetch(self.api, self.id, self.init_shell, path)
 
     def close(self) -> None:
         self._stopped.set()
         self._remove()
-        self.lifeline.close()
+        self.init_shell.close()
         self.api.close()
 
     def _remove(self) -> None:

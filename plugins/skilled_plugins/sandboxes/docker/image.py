@@ -13,13 +13,14 @@ import docker
 
 from skilled.contract.identity import digest
 from skilled.errors import SkilledError
+from skilled.plugin import Command, Program, Say, SetupStep
 from skilled.plugin.files import MIB
-from skilled.plugin.sandbox import PROXIES, Command, Program, Say, SetupStep
 from skilled.plugin.secret_values import SHORTEST, secrets_among, secrets_handed_in, without_secrets
+from skilled.plugin.variables import PROXIES
 from skilled.run.redaction.streams import has_any
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
-from skilled_plugins.sandboxes.images import Run, provide, script, workspace_in_image
+from skilled_plugins.sandboxes.images import RunCommand, provide, script, workspace_in_image
 
 REPOSITORY = "skilled-prepared"
 RECIPE_VERSION = 1
@@ -122,8 +123,8 @@ class Builder:
             ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
             if ran.ended != "exited" or ran.exit_code:
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
-                raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"))
-            if container.lifeline.has_other_processes():
+                raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.last_output}"))
+            if container.init_shell.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done
         if steps and _holds_any(container, self._credentials()):
@@ -148,10 +149,10 @@ def _commit(container: Container, key: str, steps: int, **config: str) -> None:
     container.api.commit(container.id, REPOSITORY, key, conf={"Labels": labels, **config})
 
 
-def _ids_of(run: Run) -> tuple[int, int]:
+def _ids_of(run: RunCommand) -> tuple[int, int]:
     found = run(Command(["sh", "-c", "id -u && id -g"], cwd="/"))
     if found.exit_code:
-        raise SkilledError(f"cannot run a command in the image: {found.complaint}")
+        raise SkilledError(f"cannot run a command in the image: {found.last_output}")
     uid, gid = found.stdout.split()
     return int(uid), int(gid)
 

@@ -6,10 +6,10 @@ import time
 
 import docker
 
+from skilled.plugin import Command, Completed
 from skilled.plugin.output import GRACE_SECONDS, Output
-from skilled.plugin.sandbox import Command, Completed
-from skilled_plugins.sandboxes.docker.lifeline import Lifeline
-from skilled_plugins.sandboxes.docker.stream import STDOUT, Stream
+from skilled_plugins.sandboxes.docker.init_shell import InitShell
+from skilled_plugins.sandboxes.docker.stream import STDOUT, FrameReader
 
 TICK_SECONDS = 0.5
 CANNOT_RUN = 126
@@ -29,15 +29,15 @@ exec "$@"
 
 
 class Process:
-    def __init__(self, api: docker.APIClient, lifeline: Lifeline, stopped: threading.Event) -> None:
-        self._api, self._lifeline, self._stopped = api, lifeline, stopped
+    def __init__(self, api: docker.APIClient, init_shell: InitShell, stopped: threading.Event) -> None:
+        self._api, self._init_shell, self._stopped = api, init_shell, stopped
         self._first_line = b""
 
     def run(self, container: str, command: Command, user: str) -> Completed:
         argv = ["/bin/sh", "-c", _LAUNCH, "sh", str(command.cwd), *command.argv]
         created = self._api.exec_create(container, argv, stdin=True, user=user, environment=dict(command.env))
         exec_id = created["Id"]
-        self._stream = Stream(self._api.exec_start(exec_id, socket=True), self._api.timeout)
+        self._stream = FrameReader(self._api.exec_start(exec_id, socket=True), self._api.timeout)
         self._output = Output(command)
         with contextlib.closing(self._stream):
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
@@ -53,7 +53,7 @@ class Process:
             self._read(self._output.seconds_left)
             if time.monotonic() > next_tick:
                 next_tick = time.monotonic() + TICK_SECONDS
-                self._lifeline.reap()
+                self._init_shell.reap()
                 if self._stopped.is_set():
                     # It began just after everything else was ended.
                     self._signal("KILL")
@@ -95,7 +95,7 @@ class Process:
 
     def _signal(self, name: str) -> None:
         if self._pid:
-            self._lifeline.tell(f"kill -{name} -{self._pid} || kill -{name} {self._pid}")
+            self._init_shell.tell(f"kill -{name} -{self._pid} || kill -{name} {self._pid}")
 
     def _exit_code(self, exec_id: str) -> int:
         deadline = time.monotonic() + GRACE_SECONDS + 3

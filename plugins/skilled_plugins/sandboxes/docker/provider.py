@@ -6,14 +6,15 @@ import shlex
 from collections.abc import Sequence
 
 from skilled.contract.evidence import FaultError
-from skilled.plugin.sandbox import PROXIES, Command, Program, Sandbox, Say, SetupStep
+from skilled.plugin import Command, Program, Sandbox, Say, SetupStep
+from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.docker import Docker, daemon
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.docker.image import Builder
 
 
-class Containers:
+class DockerProvider:
     def __init__(self, settings: Docker, programs: Sequence[Program], say: Say) -> None:
         allow_many_descriptors()
         api = daemon.connect(settings.ready_timeout_seconds)

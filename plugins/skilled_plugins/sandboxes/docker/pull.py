@@ -7,8 +7,8 @@ import docker
 from docker.errors import APIError, NotFound
 
 from skilled.errors import SkilledError
+from skilled.plugin import Say
 from skilled.plugin.files import MIB
-from skilled.plugin.sandbox import Say
 
 PROGRESS_SECONDS = 3
 

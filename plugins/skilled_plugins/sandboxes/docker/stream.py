@@ -9,7 +9,7 @@ STDOUT = 1
 _HEADER = struct.Struct(">BxxxL")
 
 
-class Stream:
+class FrameReader:
     """The SDK's own reader cannot time out, so this one takes the engine's frames apart.
 
     The SDK hands over the socket from beneath a buffer, which may have swallowed early output. The

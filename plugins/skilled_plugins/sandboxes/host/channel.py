@@ -1,4 +1,4 @@
-"""skilled's end of the line to a keeper."""
+"""skilled's end of the line to a supervisor."""
 
 import contextlib
 import json
@@ -11,9 +11,9 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from skilled.contract.evidence import FaultError
+from skilled.plugin import Command, Completed
 from skilled.plugin.output import GRACE_SECONDS, Output
-from skilled.plugin.sandbox import Command, Completed
-from skilled_plugins.sandboxes.host.keeper import DONE
+from skilled_plugins.sandboxes.host.supervisor import DONE
 
 CHUNK_BYTES = 64 * 1024
 MAX_ERROR_BYTES = 4096
@@ -39,7 +39,7 @@ class Channel:
             raise self.lost() from None
 
     def lost(self) -> FaultError:
-        """The error for a keeper that has gone, with the last line that it or its launcher printed."""
+        """The error for a supervisor that has gone, with the last line that it or its launcher printed."""
         with self._talking, contextlib.suppress(OSError):
             while True:
                 self._hear(socket.MSG_DONTWAIT)
@@ -58,8 +58,8 @@ class Channel:
         self._line.close()
 
 
-class Running:
-    """A command that a keeper has started, and the pipes to it."""
+class RunningCommand:
+    """A command that a supervisor has started, and the pipes to it."""
 
     def __init__(self, channel: Channel, command: Command, env: Mapping[str, str], cwd: str) -> None:
         self._channel, self._output, self._unsent = channel, Output(command), memoryview(command.stdin)

@@ -1,4 +1,4 @@
-"""A sandbox that is a folder on this machine and a keeper for its processes."""
+"""A sandbox that is a folder on this machine and a supervisor for its processes."""
 
 import contextlib
 import os
@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, Tree
+from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
-from skilled.plugin.sandbox import Command, Completed
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
-from skilled_plugins.sandboxes.host.channel import Channel, Running
+from skilled_plugins.sandboxes.host.channel import Channel, RunningCommand
 
 
 class HostSandbox:
@@ -51,7 +51,9 @@ class HostSandbox:
         with self._changing:
             if self._stopped:
                 raise FaultError("interrupted", "the sandbox was stopped")
-            running = Running(self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace)
+            running = RunningCommand(
+                self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace
+            )
         return running.finish()
 
     def stop(self) -> None:

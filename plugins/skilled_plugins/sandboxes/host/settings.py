@@ -1,6 +1,6 @@
 """What a sandbox on this machine cannot honour."""
 
-from skilled.plugin.sandbox import Environment
+from skilled.plugin import Environment
 
 
 def refuse_container_settings(environment: Environment, because: str) -> None:

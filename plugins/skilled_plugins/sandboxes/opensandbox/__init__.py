@@ -6,8 +6,8 @@ from typing import Annotated, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from skilled.plugin.block import Block, Seconds, Text
-from skilled.plugin.sandbox import Environment, Program, Provider, Say
+from skilled.plugin import Block, Environment, Program, Provider, Say
+from skilled.plugin.block import Seconds, Text
 from skilled_plugins.sandboxes.images import workspace_in_image
 
 SHORTEST_LIFE_SECONDS = 60
@@ -17,7 +17,7 @@ Extensions = Annotated[
 """A mapping, which may be written as JSON text."""
 
 
-class Options(Block):
+class OpenSandboxOptions(Block):
     base_url: Text | None = Field(None, pattern="^https?://.")
     request_timeout_seconds: Seconds = 120
     cpu: Text = "1"
@@ -32,7 +32,7 @@ class OpenSandbox(Environment):
     policy filters only DNS.
     """
 
-    kwargs: Options = Field(default_factory=Options)
+    kwargs: OpenSandboxOptions = Field(default_factory=OpenSandboxOptions)
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

@@ -4,9 +4,9 @@ import shlex
 import time
 from collections.abc import Callable
 
+from skilled.plugin import Command, Completed
 from skilled.plugin.output import GRACE_SECONDS, KEPT_STDERR_BYTES, MAX_OUTPUT_BYTES, Output
-from skilled.plugin.sandbox import Command, Completed
-from skilled_plugins.sandboxes.opensandbox.server import Remote
+from skilled_plugins.sandboxes.opensandbox.server import ServerSandbox
 
 KILLED = 137
 LONGEST_PAUSE_SECONDS = 0.5
@@ -16,10 +16,10 @@ _STATUS = 'code=$(cat "$1.code" 2>/dev/null); wc -c <"$1.out"; wc -c <"$1.err"; 
 _SIGNAL = 'kill "-$2" "$(cat "$1.pid")" 2>/dev/null; true'
 
 
-class Job:
+class RemoteCommand:
     """Its files all begin with `stem`."""
 
-    def __init__(self, remote: Remote, stem: str, command: Command) -> None:
+    def __init__(self, remote: ServerSandbox, stem: str, command: Command) -> None:
         self._remote, self._stem = remote, stem
         self._read = self._stderr_size = 0
         self._exit_code: int | None = None

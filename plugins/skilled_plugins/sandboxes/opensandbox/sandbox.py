@@ -12,14 +12,15 @@ from collections.abc import Sequence
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
+from skilled.plugin import Command, Completed, Program, Sandbox, Say, SetupStep
 from skilled.plugin.files import MAX_WORKSPACE_BYTES, MIB, Entries
-from skilled.plugin.sandbox import PROXIES, Command, Completed, Program, Sandbox, Say, SetupStep
+from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.images import HOME, provide, workspace_in_image
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
-from skilled_plugins.sandboxes.opensandbox.job import Job
-from skilled_plugins.sandboxes.opensandbox.server import Remote
+from skilled_plugins.sandboxes.opensandbox.job import RemoteCommand
+from skilled_plugins.sandboxes.opensandbox.server import ServerSandbox
 
 MAX_ARCHIVE_BYTES = 2 * MAX_WORKSPACE_BYTES
 # `kill -1` would take the server's own agent too, so ours are known by a variable that they inherit.
@@ -49,7 +50,7 @@ class RemoteSandbox:
         self._mark = os.urandom(8).hex()
         self._variables = {"HOME": HOME, **settings.variables(PROXIES), "SKILLED_SANDBOX": self._mark}
         self._stopped, self._numbers = threading.Event(), itertools.count()
-        self._remote = Remote(settings)
+        self._remote = ServerSandbox(settings)
 
     def furnish(self, programs: Sequence[Program], settings: OpenSandbox, say: Say) -> None:
         self._remote.shell('mkdir -p "$@"', self.workspace, self.home, f"/tmp/.skilled-{self._mark}")
@@ -75,7 +76,7 @@ class RemoteSandbox:
         command = dataclasses.replace(
             command, env={**self._variables, **command.env}, cwd=command.cwd or self.workspace
         )
-        completed = Job(self._remote, self._scratch(), command).wait(self._stopped.is_set)
+        completed = RemoteCommand(self._remote, self._scratch(), command).wait(self._stopped.is_set)
         if self._stopped.is_set():
             # It may have begun just after the others were ended.
             self.stop()

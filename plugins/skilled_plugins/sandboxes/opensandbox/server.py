@@ -27,7 +27,7 @@ RENEW_SECONDS = 60
 logging.getLogger("opensandbox").addHandler(logging.NullHandler())
 
 
-class Remote:
+class ServerSandbox:
     def __init__(self, settings: OpenSandbox) -> None:
         life = settings.sandbox_timeout_seconds
         self._renew_at = None if life else time.monotonic() + RENEW_SECONDS

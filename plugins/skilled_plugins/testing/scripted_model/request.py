@@ -6,9 +6,9 @@ from functools import cached_property
 from typing import Any, Literal
 
 Protocol = Literal["messages", "responses", "chat"]
-Kind = Literal["system", "user", "assistant", "result"]
+MessageKind = Literal["system", "user", "assistant", "result"]
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
-_KINDS: dict[str, Kind] = {"user": "user", "assistant": "assistant", "tool": "result"}
+_KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "tool": "result"}
 
 
 @dataclass(frozen=True)
@@ -63,11 +63,11 @@ class Request:
         return [{"role": "user", "content": items}] if isinstance(items, str) else items
 
     @cached_property
-    def _parts(self) -> list[tuple[Kind, str]]:
+    def _parts(self) -> list[tuple[MessageKind, str]]:
         return [part for item in self._items for part in _parts(item)]
 
 
-def _parts(item: dict[str, Any]) -> Iterator[tuple[Kind, str]]:
+def _parts(item: dict[str, Any]) -> Iterator[tuple[MessageKind, str]]:
     if item.get("type") in _RESULTS:
         yield "result", _text(item.get("output"))
         return

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.engine import Task
+from skilled.plugin import Task
 from skilled_plugins.engines.claude_code import ClaudeCode
 from skilled_plugins.engines.codex import Codex
 from skilled_plugins.sandboxes.none import NoSandbox

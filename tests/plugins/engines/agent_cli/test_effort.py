@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from skilled.errors import SkilledError
-from skilled.plugin.engine import Task
+from skilled.plugin import Task
 from support.agents import ScriptedModel, both_agents, needs_claude, needs_codex
 
 

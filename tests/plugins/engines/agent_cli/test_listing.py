@@ -7,9 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.engine import Task
+from skilled.plugin import Task
 from skilled.plugin.frontmatter import Frontmatter
-from skilled.suite.obstacles import installed_listings, obstacles
+from skilled.plugin.obstacles import installed_listings, obstacles
 from support.agents import both_agents
 
 

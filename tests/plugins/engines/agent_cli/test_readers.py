@@ -7,13 +7,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilled.contract.usage import Usage
-from skilled.plugin.engine import Task
-from skilled.plugin.sandbox import Completed
+from skilled.plugin import Completed, Task
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.turn import Turn, read_line, reply
-from skilled_plugins.engines.claude_code.stream import Stream as ClaudeStream
-from skilled_plugins.engines.codex.stream import Stream as CodexStream
+from skilled_plugins.engines.claude_code.stream import ClaudeStream
+from skilled_plugins.engines.codex.stream import CodexStream
 
 TYPES = "system assistant user result error item.completed turn.failed turn.completed text tool_use tool_result"
 KEYS = "type message content text item error result id name input usage modelUsage is_error tool_use_id attempt"

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from skilled.contract.evidence import ToolCall, ToolResult
 from skilled.contract.tree import File
-from skilled.plugin.engine import Task
+from skilled.plugin import Task
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 
 NAMES = st.lists(st.sampled_from(["pdf", "pdf-forms", "my-pdf", "pdf.v2", "pdfs"]), min_size=2, max_size=3, unique=True)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from skilled.plugin.sandbox import Command, Sandbox
+from skilled.plugin import Command, Sandbox
 from skilled_plugins.graders.script.interpreter import IS_INSTALLED, language
 from skilled_plugins.graders.script.needs.common import WELL_KNOWN
 from skilled_plugins.graders.script.needs.need import Need

@@ -1,0 +1,81 @@
+"""What a run would do, and what earlier runs suggest that it would take."""
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from statistics import fmean
+
+from skilled.contract.report import Row
+from skilled.plugin.engine import Engine
+from skilled.run.run import Run
+from skilled.run.store import iterations_in
+
+RECENT_ITERATIONS = 5
+
+
+@dataclass(frozen=True)
+class Preview:
+    """The trials that are still to run, and an estimate from earlier ones. What cannot be estimated is None."""
+
+    trials: Counter[str]
+    """How many for each case."""
+    is_exact: bool
+    """False if the plan decides as it goes, so that there may be more."""
+    earlier_trials: int
+    seconds: float | None
+    cost_usd: float | None
+    max_trials: int | None
+    max_cost: float | None
+    """The caps, with those that a resume keeps."""
+    warnings: Sequence[str]
+    """Those that the report would have."""
+
+
+def preview(run: Run) -> Preview:
+    plan = run.plan
+    done = (trial.row for iteration in run.resumed for trial in iteration.stored.values())
+    trials = Counter(plan.first_trials()) - Counter(row.case_id for row in done if row and not row.is_missing)
+    earlier = [list(_recent_rows(run, agent.engine)) for agent in plan.suite.agents]
+    seconds = _projected(trials, earlier, lambda row: (row.duration_ms + row.judge_duration_ms) / 1000)
+    return Preview(
+        trials=trials,
+        is_exact=plan.size is not None,
+        earlier_trials=sum(map(len, earlier)),
+        seconds=seconds and seconds / max(min(plan.suite.parallelism, trials.total()), 1),
+        cost_usd=_projected(trials, earlier, _cost),
+        max_trials=run.budget.max_trials,
+        max_cost=run.budget.max_cost,
+        warnings=list(plan.warnings()),
+    )
+
+
+def _recent_rows(run: Run, engine: Engine) -> Iterator[Row]:
+    ours = (each for each in iterations_in(run.output_dir) if each.manifest.header.skill_name == run.plan.suite.name)
+    for iteration in islice(ours, RECENT_ITERATIONS):
+        requested = ((arm.id, arm.requested_configuration) for arm in iteration.manifest.header.arms)
+        arms = {name for name, its in requested if its and (its.engine, its.model) == (engine.name, engine.model.name)}
+        rows = (trial.row for trial in iteration.stored.values()) if arms else ()
+        yield from (row for row in rows if row and row.arm in arms and not row.is_missing)
+
+
+def _cost(row: Row) -> float | None:
+    parts = [row.cost_usd, *(usage.cost_usd for usage in (row.judge_usage, row.simulator_usage) if usage)]
+    return None if None in parts else sum(filter(None, parts))
+
+
+def _projected(
+    trials: Counter[str], earlier: Sequence[Sequence[Row]], read: Callable[[Row], float | None]
+) -> float | None:
+    """Each agent gets an equal share of the trials. A case that has not run before is taken to be an average one."""
+    totals = []
+    for rows in earlier:
+        by_case: dict[str, list[float]] = {}
+        for row in rows:
+            if (value := read(row)) is not None:
+                by_case.setdefault(row.case_id, []).append(value)
+        if not (known := [value for seen in by_case.values() for value in seen]):
+            return None
+        average = fmean(known)
+        totals.append(sum(count * fmean(by_case.get(case) or [average]) for case, count in trials.items()))
+    return fmean(totals)

@@ -1,0 +1,114 @@
+"""From a request to a run: its defaults, what a resume inherits, and its plan."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from skilled import entry_points
+from skilled.api.preview import Preview, preview
+from skilled.api.suites import find_suite, load_suite
+from skilled.contract.folders import default_output_dir
+from skilled.errors import SkilledError
+from skilled.plugin import registry
+from skilled.plugin.plan import Plan
+from skilled.plugin.request import Options, Request
+from skilled.plugin.skill_md import skill_root
+from skilled.plugin.suite import Suite
+from skilled.run.hooks import Observers
+from skilled.run.outcome import Outcome
+from skilled.run.redaction.markers import MARKER
+from skilled.run.run import Run
+from skilled.run.store import Iteration
+from skilled.run.stored_runs import run_to_resume
+
+DEFAULT_PLAN, DEFAULT_FORMAT = "every_case", "json"
+ObserverChoice = Sequence[object] | Literal["installed"]
+
+
+class PreparedRun:
+    """A request that has been checked as far as it can be without a sandbox. Nothing has been written or spent."""
+
+    def __init__(self, plan: Plan, resumed: Sequence[Iteration]) -> None:
+        self._run = Run(plan, resumed)
+        self.plan, self.suite, self.request = plan, plan.suite, plan.request
+        """The request has its defaults, and what a resume inherits, filled in."""
+        self.warnings = [*map(str, plan.suite.warnings), *plan.advice()]
+
+    def preview(self) -> Preview:
+        """What running it would do and take."""
+        return preview(self._run)
+
+    def run(self, observers: ObserverChoice = ()) -> Outcome:
+        """Run it once. Nothing is printed, unless by the "installed" observers, which are the command line's."""
+        if observers == "installed":
+            return self._run.execute(Observers.installed(self.request))
+        if self.request.event_log and not observers:
+            raise SkilledError("event_log is written by an observer, and none was given")
+        return self._run.execute(Observers(observers))
+
+
+def prepare(request: Request, *, within: Path | None = None, run_git: bool = True) -> PreparedRun:
+    """Read and check all that a request names. `within` and `run_git` are as for `load_suite`."""
+    request, resumed = _completed(request)
+    outputs = filter(None, [request.output_dir, request.event_log])
+    suite = load_suite(request.path, request, loader=request.loader, outputs=outputs, within=within, run_git=run_git)
+    return _prepared(suite, request, resumed)
+
+
+def run(request: Request, observers: ObserverChoice = ()) -> Outcome:
+    """Carry out a request, store the results and return them. A failed case is not an exception."""
+    return prepare(request).run(observers)
+
+
+def run_suite(
+    suite: Suite, options: Options | None = None, *, iterations: int | None = None, observers: ObserverChoice = ()
+) -> Outcome:
+    """Run every case of a suite that has been read already."""
+    options = options or Options()
+    if type(options) is not Options:
+        raise SkilledError("a Request names its own suite: give it to `run`")
+    request = Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
+    return _prepared(suite, *_completed(request)).run(observers)
+
+
+def _completed(request: Request) -> tuple[Request, list[Iteration]]:
+    """The request with all that is known before its suite is read, and the run that it continues."""
+    request, resumed = _continued(request) if request.resume else (request, [])
+    stored = resumed[0].manifest if resumed else None
+    name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)
+    request = registry.load_class("plans", name, Plan).complete(
+        request, stored if stored and stored.plan == name else None
+    )
+    output_dir = request.output_dir or default_output_dir(skill_root(find_suite(request.path, request.loader)))
+    return request.replace(plan=name, output_dir=output_dir), resumed
+
+
+def _continued(request: Request) -> tuple[Request, list[Iteration]]:
+    """A resume inherits whatever was asked the first time and is not asked anew."""
+    file, is_named = find_suite(request.path, request.loader), bool(request.path or request.loader)
+    resumed = run_to_resume(request.output_dir or default_output_dir(skill_root(file)), file, is_named)
+    stored = resumed[0].manifest
+    request = request.over(stored.overrides).replace(
+        path=file if is_named else resumed[0].suite_file,
+        loader=request.loader if is_named else stored.loader,
+        output_dir=resumed[0].folder.parent,
+        formats=request.formats or stored.formats,
+        iterations=request.iterations or stored.iterations,
+    )
+    if hidden := [key for key, value in request.engine_kwargs.items() if MARKER.search(value)]:
+        raise SkilledError(f"a credential is never stored, so give --engine-kwarg {hidden[0]}=... again")
+    return request, resumed
+
+
+def _chosen_plan(request: Request) -> str | None:
+    by_field = [name for name in entry_points.names("plans") if name in Request.model_fields and getattr(request, name)]
+    chosen = list(dict.fromkeys([*by_field, *filter(None, [request.plan])]))
+    if len(chosen) > 1:
+        one, other, *_ = (f"--{name}".replace("_", "-") if name in by_field else f"--plan {name}" for name in chosen)
+        raise SkilledError(f"{one} chooses its own trials, so it cannot be combined with {other}")
+    return next(iter(chosen), None)
+
+
+def _prepared(suite: Suite, request: Request, resumed: Sequence[Iteration]) -> PreparedRun:
+    request = request.replace(formats=request.formats or suite.formats or DEFAULT_FORMAT)
+    return PreparedRun(registry.load_class("plans", str(request.plan), Plan)(suite, request), resumed)

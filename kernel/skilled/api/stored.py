@@ -1,0 +1,27 @@
+"""Stored runs: opening them, comparing them and writing them in other formats."""
+
+from pathlib import Path
+
+from skilled.contract.compare import Comparison, compare_runs
+from skilled.errors import SkilledError
+from skilled.plugin.documents import display_path
+from skilled.plugin.files import StrPath
+from skilled.plugin.plan import StoredIteration
+from skilled.plugin.renderer import Results
+from skilled.run.store import Iteration, iterations_in
+
+
+def compare(before: Results, after: Results) -> Comparison:
+    """Compare two runs, allowing for chance if they have several iterations. No agent is called."""
+    return compare_runs(before.reports, after.reports)
+
+
+def stored_iteration(folder: StrPath) -> StoredIteration:
+    if not (iteration := Iteration(Path(folder).resolve())).is_stored:
+        raise SkilledError(f"{display_path(Path(folder))} is not an iteration-N folder that skilled wrote")
+    return iteration
+
+
+def stored_iterations(output_dir: StrPath) -> list[StoredIteration]:
+    """Those in an output folder, newest first."""
+    return [*iterations_in(Path(output_dir))]

@@ -1,0 +1,95 @@
+"""Finding and reading suites, through whichever loader knows their format."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from skilled import entry_points
+from skilled.errors import InvalidInput, Problem, SkilledError
+from skilled.plugin import registry
+from skilled.plugin.documents import display_path, refuse
+from skilled.plugin.files import StrPath
+from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
+from skilled.plugin.request import Overrides
+from skilled.plugin.suite import Agent, Suite
+
+
+def find_suite(path: StrPath | None = None, loader: str | None = None) -> Path:
+    """The suite file that a path means. It need not exist."""
+    return _find(path, loader)[1]
+
+
+def _find(path: StrPath | None, name: str | None) -> tuple[Loader, Path]:
+    loaders, failures = [], []
+    for each in [name] if name else entry_points.names("loaders"):
+        try:
+            loaders.append(registry.load_class("loaders", each, Loader)())
+        except SkilledError as error:  # A broken loader matters only if no other knows the path.
+            failures.append(error)
+    place = Path(path or "")
+    for loader in sorted(loaders, key=lambda loader: -loader.priority):
+        if file := loader.find(place, is_chosen=bool(name)):
+            return loader, file
+    raise next(iter(failures), refuse(place, "is not a suite in any installed format"))
+
+
+def load_suite(
+    path: StrPath | None = None,
+    overrides: Overrides | None = None,
+    *,
+    loader: str | None = None,
+    outputs: Iterable[Path] = (),
+    within: Path | None = None,
+    run_git: bool = True,
+) -> Suite:
+    """Read a suite's file, or the one in a Skill's folder. Raises `InvalidInput` with every problem.
+
+    `outputs` are never installed with the Skill. With `within`, no path in the suite may leave that folder.
+    Without `run_git` no program is started and `context.git` is left out: such a suite is for checking only.
+    """
+    reader, file = _find(path, loader)
+    options, asked = LoadOptions(tuple(outputs), within, run_git), (overrides or Overrides()).overrides
+    first, *others = asked.each_agent()
+    suite = reader.load(file, first, options)
+    if not others:
+        return suite
+    # Each is checked against the cases like a suite of its own, but only the first one's cases and judges are kept.
+    agents, warnings, chosen = [*suite.agents], [*suite.warnings], suite.overrides
+    for other in others:
+        read = reader.load(file, chosen.replace(engine=other.engine or chosen.engine, model=other.model), options)
+        agents, warnings = [*agents, *read.agents], [*warnings, *read.warnings]
+    chosen = chosen.replace(engine=asked.engine or chosen.engine, model=asked.model)
+    return replace(suite, agents=_labelled(agents, asked), overrides=chosen, warnings=tuple(dict.fromkeys(warnings)))
+
+
+def _labelled(agents: list[Agent], asked: Overrides) -> tuple[Agent, ...]:
+    """A label has the engine, the model or both: whichever varies."""
+    varying = [name for name in ("engine", "model") if isinstance(getattr(asked, name), tuple)]
+    labels = [" ".join(getattr(each, name) for name in varying) for each in asked.each_agent()]
+    if len({agent.engine.model_dump_json() for agent in agents}) < len(agents):
+        raise SkilledError(f"two of these are the same engine and model: {', '.join(labels)}")
+    return tuple(replace(agent, label=label) for agent, label in zip(agents, labels, strict=True))
+
+
+def validate_suite(
+    path: StrPath | None = None,
+    strict: bool = False,
+    *,
+    loader: str | None = None,
+    within: Path | None = None,
+    run_git: bool = True,
+) -> Suite:
+    """Check a suite without needing its agent or sandbox to work here. `strict` makes its warnings errors."""
+    reader, file = _find(path, loader)
+    suite = reader.load(file, Overrides(), LoadOptions((), within, run_git, will_run=False))
+    if suite.baseline and not suite.environment.isolated:
+        message = "benchmark.enabled needs a sandbox that isolates: `run` will ask for --sandbox or --no-baseline"
+        suite = replace(suite, warnings=(*suite.warnings, Problem(display_path(suite.path), None, message)))
+    if strict and suite.warnings:
+        raise InvalidInput(suite.warnings)
+    return suite
+
+
+def list_cases(path: StrPath | None = None, loader: str | None = None) -> list[CaseSummary]:
+    reader, file = _find(path, loader)
+    return list(reader.list_cases(file))

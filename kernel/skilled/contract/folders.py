@@ -1,0 +1,17 @@
+"""The names of the files and folders that skilled writes, and how a report is recognised."""
+
+import re
+from pathlib import Path
+
+ITERATION = re.compile(r"iteration-([0-9]+)")
+STORE = "_store"
+"""The folder in which an iteration keeps what only skilled reads."""
+RESULT, VERDICT = "result.json", "verdict.json"
+MARK = "<!-- skilled report -->"
+"""Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
+GIT_IGNORE = ".gitignore-workspace"
+"""In a sandbox's home: what git ignores in the workspace's own repository. An engine may add lines to it."""
+
+
+def default_output_dir(skill_root: Path) -> Path:
+    return skill_root.parent / f"{skill_root.name}-workspace"

@@ -1,0 +1,79 @@
+"""What a report says that is worked out from its rows."""
+
+from collections.abc import Iterable, Sequence
+
+from skilled.contract.benchmark import summarise
+from skilled.contract.report import Benchmark, Configuration, Report, Row
+
+
+def with_rows(header: Report, rows: Sequence[Row], planned: int, stop_reason: str | None) -> Report:
+    """`stop_reason` is why the run stopped early. An iteration that was done by then is still complete."""
+    cut_short = any(row.error_cause in ("interrupted", "setup", "outage") for row in rows)
+    complete = len(rows) == planned and not (stop_reason and cut_short)
+    agent_tokens = sum(row.input_tokens + row.output_tokens for row in rows)
+    judge_tokens = sum(row.judge_input_tokens + row.judge_output_tokens for row in rows)
+    simulator_tokens = sum(row.simulator_usage.tokens for row in rows if row.simulator_usage)
+    observed = Configuration(
+        engine=header.engine_name,
+        model=_distinct(row.observed_model for row in rows),
+        version=_distinct(row.observed_version for row in rows),
+    )
+    return header.model_copy(
+        update={
+            "case_results": list(rows),
+            "complete": complete,
+            "stop_reason": None if complete else stop_reason or "some trials were never run",
+            "planned_trials": planned,
+            "observed_configuration": observed,
+            "judge_configurations": judges_of(rows) or header.judge_configurations,
+            "total_tokens": agent_tokens,
+            "judge_tokens": judge_tokens,
+            "overall_tokens": agent_tokens + judge_tokens + simulator_tokens,
+            # An average over several models would describe none of them.
+            "benchmark": None if header.agents else Benchmark(run_summary=summarise(rows)),
+        }
+    )
+
+
+def _distinct(values: Iterable[str | None]) -> str | None:
+    return ", ".join(sorted(set(filter(None, values)))) or None
+
+
+def judges_of(rows: Iterable[Row]) -> list[Configuration]:
+    return each_once(grading.judged_by for row in rows for grading in row.gradings if grading.judged_by)
+
+
+def each_once(judges: Iterable[Configuration]) -> list[Configuration]:
+    return list({tuple(judge): judge for judge in judges}.values())
+
+
+def by_agent(report: Report) -> dict[str, Report]:
+    """A matrix as the reports that each engine and model would have got alone. Any other report is under ''."""
+    return {agent: _part(report, agent) for agent in report.agents} or {"": report}
+
+
+def _part(report: Report, agent: str) -> Report:
+    arms = [arm.model_copy(update={"agent": ""}) for arm in report.arms if arm.agent == agent]
+    ids, first = {arm.id for arm in arms}, arms[0]
+    shared = report.fingerprints or first.fingerprints
+    header = report.model_copy(
+        update={
+            "arms": arms,
+            "engine_name": first.engine,
+            "model_name": model_name(first.requested_configuration),
+            "requested_configuration": first.requested_configuration,
+            "applied_configuration": first.applied_configuration,
+            "fingerprints": first.fingerprints.model_copy(update={"cases": shared.cases, "checks": shared.checks}),
+        }
+    )
+    rows = [row for row in report.case_results if row.arm in ids]
+    planned = report.planned_trials // len(report.agents) if report.planned_trials else len(rows)
+    return with_rows(header, rows, planned, report.stop_reason)
+
+
+def model_name(requested: Configuration | None) -> str:
+    """The model that was asked for, with its provider."""
+    if not (requested and requested.model):
+        return ""
+    provider = requested.provider
+    return f"{provider}/{requested.model.removeprefix(f'{provider}/')}" if provider else requested.model

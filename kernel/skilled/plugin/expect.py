@@ -1,0 +1,38 @@
+"""A case's gates: what must hold before any judge is asked."""
+
+from skilled.plugin.block import Block, Many, Text, WorkspacePath
+from skilled.plugin.sources import SuiteFile
+
+
+class FileContains(Block):
+    path: WorkspacePath
+    content: Text
+
+
+class Expect(Block):
+    must_contain: Many[Text] = ()
+    must_not_contain: Many[Text] = ()
+    must_contain_any: Many[Text] = ()
+    exit_code: int | None = None
+    files_exist: Many[WorkspacePath] = ()
+    files_not_exist: Many[WorkspacePath] = ()
+    file_contains: tuple[FileContains, ...] = ()
+    golden_file: SuiteFile | None = None
+
+    @property
+    def rules(self) -> list[str]:
+        return [name for name, value in self if value not in ((), None)]
+
+    def over(self, defaults: "Expect") -> "Expect":
+        """Lists add to the defaults; single values replace them. Two lists of alternatives cannot be pooled."""
+        own = {name: getattr(self, name) for name in self.rules}
+        merged = {
+            name: tuple(dict.fromkeys(getattr(defaults, name) + value))
+            if isinstance(value, tuple) and name != "must_contain_any"
+            else value
+            for name, value in own.items()
+        }
+        return defaults.model_copy(update=merged) if merged else defaults
+
+
+NO_GATES = Expect()

@@ -1,0 +1,141 @@
+"""The plan interface: which trials to run. The loop does the rest, whatever the plan."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from pydantic import Field, JsonValue
+
+from skilled.contract.evidence import Evidence
+from skilled.contract.report import FORMAT_VERSION, Report, Row
+from skilled.contract.slots import TrialPlace
+from skilled.contract.usage import Record
+from skilled.contract.verdict import Verdict
+from skilled.plugin.request import Overrides, Request
+from skilled.plugin.skill_layout import SkillLayout
+from skilled.plugin.suite import Suite
+from skilled.plugin.trial import Arm, Trial
+
+
+class Manifest(Record):
+    """What is stored of an iteration besides its trials."""
+
+    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    run_id: str
+    index: int
+    iterations: int
+    suite: str
+    """The suite file, relative to the iteration's folder."""
+    loader: str | None = None
+    overrides: Overrides
+    plan: str
+    choices: dict[str, JsonValue] = Field(default_factory=dict)
+    """The plan's own settings, which a resume must repeat."""
+    source: str | None = None
+    """The name of the iteration whose trials this run takes over."""
+    formats: list[str] = Field(default_factory=list)
+    max_trials: int | None = None
+    max_cost: float | None = None
+    """The run's caps, which a resume keeps or replaces."""
+    reported: list[TrialPlace]
+    """The trials that are rows of the report, in order."""
+    header: Report
+
+
+@dataclass
+class StoredTrial:
+    evidence: Evidence
+    row: Row | None = None
+
+
+class StoredIteration(Protocol):
+    """An iteration-N folder, of this run or an earlier one."""
+
+    folder: Path
+
+    @property
+    def manifest(self) -> Manifest: ...
+
+    @property
+    def suite_file(self) -> Path: ...
+
+    @property
+    def stored(self) -> Mapping[TrialPlace, StoredTrial]:
+        """The latest state of each trial, less its transcript and files."""
+
+    def damage(self, place: TrialPlace) -> str | None:
+        """Why a stored trial's work cannot be graded again, if it cannot."""
+
+    def export_trial(self, place: TrialPlace) -> StoredTrial:
+        """A whole trial, for another run to grade: marked with its origin, and with nothing charged to that run."""
+
+    def skills(self, arm_id: str) -> SkillLayout:
+        """The Skills of an arm, as they were installed."""
+
+
+class Plan(ABC):
+    """A way of choosing trials. Making one starts nothing, and raises `SkilledError` for what it cannot do.
+
+    `next` and `finished` are called under one lock. On a resume the plan starts again from nothing, and the trials
+    that were already done finish at once.
+    """
+
+    arms: Sequence[Arm]
+    """The arms that it starts with, candidates first. `next` may give a trial on an arm that is new."""
+    size: int | None = None
+    """How many trials there will be, if that is known."""
+    iterations: int = 1
+    source: StoredIteration | None = None
+    """An iteration whose trials this run takes over, with its caps and what was spent under them."""
+
+    def __init__(self, suite: Suite, request: Request) -> None:
+        self.suite, self.request = suite, request
+
+    @classmethod
+    def complete(cls, request: Request, stored: Manifest | None) -> Request:
+        """Before the suite is read: fill in this plan's defaults, and on a resume what `choices` stored."""
+        return request
+
+    @abstractmethod
+    def reported(self) -> Sequence[TrialPlace]:
+        """The trials that make up each iteration's report. Asked at the start, and again at the end."""
+
+    @abstractmethod
+    def next(self) -> Trial | None:
+        """None means nothing until another trial finishes. With none under way, the run is over."""
+
+    def finished(self, trial: Trial, row: Row) -> None:  # noqa: B027
+        """Called once for each trial that was started, interrupted ones too."""
+
+    def choices(self) -> dict[str, JsonValue]:
+        """Its own settings. They are stored, and a resume with different ones is refused."""
+        return dict(self.request.plan_kwargs)
+
+    def warnings(self) -> Iterable[str]:
+        """What is worth knowing before anything is spent. They are kept in the report."""
+        return ()
+
+    def advice(self) -> Iterable[str]:
+        """Warnings that are only of use beforehand."""
+        return ()
+
+    def first_trials(self) -> Sequence[str]:
+        """For an estimate: the case of each trial that is sure to be run."""
+        return [case for case, _ in self.reported()] * self.iterations
+
+    def stored_header(self) -> Report | None:
+        """If no agent will be called: the header to carry over from the stored run. No agent is then checked."""
+        return None
+
+    def begin(self, iterations: Sequence[StoredIteration]) -> None:  # noqa: B027
+        """The run's folders are ready. Their manifests have its id, its arms and their fingerprints."""
+
+    def reused(self, trial: Trial) -> tuple[StoredIteration, TrialPlace] | None:
+        """Where another run's work lies, if that is to be graded instead of calling the agent."""
+        return None
+
+    def verdict(self) -> Verdict | None:
+        """Asked when the loop is over, which may be early. A verdict decides the exit code."""
+        return None

@@ -1,0 +1,163 @@
+"""What to run and how: the one request behind the commands, the Python API and the MCP server."""
+
+from fnmatch import fnmatchcase
+from pathlib import Path
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
+
+from skilled.errors import SkilledError, did_you_mean
+from skilled.plugin.block import Many, Text
+from skilled.plugin.documents import dotted, explain
+
+
+def _one_or_several(value: Any) -> Any:
+    names = (
+        list(dict.fromkeys(value))
+        if isinstance(value, list | tuple) and all(isinstance(n, str) for n in value)
+        else None
+    )
+    return value if names is None else tuple(names) if names[1:] else next(iter(names), None)
+
+
+Names = Annotated[str | tuple[str, ...] | None, BeforeValidator(_one_or_several)]
+_Positive = Annotated[float, Field(gt=0)]
+
+
+class _Fields(BaseModel):
+    """A value of the wrong kind raises `SkilledError`. So does an unknown field, since a mistyped cap costs money."""
+
+    model_config = ConfigDict(
+        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, use_attribute_docstrings=True
+    )
+
+    def __init__(self, **fields: Any) -> None:
+        try:
+            super().__init__(**fields)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+            name = dotted(error["loc"][:1])
+            if error["type"] == "extra_forbidden":
+                hint = did_you_mean(name, type(self).model_fields)
+                raise SkilledError(f"{type(self).__name__} has no field '{name}'. {hint}") from None
+            raise SkilledError(f"{name}: {explain(error)}" if name else explain(error)) from None
+
+    def replace(self, **fields: Any) -> Self:
+        """A copy with some fields changed, checked like a new one."""
+        return type(self)(**dict(self) | fields)
+
+
+class Overrides(_Fields):
+    """What to measure, laid over the suite."""
+
+    engine: Names = None
+    """The agent to run. Several make a matrix."""
+    model: Names = None
+    """The agent's model, which never changes the judge. Several make a matrix."""
+    provider: str | None = None
+    """The model's provider."""
+    effort: str | None = None
+    """How hard the model reasons. By default, as in the user's own CLI."""
+    engine_kwargs: dict[str, str] = Field(default_factory=dict)
+    """Settings of the engine."""
+    judge_engine: str | None = None
+    """The engine of every agent judge, in place of the suite's."""
+    judge_model: str | None = None
+    """The model of every agent judge, in place of the suite's."""
+    sandbox: str | None = None
+    """Where trials run."""
+    image: str | None = None
+    """The sandbox's container image."""
+    parallelism: int | None = Field(None, ge=1, le=256)
+    """How many trials run at once."""
+    baseline: bool | None = None
+    """Also run each case without the Skill."""
+    include: Many[str] = ()
+    """Run only the cases whose ids match one of these globs."""
+    exclude: Many[str] = ()
+    """Leave out the cases whose ids match one of these globs."""
+
+    @property
+    def overrides(self) -> "Overrides":
+        """These fields alone, of a request that has more."""
+        return Overrides(**{name: getattr(self, name) for name in Overrides.model_fields})
+
+    def each_agent(self) -> list["Overrides"]:
+        """The same overrides for each combination of one engine and one model."""
+        engines, models = (names if isinstance(names, tuple) else (names,) for names in (self.engine, self.model))
+        return [self.overrides.replace(engine=engine, model=model) for engine in engines for model in models]
+
+    def over(self, stored: "Overrides") -> Self:
+        """With a stored run's in place of those not given anew. A judge's model goes with its engine."""
+        kept = dict(stored) | self.overrides.model_dump(exclude_defaults=True)
+        if self.judge_engine not in (None, stored.judge_engine):
+            kept["judge_model"] = self.judge_model
+        return self.replace(**kept | {"engine_kwargs": stored.engine_kwargs | self.engine_kwargs})
+
+    def selects(self, case_id: str) -> bool:
+        included = not self.include or any(_matches(case_id, pattern) for pattern in self.include)
+        return included and not any(_matches(case_id, pattern) for pattern in self.exclude)
+
+
+def _matches(case_id: str, pattern: str) -> bool:
+    return case_id == pattern or fnmatchcase(case_id, pattern)
+
+
+class Options(_Fields):
+    """How to carry out a run, apart from what it measures."""
+
+    output_dir: Path | None = None
+    """Where results go. By default `<skill>-workspace`, beside the Skill."""
+    formats: Many[str] = ()
+    """The report formats to write. By default those of the suite, or else json."""
+    resume: bool = False
+    """Continue the suite's newest unfinished run in `output_dir`, or the run whose iteration's folder that is."""
+    max_trials: int | None = Field(None, ge=1)
+    """Stop after this many trials. A resume keeps each cap that is not given anew."""
+    max_cost: _Positive | None = None
+    """Stop before spending more US dollars than this."""
+    drop_caps: bool = False
+    """On a resume, keep only the caps that are given again."""
+    keep_workspaces: bool = False
+    """Keep each whole workspace in its outputs folder."""
+    executor: str | None = None
+    """Which machines run the trials. By default, this one."""
+    executor_kwargs: dict[str, str] = Field(default_factory=dict)
+    """Settings of the executor."""
+    event_log: Path | None = None
+    """A file to which events are written as JSON lines."""
+    verbose: bool = False
+    """Have observers say more."""
+
+
+class Request(Overrides, Options):
+    """All that can be asked of a run. A field that has the name of an installed plan chooses that plan."""
+
+    path: Path | None = None
+    """A suite's file or a Skill's folder. By default the current folder, or the suite of a stored run."""
+    loader: str | None = None
+    """The suite's format. By default, whichever recognises the path."""
+    iterations: int | None = Field(None, ge=1, le=1000)
+    """Run everything this many times."""
+    against: Text | None = None
+    """Test for a change from the earlier Skill in this folder or git revision. It takes several trials a case."""
+    reuse_baseline: bool = False
+    """Take baseline trials from earlier runs where nothing changed."""
+    reuse_days: _Positive | None = None
+    """The age of the oldest trial to reuse. By default 7."""
+    regrade: Path | None = None
+    """Grade the trials in this iteration's folder again, without calling the agent."""
+    plan: str | None = None
+    """Another installed plan, to choose the trials."""
+    plan_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
+    """Settings of that plan."""
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        if (log := self.event_log) and log.suffix in (".yaml", ".yml", ".md") and log.is_file():
+            raise ValueError(f"--event-log would overwrite {log}")
+        if self.drop_caps and not self.resume:
+            raise ValueError("--drop-caps needs --resume")
+        if self.reuse_days and not self.reuse_baseline:
+            raise ValueError("--reuse-days needs --reuse-baseline")
+        return self

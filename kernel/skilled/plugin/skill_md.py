@@ -1,0 +1,142 @@
+"""SKILL.md: its frontmatter, and the files that it refers to."""
+
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+from skilled.contract.tree import File, Tree
+from skilled.errors import InvalidInput, Problem, SkilledError
+from skilled.plugin import yaml_data
+from skilled.plugin.documents import display_path, parse_strict, read_text, refuse
+from skilled.plugin.files import MIB, StrPath
+from skilled.plugin.frontmatter import FENCED
+from skilled.plugin.obstacles import installed_listings, obstacles
+from skilled.plugin.sources import read_file
+
+MAX_BYTES = MIB
+_LINKED = ".SKILL.md"
+LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
+# Claude Code documents `argument-hint: [file] [format]`, which is not YAML.
+_HINT = re.compile(r"^argument-hint:[ \t]*\[.*\].*$", re.MULTILINE)
+_NOT_LOCAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|#")
+_CODE_PATH = re.compile(r"((?:\./)?(?:references|scripts|assets)/[^\s#:]+)(?:[#:]\S*)?")
+_PLACEHOLDER = re.compile(r"[<>{}$*?\[\]|…\0]|\.\.\.")
+
+
+@dataclass(frozen=True)
+class SkillMd:
+    path: Path
+    text: str
+
+    @classmethod
+    def read(cls, folder: Path) -> "SkillMd":
+        return cls(folder / "SKILL.md", read_text(folder / "SKILL.md", MAX_BYTES))
+
+    def frontmatter(self) -> dict[str, Any]:
+        if not (match := FENCED.match(self.text)):
+            raise refuse(self.path, "must start with frontmatter between two '---' lines", 1)
+        return parse_strict(self.path, _HINT.sub("", match[1]), first_line=2)
+
+    def references(self) -> Iterator[tuple[str, int]]:
+        """Each local link target and literal path in inline code, with its line."""
+        from markdown_it import MarkdownIt
+
+        head = match[0] if (match := FENCED.match(self.text)) else ""
+        for block in MarkdownIt().enable("table").parse(self.text[len(head) :]):
+            line = head.count("\n") + (block.map[0] if block.map else 0) + 1
+            for token in block.children or ():
+                line += token.type in ("softbreak", "hardbreak")
+                target = str(token.attrs.get("href") or token.attrs.get("src") or "")
+                target = "" if _NOT_LOCAL.match(target) else unquote(re.split("[#?]", target)[0])
+                if token.type == "code_inline" and (code := _CODE_PATH.fullmatch(token.content)):
+                    target = code[1]
+                if target and not _PLACEHOLDER.search(target):
+                    yield target, line
+
+    def problem(self, key: str, message: str) -> Problem:
+        found = key and re.search(rf"^{key}\s*:", self.text, re.MULTILINE)
+        return Problem(display_path(self.path), self.text.count("\n", 0, found.start()) + 1 if found else 1, message)
+
+
+def skill_root(suite_file: Path) -> Path:
+    """The folder of the Skill that a suite lies in, or else the folder above the suite's own."""
+    folder = suite_file.parent.resolve()
+    return next((above for above in (folder, *folder.parents) if os.path.isfile(above / "SKILL.md")), folder.parent)
+
+
+def skill_name(folder: Path) -> str:
+    """The name in the frontmatter if it can name a folder, or else the folder's own."""
+    try:
+        # Every run comes here, and libyaml is already loaded. Judging the frontmatter is left to `validate`.
+        match = FENCED.match(SkillMd.read(folder).text)
+        fields = yaml_data.parse(_HINT.sub("", match[1]).encode()) if match else None
+    except (SkilledError, yaml_data.YamlError):
+        return folder.name
+    name = fields.get("name") if isinstance(fields, dict) else None
+    return str(name) if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
+
+
+def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
+    """Raise `InvalidInput` with every error in a Skill, or return its warnings.
+
+    `strict` makes the warnings errors, but for those about a setting that the author chose.
+    """
+    folder = Path(path).parent if Path(path).name == "SKILL.md" else Path(path)
+    document = SkillMd.read(folder)
+    errors = list(_broken_references(document, folder.resolve()))
+    try:
+        fields = document.frontmatter()
+    except InvalidInput as invalid:
+        raise InvalidInput([*invalid.problems, *errors]) from None
+    for key in ("description", "name"):
+        if not isinstance(fields.get(key), str) or fields[key].strip() in ("", "~", "null"):
+            errors.insert(0, document.problem(key, f"the frontmatter needs a '{key}' that is non-empty text"))
+    warnings = list(_unconventional(document, fields, folder.resolve().name))
+    chosen: list[Problem] = []
+    for obstacle in () if errors else obstacles(_read_by_agents(folder), installed_listings()):
+        (chosen if obstacle.intended else warnings).append(document.problem(obstacle.key, obstacle.message))
+    if errors or (strict and warnings):
+        raise InvalidInput([*errors, *(warnings if strict else ())])
+    return [*warnings, *chosen]
+
+
+def _read_by_agents(folder: Path) -> Tree:
+    """SKILL.md, and the settings for particular agents that lie beside it in agents/."""
+    files = Tree()
+    for path in (folder / "SKILL.md", *folder.glob("agents/*.yaml")):
+        with suppress(ValueError):
+            files[path.relative_to(folder).as_posix()] = File(read_file(path, MAX_BYTES))
+    return as_link(files) if (folder / "SKILL.md").is_symlink() else files
+
+
+def as_link(files: Tree) -> Tree:
+    """The same files, with SKILL.md as a link to its content."""
+    return Tree({**files, _LINKED: files["SKILL.md"], "SKILL.md": File(_LINKED.encode(), "link")})
+
+
+def _broken_references(document: SkillMd, root: Path) -> Iterator[Problem]:
+    for target, line in document.references():
+        path = Path(os.path.realpath(root / target))
+        if not path.is_relative_to(root):
+            yield Problem(display_path(document.path), line, f"'{target}' is outside the Skill")
+        elif not os.path.exists(path):
+            yield Problem(display_path(document.path), line, f"'{target}' does not exist in the Skill")
+
+
+def _unconventional(document: SkillMd, fields: dict[str, Any], folder_name: str) -> Iterator[Problem]:
+    for key, longest in LONGEST.items():
+        if isinstance(value := fields.get(key), str) and len(value) > longest:
+            yield document.problem(key, f"'{key}' has {len(value)} characters; the limit is {longest}")
+    if not isinstance(name := fields.get("name"), str) or not name:
+        return
+    if name != name.lower() or not all(word.isalnum() for word in name.split("-")):
+        yield document.problem(
+            "name", f"the name '{name}' should be lower-case letters and digits, with single hyphens"
+        )
+    if name != folder_name:
+        yield document.problem("name", f"the name '{name}' should match its folder's, '{folder_name}'")

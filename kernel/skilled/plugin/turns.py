@@ -1,0 +1,92 @@
+"""The user's side of a case: a prompt, or turns with post-conditions and captures."""
+
+import re
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, model_validator
+
+from skilled.errors import did_you_mean
+from skilled.plugin.block import Block, Many, Pattern, Seconds, Text, VariableName, exactly_one, regex
+
+VARIABLE = re.compile(r"\{\{\s*([A-Za-z_][A-Za-z0-9_]*)\s*\}\}")
+
+MAX_EXCHANGES = 12
+"""With a simulated user, when the suite sets no limit."""
+
+
+class PostCondition(Block):
+    must_contain_all: Many[Text] = ()
+    must_contain_any: Many[Text] = ()
+    must_not_contain: Many[Text] = ()
+    on_fail: Literal["fail", "skip_remaining"] = "fail"
+
+    @model_validator(mode="after")
+    def _checks_something(self) -> Self:
+        if not (self.must_contain_all or self.must_contain_any or self.must_not_contain):
+            raise ValueError("checks nothing: it needs must_contain_all, must_contain_any or must_not_contain")
+        return self
+
+
+def _one_group(pattern: str) -> str:
+    if "value" not in regex(pattern).groupindex and regex(pattern).groups != 1:
+        raise ValueError("needs exactly one group, or a group named 'value'")
+    return pattern
+
+
+def _jsonpath(path: str) -> str:
+    import jsonpath
+
+    try:
+        jsonpath.compile(path)
+    except jsonpath.JSONPathError as error:
+        raise ValueError(f"'{path}' is not a JSONPath: {error.message}") from None
+    return path
+
+
+class Capture(Block):
+    variable: VariableName
+    pattern: Annotated[Pattern, AfterValidator(_one_group)] | None = None
+    jsonpath: Annotated[Text, AfterValidator(_jsonpath)] | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        return exactly_one(self, "pattern", "jsonpath")
+
+
+class UserMessage(Block):
+    role: Literal["user"] = "user"
+    content: Text | None = None
+    respond: Text | None = None
+    timeout_seconds: Seconds | None = None
+    post_condition: PostCondition | None = None
+    capture: tuple[Capture, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_author(self) -> Self:
+        return exactly_one(self, "content", "respond")
+
+    @property
+    def text(self) -> str:
+        return self.content or self.respond or ""
+
+
+class Input(Block):
+    prompt: Text | None = None
+    turns: tuple[UserMessage, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return exactly_one(self, "prompt", "turns")
+
+    @model_validator(mode="after")
+    def _captured_before_use(self) -> Self:
+        # In a case that captures nothing, {{name}} is just text: a template to review, say.
+        if not any(turn.capture for turn in self.turns):
+            return self
+        known: set[str] = set()
+        for number, turn in enumerate(self.turns, 1):
+            if unknown := [name for name in VARIABLE.findall(turn.text) if name not in known]:
+                hint = did_you_mean(unknown[0], known) if known else ""
+                raise ValueError(f"turn {number} uses {{{{{unknown[0]}}}}}, which no earlier turn captures. {hint}")
+            known.update(capture.variable for capture in turn.capture)
+        return self

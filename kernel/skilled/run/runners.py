@@ -1,0 +1,98 @@
+"""A run's runners: one for each engine and model that its arms use."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from skilled.contract.report import ArmRecord
+from skilled.plugin import registry
+from skilled.plugin.documents import Document
+from skilled.plugin.plan import Plan
+from skilled.plugin.sandbox import Say
+from skilled.plugin.scratch import ScratchFolder
+from skilled.plugin.trial import Arm
+from skilled.run.bench import Bench
+from skilled.run.budget import Budget
+from skilled.run.executor import Executor, Runner
+from skilled.run.header import arm_record
+from skilled.run.isolation import require_isolation
+from skilled.run.setup import Checked, Setup
+from skilled.run.store import require_room
+
+_Group = tuple[str, bool]
+"""Arms that share a runner: their engine's settings, and whether it has to prove isolation."""
+
+
+class Runners:
+    """Making it checks all that can be checked without a sandbox, and starts nothing."""
+
+    def __init__(self, plan: Plan, output_dir: Path, budget: Budget) -> None:
+        self._plan, self._output_dir, self._budget = plan, output_dir, budget
+        self._executor = _executor(plan)
+        self._calls_agent = plan.stored_header() is None
+        self._has_baseline = any(arm.role == "baseline" for arm in plan.arms)
+        self._groups: dict[str, _Group] = {}
+        self._setups: dict[_Group, Setup] = {}
+        self._runners: dict[_Group, Runner] = {}
+        self._checked: dict[_Group, Checked] = {}
+        self._open = ExitStack()
+        for arm in plan.arms:
+            self._group(arm)
+
+    def setup(self, arm: Arm) -> Setup:
+        return self._setups[self._group(arm)]
+
+    def start(self, arm: Arm, say: Say) -> Runner:
+        """The arm's runner, which may be running already."""
+        if (group := self._group(arm)) not in self._runners:
+            start = self._executor.start if self._executor else Bench
+            self._runners[group] = self._open.enter_context(closing(start(self._setups[group], say)))
+        return self._runners[group]
+
+    def check(self, arm: Arm, say: Say) -> tuple[ArmRecord, Sequence[str]]:
+        """Make the checks that come before any spending. Returns what the arm will measure, and warnings."""
+        if (group := self._group(arm)) not in self._checked:
+            with self._paths_to_hide(needed=group[1]) as hidden:
+                self._checked[group] = self.start(arm, say).check(hidden)
+        checked = self._checked[group]
+        return arm_record(arm, self._plan.suite, checked), checked.applied.warnings
+
+    def cancel(self) -> None:
+        for runner in list(self._runners.values()):
+            runner.cancel()
+
+    def close(self) -> None:
+        self._open.close()
+
+    def _group(self, arm: Arm) -> _Group:
+        if arm.id in self._groups:
+            return self._groups[arm.id]
+        isolates = self._calls_agent and (self._has_baseline or arm.role == "baseline")
+        group, plan = (arm.engine.model_dump_json(), isolates), self._plan
+        if group not in self._setups:
+            setup = Setup.of(plan.suite, arm, plan.request.keep_workspaces, self._output_dir, plan.iterations)
+            self._budget.require_enforceable(setup)
+            if isolates:
+                require_isolation(setup.environment, setup.engine)
+            self._setups[group] = replace(setup, calls_agent=self._calls_agent)
+        return self._groups.setdefault(arm.id, group)
+
+    @contextmanager
+    def _paths_to_hide(self, needed: bool) -> Iterator[list[str] | None]:
+        """The suite, some files of the Skill, and a folder planted among the outputs."""
+        if not needed:
+            yield None
+            return
+        suite = self._plan.suite
+        require_room(self._output_dir)
+        with closing(ScratchFolder(str(self._output_dir))) as planted:
+            skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
+            yield [str(suite.path), planted.path, *skill]
+
+
+def _executor(plan: Plan) -> Executor | None:
+    if not (name := plan.request.executor):
+        return None
+    plugin = registry.load_class("executors", name, Executor)
+    return Document(Path("--executor-kwarg"), dict(plan.request.executor_kwargs)).read(plugin)

@@ -1,1 +1,0 @@
-"""eval.yaml, cases and SKILL.md as validated values."""

@@ -1,0 +1,155 @@
+"""`doctor`: how each part of this machine is, and what to do about it."""
+
+import os
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Literal, NamedTuple
+
+from skilled import entry_points
+from skilled.api import SkilledError, find_suite, load_suite
+from skilled.plugin import Engine, Environment, Grader, Renderer, Simulator, registry
+from skilled.plugin.documents import display_path
+from skilled.plugin.secret_values import SHORTEST, secrets_among
+from skilled.run.executor import Executor
+from skilled.run.isolation import require_isolation
+from skilled.run.redaction.texts import Substitution
+from skilled.run.setup import Setup
+from skilled_plugins.machine import probes
+from skilled_plugins.wording import count
+
+_INTERFACES: dict[str, Callable[..., object]] = {
+    "engines": Engine,
+    "sandboxes": Environment,
+    "graders": Grader,
+    "simulators": Simulator,
+    "renderers": Renderer,
+    "executors": Executor,
+}
+State = Literal["ok", "no", "?", "FAIL"]
+"""`no` is something that one can do without. `?` is for what only a run can tell."""
+
+
+class Finding(NamedTuple):
+    state: State
+    name: str
+    text: str
+
+
+@dataclass
+class Diagnosis:
+    path: Path | None
+    failed: bool = False
+    _secrets: dict[str, str] = field(default_factory=lambda: secrets_among(os.environ))
+    _unloadable: set[tuple[str, str]] = field(default_factory=set)
+    _working: list[Environment] = field(default_factory=list)
+    _has_agent: bool = False
+
+    def lines(self) -> Iterator[str]:
+        """As they are found, since a check can take seconds."""
+        sections = {
+            "Plugins": self._plugins(),
+            "Sandboxes": self._each("sandboxes", self._sandbox),
+            "Agents": self._agents(),
+            "Suite": self._suite(),
+        }
+        for title, findings in sections.items():
+            yield title
+            yield from map(self._line, findings)
+        yield "\nPut right what is marked FAIL." if self.failed else "\nNothing was found in the way of a run."
+
+    def _line(self, finding: Finding) -> str:
+        self.failed |= finding.state == "FAIL"
+        markers = {value: f"[redacted {name}]" for name, value in self._secrets.items() if len(value) >= SHORTEST}
+        start = f"  {finding.state:<5} {finding.name:<12} "
+        return start + Substitution(markers).text(finding.text).replace("\n", "\n" + " " * len(start))
+
+    def _plugins(self) -> Iterator[Finding]:
+        plugins = [(kind, name) for kind in registry.KINDS for name in entry_points.names(kind)]
+        for kind, name in plugins:
+            try:
+                _load(kind, name)
+            except SkilledError as error:
+                self._unloadable.add((kind, name))
+                yield _unloadable(kind, name, error)
+        yield Finding("ok", "installed", f"{count(len(plugins) - len(self._unloadable), 'plugin')} load")
+
+    def _each(self, kind: str, examine: Callable[[str], Finding]) -> Iterator[Finding]:
+        for name in (name for name in entry_points.names(kind) if (kind, name) not in self._unloadable):
+            try:
+                yield probes.attempt(partial(examine, name))
+            except probes.NeedsSettings:
+                yield Finding("?", name, "can only be tried with a suite's settings")
+            except SkilledError as error:
+                yield Finding("no", name, str(error))
+
+    def _sandbox(self, name: str) -> Finding:
+        environment = probes.plain_environment(name)
+        if not (seen := probes.try_sandbox(environment)):
+            return Finding("?", name, "is installed. Only a run can try it, since that takes an image")
+        self._working.append(environment)
+        return Finding("ok", name, seen if environment.isolated else f"{seen}, but does not isolate: no --baseline")
+
+    def _agents(self) -> Iterator[Finding]:
+        yield from self._each("engines", self._agent)
+        if not (self._has_agent or self.path or find_suite().exists()):
+            yield Finding("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
+
+    def _agent(self, name: str) -> Finding:
+        credentials = self._credentials(engine := probes.plain_engine(name))
+        if missing := probes.missing_programs(engine):
+            return Finding("no", name, f"{missing}\n{credentials}")
+        if not (local := [environment for environment in self._working if not environment.image]):
+            return Finding("?", name, f"is installed, but there is no sandbox to try it in\n{credentials}")
+        environment = max(local, key=lambda environment: environment.isolated)
+        version = probes.try_engine(Setup(environment, engine)).version
+        self._has_agent = True
+        return Finding("ok", name, f"{version or 'it'} works in the sandbox {environment.type}\n{credentials}")
+
+    def _credentials(self, engine: Engine) -> str:
+        """Where they come from. Their values are kept only to be hidden."""
+        self._secrets |= (secrets := engine.secrets())
+        # A numbered name is that of a part of a credential, or of one that is no longer this engine's.
+        values = {value for name, value in secrets.items() if value and not name.rpartition(" ")[2].isdecimal()}
+        if not values:
+            return "credential: none found. If it needs one, log in with its own CLI, or set <PROVIDER>_API_KEY"
+        variables = sorted(name for name, value in os.environ.items() if value.strip() in values)
+        return f"credential: {', '.join(variables) or 'from a login or a file'}"
+
+    def _suite(self) -> Iterator[Finding]:
+        file = find_suite(self.path)
+        if self.path or file.exists():
+            try:
+                yield probes.attempt(partial(self._try_suite, file))
+            except SkilledError as error:
+                yield Finding("FAIL", display_path(file), str(error))
+            return
+        yield Finding("no", "suite yet", f"`skilled init`, in a Skill's folder, writes {display_path(file)}")
+
+    def _try_suite(self, file: Path) -> Finding:
+        suite = load_suite(file)
+        setup, name = Setup.of(suite), display_path(file)
+        engine, environment = setup.engine, setup.environment
+        credentials = self._credentials(engine)
+        if suite.baseline:
+            require_isolation(environment, engine)
+        facts = f"is valid: {count(len(suite.cases), 'case')} for {engine.name} in the sandbox {environment.type}"
+        if not (environment.image or environment.setup_steps):
+            probes.try_engine(setup)
+            return Finding("ok", name, f"{facts}, which can start")
+        probes.try_sandbox(environment)
+        untried = "The agent was not tried: that needs the image or the set-up steps, which only a run prepares"
+        return Finding("?", name, f"{facts}\n{untried}\n{credentials}")
+
+
+def _load(kind: str, name: str) -> object:
+    return registry.load_class(kind, name, _INTERFACES[kind]) if kind in _INTERFACES else registry.load(kind, name)
+
+
+def _unloadable(kind: str, name: str, error: SkilledError) -> Finding:
+    point = registry.find(kind, name)[0]
+    if point.extras and isinstance(error.__cause__, ModuleNotFoundError):
+        return Finding("no", name, str(error))
+    package = point.dist.name if point.dist else "its package"
+    return Finding("FAIL", name, f"{error}\nUpgrade, reinstall or uninstall {package}")

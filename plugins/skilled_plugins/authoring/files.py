@@ -1,0 +1,67 @@
+"""Writing YAML for people to edit, and adding files without harming any."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from skilled.contract.fingerprints import first_few
+from skilled.errors import SkilledError
+from skilled.plugin.documents import display_path
+
+WIDTH = 100
+
+
+class _Dumper(yaml.SafeDumper):
+    def increase_indent(self, flow: bool = False, indentless: bool = False) -> None:
+        super().increase_indent(flow, False)
+
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
+
+
+def _text(dumper: _Dumper, text: str) -> yaml.Node:
+    """Blocks where they are exact. Whatever an editor would hide, or take for a line break, is escaped."""
+    if not text.replace("\n", "").isprintable():
+        style = '"'
+    else:
+        style = "|" if "\n" in text else ">" if len(text) > WIDTH and " " in text else ""
+    return dumper.represent_scalar("tag:yaml.org,2002:str", str(text), style or None)
+
+
+_Dumper.add_multi_representer(str, _text)
+_Dumper.add_representer(str, _text)
+
+
+def to_yaml(data: Mapping[str, Any]) -> str:
+    return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=WIDTH)
+
+
+def comments(lines: Iterable[str]) -> str:
+    return "".join(f"# {''.join(char if char.isprintable() else ' ' for char in line)}\n" for line in lines)
+
+
+def require_absent(paths: Iterable[Path], advice: str = "") -> None:
+    if there := [display_path(path) for path in paths if os.path.lexists(path)]:
+        verb = "exists" if len(there) == 1 else "exist"
+        raise SkilledError(f"{first_few(there)} already {verb}, so nothing was written. {advice}".strip())
+
+
+@contextmanager
+def creating(files: Mapping[Path, str]) -> Iterator[None]:
+    """Write new files, and take them all back if that or the body fails."""
+    require_absent(files)
+    with ExitStack() as undo:
+        for parent in {path.parent for path in files}:
+            for folder in reversed([folder for folder in (parent, *parent.parents) if not folder.is_dir()]):
+                folder.mkdir()
+                undo.callback(folder.rmdir)
+        for path, text in files.items():
+            with path.open("xb") as file:
+                undo.callback(path.unlink)
+                file.write(text.encode())
+        yield
+        undo.pop_all()

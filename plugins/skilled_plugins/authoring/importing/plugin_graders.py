@@ -1,0 +1,99 @@
+"""The graders of a `claude plugin eval` case."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict
+
+from skilled.plugin.block import regex
+from skilled_plugins.loaders.evals_json.checks import brief, is_plain_path
+from skilled_plugins.loaders.evals_json.draft import Draft
+
+
+class PluginGrader(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    type: str
+    name: str = ""
+    body: str = ""
+    weight: float = 1
+    arm: str = "both"
+    pattern: str = ""
+    flags: str = ""
+    match: str = "contains"
+    target: Any = "last_message"
+    criteria: str = ""
+    focus: Any = None
+    tool: str = ""
+    input_match: str = ""
+    min: int = 1
+    max: int | None = None
+    path: str = ""
+    exists: bool = True
+
+
+def add_grader(draft: Draft, grader: PluginGrader, skills: Sequence[str]) -> None:
+    is_trigger = (grader.type, grader.tool) == ("tool_used", "Skill")
+    try:
+        if grader.type not in _CONVERTERS:
+            raise ValueError("this type has no counterpart")
+        if grader.model_extra:
+            raise ValueError(f"the key {brief(next(iter(grader.model_extra)))} is not understood")
+        if is_trigger:
+            draft.should_trigger = _trigger(grader, skills)
+        else:
+            _CONVERTERS[grader.type](draft, grader)
+    except ValueError as error:
+        return draft.lose_check(f"the {grader.type} grader {brief(grader.name)} is left out: {error}")
+    if grader.weight != 1:
+        draft.losses.append("weights are dropped: every check must hold")
+    if grader.arm != "both" and not is_trigger:
+        draft.losses.append(f"the grader {brief(grader.name)} now counts in a baseline too")
+    return None
+
+
+def _regex(draft: Draft, grader: PluginGrader) -> None:
+    wanted = {"contains": True, "not_contains": False, "count:0": False}.get(grader.match)
+    if grader.target != "last_message" or wanted is None:
+        raise ValueError("rules only search the final message, and do not count matches. A script judge can")
+    if not (pattern := grader.pattern or grader.body) or set(grader.flags) - set("imsgu"):
+        raise ValueError("it has no pattern, or a flag that RE2 lacks")
+    flags = "".join(flag for flag in "ims" if flag in grader.flags)
+    draft.match(f"(?{flags}){pattern}" if flags else pattern, wanted)
+
+
+def _is_wanted(grader: PluginGrader) -> bool:
+    if not grader.tool or (grader.min, grader.max) not in ((1, None), (0, 0)):
+        raise ValueError("rules ask whether a tool was called, not how often. A script judge can")
+    return bool(grader.min)
+
+
+def _tool_used(draft: Draft, grader: PluginGrader) -> None:
+    if grader.input_match:
+        raise ValueError("rules compare a tool's arguments whole, not with a pattern. A script judge can")
+    (draft.success if _is_wanted(grader) else draft.failure).append({"tool_called": {"name": grader.tool}})
+
+
+def _trigger(grader: PluginGrader, skills: Sequence[str]) -> bool:
+    pattern = regex(grader.input_match)
+    calls = {skill: (skill, f'{{"skill":"{skill}"}}', f'{{"skill":"plugin:{skill}"}}') for skill in skills}
+    meant = [skill for skill in skills if any(map(pattern.search, calls[skill])) or f":{skill}" in grader.input_match]
+    if meant != list(skills[:1]):
+        raise ValueError("a trigger test is about the Skill under test alone")
+    return _is_wanted(grader)
+
+
+def _file_exists(draft: Draft, grader: PluginGrader) -> None:
+    if not is_plain_path(grader.path):
+        raise ValueError("rules take one path in the workspace, not a glob. A script judge can")
+    draft.success.append({"files_exist" if grader.exists else "files_not_exist": [grader.path]})
+
+
+def _llm(draft: Draft, grader: PluginGrader) -> None:
+    if not (criterion := (grader.criteria or grader.body).strip()):
+        raise ValueError("it has no criteria")
+    file = grader.focus.get("path") if isinstance(grader.focus, dict) else None
+    draft.criteria.append(f"In the file {file}: {criterion}" if file else criterion)
+
+
+_CONVERTERS = {"regex": _regex, "tool_used": _tool_used, "file_exists": _file_exists, "llm": _llm}

@@ -1,0 +1,32 @@
+"""JSON Schemas, made from the models that read and write the files."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+
+from skilled.contract.compare import Comparison
+from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
+from skilled.contract.verdict import Verdict
+from skilled.plugin import Manifest
+from skilled.run.journal import JournalEntry
+from skilled_plugins.authoring.schemas.authored import ForEditors
+from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
+
+_STORED: dict[str, type[BaseModel]] = {
+    "report": Report,
+    "verdict": Verdict,
+    "comparison": Comparison,
+    "manifest": Manifest,
+    "journal": JournalEntry,
+}
+_AUTHORED: dict[str, type[BaseModel]] = {"suite": EvalFile, "case": CaseFile}
+
+
+def json_schema(name: str) -> dict[str, Any]:
+    if name in _STORED:
+        version, schema = f"format {FORMAT_VERSION}", _STORED[name].model_json_schema()
+    else:
+        version, schema = SCHEMA_VERSION, _AUTHORED[name].model_json_schema(schema_generator=ForEditors)
+        schema["additionalProperties"] = True  # Authors keep their own notes at the top level.
+    return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": f"skilled {name}, {version}"}

@@ -1,0 +1,75 @@
+"""The first suite for a Skill."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from skilled_plugins.authoring.files import to_yaml
+from skilled_plugins.machine.choice import Choice
+
+_ISOLATED = "The agent sees only its own workspace, so `skilled run --baseline` can be believed."
+_OPEN = "This sandbox does not isolate trials. `skilled doctor` lists the others; --baseline needs one that does."
+_UNRELATED = """\
+# The other half of a trigger test. A request that is near the Skill's subject, but not its job, tells you more.
+title: The agent leaves the Skill alone for an unrelated request
+input:
+  prompt: What is 17 times 23?
+should_trigger: false
+"""
+_TASK = """\
+# To add a case, copy this file to a name that ends in .yaml and fill it in.
+title: What this case shows
+input:
+  prompt: Summarise notes.txt in summary.md.
+
+# Files that the workspace starts with.
+context:
+  files:
+    notes.txt: The launch moves to Friday.
+
+# Gates cost nothing. If one fails, the case fails and the judge is not called.
+expect:
+  files_exist: [summary.md]
+  # must_contain: [Friday]
+
+# A model grades what a rule cannot. The other types are rule_based and script.
+judge:
+  type: agent_judge
+  criteria:
+    - summary.md gives Friday as the day of the launch.
+"""
+
+
+def eval_yaml(choice: Choice, **more: Any) -> str:
+    """`more` are further top-level keys. Those of `cases` join the usual ones."""
+    environment, cases = choice.environment, {**more.pop("cases", {}), "parallelism": 2}
+    sandbox = {"type": environment.type} | ({"image": environment.image} if environment.image else {})
+    blocks = [
+        "# Paths here and in the cases start at the Skill's folder.\nschema_version: v1alpha1\n",
+        f"# {_ISOLATED if environment.isolated else _OPEN}\n{to_yaml({'environment': sandbox})}",
+        to_yaml({"engine": {"name": choice.engine.name}})
+        + "  # Name a model, so that runs stay comparable when the agent's default changes.\n"
+        + "  # model:\n  #   name: MODEL\n",
+        *(to_yaml({key: value}) for key, value in more.items() if value),
+        to_yaml({"cases": cases}),
+    ]
+    return "\n".join(blocks)
+
+
+def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict[Path, str]:
+    files = {evals / "eval.yaml": eval_yaml(choice)}
+    if not choice.engine.capabilities.reports_activation or _is_manual(frontmatter):
+        return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
+    prompt = f"I need help with this: {' '.join(frontmatter['description'].split())}"
+    case = {"title": "The agent loads the Skill when it applies", "input": {"prompt": prompt}, "should_trigger": True}
+    advice = "# This prompt only repeats the Skill's description. Replace it with what a user would really type.\n"
+    return files | {
+        evals / "cases/triggers.yaml": advice + to_yaml(case),
+        evals / "cases/stays-quiet.yaml": _UNRELATED,
+        evals / "cases/task.yaml.example": _TASK,
+    }
+
+
+def _is_manual(frontmatter: Mapping[str, Any]) -> bool:
+    """Such a Skill is only ever called by name, so a trigger test could not pass."""
+    return str(frontmatter.get("disable-model-invocation")).lower() == "true"

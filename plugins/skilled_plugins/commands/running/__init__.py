@@ -1,1 +1,0 @@
-"""The work behind `run` and `regrade`: their plans, and what they print."""

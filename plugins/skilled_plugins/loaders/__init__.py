@@ -1,0 +1,1 @@
+"""Loaders read a suite from the files of one format."""

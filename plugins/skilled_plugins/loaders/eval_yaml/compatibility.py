@@ -1,0 +1,112 @@
+"""Whether a case can be run, and measured fairly, with the rest of its suite."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+from skilled.contract.fingerprints import first_few
+from skilled.contract.tree import File, Tree
+from skilled.plugin import Case, Skill
+from skilled.plugin.frontmatter import Frontmatter
+from skilled.plugin.obstacles import not_offered, obstacles, prospect
+from skilled.plugin.skill_layout import SkillLayout
+from skilled_plugins.loaders.eval_yaml.schema import EvalFile
+from skilled_plugins.skills.selection import SelectedSkill
+
+KeyProblem = tuple[tuple[str, ...], str]
+
+
+def suite_errors(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill]) -> Iterator[KeyProblem]:
+    if settings.benchmark.enabled and settings.skills == ():
+        yield ("skills",), "a baseline needs a Skill to leave out"
+    for other in skills if settings.benchmark.enabled else ():
+        if skill and other is not skill and (copy := _copy_of(skill, other.files)):
+            yield ("skills",), f"{other.name} holds a copy of the Skill, {copy}, which the baseline would find"
+
+
+def listing_warnings(
+    settings: EvalFile, skill: Skill | None, skills: Sequence[Skill], staging: SkillLayout, cases: Sequence[Case]
+) -> Iterator[KeyProblem]:
+    """Of Skills that the model will not be offered. They are installed all the same, as their users would get them."""
+    listing = settings.engine.skill_listing
+    for each in (each for each in skills if each.name in staging.folders):
+        folder = staging.folders[each.name]
+        if not any(path.lower() == "skill.md" for path in each.files):
+            yield ("skills",), f"{each.folder} has no SKILL.md"
+        for obstacle in obstacles(each.files, [listing] if listing else [], folder):
+            if each is not skill or not listing:
+                yield from () if obstacle.intended else [(("skills",), not_offered(each.name, obstacle))]
+                continue
+            chances = {case.id: prospect(obstacle, case, listing, each.name, folder) for case in cases}
+            if lost := [case_id for case_id, chance in chances.items() if chance in ("none", "possible")]:
+                outlook = "This may leave unmeasured" if obstacle.until_touched else "This leaves unmeasured"
+                yield ("skills",), f"{not_offered(each.name, obstacle)}. {outlook}: {first_few(lost)}"
+    if listing and (size := sum(len(Frontmatter(each.files).description) for each in skills)) > listing.room:
+        message = (
+            f"the descriptions of these Skills have {size:,} characters, and {listing.title}'s list of Skills holds "
+            f"about {listing.room:,} by default, so the model will not be shown them all. Install fewer Skills"
+        )
+        yield ("skills",), message
+
+
+def suite_warnings(settings: EvalFile, skill: Skill | None, skills: Sequence[SelectedSkill]) -> Iterator[KeyProblem]:
+    if settings.benchmark.enabled and (kept := [other.name for other in skills if other is not skill]):
+        yield ("skills",), f"the baseline keeps {', '.join(kept)}"
+    for name in (name for name, value in settings.environment.env.items() if "${" in value):
+        yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
+    for each in (each for each in skills if each.other_tests.kept):
+        kept = first_few(sorted(each.other_tests.kept))
+        found = f"{each.name} refers to what look like tests, so they are installed: {kept}"
+        yield ("skills",), f"{found}. If they hold answers, move them to evals/"
+    left_out = skill and ".env" not in skill.files and (skill.folder / ".env").exists()
+    if skill and left_out and b".env" in skill.files.get("SKILL.md", File()).data:
+        yield ("skills",), ".env may hold credentials, so it is installed only if 'include' names it"
+
+
+def errors(case: Case, settings: EvalFile, skill: Skill | None, staged: Tree) -> Iterator[KeyProblem]:
+    engine, can = f"the engine '{settings.engine.name}'", settings.engine.capabilities
+    if case.is_multi_turn and not (can.multi_turn or (can.batches and not _needs_each_reply(case))):
+        yield ("input",), f"needs a reply to each turn, but {engine} keeps no session (see conversation_mode: stateful)"
+    if case.needs_simulator and not settings.user_simulator:
+        yield ("input",), "a simulated user needs a 'user_simulator' block in the suite"
+    if case.mcp_servers and not can.mcp:
+        yield ("mcp",), f"{engine} cannot give MCP servers to its agent"
+    if case.checks.should_trigger is not None and not (can.reports_activation and skill):
+        yield ("should_trigger",), f"needs an installed Skill, and {engine} to report whether it was used"
+    if not case.inputs:
+        return
+    if taken := [path for path in settings.engine.own_paths() if path in case.inputs]:
+        yield ("context",), f"{engine} would overwrite {taken[0]}"
+    if clashes := sorted(
+        path for path, file in staged.items() if (case.inputs.get(path, file) != file or path in case.inputs.folders)
+    ) or sorted(staged.folders & {path for path, file in case.inputs.items() if file.kind != "folder"}):
+        yield ("context",), f"{clashes[0]} would overwrite part of the Skill; give the Skill a 'target' or 'exclude' it"
+    if settings.benchmark.enabled and skill and (copy := _copy_of(skill, case.inputs)):
+        yield ("context",), f"{copy} is a copy of the Skill, which the baseline would find"
+
+
+def _last_turn_checked(case: Case) -> int:
+    return max((judge.last_turn for judge in case.checks.judges), default=0)
+
+
+def _needs_each_reply(case: Case) -> bool:
+    watched = any(turn.post_condition or turn.capture for turn in case.turns)
+    return watched or case.needs_simulator or _last_turn_checked(case) > 0
+
+
+def _copy_of(skill: Skill, inputs: Tree) -> str | None:
+    own = skill.files.get("SKILL.md")
+    return next((path for path, file in inputs.items() if own and own.data and file.data == own.data), None)
+
+
+def warnings(case: Case, settings: EvalFile, skill: Skill | None) -> Iterator[KeyProblem]:
+    checks, post_conditions = case.checks, (turn.post_condition for turn in case.turns)
+    if not case.is_open_ended and (last := _last_turn_checked(case)) > len(case.turns):
+        yield ("judge",), f"a rule is about turn {last}, which case '{case.id}' does not have"
+    if any((turn.timeout_seconds or 0) > case.timeout_seconds for turn in case.turns):
+        yield ("input",), f"a turn's timeout_seconds is over the whole case's, {case.timeout_seconds:g}, which holds"
+    judged = any(not judge.is_empty for judge in checks.judges) or checks.should_trigger is not None
+    if not (judged or checks.expect.rules or any(rule and rule.on_fail == "fail" for rule in post_conditions)):
+        yield (), f"case '{case.id}' has no checks, so it passes whenever the agent finishes"
+    measures_choice = settings.benchmark.enabled or checks.should_trigger is not None
+    if measures_choice and skill and re.search(rf"(^|\s)[/$]{re.escape(skill.name)}(?![\w/-])", case.prompt):
+        yield ("input",), "the prompt calls the Skill by name, which is unfair to a baseline or a trigger test"

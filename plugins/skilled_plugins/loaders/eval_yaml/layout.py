@@ -1,0 +1,127 @@
+"""Finding a suite's files. This needs none of the plugins or fixtures that the suite names."""
+
+import glob
+import os
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from skilled.contract.folders import STORE
+from skilled.errors import InvalidInput, Problem
+from skilled.plugin import CaseSummary
+from skilled.plugin.documents import Document, display_path, refuse
+from skilled.plugin.sources import Sources
+
+DEFAULT_FILES = ("evals/cases/*.yaml", "evals/cases/*.yml")
+_UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^\.|^\s*$")
+_TAKEN_ID = re.compile(rf"{STORE}|(result|benchmark|verdict)\.json|report\.\w+", re.IGNORECASE)
+_STRAY = re.compile(r"(?!.*(?-i:\.yaml)$)[^.].*\.ya?ml(\.txt)?", re.IGNORECASE)
+MAX_ID_BYTES = 255
+
+
+def find_suite(path: Path) -> Path:
+    """The suite file that a path means: itself, or the one in a Skill's folder or its evals folder."""
+    path = path.parent if path.name == "SKILL.md" else path
+    if not path.is_dir():
+        return path
+    names = [f"{folder}eval.{ending}" for folder in ("evals/", "") for ending in ("yaml", "yml")]
+    return next((path / name for name in names if (path / name).exists()), path / names[0])
+
+
+def read_mapping(path: Path) -> Document:
+    document = Document.from_yaml(path)
+    if not isinstance(document.data, dict):
+        raise refuse(path, "should be a mapping of keys to values", 1)
+    return document
+
+
+def summary(case_id: str, data: dict[str, Any]) -> CaseSummary:
+    """Of a case as it is written, which has not been checked."""
+    tags = data.get("tag") if isinstance(data.get("tag"), list) else [data.get("tag")]
+    return CaseSummary(case_id, tuple(str(tag) for tag in tags or () if tag), str(data.get("title") or ""))
+
+
+@dataclass
+class CaseFinder:
+    """Reads the suite's case files one at a time, gathering what is wrong with their names and ids."""
+
+    suite: Document
+    sources: Sources
+    given: Sequence[Document] | None = None
+    """Cases that are not read from the suite's own files."""
+    problems: list[Problem] = field(default_factory=list)
+    strays: list[Path] = field(default_factory=list)
+    _ids: dict[str, Path] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[tuple[str, Document]]:
+        for document in self._documents() if self.given is None else self.given:
+            written = document.data.get("id")
+            case_id = str(written) if isinstance(written, str) else document.path.stem
+            if fault := self._id_fault(case_id, document):
+                self.problems.append(document.problem(["id"], fault))
+            yield case_id, document
+
+    def _documents(self) -> Iterator[Document]:
+        for path in dict.fromkeys(self._paths()):
+            self.sources.owned.add(path)
+            try:
+                yield read_mapping(path)
+            except InvalidInput as invalid:
+                self.problems += invalid.problems
+
+    def _paths(self) -> list[Path]:
+        cases: Any = self.suite.data.get("cases")
+        listed = cases.get("files") if isinstance(cases, dict) else None
+        entries = DEFAULT_FILES if listed is None else listed if isinstance(listed, list) else [listed]
+        paths: list[Path] = []
+        for index, entry in enumerate(entries):
+            try:
+                if not (names := self._names(entry)) and listed is not None:
+                    raise ValueError(f"'{entry}' matches no file under {self.sources.root}")
+                paths += map(self.sources.locate, names)
+            except ValueError as error:
+                self.problems.append(self.suite.problem(["cases", "files", index], str(error)))
+        if listed is None or any(glob.has_magic(str(entry)) for entry in entries):
+            self._note_strays(paths)
+        if not (paths or self.problems):
+            message = f"names no case. By default they are {DEFAULT_FILES[0]} under {self.sources.root}"
+            self.problems.append(self.suite.problem(["cases", "files"], message))
+        return paths
+
+    def _note_strays(self, paths: Sequence[Path]) -> None:
+        """What looks like a case, such as Notepad's `a.yaml.txt`, but no pattern has picked up."""
+        folder = self.sources.root / "evals/cases"
+        if folder.is_dir() and os.path.realpath(folder) == str(folder):
+            others = set(os.listdir(folder)) - {path.name for path in paths}
+            self.strays = [
+                folder / name for name in sorted(others) if _STRAY.fullmatch(name) and not (folder / name).is_symlink()
+            ]
+
+    def _names(self, entry: object) -> list[str]:
+        if not isinstance(entry, str):
+            raise ValueError("should be a path or a glob")
+        if not glob.has_magic(entry) or os.path.exists(self.sources.root / entry):
+            return [entry]
+        if self.sources.within:
+            self._keep_inside(Path(entry).parts)
+        return sorted(glob.glob(entry, root_dir=self.sources.root, recursive=True))
+
+    def _keep_inside(self, parts: Sequence[str]) -> None:
+        """Check each folder before the glob lists it."""
+        first = next(index for index, part in enumerate(parts) if glob.has_magic(part))
+        for depth in range(first, len(parts) + (parts[-1] == "**")):
+            for folder in glob.iglob(os.path.join(".", *parts[:depth], ""), root_dir=self.sources.root, recursive=True):
+                self.sources.locate(folder)
+
+    def _id_fault(self, case_id: str, document: Document) -> str | None:
+        if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:
+            rules = f"UTF-8, no slash, no leading dot, at most {MAX_ID_BYTES} bytes, and not one of skilled's own files"
+            return f"{case_id[:80]!r} cannot be the name of the case's output folder: {rules}"
+        # Some file systems would give these the same folder.
+        if first := self._ids.get(folded := unicodedata.normalize("NFC", case_id).casefold()):
+            return f"'{case_id}' is already the id of {display_path(first)} (letter case aside)"
+        self._ids[folded] = document.path
+        return None

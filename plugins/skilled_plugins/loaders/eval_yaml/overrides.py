@@ -1,0 +1,65 @@
+"""Settings from the command line, laid over eval.yaml before it is validated."""
+
+from copy import deepcopy
+from typing import Any
+
+from skilled import entry_points
+from skilled.plugin import Overrides
+from skilled.plugin.block import UnquotedScalar
+from skilled_plugins.settings.fields import engine_plugin_keys
+from skilled_plugins.settings.judges import JudgeSettings
+
+
+def _replaces(overrides: Overrides, engine: dict[str, Any]) -> bool:
+    plugin = next(iter(engine_plugin_keys(engine)), engine.get("name"))
+    is_label = overrides.engine == engine.get("name") and overrides.engine not in entry_points.names("engines")
+    return overrides.engine not in (None, plugin) and not is_label
+
+
+def settings_for_judges(overrides: Overrides, data: dict[str, Any]) -> JudgeSettings:
+    """Call it before `apply`. Judges keep the engine and model as written, so that no model marks its own work."""
+    written = data.get("engine")
+    is_named = isinstance(written, dict) and bool(written.get("name") or engine_plugin_keys(written))
+    kwargs = {} if is_named and _replaces(overrides, data["engine"]) else overrides.engine_kwargs
+    apply(Overrides(engine=None if is_named else overrides.engine, engine_kwargs=kwargs), kept := {"engine": written})
+    differs = any(
+        option is not None for option in (overrides.engine, overrides.model, overrides.provider, overrides.effort)
+    )
+    return JudgeSettings(overrides.judge_engine, overrides.judge_model, kept["engine"] if differs else None)
+
+
+def apply(overrides: Overrides, data: dict[str, Any]) -> None:
+    if "engine" in data:  # A judge may share the block through a YAML alias.
+        data["engine"] = deepcopy(data["engine"])
+    engine, environment = data.get("engine"), data.get("environment")
+    # Settings that belong to the plugin being replaced go with it.
+    if isinstance(engine, dict) and _replaces(overrides, engine):
+        data["engine"] = {"model": engine.get("model")}
+    if isinstance(environment, dict) and overrides.sandbox not in (None, environment.get("type")):
+        for key in ("kwargs", "image", "entrypoint"):
+            environment.pop(key, None)
+    if isinstance(engine, dict) and isinstance(model := data["engine"].get("model"), str):
+        data["engine"]["model"] = {"name": model}
+    settings = {
+        ("engine", "name"): overrides.engine,
+        ("engine", "model", "name"): overrides.model,
+        ("engine", "model", "provider"): overrides.provider,
+        ("engine", "model", "effort"): overrides.effort,
+        ("environment", "type"): overrides.sandbox,
+        ("environment", "image"): overrides.image,
+        ("cases", "parallelism"): overrides.parallelism,
+        ("benchmark", "enabled"): overrides.baseline,
+    } | {("engine", "kwargs", key): UnquotedScalar(value) for key, value in overrides.engine_kwargs.items()}
+    for keys, value in settings.items():
+        if value is not None:
+            _set(data, keys, value)
+
+
+def _set(data: Any, keys: tuple[str, ...], value: object) -> None:
+    if not isinstance(data, dict):
+        return  # Validation will point at it.
+    if len(keys) == 1:
+        data[keys[0]] = value
+    else:
+        data[keys[0]] = data.get(keys[0]) or {}
+        _set(data[keys[0]], keys[1:], value)

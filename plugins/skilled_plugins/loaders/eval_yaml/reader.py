@@ -1,0 +1,206 @@
+"""Reading a suite. It goes on after a problem, so that the author hears of them all at once."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+from skilled.contract.identity import digest
+from skilled.contract.tree import File, Tree
+from skilled.errors import InvalidInput, Problem, did_you_mean
+from skilled.plugin import Agent, Block, Case, LoadOptions, Overrides, Skill, Suite
+from skilled.plugin.documents import Document, Place, display_path, refuse
+from skilled.plugin.skill_layout import SkillLayout, lay_out
+from skilled.plugin.skill_md import skill_name, skill_root
+from skilled.plugin.sources import Sources
+from skilled_plugins.loaders.eval_yaml import compatibility
+from skilled_plugins.loaders.eval_yaml.cases import resolve_case
+from skilled_plugins.loaders.eval_yaml.context import Context
+from skilled_plugins.loaders.eval_yaml.layout import CaseFinder
+from skilled_plugins.loaders.eval_yaml.overrides import apply, settings_for_judges
+from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
+from skilled_plugins.loaders.eval_yaml.unknown_keys import remove_unknown_keys
+from skilled_plugins.settings.judges import SuiteSources
+from skilled_plugins.skills.selection import SelectedSkill, SkillEntry, read_skill
+
+B = TypeVar("B", bound=Block)
+
+
+def read_suite(
+    document: Document, cases: Sequence[Document] | None, overrides: Overrides, options: LoadOptions
+) -> Suite:
+    """`cases` are given when they are in memory already, as another tool's are after conversion."""
+    owned = {file.resolve() for file in (document.path, *options.outputs)}
+    judges = settings_for_judges(overrides, document.data)
+    sources = SuiteSources(skill_root(document.path), options.within, owned=owned, judges=judges)
+    return _Reader(document, sources, overrides, cases, options.run_git).read()
+
+
+@dataclass
+class _Reader:
+    document: Document
+    sources: SuiteSources
+    overrides: Overrides
+    given_cases: Sequence[Document] | None = None
+    run_git: bool = True
+    errors: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
+    _inputs: dict[str, Tree] = field(default_factory=dict)
+    _repository_files: dict[File, File] = field(default_factory=dict)
+
+    def read(self) -> Suite:
+        if re.search("[\ud800-\udfff]", str(self.document.path.resolve())):
+            raise refuse(self.document.path, "lies in a folder whose name is not UTF-8; rename it")
+        if "input" in self.document.data and "engine" not in self.document.data:
+            raise refuse(self.document.path, "is a case. Name its suite, and choose it with --include-case-name")
+        apply(self.overrides, self.document.data)
+        settings = self._validate(self.document, EvalFile, self.sources)
+        written = list(self._case_files())
+        # Only now is every file of the suite known, and so what to withhold from the Skill.
+        said = [text for *_, case in written for text in (case.input.prompt or "", *(t.text for t in case.input.turns))]
+        skills = [each.as_called(settings.engine, said) for each in self._skills(settings)] if settings else []
+        staging = SkillLayout()
+        with self._at(self.document, ["skills"]):
+            staging = lay_out(skills, settings.engine) if settings else staging
+        skill = self._under_test(skills)
+        if settings:
+            self._hear(
+                self.document,
+                compatibility.suite_errors(settings, skill, skills),
+                compatibility.suite_warnings(settings, skill, skills),
+            )
+        cases = [self._case(*case, settings, skill, staging) for case in written]
+        self._note_unused_defaults(cases)
+        if self.errors or not settings:
+            raise InvalidInput(self.errors)
+        self._hear(
+            self.document, (), compatibility.listing_warnings(settings, skill, skills, staging, [*filter(None, cases)])
+        )
+        return self._suite(settings, skill, skills, tuple(filter(None, cases)))
+
+    def _suite(
+        self, settings: EvalFile, skill: Skill | None, skills: Sequence[SelectedSkill], cases: tuple[Case, ...]
+    ) -> Suite:
+        other_tests = (each.folder / path for each in skills for path in each.other_tests.withheld)
+        roots = dict.fromkeys([self.sources.root, *(each.folder for each in skills)])
+        return Suite(
+            path=self.document.path.resolve(),
+            root=self.sources.root,
+            name=skill.name if skill else skill_name(self.sources.root),
+            environment=settings.environment,
+            agents=(Agent(settings.engine, skill, tuple(other for other in skills if other is not skill)),),
+            cases=cases,
+            overrides=self.overrides,
+            simulator=settings.user_simulator,
+            baseline=settings.benchmark.enabled,
+            parallelism=settings.cases.parallelism,
+            retry_policy=settings.cases.retry_policy,
+            formats=settings.report.formats,
+            extra_formats=("skill_creator",),
+            warnings=tuple(self.warnings),
+            own_paths=(*self.sources.owned, *other_tests),
+            test_folders=tuple((root / "evals").resolve() for root in roots if (root / "evals").is_dir()),
+        )
+
+    def _note_unused_defaults(self, cases: Sequence[Case | None]) -> None:
+        """Its author may have meant it to judge, and left out the criteria."""
+        if self.sources.judges.defaults and not any(case and case.checks.judges for case in cases):
+            self.warnings.append(self.document.problem(["judge"], "has no criteria, so it judges none of these cases"))
+
+    def _under_test(self, skills: Sequence[Skill]) -> Skill | None:
+        return next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
+
+    def _hear(
+        self,
+        document: Document,
+        errors: Iterable[compatibility.KeyProblem],
+        warnings: Iterable[compatibility.KeyProblem],
+    ) -> None:
+        self.errors += (document.problem(*found) for found in errors)
+        self.warnings += (document.problem(*found) for found in warnings)
+
+    @contextmanager
+    def _at(self, document: Document, place: Place) -> Iterator[None]:
+        try:
+            yield
+        except InvalidInput as invalid:
+            self.errors += invalid.problems
+        except ValueError as error:
+            self.errors.append(document.problem(place, str(error)))
+
+    def _validate(self, document: Document, model: type[B], sources: Sources) -> B | None:
+        errors, warnings = remove_unknown_keys(document, model)
+        self.errors += errors
+        self.warnings += warnings
+        with self._at(document, []):
+            return document.read(model, sources)
+        return None
+
+    def _case_files(self) -> Iterator[tuple[str, Document, CaseFile]]:
+        finder, ids = CaseFinder(self.document, self.sources, self.given_cases), []
+        for case_id, document in finder:
+            ids.append(case_id)
+            if not self.overrides.selects(case_id):
+                # Its problems can wait, but its files must still be kept from the agent.
+                _Reader(document, self.sources, self.overrides)._validate(
+                    document, CaseFile, replace(self.sources, skim=True)
+                )
+            elif written := self._validate(document, CaseFile, self.sources):
+                document.data = None  # Ten thousand of these add up, and only the source is needed now.
+                yield case_id, document, written
+        self.errors += finder.problems
+        self.warnings += (
+            Problem(display_path(path), None, "is not in cases.files, so it is not run") for path in finder.strays
+        )
+        for pattern in () if finder.problems else self.overrides.include:
+            if not any(map(Overrides(include=[pattern]).selects, ids)):
+                hint = did_you_mean(pattern, ids)[:300]
+                self.errors.append(Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}"))
+        if ids and not self.errors and not any(map(self.overrides.selects, ids)):
+            self.errors.append(self.document.problem([], "the filters leave no case to run"))
+
+    def _skills(self, settings: EvalFile) -> list[SelectedSkill]:
+        skills = []
+        for index, entry in enumerate((SkillEntry(),) if settings.skills is None else settings.skills):
+            with self._at(self.document, ["skills", index] if settings.skills else []):
+                skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
+        return skills
+
+    def _case(
+        self,
+        case_id: str,
+        document: Document,
+        written: CaseFile,
+        settings: EvalFile | None,
+        skill: Skill | None,
+        staging: SkillLayout,
+    ) -> Case | None:
+        inputs = Tree()
+        with self._at(document, ["context", "git"]):
+            inputs = self._build_inputs(written.context)
+        if written.context.git and not self.run_git:
+            self.warnings.append(document.problem(["context", "git"], "was not checked, since that would run git"))
+        if not settings:
+            return None
+        case = resolve_case(case_id, document.path, written, settings, inputs)
+        if self.sources.judges.defaults and not (case.checks.judges or written.has_checks):
+            advice = "Give it a 'judge' with 'criteria', or give some to the suite's"
+            self.errors.append(document.problem([], f"has no checks, and the suite's judge has no criteria. {advice}"))
+        self._hear(
+            document,
+            compatibility.errors(case, settings, skill, staging.files),
+            compatibility.warnings(case, settings, skill),
+        )
+        return case
+
+    def _build_inputs(self, context: Context) -> Tree:
+        """Cases with the same context share one tree."""
+        if (key := digest(context.fingerprint)) not in self._inputs:
+            tree = context.tree
+            if context.git and self.run_git:
+                from skilled_plugins.loaders.eval_yaml.git import build_repository
+
+                tree = build_repository(context, context.git, self._repository_files)
+            self._inputs[key] = tree
+        return self._inputs[key]

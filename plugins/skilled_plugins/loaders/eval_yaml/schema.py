@@ -1,0 +1,132 @@
+"""eval.yaml and a case file, as they are written."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import AfterValidator, Field, model_validator
+
+from skilled.errors import SkilledError
+from skilled.plugin import Block, RetryPolicy, registry
+from skilled.plugin.block import Many, Positive, Seconds, Text
+from skilled.plugin.expect import Expect
+from skilled.plugin.turns import Input
+from skilled_plugins.loaders.eval_yaml.context import Context
+from skilled_plugins.settings.fields import (
+    AnyEnvironment,
+    AnyGrader,
+    AnySimulator,
+    Panel,
+    Servers,
+    SuiteEngine,
+    SuiteGrader,
+)
+from skilled_plugins.skills.selection import SkillEntry
+
+NO_CONTEXT = Context()  # As a plain default it would be deep-copied for every case.
+
+
+class Mcp(Block):
+    servers: Servers = ()
+
+
+class JudgeKeys(Block):
+    judge: AnyGrader | None = None
+    judges: Panel | None = None
+
+    @model_validator(mode="after")
+    def _not_both(self) -> Self:
+        if self.judge and self.judges:
+            raise ValueError("give 'judge' or 'judges', not both")
+        return self
+
+
+class Constraints(Block):
+    timeout_seconds: Seconds | None = None
+    max_turns: Positive | None = None
+
+
+class Scenario(Block):
+    scenario: Text
+
+
+class CaseFile(JudgeKeys):
+    id: Text | None = None
+    title: str = ""
+    description: str = ""
+    tag: Many[str] = ()
+    input: Input
+    user_simulator: Scenario | None = None
+    context: Context = Field(default_factory=lambda: NO_CONTEXT)
+    constraints: Constraints = Constraints()
+    expect: Expect | None = None
+    mcp: Mcp | None = None
+    collect_artifacts: Many[Text] = ()
+    should_trigger: bool | None = None
+
+    @property
+    def has_checks(self) -> bool:
+        """Of its own, whatever the suite adds."""
+        conditions = any(turn.post_condition for turn in self.input.turns)
+        gates = self.expect and self.expect.rules
+        return bool(self.judge or self.judges or gates or conditions or self.should_trigger is not None)
+
+    @model_validator(mode="after")
+    def _trigger_test_stands_alone(self) -> Self:
+        extras = (self.judge, self.judges, self.expect, self.user_simulator, self.input.turns[1:])
+        if self.should_trigger is not None and any(extras):
+            raise ValueError("a case with 'should_trigger' takes one prompt, and no 'judge' or 'expect'")
+        return self
+
+
+class Defaults(Block):
+    timeout_seconds: Seconds = 300.0
+    max_turns: Positive = 50
+    collect_artifacts: Many[Text] = ()
+    expect: Expect = Expect()
+
+
+class CasesBlock(Block):
+    files: Many[Text] | None = None
+    defaults: Defaults = Defaults()
+    parallelism: Annotated[int, Field(ge=1, le=256)] = 1
+    retry_policy: RetryPolicy = RetryPolicy()
+
+
+def _installed_format(name: str) -> str:
+    try:
+        registry.find("renderers", name)
+    except SkilledError as error:
+        raise ValueError(str(error)) from None
+    return name
+
+
+class Reports(Block):
+    formats: Many[Annotated[str, AfterValidator(_installed_format)]] = ()
+    artifacts: Many[str] = ()
+
+
+class Baseline(Block):
+    enabled: bool = False
+
+
+class AgentKeys(Block):
+    """Apart, and first, because a judge that names no engine of its own needs the suite's."""
+
+    schema_version: Literal["v1alpha1"] = "v1alpha1"
+    environment: AnyEnvironment
+    engine: SuiteEngine
+
+    @model_validator(mode="after")
+    def _network_can_be_cut(self) -> Self:
+        if self.environment.network_policy == "deny_all" and not self.engine.capabilities.in_sandbox:
+            raise ValueError("network_policy: deny_all cannot be enforced on an agent that runs outside the sandbox")
+        return self
+
+
+class EvalFile(JudgeKeys, AgentKeys):
+    judge: SuiteGrader = None
+    skills: tuple[SkillEntry, ...] | None = None
+    cases: CasesBlock = CasesBlock()
+    mcp: Mcp = Mcp()
+    user_simulator: AnySimulator | None = None
+    benchmark: Baseline = Baseline()
+    report: Reports = Reports()

@@ -1,0 +1,152 @@
+"""evals.json and trigger sets, as skill-creator and its many followers write them."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from skilled.errors import InvalidInput, Problem
+from skilled.plugin.documents import Document, Place, refuse
+from skilled.plugin.files import MIB
+from skilled.plugin.skill_md import skill_root
+from skilled_plugins.loaders.evals_json.checks import add_check, brief
+from skilled_plugins.loaders.evals_json.draft import CaseData, Draft
+from skilled_plugins.loaders.evals_json.inputs import Inputs
+from skilled_plugins.loaders.evals_json.source import Source
+
+MAX_BYTES = 32 * MIB
+WORDS_IN_A_NAME = 6
+_LISTS = ("evals", "cases", "queries")
+_TRIGGER_LISTS = {"should_trigger": True, "should_not_trigger": False}
+_ABOUT_THE_FILE = ("skill_name", "skill", "version", "schema_version", "$schema", "description", "notes")
+_PROMPTS = ("prompt", "question", "query")
+_TITLES = ("name", "eval_name", "title")
+_OUTCOMES = ("expected_output", "ground_truth", "expected_signal")
+_CHECKS = ("expectations", "assertions", "expected_behavior", "tests")
+_TAGS = ("tags", "category", "scenario_type", "case_set", "split", "type")
+_NOTES = ("description", "notes", "persona", "source")
+_TRIGGER_TYPES = {"positive-trigger": True, "negative-trigger": False}
+_ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
+
+
+def read_evals_json(file: Path, skill: str | None) -> Source:
+    """`skill` is the name of the Skill under test, if it is known."""
+    document = Document.from_json(file, MAX_BYTES)
+    top = dict(document.data) if isinstance(document.data, dict) else {}
+    if not (entries := list(_entries(document.data, top))):
+        raise refuse(file, f"holds no case. It should be a list of them, or have one under '{_LISTS[0]}'")
+    if problems := [document.problem(place, fault) for place, entry in entries if (fault := _fault(entry))]:
+        raise InvalidInput(_first(problems))
+    declared = next((name for key in _ABOUT_THE_FILE[:2] if isinstance(name := top.get(key), str)), None)
+    expected = {_bare(name) for _, entry in entries if isinstance(name := entry.get("expected_skill"), str) and name}
+    known = {_bare(name) for name in (skill, declared) if name}
+    names = known & expected if known or len(expected) > 1 else expected
+    inputs = Inputs(skill_root(file), file.parent.resolve(), [file.resolve()])
+    converter = _Converter(inputs, names, declared or skill)
+    losses = [f"the key {brief(key)} is not understood" for key in top if key not in _ABOUT_THE_FILE]
+    if skill and declared and skill != declared:
+        losses.append(f"the file is about the Skill {brief(declared)}, but will test '{skill}'")
+    return Source([converter.draft(dict(entry)) for _, entry in entries], losses, inputs.answers)
+
+
+def _bare(skill: str) -> str:
+    """Less the plugin that it comes in."""
+    return skill.rpartition(":")[2].strip().lower()
+
+
+def _entries(data: Any, top: CaseData) -> Iterator[tuple[Place, Any]]:
+    """Takes the keys that it uses out of `top`."""
+    if isinstance(data, list):
+        yield from (([index], entry) for index, entry in enumerate(data))
+    elif top.keys() & _PROMPTS:
+        top.clear()
+        yield [], data
+    for key in [key for key in (*_LISTS, *_TRIGGER_LISTS) if isinstance(top.get(key), list)]:
+        for index, entry in enumerate(top.pop(key)):
+            entry = {"prompt": entry} if key in _TRIGGER_LISTS and isinstance(entry, str) else entry
+            implied = key in _TRIGGER_LISTS and isinstance(entry, dict)
+            yield [key, index], {"should_trigger": _TRIGGER_LISTS[key], **entry} if implied else entry
+
+
+def _fault(entry: Any) -> str | None:
+    if not isinstance(entry, dict):
+        return f"should be an object, not {brief(entry)}"
+    if not any(isinstance(entry.get(key), str) and entry[key].strip() for key in _PROMPTS):
+        return "needs a 'prompt', 'question' or 'query' that is text"
+    if (trigger := entry.get("should_trigger")) is not None and str(trigger).lower() not in _ANSWERS:
+        return f"'should_trigger' should be true or false, not {brief(trigger)}"
+    return None
+
+
+def _first(problems: list[Problem], most: int = 20) -> list[Problem]:
+    more = [Problem(problems[0].file, None, f"and {len(problems) - most} more")] if problems[most:] else []
+    return [*problems[:most], *more]
+
+
+def _take_texts(entry: CaseData, *keys: str) -> dict[str, str]:
+    """Values of another type stay in the entry, to be reported."""
+    return {key: entry.pop(key) for key in keys if isinstance(entry.get(key), str) and entry[key].strip()}
+
+
+def _take_all(entry: CaseData, *keys: str) -> list[Any]:
+    values = (entry.pop(key) for key in keys if entry.get(key) is not None)
+    return [item for value in values for item in (value if isinstance(value, list) else [value])]
+
+
+@dataclass(frozen=True)
+class _Converter:
+    inputs: Inputs
+    names: Collection[str]
+    """What `expected_skill` calls the Skill under test. Empty if it never seems to."""
+    skill: str | None
+
+    def draft(self, entry: CaseData) -> Draft:
+        """Takes each key out of the entry as it goes, so that what is left was not understood."""
+        key, prompt = next(iter(_take_texts(dict(entry), *_PROMPTS).items()))
+        del entry[key]
+        title = next(iter(_take_texts(entry, *_TITLES).values()), "").strip()
+        draft = Draft(_name(entry.pop("id", None), title, prompt), prompt, title)
+        self._trigger(draft, entry)
+        draft.tags = list(dict.fromkeys(str(tag) for tag in _take_all(entry, *_TAGS) if tag != ""))
+        self.inputs.add(draft, _take_all(entry, "files"))
+        self._checks(draft, entry)
+        draft.notes += [f"{key.capitalize()}: {text}" for key, text in _take_texts(entry, *_NOTES).items()]
+        for key in (key for key, value in entry.items() if value not in (None, "", [], {})):
+            draft.lose_check(f"the key {brief(key)} is not understood")
+        return draft
+
+    def _trigger(self, draft: Draft, entry: CaseData) -> None:
+        draft.should_trigger = _TRIGGER_TYPES.get(str(entry.get("type")))
+        if "expected_skill" in entry:
+            expected = entry.pop("expected_skill")
+            if not expected or (self.names and isinstance(expected, str)):
+                draft.should_trigger = bool(expected) and _bare(expected) in self.names
+            else:
+                draft.lose_check(f"expected_skill {brief(expected)} does not seem to be the Skill under test")
+        if (given := entry.pop("should_trigger", None)) is not None:
+            draft.should_trigger = _ANSWERS[str(given).lower()]
+        if _take_texts(entry, "expected_script"):
+            draft.lose_check("expected_script is not checked")
+
+    def _checks(self, draft: Draft, entry: CaseData) -> None:
+        for check in _take_all(entry, *_CHECKS):
+            add_check(draft, check)
+        outcomes = _take_texts(entry, *_OUTCOMES)
+        # Beside checks, an outcome is a note for people. So is the reason why a Skill should trigger.
+        if draft.is_judged or (draft.should_trigger is not None and outcomes.keys() <= {"expected_signal"}):
+            draft.notes += [f"Expected: {text}" for text in outcomes.values()]
+        else:
+            draft.criteria += [f"The result is as described here: {text.strip()}" for text in outcomes.values()]
+        signs = ("SKILL.md", *([f"{self.skill} skill", f"{self.skill}` skill"] if self.skill else []))
+        if draft.should_trigger and any(sign in criterion for criterion in draft.criteria for sign in signs):
+            draft.losses.append("a criterion is about using the Skill, which is hidden from judges. Reword it")
+
+
+def _name(given: Any, title: str, prompt: str) -> str:
+    """Never the position, so that adding a case renames no other."""
+    text = "" if given is None else str(given).strip()
+    if text and not text.lstrip("-").replace(".", "").isdecimal():
+        return text
+    return title or (
+        f"eval-{text.removesuffix('.0')}" if text else " ".join(prompt[:50].lower().split()[:WORDS_IN_A_NAME])
+    )

@@ -1,0 +1,1 @@
+"""What works on this machine, and what to choose for someone who has named no agent or sandbox."""

@@ -1,0 +1,88 @@
+"""Choosing an agent and a sandbox for someone who has named neither."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from skilled.api import Overrides, SkilledError
+from skilled.plugin import Engine, Environment
+from skilled.run.setup import Setup
+from skilled_plugins.machine import probes
+
+HOST = "none"
+
+
+@dataclass(frozen=True)
+class Choice:
+    engine: Engine
+    environment: Environment
+    advice: list[str]
+    """What the user must still do, or should know."""
+
+
+def choose(skill: Path, engine: str | None, sandbox: str | None, image: str | None) -> Choice:
+    """There is always an answer, even on a machine where nothing works yet."""
+    if sandbox:
+        environment = probes.plain_environment(sandbox, image)
+    else:
+        environment = _safest(image) or probes.plain_environment(HOST, image)
+    agent, obstacle = _best_agent([probes.plain_engine(engine)] if engine else _agents(skill), environment)
+    advice = [obstacle] if obstacle else []
+    if not (sandbox or environment.isolated):
+        advice.append("No sandbox that isolates works here, and --baseline needs one. `skilled doctor` says why.")
+    return Choice(agent, environment, advice)
+
+
+def completed(overrides: Overrides, skill: Path) -> Overrides:
+    """For tests that name no environment. Their author never chose the bare host, so only the user may."""
+    chosen = overrides
+    if not chosen.sandbox:
+        if not (environment := _safest(chosen.image)):
+            raise SkilledError(
+                "an evals.json names no sandbox, and none that isolates works here (`skilled doctor` says why). "
+                f"Choose one with --sandbox. `--sandbox {HOST}` runs the agent directly on this machine."
+            )
+        chosen = chosen.model_copy(update={"sandbox": environment.type})
+    environment = probes.plain_environment(str(chosen.sandbox), chosen.image)
+    engine = chosen.engine or _best_agent(_agents(skill), environment)[0].name
+    return chosen.model_copy(update={"engine": engine, "image": environment.image})
+
+
+def placeholder_choice(overrides: Overrides) -> Overrides:
+    """For reading tests that will not be run."""
+    environment = max(probes.each_plain("sandboxes", probes.plain_environment), key=lambda each: each.isolated)
+    sandbox = {} if overrides.sandbox else {"sandbox": environment.type, "image": overrides.image or environment.image}
+    return overrides.replace(engine=overrides.engine or _agents(Path())[0].name, **sandbox)
+
+
+def _safest(image: str | None) -> Environment | None:
+    for environment in probes.working_sandboxes():
+        if not environment.isolated:
+            break
+        if environment.image or not image:
+            return probes.plain_environment(environment.type, image)
+    return None
+
+
+def _agents(skill: Path) -> list[Engine]:
+    """First the one in whose folder the Skill lies."""
+    agents = list(probes.each_plain("engines", probes.plain_engine))
+    return sorted(agents, key=lambda agent: not skill.match(agent.skill_folder("*")))
+
+
+def _best_agent(agents: list[Engine], environment: Environment) -> tuple[Engine, str | None]:
+    """The first that is ready, or else the first that is installed, with what it lacks."""
+    installed = [agent for agent in agents if not probes.missing_programs(agent)]
+    if environment.image:
+        # A run installs the agent in the image, so a credential is all that can be looked for now.
+        return max(installed or agents, key=lambda agent: bool(agent.secrets())), None
+    if not installed:
+        lacks = "".join(f"\n  {agent.name}: {probes.missing_programs(agent)}" for agent in agents)
+        return agents[0], f"No agent is installed yet.{lacks}"
+    obstacles = []
+    for agent in installed:
+        try:
+            probes.try_engine(Setup(environment, agent))
+            return agent, None
+        except SkilledError as error:
+            obstacles.append(str(error))
+    return installed[0], obstacles[0]

@@ -1,0 +1,102 @@
+"""What works on this machine, found out by asking the plugins. Nothing is fetched, built or spent."""
+
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import closing, suppress
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+
+from skilled import entry_points
+from skilled.errors import SkilledError
+from skilled.plugin import Applied, Block, Command, Engine, Environment, registry
+from skilled.plugin.documents import dotted, explain
+from skilled.run.bench import Bench
+from skilled.run.isolation import prove_isolation
+from skilled.run.setup import Setup
+
+B = TypeVar("B", bound=Block)
+T = TypeVar("T")
+IMAGE = "node:22-bookworm"
+"""It has npm to install an agent with, and git and Python for Skills."""
+
+
+class NeedsSettings(SkilledError):
+    """Only a suite can say enough for the plugin to be tried."""
+
+
+def _build(kind: str, interface: Callable[..., B], name: str, *attempts: dict[str, Any]) -> B:
+    plugin = registry.load_class(kind, name, interface)
+    for settings in attempts:
+        try:
+            return plugin.model_validate(settings)
+        except ValidationError as invalid:
+            error = invalid.errors()[0]
+    reason = f"{dotted(error['loc'])} {explain(error)}".strip()
+    raise NeedsSettings(f"the {registry.KINDS[kind]} '{name}' needs a suite's settings: {reason}")
+
+
+def plain_environment(name: str, image: str | None = None) -> Environment:
+    """With the fewest settings that the sandbox accepts."""
+    attempts = [] if image else [{"type": name}]
+    return _build("sandboxes", Environment, name, *attempts, {"type": name, "image": image or IMAGE})
+
+
+def plain_engine(name: str) -> Engine:
+    return _build("engines", Engine, name, {"name": name})
+
+
+def each_plain(kind: str, build: Callable[[str], T]) -> Iterator[T]:
+    for name in entry_points.names(kind):
+        with suppress(SkilledError):
+            yield build(name)
+
+
+def attempt(work: Callable[[], T]) -> T:
+    """A stranger's plugin may raise anything, and that must not hide how the others are."""
+    try:
+        return work()
+    except SkilledError:
+        raise
+    except Exception as error:
+        raise SkilledError(f"{type(error).__name__}: {error}") from error
+
+
+def try_sandbox(environment: Environment) -> str | None:
+    """What was seen to work, or None if only a run can tell. Raises `SkilledError` with the fix."""
+    return attempt(environment.reach if environment.image else lambda: _open_one(environment))
+
+
+def _open_one(environment: Environment) -> str:
+    with closing(environment.prepare([], lambda message: None)) as provider:
+        if environment.isolated:
+            prove_isolation(provider, environment.type, [])
+            return "starts, and hides this machine's files"
+        with closing(provider.open()) as sandbox:
+            if (done := sandbox.exec(Command(["true"]))).exit_code:
+                raise SkilledError(f"cannot run a command: {done.last_output}")
+    return "starts"
+
+
+def working_sandboxes() -> Iterator[Environment]:
+    """The safest first: those that isolate, and of those the ones that need no download."""
+    found = sorted(each_plain("sandboxes", plain_environment), key=lambda each: (not each.isolated, bool(each.image)))
+    for environment in found:
+        with suppress(SkilledError):
+            if try_sandbox(environment):
+                yield environment
+
+
+def missing_programs(engine: Engine) -> str | None:
+    """What to install on this machine, if anything."""
+    missing = [program for program in engine.programs() if not shutil.which(program.name)]
+    fixes = (
+        f"`{each.name}` is not installed" + (f". Run `{each.install}`" if each.install else "") for each in missing
+    )
+    return ". ".join(fixes) or None
+
+
+def try_engine(setup: Setup) -> Applied:
+    """The checks with which a run begins. Raises `SkilledError` with the fix."""
+    with closing(attempt(lambda: Bench(setup))) as bench:
+        return attempt(bench.check).applied

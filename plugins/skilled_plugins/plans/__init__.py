@@ -1,0 +1,1 @@
+"""Plans choose the trials of a run."""

@@ -1,0 +1,122 @@
+"""`regrade`: today's gates and judges on what the agent did before."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from skilled import api
+from skilled.contract.fingerprints import changed_parts, first_few
+from skilled.contract.report import ArmRecord, Fingerprints, Report
+from skilled.contract.slots import TrialPlace, arm_and_repeat
+from skilled.errors import SkilledError
+from skilled.plugin import Arm, Case, Manifest, Request, StoredIteration, Suite, Trial
+from skilled_plugins.plans.every_case import EveryCase
+
+_OF_THE_AGENT = ("engine", "model", "provider", "effort", "baseline", "iterations", "output_dir")
+
+
+class Regrade(EveryCase):
+    """The trials of a stored iteration, graded again. Those that cannot be stay in the plan, for a resume to run."""
+
+    source: StoredIteration
+
+    def __init__(self, suite: Suite, request: Request) -> None:
+        super().__init__(suite, request)
+        self.source = api.stored_iteration(request.regrade or "")
+        self._old = self.source.manifest.header.fingerprints or Fingerprints()
+        self._changed = {case.id: why for case in suite.cases if (why := self._change(case))}
+        self._records = {arm.id: self._record_for(arm) for arm in self.arms}
+        ours = {record.id: arm_id for arm_id, record in self._records.items()}
+        self._stored = {
+            (case, ours[arm_and_repeat(slot)[0]]): (case, slot)
+            for case, slot in self.source.manifest.reported
+            if arm_and_repeat(slot)[0] in ours and case not in self._changed and self._is_whole((case, slot))
+        }
+        self._is_edited = bool(self.arms[0].fingerprints.skill.items() - self._old.skill.items())
+        self._calls_agent = request.resume and any(map(self._needs_agent, super().trials()))
+        self.arms = self.arms if self._calls_agent else [*map(self._as_stored, self.arms)]
+        self.size = sum(request.resume or place in self._stored for place in self.reported())
+        if not self.size:
+            raise SkilledError("\n  ".join([f"nothing in {self.source.folder.name} can be regraded", *self.warnings()]))
+
+    @classmethod
+    def complete(cls, request: Request, stored: Manifest | None) -> Request:
+        if stored and request.output_dir:
+            return request.replace(regrade=request.output_dir / str(stored.source))
+        if given := [name for name in _OF_THE_AGENT if getattr(request, name) is not None]:
+            raise SkilledError(f"a regrade keeps the run's own '{given[0]}', so that cannot be given")
+        source = api.stored_iteration(request.regrade or "")
+        manifest = source.manifest
+        return request.over(manifest.overrides).replace(
+            baseline=any(arm.role == "baseline" for arm in manifest.header.arms),
+            path=request.path or source.suite_file,
+            loader=request.loader or manifest.loader,
+            output_dir=source.folder.parent,
+            formats=request.formats or manifest.formats,
+        )
+
+    def _change(self, case: Case) -> str | None:
+        if case.id not in self._old.cases:
+            return "it is new"
+        # Limits decide when the agent is stopped, not what it is asked.
+        old, new = ({**parts, "limits": ""} for parts in (self._old.cases[case.id], case.fingerprint))
+        return None if old == new else f"its inputs changed ({changed_parts(old, new)})"
+
+    def _record_for(self, arm: Arm) -> ArmRecord:
+        """The stored arm that stood in its place, whatever its plan called it."""
+        stored = self.source.manifest.header.arms
+        if record := next((each for each in stored if (each.role, each.agent) == (arm.role, arm.agent)), None):
+            return record
+        raise SkilledError(f"{self.source.folder.name} has no trials for the arm '{arm.id}'")
+
+    def _is_whole(self, place: TrialPlace) -> bool:
+        return place in self.source.stored and not self.source.damage(place)
+
+    def _as_stored(self, arm: Arm) -> Arm:
+        """With the Skill as it was then."""
+        candidate = next(each for each in self.arms if (each.role, each.agent) == ("candidate", arm.agent))
+        layout = self.source.skills(self._records[candidate.id].id)
+        layout = replace(layout, folders=layout.folders or candidate.skills.folders)  # Format 1 did not store them.
+        tested = layout.files_of(self.suite.skill.name if self.suite.skill else None)
+        return replace(arm, skills=layout if arm is candidate else arm.skills, tested_skill=tested)
+
+    def _needs_agent(self, trial: Trial) -> bool:
+        if trial.place not in self._stored:
+            return True
+        evidence = self.source.stored[self._stored[trial.place]].evidence
+        return self.suite.retry_policy.needs_agent(evidence, trial.case.checks)
+
+    def advice(self) -> Iterator[str]:
+        return iter(())
+
+    def warnings(self) -> Iterator[str]:
+        if self._calls_agent:
+            return
+        yield from (f"{case} is not regraded: {why}" for case, why in self._changed.items())
+        for place in self.source.stored:
+            if damage := self.source.damage(place):
+                yield f"{place[0]} is not regraded: {damage}"
+        if self._is_edited:
+            yield "The Skill has been edited since: these are trials of the earlier one"
+        if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:
+            yield f"No longer in the suite, and left out: {first_few(sorted(gone))}"
+
+    def stored_header(self) -> Report | None:
+        if self._calls_agent:
+            return None
+        inputs = {
+            case.id: case.fingerprint if case.id in self._changed else self._old.cases[case.id]
+            for case in self.suite.cases
+        }
+        return self.source.manifest.header.model_copy(
+            update={
+                "arms": [record.model_copy(update={"id": arm_id}) for arm_id, record in self._records.items()],
+                "fingerprints": self._old.model_copy(update={"cases": inputs}),
+                "warnings": [],
+            }
+        )
+
+    def trials(self) -> Iterator[Trial]:
+        return (trial for trial in super().trials() if self.request.resume or trial.place in self._stored)
+
+    def reused(self, trial: Trial) -> tuple[StoredIteration, TrialPlace] | None:
+        return (self.source, self._stored[trial.place]) if trial.place in self._stored else None

@@ -1,0 +1,95 @@
+"""grading.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from pydantic_core import to_json
+
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary, last_list
+from skilled.contract.scoring import credit
+from skilled.plugin import Renderer, Results
+
+_DELTAS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
+
+
+class SkillCreator(Renderer):
+    """benchmark.json, and a grading.json for each trial, as skill-creator's viewer reads them."""
+
+    filename = "benchmark.json"
+
+    def render(self, results: Results) -> str:
+        return "".join(self.pieces(results))
+
+    def pieces(self, results: Results) -> Iterator[str]:
+        return benchmark_json(results.report)
+
+    def trial_files(self, row: Row) -> dict[str, bytes]:
+        return {"grading.json": grading_json(row)}
+
+
+def _expectations(row: Row) -> list[dict[str, Any]]:
+    return [
+        {"text": each.text, "passed": each.passed, "evidence": each.evidence or "", "id": each.id}
+        | ({"skipped": True} if each.skipped else {})
+        for each in (row.grading.assertion_results if row.grading else ())
+    ]
+
+
+def _summary(row: Row) -> Summary:
+    return (row.grading and row.grading.summary) or Summary.of([])
+
+
+def grading_json(row: Row) -> bytes:
+    outcome = {"status": row.status, "error": row.error, "gates": row.gates}
+    identity = {name: getattr(row.grading, name, None) for name in ("scoring_version", "rubric_id", "skip_reason")}
+    return to_json({"expectations": _expectations(row), "summary": _summary(row), **outcome, **identity}, indent=2)
+
+
+def benchmark_json(report: Report) -> Iterator[str]:
+    numbers = {case: number for number, case in enumerate(dict.fromkeys(r.case_id for r in report.case_results), 1)}
+    summary = report.benchmark.run_summary if report.benchmark else RunSummary()
+    deltas = {name: (summary.delta or {}).get(name) for name in _DELTAS}
+    sides = {WITH_SKILL: summary.with_skill, WITHOUT_SKILL: summary.without_skill}
+    run_summary: dict[str, Any] = {name: measures for name, measures in sides.items() if measures}
+    if summary.delta:
+        run_summary["delta"] = {
+            name: "unknown" if n is None else format(n, _DELTAS[name]) for name, n in deltas.items()
+        }
+    metadata = {
+        "skill_name": report.skill_name,
+        "executor_model": report.model_name,
+        "effort": report.effort,
+        "judges": report.judges or None,
+        "timestamp": report.start_time,
+        "evals_run": list(numbers.values()),
+        "runs_per_configuration": 1,
+    }
+    notes = [] if report.complete else [f"Incomplete: {report.stop_reason}"]
+    notes += summary.warnings
+    notes += [
+        f"{row.case_id} ({row.configuration}) is missing: {row.error}" for row in report.case_results if row.is_missing
+    ]
+    head = {"metadata": metadata, "run_summary": run_summary, "notes": notes}
+    yield to_json(head, indent=1).decode().removesuffix("\n}")
+    yield from last_list("runs", (to_json(_run(row, numbers[row.case_id])).decode() for row in report.case_results))
+
+
+def _run(row: Row, number: int) -> dict[str, Any]:
+    counts = _summary(row)
+    result = {
+        "pass_rate": credit(row),
+        "passed": counts.passed,
+        "failed": counts.failed,
+        "total": counts.total,
+        "time_seconds": row.duration_ms / 1000,
+        "tokens": row.tokens_with_cached,
+        "errors": int(row.status == "ERROR"),
+    }
+    return {
+        "eval_id": number,
+        "eval_name": row.case_id,
+        "configuration": row.configuration,
+        "run_number": 1,
+        "result": result,
+        "expectations": _expectations(row),
+    }

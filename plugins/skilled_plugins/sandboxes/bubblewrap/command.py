@@ -1,0 +1,52 @@
+"""The bwrap command line for a suite."""
+
+import os
+import shutil
+import sys
+from collections.abc import Mapping, Sequence
+
+from skilled.errors import SkilledError
+from skilled.plugin import Program
+from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
+from skilled_plugins.sandboxes.bubblewrap.mounts import HostMounts
+from skilled_plugins.sandboxes.host.supervisors import SUPERVISOR
+from skilled_plugins.sandboxes.images import HOME, workspace_in_image
+
+OUR_FOLDER = "/.skilled"
+# Run by root, bwrap keeps its capabilities unless told otherwise.
+CONFINEMENT = ("--unshare-all", "--cap-drop", "ALL", "--as-pid-1", "--proc", "/proc", "--dev", "/dev")
+
+
+class BwrapCommand:
+    def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
+        bwrap, variables = _find_bwrap(), settings.variables()
+        # Past any virtual environment, whose packages are none of the agent's business.
+        self._python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+        extras = [os.path.expanduser(name) for name in settings.kwargs.programs]
+        if missing := [name for name in extras if not shutil.which(name, path=variables.get("PATH"))]:
+            raise SkilledError(f"environment.kwargs.programs names {missing[0]}, which is not installed")
+        names = [self._python, *extras, *(program.name for program in programs)]
+        view = HostMounts(names, map(os.path.expanduser, settings.kwargs.read_only), variables)
+        # The host may keep its own programs in /workspace, as development containers do.
+        self.workspace, self.home = (
+            OUR_FOLDER + path if view.overlaps(path) else path for path in (workspace_in_image(settings), HOME)
+        )
+        # Root's tar would try to give files away, which it cannot do here.
+        self.variables = {"HOME": self.home, "TMPDIR": "/tmp", "TAR_OPTIONS": "--no-same-owner", **variables}
+        network = () if settings.network_policy == "deny_all" else ("--share-net",)
+        self._start, self._view = [bwrap, *CONFINEMENT, *network], view.arguments()
+
+    def supervisor(self, places: Mapping[str, str]) -> list[str]:
+        """`places` are the writable folders, from their paths inside to those on the host."""
+        *options, source = SUPERVISOR[1:]
+        writable = [word for inside in sorted(places) for word in ("--bind", places[inside], inside)]
+        script = f"{OUR_FOLDER}/supervisor.py"
+        return [*self._start, *writable, *self._view, "--ro-bind", source, script, self._python, *options, script]
+
+
+def _find_bwrap() -> str:
+    if sys.platform != "linux":
+        raise SkilledError("the bubblewrap sandbox needs Linux. Use --sandbox docker.")
+    if not (path := shutil.which("bwrap")):
+        raise SkilledError("bwrap is not installed. Install the package bubblewrap, or use --sandbox docker.")
+    return os.path.abspath(path)

@@ -1,0 +1,64 @@
+"""One trial's namespaces. A supervisor is their first process, so all its commands share them."""
+
+import contextlib
+import dataclasses
+import os
+import socket
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.tree import Tree
+from skilled.plugin import Command, Completed
+from skilled.plugin.files import Entries
+from skilled_plugins.sandboxes.bubblewrap.command import BwrapCommand
+from skilled_plugins.sandboxes.bubblewrap.installed import is_within
+from skilled_plugins.sandboxes.host.channel import Channel
+from skilled_plugins.sandboxes.host.sandbox import HostSandbox
+from skilled_plugins.sandboxes.host.supervisor import remove
+from skilled_plugins.sandboxes.host.supervisors import start_supervisor
+
+
+class BubblewrapSandbox:
+    on_host = False
+
+    def __init__(self, folder: str, layout: BwrapCommand) -> None:
+        self.workspace, self.home, self._folder = layout.workspace, layout.home, folder
+        ours, theirs = socket.socketpair()
+        self._channel = Channel(ours)
+        os.mkdir(folder)
+        self._host = HostSandbox(folder, layout.variables, self._channel, Channel.close)
+        os.mkdir(f"{folder}/tmp")
+        self._places = {self.workspace: self._host.workspace, self.home: self._host.home, "/tmp": f"{folder}/tmp"}
+        self.process = start_supervisor(layout.supervisor(self._places), "keep", theirs)
+
+    def put(self, folder: str, tree: Tree) -> None:
+        if not (real := self._on_host(folder)) or os.path.islink(real):
+            raise FaultError("infrastructure", f"{folder} is not in the workspace or the home folder")
+        self._host.put(real, tree)
+
+    def exec(self, command: Command) -> Completed:
+        return self._host.exec(dataclasses.replace(command, cwd=command.cwd or self.workspace))
+
+    def stop(self) -> None:
+        # If the supervisor is dead, so is everything else in its namespace.
+        with contextlib.suppress(FaultError):
+            self._host.stop()
+
+    def get(self, path: str) -> Entries:
+        if real := self._on_host(path):
+            yield from self._host.get(real)
+
+    def _on_host(self, path: str) -> str | None:
+        """None if the way leads out of the trial's folder, as a link that the agent made may do here."""
+        path = os.path.normpath(path)
+        for inside, outside in self._places.items():
+            if is_within(path, inside):
+                parent, name = os.path.split(outside + path.removeprefix(inside))
+                parent = os.path.realpath(parent)
+                return f"{parent}/{name}" if is_within(parent, self._folder) else None
+        return None
+
+    def close(self) -> None:
+        self.stop()
+        self._channel.close()
+        if os.path.exists(self._folder):
+            remove(self._folder)

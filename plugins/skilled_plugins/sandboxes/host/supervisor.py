@@ -1,0 +1,235 @@
+"""A small process that starts one trial's commands and, when told, ends all that they started.
+
+It is a subreaper, so a process that detaches itself still becomes its child and cannot be missed or mistaken
+for another trial's. It also cleans up when its socket closes, which covers skilled being killed.
+
+This file runs on its own, with the standard library alone: `supervisor.py keep FD` is one supervisor, and
+`supervisor.py serve FD FOLDER` forks one for each socket that it is sent, which is much quicker. Its standard
+error is that same socket, so that skilled can say why it failed.
+"""
+
+import contextlib
+import ctypes
+import fcntl
+import json
+import os
+import select
+import signal
+import socket
+import sys
+
+HEADER_BYTES = 8
+DONE = b"\0"
+"""The answer to an order that skilled waits for. No error message holds it."""
+PR_SET_CHILD_SUBREAPER = 36
+MARKER = "SKILLED_SANDBOX"
+_DEFAULT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
+_libc = ctypes.CDLL(None)
+
+
+def adopt_orphans() -> None:
+    if sys.platform == "linux":
+        _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+
+
+def _children() -> list[int]:
+    found = []
+    for name in filter(str.isdigit, os.listdir("/proc")):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as status:
+            found += [int(name)] if int(status.read().rpartition(b")")[2].split()[1]) == os.getpid() else []
+    return found
+
+
+def _kill(pid: int, number: int = signal.SIGKILL) -> bool:
+    try:
+        os.kill(pid, number)
+    except OSError:
+        return False
+    return True
+
+
+def _run(*argv: str) -> bytes:
+    import subprocess
+
+    return subprocess.run(argv, capture_output=True, env={"PATH": os.defpath}).stdout
+
+
+def remove(folder: str) -> None:
+    try:
+        _remove(folder)
+    except (OSError, RecursionError):  # Read-only folders, and very deep ones.
+        _run("chmod", "-R", "u+rwx", folder)
+        _run("rm", "-rf", folder)
+
+
+def _remove(folder: str) -> None:
+    with os.scandir(folder) as entries:
+        for entry in list(entries):
+            (_remove if entry.is_dir(follow_symlinks=False) else os.unlink)(entry.path)
+    os.rmdir(folder)
+
+
+class Supervisor:
+    def __init__(self, channel: socket.socket) -> None:
+        self._channel = channel
+        self._running: dict[int, int] = {}  # A command's pid, and the pipe that waits for its exit code.
+        self._groups: list[int] = []
+
+    def keep(self) -> None:
+        adopt_orphans()
+        woken, wake = os.pipe()
+        os.set_blocking(wake, False)
+        signal.signal(signal.SIGCHLD, lambda *_: None)
+        signal.set_wakeup_fd(wake, warn_on_full_buffer=False)
+        try:
+            while True:
+                ready = select.select([self._channel.fileno(), woken], [], [])[0]
+                if woken in ready:
+                    os.read(woken, 4096)
+                    self._reap(os.WNOHANG)
+                if self._channel.fileno() in ready and not self._obey():
+                    return
+        finally:
+            self.sweep()
+
+    def _obey(self) -> bool:
+        message, descriptors = _receive(self._channel)
+        if not message:
+            return False
+        order, *details = json.loads(message)
+        if order == "start":
+            self._start(descriptors, *details)
+        elif order == "signal":
+            for pid in self._running:
+                _kill(-pid, details[0])
+        else:
+            self.sweep()
+            for folder in details:
+                remove(folder)
+            self._channel.send(DONE)
+        return True
+
+    def _start(self, descriptors: list[int], argv: list[str], env: dict[str, str], cwd: str) -> None:
+        status, *streams = descriptors
+        for descriptor in descriptors:
+            os.set_inheritable(descriptor, False)
+        actions = [(os.POSIX_SPAWN_DUP2, stream, number) for stream, number in zip(streams, (1, 2, 0), strict=False)]
+        try:
+            os.chdir(cwd)
+            os.putenv("PATH", env.get("PATH", os.defpath))  # The search uses ours, not the child's.
+            env |= {} if sys.platform == "linux" else {MARKER: str(os.getpid())}
+            # Many builds of Python lack setsid here. Our session has no terminal, and only its leader could get one.
+            pid = os.posix_spawnp(argv[0], argv, env, file_actions=actions, setpgroup=0, setsigdef=_DEFAULT_SIGNALS)
+            self._running[pid] = status
+            self._groups.append(pid)
+        except (OSError, ValueError) as error:
+            os.write(streams[1], f"{argv[0]:.200}: {error}\n".encode(errors="replace"))
+            _report(status, 127 if isinstance(error, FileNotFoundError) else 126)
+        for stream in streams:
+            os.close(stream)
+
+    def _reap(self, first_wait: int) -> bool:
+        """Whether any child is left."""
+        try:
+            pid, status = os.waitpid(-1, first_wait)
+            while pid:
+                if pid in self._running:
+                    code = os.waitstatus_to_exitcode(status)
+                    _report(self._running.pop(pid), code if code >= 0 else 128 - code)
+                pid, status = os.waitpid(-1, os.WNOHANG)
+        except ChildProcessError:
+            return False
+        return True
+
+    def sweep(self) -> None:
+        if os.getpid() == 1:  # In a namespace of its own, where no process can fork faster than this.
+            _kill(-1)
+        if sys.platform == "linux":
+            # Each child that dies hands us its own. Usually there is none, and this is one system call.
+            while self._reap(os.WNOHANG) and sum(map(_kill, _children())):
+                self._reap(0)
+        elif self._groups:
+            self._sweep_by_marker()
+        self._groups.clear()
+
+    def _sweep_by_marker(self) -> None:
+        """macOS has no subreapers, so there a process is known by its group or by a variable."""
+        marker = f"{MARKER}={os.getpid()}".encode()
+        listing = (line.split() for line in _run("ps", "-AEww", "-o", "pid=,command=").splitlines())
+        for pid in [*(-group for group in self._groups), *(int(words[0]) for words in listing if marker in words)]:
+            _kill(pid)
+        while self._running:
+            self._reap(0)
+
+
+def _receive(line: socket.socket) -> tuple[bytes, list[int]]:
+    """An order and the descriptors that came with it. Both are empty once skilled has gone."""
+    header, descriptors, _, _ = socket.recv_fds(line, HEADER_BYTES, 4)
+    return header and line.recv(int(header), socket.MSG_WAITALL), descriptors
+
+
+def _report(pipe: int, exit_code: int) -> None:
+    with contextlib.suppress(OSError):
+        os.write(pipe, b"%d" % exit_code)
+    os.close(pipe)
+
+
+def serve(control: socket.socket, folder: str) -> None:
+    supervisors: set[int] = set()
+
+    def reap(*_: object) -> None:
+        """Any other child was left by a supervisor that was killed, and would go on spending."""
+        with contextlib.suppress(ChildProcessError):
+            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+                supervisors.discard(pid)
+        for pid in set(_children() if sys.platform == "linux" else ()) - supervisors:
+            _kill(pid)
+
+    adopt_orphans()
+    signal.signal(signal.SIGCHLD, reap)
+    with contextlib.suppress(ConnectionError):  # skilled was killed while it waited for the answer.
+        while descriptors := _receive(control)[1]:
+            signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
+            if not (pid := os.fork()):
+                _become_supervisor(control, descriptors[0])
+            supervisors.add(pid)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+            os.close(descriptors[0])
+            control.send(DONE)
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    for pid in supervisors:
+        os.waitpid(pid, 0)
+    Supervisor(control).sweep()
+    with contextlib.suppress(FileNotFoundError):  # skilled has removed it, unless it was killed.
+        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # A regrade may be at work in it.
+        remove(folder)
+
+
+def _become_supervisor(control: socket.socket, descriptor: int) -> None:
+    try:
+        control.close()
+        os.dup2(descriptor, 2)
+        os.setsid()  # Or one trial's commands would share a session with another's.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
+        Supervisor(_inherited(descriptor)).keep()
+    except Exception as error:
+        os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
+    finally:
+        os._exit(0)
+
+
+def _inherited(descriptor: int) -> socket.socket:
+    """A copy is not passed on to commands, and has a number low enough for select()."""
+    line = socket.socket(fileno=os.dup(descriptor))
+    os.close(descriptor)
+    return line
+
+
+if __name__ == "__main__":
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_IGN)
+    if sys.argv[1] == "serve":
+        serve(_inherited(int(sys.argv[2])), sys.argv[3])
+    else:
+        Supervisor(_inherited(int(sys.argv[2]))).keep()
+    os._exit(0)  # skilled is waiting, and there is nothing to flush.

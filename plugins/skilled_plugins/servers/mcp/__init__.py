@@ -1,0 +1,1 @@
+"""The MCP server: skilled as tools for an agent."""

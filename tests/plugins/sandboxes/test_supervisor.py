@@ -1,0 +1,89 @@
+"""The helper process that starts a trial's commands, on Pythons and machines where something is missing."""
+
+import os
+import pty
+import subprocess
+import sys
+from contextlib import closing, contextmanager
+
+import pytest
+
+from skilled.contract.evidence import FaultError
+from skilled.errors import SkilledError
+from skilled.plugin import Command
+from skilled_plugins.sandboxes.bubblewrap import Bubblewrap, provider
+from skilled_plugins.sandboxes.host import supervisors
+from skilled_plugins.sandboxes.none import NoSandbox
+from support.machine import needs_bwrap
+from support.project import SKILLED
+
+
+@contextmanager
+def supervisor_after(code, monkeypatch):
+    """A sandbox whose supervisor runs on a Python that has first run `code`."""
+    script = f"import os, runpy, sys\n{code}\nrunpy.run_path({supervisors.SUPERVISOR[-1]!r}, run_name='__main__')"
+    monkeypatch.setattr(supervisors, "SUPERVISOR", (sys.executable, "-I", "-S", "-c", script))
+    with closing(NoSandbox(type="none").prepare([], print)) as host:
+        yield host.open()
+
+
+def test_a_supervisor_that_cannot_start_gives_its_own_error(monkeypatch):
+    with (
+        pytest.raises(FaultError, match="No module named '_missing'") as raised,
+        supervisor_after("import _missing", monkeypatch),
+    ):
+        pass
+    assert raised.value.fault.cause == "setup"
+
+
+def test_a_supervisor_that_fails_later_gives_its_own_error(monkeypatch):
+    code = "def spawn(*_, **__): raise NotImplementedError('not on this platform')\nos.posix_spawnp = spawn"
+    with supervisor_after(code, monkeypatch) as sandbox:
+        for attempt in (lambda: sandbox.exec(Command(["true"])), sandbox.close):
+            with pytest.raises(FaultError, match="NotImplementedError: not on this platform"):
+                attempt()
+
+
+def test_a_warning_is_neither_an_answer_nor_the_reason_for_a_kill(monkeypatch):
+    with supervisor_after("print('a warning.', file=sys.stderr)", monkeypatch) as sandbox:
+        assert sandbox.exec(Command(["echo", "hi"])).stdout == b"hi\n"
+        with pytest.raises(FaultError, match="was killed"):
+            sandbox.exec(Command(["sh", "-c", "kill -KILL $PPID"]))
+
+
+@pytest.mark.parametrize("sandbox", ["none", pytest.param("bubblewrap", marks=needs_bwrap)])
+def test_a_command_leads_its_own_group_and_cannot_reach_the_users_terminal(project, sandbox):
+    agent = """
+        try:
+            os.close(os.open("/dev/tty", os.O_RDWR))
+        except OSError:
+            answer(f"no terminal, leader: {os.getpgrp() == os.getpid()}")
+    """
+    project.suite(project.python_agent(agent), sandbox)
+    project.case("a", expect={"must_contain": ["no terminal, leader: True"]})
+    ours, terminal = pty.openpty()
+    with open(ours), open(terminal):
+        argv = ["setsid", "--ctty", "--wait", "sh", "-c", f": </dev/tty && exec {SKILLED} run"]
+        done = subprocess.run(argv, cwd=project.root, env=project.env, stdin=terminal, capture_output=True)
+    assert done.returncode == 0, done
+
+
+@pytest.mark.parametrize(
+    ("printed", "switch", "blamed"),
+    [
+        ("bwrap: setting up uid map: Permission denied", "1", {"namespaces", "AppArmor"}),
+        ("bwrap: loopback: Failed RTM_NEWADDR: Operation not permitted", "1", {"namespaces", "AppArmor"}),
+        ("bwrap: Creating new namespace failed: Operation not permitted", "0", {"namespaces"}),
+        ("bwrap: Can't find source path /opt/gone: No such file or directory", "1", set()),
+        ("python3: error while loading shared libraries: libpython3.so", "1", set()),
+    ],
+)
+def test_bubblewrap_blames_only_what_could_be_the_cause(tmp_path, monkeypatch, printed, switch, blamed):
+    (tmp_path / "bwrap").write_text(f'#!/bin/sh\necho "{printed}" >&2; exit 1')
+    (tmp_path / "bwrap").chmod(0o755)
+    (tmp_path / "switch").write_text(f"{switch}\n")
+    monkeypatch.setattr(provider, "APPARMOR_SWITCH", tmp_path / "switch")
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    with pytest.raises(SkilledError, match=printed) as raised:
+        Bubblewrap(type="bubblewrap").prepare([], print)
+    assert {word for word in ("namespaces", "AppArmor") if word in str(raised.value)} == blamed
