@@ -5,7 +5,7 @@ from functools import cache
 from importlib.metadata import EntryPoint
 from typing import Any, TypeVar, cast
 
-from stevedore import DriverManager, ExtensionManager
+from stevedore import DriverManager
 from stevedore.exception import MultipleMatches
 from stevedore.extension import error_on_conflict
 
@@ -27,8 +27,15 @@ KINDS = {
 }
 
 
+class _Driver(DriverManager[Any]):
+    """A driver manager that reads what is installed now. stevedore's cache on disk can be stale after a reinstall."""
+
+    def list_entry_points(self) -> list[EntryPoint]:
+        return entry_points.points(self.namespace.removeprefix("skilled."))
+
+
 def find(kind: str, name: str) -> list[EntryPoint]:
-    """Check that a plugin is installed, without importing it."""
+    """The entry points of a plugin, which is not imported. Raises `SkilledError` if it has none."""
     if points := [point for point in entry_points.points(kind) if point.name == name]:
         return points
     raise SkilledError(f"no {KINDS[kind]} named '{name}' is installed. {did_you_mean(name, entry_points.names(kind))}")
@@ -36,11 +43,10 @@ def find(kind: str, name: str) -> list[EntryPoint]:
 
 @cache
 def load(kind: str, name: str) -> Any:
+    """The plugin of a kind, such as "engines", that has this name. Raises `SkilledError` if it cannot be imported."""
     group, noun, points = f"skilled.{kind}", KINDS[kind], find(kind, name)
-    # stevedore's own cache lives in the user's home and can be stale after a reinstall.
-    ExtensionManager.ENTRY_POINT_CACHE[group] = entry_points.points(kind)
     try:
-        return DriverManager(group, name, conflict_resolver=error_on_conflict).driver
+        return _Driver(group, name, conflict_resolver=error_on_conflict).driver
     except MultipleMatches:
         rivals = " and ".join(point.value for point in points)
         raise SkilledError(f"two {noun} plugins are named '{name}': {rivals}. Uninstall one.") from None
@@ -54,7 +60,7 @@ def load(kind: str, name: str) -> Any:
 
 
 def load_class(kind: str, name: str, interface: Callable[..., T]) -> type[T]:
-    """`interface` is an abstract class, which mypy would not accept as a `type`."""
+    """A plugin that must be a finished subclass of `interface`, which mypy accepts only as a callable."""
     plugin = load(kind, name)
     if not (isinstance(plugin, type) and issubclass(plugin, cast(type, interface))):
         raise SkilledError(f"the {KINDS[kind]} '{name}' is not a subclass of {interface.__name__}")
