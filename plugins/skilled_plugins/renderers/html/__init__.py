@@ -4,6 +4,7 @@ import base64
 import hashlib
 import json
 import re
+from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
@@ -28,18 +29,21 @@ class Html(Renderer):
     filename = "report.html"
 
     def render(self, results: Results) -> str:
+        return "".join(self.pieces(results))
+
+    def pieces(self, results: Results) -> Iterator[str]:
         story = run_story(results)
         return _page(story, [results.evidence] * len(story.sides))
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
-        return _page(comparison_story(comparison, before, after), [before.evidence, after.evidence])
+        return "".join(_page(comparison_story(comparison, before, after), [before.evidence, after.evidence]))
 
 
-def _page(story: Story, readers: list[Reader]) -> str:
+def _page(story: Story, readers: list[Reader]) -> Iterator[str]:
     """The verdict and the grid are plain HTML. A script builds a case's details from JSON when it is opened."""
     script = _asset("page.js")
-    data = json.dumps(details(story, readers), ensure_ascii=False, separators=(",", ":"))
-    return _template().render(
+    cases = (json.dumps(case, ensure_ascii=False, separators=(",", ":")) for case in details(story, readers))
+    return _template().generate(
         story=story,
         widest=max((len(side) for case in story.cases for side in case.sides), default=1),
         at_first=CASES_AT_FIRST,
@@ -47,7 +51,7 @@ def _page(story: Story, readers: list[Reader]) -> str:
         style=Markup(_asset("page.css")),
         script=Markup(script),
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
-        data=Markup(_ENDS_A_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", data)),
+        data=(Markup(_ENDS_A_SCRIPT.sub(lambda found: f"\\u{ord(found[0]):04x}", case)) for case in cases),
     )
 
 

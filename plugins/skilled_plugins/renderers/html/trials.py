@@ -32,10 +32,10 @@ def outcome(row: Row | None) -> str:
     return "missing" if row.is_missing else {"PASS": "passed", "FAIL": "failed", "ERROR": "error"}[row.status]
 
 
-def details(story: Story, readers: Sequence[Reader]) -> list[dict[str, Any]]:
+def details(story: Story, readers: Sequence[Reader]) -> Iterator[dict[str, Any]]:
     """Every trial gets a share of the page, and one that did not pass gets more."""
     weights = sum(_weight(row) for case in story.cases for side in case.sides for row in side if row)
-    return [
+    return (
         {
             "id": case.id,
             "sides": [
@@ -44,7 +44,7 @@ def details(story: Story, readers: Sequence[Reader]) -> list[dict[str, Any]]:
             ],
         }
         for case in story.cases
-    ]
+    )
 
 
 def _weight(row: Row) -> int:
