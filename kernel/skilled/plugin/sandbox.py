@@ -17,8 +17,6 @@ PROXIES = tuple(
     spelling for name in ("http", "https", "all", "no") for spelling in (f"{name}_proxy", f"{name.upper()}_PROXY")
 )
 LIBRARY_PATHS = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH")  # Some builds of Python cannot start without theirs.
-GIT_IGNORE = ".gitignore-workspace"
-"""In the home folder: what git ignores in the workspace's own repository. An engine may add lines to it."""
 HOST_BASICS = (
     *LIBRARY_PATHS,
     *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),

@@ -4,20 +4,25 @@ import re
 from collections.abc import Iterable
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin.sandbox import GIT_IGNORE, Sandbox, get_file
+from skilled.plugin.sandbox import Sandbox, get_file
 
-_USER, _WORKSPACE = ".gitconfig", ".gitconfig-workspace"
+_USER, _WORKSPACE, _IGNORED = ".gitconfig", ".gitconfig-workspace", ".gitignore-workspace"
 
 
 def ignore_in_workspace(sandbox: Sandbox, paths: Iterable[str], after_set_up: bool) -> None:
-    """Keep what skilled itself puts in the workspace out of the agent's `git status` and `git add -A`."""
-    if not (patterns := "".join(f"/{_literal(path)}\n" for path in paths)):
+    """Keep what skilled itself puts in the workspace out of the agent's `git status` and `git add -A`.
+
+    With `after_set_up`, it adds to the settings and the paths that are there.
+    """
+    earlier = (after_set_up and get_file(sandbox, f"{sandbox.home}/{_IGNORED}")) or b""
+    patterns = "".join(f"/{_literal(path)}\n" for path in paths).encode(errors="surrogateescape")
+    if b"\n" + patterns in b"\n" + earlier:
         return
     # Only there: in a repository that the agent makes further down, /SKILL.md would be its own work.
     place = _literal(sandbox.workspace).replace("\\", "\\\\").replace('"', '\\"')
     files = _user_settings(sandbox, f'[includeIf "gitdir:{place}/.git"]\npath = {_WORKSPACE}\n', after_set_up)
-    files[_WORKSPACE] = File(f"[core]\nexcludesFile = ~/{GIT_IGNORE}\n".encode())
-    files[GIT_IGNORE] = File(patterns.encode(errors="surrogateescape"))
+    files[_WORKSPACE] = File(f"[core]\nexcludesFile = ~/{_IGNORED}\n".encode())
+    files[_IGNORED] = File(earlier + patterns)
     sandbox.put(sandbox.home, files)
 
 

@@ -78,11 +78,3 @@ class Context(Block):
     def fingerprint(self) -> dict[str, str]:
         parts = self.model_dump(mode="json", exclude_defaults=True)
         return {name: digest(value) for name, value in parts.items() if value}
-
-
-def exclude_from_git(tree: Tree, paths: list[str]) -> Tree:
-    """Keep what skilled itself puts in the workspace out of the agent's `git status`."""
-    if ".git/HEAD" not in tree or not paths:
-        return tree
-    lines = "".join(f"\n/{path}" for path in paths) + "\n"
-    return Tree({**tree, ".git/info/exclude": File(tree.get(".git/info/exclude", File()).data + lines.encode())})

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from skilled.contract.tree import File, Tree
-from skilled.plugin.sandbox import GIT_IGNORE, Command, Sandbox, get_file
+from skilled.plugin.sandbox import Command, Sandbox
+from skilled.run.git_settings import ignore_in_workspace
 from skilled_plugins.engines.agent_cli.program import caches, paths_to_hide
 
 MAX_SOCKET_FOLDER_BYTES = 72
@@ -27,11 +27,8 @@ _MASKED = (
 )
 
 
-def files(sandbox: Sandbox) -> Tree:
-    """For the home folder. The lines come first in what git ignores, so asking again adds nothing."""
-    masked = "".join(f"/{name}\n" for name in _MASKED).encode()
-    others = (get_file(sandbox, f"{sandbox.home}/{GIT_IGNORE}") or b"").removeprefix(masked)
-    return Tree({GIT_IGNORE: File(masked + others)})
+def keep_masks_out_of_git(sandbox: Sandbox) -> None:
+    ignore_in_workspace(sandbox, _MASKED, after_set_up=True)
 
 
 def obstacle(sandbox: Sandbox) -> str | None:

@@ -53,6 +53,8 @@ class ClaudeSession:
         self._written = Tree()
         self._id: str | None = None
         surroundings.fence_off(sandbox)
+        if confined:
+            confinement.keep_masks_out_of_git(sandbox)
 
     def send(self, message: str, timeout: float) -> Reply:
         account = self._account()
@@ -147,7 +149,7 @@ class ClaudeSession:
         shell = [f"unset {name}" for name in hidden]
         shell += confinement.exports(self._sandbox) if self._confined else []
         servers = {server.name: _server_entry(server, credentials) for server in self._servers}
-        files = Tree({"tmp": FOLDER, **account.files, **(confinement.files(self._sandbox) if self._confined else {})})
+        files = Tree({"tmp": FOLDER, **account.files})
         files |= account.preferences.files
         # The same setting can mean something else when it comes from another file than the user's.
         files[".claude/settings.json"] = File(json.dumps(account.preferences.settings).encode())
