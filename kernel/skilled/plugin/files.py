@@ -11,7 +11,7 @@ from typing import IO, TYPE_CHECKING
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.file import CHUNK_BYTES, Attributes, OnDisk
-from skilled.contract.tree import FOLDER, File, Tree, display_name, is_inside
+from skilled.contract.tree import FOLDER, LISTED, File, Tree, display_name, is_inside
 from skilled.plugin.spool import IN_MEMORY_BYTES, Descriptor, Span, Spool
 from skilled.plugin.spool import write_all as write_all
 
@@ -185,7 +185,8 @@ def write_tar(stream: IO[bytes], tree: Tree, owner: tuple[int, int] = (0, 0), mt
         member.uid, member.gid = owner
         stream.write(member.tobuf(tarfile.PAX_FORMAT, "utf-8"))
         if member.size:
-            stream.writelines(file.chunks())
+            for chunk in file.chunks():  # A spooled file would hold all of a `writelines` in memory.
+                stream.write(chunk)
             stream.write(bytes(-member.size % tarfile.BLOCKSIZE))
     stream.write(bytes(2 * tarfile.BLOCKSIZE))
 
@@ -209,7 +210,7 @@ def _member(path: str, file: File, first: str | None, usual_mtime: float) -> "Ta
 
 
 def read_tar(stream: IO[bytes]) -> Entries:
-    """An archive's entries as they stream by. A hard link comes as a symbolic one that has `hard_link` set."""
+    """An archive's entries as they stream by. A pipe is `listed`, and a hard link is a link with `hard_link` set."""
     import tarfile
 
     with tarfile.open(fileobj=stream, mode="r|", bufsize=64 * 1024, encoding="utf-8") as archive:
@@ -222,6 +223,8 @@ def read_tar(stream: IO[bytes]) -> Entries:
                 content = Spool().add(iter(lambda: source.read(CHUNK_BYTES), b"")) if large else source.read()
             if entry := tar_entry(member, content):
                 yield entry
+            elif member.isfifo():
+                yield posixpath.normpath(member.name), LISTED
 
 
 def tar_entry(member: "TarInfo", content: bytes | OnDisk) -> tuple[str, File] | None:

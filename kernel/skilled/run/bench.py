@@ -1,5 +1,6 @@
 """Where a trial's two steps really happen: acting, then grading."""
 
+import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -160,6 +161,12 @@ class Bench:
                 raise
             evidence.workspace_not_kept = error.fault.message  # Our limit is not the Skill's failure.
             evidence.warnings.append(f"the workspace was not kept: {error}")
+            return
+        except OSError as error:
+            if error.errno != errno.ENOSPC or not evidence.fault:
+                raise
+            # The trial's own fault stands: it may be the one that filled the disk.
+            evidence.workspace_not_kept = "the disk had no room for a copy"
             return
         evidence.written, evidence.deleted, evidence.attributes = changes.written, changes.deleted, changes.attributes
         patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts
