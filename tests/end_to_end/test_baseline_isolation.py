@@ -109,15 +109,17 @@ def test_a_service_from_a_set_up_step_answers_in_each_trial(project, sandbox):
 
 
 def start_stalling_run(project):
-    """Two cases finish, and two wait for as long as STALL_KEY says."""
-    agent = project.shell_agent('[ "$1" = quick ] || sleep "$STALL_KEY"; echo "done $API_TOKEN"')
-    # Named like a credential, so that a resume may have another value.
+    """Two cases finish, and two stall until STALL_KEY is rotated."""
+    agent = project.shell_agent(
+        '[ "$1" = quick ] || [ "$STALL_KEY" = "sk-7Qm2xV9pL4" ] || sleep 600; echo "done $API_TOKEN"'
+    )
+    # It is a credential, so that a resume may have another value.
     environment = {"image": BUSYBOX, "pass_env": ["STALL_KEY", "API_TOKEN"]}
     project.suite(agent, "docker", environment=environment, cases={"parallelism": 2})
     project.env["API_TOKEN"] = "planted-credential"
     for name, prompt in {"a": "quick", "b": "quick", "c": "slow", "d": "slow"}.items():
         project.case(name, prompt, expect={"must_contain": ["done"]})
-    run = project.start("run", env={"STALL_KEY": "600"})
+    run = project.start("run", env={"STALL_KEY": "sk-3Hd8wK5nR1"})
     wait_for(lambda: stalled(run, project.env["DOCKER_HOST"]) == 2 or run.poll())
     return run
 
@@ -134,7 +136,7 @@ def resume(project):
     finished = {
         name: (project.iteration() / name / "with_skill/outputs/response.md").stat().st_mtime_ns for name in "ab"
     }
-    project.run("--resume", env={"STALL_KEY": "0"}, expect=0)
+    project.run("--resume", env={"STALL_KEY": "sk-7Qm2xV9pL4"}, expect=0)
     assert project.statuses() == dict.fromkeys("abcd", "PASS")
     for name, written in finished.items():
         assert (project.iteration() / name / "with_skill/outputs/response.md").stat().st_mtime_ns == written

@@ -104,7 +104,7 @@ def test_replies_that_keep_breaking_off_are_an_outage(model):
 
 def test_a_crash_is_the_agents_and_its_last_request_is_not_free(model):
     model.follow([{"skill": "greet"}, {"shell": "kill -KILL $OPENCODE_PID"}])
-    reply = send(skill="greet")
+    reply = send(skill="greet", skill_folders={"greet": ".opencode/skills/greet"})  # Its files are not there.
     assert (reply.fault.cause, reply.activation) == ("crash", "failed")
     assert (reply.usage.status, reply.usage.input_tokens, reply.usage.cost_usd) == ("partial", 100, None)
 
