@@ -203,6 +203,16 @@ def test_memory_does_not_grow_with_what_agents_write(project, environment):
     shutil.rmtree(project.output)
 
 
+@needs_bubblewrap
+def test_a_regrade_gives_both_sides_scripts_the_skill_as_it_was(project):
+    shell_suite(project, {"type": "bubblewrap"})
+    checked_by(project, "a", "true", 'grep -q hello "$EVAL_SKILL_DIR/SKILL.md"')
+    project.run("--baseline", expect=0)
+    project.write("SKILL.md", (project.root / "SKILL.md").read_text().replace("hello", "goodbye"))
+    project.skilled("regrade", project.iteration(), expect=0)
+    assert project.statuses(2) == project.statuses(2, "without_skill") == {"a": "PASS"}
+
+
 def test_cases_share_the_files_of_a_git_fixture(project):
     shell_suite(project)
     for number in range(8):

@@ -35,7 +35,7 @@ class Regrade(EveryCase):
     def __init__(self, suite: Suite, source: Iteration, resumed: bool = False) -> None:
         super().__init__(suite)
         self._source, self._old = source, source.manifest.header.fingerprints or Fingerprints()
-        self.skills = Staging(source.skills())
+        self.skills = Staging(source.skills(), self.skills.folders)
         self._changed = {case.id: why for case in suite.cases if (why := self._change(case))}
         self._stored_slots = {
             (case, WITHOUT_SKILL if slot == WITHOUT_SKILL else WITH_SKILL): (case, slot)
@@ -88,7 +88,7 @@ class Regrade(EveryCase):
     def trials(self) -> Iterator[Trial]:
         for trial in super().trials():
             if self.is_free(trial) and trial.slot == WITH_SKILL:
-                yield replace(trial, skills=Staging(self.skills.files, trial.skills.folders))
+                yield replace(trial, skills=self.skills)
             elif self.is_free(trial) or self._may_act:
                 yield trial
 
