@@ -38,7 +38,7 @@ def _regular(content: bytes | OnDisk, attributes: Attributes) -> File:
     return File(content, "executable" if (attributes.mode or 0) & stat.S_IXUSR else "file", *attributes)
 
 
-def read_entry(path: str, unlock: bool = False) -> File | None:
+def read_entry(path: str, *, unlock: bool = False) -> File | None:
     """What is at a path. None for nothing, and for sockets, pipes and devices.
 
     With `unlock`, what was closed even to its owner is opened. The entry has the mode that it was found with.
@@ -80,7 +80,7 @@ def _read(path: str, status: os.stat_result, unlock: bool, hard_link: str | None
     return _regular(os.read(descriptor.number, status.st_size), attributes)
 
 
-def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None, unlock: bool = False) -> Entries:
+def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None, *, unlock: bool = False) -> Entries:
     """Everything below `root`, a file at a time, less the relative paths that `skip` turns down."""
     pending, first_names = [(os.fspath(root), "")], dict[tuple[int, int], str]()
     while pending:
