@@ -9,8 +9,6 @@ STORE = "_store"
 RESULT, VERDICT = "result.json", "verdict.json"
 MARK = "<!-- skilled report -->"
 """Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
-GIT_IGNORE = ".gitignore-workspace"
-"""In a sandbox's home: what git ignores in the workspace's own repository. An engine may add lines to it."""
 
 
 def default_output_dir(skill_root: Path) -> Path:

@@ -1,5 +1,6 @@
 """Where a trial's two steps really happen: acting, then grading."""
 
+import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
@@ -13,6 +14,7 @@ from skilled.contract.workspace import Workspace, matching
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
+from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
 from skilled.plugin.sandbox import Sandbox, Say
 from skilled.plugin.spool import Spool
@@ -21,7 +23,6 @@ from skilled.run import staging
 from skilled.run.answers.void import void_if_answers_were_read
 from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
-from skilled.run.git_settings import ignore_in_workspace
 from skilled.run.grading import Assessment, agent_fields, shorten_evidence
 from skilled.run.isolation import prove_isolation
 from skilled.run.listing_check import ListingCheck
@@ -166,6 +167,12 @@ class Bench:
                 raise
             evidence.workspace_not_kept = error.fault.message  # Our limit is not the Skill's failure.
             evidence.warnings.append(f"the workspace was not kept: {error}")
+            return
+        except OSError as error:
+            if error.errno != errno.ENOSPC or not evidence.fault:
+                raise
+            # The trial's own fault stands: it may be the one that filled the disk.
+            evidence.workspace_not_kept = "the disk had no room for a copy"
             return
         evidence.written, evidence.deleted, evidence.attributes = changes.written, changes.deleted, changes.attributes
         patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts

@@ -5,8 +5,8 @@ import os
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree, display_name, is_inside
 from skilled.contract.workspace import Workspace, require_kept
+from skilled.plugin.git_settings import trust_copied_files
 from skilled.plugin.sandbox import Command, Sandbox
-from skilled.run.git_settings import trust_copied_files
 from skilled.run.staging import SETUP_SECONDS
 
 # A service that set-up started keeps its sockets and pipes.
