@@ -6,6 +6,7 @@ from skilled.plugin.block import Block
 from skilled.plugin.case import Case, Checks, RetryPolicy
 from skilled.plugin.credentials import Model
 from skilled.plugin.engine import Applied, Capabilities, Engine, Task
+from skilled.plugin.expect import Expect
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
 from skilled.plugin.plan import Manifest, Plan, StoredIteration
@@ -17,6 +18,7 @@ from skilled.plugin.simulator import Simulator, UserTurn
 from skilled.plugin.skill import Skill
 from skilled.plugin.suite import Agent, Suite
 from skilled.plugin.trial import Arm, Trial
+from skilled.plugin.turns import UserMessage
 
 __all__ = [
     "Agent",
@@ -32,6 +34,7 @@ __all__ = [
     "Completed",
     "Engine",
     "Environment",
+    "Expect",
     "Findings",
     "Grader",
     "GraderError",
@@ -59,6 +62,7 @@ __all__ = [
     "Suite",
     "Task",
     "Trial",
+    "UserMessage",
     "UserTurn",
     "Work",
     "get_file",

@@ -2,14 +2,14 @@
 
 import codecs
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, TypeVar
 
 import jiter
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, JsonValue, ValidationError
 from pydantic_core import ErrorDetails
 
 from skilled.errors import MOST_SHOWN, InvalidInput, Problem, did_you_mean
@@ -50,6 +50,14 @@ def _bytes(path: Path, limit: int) -> bytes:
 def parse_strict_json(source: bytes) -> Any:
     """Raises ValueError, also for a repeated key and for NaN."""
     return jiter.from_json(source, catch_duplicate_keys=True, allow_inf_nan=False)
+
+
+def texts_in(data: JsonValue) -> Iterator[str]:
+    """Every string among the values of JSON data, at any depth."""
+    if isinstance(data, str):
+        yield data
+    for item in data.values() if isinstance(data, dict) else data if isinstance(data, list) else ():
+        yield from texts_in(item)
 
 
 def dotted(place: Place) -> str:

@@ -1,18 +1,19 @@
 """The loader interface: the files of one format in, a suite out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
+from skilled.errors import SkilledError
 from skilled.plugin.request import Overrides
 from skilled.plugin.suite import Suite
 
 
 @dataclass(frozen=True)
 class LoadOptions:
-    """How to read a suite."""
+    """The limits within which a loader reads a suite."""
 
     outputs: tuple[Path, ...] = ()
     """Files and folders that the run will write. They are never installed with the Skill."""
@@ -25,6 +26,8 @@ class LoadOptions:
 
 
 class CaseSummary(NamedTuple):
+    """A case as `skilled list-cases` shows it. It need not have been checked."""
+
     id: str
     tags: tuple[str, ...] = ()
     title: str = ""
@@ -40,14 +43,32 @@ class Loader(ABC):
     def find(self, path: Path, is_chosen: bool) -> Path | None:
         """The suite file that a path means, or None if it is not of this format. The file need not exist.
 
-        `is_chosen` says that the user named this loader.
+        `is_chosen` says that the user named this loader. Given a file that it has returned, it returns that again.
         """
 
     @abstractmethod
     def load(self, file: Path, overrides: Overrides, options: LoadOptions) -> Suite:
-        """Read the suite for one engine and one model. Raises `InvalidInput` with every problem."""
+        """Read the suite for one engine and one model. Raises `InvalidInput` with every problem.
+
+        It applies every override, and keeps the suite's own files out of the Skill's, since they hold the answers.
+        The easy way to do both is to convert the file, and call `load_converted` of an installed loader.
+        """
+
+    def load_converted(
+        self,
+        file: Path,
+        settings: dict[str, Any],
+        cases: Sequence[dict[str, Any]],
+        overrides: Overrides,
+        options: LoadOptions,
+    ) -> Suite:
+        """Read a suite that another loader has converted from `file` to this format's data. Optional.
+
+        Each case has its `id`. All else is as in `load`, and problems are reported against `file`.
+        """
+        raise SkilledError(f"the loader {type(self).__name__} reads only files of its own")
 
     def list_cases(self, file: Path) -> Iterable[CaseSummary]:
-        """Write this if it can be done without the plugins and fixtures that the suite names."""
+        """The cases in a suite. Write this if it can be done without the plugins and fixtures that the suite names."""
         suite = self.load(file, Overrides(), LoadOptions(run_git=False, will_run=False))
         return (CaseSummary(case.id, title=case.title) for case in suite.cases)
