@@ -1,7 +1,8 @@
-"""Comparing two reports, row by row."""
+"""Comparing two reports row by row, and two matrices agent by agent."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from operator import not_
 from typing import Literal, NamedTuple
 
 from pydantic import ConfigDict, Field
@@ -9,30 +10,41 @@ from pydantic.alias_generators import to_camel
 
 from skilled.contract.contrast import Contrast, contrast
 from skilled.contract.coverage import has_skill, last_begun, model_difference, never_loaded, never_ran, why_missing
-from skilled.contract.fingerprints import NOT_COVERED, differences, rechecked
+from skilled.contract.fingerprints import NOT_COVERED, attributed, differences, rechecked
+from skilled.contract.pairing import pair_agents, split_run
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Configuration, Grading, Report, Row, Status
+from skilled.contract.statistics import ALPHA
 from skilled.contract.usage import Record
 from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
+GRAVEST_FIRST: tuple[Answer, ...] = ("regressed", "incomplete", "improved", "no_change_found")
 
 ChangedSettings = dict[str, tuple[str | None, str | None]]
 
 
 class CamelCaseRecord(Record):
+    """A record whose JSON has keys in camelCase."""
+
     model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
 
 
 class ScoreChange(CamelCaseRecord):
+    """The share of a case's assertions that passed, on the two sides."""
+
     before: float
     after: float
     delta: float
 
 
 class CaseChange(CamelCaseRecord):
+    """What became of one case in one configuration."""
+
     case_id: str = Field(alias="caseID")
     configuration: str | None
+    agent: str = Field("", exclude_if=not_)
+    """In a matrix: whose trial it is."""
     change: Literal["added", "removed", "changed", "unchanged"]
     before_status: Status | None = None
     after_status: Status | None = None
@@ -43,13 +55,17 @@ class CaseChange(CamelCaseRecord):
     warnings: list[str] = Field(default_factory=list)
 
 
-class Pair(NamedTuple):
+class MatchedRows(NamedTuple):
+    """The rows of one case and configuration on the two sides."""
+
     old: Row
     new: Row
     change: CaseChange
 
 
 class Totals(CamelCaseRecord):
+    """How many rows there are of each kind."""
+
     before: int
     after: int
     matched: int
@@ -63,7 +79,20 @@ class Totals(CamelCaseRecord):
     comparable_scores: int
 
 
+class AgentComparison(CamelCaseRecord):
+    """One engine and model of a matrix, in two runs."""
+
+    agent: str
+    before: str | None
+    after: str | None
+    """Its name in each run: empty in a run of one agent, and None in a run that lacks it."""
+    comparison: "Comparison | None" = None
+    """None if only one run has it."""
+
+
 class Comparison(CamelCaseRecord):
+    """How a later run differs from an earlier one."""
+
     schema_version: int = 1
     verdict: Answer = "no_change_found"
     """What `--fail-on-regression` goes by. It is `incomplete` if the runs could not have shown a regression."""
@@ -81,11 +110,58 @@ class Comparison(CamelCaseRecord):
     cases: list[CaseChange]
     repeats: Contrast | None = None
     """For runs with several iterations: the test that decides `has_regressions`. `cases` are of the last ones."""
+    agents: list[AgentComparison] = Field(default_factory=list, exclude_if=not_)
+    """If either run is a matrix: each agent by itself, with its own `repeats` and `settings`."""
 
 
 def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Comparison:
+    """Compare the iterations of two runs. Raises `SkilledError` for a matrix that shares no agent with the other."""
+    old, new = split_run(before), split_run(after)
+    if old.keys() == new.keys() == {""}:
+        return _compare_agent(before, after, ALPHA)
+    pairs = pair_agents(old, new)
+    alpha = ALPHA / sum(None not in pair for pair in pairs)  # Each agent is another chance of a false alarm.
+    return _combined(
+        [
+            AgentComparison(
+                agent=now or then or "",
+                before=then,
+                after=now,
+                comparison=None if then is None or now is None else _compare_agent(old[then], new[now], alpha),
+            )
+            for then, now in pairs
+        ]
+    )
+
+
+def _combined(agents: list[AgentComparison]) -> Comparison:
+    """The gravest answer of any agent is that of the matrix."""
+    parts = {each.agent: each.comparison for each in agents if each.comparison}
+    gravest = min(parts.values(), key=lambda part: GRAVEST_FIRST.index(part.verdict))
+    cases = [case.model_copy(update={"agent": agent}) for agent, part in parts.items() for case in part.cases]
+    changes = {agent: part.input_changes for agent, part in parts.items() if part.input_changes is not None}
+    alone = [
+        f"Only the {'before' if each.after is None else 'after'} run has {each.agent}, so it was not compared."
+        for each in agents
+        if not each.comparison
+    ]
+    return Comparison(
+        verdict=gravest.verdict,
+        incomplete_reason=gravest.incomplete_reason,
+        has_regressions=any(part.has_regressions for part in parts.values()),
+        models_differ=any(part.models_differ for part in parts.values()),
+        checks_differ=any(part.checks_differ for part in parts.values()),
+        warnings=[*alone, *attributed({agent: part.warnings for agent, part in parts.items()})],
+        input_changes=attributed(changes) if changes else None,
+        summary=_totals(cases),
+        cases=cases,
+        agents=agents,
+    )
+
+
+def _compare_agent(before: Sequence[Report], after: Sequence[Report], alpha: float) -> Comparison:
     if len(before) == len(after) == 1:
-        return compare(before[0], after[0])
+        return _compare(before, after, None)
     old, new = ([row for report in run for row in report.case_results] for run in (before, after))
     repeats = contrast(
         old,
@@ -93,23 +169,25 @@ def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Compariso
         complete=all(report.complete for report in (*before, *after)),
         never_ran=(never_ran(before), never_ran(after)),
         has_skill=has_skill(after[-1]),
+        alpha=alpha,
     )
     return _compare(before, after, repeats)
 
 
 def compare(before: Report, after: Report) -> Comparison:
-    return _compare([before], [after], None)
+    """Compare two runs of one iteration each."""
+    return compare_runs([before], [after])
 
 
 def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contrast | None) -> Comparison:
     before, after = earlier[-1], later[-1]
     old, new = ({(row.case_id, row.configuration): row for row in side.case_results} for side in (before, after))
     mismatch = _report_mismatch(before, after)
-    pairs = [Pair(row, new[key], _pair(row, new[key], mismatch)) for key, row in old.items() if key in new]
+    pairs = [MatchedRows(row, new[key], _pair(row, new[key], mismatch)) for key, row in old.items() if key in new]
     paired = (pair.change for pair in pairs)
     cases = [next(paired) if key in new else _alone(row, "removed") for key, row in old.items()]
     cases += [_alone(row, "added") for key, row in new.items() if key not in old]
-    totals = _totals(cases, len(old), len(new))
+    totals = _totals(cases)
     changes = (
         differences(before.fingerprints, after.fingerprints) if before.fingerprints and after.fingerprints else None
     )
@@ -143,7 +221,7 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
     )
 
 
-def _answer(before: Report, after: Report, pairs: Sequence[Pair]) -> tuple[Answer, IncompleteReason | None]:
+def _answer(before: Report, after: Report, pairs: Sequence[MatchedRows]) -> tuple[Answer, IncompleteReason | None]:
     """For single runs. A trial that was cut off when its run stopped is no regression."""
     if any(pair.change.regression and (after.complete or not pair.new.is_missing) for pair in pairs):
         return "regressed", None
@@ -270,11 +348,11 @@ def _rubric_mismatch(old: Grading, new: Grading) -> str | None:
     return "the assertion ids differ" if first and second and first != second else None
 
 
-def _totals(cases: Sequence[CaseChange], before: int, after: int) -> Totals:
+def _totals(cases: Sequence[CaseChange]) -> Totals:
     changes = Counter(case.change for case in cases)
     return Totals(
-        before=before,
-        after=after,
+        before=len(cases) - changes["added"],
+        after=len(cases) - changes["removed"],
         matched=changes["changed"] + changes["unchanged"],
         added=changes["added"],
         removed=changes["removed"],

@@ -14,7 +14,7 @@ from skilled.contract.verdict import Answer, IncompleteReason
 
 
 class CaseContrast(Record):
-    """A `change` is `confirmed` on the case's own evidence, allowing for the number of cases."""
+    """One case in two repeated runs. A `change` is `confirmed` on its own evidence, allowing for the other cases."""
 
     case_id: str
     before: Counts
@@ -26,7 +26,10 @@ class CaseContrast(Record):
 
 
 class Contrast(Record):
-    """Both p are one-sided. `difference` is the pass rate after less before, with the case as its unit."""
+    """The test of two repeated runs.
+
+    Both p are one-sided. `difference` is the pass rate after less before, with the case as its unit.
+    """
 
     verdict: Answer
     incomplete_reason: IncompleteReason | None = None
@@ -55,8 +58,12 @@ def contrast(
     complete: bool = True,
     never_ran: tuple[Sequence[Row], Sequence[Row]] = ((), ()),
     has_skill: bool = True,
+    alpha: float = ALPHA,
 ) -> Contrast:
-    """Baseline rows are left out. `complete` is false if either run was stopped short."""
+    """Test two repeated runs for a change, with a chance of `alpha` of a false alarm.
+
+    Baseline rows are left out. `complete` is false if either run was stopped short.
+    """
     before, after = (distinct(row for row in rows if not row.is_baseline) for rows in (before_rows, after_rows))
     earlier = {(row.case_id, row.sample_id): row for row in before if row.sample_id}
     shared = {key: row for row in after if (key := (row.case_id, row.sample_id)) in earlier}
@@ -69,13 +76,13 @@ def contrast(
     tested = [_tested(case, *rows) for case, rows in sides.items()]
     counts = tables(tested)
     (p_regressed, worse), (p_improved, better) = drop_p(counts), drop_p([table.swapped() for table in counts])
-    found = _answer(p_regressed, p_improved)
+    found = _answer(p_regressed, p_improved, alpha)
     cases = [
-        _case(case, rows[0], rows[1], table, min(max(down, p_regressed), max(up, p_improved)))
+        _case(case, rows[0], rows[1], table, _within(min(max(down, p_regressed), max(up, p_improved)), alpha))
         for (case, rows), table, down, up in zip(sides.items(), counts, worse, better, strict=True)
     ]
     missing = sum(first.missing + second.missing for first, second in tested)
-    fragile = missing > 0 and any(decide(tables(tested, (way, way))) != found for way in FILLINGS)
+    fragile = missing > 0 and any(decide(tables(tested, (way, way)), alpha) != found for way in FILLINGS)
     # A regression stands whatever else went unmeasured. Any other answer speaks for every case.
     fragile |= found != "regressed" and any(_unseen(*pair) for pair in tested)
     compared = [row for rows in sides.values() for side in rows for row in side]
@@ -89,10 +96,11 @@ def contrast(
     elif has_skill and never_loaded(row for _, now in sides.values() for row in now):
         reason = "never_loaded"
     else:
-        reason = None if found == "improved" else _why_no_fall_could_show(list(sides.values()))
+        reason = None if found == "improved" else _why_no_fall_could_show(list(sides.values()), alpha)
     return Contrast(
         verdict="incomplete" if reason else found,
         incomplete_reason=reason,
+        alpha=alpha,
         p_regressed=p_regressed,
         p_improved=p_improved,
         difference=_difference(
@@ -102,7 +110,7 @@ def contrast(
         trials=sum(table.first_trials + table.second_trials for table in counts),
         missing=missing,
         missing_could_change=fragile,
-        too_few_repeats=found != "regressed" and not _would_confirm_a_break(counts),
+        too_few_repeats=found != "regressed" and not _would_confirm_a_break(counts, alpha),
         shared_samples=len(shared),
         regraded=sorted({key[0] for key, row in shared.items() if _grade(row) != _grade(earlier[key])}),
         added=[case for case in new if case not in old],
@@ -116,7 +124,7 @@ def _difference(before: Sequence[Row], after: Sequence[Row]) -> Estimate | None:
     return rate_difference([(_passes(case, new[case]), _passes(case, old[case])) for case in old if case in new])
 
 
-def _why_no_fall_could_show(sides: Sequence[Sequence[Sequence[Row]]]) -> IncompleteReason | None:
+def _why_no_fall_could_show(sides: Sequence[Sequence[Sequence[Row]]], alpha: float) -> IncompleteReason | None:
     """Suppose that every later trial had failed outright: the test must at least notice that."""
     worst = []
     for before, after in sides:
@@ -124,15 +132,22 @@ def _why_no_fall_could_show(sides: Sequence[Sequence[Sequence[Row]]]) -> Incompl
         worst.append(CaseCounts(sum(map(bool, credits[0])) if credits else old.passes, old.trials, 0, new.trials))
     if any(table.first_trials for table in worst) and not any(table.first_passes for table in worst):
         return "nothing_passed"
-    return None if significant(drop_p(worst)[0]) else "too_few_trials"
+    return None if _within(drop_p(worst)[0], alpha) else "too_few_trials"
 
 
-def _answer(p_regressed: float, p_improved: float) -> Answer:
-    return "regressed" if significant(p_regressed) else "improved" if significant(p_improved) else "no_change_found"
+def _within(p: float, alpha: float) -> bool:
+    return significant(p * (ALPHA / alpha))
 
 
-def decide(counts: Sequence[CaseCounts]) -> Answer:
-    return _answer(drop_p(counts)[0], drop_p([table.swapped() for table in counts])[0])
+def _answer(p_regressed: float, p_improved: float, alpha: float) -> Answer:
+    if _within(p_regressed, alpha):
+        return "regressed"
+    return "improved" if _within(p_improved, alpha) else "no_change_found"
+
+
+def decide(counts: Sequence[CaseCounts], alpha: float = ALPHA) -> Answer:
+    """The test's answer from the counts alone."""
+    return _answer(drop_p(counts)[0], drop_p([table.swapped() for table in counts])[0], alpha)
 
 
 def _unseen(*sides: Counts) -> bool:
@@ -166,7 +181,7 @@ def _passes(case: str, rows: Sequence[Row]) -> Counts:
     return Counts.of(case, [first_try_passed(row) for row in rows])
 
 
-def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: CaseCounts, p: float) -> CaseContrast:
+def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: CaseCounts, confirmed: bool) -> CaseContrast:
     credits = _credits(before, after)
     fall = table.first_passes * table.second_trials - table.second_passes * table.first_trials
     return CaseContrast(
@@ -175,14 +190,14 @@ def _case(case: str, before: Sequence[Row], after: Sequence[Row], table: CaseCou
         after=_passes(case, after),
         scores=(fmean(credits[0]), fmean(credits[1])) if credits else None,
         change="worse" if fall > 0 else "better" if fall < 0 else "same",
-        confirmed=significant(p),
+        confirmed=confirmed,
     )
 
 
-def _would_confirm_a_break(counts: Sequence[CaseCounts]) -> bool:
+def _would_confirm_a_break(counts: Sequence[CaseCounts], alpha: float) -> bool:
     if not counts:
         return False
     steadiest, *rest = sorted(counts, key=lambda table: -table.first_passes - table.second_passes)
     broken = CaseCounts(steadiest.first_trials, steadiest.first_trials, 0, steadiest.second_trials)
     overall, each = drop_p([broken, *rest])
-    return significant(max(overall, each[0]))
+    return _within(max(overall, each[0]), alpha)

@@ -1,6 +1,6 @@
 """Saying in words how two runs' inputs differ."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 
 from skilled.contract.identity import digest
 from skilled.contract.report import Fingerprints, Parts
@@ -42,11 +42,22 @@ def rechecked(before: Fingerprints, after: Fingerprints) -> list[str]:
     return [case for case, new in after.checks.items() if before.checks.get(case, new) != new]
 
 
+def attributed(lines: Mapping[str, Collection[str]]) -> list[str]:
+    """What is said of each agent, as one list. A line that does not hold for all begins with those it is about."""
+    about: dict[str, list[str]] = {}
+    for agent, own in lines.items():
+        for line in dict.fromkeys(own):
+            about.setdefault(line, []).append(agent)
+    return [line if len(agents) == len(lines) else f"{first_few(agents)}: {line}" for line, agents in about.items()]
+
+
 def file_parts(files: Tree) -> Parts:
+    """A fingerprint with a part for each file."""
     return {display_name(path): digest([files[path].kind, sha256]) for path, sha256 in files.hashes.items()}
 
 
 def changed_parts(old: Parts, new: Parts) -> str:
+    """The names of the parts that differ."""
     return first_few(
         [
             name + (" (added)" if name not in old else " (removed)" if name not in new else "")
@@ -57,5 +68,6 @@ def changed_parts(old: Parts, new: Parts) -> str:
 
 
 def first_few(names: Collection[str]) -> str:
+    """Some names in a line, with a count in place of the rest of a long list."""
     shown = ", ".join(list(names)[:MAX_NAMED])
     return shown if len(names) <= MAX_NAMED else f"{shown} and {len(names) - MAX_NAMED} more"

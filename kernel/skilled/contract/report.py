@@ -7,7 +7,7 @@ from pydantic import BeforeValidator, Field, StrictBool, ValidationError, WrapVa
 from pydantic_core import PydanticUseDefault
 
 from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, TurnResult
-from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus
+from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus, total
 
 FORMAT_VERSION = 2
 SCHEMA_VERSION = "v1alpha1"
@@ -37,6 +37,8 @@ Lenient = Annotated[T, WrapValidator(_or_default)]
 
 
 class Assertion(Record):
+    """One thing that a judge checked."""
+
     id: str | None = None
     text: str = ""
     passed: StrictBool
@@ -45,6 +47,8 @@ class Assertion(Record):
 
 
 class Summary(Record):
+    """How many of a grading's assertions passed."""
+
     passed: Count
     failed: Count
     total: Count
@@ -52,11 +56,13 @@ class Summary(Record):
 
     @classmethod
     def of(cls, assertions: list[Assertion]) -> Self:
-        passed, total = sum(assertion.passed for assertion in assertions), len(assertions)
-        return cls(passed=passed, failed=total - passed, total=total, pass_rate=passed / total if total else 0.0)
+        passed, count = sum(assertion.passed for assertion in assertions), len(assertions)
+        return cls(passed=passed, failed=count - passed, total=count, pass_rate=passed / count if count else 0.0)
 
 
 class Configuration(Record):
+    """An engine and a model, as asked for, applied or observed."""
+
     role: str = "runner"
     engine: str | None = None
     protocol: str | None = None
@@ -72,6 +78,8 @@ class Configuration(Record):
 
 
 class Grading(Record):
+    """A judge's verdict on one trial."""
+
     status: Status | None = None
     scoring_version: str | None = None
     rubric_id: str | None = None
@@ -117,11 +125,15 @@ class Grading(Record):
 
 
 class GateFailure(Record):
+    """A rule of `expect` that a trial broke."""
+
     rule: str = ""
     detail: str = ""
 
 
 class Gates(Record):
+    """The outcome of a case's `expect` rules, which come before any judge."""
+
     passed: StrictBool
     failures: Items[GateFailure] = Field(default_factory=list)
     configured_rules: Items[str] = Field(default_factory=list)
@@ -202,6 +214,32 @@ class Row(Record):
         return [each for each in (self.grading, *(member.result for member in self.judge_results)) if each]
 
     @property
+    def usage(self) -> Usage:
+        """What the whole trial took: the agent, the simulated user and the judges, whichever run paid."""
+        return total([self._agent_usage(), self.simulator_usage, self._judge_usage()]) or Usage()
+
+    @property
+    def paid_usage(self) -> Usage | None:
+        """The part of `usage` that this run paid for. None if it made no call."""
+        return self._judge_usage() if self.reused_from else self.usage
+
+    def _agent_usage(self) -> Usage:
+        return Usage(
+            status=self.usage_status or ("reported" if self.usage_known else "unavailable"),
+            input_tokens=self.input_tokens if self.usage_known else 0,
+            output_tokens=self.output_tokens if self.usage_known else 0,
+            cache_read_tokens=self.cache_read_tokens,
+            cache_write_tokens=self.cache_write_tokens,
+            cost_usd=self.cost_usd,
+        )
+
+    def _judge_usage(self) -> Usage | None:
+        """Other tools give only a judge's tokens."""
+        if self.judge_usage or not (self.judge_input_tokens or self.judge_output_tokens):
+            return self.judge_usage
+        return Usage(status="reported", input_tokens=self.judge_input_tokens, output_tokens=self.judge_output_tokens)
+
+    @property
     def usage_known(self) -> bool:
         if self.usage_status is None:
             return bool(self.input_tokens or self.output_tokens)
@@ -222,6 +260,8 @@ class Row(Record):
 
 
 class Spread(Record):
+    """The mean of a measure over trials, and how far they scatter."""
+
     mean: float
     stddev: float
     min: float | None = None
@@ -242,6 +282,8 @@ class Measures(Record):
 
 
 class RunSummary(Record):
+    """The averages with and without the Skill, and their difference."""
+
     with_skill: Measures | None = None
     without_skill: Measures | None = None
     delta: dict[str, float | None] | None = None
@@ -250,6 +292,8 @@ class RunSummary(Record):
 
 
 class Benchmark(Record):
+    """The averages of a run on one engine and model."""
+
     run_summary: RunSummary = Field(default_factory=RunSummary)
 
 
@@ -292,10 +336,13 @@ class ArmRecord(Record):
 
 
 def configuration_of(role: Role) -> str:
+    """What the rows of an arm with this role have as their `configuration`."""
     return WITHOUT_SKILL if role == "baseline" else WITH_SKILL
 
 
 class Report(Record):
+    """One iteration of a run: what was measured, and a row for each trial."""
+
     format_version: Annotated[int, Field(ge=1)] | None = None
     schema_version: TextOrBlank = ""
     skill_name: TextOrBlank = ""
@@ -329,13 +376,10 @@ class Report(Record):
         if (self.format_version or 0) > FORMAT_VERSION:
             raise ValueError(f"format_version {self.format_version} needs a newer skilled")
         seen: dict[tuple[str, str | None, str | None], int] = {}
-        has_arms = {arm.id for arm in self.arms}
+        arm_ids = {arm.id for arm in self.arms}
         for index, row in enumerate(self.case_results):
-            if (
-                first := seen.setdefault(
-                    (row.case_id, row.configuration, row.arm if row.arm in has_arms else None), index
-                )
-            ) != index:
+            key = row.case_id, row.configuration, row.arm if row.arm in arm_ids else None
+            if (first := seen.setdefault(key, index)) != index:
                 raise ValueError(
                     f"case_results[{index}] repeats case_results[{first}]: "
                     f"case {row.case_id!r}, configuration {row.configuration or 'none'}"

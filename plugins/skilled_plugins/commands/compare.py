@@ -1,4 +1,5 @@
-import gc
+"""`skilled compare`."""
+
 from pathlib import Path
 
 import click
@@ -35,16 +36,13 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
     """Compare two runs, without calling the agent.
 
     BEFORE and AFTER are report files, or output folders, of which the newest run is taken.
+    A matrix is compared agent by agent.
     """
     from skilled import api
-    from skilled.api import load_renderers
 
-    gc.disable()
-    renderer = load_renderers([name], colour=True)[name]
+    renderer = api.load_renderers([name], colour=True)[name]
     old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
     comparison = api.compare(old, new)
-    # A cycle is left to the operating system at exit. Freeing large reports by hand takes a tenth of the time.
-    (held := list[object]()).extend([held, old, new, comparison])
     click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
     if not fail_on_regression:
         return 0
