@@ -13,9 +13,10 @@ from skilled.contract.report import Report, Row
 from skilled.plugin import registry
 from skilled.plugin.request import Options
 from skilled.plugin.trial import Trial
-from skilled.run.outcome import Outcome
+from skilled.run.header import now
+from skilled.run.outcome import INTERRUPTED, Outcome
 
-__all__ = ["Hooks", "Observers", "Options", "Outcome", "RunInfo", "Trial", "hook"]
+__all__ = ["INTERRUPTED", "Hooks", "Observers", "Options", "Outcome", "RunInfo", "Trial", "hook", "now"]
 
 hook = pluggy.HookimplMarker("skilled")
 _spec = pluggy.HookspecMarker("skilled")
@@ -23,6 +24,8 @@ _spec = pluggy.HookspecMarker("skilled")
 
 @dataclass(frozen=True)
 class RunInfo:
+    """What is known of a run when it starts."""
+
     run_id: str
     header: Report
     folders: Sequence[Path]
@@ -32,7 +35,10 @@ class RunInfo:
 
 
 class Hooks:
-    """Calls come one at a time, from any thread. A method may leave out the arguments that it does not need."""
+    """The events of a run.
+
+    Calls come one at a time, from any thread. A method may leave out the arguments that it does not need.
+    """
 
     @_spec
     def notice(self, message: str) -> None:
@@ -56,7 +62,7 @@ class Hooks:
 
 
 class Observers:
-    """Each observer has a plugin manager to itself, so that one that fails is dropped and spoils nothing."""
+    """A run's observers. Each has its own plugin manager, so that one that fails is dropped and spoils nothing."""
 
     def __init__(self, observers: Iterable[object] = ()) -> None:
         self._lock = threading.RLock()

@@ -1,9 +1,7 @@
 """Trials in this process. The work is waiting on agents, so threads are enough."""
 
 from skilled.plugin import Say
-from skilled.run.bench import Bench
-from skilled.run.executor import Executor, Runner
-from skilled.run.setup import Setup
+from skilled.run.executor import Bench, Executor, Runner, Setup
 
 
 class LocalExecutor(Executor):

@@ -7,8 +7,7 @@ from pydantic import Field, FilePath, model_validator
 
 from skilled.plugin import Say
 from skilled.plugin.block import Seconds, Text
-from skilled.run.executor import Executor, Runner
-from skilled.run.setup import Setup
+from skilled.run.executor import Executor, Runner, Setup
 from skilled_plugins.executors.dask.cluster import Cluster
 from skilled_plugins.executors.dask.runner import DaskRunner
 

@@ -17,8 +17,7 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
 from skilled.errors import SkilledError
 from skilled.plugin import Trial
-from skilled.run.bench import Bench
-from skilled.run.setup import Checked, Setup
+from skilled.run.executor import Bench, Checked, Setup
 from skilled_plugins.executors.dask.streamed import Incoming, outgoing
 from skilled_plugins.executors.dask.transfer import ContentBatch, ContentCache
 

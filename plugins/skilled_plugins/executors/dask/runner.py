@@ -15,8 +15,7 @@ from skilled.contract.slots import TrialKey
 from skilled.contract.usage import Usage, total
 from skilled.errors import SkilledError
 from skilled.plugin import Say, Trial
-from skilled.run.bench import Bench
-from skilled.run.setup import Checked, Setup
+from skilled.run.executor import Bench, Checked, Setup
 from skilled_plugins.executors.dask.cluster import Cluster, NotStarted
 from skilled_plugins.executors.dask.on_worker import StepLost
 from skilled_plugins.executors.dask.pool import WorkerPool

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from skilled.errors import SkilledError
-from skilled.run.setup import Checked
+from skilled.run.executor import Checked
 from skilled_plugins.executors.dask import on_worker
 from skilled_plugins.executors.dask.cluster import ClusterWorker
 from skilled_plugins.executors.dask.transfer import HashedPickle
