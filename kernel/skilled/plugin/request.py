@@ -145,6 +145,8 @@ class Request(Overrides, Options):
     """Take baseline trials from earlier runs where nothing changed."""
     reuse_days: _Positive | None = None
     """The age of the oldest trial to reuse. By default 7."""
+    reuse_from: Many[Path] = ()
+    """More output folders to reuse trials from, besides the run's own."""
     regrade: Path | None = None
     """Grade the trials in this iteration's folder again, without calling the agent."""
     plan: str | None = None
@@ -160,4 +162,6 @@ class Request(Overrides, Options):
             raise ValueError("--drop-caps needs --resume")
         if self.reuse_days and not self.reuse_baseline:
             raise ValueError("--reuse-days needs --reuse-baseline")
+        if self.reuse_from and not (self.reuse_baseline or self.resume):
+            raise ValueError("--reuse-from needs --reuse-baseline")
         return self

@@ -55,6 +55,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option(
     "--reuse-days", type=float, callback=_finite, metavar="N", help="The oldest trial to reuse.  [default: 7]"
 )
+@click.option("--reuse-from", type=FOLDER, multiple=True, metavar="DIR", help="Reuse from this output folder too.")
 @click.option("--against", metavar="OLD", help="Test for a change from the Skill in this folder or git revision.")
 @click.option(
     "--plan", metavar="NAME", shell_complete=installed("plans"), help="An installed plan to choose the trials."
