@@ -13,6 +13,7 @@ from skilled.contract.statistics import (
     FEWEST_MOVED_CASES,
     CaseCounts,
     Estimate,
+    Z,
     all_of_k,
     any_of_k,
     mean_of_cases,
@@ -32,6 +33,8 @@ FILLINGS: tuple[MissingAs, ...] = ("passed", "failed", "alike")
 MissingAsBySide = tuple[MissingAs | None, MissingAs | None]
 """One for each side."""
 EXTREMES: tuple[MissingAsBySide, ...] = (("passed", "failed"), ("failed", "passed"))
+SUPPOSITIONS: tuple[MissingAsBySide, ...] = (*((way, way) for way in FILLINGS), *EXTREMES)
+"""The outcomes of the missing trials that a conclusion must survive."""
 Effect = Literal["helps", "hurts", "unclear"]
 
 
@@ -53,7 +56,7 @@ class Counts(Record):
     @property
     def rate_with_missing(self) -> Estimate | None:
         """The rate, with an interval that holds whether the missing trials would have passed or failed."""
-        return _allowing_for(self.rate, wilson(*self.filled("passed")), wilson(*self.filled("failed")))
+        return allowing_for(self.rate, wilson(*self.filled("passed")), wilson(*self.filled("failed")))
 
     def filled(self, filling: MissingAs | None) -> tuple[int, int]:
         """Passes and trials, had the missing trials ended so. None leaves them out."""
@@ -64,6 +67,8 @@ class Counts(Record):
 
 
 class Tries(Record):
+    """The chance that any, and that all, of `k` trials of a case pass, averaged over cases."""
+
     k: int
     any_passes: float
     """pass@k"""
@@ -72,7 +77,7 @@ class Tries(Record):
 
 
 class Rates(Record):
-    """`rate` is the mean of the cases' rates, None if nothing was measured.
+    """One side's pass rates. `rate` is the mean of the cases' rates, None if nothing was measured.
 
     The case is the unit of its interval, which holds whether the missing trials would have passed or failed.
     """
@@ -117,13 +122,15 @@ class Lift(Record):
 
 
 class Triggers(Record):
-    """Here a "pass" is a firing: `recall` should be high and `false_fires` low."""
+    """The rates of the trigger tests. A "pass" is a firing: `recall` should be high and `false_fires` low."""
 
     recall: Rates | None
     false_fires: Rates | None
 
 
 class Analysis(Record):
+    """The statistics of one agent's run. A part is None if the run had no trials for it."""
+
     with_skill: Rates | None
     without_skill: Rates | None
     lift: Lift | None
@@ -131,11 +138,11 @@ class Analysis(Record):
 
 
 def analyse(rows: Iterable[Row]) -> Analysis:
-    """Give it the rows of `never_ran` too, so that the intervals allow for them."""
+    """The statistics of one agent's rows. Give it those of `never_ran` too, so that the intervals allow for them."""
     samples = distinct(rows)
     tasks = [row for row in samples if row.should_trigger is None]
     ours, theirs = (by_case(row for row in tasks if row.is_baseline is side) for side in (False, True))
-    with_skill, without_skill = _rates(count_passes(ours)), _rates(count_passes(theirs))
+    with_skill, without_skill = rates_of(count_passes(ours)), rates_of(count_passes(theirs))
     return Analysis(
         with_skill=with_skill,
         without_skill=without_skill,
@@ -167,29 +174,32 @@ def tables(pairs: Iterable[tuple[Counts, Counts]], fillings: MissingAsBySide = (
 def rate_difference(pairs: Sequence[tuple[Counts, Counts]]) -> Estimate | None:
     """The first side's pass rate less the second's. The interval holds however the missing trials had gone."""
     ways = EXTREMES if any(first.missing or second.missing for first, second in pairs) else ()
-    return _allowing_for(*(_mean_difference(tables(pairs, way)) for way in ((None, None), *ways)))
+    return allowing_for(*(mean_difference(tables(pairs, way)) for way in ((None, None), *ways)))
 
 
-def _mean_difference(counts: Iterable[CaseCounts]) -> Estimate | None:
-    return mean_of_cases([float(difference) for difference in _differences(counts)], floor=-1)
+def mean_difference(counts: Iterable[CaseCounts], z: float = Z) -> Estimate | None:
+    """The first side's pass rate less the second's, over the cases that both measured."""
+    return mean_of_cases([(a * m - b * n) / (n * m) for a, n, b, m in counts if n and m], floor=-1, z=z)
 
 
 def _mean_rate(cases: Iterable[Counts], filling: MissingAs | None) -> Estimate | None:
     return mean_of_cases([passes / trials for passes, trials in (case.filled(filling) for case in cases) if trials])
 
 
-def _allowing_for(measured: Estimate | None, *supposed: Estimate | None) -> Estimate | None:
+def allowing_for(measured: Estimate | None, *supposed: Estimate | None) -> Estimate | None:
+    """What was measured, with an interval that holds the supposed ones too."""
     ends = [end for each in supposed if each for end in (each.low, each.high)]
     return measured.covering(*ends) if measured and ends else measured
 
 
-def _rates(cases: list[Counts]) -> Rates | None:
+def rates_of(cases: list[Counts]) -> Rates | None:
+    """One side's rates, from the counts of its cases."""
     if not cases:
         return None
     measured = [case for case in cases if case.trials]
     fewest = min((case.trials for case in measured), default=0)
     return Rates(
-        rate=_allowing_for(_mean_rate(cases, None), _mean_rate(cases, "passed"), _mean_rate(cases, "failed")),
+        rate=allowing_for(_mean_rate(cases, None), _mean_rate(cases, "passed"), _mean_rate(cases, "failed")),
         passes=sum(case.passes for case in cases),
         trials=sum(case.trials for case in cases),
         missing=sum(case.missing for case in cases),
@@ -210,7 +220,7 @@ def _tries(cases: Sequence[Counts], k: int) -> Tries:
 def _triggers(rows: Sequence[Row]) -> Triggers | None:
     probes = (by_case(row for row in rows if row.should_trigger is wanted) for wanted in (True, False))
     recall, false_fires = (
-        _rates([Counts.of(case, [_fired(row) for row in rows]) for case, rows in cases.items()]) for cases in probes
+        rates_of([Counts.of(case, [_fired(row) for row in rows]) for case, rows in cases.items()]) for cases in probes
     )
     return Triggers(recall=recall, false_fires=false_fires) if recall or false_fires else None
 
@@ -224,7 +234,7 @@ def _lift(with_skill: Rates, without_skill: Rates, ours: RowsByCase, theirs: Row
     pairs = [(case, baseline[case.case_id]) for case in with_skill.cases if case.case_id in baseline]
     differences = _differences(tables(pairs))
     (p_these, on_these), (p_new, on_new) = _conclusions(tables(pairs))
-    ways = [*((way, way) for way in FILLINGS), *EXTREMES] if with_skill.missing or without_skill.missing else []
+    ways = SUPPOSITIONS if with_skill.missing or without_skill.missing else ()
     fragile = any([word for _, word in _conclusions(tables(pairs, way))] != [on_these, on_new] for way in ways)
     difference = rate_difference(pairs)
     if difference and (fragile or on_new == "unclear"):
@@ -249,19 +259,26 @@ def _differences(counts: Iterable[CaseCounts]) -> list[Fraction]:
     return [Fraction(a * m - b * n, n * m) for a, n, b, m in counts if n and m]
 
 
-def _conclusions(counts: Sequence[CaseCounts]) -> list[tuple[float, Effect]]:
-    """On these cases, and on new tasks. The second needs the interval as well as the test."""
+def paired_tests(counts: Sequence[CaseCounts]) -> list[tuple[float, float]]:
+    """Whether two sides differ on these cases, and on new tasks: for each a p, and the first side's lead.
+
+    Only the sign of a lead matters, and 0 allows no claim. One on new tasks needs the interval as well as the test.
+    """
     surplus = sum((a * m - b * n) / (n + m) for a, n, b, m in counts if n and m)
-    interval = _mean_difference(counts)
+    interval = mean_difference(counts)
     # With uneven numbers of trials, the passes and the mean of the cases can point different ways.
     lead = surplus if interval and interval.value * surplus > 0 else 0
-    tests = (stratified_p(counts), lead), (sign_flip_p(_differences(counts)), interval.sign if interval else 0)
+    return [(stratified_p(counts), lead), (sign_flip_p(_differences(counts)), interval.sign if interval else 0)]
+
+
+def _conclusions(counts: Sequence[CaseCounts]) -> list[tuple[float, Effect]]:
+    tests = paired_tests(counts)
     return [(p, "unclear" if not (significant(p) and lead) else "helps" if lead > 0 else "hurts") for p, lead in tests]
 
 
 def _activation(cases: RowsByCase) -> Estimate | None:
     seen = {case: [None if row.is_missing else activated(row) for row in rows] for case, rows in cases.items()}
-    rates = _rates([Counts.of(case, outcomes) for case, outcomes in seen.items()])
+    rates = rates_of([Counts.of(case, outcomes) for case, outcomes in seen.items()])
     return rates.rate if rates else None
 
 

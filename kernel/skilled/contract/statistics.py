@@ -57,6 +57,7 @@ class CaseCounts(NamedTuple):
 
 @cache
 def wilson(passes: int, trials: int) -> Estimate | None:
+    """A pass rate with Wilson's interval."""
     if not trials:
         return None
     centre = (passes + Z**2 / 2) / (trials + Z**2)
@@ -64,7 +65,7 @@ def wilson(passes: int, trials: int) -> Estimate | None:
     return _around(passes / trials, centre, margin, floor=0)
 
 
-def mean_of_cases(values: Sequence[float], floor: float = 0) -> Estimate | None:
+def mean_of_cases(values: Sequence[float], floor: float = 0, z: float = Z) -> Estimate | None:
     """The mean of one value per case, each between `floor` and 1.
 
     As in Agresti and Coull's interval, about two imagined cases at each end stand for the kinds of task
@@ -72,11 +73,11 @@ def mean_of_cases(values: Sequence[float], floor: float = 0) -> Estimate | None:
     """
     if not values:
         return None
-    weighted = [*((value, 1.0) for value in values), (floor, Z**2 / 2), (1.0, Z**2 / 2)]
-    size = len(values) + Z**2
+    weighted = [*((value, 1.0) for value in values), (floor, z**2 / 2), (1.0, z**2 / 2)]
+    size = len(values) + z**2
     centre = math.fsum(value * weight for value, weight in weighted) / size
     variance = math.fsum((value - centre) ** 2 * weight for value, weight in weighted) / (size - 1)
-    return _around(math.fsum(values) / len(values), centre, Z * math.sqrt(variance / size), floor)
+    return _around(math.fsum(values) / len(values), centre, z * math.sqrt(variance / size), floor)
 
 
 def _around(value: float, centre: float, margin: float, floor: float) -> Estimate:
@@ -108,6 +109,14 @@ def any_of_k(passes: int, trials: int, k: int) -> float:
 
 def significant(p: float) -> bool:
     return p <= ALPHA * ROUNDING
+
+
+def holm(chances: Sequence[float]) -> list[float]:
+    """Each p adjusted for the whole family by Holm's method, which holds however the tests depend on each other."""
+    rising = sorted(chances)
+    adjusted = accumulate((min(1.0, p * (len(rising) - rank)) for rank, p in enumerate(rising)), max)
+    by_value = dict(zip(rising, adjusted, strict=True))
+    return [by_value[p] for p in chances]
 
 
 def stratified_p(tables: Sequence[CaseCounts]) -> float:

@@ -3,11 +3,14 @@
 from collections.abc import Iterable, Sequence
 
 from skilled.contract.benchmark import summarise
-from skilled.contract.report import Benchmark, Configuration, Report, Row
+from skilled.contract.report import ArmRecord, Benchmark, Configuration, Report, Row
 
 
 def with_rows(header: Report, rows: Sequence[Row], planned: int, stop_reason: str | None) -> Report:
-    """`stop_reason` is why the run stopped early. An iteration that was done by then is still complete."""
+    """The report that a header and its rows make.
+
+    `stop_reason` is why the run stopped early. An iteration that was done by then is still complete.
+    """
     cut_short = any(row.error_cause in ("interrupted", "setup", "outage") for row in rows)
     complete = len(rows) == planned and not (stop_reason and cut_short)
     agent_tokens = sum(row.input_tokens + row.output_tokens for row in rows)
@@ -18,6 +21,7 @@ def with_rows(header: Report, rows: Sequence[Row], planned: int, stop_reason: st
         model=_distinct(row.observed_model for row in rows),
         version=_distinct(row.observed_version for row in rows),
     )
+    is_matrix = bool(matrix_arms(header.arms, rows))
     return header.model_copy(
         update={
             "case_results": list(rows),
@@ -29,8 +33,8 @@ def with_rows(header: Report, rows: Sequence[Row], planned: int, stop_reason: st
             "total_tokens": agent_tokens,
             "judge_tokens": judge_tokens,
             "overall_tokens": agent_tokens + judge_tokens + simulator_tokens,
-            # An average over several models would describe none of them.
-            "benchmark": None if header.agents else Benchmark(run_summary=summarise(rows)),
+            # An average over several arms would describe none of them.
+            "benchmark": None if is_matrix else Benchmark(run_summary=summarise(rows)),
         }
     )
 
@@ -40,11 +44,20 @@ def _distinct(values: Iterable[str | None]) -> str | None:
 
 
 def judges_of(rows: Iterable[Row]) -> list[Configuration]:
+    """The engines and models that graded these rows."""
     return each_once(grading.judged_by for row in rows for grading in row.gradings if grading.judged_by)
 
 
 def each_once(judges: Iterable[Configuration]) -> list[Configuration]:
     return list({tuple(judge): judge for judge in judges}.values())
+
+
+def matrix_arms(arms: Iterable[ArmRecord], rows: Iterable[Row]) -> list[ArmRecord]:
+    """The arms that a report must keep apart. Empty if it is only of one Skill on one agent, and its baseline."""
+    reported = {row.arm for row in rows}
+    shown = list({arm.id: arm for arm in arms if arm.agent or arm.id in reported}.values())
+    roles = [arm.role for arm in shown]
+    return shown if any(arm.agent for arm in shown) or "reference" in roles or len(set(roles)) < len(roles) else []
 
 
 def by_agent(report: Report) -> dict[str, Report]:

@@ -1,0 +1,169 @@
+"""What a matrix shows, in words: the answer, the table and the differences that are more than luck."""
+
+import math
+from collections.abc import Iterator
+
+from skilled.contract.fingerprints import first_few
+from skilled.contract.matrix import ArmDifference, ArmLine, Matrix, Substitution
+from skilled_plugins.wording import UNKNOWN, count, duration, money, percent
+
+NOT_MEASURED = "not measured"
+
+
+def points(difference: float) -> str:
+    """Only no difference reads as 0, so that an interval never seems to reach zero when it does not."""
+    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
+
+
+def chance(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
+
+
+class MatrixWords:
+    """The sentences and the table of one matrix. They hold the names of models, which are a user's text."""
+
+    def __init__(self, matrix: Matrix) -> None:
+        self._matrix = matrix
+        self._lines = {line.arm: line for line in matrix.lines}
+        self._pairs = {frozenset((each.first, each.second)): each for each in matrix.differences}
+        self._lead = next((each for each in matrix.substitutions if each.is_cheaper), None)
+
+    def headline(self) -> str:
+        """Whether the cheapest agent with the Skill can stand in for the dearest without, or else which did best."""
+        return self._substitution(self._lead) if self._lead else self._ranking()
+
+    def findings(self) -> list[str]:
+        """What follows the headline."""
+        return [*self._opening(), *self._luck()]
+
+    def other_substitutions(self) -> list[str]:
+        """The questions that neither the headline nor the findings answer."""
+        return list(map(self._substitution, self._matrix.substitutions[1 if self._lead else 2 :]))
+
+    def proven(self) -> list[str]:
+        """Each difference that is more than luck, the largest first."""
+        found = [each for each in self._matrix.differences if each.on_these_cases != "unclear"]
+        return [self._difference(each) for each in sorted(found, key=lambda each: -abs(each.difference.value))]
+
+    def table(self) -> list[tuple[str, ...]]:
+        """A heading, and a line for each arm."""
+        heading = "", "Pass rate", "On new tasks", "Lift", "Time", "Cost", "Cost per pass"
+        table = [heading, *map(self._cells, self._matrix.lines)]
+        has_lift = any(line.baseline for line in self._matrix.lines)
+        return table if has_lift else [(*row[:3], *row[4:]) for row in table]
+
+    def caption(self) -> str:
+        """What the table's figures are of."""
+        matrix = self._matrix
+        has_mark = any(row[3].endswith("*") for row in self.table())
+        return (
+            f"All figures are of the same {count(len(matrix.cases), 'case')}. Time and cost are the agent's, for one "
+            "trial, without judges. The range on new tasks is a 95% interval."
+            + " A lift marked * is more than luck."
+            * has_mark
+        )
+
+    def _cells(self, line: ArmLine) -> tuple[str, ...]:
+        if not (rate := line.pass_rate):
+            return line.name, NOT_MEASURED, "", "", "", "", ""
+        return (
+            line.name,
+            percent(rate.value),
+            f"{percent(rate.low)} to {percent(rate.high)}",
+            self._lift(line),
+            duration(line.time_seconds or 0),
+            _cost(line, line.cost_usd),
+            _cost(line, line.cost_per_pass_usd) if rate.value else "no passes",
+        )
+
+    def _lift(self, line: ArmLine) -> str:
+        if line.baseline is None or line.lift is None:
+            return NOT_MEASURED if line.baseline else ""
+        if line.never_loaded:
+            return "never loaded"
+        is_proven = self._pairs[frozenset((line.arm, line.baseline))].on_these_cases != "unclear"
+        return "none seen" if points(line.lift) == "0" else f"{points(line.lift)} points{'*' * is_proven}"
+
+    def _opening(self) -> Iterator[str]:
+        if lead := self._lead:
+            ours, theirs = self._lines[lead.candidate], self._lines[lead.baseline]
+            costs = " and ".join(f"{_cost(line, line.cost_usd)} on {line.name}" for line in (ours, theirs))
+            dearer = " So the Skill uses up the saving." * ((ours.cost_usd or 0) >= (theirs.cost_usd or 0))
+            yield f"A trial cost {costs}.{dearer * (not theirs.cost_is_partial)}"
+            yield self._ranking()
+        elif self._matrix.substitutions:
+            yield "The reported costs do not show which agent is cheaper, so each is set against the other."
+            yield from map(self._substitution, self._matrix.substitutions[:2])
+
+    def _substitution(self, question: Substitution) -> str:
+        ours, theirs = self._lines[question.candidate], self._lines[question.baseline]
+        one, other, rates = _named(ours), theirs.name, _rates(ours, theirs)
+        one = f"the cheaper {one}" if question.is_cheaper else one
+        if question.answer in ("better", "worse"):
+            pair = self._pairs[frozenset((ours.arm, theirs.arm))]
+            scope = " on these cases" * (pair.on_new_tasks == "unclear")
+            sentence = f"{one} is {question.answer} than {other}{scope}: {rates}, more than luck would explain."
+        elif question.answer == "at_most_worse":
+            bound = count(max(math.ceil(round(question.at_most_worse * 100, 6)), 1), "point")
+            sentence = f"{one} is at most {bound} worse than {other} on tasks like these: {rates} here."
+        else:
+            lack = "Too many trials are missing" if question.answer == "incomplete" else "There are too few cases"
+            return f"{lack} to say whether {one} is as good as {other}: {rates}."
+        return f"T{sentence[1:]}" if question.is_cheaper else sentence
+
+    def _ranking(self) -> str:
+        """Among the arms that have a Skill, or among all if only one has."""
+        measured = [line for line in self._matrix.lines if line.pass_rate]
+        if len(measured) < 2:
+            return "Nothing was compared: no task has a graded trial on each side."
+        skilled = [line for line in measured if line.role != "baseline"]
+        best, *rest = sorted(skilled if len(skilled) > 1 else measured, key=lambda line: -_rate(line))
+        pairs = {line.arm: self._pairs[frozenset((best.arm, line.arm))] for line in rest}
+        if beaten := [line for line in rest if pairs[line.arm].on_these_cases != "unclear"]:
+            close = [line for line in rest if line not in beaten]
+            return (
+                f"{_named(best)} ({percent(_rate(best))}) did better than {_listed(beaten)} on these cases, "
+                "by more than luck would explain."
+            ) + (f" It has no clear lead over {_listed(close)}." if close else "")
+        if any(pair.missing_could_change for pair in pairs.values()):
+            return f"Missing trials could decide which is best of {_listed([best, *rest])}."
+        return f"There is no clear best among {_listed([best, *rest])}, which does not prove that they are equal."
+
+    def _luck(self) -> Iterator[str]:
+        if not (total := len(self._matrix.differences)):
+            return
+        proven = sum(each.on_these_cases != "unclear" for each in self._matrix.differences)
+        if total > 1 and proven:
+            rest = " The others could be luck." * (proven < total)
+            yield f"Allowing for {total} comparisons, {proven} of them show{'s' * (proven == 1)} more than luck.{rest}"
+        elif not proven:
+            allowing = f", allowing for {total} comparisons" * (total > 1)
+            yield f"Any difference in pass rate could be luck{allowing}. More cases or repeats (--iteration) may tell."
+        if doubtful := sum(each.missing_could_change for each in self._matrix.differences):
+            yield f"Trials that are missing or never ran could change the answer to {count(doubtful, 'comparison')}."
+
+    def _difference(self, pair: ArmDifference) -> str:
+        worse, better = sorted((self._lines[pair.first], self._lines[pair.second]), key=_rate)
+        scope = "on these cases" if pair.on_new_tasks == "unclear" else "here, and should on new tasks like these"
+        return f"{_named(better)} beats {_named(worse)} {scope}: {_rates(better, worse)} ({chance(pair.p)})."
+
+
+def _named(line: ArmLine) -> str:
+    return f"{line.name} (the Skill never loaded)" if line.never_loaded else line.name
+
+
+def _rate(line: ArmLine) -> float:
+    return line.pass_rate.value if line.pass_rate else 0
+
+
+def _rates(one: ArmLine, other: ArmLine) -> str:
+    return f"{percent(_rate(one))} against {percent(_rate(other))}"
+
+
+def _listed(lines: list[ArmLine]) -> str:
+    named = [f"{line.name} ({percent(_rate(line))})" for line in lines]
+    return " and ".join(named) if len(named) == 2 else first_few(named)
+
+
+def _cost(line: ArmLine, dollars: float | None) -> str:
+    return UNKNOWN if dollars is None else "at least " * line.cost_is_partial + money(dollars)
