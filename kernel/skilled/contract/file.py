@@ -2,7 +2,7 @@
 
 import hashlib
 import io
-from collections.abc import Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import IO, Any, Literal, NamedTuple, Protocol
 
 Kind = Literal["file", "executable", "link", "folder", "listed"]
@@ -117,3 +117,16 @@ class File:
 
 
 FOLDER, LISTED = File(kind="folder"), File(kind="listed")
+
+
+def search_chunks(chunks: Iterable[bytes], wanted: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
+    """Each chunk, and whether anything that is wanted ends in it."""
+    overlap, window = max(map(len, wanted), default=1), b""
+    for chunk in chunks:
+        window = window[-overlap:] + chunk
+        yield chunk, any(map(window.__contains__, wanted))
+
+
+def has_any(chunks: Iterable[bytes], wanted: Collection[bytes]) -> bool:
+    """Whether content holds anything that is wanted, even across the border of two chunks."""
+    return any(found for _, found in search_chunks(chunks, wanted))

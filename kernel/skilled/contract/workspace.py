@@ -88,7 +88,7 @@ def require_kept(files: Tree) -> None:
 
 
 def matching(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:
-    """The paths that match any glob. `**` spans folders, and dotfiles are not special."""
+    """The paths that match any path glob: `**` spans folders, `{a,b}` is either, and dotfiles are not special."""
     if not patterns:
         return []
     from wcmatch import glob

@@ -6,8 +6,13 @@ from typing import Any
 from skilled.contract.tree import File, Tree, resolve
 from skilled.plugin import yaml_data
 
-FENCED = re.compile(r"---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+FENCED = re.compile(r"---[ \t\r]*\n((?:.*\n)*?)---[ \t\r]*(?:\n|\Z)")
 _NOT_PLAIN = ("'", '"', "|", ">", "*", "&")
+
+
+def split_frontmatter(text: str) -> tuple[str | None, str]:
+    """A Markdown file's frontmatter, which starts on line 2 and is None if there is none, and the text after it."""
+    return (match[1], text[match.end() :]) if (match := FENCED.match(text)) else (None, text)
 
 
 class Frontmatter:
@@ -15,8 +20,8 @@ class Frontmatter:
 
     def __init__(self, files: Tree) -> None:
         self.source = files.get(resolve(files, "SKILL.md") or "", File()).data
-        match = FENCED.match(self.source.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
-        self.is_present, self._text = bool(match), match[1] if match else ""
+        text, _ = split_frontmatter(self.source.decode("utf-8-sig", errors="replace").replace("\r\n", "\n"))
+        self.is_present, self._text = text is not None, text or ""
 
     def value(self, key: str) -> Any:
         """Text, a list or a mapping. None if the key is absent or cannot be read."""

@@ -7,7 +7,10 @@ import tempfile
 from contextlib import ExitStack, suppress
 from functools import cache
 
+from skilled.plugin.locks import open_locked
+
 PREFIX = "skilled-run-"
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class ScratchFolder:
@@ -18,7 +21,7 @@ class ScratchFolder:
         while True:
             self.path = path or os.path.realpath(tempfile.mkdtemp(prefix=PREFIX, dir=parent))
             # Until it is locked, another run may take it for abandoned.
-            if (lock := claim_folder(self.path, fcntl.LOCK_SH)) is not None:
+            if (lock := claim_folder(self.path, shared=True)) is not None:
                 self._lock = lock
                 return
 
@@ -29,26 +32,16 @@ class ScratchFolder:
         os.close(self._lock)
 
 
-def claim_folder(folder: str, kind: int) -> int | None:
+def claim_folder(folder: str, shared: bool = False) -> int | None:
     """Make a folder if it is not there, and wait for a lock on it. None if it was removed meanwhile."""
     with suppress(FileExistsError):
         os.mkdir(folder, 0o700)
     with suppress(FileNotFoundError), ExitStack() as undo:
-        undo.callback(os.close, descriptor := _locked(folder, kind))
+        undo.callback(os.close, descriptor := open_locked(folder, _FOLDER, shared=shared, own=True))
         if os.path.samestat(os.fstat(descriptor), os.lstat(folder)):
             undo.pop_all()
             return descriptor
     return None
-
-
-def _locked(folder: str, kind: int) -> int:
-    with ExitStack() as undo:
-        undo.callback(os.close, descriptor := os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW))
-        if os.fstat(descriptor).st_uid != os.getuid():
-            raise PermissionError(f"{folder} belongs to another user")
-        fcntl.flock(descriptor, kind)
-        undo.pop_all()
-    return descriptor
 
 
 def _remove(folder: str) -> None:
@@ -66,6 +59,6 @@ def _clear_abandoned(parent: str) -> None:
         for entry in entries:
             with suppress(OSError):
                 if entry.name.startswith(PREFIX):
-                    lock = _locked(entry.path, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    lock = open_locked(entry.path, _FOLDER, wait=False, own=True)
                     _remove(entry.path)
                     os.close(lock)

@@ -14,16 +14,16 @@ from skilled.contract.report import SCHEMA_VERSION, WITH_SKILL, Report, Row
 from skilled.contract.totals import judges_of
 from skilled.contract.tree import Tree
 from skilled.errors import InvalidInput, SkilledError
-from skilled.plugin import Applied, Arm, Block, Case, Checks, Engine, Environment, Sandbox, Say, Session, Task, Trial
+from skilled.plugin import Arm, Block, Case, Checks, Environment, Say, Trial
 from skilled.plugin.block import Text
 from skilled.plugin.documents import Document, refuse
 from skilled.plugin.expect import NO_GATES, Expect
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import naming_path, read_tree
 from skilled.plugin.turns import UserMessage
-from skilled.run.bench import Bench
-from skilled.run.setup import Setup
+from skilled.run.executor import Bench, Setup
 from skilled_plugins.loaders.eval_yaml.schema import AgentKeys, JudgeKeys
+from skilled_plugins.machine.probes import NoAgent
 from skilled_plugins.settings.judges import JudgeSettings, SuiteSources
 from skilled_plugins.wording import one_line
 
@@ -68,21 +68,6 @@ class _Input(JudgeKeys):
         return self
 
 
-class _NoAgent(Engine):
-    """The agent's place is empty here. Naming a real engine would demand its program and its credentials."""
-
-    name: Text = "none"
-
-    def skill_folder(self, name: str) -> str:
-        return "."
-
-    def check(self, sandbox: Sandbox) -> Applied:
-        return Applied()
-
-    def start(self, sandbox: Sandbox, task: Task) -> Session:
-        raise SkilledError("`debug judge` calls no agent")
-
-
 @dataclass(frozen=True)
 class MadeUpTrial:
     environment: Environment
@@ -97,10 +82,10 @@ class MadeUpTrial:
 
     def grade(self, say: Say) -> Report:
         agents = tuple(judge.agent for judge in self.case.checks.judges if judge.agent)
-        with closing(Bench(Setup(self.environment, _NoAgent(), judge_engines=agents), say)) as bench:
+        with closing(Bench(Setup(self.environment, NoAgent(), judge_engines=agents), say)) as bench:
             if any(judge.executes for judge in self.case.checks.judges):
                 bench.check()
-            row = bench.grade(Trial(self.case, Arm(WITH_SKILL, "candidate", _NoAgent())), self.evidence)
+            row = bench.grade(Trial(self.case, Arm(WITH_SKILL, "candidate", NoAgent())), self.evidence)
         tokens = row.judge_input_tokens + row.judge_output_tokens
         return Report(
             schema_version=SCHEMA_VERSION,

@@ -8,14 +8,11 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skilled import entry_points
-from skilled.api import SkilledError, find_suite, load_suite
-from skilled.plugin import Engine, Environment, Grader, Renderer, Simulator, registry
+from skilled.api import Request, SkilledError, find_suite, prepare
+from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
 from skilled.plugin.documents import display_path
 from skilled.plugin.secret_values import SHORTEST, secrets_among
-from skilled.run.executor import Executor
-from skilled.run.isolation import require_isolation
-from skilled.run.redaction.texts import Substitution
-from skilled.run.setup import Setup
+from skilled.run.executor import Executor, Setup
 from skilled_plugins.machine import probes
 from skilled_plugins.wording import count
 
@@ -26,6 +23,8 @@ _INTERFACES: dict[str, Callable[..., object]] = {
     "simulators": Simulator,
     "renderers": Renderer,
     "executors": Executor,
+    "loaders": Loader,
+    "plans": Plan,
 }
 State = Literal["ok", "no", "?", "FAIL"]
 """`no` is something that one can do without. `?` is for what only a run can tell."""
@@ -61,9 +60,10 @@ class Diagnosis:
 
     def _line(self, finding: Finding) -> str:
         self.failed |= finding.state == "FAIL"
-        markers = {value: f"[redacted {name}]" for name, value in self._secrets.items() if len(value) >= SHORTEST}
-        start = f"  {finding.state:<5} {finding.name:<12} "
-        return start + Substitution(markers).text(finding.text).replace("\n", "\n" + " " * len(start))
+        start, text = f"  {finding.state:<5} {finding.name:<12} ", finding.text
+        for name, value in sorted(self._secrets.items(), key=lambda secret: -len(secret[1])):
+            text = text.replace(value, f"[redacted {name}]") if len(value) >= SHORTEST else text
+        return start + text.replace("\n", "\n" + " " * len(start))
 
     def _plugins(self) -> Iterator[Finding]:
         plugins = [(kind, name) for kind in registry.KINDS for name in entry_points.names(kind)]
@@ -128,12 +128,10 @@ class Diagnosis:
         yield Finding("no", "suite yet", f"`skilled init`, in a Skill's folder, writes {display_path(file)}")
 
     def _try_suite(self, file: Path) -> Finding:
-        suite = load_suite(file)
+        suite = prepare(Request(path=file)).suite
         setup, name = Setup.of(suite), display_path(file)
         engine, environment = setup.engine, setup.environment
         credentials = self._credentials(engine)
-        if suite.baseline:
-            require_isolation(environment, engine)
         facts = f"is valid: {count(len(suite.cases), 'case')} for {engine.name} in the sandbox {environment.type}"
         if not (environment.image or environment.setup_steps):
             probes.try_engine(setup)

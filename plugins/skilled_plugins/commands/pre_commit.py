@@ -1,12 +1,12 @@
 """The pre-commit hook: `skilled validate` on the Skills and suites that the given files belong to."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from skilled import cli
+from skilled_plugins.git import GitError, run_git
 
 SIGNS = ("SKILL.md", "evals/eval.yaml", "evals/eval.yml")
 SUITES = ("evals/eval.yaml", "evals/eval.yml", "eval.yaml", "eval.yml")
@@ -34,9 +34,13 @@ def _is_skill(folder: Path) -> bool:
 
 
 def _deleted() -> list[str]:
-    """pre-commit passes only the files that still exist."""
-    command = ["git", "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z"]
-    return os.fsdecode(subprocess.run(command, stdout=subprocess.PIPE).stdout).split("\0")[:-1]
+    """The files that the commit deletes, since pre-commit passes only those that still exist."""
+    try:
+        return run_git(Path(), "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z").split("\0")[
+            :-1
+        ]
+    except GitError:  # It was run by hand, outside a repository.
+        return []
 
 
 def main(arguments: list[str]) -> None:

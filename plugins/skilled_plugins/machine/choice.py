@@ -5,7 +5,7 @@ from pathlib import Path
 
 from skilled.api import Overrides, SkilledError
 from skilled.plugin import Engine, Environment
-from skilled.run.setup import Setup
+from skilled.run.executor import Setup
 from skilled_plugins.machine import probes
 
 HOST = "none"

@@ -9,11 +9,9 @@ from pydantic import ValidationError
 
 from skilled import entry_points
 from skilled.errors import SkilledError
-from skilled.plugin import Applied, Block, Command, Engine, Environment, registry
+from skilled.plugin import Applied, Block, Command, Engine, Environment, Sandbox, Session, Task, registry
 from skilled.plugin.documents import dotted, explain
-from skilled.run.bench import Bench
-from skilled.run.isolation import prove_isolation
-from skilled.run.setup import Setup
+from skilled.run.executor import Bench, Setup
 
 B = TypeVar("B", bound=Block)
 T = TypeVar("T")
@@ -23,6 +21,21 @@ IMAGE = "node:22-bookworm"
 
 class NeedsSettings(SkilledError):
     """Only a suite can say enough for the plugin to be tried."""
+
+
+class NoAgent(Engine):
+    """An engine for work that calls no agent. A real one would demand its program and its credentials."""
+
+    name: str = "none"
+
+    def skill_folder(self, name: str) -> str:
+        return "."
+
+    def check(self, sandbox: Sandbox) -> Applied:
+        return Applied()
+
+    def start(self, sandbox: Sandbox, task: Task) -> Session:
+        raise SkilledError("there is no agent to start")
 
 
 def _build(kind: str, interface: Callable[..., B], name: str, *attempts: dict[str, Any]) -> B:
@@ -68,13 +81,13 @@ def try_sandbox(environment: Environment) -> str | None:
 
 
 def _open_one(environment: Environment) -> str:
-    with closing(environment.prepare([], lambda message: None)) as provider:
-        if environment.isolated:
-            prove_isolation(provider, environment.type, [])
-            return "starts, and hides this machine's files"
-        with closing(provider.open()) as sandbox:
-            if (done := sandbox.exec(Command(["true"]))).exit_code:
-                raise SkilledError(f"cannot run a command: {done.last_output}")
+    if environment.isolated:
+        with closing(Bench(Setup(environment, NoAgent()))) as bench:
+            bench.check(hidden=[])
+        return "starts, and hides this machine's files"
+    with closing(environment.prepare([], lambda message: None)) as provider, closing(provider.open()) as sandbox:
+        if (done := sandbox.exec(Command(["true"]))).exit_code:
+            raise SkilledError(f"cannot run a command: {done.last_output}")
     return "starts"
 
 

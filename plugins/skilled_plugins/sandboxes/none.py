@@ -1,6 +1,5 @@
 """No isolation: a fresh folder, a clean environment, and no process left at the end."""
 
-import fcntl
 import itertools
 import os
 import re
@@ -54,7 +53,7 @@ class _Host:
         with ExitStack() as claims:
             try:
                 claims.callback(ScratchFolder(path=earlier["run"]).close)
-                while (lock := claim_folder(earlier["trial"], fcntl.LOCK_EX)) is None:
+                while (lock := claim_folder(earlier["trial"])) is None:
                     pass
             except OSError:  # It was another machine's, or another user's.
                 return self.open()

@@ -1,7 +1,6 @@
 """The cases of `claude plugin eval`: folders with a prompt.md and graders/*.md, a case.yaml, or both."""
 
 import os
-import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -10,6 +9,7 @@ from pydantic import BaseModel, ConfigDict
 from skilled.plugin import yaml_data
 from skilled.plugin.block import Many, Positive, Seconds
 from skilled.plugin.documents import MAX_YAML_BYTES, Document, display_path, read_text, refuse
+from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.authoring.importing.plugin_graders import PluginGrader, add_grader
 from skilled_plugins.loaders.eval_yaml.layout import read_mapping
 from skilled_plugins.loaders.evals_json.checks import brief
@@ -18,7 +18,7 @@ from skilled_plugins.loaders.evals_json.inputs import Inputs
 from skilled_plugins.loaders.evals_json.source import Source
 
 CASE_FILES = ("prompt.md", "case.yaml")
-_FRONTMATTER = re.compile(r"---[ \t]*(\n(?:.*\n)*?)---[ \t]*(?:\n|\Z)")
+
 _PART_OF_THE_TASK = ("scaffold_script", "history_file", "append_system_prompt", "env")
 _INSTEAD = {
     "runs": "use `skilled run --iteration N`",
@@ -117,9 +117,8 @@ def _documents(folder: Path) -> Iterator[Document]:
 
 
 def _markdown(path: Path, body_key: str, **defaults: str) -> Document:
-    text = read_text(path, MAX_YAML_BYTES)
-    head = _FRONTMATTER.match(text)
-    source, body = (head[1].encode(), text[head.end() :]) if head else (b"", text)
+    head, body = split_frontmatter(read_text(path, MAX_YAML_BYTES))
+    source = b"" if head is None else f"\n{head}".encode()  # So that its lines keep their numbers.
     try:
         data = yaml_data.parse(source)
     except yaml_data.YamlError as error:

@@ -1,7 +1,6 @@
 """Building a case's repository once, on the host, so that a bad patch costs nothing and images need no git."""
 
 import os
-import subprocess
 import sys
 from contextlib import closing
 from pathlib import Path
@@ -10,13 +9,13 @@ from skilled.contract.tree import File, Tree
 from skilled.plugin.files import write_folder
 from skilled.plugin.scratch import ScratchFolder
 from skilled.plugin.sources import naming_path, read_tree
+from skilled_plugins.git import GitError, run_git
 from skilled_plugins.loaders.eval_yaml.context import Context, Git
 
 # Fixed, so that every trial sees the same commit and none of the user's own settings.
 _VARIABLES = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"} | {
     f"GIT_{role}_DATE": "2000-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")
 }
-_SETTINGS = ("core.hooksPath=/dev/null", "core.fsmonitor=false", "gc.auto=0", "maintenance.auto=false")
 
 
 def build_repository(context: Context, git: Git, shared: dict[File, File] | None = None) -> Tree:
@@ -58,13 +57,8 @@ def _start_history(folder: Path, branch: str) -> None:
 
 
 def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> None:
-    settings = [word for setting in _SETTINGS for word in ("-c", setting)]
     ceiling = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CEILING_DIRECTORIES": str(folder.parent)}
     try:
-        done = subprocess.run(
-            ["git", *settings, *arguments], cwd=folder, env=_VARIABLES | ceiling, input=stdin, capture_output=True
-        )
-    except FileNotFoundError:
-        raise ValueError("needs git, which is not installed") from None
-    if done.returncode:
-        raise ValueError(f"git {arguments[0]} failed: {' '.join(done.stderr.decode(errors='replace').split())}")
+        run_git(folder, *arguments, env=_VARIABLES | ceiling, stdin=stdin)
+    except GitError as error:
+        raise ValueError(str(error)) from None

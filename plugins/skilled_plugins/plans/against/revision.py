@@ -1,14 +1,12 @@
 """Reading folders as a git commit had them, without touching the repository."""
 
 import os
-import subprocess
 from contextlib import suppress
 from pathlib import Path
 
 from skilled.errors import SkilledError
+from skilled_plugins.git import GitError, run_git
 
-# Nothing may be written into the repository, and none of its hooks may run.
-QUIET_GIT = ["-c", "core.hooksPath=/dev/null", "-c", "core.splitIndex=false", "-c", "core.fsmonitor=false"]
 # A git hook exports these, and they would point git away from the repository that holds the Skill.
 INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 LINK_MODE, SUBMODULE_MODE = "120000", "160000"
@@ -104,11 +102,7 @@ def _top_of(folder: Path) -> Path:
 def _git(folder: Path, *arguments: str, index: Path | None = None, given: str = "") -> str:
     env = {name: value for name, value in os.environ.items() if name not in INHERITED}
     env |= {"GIT_INDEX_FILE": str(index)} if index else {}
-    command = ["git", "--literal-pathspecs", *QUIET_GIT, *arguments]
     try:
-        done = subprocess.run(command, cwd=folder, env=env, input=os.fsencode(given), capture_output=True)
-    except OSError as error:
-        raise SkilledError(f"git cannot be started: {error.strerror}") from None
-    if done.returncode:
-        raise SkilledError(f"git cannot read {folder}: {os.fsdecode(done.stderr).strip()}")
-    return os.fsdecode(done.stdout).removesuffix("\n")
+        return run_git(folder, *arguments, env=env, stdin=os.fsencode(given))
+    except GitError as error:
+        raise SkilledError(f"git cannot read {folder}: {error}") from None

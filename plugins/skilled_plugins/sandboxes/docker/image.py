@@ -11,13 +11,13 @@ from typing import Any
 
 import docker
 
+from skilled.contract.file import has_any
 from skilled.contract.identity import digest
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Say, SetupStep
 from skilled.plugin.files import MIB
 from skilled.plugin.secret_values import SHORTEST, secrets_among, secrets_handed_in, without_secrets
 from skilled.plugin.variables import PROXIES
-from skilled.run.redaction.streams import has_any
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.images import RunCommand, provide, script, workspace_in_image
