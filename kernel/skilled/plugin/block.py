@@ -29,11 +29,15 @@ class UnknownKey(NamedTuple):
 
 @cache
 def keys_of(block: type[BaseModel]) -> frozenset[str]:
+    """The keys that a block accepts."""
     return frozenset(field.alias or name for name, field in block.model_fields.items())
 
 
 class Block(BaseModel):
-    """Unknown keys are errors, since a mistyped check that never runs is a false PASS."""
+    """A block of settings: a frozen pydantic model, in which a key without a value counts as absent.
+
+    Unknown keys are errors, since a mistyped check that never runs is a false PASS.
+    """
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
@@ -51,7 +55,7 @@ class Block(BaseModel):
 
 
 def exactly_one(block: B, *keys: str) -> B:
-    """For model validators."""
+    """The block, if exactly one of these keys is set. Otherwise it raises ValueError, as a validator should."""
     given = [key for key in keys if getattr(block, key) not in (None, ())]
     if len(given) != 1:
         raise ValueError(

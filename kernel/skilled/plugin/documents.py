@@ -37,6 +37,7 @@ def display_path(path: Path) -> str:
 
 
 def refuse(path: Path, message: str, line: int | None = None) -> InvalidInput:
+    """The error to raise for one problem in a file."""
     return InvalidInput([Problem(display_path(path), line, message)])
 
 
@@ -48,7 +49,7 @@ def _bytes(path: Path, limit: int) -> bytes:
 
 
 def parse_strict_json(source: bytes) -> Any:
-    """Raises ValueError, also for a repeated key and for NaN."""
+    """The data in a JSON text. Raises ValueError, also for a repeated key and for NaN."""
     return jiter.from_json(source, catch_duplicate_keys=True, allow_inf_nan=False)
 
 
@@ -61,10 +62,12 @@ def texts_in(data: JsonValue) -> Iterator[str]:
 
 
 def dotted(place: Place) -> str:
+    """A place in a document, written as `cases.files[0]`."""
     return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in place).removeprefix(".")
 
 
 def explain(error: ErrorDetails) -> str:
+    """A validation error in plain words."""
     value, kind = error["input"], error["type"]
     if isinstance(value, UnknownKey):
         return f"unknown key. {did_you_mean(str(error['loc'][-1]), value.allowed)}"
@@ -85,6 +88,7 @@ class Document:
 
     @classmethod
     def from_yaml(cls, path: Path) -> "Document":
+        """Read a YAML file. Raises `InvalidInput`."""
         from skilled.plugin import yaml_data
 
         source = _bytes(path, MAX_YAML_BYTES)
@@ -95,6 +99,7 @@ class Document:
 
     @classmethod
     def from_json(cls, path: Path, limit: int) -> "Document":
+        """Read a JSON file of at most `limit` bytes. Raises `InvalidInput`."""
         source = _bytes(path, limit).removeprefix(codecs.BOM_UTF8)
         try:
             return cls(path, parse_strict_json(source))
@@ -110,6 +115,7 @@ class Document:
         return yaml_data.line_numbers(self.source) if self.source else {}
 
     def problem(self, place: Place, message: str) -> Problem:
+        """A problem at a place in the data, with the nearest line that is known."""
         place = tuple(part for part in place if part != "[key]")
         known = (self._lines.get(place[:length]) for length in range(len(place), -1, -1))
         line = next(filter(None, known), None)
@@ -128,7 +134,7 @@ class Document:
 
 
 def read_block(model: type[M], name: str, sources: Sources) -> M:
-    """For validators: read a YAML file that the suite names."""
+    """Read a YAML file that the suite names. It raises ValueError, as a validator should."""
     sources.owned.add(path := sources.locate(name))
     try:
         return Document.from_yaml(path).read(model, sources)

@@ -1,6 +1,7 @@
 """The grader interface: evidence in, checks out."""
 
 from abc import abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -17,13 +18,19 @@ from skilled.plugin.sandbox import Sandbox
 
 
 class OpenCopy(Protocol):
+    """The type of `Work.open_copy`."""
+
     def __call__(self, workspace: Workspace) -> AbstractContextManager[Sandbox]:
         """Open a fresh sandbox, set up like the agent's, that holds a copy of a workspace."""
 
 
 @dataclass(frozen=True)
 class Work:
-    """What a grader is given. The workspace holds none of the installed Skills' untouched files."""
+    """One trial's work, as a grader is given it.
+
+    The workspace holds none of the installed Skills' untouched files. The other members of a panel get the same
+    objects, so change nothing.
+    """
 
     case_id: str
     evidence: Evidence
@@ -36,7 +43,10 @@ class Work:
 
 
 class GraderError(FaultError):
-    """No verdict could be reached. It is missing data whatever the cause; `usage` is what trying cost."""
+    """The error of a grader that could reach no verdict.
+
+    The trial is missing data whatever the cause. `usage` is what trying cost.
+    """
 
     def __init__(
         self,
@@ -50,7 +60,11 @@ class GraderError(FaultError):
 
 
 class Grader(Block):
-    """A `judge` block. A grader plugin subclasses it; the kernel turns its findings into a verdict."""
+    """A way of judging a trial's work, and the `judge` block that configures it.
+
+    A plugin subclasses it, adds its settings as fields and writes `grade`. The kernel turns its findings into a
+    verdict.
+    """
 
     executes: ClassVar[bool] = False
     """Whether it opens a sandbox."""
@@ -62,7 +76,10 @@ class Grader(Block):
 
     @abstractmethod
     def grade(self, work: Work) -> Findings:
-        """Any exception is a grader error, never a score. Called from several threads at once."""
+        """Check one trial's work, and return the same criteria whatever the outcome.
+
+        Any exception is missing data, never a score. It is called from several threads at once.
+        """
 
     def rubric(self) -> object:
         """All the configuration that can change a grade, as JSON-like data."""
@@ -70,6 +87,7 @@ class Grader(Block):
 
     @cached_property
     def rubric_id(self) -> str:
+        """A digest of `type` and `rubric`. Grades compare only if theirs are equal."""
         return rubric_id([self.type, self.rubric()])
 
     @property
@@ -96,6 +114,11 @@ class Grader(Block):
     def last_turn(self) -> int:
         """The highest turn that it asks about by number, or 0."""
         return 0
+
+    @property
+    def tool_names(self) -> Sequence[str]:
+        """The tools that it asks about by name."""
+        return ()
 
     @property
     def agent(self) -> Engine | None:

@@ -23,6 +23,8 @@ class LoadOptions:
     """If false, no program may be started, and the suite is for checking only."""
     will_run: bool = True
     """If false, nothing that the suite leaves open need work on this machine."""
+    compares_engines: bool = False
+    """If true, it is read for one engine of several. What the suite says of its own engine must reach no other."""
 
 
 class CaseSummary(NamedTuple):

@@ -18,7 +18,7 @@ GRACE_SECONDS = 2.0
 
 
 class Output:
-    """Feed it what a command prints, and end the command when `seconds_left` reaches zero."""
+    """The collector of a command's output. Feed it what is printed, and end the command at zero `seconds_left`."""
 
     def __init__(self, command: Command) -> None:
         self._on_line, self._on_stderr_line = command.on_line, command.on_stderr_line

@@ -15,6 +15,8 @@ CUT_SHORT = Fault(cause="interrupted", message="the run stopped while it waited 
 
 
 class Pause:
+    """A time before which no call to a model may begin. Threads share it."""
+
     def __init__(self, stopped: threading.Event | None = None) -> None:
         self._stopped, self._until, self._lock = stopped or threading.Event(), 0.0, threading.Lock()
         self._say: Say = lambda message: None

@@ -46,20 +46,24 @@ class Manifest(Record):
 
 @dataclass
 class StoredTrial:
+    """A trial as it is stored: what the agent did, and its row if it has been graded."""
+
     evidence: Evidence
     row: Row | None = None
 
 
 class StoredIteration(Protocol):
-    """An iteration-N folder, of this run or an earlier one."""
+    """An iteration-N folder, of this run or an earlier one. A plan only reads it."""
 
     folder: Path
 
     @property
-    def manifest(self) -> Manifest: ...
+    def manifest(self) -> Manifest:
+        """What is stored of it besides its trials."""
 
     @property
-    def suite_file(self) -> Path: ...
+    def suite_file(self) -> Path:
+        """The path of its suite, which may have been edited or moved since."""
 
     @property
     def stored(self) -> Mapping[TrialPlace, StoredTrial]:
@@ -78,8 +82,9 @@ class StoredIteration(Protocol):
 class Plan(ABC):
     """A way of choosing trials. Making one starts nothing, and raises `SkilledError` for what it cannot do.
 
-    `next` and `finished` are called under one lock. On a resume the plan starts again from nothing, and the trials
-    that were already done finish at once.
+    A plugin subclasses it, sets `arms` in `__init__`, and writes `reported` and `next`. `next` and `finished` are
+    called under one lock. On a resume the plan starts again from nothing, and the trials that were already done finish
+    at once.
     """
 
     arms: Sequence[Arm]
@@ -95,7 +100,10 @@ class Plan(ABC):
 
     @classmethod
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
-        """Before the suite is read: fill in this plan's defaults, and on a resume what `choices` stored."""
+        """The request with this plan's defaults, and on a resume what `choices` stored.
+
+        It is called before the suite is read.
+        """
         return request
 
     @abstractmethod
@@ -104,10 +112,13 @@ class Plan(ABC):
 
     @abstractmethod
     def next(self) -> Trial | None:
-        """None means nothing until another trial finishes. With none under way, the run is over."""
+        """The next trial to start, or None for nothing until another finishes.
+
+        After None with no trial under way, the run is over. Each trial is given once.
+        """
 
     def finished(self, trial: Trial, row: Row) -> None:  # noqa: B027
-        """Called once for each trial that was started, interrupted ones too."""
+        """Hear a trial's result. It is called once for each trial that was started, interrupted ones too."""
 
     def choices(self) -> dict[str, JsonValue]:
         """Its own settings. They are stored, and a resume with different ones is refused."""
@@ -122,20 +133,20 @@ class Plan(ABC):
         return ()
 
     def first_trials(self) -> Sequence[str]:
-        """For an estimate: the case of each trial that is sure to be run."""
+        """The case of each trial that is sure to be run, for an estimate of the cost."""
         return [case for case, _ in self.reported()] * self.iterations
 
     def stored_header(self) -> Report | None:
-        """If no agent will be called: the header to carry over from the stored run. No agent is then checked."""
+        """The header to carry over from a stored run, if no agent will be called. No agent is then checked."""
         return None
 
     def begin(self, iterations: Sequence[StoredIteration]) -> None:  # noqa: B027
-        """The run's folders are ready. Their manifests have its id, its arms and their fingerprints."""
+        """Hear that the run's folders are ready. Their manifests have its id, its arms and their fingerprints."""
 
     def reused(self, trial: Trial) -> tuple[StoredIteration, TrialPlace] | None:
         """Where another run's work lies, if that is to be graded instead of calling the agent."""
         return None
 
     def verdict(self) -> Verdict | None:
-        """Asked when the loop is over, which may be early. A verdict decides the exit code."""
+        """The run's verdict, which decides the exit code. It is asked for when the loop ends, which may be early."""
         return None

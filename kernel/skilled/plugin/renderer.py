@@ -26,10 +26,12 @@ class Results:
 
     @property
     def report(self) -> Report:
+        """The newest iteration's report."""
         return self.reports[-1]
 
     @property
     def rows(self) -> list[Row]:
+        """The rows of every iteration. In a matrix, `Row.arm` tells a case's rows apart."""
         return [row for report in self.reports for row in report.case_results]
 
     @property
@@ -45,7 +47,11 @@ class Results:
 
 
 class Renderer(ABC):
-    """Text from users and agents must stay text in what it writes."""
+    """A report format.
+
+    A plugin subclasses it, sets `filename` and writes `render`. Text from users and agents must stay text in what it
+    writes.
+    """
 
     filename: ClassVar[str]
 
@@ -54,7 +60,8 @@ class Renderer(ABC):
         self.colour = colour
 
     @abstractmethod
-    def render(self, results: Results) -> str: ...
+    def render(self, results: Results) -> str:
+        """The report of a run. It writes no file, prints nothing and leaves the results as they are."""
 
     def pieces(self, results: Results) -> Iterable[str]:
         """What `render` returns, for a file. A format that can be large may give it in parts."""
@@ -65,4 +72,5 @@ class Renderer(ABC):
         return {}
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+        """The report of `skilled compare`. Write this if the format can show one."""
         raise SkilledError(f"{self.filename} cannot show a comparison")

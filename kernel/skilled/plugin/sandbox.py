@@ -14,14 +14,16 @@ from skilled.plugin.files import MAX_TREE_BYTES, Entries, check_size
 from skilled.plugin.variables import HOST_BASICS, PROXIES
 
 Say = Callable[[str], None]
+"""A function that shows the user one line, such as a download's progress. Any thread may call it."""
 
 
 @dataclass(frozen=True)
 class Command:
-    """`argv` is never read by a shell. `env` adds to the sandbox's own. `cwd` defaults to the workspace.
+    """A program to run in a sandbox, and how to run it.
 
-    With `on_line`, standard output goes there line by line instead of being kept. It returns None to
-    carry on, or the seconds after which to end the command.
+    `argv` is never read by a shell. `env` adds to the sandbox's own. `cwd` defaults to the workspace. With `on_line`,
+    standard output goes there line by line instead of being kept. It returns None to carry on, or the seconds after
+    which to end the command.
     """
 
     argv: Sequence[str]
@@ -38,7 +40,11 @@ class Command:
 
 @dataclass(frozen=True)
 class Completed:
-    """A program that cannot be found gives 127 and one that cannot be run 126. `stderr` is the last part."""
+    """The result of a command.
+
+    A program that cannot be found gives 127, one that cannot be run 126, and a signal 128 plus its number. `stderr` is
+    the last part.
+    """
 
     exit_code: int
     stdout: bytes = b""
@@ -61,7 +67,7 @@ class Program:
 
 
 class Sandbox(Protocol):
-    """One trial's own place. Paths are absolute. Raise `FaultError` when the sandbox itself fails."""
+    """The place where one trial runs. Paths are absolute. Raise `FaultError` when the sandbox itself fails."""
 
     workspace: str
     home: str
@@ -70,10 +76,13 @@ class Sandbox(Protocol):
     """Whether commands can reach the user's own files, so that an agent must confine itself."""
 
     def put(self, folder: str, tree: Tree) -> None:
-        """Add files to the workspace or the home folder, with the mode, time and hard link of each that has one."""
+        """Add files to the workspace or the home folder, replacing those in the way.
+
+        Keep the mode, time and hard link of each that has one, if that can be done.
+        """
 
     def exec(self, command: Command) -> Completed:
-        """Run to the end. To end it early, send SIGINT, then SIGKILL. Its background processes live on."""
+        """Run a command to its end. To end it early, send SIGINT, then SIGKILL. Its background processes live on."""
 
     def stop(self) -> None:
         """End every process for good; `get` still works. May be called from another thread, and twice."""
@@ -81,7 +90,7 @@ class Sandbox(Protocol):
     def get(self, path: str) -> Entries:
         """All that is below a folder; for a file, one entry named '.'; for nothing, no entries.
 
-        Each has its mode and its time to the nanosecond, and a further name of a file has `hard_link`.
+        Where they are known, each has its mode and its time, and a further name of a file has `hard_link`.
         """
 
     def close(self) -> None:
@@ -96,9 +105,11 @@ class Provider(Protocol):
     pending_steps: Sequence["SetupStep"]
     """The set-up steps that are not built in, which the kernel runs in each new sandbox."""
 
-    def open(self) -> Sandbox: ...
+    def open(self) -> Sandbox:
+        """A new, empty sandbox. The caller closes it."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Remove what was prepared. It is called once, when the run no longer needs it."""
 
 
 @runtime_checkable
@@ -110,12 +121,17 @@ class Reopening(Protocol):
 
 
 class SetupStep(Block):
+    """A shell command that gets the workspace ready. Unless it is `per_trial`, a provider may build it in."""
+
     run: Text
     per_trial: bool = False
 
 
 class Environment(Block):
-    """The suite's `environment` block. A sandbox plugin subclasses it, with its own model for `kwargs`."""
+    """A kind of sandbox, and the `environment` block that configures it.
+
+    A plugin subclasses it, with its own model for `kwargs`, and writes `prepare`.
+    """
 
     isolated: ClassVar[bool] = False
     """A claim that nothing of the host or of other trials can be seen. The kernel tests it before a baseline."""

@@ -10,13 +10,18 @@ from skilled.plugin.block import Block, Seconds, Text
 
 
 class UserTurn(NamedTuple):
+    """A simulated user's next message, and what it cost to write."""
+
     message: str | None
     """None when the user has nothing more to say."""
     usage: Usage
 
 
 class Simulator(Block):
-    """The suite's `user_simulator` block."""
+    """A model that plays the user, and the `user_simulator` block that configures it.
+
+    A plugin subclasses it and writes `respond`, which is called from several threads at once.
+    """
 
     provider: Text | None = None
     protocol: Text | None = None
@@ -28,7 +33,8 @@ class Simulator(Block):
         """The user's next message; with an instruction there must be one. Raise `FaultError` on failure."""
 
     def check(self) -> None:
-        """Raise `SkilledError` if it cannot work, such as for want of a key. No model call."""
+        """Check, with no model call, that it can work. Raise `SkilledError` if not, such as for want of a key."""
 
     def secrets(self) -> Mapping[str, str]:
+        """Every credential that it uses, by a stable name, so that none is stored."""
         return {}

@@ -26,7 +26,7 @@ class SkillLayout:
 
 
 def lay_out(skills: Sequence[Skill], engine: Engine) -> SkillLayout:
-    """Raises ValueError if two Skills would overlap."""
+    """Where an engine's agent needs each Skill to be. Raises ValueError if two would overlap."""
     layout = SkillLayout()
     for skill in skills:
         folder = skill.target or engine.skill_folder(skill.name)

@@ -55,9 +55,10 @@ def _relative_link(folder: Path, path: str) -> File:
 
 @dataclass
 class Sources:
-    """Reads each file once and notes it as the suite's own, so that it is never installed with the Skill.
+    """The reader of the files that a suite names.
 
-    Methods raise ValueError, which a validator turns into a problem with a file and line.
+    It reads each once and notes it as the suite's own, so that it is never installed with the Skill. Methods raise
+    ValueError, which a validator turns into a problem with a file and line.
     """
 
     root: Path
@@ -75,6 +76,7 @@ class Sources:
         return cast(T, self._made[key])
 
     def locate(self, name: str) -> Path:
+        """The resolved path of a name that is relative to `root`. It must exist."""
         # Thousands of case files share a folder or two, so each folder is resolved once.
         head, tail = os.path.split(name)
         path = self.once(("folder", head), lambda: Path(os.path.realpath(self.root / head))) / tail
@@ -91,11 +93,13 @@ class Sources:
         return path
 
     def file(self, name: str, limit: int = MAX_TREE_BYTES) -> bytes:
+        """The content of a file."""
         self.owned.add(path := self.locate(name))
         with naming_path(name):
             return b"" if self.skim else self.once(("file", path), lambda: read_file(path, limit))
 
     def folder(self, name: str) -> Tree:
+        """The files in a folder."""
         self.owned.add(path := self.locate(name))
         if not path.is_dir():
             raise ValueError(f"'{name}' is not a folder")
@@ -123,7 +127,7 @@ def naming_path(name: str) -> Iterator[None]:
 
 
 def sources(info: ValidationInfo) -> Sources:
-    """Outside a suite, paths are relative to the current folder."""
+    """The `Sources` of the suite that is being validated. Outside one, paths are relative to the current folder."""
     return info.context if isinstance(info.context, Sources) else Sources(Path.cwd())
 
 

@@ -1,9 +1,10 @@
 """A suite that has been read and found sound, whatever its format."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilled.errors import Problem
+from skilled.errors import Problem, SkilledError
 from skilled.plugin.case import Case, RetryPolicy
 from skilled.plugin.engine import Engine
 from skilled.plugin.request import Overrides
@@ -26,7 +27,10 @@ class Agent:
 
 @dataclass(frozen=True)
 class Suite:
-    """Every file has been read, so editing one during a run changes nothing."""
+    """Cases, and the agent and sandbox to run them with, as a loader has read them.
+
+    Every file has been read, so editing one during a run changes nothing.
+    """
 
     path: Path
     root: Path
@@ -54,15 +58,25 @@ class Suite:
     test_folders: tuple[Path, ...] = ()
     """Folders in which anything may be an answer, unless the suite points the agent to it."""
 
+    def __post_init__(self) -> None:
+        # An id names a folder, so whatever the loader, two cases must not share one or lead out of the results.
+        for case_id, count in Counter(case.id for case in self.cases).items():
+            if count > 1:
+                raise SkilledError(f"{self.path}: two cases have the id {case_id!r}")
+            if not case_id or case_id.startswith(".") or "/" in case_id:
+                raise SkilledError(f"{self.path}: {case_id!r} cannot be the id of a case, which names a folder")
+
     @property
     def engine(self) -> Engine:
-        """That of the first agent, as are `skill` and `other_skills`."""
+        """The first agent's engine."""
         return self.agents[0].engine
 
     @property
     def skill(self) -> Skill | None:
+        """The first agent's Skill under test."""
         return self.agents[0].skill
 
     @property
     def other_skills(self) -> tuple[Skill, ...]:
+        """The first agent's other Skills."""
         return self.agents[0].other_skills

@@ -35,7 +35,10 @@ class Arm:
 
     @classmethod
     def of(cls, id: str, role: Role, agent: Agent) -> "Arm":
-        """A baseline goes without the agent's Skill under test. Raises `SkilledError` if the Skills overlap."""
+        """An arm for an agent. A baseline goes without its Skill under test.
+
+        Raises `SkilledError` if the Skills overlap.
+        """
         if not _ARM_ID.fullmatch(id):
             raise SkilledError(f"{id!r} cannot be the id of an arm, which names a folder")
         skill = None if role == "baseline" else agent.skill
@@ -71,12 +74,15 @@ class Trial:
 
     @property
     def place(self) -> TrialPlace:
+        """Its case's id and its slot, which identify it within an iteration."""
         return self.case.id, self.slot
 
     @property
     def key(self) -> TrialKey:
+        """Its iteration, its case's id and its slot, which identify it within a run."""
         return self.iteration, self.case.id, self.slot
 
     @property
     def configuration(self) -> str:
+        """`without_skill` on a baseline, and otherwise `with_skill`."""
         return configuration_of(self.arm.role)

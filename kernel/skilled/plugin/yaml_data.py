@@ -17,11 +17,11 @@ TOO_LARGE = f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text"
 _TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 _NULLS = ("", "~", "null", "Null", "NULL")
-Place = tuple[str | int, ...]
+_Keys = tuple[str | int, ...]
 
 
 class YamlError(Exception):
-    """Holds a message and a line number."""
+    """YAML that cannot be read. Its arguments are a message and a line number."""
 
 
 def _refuse(node: Node, message: str) -> YamlError:
@@ -58,6 +58,7 @@ def _compose(source: bytes) -> Node | None:
 
 
 def parse(source: bytes) -> Any:
+    """The data in a YAML text. Raises `YamlError`."""
     root = _compose(source)
     return {} if root is None else _Builder(source).build(root, 0)
 
@@ -73,7 +74,7 @@ def _refuse_lookalikes(sequence: SequenceNode) -> None:
 
 
 class _Builder:
-    """Counts as it goes, since aliases let a small file stand for a huge one."""
+    """The maker of plain data from YAML nodes. It counts, since aliases let a small file stand for a huge one."""
 
     def __init__(self, source: bytes) -> None:
         self.values = self.characters = 0
@@ -127,11 +128,11 @@ class _Builder:
         return merged | own if merged else own
 
 
-def line_numbers(source: bytes) -> dict[Place, int]:
+def line_numbers(source: bytes) -> dict[_Keys, int]:
     """The line of every key and list item, for a source that `parse` accepts."""
     root = _compose(source)
-    lines: dict[Place, int] = {(): root.start_mark.line + 1 if root else 1}
-    pending: list[tuple[Place, Node | None]] = [((), root)]
+    lines: dict[_Keys, int] = {(): root.start_mark.line + 1 if root else 1}
+    pending: list[tuple[_Keys, Node | None]] = [((), root)]
     while pending:
         place, node = pending.pop()
         if isinstance(node, MappingNode):

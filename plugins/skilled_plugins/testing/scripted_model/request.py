@@ -13,7 +13,7 @@ _KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "too
 
 @dataclass(frozen=True)
 class Request:
-    """`headers` have lower-case names."""
+    """One call that the model received. `headers` have lower-case names."""
 
     protocol: Protocol
     path: str

@@ -41,7 +41,10 @@ def _step(step: StepLike) -> Step:
 
 
 class ScriptedModel:
-    """Serves while it is open. An exception in the script is raised again on leaving the `with` block."""
+    """A local server that answers as a script tells it to, within a `with` block.
+
+    An exception in the script is raised again on leaving the block.
+    """
 
     def __init__(self, script: Script = ("done",), host: str = "127.0.0.1", port: int = 0) -> None:
         self.requests: list[Request] = []

@@ -10,7 +10,7 @@ from skilled_plugins.testing.scripted_model.request import Request
 
 
 class Tokens(BaseModel):
-    """The same for every reply unless a step says otherwise, so that sums are easy to check."""
+    """The usage that a reply reports. By default it is the same for all, so that sums are easy to check."""
 
     model_config = ConfigDict(extra="forbid")
 
@@ -25,7 +25,10 @@ class Tokens(BaseModel):
 
 
 class Step(BaseModel):
-    """`shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code, Codex and opencode."""
+    """One reply of the model.
+
+    `shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code, Codex and opencode.
+    """
 
     model_config = ConfigDict(extra="forbid")
 
@@ -48,6 +51,8 @@ class Step(BaseModel):
 
 
 class Call(NamedTuple):
+    """A tool call in a reply."""
+
     name: str
     input: Any
     namespace: str | None = None
