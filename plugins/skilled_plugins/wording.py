@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from skilled.contract.report import Assertion, Grading, Row
 from skilled.contract.text_checks import abridged
+from skilled.contract.usage import Usage, total
 
 UNKNOWN = "unknown"
 ACTIVATIONS = {
@@ -122,47 +123,31 @@ def trial_facts(row: Row) -> dict[str, str]:
 
 @dataclass
 class Spending:
-    """What the calls of agents, judges and simulated users took. Unknown amounts are counted, not added."""
+    """What a run paid for the calls of agents, judges and simulated users, in words."""
 
-    tokens: int = 0
-    cached_tokens: int = 0
-    dollars: float = 0
-    calls: int = 0
-    without_tokens: int = 0
-    without_cost: int = 0
-    partial: bool = False
+    usage: Usage | None = None
+    """None until there has been a call."""
 
     def add(self, row: Row) -> None:
-        if not row.reused_from:
-            self._call(row.known_tokens, row.cost_usd)
-            self.cached_tokens += row.cached_tokens
-            self.partial |= row.usage_status == "partial"
-        for usage in filter(None, (row.judge_usage, None if row.reused_from else row.simulator_usage)):
-            self._call(None if usage.status == "unavailable" else usage.tokens, usage.cost_usd)
-            self.cached_tokens += usage.cache_read_tokens + usage.cache_write_tokens
-            self.partial |= usage.status == "partial"
-        if not row.judge_usage and (judged := row.judge_input_tokens + row.judge_output_tokens):
-            self._call(judged, None)
+        self.usage = total([self.usage, row.paid_usage])
 
-    def _call(self, tokens: int | None, dollars: float | None) -> None:
-        self.calls += 1
-        self.tokens += tokens or 0
-        self.dollars += dollars or 0
-        self.without_tokens += tokens is None
-        self.without_cost += dollars is None
+    @property
+    def calls(self) -> bool:
+        return self.usage is not None
+
+    @property
+    def cached_tokens(self) -> int:
+        return self.usage.cache_read_tokens + self.usage.cache_write_tokens if self.usage else 0
 
     @property
     def tokens_text(self) -> str:
-        return self._text(f"{self.tokens:,}", self.without_tokens, self.partial)
+        usage = self.usage or Usage(status="reported")
+        return {"unavailable": UNKNOWN, "partial": f"at least {usage.tokens:,}"}.get(usage.status, f"{usage.tokens:,}")
 
     @property
     def cost_text(self) -> str:
-        return self._text(money(self.dollars), self.without_cost, False)
-
-    def _text(self, amount: str, unknown: int, partial: bool) -> str:
-        if unknown and unknown == self.calls:
-            return UNKNOWN
-        return f"at least {amount}" if unknown or partial else amount
+        usage = self.usage or Usage(cost_usd=0.0)
+        return UNKNOWN if usage.known_usd is None else "at least " * (usage.cost_usd is None) + money(usage.known_usd)
 
 
 def estimate(earlier_trials: int, seconds: float | None, cost_usd: float | None) -> str:

@@ -15,7 +15,10 @@ MOST_UNMET = 3
 
 @dataclass(frozen=True)
 class Check:
-    """A criterion and its outcome. The id is a hash of `criterion`, so that must not hold the outcome."""
+    """One thing that a grader looked for, and whether it was found.
+
+    `criterion` is JSON-like data that says what is looked for. The id is a hash of it, so it must not hold the outcome.
+    """
 
     criterion: object
     text: str
@@ -27,7 +30,7 @@ class Check:
 
 @dataclass(frozen=True)
 class Findings:
-    """`veto` fails the case whatever the checks say. `usage` is what the grader's own model calls took."""
+    """What a grader returns. `veto` fails the case whatever the checks say. `usage` is what its model calls took."""
 
     checks: Sequence[Check]
     veto: str | None = None

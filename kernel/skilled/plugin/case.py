@@ -1,6 +1,6 @@
 """A case with the suite's defaults applied and its files read: all that a trial needs to know of it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal
@@ -8,6 +8,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 from skilled.contract.evidence import Evidence, Fault
+from skilled.contract.fingerprints import file_parts
 from skilled.contract.identity import digest
 from skilled.contract.scoring import rubric_id
 from skilled.contract.tree import Tree
@@ -22,6 +23,8 @@ _SHUT_DOWN = (129, 143)  # SIGHUP and SIGTERM, which skilled never sends: a rebo
 
 @dataclass(frozen=True)
 class Checks:
+    """How a case is graded: its gates and judges, or else whether the Skill should activate."""
+
     expect: Expect = NO_GATES
     judges: tuple[Grader, ...] = ()
     is_panel: bool = False
@@ -67,19 +70,23 @@ class Checks:
         return None
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class Case:
+    """One test of a Skill: what the user says, the files that the agent starts with, and how its work is graded."""
+
     id: str
-    title: str
     turns: tuple[UserMessage, ...]
-    scenario: str | None
-    inputs: Tree
-    input_parts: dict[str, str]
-    timeout_seconds: float
-    max_turns: int
-    mcp_servers: tuple[McpServer, ...]
-    collect_artifacts: tuple[str, ...]
     checks: Checks
+    title: str = ""
+    scenario: str | None = None
+    """Who the simulated user is, and what they want."""
+    inputs: Tree = field(default_factory=Tree)
+    input_parts: dict[str, str] | None = None
+    """The fingerprint of `inputs`. By default it has a part for each file."""
+    timeout_seconds: float = 300.0
+    max_turns: int = 50
+    mcp_servers: tuple[McpServer, ...] = ()
+    collect_artifacts: tuple[str, ...] = ()
     file: Path | None = None
     max_exchanges: int = MAX_EXCHANGES
     """The most messages in an open-ended conversation: `max_turns`, where the suite sets it."""
@@ -112,10 +119,13 @@ class Case:
             parts["mcp"] = [server.model_dump(mode="json", exclude_defaults=True) for server in self.mcp_servers]
         if self.checks.should_trigger is not None:
             parts["trigger test"] = []
-        return {name: digest(value) for name, value in parts.items()} | self.input_parts
+        inputs = file_parts(self.inputs) if self.input_parts is None else self.input_parts
+        return {name: digest(value) for name, value in parts.items()} | inputs
 
 
 class RetryPolicy(Block):
+    """The `retry_policy` block: when a trial that ended in an error is run again."""
+
     max_retries: Annotated[int, Field(ge=0, le=100)] = 0
     retry_on: Many[Literal["timeout", "error"]] = ("timeout", "error")
     backoff_seconds: Many[Annotated[float, Field(ge=0, le=3600)]] = (2, 8, 20)

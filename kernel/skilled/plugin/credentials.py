@@ -10,9 +10,13 @@ from pathlib import Path
 from skilled.contract.identity import digest
 from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin.block import Block
+from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.documents import parse_strict
-from skilled.plugin.secret_values import names_a_credential, secrets_handed_in, without_secrets
+from skilled.plugin.secret_values import SHORTEST as SHORTEST
+from skilled.plugin.secret_values import names_a_credential as names_a_credential
 from skilled.plugin.secret_values import secrets_among as secrets_among
+from skilled.plugin.secret_values import secrets_handed_in as secrets_handed_in
+from skilled.plugin.secret_values import without_secrets as without_secrets
 from skilled.plugin.sources import read_file
 
 MAX_CREDENTIAL_FILE_BYTES = 64 * 1024
@@ -21,6 +25,8 @@ _AS_PASSWORD = re.compile(r"(?:Bearer |Basic |:(?=\$\{[^}]*\}@))(\$\{[^}]*\})")
 
 
 class Model(Block):
+    """The `model` block: which model to ask, and where. What is left out is for the engine to choose."""
+
     provider: str | None = None
     name: str | None = None
     base_url: str | None = None
@@ -30,22 +36,24 @@ class Model(Block):
 
 @dataclass(frozen=True)
 class Access:
+    """A model with the address and the key that were found for its provider."""
+
     provider: str | None
     model: str | None
     base_url: str | None
     api_key: str | None = field(repr=False)
 
     def secrets(self) -> dict[str, str]:
+        """The key, and any credential in the address, by label."""
         key = {f"{_prefix(self.provider or '')}_API_KEY": self.api_key} if self.api_key else {}
         return key | secrets_handed_in({"base_url": self.base_url or ""})
 
 
 def access(model: Model, default_provider: str | None = None) -> Access:
-    """`<PROVIDER>_API_KEY` and `<PROVIDER>_BASE_URL` come first, then the credentials file."""
+    """How to reach a model. `<PROVIDER>_API_KEY` and `<PROVIDER>_BASE_URL` come first, then the credentials file."""
     provider, name, stored = model.provider, model.name or None, _stored()
     head, slash, tail = (name or "").partition("/")
-    known = head in ("anthropic", "openai", *stored) or f"{_prefix(head)}_API_KEY" in os.environ
-    if slash and (head == provider or (known and not provider)):
+    if slash and (head == provider if provider else head in (default_provider, *stored) or _is_provider(head)):
         provider, name = head, tail
     if not (provider := provider or default_provider):
         return Access(None, name, model.base_url, None)
@@ -55,6 +63,10 @@ def access(model: Model, default_provider: str | None = None) -> Access:
         return (found or "").strip() or None
 
     return Access(provider, name, model.base_url or setting("base_url"), setting("api_key"))
+
+
+def _is_provider(name: str) -> bool:
+    return f"{_prefix(name)}_API_KEY" in os.environ or name in installed_conventions().providers
 
 
 def _prefix(provider: str) -> str:
@@ -86,6 +98,7 @@ def host_value(reference: re.Match[str]) -> str:
 
 
 def fill_host_variables(text: str) -> str:
+    """The text with each `${VAR}` replaced by the host's value."""
     return HOST_VARIABLE.sub(host_value, text)
 
 
@@ -115,7 +128,7 @@ def secrets_filled_into(templates: Mapping[str, str]) -> dict[str, str]:
 
 
 def secrets_in_files(variables: Mapping[str, str]) -> dict[str, str]:
-    """The credentials in the small files that host variables name, as GOOGLE_APPLICATION_CREDENTIALS does."""
+    """The credentials in the small files that host variables name, such as a service account's key."""
     found: dict[str, str] = {}
     for name, path in variables.items():
         with suppress(ValueError):
@@ -126,6 +139,6 @@ def secrets_in_files(variables: Mapping[str, str]) -> dict[str, str]:
 
 
 def header_secrets(headers: Mapping[str, str]) -> dict[str, str]:
-    """A header may have any name, so its value counts as handed in even where it is written out."""
+    """The credentials in headers. They have any name, so even a value that is written out counts as handed in."""
     literal = {name.strip(): value for name, value in headers.items() if value.strip() and "${" not in value}
     return secrets_filled_into(headers) | secrets_handed_in(literal)

@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field, JsonValue
 
 from skilled.plugin.block import Block, Text
+from skilled.plugin.conventions import Conventions
 from skilled.plugin.credentials import Model
 from skilled.plugin.listing import SkillListing
 from skilled.plugin.mcp import McpServer
@@ -19,7 +20,7 @@ __all__ = ["Applied", "Capabilities", "Engine", "Model", "Reply", "Session", "Ta
 
 @dataclass(frozen=True)
 class Capabilities:
-    """Checked against the suite before anything is spent."""
+    """What an engine can do. It is checked against the suite before anything is spent."""
 
     multi_turn: bool = False
     batches: bool = False
@@ -78,6 +79,8 @@ class Engine(Block):
     credentials when they are needed and keeps none.
     """
 
+    conventions: ClassVar[Conventions] = Conventions()
+    """Optional. The names of its agent's settings files and tools."""
     skill_listing: ClassVar[SkillListing | None] = None
     """Optional. With it, trials in which the model is not offered the Skill are not paid for or not counted."""
 
@@ -90,6 +93,7 @@ class Engine(Block):
 
     @property
     def capabilities(self) -> Capabilities:
+        """What it can do with these settings."""
         return Capabilities()
 
     @abstractmethod
@@ -98,12 +102,17 @@ class Engine(Block):
 
     @abstractmethod
     def check(self, sandbox: Sandbox) -> Applied:
-        """Once a run, with no model call. Raise `SkilledError`, with the fix, if the agent cannot work here."""
+        """Find out how the agent will run, once a run and with no model call.
+
+        Raise `SkilledError`, with the fix, if it cannot work here.
+        """
 
     @abstractmethod
-    def start(self, sandbox: Sandbox, task: Task) -> Session: ...
+    def start(self, sandbox: Sandbox, task: Task) -> Session:
+        """Begin one conversation in a sandbox. Called from several threads at once."""
 
     def programs(self) -> Sequence[Program]:
+        """The programs that the sandbox must have."""
         return ()
 
     def secrets(self) -> Mapping[str, str]:

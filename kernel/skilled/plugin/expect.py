@@ -5,11 +5,15 @@ from skilled.plugin.sources import SuiteFile
 
 
 class FileContains(Block):
+    """A text that a file in the workspace must have."""
+
     path: WorkspacePath
     content: Text
 
 
 class Expect(Block):
+    """The `expect` block: a case's gates. If one fails, the case fails with no credit."""
+
     must_contain: Many[Text] = ()
     must_not_contain: Many[Text] = ()
     must_contain_any: Many[Text] = ()

@@ -12,6 +12,7 @@ from urllib.parse import unquote
 from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin import yaml_data
+from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.documents import display_path, parse_strict, read_text, refuse
 from skilled.plugin.files import MIB, StrPath
 from skilled.plugin.frontmatter import FENCED
@@ -21,8 +22,7 @@ from skilled.plugin.sources import read_file
 MAX_BYTES = MIB
 _LINKED = ".SKILL.md"
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
-# Claude Code documents `argument-hint: [file] [format]`, which is not YAML.
-_HINT = re.compile(r"^argument-hint:[ \t]*\[.*\].*$", re.MULTILINE)
+_BRACKETED = re.compile(r"^([\w-]+):[ \t]*\[.*\].*$", re.MULTILINE)
 _NOT_LOCAL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//|#")
 _CODE_PATH = re.compile(r"((?:\./)?(?:references|scripts|assets)/[^\s#:]+)(?:[#:]\S*)?")
 _PLACEHOLDER = re.compile(r"[<>{}$*?\[\]|…\0]|\.\.\.")
@@ -30,6 +30,8 @@ _PLACEHOLDER = re.compile(r"[<>{}$*?\[\]|…\0]|\.\.\.")
 
 @dataclass(frozen=True)
 class SkillMd:
+    """The text of a Skill's SKILL.md, and where it lies."""
+
     path: Path
     text: str
 
@@ -40,7 +42,7 @@ class SkillMd:
     def frontmatter(self) -> dict[str, Any]:
         if not (match := FENCED.match(self.text)):
             raise refuse(self.path, "must start with frontmatter between two '---' lines", 1)
-        return parse_strict(self.path, _HINT.sub("", match[1]), first_line=2)
+        return parse_strict(self.path, _without_bracketed(match[1]), first_line=2)
 
     def references(self) -> Iterator[tuple[str, int]]:
         """Each local link target and literal path in inline code, with its line."""
@@ -63,6 +65,13 @@ class SkillMd:
         return Problem(display_path(self.path), self.text.count("\n", 0, found.start()) + 1 if found else 1, message)
 
 
+def _without_bracketed(frontmatter: str) -> str:
+    """Less the lines such as `key: [a] [b]` that some agent accepts, though they are not YAML."""
+    return _BRACKETED.sub(
+        lambda line: "" if line[1] in installed_conventions().bracketed_keys else line[0], frontmatter
+    )
+
+
 def skill_root(suite_file: Path) -> Path:
     """The folder of the Skill that a suite lies in, or else the folder above the suite's own."""
     folder = suite_file.parent.resolve()
@@ -74,11 +83,19 @@ def skill_name(folder: Path) -> str:
     try:
         # Every run comes here, and libyaml is already loaded. Judging the frontmatter is left to `validate`.
         match = FENCED.match(SkillMd.read(folder).text)
-        fields = yaml_data.parse(_HINT.sub("", match[1]).encode()) if match else None
+        fields = _parse_quickly(match[1]) if match else None
     except (SkilledError, yaml_data.YamlError):
         return folder.name
     name = fields.get("name") if isinstance(fields, dict) else None
     return str(name) if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
+
+
+def _parse_quickly(frontmatter: str) -> object:
+    """The engines are imported only if it is not YAML as it stands."""
+    try:
+        return yaml_data.parse(frontmatter.encode())
+    except yaml_data.YamlError:
+        return yaml_data.parse(_without_bracketed(frontmatter).encode())
 
 
 def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
@@ -106,9 +123,10 @@ def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
 
 
 def _read_by_agents(folder: Path) -> Tree:
-    """SKILL.md, and the settings for particular agents that lie beside it in agents/."""
+    """SKILL.md, and the settings for particular agents that lie beside it."""
     files = Tree()
-    for path in (folder / "SKILL.md", *folder.glob("agents/*.yaml")):
+    settings = (path for pattern in installed_conventions().skill_settings for path in folder.glob(pattern))
+    for path in (folder / "SKILL.md", *settings):
         with suppress(ValueError):
             files[path.relative_to(folder).as_posix()] = File(read_file(path, MAX_BYTES))
     return as_link(files) if (folder / "SKILL.md").is_symlink() else files

@@ -15,6 +15,8 @@ MAX_EXCHANGES = 12
 
 
 class PostCondition(Block):
+    """What the response to one turn must say for the conversation to go on."""
+
     must_contain_all: Many[Text] = ()
     must_contain_any: Many[Text] = ()
     must_not_contain: Many[Text] = ()
@@ -44,6 +46,8 @@ def _jsonpath(path: str) -> str:
 
 
 class Capture(Block):
+    """A value to take from a response, which later turns use as `{{variable}}`."""
+
     variable: VariableName
     pattern: Annotated[Pattern, AfterValidator(_one_group)] | None = None
     jsonpath: Annotated[Text, AfterValidator(_jsonpath)] | None = None
@@ -54,6 +58,8 @@ class Capture(Block):
 
 
 class UserMessage(Block):
+    """One turn of the user's: a fixed `content`, or in `respond` an instruction to the simulated user."""
+
     role: Literal["user"] = "user"
     content: Text | None = None
     respond: Text | None = None
@@ -68,6 +74,11 @@ class UserMessage(Block):
     @property
     def text(self) -> str:
         return self.content or self.respond or ""
+
+    @property
+    def variables(self) -> list[str]:
+        """The names that its text has as `{{name}}`."""
+        return VARIABLE.findall(self.text)
 
 
 class Input(Block):
@@ -85,7 +96,7 @@ class Input(Block):
             return self
         known: set[str] = set()
         for number, turn in enumerate(self.turns, 1):
-            if unknown := [name for name in VARIABLE.findall(turn.text) if name not in known]:
+            if unknown := [name for name in turn.variables if name not in known]:
                 hint = did_you_mean(unknown[0], known) if known else ""
                 raise ValueError(f"turn {number} uses {{{{{unknown[0]}}}}}, which no earlier turn captures. {hint}")
             known.update(capture.variable for capture in turn.capture)

@@ -100,7 +100,8 @@ class Bench:
             prompt=case.prompt,
             should_trigger=case.checks.should_trigger,
             has_judge=bool(case.checks.judges),
-            **agent_fields(evidence) | Assessment(case.checks, real, ask, earlier).fields(),
+            **agent_fields(evidence),
+            **Assessment(case.checks, real, ask, earlier).fields(),
         )
         if row.judge_usage:
             self._secrets.refresh()

@@ -3,13 +3,13 @@
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Required, TypedDict
 
-from skilled.contract.evidence import Evidence, FaultError, as_fault
-from skilled.contract.report import Configuration, Grading, JudgeResult, Row
+from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, Evidence, FaultError, TurnResult, as_fault
+from skilled.contract.report import Configuration, Gates, Grading, JudgeResult, Row, Status
 from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, score, score_panel
 from skilled.contract.text_checks import abridged
-from skilled.contract.usage import Usage, total
+from skilled.contract.usage import Usage, UsageStatus, total
 from skilled.contract.workspace import Workspace
 from skilled.errors import SkilledError
 from skilled.plugin.case import Checks
@@ -22,10 +22,52 @@ _ACTIVATION = {"loaded": "it loaded", "failed": "it was chosen, and failed to lo
 
 
 def judge_configuration(engine: Engine, observed_model: str | None = None) -> Configuration:
-    """Where no model is named the engine chooses, and only its answer tells which."""
+    """A judge's engine and model. Where no model is named the engine chooses, and only its answer tells which."""
     model = engine.model
     name = model.name or observed_model
     return Configuration(role="judge", engine=engine.name, provider=model.provider, model=name, effort=model.effort)
+
+
+class GradeFields(TypedDict, total=False):
+    """The part of a row that says how the trial did."""
+
+    status: Required[Status]
+    warnings: list[str]
+    error: str | None
+    error_kind: ErrorKind
+    error_cause: Cause | None
+    retry_after_seconds: float | None
+    gates: Gates | None
+    grading: Grading
+    judge_results: list[JudgeResult]
+    judge_duration_ms: int
+    judge_usage: Usage
+    judge_input_tokens: int
+    judge_output_tokens: int
+
+
+class AgentFields(TypedDict):
+    """The part of a row that says what the agent did and what that took."""
+
+    response: str
+    turn_results: list[TurnResult]
+    duration_ms: int
+    turns: int
+    usage_status: UsageStatus
+    input_tokens: int
+    output_tokens: int
+    cache_read_tokens: int
+    cache_write_tokens: int
+    cost_usd: float | None
+    simulator_usage: Usage | None
+    observed_model: str | None
+    observed_version: str | None
+    models_used: list[str]
+    skill_activation: Activation
+    attempts: list[Attempt]
+    denied_tools: list[str]
+    sample_id: str | None
+    reused_from: str | None
 
 
 @dataclass
@@ -37,11 +79,16 @@ class Assessment:
     ask: Callable[[Grader], Findings]
     earlier: Row | None = None
     _usages: list[Usage | None] = field(default_factory=list)
-    _cause: str | None = None
+    _cause: Cause | None = None
     _wait: float | None = None
 
-    def fields(self) -> dict[str, Any]:
-        """The part of a row that says how the trial did."""
+    def fields(self) -> GradeFields:
+        """The verdict, with the agent's warnings and those of the judges."""
+        fields = self._verdict()
+        fields["warnings"] = list(dict.fromkeys([*self.workspace.evidence.warnings, *fields.get("warnings", ())]))
+        return fields
+
+    def _verdict(self) -> GradeFields:
         if fault := self.checks.fault_in(self.workspace.evidence):
             return {"status": "ERROR", "error": fault.message, "error_kind": fault.kind, "error_cause": fault.cause}
         try:
@@ -57,8 +104,8 @@ class Assessment:
             return {"status": "FAIL", "gates": gates, "grading": grading, "judge_results": members}
         if self.checks.should_trigger is not None:
             grading = self._with_turns(score(self.checks.rubric_id, self._trigger_findings()))
-            return {"status": grading.status, "grading": grading}
-        return {"gates": gates, **self._judged()} if self.checks.judges else {"status": "PASS", "gates": gates}
+            return {"status": grading.status or "ERROR", "grading": grading}
+        return self._judged(gates) if self.checks.judges else {"status": "PASS", "gates": gates}
 
     def _trigger_findings(self) -> Findings:
         wanted, activation = self.checks.should_trigger, self.workspace.evidence.skill_activation
@@ -66,7 +113,7 @@ class Assessment:
         passed = activation == ("loaded" if wanted else "not_used")
         return Findings([Check(["should_trigger", wanted], text, passed, _ACTIVATION[activation])])
 
-    def _judged(self) -> dict[str, Any]:
+    def _judged(self, gates: Gates | None) -> GradeFields:
         step, asked = self.checks.step or range(0), []
         if self.earlier and step.start:
             asked = self.earlier.judge_results[: step.start]
@@ -75,12 +122,12 @@ class Assessment:
         members = [*asked, *(self._judge(judge, self.checks.step is None or place in step) for place, judge in rest)]
         grading = score_panel(self.checks.rubric_id, members) if self.checks.is_panel else members[0].result
         assert grading
-        warnings = (warning for member in members if member.result for warning in member.result.warnings)
-        fields: dict[str, Any] = {
-            "status": grading.status,
+        fields: GradeFields = {
+            "status": grading.status or "ERROR",
+            "gates": gates,
             "grading": self._with_turns(grading),
             "judge_results": members if self.checks.is_panel else [],
-            "warnings": list(dict.fromkeys([*self.workspace.evidence.warnings, *warnings])),
+            "warnings": [warning for member in members if member.result for warning in member.result.warnings],
             "judge_duration_ms": sum(member.duration_ms for member in members),
         }
         if grading.status == "ERROR":
@@ -143,25 +190,34 @@ class Assessment:
         return grading
 
 
-def agent_fields(evidence: Evidence) -> dict[str, Any]:
-    """The part of a row that says what the agent did and what that took."""
+def agent_fields(evidence: Evidence) -> AgentFields:
+    """What a row takes from the evidence. Tokens and cost cover all the attempts."""
     usage = total([*(attempt.usage for attempt in evidence.attempts), evidence.usage]) or Usage()
-    copied = (
-        *("duration_ms", "turns", "simulator_usage", "observed_model", "observed_version", "skill_activation"),
-        *("attempts", "denied_tools", "warnings", "sample_id", "reused_from", "models_used"),
+    return AgentFields(
+        response=evidence.final_message,
+        turn_results=evidence.turn_results if len(evidence.turn_results) > 1 else [],
+        usage_status=usage.status,
+        input_tokens=usage.input_tokens,
+        output_tokens=usage.output_tokens,
+        cache_read_tokens=usage.cache_read_tokens,
+        cache_write_tokens=usage.cache_write_tokens,
+        cost_usd=usage.cost_usd,
+        duration_ms=evidence.duration_ms,
+        turns=evidence.turns,
+        simulator_usage=evidence.simulator_usage,
+        observed_model=evidence.observed_model,
+        observed_version=evidence.observed_version,
+        models_used=evidence.models_used,
+        skill_activation=evidence.skill_activation,
+        attempts=evidence.attempts,
+        denied_tools=evidence.denied_tools,
+        sample_id=evidence.sample_id,
+        reused_from=evidence.reused_from,
     )
-    counts = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens", "cost_usd")
-    return {
-        "response": evidence.final_message,
-        "turn_results": evidence.turn_results if len(evidence.turn_results) > 1 else [],
-        "usage_status": usage.status,
-        **{name: getattr(usage, name) for name in counts},
-        **{name: getattr(evidence, name) for name in copied},
-    }
 
 
 def shorten_evidence(row: Row) -> Row:
-    """Done after credentials are removed: cutting first could leave half of one behind."""
+    """Cut a row's long evidence. Done after credentials are removed, or half of one could be left behind."""
     for assertion in (each for grading in row.gradings for each in grading.assertion_results):
         assertion.evidence = _shortened(assertion.evidence or "")
     for failure in row.gates.failures if row.gates else ():

@@ -5,10 +5,10 @@ import re
 from contextlib import suppress
 
 from skilled.contract.folders import ITERATION, STORE
+from skilled.plugin.conventions import installed_conventions
 
-CREDENTIALS = re.compile(
-    r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)|settings\.local\.json"
-)
+_CREDENTIALS = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)")
+_MAY_BE_PRIVATE = re.compile(r"(^|/)\.[^/]+/|\.local\.")
 _NAMES = (".git", ".skilled", "__pycache__", ".DS_Store")
 _NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json")  # The signs of a virtual environment and of `skilled setup`.
 _OUTPUT_NAME = re.compile(r"report\.\w+|(result|grading)\.json|.*\.(jsonl|ndjson)")
@@ -16,8 +16,18 @@ _OUTPUT_MARK = re.compile(rb'<!-- skilled report -->|"scoring_version": ?"skille
 _PEEK_BYTES = 4096
 
 
+def may_hold_credentials(path: str) -> bool:
+    """Whether a file is installed only if `include` names it.
+
+    The engines are asked only about `.local.` files and those in hidden folders, so most runs do not import them all.
+    """
+    name = path.rpartition("/")[2]
+    is_private = _MAY_BE_PRIVATE.search(path) and name in installed_conventions().private_files
+    return bool(is_private or _CREDENTIALS.fullmatch(name))
+
+
 def is_never_installed(root: os.PathLike[str], path: str) -> bool:
-    """Tests and their results would give the answers away; caches and virtual environments are not the Skill."""
+    """Whether a path holds tests or results, which give the answers away, or is a cache or a virtual environment."""
     name, place = path.rpartition("/")[2], f"{root}/{path}"
     if name in _NAMES or path in ("evals", "evals.json"):
         return True

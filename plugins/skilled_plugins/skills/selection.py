@@ -13,11 +13,13 @@ from skilled.plugin.block import Many, Text, WorkspacePath
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import MAX_BYTES, SkillMd, as_link, skill_name
 from skilled.plugin.sources import naming_path, read_file, read_tree
-from skilled_plugins.skills.excluded_files import CREDENTIALS, is_never_installed
+from skilled_plugins.skills.excluded_files import is_never_installed, may_hold_credentials
 from skilled_plugins.skills.other_tests import OtherTests, find_other_tests
 
 
 class SkillEntry(Block):
+    """An entry of `skills`: a folder, and which of its files to install where."""
+
     source: Literal["local_path"] = "local_path"
     path: Text = "."
     target: WorkspacePath | None = None
@@ -46,7 +48,7 @@ class SelectedSkill(Skill):
 
 
 def read_skill(entry: SkillEntry, folder: Path, withhold: Iterable[Path] = ()) -> SelectedSkill:
-    """Raises ValueError if the folder cannot be read or the selection would break the Skill."""
+    """The Skill in a folder. Raises ValueError if it cannot be read or the selection would break it."""
     prefix = os.path.join(folder, "")
     withheld = frozenset(path.removeprefix(prefix) for path in map(str, withhold) if path.startswith(prefix))
     files, tests = _select(folder, entry, withheld)
@@ -62,7 +64,7 @@ def _select(folder: Path, entry: SkillEntry, withheld: Collection[str]) -> tuple
     def unwanted(path: str) -> bool:
         if never(path) or _listed(path, entry.exclude):
             return True
-        if CREDENTIALS.fullmatch(path.rpartition("/")[2]) and path not in entry.include:
+        if path not in entry.include and may_hold_credentials(path):
             return True
         place = folder / path
         if place.is_symlink() and (real := Path(os.path.realpath(place))).is_relative_to(folder):

@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
+from skilled.plugin.conventions import Conventions
 from skilled.plugin.credentials import access
 from skilled_opencode.config import SKILL_FOLDERS, find_access, home_files, variables
 from skilled_opencode.effort import check_effort
@@ -19,6 +20,19 @@ RIPGREP = Program("rg", install="apk add ripgrep || { apt-get update && apt-get 
 
 class OpenCode(Engine):
     """Runs the opencode CLI as the agent."""
+
+    conventions = Conventions(
+        settings=[".opencode", "opencode.json", "opencode.jsonc", "AGENTS.md", "CLAUDE.md"],
+        skill_folders=SKILL_FOLDERS,
+        tools={
+            "shell": ["Bash"],
+            "read": ["Read"],
+            "write": ["write", "edit", "apply_patch"],
+            "list": ["glob", "list"],
+            "search": ["Grep"],
+            "skill": ["skill"],
+        },
+    )
 
     kwargs: Options = Field(default_factory=Options)
 

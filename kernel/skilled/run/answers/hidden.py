@@ -10,8 +10,8 @@ from pathlib import Path
 
 from skilled.contract.folders import ITERATION, default_output_dir
 from skilled.contract.tree import parents
+from skilled.plugin.documents import texts_in
 from skilled.plugin.suite import Suite
-from skilled.plugin.texts import texts_in
 
 MAX_PATHS_IN_FOLDER = 32
 """An agent's confinement pays for each path in every command, so a folder with more is hidden whole."""

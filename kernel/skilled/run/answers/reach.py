@@ -10,7 +10,9 @@ from itertools import islice
 from string import Template
 
 from skilled.contract.evidence import ToolCall
-from skilled.plugin.texts import texts_in
+from skilled.plugin.conventions import Conventions
+from skilled.plugin.documents import texts_in
+from skilled.plugin.engine import Engine
 
 MAX_TEXT_CHARACTERS = 32_000
 MAX_GLOB_MATCHES = 200
@@ -59,7 +61,8 @@ class PathsNamed:
 class CallFollower:
     """Follows a conversation's calls in order, since a shell may keep its folder and its variables."""
 
-    def __init__(self, workspace: str, home: str) -> None:
+    def __init__(self, workspace: str, home: str, conventions: Conventions = Engine.conventions) -> None:
+        self._conventions = conventions
         self._workspace, self._folder, self._variables = workspace, workspace, {"HOME": home}
 
     def follow(self, call: ToolCall) -> PathsNamed:
@@ -69,7 +72,8 @@ class CallFollower:
             if isinstance(folder := named.get(name), str):
                 self._enter(folder, reach)
         tool = call.name.rpartition("__")[2].lower()
-        for text in () if _LISTS.fullmatch(tool) else texts_in(call.arguments):
+        only_lists = self._conventions.is_tool(call.name, "list") or _LISTS.fullmatch(tool)
+        for text in () if only_lists else texts_in(call.arguments):
             # No path holds a NUL or half a character, and the system refuses to look for one that does.
             text = text[:MAX_TEXT_CHARACTERS].encode(errors="replace").decode().replace("\0", " ")
             self._note(tool, [text], reach)

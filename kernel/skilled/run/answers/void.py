@@ -15,10 +15,10 @@ from itertools import chain, islice
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence, FaultError, ToolCall, ToolResult
+from skilled.plugin.documents import texts_in
 from skilled.plugin.files import MIB
 from skilled.plugin.sandbox import Sandbox
 from skilled.plugin.sources import read_file
-from skilled.plugin.texts import texts_in
 from skilled.plugin.trial import Trial
 from skilled.run.answers.hidden import is_in_any
 from skilled.run.answers.reach import CallFollower, PathsNamed
@@ -37,19 +37,21 @@ _CHECK = re.compile(r"""\b(must_\w+|should_trigger|criteria|output_contains|expe
 
 
 def void_if_answers_were_read(evidence: Evidence, trial: Trial, sandbox: Sandbox, hidden: Sequence[str]) -> None:
-    """Call while the workspace is still there, since a link in it may have led to them."""
+    """Make a trial that read a hidden file missing data. The workspace must still be there, for the links in it."""
     if not (hidden and sandbox.on_host) or (evidence.fault and evidence.fault.kind == "infrastructure"):
         return
-    if path := _Reading(trial, sandbox, frozenset(hidden)).first_answer(evidence):
+    if path := _TranscriptSearch(trial, sandbox, frozenset(hidden)).first_answer(evidence):
         reason = f"the trial is void: the agent read {path}, which is part of the suite or of its results"
         evidence.fault = FaultError("infrastructure", f"{reason}. Run it in a sandbox that isolates").fault
         evidence.skill_activation = "unknown"  # Or a trigger test would still be scored.
 
 
-class _Reading:
+class _TranscriptSearch:
+    """Goes through one transcript in order, for a tool result that shows a hidden file."""
+
     def __init__(self, trial: Trial, sandbox: Sandbox, hidden: frozenset[str]) -> None:
         self._trial, self._hidden, self._workspace = trial, hidden, sandbox.workspace
-        self._walk = CallFollower(sandbox.workspace, sandbox.home)
+        self._follower = CallFollower(sandbox.workspace, sandbox.home, trial.arm.engine.conventions)
         self._said: list[str] = []
         self._opened: set[str] = set()
 
@@ -70,7 +72,7 @@ class _Reading:
 
     def _follow(self, call: ToolCall) -> PathsNamed:
         self._said += map(_words, texts_in(call.arguments))
-        return self._walk.follow(call)
+        return self._follower.follow(call)
 
     def _answers_in(self, result: ToolResult, content: str | None, reach: PathsNamed) -> Iterator[str]:
         lines = list(islice(_lines([*texts_in(result.content), content or ""]), MAX_LINES))

@@ -5,10 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.file import Attributes, File
+from skilled.contract.file import Attributes, File, has_any
 from skilled.contract.tree import Tree
 from skilled.plugin.spool import Spool
-from skilled.run.redaction.streams import has_any, replaced
+from skilled.run.redaction.streams import replaced
 from skilled.run.redaction.texts import Substitution
 
 LAYERS = ("written", "prepared", "artifacts")

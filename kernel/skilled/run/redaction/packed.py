@@ -6,10 +6,10 @@ from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import partial
 from typing import IO, Any, cast
 
-from skilled.contract.file import CHUNK_BYTES, File
+from skilled.contract.file import CHUNK_BYTES, File, search_chunks
 from skilled.plugin.files import MIB
 from skilled.run.redaction.git_pack import objects_in_pack
-from skilled.run.redaction.streams import ChunkReader, decompressed, windows
+from skilled.run.redaction.streams import ChunkReader, decompressed
 
 MAX_DEPTH = 8
 SPARE_BYTES = 256 * MIB
@@ -71,7 +71,7 @@ class PackedSearch:
 
     def _checked(self, chunks: Iterable[bytes], wanted: Collection[bytes]) -> Iterator[bytes]:
         self._spend(MEMBER_BYTES)
-        for chunk, has_one in windows(chunks, wanted):
+        for chunk, has_one in search_chunks(chunks, wanted):
             if has_one:
                 raise _Withhold("it holds a credential in packed form")
             self._spend(len(chunk))

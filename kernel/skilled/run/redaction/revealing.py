@@ -5,11 +5,10 @@ from collections.abc import Iterator, Mapping
 from itertools import chain
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.file import File
+from skilled.contract.file import File, has_any
 from skilled.contract.tree import Tree
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import MARKER, check_digits, variable_of
-from skilled.run.redaction.streams import has_any
 from skilled.run.redaction.texts import Substitution
 
 

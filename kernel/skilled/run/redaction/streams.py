@@ -7,18 +7,6 @@ from typing import Any
 from skilled.contract.file import CHUNK_BYTES
 
 
-def windows(chunks: Iterable[bytes], wanted: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Each chunk, and whether anything that is wanted ends in it."""
-    overlap, window = max(map(len, wanted), default=1), b""
-    for chunk in chunks:
-        window = window[-overlap:] + chunk
-        yield chunk, any(map(window.__contains__, wanted))
-
-
-def has_any(chunks: Iterable[bytes], wanted: Collection[bytes]) -> bool:
-    return any(found for _, found in windows(chunks, wanted))
-
-
 def replaced(chunks: Iterable[bytes], old: Collection[bytes], new: Callable[[bytes], bytes]) -> Iterator[bytes]:
     """Where two start at the same place, the longer is replaced."""
     longest_first = sorted(old, key=len, reverse=True)

@@ -15,8 +15,7 @@ from urllib.parse import urlsplit
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Model
-from skilled.plugin.credentials import Access, access
-from skilled.plugin.secret_values import secrets_handed_in
+from skilled.plugin.credentials import Access, access, secrets_handed_in
 from skilled_plugins.engines.agent_cli.preferences import Preferences
 
 Login = dict[str, Any]

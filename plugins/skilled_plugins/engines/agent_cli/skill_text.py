@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import islice
 
-_FRONTMATTER = re.compile(r"\A\s*---.*?^---[^\n]*", re.DOTALL | re.MULTILINE)
+from skilled.plugin.frontmatter import split_frontmatter
+
 _ESCAPE = re.compile(r'\\([nrt"\\])')
 _UNESCAPED = {"n": "\n", "r": "", "t": "\t"}
 OPENING_LINES, OPENING_WIDTH = 3, 80
@@ -20,7 +21,7 @@ def printed_lines(output: str) -> list[str]:
 class SkillText:
     def __init__(self, data: bytes) -> None:
         text = data.decode("utf-8-sig", errors="replace")
-        body = _FRONTMATTER.sub("", text).strip() or text
+        body = split_frontmatter(text.lstrip())[1].strip() or text
         self._lines = [line.strip() for line in text.splitlines()]
         self.opening = [line.strip()[:OPENING_WIDTH] for line in body.splitlines() if line.strip()][:OPENING_LINES]
         """The first lines of the instructions."""

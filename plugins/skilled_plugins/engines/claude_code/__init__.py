@@ -7,6 +7,7 @@ from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
+from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.claude_code.applied import model_and_effort
@@ -17,6 +18,23 @@ from skilled_plugins.engines.claude_code.session import CLI, QUIET, SKILLS, Clau
 
 
 class ClaudeCode(Engine):
+    """Runs the Claude Code CLI as the agent."""
+
+    conventions = Conventions(
+        providers=["anthropic"],
+        settings=[".claude", "CLAUDE.md", "CLAUDE.local.md", ".mcp.json"],
+        skill_folders=ClaudeListing.folders,
+        private_files=["settings.local.json"],
+        bracketed_keys=["argument-hint"],
+        tools={
+            "shell": ["Bash"],
+            "read": ["Read"],
+            "write": ["Write", "Edit", "NotebookEdit"],
+            "list": ["Glob", "LS"],
+            "search": ["Grep"],
+            "skill": ["Skill"],
+        },
+    )
     skill_listing = ClaudeListing()
 
     kwargs: Options = Field(default_factory=Options)

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
+from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex.applied import model_and_effort
@@ -19,6 +20,15 @@ _NO_TURN_LIMIT = "Codex cannot enforce max_turns, so only timeout_seconds ends a
 
 
 class Codex(Engine):
+    """Runs the Codex CLI as the agent."""
+
+    conventions = Conventions(
+        providers=["openai"],
+        settings=[".agents", ".codex", "AGENTS.md", "AGENTS.override.md"],
+        skill_folders=CodexListing.folders,
+        skill_settings=["agents/*.yaml"],
+        tools={"shell": ["Bash"], "write": ["apply_patch"]},
+    )
     skill_listing = CodexListing()
 
     kwargs: Options = Field(default_factory=Options)

@@ -13,15 +13,18 @@ from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Applied, Capabilities, Engine, Program, Reply, Sandbox, Session, Task
 from skilled.plugin.block import MaybeEmpty, Text
+from skilled.plugin.conventions import Conventions
 from skilled.plugin.credentials import (
     Access,
     access,
     fingerprinted,
     header_secrets,
+    names_a_credential,
+    secrets_among,
     secrets_filled_into,
+    secrets_handed_in,
     variables_named_in,
 )
-from skilled.plugin.secret_values import names_a_credential, secrets_among, secrets_handed_in
 from skilled_plugins.engines.custom import local
 from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public
 from skilled_plugins.engines.custom.result import SessionResult, as_reply
@@ -30,6 +33,12 @@ from skilled_plugins.engines.custom.settings import OUTPUT_FILE, CustomSettings
 
 class Custom(Engine):
     """Runs any command, or calls any HTTP service, as the agent."""
+
+    # The command may be any agent, so these are the well-known ones that have no built-in engine.
+    conventions = Conventions(
+        settings=[".cursor", ".cursorrules", ".gemini", "GEMINI.md", ".opencode", "opencode.json", "opencode.jsonc"],
+        skill_folders=[".opencode/skills"],
+    )
 
     name: Text = "custom"
     custom: CustomSettings

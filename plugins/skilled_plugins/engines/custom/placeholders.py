@@ -8,8 +8,7 @@ from collections.abc import Callable, Mapping
 from pydantic import JsonValue
 
 from skilled.errors import did_you_mean
-from skilled.plugin.credentials import HOST_VARIABLE, host_value
-from skilled.plugin.secret_values import names_a_credential, secrets_among
+from skilled.plugin.credentials import HOST_VARIABLE, host_value, names_a_credential, secrets_among
 
 NAMES = (
     *("workspace", "skill_dir", "prompt", "input_file", "output_file", "case_id", "variant"),

@@ -7,9 +7,9 @@ from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateA
 
 from skilled.plugin import Block
 from skilled.plugin.block import Data, Many, MaybeEmpty, Seconds, Text, VariableName, WorkspacePath
+from skilled.plugin.documents import texts_in
 from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.sources import naming_path, read_file, sources
-from skilled.plugin.texts import texts_in
 from skilled_plugins.engines.custom.placeholders import names_in, private, public
 
 INPUT_FILE, OUTPUT_FILE = "inputs/messages.json", "outputs/session-result.json"

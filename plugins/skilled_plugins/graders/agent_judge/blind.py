@@ -13,9 +13,9 @@ from pydantic import JsonValue
 from skilled.contract.evidence import Message, ToolCall, ToolResult
 from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace, is_cache_of
+from skilled.plugin.conventions import ToolKind, installed_conventions
 from skilled_plugins.graders.agent_judge.skill_mentions import SkillMentions
 
-_LISTING_TOOLS = ("glob", "grep", "ls", "list")
 _LISTING_COMMAND = re.compile(r"\b(?:ls|find|tree|du|grep|rg|git status)\b")
 _READING_COMMANDS = ("cat", "sed", "head", "tail", "nl", "wc", "sort", "ls", "find", "tree", "stat", "grep", "rg")
 _SIDE_EFFECT = re.compile(r"[>`&]|[$<]\(|\s-(?:delete|exec)|^\s*sed\b.*\s-i")
@@ -59,6 +59,16 @@ def _transcript(messages: Sequence[Message], skill: SkillMentions) -> Iterator[M
             yield message.model_copy(update={"content": skill.without_folder(message.content or "")})
 
 
+def _is_tool(call: ToolCall, *kinds: ToolKind) -> bool:
+    """By the names of every engine, so that all the trials of a matrix get the same filter."""
+    return installed_conventions().is_tool(call.name, *kinds)
+
+
+def _lists_files(call: ToolCall) -> bool:
+    # An engine that declares no tools may have one that is simply called that.
+    return _is_tool(call, "list", "search") or call.name.lower() == "list"
+
+
 def _command(call: ToolCall) -> str:
     command = call.arguments.get("command") if isinstance(call.arguments, dict) else None
     return command if isinstance(command, str) else ""
@@ -66,10 +76,10 @@ def _command(call: ToolCall) -> str:
 
 def _without_reading(call: ToolCall, skill: SkillMentions) -> ToolCall | None:
     """The call itself, what is left of it once it no longer reads a Skill, or None if nothing is."""
-    tool, command = call.name.lower(), _command(call)
-    if tool == "skill":
+    command = _command(call)
+    if _is_tool(call, "skill"):
         return None
-    if tool in ("read", *_LISTING_TOOLS):
+    if _is_tool(call, "read") or _lists_files(call):
         return None if skill.named_in(json.dumps(call.arguments, ensure_ascii=False)) else call
     if "<<" in command or not skill.named_in(command):  # The lines of a here-document are not commands.
         return call
@@ -91,7 +101,7 @@ def _result(result: ToolResult, made: ToolCall, kept: ToolCall, skill: SkillMent
     content = result.content
     if isinstance(content, str) and kept is not made:
         content = skill.without_text(content)
-    if isinstance(content, str) and (made.name.lower() in _LISTING_TOOLS or _LISTING_COMMAND.search(_command(made))):
+    if isinstance(content, str) and (_lists_files(made) or _LISTING_COMMAND.search(_command(made))):
         content = skill.without_entries(content)
     return result.model_copy(update={"content": _cleaned(content, skill)})
 

@@ -14,7 +14,7 @@ from skilled_plugins.settings.judges import judge_settings
 def choose(own_engine: Engine | None, own_model: Model | None, info: ValidationInfo) -> Engine | None:
     """None when the suite's own engine is at fault, which has been reported."""
     suite, settings = sources(info), judge_settings(info)
-    engine = own_engine or suite.engine
+    engine = own_engine or settings.default_engine
     if (name := settings.engine_name) and not (engine and engine.name == name):
         # A model that was named for the engine being replaced goes with it.
         engine, own_model = suite.once("--judge-engine", lambda: _named(name, info)), None

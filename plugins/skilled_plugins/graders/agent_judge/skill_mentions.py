@@ -4,12 +4,14 @@ import re
 from functools import cached_property
 
 from skilled.contract.tree import Tree
+from skilled.plugin.conventions import installed_conventions
 
-_USUAL = (r"\.(?:claude|agents|codex|opencode)/skills", r"SKILL\.md")
 _PATH = re.compile(r"[\w./~$-]+")
 
 
 class SkillMentions:
+    """Finds and removes the paths and the text of one trial's Skills."""
+
     def __init__(self, installed: Tree, work: Tree) -> None:
         """`work` is the rest of the workspace. What could as well mean a file of that is not a trace."""
         self._installed = installed
@@ -23,7 +25,8 @@ class SkillMentions:
         named = "|".join(map(re.escape, self._folders)) or "(?!)"
         self._folder = re.compile(rf"(?<![\w./~$-])(?:[\w./~$-]{{0,300}}/)?(?:{named})(?:/|(?![\w.-]))")
         # A task can be about Skills. Those that came with the case or that the agent wrote are then the work.
-        usual = () if any(path.endswith("SKILL.md") for path in work) else _USUAL
+        is_about_skills = any(path.endswith("SKILL.md") for path in work)
+        usual = () if is_about_skills else map(re.escape, [*installed_conventions().skill_folders, "SKILL.md"])
         self._mention = re.compile(rf"(?<![\w.-])(?:{'|'.join([named, *usual])})(?![\w-]|\.\w)")
 
     def named_in(self, text: str) -> bool:

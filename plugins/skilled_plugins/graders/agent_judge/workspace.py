@@ -7,18 +7,14 @@ from collections.abc import Callable
 from skilled.contract.tree import File, Tree
 from skilled.contract.workspace import Workspace
 from skilled.plugin import Engine, GraderError
+from skilled.plugin.conventions import installed_conventions
 
 INERT = ".inert"
-_SETTINGS = (
-    *("claude.md", "claude.local.md", "agents.md", "agents.override.md", "gemini.md", ".cursorrules"),
-    *(".claude", ".agents", ".codex", ".opencode", ".gemini", ".cursor"),
-    *(".mcp.json", "opencode.json", "opencode.jsonc"),
-    *(".git/config", ".git/hooks"),  # Both name commands, and agents run git as they start.
-)
+_GIT_SETTINGS = (".git/config", ".git/hooks")  # Both name commands, and agents run git as they start.
 
 
 def judge_workspace(seen: Workspace, material: Tree, skills: Tree, engine: Engine) -> Workspace:
-    """What was not kept is left out. The judge's list of changed files says so."""
+    """The files that a judge gets. What was not kept is left out, and the list of changed files says so."""
     kept = Tree({path: file for path, file in seen.with_attributes().items() if file.kind != "listed"})
     work = Tree({**_disarmed(kept, _renamer(engine), seen.evidence.workspace_path), **material})
     if clashes := sorted(skills.keys() & work.keys()):
@@ -32,7 +28,9 @@ def _renamer(engine: Engine) -> Callable[[str], str]:
     """A name that already has the ending gets it once more, so that no two files come to share a name."""
     host_folder = engine.skill_folder("any").partition("/")[0]
     hidden = [host_folder] if host_folder.startswith(".") and host_folder != "." else []
-    names = "|".join(map(re.escape, [*_SETTINGS, *hidden, *engine.own_paths()]))
+    # One agent may read another's files, and a custom engine may be any of them.
+    settings = [*installed_conventions().settings, *engine.conventions.settings, *_GIT_SETTINGS]
+    names = "|".join(map(re.escape, [*settings, *hidden, *engine.own_paths()]))
     pattern = re.compile(rf"(?<![^/])(?:{names})(?:{re.escape(INERT)})*(?![^/])", re.IGNORECASE)
     return lambda path: pattern.sub(lambda found: found[0] + INERT, path)
 

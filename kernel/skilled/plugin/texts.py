@@ -1,1 +1,0 @@
-from skilled.plugin.documents import texts_in as texts_in
