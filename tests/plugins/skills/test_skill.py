@@ -1,6 +1,7 @@
 import pytest
 
 from skilled.api import InvalidInput, load_suite, validate_skill
+from skilled.plugin import Arm
 from support.project import SKILL_MD
 
 
@@ -67,7 +68,9 @@ def test_naming_and_length_rules_are_warnings_unless_strict(project):
 def installed(project, **entry):
     project.suite(skills=[{"path": ".", **entry}])
     suite = load_suite(project.root, outputs=[project.root / "out"])
-    return {path for path, file in suite.staged(suite.skill).files.items() if file.kind != "folder"}
+    return {
+        path for path, file in Arm.of("a", "candidate", suite.agents[0]).skills.files.items() if file.kind != "folder"
+    }
 
 
 def test_tests_answers_and_earlier_outputs_are_never_installed(project):
