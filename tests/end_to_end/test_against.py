@@ -167,7 +167,7 @@ def test_what_is_worth_knowing_is_said_before_spending(project):
     ("old", "message"),
     [
         ("nowhere", "'nowhere' is not a folder"),
-        ("", "'' is not a folder"),
+        ("", "against: should not be empty"),
         ("..", "'..' has no SKILL.md"),
         ("backup", "'backup' is inside the Skill"),
     ],

@@ -52,6 +52,8 @@ class CaseChange(CamelCaseRecord):
     regression: bool = False
     improvement: bool = False
     score: ScoreChange | None = None
+    score_warning: str | None = Field(None, exclude=True)
+    """The one of `warnings` that says why there is no score."""
     warnings: list[str] = Field(default_factory=list)
 
 
@@ -283,7 +285,8 @@ def _alone(row: Row, change: Literal["added", "removed"]) -> CaseChange:
 
 def _pair(old: Row, new: Row, mismatch: str | None) -> CaseChange:
     scores = _scores(old, new, mismatch)
-    warnings = [f"Scores are not comparable: {scores}."] if isinstance(scores, str) else []
+    score_warning = f"Scores are not comparable: {scores}." if isinstance(scores, str) else None
+    warnings = [score_warning] if score_warning else []
     warnings += [
         f"The {side} trial is missing data ({row.error_kind} error), which says nothing about the Skill."
         for side, row in (("before", old), ("after", new))
@@ -301,6 +304,7 @@ def _pair(old: Row, new: Row, mismatch: str | None) -> CaseChange:
         regression=(moved and old.status == "PASS") or delta < 0,
         improvement=(moved and new.status == "PASS") or delta > 0,
         score=score,
+        score_warning=score_warning,
         warnings=warnings,
     )
 

@@ -1,6 +1,7 @@
 """The report: result.json. Nearly every field is optional, so that other tools' reports read too."""
 
 from collections.abc import Callable, Iterable, Iterator
+from operator import not_
 from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, StrictBool, ValidationError, WrapValidator, model_validator
@@ -44,6 +45,8 @@ class Assertion(Record):
     passed: StrictBool
     skipped: StrictBool = False
     evidence: str | None = None
+    self_evident: Lenient[bool] = Field(False, exclude_if=not_)
+    """The evidence only repeats or negates the text, so reports leave it out. Format 1 does not say."""
 
 
 class Summary(Record):
@@ -320,7 +323,12 @@ class ArmRecord(Record):
     model: str | None = None
     """As it was asked for, or else as the engine chose it."""
     agent: str = ""
-    """In a matrix: what its engine and model are called, among the others. Arms that share it differ only in Skills."""
+    """In a matrix: what its engine and model are called, among the others. Arms that share it differ only in Skills.
+
+    Variants of a Skill that a report sets side by side are agents too, each named after its arm.
+    """
+    planned_trials: Count | None = None
+    """How many rows the report has for it when it is complete."""
     requested_configuration: Configuration | None = None
     applied_configuration: Configuration | None = None
     skill_folders: dict[str, str] = Field(default_factory=dict)

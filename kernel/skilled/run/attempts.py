@@ -1,4 +1,4 @@
-"""Seeing one trial through: acting, trying again and grading, with each step stored before the next."""
+"""The steps of one trial: acting, trying again and grading, with each step stored before the next."""
 
 import math
 from collections.abc import Iterator
@@ -20,6 +20,8 @@ from skilled.run.store import Iteration
 
 @dataclass
 class Attempts:
+    """Carries out one trial on a runner, and tries a step again where the retry policy allows."""
+
     trial: Trial
     runner: Runner
     iteration: Iteration
@@ -30,6 +32,7 @@ class Attempts:
     _pauses: Iterator[float] = field(init=False)
 
     def act(self, earlier: Evidence | None) -> Evidence:
+        """Call the agent. `earlier` is a failed attempt from before a resume."""
         checks, self._pauses = self.trial.case.checks, iter(self.policy.backoff_seconds)
         while True:
             evidence = self._act_once()
@@ -41,6 +44,7 @@ class Attempts:
             earlier = evidence
 
     def grade(self, work: StoredTrial) -> Row:
+        """Apply the gates and judges, keeping the verdicts that the work has already."""
         row, self._pauses = work.row, iter(self.policy.backoff_seconds)
         while True:
             if not work.evidence.fault and any(judge.agent for judge in self.trial.case.checks.judges):
@@ -67,9 +71,8 @@ class Attempts:
     def _should_retry(self, evidence: Evidence, fault: Fault) -> bool:
         asked = fault.retry_after_seconds or 0
         if fault.cause == "setup" or (fault.cause == "outage" and not self._back_off(fault.message, asked)):
-            self.stop_signal.set(
-                FAILED, _too_long(fault.message, asked) if asked > MAX_PAUSE_SECONDS else fault.message
-            )
+            reason = _too_long(fault.message, asked) if asked > MAX_PAUSE_SECONDS else fault.message
+            self.stop_signal.set(FAILED, f"{agent}: {reason}" if (agent := self.trial.arm.agent) else reason)
         if self.stop_signal.stop or not (fault.cause == "outage" or self.policy.allows_retry(fault, evidence)):
             return False
         self.budget.charge(self.trial.key, evidence, None)

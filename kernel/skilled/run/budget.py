@@ -1,6 +1,7 @@
 """Spending caps. They count everything that the run has spent, before a resume as well."""
 
 import threading
+from collections import Counter
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import Evidence
@@ -10,33 +11,39 @@ from skilled.errors import SkilledError
 from skilled.run.setup import Setup
 
 ROUNDING = 1e-9
-MOST_BLIND_TRIALS = 2  # How many may end without a cost before any has given one.
+MOST_BLIND_TRIALS = 2  # How many may end without a cost before any of that agent has given one.
+EngineAndModel = tuple[str | None, str | None]
+_UNNAMED: EngineAndModel = None, None
 
 
 @dataclass
 class Budget:
+    """A run's caps, and what has been spent under them by all of its arms."""
+
     max_trials: int | None = None
     max_cost: float | None = None
     _started: set[TrialKey] = field(default_factory=set)
     _bills: dict[TrialKey, tuple[float, int]] = field(default_factory=dict)
     _known: float = 0
     _cut_off: int = 0
-    _dearest: float | None = None
-    _agents: dict[TrialKey, str] = field(default_factory=dict)
-    _priced_agents: set[str] = field(default_factory=set)
+    _dearest: dict[EngineAndModel, float] = field(default_factory=dict)
+    _agents: dict[TrialKey, EngineAndModel] = field(default_factory=dict)
+    _priced_agents: set[EngineAndModel] = field(default_factory=set)
     _unpriced: bool = False
     _blind: set[TrialKey] = field(default_factory=set)
     _under_way: set[TrialKey] = field(default_factory=set)
     _lock: threading.RLock = field(default_factory=threading.RLock)
 
     def require_enforceable(self, setup: Setup) -> None:
+        """Refuse a cost cap if something would spend without saying how much."""
         silent = [engine.name for engine in setup.engines if not engine.capabilities.reports_cost]
         if self.max_cost is not None and (silent or setup.simulator):
             who = f"the engine '{silent[0]}'" if silent else "the simulated user"
             raise SkilledError(f"--max-cost cannot be enforced: {who} reports no cost. Use --max-trials instead.")
 
-    def recall(self, key: TrialKey, evidence: Evidence, row: Row | None) -> None:
+    def recall(self, key: TrialKey, evidence: Evidence, row: Row | None, agent: EngineAndModel = _UNNAMED) -> None:
         """Count a trial from before a resume."""
+        self._agents[key] = agent
         self.charge(key, evidence, row)
         self._blind.clear()
         self._started.update(() if evidence.reused_from else [key])
@@ -64,18 +71,18 @@ class Budget:
             # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
             is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
             if is_a_price and not evidence.reused_from:
-                self._dearest = max(self._dearest or 0, sum(costs))
-                self._priced_agents.update(
-                    [self._agents.get(key, "")] if row and row.error_cause != "interrupted" else ()
-                )
+                agent = self._agents.setdefault(key, _UNNAMED)
+                self._dearest[agent] = max(self._dearest.get(agent, 0), sum(costs))
+                self._priced_agents.update([agent] if row and row.error_cause != "interrupted" else ())
 
-    def admit(self, key: TrialKey, calls_agent: bool = True, agent: str = "") -> str | None:
+    def admit(self, key: TrialKey, calls_agent: bool = True, agent: EngineAndModel = _UNNAMED) -> str | None:
         """Count a trial, or a retry, that is about to spend; or say why it may not."""
         with self._lock:
             is_new = calls_agent and key not in self._started
             if is_new and self.max_trials is not None and len(self._started) >= self.max_trials:
                 return f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
-            if refusal := self._cost_refusal(len(self._under_way - {key}), self._agents.setdefault(key, agent)):
+            self._agents.setdefault(key, agent)
+            if refusal := self._cost_refusal(self._under_way | {key}):
                 self._under_way.discard(key)
                 return refusal
             self._started.update([key] if is_new else ())
@@ -83,19 +90,22 @@ class Budget:
             return None
 
     def release(self, key: TrialKey) -> None:
+        """A trial is no longer under way."""
         with self._lock:
             self._under_way.discard(key)
 
-    def _cost_refusal(self, others: int, agent: str) -> str | None:
-        """Why one more call could pass the cap, allowing the dearest trial so far for each other under way."""
+    def _cost_refusal(self, trials: set[TrialKey]) -> str | None:
+        """Why having these under way could pass the cap, at the price of the dearest trial so far."""
         if self.max_cost is None:
             return None
-        if self._unpriced or (self._dearest is None and len(self._blind) >= MOST_BLIND_TRIALS):
+        blind = Counter(self._agents.get(key, _UNNAMED) for key in self._blind)
+        if self._unpriced or any(blind[agent] >= MOST_BLIND_TRIALS for agent in blind.keys() - self._dearest.keys()):
             advice = "to go on, resume with --drop-caps, and with --max-trials for a limit"
             return f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
-        if others and agent not in self._priced_agents:  # A cheap model says nothing of a dear one.
+        # A cheap model says nothing of a dear one, so the first trial of each runs alone.
+        if len(trials) > 1 and any(self._agents[key] not in self._priced_agents for key in trials):
             return "the cost of a trial is not known yet"
-        ahead = (self._cut_off + others + 1) * (self._dearest or 0)
+        ahead = (self._cut_off + len(trials)) * max(self._dearest.values(), default=0)
         if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
             return f"another trial could pass --max-cost {self.max_cost:g}; to go on, resume with a higher --max-cost"
         return None

@@ -17,7 +17,7 @@ __all__ = ["Bench", "Checked", "Executor", "Runner", "Setup", "Trial", "prove_is
 
 
 class Runner(Protocol):
-    """`skilled.run.bench.Bench`, or a stand-in for benches elsewhere.
+    """Carries out the trials of one engine and model: a `Bench`, or something that passes each call on to one.
 
     The loop calls `act` and `grade` from one thread for each trial under way, and stores what they return.
     Neither raises for a trial that went wrong: that is in the result.
@@ -26,19 +26,22 @@ class Runner(Protocol):
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         """Prepare, and check the agent. Given host paths, also prove that sandboxes are isolated from them."""
 
-    def act(self, trial: Trial) -> Evidence: ...
+    def act(self, trial: Trial) -> Evidence:
+        """Run the agent on the trial's case."""
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
-        """Verdicts in `earlier` that were paid for and whose rubric still holds are kept."""
+        """Apply the gates and judges. Verdicts in `earlier` that were paid for and whose rubric holds are kept."""
 
     def cancel(self) -> None:
         """End the steps under way, which then return as interrupted."""
 
-    def close(self) -> None: ...
+    def close(self) -> None:
+        """Free all that it holds."""
 
 
 class Executor(Block):
-    """An executor plugin subclasses it. Its fields are filled from `--executor-kwarg`."""
+    """The base of an executor plugin, which decides where trials run. `--executor-kwarg` fills its fields."""
 
     @abstractmethod
-    def start(self, setup: Setup, say: Say) -> Runner: ...
+    def start(self, setup: Setup, say: Say) -> Runner:
+        """A runner for one engine and model. A matrix starts several, which are then in use together."""

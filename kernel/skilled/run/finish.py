@@ -2,17 +2,17 @@
 
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report
-from skilled.contract.totals import with_rows
 from skilled.errors import SkilledError
 from skilled.plugin.files import write_atomically
 from skilled.plugin.renderer import Renderer
-from skilled.run.header import now
+from skilled.run.header import now, report_of
 from skilled.run.loop import Loop
 from skilled.run.outcome import Outcome
 from skilled.run.results import render_into, stored_results
 
 
 def finish(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
+    """Write the reports of a loop that is over."""
     try:
         return _write_reports(loop, renderers)
     except OSError as error:
@@ -39,9 +39,8 @@ def _write_reports(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
 
 def _save_report(loop: Loop, index: int) -> Report:
     iteration = loop.iterations[index]
-    slots = iteration.manifest.reported
-    rows = [loop.rows[index, *slot] for slot in slots if (index, *slot) in loop.rows]
-    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number, "end_time": now()})
-    report = with_rows(header, rows, len(slots), loop.stop_signal.stop.reason if loop.stop_signal.stop else None)
+    rows = [row for place in iteration.manifest.reported if (row := loop.rows.get((index, *place)))]
+    report = report_of(iteration.manifest, rows, loop.stop_signal.stop.reason if loop.stop_signal.stop else None)
+    report.iteration, report.end_time = iteration.number, now()
     write_atomically(iteration.folder / RESULT, report.json_pieces())
     return report

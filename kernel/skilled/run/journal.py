@@ -30,13 +30,14 @@ class JournalEntry(Record):
 
 
 class Journal:
-    """Anyone may read it; only the run that has claimed it writes."""
+    """The log of an iteration's trials. Anyone may read it; only the run that has claimed it writes."""
 
     def __init__(self, path: Path) -> None:
         self._path, self._appending = path, threading.Lock()
         self._descriptor: int | None = None
 
     def read(self) -> dict[TrialPlace, StoredTrial]:
+        """The latest state of each trial."""
         trials: dict[TrialPlace, StoredTrial] = {}
         for entry in self._entries():
             if entry.evidence:
@@ -68,6 +69,7 @@ class Journal:
                     raise refuse(self._path, f"is damaged: {dotted(error['loc'])} {explain(error)}", number) from None
 
     def claim(self) -> None:
+        """Become its only writer, and drop a last line that was cut short."""
         descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -84,7 +86,7 @@ class Journal:
             self._descriptor = None
 
     def add_call(self, place: TrialPlace) -> None:
-        """A line with nothing else in it. If no evidence or row follows, a call was paid for and lost."""
+        """Note that a model is about to be called. If no evidence or row follows, a call was paid for and lost."""
         self._append(JournalEntry(case_id=place[0], slot=place[1]).model_dump_json(exclude_defaults=True), 0)
 
     def add_evidence(self, place: TrialPlace, evidence: Evidence) -> None:

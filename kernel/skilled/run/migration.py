@@ -7,7 +7,7 @@ from skilled.plugin.documents import Document
 from skilled.plugin.plan import Manifest
 
 FORMAT_1_SKILLS = "skills.tar"
-"""It had one archive, with the Skills of the reported trials."""
+"""Format 1's one archive, with the Skills of the reported trials."""
 _PLAN_BY_CHOICE = {"against": "against", "regrade_of": "regrade", "reuse_days": "reuse_baseline"}
 _ARMS: list[dict[str, Role]] = [
     {WITH_SKILL: "candidate"},
@@ -17,6 +17,7 @@ _ARMS: list[dict[str, Role]] = [
 
 
 def read_manifest(document: Document) -> Manifest:
+    """A manifest of any format, as one of today's."""
     if not (isinstance(document.data, dict) and document.data.get("format_version") == 1):
         return document.read(Manifest)
     document.data |= {"format_version": FORMAT_VERSION, "plan": "every_case"}

@@ -13,6 +13,8 @@ FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
 
 
 class Stop(NamedTuple):
+    """Why a run ended early."""
+
     exit_code: int
     reason: str
 
@@ -35,6 +37,8 @@ class StopSignal:
 
 @dataclass(frozen=True)
 class Outcome:
+    """The results of a run, where they were written, and how it ended."""
+
     results: Results
     folders: Sequence[Path]
     """One for each iteration."""
@@ -43,6 +47,8 @@ class Outcome:
     stop: Stop | None
     """Why it ended early, if it did."""
     render_errors: Sequence[str]
+    warnings: Sequence[str] = ()
+    """All that the command would have warned of."""
 
     @property
     def exit_code(self) -> int:

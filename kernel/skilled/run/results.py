@@ -8,7 +8,6 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report, Role, Row
 from skilled.contract.slots import TrialPlace, arm_and_repeat
-from skilled.contract.totals import with_rows
 from skilled.contract.tree import Tree, display_name
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
@@ -16,12 +15,14 @@ from skilled.plugin import registry
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MAX_TREE_BYTES, MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, Results
+from skilled.run.header import report_of
 from skilled.run.store import Iteration, numbered_folders
 
 MAX_REPORT_MIB = 32.0
 
 
 def read_report(path: Path, max_mib: float = MAX_REPORT_MIB) -> Report:
+    """Read a report file. Raises `SkilledError` for one that is too large or not valid."""
     return Document.from_json(path, int(max_mib * MIB)).read(Report)
 
 
@@ -79,10 +80,9 @@ def _report_in(folder: Path, max_mib: float) -> Report:
         return read_report(folder / RESULT, max_mib)
     # The run was killed before it could write one.
     iteration = Iteration(folder)
-    header = iteration.manifest.header.model_copy(update={"iteration": iteration.number})
-    stored = (iteration.stored.get(slot) for slot in iteration.manifest.reported)
+    stored = (iteration.stored.get(place) for place in iteration.manifest.reported)
     rows = [trial.row for trial in stored if trial and trial.row]
-    return with_rows(header, rows, len(iteration.manifest.reported), "it did not finish")
+    return report_of(iteration.manifest, rows, "it did not finish").model_copy(update={"iteration": iteration.number})
 
 
 def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
@@ -94,6 +94,7 @@ def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
 
 
 def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: Verdict | None = None) -> Results:
+    """Reports, with the evidence and the trials behind a verdict that their folders hold."""
     last = Iteration(folders[-1])
     roles: tuple[Role, ...] = ("reference", "candidate") if verdict and last.is_stored else ()
     return Results(reports, _evidence_reader(folders), verdict, *(_rows_of(role, last) for role in roles))
@@ -113,11 +114,11 @@ def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None
         while row.sample_id and row.sample_id not in samples and unread:
             iteration = Iteration(unread.pop())
             trials = iteration.stored.items() if iteration.is_stored else ()
-            samples.update({stored.evidence.sample_id: (iteration, slot) for slot, stored in trials})
+            samples.update({stored.evidence.sample_id: (iteration, place) for place, stored in trials})
         if not (row.sample_id and row.sample_id in samples):
             return None
-        iteration, slot = samples[row.sample_id]
-        return _with_display_names(iteration.evidence(slot))
+        iteration, place = samples[row.sample_id]
+        return _with_display_names(iteration.evidence(place))
 
     return read
 
@@ -132,11 +133,12 @@ def _with_display_names(evidence: Evidence) -> Evidence:
 
 
 def load_renderers(names: Iterable[str], colour: bool = False) -> dict[str, Renderer]:
+    """The installed renderers with these names."""
     return {name: registry.load_class("renderers", name, Renderer)(colour) for name in names}
 
 
 def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) -> tuple[list[Path], list[str]]:
-    """The files written and the errors. One renderer's failure does not stop the others."""
+    """Write each format. Returns the files and the errors, since one renderer's failure does not stop the others."""
     files, errors = [], []
     for name, renderer in renderers.items():
         try:

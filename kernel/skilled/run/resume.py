@@ -1,9 +1,10 @@
 """Taking up a stored run, provided that it would still be the same experiment."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from skilled.contract.fingerprints import differences, first_few
-from skilled.contract.report import Fingerprints
+from skilled.contract.report import ArmRecord, Configuration, Fingerprints
+from skilled.contract.slots import arm_and_repeat
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.plan import Manifest
@@ -14,7 +15,7 @@ from skilled.run.stored_runs import StoredRun, sources_of
 
 
 def resumed_budget(run: StoredRun, options: Options) -> Budget:
-    """A cap that is not given anew is kept. A run that took over another one's trials hands on its caps."""
+    """The caps of a resume. One that is not given anew is the run's own, or else that of its source."""
     manifests = (each.manifest for each in (run[0], *sources_of(run[0])) if not options.drop_caps)
     if not (capped := next(filter(_has_caps, manifests), None)):
         return Budget(options.max_trials, options.max_cost)
@@ -22,13 +23,15 @@ def resumed_budget(run: StoredRun, options: Options) -> Budget:
 
 
 def count_earlier_spending(run: StoredRun, budget: Budget) -> None:
-    """With the caps of a run's source goes what was spent under them."""
+    """Charge the budget with what a run spent before the resume, and its sources too if they had caps."""
     sources = sources_of(run[0])
     sources = sources if any(_has_caps(each.manifest) for each in sources) else []
     for index, iteration in enumerate([*sources, *run], -len(sources)):
         budget.recall_lost(iteration.journal.lost_calls() if budget.max_cost else 0)
-        for place, stored in iteration.stored.items():
-            budget.recall((index, *place), stored.evidence, stored.row)
+        asked = {arm.id: arm.requested_configuration or Configuration() for arm in iteration.manifest.header.arms}
+        for (case, slot), stored in iteration.stored.items():
+            agent = asked.get(arm_and_repeat(slot)[0], Configuration())
+            budget.recall((index, case, slot), stored.evidence, stored.row, (agent.engine, agent.model))
 
 
 def _has_caps(manifest: Manifest) -> bool:
@@ -36,6 +39,7 @@ def _has_caps(manifest: Manifest) -> bool:
 
 
 def require_same(stored: Iteration, wanted: Manifest, can_regrade: bool) -> None:
+    """Refuse a resume that would measure something else, and name each difference."""
     if not (changes := list(_changes(stored.manifest, wanted))):
         return
     folder = display_path(stored.folder)
@@ -52,17 +56,31 @@ def _with_checks_of(old: Manifest, new: Manifest) -> Manifest:
 
 
 def _arm_changes(old: Manifest, new: Manifest) -> Iterator[str]:
-    """The report's own fingerprints are those of the first agent, and have been compared."""
+    """The report's own fingerprints are those of the first arm, so what they show is not said again."""
     before, after = ({arm.id: arm for arm in each.header.arms if not arm.added_later} for each in (old, new))
-    if old.header.agents != new.header.agents:
-        yield "The engines or models changed"
+    if (then := _agents(before.values())) != (now := _agents(after.values())):
+        yield f"The engines or models changed from {then} to {now}"
     elif old.plan != new.plan:
         yield f"It was started with the plan '{old.plan}', not '{new.plan}'"
-    elif before.keys() != after.keys():
+    elif _has_baseline(before.values()) != _has_baseline(after.values()):
         yield "The baseline was switched on or off"
+    elif before.keys() != after.keys():
+        yield f"The arms changed from {first_few(before)} to {first_few(after)}"
+    said = set(differences(*(each.header.fingerprints or Fingerprints() for each in (old, new))))
     for arm in after.values():
-        if arm.id in before and arm.role == "candidate" and arm.agent in new.header.agents[1:]:
-            yield from (f"{line} ({arm.agent})" for line in differences(before[arm.id].fingerprints, arm.fingerprints))
+        # Format 1 kept the fingerprint of an earlier Skill only among the plan's choices.
+        if (stored := before.get(arm.id)) and (stored.role != "reference" or stored.fingerprints.skill):
+            changes = differences(stored.fingerprints, arm.fingerprints)
+            yield from (f"{line} (in the arm '{arm.id}')" for line in changes if line not in said)
+            said.update(changes)
+
+
+def _agents(arms: Iterable[ArmRecord]) -> str:
+    return ", ".join(dict.fromkeys(arm.agent for arm in arms if arm.agent)) or "a single one"
+
+
+def _has_baseline(arms: Iterable[ArmRecord]) -> bool:
+    return any(arm.role == "baseline" for arm in arms)
 
 
 def _changes(old: Manifest, new: Manifest) -> Iterator[str]:

@@ -2,13 +2,15 @@
 
 import os
 import threading
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import partial
 
-from skilled.contract.fingerprints import differences
+from skilled.contract.fingerprints import attributed, differences
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report, Row
+from skilled.contract.slots import TrialPlace, arm_and_repeat
 from skilled.errors import SkilledError
 from skilled.plugin.plan import Manifest, Plan
 from skilled.plugin.sandbox import Say
@@ -42,16 +44,18 @@ class Run:
         self._runners = Runners(plan, self.output_dir, self.budget)
         self._iterations: list[Iteration] = []
         self._runner_of: dict[str, Runner] = {}
-        self._adding_arm = threading.Lock()
+        self._adding_arm, self._plan_lock = threading.Lock(), threading.RLock()
+        self._reported()
 
     def execute(self, observers: Observers) -> Outcome:
+        """Run the trials and write the reports."""
         outcome = None
         try:
             with ExitStack() as claims:
                 with closing(self._runners):
                     self._open_folders(claims, observers.say)
                     loop = self._loop(observers)
-                self._save_manifests()
+                self._save_reported()
                 outcome = finish(loop, self._renderers)
             return outcome
         finally:
@@ -63,7 +67,7 @@ class Run:
         for iteration in iterations:
             iteration.journal.claim()
             claims.callback(iteration.journal.release)
-            iteration.give_up_damaged_work()
+            iteration.mark_damaged_work()
         manifest = self._manifest(self._header(say))
         if iterations:
             require_same(iterations[0], manifest, can_regrade=plan.size is not None and plan.iterations == 1)
@@ -84,14 +88,16 @@ class Run:
                 (iteration.folder / name).unlink(missing_ok=True)
         self._iterations = iterations
         for arm in plan.arms:
-            self._take_on(arm, say)
+            self._start_arm(arm, say)
 
     def _header(self, say: Say) -> Report:
         plan = self.plan
         checked = [self._runners.check(arm, say) for arm in plan.arms]
         if not (header := plan.stored_header()):
-            warnings = dict.fromkeys(warning for _, found in checked for warning in found)
-            header = new_header(plan.suite, [record for record, _ in checked], warnings)
+            warnings: dict[str, list[str]] = {}
+            for record, found in checked:
+                warnings.setdefault(record.agent, []).extend(found)
+            header = new_header(plan.suite, [record for record, _ in checked], attributed(warnings))
         return with_checks(header, plan.suite, plan.warnings())
 
     def _manifest(self, header: Report) -> Manifest:
@@ -109,14 +115,14 @@ class Run:
             formats=list(plan.request.formats),
             max_trials=self.budget.max_trials,
             max_cost=self.budget.max_cost,
-            reported=list(plan.reported()),
+            reported=self._reported(),
             header=header.model_copy(update={"run_id": run_id, "start_time": now()}),
         )
         for arm in (arm for arm in plan.arms if arm.role == "candidate"):
             manifest = Secrets(self._runners.setup(arm)).hide.model(manifest)
         return manifest
 
-    def _take_on(self, arm: Arm, say: Say) -> None:
+    def _start_arm(self, arm: Arm, say: Say) -> None:
         if arm.role != "baseline":  # A regrade needs the Skill as it was, and it may have been edited by then.
             files = Secrets(self._runners.setup(arm)).hide.tree(arm.skills.files)
             for iteration in self._iterations:
@@ -124,29 +130,40 @@ class Run:
         self._runner_of[arm.id] = self._runners.start(arm, say)
 
     def _runner(self, arm: Arm, say: Say) -> Runner:
-        """An arm that the plan has added is checked and recorded first, like those that it began with."""
+        """An arm's runner. One that the plan has added is checked and recorded first, like those it began with."""
+        self._runners.add(arm)
         if arm.id not in self._runner_of:
             with self._adding_arm:
                 if arm.id not in self._runner_of:
-                    self._record(arm, say)
-                    self._take_on(arm, say)
+                    self._record_arm(arm, say)
+                    self._start_arm(arm, say)
         return self._runner_of[arm.id]
 
-    def _record(self, arm: Arm, say: Say) -> None:
+    def _record_arm(self, arm: Arm, say: Say) -> None:
         record, _ = self._runners.check(arm, say)
         arms = self._iterations[0].manifest.header.arms
         if not (stored := next((each for each in arms if each.id == arm.id), None)):
             for iteration in self._iterations:
                 iteration.manifest.header.arms = [*arms, record.model_copy(update={"added_later": True})]
                 iteration.save_manifest(iteration.manifest)
+            self._save_reported()  # Or a run that is killed now would look complete.
         elif changes := differences(stored.fingerprints, record.fingerprints):
             raise SkilledError(f"cannot resume the arm '{arm.id}' without mixing results: {'. '.join(changes)}")
 
-    def _save_manifests(self) -> None:
-        """The plan may have added to its report. After an early stop, it may not know of all that it once did."""
+    def _reported(self) -> list[TrialPlace]:
+        with self._plan_lock:
+            places = list(self.plan.reported())
+        for (case, arm), times in Counter((case, arm_and_repeat(slot)[0]) for case, slot in places).items():
+            if times > 1:
+                raise SkilledError(f"the plan reports '{case}' on the arm '{arm}' twice. Use iterations for repeats")
+        return places
+
+    def _save_reported(self) -> None:
+        """Store what the plan has added to its report. After an early stop, it may know of less than it once did."""
+        places = self._reported()
         for iteration in self._iterations:
             known = iteration.manifest.reported
-            if len(reported := list(dict.fromkeys([*known, *self.plan.reported()]))) > len(known):
+            if len(reported := list(dict.fromkeys([*known, *places]))) > len(known):
                 iteration.save_manifest(iteration.manifest.model_copy(update={"reported": reported}))
 
     def _trial_files(self, row: Row) -> dict[str, bytes]:
@@ -155,7 +172,8 @@ class Run:
     def _loop(self, observers: Observers) -> Loop:
         plan, manifest = self.plan, self._iterations[0].manifest
         plan.begin(self._iterations)
-        loop = Loop(plan, partial(self._runner, say=observers.say), self._iterations, self.budget, observers)
+        runner = partial(self._runner, say=observers.say)
+        loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock)
         for warning in manifest.header.warnings:
             observers.say(f"warning: {warning}")
         folders, parallelism = [iteration.folder for iteration in self._iterations], plan.suite.parallelism

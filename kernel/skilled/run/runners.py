@@ -1,11 +1,13 @@
 """A run's runners: one for each engine and model that its arms use."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
 from skilled.contract.report import ArmRecord
+from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.documents import Document
 from skilled.plugin.plan import Plan
@@ -25,35 +27,49 @@ _Group = tuple[str, bool]
 
 
 class Runners:
-    """Making it checks all that can be checked without a sandbox, and starts nothing."""
+    """The runners of a plan's arms. Making it checks all that can be checked without a sandbox, and starts nothing."""
 
     def __init__(self, plan: Plan, output_dir: Path, budget: Budget) -> None:
         self._plan, self._output_dir, self._budget = plan, output_dir, budget
         self._executor = _executor(plan)
         self._calls_agent = plan.stored_header() is None
         self._has_baseline = any(arm.role == "baseline" for arm in plan.arms)
+        self._arms: dict[str, Arm] = {}
         self._groups: dict[str, _Group] = {}
         self._setups: dict[_Group, Setup] = {}
         self._runners: dict[_Group, Runner] = {}
         self._checked: dict[_Group, Checked] = {}
-        self._open = ExitStack()
+        self._open, self._adding = ExitStack(), threading.Lock()
         for arm in plan.arms:
-            self._group(arm)
+            self.add(arm)
+
+    def add(self, arm: Arm) -> None:
+        """Take on an arm, unless it is known. Raises `SkilledError` if it cannot run, or if another has its id."""
+        with self._adding:
+            # The id names a folder, and some file systems ignore case.
+            if known := self._arms.get(arm.id.casefold()):
+                if known is not arm and _identity(known) != _identity(arm):
+                    raise SkilledError(f"the plan has two different arms with the id '{arm.id}'")
+                return
+            with _naming(arm):
+                self._groups[arm.id] = self._group(arm)
+            self._arms[arm.id.casefold()] = arm
 
     def setup(self, arm: Arm) -> Setup:
-        return self._setups[self._group(arm)]
+        """What the arm's runner is started with."""
+        return self._setups[self._groups[arm.id]]
 
     def start(self, arm: Arm, say: Say) -> Runner:
         """The arm's runner, which may be running already."""
-        if (group := self._group(arm)) not in self._runners:
+        if (group := self._groups[arm.id]) not in self._runners:
             start = self._executor.start if self._executor else Bench
             self._runners[group] = self._open.enter_context(closing(start(self._setups[group], say)))
         return self._runners[group]
 
     def check(self, arm: Arm, say: Say) -> tuple[ArmRecord, Sequence[str]]:
         """Make the checks that come before any spending. Returns what the arm will measure, and warnings."""
-        if (group := self._group(arm)) not in self._checked:
-            with self._paths_to_hide(needed=group[1]) as hidden:
+        if (group := self._groups[arm.id]) not in self._checked:
+            with self._paths_to_hide(needed=group[1]) as hidden, _naming(arm):
                 self._checked[group] = self.start(arm, say).check(hidden)
         checked = self._checked[group]
         return arm_record(arm, self._plan.suite, checked), checked.applied.warnings
@@ -66,8 +82,6 @@ class Runners:
         self._open.close()
 
     def _group(self, arm: Arm) -> _Group:
-        if arm.id in self._groups:
-            return self._groups[arm.id]
         isolates = self._calls_agent and (self._has_baseline or arm.role == "baseline")
         group, plan = (arm.engine.model_dump_json(), isolates), self._plan
         if group not in self._setups:
@@ -76,7 +90,7 @@ class Runners:
             if isolates:
                 require_isolation(setup.environment, setup.engine)
             self._setups[group] = replace(setup, calls_agent=self._calls_agent)
-        return self._groups.setdefault(arm.id, group)
+        return group
 
     @contextmanager
     def _paths_to_hide(self, needed: bool) -> Iterator[list[str] | None]:
@@ -89,6 +103,19 @@ class Runners:
         with closing(ScratchFolder(str(self._output_dir))) as planted:
             skill = [str(suite.skill.folder / path) for path in list(suite.skill.files)[:20]] if suite.skill else []
             yield [str(suite.path), planted.path, *skill]
+
+
+def _identity(arm: Arm) -> tuple[object, ...]:
+    return arm.id, arm.role, arm.engine.model_dump_json(), arm.fingerprints
+
+
+@contextmanager
+def _naming(arm: Arm) -> Iterator[None]:
+    """In a matrix, a failed check says whose it is."""
+    try:
+        yield
+    except SkilledError as error:
+        raise SkilledError(f"{arm.agent}: {error}") if arm.agent else error from None
 
 
 def _executor(plan: Plan) -> Executor | None:

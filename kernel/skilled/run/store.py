@@ -48,7 +48,7 @@ class Iteration:
 
     @classmethod
     def create(cls, output_dir: Path, manifest: Manifest) -> "Iteration":
-        """mkdir is atomic, so two runs at once never get the same number."""
+        """Make and claim the next iteration-N. mkdir is atomic, so two runs at once never get the same number."""
         output_dir.mkdir(parents=True, exist_ok=True)
         for number in itertools.count(max(numbered_folders(output_dir), default=0) + 1):
             try:
@@ -88,6 +88,7 @@ class Iteration:
         return self.journal.read()
 
     def save_evidence(self, place: TrialPlace, evidence: Evidence) -> None:
+        """Store the agent's work, in place of that of an earlier attempt."""
         folder = self._path(place)
         _fresh_folders(os.fspath(self.folder), [place[0], *place[1].split("/")])
         os.mkdir(f"{folder}/outputs")
@@ -106,6 +107,7 @@ class Iteration:
         self.journal.add_evidence(place, evidence)
 
     def save_row(self, place: TrialPlace, row: Row) -> None:
+        """Store a trial's row, and the files that renderers make of it."""
         for name, data in self.trial_files(row).items():
             write_atomically(f"{self._path(place)}/{name}", data)
         self.journal.add_row(place, row)
@@ -139,7 +141,7 @@ class Iteration:
                 self._damage[place] = str(error)
         return self._damage[place]
 
-    def give_up_damaged_work(self) -> None:
+    def mark_damaged_work(self) -> None:
         """For a resume: a trial that has no grade yet, and whose work is damaged, has to be run again."""
         for place, stored in self.stored.items():
             if (not stored.row or stored.row.is_missing) and (damage := self.damage(place)):
@@ -152,6 +154,7 @@ class Iteration:
         return StoredTrial(evidence, row and row.model_copy(update={"judge_usage": None}))
 
     def save_skills(self, arm_id: str, files: Tree) -> None:
+        """Store the Skills of an arm, unless they are there already."""
         if not (path := self._store / f"skills-{arm_id}.tar").exists():
             with open(draft := path.with_suffix(".tmp"), "wb") as archive:
                 write_tar(archive, files)
@@ -160,16 +163,16 @@ class Iteration:
 
     def skills(self, arm_id: str) -> SkillLayout:
         """The Skills of an arm, as they were installed."""
-        only = self._store / FORMAT_1_SKILLS
-        path = only if only.exists() else self._store / f"skills-{arm_id}.tar"
+        arm = next((arm for arm in self.manifest.header.arms if arm.id == arm_id), None)
+        path, older = self._store / f"skills-{arm_id}.tar", self._store / FORMAT_1_SKILLS
+        path = older if arm and arm.role == "candidate" and older.exists() else path
         try:
             if (checksum := path.with_suffix(".sha256")).exists() and checksum.read_text() != _sha256(str(path)):
                 raise ValueError("it has changed")
             files = Tree({name: File(file.data, file.kind) for name, file in read_stored_tar(str(path))})
         except (OSError, ValueError) as error:
             raise SkilledError(f"the Skill that was stored in {path} is missing or damaged: {error}") from None
-        folders = next((arm.skill_folders for arm in self.manifest.header.arms if arm.id == arm_id), {})
-        return SkillLayout(files.without_implied_folders(), folders)
+        return SkillLayout(files.without_implied_folders(), arm.skill_folders if arm else {})
 
     def _path(self, place: TrialPlace) -> str:
         return f"{self.folder}/{place[0]}/{place[1]}"
@@ -204,7 +207,7 @@ def _fresh_folders(root: str, names: list[str]) -> None:
 
 
 def numbered_folders(output_dir: Path) -> dict[int, Path]:
-    """Newest first."""
+    """The iteration-N folders by number, newest first."""
     names = os.listdir(output_dir) if output_dir.is_dir() else []
     found = ((int(match[1]), output_dir / name) for name in names if (match := ITERATION.fullmatch(name)))
     return dict(sorted(found, reverse=True))

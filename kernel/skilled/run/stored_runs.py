@@ -16,6 +16,7 @@ StoredRun = list[Iteration]
 
 
 def run_of(iteration: Iteration) -> StoredRun:
+    """The run that an iteration is part of."""
     if iteration.manifest.iterations == 1:
         return [iteration]
     return _with_id(iteration.manifest.run_id, iterations_in(iteration.folder.parent))

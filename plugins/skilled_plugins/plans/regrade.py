@@ -95,6 +95,9 @@ class Regrade(EveryCase):
         for place in self.source.stored:
             if damage := self.source.damage(place):
                 yield f"{place[0]} is not regraded: {damage}"
+        regraded = {record.id for record in self._records.values()}
+        if left_out := {arm_and_repeat(slot)[0] for _, slot in self.source.manifest.reported} - regraded:
+            yield f"Only the first variant is regraded, and these arms are left out: {first_few(sorted(left_out))}"
         if self._is_edited:
             yield "The Skill has been edited since: these are trials of the earlier one"
         if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:

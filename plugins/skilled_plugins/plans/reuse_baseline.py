@@ -59,7 +59,8 @@ class ReuseBaseline(EveryCase):
             self._begun.update((index, *place) for place in iteration.stored)
             seen.update(stored.evidence.sample_id for stored in iteration.stored.values())
         baselines = [arm for arm in manifest.header.arms if arm.role == "baseline"]
-        for source in api.stored_iterations(iterations[0].folder.parent):
+        folders = iterations[0].folder.parent, *self.request.reuse_from
+        for source in (each for folder in folders for each in api.stored_iterations(folder)):
             for ours in baselines if source.manifest.run_id != manifest.run_id else ():
                 for sample in self._usable(source, ours, manifest.header.fingerprints or Fingerprints()):
                     if (sample_id := source.stored[sample.place].evidence.sample_id) not in seen:
@@ -72,9 +73,8 @@ class ReuseBaseline(EveryCase):
         if not (theirs := next(same, None)):
             return
         beside = {arm.id for arm in header.arms if arm.agent == theirs.agent}
-        models = {stored.evidence.observed_model for (_, slot), stored in source.stored.items() if slot in beside} - {
-            None
-        }
+        trials = (stored for (_, slot), stored in source.stored.items() if slot in beside)
+        models = {model for stored in trials if (model := stored.evidence.observed_model)}
         # A trial that timed out may not name its model. Passing over it would re-roll only the failures.
         usual, cases = models.pop() if len(models) == 1 else None, (header.fingerprints or Fingerprints()).cases
         oldest = time.time() - (self.request.reuse_days or DEFAULT_DAYS) * DAY_SECONDS

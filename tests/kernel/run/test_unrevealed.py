@@ -5,9 +5,7 @@ from dataclasses import replace
 
 from skilled.api import load_suite
 from skilled.contract.evidence import Evidence
-from skilled.contract.tree import Tree
-from skilled.plugin import Check, Checks, Findings, Grader, Trial
-from skilled.plugin.skill_layout import SkillLayout
+from skilled.plugin import Arm, Check, Checks, Findings, Grader, Trial
 from skilled.run.bench import Bench
 from skilled.run.setup import Setup
 
@@ -20,7 +18,10 @@ class NoLeak(Grader):
 def test_it_is_never_given_a_response_whose_credential_is_gone(project):
     project.case("a")
     suite = load_suite(project.suite())
-    trial = Trial(replace(suite.cases[0], checks=Checks(judges=(NoLeak(type="no_leak"),))), SkillLayout(Tree()))
+    trial = Trial(
+        replace(suite.cases[0], checks=Checks(judges=(NoLeak(type="no_leak"),))),
+        Arm.of("with_skill", "candidate", suite.agents[0]),
+    )
     evidence = Evidence(final_message="[redacted GONE]", redactions={"[redacted GONE]": "0000"})
     with closing(Bench(Setup.of(suite))) as bench:
         row = bench.grade(trial, evidence)

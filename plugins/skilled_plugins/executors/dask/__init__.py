@@ -3,13 +3,14 @@
 from typing import Self
 
 import dask.config
-from pydantic import Field, FilePath, model_validator
+from pydantic import Field, FilePath, PrivateAttr, model_validator
 
 from skilled.plugin import Say
 from skilled.plugin.block import Seconds, Text
 from skilled.run.executor import Executor, Runner, Setup
 from skilled_plugins.executors.dask.cluster import Cluster
 from skilled_plugins.executors.dask.runner import DaskRunner
+from skilled_plugins.executors.dask.shared import SharedState
 
 
 class Dask(Executor):
@@ -22,6 +23,7 @@ class Dask(Executor):
     connect_seconds: Seconds = 30
     wait_seconds: Seconds = 300
     """How long to wait for a worker when there is none."""
+    _shared: SharedState = PrivateAttr(default_factory=SharedState)
 
     @model_validator(mode="after")
     def _can_connect(self) -> Self:
@@ -43,4 +45,4 @@ class Dask(Executor):
 
     def start(self, setup: Setup, say: Say) -> Runner:
         cluster = Cluster(str(self.address), self._tls_files, self.connect_seconds)
-        return DaskRunner(cluster, setup, say, self.wait_seconds)
+        return DaskRunner(cluster, self._shared, setup, say, self.wait_seconds)

@@ -27,6 +27,8 @@ class NotStarted(StepLost):
 
 
 class Cluster:
+    """One runner's connection to the scheduler."""
+
     def __init__(self, address: str, tls_files: Mapping[str, str], timeout: float) -> None:
         self.address, self.timeout, self._tls_files = address, timeout, tls_files
         self.name = f"skilled-{os.urandom(8).hex()}"
@@ -75,7 +77,6 @@ class ClusterWorker:
 
     def __init__(self, cluster: Cluster, address: str, threads: int) -> None:
         self._cluster, self.address, self.threads = cluster, address, threads
-        self.busy = 0
         self._lease_key = f"{cluster.name}-{next(cluster.tickets)}"
         self._lease: Any = None
         self._held: set[str] = set()

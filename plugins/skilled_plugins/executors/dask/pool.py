@@ -10,6 +10,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Say
 from skilled_plugins.executors.dask.cluster import Cluster, ClusterWorker
 from skilled_plugins.executors.dask.on_worker import StepLost
+from skilled_plugins.executors.dask.shared import SharedState
 from skilled_plugins.wording import count
 
 LOOK_SECONDS = 0.5
@@ -18,21 +19,24 @@ CheckWorker = Callable[[ClusterWorker], Awaitable[None]]
 
 
 class WorkerPool:
-    def __init__(self, cluster: Cluster, say: Say, wait_seconds: float) -> None:
-        self._cluster, self._say, self._wait_seconds = cluster, say, wait_seconds
+    """The workers that have passed one runner's checks."""
+
+    def __init__(self, cluster: Cluster, shared: SharedState, say: Say, wait_seconds: float) -> None:
+        self._cluster, self._shared, self._tell_user, self._wait_seconds = cluster, shared, say, wait_seconds
         self._known: dict[str, ClusterWorker] = {}
         self._ready: list[ClusterWorker] = []
         self._refused: dict[str, str] = {}
         self._admissions: set[asyncio.Task[None]] = set()
         self._watchers: list[asyncio.Task[None]] = []
-        self._changed = asyncio.Event()
-        self._urgent = 0
         self._started = self.cancelled = False
         self.failure: str | None = None
 
     async def start(self, examine: CheckWorker) -> None:
-        """The workers that are there at the start must all pass, since nothing says which of two is right."""
-        self._watchers = [asyncio.create_task(self._follow_workers(examine)), asyncio.create_task(self._stay_alive())]
+        """Check the workers. All that are there at the start must pass: nothing says which of two is right."""
+        self._watchers = [
+            asyncio.create_task(self._follow_workers(examine)),
+            asyncio.create_task(self._watch_for_no_workers()),
+        ]
         await self._until(lambda: self.failure or self._refused or self._ready)
         with suppress(TimeoutError):  # One that is slow, or busy with other work, joins later.
             async with asyncio.timeout(self._cluster.timeout):
@@ -40,27 +44,27 @@ class WorkerPool:
         if problem := self.failure or next(iter(self._refused.values()), None):
             raise SkilledError(problem)
         self._started = True
-        threads = sum(member.threads for member in self._ready)
+        threads = sum(worker.threads for worker in self._ready)
         self._say(f"Dask: {count(len(self._ready), 'worker')}, with room for {count(threads, 'trial')} at once")
 
     @asynccontextmanager
     async def slot(self, urgent: bool) -> AsyncIterator[ClusterWorker]:
         """A thread on the least busy worker. Grading is urgent, or it would queue behind every waiting trial."""
-        self._urgent += urgent
-        await self._until(lambda: self.failure or self.cancelled or (self._roomiest() and (urgent or not self._urgent)))
-        self._urgent -= urgent
-        member = self._roomiest()
-        if not member or self.cancelled:
-            raise self.stopped()
-        member.busy += 1
+        self._shared.urgent += urgent
+        await self._until(lambda: self.failure or self.cancelled or self._may_start(urgent))
+        self._shared.urgent -= urgent
+        worker = self._least_busy()
         self._notify()
+        if not worker or self.cancelled:
+            raise self.stopped()
+        self._shared.busy[worker.address] += 1
         try:
-            yield member
+            yield worker
         except StepLost:
-            self._drop(member)
+            self._drop(worker)
             raise
         finally:
-            member.busy -= 1
+            self._shared.busy[worker.address] -= 1
             self._notify()
 
     def check_connection(self) -> None:
@@ -86,19 +90,29 @@ class WorkerPool:
         self._fail("the run is over")
 
     async def _tell_all(self, order: str) -> None:
-        await asyncio.gather(*(member.tell(order) for member in self._known.values()))
+        await asyncio.gather(*(worker.tell(order) for worker in self._known.values()))
 
-    def _roomiest(self) -> ClusterWorker | None:
-        member = min(self._ready, key=lambda member: member.busy / member.threads, default=None)
-        return member if member and member.busy < member.threads else None
+    def _say(self, message: str) -> None:
+        """Each runner of a matrix sees the same workers come and go."""
+        if message != self._shared.last_notice:
+            self._shared.last_notice = message
+            self._tell_user(message)
+
+    def _may_start(self, urgent: bool) -> bool:
+        return bool(self._least_busy()) and (urgent or not self._shared.urgent)
+
+    def _least_busy(self) -> ClusterWorker | None:
+        busy = self._shared.busy
+        worker = min(self._ready, key=lambda worker: busy[worker.address] / worker.threads, default=None)
+        return worker if worker and busy[worker.address] < worker.threads else None
 
     def _notify(self) -> None:
-        self._changed.set()
-        self._changed.clear()
+        self._shared.changed.set()
+        self._shared.changed.clear()
 
     async def _until(self, condition: Callable[[], object]) -> None:
         while not condition():
-            await self._changed.wait()
+            await self._shared.changed.wait()
 
     async def _follow_workers(self, examine: CheckWorker) -> None:
         while not self.failure:
@@ -111,46 +125,46 @@ class WorkerPool:
                 self._drop(self._known[address])
             self._refused = {address: reason for address, reason in self._refused.items() if address in present}
             for address in sorted(present.keys() - self._known.keys() - self._refused.keys()):
-                member = self._known[address] = ClusterWorker(self._cluster, address, present[address])
-                self._admissions.add(worker_check := asyncio.create_task(self._admit(member, examine)))
-                worker_check.add_done_callback(self._admitted)
+                worker = self._known[address] = ClusterWorker(self._cluster, address, present[address])
+                self._admissions.add(admission := asyncio.create_task(self._admit(worker, examine)))
+                admission.add_done_callback(self._admitted)
             await asyncio.sleep(LOOK_SECONDS)
 
-    async def _admit(self, member: ClusterWorker, examine: CheckWorker) -> None:
+    async def _admit(self, worker: ClusterWorker, examine: CheckWorker) -> None:
         try:
-            await examine(member)
+            await examine(worker)
         except StepLost:
-            self._drop(member)
+            self._drop(worker)
         except SkilledError as error:
-            self._refused[member.address] = f"the Dask worker {member.address} cannot take trials: {error}"
-            self._drop(member)
+            self._refused[worker.address] = f"the Dask worker {worker.address} cannot take trials: {error}"
+            self._drop(worker)
             if self._started:
-                self._say(self._refused[member.address])
+                self._say(self._refused[worker.address])
         else:
-            if self._known.get(member.address) is member:
-                self._ready.append(member)
+            if self._known.get(worker.address) is worker:
+                self._ready.append(worker)
                 if self._started:
-                    self._say(f"the Dask worker {member.address} has joined")
+                    self._say(f"the Dask worker {worker.address} has joined")
 
-    def _admitted(self, worker_check: asyncio.Task[None]) -> None:
-        self._admissions.discard(worker_check)
+    def _admitted(self, admission: asyncio.Task[None]) -> None:
+        self._admissions.discard(admission)
         self._notify()
 
-    def _drop(self, member: ClusterWorker) -> None:
-        member.leave()
-        if self._known.get(member.address) is member:
-            del self._known[member.address]
+    def _drop(self, worker: ClusterWorker) -> None:
+        worker.leave()
+        if self._known.get(worker.address) is worker:
+            del self._known[worker.address]
         with suppress(ValueError):
-            self._ready.remove(member)
+            self._ready.remove(worker)
 
-    async def _stay_alive(self) -> None:
-        staffed, told = time.monotonic(), False
+    async def _watch_for_no_workers(self) -> None:
+        last_ready, told = time.monotonic(), False
         while not self.failure:
             await asyncio.sleep(LOOK_SECONDS / 5)
-            waited = time.monotonic() - staffed
+            waited = time.monotonic() - last_ready
             self.check_connection()
             if self._ready:
-                staffed, told = time.monotonic(), False
+                last_ready, told = time.monotonic(), False
             elif self._admissions or self.failure:
                 continue
             elif waited > self._wait_seconds:
@@ -164,6 +178,6 @@ class WorkerPool:
 
     def _fail(self, reason: str) -> None:
         self.failure = self.failure or reason
-        for member in list(self._known.values()):
-            self._drop(member)
+        for worker in list(self._known.values()):
+            self._drop(worker)
         self._notify()

@@ -1,13 +1,11 @@
 """The run loop's view of the cluster: steps that block, and losses that come back as faults."""
 
-import asyncio
 import logging
 import os
-import threading
 import time
 import warnings
-from collections.abc import Coroutine, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from typing import Any
 
 from skilled.contract.evidence import Evidence, Fault, FaultError
 from skilled.contract.report import Row
@@ -19,42 +17,40 @@ from skilled.run.executor import Bench, Checked, Setup
 from skilled_plugins.executors.dask.cluster import Cluster, NotStarted
 from skilled_plugins.executors.dask.on_worker import StepLost
 from skilled_plugins.executors.dask.pool import WorkerPool
+from skilled_plugins.executors.dask.shared import SharedState
 from skilled_plugins.executors.dask.transfer import HashedPickle, HashingPickler
 from skilled_plugins.executors.dask.worker_check import WorkerCheck
 
-T = TypeVar("T")
-
 
 class _NoResult(Exception):
-    """`usage` is None only if the step is known not to have begun."""
+    """A step gave no result. `usage` is None only if it is known not to have begun."""
 
     def __init__(self, fault: Fault, usage: Usage | None = None) -> None:
         self.fault, self.usage = fault, usage
 
 
 class DaskRunner:
-    """A lost worker is an outage, so the run loop records the attempt and decides whether to try again."""
+    """The `Runner` for a cluster. A lost worker is an outage, so the run loop decides whether to try again."""
 
-    def __init__(self, cluster: Cluster, setup: Setup, say: Say, wait_seconds: float) -> None:
-        self._cluster, self._setup, self._say = cluster, setup, say
-        self._pool, self._packer = WorkerPool(cluster, say, wait_seconds), HashingPickler()
+    def __init__(self, cluster: Cluster, shared: SharedState, setup: Setup, say: Say, wait_seconds: float) -> None:
+        self._cluster, self._shared, self._setup, self._say = cluster, shared, setup, say
+        self._pool, self._pickler = WorkerPool(cluster, shared, say, wait_seconds), HashingPickler()
         self._here = Bench(setup)
         self._graded: dict[TrialKey, Row | None] = {}
-        self._loop = asyncio.new_event_loop()
-        threading.Thread(target=self._loop.run_forever, daemon=True).start()
+        shared.join()
         _quieten_dask()
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
-        worker_check = WorkerCheck(self._packer.pack(self._setup), hidden)
-        self._wait(self._cluster.connect(self._say))
-        self._wait(self._pool.start(worker_check.examine))
+        worker_check = WorkerCheck(self._pickler.pack(self._setup), hidden)
+        self._shared.wait(self._cluster.connect(self._say))
+        self._shared.wait(self._pool.start(worker_check.examine))
         assert worker_check.checked
         return worker_check.checked
 
     def act(self, trial: Trial) -> Evidence:
         started = time.time()
         try:
-            done: tuple[Evidence, Row | None] = self._wait(self._perform("act", self._packer.pack(trial)))
+            done: tuple[Evidence, Row | None] = self._shared.wait(self._perform("act", self._pickler.pack(trial)))
         except _NoResult as lost:
             return Evidence(sample_id=os.urandom(8).hex(), started_at=started, fault=lost.fault, usage=lost.usage)
         evidence, self._graded[trial.key] = done
@@ -69,7 +65,7 @@ class DaskRunner:
         if row and not evidence.attempts:
             return row
         try:
-            graded: Row = self._wait(self._perform("grade", self._packer.pack(trial), evidence, earlier))
+            graded: Row = self._shared.wait(self._perform("grade", self._pickler.pack(trial), evidence, earlier))
         except _NoResult as lost:
             return self._ungraded(trial, evidence, earlier, lost)
         if graded.error_cause == "interrupted" and not self._pool.cancelled:
@@ -77,28 +73,25 @@ class DaskRunner:
         return graded
 
     def cancel(self) -> None:
-        self._wait(self._pool.cancel())
+        self._shared.wait(self._pool.cancel())
 
     def close(self) -> None:
-        self._wait(self._pool.close())
-        self._wait(self._cluster.close())
-        self._loop.call_soon_threadsafe(self._loop.stop)
-
-    def _wait(self, work: Coroutine[Any, Any, T]) -> T:
-        return asyncio.run_coroutine_threadsafe(work, self._loop).result()
+        self._shared.wait(self._pool.close())
+        self._shared.wait(self._cluster.close())
+        self._shared.leave()
 
     async def _perform(self, step: str, trial: HashedPickle, *others: object) -> Any:
         try:
-            async with self._pool.slot(urgent=step == "grade") as member:
-                return await member.perform(step, [trial], *others)
+            async with self._pool.slot(urgent=step == "grade") as worker:
+                return await worker.perform(step, [trial], *others)
         except FaultError as error:
             raise _NoResult(error.fault) from None
         except SkilledError as error:
-            fault = Fault(cause="setup", message=f"the Dask worker {member.address} failed: {error}")
+            fault = Fault(cause="setup", message=f"the Dask worker {worker.address} failed: {error}")
             raise _NoResult(fault, Usage()) from None
         except StepLost as error:
             self._pool.check_connection()
-            lost = Fault(cause="outage", message=f"the Dask worker {member.address} was lost")
+            lost = Fault(cause="outage", message=f"the Dask worker {worker.address} was lost")
             fault = self._pool.stopped().fault if self._pool.failure or self._pool.cancelled else lost
             raise _NoResult(fault, None if isinstance(error, NotStarted) else Usage()) from None
 

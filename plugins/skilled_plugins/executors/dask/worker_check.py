@@ -12,19 +12,19 @@ from skilled_plugins.executors.dask.transfer import HashedPickle
 
 @dataclass
 class WorkerCheck:
-    """The first worker to pass sets the standard."""
+    """The checks of a worker. The first one to pass sets the standard."""
 
     setup: HashedPickle
     hidden: Sequence[str] | None
     checked: Checked | None = None
     _first: str = ""
 
-    async def examine(self, member: ClusterWorker) -> None:
-        ours, theirs = on_worker.versions(), await member.begin()
+    async def examine(self, worker: ClusterWorker) -> None:
+        ours, theirs = on_worker.versions(), await worker.begin()
         _require_same(ours | {name: theirs[name] for name in ours if name in theirs}, ours, "this machine")
-        checked = await member.perform("check", [self.setup], self.hidden)
+        checked = await worker.perform("check", [self.setup], self.hidden)
         if not self.checked:
-            self.checked, self._first = checked, member.address
+            self.checked, self._first = checked, worker.address
         _require_same(_facts(checked), _facts(self.checked), self._first)
 
 

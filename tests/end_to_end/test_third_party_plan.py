@@ -1,0 +1,82 @@
+"""A stranger's plan: three variants of a Skill, and a fourth that it makes from their results."""
+
+import json
+
+import pytest
+
+from support.plugins import install_plugin
+from support.project import rules, says
+
+PLAN = """
+    import os
+    from collections import deque
+    from dataclasses import replace
+
+    from skilled.contract.tree import File, Tree
+    from skilled.plugin import Arm, Plan, Trial
+
+    class Plugin(Plan):
+        def __init__(self, suite, request):
+            super().__init__(suite, request)
+            self.places, self.waiting, self.winners, self.done = [], deque(), [], 0
+            words = {"polite": "hello", "curt": os.environ.get("CURT", "what"), "warm": "hello friend"}
+            self.arms = [self.add(name, text) for name, text in words.items()]
+
+        def add(self, name, words):
+            agent = self.suite.agents[0]
+            files = Tree({**agent.skill.files, "words.txt": File(words.encode())})
+            arm = Arm.of(name, "candidate", replace(agent, skill=replace(agent.skill, files=files)))
+            self.waiting += [Trial(case, arm) for case in self.suite.cases]
+            self.places += [(case.id, name) for case in self.suite.cases]
+            return arm
+
+        def reported(self):
+            return self.places
+
+        def next(self):
+            return self.waiting.popleft() if self.waiting else None
+
+        def finished(self, trial, row):
+            self.done += 1
+            self.winners += [trial.arm.id] * (row.status == "PASS")
+            if self.done == 3 * len(self.suite.cases):
+                self.add(os.environ.get("BEST", "best"), "hello " + " ".join(sorted(set(self.winners))))
+"""
+RESPONSES = {"polite": "hello", "curt": "what", "warm": "hello friend", "best": "hello polite warm"}
+
+
+@pytest.fixture
+def variants(project):
+    install_plugin(project, "plans", "variants", PLAN)
+    project.suite(project.python_agent("answer(Path('words.txt').read_text())"), judge=rules(says("hello")))
+    project.case("a")
+    project.case("b")
+    return project
+
+
+def test_its_report_opens_renders_resumes_and_compares_with_each_row_on_its_own_arm(variants):
+    variants.run("--plan", "variants", "--max-trials", 7, "--parallelism", 3, expect=3)
+    assert (variants.report()["complete"], variants.report()["planned_trials"]) == (False, 8)
+    refusal = variants.run("--resume", env={"CURT": "no"}, expect=1).err
+    assert "The Skill changed: words.txt (in the arm 'curt')" in refusal
+    variants.run("--resume", "--drop-caps", expect=1)
+    report = variants.report()
+    assert (report["complete"], len(variants.calls())) == (True, 8)
+    assert [(row["arm"], row["response"]) for row in report["case_results"]][::2] == list(RESPONSES.items())
+    assert [arm["id"] for arm in report["arms"] if arm["added_later"]] == ["best"]
+
+    formats = [word for name in ("html", "junit", "markdown") for word in ("--format", name)]
+    variants.skilled("report", variants.iteration(), *formats, expect=0)
+    for file in ("report.html", "report.xml", "report.md"):
+        assert all(arm in (variants.iteration() / file).read_text() for arm in RESPONSES), file
+
+    variants.run("--plan", "variants", env={"CURT": "hello"}, expect=0)
+    found = variants.skilled("compare", variants.iteration(2), variants.iteration(1), "--format", "json", expect=0)
+    assert {case["agent"] for case in json.loads(found.out)["cases"] if case["regression"]} == {"curt"}
+    assert "left out: best, curt, warm" in variants.skilled("regrade", variants.iteration(1), expect=0).err
+
+
+def test_a_new_arm_cannot_take_the_id_of_another(variants):
+    refusal = variants.run("--plan", "variants", env={"BEST": "Polite"}, expect=1).err
+    assert "two different arms with the id 'Polite'" in refusal
+    assert len(variants.calls()) == 6
