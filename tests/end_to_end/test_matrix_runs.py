@@ -12,16 +12,14 @@ from support.project import SKILL_MD, finish, rules, says, wait_for
 
 # "weak" greets only with the Skill, "idle" never, and any other model always, unless a file has its name.
 AGENT = """
-    model = sys.argv[2]
+    model = sys.argv[2][:20].replace("/", "")
     if log.parent.is_dir():
         with log.with_name("models.log").open("a") as lines:
             lines.write(f"{model} {case_id}\\n")
         while log.with_name(f"hold-{model}-{case_id}").exists():
             time.sleep(0.02)
-    if model == "unknown":
-        answer(exit_code=1, error_kind="infrastructure", stderr="no such model")
     greets = os.path.exists("SKILL.md") if model == "weak" else model != "idle"
-    greets = greets and not log.with_name(f"broken-{model.replace('/', '')}").exists()
+    greets = greets and not log.with_name(f"broken-{model}").exists()
     answer("hello" if greets else "no", model=model, input_tokens=1, cost_usd=4.0 if model == "dear" else 1.0)
 """
 ENGINE = """
@@ -32,10 +30,13 @@ ENGINE = """
         def __init__(self, text):
             self.text = text
 
-        def send(self, *arguments, **options):
+        def send(self, message, timeout):
             return Reply(final_message=self.text)
 
     class Plugin(Engine):
+        def skill_folder(self, name):
+            return f"skills/{name}"
+
         def check(self, sandbox):
             if self.model.name == "absent" and self.name == "second":
                 raise SkilledError("that model is not served")
