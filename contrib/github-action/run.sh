@@ -22,9 +22,19 @@ words=(--format=json --format=html --format=junit --format=markdown)
 [[ -z $MAX_TRIALS ]] || words+=("--max-trials=$MAX_TRIALS")
 [[ -z $MAX_COST ]] || words+=("--max-cost=$MAX_COST")
 add_lines "$ARGS"
+for word in "${words[@]}"; do
+    case ${word%%=*} in --against | --dry-run | --show-change)
+        echo "error: 'args' cannot hold ${word%%=*}. The action runs the suite, against the input 'against'" >&2
+        exit 1
+        ;;
+    esac
+done
 words+=("--output-dir=$work/run" -- "$SKILL_PATH")
 
-change=$("$PYTHON" -P "$GITHUB_ACTION_PATH/change.py" "$BASE" "${words[@]}")
+if ! change=$("$PYTHON" -P -m skilled run "--against=$BASE" --show-change "${words[@]}"); then
+    echo "Nothing was run. The action calls 'skilled run --against', with its inputs as the other arguments." >&2
+    exit 1
+fi
 case $change in
 unchanged)
     echo "The Skill is as it was in $BASE, and its suite is valid. No trial was run." | tee -a "$GITHUB_STEP_SUMMARY"

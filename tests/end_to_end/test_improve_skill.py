@@ -7,7 +7,7 @@ import subprocess
 
 from skilled.api import load_suite, validate_skill
 from skilled.cli import cli
-from skilled_plugins.commands.setup import WORKFLOW
+from skilled_plugins.authoring.workflow import WORKFLOW
 from support.agents import ScriptedModel, both_agents, follows_skill, needs_claude
 
 RULE = "Never weaken a test to get a pass"

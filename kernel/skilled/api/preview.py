@@ -33,6 +33,7 @@ class Preview:
 
 
 def preview(run: Run) -> Preview:
+    """The preview of a run that has not begun."""
     plan = run.plan
     done = (trial.row for iteration in run.resumed for trial in iteration.stored.values())
     trials = Counter(plan.first_trials()) - Counter(row.case_id for row in done if row and not row.is_missing)
@@ -43,7 +44,7 @@ def preview(run: Run) -> Preview:
         is_exact=plan.size is not None,
         earlier_trials=sum(map(len, earlier)),
         seconds=seconds and seconds / max(min(plan.suite.parallelism, trials.total()), 1),
-        cost_usd=_projected(trials, earlier, _cost),
+        cost_usd=_projected(trials, earlier, lambda row: row.usage.cost_usd),
         max_trials=run.budget.max_trials,
         max_cost=run.budget.max_cost,
         warnings=list(plan.warnings()),
@@ -57,11 +58,6 @@ def _recent_rows(run: Run, engine: Engine) -> Iterator[Row]:
         arms = {name for name, its in requested if its and (its.engine, its.model) == (engine.name, engine.model.name)}
         rows = (trial.row for trial in iteration.stored.values()) if arms else ()
         yield from (row for row in rows if row and row.arm in arms and not row.is_missing)
-
-
-def _cost(row: Row) -> float | None:
-    parts = [row.cost_usd, *(usage.cost_usd for usage in (row.judge_usage, row.simulator_usage) if usage)]
-    return None if None in parts else sum(filter(None, parts))
 
 
 def _projected(

@@ -55,13 +55,18 @@ def prepare(request: Request, *, within: Path | None = None, run_git: bool = Tru
     return _prepared(suite, request, resumed)
 
 
+def complete(request: Request) -> Request:
+    """The request with its plan, its defaults and what a resume inherits. No suite is read."""
+    return _completed(request)[0]
+
+
 def run(request: Request, observers: ObserverChoice = ()) -> Outcome:
     """Carry out a request, store the results and return them. A failed case is not an exception."""
     return prepare(request).run(observers)
 
 
 def run_suite(
-    suite: Suite, options: Options | None = None, *, iterations: int | None = None, observers: ObserverChoice = ()
+    suite: Suite, options: Options | None = None, iterations: int | None = None, observers: ObserverChoice = ()
 ) -> Outcome:
     """Run every case of a suite that has been read already."""
     options = options or Options()
@@ -103,6 +108,8 @@ def _continued(request: Request) -> tuple[Request, list[Iteration]]:
 def _chosen_plan(request: Request) -> str | None:
     by_field = [name for name in entry_points.names("plans") if name in Request.model_fields and getattr(request, name)]
     chosen = list(dict.fromkeys([*by_field, *filter(None, [request.plan])]))
+    if request.plan in Request.model_fields and request.plan not in by_field:
+        raise SkilledError(f"the plan '{request.plan}' is chosen by its own option or command, not by --plan")
     if len(chosen) > 1:
         one, other, *_ = (f"--{name}".replace("_", "-") if name in by_field else f"--plan {name}" for name in chosen)
         raise SkilledError(f"{one} chooses its own trials, so it cannot be combined with {other}")

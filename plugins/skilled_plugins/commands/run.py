@@ -72,13 +72,15 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 )
 @click.option("--drop-caps", is_flag=True, help="With --resume, keep only the caps that are given again.")
 @click.option("--dry-run", is_flag=True, help="Check the suite and show what would run.")
+@click.option(
+    "--show-change", is_flag=True, help="With --against, only print whether the Skill is new, changed or unchanged."
+)
 @click.option("--output-dir", type=FOLDER, help="[default: <skill>-workspace, beside the Skill]")
 @format_option
 @click.option("--no-delete", "keep_workspaces", is_flag=True, help="Keep each whole workspace in its outputs folder.")
 @click.option("--event-log", type=click.Path(path_type=Path, dir_okay=False), help="Write events as JSON lines.")
 @click.option(
     "--executor",
-    default="local",
     metavar="NAME",
     shell_complete=installed("executors"),
     help="Which machines run the trials.  [default: local]",
@@ -92,7 +94,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     help="An executor setting.",
 )
 @verbose_option
-def run(auto: bool, dry_run: bool, **given: Any) -> int:
+def run(auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:
     """Run a suite through the agent and grade it.
 
     PATH is an eval.yaml, a Skill's folder or an evals.json; by default, evals/eval.yaml.
@@ -100,4 +102,10 @@ def run(auto: bool, dry_run: bool, **given: Any) -> int:
     from skilled.api import Request
     from skilled_plugins.commands.running import run_and_print
 
-    return run_and_print(Request(**given | ({"loader": "evals_json"} if auto else {})), dry_run)
+    request = Request(**given | ({"loader": "evals_json"} if auto else {}))
+    if not show_change:
+        return run_and_print(request, dry_run)
+    from skilled_plugins.plans.against.change import skill_change
+
+    click.echo(skill_change(request))
+    return 0

@@ -6,7 +6,8 @@ import pytest
 from click.testing import CliRunner
 
 from skilled.errors import SkilledError
-from skilled_plugins.commands.setup import WORKFLOW, installed, setup
+from skilled_plugins.authoring.workflow import WORKFLOW, installed
+from skilled_plugins.commands.setup import setup
 
 COPY = ".claude/skills/skilled-improve"
 

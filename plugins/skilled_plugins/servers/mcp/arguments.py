@@ -1,75 +1,105 @@
-"""What a client asks to have run."""
+"""A tool's arguments. Those of a run are the fields of `api.Request`, as JSON and in camelCase."""
 
+import json
+import operator
 import os
+from functools import reduce
 from pathlib import Path
-from typing import Annotated
+from types import UnionType
+from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
-from pydantic import ConfigDict, Field
+from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
 from pydantic.alias_generators import to_camel
+from pydantic.fields import FieldInfo
 
 from skilled import api
-from skilled.plugin import Block, Plan
-from skilled.plugin.plan import EveryCase
-from skilled_plugins.plans.against.plan import Against
-from skilled_plugins.servers.mcp.served_folder import ServedFolder
+from skilled.plugin import Block
+from skilled.plugin.secret_values import is_placeholder, names_a_credential, secrets_among
 
-Name = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
-Globs = Annotated[list[Name], Field(max_length=100)]
-CAPS = {"max_trials", "max_cost"}
+ShortText = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
+MOST_ENTRIES = 100
+SHORTEST_SOUGHT = 16  # A shorter value of one of the server's variables could be in an argument by chance.
+SET_BY_SERVER = {
+    "output_dir": "each run has a folder of its own, which the reply names",
+    "resume": "a run is known by its idempotencyKey, so give that and resume to skilled_start",
+}
+"""The fields of a request that a client cannot set, and why."""
 
 
 class Arguments(Block):
-    """An unknown argument is refused, since a mistyped cap would cost money."""
+    """The arguments of one call. An unknown one is refused, since a mistyped cap would cost money."""
 
     model_config = ConfigDict(
         alias_generator=to_camel, serialize_by_alias=True, strict=True, use_attribute_docstrings=True
     )
 
 
-class RunArguments(Arguments):
-    path: Name
-    """An eval.yaml or a Skill's folder, relative to the workspace."""
-    include: Globs = Field(default_factory=list)
-    """Run only the cases whose ids match one of these globs."""
-    exclude: Globs = Field(default_factory=list)
-    """Leave out the cases whose ids match one of these globs."""
-    against: Name | None = None
-    """Test for a change from the earlier Skill in this folder or git revision. Takes several trials a case."""
-    judge_engine: Name | None = None
-    """The engine of every agent judge, in place of the suite's."""
-    judge_model: Name | None = None
-    """The model of every agent judge, in place of the suite's."""
-    max_trials: int | None = Field(None, ge=1)
-    """Stop after this many trials."""
-    max_cost: float | None = Field(None, gt=0)
-    """Stop before spending more US dollars than this."""
+def _json_type(kind: Any) -> Any:
+    """A type as a client writes it, with limits: a path is text, and a tuple is a list."""
+    origin, parts = get_origin(kind), get_args(kind)
+    if kind in (str, Path) or (origin is Annotated and parts[0] is str):
+        return ShortText
+    if origin in (Union, UnionType):
+        return reduce(operator.or_, map(_json_type, parts))
+    if origin is tuple:
+        return Annotated[list[_json_type(parts[0])], Field(max_length=MOST_ENTRIES)]  # type: ignore[misc]
+    return Annotated[kind, Field(max_length=MOST_ENTRIES)] if origin is dict else kind
 
-    def order(self, workspace: ServedFolder) -> "RunArguments":
-        """Without a tool's other arguments, and with the one spelling of the path."""
-        given = self.model_dump(include=set(RunArguments.model_fields), exclude_unset=True)
-        return RunArguments.model_validate(given | {"path": workspace.suite_file(self.path)})
 
-    def plan(self, workspace: ServedFolder, earlier: str | None = None) -> Plan:
-        """`earlier` is what `against` stood for when the run began: HEAD may have moved since."""
-        old = earlier or self.against
-        if old:
-            workspace.require_execution("'against'")
-            workspace.skill(os.path.expanduser(old))
-        overrides = api.Overrides(
-            include=tuple(self.include),
-            exclude=tuple(self.exclude),
-            baseline=False if old else None,
-            judge_engine=self.judge_engine,
-            judge_model=self.judge_model,
-        )
-        suite = workspace.suite(self.path, overrides, run_git=workspace.may_execute)
-        return Against(suite, old, self.max_trials) if old else EveryCase(suite)
+def _argument(field: FieldInfo) -> tuple[Any, Any]:
+    limits = [each for each in field.metadata if not isinstance(each, BeforeValidator)]
+    default = field.get_default(call_default_factory=True)
+    kind = Annotated[(_json_type(field.annotation), *limits, Field(description=field.description))]  # type: ignore[valid-type]
+    return kind, [*default] if isinstance(default, tuple) else default
 
-    def options(self, plan: Plan, folder: Path, resume: bool = False) -> api.Options:
-        return api.Options(
-            output_dir=folder,
-            formats=plan.suite.settings.report.formats or ["json"],
-            resume=resume,
-            max_trials=self.max_trials,
-            max_cost=self.max_cost,
-        )
+
+if TYPE_CHECKING:
+
+    class _RequestFields(Arguments):
+        path: str | None
+        loader: str | None
+        regrade: str | None
+        reuse_baseline: bool
+        reuse_from: list[str]
+        drop_caps: bool
+
+else:
+    _RequestFields = create_model(
+        "_RequestFields",
+        __base__=Arguments,
+        **{name: _argument(field) for name, field in api.Request.model_fields.items() if name not in SET_BY_SERVER},
+    )
+
+
+class RunArguments(_RequestFields):
+    """What a client asks to have run: every field of a request but those that the server sets."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_what_the_server_sets(cls, data: Any) -> Any:
+        for name, reason in SET_BY_SERVER.items():
+            if isinstance(data, dict) and to_camel(name) in data and name not in cls.model_fields:
+                raise ValueError(f"{to_camel(name)} cannot be given: {reason}")
+        return data
+
+    def given(self) -> dict[str, Any]:
+        """The fields that the client gave, by their names in a request, without a tool's other arguments."""
+        return {name: getattr(self, name) for name in RunArguments.model_fields if name in self.model_fields_set}
+
+    def request(self, **fields: Any) -> api.Request:
+        """The request, with `fields` in place of the client's."""
+        return api.Request(**self.given() | fields)
+
+    def refuse_credentials(self) -> None:
+        """A job's arguments are stored, and shown to any client. The message never repeats the value."""
+        known = [value for value in secrets_among(os.environ).values() if len(value) >= SHORTEST_SOUGHT]
+        for name, value in self.given().items():
+            for key, item in value.items() if isinstance(value, dict) else [(name, value)]:
+                text = item if isinstance(item, str) else json.dumps(item)
+                is_named = names_a_credential(key) and not (text.startswith("${") or is_placeholder(text))
+                if is_named or secrets_among({key: text}) or any(secret in text for secret in known):
+                    place = to_camel(name) + (f".{key}" if isinstance(value, dict) else "")
+                    raise api.SkilledError(
+                        f"{place} seems to hold a credential, and a run's arguments are stored. "
+                        "Give it to the server as an environment variable instead"
+                    )

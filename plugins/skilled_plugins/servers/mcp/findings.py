@@ -1,63 +1,80 @@
 """A job and its results, as a model is told of them."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import VERDICT
-from skilled.contract.report import WITH_SKILL, Row
+from skilled.contract.report import Report, Row
 from skilled.contract.totals import judges_of
 from skilled.contract.verdict import Verdict
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB
-from skilled.run.store import iterations_in
-from skilled_plugins.servers.mcp.bounds import ToolReply
-from skilled_plugins.servers.mcp.jobs import Job
+from skilled_plugins.servers.mcp.jobs import Job, JobStatus
+from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import MAX_RESULTS_MIB
 from skilled_plugins.verdict_wording import seen_change
 from skilled_plugins.wording import Spending, reasons
 
-Trials = Sequence[tuple[str, Row]]
-"""Each with its folder below the case's."""
+
+class GradedTrial(NamedTuple):
+    """A row, and where its trial lies."""
+
+    iteration: int
+    """Its iteration's place in the run, from 1."""
+    folder: str
+    slot: str
+    row: Row
 
 
 def status(job: Job) -> ToolReply:
-    standing, ticket = job.standing().model_dump(), job.ticket.model_dump(exclude_defaults=True)
-    return {"runId": job.id, **standing, **ticket, "outputDir": display_path(job.folder)}
+    """How far a job has got, and what was asked of it."""
+    return _status(job, job.status())
+
+
+def _status(job: Job, now: JobStatus) -> ToolReply:
+    progress, spec = now.model_dump(exclude={"warnings"}), job.spec.model_dump(exclude_defaults=True)
+    return {"runId": job.id, **progress, **spec, "outputDir": display_path(job.output_dir)}
 
 
 def findings(job: Job, offset: int = 0) -> ToolReply:
-    """The status is read first, so a run that is said to be over comes with all its trials."""
-    reply = status(job)
-    job.workspace.check_outputs(job.folder)
-    if not (iterations := iterations_in(job.folder)):
+    """A job's status, totals and trials. The status is read first, so a run that is over comes with all its trials."""
+    reply = _status(job, now := job.status())
+    if not (iterations := job.iterations()):
         return reply | ({"error": reply["reason"]} if reply["state"] == "failed" else {"trials": []})
-    iteration, folder = iterations[0], display_path(iterations[0].folder)
-    trials = [(slot, stored.row) for (_, slot), stored in sorted(iteration.stored.items()) if stored.row]
-    header = iteration.manifest.header
-    if judges := judges_of([row for _, row in trials]):
-        header = header.model_copy(update={"judge_configurations": judges})
-    setting = {"engine": header.engine_name, "model": header.model_name, "effort": header.effort}
-    reply |= {name: value for name, value in {**setting, "judge": header.judges}.items() if value}
-    reply |= {"totals": _totals(trials), "warnings": header.warnings}
+    trials = [
+        GradedTrial(number, display_path(iteration.folder), slot, stored.row)
+        for number, iteration in enumerate(iterations, 1)
+        for (_, slot), stored in sorted(iteration.stored.items())
+        if stored.row
+    ]
+    header, rows = iterations[0].manifest.header, [trial.row for trial in trials]
+    reply |= _setting(header, rows) | {"totals": _totals(rows), "warnings": [*now.warnings, *header.warnings]}
     # While a resumed run is going, the verdict on disk is the old one.
-    if reply["exitCode"] is not None and (iteration.folder / VERDICT).exists():
-        reply["verdict"] = _verdict(Document.from_json(iteration.folder / VERDICT, MAX_RESULTS_MIB * MIB).read(Verdict))
-    trials.sort(key=lambda trial: (trial[1].status == "PASS", not _is_current(trial[0])))
-    return reply | {"trials": [_trial(folder, slot, row) for slot, row in trials[offset:]]}
+    if reply["exitCode"] is not None and (file := iterations[-1].folder / VERDICT).exists():
+        reply["verdict"] = _verdict(Document.from_json(file, MAX_RESULTS_MIB * MIB).read(Verdict))
+    candidates = {arm.id for arm in header.arms if arm.role == "candidate"}
+    trials.sort(key=lambda trial: (trial.row.status == "PASS", trial.row.arm not in candidates))
+    return reply | {"trials": [_trial(trial, bool(header.agents), len(iterations) > 1) for trial in trials[offset:]]}
 
 
-def _is_current(slot: str) -> bool:
-    """Whether the trial had the Skill as it is now."""
-    return slot == WITH_SKILL or slot.startswith("new/")
+def _setting(header: Report, rows: Sequence[Row]) -> ToolReply:
+    """What ran and what judged. No one engine or model stands for a matrix, which lists its arms instead."""
+    if judges := judges_of(rows):
+        header = header.model_copy(update={"judge_configurations": judges})
+    agent: ToolReply = {"engine": header.engine_name, "model": header.model_name, "effort": header.effort}
+    if header.agents:
+        agent = {"arms": [arm.model_dump(include={"id", "role", "engine", "model", "agent"}) for arm in header.arms]}
+    return {name: value for name, value in {**agent, "judge": header.judges}.items() if value}
 
 
-def _totals(trials: Trials) -> ToolReply:
+def _totals(rows: Sequence[Row]) -> ToolReply:
     spending = Spending()
-    sides: dict[str, list[Row]] = {}
-    for slot, row in trials:
+    by_arm: dict[str, list[Row]] = {}
+    for row in rows:
         spending.add(row)
-        sides.setdefault(slot.partition("/")[0], []).append(row)
-    counts = {side: tally(rows)._asdict() for side, rows in sides.items()}
+        by_arm.setdefault(str(row.arm), []).append(row)
+    counts = {arm: tally(its_rows)._asdict() for arm, its_rows in by_arm.items()}
     return {**counts, "tokens": spending.tokens_text, "cost": spending.cost_text}
 
 
@@ -67,17 +84,21 @@ def _verdict(verdict: Verdict) -> ToolReply:
     return verdict.model_copy(update={"cases": moved}).model_dump(mode="json", exclude_none=True)
 
 
-def _trial(folder: str, slot: str, row: Row) -> ToolReply:
+def _trial(trial: GradedTrial, is_matrix: bool, is_repeated: bool) -> ToolReply:
+    row = trial.row
     facts = {
         "caseID": row.case_id,
-        "configuration": slot,
+        "configuration": row.configuration if is_matrix else trial.slot,
+        "arm": is_matrix and row.arm,
+        "iteration": is_repeated and trial.iteration,
         "status": row.status,
         "errorKind": row.error_kind,
         "skillActivation": row.skill_activation,
+        "reusedFrom": row.reused_from,
         "reasons": [str(reason) for reason in reasons(row)],
         "response": row.status != "PASS" and row.response,
         "deniedTools": row.denied_tools,
         "warnings": row.warnings,
-        "evidence": f"{folder}/{row.case_id}/{slot}/outputs",
+        "evidence": f"{trial.folder}/{row.case_id}/{trial.slot}/outputs",
     }
     return {name: value for name, value in facts.items() if value}

@@ -12,38 +12,49 @@ import subprocess
 import sys
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal, TypeVar
+from typing import Any, Literal, TypeVar
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
+from skilled import api
 from skilled.contract.compare import CamelCaseRecord
 from skilled.errors import SkilledError
+from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, write_atomically
-from skilled.run.header import now
+from skilled.run.hooks import now
 from skilled_plugins.locks import locked_folder
-from skilled_plugins.servers.mcp.arguments import CAPS, RunArguments
+from skilled_plugins.servers.mcp.arguments import RunArguments
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
 M = TypeVar("M", bound=BaseModel)
 RUNS = Path(".skilled/runs")
+CAPS = {"max_trials", "max_cost"}
+CHANGEABLE = {*api.Options.model_fields, "parallelism", "reuse_from"}
+"""The arguments that a resume may change, since they do not decide what is measured."""
 RUN_ID = "^[0-9a-f]{16}$"
 # The shell leaves at once, so the worker is nobody's child: a host that ends the server's descendants misses it.
 _DETACHED = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-X", "utf8", "-m", f"{__package__}.worker"]
 
 
 class JobSpec(CamelCaseRecord):
+    """What was asked of a job, as its request.json holds it."""
+
     idempotency_key: str
     start_time: str
     arguments: RunArguments
 
 
 class JobStatus(CamelCaseRecord):
+    """How far a job has got, as its state.json holds it."""
+
     state: Literal["running", "cancelling", "finished", "stopped", "cancelled", "failed"] = "running"
     trials_done: int = 0
     trials_planned: int | None = None
     exit_code: int | None = None
     reason: str | None = None
+    warnings: list[str] = Field(default_factory=list)
+    """Those of the suite and the plan, which no report holds."""
 
     @property
     def is_over(self) -> bool:
@@ -52,6 +63,8 @@ class JobStatus(CamelCaseRecord):
 
 @dataclass(frozen=True)
 class Job:
+    """A run in the background, which need not exist yet."""
+
     workspace: ServedFolder
     id: str
 
@@ -81,32 +94,71 @@ class Job:
         return self._file("request.json").exists()
 
     @property
-    def ticket(self) -> JobSpec:
+    def spec(self) -> JobSpec:
         return self._read("request.json", JobSpec)
+
+    @property
+    def output_dir(self) -> Path:
+        """Its own folder, except that a regrade is written beside the iteration that it grades."""
+        regrade = self.spec.arguments.regrade
+        return self.workspace.inside(self.workspace.inside(regrade).resolve().parent) if regrade else self.folder
+
+    def iterations(self) -> list[StoredIteration]:
+        """The iterations of its run so far, in order. A later regrade in its own folder takes that run's place."""
+        stored, file = self.workspace.stored_iterations(self.output_dir), self._file("stored-run-id")
+        if self.spec.arguments.regrade:
+            run_id = file.read_text() if file.exists() else None
+        else:
+            run_id = stored[0].manifest.run_id if stored else None
+        return [each for each in reversed(stored) if each.manifest.run_id == run_id]
+
+    def request(self, arguments: RunArguments) -> api.Request:
+        """The request that starts this job, or that continues it if anything has been stored."""
+        fields: dict[str, Any] = {} if arguments.regrade else {"output_dir": self.folder}
+        if arguments.reuse_baseline:
+            fields["reuse_from"] = [*arguments.reuse_from, *self._folders_to_reuse(arguments)]
+        if not (self.exists and (stored := self.iterations())):
+            return arguments.request(**fields, drop_caps=False)
+        # The stored run knows its source, and the commit that `against` stood for: HEAD may have moved since.
+        folder = stored[0].folder if arguments.regrade else self.folder
+        return arguments.request(**fields | {"output_dir": folder}, resume=True, against=None, regrade=None)
+
+    def _folders_to_reuse(self, arguments: RunArguments) -> list[Path]:
+        """Those of the suite's other jobs, and the one that the command would use."""
+        jobs = (job for job in Job.newest_first(self.workspace) if job.id != self.id)
+        folders = [job.folder for job in jobs if job.spec.arguments.path == arguments.path]
+        return [*folders, *filter(None, [self.workspace.usual_output_dir(arguments.path)])]
+
+    def record_stored_run(self, run_id: str) -> None:
+        """Note the id that its iterations bear, to know them among those of other runs."""
+        write_atomically(self._file("stored-run-id"), run_id.encode())
 
     @property
     def is_cancelled(self) -> bool:
         return self._file("cancel").exists()
 
-    def start(self, key: str, order: RunArguments, cancel_pipe: int | None = None) -> bool:
+    def start(self, key: str, arguments: RunArguments, cancel_pipe: int | None = None) -> bool:
         """Whether this call started it. The run is cancelled when the other end of `cancel_pipe` is closed."""
         self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.workspace.inside(RUNS) / ".gitignore", b"*\n")
         with locked_folder(self.folder):
             if self.exists:
-                _require_same(self.ticket, order, set(RunArguments.model_fields))
+                _require_same(self.spec, arguments, set())
                 return False
-            self._launch(JobSpec(idempotency_key=key, start_time=now(), arguments=order), cancel_pipe)
+            self._launch(JobSpec(idempotency_key=key, start_time=now(), arguments=arguments), cancel_pipe)
             return True
 
-    def resume(self, order: RunArguments) -> bool:
-        """What is not given is as it was, and only the caps may differ."""
+    def resume(self, given: RunArguments) -> bool:
+        """Whether this call continued it. What is not given is as it was."""
         with locked_folder(self.folder):
-            ticket, alive = self.ticket, self._is_alive()
-            _require_same(ticket, order, order.model_fields_set - (set() if alive else CAPS))
+            spec, alive = self.spec, self._is_alive()
+            dropped = dict.fromkeys(CAPS) if given.drop_caps else {}
+            changes = {"drop_caps": False} | dropped | given.given()
+            arguments = self.workspace.normalised(spec.arguments.model_copy(update=changes))
+            _require_same(spec, arguments, set() if alive else CHANGEABLE)
             if not alive:
-                caps = {name: cap for name in CAPS if (cap := getattr(order, name)) is not None}
-                self._launch(ticket.model_copy(update={"arguments": ticket.arguments.model_copy(update=caps)}))
+                self.workspace.check_request(self.request(arguments))
+                self._launch(spec.model_copy(update={"arguments": arguments}))
             return not alive
 
     def cancel(self) -> None:
@@ -114,28 +166,28 @@ class Job:
             if self._is_alive():
                 write_atomically(self._file("cancel"), b"")
 
-    def standing(self) -> JobStatus:
+    def status(self) -> JobStatus:
         with locked_folder(self.folder):
             alive = self._is_alive()
-            standing = self._read("state.json", JobStatus) if self._file("state.json").exists() else JobStatus()
+            status = self._read("state.json", JobStatus) if self._file("state.json").exists() else JobStatus()
             if alive:
-                return standing.model_copy(update={"state": "cancelling" if self.is_cancelled else "running"})
+                return status.model_copy(update={"state": "cancelling" if self.is_cancelled else "running"})
         died = {
             "state": "failed",
             "reason": f"its process ended without a result. See {display_path(self._file('log.txt'))}",
         }
-        return standing if standing.is_over else standing.model_copy(update=died)
+        return status if status.is_over else status.model_copy(update=died)
 
-    def record(self, standing: JobStatus) -> None:
-        write_atomically(self._file("state.json"), standing.model_dump_json().encode())
+    def record(self, status: JobStatus) -> None:
+        write_atomically(self._file("state.json"), status.model_dump_json().encode())
 
-    def _launch(self, ticket: JobSpec, cancel_pipe: int | None = None) -> None:
+    def _launch(self, spec: JobSpec, cancel_pipe: int | None = None) -> None:
         """The worker inherits the lock, so there is no moment at which the run seems to have died."""
         with open(self._file("lock"), "ab") as lock, open(self._file("log.txt"), "ab") as log:
             fcntl.flock(lock, fcntl.LOCK_EX)
             for name in ("cancel", "state.json"):
                 self._file(name).unlink(missing_ok=True)
-            write_atomically(self._file("request.json"), ticket.model_dump_json().encode())
+            write_atomically(self._file("request.json"), spec.model_dump_json(exclude_defaults=True).encode())
             descriptors = [lock.fileno(), *([] if cancel_pipe is None else [cancel_pipe])]
             subprocess.run(
                 [*_DETACHED, self.id, *map(str, descriptors)],
@@ -167,10 +219,10 @@ class Job:
         return Document.from_json(self._file(name), 4 * MIB).read(model)
 
 
-def _require_same(ticket: JobSpec, order: RunArguments, fields: set[str]) -> None:
-    first, again = (each.model_dump(include=fields) for each in (ticket.arguments, order))
+def _require_same(spec: JobSpec, arguments: RunArguments, changeable: set[str]) -> None:
+    first, again = (each.model_dump(exclude={*changeable, "drop_caps"}) for each in (spec.arguments, arguments))
     if changes := [f"{name} {value!r}" for name, value in first.items() if value != again[name]]:
         raise SkilledError(
-            f"the idempotencyKey '{ticket.idempotency_key}' belongs to a run with {' and '.join(changes)}. "
+            f"the idempotencyKey '{spec.idempotency_key}' belongs to a run with {' and '.join(changes)}. "
             "Use a new key for a new run"
         )

@@ -1,29 +1,34 @@
-"""What a client may reach. Every path that it names, or that its files name, is checked here."""
+"""The folder that a client may reach. Every path that it names, or that its files name, is checked here."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pydantic.alias_generators import to_camel
+
 from skilled import api
-from skilled.contract.folders import RESULT, STORE, VERDICT
-from skilled.plugin import Results, Suite
+from skilled.contract.folders import ITERATION, RESULT, STORE, VERDICT, default_output_dir
+from skilled.plugin import Results, StoredIteration, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import MIB
 from skilled.plugin.skill_md import skill_root
-from skilled.run.store import numbered_folders
-from skilled_plugins.commands.suites import is_evals_json, require_suite
-from skilled_plugins.loaders.eval_yaml.layout import find_suite
+from skilled_plugins.servers.mcp.arguments import RunArguments
 
 MAX_RESULTS_MIB = 256
+NEED_EXECUTION = ("against", "plan", "executor")
+"""The fields with which even a dry run starts git, or a plugin that has not promised to start nothing."""
 
 
 @dataclass(frozen=True)
 class ServedFolder:
+    """The workspace of `skilled mcp`, which is also the current folder, and whether programs may be started."""
+
     root: Path
     may_execute: bool = False
 
     def holds(self, path: str | Path) -> bool:
-        return Path(os.path.realpath(self.root / path)).is_relative_to(self.root)
+        return "\0" not in str(path) and Path(os.path.realpath(self.root / path)).is_relative_to(self.root)
 
     def inside(self, name: str | Path) -> Path:
         """The path, if it leads to a place in the workspace. The error never says where else it leads."""
@@ -35,26 +40,66 @@ class ServedFolder:
         if not self.may_execute:
             raise api.SkilledError(f"{what} needs a server that the user has started with --allow-execution")
 
-    def skill(self, name: str) -> Path:
+    def skill(self, name: str | Path) -> Path:
+        """The SKILL.md that a path means."""
         path = self.inside(name)
         return self.inside(path if path.name == "SKILL.md" else path / "SKILL.md")
 
-    def suite_file(self, name: str) -> str:
-        """One spelling for each suite, relative to the workspace."""
-        file = self.inside(find_suite(self.inside(name)))
-        return str(self.inside(file.parent).resolve().relative_to(self.root) / file.name)
-
-    def suite(self, name: str, overrides: api.Overrides | None = None, *, run_git: bool = False) -> Suite:
-        file = self.root / self.suite_file(name)
-        if is_evals_json(file):
-            raise refuse(file, "is not an eval.yaml. Convert it with `skilled import`")
+    def suite_file(self, name: str | Path | None, loader: str | None = None) -> Path:
+        """The suite file that a path means: relative to the workspace, and in one spelling for each suite."""
+        file = self.inside(api.find_suite(self.inside(name or ""), loader))
         if os.path.isfile(file):
             if not self.holds(root := skill_root(file)):
                 raise refuse(file, "belongs to a Skill whose folder is above the workspace")
             self.inside(root / "SKILL.md")
-        return api.load_suite(require_suite(file), overrides, within=self.root, run_git=run_git)
+        return self.inside(file.parent).resolve().relative_to(self.root) / file.name
 
-    def results(self, name: str, max_mib: float) -> Results:
+    def normalised(self, arguments: RunArguments) -> RunArguments:
+        """A run's own arguments, as a job keeps them. A regrade that names no suite has that of the stored run."""
+        given = arguments.given()
+        if arguments.path or not arguments.regrade:
+            given["path"] = str(self.suite_file(arguments.path, arguments.loader))
+        return RunArguments.model_construct(**given)
+
+    def usual_output_dir(self, suite_file: str | None) -> Path | None:
+        """Where the command puts a suite's results, if that is in the workspace."""
+        folder = default_output_dir(skill_root(self.root / (suite_file or "")))
+        return folder if self.holds(folder) else None
+
+    def validate(self, name: str, loader: str | None, strict: bool) -> Suite:
+        file = self.root / self.suite_file(name, loader)
+        return api.validate_suite(file, strict, loader=loader, within=self.root, run_git=False)
+
+    def prepare(self, request: api.Request) -> api.PreparedRun:
+        """`api.prepare`, for a request that reaches nothing outside, by itself or through a stored run."""
+        self.check_request(request)
+        if request.resume and request.output_dir:
+            self._check_resumed(request.output_dir)
+        elif request.regrade:
+            self._check_regraded(request)
+        elif not request.path:
+            self.suite_file(None, request.loader)
+        for folder in filter(None, [request.output_dir, *request.reuse_from] if request.reuse_baseline else []):
+            for iteration in self.stored_iterations(folder):
+                self._check_trials(iteration)
+        return api.prepare(request, within=self.root, run_git=self.may_execute)
+
+    def check_request(self, request: api.Request) -> None:
+        """Refuse what a request names outside. Any setting of a plugin might be a path, so each is taken for one."""
+        for name in NEED_EXECUTION:
+            if getattr(request, name):
+                self.require_execution(f"'{name}'")
+        for name, value in request:
+            for path in _paths_in(value):
+                if isinstance(value, dict) and not self.holds(path):
+                    raise api.SkilledError(f"a setting in {to_camel(name)} leads outside the workspace, {self.root}")
+                self.inside(path)
+        if request.path:
+            self.suite_file(request.path, request.loader)
+        if request.against:
+            self.skill(os.path.expanduser(request.against))
+
+    def results(self, name: str | Path, max_mib: float = MAX_RESULTS_MIB) -> Results:
         path = self.inside(name)
         if path.is_dir():
             self.check_outputs(path, max_mib)
@@ -62,8 +107,19 @@ class ServedFolder:
             self._check_iteration(path.parent, MAX_RESULTS_MIB)
         return api.read_results(path, max_mib)
 
+    def stored_iterations(self, output_dir: Path) -> list[StoredIteration]:
+        """Those in an output folder, newest first."""
+        self.check_outputs(output_dir)
+        return api.stored_iterations(output_dir)
+
+    def stored_iteration(self, folder: str | Path) -> StoredIteration:
+        self._check_iteration(self.inside(folder), MAX_RESULTS_MIB)
+        return api.stored_iteration(self.root / folder)
+
     def check_outputs(self, top: Path, max_mib: float = MAX_RESULTS_MIB) -> None:
-        for folder in [self.inside(top), *numbered_folders(top).values()]:
+        """Check the reports and journals of an output folder, or of an iteration's."""
+        names = os.listdir(top) if self.inside(top).is_dir() else []
+        for folder in [top, *(top / name for name in names if ITERATION.fullmatch(name))]:
             self._check_iteration(folder, max_mib)
 
     def _check_iteration(self, folder: Path, max_mib: float) -> None:
@@ -74,3 +130,44 @@ class ServedFolder:
         for file in filter(Path.exists, files):
             if not file.is_file() or file.stat().st_size > limit * MIB:
                 raise refuse(file, f"is not a regular file of at most {limit:g} MiB")
+
+    def _check_regraded(self, request: api.Request) -> None:
+        self._check_trials(source := self.stored_iteration(request.regrade or ""))
+        self.check_outputs(source.folder.parent)
+        self.suite_file(request.path or source.suite_file, request.loader or source.manifest.loader)
+
+    def _check_resumed(self, folder: Path) -> None:
+        """A resume reads its suite, its earlier Skill and its source from what was stored."""
+        is_iteration = ITERATION.fullmatch(folder.name)
+        iterations = self.stored_iterations(folder.parent if is_iteration else folder)
+        for iteration in [self.stored_iteration(folder)] if is_iteration else iterations:
+            manifest = iteration.manifest
+            self._check_trials(iteration)
+            self.suite_file(iteration.suite_file, manifest.loader)
+            if isinstance(against := manifest.choices.get("against"), str):
+                self.skill(os.path.expanduser(against))
+            if manifest.source and self.inside(source := iteration.folder.parent / manifest.source).exists():
+                self._check_trials(self.stored_iteration(source))
+
+    def _check_trials(self, iteration: StoredIteration) -> None:
+        """Check what is opened to grade stored work again. The manifest and the journal say where that lies."""
+        store = self.inside(iteration.folder / STORE)
+        paths = [*store.iterdir(), *(store / f"skills-{arm.id}.tar" for arm in iteration.manifest.header.arms)]
+        for (case_id, slot), stored in iteration.stored.items():
+            folder = self.inside(Path(f"{iteration.folder}/{case_id}/{slot}"))
+            names = [*(os.listdir(folder) if folder.is_dir() else ()), "outputs/transcript.json"]
+            paths += (Path(f"{folder}/{name}") for name in (*names, *stored.evidence.checksums))
+        for path in map(self.inside, paths):
+            if path.exists() and not (path.is_file() or path.is_dir()):
+                raise refuse(path, "is not a regular file")
+
+
+def _paths_in(value: object, is_setting: bool = False) -> Iterator[str | Path]:
+    """Each path in a field of a request, and each text among a plugin's settings."""
+    if isinstance(value, dict | list | tuple):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from _paths_in(item, is_setting or isinstance(value, dict))
+    elif isinstance(value, Path):
+        yield value
+    elif is_setting and isinstance(value, str) and "\0" not in value:
+        yield os.path.expanduser(value)

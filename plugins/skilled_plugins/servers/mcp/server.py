@@ -17,15 +17,24 @@ from mcp.server.stdio import stdio_server
 from skilled import __version__
 from skilled.errors import InvalidInput, SkilledError, did_you_mean
 from skilled.plugin.documents import Document
-from skilled_plugins.commands.setup import WORKFLOW
-from skilled_plugins.servers.mcp import checks, runs
-from skilled_plugins.servers.mcp.bounds import ToolReply, as_json, bounded
+from skilled_plugins.authoring.workflow import WORKFLOW
+from skilled_plugins.servers.mcp import reading_tools, run_tools
+from skilled_plugins.servers.mcp.reading_tools import Tool
+from skilled_plugins.servers.mcp.replies import ToolReply, as_json, bounded
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
 RequestContext = ServerRequestContext[Any]
-_CHECKS: list[type[checks.Tool]] = [checks.ValidateSkill, checks.ValidateSuite, checks.CompareRuns]
-_RUNS: list[type[checks.Tool]] = [runs.RunSuite, runs.StartRun, runs.RunStatus, runs.RunResults, runs.CancelRun]
-TOOLS = {tool.name: tool for tool in _CHECKS + _RUNS}
+_TOOL_CLASSES: list[type[Tool]] = [
+    reading_tools.ValidateSkill,
+    reading_tools.ValidateSuite,
+    reading_tools.CompareRuns,
+    run_tools.RunSuite,
+    run_tools.StartRun,
+    run_tools.RunStatus,
+    run_tools.RunResults,
+    run_tools.CancelRun,
+]
+TOOLS = {tool.name: tool for tool in _TOOL_CLASSES}
 PROMPT = types.Prompt(
     name=WORKFLOW.name,
     description="Test an Agent Skill, improve it from the evidence, and confirm the edit.",
@@ -33,12 +42,13 @@ PROMPT = types.Prompt(
 )
 _TOOLS_FOR_COMMANDS = """\
 Follow the workflow below. Where it gives a command, prefer this server's tools: skilled_validate_skill and
-skilled_validate; skilled_run for a dry run; skilled_start to run, with `include`, `exclude`, `against`, `maxTrials`,
-`maxCost` and `resume` for the options of those names; then skilled_status and skilled_results, which names the folder
-of each trial's evidence."""
+skilled_validate; skilled_run for a dry run; skilled_start to run, with arguments such as `include`, `against`,
+`baseline`, `maxCost` and `resume` for the options of those names, and `regrade` for that command; then skilled_status
+and skilled_results, which names the folder of each trial's evidence."""
 
 
 def serve(workspace: ServedFolder) -> None:
+    """Answer a client on standard input and output until it leaves."""
     os.chdir(workspace.root)  # Messages name files as they would be typed from the current folder.
     # There is nothing to tidy, and the SDK's thread that reads standard input would hold up an orderly exit.
     for number in (signal.SIGINT, signal.SIGTERM):
@@ -54,6 +64,8 @@ async def _listen(server: Server[Any]) -> None:
 
 
 def build(workspace: ServedFolder) -> Server[Any]:
+    """The server, for any transport. The workspace has to be the current folder."""
+
     async def call_tool(context: RequestContext, request: types.CallToolRequestParams) -> types.CallToolResult:
         reply = bounded(await _reply(workspace, context, request))
         content: list[types.ContentBlock] = [types.TextContent(text=as_json(reply))]
@@ -79,7 +91,7 @@ async def _reply(workspace: ServedFolder, context: RequestContext, request: type
         return await tool.call(workspace, context.session.report_progress)
     except InvalidInput as invalid:
         more = f" (and {len(invalid.problems) - 1:,} more)" if invalid.problems[1:] else ""
-        return {"error": f"{invalid.problems[0]}{more}", "problems": checks.listed(invalid.problems)}
+        return {"error": f"{invalid.problems[0]}{more}", "problems": reading_tools.listed(invalid.problems)}
     except (SkilledError, OSError) as error:
         return {"error": str(error)}
     except Exception as error:
@@ -91,7 +103,7 @@ async def _list_tools(context: RequestContext, request: types.PaginatedRequestPa
     return types.ListToolsResult(tools=[_described(tool) for tool in TOOLS.values()])
 
 
-def _described(tool: type[checks.Tool]) -> types.Tool:
+def _described(tool: type[Tool]) -> types.Tool:
     schema = tool.model_json_schema()
     for part in (schema, *schema["properties"].values()):
         part.pop("title", None)

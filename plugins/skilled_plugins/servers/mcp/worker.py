@@ -10,10 +10,9 @@ from pathlib import Path
 from skilled import api
 from skilled.contract.report import Row
 from skilled.plugin import registry
-from skilled.run.hooks import RunInfo
-from skilled.run.outcome import INTERRUPTED, Outcome
-from skilled.run.store import iterations_in
+from skilled.run.hooks import INTERRUPTED, RunInfo
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
+from skilled_plugins.servers.mcp.replies import MOST_ITEMS
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 from skilled_plugins.wording import excerpt
 
@@ -21,25 +20,26 @@ POLL_SECONDS = 0.1
 
 
 class JobMonitor(threading.Thread):
-    """Keeps the job's standing on disk, and turns a cancellation into one Ctrl-C."""
+    """Keeps the job's status on disk, and turns a cancellation into one Ctrl-C."""
 
     def __init__(self, job: Job, cancel_pipes: list[int]) -> None:
         super().__init__(daemon=True)
-        self.job, self.cancel_pipes, self.standing = job, cancel_pipes, JobStatus()
+        self.job, self.cancel_pipes, self.status = job, cancel_pipes, JobStatus()
         self.over = False
         self._interrupted = False
 
     @api.hook
     def run_started(self, run: RunInfo) -> None:
-        self.standing = JobStatus(trials_planned=run.trials)
+        self.job.record_stored_run(run.run_id)
+        self.status = self.status.model_copy(update={"trials_planned": run.trials})
 
     @api.hook
     def trial_finished(self, row: Row) -> None:
-        done = self.standing.trials_done + (row.error_cause != "interrupted")
-        self.standing = self.standing.model_copy(update={"trials_done": done})
+        done = self.status.trials_done + (row.error_cause != "interrupted")
+        self.status = self.status.model_copy(update={"trials_done": done})
 
     def interrupt(self, *ignored: object) -> None:
-        """A second one would cut the cleaning up short."""
+        """Raise Ctrl-C, once: a second would cut the cleaning up short."""
         if not (self._interrupted or self.over):
             self._interrupted = True
             raise KeyboardInterrupt
@@ -48,21 +48,20 @@ class JobMonitor(threading.Thread):
         recorded = None
         try:
             while not (self.over or self.job.is_cancelled or select.select(self.cancel_pipes, [], [], POLL_SECONDS)[0]):
-                if self.standing is not recorded:
-                    self.job.record(recorded := self.standing)
+                if self.status is not recorded:
+                    self.job.record(recorded := self.status)
         finally:  # Also if the folder has gone: a run that nobody could cancel must not go on spending.
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
-def _carry_out(job: Job, watch: JobMonitor) -> Outcome:
-    order, stored = job.ticket.arguments, iterations_in(job.folder)
-    earlier = stored[0].manifest.choices.get("against") if stored else None
-    plan = order.plan(job.workspace, earlier if isinstance(earlier, str) else None)
-    options = order.options(plan, job.folder, resume=bool(stored))
-    return api.run_suite(plan, options, observers=[watch, registry.load("observers", "progress")(options)])
+def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome:
+    prepared = job.workspace.prepare(job.request(job.spec.arguments))
+    monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in prepared.warnings[:MOST_ITEMS]])
+    observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log")]
+    return prepared.run([monitor, *observers])
 
 
-def _ending(outcome: Outcome) -> dict[str, object]:
+def _ending(outcome: api.Outcome) -> dict[str, object]:
     stop = outcome.stop
     state = "finished" if not stop else "cancelled" if stop.exit_code == INTERRUPTED else "stopped"
     reason = stop.reason if stop else "; ".join(outcome.render_errors)
@@ -73,22 +72,22 @@ def main(run_id: str, *descriptors: str) -> None:
     for descriptor in descriptors:
         os.set_inheritable(int(descriptor), False)
     job = Job(ServedFolder(Path.cwd(), may_execute=True), run_id)
-    watch = JobMonitor(job, [int(descriptor) for descriptor in descriptors[1:]])
+    monitor = JobMonitor(job, [int(descriptor) for descriptor in descriptors[1:]])
     try:
         try:
             for number in (signal.SIGINT, signal.SIGTERM):
-                signal.signal(number, watch.interrupt)
-            watch.start()
-            ending = _ending(_carry_out(job, watch))
+                signal.signal(number, monitor.interrupt)
+            monitor.start()
+            ending = _ending(_carry_out(job, monitor))
         finally:
-            watch.over = True
+            monitor.over = True
     except KeyboardInterrupt:
         ending = {"state": "cancelled", "exit_code": INTERRUPTED, "reason": "interrupted"}
     except (api.SkilledError, OSError) as error:
         ending = {"state": "failed", "exit_code": 1, "reason": excerpt(str(error), 4000)}
-    if watch.is_alive():
-        watch.join()
-    job.record(watch.standing.model_copy(update=ending))
+    if monitor.is_alive():
+        monitor.join()
+    job.record(monitor.status.model_copy(update=ending))
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from mcp import MCPError
 
 from skilled import api
-from skilled_plugins.servers.mcp.bounds import MAX_REPLY_BYTES, as_json, bounded
+from skilled_plugins.servers.mcp.replies import MAX_REPLY_BYTES, as_json, bounded
 from support.plugins import install_plugin
 from support.project import SKILLED
 
@@ -24,8 +24,8 @@ def test_lists_its_tools_and_which_only_read(server):
         "validate_skill": ["path"],
         "validate": ["path"],
         "compare": ["before", "after"],
-        "run": ["path"],
-        "start": ["path", "idempotencyKey"],
+        "run": None,
+        "start": ["idempotencyKey"],
         "status": None,
         "results": ["runId"],
         "cancel": ["runId"],
@@ -90,7 +90,7 @@ def test_a_run_is_dry_unless_it_says_otherwise(server, project):
         ("validate", {"path": "a\0b"}, "path: "),
         ("validate", {"path": "x" * 300}, "too long"),
         ("validate", {"path": "x" * 1_000_000}, "at most 4096"),
-        ("validate", {"path": "greeter/evals/evals.json"}, "skilled import"),
+        ("validate", {"path": "greeter/evals/evals.json"}, "evals.json: cannot be read"),
         ("results", {"runId": "0" * 16}, "there is no run"),
         ("cancel", {"runId": "../../greeter"}, "runId: "),
     ],

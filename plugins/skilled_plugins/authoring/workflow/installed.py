@@ -12,7 +12,7 @@ from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, read_folder, write_folder
-from skilled_plugins.commands.setup import WORKFLOW
+from skilled_plugins.authoring.workflow import SKILL_FOLDERS, WORKFLOW
 from skilled_plugins.locks import locked_folder
 from skilled_plugins.skills.selection import SkillEntry, read_skill
 
@@ -20,7 +20,11 @@ RECEIPT = ".skilled-setup.json"
 LEFT_ALONE = "Nothing was changed. Move it away or delete it yourself, then try again"
 
 
-def install(project: Path, place: Path) -> str:
+def install(host: str, project: Path | None) -> str:
+    """Put the Skill in a project, by default the current folder, or update it there. Returns what to tell the user."""
+    if project is None and Path.cwd() == Path.home().resolve():
+        raise SkilledError("a Skill in your home folder would apply to every project. Name one with --project")
+    project, place = project or Path(), Path(SKILL_FOLDERS[host], WORKFLOW.name)
     files, folder = read_skill(SkillEntry(), WORKFLOW).files, project / place
     hashes = _hashes(files)
     with locked_folder(project):
@@ -34,7 +38,9 @@ def install(project: Path, place: Path) -> str:
     return f"{done} {display_path(folder)}. Start a new session of your agent there, and ask it to improve a Skill."
 
 
-def uninstall(project: Path, place: Path) -> str:
+def uninstall(host: str, project: Path | None) -> str:
+    """Take an unedited copy out of a project. Returns what to tell the user."""
+    project, place = project or Path(), Path(SKILL_FOLDERS[host], WORKFLOW.name)
     folder = project / place
     with locked_folder(project):
         if _unedited(project, place) is None:

@@ -9,8 +9,8 @@ from pydantic import Field
 
 from skilled import api
 from skilled.errors import Problem
-from skilled_plugins.servers.mcp.arguments import Arguments, Name
-from skilled_plugins.servers.mcp.bounds import ToolReply
+from skilled_plugins.servers.mcp.arguments import Arguments, ShortText
+from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
 MAX_COMPARED_MIB = 4
@@ -18,13 +18,17 @@ ReportProgress = Callable[[float, float | None], Awaitable[None]]
 
 
 class Tool(Arguments):
+    """One call of a tool, with its arguments as fields."""
+
     name: ClassVar[str]
     read_only: ClassVar[bool] = True
 
     @abstractmethod
-    def answer(self, workspace: ServedFolder) -> ToolReply: ...
+    def answer(self, workspace: ServedFolder) -> ToolReply:
+        """The reply. It is worked out on a thread, so it may block."""
 
     async def call(self, workspace: ServedFolder, progress: ReportProgress) -> ToolReply:
+        """What the server calls. A tool that waits and reports progress replaces it."""
         return await anyio.to_thread.run_sync(self.answer, workspace)
 
 
@@ -36,22 +40,28 @@ class ValidateSkill(Tool):
     """Check a Skill's frontmatter, and that it holds the files that SKILL.md refers to. Free."""
 
     name = "skilled_validate_skill"
-    path: Name
+    path: ShortText
     """The Skill's folder, relative to the workspace."""
+    strict: bool = False
+    """Treat warnings as errors."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        return {"valid": True, "warnings": listed(api.validate_skill(workspace.skill(self.path)))}
+        return {"valid": True, "warnings": listed(api.validate_skill(workspace.skill(self.path), self.strict))}
 
 
 class ValidateSuite(Tool):
     """Check a suite and its cases, and list every problem with its file and line. Free."""
 
     name = "skilled_validate"
-    path: Name
-    """An eval.yaml or a Skill's folder, relative to the workspace."""
+    path: ShortText
+    """An eval.yaml, an evals.json or a Skill's folder, relative to the workspace."""
+    loader: ShortText | None = None
+    """The suite's format. By default, whichever recognises the path."""
+    strict: bool = False
+    """Treat warnings as errors."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        suite = workspace.suite(self.path)
+        suite = workspace.validate(self.path, self.loader, self.strict)
         return {"valid": True, "skill": suite.name, "caseCount": len(suite.cases), "warnings": listed(suite.warnings)}
 
 
@@ -63,9 +73,9 @@ class CompareRuns(Tool):
     """
 
     name = "skilled_compare"
-    before: Name
+    before: ShortText
     """A result.json or report.json of at most 4 MiB, or a folder of results, relative to the workspace."""
-    after: Name
+    after: ShortText
     """The later run, likewise."""
     offset: int = Field(0, ge=0)
     """How many cases to skip, to read on after a reply that was cut."""

@@ -1,35 +1,46 @@
 """The tools that start, follow and stop runs."""
 
 import os
+from pathlib import Path
 from typing import Annotated
 
 import anyio
 from anyio.to_thread import run_sync
 from pydantic import Field
 
-from skilled.contract.folders import default_output_dir
+from skilled import api
 from skilled.errors import SkilledError
-from skilled.run.run import Run
-from skilled_plugins.commands.running.dry_run import estimate, trials_by_case
-from skilled_plugins.plans.against.plan import Against
-from skilled_plugins.servers.mcp.arguments import Name, RunArguments
-from skilled_plugins.servers.mcp.bounds import ToolReply
-from skilled_plugins.servers.mcp.checks import ReportProgress, Tool
+from skilled_plugins.servers.mcp.arguments import RunArguments, ShortText
 from skilled_plugins.servers.mcp.findings import findings, status
 from skilled_plugins.servers.mcp.jobs import RUN_ID, RUNS, Job
+from skilled_plugins.servers.mcp.reading_tools import ReportProgress, Tool
+from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
+from skilled_plugins.wording import estimate
 
 RunId = Annotated[str, Field(pattern=RUN_ID, description="From skilled_start.")]
 POLL_SECONDS = 0.05
 MOST_LISTED = 20
 
 
-def _checked(order: RunArguments, workspace: ServedFolder, earlier: Job | None = None) -> Run:
-    """Refuses all that it can before a file is written. The run's folder is only for reading an estimate from."""
-    plan = order.plan(workspace)
-    usual = default_output_dir(plan.suite.root)
-    folder = earlier.folder if earlier else usual if workspace.holds(usual) else workspace.inside(RUNS)
-    return Run(plan, order.options(plan, folder))
+def _prepared(arguments: RunArguments, job: Job, **fields: object) -> api.PreparedRun:
+    """The run that a new job would make. It refuses all that it can before a file is written."""
+    arguments.request()  # A job leaves out what it has no use for, and that must not hide a contradiction.
+    return job.workspace.prepare(job.request(arguments).replace(**fields))
+
+
+def _kept(arguments: RunArguments, workspace: ServedFolder) -> RunArguments:
+    """The arguments as a job would store them."""
+    arguments.refuse_credentials()
+    return workspace.normalised(arguments)
+
+
+def _folder_to_estimate_from(arguments: RunArguments, workspace: ServedFolder) -> Path:
+    jobs = (job for job in Job.newest_first(workspace) if job.spec.arguments.path == arguments.path)
+    last = next((job for job in jobs if not job.spec.arguments.regrade), None)
+    folder = last.folder if last else workspace.usual_output_dir(arguments.path) or workspace.inside(RUNS)
+    workspace.check_outputs(folder)
+    return folder
 
 
 class RunSuite(Tool, RunArguments):
@@ -43,41 +54,41 @@ class RunSuite(Tool, RunArguments):
     dry_run: bool = True
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        path = workspace.suite_file(self.path)
-        last = next((job for job in Job.newest_first(workspace) if job.ticket.arguments.path == path), None)
-        run = _checked(self, workspace, last)
-        workspace.check_outputs(run.output_dir)
-        suite, trials = run.plan.suite, trials_by_case(run)
+        arguments, job = _kept(self, workspace), Job.for_key(workspace, os.urandom(8).hex())
+        folder = None if arguments.regrade else _folder_to_estimate_from(arguments, workspace)
+        prepared = _prepared(arguments, job, output_dir=folder)
+        suite, preview = prepared.suite, prepared.preview()
+        agents = [agent.label for agent in suite.agents]
         return {
             "dryRun": True,
             "skill": suite.name,
-            "engine": suite.engine.name,
+            **({"agents": agents} if agents[1:] else {"engine": suite.engine.name}),
             "sandbox": suite.environment.type,
-            "trials" if run.plan.size else "trialsAtLeast": trials.total(),
-            "estimate": estimate(run, trials),
+            "trials" if preview.is_exact else "trialsAtLeast": preview.trials.total(),
+            "estimate": estimate(preview.earlier_trials, preview.seconds, preview.cost_usd),
             "executionAllowed": workspace.may_execute,
-            "warnings": [*map(str, suite.warnings), *(run.plan.warnings() if isinstance(run.plan, Against) else ())],
-            "cases": [case.id for case in suite.cases],
+            "warnings": [*prepared.warnings, *preview.warnings],
+            "cases": [case.id for case in suite.cases if preview.trials[case.id]],
         }
 
     async def call(self, workspace: ServedFolder, progress: ReportProgress) -> ToolReply:
         if self.dry_run:
             return await super().call(workspace, progress)
         workspace.require_execution("a run")
-        await run_sync(_checked, self, workspace)
-        job = Job.for_key(workspace, key := os.urandom(8).hex())
+        arguments, job = await run_sync(_kept, self, workspace), Job.for_key(workspace, key := os.urandom(8).hex())
+        await run_sync(_prepared, arguments, job)
         cancel_pipe, our_end = os.pipe()
         with open(cancel_pipe, "rb"), open(our_end, "wb"):
-            await run_sync(job.start, key, self.order(workspace), cancel_pipe)
+            await run_sync(job.start, key, arguments, cancel_pipe)
             await _follow(job, progress)
         return await run_sync(findings, job)
 
 
 async def _follow(job: Job, progress: ReportProgress) -> None:
     told = 0
-    while not (standing := await run_sync(job.standing)).is_over:
-        if standing.trials_done > told:
-            await progress(told := standing.trials_done, standing.trials_planned)
+    while not (now := await run_sync(job.status)).is_over:
+        if now.trials_done > told:
+            await progress(told := now.trials_done, now.trials_planned)
         await anyio.sleep(POLL_SECONDS)
 
 
@@ -89,19 +100,24 @@ class StartRun(Tool, RunArguments):
 
     name = "skilled_start"
     read_only = False
-    idempotency_key: Annotated[Name, Field(max_length=200)]
+    idempotency_key: Annotated[ShortText, Field(max_length=200)]
     """A name of your choice for this one run. Use a new one after each edit."""
     resume: bool = False
     """Continue this key's run after it was cancelled, stopped or failed. It keeps each cap that is not given anew."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
         workspace.require_execution("a run")
-        order, job = self.order(workspace), Job.for_key(workspace, self.idempotency_key)
-        if not job.exists:
-            if self.resume:
+        job = Job.for_key(workspace, self.idempotency_key)
+        if self.resume:
+            if not job.exists:
                 raise SkilledError(f"there is no run to resume with the idempotencyKey '{self.idempotency_key}'")
-            _checked(order, workspace)
-        started = job.resume(order) if self.resume else job.start(self.idempotency_key, order)
+            self.refuse_credentials()
+            started = job.resume(self)
+        else:
+            arguments = _kept(self, workspace)
+            if not job.exists:
+                _prepared(arguments, job)
+            started = job.start(self.idempotency_key, arguments)
         return {"started": started, **status(job)}
 
 

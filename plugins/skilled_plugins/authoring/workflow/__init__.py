@@ -1,0 +1,7 @@
+"""The bundled Skill that leads an agent through improving another, for `skilled setup` and the MCP prompt."""
+
+from pathlib import Path
+
+WORKFLOW = Path(__file__).with_name("skilled-improve")
+SKILL_FOLDERS = {"claude-code": ".claude/skills", "codex": ".agents/skills"}
+"""Where each host looks for a project's Skills."""
