@@ -5,18 +5,10 @@ from collections.abc import Iterator
 
 from skilled.contract.fingerprints import first_few
 from skilled.contract.matrix import ArmDifference, ArmLine, Matrix, Substitution
+from skilled_plugins.verdict_wording import chance, points
 from skilled_plugins.wording import UNKNOWN, count, duration, money, percent
 
 NOT_MEASURED = "not measured"
-
-
-def points(difference: float) -> str:
-    """Only no difference reads as 0, so that an interval never seems to reach zero when it does not."""
-    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
-
-
-def chance(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
 class MatrixWords:
@@ -62,6 +54,16 @@ class MatrixWords:
             + " A lift marked * is more than luck."
             * has_mark
         )
+
+    def as_sentences(self) -> list[str]:
+        """All of it, the table too, for a format that has only plain lines."""
+        (_, *titles), *rows = self.table()
+        table = [
+            f"{name}: " + ", ".join(f"{what.lower()} {cell}" for what, cell in zip(titles, cells, strict=True) if cell)
+            for name, *cells in rows
+        ]
+        figures = [*table, self.caption()] if self._matrix.cases else []
+        return [self.headline(), *self.findings(), *figures, *self.proven(), *self.other_substitutions()]
 
     def _cells(self, line: ArmLine) -> tuple[str, ...]:
         if not (rate := line.pass_rate):

@@ -3,6 +3,7 @@
 A headline holds only what is proven. What was merely seen is in the notes, with its counts.
 """
 
+import math
 from collections.abc import Iterator, Sequence
 
 from skilled.contract.fingerprints import first_few
@@ -13,6 +14,7 @@ from skilled_plugins.wording import count, not_offered, percent
 
 MOST_NAMED = 3
 OTHER_MODELS = "The two sides ran on different models."
+OTHER_CHECKS = "The two sides were marked by different checks."
 REASONS: dict[IncompleteReason, str] = {
     "stopped_early": "a run stopped early, and a regression could hide in the trials that it lacks",
     "missing_trials": "the answer depends on trials that were lost to errors",
@@ -22,6 +24,15 @@ REASONS: dict[IncompleteReason, str] = {
     "nothing_shared": "the runs have no case in common, so nothing was compared",
     "too_few_trials": "with so few separate trials, even failing all of them would not have proven a regression",
 }
+
+
+def points(difference: float) -> str:
+    """A difference of rates, signed. Only no difference reads as 0, so that no interval falsely seems to reach it."""
+    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
+
+
+def chance(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
 def headline(answer: Answer, reason: IncompleteReason | None, cases: Sequence[CaseVerdict], trials: int) -> str:

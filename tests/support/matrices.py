@@ -22,7 +22,7 @@ def matrix_of(*arms, stopped=False):
     planned = {trials[0].case_id: {} for trials in cases if trials}
     header = Report(
         skill_name="greeter",
-        arms=[record for record, _ in arms],
+        arms=[record.model_copy(update={"planned_trials": len(planned) * stopped}) for record, _ in arms],
         fingerprints=Fingerprints(skill={"SKILL.md": "hash"}, cases=planned),
         case_results=[],
     )

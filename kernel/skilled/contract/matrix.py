@@ -105,10 +105,12 @@ def arms_to_keep_apart(reports: Sequence[Report]) -> list[ArmRecord]:
 def arm_names(arms: Sequence[ArmRecord]) -> dict[str, str]:
     """What each arm is called: by its agent where that tells it from the others, and otherwise by its id."""
     alike = Counter((arm.agent, arm.role) for arm in arms)
+    unnamed = {"", *(arm.id for arm in arms)}  # A plan's variants of a Skill are labelled with their ids.
     words = {"candidate": " with the Skill" * any(arm.role != "candidate" for arm in arms)}
     words |= {"baseline": " without the Skill", "reference": " with the reference Skill"}
     return {
-        arm.id: arm.agent + words[arm.role] if arm.agent and alike[arm.agent, arm.role] == 1 else arm.id for arm in arms
+        arm.id: arm.agent + words[arm.role] if arm.agent not in unnamed and alike[arm.agent, arm.role] == 1 else arm.id
+        for arm in arms
     }
 
 

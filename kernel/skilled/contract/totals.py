@@ -62,11 +62,13 @@ def matrix_arms(arms: Iterable[ArmRecord], rows: Iterable[Row]) -> list[ArmRecor
 
 def by_agent(report: Report) -> dict[str, Report]:
     """A matrix as the reports that each engine and model would have got alone. Any other report is under ''."""
-    return {agent: _part(report, agent) for agent in report.agents} or {"": report}
+    parts = {agent: part_of(report, [arm for arm in report.arms if arm.agent == agent]) for agent in report.agents}
+    return parts or {"": report}
 
 
-def _part(report: Report, agent: str) -> Report:
-    arms = [arm.model_copy(update={"agent": ""}) for arm in report.arms if arm.agent == agent]
+def part_of(report: Report, chosen: Sequence[ArmRecord]) -> Report:
+    """The report that some arms of one agent would have got alone."""
+    arms = [arm.model_copy(update={"agent": ""}) for arm in chosen]
     ids, first = {arm.id for arm in arms}, arms[0]
     shared = report.fingerprints or first.fingerprints
     header = report.model_copy(
@@ -80,7 +82,7 @@ def _part(report: Report, agent: str) -> Report:
         }
     )
     rows = [row for row in report.case_results if row.arm in ids]
-    planned = report.planned_trials // len(report.agents) if report.planned_trials else len(rows)
+    planned = sum(arm.planned_trials or 0 for arm in arms) or len(rows)
     return with_rows(header, rows, planned, report.stop_reason)
 
 

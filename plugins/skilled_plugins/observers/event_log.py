@@ -9,9 +9,8 @@ from typing import TextIO
 
 from skilled.contract.report import Row
 from skilled.plugin import Options, Trial
-from skilled.run.header import now
-from skilled.run.hooks import RunInfo, hook
-from skilled.run.outcome import Outcome
+from skilled.run.hooks import Outcome, RunInfo, hook, now
+from skilled_plugins.observers.arms import ArmLabels
 
 ROW_FIELDS = {"status", "error_kind", "duration_ms", "cost_usd", "skill_activation", "reused_from"}
 LAST = "run_finished"
@@ -24,6 +23,7 @@ class EventLog:
         self._path, self._invocation = options.event_log, os.urandom(16).hex()
         self._file: TextIO | None = None
         self._sequence = 0
+        self._labels = ArmLabels()
         self._folders: Sequence[Path] = ()
         self._planned: int | None = None
         self._open: dict[int, Counter[tuple[str, str]]] = {}
@@ -33,7 +33,9 @@ class EventLog:
         self._folders, self._planned = run.folders, run.trials and run.trials // len(run.folders)
         names = run.header.model_dump(include={"skill_name", "engine_name", "model_name"})
         sizes = {"iterations": len(run.folders), "trials": run.trials, "parallelism": run.parallelism}
-        self._write("run_started", run_id=run.run_id, **names, **sizes)
+        self._labels = ArmLabels(run.header)
+        arms = [arm.model_dump(include={"id", "role", "engine", "model"}) for arm in run.header.arms]
+        self._write("run_started", run_id=run.run_id, **names, **sizes, arms=arms)
 
     @hook
     def trial_started(self, trial: Trial) -> None:
@@ -46,7 +48,7 @@ class EventLog:
         if not self._path:
             return
         finished = self._enter(trial.iteration)
-        finished[trial.configuration, row.status] += 1
+        finished[trial.arm.id if self._labels.of(trial) else trial.configuration, row.status] += 1
         self._write(
             "case_completed",
             **_identity(trial),
@@ -78,8 +80,8 @@ class EventLog:
 
     def _leave(self, index: int) -> None:
         finished, statuses = self._open.pop(index), dict[str, dict[str, int]]()
-        for (configuration, status), number in finished.items():
-            statuses.setdefault(configuration, {})[status] = number
+        for (side, status), number in finished.items():
+            statuses.setdefault(side, {})[status] = number
         self._write(
             "iteration_completed",
             iteration=index + 1,
@@ -112,5 +114,6 @@ def _identity(trial: Trial) -> dict[str, object]:
         "iteration": trial.iteration + 1,
         "case_id": trial.case.id,
         "configuration": trial.configuration,
+        "arm": trial.arm.id,
         "slot": trial.slot,
     }

@@ -2,17 +2,19 @@
 
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from skilled.api import load_renderers
+from skilled.contract.matrix import Matrix, analyse_matrix
 from skilled.contract.repeats import by_case
+from skilled.contract.report import Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
-from skilled.plugin import Options, Results, Trial
-from skilled.run.hooks import hook
-from skilled.run.outcome import Outcome
+from skilled.plugin import Options, Trial
+from skilled.run.hooks import Outcome, hook
+from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.verdict_wording import case_counts
 from skilled_plugins.wording import count, one_line, reasons
 
@@ -23,6 +25,8 @@ IN_PROPERTY = IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 class Annotation(NamedTuple):
+    """A workflow command that GitHub shows on the run, and on the case's file if it has one."""
+
     level: str
     title: str
     message: str
@@ -56,12 +60,25 @@ def _annotations(outcome: Outcome) -> Iterator[Annotation]:
         yield Annotation(
             "error" if outcome.exit_code else "warning", "The run is incomplete", one_line(outcome.stop.reason, 600)
         )
-    verdict = outcome.results.verdict
-    yield from _of_verdict(verdict) if verdict else _of_trials(outcome.results)
+    results = outcome.results
+    if results.verdict:
+        yield from _of_verdict(results.verdict)
+    elif matrix := analyse_matrix(results.reports):
+        yield from _of_matrix(matrix, results.rows)
+    else:
+        yield from _of_trials([row for row in results.rows if not row.is_baseline])
 
 
-def _of_trials(results: Results) -> Iterator[Annotation]:
-    for case_id, rows in by_case(row for row in results.rows if not row.is_baseline).items():
+def _of_matrix(matrix: Matrix, rows: Sequence[Row]) -> Iterator[Annotation]:
+    words = MatrixWords(matrix)
+    yield Annotation("notice", "skilled", "\n".join([words.headline(), *words.findings()]))
+    for line in (line for line in matrix.lines if line.role == "candidate"):
+        for found in _of_trials([row for row in rows if row.arm == line.arm]):
+            yield found._replace(title=f"{found.title} on {one_line(line.name)}")
+
+
+def _of_trials(trials: Sequence[Row]) -> Iterator[Annotation]:
+    for case_id, rows in by_case(trials).items():
         failed, lost = (
             [row for row in rows if row.status != "PASS" and row.is_missing is side] for side in (False, True)
         )

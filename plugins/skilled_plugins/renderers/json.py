@@ -1,9 +1,12 @@
-"""report.json: the same document as result.json."""
+"""report.json: the same document as result.json, and for a matrix its statistics too."""
 
 from collections.abc import Iterable
 
 from skilled.contract.compare import Comparison
+from skilled.contract.json_text import object_in_pieces
+from skilled.contract.matrix import analyse_matrix
 from skilled.plugin import Renderer, Results
+from skilled_plugins.matrix_wording import MatrixWords
 
 
 class JsonReport(Renderer):
@@ -12,10 +15,13 @@ class JsonReport(Renderer):
     filename = "report.json"
 
     def render(self, results: Results) -> str:
-        return results.report.to_json()
+        return "".join(self.pieces(results))
 
     def pieces(self, results: Results) -> Iterable[str]:
-        return results.report.json_pieces()
+        if results.verdict or not (matrix := analyse_matrix(results.reports)):
+            return results.report.json_pieces()
+        fields = {**dict(results.report), "matrix": {"summary": MatrixWords(matrix).headline(), **dict(matrix)}}
+        return object_in_pieces(fields, "case_results", results.report.case_results)
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         return comparison.model_dump_json(indent=2) + "\n"

@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Iterable, Iterator
+from itertools import product
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import MARK
+from skilled.contract.matrix import Matrix, analyse_matrix, arm_names, arms_to_keep_apart
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
+from skilled.contract.totals import part_of
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
 from skilled.plugin import Renderer, Results
-from skilled_plugins.renderers.view_model.figures import setting
-from skilled_plugins.renderers.view_model.run import incompleteness
+from skilled_plugins.matrix_wording import MatrixWords
+from skilled_plugins.renderers.view_model.figures import incompleteness, setting
 from skilled_plugins.verdict_wording import case_counts
 from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts
 
@@ -30,29 +33,56 @@ class JUnit(Renderer):
         name = results.report.skill_name or "skilled"
         if results.verdict:
             suites = [_suite(name, _against(results, results.verdict), results.report)]
+        elif matrix := analyse_matrix(results.reports):
+            suites = list(_matrix(name, results, matrix))
         else:
-            numbered = len(results.reports) > 1
             suites = [
-                _suite(f"{name} (iteration {number})" if numbered else name, _iteration(report), report)
-                for number, report in enumerate(results.reports, 1)
+                _suite(f"{name} ({number})" if number else name, _iteration(report), report)
+                for number, report in _numbered(results)
             ]
         root = _counted(_element("testsuites", name=name), suites)
         indent(root)
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n{MARK}\n'
 
 
+def _numbered(results: Results) -> list[tuple[str, Report]]:
+    return [(f"iteration {n}" * (len(results.reports) > 1), report) for n, report in enumerate(results.reports, 1)]
+
+
+def _matrix(name: str, results: Results, matrix: Matrix) -> Iterator[Element]:
+    """A suite for the answer, and one for each iteration of each arm that is under test."""
+    stopped, sentences = incompleteness(results.reports), MatrixWords(matrix).as_sentences()
+    outcome = _element("error", type="incomplete", message=stopped) if stopped else None
+    yield _suite(
+        name, [_test("(the matrix)", 0, "\n".join(one_line(each, 2000) for each in sentences), outcome)], results.report
+    )
+    arms = {arm.id: arm for arm in arms_to_keep_apart(results.reports)}
+    tested = [line for line in matrix.lines if line.role == "candidate"]
+    # Without "with the Skill", so that a test keeps its name and its history when a baseline is added.
+    labels = arm_names([arms[line.arm] for line in tested])
+    for (number, report), line in product(_numbered(results), tested):
+        part = part_of(report, [arms[arm] for arm in (line.arm, line.baseline) if arm])
+        title = ", ".join(filter(None, [labels[line.arm], number]))
+        yield _suite(f"{name} ({title})", _trials(part, f" ({labels[line.arm]})"), part)
+
+
 def _iteration(report: Report) -> Iterator[Element]:
-    """A baseline row is only a line in its case's output: it is no test of the Skill."""
+    yield from _trials(report)
+    ours = [row for row in report.case_results if not row.is_baseline]
+    if stopped := incompleteness([report]):
+        yield _test("(the run is complete)", 0, "", _element("error", type="incomplete", message=stopped))
+    elif not (tally(ours).graded or any(row.status == "ERROR" for row in ours)):
+        yield _test("(the run measured something)", 0, "", _element("error", message="Nothing was measured."))
+
+
+def _trials(report: Report, suffix: str = "") -> Iterator[Element]:
+    """A test for each trial with the Skill. A baseline row is only a line in its case's output."""
     ours = [row for row in report.case_results if not row.is_baseline]
     baseline = {row.case_id: row.status for row in report.case_results if row.is_baseline}
     for row in ours:
         facts = trial_facts(row) | ({"Without the Skill": baseline[row.case_id]} if row.case_id in baseline else {})
         output = "\n".join([*(f"{name}: {value}" for name, value in facts.items()), "", row.response])
-        yield _test(row.case_id, row.duration_ms, output, _outcome(row))
-    if stopped := incompleteness([report]):
-        yield _test("(the run is complete)", 0, "", _element("error", type="incomplete", message=stopped))
-    elif not (tally(ours).graded or any(row.status == "ERROR" for row in ours)):
-        yield _test("(the run measured something)", 0, "", _element("error", message="Nothing was measured."))
+        yield _test(row.case_id + suffix, row.duration_ms, output, _outcome(row))
 
 
 def _outcome(row: Row) -> Element | None:

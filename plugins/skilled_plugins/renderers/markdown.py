@@ -78,18 +78,23 @@ class PageBudget:
 def _page(view: ReportView) -> str:
     room, news = PageBudget(), [case for case in view.cases if case.is_news]
     blocks = room.take(_opening(view), 0.5)
-    footer = room.take([" · ".join(f"{name}: {prose(value, 120)}" for name, value in view.facts.items())])
+    footer = room.take([" · ".join(f"{name}: {prose(value, 400)}" for name, value in view.facts.items())])
+    blocks += _sections(view.leading_sections, room)
     if news:
         blocks += _listed(room.take(map(_case_line, news[:MOST_OPEN]), 0.4), len(news), "case")
     if failing := [case for case in news if any(row.status != "PASS" for row in case.subject)]:
         details = room.take(map(_details, failing), 0.6)
         blocks += _fold("Why", [*details, *_more(len(failing) - len(details), "case")])
-    for title, lines in view.sections.items():
-        blocks += _fold(title, _listed(room.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
+    blocks += _sections(view.sections, room)
     if rest := view.cases[min(len(news), MOST_OPEN) :]:
         title = count(len(rest), "other case" if news else "case")
         blocks += _fold(title, _listed(room.take(map(_case_line, rest)), len(rest), "case"))
     return "\n\n".join([*blocks, *footer]) + "\n"
+
+
+def _sections(sections: dict[str, list[str]], room: PageBudget) -> Iterator[str]:
+    for title, lines in sections.items():
+        yield from _fold(title, _listed(room.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
 
 
 def _opening(view: ReportView) -> Iterator[str]:
@@ -101,10 +106,9 @@ def _opening(view: ReportView) -> Iterator[str]:
         yield "\n>\n".join(f"> **Note:** {prose(alert)}" for alert in view.alerts[:MOST_SENTENCES])
     if view.findings:
         yield "\n".join(f"- {prose(finding)}" for finding in view.findings[:MOST_SENTENCES])
-    if view.bars:
-        yield _table(view.intervals)
-    if view.measures:
-        yield _table(view.measures)
+    yield from map(_table, filter(None, [view.intervals, view.measures, view.arms]))
+    if view.caption:
+        yield prose(view.caption)
 
 
 def _table(table: Sequence[Sequence[str]]) -> str:
@@ -129,7 +133,7 @@ def _details(case: CaseView) -> str:
         *(f"- skipped: {code(text)}" for text in skipped[:MOST_REASONS]),
         *(f"- {line}" for line in _more(len(skipped) - MOST_REASONS, "skipped assertion")),
     ]
-    response = ["The agent said:", code_block(case.wrong_response)] if case.wrong_response else []
+    response = [f"{prose(case.speaker)} said:", code_block(case.wrong_response)] if case.wrong_response else []
     return "\n\n".join([f"#### {code(case.id, 120)} {prose(case.title, 120)}".rstrip(), "\n".join(lines), *response])
 
 

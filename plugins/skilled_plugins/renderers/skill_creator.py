@@ -5,9 +5,13 @@ from typing import Any
 
 from pydantic_core import to_json
 
-from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary, last_list
+from skilled.contract.benchmark import measure
+from skilled.contract.json_text import object_in_pieces
+from skilled.contract.matrix import Matrix, analyse_matrix
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary
 from skilled.contract.scoring import credit
 from skilled.plugin import Renderer, Results
+from skilled_plugins.matrix_wording import MatrixWords
 
 _DELTAS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
 
@@ -47,14 +51,8 @@ def grading_json(row: Row) -> bytes:
 
 def benchmark_json(report: Report) -> Iterator[str]:
     numbers = {case: number for number, case in enumerate(dict.fromkeys(r.case_id for r in report.case_results), 1)}
-    summary = report.benchmark.run_summary if report.benchmark else RunSummary()
-    deltas = {name: (summary.delta or {}).get(name) for name in _DELTAS}
-    sides = {WITH_SKILL: summary.with_skill, WITHOUT_SKILL: summary.without_skill}
-    run_summary: dict[str, Any] = {name: measures for name, measures in sides.items() if measures}
-    if summary.delta:
-        run_summary["delta"] = {
-            name: "unknown" if n is None else format(n, _DELTAS[name]) for name, n in deltas.items()
-        }
+    matrix = analyse_matrix([report])
+    run_summary, remarks = _of_matrix(report, matrix) if matrix else _of_one_agent(report)
     metadata = {
         "skill_name": report.skill_name,
         "executor_model": report.model_name,
@@ -65,16 +63,35 @@ def benchmark_json(report: Report) -> Iterator[str]:
         "runs_per_configuration": 1,
     }
     notes = [] if report.complete else [f"Incomplete: {report.stop_reason}"]
-    notes += summary.warnings
-    notes += [
-        f"{row.case_id} ({row.configuration}) is missing: {row.error}" for row in report.case_results if row.is_missing
-    ]
+    # The viewer averages the runs that share a configuration, so in a matrix each arm is one.
+    runs = [(row, row.arm if matrix else row.configuration) for row in report.case_results]
+    notes += [*remarks, *(f"{row.case_id} ({side}) is missing: {row.error}" for row, side in runs if row.is_missing)]
     head = {"metadata": metadata, "run_summary": run_summary, "notes": notes}
-    yield to_json(head, indent=1).decode().removesuffix("\n}")
-    yield from last_list("runs", (to_json(_run(row, numbers[row.case_id])).decode() for row in report.case_results))
+    return object_in_pieces(head, "runs", (_run(row, side, numbers[row.case_id]) for row, side in runs))
 
 
-def _run(row: Row, number: int) -> dict[str, Any]:
+def _of_one_agent(report: Report) -> tuple[dict[str, Any], list[str]]:
+    """The `run_summary`, and notes on it."""
+    summary = report.benchmark.run_summary if report.benchmark else RunSummary()
+    deltas = {name: (summary.delta or {}).get(name) for name in _DELTAS}
+    sides = {WITH_SKILL: summary.with_skill, WITHOUT_SKILL: summary.without_skill}
+    run_summary: dict[str, Any] = {name: measures for name, measures in sides.items() if measures}
+    if summary.delta:
+        run_summary["delta"] = {
+            name: "unknown" if n is None else format(n, _DELTAS[name]) for name, n in deltas.items()
+        }
+    return run_summary, summary.warnings
+
+
+def _of_matrix(report: Report, matrix: Matrix) -> tuple[dict[str, Any], list[str]]:
+    """The viewer's own table has room for two arms, so the notes hold ours."""
+    words, shared = MatrixWords(matrix), set(matrix.cases)
+    rows = [row for row in report.case_results if row.case_id in shared]
+    run_summary = {line.arm: measure([row for row in rows if row.arm == line.arm]) for line in matrix.lines}
+    return run_summary, words.as_sentences()
+
+
+def _run(row: Row, configuration: str | None, number: int) -> dict[str, Any]:
     counts = _summary(row)
     result = {
         "pass_rate": credit(row),
@@ -88,7 +105,7 @@ def _run(row: Row, number: int) -> dict[str, Any]:
     return {
         "eval_id": number,
         "eval_name": row.case_id,
-        "configuration": row.configuration,
+        "configuration": configuration,
         "run_number": 1,
         "result": result,
         "expectations": _expectations(row),

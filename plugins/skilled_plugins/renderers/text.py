@@ -45,6 +45,8 @@ class TextReport(Renderer):
             [self._prose(alert, "! ", fg="yellow", bold=True) for alert in view.alerts],
             [self._prose(finding, "- ") for finding in view.findings],
             *map(self._table, _tables(view)),
+            [*self._table(view.arms), *([self._prose(view.caption, dim=True)] if view.caption else [])],
+            *(self._section(title, lines, most_lines) for title, lines in view.leading_sections.items()),
             *self._cases(view.cases, most_cases),
             *(self._section(title, lines, most_lines) for title, lines in view.sections.items()),
             [self._prose(" | ".join(f"{name}: {value}" for name, value in view.facts.items()), dim=True)],
@@ -81,7 +83,7 @@ class TextReport(Renderer):
         if skipped := case.skipped:
             yield indent + self._style(f"- {count(len(skipped), 'assertion')} skipped", dim=True)
         if response := case.wrong_response:
-            yield self._prose(f"The agent said: {one_line(response, 160)}", indent, dim=True)
+            yield self._prose(f"{case.speaker} said: {one_line(response, 160)}", indent, dim=True)
 
     def _section(self, title: str, lines: Sequence[str], most: int | None) -> list[str]:
         shown = lines[:most]
@@ -89,6 +91,7 @@ class TextReport(Renderer):
         return [self._style(f"{title}:", bold=True), *(self._prose(line, "- ") for line in (*shown, *more))]
 
     def _table(self, table: Sequence[Sequence[str]]) -> list[str]:
+        table = [[self._style(cell) for cell in line] for line in table]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
         lines = (
             "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip() for label, *cells in table

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from skilled.plugin import Trial
+from skilled.plugin import Arm, Trial
 from skilled.testing.results import row
 from skilled_plugins.observers.progress import counts
 from support.project import SKILLED, rules, says
@@ -93,7 +93,7 @@ def test_time_left_allows_for_parallelism_and_ignores_resumed_trials(monkeypatch
     clock = SimpleNamespace(monotonic=lambda: now)
     monkeypatch.setattr(counts, "time", clock)
     state = counts.RunCounts(planned=11, parallelism=2)
-    old, first, second = (Trial(SimpleNamespace(id=name), None) for name in "abc")
+    old, first, second = (Trial(SimpleNamespace(id=name), Arm("with_skill", "candidate", None)) for name in "abc")
     now = 100
     state.finish(old, row("a"), resumed=True)
     state.start(first)
@@ -107,6 +107,7 @@ def test_time_left_allows_for_parallelism_and_ignores_resumed_trials(monkeypatch
 
 def test_a_failure_without_the_skill_is_not_counted_as_a_failure():
     state = counts.RunCounts()
-    for slot, configuration in (("without_skill", "without_skill"), ("old/1", "with_skill")):
-        state.finish(Trial(SimpleNamespace(id="a"), None, slot), row("a", False, configuration=configuration), True)
+    for arm in (Arm("without_skill", "baseline", None), Arm("old", "reference", None)):
+        trial = Trial(SimpleNamespace(id="a"), arm)
+        state.finish(trial, row("a", False, configuration=trial.configuration), True)
     assert (state.done, state.outcomes["failed"]) == (2, 0)

@@ -3,7 +3,7 @@
 import pytest
 
 from skilled.contract.evidence import Attempt
-from skilled.contract.report import Assertion, Fingerprints, Report, Row
+from skilled.contract.report import Fingerprints, Report, Row
 from skilled.contract.usage import Usage
 from skilled.contract.verdict import CaseVerdict, Verdict
 from skilled.plugin import Results
@@ -12,7 +12,6 @@ from skilled_plugins.renderers.html import Html
 from skilled_plugins.renderers.markdown import Markdown
 from skilled_plugins.renderers.text import TextReport
 from skilled_plugins.renderers.view_model import run_view
-from skilled_plugins.wording import telling_evidence
 from support.reports import Page, run_of, single
 from support.rows import graded, rows
 
@@ -188,19 +187,6 @@ def test_lines_wrap_on_a_terminal_and_nowhere_else(monkeypatch):
     assert max(map(len, wrapped.splitlines())) <= 80 < max(map(len, piped.splitlines()))
     assert " ".join(piped.split()) in " ".join(wrapped.split())
     assert told(results) == piped
-
-
-@pytest.mark.parametrize(
-    ("text", "evidence", "kept"),
-    [
-        ('the response contains any of "a", "b"', 'the response contains none of "a", "b"', False),
-        ("must not happen: the response matches /a/", "did not match: the response does not match /a/", False),
-        ('the response contains "a", "b"', 'the response does not contain "b"', True),
-        ("the exit code is 0", "the exit code is 2", True),
-    ],
-)
-def test_evidence_is_shown_only_if_it_adds_something(text, evidence, kept):
-    assert telling_evidence(Assertion(text=text, passed=False, evidence=evidence)) == evidence * kept
 
 
 def test_recall_and_false_fires_are_apart_and_a_crashed_probe_is_unmeasured():

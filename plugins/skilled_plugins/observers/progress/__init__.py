@@ -4,10 +4,12 @@ import os
 import sys
 from typing import TYPE_CHECKING
 
+from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.errors import loggable
 from skilled.plugin import Options, Trial
 from skilled.run.hooks import RunInfo, hook
+from skilled_plugins.observers.arms import ArmLabels
 from skilled_plugins.observers.progress.counts import RunCounts
 from skilled_plugins.wording import count, duration, one_line, reasons
 
@@ -31,11 +33,12 @@ class Progress:
 
     @hook
     def run_started(self, run: RunInfo) -> None:
-        self._counts = RunCounts(run.trials, run.parallelism, len(run.folders))
+        self._counts = RunCounts(run.trials, run.parallelism, len(run.folders), ArmLabels(run.header))
         work = "as many trials as it takes" if run.trials is None else count(run.trials, "trial")
         width = min(run.parallelism, run.trials or run.parallelism)
         pace = f", {width} at once" if width > 1 else ""
-        self._opening = f"Running {run.header.skill_name} on {run.header.engine_name}: {work}{pace}"
+        agents = one_line(first_few(run.header.agents)) or run.header.engine_name
+        self._opening = f"Running {run.header.skill_name} on {agents}: {work}{pace}"
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from skilled_plugins.observers.progress.display import Display
 

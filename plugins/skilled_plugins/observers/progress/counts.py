@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Row
 from skilled.contract.slots import TrialKey
 from skilled.plugin import Trial
+from skilled_plugins.observers.arms import ArmLabels
 from skilled_plugins.wording import Spending
 
 SLOTS = {WITH_SKILL: "", WITHOUT_SKILL: "without the Skill"}
@@ -14,10 +15,14 @@ SLOTS = {WITH_SKILL: "", WITHOUT_SKILL: "without the Skill"}
 
 @dataclass
 class RunCounts:
+    """The trials that are done and under way, and what they took."""
+
     planned: int | None = None
     parallelism: int = 1
     iterations: int = 1
-    outcomes: Counter[str] = field(default_factory=Counter)
+    labels: ArmLabels = field(default_factory=ArmLabels)
+    outcomes: dict[str, Counter[str]] = field(default_factory=dict)
+    """By the label of the arm, which is empty outside a matrix."""
     spending: Spending = field(default_factory=Spending)
     running: dict[TrialKey, tuple[str, float]] = field(default_factory=dict)
     """The name and the start of each trial under way."""
@@ -27,18 +32,21 @@ class RunCounts:
 
     @property
     def done(self) -> int:
-        return self.outcomes.total()
+        return sum(each.total() for each in self.outcomes.copy().values())
 
     def name(self, trial: Trial) -> str:
         iteration = f"iteration {trial.iteration + 1}" if self.iterations > 1 else ""
-        which = ", ".join(filter(None, [SLOTS.get(trial.slot, trial.slot), iteration]))
+        label = self.labels.of(trial)
+        side = label + trial.slot.removeprefix(trial.arm.id) if label else SLOTS.get(trial.slot, trial.slot)
+        which = ", ".join(filter(None, [side, iteration]))
         return f"{trial.case.id} ({which})" if which else trial.case.id
 
     def start(self, trial: Trial) -> None:
         self.running[trial.key] = self.name(trial), time.monotonic()
 
     def finish(self, trial: Trial, row: Row, resumed: bool) -> None:
-        self.outcomes[_outcome(trial, row)] += 1
+        label = self.labels.of(trial)
+        self.outcomes.setdefault(label, Counter())[_outcome(trial, row, bool(label))] += 1
         self.spending.add(row)
         _, started = self.running.pop(trial.key, ("", 0))
         if not (resumed or row.reused_from):
@@ -55,9 +63,9 @@ class RunCounts:
         return max([(sum(ahead) + waiting * usual) / self.parallelism, usual if waiting else 0, *ahead])
 
 
-def _outcome(trial: Trial, row: Row) -> str:
+def _outcome(trial: Trial, row: Row, has_own_line: bool) -> str:
     if row.is_missing:
         return "missing"
-    if row.is_baseline or trial.arm.role == "reference":
+    if trial.arm.role != "candidate" and not has_own_line:
         return "baseline" if row.is_baseline else "of the old Skill"
     return "passed" if row.status == "PASS" else "failed"

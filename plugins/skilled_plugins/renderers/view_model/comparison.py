@@ -2,14 +2,17 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from skilled.contract.compare import NOT_PROOF, CaseChange, Comparison
 from skilled.contract.fingerprints import NOT_COVERED, first_few
+from skilled.contract.pairing import split_run
 from skilled.contract.report import WITH_SKILL, Row
 from skilled.plugin import Results
 from skilled_plugins.renderers.view_model import contrast
 from skilled_plugins.renderers.view_model.figures import change_table, in_common, setting
 from skilled_plugins.renderers.view_model.findings import never_activated_warning
+from skilled_plugins.renderers.view_model.matrix_comparison import ComparedAgent, matrix_comparison_view
 from skilled_plugins.renderers.view_model.parts import (
     AFTER,
     BEFORE,
@@ -20,20 +23,31 @@ from skilled_plugins.renderers.view_model.parts import (
     one_sided_labels,
 )
 from skilled_plugins.renderers.view_model.verdicts import TONES, change_bars
-from skilled_plugins.verdict_wording import OTHER_MODELS, REASONS
+from skilled_plugins.verdict_wording import OTHER_CHECKS, OTHER_MODELS, REASONS
 from skilled_plugins.wording import count, percent
 
 ONE_SAMPLE = (
     "Agents vary from run to run, so one trial a side proves neither a change nor its absence. "
     "To tell a real change from luck, use: skilled run --against OLD"
 )
-OTHER_CHECKS = "The two sides were marked by different checks."
 REGRADE = (
     "A difference may come from the checks alone. To mark both sides alike, use `skilled regrade` on the earlier run."
 )
 
 
 def comparison_view(comparison: Comparison, before: Results, after: Results) -> ReportView:
+    """The view of two runs. A matrix is told agent by agent."""
+    if not comparison.agents:
+        return _agent_view(comparison, before, after)
+    old, new, parts = split_run(before.reports), split_run(after.reports), []
+    for each in comparison.agents:
+        if each.comparison:
+            sides = replace(before, reports=old[each.before or ""]), replace(after, reports=new[each.after or ""])
+            parts.append(ComparedAgent(each.agent, each.comparison, _agent_view(each.comparison, *sides)))
+    return matrix_comparison_view(comparison, parts)
+
+
+def _agent_view(comparison: Comparison, before: Results, after: Results) -> ReportView:
     changes = [f"{line}." for line in comparison.input_changes or ()]
     caveats = [NOT_COVERED, NOT_PROOF]
     repeats = comparison.repeats
@@ -122,7 +136,7 @@ def _caveats(case: CaseChange, old: Row | None, new: Row | None) -> list[str]:
     gated = [when for when, row in (("before", old), ("now", new)) if row and row.gates and row.gates.failures]
     if not (gated and old and new):
         return list(case.warnings)
-    rest = [warning for warning in case.warnings if not warning.startswith("Scores are not comparable")]
+    rest = [warning for warning in case.warnings if warning != case.score_warning]
     hidden = len(gated) == 1 and not case.status_changed
     return [f"A gate failed {gated[0]}, so only one side has a score.", *rest] if hidden else rest
 

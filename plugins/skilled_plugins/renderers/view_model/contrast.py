@@ -9,7 +9,7 @@ from skilled.contract.report import Row
 from skilled.contract.verdict import CaseVerdict
 from skilled.plugin import Results
 from skilled_plugins import verdict_wording as wording
-from skilled_plugins.renderers.view_model.parts import CaseView, Tone, chance, one_sided_labels
+from skilled_plugins.renderers.view_model.parts import CaseView, Tone, one_sided_labels
 from skilled_plugins.renderers.view_model.verdicts import case_view, tone_of
 from skilled_plugins.wording import count, percent
 
@@ -59,11 +59,11 @@ def cases(contrast: Contrast, before: Results, after: Results) -> Iterator[CaseV
 
 def _test(contrast: Contrast) -> Iterator[str]:
     if contrast.verdict == "regressed":
-        yield f"The fall is more than luck would explain ({chance(contrast.p_regressed)})."
+        yield f"The fall is more than luck would explain ({wording.chance(contrast.p_regressed)})."
     elif contrast.verdict == "improved":
-        yield f"The rise is more than luck would explain ({chance(contrast.p_improved)})."
+        yield f"The rise is more than luck would explain ({wording.chance(contrast.p_improved)})."
     elif contrast.verdict == "no_change_found" and any(case.change != "same" for case in contrast.cases):
-        yield f"The differences could be luck ({chance(contrast.p_regressed)} for a fall)."
+        yield f"The differences could be luck ({wording.chance(contrast.p_regressed)} for a fall)."
 
 
 def _tries(before: Rates, after: Rates) -> Iterator[str]:

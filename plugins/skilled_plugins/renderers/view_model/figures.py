@@ -7,16 +7,21 @@ from typing import NamedTuple
 from skilled.contract.benchmark import MEASURES, case_means, lift, spread
 from skilled.contract.coverage import last_begun
 from skilled.contract.fingerprints import first_few
+from skilled.contract.matrix import arms_to_keep_apart
 from skilled.contract.repeats import distinct
-from skilled.contract.report import Configuration, Report, Row
+from skilled.contract.report import ArmRecord, Configuration, Report, Row
+from skilled.contract.totals import part_of
 from skilled.plugin import Results
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, WITH, WITHOUT, Table, points, trigger_mark
+from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, WITH, WITHOUT, Table, trigger_mark
+from skilled_plugins.verdict_wording import points
 from skilled_plugins.wording import UNKNOWN, Spending, count, duration, money, one_line, percent
 
 NO_CHANGE = "none seen"
 
 
 class Measure(NamedTuple):
+    """One of the benchmark's `MEASURES`, and how to show it."""
+
     name: str
     label: str
     show: Callable[[float], str]
@@ -82,8 +87,20 @@ def change_table(old: Sequence[Row], new: Sequence[Row], *, pass_rate: bool = Fa
     return [("", BEFORE, AFTER, "Change"), *lines] if lines else []
 
 
+def incompleteness(reports: Sequence[Report]) -> str | None:
+    """Why the run stopped early, if it did."""
+    stopped = next((report for report in reports if not report.complete), None)
+    if not stopped:
+        return None
+    ran = sum(len(report.case_results) for report in reports)
+    planned = sum(report.planned_trials or len(report.case_results) for report in reports)
+    reason = one_line(stopped.stop_reason or "it did not finish", 600).rstrip(".")
+    share = f" Only {ran:,} of {count(planned, 'trial')} ran." if ran < planned else ""
+    return f"This run is incomplete: {reason}.{share}"
+
+
 def facts(results: Results, rows: Sequence[Row]) -> dict[str, str]:
-    """`rows` are all the trials that the run paid for or reused."""
+    """Who did the work and what it took. `rows` are all the trials that the run paid for or reused."""
     spending, reused = Spending(), [row.reused_from for row in rows if row.reused_from]
     for row in rows:
         spending.add(row)
@@ -100,7 +117,27 @@ def facts(results: Results, rows: Sequence[Row]) -> dict[str, str]:
 
 
 def setting(reports: Sequence[Report]) -> dict[str, str]:
-    """Who did the work and who marked it."""
+    """Who did the work and who marked it. What is not true of all the agents of a matrix is given for each."""
+    agents: dict[str, list[ArmRecord]] = {}
+    for arm in arms_to_keep_apart(reports):
+        agents.setdefault(arm.agent or arm.id, []).append(arm)
+    each = {name: _setting([part_of(report, arms) for report in reports]) for name, arms in agents.items()}
+    found = {}
+    for fact in dict.fromkeys(fact for one in each.values() for fact in one):
+        values = {name: one[fact] for name, one in each.items() if fact in one}
+        told = [value if _says(value, name) else f"{value} for {name}" for name, value in values.items()]
+        is_common = len(values) == len(each) and len({*values.values()}) == 1
+        found[fact] = next(iter(values.values())) if is_common else "; ".join(dict.fromkeys(told))
+    judges = last_begun(reports).judges
+    return (found or _setting(reports)) | ({"Judge": judges} if judges else {})
+
+
+def _says(value: str, agent: str) -> bool:
+    """Whether an engine or a model is named by what the agent is called, and so need not be attributed to it."""
+    return not set(value.replace(")", " ").split()).isdisjoint(agent.split())
+
+
+def _setting(reports: Sequence[Report]) -> dict[str, str]:
     report = last_begun(reports)
     seen = report.observed_configuration or Configuration()
     model = report.model_name
@@ -112,7 +149,6 @@ def setting(reports: Sequence[Report]) -> dict[str, str]:
         "Model": model,
         "Other models used": first_few(sorted(used - {*(seen.model or model).split(", ")})),
         "Effort": report.effort,
-        "Judge": report.judges,
     }
     return {name: value for name, value in found.items() if value}
 

@@ -8,7 +8,8 @@ from skilled.contract.repeats import Analysis, Lift, Rates
 from skilled.contract.report import Report, Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import FEWEST_MOVED_CASES
-from skilled_plugins.renderers.view_model.parts import WITH, WITHOUT, Bar, bars, chance, points, trigger_mark
+from skilled_plugins.renderers.view_model.parts import WITH, WITHOUT, Bar, bars, trigger_mark
+from skilled_plugins.verdict_wording import chance, points
 from skilled_plugins.wording import count, one_line, percent
 
 RECALL, FALSE_FIRES = "Recall", "False fires"
@@ -17,23 +18,30 @@ RECALL, FALSE_FIRES = "Recall", "False fires"
 def of_run(analysis: Analysis, ours: Sequence[Row], *, stopped: bool, models_differ: bool) -> Iterator[str]:
     if analysis.lift:
         yield from _lift(analysis, analysis.lift, stopped, models_differ)
-    yield from _activation(ours, always=analysis.lift is not None)
-    if analysis.with_skill:
-        yield from _repeats(analysis.with_skill, has_lift=analysis.lift is not None)
-    if triggers := analysis.triggers:
-        yield from _firing(RECALL, "should", triggers.recall)
-        yield from _firing("False-fire rate", "should not", triggers.false_fires)
+    yield from activation(ours, always=analysis.lift is not None)
+    yield from repeats(analysis.with_skill, has_lift=analysis.lift is not None)
+    yield from triggers(analysis)
+    yield from retries(ours)
+
+
+def triggers(analysis: Analysis) -> Iterator[str]:
+    if analysis.triggers:
+        yield from _firing(RECALL, "should", analysis.triggers.recall)
+        yield from _firing("False-fire rate", "should not", analysis.triggers.false_fires)
+
+
+def retries(ours: Sequence[Row]) -> Iterator[str]:
     if retried := passed_on_retry(ours):
         yield f"{count(retried, 'trial')} passed only on a retry. Intervals, lift and tests count the first try."
 
 
 def chart(analysis: Analysis) -> list[Bar]:
-    triggers, lift = analysis.triggers, analysis.lift
+    fired, lift = analysis.triggers, analysis.lift
     rates = {
-        WITH if analysis.without_skill else "Pass rate of tasks" if triggers else "Pass rate": analysis.with_skill,
+        WITH if analysis.without_skill else "Pass rate of tasks" if fired else "Pass rate": analysis.with_skill,
         WITHOUT: analysis.without_skill,
-        RECALL: triggers.recall if triggers else None,
-        FALSE_FIRES: triggers.false_fires if triggers else None,
+        RECALL: fired.recall if fired else None,
+        FALSE_FIRES: fired.false_fires if fired else None,
     }
     return [
         *bars(*((label, side.rate) for label, side in rates.items() if side)),
@@ -57,7 +65,15 @@ def never_activated_warning(report: Report, ours: Sequence[Row]) -> Iterator[str
         )
 
 
-def blind_checks(analysis: Analysis, passed: bool) -> list[str]:
+def blind_checks(analysis: Analysis) -> dict[str, list[str]]:
+    """Two sections, on the checks that cannot tell whether the Skill is there."""
+    return {
+        "Checks that fail with the Skill and without": _blind_checks(analysis, passed=False),
+        "Checks that pass even without the Skill": _blind_checks(analysis, passed=True),
+    }
+
+
+def _blind_checks(analysis: Analysis, passed: bool) -> list[str]:
     cases: dict[str, list[str]] = {}
     for check in analysis.lift.blind_checks if analysis.lift else ():
         if check.passed == passed:
@@ -69,7 +85,7 @@ def _watched(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if activated(row) is not None and row.should_trigger is None and not row.is_missing]
 
 
-def _activation(ours: Sequence[Row], always: bool) -> Iterator[str]:
+def activation(ours: Sequence[Row], always: bool) -> Iterator[str]:
     watched = _watched(ours)
     used = sum(bool(activated(row)) for row in watched)
     if used and (always or used < len(watched)):
@@ -124,8 +140,8 @@ def _on_new_tasks(lift: Lift, bar: Bar, planned: int) -> str:
     )
 
 
-def _repeats(rates: Rates, has_lift: bool) -> Iterator[str]:
-    if not rates.rate or all(case.trials < 2 for case in rates.cases):
+def repeats(rates: Rates | None, has_lift: bool) -> Iterator[str]:
+    if not (rates and rates.rate) or all(case.trials < 2 for case in rates.cases):
         return
     if not has_lift:
         yield f"On new tasks like these, expect a pass rate of {Bar('', rates.rate).interval} (95% interval)."

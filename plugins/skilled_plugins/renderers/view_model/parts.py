@@ -1,6 +1,5 @@
 """The parts of a view. Every string may hold a user's or an agent's text, and none holds markup."""
 
-import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from skilled.contract.coverage import never_ran
 from skilled.contract.report import Row
 from skilled.contract.statistics import Estimate
 from skilled.plugin import Results
+from skilled_plugins.verdict_wording import points
 from skilled_plugins.wording import Reason, percent, reasons, skipped_assertions
 
 Tone = Literal["bad", "warn", "good", "plain"]
@@ -44,10 +44,8 @@ class Bar(NamedTuple):
     label: str
     estimate: Estimate
     signed: bool = False
-
-    @property
-    def is_reference(self) -> bool:
-        return self.label in (WITHOUT, BEFORE)
+    is_reference: bool = False
+    """It is what the others are measured against."""
 
     @property
     def value(self) -> str:
@@ -67,6 +65,8 @@ class Bar(NamedTuple):
 
 @dataclass(frozen=True)
 class CaseView:
+    """A case, with its label and its trials."""
+
     id: str
     label: str
     sides: Sequence[Sequence[Row | None]]
@@ -112,13 +112,18 @@ class CaseView:
         return next((row.response.strip() for row in self.subject if row.status != "PASS"), "")
 
     @property
+    def speaker(self) -> str:
+        """Who gave `wrong_response`."""
+        return "The agent"
+
+    @property
     def skipped(self) -> list[str]:
         return list(dict.fromkeys(item.text for row in self.subject for item in skipped_assertions(row)))
 
 
 @dataclass
 class ReportView:
-    """In the order that a reader asks: did it get better, what failed, and why."""
+    """All that a report says, in the order that a reader asks: did it get better, what failed, and why."""
 
     name: str
     tone: Tone
@@ -131,23 +136,32 @@ class ReportView:
     findings: list[str] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
     measures: Table = field(default_factory=list)
+    arms: Table = field(default_factory=list)
+    """For a matrix: a line for each arm or agent."""
+    caption: str = ""
+    """What the figures in `arms` are of."""
+    leading_sections: dict[str, list[str]] = field(default_factory=dict)
+    """Lists that come before the cases, by title. A title is never a user's text."""
     sections: dict[str, list[str]] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         order = {label: place for place, label in enumerate(LABELS)}
         self.cases.sort(key=lambda case: order[case.label])
-        self.sections = {title: lines for title, lines in self.sections.items() if lines}
+        self.leading_sections, self.sections = (
+            {title: lines for title, lines in each.items() if lines} for each in (self.leading_sections, self.sections)
+        )
 
     @property
     def intervals(self) -> Table:
-        heading = "", "Measured", "On new tasks (95% interval)"
-        return [heading, *((bar.label, bar.value, bar.interval) for bar in self.bars)]
+        """The bars as a table, unless `arms` has their figures."""
+        lines = [] if self.arms else [(bar.label, bar.value, bar.interval) for bar in self.bars]
+        return [("", "Measured", "On new tasks (95% interval)"), *lines] if lines else []
 
     @property
     def has_lift(self) -> bool:
-        """If so, the first finding is the verdict on it."""
-        return WITHOUT in self.sides
+        """Whether it is of one agent and its baseline. The first finding is then the verdict on the lift."""
+        return list(self.sides) == [WITH, WITHOUT]
 
     @property
     def filters(self) -> Counter[str]:
@@ -155,13 +169,8 @@ class ReportView:
 
     def filters_of(self, case: CaseView) -> list[str]:
         """In a run, `failed` finds every case that the headline counts a failure of."""
-        is_failure = BEFORE not in self.sides and case.label in ("error", "flaky")
+        is_failure = list(self.sides) != [BEFORE, AFTER] and case.label in ("error", "flaky")
         return ["failed", case.label] if is_failure else [case.label]
-
-
-def points(difference: float) -> str:
-    """Only no difference reads as 0, so that an interval never seems to reach zero when it does not."""
-    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
 
 
 def trigger_mark(rows: Iterable[Row]) -> str:
@@ -177,12 +186,8 @@ def one_sided_labels(before: Results, after: Results) -> Callable[[str, str], st
     return lambda case_id, change: "not run" if case_id in unrun[change] else change
 
 
-def chance(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
 def bars(*candidates: tuple[str, Estimate | None], signed: bool = False) -> list[Bar]:
-    return [Bar(label, estimate, signed) for label, estimate in candidates if estimate]
+    return [Bar(label, estimate, signed, label == WITHOUT) for label, estimate in candidates if estimate]
 
 
 def _grouped(found: Iterable[Reason]) -> dict[str, list[Reason]]:
