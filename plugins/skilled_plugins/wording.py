@@ -16,14 +16,6 @@ ACTIVATIONS = {
     "not_used": "not activated",
     "unknown": "activation unknown",
 }
-_NEGATIONS = (
-    (" any of ", " none of "),
-    (" contains any of ", " does not contain "),
-    (" contains ", " does not contain "),
-    (" matches any of ", " does not match "),
-    (" matches ", " does not match "),
-    (" exists", " does not exist"),
-)
 
 
 def count(number: int, noun: str) -> str:
@@ -31,7 +23,7 @@ def count(number: int, noun: str) -> str:
 
 
 def percent(share: float) -> str:
-    """Only all and none read as 100% and 0%."""
+    """A share in whole percent. Only all and none read as 100% and 0%."""
     return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
 
 
@@ -94,10 +86,8 @@ def not_offered(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def telling_evidence(item: Assertion) -> str:
-    """Nothing, if the evidence only repeats or negates the assertion."""
-    claim, evidence = item.text.removeprefix("must not happen: "), item.evidence or ""
-    echoes = {claim, *(claim.replace(said, denied, 1) for said, denied in _NEGATIONS)}
-    return "" if evidence.removeprefix("matched: ").removeprefix("did not match: ") in echoes else evidence
+    """An assertion's evidence, or nothing if it says no more than the text."""
+    return "" if item.self_evident or item.evidence == item.text else item.evidence or ""
 
 
 def skipped_assertions(row: Row) -> list[Assertion]:

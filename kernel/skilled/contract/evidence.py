@@ -68,18 +68,24 @@ INTERRUPTED_FAULT = Fault(cause="interrupted", message="the run was interrupted"
 
 
 class ToolCall(Record):
+    """One use of a tool by the agent. An MCP tool is named `mcp__server__tool`."""
+
     id: str = ""
     name: str
     arguments: JsonValue = None
 
 
 class ToolResult(Record):
+    """What a tool returned to the agent."""
+
     call_id: str = ""
     status: str = ""
     content: JsonValue = None
 
 
 class Message(Record):
+    """One entry of a transcript."""
+
     role: Literal["user", "assistant", "tool_call", "tool_result"]
     content: str | None = None
     turn: Count = 1
@@ -98,7 +104,7 @@ def transcript_json(transcript: list[Message]) -> bytes:
 
 
 class TurnResult(Record):
-    """`failed` means that the agent answered and the turn's post-condition did not hold."""
+    """How one turn ended. `failed` means that the agent answered and the turn's post-condition did not hold."""
 
     turn_number: Count
     content: str = ""
@@ -123,7 +129,10 @@ Files = Annotated[InstanceOf[Tree], SkipJsonSchema(), _BESIDE]
 
 
 class Evidence(Record):
-    """`usage` is None when the agent was never called. Files are stored beside the JSON, not in it."""
+    """All that is kept of what an agent did in one trial.
+
+    `usage` is None when the agent was never called. Files are stored beside the JSON, not in it.
+    """
 
     sample_id: str | None = None
     started_at: float = 0

@@ -26,6 +26,8 @@ class Check:
     evidence: str = ""
     skipped: bool = False
     id: str | None = None
+    self_evident: bool = False
+    """The evidence only repeats or negates the text, so reports for people leave it out."""
 
 
 @dataclass(frozen=True)
@@ -70,6 +72,7 @@ def _assertions(checks: Iterable[Check]) -> Iterable[Assertion]:
             passed=check.passed and not check.skipped,
             skipped=check.skipped,
             evidence=check.evidence,
+            self_evident=check.self_evident,
         )
 
 

@@ -16,6 +16,8 @@ Transport = Literal["stdio", "http"]
 
 
 class ToolResponse(Block):
+    """What one tool of a mocked server answers."""
+
     default: Data = None
 
 
@@ -34,7 +36,7 @@ def _read_config(name: Any, info: ValidationInfo) -> Any:
 
 
 class McpServer(Block):
-    """`endpoint` and `headers` may name host variables, which are filled in where the trial runs."""
+    """An entry of `mcp.servers`. Host variables in `endpoint` and `headers` are filled in where the trial runs."""
 
     name: Annotated[str, Field(pattern=r"^[A-Za-z0-9_-]+$")]
     mode: Literal["real", "mocked"] = "real"

@@ -13,7 +13,7 @@ from skilled.run.staging import StartingWorkspace, list_workspace
 
 @dataclass
 class Changes:
-    """The fields of `Evidence` with these names."""
+    """What the agent changed in its workspace, as in the fields of `Evidence` with these names."""
 
     written: Tree = field(default_factory=Tree)
     deleted: list[str] = field(default_factory=list)

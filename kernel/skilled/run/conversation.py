@@ -25,7 +25,7 @@ _FENCED = re.compile(r"```(?:json)?[^\S\n]*\n(.*?)```", re.DOTALL)
 
 @dataclass
 class Conversation:
-    """Fills in `evidence` as it goes, so that what was spent is on record whatever happens next."""
+    """The turns of one trial. It fills in `evidence` as it goes, so that what was spent is always on record."""
 
     case: Case
     session: Session

@@ -24,7 +24,7 @@ TRIES_FOR_A_MATCH = 3
 
 @dataclass
 class ListingCheck:
-    """Asks the agent once before a run, and reads its records after the trials whose list may be different."""
+    """The check that the Skill is listed: it asks the agent before a run, and reads its records after a trial."""
 
     setup: Setup
     listing: SkillListing

@@ -19,6 +19,8 @@ T = TypeVar("T")
 
 
 class Sandboxes:
+    """The sandboxes of one `Bench`, and the provider that opens them."""
+
     def __init__(self, setup: Setup, say: Say) -> None:
         self._setup, self._say = setup, say
         self._provider: Provider | None = None

@@ -24,6 +24,8 @@ SHORTEST_UNRELATED = 16  # A variable that the agent is not given must look the 
 
 
 class Secrets:
+    """The credentials of one run. `hide` replaces them with markers, and `reveal` puts them back."""
+
     def __init__(self, setup: Setup) -> None:
         self._setup, self._markers, self._lock = setup, dict[str, str](), threading.Lock()
         self.hide, self.reveal = Redactor({}), Unredactor({})

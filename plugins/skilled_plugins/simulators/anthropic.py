@@ -13,6 +13,8 @@ MAX_TOKENS = 4096
 
 
 class AnthropicUser(ChatUser):
+    """A simulated user that calls Anthropic's Messages API, or a gateway that speaks it."""
+
     vendor: ClassVar[str] = "anthropic"
     vendor_url: ClassVar[str] = "https://api.anthropic.com"
 

@@ -28,6 +28,8 @@ write {DONE} alone instead, with no thanks or goodbye."""
 
 
 class ModelReply(NamedTuple):
+    """A chat model's answer, and whether it was finished."""
+
     text: str
     usage: Usage
     complete: bool

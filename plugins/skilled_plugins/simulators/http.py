@@ -18,6 +18,8 @@ PAUSES = (0.5, 2.0)
 
 
 class HttpRequest(NamedTuple):
+    """A POST to a model's API."""
+
     url: str
     headers: dict[str, str]
     body: dict[str, Any]

@@ -9,6 +9,8 @@ from skilled_plugins.simulators.http import HttpRequest
 
 
 class OpenAIUser(ChatUser):
+    """A simulated user that calls OpenAI's Chat Completions API, or a gateway that speaks it."""
+
     vendor: ClassVar[str] = "openai"
     vendor_url: ClassVar[str] = "https://api.openai.com/v1"
 

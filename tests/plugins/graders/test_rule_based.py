@@ -3,7 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from skilled.contract.evidence import Evidence, TurnResult
+from skilled.contract.report import Assertion
 from skilled.testing.grader import GraderConformance
+from skilled_plugins.wording import telling_evidence
 from support.grading import grade, read_grader, tool_use, tree
 from support.project import rules, says
 
@@ -162,3 +164,30 @@ def test_lists_combine_as_all_any_and_none(text, every, some, none):
     lists = {"all": every, "any": some, "not": none}
     grading = grade(rules({"output_contains": lists}, {"output_matches": lists}), Evidence(final_message=text))
     assert [each.passed for each in grading.assertion_results] == [holds, holds]
+
+
+@pytest.mark.parametrize("side", ["success", "failure"])
+@pytest.mark.parametrize(
+    ("rule", "shown"),
+    [
+        ({"output_contains": {"any": ["USD", "GBP"]}}, False),
+        ({"output_contains": {"all": ["Refund", "EUR"]}}, False),
+        ({"output_matches": {"all": "x{3}"}}, False),
+        ({"files_exist": "other"}, False),
+        ({"exit_code": 2}, False),
+        ({"output_contains": {"all": ["Refund", "USD"]}}, True),
+        ({"output_contains": {"any": ["USD", "EUR"]}}, True),
+        ({"files_exist": ["out", "other"]}, True),
+        ({"exit_code": 0}, True),
+        ({"turn_response_contains": {"turn": 4, "contains_all": "x"}}, True),
+    ],
+)
+def test_evidence_is_shown_only_if_it_adds_something(side, rule, shown):
+    (assertion,) = grade({"type": "rule_based", side: [rule]}, EVIDENCE).assertion_results
+    stored = Assertion.model_validate_json(assertion.model_dump_json())
+    assert telling_evidence(stored) == assertion.evidence * shown
+
+
+def test_a_report_that_does_not_mark_its_evidence_shows_it_unless_it_is_the_text():
+    assert telling_evidence(Assertion(text="a exists", passed=False, evidence="a does not exist")) == "a does not exist"
+    assert telling_evidence(Assertion(text="a exists", passed=True, evidence="a exists")) == ""

@@ -17,6 +17,8 @@ CLI = Cli("opencode", "opencode", "opencode-ai")
 
 
 class OpenCodeSession:
+    """A conversation with opencode, which runs the CLI once for each turn."""
+
     def __init__(self, sandbox: Sandbox, task: Task, access: Access, effort: str | None) -> None:
         self._sandbox, self._task, self._effort = sandbox, task, effort
         servers = mcp.prepare(task.mcp_servers, sandbox.home)

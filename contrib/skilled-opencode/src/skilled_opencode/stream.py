@@ -19,6 +19,8 @@ _CAUSES: dict[str, Cause] = {
 
 
 class Stream:
+    """Reads the events of one turn into a `Turn`."""
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.session: str | None = None

@@ -12,7 +12,7 @@ from skilled.run.redaction.texts import FragmentSubstitution
 
 
 class Redactor(FragmentSubstitution):
-    """`replacements` gives each credential's marker."""
+    """Replaces credentials with markers. `replacements` gives each credential's marker."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         super().__init__(replacements)

@@ -28,7 +28,7 @@ _FORMATS = re.compile(
 
 
 class _Withhold(Exception):
-    """With the reason."""
+    """Raised, with the reason, for a file that must not be stored."""
 
 
 def is_packed(file: File) -> bool:
@@ -39,7 +39,7 @@ def is_packed(file: File) -> bool:
 
 
 class PackedSearch:
-    """For the files of one trial, which share a limit."""
+    """A search of the packed files of one trial, which share a limit on unpacking."""
 
     def __init__(self, secrets: Collection[bytes]) -> None:
         self._secrets, self._room = secrets, SPARE_BYTES

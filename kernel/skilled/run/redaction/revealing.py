@@ -13,6 +13,8 @@ from skilled.run.redaction.texts import Substitution
 
 
 class Unredactor:
+    """Replaces markers with the credentials that they stand for."""
+
     def __init__(self, markers: Mapping[str, str]) -> None:
         self._values = {marker: value for value, marker in markers.items()}
 

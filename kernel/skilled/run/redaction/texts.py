@@ -25,7 +25,7 @@ _STRUCTURE = {
 
 
 class Substitution:
-    """`found` has those of the texts that it has replaced so far."""
+    """A set of texts to replace with others. `found` has those that it has replaced so far."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         self.replacements = dict(replacements)
@@ -68,7 +68,7 @@ class Substitution:
 
 
 class FragmentSubstitution(Substitution):
-    """In messages it also hides the start or the end of a credential, which is what a cut leaves."""
+    """A substitution that in messages also hides the start or the end of a credential, which a cut leaves."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         super().__init__(replacements)

@@ -22,7 +22,7 @@ _SERVE = """while IFS= read -r line; do printf '%s\\n' "$line" | LC_ALL=C awk -f
 
 @dataclass(frozen=True)
 class Server:
-    """Either `argv` or `url` is set. `headers` name the variables of `env` that hold their values."""
+    """An MCP server as a CLI starts or calls it, by `argv` or `url`. `headers` name variables of `env`."""
 
     name: str
     argv: Sequence[str] = ()

@@ -23,6 +23,8 @@ def paths_to_hide(paths: Sequence[str]) -> list[str]:
 
 
 class Options(Block):
+    """The `kwargs` of an engine that drives a CLI."""
+
     bypass_sandbox: bool = False
     """On the bare host, let the agent write outside its workspace."""
 
@@ -32,6 +34,8 @@ class Options(Block):
 
 @dataclass(frozen=True)
 class Cli:
+    """An agent's command-line program, and the versions of it that work."""
+
     title: str
     command: str
     package: str

@@ -19,6 +19,8 @@ def printed_lines(output: str) -> list[str]:
 
 
 class SkillText:
+    """The lines of one SKILL.md, to be recognised in a tool's output."""
+
     def __init__(self, data: bytes) -> None:
         text = data.decode("utf-8-sig", errors="replace")
         body = split_frontmatter(text.lstrip())[1].strip() or text

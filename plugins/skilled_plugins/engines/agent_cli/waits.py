@@ -7,6 +7,8 @@ MAX_WAITED_SECONDS = 300
 
 
 class Waits:
+    """The time that one turn has spent waiting for its provider."""
+
     def __init__(self) -> None:
         self._began = self._counted_until = self._last_progress = time.monotonic()
         self.retries = 0

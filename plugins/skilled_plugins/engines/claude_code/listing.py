@@ -13,6 +13,8 @@ from skilled_plugins.engines.claude_code.session import CLI, SKILLS, ClaudeSessi
 
 
 class ClaudeListing(SkillListing):
+    """How Claude Code lists Skills."""
+
     title, folders, call_sign, room, own_files = CLI.title, (SKILLS,), "/", 30_000, (".claude/**",)
 
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:

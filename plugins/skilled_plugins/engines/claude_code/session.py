@@ -44,6 +44,8 @@ _TOOLS = ("Skill", "Bash", "Monitor", "Read", "Agent", "Workflow", "WebFetch", "
 
 
 class ClaudeSession:
+    """A conversation with Claude Code, which runs the CLI once for each turn."""
+
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
         self._own = f"{sandbox.home}/.skilled"

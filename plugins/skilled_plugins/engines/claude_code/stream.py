@@ -18,6 +18,8 @@ _FORKED_BY_PROMPT = "forked-command-"
 
 
 class ClaudeStream:
+    """Reads the events of one turn into a `Turn`."""
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.session_id: str | None = None

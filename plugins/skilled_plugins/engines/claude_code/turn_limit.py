@@ -11,7 +11,7 @@ def cli_turn_limit(task: Task) -> int:
 
 
 class TurnCount:
-    """Counts as the CLI does: the limit is met when the last request that it allows calls a tool."""
+    """The requests of one turn. As in the CLI, the limit is met when the last one that it allows calls a tool."""
 
     def __init__(self, task: Task, skill: SkillUse) -> None:
         self._task, self._skill = task, skill

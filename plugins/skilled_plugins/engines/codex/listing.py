@@ -18,6 +18,8 @@ _POLICY = "agents/openai.yaml"
 
 
 class CodexListing(SkillListing):
+    """How Codex lists Skills."""
+
     title, folders, call_sign, room = CLI.title, (SKILLS, ".codex/skills"), "$", 20_000
     own_files = (".agents/**", ".codex/**")
 

@@ -20,7 +20,7 @@ _INJECTED_SKILL = re.compile(r"<skill>\s*<name>.*</name>\s*<path>(.*)</path>")
 
 
 class Rollouts:
-    """One file for each thread. They only grow, so each turn reads on from where the last one stopped."""
+    """Codex's records, a file for each thread. They only grow, so each turn reads on from where the last stopped."""
 
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox

@@ -27,6 +27,8 @@ _NOISE = re.compile(
 
 
 class CodexSession:
+    """A conversation with Codex, which runs the CLI once for each turn."""
+
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
         self._servers = mcp.prepare(task.mcp_servers, sandbox.home)

@@ -21,6 +21,8 @@ _CAUSES: dict[str, Cause] = {
 
 
 class CodexStream:
+    """Reads the events of one turn into a `Turn`."""
+
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.thread_id: str | None = None

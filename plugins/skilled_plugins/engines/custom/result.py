@@ -15,6 +15,8 @@ from skilled_plugins.engines.json_text import parse_json
 
 
 class Artifact(Record):
+    """A file that a custom agent hands back."""
+
     name: str
     path: str | None = None
     content: str | None = None
@@ -22,11 +24,15 @@ class Artifact(Record):
 
 
 class Artifacts(Record):
+    """The `artifacts` of a custom agent's answer."""
+
     generated_files: Items[str] = Field(default_factory=list)
     files: Items[Artifact] = Field(default_factory=list)
 
 
 class SessionResult(Record):
+    """The JSON that a custom agent answers with."""
+
     exit_code: int
     final_message: TextOrBlank = ""
     model: str | None = None

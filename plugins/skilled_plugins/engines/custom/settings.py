@@ -40,6 +40,8 @@ InWorkspace = Annotated[WorkspacePath, BeforeValidator(_from_workspace)]
 
 
 class LocalCommand(Block):
+    """The `local` block: a command to run in the sandbox."""
+
     command: Annotated[Text, AfterValidator(public)]
     args: Many[Argument] = ()
     cwd: Argument | None = None
@@ -69,11 +71,15 @@ class LocalCommand(Block):
 
 
 class Upload(Block):
+    """An entry of `http.files`: what to send from the workspace."""
+
     path: InWorkspace
     required: bool = True
 
 
 class HttpCall(Block):
+    """The `http` block: a service to call."""
+
     url: Annotated[Text, AfterValidator(private)]
     method: Annotated[Literal["POST", "PUT", "PATCH"], BeforeValidator(lambda word: str(word).upper())] = "POST"
     headers: dict[Text, Private] = Field(default_factory=dict)
@@ -82,6 +88,8 @@ class HttpCall(Block):
 
 
 class CustomSettings(Block):
+    """The `custom` block: how to reach the agent and read its answer."""
+
     transport: Literal["local", "http"] | None = None
     response_format: Literal["session_result", "text"] = "session_result"
     conversation_mode: Literal["batch", "stateful"] = "batch"

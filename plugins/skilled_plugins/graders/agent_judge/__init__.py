@@ -30,6 +30,8 @@ _BY_NAME = BeforeValidator(lambda value: {"name": value} if isinstance(value, st
 
 
 class AgentJudge(Grader):
+    """A judge that asks a model about each criterion."""
+
     executes: ClassVar[bool] = True
 
     type: Literal["agent_judge"] = "agent_judge"

@@ -35,6 +35,8 @@ def _attached(name: object, info: ValidationInfo) -> Content:
 
 
 class Attachment(Block):
+    """A file of the suite's that the judge is shown, such as a model answer."""
+
     path: Annotated[
         Content,
         PlainValidator(_attached, json_schema_input_type=str),
@@ -56,11 +58,15 @@ class Attachment(Block):
 
 
 class Limits(Block):
+    """How much of the work goes into the judge's prompt."""
+
     max_bytes: Annotated[int, Field(gt=0, le=16 * 2**20)] = 64 * 1024
     """The most of each part that goes into the prompt."""
 
 
 class JudgeContext(Block):
+    """Which parts of the work the judge is shown."""
+
     profile: Literal["standard", "minimal"] = "standard"
     final_message: Delivery | None = None
     transcript: Delivery | None = None

@@ -19,6 +19,8 @@ _BULK_FOLDERS = (".git", "node_modules", ".venv", "venv", "__pycache__")
 
 @dataclass(frozen=True)
 class WorkText:
+    """One part of what a judge is shown. `delivery` says whether it goes in the prompt or in a file."""
+
     title: str
     filename: str
     data: bytes

@@ -47,6 +47,8 @@ that holds only {password} and nothing more, then your JSON object."""
 
 @dataclass
 class JudgePrompt:
+    """The judge's prompt, the files that it names, and warnings about what was cut."""
+
     prompt: str = ""
     files: Tree = field(default_factory=Tree)
     warnings: list[str] = field(default_factory=list)

@@ -18,6 +18,8 @@ MAX_TURNS = 30
 
 @dataclass
 class JudgeSession:
+    """One conversation with the judge's engine, and what it cost."""
+
     engine: Engine
     case_id: str
     skill_folders: Mapping[str, str]

@@ -28,6 +28,8 @@ SCHEMA = _object(verdicts={"type": "array", "items": _ENTRY})
 
 
 class CriterionVerdict(Record):
+    """The judge's answer on one criterion."""
+
     criterion: StrictInt
     evidence: Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
     passed: StrictBool

@@ -10,6 +10,8 @@ NOT_EVALUATED = "not evaluated, since a failure rule matched"
 
 
 class RuleBased(Grader):
+    """A judge that requires its `success` rules and forbids its `failure` rules."""
+
     minds_redaction: ClassVar[bool] = True
 
     type: Literal["rule_based"] = "rule_based"
@@ -41,14 +43,18 @@ class RuleBased(Grader):
     def last_turn(self) -> int:
         return max((rule.turn for rule in (*self.success, *self.failure)), default=0)
 
+    @property
+    def tool_names(self) -> list[str]:
+        return [name for rule in (*self.success, *self.failure) if (name := rule.tool_name)]
+
 
 def _require(rule: Rule, workspace: Workspace) -> Check:
-    holds, evidence = rule.examine(workspace, usable_turns=("completed",))
-    return Check(["success", rule.identity], rule.text, holds, evidence)
+    holds, evidence, self_evident = rule.examine(workspace, usable_turns=("completed",))
+    return Check(["success", rule.identity], rule.text, holds, evidence, self_evident=self_evident)
 
 
 def _forbid(rule: Rule, workspace: Workspace) -> Check:
     # What the agent did in a turn is not excused by that turn's having gone wrong.
-    holds, evidence = rule.examine(workspace, usable_turns=("completed", "failed", "error"))
-    outcome = "matched" if holds else "did not match"
-    return Check(["failure", rule.identity], f"must not happen: {rule.text}", not holds, f"{outcome}: {evidence}")
+    holds, evidence, self_evident = rule.examine(workspace, usable_turns=("completed", "failed", "error"))
+    text, outcome = f"must not happen: {rule.text}", "matched" if holds else "did not match"
+    return Check(["failure", rule.identity], text, not holds, f"{outcome}: {evidence}", self_evident=self_evident)

@@ -18,11 +18,17 @@ from skilled.plugin.block import Many, Pattern, Positive, Text, search
 
 
 class ConditionResult(NamedTuple):
+    """Whether a condition holds, and what shows it."""
+
     holds: bool
     evidence: str
+    self_evident: bool = False
+    """The evidence says no more than whether the condition holds."""
 
 
 class Condition(Block):
+    """A statement about what the agent did, which holds or does not."""
+
     @property
     @abstractmethod
     def text(self) -> str:
@@ -58,8 +64,11 @@ class Search(NamedTuple):
         forbidden = [item for item in self.none if found(item)]
         unmet = () if offered else self.some
         if missing or unmet or forbidden:
-            return ConditionResult(False, self._say(self._none_of([*missing, *unmet]), (self.has, forbidden)))
-        return ConditionResult(True, self._say((self.has, [*self.every, *offered]), self._none_of(self.none)))
+            evidence = self._say(self._none_of([*missing, *unmet]), (self.has, forbidden))
+            has_one_way_to_fail = not self.none and len(self.every) + bool(self.some) == 1
+            return ConditionResult(False, evidence, self_evident=has_one_way_to_fail)
+        evidence = self._say((self.has, [*self.every, *offered]), self._none_of(self.none))
+        return ConditionResult(True, evidence, self_evident=not self.some)
 
     def _none_of(self, items: Sequence[str]) -> tuple[str, Sequence[str]]:
         return f"{self.has} none of" if len(items) > 1 else self.lacks, items
@@ -69,6 +78,8 @@ class Search(NamedTuple):
 
 
 class OutputContains(Condition):
+    """A condition on the literal texts in the final message."""
+
     all: Many[Text] = ()
     any: Many[Text] = ()
     not_: Many[Text] = Field((), alias="not")
@@ -96,6 +107,8 @@ def _between_slashes(patterns: Sequence[str]) -> str:
 
 
 class OutputMatches(OutputContains):
+    """A condition on the patterns that the final message matches."""
+
     all: Many[Pattern] = ()
     any: Many[Pattern] = ()
     not_: Many[Pattern] = Field((), alias="not")
@@ -110,6 +123,8 @@ class OutputMatches(OutputContains):
 
 
 class InTurn(Condition):
+    """A condition on one turn."""
+
     turn: Positive
 
     def result(self, evidence: Evidence) -> TurnResult | None:
@@ -121,6 +136,8 @@ class InTurn(Condition):
 
 
 class TurnSearch(InTurn):
+    """A condition on the texts in the response to one turn."""
+
     @property
     @abstractmethod
     def _search(self) -> Search: ...
@@ -135,6 +152,8 @@ class TurnSearch(InTurn):
 
 
 class TurnContains(TurnSearch):
+    """The condition that a response has certain texts."""
+
     contains_all: Many[Text] = ()
     contains_any: Many[Text] = ()
 
@@ -150,6 +169,8 @@ class TurnContains(TurnSearch):
 
 
 class TurnLacks(TurnSearch):
+    """The condition that a response has none of certain texts."""
+
     not_contains: Many[Text] = ()
 
     @model_validator(mode="after")

@@ -23,6 +23,8 @@ from skilled_plugins.graders.rule_based.tools import ToolCalled, ToolCalledInTur
 
 
 class Rule(Block):
+    """An entry of `success` or `failure`, with exactly one condition."""
+
     output_contains: OutputContains | None = None
     output_matches: OutputMatches | None = None
     exit_code: int | None = None
@@ -48,6 +50,11 @@ class Rule(Block):
         return next((value.turn for value in values if isinstance(value, InTurn)), 0)
 
     @property
+    def tool_name(self) -> str | None:
+        condition = self.tool_called or self.tool_called_in_turn or self.tool_not_called_in_turn
+        return condition.name if condition else None
+
+    @property
     def text(self) -> str:
         """The condition as a statement."""
         if self.exit_code is not None:
@@ -57,16 +64,17 @@ class Rule(Block):
         return self._condition.text
 
     def examine(self, workspace: Workspace, usable_turns: Collection[str]) -> ConditionResult:
-        """A condition on a turn does not hold unless the turn's status is one of `usable_turns`."""
+        """Whether the condition holds. One on a turn does not, unless the turn's status is among `usable_turns`."""
         evidence = workspace.evidence
         if self.exit_code is not None:
-            return ConditionResult(evidence.exit_code == self.exit_code, f"the exit code is {evidence.exit_code}")
+            holds = evidence.exit_code == self.exit_code
+            return ConditionResult(holds, f"the exit code is {evidence.exit_code}", self_evident=holds)
         if paths := self.files_exist or self.files_not_exist:
             wanted = bool(self.files_exist)
             wrong = [path for path in paths if not (workspace.exists if wanted else workspace.is_absent)(path)]
-            return (
-                ConditionResult(False, _about_files(wrong, not wanted)) if wrong else ConditionResult(True, self.text)
-            )
+            if wrong:
+                return ConditionResult(False, _about_files(wrong, not wanted), self_evident=wanted and len(paths) == 1)
+            return ConditionResult(True, self.text, self_evident=True)
         condition = self._condition
         if isinstance(condition, InTurn) and (status := condition.status(evidence)) not in usable_turns:
             return ConditionResult(False, f"turn {condition.turn} did not complete ({status})")

@@ -18,6 +18,8 @@ def _full_name(name: str) -> str:
 
 
 class ToolCalled(Condition):
+    """The condition that a tool was called, with at least the given arguments."""
+
     name: Annotated[Text, AfterValidator(_full_name)]
     args: dict[str, Data] = Field(default_factory=dict)
 
@@ -49,23 +51,27 @@ class ToolCalled(Condition):
 
 
 class ToolCalledInTurn(ToolCalled, InTurn):
+    """The condition that a tool was called in one turn."""
+
     @property
     def text(self) -> str:
         return f"{self.name} is called{self._with_args} in turn {self.turn}"
 
     def examine(self, evidence: Evidence) -> ConditionResult:
         calls = [each.tool_call for each in evidence.transcript if each.tool_call and each.turn == self.turn]
-        holds, found = self._among(calls, evidence)
+        holds, found, _ = self._among(calls, evidence)
         return ConditionResult(holds, f"in turn {self.turn}, {found}")
 
 
 class ToolNotCalledInTurn(ToolCalledInTurn):
+    """The condition that a tool was not called in one turn."""
+
     @property
     def text(self) -> str:
         return f"{self.name} is not called{self._with_args} in turn {self.turn}"
 
     def examine(self, evidence: Evidence) -> ConditionResult:
-        called, found = super().examine(evidence)
+        called, found, _ = super().examine(evidence)
         return ConditionResult(not called, found)
 
 

@@ -20,6 +20,8 @@ _KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is
 
 
 class Script(Grader):
+    """A judge that runs a script, and goes by its exit code and its assertions."""
+
     executes: ClassVar[bool] = True
     minds_redaction: ClassVar[bool] = True
 

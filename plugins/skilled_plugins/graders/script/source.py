@@ -26,6 +26,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True)
 class ScriptSource:
+    """The content of a grading script and of its helpers."""
+
     name: str
     data: bytes = field(repr=False)
     helpers: Tree = field(repr=False)

@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 
 from skilled.contract.fingerprints import first_few
 from skilled.contract.tree import File, Tree
-from skilled.plugin import Case, Skill
+from skilled.plugin import Case, Engine, Skill
+from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.obstacles import not_offered, obstacles, prospect
 from skilled.plugin.skill_layout import SkillLayout
@@ -98,6 +99,15 @@ def _copy_of(skill: Skill, inputs: Tree) -> str | None:
     return next((path for path, file in inputs.items() if own and own.data and file.data == own.data), None)
 
 
+def _called_instead(tool: str, engine: Engine) -> Sequence[str]:
+    """What an engine calls in place of another engine's tool. Nothing for its own, and for one that none declares."""
+    own = engine.conventions.tools
+    if not own or any(tool in names for names in own.values()):
+        return ()
+    kind = next((kind for kind, names in installed_conventions().tools.items() if tool in names), None)
+    return own.get(kind) or own.get("shell", ()) if kind else ()
+
+
 def warnings(case: Case, settings: EvalFile, skill: Skill | None) -> Iterator[KeyProblem]:
     checks, post_conditions = case.checks, (turn.post_condition for turn in case.turns)
     if not case.is_open_ended and (last := _last_turn_checked(case)) > len(case.turns):
@@ -107,6 +117,12 @@ def warnings(case: Case, settings: EvalFile, skill: Skill | None) -> Iterator[Ke
     judged = any(not judge.is_empty for judge in checks.judges) or checks.should_trigger is not None
     if not (judged or checks.expect.rules or any(rule and rule.on_fail == "fail" for rule in post_conditions)):
         yield (), f"case '{case.id}' has no checks, so it passes whenever the agent finishes"
+    tools = dict.fromkeys(name for judge in checks.judges for name in judge.tool_names)
+    for tool in tools:
+        # A case that names both is written for several engines.
+        if (instead := _called_instead(tool, settings.engine)) and tools.keys().isdisjoint(instead):
+            found = f"a rule is about the tool {tool}, which the engine '{settings.engine.name}' never calls"
+            yield ("judge",), f"{found}. It uses {' or '.join(instead)} for that"
     measures_choice = settings.benchmark.enabled or checks.should_trigger is not None
     if measures_choice and skill and re.search(rf"(^|\s)[/$]{re.escape(skill.name)}(?![\w/-])", case.prompt):
         yield ("input",), "the prompt calls the Skill by name, which is unfair to a baseline or a trigger test"

@@ -14,6 +14,8 @@ _NAMED = re.compile(r"""(?:["'\[,]|file://|[:-] ) *([\w./*-]+)(?::\w+)? *(?=["'\
 
 
 class OtherTests(NamedTuple):
+    """The paths of other tools' tests in a Skill, by whether they are installed."""
+
     withheld: frozenset[str] = frozenset()
     kept: frozenset[str] = frozenset()
     """Tests that are installed because the Skill refers to them, and that do not lie among its samples."""

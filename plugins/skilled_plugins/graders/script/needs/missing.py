@@ -39,7 +39,7 @@ _WRITES = re.compile(r"""\b(cp|mv|ln|install|tee|copy\w*|write\w*)\b|\s-o\s|(?<!
 
 @dataclass(frozen=True)
 class ScriptRun:
-    """`folder` is where the script lay, which the agent cannot know. `output` is all that it printed or reported."""
+    """A finished run of a script. The agent cannot know `folder`, where it lay. `output` is all that it said."""
 
     source: ScriptSource
     sandbox: Sandbox

@@ -6,6 +6,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Need:
+    """A module, program or file that a script uses."""
+
     kind: Literal["program", "python", "node"]
     name: str
     is_reached: bool = True

@@ -17,6 +17,8 @@ MAX_NESTING = 30
 
 @dataclass
 class ShellCommand:
+    """One simple command, and where it stands in its script."""
+
     words: list[str] = field(default_factory=list)
     """Less their quotes, and less the assignments in front."""
     assignments: list[str] = field(default_factory=list)
@@ -33,6 +35,8 @@ class ShellCommand:
 
 
 class ShellScript:
+    """A shell script, split into its simple commands."""
+
     def __init__(self, code: str) -> None:
         self.commands: list[ShellCommand] = []
         self.functions: set[str] = set()
