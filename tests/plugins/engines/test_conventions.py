@@ -8,7 +8,8 @@ from support.project import SKILL_MD, rules, says
 
 ROVER = """
 import pathlib
-from skilled.plugin import Conventions, Engine
+from skilled.plugin import Engine
+from skilled.plugin.conventions import Conventions
 
 pathlib.Path({imported!r}).touch()
 
