@@ -32,7 +32,9 @@ CHUNK_BYTES = 256 * 1024
 
 
 class File:
-    """A link's `data` is its target. A `listed` file's content was not kept, and its `data` says why.
+    """A file, link or folder, without its path.
+
+    A link's `data` is its target. A `listed` file's content was not kept, and its `data` says why.
 
     Two files are equal if their kind and content are, whatever their attributes. A file is never changed.
     """

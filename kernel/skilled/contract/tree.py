@@ -34,6 +34,7 @@ class Tree(dict[str, File]):
         return frozenset(folder for path in self for folder in parents(path))
 
     def under(self, folder: str) -> "Tree":
+        """The same files, moved into a folder."""
         return self if folder == "." else Tree({f"{folder}/{path}": file for path, file in self.items()})
 
     def without_implied_folders(self) -> "Tree":
@@ -43,6 +44,7 @@ class Tree(dict[str, File]):
         return Tree({path: file.with_attributes(USUAL) for path, file in self.items()})
 
     def has(self, path: str) -> bool:
+        """Whether a file or folder is at a path, through links."""
         real = resolve(self, path)
         return real is not None and (real in self or real in self.folders or real == ".")
 
@@ -53,6 +55,7 @@ def display_name(path: str) -> str:
 
 
 def parents(path: str) -> Iterator[str]:
+    """The folders above a relative path, nearest first."""
     while path := path.rpartition("/")[0]:
         yield path
 

@@ -12,7 +12,9 @@ from skilled.errors import SkilledError
 
 @dataclass(frozen=True)
 class Workspace:
-    """Graders get one with no `skills`: the installed Skill is not the agent's work.
+    """A trial's files, before and after the agent's work.
+
+    Graders get one with no `skills`: the installed Skill is not the agent's work.
 
     Asking for something that was not kept raises `SkilledError`, so that no check takes it for absent or empty.
     """
@@ -45,7 +47,10 @@ class Workspace:
         return any(map(self._is_there, self._meant(path)))
 
     def is_absent(self, path: str) -> bool:
-        """A link that dangles or leads out of the workspace neither exists nor is absent."""
+        """Whether nothing is at `path`.
+
+        A link that dangles or leads out of the workspace neither exists nor is absent.
+        """
         return not any(each in self.after or self._is_there(each) for each in self._meant(path))
 
     def files(self, path: str) -> Iterator[File]:
@@ -81,6 +86,7 @@ def is_cache_of(path: str, skills: Tree) -> bool:
 
 
 def require_kept(files: Tree) -> None:
+    """Raise `SkilledError` if the content of any of the files was not kept."""
     for path, file in files.items():
         if file.kind == "listed":
             reason = file.data.decode(errors="replace")

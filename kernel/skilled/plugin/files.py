@@ -30,6 +30,7 @@ StrPath = str | os.PathLike[str]
 
 
 def check_size(name: str, size: int, limit: int = MAX_WORKSPACE_BYTES) -> None:
+    """Raise `FaultError`, as the agent's fault, for a size over the limit."""
     if size > limit:
         raise FaultError("agent", f"{display_name(name)} goes over the limit of {limit // MIB:,} MiB")
 
@@ -161,7 +162,7 @@ def _set_attributes(place: str | int, attributes: Attributes) -> None:
 
 
 def write_atomically(path: StrPath, content: bytes | Iterable[str]) -> None:
-    """A reader sees the old content or the new, also after a crash or on a full disk."""
+    """Replace a file, so that a reader sees the old content or the new, also after a crash or on a full disk."""
     draft = f"{os.fspath(path)}.{os.getpid()}-{threading.get_ident()}.tmp"
     try:
         if isinstance(content, bytes):
@@ -177,7 +178,10 @@ def write_atomically(path: StrPath, content: bytes | Iterable[str]) -> None:
 
 
 def write_tar(stream: IO[bytes], tree: Tree, owner: tuple[int, int] = (0, 0), mtime: float = 0) -> None:
-    """`mtime` is for the files that have none. Every folder gets an entry, or unpacking would give it to root."""
+    """Write a tree as a tar archive.
+
+    `mtime` is for the files that have none. Every folder gets an entry, or unpacking would give it to root.
+    """
     import tarfile
 
     for path, file, first in _in_order(tree):

@@ -16,7 +16,7 @@ def split_frontmatter(text: str) -> tuple[str | None, str]:
 
 
 class Frontmatter:
-    """Each key is read by itself, so that a fault in one does not hide the others."""
+    """The keys of a Skill's SKILL.md. Each key is read by itself, so that a fault in one does not hide the others."""
 
     def __init__(self, files: Tree) -> None:
         self.source = files.get(resolve(files, "SKILL.md") or "", File()).data

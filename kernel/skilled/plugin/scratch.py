@@ -14,7 +14,10 @@ _FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 class ScratchFolder:
-    """With `path`, it is the folder of an earlier run, which is made again or, if that run is alive, shared."""
+    """A locked temporary folder, which `close` removes, or else the next run.
+
+    With `path`, it is the folder of an earlier run, which is made again or, if that run is alive, shared.
+    """
 
     def __init__(self, parent: str | None = None, path: str | None = None) -> None:
         _clear_abandoned(parent or tempfile.gettempdir())
@@ -45,7 +48,7 @@ def claim_folder(folder: str, shared: bool = False) -> int | None:
 
 
 def _remove(folder: str) -> None:
-    """Agents leave read-only folders, and ones too deep for shutil."""
+    """Remove a folder, even one that an agent made read-only or too deep for shutil."""
     with suppress(OSError):
         os.rmdir(folder)
     if os.path.exists(folder):

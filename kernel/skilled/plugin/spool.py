@@ -48,6 +48,7 @@ class Span:
 
 
 def whole_file(path: str) -> Span:
+    """A file's content, left on disk."""
     descriptor = Descriptor(os.open(path, os.O_RDONLY))
     return Span(descriptor, 0, os.fstat(descriptor.number).st_size)
 
@@ -87,7 +88,7 @@ class Spool:
         self._known: dict[str, bytes | OnDisk] = {}
 
     def add(self, chunks: Iterable[bytes]) -> Span:
-        """Content for a `File`."""
+        """Append content, and return where it lies."""
         with self._lock:
             descriptor = self._descriptor = self._descriptor or self._open()
             start, size = os.lseek(descriptor.number, 0, os.SEEK_END), 0

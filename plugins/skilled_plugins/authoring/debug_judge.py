@@ -14,13 +14,11 @@ from skilled.contract.report import SCHEMA_VERSION, WITH_SKILL, Report, Row
 from skilled.contract.totals import judges_of
 from skilled.contract.tree import Tree
 from skilled.errors import InvalidInput, SkilledError
-from skilled.plugin import Arm, Block, Case, Checks, Environment, Say, Trial
+from skilled.plugin import Arm, Block, Case, Checks, Environment, Expect, Say, Trial, UserMessage
 from skilled.plugin.block import Text
 from skilled.plugin.documents import Document, refuse
-from skilled.plugin.expect import NO_GATES, Expect
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import naming_path, read_tree
-from skilled.plugin.turns import UserMessage
 from skilled.run.executor import Bench, Setup
 from skilled_plugins.loaders.eval_yaml.schema import AgentKeys, JudgeKeys
 from skilled_plugins.machine.probes import NoAgent
@@ -37,14 +35,14 @@ def _folder(name: str) -> str:
 
 
 def _files(name: str) -> Tree:
-    """As in a run, a link that leads out of the workspace is left behind."""
+    """A workspace's files. As in a run, a link that leads out of the workspace is left behind."""
     folder = Path(name).resolve()
     with naming_path(name):
         return read_tree(folder, lambda path: not Path(os.path.realpath(folder / path)).is_relative_to(folder))
 
 
 class _Place(Block):
-    """Read first, since the judge's paths are relative to it."""
+    """The Skill's folder. It is read first, since the judge's paths are relative to it."""
 
     model_config = ConfigDict(extra="ignore")
 
@@ -56,7 +54,7 @@ class _Input(JudgeKeys):
     prompt: str = ""
     final_message: str = ""
     exit_code: StrictInt = 0
-    expect: Expect = NO_GATES
+    expect: Expect = Expect()
     transcript: tuple[Message, ...] = ()
     workspace_path: Annotated[str, AfterValidator(lambda name: name and _folder(name))] = ""
     skill_dir: str = "."
@@ -70,6 +68,8 @@ class _Input(JudgeKeys):
 
 @dataclass(frozen=True)
 class MadeUpTrial:
+    """A case and an agent's work that were written by hand, ready to grade."""
+
     environment: Environment
     case: Case
     evidence: Evidence

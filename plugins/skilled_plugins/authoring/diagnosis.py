@@ -10,8 +10,8 @@ from typing import Literal, NamedTuple
 from skilled import entry_points
 from skilled.api import Request, SkilledError, find_suite, prepare
 from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
+from skilled.plugin.credentials import SHORTEST, secrets_among
 from skilled.plugin.documents import display_path
-from skilled.plugin.secret_values import SHORTEST, secrets_among
 from skilled.run.executor import Executor, Setup
 from skilled_plugins.machine import probes
 from skilled_plugins.wording import count
@@ -31,6 +31,8 @@ State = Literal["ok", "no", "?", "FAIL"]
 
 
 class Finding(NamedTuple):
+    """One entry of the diagnosis."""
+
     state: State
     name: str
     text: str
@@ -38,6 +40,8 @@ class Finding(NamedTuple):
 
 @dataclass
 class Diagnosis:
+    """The checks of `doctor`, with the suite at `path` if there is one. Read `failed` after `lines`."""
+
     path: Path | None
     failed: bool = False
     _secrets: dict[str, str] = field(default_factory=lambda: secrets_among(os.environ))
@@ -46,7 +50,7 @@ class Diagnosis:
     _has_agent: bool = False
 
     def lines(self) -> Iterator[str]:
-        """As they are found, since a check can take seconds."""
+        """The lines to print, as they are found, since a check can take seconds."""
         sections = {
             "Plugins": self._plugins(),
             "Sandboxes": self._each("sandboxes", self._sandbox),
@@ -108,7 +112,7 @@ class Diagnosis:
         return Finding("ok", name, f"{version or 'it'} works in the sandbox {environment.type}\n{credentials}")
 
     def _credentials(self, engine: Engine) -> str:
-        """Where they come from. Their values are kept only to be hidden."""
+        """A line on where an engine's credentials come from. Their values are kept only to be hidden."""
         self._secrets |= (secrets := engine.secrets())
         # A numbered name is that of a part of a credential, or of one that is no longer this engine's.
         values = {value for name, value in secrets.items() if value and not name.rpartition(" ")[2].isdecimal()}

@@ -41,7 +41,7 @@ judge:
 
 
 def eval_yaml(choice: Choice, **more: Any) -> str:
-    """`more` are further top-level keys. Those of `cases` join the usual ones."""
+    """The text of an eval.yaml. `more` are further top-level keys. Those of `cases` join the usual ones."""
     environment, cases = choice.environment, {**more.pop("cases", {}), "parallelism": 2}
     sandbox = {"type": environment.type} | ({"image": environment.image} if environment.image else {})
     blocks = [
@@ -57,6 +57,7 @@ def eval_yaml(choice: Choice, **more: Any) -> str:
 
 
 def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict[Path, str]:
+    """The files of a first suite, by path."""
     files = {evals / "eval.yaml": eval_yaml(choice)}
     if not choice.engine.capabilities.reports_activation or _is_manual(frontmatter):
         return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
@@ -71,5 +72,5 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
 
 
 def _is_manual(frontmatter: Mapping[str, Any]) -> bool:
-    """Such a Skill is only ever called by name, so a trigger test could not pass."""
+    """Whether the Skill is only ever called by name, so that a trigger test could not pass."""
     return str(frontmatter.get("disable-model-invocation")).lower() == "true"

@@ -13,6 +13,7 @@ SUITES = ("evals/eval.yaml", "evals/eval.yml", "eval.yaml", "eval.yml")
 
 
 def to_validate(files: Iterable[str]) -> Iterator[Path]:
+    """The SKILL.md and the suite of each Skill that holds any of the files."""
     folders = set(map(_outside_evals, {Path(file).parent for file in files}))
     for owner in sorted(set(filter(None, map(_owner, folders)))):
         yield from filter(os.path.lexists, [owner / "SKILL.md"])
@@ -24,7 +25,7 @@ def _owner(folder: Path) -> Path | None:
 
 
 def _outside_evals(folder: Path) -> Path:
-    """A Skill among a suite's fixtures is test data, and may be broken on purpose."""
+    """The folder, or the Skill whose evals/ holds it. A Skill among fixtures may be broken on purpose."""
     suites = (above for above in (*reversed(folder.parents), folder) if above.name == "evals")
     return next((evals.parent for evals in suites if _is_skill(evals.parent)), folder)
 

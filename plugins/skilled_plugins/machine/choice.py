@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilled.api import Overrides, SkilledError
-from skilled.plugin import Engine, Environment
+from skilled.errors import SkilledError
+from skilled.plugin import Engine, Environment, Overrides
 from skilled.run.executor import Setup
 from skilled_plugins.machine import probes
 
@@ -13,6 +13,8 @@ HOST = "none"
 
 @dataclass(frozen=True)
 class Choice:
+    """An engine and a sandbox that were chosen for the user."""
+
     engine: Engine
     environment: Environment
     advice: list[str]
@@ -20,7 +22,7 @@ class Choice:
 
 
 def choose(skill: Path, engine: str | None, sandbox: str | None, image: str | None) -> Choice:
-    """There is always an answer, even on a machine where nothing works yet."""
+    """The best of what the user has not named. There is an answer even on a machine where nothing works yet."""
     if sandbox:
         environment = probes.plain_environment(sandbox, image)
     else:
@@ -33,7 +35,10 @@ def choose(skill: Path, engine: str | None, sandbox: str | None, image: str | No
 
 
 def completed(overrides: Overrides, skill: Path) -> Overrides:
-    """For tests that name no environment. Their author never chose the bare host, so only the user may."""
+    """The overrides with an engine and a sandbox that work here, for tests that name neither.
+
+    Their author never chose the bare host, so only the user may.
+    """
     chosen = overrides
     if not chosen.sandbox:
         if not (environment := _safest(chosen.image)):
@@ -48,7 +53,7 @@ def completed(overrides: Overrides, skill: Path) -> Overrides:
 
 
 def placeholder_choice(overrides: Overrides) -> Overrides:
-    """For reading tests that will not be run."""
+    """The overrides with any engine and sandbox, for reading tests that will not be run."""
     environment = max(probes.each_plain("sandboxes", probes.plain_environment), key=lambda each: each.isolated)
     sandbox = {} if overrides.sandbox else {"sandbox": environment.type, "image": overrides.image or environment.image}
     return overrides.replace(engine=overrides.engine or _agents(Path())[0].name, **sandbox)
@@ -64,7 +69,7 @@ def _safest(image: str | None) -> Environment | None:
 
 
 def _agents(skill: Path) -> list[Engine]:
-    """First the one in whose folder the Skill lies."""
+    """The engines that need no settings, starting with the one in whose folder the Skill lies."""
     agents = list(probes.each_plain("engines", probes.plain_engine))
     return sorted(agents, key=lambda agent: not skill.match(agent.skill_folder("*")))
 

@@ -20,7 +20,7 @@ IMAGE = "node:22-bookworm"
 
 
 class NeedsSettings(SkilledError):
-    """Only a suite can say enough for the plugin to be tried."""
+    """The error for a plugin that can only be tried with a suite's settings."""
 
 
 class NoAgent(Engine):
@@ -50,7 +50,7 @@ def _build(kind: str, interface: Callable[..., B], name: str, *attempts: dict[st
 
 
 def plain_environment(name: str, image: str | None = None) -> Environment:
-    """With the fewest settings that the sandbox accepts."""
+    """A sandbox's block, with the fewest settings that it accepts."""
     attempts = [] if image else [{"type": name}]
     return _build("sandboxes", Environment, name, *attempts, {"type": name, "image": image or IMAGE})
 
@@ -66,7 +66,7 @@ def each_plain(kind: str, build: Callable[[str], T]) -> Iterator[T]:
 
 
 def attempt(work: Callable[[], T]) -> T:
-    """A stranger's plugin may raise anything, and that must not hide how the others are."""
+    """Do some work, raising only `SkilledError`, so that one plugin's crash does not hide how the others are."""
     try:
         return work()
     except SkilledError:
@@ -92,7 +92,7 @@ def _open_one(environment: Environment) -> str:
 
 
 def working_sandboxes() -> Iterator[Environment]:
-    """The safest first: those that isolate, and of those the ones that need no download."""
+    """The sandboxes that work here. First come those that isolate, and of those the ones that need no download."""
     found = sorted(each_plain("sandboxes", plain_environment), key=lambda each: (not each.isolated, bool(each.image)))
     for environment in found:
         with suppress(SkilledError):
@@ -110,6 +110,6 @@ def missing_programs(engine: Engine) -> str | None:
 
 
 def try_engine(setup: Setup) -> Applied:
-    """The checks with which a run begins. Raises `SkilledError` with the fix."""
+    """Make the checks with which a run begins. Raises `SkilledError` with the fix."""
     with closing(attempt(lambda: Bench(setup))) as bench:
         return attempt(bench.check).applied

@@ -21,6 +21,8 @@ _NO_SPACE = b"o space left on device"
 
 
 class Disk(NamedTuple):
+    """A disk's size and free space, in bytes."""
+
     size: int
     free: int
 
@@ -30,14 +32,17 @@ class Disk(NamedTuple):
 
 
 class Disks:
+    """What all the trials of this process know about their disks."""
+
     last_full = 0.0
     """When any trial of this process last found its disk full."""
 
 
 def check_disk(disk: Disk, written_by_trial: Callable[[], int], when_full: str, since: float) -> None:
-    """It is the agent's fault if the trial took most of the disk. Otherwise no trial can work, so the run stops.
+    """Raise `FaultError` if the disk is nearly full, or was while the trial ran.
 
-    `since` is when the sandbox opened, by `time.monotonic`: another trial may have filled the disk and gone.
+    It is the agent's fault if the trial took most of the disk. Otherwise no trial can work, so the run stops. `since`
+    is when the sandbox opened, by `time.monotonic`: another trial may have filled the disk and gone.
     """
     if disk.is_nearly_full:
         if disk.free < MIB:
@@ -65,7 +70,7 @@ class DiskWatch:
             check_disk(disk, self.written_by_trial, self.when_full, self._opened)
 
     def run(self, command: Command, execute: Callable[[Command], Completed]) -> Completed:
-        """Raises `FaultError` if the command was short of space."""
+        """Execute a command while watching the disk. Raises `FaultError` if the command was short of space."""
         ended, was_short, complained = threading.Event(), threading.Event(), threading.Event()
 
         def watch() -> None:

@@ -29,10 +29,12 @@ class NoSandbox(Environment):
         return self
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
-        return _Host(self)
+        return _HostProvider(self)
 
 
-class _Host:
+class _HostProvider:
+    """Opens a folder on this machine for each trial."""
+
     identity = ""
 
     def __init__(self, environment: Environment) -> None:
@@ -47,7 +49,7 @@ class _Host:
         return HostSandbox(folder, self._variables, self._supervisors.take(), self._supervisors.give_back)
 
     def reopen(self, workspace: str) -> Sandbox:
-        """The folder may be another run's, and two runs may want it at once."""
+        """A sandbox at an earlier trial's path. The folder may be another run's, and two runs may want it at once."""
         if not (earlier := _WORKSPACE.fullmatch(workspace)):
             return self.open()
         with ExitStack() as claims:

@@ -33,7 +33,7 @@ def _read(
 
 
 def engine_plugin_keys(block: dict[str, Any]) -> list[str]:
-    """A key named after an engine plugin hands the block to that plugin, and frees `name` to be a label."""
+    """The keys named after an engine plugin. One hands the block to that plugin, and makes `name` a label."""
     return [key for key in block if key in entry_points.names("engines")]
 
 
@@ -54,7 +54,7 @@ def _grader(block: Any, info: ValidationInfo) -> Grader:
 
 
 def _suite_grader(block: Any, info: ValidationInfo) -> Grader | None:
-    """One that takes criteria and has none judges nothing. Its settings are the defaults of the other judges."""
+    """The suite's judge. None if it takes criteria and has none: then it gives defaults to the other judges."""
     if not (isinstance(block, dict) and not block.get("criteria") and _takes_criteria(block.get("type"))):
         return _grader(block, info)
     _grader(block | {"criteria": ["any"]}, info)  # So that a mistake is reported here, and not in each case.
@@ -74,7 +74,7 @@ def _simulator(block: Any, info: ValidationInfo) -> Simulator:
     return _read("simulators", Simulator, block, info, "protocol", "provider")
 
 
-def _remember(engine: Engine, info: ValidationInfo) -> Engine:
+def _record_for_judges(engine: Engine, info: ValidationInfo) -> Engine:
     settings = judge_settings(info)
     settings.agent = engine
     try:
@@ -106,7 +106,7 @@ def _servers(servers: tuple[McpServer, ...]) -> tuple[McpServer, ...]:
 
 
 AnyEngine = Annotated[Engine, PlainValidator(read_engine)]
-SuiteEngine = Annotated[AnyEngine, AfterValidator(_remember)]
+SuiteEngine = Annotated[AnyEngine, AfterValidator(_record_for_judges)]
 AnyEnvironment = Annotated[Environment, PlainValidator(_environment)]
 AnyGrader = Annotated[Grader, PlainValidator(_grader)]
 SuiteGrader = Annotated[Grader | None, PlainValidator(_suite_grader)]

@@ -11,6 +11,8 @@ from skilled.plugin.sources import Sources, sources
 
 @dataclass
 class JudgeSettings:
+    """What the judges of one suite inherit. It is filled in as the suite is read."""
+
     engine_name: str | None = None
     model_name: str | None = None
     """These two come from the command line, and replace those of every judge."""
@@ -26,6 +28,7 @@ class JudgeSettings:
     """A suite-level `judge` that has no criteria."""
 
     def with_defaults(self, block: Any) -> Any:
+        """A judge's block, laid over the suite's defaults for judges of its type."""
         if not (self.defaults and isinstance(block, dict) and block.get("type") == self.defaults["type"]):
             return block
         defaults = {key: value for key, value in self.defaults.items() if key != "id"}

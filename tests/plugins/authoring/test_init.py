@@ -6,8 +6,8 @@ from support.machine import bare, docker_stand_in, needs_bwrap, snapshot, withou
 
 
 def chosen(project):
-    settings = load_suite(project.root).settings
-    return settings.engine.name, settings.environment.type
+    suite = load_suite(project.root)
+    return suite.engine.name, suite.environment.type
 
 
 def test_with_nothing_installed_it_writes_a_valid_suite_and_says_what_to_install(project):

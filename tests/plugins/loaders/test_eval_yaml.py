@@ -136,10 +136,10 @@ def test_paths_are_relative_to_the_skill_root(project):
 def test_choosing_another_engine_drops_the_settings_of_the_old_one(project):
     project.suite(project.shell_agent("") | {"kwargs": {"style": "terse"}})
     project.case("a")
-    engine = load_suite(project.root, Overrides(engine="claude_code", model="sonnet")).settings.engine
+    engine = load_suite(project.root, Overrides(engine="claude_code", model="sonnet")).engine
     assert (type(engine).__name__, engine.model.name) == ("ClaudeCode", "sonnet")
     assert "Did you mean 'claude_code'?" in problems(project, engine="claude-code")[0]
-    assert load_suite(project.root, Overrides(engine="test-agent")).settings.engine.kwargs
+    assert load_suite(project.root, Overrides(engine="test-agent")).engine.kwargs
 
 
 def test_a_file_cannot_be_both_needed_by_the_skill_and_withheld_from_it(project):

@@ -30,6 +30,8 @@ CASES = "*.y*ml"
 
 @dataclass(frozen=True)
 class Conversion:
+    """Another tool's tests, the suite that they will go into, and the Skills that they test."""
+
     source: Source
     suite: Path
     skills: Sequence[Path]

@@ -59,12 +59,12 @@ def case_folders(folder: Path) -> list[Path]:
 
 
 def has_graders(folder: Path) -> bool:
-    """A prompt.md alone may be anything: a fixture, or a part of the Skill."""
+    """Whether a folder is a case. A prompt.md alone may be anything: a fixture, or a part of the Skill."""
     return (folder / "case.yaml").exists() or (folder / "graders").is_dir()
 
 
 def read_plugin_cases(folders: Sequence[Path], evals: Path, root: Path, skills: Sequence[str]) -> Source:
-    """`evals` is the folder around all the cases. The first of `skills` is the one under test."""
+    """The tests in case folders. `evals` is the folder around them all, and the first of `skills` is under test."""
     cases = list(filter(has_graders, folders))
     losses = [f"{display_path(folder)} has a prompt.md but no graders" for folder in folders if not has_graders(folder)]
     if (other := evals / "evals.json").exists():

@@ -11,6 +11,8 @@ from skilled_plugins.loaders.evals_json.draft import Draft
 
 
 class PluginGrader(BaseModel):
+    """One grader of a `claude plugin eval` case, as it is written."""
+
     model_config = ConfigDict(extra="allow")
 
     type: str

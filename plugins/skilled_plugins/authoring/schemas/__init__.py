@@ -5,12 +5,12 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from skilled.api import JournalEntry
 from skilled.contract.compare import Comparison
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Manifest
-from skilled.run.journal import JournalEntry
-from skilled_plugins.authoring.schemas.authored import ForEditors
+from skilled_plugins.authoring.schemas.authored import ForEditors, plugin_warnings
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 
 _STORED: dict[str, type[BaseModel]] = {
@@ -23,7 +23,13 @@ _STORED: dict[str, type[BaseModel]] = {
 _AUTHORED: dict[str, type[BaseModel]] = {"suite": EvalFile, "case": CaseFile}
 
 
+def schema_warnings(name: str) -> list[str]:
+    """What a schema leaves unchecked."""
+    return list(plugin_warnings()) if name in _AUTHORED else []
+
+
 def json_schema(name: str) -> dict[str, Any]:
+    """The schema of the file that `skilled schema` calls `name`."""
     if name in _STORED:
         version, schema = f"format {FORMAT_VERSION}", _STORED[name].model_json_schema()
     else:

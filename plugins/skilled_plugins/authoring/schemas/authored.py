@@ -4,6 +4,7 @@ skilled reads every scalar as text and lets the field decide. An editor has made
 text is wanted a number or a boolean must do.
 """
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Any, get_args
 
@@ -13,7 +14,6 @@ from pydantic_core import core_schema
 from skilled import entry_points
 from skilled.errors import SkilledError
 from skilled.plugin import Block, registry
-from skilled_plugins.commands.common import warn
 from skilled_plugins.settings.fields import AnyEngine, AnyEnvironment, AnyGrader, AnySimulator, SuiteGrader
 
 SCALAR = ["string", "number", "boolean"]
@@ -27,6 +27,8 @@ _KIND_BY_VALIDATOR = {get_args(field)[1].func: kind for kind, (field, _) in _PLU
 
 
 class ForEditors(GenerateJsonSchema):
+    """Makes the schema of a suite or a case, with the settings of every installed plugin."""
+
     _open: frozenset[type[Block]] = frozenset()
 
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
@@ -67,7 +69,8 @@ class ForEditors(GenerateJsonSchema):
     def _any_plugin(self, kind: str, optional: str | None = None) -> JsonSchemaValue:
         key, names = _PLUGIN_FIELDS[kind][1], list(entry_points.names(kind))
         rules: list[JsonSchemaValue] = [
-            {"if": _names(kind, name), "then": self._plugin(model, optional)} for name, model in _models(kind).items()
+            {"if": _names(kind, name), "then": self._plugin(model, optional)}
+            for name, model in _load_plugins(kind)[0].items()
         ]
         listed = {"properties": {key: {"enum": names}}, "required": [key]}
         if kind == "engines":
@@ -107,14 +110,22 @@ def _or_null(schema: JsonSchemaValue) -> JsonSchemaValue:
 
 
 @cache
-def _models(kind: str) -> dict[str, type[Block]]:
-    models, interface = {}, get_args(_PLUGIN_FIELDS[kind][0])[0]
+def _load_plugins(kind: str) -> tuple[dict[str, type[Block]], dict[str, SkilledError]]:
+    """The plugins that load, and why the others do not."""
+    models, failures, interface = {}, {}, get_args(_PLUGIN_FIELDS[kind][0])[0]
     for name in entry_points.names(kind):
         try:
             models[name] = registry.load_class(kind, name, interface)
         except SkilledError as error:
-            warn([f"the schema will accept any settings for '{name}', since {error}"])
-    return models
+            failures[name] = error
+    return models, failures
+
+
+def plugin_warnings() -> Iterator[str]:
+    """One for each plugin whose settings the schema cannot describe."""
+    for kind in _PLUGIN_FIELDS:
+        for name, error in _load_plugins(kind)[1].items():
+            yield f"the schema will accept any settings for '{name}', since {error}"
 
 
 def _has_any(keys: list[str]) -> JsonSchemaValue:

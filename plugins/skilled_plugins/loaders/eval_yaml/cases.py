@@ -3,8 +3,7 @@
 from pathlib import Path
 
 from skilled.contract.tree import Tree
-from skilled.plugin import Case, Checks
-from skilled.plugin.turns import MAX_EXCHANGES, UserMessage
+from skilled.plugin import Case, Checks, UserMessage
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 
 
@@ -22,7 +21,7 @@ def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, i
         input_parts=written.context.fingerprint,
         timeout_seconds=written.constraints.timeout_seconds or defaults.timeout_seconds,
         max_turns=max_turns,
-        max_exchanges=max_turns if is_limit_set else MAX_EXCHANGES,
+        max_exchanges=max_turns if is_limit_set else Case.max_exchanges,
         mcp_servers=tuple({server.name: server for server in servers}.values()),
         collect_artifacts=(*defaults.collect_artifacts, *written.collect_artifacts),
         checks=_checks(written, suite),

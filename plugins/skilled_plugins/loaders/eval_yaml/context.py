@@ -35,11 +35,15 @@ Copied = Annotated[Tree, PlainValidator(_copied, json_schema_input_type=str), _A
 
 
 class GitRemote(Block):
+    """A remote to add. Nothing is fetched."""
+
     name: NotAFlag
     url: NotAFlag
 
 
 class Git(Block):
+    """How to make the workspace a git repository."""
+
     init: bool = False
     checkout: NotAFlag | None = None
     apply_diff: SuiteFile | None = None
@@ -47,6 +51,8 @@ class Git(Block):
 
 
 class Context(Block):
+    """The files that the workspace starts with."""
+
     repo_fixture: Fixture | None = None
     copy_files: dict[WorkspacePath, Copied] = Field(default_factory=dict)
     files: dict[WorkspacePath, MaybeEmpty] = Field(default_factory=dict)

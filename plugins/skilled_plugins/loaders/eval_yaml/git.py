@@ -19,7 +19,7 @@ _VARIABLES = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_A
 
 
 def build_repository(context: Context, git: Git, shared: dict[File, File] | None = None) -> Tree:
-    """Raises ValueError with git's own complaint.
+    """A case's files as a git repository. Raises ValueError with git's own complaint.
 
     `shared` holds one of each file for all the cases, whose repositories mostly have the same files and objects.
     """

@@ -39,7 +39,7 @@ def read_mapping(path: Path) -> Document:
 
 
 def summary(case_id: str, data: dict[str, Any]) -> CaseSummary:
-    """Of a case as it is written, which has not been checked."""
+    """The summary of a case as it is written, which has not been checked."""
     tags = data.get("tag") if isinstance(data.get("tag"), list) else [data.get("tag")]
     return CaseSummary(case_id, tuple(str(tag) for tag in tags or () if tag), str(data.get("title") or ""))
 
@@ -101,6 +101,7 @@ class CaseFinder:
             ]
 
     def _names(self, entry: object) -> list[str]:
+        """The files that an entry of `cases.files` means. It is a shell pattern: no braces, and no hidden files."""
         if not isinstance(entry, str):
             raise ValueError("should be a path or a glob")
         if not glob.has_magic(entry) or os.path.exists(self.sources.root / entry):

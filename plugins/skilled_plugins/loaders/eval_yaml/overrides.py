@@ -17,7 +17,10 @@ def _replaces(overrides: Overrides, engine: dict[str, Any]) -> bool:
 
 
 def settings_for_judges(overrides: Overrides, data: dict[str, Any]) -> JudgeSettings:
-    """Call it before `apply`. Judges keep the engine and model as written, so that no model marks its own work."""
+    """What the judges inherit. Call it before `apply`.
+
+    Judges keep the engine and model as written, so that no model marks its own work.
+    """
     written = data.get("engine")
     is_named = isinstance(written, dict) and bool(written.get("name") or engine_plugin_keys(written))
     kwargs = {} if is_named and _replaces(overrides, data["engine"]) else overrides.engine_kwargs
@@ -28,13 +31,14 @@ def settings_for_judges(overrides: Overrides, data: dict[str, Any]) -> JudgeSett
     return JudgeSettings(overrides.judge_engine, overrides.judge_model, kept["engine"] if differs else None)
 
 
-def apply(overrides: Overrides, data: dict[str, Any]) -> None:
+def apply(overrides: Overrides, data: dict[str, Any], compares_engines: bool = False) -> None:
+    """Change the data of an eval.yaml in place. Where engines are compared, its model stays with its own engine."""
     if "engine" in data:  # A judge may share the block through a YAML alias.
         data["engine"] = deepcopy(data["engine"])
     engine, environment = data.get("engine"), data.get("environment")
     # Settings that belong to the plugin being replaced go with it.
     if isinstance(engine, dict) and _replaces(overrides, engine):
-        data["engine"] = {"model": engine.get("model")}
+        data["engine"] = {} if compares_engines else {"model": engine.get("model")}
     if isinstance(environment, dict) and overrides.sandbox not in (None, environment.get("type")):
         for key in ("kwargs", "image", "entrypoint"):
             environment.pop(key, None)

@@ -1,5 +1,6 @@
 """Reading a suite. It goes on after a problem, so that the author hears of them all at once."""
 
+import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from typing import TypeVar
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
-from skilled.plugin import Agent, Block, Case, LoadOptions, Overrides, Skill, Suite
+from skilled.plugin import Agent, Block, Case, Engine, LoadOptions, Overrides, Skill, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.skill_md import skill_name, skill_root
@@ -30,20 +31,22 @@ B = TypeVar("B", bound=Block)
 def read_suite(
     document: Document, cases: Sequence[Document] | None, overrides: Overrides, options: LoadOptions
 ) -> Suite:
-    """`cases` are given when they are in memory already, as another tool's are after conversion."""
+    """The suite that an eval.yaml describes. `cases` are given if they are in memory, as converted ones are."""
     owned = {file.resolve() for file in (document.path, *options.outputs)}
     judges = settings_for_judges(overrides, document.data)
     sources = SuiteSources(skill_root(document.path), options.within, owned=owned, judges=judges)
-    return _Reader(document, sources, overrides, cases, options.run_git).read()
+    return _Reader(document, sources, overrides, options, cases).read()
 
 
 @dataclass
 class _Reader:
+    """One reading of a suite, with the problems found so far."""
+
     document: Document
     sources: SuiteSources
     overrides: Overrides
+    options: LoadOptions
     given_cases: Sequence[Document] | None = None
-    run_git: bool = True
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     _inputs: dict[str, Tree] = field(default_factory=dict)
@@ -54,28 +57,28 @@ class _Reader:
             raise refuse(self.document.path, "lies in a folder whose name is not UTF-8; rename it")
         if "input" in self.document.data and "engine" not in self.document.data:
             raise refuse(self.document.path, "is a case. Name its suite, and choose it with --include-case-name")
-        apply(self.overrides, self.document.data)
+        apply(self.overrides, self.document.data, self.options.compares_engines)
         settings = self._validate(self.document, EvalFile, self.sources)
         written = list(self._case_files())
         # Only now is every file of the suite known, and so what to withhold from the Skill.
         said = [text for *_, case in written for text in (case.input.prompt or "", *(t.text for t in case.input.turns))]
-        skills = [each.as_called(settings.engine, said) for each in self._skills(settings)] if settings else []
-        staging = SkillLayout()
-        with self._at(self.document, ["skills"]):
-            staging = lay_out(skills, settings.engine) if settings else staging
+        skills = [self._placed(each, settings.engine, said) for each in self._skills(settings)] if settings else []
+        layout = SkillLayout()
+        with self._problems_at(self.document, ["skills"]):
+            layout = lay_out(skills, settings.engine) if settings else layout
         skill = self._under_test(skills)
         if settings:
-            self._hear(
+            self._add_problems(
                 self.document,
                 compatibility.suite_errors(settings, skill, skills),
                 compatibility.suite_warnings(settings, skill, skills),
             )
-        cases = [self._case(*case, settings, skill, staging) for case in written]
+        cases = [self._case(*case, settings, skill, layout) for case in written]
         self._note_unused_defaults(cases)
         if self.errors or not settings:
             raise InvalidInput(self.errors)
-        self._hear(
-            self.document, (), compatibility.listing_warnings(settings, skill, skills, staging, [*filter(None, cases)])
+        self._add_problems(
+            self.document, (), compatibility.listing_warnings(settings, skill, skills, layout, [*filter(None, cases)])
         )
         return self._suite(settings, skill, skills, tuple(filter(None, cases)))
 
@@ -104,14 +107,14 @@ class _Reader:
         )
 
     def _note_unused_defaults(self, cases: Sequence[Case | None]) -> None:
-        """Its author may have meant it to judge, and left out the criteria."""
+        """Warn of a suite's judge that judges nothing: its author may have left out the criteria."""
         if self.sources.judges.defaults and not any(case and case.checks.judges for case in cases):
             self.warnings.append(self.document.problem(["judge"], "has no criteria, so it judges none of these cases"))
 
     def _under_test(self, skills: Sequence[Skill]) -> Skill | None:
         return next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
 
-    def _hear(
+    def _add_problems(
         self,
         document: Document,
         errors: Iterable[compatibility.KeyProblem],
@@ -121,7 +124,7 @@ class _Reader:
         self.warnings += (document.problem(*found) for found in warnings)
 
     @contextmanager
-    def _at(self, document: Document, place: Place) -> Iterator[None]:
+    def _problems_at(self, document: Document, place: Place) -> Iterator[None]:
         try:
             yield
         except InvalidInput as invalid:
@@ -133,7 +136,7 @@ class _Reader:
         errors, warnings = remove_unknown_keys(document, model)
         self.errors += errors
         self.warnings += warnings
-        with self._at(document, []):
+        with self._problems_at(document, []):
             return document.read(model, sources)
         return None
 
@@ -143,7 +146,7 @@ class _Reader:
             ids.append(case_id)
             if not self.overrides.selects(case_id):
                 # Its problems can wait, but its files must still be kept from the agent.
-                _Reader(document, self.sources, self.overrides)._validate(
+                _Reader(document, self.sources, self.overrides, self.options)._validate(
                     document, CaseFile, replace(self.sources, skim=True)
                 )
             elif written := self._validate(document, CaseFile, self.sources):
@@ -163,9 +166,21 @@ class _Reader:
     def _skills(self, settings: EvalFile) -> list[SelectedSkill]:
         skills = []
         for index, entry in enumerate((SkillEntry(),) if settings.skills is None else settings.skills):
-            with self._at(self.document, ["skills", index] if settings.skills else []):
+            with self._problems_at(self.document, ["skills", index] if settings.skills else []):
                 skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
         return skills
+
+    def _placed(self, skill: SelectedSkill, engine: Engine, said: Sequence[str]) -> SelectedSkill:
+        """The Skill with its folder for this engine.
+
+        Where engines are compared, a target among the Skills of the suite's own engine moves to where each looks for
+        Skills, or the others would lose for not finding it. One that a prompt names stays.
+        """
+        own, target = self.sources.judges.default_engine, skill.target
+        if self.options.compares_engines and own and target and not any(target in text for text in said):
+            name = posixpath.basename(target)
+            skill = replace(skill, target=engine.skill_folder(name)) if target == own.skill_folder(name) else skill
+        return skill.as_called(engine, said)
 
     def _case(
         self,
@@ -174,12 +189,12 @@ class _Reader:
         written: CaseFile,
         settings: EvalFile | None,
         skill: Skill | None,
-        staging: SkillLayout,
+        layout: SkillLayout,
     ) -> Case | None:
         inputs = Tree()
-        with self._at(document, ["context", "git"]):
+        with self._problems_at(document, ["context", "git"]):
             inputs = self._build_inputs(written.context)
-        if written.context.git and not self.run_git:
+        if written.context.git and not self.options.run_git:
             self.warnings.append(document.problem(["context", "git"], "was not checked, since that would run git"))
         if not settings:
             return None
@@ -187,18 +202,18 @@ class _Reader:
         if self.sources.judges.defaults and not (case.checks.judges or written.has_checks):
             advice = "Give it a 'judge' with 'criteria', or give some to the suite's"
             self.errors.append(document.problem([], f"has no checks, and the suite's judge has no criteria. {advice}"))
-        self._hear(
+        self._add_problems(
             document,
-            compatibility.errors(case, settings, skill, staging.files),
+            compatibility.errors(case, settings, skill, layout.files),
             compatibility.warnings(case, settings, skill),
         )
         return case
 
     def _build_inputs(self, context: Context) -> Tree:
-        """Cases with the same context share one tree."""
+        """A case's starting files. Cases with the same context share one tree."""
         if (key := digest(context.fingerprint)) not in self._inputs:
             tree = context.tree
-            if context.git and self.run_git:
+            if context.git and self.options.run_git:
                 from skilled_plugins.loaders.eval_yaml.git import build_repository
 
                 tree = build_repository(context, context.git, self._repository_files)

@@ -4,11 +4,9 @@ from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from skilled.errors import SkilledError
-from skilled.plugin import Block, RetryPolicy, registry
-from skilled.plugin.block import Many, Positive, Seconds, Text
-from skilled.plugin.expect import Expect
-from skilled.plugin.turns import Input
+from skilled.errors import SkilledError, did_you_mean
+from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
+from skilled.plugin.block import Many, Positive, Seconds, Text, exactly_one
 from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.settings.fields import (
     AnyEnvironment,
@@ -25,10 +23,14 @@ NO_CONTEXT = Context()  # As a plain default it would be deep-copied for every c
 
 
 class Mcp(Block):
+    """The MCP servers that the agent gets."""
+
     servers: Servers = ()
 
 
 class JudgeKeys(Block):
+    """One judge, or a panel of them."""
+
     judge: AnyGrader | None = None
     judges: Panel | None = None
 
@@ -39,16 +41,46 @@ class JudgeKeys(Block):
         return self
 
 
+class Input(Block):
+    """What the user says: one prompt, or several turns."""
+
+    prompt: Text | None = None
+    turns: tuple[UserMessage, ...] = ()
+
+    @model_validator(mode="after")
+    def _one_form(self) -> Self:
+        return exactly_one(self, "prompt", "turns")
+
+    @model_validator(mode="after")
+    def _captured_before_use(self) -> Self:
+        # In a case that captures nothing, {{name}} is just text: a template to review, say.
+        if not any(turn.capture for turn in self.turns):
+            return self
+        known: set[str] = set()
+        for number, turn in enumerate(self.turns, 1):
+            if unknown := [name for name in turn.variables if name not in known]:
+                hint = did_you_mean(unknown[0], known) if known else ""
+                raise ValueError(f"turn {number} uses {{{{{unknown[0]}}}}}, which no earlier turn captures. {hint}")
+            known.update(capture.variable for capture in turn.capture)
+        return self
+
+
 class Constraints(Block):
+    """A case's own limits."""
+
     timeout_seconds: Seconds | None = None
     max_turns: Positive | None = None
 
 
 class Scenario(Block):
+    """What a simulated user wants."""
+
     scenario: Text
 
 
 class CaseFile(JudgeKeys):
+    """One case."""
+
     id: Text | None = None
     title: str = ""
     description: str = ""
@@ -64,7 +96,7 @@ class CaseFile(JudgeKeys):
 
     @property
     def has_checks(self) -> bool:
-        """Of its own, whatever the suite adds."""
+        """Whether it has checks of its own, whatever the suite adds."""
         conditions = any(turn.post_condition for turn in self.input.turns)
         gates = self.expect and self.expect.rules
         return bool(self.judge or self.judges or gates or conditions or self.should_trigger is not None)
@@ -78,6 +110,8 @@ class CaseFile(JudgeKeys):
 
 
 class Defaults(Block):
+    """What holds for every case that does not say otherwise."""
+
     timeout_seconds: Seconds = 300.0
     max_turns: Positive = 50
     collect_artifacts: Many[Text] = ()
@@ -85,6 +119,8 @@ class Defaults(Block):
 
 
 class CasesBlock(Block):
+    """Where the cases are, and how to run them."""
+
     files: Many[Text] | None = None
     defaults: Defaults = Defaults()
     parallelism: Annotated[int, Field(ge=1, le=256)] = 1
@@ -100,16 +136,20 @@ def _installed_format(name: str) -> str:
 
 
 class Reports(Block):
+    """The report formats to write."""
+
     formats: Many[Annotated[str, AfterValidator(_installed_format)]] = ()
     artifacts: Many[str] = ()
 
 
 class Baseline(Block):
+    """Whether each case also runs without the Skill."""
+
     enabled: bool = False
 
 
 class AgentKeys(Block):
-    """Apart, and first, because a judge that names no engine of its own needs the suite's."""
+    """The sandbox and the engine. They are read first, because a judge that names no engine needs the suite's."""
 
     schema_version: Literal["v1alpha1"] = "v1alpha1"
     environment: AnyEnvironment
@@ -123,6 +163,8 @@ class AgentKeys(Block):
 
 
 class EvalFile(JudgeKeys, AgentKeys):
+    """A suite's settings."""
+
     judge: SuiteGrader = None
     skills: tuple[SkillEntry, ...] | None = None
     cases: CasesBlock = CasesBlock()

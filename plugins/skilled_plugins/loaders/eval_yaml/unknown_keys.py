@@ -6,13 +6,11 @@ from typing import Any
 
 from skilled import entry_points
 from skilled.errors import Problem, SkilledError
-from skilled.plugin import Block, Grader, registry
+from skilled.plugin import Block, Expect, Grader, registry
 from skilled.plugin.block import keys_of
 from skilled.plugin.documents import Document
-from skilled.plugin.expect import Expect
-from skilled.plugin.turns import Input
 from skilled_plugins.loaders.eval_yaml.context import Context
-from skilled_plugins.loaders.eval_yaml.schema import CaseFile, CasesBlock, Constraints, Defaults, EvalFile
+from skilled_plugins.loaders.eval_yaml.schema import CaseFile, CasesBlock, Constraints, Defaults, EvalFile, Input
 
 NEAR = 0.75
 _HOMES: Mapping[type[Block], Mapping[str, frozenset[str]]] = {

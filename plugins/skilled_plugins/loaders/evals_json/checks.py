@@ -34,7 +34,7 @@ def _text(check: CaseData, *keys: str) -> str | None:
 
 
 def _add_exactly(draft: Draft, check: CaseData) -> bool:
-    """False unless the check has an equal here. Any further key might change what it means."""
+    """Add a check as a rule, if it has an equal here. Any further key might change what it means."""
     kind, name = _text(check, "type") or "", _text(check, "name") or ""
     if name in _TRIGGERS and check.get("expect", "yes") == "yes":
         draft.should_trigger = _TRIGGERS[name]

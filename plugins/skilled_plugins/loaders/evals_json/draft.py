@@ -18,6 +18,8 @@ _RESERVED = re.compile(r"(result|benchmark|verdict|report)\.\w+", re.IGNORECASE)
 
 @dataclass
 class Draft:
+    """A case while its keys are being converted."""
+
     name: str
     prompt: str
     title: str = ""
@@ -45,12 +47,14 @@ class Draft:
         self.losses.append(message)
 
     def match(self, pattern: str, wanted: bool) -> None:
-        """Raises ValueError for a pattern that RE2 does not take."""
+        """Add a rule that the reply matches a pattern, or does not. Raises ValueError if RE2 does not take it."""
         regex(pattern)
         self.success.append({"output_matches": {"all" if wanted else "not": [pattern]}})
 
 
 class Converted(NamedTuple):
+    """A case as the data of a case file, with what was lost and what keeps it from running."""
+
     id: str
     data: CaseData
     losses: Sequence[str]
@@ -58,14 +62,17 @@ class Converted(NamedTuple):
 
 
 def finish(drafts: Sequence[Draft], path_of: Callable[[Path], str]) -> list[Converted]:
-    """`path_of` spells an input file's path as the suite will name it."""
+    """The cases that drafts become, with distinct ids.
+
+    `path_of` spells an input file's path as the suite will name it.
+    """
     cases = [case for draft in drafts for case in _cases(draft, path_of)]
     ids = _distinct([case.id for case in cases])
     return [case._replace(id=name, data={"id": name, **case.data}) for name, case in zip(ids, cases, strict=True)]
 
 
 def _cases(draft: Draft, path_of: Callable[[Path], str]) -> Iterator[Converted]:
-    """A trigger test takes no judge, so a case that wants both becomes two."""
+    """One case, or two for a draft with both checks and a trigger, since a trigger test takes no judge."""
     name, trigger = _folder_name(draft.name), {"should_trigger": draft.should_trigger}
     context = {"copy_files": {place: path_of(path) for place, path in draft.copied.items()}, "files": draft.inline}
     title = "" if draft.title == name else draft.title
@@ -99,7 +106,7 @@ def _judges(draft: Draft) -> CaseData:
 
 
 def _folder_name(text: str) -> str:
-    """Letters and digits of any script stay."""
+    """A name that a folder can have. Letters and digits of any script stay."""
     text = unicodedata.normalize("NFC", text[:LONGEST_ID_BYTES])
     kept = "".join(char if char in "._-" or unicodedata.category(char)[0] in "LMN" else " " for char in text)
     name = "-".join(kept.split()).encode()[:LONGEST_ID_BYTES].decode(errors="ignore").strip("._-")
@@ -107,7 +114,7 @@ def _folder_name(text: str) -> str:
 
 
 def _distinct(names: Sequence[str]) -> Iterator[str]:
-    """Repeats are numbered, around the names that other cases have by right. Some file systems ignore case."""
+    """The names, with repeats numbered around those that others have by right. Some file systems ignore case."""
     taken, uses = {name.casefold() for name in names}, Counter[str]()
     for name in names:
         uses[key := name.casefold()] += 1

@@ -1,28 +1,18 @@
 """An evals.json as a suite, converted in memory."""
 
 import os
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
-from skilled.api import InvalidInput, Overrides
-from skilled.errors import Problem
-from skilled.plugin import LoadOptions, Suite
-from skilled.plugin.documents import Document, Place, display_path, refuse
+from skilled.errors import InvalidInput, Problem
+from skilled.plugin import LoadOptions, Overrides, Suite
+from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.skill_md import skill_name, skill_root
-from skilled_plugins.loaders.eval_yaml.reader import read_suite
+from skilled_plugins.loaders.eval_yaml import EvalYaml
 from skilled_plugins.loaders.evals_json.draft import Converted, by_message, finish
 from skilled_plugins.loaders.evals_json.reader import read_evals_json
 from skilled_plugins.machine.choice import completed, placeholder_choice
-
-
-@dataclass
-class _Case(Document):
-    id: str = ""
-
-    def problem(self, place: Place, message: str) -> Problem:
-        """The converted keys are not in the user's file, but the id leads to the case."""
-        return Problem(display_path(self.path), None, message if f"'{self.id}'" in message else f"{self.id}: {message}")
 
 
 def converted_cases(file: Path) -> tuple[list[Converted], list[str]]:
@@ -33,7 +23,7 @@ def converted_cases(file: Path) -> tuple[list[Converted], list[str]]:
 
 
 def read_in_place(file: Path, overrides: Overrides, options: LoadOptions) -> Suite:
-    """The file is checked first, so that its faults are heard of before this machine's."""
+    """The suite in an evals.json. The file is checked first, so that its faults are heard of before this machine's."""
     root, (cases, losses) = skill_root(file), converted_cases(file)
     selected = [case for case in cases if overrides.selects(case.id)]
     if not (root / "SKILL.md").is_file():
@@ -45,13 +35,23 @@ def read_in_place(file: Path, overrides: Overrides, options: LoadOptions) -> Sui
     chosen = completed(overrides, root) if options.will_run and options.run_git else placeholder_choice(overrides)
     # What `import` wrote beside the file holds the same checks.
     imported = [file.with_name("eval.yaml"), file.with_name("cases")] if file.with_name("eval.yaml").exists() else []
-    documents = [_Case(file, case.data, id=case.id) for case in cases]
-    suite = read_suite(Document(file, {}), documents, chosen, replace(options, outputs=(*options.outputs, *imported)))
+    options = replace(options, outputs=(*options.outputs, *imported))
+    suite = EvalYaml().load_converted(file, {}, [case.data for case in cases], chosen, options)
     warnings = _problems(file, [*losses, *by_message((case.id, case.losses) for case in selected)])
-    choice = f"Using --engine {chosen.engine} --sandbox {chosen.sandbox}" + (
-        f" --image {chosen.image}" * bool(chosen.image)
-    )
-    return replace(suite, warnings=(*warnings, *suite.warnings), notices=(choice,) * (chosen != overrides))
+    return replace(suite, warnings=(*warnings, *suite.warnings), notices=(*_notices(overrides, chosen, options),))
+
+
+def _notices(asked: Overrides, chosen: Overrides, options: LoadOptions) -> Iterator[str]:
+    """What was chosen for the user."""
+    if chosen != asked:
+        flags = {
+            "engine": not options.compares_engines and chosen.engine,
+            "sandbox": chosen.sandbox,
+            "image": chosen.image,
+        }
+        yield "Using " + " ".join(f"--{flag} {value}" for flag, value in flags.items() if value)
+    if options.compares_engines and not chosen.judge_engine:
+        yield f"The judge of every engine's work is {chosen.engine}. Choose another with --judge-engine"
 
 
 def _problems(file: Path, messages: Iterable[str]) -> list[Problem]:

@@ -17,7 +17,10 @@ from skilled_plugins.loaders.evals_json.draft import Draft
 
 @dataclass(frozen=True)
 class Inputs:
-    """Only files under `root` are taken: tests by a stranger must not hand the agent the rest of this machine."""
+    """Adds input files to drafts.
+
+    Only files under `root` are taken: tests by a stranger must not hand the agent the rest of this machine.
+    """
 
     root: Path
     folder: Path
@@ -36,7 +39,7 @@ class Inputs:
         draft.copied |= {name[cut:]: path for name, path in found.items()}
 
     def add_folder(self, draft: Draft, name: str) -> None:
-        """For a path that starts where the tests are written, and keeps its name."""
+        """Add a folder whose path starts where the tests are written. It keeps its name."""
         try:
             path = self._first_of([self.folder / name])
             draft.copied[posixpath.normpath(name) if is_inside(name) else path.name] = path
@@ -66,15 +69,19 @@ class Inputs:
             yield self.root / rest
 
     def _first_of(self, places: Iterable[Path]) -> Path:
-        paths = [Path(os.path.realpath(place)) for place in places if os.path.exists(place)]
-        if not (path := next((path for path in paths if path.is_relative_to(self.root)), None)):
-            raise ValueError(f"is outside {self.root.name}/" if paths else "does not exist")
+        paths = [Path(os.path.realpath(place)) for place in places]
+        if not (
+            path := next((path for path in paths if path.is_relative_to(self.root) and os.path.exists(path)), None)
+        ):
+            # The message must not tell what exists outside.
+            fault = "does not exist in" if paths[0].is_relative_to(self.root) else "is outside"
+            raise ValueError(f"{fault} {self.root.name}/")
         if any(answer.is_relative_to(path) for answer in self.answers):
             raise ValueError("would show the agent its own checks")
         return path
 
     def _is_the_skills(self, name: str, prompt: str) -> bool:
-        """As an input, such a file would reach the baseline too. One that the prompt names is meant as an input."""
+        """Whether it is a file of the Skill, which must not reach the baseline, and the prompt does not name it."""
         folder = name.partition("/")[0]
         is_part = folder == "references" or (folder in ("scripts", "assets") and name in self._skill_md)
         return name == "SKILL.md" or (is_part and posixpath.basename(name) not in prompt)
@@ -93,6 +100,6 @@ def _unmentioned_folder(names: Sequence[str], prompt: str) -> str:
 
 
 def _mentions(prompt: str, folders: Sequence[str]) -> bool:
-    """A name alone, such as 'files', may be just a word, so it counts only with its slash."""
+    """Whether the prompt names these folders. A name such as 'files' counts only with its slash."""
     path = "".join(folders[:2]).removesuffix("/") if folders[1:] else folders[0]
     return any(not re.fullmatch(r"[A-Za-z0-9_-]", before[-1:]) for before in prompt.split(path)[:-1])

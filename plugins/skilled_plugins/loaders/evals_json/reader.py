@@ -30,7 +30,7 @@ _ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
 
 
 def read_evals_json(file: Path, skill: str | None) -> Source:
-    """`skill` is the name of the Skill under test, if it is known."""
+    """The tests in a file. `skill` is the name of the Skill under test, if it is known."""
     document = Document.from_json(file, MAX_BYTES)
     top = dict(document.data) if isinstance(document.data, dict) else {}
     if not (entries := list(_entries(document.data, top))):
@@ -50,12 +50,12 @@ def read_evals_json(file: Path, skill: str | None) -> Source:
 
 
 def _bare(skill: str) -> str:
-    """Less the plugin that it comes in."""
+    """A Skill's name, less the plugin that it comes in."""
     return skill.rpartition(":")[2].strip().lower()
 
 
 def _entries(data: Any, top: CaseData) -> Iterator[tuple[Place, Any]]:
-    """Takes the keys that it uses out of `top`."""
+    """Each case with its place in the file. Takes the keys that it uses out of `top`."""
     if isinstance(data, list):
         yield from (([index], entry) for index, entry in enumerate(data))
     elif top.keys() & _PROMPTS:
@@ -84,7 +84,7 @@ def _first(problems: list[Problem], most: int = 20) -> list[Problem]:
 
 
 def _take_texts(entry: CaseData, *keys: str) -> dict[str, str]:
-    """Values of another type stay in the entry, to be reported."""
+    """Take out those of the keys that hold text. Others stay in the entry, to be reported."""
     return {key: entry.pop(key) for key in keys if isinstance(entry.get(key), str) and entry[key].strip()}
 
 
@@ -101,7 +101,7 @@ class _Converter:
     skill: str | None
 
     def draft(self, entry: CaseData) -> Draft:
-        """Takes each key out of the entry as it goes, so that what is left was not understood."""
+        """An entry as a draft. Each key is taken out as it is used, so that what is left was not understood."""
         key, prompt = next(iter(_take_texts(dict(entry), *_PROMPTS).items()))
         del entry[key]
         title = next(iter(_take_texts(entry, *_TITLES).values()), "").strip()
@@ -143,7 +143,7 @@ class _Converter:
 
 
 def _name(given: Any, title: str, prompt: str) -> str:
-    """Never the position, so that adding a case renames no other."""
+    """A case's id. It is never the position, so that adding a case renames no other."""
     text = "" if given is None else str(given).strip()
     if text and not text.lstrip("-").replace(".", "").isdecimal():
         return text

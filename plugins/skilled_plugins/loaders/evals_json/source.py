@@ -9,6 +9,8 @@ from skilled_plugins.loaders.evals_json.draft import Draft
 
 @dataclass(frozen=True)
 class Source:
+    """Another tool's tests, as drafts of cases."""
+
     drafts: Sequence[Draft]
     losses: Sequence[str]
     """Those that concern no one case."""

@@ -44,7 +44,7 @@ class EarlierSkills:
 
 
 def earlier_skills(old: str, suite: Suite) -> EarlierSkills:
-    """A folder holds the Skill under test alone. A revision gives every Skill that the suite lists."""
+    """The suite's Skills as they were at `old`. A folder holds only the one under test; a revision gives them all."""
     if not (skill := suite.skill):
         raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
     source, others = locate(old, skill.folder), suite.other_skills
@@ -81,7 +81,7 @@ def locate(old: str, skill: Path) -> Path | Revision:
 
 
 def _in_folder(old: str, folder: Path, skill: Skill) -> Skill:
-    """The files are chosen by the same rules as the current ones."""
+    """The Skill in a folder, with its files chosen by the same rules as the current ones."""
     if "SKILL.md" in skill.files and not os.path.exists(folder / "SKILL.md"):
         raise SkilledError(f"--against: '{old}' has no SKILL.md. It should be the Skill's own folder, as it was")
     try:
@@ -91,7 +91,7 @@ def _in_folder(old: str, folder: Path, skill: Skill) -> Skill:
 
 
 def _other_skill(revision: Revision | None, skill: Skill) -> Skill | None:
-    """None for a Skill that is new since the revision."""
+    """Another Skill as it was. None if it is new since the revision."""
     if revision is None:
         return skill
     if revision.has(skill.folder / "SKILL.md" if "SKILL.md" in skill.files else skill.folder):
@@ -100,7 +100,7 @@ def _other_skill(revision: Revision | None, skill: Skill) -> Skill | None:
 
 
 def _in_revision(revision: Revision, skill: Skill) -> Skill:
-    """Checking a revision out leaves ignored files, such as installed packages, in place. So does this."""
+    """The Skill in a revision. As in a checkout, ignored files such as installed packages stay in place."""
     with tempfile.TemporaryDirectory(prefix="skilled-against-") as scratch:
         before = _in_folder(revision.name, revision.unpack(skill.folder, Path(scratch).resolve()), skill)
     ignored, committed = ignored_paths(skill.folder), before.files

@@ -21,6 +21,8 @@ def _absolute(path: str) -> str:
 
 
 class BubblewrapOptions(Block):
+    """More of this machine to show in the sandbox: programs by name, and folders."""
+
     programs: Many[Text] = ()
     read_only: Many[Annotated[Text, AfterValidator(_absolute)]] = ()
 

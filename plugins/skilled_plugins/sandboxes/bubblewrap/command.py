@@ -18,6 +18,8 @@ CONFINEMENT = ("--unshare-all", "--cap-drop", "ALL", "--as-pid-1", "--proc", "/p
 
 
 class BwrapCommand:
+    """The parts of the bwrap command, the paths and the variables that all of a run's sandboxes share."""
+
     def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
         bwrap, variables = _find_bwrap(), settings.variables()
         # Past any virtual environment, whose packages are none of the agent's business.
@@ -26,22 +28,25 @@ class BwrapCommand:
         if missing := [name for name in extras if not shutil.which(name, path=variables.get("PATH"))]:
             raise SkilledError(f"environment.kwargs.programs names {missing[0]}, which is not installed")
         names = [self._python, *extras, *(program.name for program in programs)]
-        view = HostMounts(names, map(os.path.expanduser, settings.kwargs.read_only), variables)
+        mounts = HostMounts(names, map(os.path.expanduser, settings.kwargs.read_only), variables)
         # The host may keep its own programs in /workspace, as development containers do.
         self.workspace, self.home = (
-            OUR_FOLDER + path if view.overlaps(path) else path for path in (workspace_in_image(settings), HOME)
+            OUR_FOLDER + path if mounts.overlaps(path) else path for path in (workspace_in_image(settings), HOME)
         )
         # Root's tar would try to give files away, which it cannot do here.
         self.variables = {"HOME": self.home, "TMPDIR": "/tmp", "TAR_OPTIONS": "--no-same-owner", **variables}
         network = () if settings.network_policy == "deny_all" else ("--share-net",)
-        self._start, self._view = [bwrap, *CONFINEMENT, *network], view.arguments()
+        self._start, self._mounts = [bwrap, *CONFINEMENT, *network], mounts.arguments()
 
-    def supervisor(self, places: Mapping[str, str]) -> list[str]:
-        """`places` are the writable folders, from their paths inside to those on the host."""
+    def supervisor_argv(self, places: Mapping[str, str]) -> list[str]:
+        """The command that starts a supervisor in new namespaces.
+
+        `places` are the writable folders, from their paths inside to those on the host.
+        """
         *options, source = SUPERVISOR[1:]
         writable = [word for inside in sorted(places) for word in ("--bind", places[inside], inside)]
         script = f"{OUR_FOLDER}/supervisor.py"
-        return [*self._start, *writable, *self._view, "--ro-bind", source, script, self._python, *options, script]
+        return [*self._start, *writable, *self._mounts, "--ro-bind", source, script, self._python, *options, script]
 
 
 def _find_bwrap() -> str:

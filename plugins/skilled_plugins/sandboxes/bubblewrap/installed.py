@@ -13,7 +13,10 @@ STORES = ("/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew")
 
 
 class NeededPaths:
-    """`paths` are free of links, and `links` are those met on the way to them."""
+    """The host's paths that some programs need.
+
+    `paths` are free of links, and `links` are those met on the way to them.
+    """
 
     def __init__(self, search_path: str) -> None:
         self._search_path = search_path
@@ -21,7 +24,7 @@ class NeededPaths:
         self.links: dict[str, str] = {}
 
     def add_path(self, path: str) -> bool:
-        """Whether it exists and is new."""
+        """Add a path. Returns whether it exists and is new."""
         if not os.path.exists(path) or (real := self._resolve(path)) in self.paths:
             return False
         self.paths.add(real)

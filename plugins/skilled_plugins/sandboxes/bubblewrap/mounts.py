@@ -17,6 +17,8 @@ CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUEST
 
 
 class HostMounts:
+    """The host's paths to show: the system's folders, what `programs` need, and `folders`."""
+
     def __init__(self, programs: Iterable[str], folders: Iterable[str], variables: Mapping[str, str]) -> None:
         self._system, self._extra = NeededPaths(""), NeededPaths(variables.get("PATH", os.defpath))
         for path in SYSTEM:
@@ -36,7 +38,7 @@ class HostMounts:
         return any(is_within(path, folder) or is_within(folder, path) for path in taken)
 
     def arguments(self) -> list[str]:
-        """Each path is shown or hidden as the nearest rule at or above it says."""
+        """bwrap's arguments. Each path is shown or hidden as the nearest rule at or above it says."""
         shown = dict.fromkeys(_private_paths(), False) | dict.fromkeys(self._system.paths | self._extra.paths, True)
         shown[os.path.realpath(tempfile.gettempdir())] = False  # It holds the other trials.
         steps = [_mount(path, shown[path]) for path in sorted(shown) if shown[path] != _inherits(path, shown)]

@@ -25,15 +25,17 @@ _NO_NAMESPACES = re.compile(r"bwrap: .*(namespace|[ug]id map|loopback|mount proc
 
 
 class BubblewrapProvider:
+    """Opens a `BubblewrapSandbox` for each trial, and keeps a few started so that none has to wait."""
+
     identity = ""
 
     def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps
-        self._layout = BwrapCommand(settings, programs)
+        self._bwrap = BwrapCommand(settings, programs)
         allow_many_descriptors()
         self._folder, self._numbers, self._lock = ScratchFolder(), itertools.count(), threading.Lock()
-        # It keeps no trial here. It is what removes the folder if skilled is killed.
-        self._janitor = Supervisors(self._folder.path)
+        # These supervise no trial. Their process is there to remove the folder if skilled is killed.
+        self._folder_remover = Supervisors(self._folder.path)
         self._spares: collections.deque[BubblewrapSandbox] = collections.deque()
         self._processes: list[subprocess.Popen[bytes]] = []
         with contextlib.ExitStack() as undo:
@@ -47,13 +49,13 @@ class BubblewrapProvider:
                 sandbox.exec(Command(["true"], timeout=timeout))
         except FaultError as error:
             reason = str(error).rstrip(".")
-            raise SkilledError(f"bubblewrap cannot start a sandbox here: {reason}. {_cure(reason)}") from None
+            raise SkilledError(f"bubblewrap cannot start a sandbox here: {reason}. {_advice(reason)}") from None
 
     def open(self) -> Sandbox:
         with self._lock:
             self._processes = [process for process in self._processes if process.poll() is None]
             while len(self._spares) <= SPARES:
-                self._spares.append(BubblewrapSandbox(f"{self._folder.path}/{next(self._numbers)}", self._layout))
+                self._spares.append(BubblewrapSandbox(f"{self._folder.path}/{next(self._numbers)}", self._bwrap))
                 self._processes.append(self._spares[-1].process)
             return self._spares.popleft()
 
@@ -64,10 +66,10 @@ class BubblewrapProvider:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
         self._folder.close()
-        self._janitor.close()
+        self._folder_remover.close()
 
 
-def _cure(reason: str) -> str:
+def _advice(reason: str) -> str:
     if not _NO_NAMESPACES.search(reason):
         return "Put that right, or use --sandbox docker."
     with contextlib.suppress(OSError):

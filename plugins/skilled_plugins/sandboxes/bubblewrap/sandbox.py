@@ -18,17 +18,19 @@ from skilled_plugins.sandboxes.host.supervisors import start_supervisor
 
 
 class BubblewrapSandbox:
+    """One trial's folder on this machine, as it is seen from inside its own namespaces."""
+
     on_host = False
 
-    def __init__(self, folder: str, layout: BwrapCommand) -> None:
-        self.workspace, self.home, self._folder = layout.workspace, layout.home, folder
+    def __init__(self, folder: str, bwrap: BwrapCommand) -> None:
+        self.workspace, self.home, self._folder = bwrap.workspace, bwrap.home, folder
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
         os.mkdir(folder)
-        self._host = HostSandbox(folder, layout.variables, self._channel, Channel.close)
+        self._host = HostSandbox(folder, bwrap.variables, self._channel, Channel.close)
         os.mkdir(f"{folder}/tmp")
         self._places = {self.workspace: self._host.workspace, self.home: self._host.home, "/tmp": f"{folder}/tmp"}
-        self.process = start_supervisor(layout.supervisor(self._places), "keep", theirs)
+        self.process = start_supervisor(bwrap.supervisor_argv(self._places), "supervise", theirs)
 
     def put(self, folder: str, tree: Tree) -> None:
         if not (real := self._on_host(folder)) or os.path.islink(real):
@@ -48,7 +50,7 @@ class BubblewrapSandbox:
             yield from self._host.get(real)
 
     def _on_host(self, path: str) -> str | None:
-        """None if the way leads out of the trial's folder, as a link that the agent made may do here."""
+        """Where a path in the sandbox lies on the host. None if it leads out of the trial's folder, as a link may."""
         path = os.path.normpath(path)
         for inside, outside in self._places.items():
             if is_within(path, inside):

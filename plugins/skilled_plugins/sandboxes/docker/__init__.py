@@ -20,6 +20,8 @@ def _bytes(size: object) -> int:
 
 
 class DockerOptions(Block):
+    """Each container's limits, network and user."""
+
     memory: Annotated[int, BeforeValidator(_bytes)] = 4 * 1024**3
     pids: Positive = Field(2048, ge=32)
     cpus: float | None = Field(None, ge=0.01)

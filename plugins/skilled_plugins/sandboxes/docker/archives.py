@@ -1,7 +1,7 @@
 """Moving a tar archive into or out of a container.
 
 The engine may start a whole process of its own for each, which takes ten times as long as the image's `tar`.
-So a small archive tries the init_shell first. The engine's way needs no tools, permissions or spare memory.
+So a small archive tries the container's init shell first. The engine's way needs no tools, permissions or spare memory.
 """
 
 import io
@@ -26,6 +26,7 @@ _WHOLE = "archive-is-whole"
 def send(
     api: docker.APIClient, container: str, init_shell: InitShell, folder: str, tree: Tree, owner: tuple[int, int]
 ) -> None:
+    """Copy a tree into a folder of the container."""
     with packed(tree, owner, time.time()) as archive:
         # Not every image's `tar` restores modes and times exactly.
         is_quick = archive.tell() <= SMALL_BYTES and not has_attributes(tree)
@@ -39,6 +40,7 @@ def send(
 
 
 def fetch(api: docker.APIClient, container: str, init_shell: InitShell, path: str) -> Entries:
+    """What is at a path in the container, as `Sandbox.get` gives it."""
     # The SDK's get_archive can neither look first nor be abandoned halfway.
     url = f"{api.base_url}/v{api.api_version}/containers/{container}/archive"
     status = api.head(url, params={"path": path}, timeout=api.timeout).headers.get("X-Docker-Container-Path-Stat")
@@ -70,6 +72,6 @@ def _pack(init_shell: InitShell, folder: str, name: str) -> bytes | None:
 
 
 def _confirm_absent(init_shell: InitShell, path: str) -> None:
-    """A missing container gets the same answer as a missing file. It must not pass for an empty one."""
+    """Make sure that the path is missing and not the container, since the engine answers both alike."""
     if init_shell.ask(f"test -e {quote(path)} && echo exists"):
         raise OSError("the engine cannot find it, although it is there")

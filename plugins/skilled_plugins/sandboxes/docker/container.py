@@ -18,19 +18,22 @@ from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import MIB, Entries
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
-from skilled_plugins.sandboxes.docker import Docker, archives, daemon, init_shell
-from skilled_plugins.sandboxes.docker.process import Process
-from skilled_plugins.sandboxes.docker.stream import FrameReader
+from skilled_plugins.sandboxes.docker import Docker, archives, daemon
+from skilled_plugins.sandboxes.docker.init_shell import INIT_ARGV, InitShell
+from skilled_plugins.sandboxes.docker.process import ContainerCommand
+from skilled_plugins.sandboxes.docker.stream import ProcessStream
 from skilled_plugins.sandboxes.images import HOME, workspace_in_image
 
 # Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files
 # and processes.
 KEPT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
 KILLED = 137
-PATIENCE_SECONDS = 120
+REPLY_TIMEOUT_SECONDS = 120
 
 
 class Container:
+    """One trial's container. It starts when this is made, and is removed by `close` or when skilled dies."""
+
     on_host = False
     home = HOME
 
@@ -55,14 +58,14 @@ class Container:
             self.init_shell = self._attach()
             undo.callback(self.init_shell.close)
             self.api.start(self.id)
-            self.api.timeout = max(self.api.timeout, PATIENCE_SECONDS)
+            self.api.timeout = max(self.api.timeout, REPLY_TIMEOUT_SECONDS)
             self.init_shell.tell('trap "" HUP INT QUIT TERM')
             undo.pop_all()
 
     def _create(self, image: str) -> str:
         created = self.api.create_container(
             image,
-            entrypoint=init_shell.ARGV,
+            entrypoint=INIT_ARGV,
             command=[],
             stdin_open=True,
             user=self._settings.kwargs.user,
@@ -78,7 +81,7 @@ class Container:
 
     def _confinement(self) -> Any:
         limits, offline = self._settings.kwargs, self._settings.network_policy == "deny_all"
-        borrowed = (limits.network or "").startswith("container:")
+        is_shared = (limits.network or "").startswith("container:")
         return self.api.create_host_config(
             auto_remove=True,
             cap_drop=["ALL"],
@@ -90,16 +93,16 @@ class Container:
             pids_limit=limits.pids,
             nano_cpus=int(limits.cpus * 1e9) if limits.cpus else None,
             network_mode="none" if offline else limits.network,
-            extra_hosts=None if offline or borrowed else {"host.docker.internal": "host-gateway"},
+            extra_hosts=None if offline or is_shared else {"host.docker.internal": "host-gateway"},
             log_config=LogConfig(type="none"),
         ) | {"Init": False}  # An engine may add one by default, and the SDK leaves out a false value.
 
-    def _attach(self) -> init_shell.InitShell:
+    def _attach(self) -> InitShell:
         hijacked = self.api.attach_socket(self.id, dict.fromkeys(("stdin", "stdout", "stream"), 1))
-        return init_shell.InitShell(FrameReader(hijacked, PATIENCE_SECONDS), PATIENCE_SECONDS)
+        return InitShell(ProcessStream(hijacked, REPLY_TIMEOUT_SECONDS), REPLY_TIMEOUT_SECONDS)
 
     def make_folders(self) -> None:
-        """With no entries for their parents, whose owners must not change."""
+        """Make the workspace and the home folder, but not their parents, whose owners must not change."""
         archive = io.BytesIO()
         with tarfile.open(fileobj=archive, mode="w") as tar:
             for path in (self.workspace, self.home):
@@ -124,7 +127,7 @@ class Container:
         if cut_short := (life_left := self._deadline - time.monotonic()) < command.timeout:
             command = dataclasses.replace(command, timeout=life_left)
         with daemon.blame(self.api, f"run {command.argv[0]}"):
-            process = Process(self.api, self.init_shell, self._stopped)
+            process = ContainerCommand(self.api, self.init_shell, self._stopped)
             completed = self._disk.run(command, lambda watched: process.run(self.id, watched, user))
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
@@ -133,7 +136,10 @@ class Container:
         return completed
 
     def _check_memory(self, command: Command, completed: Completed) -> None:
-        """A command that outlives its child's death has dealt with it."""
+        """Raise `FaultError` if the command was killed for lack of memory.
+
+        One that outlives its child has dealt with it.
+        """
         memory, before = self.init_shell.memory(), self._memory_kills
         self._memory_kills = memory.kills
         if memory.kills == before or completed.ended != "exited" or completed.exit_code != KILLED:

@@ -31,7 +31,7 @@ def connect(timeout: float, version: str | None = None) -> docker.APIClient:
 
 @contextlib.contextmanager
 def blame(api: docker.APIClient, action: str) -> Iterator[None]:
-    """An engine that is down or full stops the run. Any other failure concerns one trial."""
+    """Turn Docker's errors into faults. An engine that is down or full stops the run; the rest concern one trial."""
     try:
         yield
     except FAILURES as error:
@@ -68,11 +68,12 @@ def _root_cause(error: BaseException) -> str:
 
 
 def owner() -> str:
+    """The label by which a container is known as this process's."""
     return f"{_machine()}:{os.getpid()}"
 
 
 def _machine() -> str:
-    """Equal for processes that can see each other's ids. CI jobs may share a host name and an engine."""
+    """An id shared by processes that can see each other. CI jobs may share a host name and an engine."""
     marks = [socket.gethostname()]
     with contextlib.suppress(OSError), open("/proc/sys/kernel/random/boot_id") as boot:
         marks += [boot.read(), os.readlink("/proc/self/ns/pid")]
@@ -80,7 +81,7 @@ def _machine() -> str:
 
 
 def clear_leftovers(api: docker.APIClient) -> None:
-    """A started container goes with its run's connection. These are the ones that a run died making."""
+    """Remove the containers that a run died making. One that has started goes with its run's connection."""
     for container in api.containers(all=True, filters={"label": OWNER_LABEL}):
         machine, _, pid = container["Labels"][OWNER_LABEL].partition(":")
         if not pid.isdecimal():

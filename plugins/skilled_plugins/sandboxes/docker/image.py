@@ -15,8 +15,8 @@ from skilled.contract.file import has_any
 from skilled.contract.identity import digest
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Say, SetupStep
+from skilled.plugin.credentials import SHORTEST, secrets_among, secrets_handed_in, without_secrets
 from skilled.plugin.files import MIB
-from skilled.plugin.secret_values import SHORTEST, secrets_among, secrets_handed_in, without_secrets
 from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
@@ -28,7 +28,9 @@ BUILD_SECONDS = 1800
 
 
 @dataclass(frozen=True)
-class Image:
+class PreparedImage:
+    """The image that trials start from, and what was built into it."""
+
     id: str
     identity: str
     """A digest of the base image and the programs, the same on every machine. The steps are in the suite."""
@@ -37,32 +39,34 @@ class Image:
     has_volumes: bool
 
 
-class Builder:
+class ImageBuilder:
+    """Finds or makes the `PreparedImage` for a suite. Each stage is tagged with a digest of what went into it."""
+
     def __init__(self, settings: Docker, api: docker.APIClient, say: Say) -> None:
         self._settings, self._api, self._say = settings, api, say
         self._variables = settings.variables(PROXIES)
         from_host = {name: value for name, value in self._variables.items() if name not in settings.env}
         self._secrets = secrets_among(settings.env) | secrets_handed_in(from_host)
 
-    def build(self, programs: Sequence[Program]) -> Image:
+    def build(self, programs: Sequence[Program]) -> PreparedImage:
         base = pull.find_or_pull(self._api, str(self._settings.image), self._say)
         recipe = [RECIPE_VERSION, base["Id"], self._program_inputs(programs)]
         image = self._cached(recipe, lambda key: self._add_programs(base, programs, key))
-        steps = list(itertools.takewhile(self._once, self._settings.setup_steps))
+        steps = list(itertools.takewhile(self._can_be_built_in, self._settings.setup_steps))
         # A commit leaves out what was written to a volume, or told to a service that the entrypoint starts.
         if not steps or image.has_volumes or not _is_idle(self._settings.entrypoint):
             return image
         recipe = [image.identity, [step.run for step in steps], self._step_inputs()]
         return replace(self._cached(recipe, lambda key: self._add_steps(image, steps, key)), identity=image.identity)
 
-    def _cached(self, recipe: Sequence[Any], make: Callable[[str], None]) -> Image:
+    def _cached(self, recipe: Sequence[Any], make: Callable[[str], None]) -> PreparedImage:
         key = digest(recipe)
         if not pull.exists(self._api, f"{REPOSITORY}:{key}"):
             make(key)
         found = pull.inspect(self._api, f"{REPOSITORY}:{key}")
         labels, volumes = found["Config"]["Labels"], found["Config"].get("Volumes")
         owner = int(labels["skilled.uid"]), int(labels["skilled.gid"])
-        return Image(found["Id"], key, owner, int(labels["skilled.steps"]), bool(volumes))
+        return PreparedImage(found["Id"], key, owner, int(labels["skilled.steps"]), bool(volumes))
 
     def _program_inputs(self, programs: Sequence[Program]) -> Mapping[str, Any]:
         return {
@@ -89,8 +93,8 @@ class Builder:
                 raise SkilledError("an installer saved the proxy's password. Use an image that has the agent.")
             _commit(container, key, steps=0, User=user)
 
-    def _once(self, step: SetupStep) -> bool:
-        """A step that names a credential could store it in a form that no search would find."""
+    def _can_be_built_in(self, step: SetupStep) -> bool:
+        """Whether a step may go into the image. One that names a credential could store it where no search finds it."""
         names = {name.partition(" ")[0] for name in self._secrets}.union(self._settings.pass_env)
         in_text = any(secret in step.run for secret in self._credentials())
         return not (step.per_trial or in_text or names.intersection(re.findall(r"\w+", step.run)))
@@ -100,14 +104,14 @@ class Builder:
         return {value for value in (*passed, *self._secrets.values()) if len(value) >= SHORTEST}
 
     def _step_inputs(self) -> Mapping[str, Any]:
-        """A new key or proxy does not make a new image."""
+        """What the steps' result depends on. A new key or proxy does not make a new image."""
         variables = {
             name: without_secrets(value, self._secrets) for name, value in self._settings.variables(()).items()
         }
         network = self._settings.network_policy, self._settings.kwargs.network
         return {"variables": variables, "network": network}
 
-    def _add_steps(self, image: Image, steps: Sequence[SetupStep], key: str) -> None:
+    def _add_steps(self, image: PreparedImage, steps: Sequence[SetupStep], key: str) -> None:
         """Build in as many steps as an image can hold."""
         container = Container(self._settings, self._api.api_version, image.id, self._variables, image.owner)
         with contextlib.closing(container):
@@ -117,7 +121,7 @@ class Builder:
         return self._add_steps(image, steps[:fit], key)
 
     def _run_steps(self, container: Container, steps: Sequence[SetupStep]) -> int:
-        """How many of them can be kept."""
+        """Run the steps. Returns how many of them can be kept in an image."""
         for done, step in enumerate(steps):
             self._say(f"Running set-up step {done + 1} into an image")
             ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))

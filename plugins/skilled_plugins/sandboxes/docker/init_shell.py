@@ -12,22 +12,27 @@ import time
 from typing import NamedTuple
 
 from skilled_plugins.sandboxes.disk import Disk
-from skilled_plugins.sandboxes.docker.stream import STDOUT, FrameReader
+from skilled_plugins.sandboxes.docker.stream import STDOUT, ProcessStream
 
-ARGV = ["/bin/sh", "-s"]
+INIT_ARGV = ["/bin/sh", "-s"]
 _MEMORY_FILES = "memory.events memory/memory.oom_control memory/*.failcnt"
 
 
-class Memory(NamedTuple):
+class MemoryEvents(NamedTuple):
+    """How many processes were killed for lack of memory, and whether the container met its own limit."""
+
     kills: int
     reached_limit: bool
 
 
 class InitShell:
-    def __init__(self, stream: FrameReader, timeout: float) -> None:
+    """The connection to a container's first process, which runs one script at a time."""
+
+    def __init__(self, stream: ProcessStream, timeout: float) -> None:
         self._stream, self._timeout, self._lock = stream, timeout, threading.Lock()
 
     def tell(self, script: str) -> None:
+        """Run a script, without waiting for it."""
         with self._lock:
             self._send(script)
 
@@ -57,12 +62,12 @@ class InitShell:
     def has_other_processes(self) -> bool:
         return len(self.ask("jobs >/dev/null; echo /proc/[0-9]*").split()) > 1
 
-    def memory(self) -> Memory:
-        """From cgroups of version 2, or of version 1, whose `failcnt` files hold a bare number."""
+    def memory(self) -> MemoryEvents:
+        """The container's counts, from cgroups of version 2, or of version 1, whose `failcnt` holds a bare number."""
         show = "while read -r line; do echo $line; done"
         text = self.ask(f"cd /sys/fs/cgroup; for file in {_MEMORY_FILES}; do {show} <$file; done")
         counts = {name: int(count) for name, count in re.findall(r"(?m)^(\w+ |)([1-9]\d*)$", text)}
-        return Memory(counts.get("oom_kill ", 0), "oom " in counts or "" in counts)
+        return MemoryEvents(counts.get("oom_kill ", 0), "oom " in counts or "" in counts)
 
     def disk(self) -> Disk | None:
         found = re.search(r" (\d+) +\d+ +(\d+) +\d+%", self.ask("df -Pk /"))

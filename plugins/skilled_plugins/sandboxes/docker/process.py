@@ -9,7 +9,7 @@ import docker
 from skilled.plugin import Command, Completed
 from skilled.plugin.output import GRACE_SECONDS, Output
 from skilled_plugins.sandboxes.docker.init_shell import InitShell
-from skilled_plugins.sandboxes.docker.stream import STDOUT, FrameReader
+from skilled_plugins.sandboxes.docker.stream import STDOUT, ProcessStream
 
 TICK_SECONDS = 0.5
 CANNOT_RUN = 126
@@ -28,7 +28,9 @@ exec "$@"
 """
 
 
-class Process:
+class ContainerCommand:
+    """One command in a container. Signals reach it through the init shell."""
+
     def __init__(self, api: docker.APIClient, init_shell: InitShell, stopped: threading.Event) -> None:
         self._api, self._init_shell, self._stopped = api, init_shell, stopped
         self._first_line = b""
@@ -37,7 +39,7 @@ class Process:
         argv = ["/bin/sh", "-c", _LAUNCH, "sh", str(command.cwd), *command.argv]
         created = self._api.exec_create(container, argv, stdin=True, user=user, environment=dict(command.env))
         exec_id = created["Id"]
-        self._stream = FrameReader(self._api.exec_start(exec_id, socket=True), self._api.timeout)
+        self._stream = ProcessStream(self._api.exec_start(exec_id, socket=True), self._api.timeout)
         self._output = Output(command)
         with contextlib.closing(self._stream):
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
@@ -47,7 +49,7 @@ class Process:
         return self._output.completed(exit_code if self._pid else CANNOT_RUN, ended_early)
 
     def _follow(self) -> bool:
-        """Whether the command had to be ended."""
+        """Read its output to the end. Returns whether it had to be ended."""
         next_tick = time.monotonic() + TICK_SECONDS
         while self._stream.open and self._output.seconds_left:
             self._read(self._output.seconds_left)

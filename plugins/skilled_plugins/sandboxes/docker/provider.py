@@ -11,16 +11,18 @@ from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.docker import Docker, daemon
 from skilled_plugins.sandboxes.docker.container import Container
-from skilled_plugins.sandboxes.docker.image import Builder
+from skilled_plugins.sandboxes.docker.image import ImageBuilder
 
 
 class DockerProvider:
+    """Prepares the image once, and opens a `Container` from it for each trial."""
+
     def __init__(self, settings: Docker, programs: Sequence[Program], say: Say) -> None:
         allow_many_descriptors()
         api = daemon.connect(settings.ready_timeout_seconds)
         with contextlib.closing(api), daemon.blame(api, f"prepare {settings.image}"):
             daemon.clear_leftovers(api)
-            self.image = Builder(settings, api, say).build(programs)
+            self.image = ImageBuilder(settings, api, say).build(programs)
         self._settings, self._api_version = settings, api.api_version
         self._variables = settings.variables(PROXIES)
         self.identity = self.image.identity
@@ -39,7 +41,7 @@ class DockerProvider:
         return container
 
     def close(self) -> None:
-        """Each container is its own to close, and goes with this process at the latest."""
+        """Nothing to do: each container is closed by its trial, or goes with this process."""
 
 
 def _start_entrypoint(container: Container, argv: Sequence[str]) -> None:

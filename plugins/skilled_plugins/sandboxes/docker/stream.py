@@ -9,11 +9,12 @@ STDOUT = 1
 _HEADER = struct.Struct(">BxxxL")
 
 
-class FrameReader:
-    """The SDK's own reader cannot time out, so this one takes the engine's frames apart.
+class ProcessStream:
+    """A process's input and output, over the engine's socket.
 
-    The SDK hands over the socket from beneath a buffer, which may have swallowed early output. The
-    process must therefore print nothing until it has been sent something.
+    The SDK's own reader cannot time out, so this takes the engine's frames apart itself. The SDK hands over the socket
+    from beneath a buffer, which may have swallowed early output. The process must therefore print nothing until it has
+    been sent something.
     """
 
     def __init__(self, hijacked: Any, send_timeout: float) -> None:

@@ -1,4 +1,4 @@
-"""skilled's end of the line to a supervisor."""
+"""skilled's end of the socket to a supervisor."""
 
 import contextlib
 import json
@@ -20,42 +20,45 @@ MAX_ERROR_BYTES = 4096
 
 
 class Channel:
-    def __init__(self, line: socket.socket) -> None:
-        self._line = line
-        self._talking = threading.Lock()
+    """The socket to one supervisor, which carries requests to it and its error output back."""
+
+    def __init__(self, connection: socket.socket) -> None:
+        self._socket = connection
+        self._lock = threading.Lock()
         self._printed = b""
 
-    def send(self, order: Sequence[object], descriptors: Sequence[int] = (), wait: bool = False) -> None:
-        body = json.dumps(order).encode()
+    def send(self, request: Sequence[object], descriptors: Sequence[int] = (), wait: bool = False) -> None:
+        """Send a request, with open descriptors. With `wait`, return only once it has been carried out."""
+        body = json.dumps(request).encode()
         message = b"%08d%b" % (len(body), body)
         try:
-            with self._talking:
-                sent = socket.send_fds(self._line, [message], descriptors) if descriptors else 0
+            with self._lock:
+                sent = socket.send_fds(self._socket, [message], descriptors) if descriptors else 0
                 if sent < len(message):
-                    self._line.sendall(message[sent:])
-                while wait and DONE not in self._hear():
+                    self._socket.sendall(message[sent:])
+                while wait and DONE not in self._receive():
                     pass
         except ConnectionError:
             raise self.lost() from None
 
     def lost(self) -> FaultError:
         """The error for a supervisor that has gone, with the last line that it or its launcher printed."""
-        with self._talking, contextlib.suppress(OSError):
+        with self._lock, contextlib.suppress(OSError):
             while True:
-                self._hear(socket.MSG_DONTWAIT)
+                self._receive(socket.MSG_DONTWAIT)
         last_line = self._printed.decode(errors="replace").strip().rpartition("\n")[2]
-        fate = f"failed: {last_line}" if last_line else "was killed"
-        return FaultError("infrastructure", f"the process that watches over the sandbox {fate}")
+        outcome = f"failed: {last_line}" if last_line else "was killed"
+        return FaultError("infrastructure", f"the process that watches over the sandbox {outcome}")
 
-    def _hear(self, flags: int = 0) -> bytes:
-        if not (chunk := self._line.recv(CHUNK_BYTES, flags)):
+    def _receive(self, flags: int = 0) -> bytes:
+        if not (chunk := self._socket.recv(CHUNK_BYTES, flags)):
             raise ConnectionResetError
         # What it printed before it answered was only a warning.
         self._printed = (self._printed + chunk).rpartition(DONE)[2][-MAX_ERROR_BYTES:]
         return chunk
 
     def close(self) -> None:
-        self._line.close()
+        self._socket.close()
 
 
 class RunningCommand:
@@ -85,18 +88,18 @@ class RunningCommand:
             self._poll.register(descriptor, select.POLLOUT)
 
     def finish(self) -> Completed:
-        """The exit code decides when it is over: a background process may hold the pipes open for ever."""
+        """Wait for the command. Its exit decides, since a background process may hold the pipes open for ever."""
         try:
             code = self._pump(lambda: self._output.seconds_left)
             ended_early = code is None
             while code is None:
-                code = self._after(signal.SIGINT)
-                code = self._after(signal.SIGKILL) if code is None else code
+                code = self._after_signal(signal.SIGINT)
+                code = self._after_signal(signal.SIGKILL) if code is None else code
             return self._output.completed(code, ended_early)
         finally:
             _close(self._ours)
 
-    def _after(self, number: signal.Signals) -> int | None:
+    def _after_signal(self, number: signal.Signals) -> int | None:
         self._channel.send(["signal", number])
         deadline = time.monotonic() + GRACE_SECONDS
         return self._pump(lambda: max(deadline - time.monotonic(), 0))

@@ -15,6 +15,8 @@ from skilled_plugins.sandboxes.host.channel import Channel, RunningCommand
 
 
 class HostSandbox:
+    """One trial's folder on this machine, with a supervisor that runs its commands."""
+
     on_host = True
 
     def __init__(
@@ -60,7 +62,7 @@ class HostSandbox:
         with self._changing:
             if not self._stopped:
                 self._stopped = True
-                self._channel.send(["sweep"], wait=True)
+                self._channel.send(["kill_all"], wait=True)
 
     def get(self, path: str) -> Entries:
         # The agent may have closed something even to its owner.
@@ -74,7 +76,7 @@ class HostSandbox:
             if not self._closed:
                 self._stopped = self._closed = True
                 with self._claims:
-                    self._channel.send(["sweep", self._folder], wait=True)
+                    self._channel.send(["kill_all", self._folder], wait=True)
                 self._release(self._channel)
 
 

@@ -3,7 +3,7 @@
 It is a subreaper, so a process that detaches itself still becomes its child and cannot be missed or mistaken
 for another trial's. It also cleans up when its socket closes, which covers skilled being killed.
 
-This file runs on its own, with the standard library alone: `supervisor.py keep FD` is one supervisor, and
+This file runs on its own, with the standard library alone: `supervisor.py supervise FD` is one supervisor, and
 `supervisor.py serve FD FOLDER` forks one for each socket that it is sent, which is much quicker. Its standard
 error is that same socket, so that skilled can say why it failed.
 """
@@ -20,7 +20,7 @@ import sys
 
 HEADER_BYTES = 8
 DONE = b"\0"
-"""The answer to an order that skilled waits for. No error message holds it."""
+"""The answer to a request that skilled waits for. No error message holds it."""
 PR_SET_CHILD_SUBREAPER = 36
 MARKER = "SKILLED_SANDBOX"
 _DEFAULT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
@@ -28,6 +28,7 @@ _libc = ctypes.CDLL(None)
 
 
 def adopt_orphans() -> None:
+    """Become the parent of any descendant whose own parent ends. Linux only."""
     if sys.platform == "linux":
         _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
@@ -55,6 +56,7 @@ def _run(*argv: str) -> bytes:
 
 
 def remove(folder: str) -> None:
+    """Remove a folder, whatever an agent has left in it."""
     try:
         _remove(folder)
     except (OSError, RecursionError):  # Read-only folders, and very deep ones.
@@ -70,12 +72,15 @@ def _remove(folder: str) -> None:
 
 
 class Supervisor:
+    """The parent of one trial's commands. It takes the requests `start`, `signal` and `kill_all` from a socket."""
+
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
         self._running: dict[int, int] = {}  # A command's pid, and the pipe that waits for its exit code.
         self._groups: list[int] = []
 
-    def keep(self) -> None:
+    def run(self) -> None:
+        """Handle requests until the socket closes, then end every process."""
         adopt_orphans()
         woken, wake = os.pipe()
         os.set_blocking(wake, False)
@@ -87,23 +92,24 @@ class Supervisor:
                 if woken in ready:
                     os.read(woken, 4096)
                     self._reap(os.WNOHANG)
-                if self._channel.fileno() in ready and not self._obey():
+                if self._channel.fileno() in ready and not self._handle_request():
                     return
         finally:
-            self.sweep()
+            self.kill_all()
 
-    def _obey(self) -> bool:
+    def _handle_request(self) -> bool:
+        """Carry out one request. False once skilled has gone."""
         message, descriptors = _receive(self._channel)
         if not message:
             return False
-        order, *details = json.loads(message)
-        if order == "start":
+        request, *details = json.loads(message)
+        if request == "start":
             self._start(descriptors, *details)
-        elif order == "signal":
+        elif request == "signal":
             for pid in self._running:
                 _kill(-pid, details[0])
         else:
-            self.sweep()
+            self.kill_all()
             for folder in details:
                 remove(folder)
             self._channel.send(DONE)
@@ -129,7 +135,7 @@ class Supervisor:
             os.close(stream)
 
     def _reap(self, first_wait: int) -> bool:
-        """Whether any child is left."""
+        """Collect the children that have ended. Returns whether any is left."""
         try:
             pid, status = os.waitpid(-1, first_wait)
             while pid:
@@ -141,7 +147,8 @@ class Supervisor:
             return False
         return True
 
-    def sweep(self) -> None:
+    def kill_all(self) -> None:
+        """End every process that the trial's commands started."""
         if os.getpid() == 1:  # In a namespace of its own, where no process can fork faster than this.
             _kill(-1)
         if sys.platform == "linux":
@@ -149,11 +156,11 @@ class Supervisor:
             while self._reap(os.WNOHANG) and sum(map(_kill, _children())):
                 self._reap(0)
         elif self._groups:
-            self._sweep_by_marker()
+            self._kill_by_marker()
         self._groups.clear()
 
-    def _sweep_by_marker(self) -> None:
-        """macOS has no subreapers, so there a process is known by its group or by a variable."""
+    def _kill_by_marker(self) -> None:
+        """End processes by their group or by a variable that they inherit, since macOS has no subreapers."""
         marker = f"{MARKER}={os.getpid()}".encode()
         listing = (line.split() for line in _run("ps", "-AEww", "-o", "pid=,command=").splitlines())
         for pid in [*(-group for group in self._groups), *(int(words[0]) for words in listing if marker in words)]:
@@ -162,10 +169,10 @@ class Supervisor:
             self._reap(0)
 
 
-def _receive(line: socket.socket) -> tuple[bytes, list[int]]:
-    """An order and the descriptors that came with it. Both are empty once skilled has gone."""
-    header, descriptors, _, _ = socket.recv_fds(line, HEADER_BYTES, 4)
-    return header and line.recv(int(header), socket.MSG_WAITALL), descriptors
+def _receive(channel: socket.socket) -> tuple[bytes, list[int]]:
+    """A request and the descriptors that came with it. Both are empty once skilled has gone."""
+    header, descriptors, _, _ = socket.recv_fds(channel, HEADER_BYTES, 4)
+    return header and channel.recv(int(header), socket.MSG_WAITALL), descriptors
 
 
 def _report(pipe: int, exit_code: int) -> None:
@@ -175,10 +182,11 @@ def _report(pipe: int, exit_code: int) -> None:
 
 
 def serve(control: socket.socket, folder: str) -> None:
+    """Fork a supervisor for each socket that arrives. Once skilled has gone, remove the run's folder."""
     supervisors: set[int] = set()
 
     def reap(*_: object) -> None:
-        """Any other child was left by a supervisor that was killed, and would go on spending."""
+        """Collect ended supervisors. Any other child was left by one that was killed, and would go on spending."""
         with contextlib.suppress(ChildProcessError):
             while pid := os.waitpid(-1, os.WNOHANG)[0]:
                 supervisors.discard(pid)
@@ -199,7 +207,7 @@ def serve(control: socket.socket, folder: str) -> None:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     for pid in supervisors:
         os.waitpid(pid, 0)
-    Supervisor(control).sweep()
+    Supervisor(control).kill_all()
     with contextlib.suppress(FileNotFoundError):  # skilled has removed it, unless it was killed.
         fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # A regrade may be at work in it.
         remove(folder)
@@ -211,7 +219,7 @@ def _become_supervisor(control: socket.socket, descriptor: int) -> None:
         os.dup2(descriptor, 2)
         os.setsid()  # Or one trial's commands would share a session with another's.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
-        Supervisor(_inherited(descriptor)).keep()
+        Supervisor(_inherited(descriptor)).run()
     except Exception as error:
         os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
     finally:
@@ -219,10 +227,10 @@ def _become_supervisor(control: socket.socket, descriptor: int) -> None:
 
 
 def _inherited(descriptor: int) -> socket.socket:
-    """A copy is not passed on to commands, and has a number low enough for select()."""
-    line = socket.socket(fileno=os.dup(descriptor))
+    """An inherited socket, copied so that commands do not get it and its number is low enough for select()."""
+    copy = socket.socket(fileno=os.dup(descriptor))
     os.close(descriptor)
-    return line
+    return copy
 
 
 if __name__ == "__main__":
@@ -231,5 +239,5 @@ if __name__ == "__main__":
     if sys.argv[1] == "serve":
         serve(_inherited(int(sys.argv[2])), sys.argv[3])
     else:
-        Supervisor(_inherited(int(sys.argv[2]))).keep()
+        Supervisor(_inherited(int(sys.argv[2]))).run()
     os._exit(0)  # skilled is waiting, and there is nothing to flush.

@@ -16,16 +16,19 @@ SUPERVISOR = (sys.executable, "-I", "-S", "-X", "utf8", str(Path(__file__).with_
 
 
 def start_supervisor(
-    launcher: Sequence[str], mode: str, line: socket.socket, *arguments: str
+    launcher: Sequence[str], mode: str, connection: socket.socket, *arguments: str
 ) -> subprocess.Popen[bytes]:
-    """It gets the line, a session of its own, so that Ctrl-C reaches skilled alone, and no credential."""
-    with line:
+    """Start supervisor.py on a socket.
+
+    It gets no credential, and a session of its own, so that Ctrl-C reaches skilled alone.
+    """
+    with connection:
         return subprocess.Popen(
-            [*launcher, mode, str(line.fileno()), *arguments],
-            pass_fds=[line.fileno()],
+            [*launcher, mode, str(connection.fileno()), *arguments],
+            pass_fds=[connection.fileno()],
             stdin=subprocess.DEVNULL,
             stdout=subprocess.DEVNULL,
-            stderr=line.fileno(),
+            stderr=connection.fileno(),
             env={name: os.environ[name] for name in LIBRARY_PATHS if name in os.environ},
             cwd="/",
             start_new_session=True,
@@ -33,6 +36,8 @@ def start_supervisor(
 
 
 class Supervisors:
+    """A pool of supervisors, all forked from one process, which removes `run_folder` if skilled is killed."""
+
     def __init__(self, run_folder: str) -> None:
         ours, theirs = socket.socketpair()
         self._control = Channel(ours)
@@ -41,6 +46,7 @@ class Supervisors:
         self._all: list[Channel] = []
 
     def take(self) -> Channel:
+        """The channel to an idle supervisor, or to a new one."""
         try:
             return self._idle.get_nowait()
         except queue.Empty:

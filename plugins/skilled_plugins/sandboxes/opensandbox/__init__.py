@@ -18,6 +18,8 @@ Extensions = Annotated[
 
 
 class OpenSandboxOptions(Block):
+    """The server's address, and what to ask of it for each sandbox."""
+
     base_url: Text | None = Field(None, pattern="^https?://.")
     request_timeout_seconds: Seconds = 120
     cpu: Text = "1"
@@ -44,6 +46,6 @@ class OpenSandbox(Environment):
         return self
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
-        from skilled_plugins.sandboxes.opensandbox.sandbox import RemoteSandboxes
+        from skilled_plugins.sandboxes.opensandbox.sandbox import OpenSandboxProvider
 
-        return RemoteSandboxes(self, programs, say)
+        return OpenSandboxProvider(self, programs, say)

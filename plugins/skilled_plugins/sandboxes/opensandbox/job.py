@@ -17,7 +17,7 @@ _SIGNAL = 'kill "-$2" "$(cat "$1.pid")" 2>/dev/null; true'
 
 
 class RemoteCommand:
-    """Its files all begin with `stem`."""
+    """A command that has been started in a remote sandbox. Its files all begin with `stem`."""
 
     def __init__(self, remote: ServerSandbox, stem: str, command: Command) -> None:
         self._remote, self._stem = remote, stem

@@ -42,6 +42,8 @@ size=$(wc -c <"$2") && echo $size && {{ [ $size = {MAX_ARCHIVE_BYTES} ] || [ "$(
 
 
 class RemoteSandbox:
+    """One trial's sandbox on the server."""
+
     on_host = False
     home = HOME
 
@@ -52,7 +54,8 @@ class RemoteSandbox:
         self._stopped, self._numbers = threading.Event(), itertools.count()
         self._remote = ServerSandbox(settings)
 
-    def furnish(self, programs: Sequence[Program], settings: OpenSandbox, say: Say) -> None:
+    def install(self, programs: Sequence[Program], settings: OpenSandbox, say: Say) -> None:
+        """Make the trial's folders, and add the programs that the image lacks."""
         self._remote.shell('mkdir -p "$@"', self.workspace, self.home, f"/tmp/.skilled-{self._mark}")
         for program in programs:
             provide(program, self.exec, self.exec, settings, say)
@@ -110,8 +113,8 @@ class RemoteSandbox:
         self._remote.close()
 
 
-class RemoteSandboxes:
-    """With no image of our own to keep them in, programs and set-up steps are added to each sandbox."""
+class OpenSandboxProvider:
+    """Opens a `RemoteSandbox` for each trial. With no image of our own, each gets the programs and set-up steps."""
 
     def __init__(self, settings: OpenSandbox, programs: Sequence[Program], say: Say) -> None:
         allow_many_descriptors()
@@ -126,9 +129,9 @@ class RemoteSandboxes:
     def _open(self, say: Say) -> Sandbox:
         with contextlib.ExitStack() as undo:
             sandbox = undo.enter_context(contextlib.closing(RemoteSandbox(self._settings)))
-            sandbox.furnish(self._programs, self._settings, say)
+            sandbox.install(self._programs, self._settings, say)
             undo.pop_all()
         return sandbox
 
     def close(self) -> None:
-        """Each sandbox is its own to close."""
+        """Nothing to do: each sandbox is closed by its trial."""

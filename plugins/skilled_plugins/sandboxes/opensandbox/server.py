@@ -28,6 +28,8 @@ logging.getLogger("opensandbox").addHandler(logging.NullHandler())
 
 
 class ServerSandbox:
+    """The SDK's handle on one sandbox, with its errors turned into faults."""
+
     def __init__(self, settings: OpenSandbox) -> None:
         life = settings.sandbox_timeout_seconds
         self._renew_at = None if life else time.monotonic() + RENEW_SECONDS
@@ -99,6 +101,7 @@ def _blame(action: str, starting: bool = False) -> Iterator[None]:
         yield
     except SandboxException as error:
         status = getattr(error, "status_code", None) or 0
+        # Unlike a model's provider, this server answers 409 or 500 about one sandbox, which must not pause the run.
         cause: Cause = "outage" if status in (429, 502, 503, 504) else "infrastructure"
         fix = ""
         if status in (401, 403):
