@@ -1,6 +1,5 @@
 """trials.jsonl. A line cut short by a crash or a full disk is ignored, so whatever was finished stays whole."""
 
-import fcntl
 import os
 import threading
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin.documents import dotted, explain, refuse
 from skilled.plugin.files import write_all
+from skilled.plugin.locks import open_locked
 from skilled.plugin.plan import StoredTrial
 
 SYNC_AFTER_MS = 1000  # Work that took this long is worth a flush to the disk itself.
@@ -70,11 +70,9 @@ class Journal:
 
     def claim(self) -> None:
         """Become its only writer, and drop a last line that was cut short."""
-        descriptor = os.open(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, 0o666)
         try:
-            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            descriptor = open_locked(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, wait=False)
         except BlockingIOError:
-            os.close(descriptor)
             raise SkilledError(f"another run is still writing to {self._path.parents[1]}") from None
         with open(descriptor, "rb", closefd=False) as lines:
             os.ftruncate(descriptor, sum(len(line) for line in lines if line.endswith(b"\n")))

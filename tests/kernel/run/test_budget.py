@@ -108,3 +108,31 @@ def test_in_any_order_and_across_resumes_the_cap_holds_unless_a_trial_is_dearer_
         elif not budget.admit(key(number)):
             under_way.append(key(number))
     assert cap - 1 < sum(done.values()) <= cap
+
+
+CHEAP, DEAR = ("engine", "cheap"), ("engine", "dear")
+
+
+def test_the_first_trial_of_each_agent_runs_alone():
+    budget = Budget(max_cost=100)
+    budget.recall(key(0), work(1.0), row(), CHEAP)
+    assert budget.admit(key(1), agent=CHEAP) is None
+    assert "not known yet" in budget.admit(key(2), agent=DEAR)
+    budget.release(key(1))
+    assert budget.admit(key(2), agent=DEAR) is None
+    assert "not known yet" in budget.admit(key(3), agent=CHEAP)
+    assert budget.admit(key(2)) is None, "its own retry is not held up"
+    budget.charge(key(2), work(40.0), row())
+    budget.release(key(2))
+    assert budget.admit(key(3), agent=CHEAP) is None
+    assert "could pass" in budget.admit(key(4), agent=CHEAP)
+
+
+def test_an_agent_that_never_gives_a_cost_is_not_reckoned_at_the_price_of_another():
+    budget = Budget(max_cost=100)
+    budget.recall(key(0), work(0.01), row(), CHEAP)
+    for number in (1, 2):
+        assert budget.admit(key(number), agent=DEAR) is None
+        budget.charge(key(number), work(None, fault=Fault(cause="timeout", message="")), row(status="ERROR"))
+        budget.release(key(number))
+    assert "cannot be enforced" in budget.admit(key(3), agent=DEAR)

@@ -1,10 +1,11 @@
+"""Stopping a run, in every way that it can be stopped, and going on."""
+
 import json
 import os
 import random
 import resource
 import shlex
 import signal
-import time
 from collections import Counter
 
 import psutil
@@ -47,7 +48,6 @@ def test_an_interrupted_run_reports_what_it_has_and_says_how_to_go_on(project, n
     process, agent = start_until_stuck(project, "c", "--output-dir", project.output, "--exclude-case-name", "b")
     for _ in range(2):
         process.send_signal(number)
-        time.sleep(0.002)
     result = finish(process, expect=130)
     assert not psutil.pid_exists(agent)
     assert not os.listdir(project.tmp)
@@ -88,17 +88,22 @@ def saved_trials(project):
 
 def test_runs_killed_at_random_points_resume_to_the_uninterrupted_result(project):
     names = [f"case{number}" for number in range(40)]
-    suite(project, names, parallelism=4)
+    # The calls past a limit wait, so that the run cannot get far ahead of a kill that is slow to come.
+    waits = """
+    limit = log.with_name("limit")
+    while limit.exists() and len(log.read_text().splitlines()) > int(limit.read_text()):
+        time.sleep(1)"""
+    suite(project, names, waits + AGENT, parallelism=4)
     for name in names[::3]:
         project.case(name, "goodbye")
     project.run("--iteration", 2, expect=1)
     (project.base / "calls.log").unlink()
     chance, arguments, kills = random.Random(5), ["--iteration", 2], 0
     while (before := saved_trials(project)).total() < 2 * len(names):
-        calls_before, process = len(project.calls()), project.start("run", *arguments)
-        target = calls_before + chance.randint(1, 8)
+        target = (calls_before := len(project.calls())) + chance.randint(3, 11)
+        (project.base / "limit").write_text(str(target))
+        process = project.start("run", *arguments)
         wait_for(lambda: len(project.calls()) >= target or process.poll() is not None)  # noqa: B023
-        time.sleep(chance.random() * 0.02)
         process.kill()
         finish(process)
         wait_for(lambda: not os.listdir(project.tmp))
@@ -106,6 +111,7 @@ def test_runs_killed_at_random_points_resume_to_the_uninterrupted_result(project
         assert all(before[name] + bought[name] <= 2 for name in names), "a finished trial was bought again"
         assert saved_trials(project) >= before, "a finished trial was lost"
         arguments, kills = ["--resume"], kills + 1
+    (project.base / "limit").unlink()
     project.run("--resume", expect=1)
     assert kills >= 5
     assert essentials(project, 3) == essentials(project, 4) == essentials(project, 1)
@@ -215,10 +221,15 @@ def test_unknown_cost_is_never_free(project):
 
 
 def test_retries_do_not_pass_a_cost_cap(project):
-    agent = "time.sleep(0.05); answer('hello', exit_code=int(case_id != 'a' and calls() == 1), cost_usd=1.0)"
+    # After the first, all seven are under way together, and each then crashes once.
+    agent = """
+        while case_id != "a" and len(log.read_text().splitlines()) < 8:
+            time.sleep(0.01)
+        answer("hello", exit_code=int(case_id != "a" and calls() == 1), cost_usd=1.0)
+    """
     suite(project, "abcdefgh", agent, parallelism=8, retry_policy={"max_retries": 1})
     project.run("--max-cost", 9, expect=3)
-    assert len(project.calls()) <= 9
+    assert 8 <= len(project.calls()) <= 9
 
 
 def test_a_host_variable_that_changed_is_a_changed_input_unless_it_is_a_credential(project):
