@@ -74,10 +74,12 @@ def test_a_key_with_brackets_is_accepted_only_if_an_engine_declares_it(project, 
 
 
 def test_a_models_name_is_split_at_a_declared_provider(project, imported):
-    project.suite(project.python_agent("answer(request['model'])") | {"model": "acme/large"})
+    engine = project.shell_agent('printf %s "$1"') | {"model": "acme/large"}
+    engine["custom"]["local"]["args"] = ["${model_name} from ${model_provider}"]
+    project.suite(engine)
     project.case("a")
     project.run(expect=0)
-    assert project.rows()["a"]["response"] == "large"
+    assert project.rows()["a"]["response"] == "large from acme"
 
 
 def test_a_rule_about_another_engines_tool_is_warned_of(project):

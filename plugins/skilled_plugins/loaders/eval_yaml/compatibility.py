@@ -55,8 +55,8 @@ def suite_warnings(settings: EvalFile, skill: Skill | None, skills: Sequence[Sel
     for name in (name for name, value in settings.environment.env.items() if "${" in value):
         yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
     for each in (each for each in skills if each.other_tests.kept):
-        kept = first_few(sorted(each.other_tests.kept))
-        found = f"{each.name} refers to what look like tests, so they are installed: {kept}"
+        tests = first_few(sorted(each.other_tests.kept))
+        found = f"{each.name} refers to what look like tests, so they are installed: {tests}"
         yield ("skills",), f"{found}. If they hold answers, move them to evals/"
     left_out = skill and ".env" not in skill.files and (skill.folder / ".env").exists()
     if skill and left_out and b".env" in skill.files.get("SKILL.md", File()).data:
