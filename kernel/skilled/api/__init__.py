@@ -1,7 +1,8 @@
 """The Python API. The commands, the MCP server and the Action are built on these names."""
 
+from skilled.api.change import NewSkill, skill_change
 from skilled.api.preview import Preview
-from skilled.api.running import PreparedRun, complete, prepare, run, run_suite
+from skilled.api.running import PreparedRun, prepare, run, run_suite
 from skilled.api.stored import compare, stored_iteration, stored_iterations
 from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
 from skilled.errors import InvalidInput, SkilledError
@@ -15,6 +16,7 @@ from skilled.run.results import load_renderers, read_results, read_runs, render_
 __all__ = [
     "InvalidInput",
     "JournalEntry",
+    "NewSkill",
     "Options",
     "Outcome",
     "Overrides",
@@ -23,7 +25,6 @@ __all__ = [
     "Request",
     "SkilledError",
     "compare",
-    "complete",
     "find_suite",
     "hook",
     "list_cases",
@@ -35,6 +36,7 @@ __all__ = [
     "render_into",
     "run",
     "run_suite",
+    "skill_change",
     "stored_iteration",
     "stored_iterations",
     "validate_skill",

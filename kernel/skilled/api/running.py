@@ -1,6 +1,7 @@
 """From a request to a run: its defaults, what a resume inherits, and its plan."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -28,11 +29,13 @@ ObserverChoice = Sequence[object] | Literal["installed"]
 class PreparedRun:
     """A request that has been checked as far as it can be without a sandbox. Nothing has been written or spent."""
 
-    def __init__(self, plan: Plan, resumed: Sequence[Iteration]) -> None:
+    def __init__(self, plan: Plan, resumed: Sequence[Iteration], can_run: bool = True) -> None:
         self._run = Run(plan, resumed)
+        self._refusal = None if can_run else "with run_git=False a request can be checked and previewed, but not run"
         self.plan, self.suite, self.request = plan, plan.suite, plan.request
         """The request has its defaults, and what a resume inherits, filled in."""
         self.warnings = [*map(str, plan.suite.warnings), *plan.advice()]
+        """What the command would warn of before it begins."""
 
     def preview(self) -> Preview:
         """What running it would do and take."""
@@ -40,24 +43,20 @@ class PreparedRun:
 
     def run(self, observers: ObserverChoice = ()) -> Outcome:
         """Run it once. Nothing is printed, unless by the "installed" observers, which are the command line's."""
-        if observers == "installed":
-            return self._run.execute(Observers.installed(self.request))
+        if self._refusal:
+            raise SkilledError(self._refusal)
         if self.request.event_log and not observers:
             raise SkilledError("event_log is written by an observer, and none was given")
-        return self._run.execute(Observers(observers))
+        self._refusal = "this run has been carried out. Prepare the request again"
+        outcome = self._run.execute(
+            Observers.installed(self.request) if observers == "installed" else Observers(observers)
+        )
+        return replace(outcome, warnings=[*self.warnings, *outcome.results.report.warnings])
 
 
 def prepare(request: Request, *, within: Path | None = None, run_git: bool = True) -> PreparedRun:
     """Read and check all that a request names. `within` and `run_git` are as for `load_suite`."""
-    request, resumed = _completed(request)
-    outputs = filter(None, [request.output_dir, request.event_log])
-    suite = load_suite(request.path, request, loader=request.loader, outputs=outputs, within=within, run_git=run_git)
-    return _prepared(suite, request, resumed)
-
-
-def complete(request: Request) -> Request:
-    """The request with its plan, its defaults and what a resume inherits. No suite is read."""
-    return _completed(request)[0]
+    return PreparedRun(*plan_for(request, within, run_git), can_run=run_git)
 
 
 def run(request: Request, observers: ObserverChoice = ()) -> Outcome:
@@ -70,10 +69,20 @@ def run_suite(
 ) -> Outcome:
     """Run every case of a suite that has been read already."""
     options = options or Options()
-    if type(options) is not Options:
-        raise SkilledError("a Request names its own suite: give it to `run`")
-    request = Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
-    return _prepared(suite, *_completed(request)).run(observers)
+    if not isinstance(suite, Suite) or isinstance(options, Request):
+        raise SkilledError("run_suite takes a suite and Options. For anything else, give a Request to `run`")
+    request, resumed = _completed(
+        Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
+    )
+    return PreparedRun(_plan(suite, request), resumed).run(observers)
+
+
+def plan_for(request: Request, within: Path | None = None, run_git: bool = True) -> tuple[Plan, list[Iteration]]:
+    """A request's plan, with its suite read, and the run that it continues."""
+    request, resumed = _completed(request)
+    outputs = filter(None, [request.output_dir, request.event_log])
+    suite = load_suite(request.path, request, loader=request.loader, outputs=outputs, within=within, run_git=run_git)
+    return _plan(suite, request), resumed
 
 
 def _completed(request: Request) -> tuple[Request, list[Iteration]]:
@@ -89,7 +98,7 @@ def _completed(request: Request) -> tuple[Request, list[Iteration]]:
 
 
 def _continued(request: Request) -> tuple[Request, list[Iteration]]:
-    """A resume inherits whatever was asked the first time and is not asked anew."""
+    """The request of a resume, with whatever was asked the first time and is not asked anew, and the stored run."""
     file, is_named = find_suite(request.path, request.loader), bool(request.path or request.loader)
     resumed = run_to_resume(request.output_dir or default_output_dir(skill_root(file)), file, is_named)
     stored = resumed[0].manifest
@@ -116,6 +125,6 @@ def _chosen_plan(request: Request) -> str | None:
     return next(iter(chosen), None)
 
 
-def _prepared(suite: Suite, request: Request, resumed: Sequence[Iteration]) -> PreparedRun:
+def _plan(suite: Suite, request: Request) -> Plan:
     request = request.replace(formats=request.formats or suite.formats or DEFAULT_FORMAT)
-    return PreparedRun(registry.load_class("plans", str(request.plan), Plan)(suite, request), resumed)
+    return registry.load_class("plans", str(request.plan), Plan)(suite, request)

@@ -1,4 +1,4 @@
-"""Stored runs: opening them, comparing them and writing them in other formats."""
+"""Stored runs: opening and comparing them."""
 
 from pathlib import Path
 
@@ -17,11 +17,12 @@ def compare(before: Results, after: Results) -> Comparison:
 
 
 def stored_iteration(folder: StrPath) -> StoredIteration:
+    """One iteration-N folder, with its manifest and its trials."""
     if not (iteration := Iteration(Path(folder).resolve())).is_stored:
         raise SkilledError(f"{display_path(Path(folder))} is not an iteration-N folder that skilled wrote")
     return iteration
 
 
 def stored_iterations(output_dir: StrPath) -> list[StoredIteration]:
-    """Those in an output folder, newest first."""
+    """The iterations in an output folder, newest first."""
     return [*iterations_in(Path(output_dir))]

@@ -48,18 +48,28 @@ def load_suite(
     Without `run_git` no program is started and `context.git` is left out: such a suite is for checking only.
     """
     reader, file = _find(path, loader)
-    options, asked = LoadOptions(tuple(outputs), within, run_git), (overrides or Overrides()).overrides
-    first, *others = asked.each_agent()
-    suite = reader.load(file, first, options)
+    asked = (overrides or Overrides()).overrides
+    options = LoadOptions(tuple(outputs), within, run_git, compares_engines=isinstance(asked.engine, tuple))
+    # Each agent is checked against the cases like a suite of its own, but only the first one's judges are kept.
+    suites, problems = list[Suite](), list[Problem]()
+    for each in asked.each_agent():
+        chosen = suites[0].overrides if suites else each
+        try:
+            suite = reader.load(file, chosen.replace(engine=each.engine or chosen.engine, model=each.model), options)
+            suites.append(replace(suite, cases=()) if suites else suite)
+        except InvalidInput as invalid:
+            problems += invalid.problems
+    if problems:
+        raise InvalidInput(problems)
+    first, *others = suites
     if not others:
-        return suite
-    # Each is checked against the cases like a suite of its own, but only the first one's cases and judges are kept.
-    agents, warnings, chosen = [*suite.agents], [*suite.warnings], suite.overrides
-    for other in others:
-        read = reader.load(file, chosen.replace(engine=other.engine or chosen.engine, model=other.model), options)
-        agents, warnings = [*agents, *read.agents], [*warnings, *read.warnings]
-    chosen = chosen.replace(engine=asked.engine or chosen.engine, model=asked.model)
-    return replace(suite, agents=_labelled(agents, asked), overrides=chosen, warnings=tuple(dict.fromkeys(warnings)))
+        return first
+    return replace(
+        first,
+        agents=_labelled([agent for suite in suites for agent in suite.agents], asked),
+        overrides=first.overrides.replace(engine=asked.engine or first.overrides.engine, model=asked.model),
+        warnings=tuple(dict.fromkeys(warning for suite in suites for warning in suite.warnings)),
+    )
 
 
 def _labelled(agents: list[Agent], asked: Overrides) -> tuple[Agent, ...]:
@@ -91,5 +101,6 @@ def validate_suite(
 
 
 def list_cases(path: StrPath | None = None, loader: str | None = None) -> list[CaseSummary]:
+    """The id, tags and title of each case. It needs none of the plugins or fixtures that the suite names."""
     reader, file = _find(path, loader)
     return list(reader.list_cases(file))

@@ -25,7 +25,7 @@ _Positive = Annotated[float, Field(gt=0)]
 
 
 class _Fields(BaseModel):
-    """A value of the wrong kind raises `SkilledError`. So does an unknown field, since a mistyped cap costs money."""
+    """Checked fields. A wrong value raises `SkilledError`, as does an unknown field: a mistyped cap costs money."""
 
     model_config = ConfigDict(
         extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, use_attribute_docstrings=True
@@ -88,13 +88,14 @@ class Overrides(_Fields):
         return [self.overrides.replace(engine=engine, model=model) for engine in engines for model in models]
 
     def over(self, stored: "Overrides") -> Self:
-        """With a stored run's in place of those not given anew. A judge's model goes with its engine."""
+        """A copy with a stored run's overrides where none is given anew. A judge's model goes with its engine."""
         kept = dict(stored) | self.overrides.model_dump(exclude_defaults=True)
         if self.judge_engine not in (None, stored.judge_engine):
             kept["judge_model"] = self.judge_model
         return self.replace(**kept | {"engine_kwargs": stored.engine_kwargs | self.engine_kwargs})
 
     def selects(self, case_id: str) -> bool:
+        """Whether `include` and `exclude` let a case run."""
         included = not self.include or any(_matches(case_id, pattern) for pattern in self.include)
         return included and not any(_matches(case_id, pattern) for pattern in self.exclude)
 

@@ -10,11 +10,12 @@ from skilled.errors import loggable
 
 
 def installed(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
-    """Completes the names of one kind of plugin in a shell."""
+    """A shell completer for the names of one kind of plugin."""
     return lambda context, parameter, start: [name for name in entry_points.names(kind) if name.startswith(start)]
 
 
 PATH = click.Path(path_type=Path)
+FOLDER = click.Path(path_type=Path, file_okay=False)
 format_option = click.option(
     "--format",
     "formats",
@@ -36,9 +37,11 @@ judge_model_option = click.option(
 
 
 def warn(messages: Iterable[object]) -> None:
+    """Print warnings on standard error, with nothing in them that could steer a terminal or a CI runner."""
     for message in messages:
         click.echo(f"warning: {loggable(str(message))}", err=True)
 
 
 def say(text: str) -> None:
+    """Print on standard output, as safely as `warn`."""
     click.echo(loggable(text))

@@ -45,28 +45,20 @@ def judge(
     INPUT_JSON holds case_id, final_message, exit_code and judge, and optionally prompt, expect, transcript,
     workspace_path and skill_dir. The exit code is 0 whatever the verdict.
     """
-    from skilled.api import load_renderers, render_into
     from skilled.errors import SkilledError
-    from skilled.plugin import Results
     from skilled.plugin.documents import display_path
-    from skilled.plugin.files import write_atomically
     from skilled_plugins.authoring.debug_judge import describe, read_sample
+    from skilled_plugins.authoring.debug_outputs import GradingFiles
     from skilled_plugins.settings.judges import JudgeSettings
 
-    renderers = load_renderers(formats)
-    files = [output, *(output.parent / renderer.filename for renderer in renderers.values())]
-    if len({file.resolve() for file in (input_json, *files)}) <= len(files):
-        raise SkilledError("the input, the grading and each report need a file of their own; choose another --output")
+    files = GradingFiles(output, formats, input_json)
     judges = JudgeSettings(judge_engine, judge_model)
     sample = read_sample(input_json, {"type": sandbox, "image": image}, {"name": engine, "model": model}, judges)
     warn(sample.warnings)
-    output.parent.mkdir(parents=True, exist_ok=True)
+    files.make_folder()
     report = sample.grade(lambda message: warn([message]))
-    row = report.case_results[0]
-    assert row.grading, "there is a judge, and no fault"
-    write_atomically(output, f"{row.grading.model_dump_json(indent=1)}\n".encode())
-    written, errors = render_into(output.parent, Results([report]), renderers)
+    row, (written, errors) = report.case_results[0], files.write(report)
     warn(row.warnings)
-    say("\n".join([*describe(row), *(f"wrote {display_path(file)}" for file in (output, *written))]))
+    say("\n".join([*describe(row), *(f"wrote {display_path(file)}" for file in written)]))
     if errors:
         raise SkilledError("; ".join(errors))

@@ -3,11 +3,8 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled.errors import SkilledError
 from skilled_plugins.commands.choice_options import choice_options
-from skilled_plugins.commands.common import PATH, say, warn
-
-FOLDER = click.Path(path_type=Path, file_okay=False)
+from skilled_plugins.commands.common import FOLDER, PATH, say, warn
 
 
 @click.command("import")
@@ -30,17 +27,8 @@ def import_(
     FILE is an evals.json, a trigger set, or a folder of `claude plugin eval` cases. Nothing is overwritten, and
     whatever cannot be carried over is listed.
     """
-    from skilled_plugins.authoring.importing.conversion import Conversion
-    from skilled_plugins.machine.choice import choose
+    from skilled_plugins.authoring.import_tests import import_tests
 
-    if add and (engine or sandbox or image):
-        raise SkilledError("--add leaves eval.yaml as it is, so it takes no --engine, --sandbox or --image")
-    conversion = Conversion.of(file, output, add)
-    if add:
-        conversion.add_to_suite()
-    else:
-        conversion.require_room()
-        conversion.write_suite(choice := choose(conversion.root, engine, sandbox, image))
-        warn(choice.advice)
-    warn(conversion.warnings(add))
-    say("\n".join(conversion.summary()))
+    warnings, summary = import_tests(file, output, add, engine, sandbox, image)
+    warn(warnings)
+    say("\n".join(summary))

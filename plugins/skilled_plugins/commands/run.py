@@ -4,9 +4,14 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, format_option, installed, judge_engine_option, judge_model_option
-
-FOLDER = click.Path(path_type=Path, file_okay=False)
+from skilled_plugins.commands.common import (
+    FOLDER,
+    PATH,
+    format_option,
+    installed,
+    judge_engine_option,
+    judge_model_option,
+)
 
 
 def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
@@ -99,13 +104,11 @@ def run(auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:
 
     PATH is an eval.yaml, a Skill's folder or an evals.json; by default, evals/eval.yaml.
     """
-    from skilled.api import Request
+    from skilled.api import Request, skill_change
     from skilled_plugins.commands.running import run_and_print
 
     request = Request(**given | ({"loader": "evals_json"} if auto else {}))
     if not show_change:
         return run_and_print(request, dry_run)
-    from skilled_plugins.plans.against.change import skill_change
-
     click.echo(skill_change(request))
     return 0

@@ -14,6 +14,7 @@ from skilled_plugins.wording import count, estimate
 
 
 def run_and_print(request: api.Request, dry_run: bool = False) -> int:
+    """Carry out a request, or only preview it, and return the exit code."""
     prepared = api.prepare(request)
     for notice in prepared.suite.notices:
         click.echo(loggable(notice), err=True)

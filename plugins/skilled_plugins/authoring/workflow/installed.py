@@ -12,8 +12,8 @@ from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, read_folder, write_folder
+from skilled.plugin.locks import locked
 from skilled_plugins.authoring.workflow import SKILL_FOLDERS, WORKFLOW
-from skilled_plugins.locks import locked_folder
 from skilled_plugins.skills.selection import SkillEntry, read_skill
 
 RECEIPT = ".skilled-setup.json"
@@ -27,7 +27,7 @@ def install(host: str, project: Path | None) -> str:
     project, place = project or Path(), Path(SKILL_FOLDERS[host], WORKFLOW.name)
     files, folder = read_skill(SkillEntry(), WORKFLOW).files, project / place
     hashes = _hashes(files)
-    with locked_folder(project):
+    with locked(project):
         installed = _unedited(project, place)
         if installed == hashes:
             return f"{display_path(folder)} is up to date."
@@ -42,7 +42,7 @@ def uninstall(host: str, project: Path | None) -> str:
     """Take an unedited copy out of a project. Returns what to tell the user."""
     project, place = project or Path(), Path(SKILL_FOLDERS[host], WORKFLOW.name)
     folder = project / place
-    with locked_folder(project):
+    with locked(project):
         if _unedited(project, place) is None:
             return f"{display_path(folder)} is not installed."
         with _scratch(folder) as scratch:

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import VERDICT
+from skilled.contract.matrix import analyse_matrix
 from skilled.contract.report import Report, Row
-from skilled.contract.totals import judges_of
+from skilled.contract.totals import judges_of, with_rows
 from skilled.contract.verdict import Verdict
+from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB
+from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import MAX_RESULTS_MIB
@@ -49,21 +52,43 @@ def findings(job: Job, offset: int = 0) -> ToolReply:
         if stored.row
     ]
     header, rows = iterations[0].manifest.header, [trial.row for trial in trials]
-    reply |= _setting(header, rows) | {"totals": _totals(rows), "warnings": [*now.warnings, *header.warnings]}
+    matrix = analyse_matrix([_report(iteration) for iteration in iterations])
+    reply |= _setting(header, rows, bool(matrix))
+    reply |= {"totals": _totals(rows), "warnings": [*now.warnings, *header.warnings]}
+    reply |= {"matrix": _matrix(MatrixWords(matrix))} if matrix else {}
     # While a resumed run is going, the verdict on disk is the old one.
     if reply["exitCode"] is not None and (file := iterations[-1].folder / VERDICT).exists():
         reply["verdict"] = _verdict(Document.from_json(file, MAX_RESULTS_MIB * MIB).read(Verdict))
     candidates = {arm.id for arm in header.arms if arm.role == "candidate"}
     trials.sort(key=lambda trial: (trial.row.status == "PASS", trial.row.arm not in candidates))
-    return reply | {"trials": [_trial(trial, bool(header.agents), len(iterations) > 1) for trial in trials[offset:]]}
+    return reply | {"trials": [_trial(trial, bool(matrix), len(iterations) > 1) for trial in trials[offset:]]}
 
 
-def _setting(header: Report, rows: Sequence[Row]) -> ToolReply:
+def _report(iteration: StoredIteration) -> Report:
+    """The report of the trials so far. The one on disk is written only at the end."""
+    manifest = iteration.manifest
+    stored = (iteration.stored.get(place) for place in manifest.reported)
+    return with_rows(manifest.header, [each.row for each in stored if each and each.row], len(manifest.reported), None)
+
+
+def _matrix(words: MatrixWords) -> ToolReply:
+    heading, *lines = words.table()
+    return {
+        "answer": words.headline(),
+        "findings": [*words.findings(), *words.other_substitutions()],
+        "columns": ["Arm", *heading[1:]],
+        "table": [list(line) for line in lines],
+        "caption": words.caption(),
+        "moreThanLuck": words.proven(),
+    }
+
+
+def _setting(header: Report, rows: Sequence[Row], is_matrix: bool) -> ToolReply:
     """What ran and what judged. No one engine or model stands for a matrix, which lists its arms instead."""
     if judges := judges_of(rows):
         header = header.model_copy(update={"judge_configurations": judges})
     agent: ToolReply = {"engine": header.engine_name, "model": header.model_name, "effort": header.effort}
-    if header.agents:
+    if is_matrix:
         agent = {"arms": [arm.model_dump(include={"id", "role", "engine", "model", "agent"}) for arm in header.arms]}
     return {name: value for name, value in {**agent, "judge": header.judges}.items() if value}
 

@@ -4,7 +4,6 @@ No process id is kept, since it could come to mean another process. A run is ali
 and it is cancelled by a file that the worker looks out for.
 """
 
-import fcntl
 import hashlib
 import os
 import re
@@ -22,8 +21,8 @@ from skilled.errors import SkilledError
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, write_atomically
+from skilled.plugin.locks import locked
 from skilled.run.hooks import now
-from skilled_plugins.locks import locked_folder
 from skilled_plugins.servers.mcp.arguments import RunArguments
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
@@ -138,10 +137,10 @@ class Job:
         return self._file("cancel").exists()
 
     def start(self, key: str, arguments: RunArguments, cancel_pipe: int | None = None) -> bool:
-        """Whether this call started it. The run is cancelled when the other end of `cancel_pipe` is closed."""
+        """Start it unless it exists, and say which. It is cancelled when the other end of `cancel_pipe` is closed."""
         self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.workspace.inside(RUNS) / ".gitignore", b"*\n")
-        with locked_folder(self.folder):
+        with locked(self.folder):
             if self.exists:
                 _require_same(self.spec, arguments, set())
                 return False
@@ -149,8 +148,8 @@ class Job:
             return True
 
     def resume(self, given: RunArguments) -> bool:
-        """Whether this call continued it. What is not given is as it was."""
-        with locked_folder(self.folder):
+        """Continue it unless it is running, and say which. What is not given is as it was."""
+        with locked(self.folder):
             spec, alive = self.spec, self._is_alive()
             dropped = dict.fromkeys(CAPS) if given.drop_caps else {}
             changes = {"drop_caps": False} | dropped | given.given()
@@ -162,12 +161,12 @@ class Job:
             return not alive
 
     def cancel(self) -> None:
-        with locked_folder(self.folder):
+        with locked(self.folder):
             if self._is_alive():
                 write_atomically(self._file("cancel"), b"")
 
     def status(self) -> JobStatus:
-        with locked_folder(self.folder):
+        with locked(self.folder):
             alive = self._is_alive()
             status = self._read("state.json", JobStatus) if self._file("state.json").exists() else JobStatus()
             if alive:
@@ -182,13 +181,12 @@ class Job:
         write_atomically(self._file("state.json"), status.model_dump_json().encode())
 
     def _launch(self, spec: JobSpec, cancel_pipe: int | None = None) -> None:
-        """The worker inherits the lock, so there is no moment at which the run seems to have died."""
-        with open(self._file("lock"), "ab") as lock, open(self._file("log.txt"), "ab") as log:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        """Start the worker. It inherits the lock, so there is no moment at which the run seems to have died."""
+        with locked(self._file("lock"), os.O_WRONLY | os.O_CREAT) as lock, open(self._file("log.txt"), "ab") as log:
             for name in ("cancel", "state.json"):
                 self._file(name).unlink(missing_ok=True)
             write_atomically(self._file("request.json"), spec.model_dump_json(exclude_defaults=True).encode())
-            descriptors = [lock.fileno(), *([] if cancel_pipe is None else [cancel_pipe])]
+            descriptors = [lock, *([] if cancel_pipe is None else [cancel_pipe])]
             subprocess.run(
                 [*_DETACHED, self.id, *map(str, descriptors)],
                 cwd=self.workspace.root,
@@ -201,13 +199,12 @@ class Job:
 
     def _is_alive(self) -> bool:
         try:
-            with open(self._file("lock"), "rb") as lock:
-                fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            with locked(self._file("lock"), shared=True, wait=False):
+                return False
         except BlockingIOError:
             return True
         except FileNotFoundError:
-            pass
-        return False
+            return False
 
     def _file(self, name: str) -> Path:
         path = self.workspace.inside(RUNS / self.id / name)

@@ -33,6 +33,7 @@ class Tool(Arguments):
 
 
 def listed(problems: Iterable[Problem]) -> list[ToolReply]:
+    """Problems as a reply holds them."""
     return [problem._asdict() for problem in problems]
 
 

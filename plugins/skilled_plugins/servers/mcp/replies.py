@@ -17,7 +17,7 @@ def as_json(reply: ToolReply) -> str:
 
 
 def bounded(reply: ToolReply) -> ToolReply:
-    """Lists keep their first items, so what matters most must come first."""
+    """The reply, cut to fit. Lists keep their first items, so what matters most must come first."""
     for characters, items in _LIMITS:
         cuts: dict[str, str] = {}
         short: ToolReply = _trim(reply, "", characters, items, cuts)

@@ -17,6 +17,7 @@ from mcp.server.stdio import stdio_server
 from skilled import __version__
 from skilled.errors import InvalidInput, SkilledError, did_you_mean
 from skilled.plugin.documents import Document
+from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.authoring.workflow import WORKFLOW
 from skilled_plugins.servers.mcp import reading_tools, run_tools
 from skilled_plugins.servers.mcp.reading_tools import Tool
@@ -121,7 +122,7 @@ async def _list_prompts(
 async def _get_prompt(context: RequestContext, request: types.GetPromptRequestParams) -> types.GetPromptResult:
     if request.name != PROMPT.name:
         raise MCPError(types.INVALID_PARAMS, f"no such prompt. There is one: {PROMPT.name}")
-    steps = (WORKFLOW / "SKILL.md").read_text("utf-8").split("---\n", 2)[2]
+    steps = split_frontmatter((WORKFLOW / "SKILL.md").read_text("utf-8"))[1]
     references = [path.read_text("utf-8") for path in sorted(WORKFLOW.glob("references/*.md"))]
     path = (request.arguments or {}).get("path")
     subject = [f"SKILL is {path[:4096]}"] if path else []

@@ -20,7 +20,7 @@ POLL_SECONDS = 0.1
 
 
 class JobMonitor(threading.Thread):
-    """Keeps the job's status on disk, and turns a cancellation into one Ctrl-C."""
+    """An observer and a thread: it keeps the job's status on disk, and turns a cancellation into one Ctrl-C."""
 
     def __init__(self, job: Job, cancel_pipes: list[int]) -> None:
         super().__init__(daemon=True)
