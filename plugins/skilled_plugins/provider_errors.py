@@ -26,28 +26,20 @@ _OUT_OF_TOKENS = _any_of("context_(length|window)_exceeded|prompt is too long|re
 _NO_SUCH_MODEL = _any_of("model_not_found|(invalid|unknown|unsupported) model|model.{0,80}(not |invalid)")
 
 
-def cause_of_status(status: int | None) -> Cause:
-    """What an HTTP status says by itself, from any service. It is None when no reply came."""
-    if status is None or status in (408, 409, 429) or status >= 500:
-        return "outage"
-    return "setup" if status in (401, 402) else "infrastructure"
-
-
 def cause_of(status: int | None, message: str, answered: bool) -> Cause:
-    """The cause of a failed call to a model. `answered` says that the model had replied before."""
+    """The cause of a failed call. `status` is None when no reply came; `answered` says that one had come before."""
     if _CANNOT_PAY.search(message) or _CLIENT_TOO_OLD.search(message):
         return "setup"
     if is_filtered(message):
         return "infrastructure"
     if status == 413 or _OUT_OF_TOKENS.search(message):
         return "agent"
+    if status is None or status in (408, 409, 429) or status >= 500:
+        return "outage"
     if status == 401 and answered:
         return "outage"  # The token ran out meanwhile. The next attempt looks up a new one.
-    cause = cause_of_status(status)
-    if status is None or cause != "infrastructure" or answered:
-        return cause
     is_misdirected = status < 400 or status in (403, 404, 405) or _NO_SUCH_MODEL.search(message)
-    return "setup" if is_misdirected else cause
+    return "setup" if status in (401, 402) or (is_misdirected and not answered) else "infrastructure"
 
 
 def is_filtered(message: str) -> bool:

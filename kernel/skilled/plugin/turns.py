@@ -1,11 +1,10 @@
-"""The user's side of a case: a prompt, or turns with post-conditions and captures."""
+"""The user's side of a case: its turns, with their post-conditions and captures."""
 
 import re
 from typing import Annotated, Literal, Self
 
 from pydantic import AfterValidator, model_validator
 
-from skilled.errors import did_you_mean
 from skilled.plugin.block import Block, Many, Pattern, Seconds, Text, VariableName, exactly_one, regex
 
 VARIABLE = re.compile(r"\{\{\s*([A-Za-z_][A-Za-z0-9_]*)\s*\}\}")
@@ -79,25 +78,3 @@ class UserMessage(Block):
     def variables(self) -> list[str]:
         """The names that its text has as `{{name}}`."""
         return VARIABLE.findall(self.text)
-
-
-class Input(Block):
-    prompt: Text | None = None
-    turns: tuple[UserMessage, ...] = ()
-
-    @model_validator(mode="after")
-    def _one_form(self) -> Self:
-        return exactly_one(self, "prompt", "turns")
-
-    @model_validator(mode="after")
-    def _captured_before_use(self) -> Self:
-        # In a case that captures nothing, {{name}} is just text: a template to review, say.
-        if not any(turn.capture for turn in self.turns):
-            return self
-        known: set[str] = set()
-        for number, turn in enumerate(self.turns, 1):
-            if unknown := [name for name in turn.variables if name not in known]:
-                hint = did_you_mean(unknown[0], known) if known else ""
-                raise ValueError(f"turn {number} uses {{{{{unknown[0]}}}}}, which no earlier turn captures. {hint}")
-            known.update(capture.variable for capture in turn.capture)
-        return self

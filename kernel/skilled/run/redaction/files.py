@@ -9,7 +9,7 @@ from skilled.contract.file import Attributes, File, has_any
 from skilled.contract.tree import Tree
 from skilled.plugin.spool import Spool
 from skilled.run.redaction.streams import replaced
-from skilled.run.redaction.texts import Substitution
+from skilled.run.redaction.texts import TextReplacer
 
 LAYERS = ("written", "prepared", "artifacts")
 
@@ -21,7 +21,7 @@ def not_kept(file: File, reason: str) -> File:
 class FileRewrite:
     """One pass over some files. `change` gives a file's new content, or None to leave it as it is."""
 
-    def __init__(self, texts: Substitution, change: Callable[["FileRewrite", File], File | None]) -> None:
+    def __init__(self, texts: TextReplacer, change: Callable[["FileRewrite", File], File | None]) -> None:
         self.texts, self._change, self._spool = texts, change, Spool()
         self.old = [os.fsencode(text) for text in texts.replacements]
         self._done: dict[tuple[int, str], File | None] = {}

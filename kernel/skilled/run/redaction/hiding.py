@@ -8,10 +8,10 @@ from skilled.contract.tree import Tree, display_name
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import check_digits, variable_of
 from skilled.run.redaction.packed import PackedSearch, is_packed
-from skilled.run.redaction.texts import FragmentSubstitution
+from skilled.run.redaction.texts import FragmentReplacer
 
 
-class Redactor(FragmentSubstitution):
+class Redactor(FragmentReplacer):
     """Replaces credentials with markers. `replacements` gives each credential's marker."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:

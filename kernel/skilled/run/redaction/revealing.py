@@ -9,7 +9,7 @@ from skilled.contract.file import File, has_any
 from skilled.contract.tree import Tree
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import MARKER, check_digits, variable_of
-from skilled.run.redaction.texts import Substitution
+from skilled.run.redaction.texts import TextReplacer
 
 
 class Unredactor:
@@ -28,7 +28,7 @@ class Unredactor:
             reasons = (why for marker, why in lost.items() if has_any(file.chunks(), [os.fsencode(marker)]))
             return not_kept(file, why) if (why := next(reasons, None)) else rewrite.substituted(file)
 
-        texts = Substitution({marker: value for marker, value in values.items() if value is not None})
+        texts = TextReplacer({marker: value for marker, value in values.items() if value is not None})
         real = FileRewrite(texts, change).evidence(evidence) if stored else evidence
         trees = {layer: Tree(getattr(real, layer)) for layer in LAYERS} if evidence.withheld else {}
         for name, file in evidence.withheld.items():

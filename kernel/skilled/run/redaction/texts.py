@@ -24,7 +24,7 @@ _STRUCTURE = {
 }
 
 
-class Substitution:
+class TextReplacer:
     """A set of texts to replace with others. `found` has those that it has replaced so far."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
@@ -67,8 +67,8 @@ class Substitution:
         return (self.message if is_message else self.text)(data) if isinstance(data, str) else data
 
 
-class FragmentSubstitution(Substitution):
-    """A substitution that in messages also hides the start or the end of a credential, which a cut leaves."""
+class FragmentReplacer(TextReplacer):
+    """A replacer that in messages also hides the start or the end of a credential, which a cut leaves."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         super().__init__(replacements)
