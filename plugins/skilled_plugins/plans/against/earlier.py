@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from skilled.api import NewSkill
 from skilled.contract.fingerprints import changed_parts, file_parts, first_few
 from skilled.contract.tree import Tree, parents
 from skilled.errors import SkilledError
@@ -60,7 +61,7 @@ def earlier_skills(old: str, suite: Suite) -> EarlierSkills:
         others = tuple(filter(None, (_other_skill(revision, other) for other, revision in revisions)))
     else:
         place = "its top" if skill.folder == source.top else f"{skill.folder.relative_to(source.top)}/"
-        raise SkilledError(f"--against: revision '{old}' has nothing at {place}. To test a new Skill, use --baseline")
+        raise NewSkill(f"--against: revision '{old}' has nothing at {place}. To test a new Skill, use --baseline")
     digests = ({each.name: each.files.digest for each in side} for side in (others, suite.other_skills))
     edits = changed_parts(file_parts(before.files), file_parts(skill.files))
     return EarlierSkills(name, before, others, edits, changed_parts(*digests), tuple(outside))
