@@ -123,6 +123,10 @@ def test_an_unchanged_skill_costs_nothing_but_bad_input_is_still_refused(runner)
     assert (runner.output("verdict"), runner.output("reports")) == ("unchanged", "")
     runner.context["inputs.max-cost"] = "$5"
     assert "--max-cost" in runner.step("run", expect=1).err
+    runner.context["inputs.max-cost"] = ""
+    for args, reason in {"--model=a\n--model=b": "more than one", "--against=HEAD": "cannot hold --against"}.items():
+        runner.context["inputs.args"] = args
+        assert reason in runner.step("run", expect=1).err and not runner.output("reports")
 
 
 def test_a_new_skill_runs_once_and_a_cancelled_job_stops_it(runner):

@@ -156,3 +156,67 @@ def test_against_stops_at_its_cap_and_resumes_against_the_same_commit(server, pr
     assert (reply["exitCode"], reply["verdict"]["verdict"]) == (1, "regressed")
     assert reply["totals"]["new"]["passed"] == reply["totals"]["old"]["failed"] == 0
     assert (project.base / reply["trials"][0]["evidence"] / "response.md").read_text().endswith("goodbye.")
+
+
+def test_a_matrix_has_its_table_and_each_trial_its_arm(server, project):
+    project.suite(project.python_agent("answer('hello' if request['model'] == 'big' else 'what?', cost_usd=1)"))
+    for name in "abcd":
+        project.case(name, judge=rules(says("hello")))
+    arguments = {"path": "greeter", "model": ["small", "big"], "iterations": 2, "parallelism": 4}
+    dry = server.call("run", **arguments)
+    assert (dry["agents"], dry["trials"]) == (["small", "big"], 16)
+    reply = server.call("run", dryRun=False, eventLog="events.jsonl", **arguments)
+    assert "model" not in reply and [arm["model"] for arm in reply["arms"]] == ["small", "big"]
+    assert [line[:2] for line in reply["matrix"]["table"]] == [["small", "0%"], ["big", "100%"]]
+    assert reply["matrix"]["answer"].startswith("big (100%) did better than small")
+    assert reply["totals"]["big-with_skill"] == {"passed": 8, "failed": 0, "missing": 0}
+    assert len({(trial["caseID"], trial["arm"], trial["iteration"]) for trial in reply["trials"]}) == 16
+    for trial in reply["trials"]:
+        said = (project.base / trial["evidence"] / "response.md").read_text()
+        assert (trial["arm"] == "big-with_skill") == (said == "hello") == (trial["status"] == "PASS")
+    assert (project.base / "events.jsonl").read_text().count("case_completed") == 16
+
+
+def test_a_regrade_is_a_job_that_keeps_its_own_results_and_can_be_resumed(server, project):
+    waiting_suite(project).touch()
+    project.run("--max-trials", 1, expect=3)
+    project.case("a", "a", judge=rules(says("other")))
+    first = server.call("start", regrade="greeter-workspace/iteration-1", idempotencyKey="k")
+    assert first["outputDir"] == "greeter-workspace"
+    assert [trial["status"] for trial in server.when_over(first["runId"])["trials"]] == ["FAIL"]
+    project.run("--include-case-name", "c", expect=0)
+    assert [trial["caseID"] for trial in server.call("results", runId=first["runId"])["trials"]] == ["a"]
+    server.call("start", idempotencyKey="k", resume=True, dropCaps=True)
+    assert [trial["status"] for trial in server.when_over(first["runId"])["trials"]] == ["FAIL", "PASS", "PASS"]
+    assert project.calls() == ["a", "c", "b", "c"]
+
+
+def test_a_resume_keeps_what_is_measured_and_stays_in_the_workspace(server, project):
+    waiting_suite(project).touch()
+    run_id = server.call("start", path="greeter", idempotencyKey="k", maxTrials=1, model="m")["runId"]
+    folder = project.base / server.when_over(run_id)["outputDir"]
+    assert "model 'm'" in server.refusal("start", idempotencyKey="k", resume=True, model="other")
+    assert "outside" in server.refusal("start", idempotencyKey="k", resume=True, eventLog="../log")
+    server.call("start", idempotencyKey="k", resume=True, parallelism=2)
+    assert server.when_over(run_id)["state"] == "stopped" and project.calls() == ["a"]
+    manifest = json.loads((file := folder / "iteration-1/_store/run.json").read_bytes())
+    file.write_text(json.dumps(manifest | {"plan": "against", "choices": {"against": ".."}}))
+    server.call("start", idempotencyKey="k", resume=True)
+    assert "leads outside" in server.when_over(run_id)["reason"]
+
+
+def test_no_credential_is_stored_with_a_job(server, project, monkeypatch):
+    waiting_suite(project).touch()
+    monkeypatch.setenv("SERVICE_TOKEN", secret := "plain-words-that-only-we-know")
+    run_id = server.call("start", path="greeter", idempotencyKey="k", engineKwargs={"max_tokens": "9"})["runId"]
+    server.when_over(run_id)
+    for arguments in (
+        {"engineKwargs": {"password": "hunter"}},
+        {"engineKwargs": {"note": f"use {secret}"}},
+        {"executorKwargs": {"address": "tcp://me:hunter2024@scheduler.invalid"}},
+        {"planKwargs": {"login": {"api_key": "hunter2024"}}},
+    ):
+        for call in ({"idempotencyKey": "new"}, {"idempotencyKey": "k", "resume": True}):
+            text = server.refusal("start", path="greeter", **arguments, **call)
+            assert "credential" in text and "hunter" not in text and secret not in text
+    assert server.call("status")["runCount"] == 1

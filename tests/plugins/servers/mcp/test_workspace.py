@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 
 import pytest
@@ -191,3 +192,87 @@ def test_nothing_is_executed(scene):
     scene.refuses("run", "--allow-execution", path=path, against="HEAD")
     scene.refuses("start", "--allow-execution", path=path, idempotencyKey="k")
     assert not (scene.workspace / ".skilled").exists()
+
+
+def test_a_dry_run_of_any_kind_starts_nothing(scene):
+    (project := scene.skill()).write("evals/evals.json", json.dumps([{"prompt": "Hi", "should_trigger": True}]))
+    path = project.root.name
+    assert scene.server.call("validate", path=path, loader="evals_json")["caseCount"] == 1
+    assert scene.server.call("run", path=f"{path}/evals/evals.json", engine=["claude_code", "codex"])["trials"] == 2
+    assert scene.server.call("run", path=path, sandbox="bubblewrap", reuseBaseline=True, iterations=2)["trials"] == 4
+    for name, value in {"plan": "every_case", "executor": "local"}.items():
+        scene.refuses("run", "--allow-execution", path=path, **{name: value})
+
+
+@pytest.mark.parametrize(
+    "arguments",
+    [
+        {"eventLog": "../private/log"},
+        {"regrade": "../private"},
+        {"reuseBaseline": True, "reuseFrom": ["../private"]},
+        {"engineKwargs": {"file": "../private/note.sh"}},
+        {"executorKwargs": {"file": "~/note.sh"}},
+        {"planKwargs": {"files": [{"first": "../private/note.sh"}]}},
+    ],
+    ids=lambda arguments: list(arguments)[-1],
+)
+def test_no_argument_of_a_run_can_leave(scene, arguments):
+    scene.refuses("run", path=scene.skill().root.name, **arguments)
+
+
+@pytest.mark.parametrize("name", ["../../private/note.sh", "{private}/note.sh", "door/note.sh", "../../private/absent"])
+def test_an_evals_json_cannot_name_what_is_outside(scene, name):
+    scene.link(project := scene.skill(), "evals/door")
+    entry = {"prompt": "Hi", "should_trigger": True, "files": [name.format(private=scene.private)]}
+    file = project.write("evals/evals.json", json.dumps([entry]))
+    for tool in ("validate", "run"):
+        scene.refuses(tool, path=str(file))
+
+
+def test_an_evals_json_cannot_lie_outside_or_use_the_skill_above(scene):
+    scene.link(project := scene.skill(), "evals/evals.json", "result.json")
+    scene.refuses("run", path=project.root.name, loader="evals_json")
+    file = project.write("evals/other.json", json.dumps([{"prompt": "Hi"}]))
+    (project.root / "SKILL.md").unlink()
+    scene.refuses("run", "above the workspace", path=str(file))
+
+
+def replace_in(path, old, new):
+    assert old in path.read_text()
+    path.write_text(path.read_text().replace(old, new))
+
+
+def relink(path, target):
+    subprocess.run(["rm", "-rf", path], check=True)
+    path.symlink_to(target)
+
+
+AWAY = "../../../private"
+JOURNAL, MANIFEST = "_store/trials.jsonl", "_store/run.json"
+STORED_WAYS_OUT = {
+    "suite": lambda run, _: replace_in(run / MANIFEST, '"suite":"', f'"suite":"{AWAY}/eval.yaml","was":"'),
+    "case": lambda run, _: replace_in(run / JOURNAL, '"case_id":"a"', f'"case_id":"{AWAY}"'),
+    "checksum": lambda run, _: replace_in(run / JOURNAL, "outputs/transcript.json", f"../../{AWAY}/note.sh"),
+    "trial": lambda run, private: relink(run / "a", private),
+    "outputs": lambda run, private: relink(run / "a/with_skill/outputs", private),
+    "transcript": lambda run, private: relink(run / "a/with_skill/outputs/transcript.json", private / "note.sh"),
+    "skill": lambda run, private: relink(next(run.glob("_store/skills*.tar")), private / "note.sh"),
+    "neighbour": lambda run, private: relink(run.with_name("iteration-2"), private),
+}
+
+
+@pytest.fixture(scope="module")
+def stored(running):
+    (project := running.skill()).run(expect=0)
+    return project
+
+
+@pytest.mark.parametrize("way", STORED_WAYS_OUT)
+def test_a_stored_run_cannot_lead_outside(scene, stored, way):
+    run = shutil.copytree(stored.output, scene.workspace / f"stored-{way}") / "iteration-1"
+    assert scene.server.call("run", regrade=str(run))["cases"] == ["a"]
+    STORED_WAYS_OUT[way](run, scene.private)
+    scene.refuses("run", regrade=str(run))
+    if way != "suite":
+        reuse = {"reuseBaseline": True, "reuseFrom": [str(run.parent)], "sandbox": "bubblewrap"}
+        scene.refuses("run", path=stored.root.name, **reuse)
