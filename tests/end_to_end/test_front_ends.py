@@ -32,6 +32,7 @@ FIRST_CASES = """
         def __init__(self, suite, request):
             cases = suite.cases[: int(request.plan_kwargs["cases"])]
             super().__init__(replace(suite, cases=cases), request.replace(plan_kwargs={}))
+            self.request = request
 """
 THROUGH_THE_API = """
 import json, sys
@@ -139,7 +140,7 @@ ALL = ["bad with_skill FAIL", WITH, "unchecked with_skill PASS"]
 # The steps, which are requests and edits, and then the last exit code and rows.
 RUNS = {
     "plain": ([{}], 1, ALL),
-    "filtered": ([{"exclude": ["bad", "un*"], "iterations": 2, "formats": ["junit"], "effort": "low"}], 0, [WITH] * 2),
+    "filtered": ([{"exclude": ["bad", "un*"], "iterations": 2, "formats": ["junit"], "model": "m"}], 0, [WITH] * 2),
     "baseline_then_reuse": (
         [ISOLATED | {"baseline": True}, ISOLATED | {"reuse_baseline": True}],
         0,
@@ -162,7 +163,11 @@ RUNS = {
         1,
         ALL[:2],
     ),
-    "another_plan": ([{"plan": "first", "plan_kwargs": {"cases": "2"}}], 1, ALL[:2]),
+    "another_plan": (
+        [{"plan": "first", "plan_kwargs": {"cases": "2"}, "max_trials": 1}, {"resume": True, "max_trials": 9}],
+        1,
+        ALL[:2],
+    ),
 }
 
 

@@ -99,7 +99,7 @@ def test_a_prepared_run_runs_once(greeter):
 
 def test_it_says_whether_a_skill_changed(greeter):
     other = greeter.write("../other/SKILL.md", SKILL_MD.replace("greeter", "other"))
-    greeter.suite(skills=[{"path": "."}, {"path": "../other"}])
+    greeter.suite(skills=[{"path": "."}, {"path": "../other", "target": "other"}])
     request = api.Request(path=greeter.root, against="HEAD")
     greeter.root.rename(greeter.base / "elsewhere")
     commit(greeter.base)

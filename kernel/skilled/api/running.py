@@ -90,9 +90,13 @@ def _completed(request: Request) -> tuple[Request, list[Iteration]]:
     request, resumed = _continued(request) if request.resume else (request, [])
     stored = resumed[0].manifest if resumed else None
     name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)
-    request = registry.load_class("plans", name, Plan).complete(
-        request, stored if stored and stored.plan == name else None
-    )
+    plan, stored = registry.load_class("plans", name, Plan), stored if stored and stored.plan == name else None
+    if stored and plan.choices is Plan.choices:  # What it stored are its `plan_kwargs`.
+        request = request.replace(plan_kwargs=stored.choices | request.plan_kwargs)
+    for option, settings in {"--engine-kwarg": request.engine_kwargs, "--plan-kwarg": request.plan_kwargs}.items():
+        if resumed and (hidden := [key for key, value in settings.items() if MARKER.search(str(value))]):
+            raise SkilledError(f"a credential is never stored, so give {option} {hidden[0]}=... again")
+    request = plan.complete(request, stored)
     output_dir = request.output_dir or default_output_dir(skill_root(find_suite(request.path, request.loader)))
     return request.replace(plan=name, output_dir=output_dir), resumed
 
@@ -109,8 +113,6 @@ def _continued(request: Request) -> tuple[Request, list[Iteration]]:
         formats=request.formats or stored.formats,
         iterations=request.iterations or stored.iterations,
     )
-    if hidden := [key for key, value in request.engine_kwargs.items() if MARKER.search(value)]:
-        raise SkilledError(f"a credential is never stored, so give --engine-kwarg {hidden[0]}=... again")
     return request, resumed
 
 

@@ -1,6 +1,7 @@
 import click
 
 from skilled.cli import verbose_option
+from skilled_plugins.commands.common import warn
 
 NAMES = ("report", "verdict", "comparison", "manifest", "journal", "suite", "case")
 
@@ -22,6 +23,7 @@ def schema(name: str, verbose: bool) -> None:
     """
     import json
 
-    from skilled_plugins.authoring.schemas import json_schema
+    from skilled_plugins.authoring.schemas import json_schema, schema_warnings
 
+    warn(schema_warnings(name))
     click.echo(json.dumps(json_schema(name), indent=2))

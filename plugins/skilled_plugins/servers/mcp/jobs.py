@@ -118,9 +118,10 @@ class Job:
             fields["reuse_from"] = [*arguments.reuse_from, *self._folders_to_reuse(arguments)]
         if not (self.exists and (stored := self.iterations())):
             return arguments.request(**fields, drop_caps=False)
-        # The stored run knows its source, and the commit that `against` stood for: HEAD may have moved since.
-        folder = stored[0].folder if arguments.regrade else self.folder
-        return arguments.request(**fields | {"output_dir": folder}, resume=True, against=None, regrade=None)
+        # The stored run knows what is measured, such as the commit that `against` stood for: HEAD may have moved since.
+        again = {name: value for name, value in arguments.given().items() if name in {*CHANGEABLE, "path", "loader"}}
+        fields["output_dir"] = stored[0].folder if arguments.regrade else self.folder
+        return api.Request(**again | fields, resume=True)
 
     def _folders_to_reuse(self, arguments: RunArguments) -> list[Path]:
         """Those of the suite's other jobs, and the one that the command would use."""

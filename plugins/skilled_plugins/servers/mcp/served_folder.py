@@ -79,7 +79,7 @@ class ServedFolder:
             self._check_regraded(request)
         elif not request.path:
             self.suite_file(None, request.loader)
-        for folder in filter(None, [request.output_dir, *request.reuse_from] if request.reuse_baseline else []):
+        for folder in filter(None, [request.output_dir if request.reuse_baseline else None, *request.reuse_from]):
             for iteration in self.stored_iterations(folder):
                 self._check_trials(iteration)
         return api.prepare(request, within=self.root, run_git=self.may_execute)

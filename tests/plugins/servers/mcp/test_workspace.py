@@ -226,7 +226,7 @@ def test_an_evals_json_cannot_name_what_is_outside(scene, name):
     entry = {"prompt": "Hi", "should_trigger": True, "files": [name.format(private=scene.private)]}
     file = project.write("evals/evals.json", json.dumps([entry]))
     for tool in ("validate", "run"):
-        scene.refuses(tool, path=str(file))
+        scene.refuses(tool, "does not exist" if name.startswith("door") else "outside", path=str(file))
 
 
 def test_an_evals_json_cannot_lie_outside_or_use_the_skill_above(scene):
