@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterator
 
-from skilled.contract.fingerprints import first_few
+from skilled.contract.fingerprints import MAX_NAMED, first_few
 from skilled.contract.matrix import ArmDifference, ArmLine, Matrix, Substitution
 from skilled_plugins.verdict_wording import chance, points
 from skilled_plugins.wording import UNKNOWN, count, duration, money, percent
@@ -88,6 +88,7 @@ class MatrixWords:
 
     def _opening(self) -> Iterator[str]:
         if lead := self._lead:
+            yield from self._limit([lead])
             ours, theirs = self._lines[lead.candidate], self._lines[lead.baseline]
             costs = " and ".join(f"{_cost(line, line.cost_usd)} on {line.name}" for line in (ours, theirs))
             dearer = " So the Skill uses up the saving." * ((ours.cost_usd or 0) >= (theirs.cost_usd or 0))
@@ -96,11 +97,16 @@ class MatrixWords:
         elif self._matrix.substitutions:
             yield "The reported costs do not show which agent is cheaper, so each is set against the other."
             yield from map(self._substitution, self._matrix.substitutions[:2])
+            yield from self._limit(self._matrix.substitutions[:2])
+
+    def _limit(self, questions: list[Substitution]) -> Iterator[str]:
+        if any(each.answer == "at_most_worse" for each in questions):
+            yield "A larger gap is ruled out with 95% confidence, but not a smaller one. More cases would narrow it."
 
     def _substitution(self, question: Substitution) -> str:
         ours, theirs = self._lines[question.candidate], self._lines[question.baseline]
         one, other, rates = _named(ours), theirs.name, _rates(ours, theirs)
-        one = f"the cheaper {one}" if question.is_cheaper else one
+        one = f"the cheaper agent, {one}," if question.is_cheaper else one
         if question.answer in ("better", "worse"):
             pair = self._pairs[frozenset((ours.arm, theirs.arm))]
             scope = " on these cases" * (pair.on_new_tasks == "unclear")
@@ -116,6 +122,8 @@ class MatrixWords:
     def _ranking(self) -> str:
         """Among the arms that have a Skill, or among all if only one has."""
         measured = [line for line in self._matrix.lines if line.pass_rate]
+        if not (self._matrix.cases or self._matrix.cases_left_out):
+            return "No pass rates were compared, since there are no tasks, only trigger tests."
         if len(measured) < 2:
             return "Nothing was compared: no task has a graded trial on each side."
         skilled = [line for line in measured if line.role != "baseline"]
@@ -164,7 +172,7 @@ def _rates(one: ArmLine, other: ArmLine) -> str:
 
 def _listed(lines: list[ArmLine]) -> str:
     named = [f"{line.name} ({percent(_rate(line))})" for line in lines]
-    return " and ".join(named) if len(named) == 2 else first_few(named)
+    return f"{', '.join(named[:-1])} and {named[-1]}" if 1 < len(named) <= MAX_NAMED else first_few(named)
 
 
 def _cost(line: ArmLine, dollars: float | None) -> str:

@@ -12,7 +12,7 @@ BASELINE_SIDES = ("with the Skill", "without")
 
 
 class Tally(NamedTuple):
-    """Final verdicts. The agent's own errors are failures; other errors are missing."""
+    """Trials counted by final verdict. The agent's own errors are failures; other errors are missing."""
 
     passed: int
     failed: int
@@ -46,6 +46,7 @@ MEASURES: dict[str, Callable[[Row], float | None]] = {
 
 
 def spread(values: Iterable[float | None]) -> Spread | None:
+    """The mean and scatter of the values that are known."""
     known = [float(value) for value in values if value is not None]
     if not known:
         return None
@@ -55,12 +56,13 @@ def spread(values: Iterable[float | None]) -> Spread | None:
 
 
 def measure(rows: Sequence[Row]) -> Measures:
+    """The averages of one arm's rows, without the missing ones."""
     measured = [row for row in rows if first_try_passed(row) is not None]
     return Measures(**{name: spread(map(read, measured)) for name, read in MEASURES.items()})
 
 
 def summarise(rows: Sequence[Row]) -> RunSummary:
-    """Trigger tests are left out: they measure the description, and would inflate the lift."""
+    """The averages of one agent's rows. Trigger tests are left out, since they would inflate the lift."""
     with_skill = [row for row in rows if not row.is_baseline and row.should_trigger is None]
     without_skill = [row for row in rows if row.is_baseline]
     return RunSummary(

@@ -58,7 +58,7 @@ def never_loaded(rows: Iterable[Row]) -> bool:
 
 
 def has_skill(report: Report) -> bool:
-    """False for a suite that installs none."""
+    """Whether the run had a Skill under test. A suite may install none."""
     return not report.fingerprints or bool(report.fingerprints.skill)
 
 

@@ -25,7 +25,7 @@ from skilled.contract.repeats import (
 )
 from skilled.contract.report import ArmRecord, Report, Role, Row
 from skilled.contract.scoring import first_try_passed
-from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES, CaseCounts, Estimate, Z, holm, significant
+from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES, ROUNDING, CaseCounts, Estimate, Z, holm, significant
 from skilled.contract.totals import matrix_arms
 from skilled.contract.usage import Record
 
@@ -114,12 +114,19 @@ def arm_names(arms: Sequence[ArmRecord]) -> dict[str, str]:
     }
 
 
+def short_names(arms: Sequence[ArmRecord]) -> dict[str, str]:
+    """The names of the arms with a Skill, for where no baseline stands beside them."""
+    return arm_names([arm for arm in arms if arm.role != "baseline"])
+
+
 def rows_by_arm(reports: Sequence[Report], arms: Sequence[ArmRecord]) -> dict[str, list[Row]]:
     """Each arm's rows, and one of status SKIP for each case that a stopped iteration did not reach on it."""
     rows = [row for report in reports for row in report.case_results]
     kinds = {row.case_id: row.should_trigger for row in rows}
     for report in (report for report in reports if len(report.case_results) < (report.planned_trials or 0)):
         ran, triggers = {(row.case_id, row.arm) for row in report.case_results}, report.trigger_tests | kinds
+        done = Counter(arm for _, arm in ran)
+        short = [arm for arm in arms if done[arm.id] != arm.planned_trials]
         rows += [
             Row(
                 case_id=case,
@@ -128,7 +135,7 @@ def rows_by_arm(reports: Sequence[Report], arms: Sequence[ArmRecord]) -> dict[st
                 status="SKIP",
                 should_trigger=triggers.get(case),
             )
-            for case, arm in product(report.fingerprints.cases if report.fingerprints else kinds, arms)
+            for case, arm in product(report.fingerprints.cases if report.fingerprints else kinds, short)
             if (case, arm.id) not in ran and (arm.role != "baseline" or triggers.get(case) is None)
         ]
     return {arm.id: [row for row in rows if row.arm == arm.id] for arm in arms}
@@ -266,16 +273,16 @@ def _substitutions(
         if _is_cheaper(theirs, price):
             continue
         compared = found[frozenset((ours.arm, theirs.arm))]
-        pair, is_first = pairs[compared.first, compared.second], compared.first == ours.arm
-        interval = pair.difference(z)
-        bound = max(0.0, -interval.low if is_first else interval.high)
+        pair, sign = pairs[compared.first, compared.second], 1 if compared.first == ours.arm else -1
+        bound = _shortfall(pair.difference(z), sign)
         answer: SubstitutionAnswer
         if compared.on_these_cases != "unclear":
-            answer = "better" if (compared.on_these_cases == "better") == is_first else "worse"
-        elif len(pair.measured) >= FEWEST_MOVED_CASES and bound <= WIDEST_USEFUL_BOUND:
+            answer = "better" if compared.difference.value * sign > 0 else "worse"
+        elif _is_useful(bound, pair.measured):
             answer = "at_most_worse"
         else:
-            answer = "incomplete" if pair.supposed else "too_few_cases"
+            hopeful = any(_is_useful(_shortfall(mean_difference(each, z), sign), each) for each in pair.supposed)
+            answer = "incomplete" if hopeful or compared.missing_could_change else "too_few_cases"
         yield Substitution(
             candidate=ours.arm,
             baseline=theirs.arm,
@@ -285,5 +292,14 @@ def _substitutions(
         )
 
 
+def _shortfall(difference: Estimate | None, sign: int) -> float:
+    """How far the first arm, or with a `sign` of -1 the second, could be behind."""
+    return max(0.0, -sign * difference.low, -sign * difference.high) if difference else 1
+
+
+def _is_useful(bound: float, cases: Sequence[CaseCounts]) -> bool:
+    return len(cases) >= FEWEST_MOVED_CASES and bound <= WIDEST_USEFUL_BOUND
+
+
 def _is_cheaper(one: ArmLine, other: ArmLine) -> bool:
-    return one.cost_usd is not None and not one.cost_is_partial and one.cost_usd < (other.cost_usd or 0)
+    return one.cost_usd is not None and not one.cost_is_partial and one.cost_usd * ROUNDING < (other.cost_usd or 0)

@@ -21,7 +21,7 @@ IncompleteReason = Literal[
 
 
 class CaseVerdict(Record):
-    """Raw counts. Trials were chosen adaptively, so these are not estimates of the rates."""
+    """One case's raw counts on both sides. Trials were chosen adaptively, so they are no estimates of its rates."""
 
     case_id: str
     old_passes: Count
@@ -48,6 +48,8 @@ class CaseVerdict(Record):
 
 
 class Verdict(Record):
+    """Whether a change to the Skill made it worse, and what showed that."""
+
     verdict: Answer
     incomplete_reason: IncompleteReason | None = None
     alpha: float

@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import MARK
-from skilled.contract.matrix import Matrix, analyse_matrix, arm_names, arms_to_keep_apart
+from skilled.contract.matrix import Matrix, analyse_matrix, arms_to_keep_apart, short_names
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
 from skilled.contract.totals import part_of
@@ -59,7 +59,7 @@ def _matrix(name: str, results: Results, matrix: Matrix) -> Iterator[Element]:
     arms = {arm.id: arm for arm in arms_to_keep_apart(results.reports)}
     tested = [line for line in matrix.lines if line.role == "candidate"]
     # Without "with the Skill", so that a test keeps its name and its history when a baseline is added.
-    labels = arm_names([arms[line.arm] for line in tested])
+    labels = short_names([*arms.values()])
     for (number, report), line in product(_numbered(results), tested):
         part = part_of(report, [arms[arm] for arm in (line.arm, line.baseline) if arm])
         title = ", ".join(filter(None, [labels[line.arm], number]))

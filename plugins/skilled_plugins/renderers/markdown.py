@@ -28,7 +28,7 @@ WORD_JOINER = "\u2060"
 
 
 class Markdown(Renderer):
-    """The verdict first and the details folded, within GitHub's size limit."""
+    """A Markdown page with the verdict first and the details folded, within GitHub's size limit."""
 
     filename = "report.md"
 
@@ -76,25 +76,25 @@ class PageBudget:
 
 
 def _page(view: ReportView) -> str:
-    room, news = PageBudget(), [case for case in view.cases if case.is_news]
-    blocks = room.take(_opening(view), 0.5)
-    footer = room.take([" · ".join(f"{name}: {prose(value, 400)}" for name, value in view.facts.items())])
-    blocks += _sections(view.leading_sections, room)
+    budget, news = PageBudget(), [case for case in view.cases if case.is_news]
+    blocks = budget.take(_opening(view), 0.5)
+    footer = budget.take([" · ".join(f"{name}: {prose(value, 400)}" for name, value in view.facts.items())])
+    blocks += _sections(view.leading_sections, budget)
     if news:
-        blocks += _listed(room.take(map(_case_line, news[:MOST_OPEN]), 0.4), len(news), "case")
+        blocks += _listed(budget.take(map(_case_line, news[:MOST_OPEN]), 0.4), len(news), "case")
     if failing := [case for case in news if any(row.status != "PASS" for row in case.subject)]:
-        details = room.take(map(_details, failing), 0.6)
+        details = budget.take(map(_details, failing), 0.6)
         blocks += _fold("Why", [*details, *_more(len(failing) - len(details), "case")])
-    blocks += _sections(view.sections, room)
+    blocks += _sections(view.sections, budget)
     if rest := view.cases[min(len(news), MOST_OPEN) :]:
         title = count(len(rest), "other case" if news else "case")
-        blocks += _fold(title, _listed(room.take(map(_case_line, rest)), len(rest), "case"))
+        blocks += _fold(title, _listed(budget.take(map(_case_line, rest)), len(rest), "case"))
     return "\n\n".join([*blocks, *footer]) + "\n"
 
 
-def _sections(sections: dict[str, list[str]], room: PageBudget) -> Iterator[str]:
+def _sections(sections: dict[str, list[str]], budget: PageBudget) -> Iterator[str]:
     for title, lines in sections.items():
-        yield from _fold(title, _listed(room.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
+        yield from _fold(title, _listed(budget.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
 
 
 def _opening(view: ReportView) -> Iterator[str]:

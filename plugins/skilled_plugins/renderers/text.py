@@ -93,9 +93,15 @@ class TextReport(Renderer):
     def _table(self, table: Sequence[Sequence[str]]) -> list[str]:
         table = [[self._style(cell) for cell in line] for line in table]
         widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        lines = (
-            "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip() for label, *cells in table
-        )
+        if self._columns and widths and sum(widths) + 2 * len(widths) - 2 > self._columns and not table[0][0]:
+            # Each name gets a line to itself, so that the figures stay in their columns.
+            rows = [("  " + "  ".join(map(str.rjust, cells, widths[1:])), label) for label, *cells in table]
+            lines = [line.rstrip() for cells, label in rows for line in (label, cells) if line]
+        else:
+            lines = [
+                "  ".join([label.ljust(widths[0]), *map(str.rjust, cells, widths[1:])]).rstrip()
+                for label, *cells in table
+            ]
         return [self._style(line, dim=not number) for number, line in enumerate(lines)]
 
     @cached_property

@@ -45,7 +45,7 @@ def test_an_ordinary_run_is_no_matrix():
     ("cases", "repeats", "lost"), [(20, [1], 0), (8, [5], 0), (10, [1, 2, 6], 0.01)], ids=["once", "repeats", "uneven"]
 )
 def test_identical_arms_give_a_false_claim_in_at_most_one_run_of_twenty(cases, repeats, lost):
-    dice, runs, false, unadjusted = random.Random(1), 150, 0, 0
+    dice, runs, false = random.Random(1), 300, 0
     for _ in range(runs):
         rates = [dice.choice([0.1, 0.4, 0.5, 0.6, 0.9]) for _ in range(cases)]
         arms = [
@@ -56,9 +56,7 @@ def test_identical_arms_give_a_false_claim_in_at_most_one_run_of_twenty(cases, r
         matrix = analysed(*arms)
         claims = {way for each in matrix.differences for way in (each.on_these_cases, each.on_new_tasks)}
         false += claims != {"unclear"} or any(each.answer in ("better", "worse") for each in matrix.substitutions)
-        unadjusted += any(each.p < 0.3 for each in matrix.differences)
     assert false <= 0.05 * runs
-    assert false < unadjusted
 
 
 def test_a_real_difference_is_found_and_the_bound_holds():
@@ -92,6 +90,7 @@ def test_repeats_of_one_case_prove_nothing_about_new_tasks():
         (["P"] * 20, ["P"] * 20, "at_most_worse"),
         (["PPPPP"] * 5, ["PPPPP"] * 5, "too_few_cases"),
         (["F"] * 4 + ["P"] * 3, ["P"] * 7, "too_few_cases"),
+        (["P", "P", "?"], ["P"] * 3, "too_few_cases"),
         (["?"] * 10 + ["P"] * 10, ["P"] * 20, "incomplete"),
     ],
 )

@@ -110,4 +110,4 @@ def test_a_failure_without_the_skill_is_not_counted_as_a_failure():
     for arm in (Arm("without_skill", "baseline", None), Arm("old", "reference", None)):
         trial = Trial(SimpleNamespace(id="a"), arm)
         state.finish(trial, row("a", False, configuration=trial.configuration), True)
-    assert (state.done, state.outcomes["failed"]) == (2, 0)
+    assert state.outcomes == {"": {"baseline": 1, "of the old Skill": 1}}

@@ -10,6 +10,7 @@ from skilled.contract.evidence import Evidence, Message
 from skilled.errors import SkilledError, printable
 from skilled.testing.results import AWKWARD, kinds_of_run, row
 from skilled_plugins.renderers.html import Html, trials
+from support.matrices import arm, matrix_of
 from support.project import rules, says
 from support.reports import compared, run_of, single
 from support.rows import graded
@@ -236,3 +237,15 @@ def test_huge_transcripts_are_cut_to_fit_and_say_so(monkeypatch):
     assert len(written) < 300_000
     assert "characters left out" in written
     assert "more are in the trial's folder" in written
+
+
+@pytest.mark.parametrize(("agents", "width"), [(2, 1280), (9, 1280), (3, 375)])
+def test_a_matrix_has_its_table_and_a_panel_for_each_arm(show, agents, width):
+    names = [f"provider/model-{number}" for number in range(agents)]
+    results = matrix_of(*(arm(name, ["PF", "PP"], response=f"I am {name}") for name in names))
+    page = show(results, viewport={"width": width, "height": 800})
+    expect(page.locator(".arms tbody th")).to_have_text(names)
+    page.locator(".case .cells").nth(agents - 1).locator(".cell").first.click()
+    expect(page.locator(".case[open] .panel h3")).to_have_text(names)
+    expect(page.locator(".case[open] .panel").last).to_contain_text(f"I am {names[-1]}")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width

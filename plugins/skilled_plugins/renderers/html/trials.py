@@ -33,7 +33,7 @@ def outcome(row: Row | None) -> str:
 
 
 def details(view: ReportView, readers: Sequence[Reader]) -> Iterator[dict[str, Any]]:
-    """Every trial gets a share of the page, and one that did not pass gets more."""
+    """Each case's trials as data. Every trial gets a share of the page, and one that did not pass gets more."""
     weights = sum(_weight(row) for case in view.cases for side in case.sides for row in side if row)
     return (
         {

@@ -1,7 +1,7 @@
 """Time, tokens and cost, and what was run."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from skilled.contract.benchmark import MEASURES, case_means, lift, spread
@@ -28,7 +28,7 @@ class Measure(NamedTuple):
     absent: str = UNKNOWN
 
     def mean(self, rows: Sequence[Row]) -> str:
-        """Each case weighs the same, as in the chart and in the difference."""
+        """Its mean in words. Each case weighs the same, as in the chart and in the difference."""
         found = spread(case_means(MEASURES[self.name], rows).values())
         return self.show(found.mean) if found else self.absent
 
@@ -80,7 +80,10 @@ def in_common(before: Iterable[Row], after: Iterable[Row]) -> tuple[list[Row], l
 
 
 def change_table(old: Sequence[Row], new: Sequence[Row], *, pass_rate: bool = False) -> Table:
-    """Credit is left out, since the rubrics may differ. `pass_rate` is for trials that were not chosen adaptively."""
+    """The figures before and after.
+
+    Credit is left out, since the rubrics may differ. `pass_rate` is for trials that were not chosen adaptively.
+    """
     timed = any(row.duration_ms or row.usage_known for row in (*old, *new))
     measures = [*RATES[: pass_rate and bool(old)], *(COSTS if timed else ())]
     lines = [(label, before, now, change) for label, now, before, change in (one.line(new, old) for one in measures)]
@@ -122,14 +125,19 @@ def setting(reports: Sequence[Report]) -> dict[str, str]:
     for arm in arms_to_keep_apart(reports):
         agents.setdefault(arm.agent or arm.id, []).append(arm)
     each = {name: _setting([part_of(report, arms) for report in reports]) for name, arms in agents.items()}
-    found = {}
-    for fact in dict.fromkeys(fact for one in each.values() for fact in one):
-        values = {name: one[fact] for name, one in each.items() if fact in one}
-        told = [value if _says(value, name) else f"{value} for {name}" for name, value in values.items()]
-        is_common = len(values) == len(each) and len({*values.values()}) == 1
-        found[fact] = next(iter(values.values())) if is_common else "; ".join(dict.fromkeys(told))
     judges = last_begun(reports).judges
-    return (found or _setting(reports)) | ({"Judge": judges} if judges else {})
+    return (joined_facts(each) or _setting(reports)) | ({"Judge": judges} if judges else {})
+
+
+def joined_facts(agents: Mapping[str, Mapping[str, str]]) -> dict[str, str]:
+    """The facts of several agents as one list."""
+    found = {}
+    for fact in dict.fromkeys(fact for one in agents.values() for fact in one):
+        values = {name: one[fact] for name, one in agents.items() if fact in one}
+        told = [value if _says(value, name) else f"{value} for {name}" for name, value in values.items()]
+        is_common = len(values) == len(agents) and len({*values.values()}) == 1
+        found[fact] = next(iter(values.values())) if is_common else "; ".join(dict.fromkeys(told))
+    return found
 
 
 def _says(value: str, agent: str) -> bool:

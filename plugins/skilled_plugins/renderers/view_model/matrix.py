@@ -7,16 +7,17 @@ from itertools import zip_longest
 from skilled.contract.benchmark import BASELINE_SIDES, tally
 from skilled.contract.coverage import model_difference
 from skilled.contract.fingerprints import first_few
-from skilled.contract.matrix import ArmLine, Matrix, arms_to_keep_apart, rows_by_arm
+from skilled.contract.matrix import ArmLine, Matrix, arms_to_keep_apart, rows_by_arm, short_names
 from skilled.contract.repeats import analyse
 from skilled.contract.report import Report, Row
+from skilled.contract.usage import total
 from skilled.plugin import Results
 from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.renderers.view_model import findings
 from skilled_plugins.renderers.view_model.cases import case_label, case_note, lost_trials, planned_cases
 from skilled_plugins.renderers.view_model.figures import facts, incompleteness, warnings
 from skilled_plugins.renderers.view_model.parts import LABELS, Bar, CaseView, ReportView, Tone, trigger_mark
-from skilled_plugins.wording import Reason, count
+from skilled_plugins.wording import Reason, count, money
 
 WORST_FIRST = [label for label in LABELS if label in ("failed", "error", "flaky", "missing", "not run", "passed")]
 
@@ -41,15 +42,15 @@ class MatrixCaseView(CaseView):
 
 def matrix_view(results: Results, matrix: Matrix) -> ReportView:
     words, stopped = MatrixWords(matrix), incompleteness(results.reports)
-    planned = rows_by_arm(results.reports, arms_to_keep_apart(results.reports))
-    rows = results.rows
+    arms, rows = arms_to_keep_apart(results.reports), results.rows
+    planned, names = rows_by_arm(results.reports, arms), short_names(arms)
     ran = {line.arm: [row for row in rows if row.arm == line.arm] for line in matrix.lines}
     skilled = [line for line in matrix.lines if line.role != "baseline"]
-    tested = {line.name: ran[line.arm] for line in matrix.lines if line.role == "candidate"}
+    tested = {names[line.arm]: ran[line.arm] for line in matrix.lines if line.role == "candidate"}
     per_arm: dict[str, list[str]] = {}
     for line in skilled:
         for title, sentences in _about(line, matrix, planned, ran[line.arm]).items():
-            per_arm.setdefault(title, []).extend(_of(line.name, sentences))
+            per_arm.setdefault(title, []).extend(_of(names[line.arm], sentences))
     return ReportView(
         name=results.report.skill_name,
         tone=_tone(matrix, tested.values(), bool(stopped)),
@@ -69,14 +70,22 @@ def matrix_view(results: Results, matrix: Matrix) -> ReportView:
             if line.pass_rate
         ],
         sides=[line.name for line in matrix.lines],
-        cases=list(_cases(results.reports, matrix.lines)),
+        cases=list(_cases(results.reports, matrix.lines, names)),
         leading_sections={
             "Differences that are more than luck": words.proven(),
             "One agent with the Skill against another without": words.other_substitutions(),
         },
         sections={**per_arm, "Warnings": warnings(results)},
-        facts=facts(results, rows),
+        facts=facts(results, rows) | _judges_cost(rows),
     )
+
+
+def _judges_cost(rows: Iterable[Row]) -> dict[str, str]:
+    """The part of the run's cost that the table leaves out."""
+    usage = total(row.judge_usage for row in rows)
+    if usage is None or usage.known_usd is None:
+        return {}
+    return {"Of that, judges": "at least " * (usage.cost_usd is None) + money(usage.known_usd)}
 
 
 def _of(name: str, sentences: Iterable[str]) -> list[str]:
@@ -128,19 +137,22 @@ def _about(
     }
 
 
-def _cases(reports: Sequence[Report], lines: Sequence[ArmLine]) -> Iterator[CaseView]:
+def _cases(reports: Sequence[Report], lines: Sequence[ArmLine], names: Mapping[str, str]) -> Iterator[CaseView]:
     found = [{(row.case_id, row.arm): row for row in report.case_results} for report in reports]
     for case_id in dict.fromkeys([*(case for each in found for case, _ in each), *planned_cases(reports)]):
         sides = [[each.get((case_id, line.arm)) for each in found] for line in lines]
         arms = {
-            line.name: CaseView(case_id, case_label(rows), [], rows, case_note(case_id, trials))
+            names[line.arm]: CaseView(case_id, case_label(rows), [], rows, case_note(case_id, trials))
             for line, trials in zip(lines, sides, strict=True)
             if line.role == "candidate"
             for rows in [list(filter(None, trials))]
         }
         rows = [row for case in arms.values() for row in case.subject]
         label = min((case.label for case in arms.values()), key=WORST_FIRST.index, default="not run")
-        notes = [f"{name}: {case.note or case.label}" for name, case in arms.items()]
+        alike: dict[str, list[str]] = {}
+        for name, case in arms.items():
+            alike.setdefault(case.note or case.label, []).append(name)
+        notes = [f"{', '.join(those)}: {said}" for said, those in alike.items()]
         is_plain = label == "passed" and len(reports) == 1 and not findings.passed_on_retry(rows)
         note = "; ".join(filter(None, [trigger_mark(rows), *([] if is_plain else notes)]))
         yield MatrixCaseView(case_id, label, sides, rows, note, trigger_mark(rows), arms)

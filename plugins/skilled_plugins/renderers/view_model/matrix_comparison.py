@@ -7,6 +7,7 @@ from typing import NamedTuple
 from skilled.contract.compare import Comparison
 from skilled.contract.fingerprints import attributed, first_few
 from skilled.contract.verdict import Answer
+from skilled_plugins.renderers.view_model.figures import joined_facts
 from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, ReportView, Table, Tone
 from skilled_plugins.verdict_wording import OTHER_CHECKS, OTHER_MODELS
 from skilled_plugins.wording import count
@@ -31,10 +32,11 @@ class ComparedAgent(NamedTuple):
 def matrix_comparison_view(comparison: Comparison, agents: Sequence[ComparedAgent]) -> ReportView:
     views = {agent.name: agent.view for agent in agents}
     decisive = [agent.name for agent in agents if agent.comparison.verdict == comparison.verdict]
-    answer = f"{OPENINGS[comparison.verdict]} on {first_few(decisive)}, of {count(len(agents), 'agent')} compared."
+    answer = (
+        f"{OPENINGS[comparison.verdict]} on {len(decisive)} of {count(len(agents), 'agent')}: {first_few(decisive)}."
+    )
     alone = len(comparison.agents) - len(agents)  # The first warnings name those that only one run has.
     titles = dict.fromkeys(title for view in views.values() for title in view.sections)
-    facts = dict.fromkeys(fact for view in views.values() for fact in view.facts)
     return ReportView(
         name=agents[0].view.name,
         tone=min((view.tone for view in views.values()), key=GRAVEST_TONE_FIRST.index),
@@ -53,10 +55,7 @@ def matrix_comparison_view(comparison: Comparison, agents: Sequence[ComparedAgen
         sections={
             title: attributed({name: view.sections.get(title, []) for name, view in views.items()}) for title in titles
         },
-        facts={
-            fact: "; ".join(attributed({name: [view.facts.get(fact, "none")] for name, view in views.items()}))
-            for fact in facts
-        },
+        facts=joined_facts({name: view.facts for name, view in views.items()}),
     )
 
 

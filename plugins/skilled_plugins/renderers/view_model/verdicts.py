@@ -19,7 +19,7 @@ def tone_of(answer: Answer, cases: Sequence[CaseVerdict]) -> Tone:
 
 
 def change_bars(label: str, difference: Estimate | None, answer: Answer) -> list[Bar]:
-    """The verdict is about single cases and the interval about their average, so it is shown only where they agree."""
+    """A bar for the average change, only where it agrees with the verdict, which is about single cases."""
     return bars((label, difference), signed=True) if difference and difference.sign == SIGNS.get(answer) else []
 
 
