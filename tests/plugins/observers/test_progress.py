@@ -7,10 +7,14 @@ import subprocess
 from types import SimpleNamespace
 
 import pytest
+from rich.console import Console
 
+from skilled.contract.report import ArmRecord
 from skilled.plugin import Arm, Trial
-from skilled.testing.results import row
+from skilled.testing.results import report, row
+from skilled_plugins.observers.arms import ArmLabels
 from skilled_plugins.observers.progress import counts
+from skilled_plugins.observers.progress.display import Display
 from support.project import SKILLED, rules, says
 
 COLOUR = re.compile(r"\x1b\[(?:\d+;)*(?:3\d|9\d)[;m]")
@@ -111,3 +115,16 @@ def test_a_failure_without_the_skill_is_not_counted_as_a_failure():
         trial = Trial(SimpleNamespace(id="a"), arm)
         state.finish(trial, row("a", False, configuration=trial.configuration), True)
     assert state.outcomes == {"": {"baseline": 1, "of the old Skill": 1}}
+
+
+def test_a_matrix_is_counted_arm_by_arm(capsys):
+    arms = [ArmRecord(id=name, role="candidate", engine="engine", agent=f"[b]{name}") for name in ("large", "small")]
+    state = counts.RunCounts(planned=4, labels=ArmLabels(report([], arms=arms)))
+    for name, passed in (("large", True), ("small", False)):
+        state.finish(Trial(SimpleNamespace(id="a"), Arm(name, "candidate", None)), row("a", passed), True)
+    display = Display(state)
+    display.close()
+    Console(width=100).print(display)
+    total, *lines = capsys.readouterr().out.splitlines()
+    assert "passed" not in total
+    assert [line.split() for line in lines] == [["[b]large:", "1", "passed"], ["[b]small:", "1", "failed"]]
