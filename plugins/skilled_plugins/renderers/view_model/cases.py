@@ -7,7 +7,7 @@ from skilled.contract.repeats import Counts
 from skilled.contract.report import Fingerprints, Report, Row
 from skilled.contract.scoring import first_try_passed
 from skilled_plugins.renderers.view_model import findings
-from skilled_plugins.renderers.view_model.parts import Bar
+from skilled_plugins.renderers.view_model.parts import NOT_RUN, Bar
 from skilled_plugins.wording import count, not_offered, one_line, reasons
 
 
@@ -31,7 +31,7 @@ def case_label(rows: Sequence[Row]) -> str:
     """One of `LABELS`, for a case's trials on one arm."""
     counts = tally(rows)
     if not counts.failed:
-        return "missing" if counts.missing else "passed" if rows else "not run"
+        return "missing" if counts.missing else "passed" if rows else NOT_RUN
     if counts.passed:
         return "flaky"
     return "failed" if any(row.status == "FAIL" for row in rows) else "error"

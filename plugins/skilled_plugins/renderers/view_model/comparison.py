@@ -17,6 +17,7 @@ from skilled_plugins.renderers.view_model.parts import (
     AFTER,
     BEFORE,
     LABELS,
+    STILL_PASSING,
     CaseView,
     ReportView,
     Tone,
@@ -146,7 +147,7 @@ def _label(case: CaseChange, old: Row, new: Row) -> str:
         return "missing"
     if case.regression or case.improvement:
         return "regressed" if case.regression else "improved"
-    return "still passing" if new.status == "PASS" else "still failing"
+    return STILL_PASSING if new.status == "PASS" else "still failing"
 
 
 def _note(case: CaseChange, caveats: list[str]) -> str:

@@ -16,10 +16,10 @@ from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.renderers.view_model import findings
 from skilled_plugins.renderers.view_model.cases import case_label, case_note, lost_trials, planned_cases
 from skilled_plugins.renderers.view_model.figures import facts, incompleteness, warnings
-from skilled_plugins.renderers.view_model.parts import LABELS, Bar, CaseView, ReportView, Tone, trigger_mark
+from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, Bar, CaseView, ReportView, Tone, trigger_mark
 from skilled_plugins.wording import Reason, count, money
 
-WORST_FIRST = [label for label in LABELS if label in ("failed", "error", "flaky", "missing", "not run", "passed")]
+WORST_FIRST = [label for label in LABELS if label in ("failed", "error", "flaky", "missing", NOT_RUN, "passed")]
 
 
 @dataclass(frozen=True)
@@ -148,7 +148,7 @@ def _cases(reports: Sequence[Report], lines: Sequence[ArmLine], names: Mapping[s
             for rows in [list(filter(None, trials))]
         }
         rows = [row for case in arms.values() for row in case.subject]
-        label = min((case.label for case in arms.values()), key=WORST_FIRST.index, default="not run")
+        label = min((case.label for case in arms.values()), key=WORST_FIRST.index, default=NOT_RUN)
         alike: dict[str, list[str]] = {}
         for name, case in arms.items():
             alike.setdefault(case.note or case.label, []).append(name)

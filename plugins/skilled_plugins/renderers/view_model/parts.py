@@ -18,6 +18,7 @@ Table = list[tuple[str, ...]]
 
 WITH, WITHOUT, BEFORE, AFTER = "With the Skill", "Without", "Before", "After"
 
+NOT_RUN, STILL_PASSING = "not run", "still passing"
 LABELS: dict[str, Tone] = {
     "regressed": "bad",
     "failed": "bad",
@@ -31,11 +32,11 @@ LABELS: dict[str, Tone] = {
     "did better": "plain",
     "added": "plain",
     "removed": "plain",
-    "not run": "plain",
-    "still passing": "plain",
+    NOT_RUN: "plain",
+    STILL_PASSING: "plain",
     "passed": "good",
 }
-"""What can be said of a case, in the order that cases are listed."""
+"""What can be said of a case, in the order that cases are listed. They are keys too, here and in page.js."""
 
 
 class Bar(NamedTuple):
@@ -83,7 +84,7 @@ class CaseView:
 
     @property
     def is_news(self) -> bool:
-        return self.label not in ("passed", "still passing", "not run")
+        return self.label not in ("passed", STILL_PASSING, NOT_RUN)
 
     @property
     def title(self) -> str:
@@ -183,7 +184,7 @@ def one_sided_labels(before: Results, after: Results) -> Callable[[str, str], st
         change: {row.case_id for row in never_ran(side.reports)}
         for change, side in (("added", before), ("removed", after))
     }
-    return lambda case_id, change: "not run" if case_id in unrun[change] else change
+    return lambda case_id, change: NOT_RUN if case_id in unrun[change] else change
 
 
 def bars(*candidates: tuple[str, Estimate | None], signed: bool = False) -> list[Bar]:

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from skilled.contract.report import Row
 from skilled.contract.statistics import Estimate
 from skilled.contract.verdict import Answer, CaseVerdict
-from skilled_plugins.renderers.view_model.parts import Bar, CaseView, Tone, bars, trigger_mark
+from skilled_plugins.renderers.view_model.parts import NOT_RUN, STILL_PASSING, Bar, CaseView, Tone, bars, trigger_mark
 from skilled_plugins.verdict_wording import case_counts, seen_change
 
 TONES: dict[Answer, Tone] = {"regressed": "bad", "improved": "good", "no_change_found": "plain", "incomplete": "warn"}
@@ -26,9 +26,9 @@ def change_bars(label: str, difference: Estimate | None, answer: Answer) -> list
 def case_view(case: CaseVerdict, answer: Answer, old: _Rows, new: _Rows) -> CaseView:
     label, before, now = _label(case, answer), old.get(case.case_id, []), new.get(case.case_id, [])
     doubt = "which could be luck" if label in ("suspect", "did worse", "did better") else ""
-    counts = case_counts(case) if label != "not run" else ""
+    counts = case_counts(case) if label != NOT_RUN else ""
     note = ", ".join(filter(None, [trigger_mark([*before, *now]), counts, doubt]))
-    trials = f"{case.old_trials} and {case.new_trials} trials" if label == "still passing" else ""
+    trials = f"{case.old_trials} and {case.new_trials} trials" if label == STILL_PASSING else ""
     return CaseView(case.case_id, label, [before, now], now, note, trials)
 
 
@@ -36,9 +36,9 @@ def _label(case: CaseVerdict, answer: Answer) -> str:
     if case.suspect:
         return "regressed" if case.confirmed and answer == "regressed" else "suspect"
     if not (case.old_trials and case.new_trials):
-        return "missing" if case.missing else "not run"
+        return "missing" if case.missing else NOT_RUN
     if case.improvement_confirmed and answer in ("improved", "regressed"):
         return "improved"
     if change := seen_change(case):
         return "did better" if change > 0 else "did worse"
-    return "still passing" if case.new_passes == case.new_trials else "flaky" if case.new_passes else "still failing"
+    return STILL_PASSING if case.new_passes == case.new_trials else "flaky" if case.new_passes else "still failing"
