@@ -194,10 +194,11 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
         differences(before.fingerprints, after.fingerprints) if before.fingerprints and after.fingerprints else None
     )
     verdict, reason = (repeats.verdict, repeats.incomplete_reason) if repeats else _answer(before, after, pairs)
-    models = model_difference(_with_skill(earlier), _with_skill(later))
+    rows = _with_skill(earlier), _with_skill(later)
+    models = model_difference(*rows)
     first, second = _setting(earlier), _setting(later)
     settings = {name: (first[name], second[name]) for name in first if first[name] or second[name]}
-    judges_differ = _judges_differ(_with_skill(earlier), _with_skill(later))
+    judges_differ = _judges_differ(*rows)
     # The models may have their own warning. A judge that was never called is named only as it was asked for.
     explained = {"observed model": bool(models), "judge": not judges_differ}
     unexplained = {name: values for name, values in settings.items() if not explained.get(name)}

@@ -1,5 +1,6 @@
 """`skilled compare`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -40,6 +41,7 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
     """
     from skilled import api
 
+    gc.disable()  # On two reports of 30 MiB, looking for cycles takes a third of the time, and there are none.
     renderer = api.load_renderers([name], colour=True)[name]
     old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
     comparison = api.compare(old, new)
