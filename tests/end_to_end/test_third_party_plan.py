@@ -4,6 +4,9 @@ import json
 
 import pytest
 
+from skilled.api import read_results
+from skilled.contract.coverage import never_ran
+from skilled.contract.totals import by_agent
 from support.plugins import install_plugin
 from support.project import rules, says
 
@@ -80,3 +83,14 @@ def test_a_new_arm_cannot_take_the_id_of_another(variants):
     refusal = variants.run("--plan", "variants", env={"BEST": "Polite"}, expect=1).err
     assert "two different arms with the id 'Polite'" in refusal
     assert len(variants.calls()) == 6
+
+
+def test_a_case_that_the_plan_did_not_choose_is_not_shown_as_never_run(variants):
+    install_plugin(variants, "plans", "some", PLAN.replace("self.suite.cases", "self.suite.cases[1:]"))
+    variants.run("--plan", "some", "--max-trials", 1, expect=3)
+    parts = by_agent(read_results(variants.output).report)
+    assert {arm: [row.case_id for row in never_ran([part])] for arm, part in parts.items()} == {
+        "polite": [],
+        "curt": ["b"],
+        "warm": ["b"],
+    }

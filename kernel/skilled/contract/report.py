@@ -1,6 +1,6 @@
 """The report: result.json. Nearly every field is optional, so that other tools' reports read too."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from operator import not_
 from typing import Annotated, Literal, Self, TypeVar
 
@@ -8,6 +8,7 @@ from pydantic import BeforeValidator, Field, StrictBool, ValidationError, WrapVa
 from pydantic_core import PydanticUseDefault
 
 from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, TurnResult
+from skilled.contract.json_text import object_in_pieces
 from skilled.contract.usage import Amount, Count, Record, Usage, UsageStatus, total
 
 FORMAT_VERSION = 2
@@ -413,13 +414,4 @@ class Report(Record):
         return "".join(self.json_pieces())
 
     def json_pieces(self) -> Iterator[str]:
-        yield self.model_dump_json(indent=1, exclude={"case_results", "fingerprints"}).removesuffix("\n}")
-        yield f',\n "fingerprints": {self.fingerprints.model_dump_json() if self.fingerprints else "null"}'
-        yield from last_list("case_results", (row.model_dump_json() for row in self.case_results))
-
-
-def last_list(key: str, items: Iterable[str]) -> Iterator[str]:
-    """End a JSON object with a list, an item to a line, so that a large file is never whole in memory."""
-    yield f',\n "{key}": ['
-    yield from (f"{',' if index else ''}\n  {item}" for index, item in enumerate(items))
-    yield "\n ]\n}\n"
+        return object_in_pieces(dict(self), "case_results", self.case_results)

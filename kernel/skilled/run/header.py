@@ -1,7 +1,7 @@
 """A report's header: all of it that is known before the first trial."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any
 
@@ -106,7 +106,20 @@ def report_of(manifest: Manifest, rows: Sequence[Row], stop_reason: str | None) 
         arm.model_copy(update={"agent": names.get(arm.id, ""), "planned_trials": planned[arm.id]})
         for arm in manifest.header.arms
     ]
-    return with_rows(_with_arms(manifest.header, arms), rows, len(manifest.reported), stop_reason)
+    header = _without_other_cases(_with_arms(manifest.header, arms), {case for case, _ in manifest.reported})
+    return with_rows(header, rows, len(manifest.reported), stop_reason)
+
+
+def _without_other_cases(header: Report, cases: set[str]) -> Report:
+    """A case that the plan did not choose would be shown as one that was never run."""
+    if not (known := header.fingerprints):
+        return header
+
+    def chosen(by_case: Mapping[str, object]) -> dict[str, object]:
+        return {case: value for case, value in by_case.items() if case in cases}
+
+    fingerprints = known.model_copy(update={"cases": chosen(known.cases), "checks": chosen(known.checks)})
+    return header.model_copy(update={"fingerprints": fingerprints, "trigger_tests": chosen(header.trigger_tests)})
 
 
 def _agent_names(arms: Sequence[ArmRecord]) -> dict[str, str]:

@@ -56,7 +56,8 @@ class Outcome:
         if verdict := self.results.verdict:
             by_verdict = {"regressed": FAILED, "incomplete": INCOMPLETE}.get(verdict.verdict, 0)
             return INTERRUPTED if stopped == INTERRUPTED else by_verdict
-        rows = [row for row in self.results.rows if not row.is_baseline]
+        references = {arm.id for report in self.results.reports for arm in report.arms if arm.role == "reference"}
+        rows = [row for row in self.results.rows if not (row.is_baseline or row.arm in references)]
         passed = bool(rows) and all(row.status == "PASS" for row in rows)
         whole = all(report.complete for report in self.results.reports) and not self.render_errors
         return max(stopped, 0 if passed and whole else FAILED)
