@@ -8,6 +8,7 @@ import pytest
 from pydantic.alias_generators import to_camel
 
 from skilled import api
+from skilled.cli import cli
 from skilled_plugins.commands.regrade import regrade
 from skilled_plugins.commands.run import run
 from skilled_plugins.servers.mcp.arguments import SET_BY_SERVER
@@ -217,7 +218,7 @@ def test_the_same_requests_get_the_same_refusals(front_ends, reason):
 
 def test_each_field_of_a_request_has_its_option_with_the_same_default():
     assert api.Request.model_fields.keys() ^ OPTIONS.keys() == {*NOT_OPTIONS, *NOT_FIELDS}
-    given = run.make_context("run", []).params
+    given = run.make_context("run", [], **cli.context_settings).params
     assert api.Request(**{name: given[name] for name in given.keys() - NOT_FIELDS}) == api.Request()
     assert {parameter.name for parameter in regrade.params} - api.Request.model_fields.keys() == {
         "iteration_dir",

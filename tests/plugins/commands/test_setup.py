@@ -5,9 +5,9 @@ import shutil
 import pytest
 from click.testing import CliRunner
 
+from skilled.cli import cli
 from skilled.errors import SkilledError
 from skilled_plugins.authoring.workflow import WORKFLOW, installed
-from skilled_plugins.commands.setup import setup
 
 COPY = ".claude/skills/skilled-improve"
 
@@ -20,7 +20,8 @@ def here(project, monkeypatch):
 
 
 def command(*arguments):
-    return CliRunner().invoke(setup, ["--host", "claude-code", *map(str, arguments)], catch_exceptions=False).output
+    words = ["setup", "--host", "claude-code", *map(str, arguments)]
+    return CliRunner().invoke(cli, words, catch_exceptions=False).output
 
 
 def snapshot(folder):
@@ -58,7 +59,7 @@ def test_repeating_changes_nothing_and_removing_spares_the_neighbours(project, h
 
 
 def test_updates_an_older_copy(project, here, monkeypatch):
-    older = shutil.copytree(WORKFLOW, project.base / "older")
+    older = shutil.copytree(WORKFLOW, project.base / "older" / WORKFLOW.name)
     (older / "SKILL.md").write_text("Older.")
     (older / "dropped.md").write_text("Dropped since.")
     with monkeypatch.context() as patch:

@@ -5,19 +5,20 @@ import operator
 import os
 from functools import reduce
 from pathlib import Path
-from types import UnionType
+from types import NoneType, UnionType
 from typing import TYPE_CHECKING, Annotated, Any, Union, get_args, get_origin
 
-from pydantic import BeforeValidator, ConfigDict, Field, create_model, model_validator
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, create_model, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.fields import FieldInfo
 
 from skilled import api
 from skilled.plugin import Block
-from skilled.plugin.secret_values import is_placeholder, names_a_credential, secrets_among
+from skilled.plugin.credentials import is_placeholder, names_a_credential, secrets_among
 
 ShortText = Annotated[str, Field(min_length=1, max_length=4096, pattern=r"^[^\x00]*$")]
 MOST_ENTRIES = 100
+MAX_SETTING_LENGTH = 4096
 SHORTEST_SOUGHT = 16  # A shorter value of one of the server's variables could be in an argument by chance.
 SET_BY_SERVER = {
     "output_dir": "each run has a folder of its own, which the reply names",
@@ -34,16 +35,29 @@ class Arguments(Block):
     )
 
 
+def _listed(value: object) -> object:
+    return [value] if isinstance(value, str) else value
+
+
+def _short_settings(settings: dict[str, object]) -> dict[str, object]:
+    if any(len(json.dumps(setting)) > MAX_SETTING_LENGTH for setting in settings.items()):
+        raise ValueError(f"each setting should have at most {MAX_SETTING_LENGTH} characters")
+    return settings
+
+
 def _json_type(kind: Any) -> Any:
     """A type as a client writes it, with limits: a path is text, and a tuple is a list."""
     origin, parts = get_origin(kind), get_args(kind)
     if kind in (str, Path) or (origin is Annotated and parts[0] is str):
         return ShortText
     if origin in (Union, UnionType):
-        return reduce(operator.or_, map(_json_type, parts))
+        either = reduce(operator.or_, map(_json_type, parts))
+        if set(parts) == {str, tuple[str, ...], NoneType}:  # As a union, it would give an error for each kind.
+            return Annotated[_json_type(tuple[str, ...] | None), BeforeValidator(_listed, either)]
+        return either
     if origin is tuple:
         return Annotated[list[_json_type(parts[0])], Field(max_length=MOST_ENTRIES)]  # type: ignore[misc]
-    return Annotated[kind, Field(max_length=MOST_ENTRIES)] if origin is dict else kind
+    return Annotated[kind, Field(max_length=MOST_ENTRIES), AfterValidator(_short_settings)] if origin is dict else kind
 
 
 def _argument(field: FieldInfo) -> tuple[Any, Any]:

@@ -195,7 +195,7 @@ def test_a_resume_keeps_what_is_measured_and_stays_in_the_workspace(server, proj
     waiting_suite(project).touch()
     run_id = server.call("start", path="greeter", idempotencyKey="k", maxTrials=1, model="m")["runId"]
     folder = project.base / server.when_over(run_id)["outputDir"]
-    assert "model 'm'" in server.refusal("start", idempotencyKey="k", resume=True, model="other")
+    assert "model ['m']" in server.refusal("start", idempotencyKey="k", resume=True, model="other")
     assert "outside" in server.refusal("start", idempotencyKey="k", resume=True, eventLog="../log")
     server.call("start", idempotencyKey="k", resume=True, parallelism=2)
     assert server.when_over(run_id)["state"] == "stopped" and project.calls() == ["a"]

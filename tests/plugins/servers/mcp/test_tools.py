@@ -86,6 +86,8 @@ def test_a_run_is_dry_unless_it_says_otherwise(server, project):
         ("start", {"path": "greeter", "idempotencyKey": "k", "against": "nowhere"}, "is not a folder"),
         ("start", {"path": "greeter", "idempotencyKey": ""}, "should not be empty"),
         ("start", {"path": "nowhere", "idempotencyKey": "k"}, "nowhere: cannot be read"),
+        ("run", {"path": "greeter", "model": 3}, "model: should be a valid list"),
+        ("run", {"path": "greeter", "planKwargs": {"a": "x" * 5000}}, "at most 4096"),
         ("validate", {}, "path: is required"),
         ("validate", {"path": "a\0b"}, "path: "),
         ("validate", {"path": "x" * 300}, "too long"),
