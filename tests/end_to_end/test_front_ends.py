@@ -231,6 +231,7 @@ def test_each_field_of_a_request_has_its_mcp_argument(front_ends):
     fields = set(map(to_camel, api.Request.model_fields))
     assert fields ^ tools["skilled_start"].keys() == {"outputDir", "idempotencyKey"}
     assert fields ^ tools["skilled_run"].keys() == {"outputDir", "resume", "dryRun"}
+    assert [kind["type"] for kind in tools["skilled_run"]["model"]["anyOf"]] == ["string", "array", "null"]
     assert all(argument["description"] for argument in tools["skilled_start"].values())
     assert SET_BY_SERVER["output_dir"] in front_ends.server.refusal("start", idempotencyKey="k", outputDir="out")
     assert SET_BY_SERVER["resume"] in front_ends.server.refusal("run", resume=True)

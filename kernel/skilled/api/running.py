@@ -1,6 +1,6 @@
 """From a request to a run: its defaults, what a resume inherits, and its plan."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
@@ -93,9 +93,9 @@ def _completed(request: Request) -> tuple[Request, list[Iteration]]:
     plan, stored = registry.load_class("plans", name, Plan), stored if stored and stored.plan == name else None
     if stored and plan.choices is Plan.choices:  # What it stored are its `plan_kwargs`.
         request = request.replace(plan_kwargs=stored.choices | request.plan_kwargs)
-    for option, settings in {"--engine-kwarg": request.engine_kwargs, "--plan-kwarg": request.plan_kwargs}.items():
-        if resumed and (hidden := [key for key, value in settings.items() if MARKER.search(str(value))]):
-            raise SkilledError(f"a credential is never stored, so give {option} {hidden[0]}=... again")
+    if resumed:
+        _require_credentials("--engine-kwarg", request.engine_kwargs)
+        _require_credentials("--plan-kwarg", request.plan_kwargs)
     request = plan.complete(request, stored)
     output_dir = request.output_dir or default_output_dir(skill_root(find_suite(request.path, request.loader)))
     return request.replace(plan=name, output_dir=output_dir), resumed
@@ -114,6 +114,11 @@ def _continued(request: Request) -> tuple[Request, list[Iteration]]:
         iterations=request.iterations or stored.iterations,
     )
     return request, resumed
+
+
+def _require_credentials(option: str, settings: Mapping[str, object]) -> None:
+    if hidden := [key for key, value in settings.items() if MARKER.search(str(value))]:
+        raise SkilledError(f"a credential is never stored, so give {option} {hidden[0]}=... again")
 
 
 def _chosen_plan(request: Request) -> str | None:
