@@ -102,9 +102,9 @@ class Plan(ABC):
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
         """The request with this plan's defaults, and on a resume what `choices` stored.
 
-        It is called before the suite is read.
+        It is called before the suite is read. By default the stored choices become `plan_kwargs`.
         """
-        return request
+        return request.replace(plan_kwargs=stored.choices | request.plan_kwargs) if stored else request
 
     @abstractmethod
     def reported(self) -> Sequence[TrialPlace]:

@@ -13,6 +13,7 @@ class TestMine(EngineConformance):
 
 import contextlib
 import pickle
+import posixpath
 import tempfile
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -23,6 +24,7 @@ import pytest
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree, is_inside
+from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.engine import Engine, Reply, Task
 from skilled.plugin.sandbox import Environment, Sandbox
 from skilled.run import staging
@@ -34,11 +36,6 @@ SKILL = "---\nname: greet\ndescription: Greets sailors\n---\n# Greeting\n\nAlway
 PROMPT = "--help $(touch injected) 'a' \"b\" \\n {env:HOME} ${HOME}\n退款 🙂"
 ANSWER = 'Ahoy, "данные" 🙂\n\n  second line'
 TOKENS = {"input": 100, "output": 20, "cache_read": 0, "cache_write": 0}
-# Where agents look for a user's own Skills and notes.
-USERS_FILES = (
-    *(f"{folder}/skills/private/SKILL.md" for folder in (".claude", ".agents", ".codex", ".config/opencode")),
-    *("AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md", ".codex/AGENTS.md"),
-)
 USERS_TEXT = "---\nname: private\ndescription: USERS-OWN\n---\nUSERS-OWN\n"
 _ACTIVATION = "With `reports_activation`, say whether `task.skill` was loaded. Without it, leave 'unknown'."
 
@@ -63,6 +60,15 @@ class Exchange:
     requests: Sequence[Any]
     changes: Changes
     secrets: Mapping[str, str]
+
+
+def _users_files(engine: Engine) -> set[str]:
+    """The places in a home folder where this agent, or any installed one, may look for a user's Skills and notes."""
+    declared = installed_conventions(), engine.conventions
+    folders = {f".config/{engine.name}/skills", *(folder for each in declared for folder in each.skill_folders)}
+    notes = {name for each in declared for name in each.settings if name.endswith(".md")}
+    places = {".", *(posixpath.dirname(folder) or "." for folder in folders)}
+    return {f"{folder}/private/SKILL.md" for folder in folders} | {f"{at}/{name}" for at in places for name in notes}
 
 
 def _install(engine: Engine, sandbox: Sandbox) -> staging.StartingWorkspace:
@@ -99,7 +105,7 @@ class EngineConformance:
     def _trial(self) -> Iterator[tuple[Engine, Sandbox, StandInModel]]:
         """For a user who has Skills and notes of their own, and whose temporary folder lies below them."""
         with self.model() as model, pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
-            for path in (Path(home, name) for name in USERS_FILES):
+            for path in (Path(home, name) for name in _users_files(self.engine())):
                 path.parent.mkdir(parents=True, exist_ok=True)
                 path.write_text(USERS_TEXT)
             for name, value in {**model.env, "HOME": home}.items():

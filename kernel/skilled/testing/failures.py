@@ -36,9 +36,9 @@ def without_error(expected: str, change: str, *allowed: type[Exception]) -> Iter
     """Report an exception from the plugin as a failure, unless it is `allowed`. Its traceback is shown too."""
     try:
         yield
-    except (AssertionError, *allowed):
-        raise
     except Exception as error:
+        if isinstance(error, (AssertionError, *allowed)):
+            raise
         fail(expected, error, change)
 
 

@@ -7,6 +7,7 @@ from skilled.contract.evidence import Attempt, Evidence, Message, ToolCall, Tool
 from skilled.contract.report import (
     WITH_SKILL,
     WITHOUT_SKILL,
+    ArmRecord,
     Configuration,
     GateFailure,
     Gates,
@@ -75,6 +76,29 @@ def evidence(text: str) -> Evidence:
     )
 
 
+def matrix(text: str) -> Report:
+    """Two models, each with the Skill and without. The first is the one of the other kinds of run."""
+    arms = [
+        ArmRecord(
+            id=f"{name}-{role}",
+            role=role,
+            engine=text,
+            model=model,
+            agent=model,
+            requested_configuration=Configuration(engine=text, model=model),
+        )
+        for name, model in (("first", text), ("second", f"other {text}"))
+        for role in ("candidate", "baseline")
+    ]
+    rows = [
+        one.model_copy(update={"arm": arm.id, "configuration": arm.configuration})
+        for arm in arms
+        for one in every_outcome(text)
+        if arm.role == "candidate" or one.should_trigger is None
+    ]
+    return report(rows, text, arms=arms)
+
+
 def kinds_of_run(text: str) -> dict[str, Results]:
     rows = every_outcome(text)
     seen = Configuration(model=f"other {text}", version=text)
@@ -93,6 +117,7 @@ def kinds_of_run(text: str) -> dict[str, Results]:
         "single": Results([single], read),
         "baseline": Results([baseline], read),
         "repeated": Results([baseline, baseline, stopped], read),
+        "matrix": Results([matrix(text)], read),
         "against": Results([report(rows[:1], text)], read, verdict, [row(text, True, text)] * 7, rows[:1] * 7),
         "bare": Results([Report(case_results=[Row(case_id=text, status="FAIL")])]),
         "empty": Results([Report(case_results=[])]),

@@ -19,7 +19,7 @@ def test_a_run_imports_only_the_plugins_that_it_uses(project):
     modules = imported(project, "run")
     kinds = ("engines", "sandboxes", "graders", "simulators", "renderers", "executors")
     loaded = {point.name for kind in kinds for point in entry_points.points(kind) if point.module in modules}
-    assert loaded == {"custom", "none", "rule_based", "json", "text", "local", "skill_creator"}
+    assert loaded == {"custom", "none", "rule_based", "json", "text", "skill_creator"}
     assert not modules & {"docker", "httpx", "jinja2", "rich", "distributed", "mcp", "markdown_it"}
 
 

@@ -1,10 +1,12 @@
 """The conformance suite catches the mistakes that it is there for."""
 
+import inspect
+
 import pytest
 
 from skilled.contract.evidence import Evidence
 from skilled.plugin import Check, Findings, Grader
-from skilled.testing.grader import GraderConformance, graded
+from skilled.testing.grader import GraderConformance
 
 
 class Flawed(Grader):
@@ -54,9 +56,7 @@ class Suite(GraderConformance):
     ],
 )
 def test_a_flaw_fails_its_check(flaw, check):
-    def grade(grader, evidence):
-        return graded(grader, evidence, None)
-
+    grade = inspect.unwrap(Suite.grade)(Suite(flaw))
     check(Suite("none"), grade)
-    with pytest.raises((AssertionError, IndexError)):
+    with pytest.raises(AssertionError, match=r"^Expected .*, but found "):
         check(Suite(flaw), grade)
