@@ -73,8 +73,9 @@ class Applied:
 
 
 class Engine(Block):
-    """The suite's `engine` block. An engine plugin subclasses it, with its own model for `kwargs`.
+    """A way of running an agent, and the `engine` block that configures it.
 
+    A plugin subclasses it, with its own model for `kwargs`, and writes `skill_folder`, `check` and `start`.
     It reaches the machine only through the sandbox. It is pickled to wherever trials run, so it looks up
     credentials when they are needed and keeps none.
     """

@@ -102,9 +102,9 @@ class Plan(ABC):
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
         """The request with this plan's defaults, and on a resume what `choices` stored.
 
-        It is called before the suite is read. By default the stored choices become `plan_kwargs`.
+        It is called before the suite is read. A plan that does not write `choices` has its `plan_kwargs` back already.
         """
-        return request.replace(plan_kwargs=stored.choices | request.plan_kwargs) if stored else request
+        return request
 
     @abstractmethod
     def reported(self) -> Sequence[TrialPlace]:

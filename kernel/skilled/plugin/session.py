@@ -11,7 +11,7 @@ from skilled.contract.usage import Usage
 
 @dataclass(frozen=True)
 class Reply:
-    """One turn alone: no running totals, and no user message in `transcript`.
+    """What an agent did in one turn. It has no running totals, and no user message in `transcript`.
 
     A turn that failed is still a reply, with a `fault`, so that what it spent is counted. `model` and
     `version` come from the agent's own records, never from what was asked for.
