@@ -96,11 +96,11 @@ class Overrides(_Fields):
 
     def selects(self, case_id: str) -> bool:
         """Whether `include` and `exclude` let a case run."""
-        included = not self.include or any(_matches(case_id, pattern) for pattern in self.include)
-        return included and not any(_matches(case_id, pattern) for pattern in self.exclude)
+        included = not self.include or any(_matches_case_id(case_id, pattern) for pattern in self.include)
+        return included and not any(_matches_case_id(case_id, pattern) for pattern in self.exclude)
 
 
-def _matches(case_id: str, pattern: str) -> bool:
+def _matches_case_id(case_id: str, pattern: str) -> bool:
     return case_id == pattern or fnmatchcase(case_id, pattern)
 
 

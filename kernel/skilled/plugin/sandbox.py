@@ -52,7 +52,7 @@ class Completed:
     ended: Literal["exited", "timeout", "asked", "too_much_output"] = "exited"
 
     @property
-    def last_output(self) -> str:
+    def complaint(self) -> str:
         """The end of what it printed, for a message."""
         return (self.stderr or self.stdout)[-1000:].decode(errors="replace").strip()
 

@@ -56,7 +56,7 @@ def prove_isolation(provider: Provider, name: str, hidden: Sequence[str]) -> Non
         done = sandbox.exec(Command(["sh", "-c", _LOOK, "sh", *paths]))
     seen = os.fsdecode(done.stdout).splitlines()
     if control not in seen:
-        raise SkilledError(f"the isolation check could not run in the sandbox '{name}': {done.last_output}")
+        raise SkilledError(f"the isolation check could not run in the sandbox '{name}': {done.complaint}")
     if leaks := [path for path in seen if path != control]:
         raise SkilledError(
             f"the sandbox '{name}' is not isolated, so a baseline in it would prove nothing. "

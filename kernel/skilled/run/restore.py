@@ -26,7 +26,7 @@ def restore(sandbox: Sandbox, workspace: Workspace, after_set_up: bool = False) 
     if after_set_up or workspace.evidence.prepared:
         done = sandbox.exec(Command(["sh", "-c", _CLEAR], timeout=SETUP_SECONDS))
         if done.exit_code:
-            raise FaultError("infrastructure", f"could not clear what set-up made: {done.last_output}")
+            raise FaultError("infrastructure", f"could not clear what set-up made: {done.complaint}")
     if files:
         sandbox.put(sandbox.workspace, files)
     if any(path.rpartition("/")[2] == ".git" for path in files):

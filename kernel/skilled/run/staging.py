@@ -21,7 +21,7 @@ def set_up(sandbox: Sandbox, steps: Sequence[SetupStep]) -> None:
         done = sandbox.exec(Command(["sh", "-c", _RUN_STEP, "sh", step.run, log], timeout=SETUP_SECONDS))
         if done.exit_code or done.ended != "exited":
             outcome = f"exited {done.exit_code}" if done.ended == "exited" else f"took over {SETUP_SECONDS} s"
-            raise FaultError("setup", f"the set-up step `{step.run.strip()}` {outcome}: {done.last_output}")
+            raise FaultError("setup", f"the set-up step `{step.run.strip()}` {outcome}: {done.complaint}")
 
 
 @dataclass(frozen=True)

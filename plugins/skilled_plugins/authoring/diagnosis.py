@@ -30,7 +30,7 @@ State = Literal["ok", "no", "?", "FAIL"]
 """`no` is something that one can do without. `?` is for what only a run can tell."""
 
 
-class Finding(NamedTuple):
+class DiagnosisEntry(NamedTuple):
     """One entry of the diagnosis."""
 
     state: State
@@ -62,14 +62,14 @@ class Diagnosis:
             yield from map(self._line, findings)
         yield "\nPut right what is marked FAIL." if self.failed else "\nNothing was found in the way of a run."
 
-    def _line(self, finding: Finding) -> str:
+    def _line(self, finding: DiagnosisEntry) -> str:
         self.failed |= finding.state == "FAIL"
         start, text = f"  {finding.state:<5} {finding.name:<12} ", finding.text
         for name, value in sorted(self._secrets.items(), key=lambda secret: -len(secret[1])):
             text = text.replace(value, f"[redacted {name}]") if len(value) >= SHORTEST else text
         return start + text.replace("\n", "\n" + " " * len(start))
 
-    def _plugins(self) -> Iterator[Finding]:
+    def _plugins(self) -> Iterator[DiagnosisEntry]:
         plugins = [(kind, name) for kind in registry.KINDS for name in entry_points.names(kind)]
         for kind, name in plugins:
             try:
@@ -77,39 +77,41 @@ class Diagnosis:
             except SkilledError as error:
                 self._unloadable.add((kind, name))
                 yield _unloadable(kind, name, error)
-        yield Finding("ok", "installed", f"{count(len(plugins) - len(self._unloadable), 'plugin')} load")
+        yield DiagnosisEntry("ok", "installed", f"{count(len(plugins) - len(self._unloadable), 'plugin')} load")
 
-    def _each(self, kind: str, examine: Callable[[str], Finding]) -> Iterator[Finding]:
+    def _each(self, kind: str, examine: Callable[[str], DiagnosisEntry]) -> Iterator[DiagnosisEntry]:
         for name in (name for name in entry_points.names(kind) if (kind, name) not in self._unloadable):
             try:
                 yield probes.attempt(partial(examine, name))
             except probes.NeedsSettings:
-                yield Finding("?", name, "can only be tried with a suite's settings")
+                yield DiagnosisEntry("?", name, "can only be tried with a suite's settings")
             except SkilledError as error:
-                yield Finding("no", name, str(error))
+                yield DiagnosisEntry("no", name, str(error))
 
-    def _sandbox(self, name: str) -> Finding:
+    def _sandbox(self, name: str) -> DiagnosisEntry:
         environment = probes.plain_environment(name)
         if not (seen := probes.try_sandbox(environment)):
-            return Finding("?", name, "is installed. Only a run can try it, since that takes an image")
+            return DiagnosisEntry("?", name, "is installed. Only a run can try it, since that takes an image")
         self._working.append(environment)
-        return Finding("ok", name, seen if environment.isolated else f"{seen}, but does not isolate: no --baseline")
+        return DiagnosisEntry(
+            "ok", name, seen if environment.isolated else f"{seen}, but does not isolate: no --baseline"
+        )
 
-    def _agents(self) -> Iterator[Finding]:
+    def _agents(self) -> Iterator[DiagnosisEntry]:
         yield from self._each("engines", self._agent)
         if not (self._has_agent or self.path or find_suite().exists()):
-            yield Finding("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
+            yield DiagnosisEntry("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
 
-    def _agent(self, name: str) -> Finding:
+    def _agent(self, name: str) -> DiagnosisEntry:
         credentials = self._credentials(engine := probes.plain_engine(name))
         if missing := probes.missing_programs(engine):
-            return Finding("no", name, f"{missing}\n{credentials}")
+            return DiagnosisEntry("no", name, f"{missing}\n{credentials}")
         if not (local := [environment for environment in self._working if not environment.image]):
-            return Finding("?", name, f"is installed, but there is no sandbox to try it in\n{credentials}")
+            return DiagnosisEntry("?", name, f"is installed, but there is no sandbox to try it in\n{credentials}")
         environment = max(local, key=lambda environment: environment.isolated)
         version = probes.try_engine(Setup(environment, engine)).version
         self._has_agent = True
-        return Finding("ok", name, f"{version or 'it'} works in the sandbox {environment.type}\n{credentials}")
+        return DiagnosisEntry("ok", name, f"{version or 'it'} works in the sandbox {environment.type}\n{credentials}")
 
     def _credentials(self, engine: Engine) -> str:
         """A line on where an engine's credentials come from. Their values are kept only to be hidden."""
@@ -121,17 +123,17 @@ class Diagnosis:
         variables = sorted(name for name, value in os.environ.items() if value.strip() in values)
         return f"credential: {', '.join(variables) or 'from a login or a file'}"
 
-    def _suite(self) -> Iterator[Finding]:
+    def _suite(self) -> Iterator[DiagnosisEntry]:
         file = find_suite(self.path)
         if self.path or file.exists():
             try:
                 yield probes.attempt(partial(self._try_suite, file))
             except SkilledError as error:
-                yield Finding("FAIL", display_path(file), str(error))
+                yield DiagnosisEntry("FAIL", display_path(file), str(error))
             return
-        yield Finding("no", "suite yet", f"`skilled init`, in a Skill's folder, writes {display_path(file)}")
+        yield DiagnosisEntry("no", "suite yet", f"`skilled init`, in a Skill's folder, writes {display_path(file)}")
 
-    def _try_suite(self, file: Path) -> Finding:
+    def _try_suite(self, file: Path) -> DiagnosisEntry:
         suite = prepare(Request(path=file)).suite
         setup, name = Setup.of(suite), display_path(file)
         engine, environment = setup.engine, setup.environment
@@ -139,19 +141,19 @@ class Diagnosis:
         facts = f"is valid: {count(len(suite.cases), 'case')} for {engine.name} in the sandbox {environment.type}"
         if not (environment.image or environment.setup_steps):
             probes.try_engine(setup)
-            return Finding("ok", name, f"{facts}, which can start")
+            return DiagnosisEntry("ok", name, f"{facts}, which can start")
         probes.try_sandbox(environment)
         untried = "The agent was not tried: that needs the image or the set-up steps, which only a run prepares"
-        return Finding("?", name, f"{facts}\n{untried}\n{credentials}")
+        return DiagnosisEntry("?", name, f"{facts}\n{untried}\n{credentials}")
 
 
 def _load(kind: str, name: str) -> object:
     return registry.load_class(kind, name, _INTERFACES[kind]) if kind in _INTERFACES else registry.load(kind, name)
 
 
-def _unloadable(kind: str, name: str, error: SkilledError) -> Finding:
+def _unloadable(kind: str, name: str, error: SkilledError) -> DiagnosisEntry:
     point = registry.find(kind, name)[0]
     if point.extras and isinstance(error.__cause__, ModuleNotFoundError):
-        return Finding("no", name, str(error))
+        return DiagnosisEntry("no", name, str(error))
     package = point.dist.name if point.dist else "its package"
-    return Finding("FAIL", name, f"{error}\nUpgrade, reinstall or uninstall {package}")
+    return DiagnosisEntry("FAIL", name, f"{error}\nUpgrade, reinstall or uninstall {package}")

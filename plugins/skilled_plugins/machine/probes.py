@@ -87,7 +87,7 @@ def _open_one(environment: Environment) -> str:
         return "starts, and hides this machine's files"
     with closing(environment.prepare([], lambda message: None)) as provider, closing(provider.open()) as sandbox:
         if (done := sandbox.exec(Command(["true"]))).exit_code:
-            raise SkilledError(f"cannot run a command: {done.last_output}")
+            raise SkilledError(f"cannot run a command: {done.complaint}")
     return "starts"
 
 

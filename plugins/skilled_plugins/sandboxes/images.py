@@ -55,7 +55,7 @@ def provide(program: Program, run: RunCommand, run_as_root: RunCommand, settings
     if added.exit_code == NOT_FOUND and settings.setup_steps:
         return
     if added.exit_code or not _is_present(program, run):
-        reason = added.last_output if added.exit_code else "the image's user cannot reach it afterwards"
+        reason = added.complaint if added.exit_code else "the image's user cannot reach it afterwards"
         raise SkilledError(f"cannot add {program.name} to the image {settings.image}: {reason}. Use one that has it.")
 
 

@@ -9,7 +9,7 @@ from skilled.plugin.documents import Document
 from skilled.plugin.sources import Sources
 from skilled_plugins.loaders.eval_yaml.layout import CaseFinder
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile
-from skilled_plugins.loaders.evals_json.draft import Draft, finish
+from skilled_plugins.loaders.evals_json.draft import CaseDraft, finish
 from skilled_plugins.loaders.evals_json.in_place import converted_cases
 
 
@@ -64,7 +64,7 @@ def test_ids(convert):
 @given(st.lists(st.text() | st.sampled_from(["a", "A", "a-2", "ß", "SS", "é" * 300, "Result.JSON"]), min_size=1))
 def test_any_names_become_ids_that_a_suite_accepts(tmp_path_factory, names):
     root = tmp_path_factory.getbasetemp()
-    cases = [Document(root, case.data) for case in finish([Draft(name, "hi") for name in names], str)]
+    cases = [Document(root, case.data) for case in finish([CaseDraft(name, "hi") for name in names], str)]
     finder = CaseFinder(Document(root, {}), Sources(root), cases)
     assert len(list(finder)) == len(names) and not finder.problems
 

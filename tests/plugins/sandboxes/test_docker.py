@@ -165,7 +165,7 @@ def test_a_command_line_too_long_to_start_is_explained():
     with opened(in_docker()) as sandbox:
         done = sandbox.exec(Command(["echo", "x" * 200_000]))
     assert done.exit_code == 126
-    assert "too long" in done.last_output
+    assert "too long" in done.complaint
 
 
 def test_a_container_removed_from_outside_is_not_an_empty_workspace():

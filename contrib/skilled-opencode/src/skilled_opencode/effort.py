@@ -16,7 +16,7 @@ def check_effort(sandbox: Sandbox, env: Mapping[str, str], found: Access, effort
     try:
         variants = json.JSONDecoder().raw_decode(listed)[0].get("variants", {})
     except ValueError:
-        raise SkilledError(f"opencode did not list the efforts of {name}. {done.last_output}") from None
+        raise SkilledError(f"opencode did not list the efforts of {name}. {done.complaint}") from None
     if effort not in variants:
         fix = f"Choose one of: {', '.join(variants)}." if variants else "It knows of none for that model."
         raise SkilledError(f"opencode has no effort '{effort}' for {name}. {fix}")

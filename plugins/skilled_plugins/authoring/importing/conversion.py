@@ -17,9 +17,9 @@ from skilled_plugins.authoring.importing.plugin_eval import CASE_FILES, case_fol
 from skilled_plugins.authoring.starter import eval_yaml
 from skilled_plugins.loaders.eval_yaml.layout import find_suite
 from skilled_plugins.loaders.evals_json import evals_json_in
-from skilled_plugins.loaders.evals_json.draft import Converted, by_message, finish
+from skilled_plugins.loaders.evals_json.draft import ConvertedCase, by_message, finish
 from skilled_plugins.loaders.evals_json.reader import read_evals_json
-from skilled_plugins.loaders.evals_json.source import Source, skills_in
+from skilled_plugins.loaders.evals_json.source import ForeignTests, skills_in
 from skilled_plugins.machine.choice import Choice
 from skilled_plugins.wording import count
 
@@ -32,7 +32,7 @@ CASES = "*.y*ml"
 class Conversion:
     """Another tool's tests, the suite that they will go into, and the Skills that they test."""
 
-    source: Source
+    source: ForeignTests
     suite: Path
     skills: Sequence[Path]
 
@@ -54,7 +54,7 @@ class Conversion:
         return skill_root(self.suite)
 
     @cached_property
-    def cases(self) -> list[Converted]:
+    def cases(self) -> list[ConvertedCase]:
         cases = finish(self.source.drafts, self._spelled)
         if all(case.obstacles for case in cases):
             reasons = by_message((case.id, [*case.losses, *case.obstacles]) for case in cases)
@@ -154,7 +154,7 @@ def _around(folder: Path, cases: Sequence[Path]) -> Path:
     return next(usual, folder.parent if folder in cases else folder)
 
 
-def _case_text(case: Converted) -> str:
+def _case_text(case: ConvertedCase) -> str:
     notes = [*(f"To do: {text}" for text in case.obstacles), *(f"Not carried over: {text}" for text in case.losses)]
     return comments(dict.fromkeys(notes)) + to_yaml(case.data)
 

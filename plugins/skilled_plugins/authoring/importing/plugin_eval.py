@@ -13,9 +13,9 @@ from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.authoring.importing.plugin_graders import PluginGrader, add_grader
 from skilled_plugins.loaders.eval_yaml.layout import read_mapping
 from skilled_plugins.loaders.evals_json.checks import brief
-from skilled_plugins.loaders.evals_json.draft import CaseData, Draft
+from skilled_plugins.loaders.evals_json.draft import CaseData, CaseDraft
 from skilled_plugins.loaders.evals_json.inputs import Inputs
-from skilled_plugins.loaders.evals_json.source import Source
+from skilled_plugins.loaders.evals_json.source import ForeignTests
 
 CASE_FILES = ("prompt.md", "case.yaml")
 
@@ -63,19 +63,19 @@ def has_graders(folder: Path) -> bool:
     return (folder / "case.yaml").exists() or (folder / "graders").is_dir()
 
 
-def read_plugin_cases(folders: Sequence[Path], evals: Path, root: Path, skills: Sequence[str]) -> Source:
+def read_plugin_cases(folders: Sequence[Path], evals: Path, root: Path, skills: Sequence[str]) -> ForeignTests:
     """The tests in case folders. `evals` is the folder around them all, and the first of `skills` is under test."""
     cases = list(filter(has_graders, folders))
     losses = [f"{display_path(folder)} has a prompt.md but no graders" for folder in folders if not has_graders(folder)]
     if (other := evals / "evals.json").exists():
         losses.append(f"{display_path(other)} is another set of tests. Import it with --add")
     answers = [*cases, *filter(Path.exists, [evals / "results"])]
-    return Source([_draft(folder, evals, root, skills) for folder in cases], losses, answers)
+    return ForeignTests([_draft(folder, evals, root, skills) for folder in cases], losses, answers)
 
 
-def _draft(folder: Path, evals: Path, root: Path, skills: Sequence[str]) -> Draft:
+def _draft(folder: Path, evals: Path, root: Path, skills: Sequence[str]) -> CaseDraft:
     case = _read(folder)
-    draft = Draft(case.name or folder.name, case.prompt.strip(), tags=list(case.tags))
+    draft = CaseDraft(case.name or folder.name, case.prompt.strip(), tags=list(case.tags))
     draft.notes = list(filter(None, [case.description, case.expected_outcome and f"Expected: {case.expected_outcome}"]))
     draft.constraints = case.model_dump(include={"max_turns", "timeout_seconds"}, exclude_none=True)
     inputs = Inputs(root, folder, [folder / name for name in (*CASE_FILES, "graders")])

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict
 
 from skilled.plugin.block import regex
 from skilled_plugins.loaders.evals_json.checks import brief, is_plain_path
-from skilled_plugins.loaders.evals_json.draft import Draft
+from skilled_plugins.loaders.evals_json.draft import CaseDraft
 
 
 class PluginGrader(BaseModel):
@@ -34,7 +34,7 @@ class PluginGrader(BaseModel):
     exists: bool = True
 
 
-def add_grader(draft: Draft, grader: PluginGrader, skills: Sequence[str]) -> None:
+def add_grader(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str]) -> None:
     is_trigger = (grader.type, grader.tool) == ("tool_used", "Skill")
     try:
         if grader.type not in _CONVERTERS:
@@ -54,7 +54,7 @@ def add_grader(draft: Draft, grader: PluginGrader, skills: Sequence[str]) -> Non
     return None
 
 
-def _regex(draft: Draft, grader: PluginGrader) -> None:
+def _regex(draft: CaseDraft, grader: PluginGrader) -> None:
     wanted = {"contains": True, "not_contains": False, "count:0": False}.get(grader.match)
     if grader.target != "last_message" or wanted is None:
         raise ValueError("rules only search the final message, and do not count matches. A script judge can")
@@ -70,7 +70,7 @@ def _is_wanted(grader: PluginGrader) -> bool:
     return bool(grader.min)
 
 
-def _tool_used(draft: Draft, grader: PluginGrader) -> None:
+def _tool_used(draft: CaseDraft, grader: PluginGrader) -> None:
     if grader.input_match:
         raise ValueError("rules compare a tool's arguments whole, not with a pattern. A script judge can")
     (draft.success if _is_wanted(grader) else draft.failure).append({"tool_called": {"name": grader.tool}})
@@ -85,13 +85,13 @@ def _trigger(grader: PluginGrader, skills: Sequence[str]) -> bool:
     return _is_wanted(grader)
 
 
-def _file_exists(draft: Draft, grader: PluginGrader) -> None:
+def _file_exists(draft: CaseDraft, grader: PluginGrader) -> None:
     if not is_plain_path(grader.path):
         raise ValueError("rules take one path in the workspace, not a glob. A script judge can")
     draft.success.append({"files_exist" if grader.exists else "files_not_exist": [grader.path]})
 
 
-def _llm(draft: Draft, grader: PluginGrader) -> None:
+def _llm(draft: CaseDraft, grader: PluginGrader) -> None:
     if not (criterion := (grader.criteria or grader.body).strip()):
         raise ValueError("it has no criteria")
     file = grader.focus.get("path") if isinstance(grader.focus, dict) else None

@@ -57,7 +57,7 @@ class Cli:
         found = re.search(r"\d+\.\d+\.\d+\S*", done.stdout.decode(errors="replace"))
         if done.exit_code or not found:
             state = "is not installed" if done.exit_code == 127 else "does not run"
-            raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.last_output}). {fix}")
+            raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.complaint}). {fix}")
         if wanted and not re.fullmatch(r"v?\d+\.\d+\.\d+\S*|latest", wanted):
             raise SkilledError(f"engine.version should be exact, such as {found[0]}, not '{wanted}'")
         if wanted and wanted.removeprefix("v") not in (found[0], "latest"):

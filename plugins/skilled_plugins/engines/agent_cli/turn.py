@@ -235,8 +235,8 @@ def _unfinished(turn: Turn, done: Completed, timeout: float) -> tuple[Cause, str
         return "agent", "printed more than the sandbox's limit"
     if not turn.started:
         killed = not 0 <= done.exit_code < 128
-        return "infrastructure" if killed else "setup", f"did not start (exit {done.exit_code}). {done.last_output}"
-    message = f"exited with {done.exit_code} before finishing its turn. {done.last_output}".strip()
+        return "infrastructure" if killed else "setup", f"did not start (exit {done.exit_code}). {done.complaint}"
+    message = f"exited with {done.exit_code} before finishing its turn. {done.complaint}".strip()
     return "crash" if done.exit_code else "agent", message
 
 

@@ -22,7 +22,7 @@ def model_and_effort(sandbox: Sandbox, account: Account) -> tuple[str | None, st
     if wanted not in _LEVELS:
         raise SkilledError(f"Claude Code has no effort '{wanted}'. Choose one of: {', '.join(_LEVELS)}.")
     if not applied:
-        raise SkilledError(f"Claude Code did not confirm that it can use the effort '{wanted}'. {done.last_output}")
+        raise SkilledError(f"Claude Code did not confirm that it can use the effort '{wanted}'. {done.complaint}")
     if not effort:
         raise SkilledError(f"Claude Code would ignore the effort '{wanted}', since {model} has no such setting.")
     raise SkilledError(

@@ -34,7 +34,7 @@ def keep_masks_out_of_git(sandbox: Sandbox) -> None:
 def obstacle(sandbox: Sandbox) -> str | None:
     """Why it cannot work on this machine."""
     done = sandbox.exec(Command(["sh", "-c", _PROBE]))
-    return done.last_output or "its sandbox does not start" if done.exit_code else None
+    return done.complaint or "its sandbox does not start" if done.exit_code else None
 
 
 def variables(sandbox: Sandbox) -> dict[str, str]:

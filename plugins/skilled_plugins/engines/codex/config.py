@@ -62,7 +62,7 @@ def obstacle(sandbox: Sandbox) -> str | None:
     """Why Codex's own sandbox cannot work on this machine."""
     sandbox.put(sandbox.home, home_files(_CLEAN_ROOM | permissions(confined=True)))
     done = sandbox.exec(Command(["codex", "sandbox", "-P", "skilled", "--", "true"], variables(sandbox)))
-    return done.last_output.rpartition("\n")[2] or "its sandbox does not start" if done.exit_code else None
+    return done.complaint.rpartition("\n")[2] or "its sandbox does not start" if done.exit_code else None
 
 
 def _server_entry(server: mcp.Server, task: Task) -> Config:

@@ -70,7 +70,7 @@ def call(
     if done.ended == "too_much_output":
         raise FaultError("agent", f"the agent printed more than the limit of {MAX_OUTPUT_BYTES // MIB} MiB")
     if done.exit_code in (126, 127) and not done.stdout:
-        raise FaultError("setup", f"the custom engine's program could not be run: {done.last_output}")
+        raise FaultError("setup", f"the custom engine's program could not be run: {done.complaint}")
     written = get_file(sandbox, f"{sandbox.workspace}/{result_path}") if result_path else None
     return read_result(
         written or done.stdout, settings.response_format, done.exit_code, done.stderr.decode(errors="replace")

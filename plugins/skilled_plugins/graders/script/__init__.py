@@ -19,7 +19,7 @@ MAX_VARIABLE_BYTES = 127 * 1024  # Linux refuses to start a program with a varia
 _KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is short of memory, say.
 
 
-class Script(Grader):
+class ScriptGrader(Grader):
     """A judge that runs a script, and goes by its exit code and its assertions."""
 
     executes: ClassVar[bool] = True

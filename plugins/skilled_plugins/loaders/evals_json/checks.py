@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from skilled.contract.tree import is_inside
-from skilled_plugins.loaders.evals_json.draft import CaseData, Draft
+from skilled_plugins.loaders.evals_json.draft import CaseData, CaseDraft
 from skilled_plugins.wording import one_line
 
 _SENTENCES = ("text", "criteria", "description", "assertion", "expectation", "check")
@@ -16,7 +16,7 @@ _FILES = {"file_exists": "files_exist", "file_not_exists": "files_not_exist"}
 _TRIGGERS = {"should-trigger": True, "should-not-trigger": False}
 
 
-def add_check(draft: Draft, check: Any) -> None:
+def add_check(draft: CaseDraft, check: Any) -> None:
     if isinstance(check, str):
         draft.criteria += [check.strip()] if check.strip() else []
     elif not isinstance(check, dict):
@@ -33,7 +33,7 @@ def _text(check: CaseData, *keys: str) -> str | None:
     return next((value for key in keys if isinstance(value := check.get(key), str) and value.strip()), None)
 
 
-def _add_exactly(draft: Draft, check: CaseData) -> bool:
+def _add_exactly(draft: CaseDraft, check: CaseData) -> bool:
     """Add a check as a rule, if it has an equal here. Any further key might change what it means."""
     kind, name = _text(check, "type") or "", _text(check, "name") or ""
     if name in _TRIGGERS and check.get("expect", "yes") == "yes":
@@ -60,7 +60,7 @@ def is_plain_path(path: str) -> bool:
     return is_inside(path) and not set(path) & set("*?[{")
 
 
-def _add_in_words(draft: Draft, check: CaseData) -> None:
+def _add_in_words(draft: CaseDraft, check: CaseData) -> None:
     sentence = _text(check, *_SENTENCES)
     # A check with a `method` of its own looks at the Skill's files, where a judge looks at the agent's work.
     if not sentence or check.get("method") not in _JUDGED:

@@ -17,7 +17,7 @@ _RESERVED = re.compile(r"(result|benchmark|verdict|report)\.\w+", re.IGNORECASE)
 
 
 @dataclass
-class Draft:
+class CaseDraft:
     """A case while its keys are being converted."""
 
     name: str
@@ -52,7 +52,7 @@ class Draft:
         self.success.append({"output_matches": {"all" if wanted else "not": [pattern]}})
 
 
-class Converted(NamedTuple):
+class ConvertedCase(NamedTuple):
     """A case as the data of a case file, with what was lost and what keeps it from running."""
 
     id: str
@@ -61,7 +61,7 @@ class Converted(NamedTuple):
     obstacles: Sequence[str]
 
 
-def finish(drafts: Sequence[Draft], path_of: Callable[[Path], str]) -> list[Converted]:
+def finish(drafts: Sequence[CaseDraft], path_of: Callable[[Path], str]) -> list[ConvertedCase]:
     """The cases that drafts become, with distinct ids.
 
     `path_of` spells an input file's path as the suite will name it.
@@ -71,7 +71,7 @@ def finish(drafts: Sequence[Draft], path_of: Callable[[Path], str]) -> list[Conv
     return [case._replace(id=name, data={"id": name, **case.data}) for name, case in zip(ids, cases, strict=True)]
 
 
-def _cases(draft: Draft, path_of: Callable[[Path], str]) -> Iterator[Converted]:
+def _cases(draft: CaseDraft, path_of: Callable[[Path], str]) -> Iterator[ConvertedCase]:
     """One case, or two for a draft with both checks and a trigger, since a trigger test takes no judge."""
     name, trigger = _folder_name(draft.name), {"should_trigger": draft.should_trigger}
     context = {"copy_files": {place: path_of(path) for place, path in draft.copied.items()}, "files": draft.inline}
@@ -79,21 +79,21 @@ def _cases(draft: Draft, path_of: Callable[[Path], str]) -> Iterator[Converted]:
     about = _filled({"title": title, "description": "\n\n".join(draft.notes), "tag": draft.tags})
     task = _filled({"input": {"prompt": draft.prompt}, "context": _filled(context), "constraints": draft.constraints})
     if draft.is_judged:
-        yield Converted(name, about | task | _judges(draft), draft.losses, draft.obstacles)
+        yield ConvertedCase(name, about | task | _judges(draft), draft.losses, draft.obstacles)
         if draft.should_trigger is not None:
-            yield Converted(f"{name}-trigger", task | trigger, (), draft.obstacles)
+            yield ConvertedCase(f"{name}-trigger", task | trigger, (), draft.obstacles)
     elif draft.should_trigger is not None:
-        yield Converted(name, about | task | trigger, draft.losses, draft.obstacles)
+        yield ConvertedCase(name, about | task | trigger, draft.losses, draft.obstacles)
     else:
         unchecked = ["no check is left, so it would always pass"] if draft.lost_a_check else []
-        yield Converted(name, about | task, draft.losses, [*draft.obstacles, *unchecked])
+        yield ConvertedCase(name, about | task, draft.losses, [*draft.obstacles, *unchecked])
 
 
 def _filled(data: CaseData) -> CaseData:
     return {key: value for key, value in data.items() if value}
 
 
-def _judges(draft: Draft) -> CaseData:
+def _judges(draft: CaseDraft) -> CaseData:
     rules = _filled({"success": draft.success, "failure": draft.failure})
     judges: CaseData = {"rules": {"type": "rule_based", **rules}} if rules else {}
     if draft.criteria:

@@ -10,12 +10,12 @@ from skilled.plugin import LoadOptions, Overrides, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.skill_md import skill_name, skill_root
 from skilled_plugins.loaders.eval_yaml import EvalYaml
-from skilled_plugins.loaders.evals_json.draft import Converted, by_message, finish
+from skilled_plugins.loaders.evals_json.draft import ConvertedCase, by_message, finish
 from skilled_plugins.loaders.evals_json.reader import read_evals_json
 from skilled_plugins.machine.choice import completed, placeholder_choice
 
 
-def converted_cases(file: Path) -> tuple[list[Converted], list[str]]:
+def converted_cases(file: Path) -> tuple[list[ConvertedCase], list[str]]:
     """The cases, and the losses that concern no one case."""
     root = skill_root(file)
     source = read_evals_json(file, skill_name(root) if (root / "SKILL.md").is_file() else None)

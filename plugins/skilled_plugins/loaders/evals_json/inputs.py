@@ -12,7 +12,7 @@ from typing import Any
 from skilled.contract.tree import is_inside
 from skilled.plugin.skill_md import SkillMd
 from skilled_plugins.loaders.evals_json.checks import brief
-from skilled_plugins.loaders.evals_json.draft import Draft
+from skilled_plugins.loaders.evals_json.draft import CaseDraft
 
 
 @dataclass(frozen=True)
@@ -28,7 +28,7 @@ class Inputs:
     answers: Sequence[Path]
     """The files that hold checks."""
 
-    def add(self, draft: Draft, entries: Sequence[Any]) -> None:
+    def add(self, draft: CaseDraft, entries: Sequence[Any]) -> None:
         found: dict[str, Path] = {}
         for entry in entries:
             try:
@@ -38,7 +38,7 @@ class Inputs:
         cut = len(_unmentioned_folder(list(found), draft.prompt))
         draft.copied |= {name[cut:]: path for name, path in found.items()}
 
-    def add_folder(self, draft: Draft, name: str) -> None:
+    def add_folder(self, draft: CaseDraft, name: str) -> None:
         """Add a folder whose path starts where the tests are written. It keeps its name."""
         try:
             path = self._first_of([self.folder / name])
@@ -46,7 +46,7 @@ class Inputs:
         except ValueError as error:
             draft.obstacles.append(f"the input {brief(name)} {error}")
 
-    def _add(self, draft: Draft, entry: Any) -> dict[str, Path]:
+    def _add(self, draft: CaseDraft, entry: Any) -> dict[str, Path]:
         written = entry.get("path") or entry.get("name") if isinstance(entry, dict) else entry
         if not isinstance(written, str) or not written.strip() or "\0" in written:
             raise ValueError("is not a path")

@@ -10,9 +10,9 @@ from skilled.plugin.documents import Document, Place, refuse
 from skilled.plugin.files import MIB
 from skilled.plugin.skill_md import skill_root
 from skilled_plugins.loaders.evals_json.checks import add_check, brief
-from skilled_plugins.loaders.evals_json.draft import CaseData, Draft
+from skilled_plugins.loaders.evals_json.draft import CaseData, CaseDraft
 from skilled_plugins.loaders.evals_json.inputs import Inputs
-from skilled_plugins.loaders.evals_json.source import Source
+from skilled_plugins.loaders.evals_json.source import ForeignTests
 
 MAX_BYTES = 32 * MIB
 WORDS_IN_A_NAME = 6
@@ -29,7 +29,7 @@ _TRIGGER_TYPES = {"positive-trigger": True, "negative-trigger": False}
 _ANSWERS = {"true": True, "yes": True, "false": False, "no": False}
 
 
-def read_evals_json(file: Path, skill: str | None) -> Source:
+def read_evals_json(file: Path, skill: str | None) -> ForeignTests:
     """The tests in a file. `skill` is the name of the Skill under test, if it is known."""
     document = Document.from_json(file, MAX_BYTES)
     top = dict(document.data) if isinstance(document.data, dict) else {}
@@ -46,7 +46,7 @@ def read_evals_json(file: Path, skill: str | None) -> Source:
     losses = [f"the key {brief(key)} is not understood" for key in top if key not in _ABOUT_THE_FILE]
     if skill and declared and skill != declared:
         losses.append(f"the file is about the Skill {brief(declared)}, but will test '{skill}'")
-    return Source([converter.draft(dict(entry)) for _, entry in entries], losses, inputs.answers)
+    return ForeignTests([converter.draft(dict(entry)) for _, entry in entries], losses, inputs.answers)
 
 
 def _bare(skill: str) -> str:
@@ -100,12 +100,12 @@ class _Converter:
     """What `expected_skill` calls the Skill under test. Empty if it never seems to."""
     skill: str | None
 
-    def draft(self, entry: CaseData) -> Draft:
+    def draft(self, entry: CaseData) -> CaseDraft:
         """An entry as a draft. Each key is taken out as it is used, so that what is left was not understood."""
         key, prompt = next(iter(_take_texts(dict(entry), *_PROMPTS).items()))
         del entry[key]
         title = next(iter(_take_texts(entry, *_TITLES).values()), "").strip()
-        draft = Draft(_name(entry.pop("id", None), title, prompt), prompt, title)
+        draft = CaseDraft(_name(entry.pop("id", None), title, prompt), prompt, title)
         self._trigger(draft, entry)
         draft.tags = list(dict.fromkeys(str(tag) for tag in _take_all(entry, *_TAGS) if tag != ""))
         self.inputs.add(draft, _take_all(entry, "files"))
@@ -115,7 +115,7 @@ class _Converter:
             draft.lose_check(f"the key {brief(key)} is not understood")
         return draft
 
-    def _trigger(self, draft: Draft, entry: CaseData) -> None:
+    def _trigger(self, draft: CaseDraft, entry: CaseData) -> None:
         draft.should_trigger = _TRIGGER_TYPES.get(str(entry.get("type")))
         if "expected_skill" in entry:
             expected = entry.pop("expected_skill")
@@ -128,7 +128,7 @@ class _Converter:
         if _take_texts(entry, "expected_script"):
             draft.lose_check("expected_script is not checked")
 
-    def _checks(self, draft: Draft, entry: CaseData) -> None:
+    def _checks(self, draft: CaseDraft, entry: CaseData) -> None:
         for check in _take_all(entry, *_CHECKS):
             add_check(draft, check)
         outcomes = _take_texts(entry, *_OUTCOMES)

@@ -4,14 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from skilled_plugins.loaders.evals_json.draft import Draft
+from skilled_plugins.loaders.evals_json.draft import CaseDraft
 
 
 @dataclass(frozen=True)
-class Source:
+class ForeignTests:
     """Another tool's tests, as drafts of cases."""
 
-    drafts: Sequence[Draft]
+    drafts: Sequence[CaseDraft]
     losses: Sequence[str]
     """Those that concern no one case."""
     answers: Sequence[Path]

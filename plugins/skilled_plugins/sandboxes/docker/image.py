@@ -127,7 +127,7 @@ class ImageBuilder:
             ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
             if ran.ended != "exited" or ran.exit_code:
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
-                raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.last_output}"))
+                raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"))
             if container.init_shell.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done
@@ -156,7 +156,7 @@ def _commit(container: Container, key: str, steps: int, **config: str) -> None:
 def _ids_of(run: RunCommand) -> tuple[int, int]:
     found = run(Command(["sh", "-c", "id -u && id -g"], cwd="/"))
     if found.exit_code:
-        raise SkilledError(f"cannot run a command in the image: {found.last_output}")
+        raise SkilledError(f"cannot run a command in the image: {found.complaint}")
     uid, gid = found.stdout.split()
     return int(uid), int(gid)
 
