@@ -12,7 +12,6 @@ from skilled.contract.contrast import Contrast, contrast
 from skilled.contract.coverage import has_skill, last_begun, model_difference, never_loaded, never_ran, why_missing
 from skilled.contract.fingerprints import NOT_COVERED, attributed, differences, rechecked
 from skilled.contract.pairing import pair_agents, split_run
-from skilled.contract.repeats import by_case
 from skilled.contract.report import Configuration, Grading, Report, Row, Status
 from skilled.contract.statistics import ALPHA
 from skilled.contract.usage import Record
@@ -260,14 +259,17 @@ def _differs(settings: ChangedSettings, name: str) -> bool:
 
 def _judges_differ(before: Sequence[Row], after: Sequence[Row]) -> bool:
     """Whether some case was judged on both sides, and by different models."""
-    old, new = (
-        {
-            case: {each.judged_by.description for row in rows for each in row.gradings if each.judged_by}
-            for case, rows in by_case(side).items()
-        }
-        for side in (before, after)
-    )
-    return any(judges and new.get(case) and judges != new[case] for case, judges in old.items())
+    old = _judges_by_case(before)
+    return bool(old) and any(judges != old.get(case, judges) for case, judges in _judges_by_case(after).items())
+
+
+def _judges_by_case(rows: Sequence[Row]) -> dict[str, set[str]]:
+    found: dict[str, set[str]] = {}
+    for row in rows:
+        for grading in row.gradings:
+            if grading.judged_by:
+                found.setdefault(row.case_id, set()).add(grading.judged_by.description)
+    return found
 
 
 def _checks_differ(before: Report, after: Report) -> bool:

@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from statistics import fmean
 from typing import NamedTuple
 
-from skilled.contract.benchmark import MEASURES, case_means, lift, spread
+from skilled.contract.benchmark import MEASURES, case_means
 from skilled.contract.coverage import last_begun
 from skilled.contract.fingerprints import first_few
 from skilled.contract.matrix import arms_to_keep_apart
@@ -27,23 +28,21 @@ class Measure(NamedTuple):
     show: Callable[[float], str]
     absent: str = UNKNOWN
 
-    def mean(self, rows: Sequence[Row]) -> str:
+    def mean(self, by_case: Mapping[str, float]) -> str:
         """Its mean in words. Each case weighs the same, as in the chart and in the difference."""
-        found = spread(case_means(MEASURES[self.name], rows).values())
-        return self.show(found.mean) if found else self.absent
+        return self.show(fmean(by_case.values())) if by_case else self.absent
 
     def line(self, ours: Sequence[Row], theirs: Sequence[Row]) -> tuple[str, str, str, str]:
         """Its label, both means and their difference. Where there is a difference, all three are of the same cases."""
-        read = MEASURES[self.name]
-        if shared := case_means(read, ours).keys() & case_means(read, theirs).keys():
-            ours, theirs = ([row for row in side if row.case_id in shared] for side in (ours, theirs))
-        cached = self.name == "tokens" and any(row.cached_tokens for row in (*ours, *theirs))
-        return self.label + ", cached too" * cached, self.mean(ours), self.mean(theirs), self._difference(ours, theirs)
+        left, right = (case_means(MEASURES[self.name], side) for side in (ours, theirs))
+        if shared := left.keys() & right.keys():
+            left, right = ({case: side[case] for case in shared} for side in (left, right))
+        counted = (row for row in (*ours, *theirs) if row.case_id in shared or not shared)
+        cached = self.name == "tokens" and any(row.cached_tokens for row in counted)
+        difference = self._difference(fmean(left[case] - right[case] for case in shared)) if shared else self.absent
+        return self.label + ", cached too" * cached, self.mean(left), self.mean(right), difference
 
-    def _difference(self, ours: Sequence[Row], theirs: Sequence[Row]) -> str:
-        change = lift(MEASURES[self.name], ours, theirs)
-        if change is None:
-            return self.absent
+    def _difference(self, change: float) -> str:
         if self.show is percent:
             return NO_CHANGE if points(change) == "0" else f"{points(change)} points"
         size = self.show(abs(change))
@@ -68,7 +67,7 @@ def lift_table(rows: Sequence[Row]) -> Table:
     return [
         ("Without trigger tests" if trigger_mark(rows) else "", WITH, WITHOUT, "Lift"),
         *(one.line(ours, theirs) for one in (*RATES, *COSTS)),
-        (ACTIVATION.label, ACTIVATION.mean(ours), "", ""),
+        (ACTIVATION.label, ACTIVATION.mean(case_means(MEASURES[ACTIVATION.name], ours)), "", ""),
     ]
 
 
