@@ -27,9 +27,7 @@ _Positive = Annotated[float, Field(gt=0)]
 class _Fields(BaseModel):
     """Checked fields. A wrong value raises `SkilledError`, as does an unknown field: a mistyped cap costs money."""
 
-    model_config = ConfigDict(
-        extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False, use_attribute_docstrings=True
-    )
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
     def __init__(self, **fields: Any) -> None:
         try:
@@ -50,32 +48,19 @@ class _Fields(BaseModel):
 class Overrides(_Fields):
     """What to measure, laid over the suite."""
 
-    engine: Names = None
-    """The agent to run. Several make a matrix."""
-    model: Names = None
-    """The agent's model, which never changes the judge. Several make a matrix."""
-    provider: str | None = None
-    """The model's provider."""
-    effort: str | None = None
-    """How hard the model reasons. By default, as in the user's own CLI."""
-    engine_kwargs: dict[str, str] = Field(default_factory=dict)
-    """Settings of the engine."""
-    judge_engine: str | None = None
-    """The engine of every agent judge, in place of the suite's."""
-    judge_model: str | None = None
-    """The model of every agent judge, in place of the suite's."""
-    sandbox: str | None = None
-    """Where trials run."""
-    image: str | None = None
-    """The sandbox's container image."""
-    parallelism: int | None = Field(None, ge=1, le=256)
-    """How many trials run at once."""
-    baseline: bool | None = None
-    """Also run each case without the Skill."""
-    include: Many[str] = ()
-    """Run only the cases whose ids match one of these globs."""
-    exclude: Many[str] = ()
-    """Leave out the cases whose ids match one of these globs."""
+    engine: Names = Field(None, description="The agent to run. Several make a matrix.")
+    model: Names = Field(None, description="The agent's model, which never changes the judge. Several make a matrix.")
+    provider: str | None = Field(None, description="The model's provider.")
+    effort: str | None = Field(None, description="How hard the model reasons. By default, as in the user's own CLI.")
+    engine_kwargs: dict[str, str] = Field(default_factory=dict, description="Settings of the engine.")
+    judge_engine: str | None = Field(None, description="The engine of every agent judge, in place of the suite's.")
+    judge_model: str | None = Field(None, description="The model of every agent judge, in place of the suite's.")
+    sandbox: str | None = Field(None, description="Where trials run.")
+    image: str | None = Field(None, description="The sandbox's container image.")
+    parallelism: int | None = Field(None, ge=1, le=256, description="How many trials run at once.")
+    baseline: bool | None = Field(None, description="Also run each case without the Skill.")
+    include: Many[str] = Field((), description="Run only the cases whose ids match one of these globs.")
+    exclude: Many[str] = Field((), description="Leave out the cases whose ids match one of these globs.")
 
     @property
     def overrides(self) -> "Overrides":
@@ -107,53 +92,49 @@ def _matches_case_id(case_id: str, pattern: str) -> bool:
 class Options(_Fields):
     """How to carry out a run, apart from what it measures."""
 
-    output_dir: Path | None = None
-    """Where results go. By default `<skill>-workspace`, beside the Skill."""
-    formats: Many[str] = ()
-    """The report formats to write. By default those of the suite, or else json."""
-    resume: bool = False
-    """Continue the suite's newest unfinished run in `output_dir`, or the run whose iteration's folder that is."""
-    max_trials: int | None = Field(None, ge=1)
-    """Stop after this many trials. A resume keeps each cap that is not given anew."""
-    max_cost: _Positive | None = None
-    """Stop before spending more US dollars than this."""
-    drop_caps: bool = False
-    """On a resume, keep only the caps that are given again."""
-    keep_workspaces: bool = False
-    """Keep each whole workspace in its outputs folder."""
-    executor: str | None = None
-    """Which machines run the trials. By default, this one."""
-    executor_kwargs: dict[str, str] = Field(default_factory=dict)
-    """Settings of the executor."""
-    event_log: Path | None = None
-    """A file to which events are written as JSON lines."""
-    verbose: bool = False
-    """Have observers say more."""
+    output_dir: Path | None = Field(
+        None, description="Where results go. By default `<skill>-workspace`, beside the Skill."
+    )
+    formats: Many[str] = Field(
+        (), description="The report formats to write. By default those of the suite, or else json."
+    )
+    resume: bool = Field(
+        False,
+        description="Continue the newest unfinished run in `output_dir`, or the run of that iteration's folder.",
+    )
+    max_trials: int | None = Field(
+        None, ge=1, description="Stop after this many trials. A resume keeps each cap that is not given anew."
+    )
+    max_cost: _Positive | None = Field(None, description="Stop before spending more US dollars than this.")
+    drop_caps: bool = Field(False, description="On a resume, keep only the caps that are given again.")
+    keep_workspaces: bool = Field(False, description="Keep each whole workspace in its outputs folder.")
+    executor: str | None = Field(None, description="Which machines run the trials. By default, this one.")
+    executor_kwargs: dict[str, str] = Field(default_factory=dict, description="Settings of the executor.")
+    event_log: Path | None = Field(None, description="A file to which events are written as JSON lines.")
+    verbose: bool = Field(False, description="Have observers say more.")
 
 
 class Request(Overrides, Options):
     """All that can be asked of a run. A field that has the name of an installed plan chooses that plan."""
 
-    path: Path | None = None
-    """A suite's file or a Skill's folder. By default the current folder, or the suite of a stored run."""
-    loader: str | None = None
-    """The suite's format. By default, whichever recognises the path."""
-    iterations: int | None = Field(None, ge=1, le=1000)
-    """Run everything this many times."""
-    against: Text | None = None
-    """Test for a change from the earlier Skill in this folder or git revision. It takes several trials a case."""
-    reuse_baseline: bool = False
-    """Take baseline trials from earlier runs where nothing changed."""
-    reuse_days: _Positive | None = None
-    """The age of the oldest trial to reuse. By default 7."""
-    reuse_from: Many[Path] = ()
-    """More output folders to reuse trials from, besides the run's own."""
-    regrade: Path | None = None
-    """Grade the trials in this iteration's folder again, without calling the agent."""
-    plan: str | None = None
-    """Another installed plan, to choose the trials."""
-    plan_kwargs: dict[str, JsonValue] = Field(default_factory=dict)
-    """Settings of that plan."""
+    path: Path | None = Field(
+        None,
+        description="A suite's file or a Skill's folder. By default the current folder, or the suite of a stored run.",
+    )
+    loader: str | None = Field(None, description="The suite's format. By default, whichever recognises the path.")
+    iterations: int | None = Field(None, ge=1, le=1000, description="Run everything this many times.")
+    against: Text | None = Field(
+        None,
+        description="Test for a change from the earlier Skill in this folder or git revision. Takes repeats.",
+    )
+    reuse_baseline: bool = Field(False, description="Take baseline trials from earlier runs where nothing changed.")
+    reuse_days: _Positive | None = Field(None, description="The age of the oldest trial to reuse. By default 7.")
+    reuse_from: Many[Path] = Field((), description="More output folders to reuse trials from, besides the run's own.")
+    regrade: Path | None = Field(
+        None, description="Grade the trials in this iteration's folder again, without calling the agent."
+    )
+    plan: str | None = Field(None, description="Another installed plan, to choose the trials.")
+    plan_kwargs: dict[str, JsonValue] = Field(default_factory=dict, description="Settings of that plan.")
 
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
