@@ -4,7 +4,6 @@ A tool that runs out of space often removes its partial file. The disk is then o
 for a moment, so it is also measured while a command runs.
 """
 
-import threading
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -18,6 +17,8 @@ from skilled.plugin.files import MIB
 NEARLY_FULL_BYTES = 128 * MIB
 ROOMY_BYTES = 2048 * MIB
 _NO_SPACE = b"o space left on device"
+Tick = Callable[[], None]
+"""To be called several times a second while a command runs."""
 
 
 class Disk(NamedTuple):
@@ -69,32 +70,28 @@ class DiskWatch:
         if disk := self.measure():
             check_disk(disk, self.written_by_trial, self.when_full, self._opened)
 
-    def run(self, command: Command, execute: Callable[[Command], Completed]) -> Completed:
+    def run(self, command: Command, execute: Callable[[Command, Tick], Completed]) -> Completed:
         """Execute a command while watching the disk. Raises `FaultError` if the command was short of space."""
-        ended, was_short, complained = threading.Event(), threading.Event(), threading.Event()
+        was_short = complained = False
+        due = time.monotonic() + self.every_seconds
 
-        def watch() -> None:
-            with suppress(Exception):  # Whatever broke the sandbox is for the command to report.
-                while not ended.wait(self.every_seconds):
-                    if (disk := self.measure()) and disk.is_nearly_full and self._others_left_little():
-                        was_short.set()
-                        return
+        def tick() -> None:
+            nonlocal was_short, due
+            if not was_short and time.monotonic() >= due:
+                with suppress(Exception):  # Whatever broke the sandbox is for the command to report.
+                    was_short = bool((disk := self.measure()) and disk.is_nearly_full and self._others_left_little())
+                due = time.monotonic() + self.every_seconds
 
         def on_line(line: bytes) -> float | None:
-            if _NO_SPACE in line:
-                complained.set()
+            nonlocal complained
+            complained = complained or _NO_SPACE in line
             return command.on_line(line) if command.on_line else None
 
-        (watcher := threading.Thread(target=watch, daemon=True)).start()
-        try:
-            done = execute(replace(command, on_line=on_line) if command.on_line else command)
-        finally:
-            ended.set()
-            watcher.join()
+        done = execute(replace(command, on_line=on_line) if command.on_line else command, tick)
         self.check()
         # Anyone can print the complaint, so the disk must bear it out.
-        has_complaint = complained.is_set() or _NO_SPACE in done.stderr or _NO_SPACE in done.stdout
-        if was_short.is_set() or (has_complaint and self._others_left_little()):
+        has_complaint = complained or _NO_SPACE in done.stderr or _NO_SPACE in done.stdout
+        if was_short or (has_complaint and self._others_left_little()):
             raise FaultError("infrastructure", "the trial ran out of space on a disk that others had filled")
         return done
 

@@ -9,6 +9,7 @@ import tarfile
 import threading
 import time
 from collections.abc import Mapping
+from functools import partial
 from typing import Any
 
 from docker.types import LogConfig
@@ -128,7 +129,7 @@ class Container:
             command = dataclasses.replace(command, timeout=life_left)
         with daemon.blame(self.api, f"run {command.argv[0]}"):
             process = ContainerCommand(self.api, self.init_shell, self._stopped)
-            completed = self._disk.run(command, lambda watched: process.run(self.id, watched, user))
+            completed = self._disk.run(command, partial(process.run, self.id, user))
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
         if cut_short and completed.ended == "timeout":

@@ -8,6 +8,7 @@ import docker
 
 from skilled.plugin import Command, Completed
 from skilled.plugin.output import GRACE_SECONDS, Output
+from skilled_plugins.sandboxes.disk import Tick
 from skilled_plugins.sandboxes.docker.init_shell import InitShell
 from skilled_plugins.sandboxes.docker.stream import STDOUT, ProcessStream
 
@@ -35,7 +36,7 @@ class ContainerCommand:
         self._api, self._init_shell, self._stopped = api, init_shell, stopped
         self._first_line = b""
 
-    def run(self, container: str, command: Command, user: str) -> Completed:
+    def run(self, container: str, user: str, command: Command, tick: Tick) -> Completed:
         argv = ["/bin/sh", "-c", _LAUNCH, "sh", str(command.cwd), *command.argv]
         created = self._api.exec_create(container, argv, stdin=True, user=user, environment=dict(command.env))
         exec_id = created["Id"]
@@ -44,11 +45,11 @@ class ContainerCommand:
         with contextlib.closing(self._stream):
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 self._stream.send(b"%d\n" % len(command.stdin) + command.stdin)
-            ended_early = self._follow()
+            ended_early = self._follow(tick)
         exit_code = self._exit_code(exec_id)
         return self._output.completed(exit_code if self._pid else CANNOT_RUN, ended_early)
 
-    def _follow(self) -> bool:
+    def _follow(self, tick: Tick) -> bool:
         """Read its output to the end. Returns whether it had to be ended."""
         next_tick = time.monotonic() + TICK_SECONDS
         while self._stream.open and self._output.seconds_left:
@@ -56,6 +57,7 @@ class ContainerCommand:
             if time.monotonic() > next_tick:
                 next_tick = time.monotonic() + TICK_SECONDS
                 self._init_shell.reap()
+                tick()
                 if self._stopped.is_set():
                     # It began just after everything else was ended.
                     self._signal("KILL")

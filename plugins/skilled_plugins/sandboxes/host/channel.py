@@ -13,8 +13,10 @@ from collections.abc import Callable, Mapping, Sequence
 from skilled.contract.evidence import FaultError
 from skilled.plugin import Command, Completed
 from skilled.plugin.output import GRACE_SECONDS, Output
+from skilled_plugins.sandboxes.disk import Tick
 from skilled_plugins.sandboxes.host.supervisor import DONE
 
+TICK_SECONDS = 0.1
 CHUNK_BYTES = 64 * 1024
 MAX_ERROR_BYTES = 4096
 
@@ -87,10 +89,10 @@ class RunningCommand:
             os.set_blocking(descriptor, False)
             self._poll.register(descriptor, select.POLLOUT)
 
-    def finish(self) -> Completed:
+    def finish(self, tick: Tick) -> Completed:
         """Wait for the command. Its exit decides, since a background process may hold the pipes open for ever."""
         try:
-            code = self._pump(lambda: self._output.seconds_left)
+            code = self._pump(lambda: self._output.seconds_left, tick)
             ended_early = code is None
             while code is None:
                 code = self._after_signal(signal.SIGINT)
@@ -104,12 +106,13 @@ class RunningCommand:
         deadline = time.monotonic() + GRACE_SECONDS
         return self._pump(lambda: max(deadline - time.monotonic(), 0))
 
-    def _pump(self, seconds_left: Callable[[], float]) -> int | None:
+    def _pump(self, seconds_left: Callable[[], float], tick: Tick = lambda: None) -> int | None:
         """Move bytes until the command exits. None if the time runs out first."""
         while left := seconds_left():
-            ready = [descriptor for descriptor, _ in self._poll.poll(left * 1000)]
+            ready = [descriptor for descriptor, _ in self._poll.poll(min(left, TICK_SECONDS) * 1000)]
             if self._status in ready:
                 return self._exit_code()
+            tick()
             for descriptor in ready:
                 (self._read if descriptor in self._readers else self._write)(descriptor)
         return None

@@ -10,8 +10,8 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
-from skilled_plugins.sandboxes.disk import Disk, DiskWatch
-from skilled_plugins.sandboxes.host.channel import Channel, RunningCommand
+from skilled_plugins.sandboxes.disk import Disk, DiskWatch, Tick
+from skilled_plugins.sandboxes.host.channel import TICK_SECONDS, Channel, RunningCommand
 
 
 class HostSandbox:
@@ -35,7 +35,7 @@ class HostSandbox:
             os.mkdir(path)
         self._variables = {"HOME": self.home, "TMPDIR": folder, "GIT_CEILING_DIRECTORIES": folder, **variables}
         when_full = f"the disk that holds {folder} is full. Free some space, or set TMPDIR."
-        self._disk = DiskWatch(lambda: _disk_of(folder), lambda: _space_used(folder), when_full, every_seconds=0.1)
+        self._disk = DiskWatch(lambda: _disk_of(folder), lambda: _space_used(folder), when_full, TICK_SECONDS)
         self._changing = threading.Lock()
         self._stopped = self._closed = False
 
@@ -49,14 +49,14 @@ class HostSandbox:
     def exec(self, command: Command) -> Completed:
         return self._disk.run(command, self._exec)
 
-    def _exec(self, command: Command) -> Completed:
+    def _exec(self, command: Command, tick: Tick) -> Completed:
         with self._changing:
             if self._stopped:
                 raise FaultError("interrupted", "the sandbox was stopped")
             running = RunningCommand(
                 self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace
             )
-        return running.finish()
+        return running.finish(tick)
 
     def stop(self) -> None:
         with self._changing:
