@@ -10,10 +10,9 @@ from skilled.contract.tree import FOLDER, File, Tree
 from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
-from skilled_plugins.engines.agent_cli.activation import SkillUse
-from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
-from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, Turn, reply, run
+from skilled_plugins.engines.agent_cli.session import CliSession
+from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, reply, run
 from skilled_plugins.engines.claude_code import confinement, surroundings
 from skilled_plugins.engines.claude_code.debug_log import DebugLog
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
@@ -43,27 +42,19 @@ _TOOLS = ("Skill", "Bash", "Monitor", "Read", "Agent", "Workflow", "WebFetch", "
 """Naming Glob or Grep here would add them to the tools that the model is offered."""
 
 
-class ClaudeSession:
-    """A conversation with Claude Code, which runs the CLI once for each turn."""
+class ClaudeSession(CliSession):
+    """A conversation with Claude Code."""
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
-        self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
+        super().__init__(sandbox, task, account, confined)
         self._own = f"{sandbox.home}/.skilled"
-        self._servers = mcp.prepare(task.mcp_servers, sandbox.home)
-        self._skill = SkillUse(sandbox, task)
-        self._written = Tree()
-        self._id: str | None = None
         surroundings.limit_upward_search(sandbox)
         if confined:
             confinement.keep_masks_out_of_git(sandbox)
 
     def send(self, message: str, timeout: float) -> Reply:
-        account = self._account()
-        if (files := self._files(account)) != self._written:
-            self._sandbox.put(self._sandbox.home, files)
-            self._written = files
-        turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
-        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
+        account = self._set_up_home()
+        turn = self._new_turn(CLI.title, account)
         stream = ClaudeStream(turn)
         said = {"type": "user", "message": {"role": "user", "content": message}}
         # An `@path` in the material that a judge is shown must not attach that file.
@@ -85,8 +76,7 @@ class ClaudeSession:
         return self._run_with({"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}})
 
     def _run_with(self, event: dict[str, Any]) -> Completed:
-        account = self._account()
-        self._sandbox.put(self._sandbox.home, self._files(account))
+        account = self._set_up_home()
         stdin = f"{json.dumps(event)}\n".encode()
         return self._sandbox.exec(Command(self._argv(account), self._env(account), stdin=stdin, timeout=30))
 

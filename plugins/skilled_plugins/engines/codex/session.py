@@ -9,10 +9,9 @@ from skilled.contract.tree import File, Tree
 from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
-from skilled_plugins.engines.agent_cli.activation import SkillUse
-from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.program import Cli
-from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
+from skilled_plugins.engines.agent_cli.session import CliSession
+from skilled_plugins.engines.agent_cli.turn import reply, run
 from skilled_plugins.engines.codex import config
 from skilled_plugins.engines.codex.confinement import permissions
 from skilled_plugins.engines.codex.rollout import Rollouts
@@ -26,24 +25,16 @@ _NOISE = re.compile(
 )
 
 
-class CodexSession:
-    """A conversation with Codex, which runs the CLI once for each turn."""
+class CodexSession(CliSession):
+    """A conversation with Codex."""
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
-        self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
-        self._servers = mcp.prepare(task.mcp_servers, sandbox.home)
-        self._skill = SkillUse(sandbox, task)
+        super().__init__(sandbox, task, account, confined)
         self._rollouts = Rollouts(sandbox)
-        self._written = Tree()
-        self._id: str | None = None
 
     def send(self, message: str, timeout: float) -> Reply:
-        account = self._account()
-        if (files := self._files(account)) != self._written:
-            self._sandbox.put(self._sandbox.home, files)
-            self._written = files
-        turn = Turn(CLI.title, self._task, self._skill, self._confined, answered=bool(self._id))
-        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
+        account = self._set_up_home()
+        turn = self._new_turn(CLI.title, account)
         stream = CodexStream(turn)
         command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read, stream.read_log)
@@ -59,8 +50,7 @@ class CodexSession:
 
     def debug(self, subject: str) -> Completed:
         """Run `codex debug` as this conversation is set up."""
-        account = self._account()
-        self._sandbox.put(self._sandbox.home, self._files(account))
+        account = self._set_up_home()
         return self._sandbox.exec(Command([CLI.command, "debug", subject], self._env(account), timeout=30))
 
     def _argv(self) -> list[str]:
