@@ -22,12 +22,14 @@ def require_isolation(environment: Environment, engine: Engine) -> None:
     if not engine.capabilities.in_sandbox:
         reason = f"the engine '{engine.name}' runs its agent outside the sandbox. Use an engine that runs inside one"
     elif not environment.isolated:
-        reason = f"the sandbox '{environment.type}' does not isolate trials. Choose another with --sandbox"
+        reason = (
+            f"the sandbox '{environment.type}' does not isolate trials. Choose another with --sandbox "
+            f"(installed and isolating: {', '.join(_isolating_sandboxes()) or 'none'})"
+        )
     else:
         return
     raise SkilledError(
-        f"a baseline needs proof that the agent cannot find the Skill, but {reason} "
-        f"(installed and isolating: {', '.join(_isolating_sandboxes()) or 'none'}), or run with --no-baseline."
+        f"a baseline needs proof that the agent cannot find the Skill, but {reason}, or run with --no-baseline."
     )
 
 
