@@ -16,6 +16,8 @@ from skilled.errors import SkilledError, loggable
 
 
 class Commands(click.Group):
+    """The group of installed commands, each of which is imported when it is needed."""
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         from skilled import entry_points
 

@@ -12,6 +12,8 @@ class SkilledError(Exception):
 
 
 class Problem(NamedTuple):
+    """One mistake in a user's file, and where it is."""
+
     file: str
     line: int | None
     message: str

@@ -17,7 +17,7 @@ class Record(BaseModel):
 
 
 class Usage(Record):
-    """`input_tokens` leaves out cache reads and writes. The default is a call of unknown size."""
+    """The tokens and cost of model calls. `input_tokens` leaves out cache reads and writes. The default is unknown."""
 
     status: UsageStatus = "unavailable"
     input_tokens: Count = 0

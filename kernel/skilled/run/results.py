@@ -49,7 +49,7 @@ def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
 
 
 def _starts_of_other_skills(folders: Sequence[Path]) -> Iterator[int]:
-    """A Skill that was renamed keeps its suite's place, and one that was copied keeps its name."""
+    """The index of each other Skill's newest folder. A renamed Skill keeps its suite's place, and a copy its name."""
     seen: set[str] = set()
     for index, iteration in enumerate(map(Iteration, folders)):
         with suppress(SkilledError):  # Another tool's run, or a damaged one, does not say whose it is.
@@ -60,6 +60,7 @@ def _starts_of_other_skills(folders: Sequence[Path]) -> Iterator[int]:
 
 
 def _newest_run(folders: Sequence[Path], max_mib: float) -> Results:
+    """The run of the first folder. It goes by the reports, as other tools' runs and copied ones have no manifest."""
     run: dict[Path, Report] = {}
     for folder in folders:
         report = _report_in(folder, max_mib)
@@ -107,7 +108,7 @@ def _rows_of(role: Role, iteration: Iteration) -> list[Row]:
 
 
 def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None]:
-    """Nothing is read until a renderer asks."""
+    """A function from a row to its stored evidence. Nothing is read until a renderer asks."""
     unread, samples = list(folders), dict[str | None, tuple[Iteration, TrialPlace]]()
 
     def read(row: Row) -> Evidence | None:
@@ -124,7 +125,7 @@ def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None
 
 
 def _with_display_names(evidence: Evidence) -> Evidence:
-    """So that no renderer has to think of file names that are not UTF-8."""
+    """The evidence with its file names made valid UTF-8, so that no renderer has to think of that."""
     trees = {
         name: Tree({display_name(path): file for path, file in getattr(evidence, name).items()})
         for name in ("written", "prepared", "artifacts")

@@ -103,7 +103,7 @@ class EngineConformance:
 
     @contextlib.contextmanager
     def _trial(self) -> Iterator[tuple[Engine, Sandbox, StandInModel]]:
-        """For a user who has Skills and notes of their own, and whose temporary folder lies below them."""
+        """A trial of a user who has Skills and notes of their own, and whose temporary folder lies below them."""
         with self.model() as model, pytest.MonkeyPatch.context() as patch, tempfile.TemporaryDirectory() as home:
             for path in (Path(home, name) for name in _users_files(self.engine())):
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -115,7 +115,9 @@ class EngineConformance:
             with opened(self.environment(), *engine.programs()) as sandbox:
                 yield engine, sandbox, model
 
-    def _hold(self, steps: Sequence[Mapping[str, Any]], *messages: str, timeout: float = 180, **task: Any) -> Exchange:
+    def _converse(
+        self, steps: Sequence[Mapping[str, Any]], *messages: str, timeout: float = 180, **task: Any
+    ) -> Exchange:
         with self._trial() as (engine, sandbox, model):
             model.follow([{"usage": TOKENS, **step} for step in steps])
             start, folders = _install(engine, sandbox), {"greet": engine.skill_folder("greet")}
@@ -132,7 +134,7 @@ class EngineConformance:
         """One conversation serves many checks, since agents are slow to start."""
         steps = [{"skill": "greet"}, {"shell": "echo made | tee out.txt"}, {"text": ANSWER}, {"text": "Farewell"}]
         suite = cls()
-        return suite._hold(steps, PROMPT, *["Goodbye"] * suite.engine().capabilities.multi_turn)
+        return suite._converse(steps, PROMPT, *["Goodbye"] * suite.engine().capabilities.multi_turn)
 
     def test_skills_go_inside_the_workspace(self) -> None:
         engine = self.engine()
@@ -218,7 +220,7 @@ class EngineConformance:
     def test_an_agent_that_loops_meets_the_turn_limit_and_has_not_used_the_skill(self) -> None:
         can = self.engine().capabilities
         steps = [*({"shell": f"ls -R . # {number}"} for number in range(4)), {"text": "done"}]
-        exchange = self._hold(steps, max_turns=2)
+        exchange = self._converse(steps, max_turns=2)
         (reply,), requests = exchange.replies, len(exchange.requests)
         wanted = "not_used" if can.reports_activation else "unknown"
         require_equal(reply.activation, wanted, "`activation` when the Skill was not loaded", _ACTIVATION)
@@ -232,15 +234,15 @@ class EngineConformance:
                 require_equal(reply.usage.input_tokens, 100 * requests, "the input tokens", change)
 
     def test_a_refused_key_is_not_the_agents_fault(self) -> None:
-        (reply,) = self._hold([{"status": 401}]).replies
+        (reply,) = self._converse([{"status": 401}]).replies
         _require_cause(reply, ["setup", "infrastructure"], "Report HTTP 401 so, or it counts against the Skill.")
 
     def test_an_outage_is_not_the_agents_fault(self) -> None:
-        (reply,) = self._hold([{"status": 429, "headers": {"retry-after": "0"}}]).replies
+        (reply,) = self._converse([{"status": 429, "headers": {"retry-after": "0"}}]).replies
         _require_cause(reply, ["outage", "infrastructure"], "Report HTTP 429 so, or it counts against the Skill.")
 
     def test_a_time_out_ends_the_turn_and_is_not_taken_to_be_free(self) -> None:
-        exchange = self._hold([{"sleep": 600, "text": "late"}], timeout=1)
+        exchange = self._converse([{"sleep": 600, "text": "late"}], timeout=1)
         (reply,) = exchange.replies
         _require_cause(reply, ["timeout"], "Give `timeout` to the `Command`, and look at `Completed.ended`.")
         if exchange.requests:

@@ -1,3 +1,5 @@
+"""`skilled debug`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`skilled doctor`."""
+
 from pathlib import Path
 
 import click

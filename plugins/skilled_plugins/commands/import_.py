@@ -1,3 +1,5 @@
+"""`skilled import`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`skilled init`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`skilled list-cases`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`skilled mcp`."""
+
 from importlib.util import find_spec
 from pathlib import Path
 

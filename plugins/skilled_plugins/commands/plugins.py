@@ -1,3 +1,5 @@
+"""`skilled plugins`."""
+
 import click
 
 from skilled.cli import verbose_option

@@ -1,3 +1,5 @@
+"""`skilled regrade`."""
+
 from pathlib import Path
 from typing import Any
 

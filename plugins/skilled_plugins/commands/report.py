@@ -1,3 +1,5 @@
+"""`skilled report`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`skilled run`."""
+
 from pathlib import Path
 from typing import Any
 

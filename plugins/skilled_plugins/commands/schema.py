@@ -1,3 +1,5 @@
+"""`skilled schema`."""
+
 import click
 
 from skilled.cli import verbose_option

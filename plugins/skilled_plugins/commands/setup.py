@@ -1,3 +1,5 @@
+"""`skilled setup`."""
+
 from pathlib import Path
 
 import click

@@ -1,3 +1,5 @@
+"""`skilled validate`."""
+
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path

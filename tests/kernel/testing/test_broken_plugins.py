@@ -210,4 +210,4 @@ class EngineSuite(EngineConformance):
 )
 def test_a_broken_engine(test, words):
     suite = EngineSuite()
-    assert words in failure(suite, test, exchange=lambda: suite._hold([{"text": "unheard"}]))
+    assert words in failure(suite, test, exchange=lambda: suite._converse([{"text": "unheard"}]))

@@ -25,7 +25,7 @@ def test_values_arrive_whole_and_each_content_crosses_once(values):
     packer, cache, held, crossed = transfer.HashingPickler(), transfer.ContentCache(), set(), []
     for value in values:
         packed = packer.pack(value)
-        for batch in packed.shipments(held):
+        for batch in packed.batches(held):
             assert sum(len(piece.data) for piece in batch.pieces) < 2 * transfer.BATCH_BYTES
             cache.stock(pickle.loads(pickle.dumps(batch)))
             held.update(batch.completes)

@@ -10,7 +10,7 @@ from skilled.contract.compare import Comparison
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Manifest
-from skilled_plugins.authoring.schemas.authored import ForEditors, plugin_warnings
+from skilled_plugins.authoring.schemas.authored import EditorSchemaGenerator, plugin_warnings
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 
 _STORED: dict[str, type[BaseModel]] = {
@@ -33,6 +33,6 @@ def json_schema(name: str) -> dict[str, Any]:
     if name in _STORED:
         version, schema = f"format {FORMAT_VERSION}", _STORED[name].model_json_schema()
     else:
-        version, schema = SCHEMA_VERSION, _AUTHORED[name].model_json_schema(schema_generator=ForEditors)
+        version, schema = SCHEMA_VERSION, _AUTHORED[name].model_json_schema(schema_generator=EditorSchemaGenerator)
         schema["additionalProperties"] = True  # Authors keep their own notes at the top level.
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": f"skilled {name}, {version}"}

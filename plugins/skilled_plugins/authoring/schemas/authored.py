@@ -26,7 +26,7 @@ _PLUGIN_FIELDS = {
 _KIND_BY_VALIDATOR = {get_args(field)[1].func: kind for kind, (field, _) in _PLUGIN_FIELDS.items()}
 
 
-class ForEditors(GenerateJsonSchema):
+class EditorSchemaGenerator(GenerateJsonSchema):
     """Makes the schema of a suite or a case, with the settings of every installed plugin."""
 
     _open: frozenset[type[Block]] = frozenset()

@@ -15,7 +15,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Say
 from skilled_plugins.executors.dask import on_worker
 from skilled_plugins.executors.dask.on_worker import StepLost
-from skilled_plugins.executors.dask.streamed import Incoming, outgoing
+from skilled_plugins.executors.dask.streamed import IncomingPickle, outgoing
 from skilled_plugins.executors.dask.transfer import HashedPickle
 
 T = TypeVar("T")
@@ -32,7 +32,7 @@ class Cluster:
     def __init__(self, address: str, tls_files: Mapping[str, str], timeout: float) -> None:
         self.address, self.timeout, self._tls_files = address, timeout, tls_files
         self.name = f"skilled-{os.urandom(8).hex()}"
-        self.tickets = itertools.count()
+        self.step_ids = itertools.count()
         self.uploads = asyncio.Semaphore(UPLOADS_AT_ONCE)
         self.client: Any = None
 
@@ -77,7 +77,7 @@ class ClusterWorker:
 
     def __init__(self, cluster: Cluster, address: str, threads: int) -> None:
         self._cluster, self.address, self.threads = cluster, address, threads
-        self._lease_key = f"{cluster.name}-{next(cluster.tickets)}"
+        self._lease_key = f"{cluster.name}-{next(cluster.step_ids)}"
         self._lease: Any = None
         self._held: set[str] = set()
         self._sending = asyncio.Lock()
@@ -91,22 +91,22 @@ class ClusterWorker:
 
     async def perform(self, step: str, pickles: Sequence[HashedPickle], *others: object) -> Any:
         """The step's arguments are the pickles, which stay on the worker, and then the others, which do not."""
-        ticket, sent = next(self._cluster.tickets), outgoing(others)
+        step_id, sent = next(self._cluster.step_ids), outgoing(others)
         try:
             for pickled in pickles:
                 await self._supply(pickled)
             for piece in sent.pieces:
-                await self._run(on_worker.put_piece, ticket, piece)
+                await self._run(on_worker.put_piece, step_id, piece)
         except StepLost:
             raise NotStarted from None
-        key, packed = f"skilled-{step}-{self._cluster.name[-16:]}-{ticket}", [pickled.data for pickled in pickles]
-        task = self._submit(key, on_worker.perform, self._lease_key, ticket, step, packed, sent.data)
+        key, packed = f"skilled-{step}-{self._cluster.name[-16:]}-{step_id}", [pickled.data for pickled in pickles]
+        task = self._submit(key, on_worker.perform, self._lease_key, step_id, step, packed, sent.data)
         try:
             data, size = await self._result(task)
         finally:
             task.release()
-        received = Incoming()
-        while size and (piece := await self._run(on_worker.get_piece, ticket)):
+        received = IncomingPickle()
+        while size and (piece := await self._run(on_worker.get_piece, step_id)):
             received.add(piece)
         return received.load(data)
 
@@ -124,7 +124,7 @@ class ClusterWorker:
     async def _supply(self, pickled: HashedPickle) -> None:
         if not pickled.needs.keys() <= self._held:
             async with self._sending, self._cluster.uploads:
-                for batch in pickled.shipments(self._held):
+                for batch in pickled.batches(self._held):
                     await self._run(on_worker.store_contents, batch)
                     self._held.update(batch.completes)
 

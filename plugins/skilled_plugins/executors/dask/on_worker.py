@@ -18,7 +18,7 @@ from skilled.contract.report import Row
 from skilled.errors import SkilledError
 from skilled.plugin import Trial
 from skilled.run.executor import Bench, Checked, Setup
-from skilled_plugins.executors.dask.streamed import Incoming, outgoing
+from skilled_plugins.executors.dask.streamed import IncomingPickle, outgoing
 from skilled_plugins.executors.dask.transfer import ContentBatch, ContentCache
 
 WATCH_SECONDS = 0.2
@@ -35,28 +35,28 @@ class WorkerState:
     def __init__(self, worker: Worker, lease: str, topic: str) -> None:
         self._worker, self._lease, self._topic = worker, lease, topic
         self.cache = ContentCache()
-        self.incoming: defaultdict[int, Incoming] = defaultdict(Incoming)
+        self.incoming: defaultdict[int, IncomingPickle] = defaultdict(IncomingPickle)
         self.outgoing: dict[int, Iterator[bytes]] = {}
         self._bench: Bench | None = None
         self._changed = threading.Condition()
-        self._tickets: set[int] = set()
+        self._step_ids: set[int] = set()
         self._under_way = 0
         self._checked = self._closed = False
 
-    def perform(self, ticket: int, step: str, pickles: Sequence[bytes], others: bytes) -> tuple[bytes, int]:
+    def perform(self, step_id: int, step: str, pickles: Sequence[bytes], others: bytes) -> tuple[bytes, int]:
         """The pickled result, and the size of the pieces that belong to it.
 
         Dask may run a task again, even on a new worker at the old address. That must not spend again.
         """
         with self._changed:
-            if self._closed or ticket in self._tickets or not (self._checked or step == "check"):
+            if self._closed or step_id in self._step_ids or not (self._checked or step == "check"):
                 raise StepLost
-            self._tickets.add(ticket)
+            self._step_ids.add(step_id)
             self._under_way += 1
         try:
-            arguments = [*map(self.cache.unpack, pickles), *self.incoming.pop(ticket, Incoming()).load(others)]
+            arguments = [*map(self.cache.unpack, pickles), *self.incoming.pop(step_id, IncomingPickle()).load(others)]
             result = outgoing(getattr(self, step)(*arguments))
-            self.outgoing.update({ticket: result.pieces} if result.size else {})
+            self.outgoing.update({step_id: result.pieces} if result.size else {})
             return result.data, result.size
         finally:
             with self._changed:
@@ -124,10 +124,10 @@ def begin(lease: str, topic: str) -> dict[str, str]:
     return versions()
 
 
-def perform(lease: str, ticket: int, step: str, pickles: Sequence[bytes], others: bytes) -> object:
+def perform(lease: str, step_id: int, step: str, pickles: Sequence[bytes], others: bytes) -> object:
     if lease not in _states:
         raise StepLost
-    return _states[lease].perform(ticket, step, pickles, others)
+    return _states[lease].perform(step_id, step, pickles, others)
 
 
 def answer(function: Any, *arguments: object) -> bytes:
@@ -148,16 +148,16 @@ def store_contents(lease: str, batch: ContentBatch) -> None:
         state.cache.stock(batch)
 
 
-def put_piece(lease: str, ticket: int, piece: bytes) -> None:
+def put_piece(lease: str, step_id: int, piece: bytes) -> None:
     if state := _states.get(lease):
-        state.incoming[ticket].add(piece)
+        state.incoming[step_id].add(piece)
 
 
-def get_piece(lease: str, ticket: int) -> bytes:
+def get_piece(lease: str, step_id: int) -> bytes:
     """Empty after the last, which frees the files."""
     state = _states[lease]
-    if not (piece := next(state.outgoing[ticket], b"")):
-        del state.outgoing[ticket]
+    if not (piece := next(state.outgoing[step_id], b"")):
+        del state.outgoing[step_id]
     return piece
 
 

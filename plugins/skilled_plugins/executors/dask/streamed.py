@@ -12,17 +12,19 @@ from skilled.plugin.spool import Span, Spool
 PIECE_BYTES = 2 * MIB
 
 
-class Outgoing(NamedTuple):
+class OutgoingPickle(NamedTuple):
+    """A pickle to send, and the contents of its files on disk, which follow it in pieces."""
+
     data: bytes
     pieces: Iterator[bytes]
     size: int
     """Of all the pieces together."""
 
 
-def outgoing(value: object) -> Outgoing:
+def outgoing(value: object) -> OutgoingPickle:
     pickler = _Pickler(stream := io.BytesIO())
     pickler.dump(value)
-    return Outgoing(stream.getvalue(), _pieces(list(pickler.offsets)), pickler.size)
+    return OutgoingPickle(stream.getvalue(), _pieces(list(pickler.offsets)), pickler.size)
 
 
 class _Pickler(pickle.Pickler):
@@ -49,7 +51,7 @@ def _pieces(spans: list[Span]) -> Iterator[bytes]:
         yield bytes(piece)
 
 
-class Incoming:
+class IncomingPickle:
     """Give it every piece, then the pickle."""
 
     def __init__(self) -> None:

@@ -17,6 +17,8 @@ TreeListing = dict[str, tuple[str, Any]]
 
 
 class Piece(NamedTuple):
+    """A part of the content that has this hash."""
+
     sha256: str
     data: bytes
     is_last: bool
@@ -36,10 +38,12 @@ class ContentBatch:
 
 @dataclass
 class HashedPickle:
+    """A pickle that names its trees and contents by hash, and in `needs` what those hashes stand for."""
+
     data: bytes
     needs: dict[str, Tree | bytes]
 
-    def shipments(self, held: set[str]) -> Iterator[ContentBatch]:
+    def batches(self, held: set[str]) -> Iterator[ContentBatch]:
         """What a worker that has `held` still needs. A tree comes after its contents."""
         missing = {key: value for key, value in self.needs.items() if key not in held}
         wanted = [(key, content) for key, content in _contents(missing).items() if key not in held]

@@ -22,7 +22,7 @@ from skilled_plugins.skills.selection import SkillEntry
 NO_CONTEXT = Context()  # As a plain default it would be deep-copied for every case.
 
 
-class Mcp(Block):
+class McpBlock(Block):
     """The MCP servers that the agent gets."""
 
     servers: Servers = ()
@@ -90,7 +90,7 @@ class CaseFile(JudgeKeys):
     context: Context = Field(default_factory=lambda: NO_CONTEXT)
     constraints: Constraints = Constraints()
     expect: Expect | None = None
-    mcp: Mcp | None = None
+    mcp: McpBlock | None = None
     collect_artifacts: Many[Text] = ()
     should_trigger: bool | None = None
 
@@ -135,14 +135,14 @@ def _installed_format(name: str) -> str:
     return name
 
 
-class Reports(Block):
+class ReportBlock(Block):
     """The report formats to write."""
 
     formats: Many[Annotated[str, AfterValidator(_installed_format)]] = ()
     artifacts: Many[str] = ()
 
 
-class Baseline(Block):
+class BenchmarkBlock(Block):
     """Whether each case also runs without the Skill."""
 
     enabled: bool = False
@@ -168,7 +168,7 @@ class EvalFile(JudgeKeys, AgentKeys):
     judge: SuiteGrader = None
     skills: tuple[SkillEntry, ...] | None = None
     cases: CasesBlock = CasesBlock()
-    mcp: Mcp = Mcp()
+    mcp: McpBlock = McpBlock()
     user_simulator: AnySimulator | None = None
-    benchmark: Baseline = Baseline()
-    report: Reports = Reports()
+    benchmark: BenchmarkBlock = BenchmarkBlock()
+    report: ReportBlock = ReportBlock()

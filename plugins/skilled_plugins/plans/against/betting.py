@@ -35,7 +35,7 @@ class Views(NamedTuple):
 
 
 class BettingTest:
-    """Cases are numbered. Evidence is kept as its logarithm."""
+    """A one-sided sequential test on pairs of trials. Cases are numbered, and evidence is kept as its logarithm."""
 
     def __init__(self, cases: int) -> None:
         self.pairs = [Pairs()] * cases

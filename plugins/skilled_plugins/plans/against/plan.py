@@ -17,7 +17,7 @@ from skilled.plugin import Arm, Manifest, Plan, Request, StoredIteration, Suite,
 from skilled.plugin.files import write_atomically
 from skilled_plugins.plans.against import words
 from skilled_plugins.plans.against.earlier import earlier_skills
-from skilled_plugins.plans.against.scheduler import Scheduler, Score, Slot
+from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, Score
 from skilled_plugins.verdict_wording import too_small
 
 FEWEST_PAIRS = 6  # Evidence less than doubles with each pair, and has to reach 20.
@@ -33,8 +33,8 @@ class Against(Plan):
         before = replace(agent, skill=earlier.skill, other_skills=earlier.other_skills)
         self._arms = {"new": Arm.of("new", "candidate", agent), "old": Arm.of("old", "reference", before)}
         self.arms = [*self._arms.values()]
-        self._slots: dict[TrialKey, Slot] = {}
-        self._rows: dict[Slot, Row] = {}
+        self._scheduled: dict[TrialKey, ScheduledTrial] = {}
+        self._rows: dict[ScheduledTrial, Row] = {}
 
     @classmethod
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
@@ -81,16 +81,16 @@ class Against(Plan):
         self._scheduler = Scheduler(len(self.suite.cases), window=window, seed=iteration.manifest.run_id)
 
     def next(self) -> Trial | None:
-        if (slot := self._scheduler.next()) is None:
+        if (scheduled := self._scheduler.next()) is None:
             return None
-        trial = Trial(self.suite.cases[slot.case], self._arms[slot.side], repeat=slot.n)
-        self._slots[trial.key] = slot
+        trial = Trial(self.suite.cases[scheduled.case], self._arms[scheduled.side], repeat=scheduled.n)
+        self._scheduled[trial.key] = scheduled
         return trial
 
     def finished(self, trial: Trial, row: Row) -> None:
         if row.error_cause != "interrupted":
-            self._rows[slot := self._slots.pop(trial.key)] = row
-            self._scheduler.finished(slot, score(row))
+            self._rows[scheduled := self._scheduled.pop(trial.key)] = row
+            self._scheduler.finished(scheduled, score(row))
 
     def verdict(self) -> Verdict:
         verdict = words.conclude(self._scheduler, [case.id for case in self.suite.cases], self._rows)

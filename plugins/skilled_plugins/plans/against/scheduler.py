@@ -25,7 +25,7 @@ MOST_TO_CONFIRM = 3
 BROKEN, WEAKENED = (0.03,), (0.5, 0.8)
 
 
-class Slot(NamedTuple):
+class ScheduledTrial(NamedTuple):
     """One trial: the nth of a case on one side, counting from 1."""
 
     case: int
@@ -34,8 +34,8 @@ class Slot(NamedTuple):
 
 
 @dataclass
-class Reading:
-    """Both tests, with every missing trial given the score `filling`. None leaves its pair out."""
+class BothTests:
+    """The tests for worse and for better. A missing trial gets the score `filling`, and None leaves its pair out."""
 
     worse: BettingTest
     better: BettingTest
@@ -66,24 +66,24 @@ class Scheduler:
     """
 
     def __init__(self, cases: int, *, window: int = 1, seed: int | str = 0) -> None:
-        self.readings = [Reading(BettingTest(cases), BettingTest(cases))]
+        self.tests = [BothTests(BettingTest(cases), BettingTest(cases))]
         self.most_pairs = PAIRS_PER_CASE * cases + SPARE_PAIRS
         self._window, self._random = window, random.Random(seed)
         self._launched = [0] * cases
         self._pairs: dict[tuple[int, int], _Pair] = {}
         self._unsettled: deque[_Pair] = deque()
         self._running: Counter[int] = Counter()
-        self._ready: deque[Slot] = deque()
+        self._ready: deque[ScheduledTrial] = deque()
         self._unmeasured: deque[int] = deque()
         for case in self._random.sample(range(cases), cases):
             self._launch(case)
 
-    def next(self) -> Slot | None:
+    def next(self) -> ScheduledTrial | None:
         """None until another trial finishes."""
         return self._ready.popleft() if self._ready else None
 
-    def finished(self, slot: Slot, score: Score) -> None:
-        self._pairs[slot.case, slot.n].scores[slot.side] = score
+    def finished(self, scheduled: ScheduledTrial, score: Score) -> None:
+        self._pairs[scheduled.case, scheduled.n].scores[scheduled.side] = score
         while self._unsettled and len(self._unsettled[0].scores) == 2:
             self._settle(self._unsettled.popleft())
             while len(self._unsettled) < self._window and (case := self._choose()) is not None:
@@ -95,15 +95,15 @@ class Scheduler:
 
     @property
     def never_measured(self) -> list[int]:
-        return [case for case, pairs in enumerate(self.readings[0].worse.pairs) if not any(pairs)]
+        return [case for case, pairs in enumerate(self.tests[0].worse.pairs) if not any(pairs)]
 
     def confirms(self, case: int) -> bool:
-        return all(case in reading.worse.confirmed for reading in self.readings)
+        return all(case in both.worse.confirmed for both in self.tests)
 
     @property
     def answer(self) -> Answer:
         """A regression stands once it is proven. Any other answer needs every case and the whole run."""
-        found, *others = {reading.answer for reading in self.readings}
+        found, *others = {both.answer for both in self.tests}
         settled = found == "regressed" or (self.done and not self.never_measured)
         return found if settled and not others else "incomplete"
 
@@ -113,22 +113,22 @@ class Scheduler:
         pair = self._pairs[case, self._launched[case]] = _Pair(case)
         self._unsettled.append(pair)
         sides: tuple[Side, Side] = ("old", "new") if self._random.random() < 0.5 else ("new", "old")
-        self._ready.extend(Slot(case, side, self._launched[case]) for side in sides)
+        self._ready.extend(ScheduledTrial(case, side, self._launched[case]) for side in sides)
 
     def _settle(self, pair: _Pair) -> None:
         self._running[pair.case] -= 1
-        measured = self.readings[0]
-        if None in pair.scores.values() and len(self.readings) == 1:
-            self.readings += [Reading(*copy.deepcopy((measured.worse, measured.better)), x) for x in (0, 1)]
-        for reading in self.readings:
-            reading.settle(pair.case, pair.scores["old"], pair.scores["new"])
+        measured = self.tests[0]
+        if None in pair.scores.values() and len(self.tests) == 1:
+            self.tests += [BothTests(*copy.deepcopy((measured.worse, measured.better)), x) for x in (0, 1)]
+        for both in self.tests:
+            both.settle(pair.case, pair.scores["old"], pair.scores["new"])
         if not any(measured.worse.pairs[pair.case]) and self._launched[pair.case] < TRIES_TO_MEASURE:
             self._unmeasured.append(pair.case)
 
     def _choose(self) -> int | None:
         if len(self._pairs) >= self.most_pairs:
             return None
-        if all(reading.worse.proven for reading in self.readings):
+        if all(both.worse.proven for both in self.tests):
             return self._to_confirm()
         if self._unmeasured:
             return self._unmeasured.popleft()
@@ -139,12 +139,12 @@ class Scheduler:
 
     def _offers(self) -> Iterator[tuple[float, int]]:
         """Improvements and supposed outcomes are followed up only on a strong hint, or to reach agreement."""
-        agreed = len({reading.answer for reading in self.readings}) == 1
-        for reading in (reading for reading in self.readings if not reading.worse.proven):
-            interest = SIDE_INTEREST if agreed and reading.filling is not None else 1.0
-            yield from self._offers_of(reading.worse, interest)
-            if not reading.better.proven:
-                yield from self._offers_of(reading.better, interest * SIDE_INTEREST if agreed else 1.0)
+        agreed = len({both.answer for both in self.tests}) == 1
+        for both in (both for both in self.tests if not both.worse.proven):
+            interest = SIDE_INTEREST if agreed and both.filling is not None else 1.0
+            yield from self._offers_of(both.worse, interest)
+            if not both.better.proven:
+                yield from self._offers_of(both.better, interest * SIDE_INTEREST if agreed else 1.0)
 
     def _offers_of(self, test: BettingTest, interest: float) -> Iterator[tuple[float, int]]:
         """A pair that is still running may settle the doubt, so a second one is worth less."""
@@ -157,13 +157,13 @@ class Scheduler:
 
     def _is_open(self, case: int) -> bool:
         """A case whose trials keep going missing is given up."""
-        measured = sum(self.readings[0].worse.pairs[case])
+        measured = sum(self.tests[0].worse.pairs[case])
         lost = self._launched[case] - self._running[case] - measured
         return self._launched[case] < MOST_PAIRS_OF_A_CASE and lost < TRIES_TO_MEASURE + measured
 
     def _to_confirm(self) -> int | None:
         """When a few cases look broken outright, a handful of pairs can name them for certain."""
-        test = self.readings[0].worse
+        test = self.tests[0].worse
         broken = (case for pairs, cases in test.alike.items() if _looks_broken(pairs) for case in cases)
         few = list(islice(broken, MOST_TO_CONFIRM + 1))
         waiting = (case for case in few if not self.confirms(case) and not self._running[case])

@@ -14,19 +14,19 @@ from skilled.contract.verdict import CaseVerdict, IncompleteReason, Verdict
 from skilled_plugins import verdict_wording as wording
 from skilled_plugins.plans.against.betting import slip_ruled_out
 from skilled_plugins.plans.against.priors import Pairs
-from skilled_plugins.plans.against.scheduler import Scheduler, Side, Slot
+from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, Side
 from skilled_plugins.wording import count
 
-Passed = Mapping[Slot, bool | None]
+Passed = Mapping[ScheduledTrial, bool | None]
 
 
-def conclude(scheduler: Scheduler, case_ids: Sequence[str], rows: Mapping[Slot, Row]) -> Verdict:
+def conclude(scheduler: Scheduler, case_ids: Sequence[str], rows: Mapping[ScheduledTrial, Row]) -> Verdict:
     sides: list[dict[Side, list[Row]]] = [{"old": [], "new": []} for _ in case_ids]
-    for slot, row in sorted(rows.items()):
-        sides[slot.case][slot.side].append(row)
+    for scheduled, row in sorted(rows.items()):
+        sides[scheduled.case][scheduled.side].append(row)
     cases = [_case(scheduler, case, name, **sides[case]) for case, name in enumerate(case_ids)]
-    old, new = ([row for slot, row in rows.items() if slot.side == side] for side in ("old", "new"))
-    passed = {slot: first_try_passed(row) for slot, row in rows.items()}
+    old, new = ([row for scheduled, row in rows.items() if scheduled.side == side] for side in ("old", "new"))
+    passed = {scheduled: first_try_passed(row) for scheduled, row in rows.items()}
     reason, models = _why_no_answer(scheduler, cases, old, new), model_difference(old, new)
     verdict = Verdict(
         verdict="incomplete" if reason else scheduler.answer,
@@ -59,7 +59,7 @@ def _why_no_answer(
 def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[Row]) -> CaseVerdict:
     before, now = (Counts.of(name, [first_try_passed(row) for row in side]) for side in (old, new))
     old_score, new_score = (spread(map(credit, side)) for side in (old, new))
-    better = [reading.better for reading in scheduler.readings]
+    better = [both.better for both in scheduler.tests]
     return CaseVerdict(
         case_id=name,
         old_passes=before.passes,
@@ -69,7 +69,7 @@ def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[
         missing=before.missing + now.missing,
         old_score=old_score.mean if old_score else None,
         new_score=new_score.mean if new_score else None,
-        suspect=scheduler.readings[0].worse.suspects(case),
+        suspect=scheduler.tests[0].worse.suspects(case),
         confirmed=scheduler.answer == "regressed" and scheduler.confirms(case),
         improved=better[0].suspects(case),
         improvement_confirmed=all(test.proven and case in test.confirmed for test in better),
@@ -78,7 +78,8 @@ def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[
 
 def _first_pair(passed: Passed, case: int) -> tuple[Counts, Counts]:
     """The new side and the old. A trial that never ran is missing."""
-    return Counts.of("", [passed.get(Slot(case, "new", 1))]), Counts.of("", [passed.get(Slot(case, "old", 1))])
+    new, old = passed.get(ScheduledTrial(case, "new", 1)), passed.get(ScheduledTrial(case, "old", 1))
+    return Counts.of("", [new]), Counts.of("", [old])
 
 
 def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequence[Row]) -> Iterator[str]:
@@ -106,9 +107,9 @@ def _broad_slip(cases: Sequence[CaseVerdict], passed: Passed) -> Iterator[str]:
     """The gains of a case that never passed before must not make up for what the others may have lost."""
     pairs = (
         (before, now)
-        for slot, before in passed.items()
-        if slot.side == "old" and cases[slot.case].old_passes
-        if before is not None and (now := passed.get(slot._replace(side="new"))) is not None
+        for scheduled, before in passed.items()
+        if scheduled.side == "old" and cases[scheduled.case].old_passes
+        if before is not None and (now := passed.get(scheduled._replace(side="new"))) is not None
     )
     if (number := sum(case.old_passes > 0 for case in cases)) > 1:
         slip = slip_ruled_out(reduce(lambda total, pair: total.after(*pair), pairs, Pairs()))

@@ -22,17 +22,17 @@ def drive(scheduler, score, pick=lambda running: 0, parallelism=1):
     """Run to the end, and return the trials in the order of their launch."""
     launched, running = [], []
     while True:
-        while len(running) < parallelism and (slot := scheduler.next()):
-            launched.append(slot)
-            running.append(slot)
+        while len(running) < parallelism and (scheduled := scheduler.next()):
+            launched.append(scheduled)
+            running.append(scheduled)
         if not running:
             return launched
-        slot = running.pop(pick(running))
-        scheduler.finished(slot, score(slot))
+        scheduled = running.pop(pick(running))
+        scheduler.finished(scheduled, score(scheduled))
 
 
 def breaks(*cases, to=0):
-    return lambda slot: to if slot.side == "new" and slot.case in cases else 1
+    return lambda scheduled: to if scheduled.side == "new" and scheduled.case in cases else 1
 
 
 @seeded
@@ -70,8 +70,10 @@ def test_a_slip_that_happened_is_seldom_ruled_out():
 
     def bound():
         scheduler = Scheduler(len(rates), seed=rng.getrandbits(32))
-        drive(scheduler, lambda slot: rng.random() < rates[slot.case] * (0.9 if slot.side == "new" else 1))
-        return slip_ruled_out(Pairs(*map(sum, zip(*scheduler.readings[0].worse.pairs, strict=True)))) or 1
+        drive(
+            scheduler, lambda scheduled: rng.random() < rates[scheduled.case] * (0.9 if scheduled.side == "new" else 1)
+        )
+        return slip_ruled_out(Pairs(*map(sum, zip(*scheduler.tests[0].worse.pairs, strict=True)))) or 1
 
     assert sum(bound() <= 0.1 for _ in range(300)) <= 15
     assert slip_ruled_out(Pairs(passed=60)) == 0.1
@@ -80,14 +82,16 @@ def test_a_slip_that_happened_is_seldom_ruled_out():
 def test_every_case_first_gets_one_pair_in_random_order():
     first = drive(Scheduler(20), breaks())[:40]
     assert sorted(first) == [(case, side, 1) for case in range(20) for side in ("new", "old")]
-    assert [slot.case for slot in first[::2]] == [slot.case for slot in first[1::2]] != list(range(20))
-    assert {slot.side for slot in first[::2]} == {"old", "new"}
+    assert (
+        [scheduled.case for scheduled in first[::2]] == [scheduled.case for scheduled in first[1::2]] != list(range(20))
+    )
+    assert {scheduled.side for scheduled in first[::2]} == {"old", "new"}
 
 
 def test_further_pairs_go_to_the_broken_case_until_it_is_confirmed():
     scheduler = Scheduler(20)
     later = drive(scheduler, breaks(7))[40:]
-    assert {slot.case for slot in later} == {7}
+    assert {scheduled.case for scheduled in later} == {7}
     assert (scheduler.answer, scheduler.confirms(7)) == ("regressed", True)
     assert len(later) <= 20
 
@@ -100,23 +104,23 @@ def test_a_skill_that_breaks_everywhere_costs_one_round():
 
 def test_a_fall_in_partial_credit_is_a_regression():
     scheduler = Scheduler(8)
-    drive(scheduler, lambda slot: 0.25 if slot[:2] == (3, "new") else 0.5)
+    drive(scheduler, lambda scheduled: 0.25 if scheduled[:2] == (3, "new") else 0.5)
     assert (scheduler.answer, scheduler.confirms(3)) == ("regressed", True)
 
 
 @pytest.mark.parametrize("seed", range(5))
 def test_a_proven_improvement_does_not_hide_a_broken_case(seed):
     scheduler = Scheduler(20, seed=seed)
-    drive(scheduler, lambda slot: (slot.side == "old") == (slot.case == 0))
-    assert scheduler.readings[0].better.proven
+    drive(scheduler, lambda scheduled: (scheduled.side == "old") == (scheduled.case == 0))
+    assert scheduler.tests[0].better.proven
     assert scheduler.answer == "regressed"
 
 
 @seeded
 @given(st.integers(1, 12), st.integers(1, 4), st.randoms(use_true_random=False), st.integers(0, 999))
 def test_the_order_in_which_trials_finish_changes_nothing(cases, window, order, seed):
-    def score(slot):
-        return random.Random(f"{seed}{slot}").choice([1, 1, 1, 1, 0.5, 0, None])
+    def score(scheduled):
+        return random.Random(f"{seed}{scheduled}").choice([1, 1, 1, 1, 0.5, 0, None])
 
     serial, parallel = (Scheduler(cases, window=window, seed=seed) for _ in range(2))
     launched = drive(serial, score)
@@ -129,21 +133,23 @@ def test_a_run_that_is_cut_short_is_incomplete_unless_it_has_proof():
     for score, answer in ((breaks(), "incomplete"), (breaks(*range(20)), "regressed")):
         scheduler = Scheduler(20)
         for _ in range(30):
-            scheduler.finished(slot := scheduler.next(), score(slot))
+            scheduler.finished(scheduled := scheduler.next(), score(scheduled))
         assert scheduler.answer == answer
 
 
 @pytest.mark.parametrize(
     ("score", "answer"),
     [
-        pytest.param(lambda slot: None if slot == (2, "new", 1) else 1, "no_change_found", id="one outage"),
-        pytest.param(lambda slot: None, "incomplete", id="nothing measured"),
+        pytest.param(lambda scheduled: None if scheduled == (2, "new", 1) else 1, "no_change_found", id="one outage"),
+        pytest.param(lambda scheduled: None, "incomplete", id="nothing measured"),
         pytest.param(breaks(2, to=None), "incomplete", id="a case never measured"),
         pytest.param(
-            lambda slot: None if slot.case == 5 else breaks(2)(slot), "regressed", id="proof beside a lost case"
+            lambda scheduled: None if scheduled.case == 5 else breaks(2)(scheduled),
+            "regressed",
+            id="proof beside a lost case",
         ),
         pytest.param(
-            lambda slot: None if slot.side == "new" and (slot.n + slot.case) % 2 else 1,
+            lambda scheduled: None if scheduled.side == "new" and (scheduled.n + scheduled.case) % 2 else 1,
             "incomplete",
             id="the new side's failures come as errors",
         ),

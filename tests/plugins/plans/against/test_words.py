@@ -11,15 +11,15 @@ from support.rows import graded, rows
 def verdict(outcome, cases=8, stop_after=None):
     """`outcome` gives a trial's letter, or a letter for each of its checks."""
     scheduler, done = Scheduler(cases), {}
-    while len(done) != stop_after and (slot := scheduler.next()):
-        letters = outcome(slot)
-        done[slot] = graded("case", letters) if len(letters) > 1 else rows([letters])[0]
-        scheduler.finished(slot, score(done[slot]))
+    while len(done) != stop_after and (scheduled := scheduler.next()):
+        letters = outcome(scheduled)
+        done[scheduled] = graded("case", letters) if len(letters) > 1 else rows([letters])[0]
+        scheduler.finished(scheduled, score(done[scheduled]))
     return conclude(scheduler, [f"c{case}" for case in range(cases)], done)
 
 
 def when(case, side, then, otherwise="P"):
-    return lambda slot: then if slot[:2] == (case, side) else otherwise
+    return lambda scheduled: then if scheduled[:2] == (case, side) else otherwise
 
 
 def test_a_broken_case_is_named_with_its_counts():
@@ -45,7 +45,7 @@ def test_a_fall_in_credit_is_told_in_checks():
 
 
 def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirmed():
-    found = verdict(lambda slot: "F" if slot.side == "new" else "P", cases=20)
+    found = verdict(lambda scheduled: "F" if scheduled.side == "new" else "P", cases=20)
     assert found.summary == "Regressed: at least one case got worse, though the trials do not prove which. 40 trials."
     assert found.notes[0].startswith("Suspected of getting worse, but not proven")
     assert found.notes[0].endswith("c2 passed 1 of 1 before and 0 of 1 now; and 17 more cases.")
@@ -60,7 +60,7 @@ def test_a_fixed_case_is_named():
 
 
 def test_no_change_says_what_could_have_been_missed():
-    found = verdict(lambda slot: "F" if slot.case == 1 else "P")
+    found = verdict(lambda scheduled: "F" if scheduled.case == 1 else "P")
     assert (
         found.summary
         == f"No change found in 7 cases; 1 more failed outright before, so could not show one. {found.trials} trials."
@@ -72,19 +72,19 @@ def test_no_change_says_what_could_have_been_missed():
 
 
 def test_the_headline_says_when_no_case_could_have_shown_a_regression():
-    found = verdict(lambda slot: "F")
+    found = verdict(lambda scheduled: "F")
     assert (found.verdict, found.incomplete_reason, found.can_resume) == ("incomplete", "nothing_passed", False)
     assert "none could have shown a regression" in found.summary
 
 
 def test_cases_that_never_pass_are_a_test_if_their_scores_can_fall():
-    found = verdict(lambda slot: "PF")
+    found = verdict(lambda scheduled: "PF")
     assert found.verdict == "no_change_found"
     assert found.notes[0].startswith("Never passed before, so only a fall in the score could have shown")
 
 
 def test_a_skill_that_had_nothing_to_lose_can_still_improve():
-    assert verdict(lambda slot: "F" if slot.side == "old" else "P").verdict == "improved"
+    assert verdict(lambda scheduled: "F" if scheduled.side == "old" else "P").verdict == "improved"
 
 
 def test_a_case_that_was_fixed_does_not_narrow_what_the_others_may_have_lost():
@@ -96,14 +96,14 @@ def test_a_case_that_was_fixed_does_not_narrow_what_the_others_may_have_lost():
 
 
 def test_a_small_suite_is_told_so():
-    assert "too small" in verdict(lambda slot: "P", cases=2).notes[-1]
+    assert "too small" in verdict(lambda scheduled: "P", cases=2).notes[-1]
 
 
 def test_an_incomplete_verdict_gives_its_reason():
-    stopped = verdict(lambda slot: "P", cases=3, stop_after=5)
+    stopped = verdict(lambda scheduled: "P", cases=3, stop_after=5)
     assert (stopped.incomplete_reason, stopped.can_resume) == ("stopped_early", True)
     assert not any("too small" in note for note in stopped.notes)
-    assert verdict(lambda slot: "P", stop_after=0).verdict == "incomplete"
+    assert verdict(lambda scheduled: "P", stop_after=0).verdict == "incomplete"
     found = verdict(when(3, "new", "?"))
     assert (found.incomplete_reason, found.notes[0]) == (
         "missing_trials",
@@ -113,6 +113,6 @@ def test_an_incomplete_verdict_gives_its_reason():
 
 
 def test_missing_trials_are_mentioned_even_when_they_change_nothing():
-    found = verdict(lambda slot: "?" if slot == (3, "new", 1) else "P")
+    found = verdict(lambda scheduled: "?" if scheduled == (3, "new", 1) else "P")
     assert found.verdict == "no_change_found"
     assert re.search("errors: 1 trial. Counting .* the same verdict", " ".join(found.notes))
