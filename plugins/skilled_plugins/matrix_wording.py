@@ -22,7 +22,16 @@ class MatrixWords:
 
     def headline(self) -> str:
         """Whether the cheapest agent with the Skill can stand in for the dearest without, or else which did best."""
-        return self._substitution(self._lead) if self._lead else self._ranking()
+        answer = self._substitution(self._lead) if self._lead else self._ranking()
+        absent = [line.name for line in self._matrix.lines if not line.pass_rate]
+        # The headline is often shown alone, and an arm that is absent may be the best.
+        return f"{answer} Not measured: {first_few(absent)}." if absent and self._matrix.differences else answer
+
+    def left_out(self) -> list[str]:
+        """A warning about the tasks that the table does not cover, if there are any."""
+        if not (self._matrix.cases and (cases := self._matrix.cases_left_out)):
+            return []
+        return [f"The table leaves out {count(len(cases), 'case')} that not every line measured: {first_few(cases)}."]
 
     def findings(self) -> list[str]:
         """What follows the headline."""
@@ -62,7 +71,7 @@ class MatrixWords:
             f"{name}: " + ", ".join(f"{what.lower()} {cell}" for what, cell in zip(titles, cells, strict=True) if cell)
             for name, *cells in rows
         ]
-        figures = [*table, self.caption()] if self._matrix.cases else []
+        figures = [*table, self.caption(), *self.left_out()] if self._matrix.cases else []
         return [self.headline(), *self.findings(), *figures, *self.proven(), *self.other_substitutions()]
 
     def _cells(self, line: ArmLine) -> tuple[str, ...]:
@@ -100,7 +109,7 @@ class MatrixWords:
             yield from self._limit(self._matrix.substitutions[:2])
 
     def _limit(self, questions: list[Substitution]) -> Iterator[str]:
-        if any(each.answer == "at_most_worse" for each in questions):
+        if any(each.answer == "at_most_worse" and each.at_most_worse for each in questions):
             yield "A larger gap is ruled out with 95% confidence, but not a smaller one. More cases would narrow it."
 
     def _substitution(self, question: Substitution) -> str:
@@ -113,7 +122,8 @@ class MatrixWords:
             sentence = f"{one} is {question.answer} than {other}{scope}: {rates}, more than luck would explain."
         elif question.answer == "at_most_worse":
             bound = count(max(math.ceil(round(question.at_most_worse * 100, 6)), 1), "point")
-            sentence = f"{one} is at most {bound} worse than {other} on tasks like these: {rates} here."
+            gap = f"at most {bound}" if question.at_most_worse else "no"
+            sentence = f"{one} is {gap} worse than {other} on tasks like these: {rates} here."
         else:
             lack = "Too many trials are missing" if question.answer == "incomplete" else "There are too few cases"
             return f"{lack} to say whether {one} is as good as {other}: {rates}."

@@ -89,6 +89,16 @@ def test_agents_take_turns_under_one_trial_cap_and_a_resume_needs_the_same_ones(
     assert by_model(project, number=1) == by_model(project, number=2) == {"good": ["PASS"] * 2, "idle": ["FAIL"] * 2}
 
 
+def test_a_matrix_that_cannot_prove_anything_says_so_before_it_spends(project):
+    suite(project, "abcde")
+    assert "at least --iteration 2." in project.run(*models("good", "idle"), "--dry-run", expect=0).text
+    project.case("f")
+    run = project.run(*models("good", "idle"), "--parallelism", 2, expect=1)
+    assert "too small" not in run.text
+    assert "by more than luck" in run.out
+    assert "too small to prove" in project.run(*models("good", "idle", "dear"), "--dry-run", expect=0).text
+
+
 def test_one_cost_cap_covers_all_and_a_cheap_model_does_not_price_a_dear_one(project):
     suite(project, "abcdef")
     project.run(*models("good", "dear"), "--max-cost", 10, "--parallelism", 8, expect=3)
@@ -157,6 +167,7 @@ def test_engines_combine_with_models_and_a_failed_check_names_its_agent_before_a
     responses = {row["arm"]: row["response"] for row in report["case_results"]}
     assert responses == {arm["id"]: f"hello from {arm['engine']} {arm['model']}" for arm in report["arms"]}
     assert len(responses) == 4
+    assert report["observed_configuration"] is None
     project.run("--engine", "second", *models("n", "o"), expect=0)
     agents = {each["after"]: each["before"] for each in compared(project, 1, 2, expect=0)["agents"] if each["after"]}
     assert agents == {"n": "second n", "o": None}

@@ -8,7 +8,7 @@ from skilled.api import read_results
 from skilled.contract.coverage import never_ran
 from skilled.contract.totals import by_agent
 from support.plugins import install_plugin
-from support.project import rules, says
+from support.project import finish, rules, says, wait_for
 
 PLAN = """
     import os
@@ -76,7 +76,46 @@ def test_its_report_opens_renders_resumes_and_compares_with_each_row_on_its_own_
     variants.run("--plan", "variants", env={"CURT": "hello"}, expect=0)
     found = variants.skilled("compare", variants.iteration(2), variants.iteration(1), "--format", "json", expect=0)
     assert {case["agent"] for case in json.loads(found.out)["cases"] if case["regression"]} == {"curt"}
-    assert "left out: best, curt, warm" in variants.skilled("regrade", variants.iteration(1), expect=0).err
+
+
+def test_every_variant_is_regraded_with_its_own_skill_on_the_cases_that_it_had(variants):
+    only_b_for_curt = PLAN.replace("for case in self.suite.cases]", "for case in self.suite.cases[name == 'curt':]]")
+    install_plugin(variants, "plans", "some", only_b_for_curt.replace("3 * len(self.suite.cases)", "5"))
+    variants.run("--plan", "some", expect=1)
+    variants.write("evals/check.sh", '#!/bin/sh\ngrep -q "what\\|polite" "$EVAL_SKILL_DIR/words.txt"\n')
+    engine = variants.python_agent("answer(Path('words.txt').read_text())")
+    variants.suite(engine, judge={"type": "script", "script_path": "evals/check.sh"})
+    assert "warning" not in variants.skilled("regrade", variants.iteration(), expect=1).err
+    report = variants.report()
+    passed = {(row["arm"], row["case_id"]) for row in report["case_results"] if row["status"] == "PASS"}
+    assert passed == {("curt", "b"), ("best", "a"), ("best", "b")}
+    assert (report["complete"], len(report["case_results"]), len(variants.calls())) == (True, 7, 7)
+
+    variants.case("new")
+    variants.skilled("regrade", variants.iteration(), expect=1)
+    assert "only their own plan can run" in variants.run("--resume", expect=1).err
+    assert len(variants.calls()) == 7
+
+
+def test_a_run_killed_on_an_added_arm_is_incomplete_and_resumes(variants):
+    agent = """
+        words = Path("words.txt").read_text()
+        while "polite" in words and case_id == "b" and log.with_name("hold").exists():
+            time.sleep(0.02)
+        answer(words)
+    """
+    variants.suite(variants.python_agent(agent), judge=rules(says("hello")))
+    (hold := variants.base / "hold").touch()
+    process = variants.start("run", "--plan", "variants")
+    wait_for(lambda: len(variants.calls()) == 8)
+    process.kill()
+    finish(process)
+    hold.unlink()
+    partial = read_results(variants.output).report
+    assert (partial.complete, partial.planned_trials, len(partial.case_results)) == (False, 8, 7)
+    variants.run("--resume", expect=1)
+    assert [(row["arm"], row["response"]) for row in variants.report()["case_results"]][1::2] == [*RESPONSES.items()]
+    assert len(variants.calls()) == 9
 
 
 def test_a_new_arm_cannot_take_the_id_of_another(variants):

@@ -28,7 +28,8 @@ def with_rows(header: Report, rows: Sequence[Row], planned: int, stop_reason: st
             "complete": complete,
             "stop_reason": None if complete else stop_reason or "some trials were never run",
             "planned_trials": planned,
-            "observed_configuration": observed,
+            # Lists of engines, models and versions would not say which go together.
+            "observed_configuration": None if header.agents else observed,
             "judge_configurations": judges_of(rows) or header.judge_configurations,
             "total_tokens": agent_tokens,
             "judge_tokens": judge_tokens,

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from itertools import count
+from math import comb
 
 from skilled.contract.identity import digest
 from skilled.contract.report import Role, configuration_of
 from skilled.contract.slots import TrialPlace
-from skilled.contract.statistics import FEWEST_MOVED_CASES
+from skilled.contract.statistics import FEWEST_MOVED_CASES, significant
 from skilled.errors import SkilledError
 from skilled.plugin import Agent, Arm, Case, Plan, Request, Suite, Trial
 
@@ -36,7 +38,7 @@ class EveryCase(Plan):
         for iteration in range(self.iterations):
             for position, case in enumerate(self.suite.cases):
                 # The arms take turns to go first, so that none always meets a cold prompt cache.
-                first = (iteration + position) % len(arms := self._arms_for(case))
+                first = (iteration + position) % (len(arms := self._arms_for(case)) or 1)
                 yield from (Trial(case, arm, iteration) for arm in (*arms[first:], *arms[:first]))
 
     def next(self) -> Trial | None:
@@ -48,6 +50,18 @@ class EveryCase(Plan):
         elif self.suite.baseline and self._tasks < FEWEST_MOVED_CASES:
             fewest = FEWEST_MOVED_CASES
             yield f"with fewer than {fewest} cases, a baseline cannot show that the Skill helps on other tasks."
+        if len(self.suite.agents) > 1 and self._tasks:
+            needed = _fewest_iterations(len(self.arms), self._tasks)
+            if needed > self.iterations:
+                yield (
+                    f"this run is too small to prove any difference between its {len(self.arms)} arms, however large. "
+                    f"That takes more cases, or at least --iteration {needed}."
+                )
+
+
+def _fewest_iterations(arms: int, tasks: int) -> int:
+    """How many it takes for one arm that passes everything to be proven better than one that fails everything."""
+    return next(n for n in count(1) if significant(comb(arms, 2) * 2 * (1 / comb(2 * n, n)) ** tasks))
 
 
 def _arm_id(agent: Agent, role: Role, suite: Suite) -> str:

@@ -1,7 +1,9 @@
 """`regrade`: today's gates and judges on what the agent did before."""
 
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 from skilled import api
 from skilled.contract.fingerprints import changed_parts, first_few
@@ -18,21 +20,30 @@ class Regrade(EveryCase):
     """The trials of a stored iteration, graded again. Those that cannot be stay in the plan, for a resume to run."""
 
     source: StoredIteration
+    _never_planned: frozenset[TrialPlace] = frozenset()
 
     def __init__(self, suite: Suite, request: Request) -> None:
         super().__init__(suite, request)
         self.source = api.stored_iteration(request.regrade or "")
         self._old = self.source.manifest.header.fingerprints or Fingerprints()
         self._changed = {case.id: why for case in suite.cases if (why := self._change(case))}
-        self._records = {arm.id: self._record_for(arm) for arm in self.arms}
+        if variants := self._variants():
+            self._records = {record.id: record for record in variants}
+            self.arms = [self._variant_arm(record) for record in variants]
+            chosen = {(case, arm_and_repeat(slot)[0]) for case, slot in self.source.manifest.reported}
+            self._never_planned = frozenset(product(self._old.cases, self._records)) - chosen
+        else:
+            self._records = {arm.id: self._record_for(arm) for arm in self.arms}
         ours = {record.id: arm_id for arm_id, record in self._records.items()}
         self._stored = {
             (case, ours[arm_and_repeat(slot)[0]]): (case, slot)
             for case, slot in self.source.manifest.reported
             if arm_and_repeat(slot)[0] in ours and case not in self._changed and self._is_whole((case, slot))
         }
-        self._is_edited = bool(self.arms[0].fingerprints.skill.items() - self._old.skill.items())
+        self._is_edited = not variants and bool(self.arms[0].fingerprints.skill.items() - self._old.skill.items())
         self._calls_agent = request.resume and any(map(self._needs_agent, super().trials()))
+        if variants and self._calls_agent:
+            raise SkilledError("the missing trials are of variants of the Skill, which only their own plan can run")
         self.arms = self.arms if self._calls_agent else [*map(self._as_stored, self.arms)]
         self.size = sum(request.resume or place in self._stored for place in self.reported())
         if not self.size:
@@ -61,6 +72,20 @@ class Regrade(EveryCase):
         old, new = ({**parts, "limits": ""} for parts in (self._old.cases[case.id], case.fingerprint))
         return None if old == new else f"its inputs changed ({changed_parts(old, new)})"
 
+    def _variants(self) -> list[ArmRecord]:
+        """The stored report's arms, if its plan set more side by side than the suite alone makes."""
+        reported = {arm_and_repeat(slot)[0] for _, slot in self.source.manifest.reported}
+        stored = [record for record in self.source.manifest.header.arms if record.id in reported]
+        usual = Counter((role, agent.label) for agent in self.suite.agents for role in ("candidate", "baseline"))
+        return stored if Counter((str(record.role), record.agent) for record in stored) - usual else []
+
+    def _variant_arm(self, record: ArmRecord) -> Arm:
+        agent = next((each for each in self.suite.agents if each.label == record.agent), self.suite.agents[0])
+        return Arm.of(record.id, record.role, replace(agent, label=record.agent))
+
+    def _arms_for(self, case: Case) -> list[Arm]:
+        return [arm for arm in super()._arms_for(case) if (case.id, arm.id) not in self._never_planned]
+
     def _record_for(self, arm: Arm) -> ArmRecord:
         """The stored arm that stood in its place, whatever its plan called it."""
         stored = self.source.manifest.header.arms
@@ -73,7 +98,8 @@ class Regrade(EveryCase):
 
     def _as_stored(self, arm: Arm) -> Arm:
         """With the Skill as it was then."""
-        candidate = next(each for each in self.arms if (each.role, each.agent) == ("candidate", arm.agent))
+        skilled = (each for each in self.arms if each.role != "baseline" and each.agent == arm.agent)
+        candidate = next(skilled, self.arms[0]) if arm.role == "baseline" else arm
         layout = self.source.skills(self._records[candidate.id].id)
         layout = replace(layout, folders=layout.folders or candidate.skills.folders)  # Format 1 did not store them.
         tested = layout.files_of(self.suite.skill.name if self.suite.skill else None)
@@ -97,7 +123,7 @@ class Regrade(EveryCase):
                 yield f"{place[0]} is not regraded: {damage}"
         regraded = {record.id for record in self._records.values()}
         if left_out := {arm_and_repeat(slot)[0] for _, slot in self.source.manifest.reported} - regraded:
-            yield f"Only the first variant is regraded, and these arms are left out: {first_few(sorted(left_out))}"
+            yield f"These arms were never started, and are left out: {first_few(sorted(left_out))}"
         if self._is_edited:
             yield "The Skill has been edited since: these are trials of the earlier one"
         if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:

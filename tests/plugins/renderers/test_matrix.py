@@ -50,6 +50,7 @@ def test_every_format_gives_the_answer_and_each_arms_figures(renderer):
         (["F"] * 12, ["P"] * 12, "is worse than large without the Skill: 0% against 100%"),
         (["FFFFF"] * 2, ["PPPPP"] * 2, "is worse than large without the Skill on these cases"),
         (["P"] * 20, ["P"] * 20, "is at most 17 points worse than large without the Skill"),
+        (["P"] * 7, ["F"] * 7, "is no worse than large without the Skill on tasks like these: 100% against 0%"),
         (["P"] * 3, ["P"] * 3, "There are too few cases to say whether"),
         (["P"] * 3 + ["?"] * 9, ["P"] * 12, "Too many trials are missing to say whether"),
     ],
@@ -119,7 +120,9 @@ def test_an_interrupted_matrix_says_so_and_compares_the_cases_that_all_reached()
     view = run_view(results)
     assert view.headline.startswith("Incomplete: ")
     assert [line[1] for line in view.arms[1:]] == ["100%", "100%", "not measured"]
+    assert view.headline.endswith(" Not measured: c.")
     assert "leaves out 2 cases" in view.alerts[1]
+    assert "leaves out 2 cases" in JUnit().render(results)
     assert JUnitXml.fromstring(JUnit().render(results).encode()).errors == 1
 
 

@@ -6,7 +6,6 @@ from itertools import zip_longest
 
 from skilled.contract.benchmark import BASELINE_SIDES, tally
 from skilled.contract.coverage import model_difference
-from skilled.contract.fingerprints import first_few
 from skilled.contract.matrix import ArmLine, Matrix, arms_to_keep_apart, rows_by_arm, short_names
 from skilled.contract.repeats import analyse
 from skilled.contract.report import Report, Row
@@ -17,7 +16,7 @@ from skilled_plugins.renderers.view_model import findings
 from skilled_plugins.renderers.view_model.cases import case_label, case_note, lost_trials, planned_cases
 from skilled_plugins.renderers.view_model.figures import facts, incompleteness, warnings
 from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, Bar, CaseView, ReportView, Tone, trigger_mark
-from skilled_plugins.wording import Reason, count, money
+from skilled_plugins.wording import Reason, money
 
 WORST_FIRST = [label for label in LABELS if label in ("failed", "error", "flaky", "missing", NOT_RUN, "passed")]
 
@@ -58,7 +57,7 @@ def matrix_view(results: Results, matrix: Matrix) -> ReportView:
         summary=_failures(tested, "trial" if len(results.reports) > 1 else "case"),
         alerts=[
             *filter(None, [stopped]),
-            *_left_out(matrix),
+            *words.left_out(),
             *(alert for line in matrix.lines for alert in _of(line.name, _alerts(line, results.report, ran))),
         ],
         findings=words.findings(),
@@ -108,11 +107,6 @@ def _failures(tested: Mapping[str, Sequence[Row]], noun: str) -> str:
         for name, counts in zip(tested, map(tally, tested.values()), strict=True)
     ]
     return f"{noun.capitalize()}s that failed: {'; '.join(parts)}." if parts else ""
-
-
-def _left_out(matrix: Matrix) -> Iterator[str]:
-    if matrix.cases and (cases := matrix.cases_left_out):
-        yield f"The table leaves out {count(len(cases), 'case')} that not every line measured: {first_few(cases)}."
 
 
 def _alerts(line: ArmLine, report: Report, ran: Mapping[str, Sequence[Row]]) -> Iterator[str]:
