@@ -85,7 +85,7 @@ class Runners:
         isolates = self._calls_agent and (self._has_baseline or arm.role == "baseline")
         group, plan = (arm.engine.model_dump_json(), isolates), self._plan
         if group not in self._setups:
-            setup = Setup.of(plan.suite, arm, plan.request.keep_workspaces, self._output_dir, plan.iterations)
+            setup = Setup.of(plan.suite, plan.request.keep_workspaces, self._output_dir, plan.iterations, arm)
             self._budget.require_enforceable(setup)
             if isolates:
                 require_isolation(setup.environment, setup.engine)

@@ -45,10 +45,10 @@ class Setup:
     def of(
         cls,
         suite: Suite,
-        arm: Arm | None = None,
         keep_workspace: bool = False,
         output_dir: Path | None = None,
         iterations: int = 1,
+        arm: Arm | None = None,
     ) -> "Setup":
         """For the engine of an arm; by default, that of the suite's first agent."""
         arm = arm or Arm.of(WITH_SKILL, "candidate", suite.agents[0])
