@@ -75,10 +75,14 @@ class _TranscriptSearch:
         return self._follower.follow(call)
 
     def _answers_in(self, result: ToolResult, content: str | None, reach: PathsNamed) -> Iterator[str]:
-        lines = list(islice(_lines([*texts_in(result.content), content or ""]), MAX_LINES))
+        texts = [*texts_in(result.content), content or ""]
+        named = {path for path in reach.opened if self._is_answer(path)}
+        # Most calls come near no hidden file. Only a path's label or a check could then show one, and each has a colon.
+        lines = [] if named or reach.searched else list(islice(_lines(texts, holding=":"), MAX_LINES))
+        if named or reach.searched or any(map(_CHECK.search, lines)):
+            lines = list(islice(_lines(texts), MAX_LINES))
         refusals = [line for line in lines if _REFUSAL.search(line)]
         shown = [line for line in lines if not _REFUSAL.search(line)]
-        named = {path for path in reach.opened if self._is_answer(path)}
         opened = {path for path in named if not any(os.path.basename(path) in line for line in refusals)}
         failed = result.status == "error"
         self._said += map(_words, named)
@@ -157,9 +161,10 @@ class _TranscriptSearch:
         return [_words(file.data.decode(errors="replace")) for file in readable]
 
 
-def _lines(texts: Iterable[str]) -> Iterator[str]:
-    """A tool may wrap what a command printed in JSON."""
-    for line in (line for text in texts for line in text.splitlines() if line.strip()):
+def _lines(texts: Iterable[str], holding: str = "") -> Iterator[str]:
+    """The lines that hold some text, with those that a tool has wrapped in JSON."""
+    lines = (line for text in texts if holding in text for line in text.splitlines())
+    for line in (line for line in lines if holding in line and line.strip()):
         yield line
         if line.startswith('{"'):
             with suppress(ValueError, RecursionError):
