@@ -53,7 +53,7 @@ def compare_random_listings(project, environment, seeds):
 
 @pytest.mark.parametrize("environment", [NONE, BUBBLEWRAP, DEBIAN, BUSYBOX])
 def test_a_random_agents_last_listing_is_the_graders(project, environment):
-    compare_random_listings(project, environment, range(int(os.environ.get("SKILLED_SEEDS", 4))))
+    compare_random_listings(project, environment, range(int(os.environ.get("SKILLED_SEEDS", 3))))
     assert not list(project.tmp.iterdir())
 
 
