@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from skilled.contract.compare import Comparison, compare_runs
+from skilled.contract.compare import compare_runs
+from skilled.contract.comparison import Comparison
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath

@@ -2,58 +2,19 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from operator import not_
 from typing import Literal, NamedTuple
 
-from pydantic import ConfigDict, Field
-from pydantic.alias_generators import to_camel
-
+from skilled.contract.comparison import AgentComparison, CaseChange, ChangedSettings, Comparison, ScoreChange, Totals
 from skilled.contract.contrast import Contrast, contrast
 from skilled.contract.coverage import has_skill, last_begun, model_difference, never_loaded, never_ran, why_missing
 from skilled.contract.fingerprints import NOT_COVERED, attributed, differences, rechecked
 from skilled.contract.pairing import pair_agents, split_run
-from skilled.contract.report import Configuration, Grading, Report, Row, Status
+from skilled.contract.report import Configuration, Grading, Report, Row
 from skilled.contract.statistics import ALPHA
-from skilled.contract.usage import Record
 from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
 GRAVEST_FIRST: tuple[Answer, ...] = ("regressed", "incomplete", "improved", "no_change_found")
-
-ChangedSettings = dict[str, tuple[str | None, str | None]]
-
-
-class CamelCaseRecord(Record):
-    """A record whose JSON has keys in camelCase."""
-
-    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True, serialize_by_alias=True)
-
-
-class ScoreChange(CamelCaseRecord):
-    """The share of a case's assertions that passed, on the two sides."""
-
-    before: float
-    after: float
-    delta: float
-
-
-class CaseChange(CamelCaseRecord):
-    """What became of one case in one configuration."""
-
-    case_id: str = Field(alias="caseID")
-    configuration: str | None
-    agent: str = Field("", exclude_if=not_)
-    """In a matrix: whose trial it is."""
-    change: Literal["added", "removed", "changed", "unchanged"]
-    before_status: Status | None = None
-    after_status: Status | None = None
-    status_changed: bool = False
-    regression: bool = False
-    improvement: bool = False
-    score: ScoreChange | None = None
-    score_warning: str | None = Field(None, exclude=True)
-    """The one of `warnings` that says why there is no score."""
-    warnings: list[str] = Field(default_factory=list)
 
 
 class MatchedRows(NamedTuple):
@@ -62,57 +23,6 @@ class MatchedRows(NamedTuple):
     old: Row
     new: Row
     change: CaseChange
-
-
-class Totals(CamelCaseRecord):
-    """How many rows there are of each kind."""
-
-    before: int
-    after: int
-    matched: int
-    added: int
-    removed: int
-    changed: int
-    unchanged: int
-    status_changes: int
-    regressions: int
-    improvements: int
-    comparable_scores: int
-
-
-class AgentComparison(CamelCaseRecord):
-    """One engine and model of a matrix, in two runs."""
-
-    agent: str
-    before: str | None
-    after: str | None
-    """Its name in each run: empty in a run of one agent, and None in a run that lacks it."""
-    comparison: "Comparison | None" = None
-    """None if only one run has it."""
-
-
-class Comparison(CamelCaseRecord):
-    """How a later run differs from an earlier one."""
-
-    schema_version: int = 1
-    verdict: Answer = "no_change_found"
-    """What `--fail-on-regression` goes by. It is `incomplete` if the runs could not have shown a regression."""
-    incomplete_reason: IncompleteReason | None = None
-    has_regressions: bool
-    models_differ: bool = False
-    checks_differ: bool = False
-    """Some case was marked by other gates or judges on the two sides."""
-    settings: ChangedSettings = Field(default_factory=dict)
-    """The engine, model, effort and judge, before and after."""
-    warnings: list[str]
-    input_changes: list[str] | None
-    """What differs between the runs' inputs. None when a side has no fingerprints."""
-    summary: Totals
-    cases: list[CaseChange]
-    repeats: Contrast | None = None
-    """For runs with several iterations: the test that decides `has_regressions`. `cases` are of the last ones."""
-    agents: list[AgentComparison] = Field(default_factory=list, exclude_if=not_)
-    """If either run is a matrix: each agent by itself, with its own `repeats` and `settings`."""
 
 
 def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Comparison:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.contract.json_text import object_in_pieces
 from skilled.contract.matrix import analyse_matrix
 from skilled.plugin import Renderer, Results

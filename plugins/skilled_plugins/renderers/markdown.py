@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.contract.folders import MARK
 from skilled.errors import loggable
 from skilled.plugin import Renderer, Results

@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
 from skilled.plugin import Renderer, Results

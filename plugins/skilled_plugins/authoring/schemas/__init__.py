@@ -6,7 +6,7 @@ from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
 from skilled.api import JournalEntry
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Manifest

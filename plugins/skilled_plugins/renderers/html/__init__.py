@@ -12,7 +12,7 @@ from jinja2 import Environment, StrictUndefined, Template
 from markupsafe import Markup
 
 from skilled import __version__
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.errors import printable
 from skilled.plugin import Renderer, Results
 from skilled_plugins.renderers.html.trials import Reader, details, outcome

@@ -4,7 +4,8 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from skilled.contract.compare import NOT_PROOF, CaseChange, Comparison
+from skilled.contract.compare import NOT_PROOF
+from skilled.contract.comparison import CaseChange, Comparison
 from skilled.contract.fingerprints import NOT_COVERED, first_few
 from skilled.contract.pairing import split_run
 from skilled.contract.report import WITH_SKILL, Row

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from skilled.contract.compare import Comparison
+from skilled.contract.comparison import Comparison
 from skilled.contract.fingerprints import attributed, first_few
 from skilled.contract.verdict import Answer
 from skilled_plugins.renderers.view_model.figures import joined_facts

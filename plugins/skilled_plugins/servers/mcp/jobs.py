@@ -16,7 +16,7 @@ from typing import Any, Literal, TypeVar
 from pydantic import BaseModel, Field
 
 from skilled import api
-from skilled.contract.compare import CamelCaseRecord
+from skilled.contract.comparison import CamelCaseRecord
 from skilled.errors import SkilledError
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
