@@ -3,10 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import ClassVar
 
 from skilled.contract.comparison import Comparison
 from skilled.contract.evidence import Evidence
+from skilled.contract.matrix import Matrix, analyse_matrix
 from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
@@ -33,6 +35,11 @@ class Results:
     def rows(self) -> list[Row]:
         """The rows of every iteration. In a matrix, `Row.arm` tells a case's rows apart."""
         return [row for report in self.reports for row in report.case_results]
+
+    @cached_property
+    def matrix(self) -> Matrix | None:
+        """The statistics of a run on several arms, worked out once for all formats. None for any other run."""
+        return analyse_matrix(self.reports)
 
     @property
     def can_resume(self) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilled.api import load_renderers
-from skilled.contract.matrix import Matrix, analyse_matrix
+from skilled.contract.matrix import Matrix
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Row
 from skilled.contract.verdict import Verdict
@@ -63,7 +63,7 @@ def _annotations(outcome: Outcome) -> Iterator[Annotation]:
     results = outcome.results
     if results.verdict:
         yield from _of_verdict(results.verdict)
-    elif matrix := analyse_matrix(results.reports):
+    elif matrix := results.matrix:
         yield from _of_matrix(matrix, results.rows)
     else:
         yield from _of_trials([row for row in results.rows if not row.is_baseline])

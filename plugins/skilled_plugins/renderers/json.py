@@ -4,7 +4,6 @@ from collections.abc import Iterable
 
 from skilled.contract.comparison import Comparison
 from skilled.contract.json_text import object_in_pieces
-from skilled.contract.matrix import analyse_matrix
 from skilled.plugin import Renderer, Results
 from skilled_plugins.matrix_wording import MatrixWords
 
@@ -18,7 +17,7 @@ class JsonReport(Renderer):
         return "".join(self.pieces(results))
 
     def pieces(self, results: Results) -> Iterable[str]:
-        if results.verdict or not (matrix := analyse_matrix(results.reports)):
+        if results.verdict or not (matrix := results.matrix):
             return results.report.json_pieces()
         fields = {**dict(results.report), "matrix": {"summary": MatrixWords(matrix).headline(), **dict(matrix)}}
         return object_in_pieces(fields, "case_results", results.report.case_results)

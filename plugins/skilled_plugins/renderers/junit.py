@@ -7,7 +7,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import MARK
-from skilled.contract.matrix import Matrix, analyse_matrix, arms_to_keep_apart, short_names
+from skilled.contract.matrix import Matrix, arms_to_keep_apart, short_names
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
 from skilled.contract.totals import part_of
@@ -33,7 +33,7 @@ class JUnit(Renderer):
         name = results.report.skill_name or "skilled"
         if results.verdict:
             suites = [_suite(name, _against(results, results.verdict), results.report)]
-        elif matrix := analyse_matrix(results.reports):
+        elif matrix := results.matrix:
             suites = list(_matrix(name, results, matrix))
         else:
             suites = [

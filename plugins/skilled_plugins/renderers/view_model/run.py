@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 
 from skilled.contract.benchmark import BASELINE_SIDES, Tally, tally
 from skilled.contract.coverage import model_difference, never_ran
-from skilled.contract.matrix import analyse_matrix
 from skilled.contract.repeats import analyse
 from skilled.contract.report import Report, Row
 from skilled.plugin import Results
@@ -21,7 +20,7 @@ def run_view(results: Results) -> ReportView:
     """The view of any run: on one agent, on a matrix, or against an earlier Skill."""
     if results.verdict:
         return against_view(results, results.verdict)
-    if matrix := analyse_matrix(results.reports):
+    if matrix := results.matrix:
         return matrix_view(results, matrix)
     rows, unrun = results.rows, never_ran(results.reports)
     ours, ours_unrun = ([row for row in some if not row.is_baseline] for some in (rows, unrun))
