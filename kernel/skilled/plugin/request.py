@@ -12,12 +12,10 @@ from skilled.plugin.documents import dotted, explain
 
 
 def _one_or_several(value: Any) -> Any:
-    names = (
-        list(dict.fromkeys(value))
-        if isinstance(value, list | tuple) and all(isinstance(n, str) for n in value)
-        else None
-    )
-    return value if names is None else tuple(names) if names[1:] else next(iter(names), None)
+    if not (isinstance(value, list | tuple) and all(isinstance(name, str) for name in value)):
+        return value
+    names = tuple(dict.fromkeys(value))
+    return names if len(names) > 1 else next(iter(names), None)
 
 
 Names = Annotated[str | tuple[str, ...] | None, BeforeValidator(_one_or_several)]

@@ -54,7 +54,7 @@ class Bench:
         except SkilledError as error:
             raise SkilledError(self._secrets.hide.message(str(error))) from None
         self._check_judges()
-        passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
+        passed = setup.passed_variables()
         passed |= {name: value for server in setup.mcp_servers for name, value in server.host_variables().items()}
         return Checked(applied, self._sandboxes.provider().identity, fingerprinted("variable", passed))
 

@@ -32,7 +32,7 @@ class Secrets:
         self.refresh()
         unrelated = {name: value for name, value in os.environ.items() if len(value) >= SHORTEST_UNRELATED}
         self._learn(server.secrets() for server in setup.mcp_servers)
-        passed = {name: os.environ[name] for name in setup.environment.pass_env if name in os.environ}
+        passed = setup.passed_variables()
         self._learn([secrets_handed_in(passed), secrets_in_files(passed)])
         self._learn([secrets_among(setup.environment.variables()), secrets_among(unrelated)])
 

@@ -1,5 +1,6 @@
 """What a runner is started with, and what its checks find out. Both can be pickled."""
 
+import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,6 +37,10 @@ class Setup:
     @property
     def engines(self) -> tuple[Engine, ...]:
         return self.engine, *self.judge_engines
+
+    def passed_variables(self) -> dict[str, str]:
+        """Those of `pass_env` that are set on this machine."""
+        return {name: os.environ[name] for name in self.environment.pass_env if name in os.environ}
 
     def programs(self) -> list[Program]:
         needed = [*(engine.programs() for engine in self.engines), *(server.programs() for server in self.mcp_servers)]

@@ -37,11 +37,10 @@ def _is_skill(folder: Path) -> bool:
 def _deleted() -> list[str]:
     """The files that the commit deletes, since pre-commit passes only those that still exist."""
     try:
-        return run_git(Path(), "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z").split("\0")[
-            :-1
-        ]
+        listing = run_git(Path(), "diff", "--cached", "--name-only", "--no-renames", "--diff-filter=D", "-z")
     except GitError:  # It was run by hand, outside a repository.
         return []
+    return listing.split("\0")[:-1]
 
 
 def main(arguments: list[str]) -> None:
