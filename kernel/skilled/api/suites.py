@@ -10,6 +10,7 @@ from skilled.plugin import registry
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import StrPath
 from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
+from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.suite import Agent, Suite
 
@@ -41,6 +42,7 @@ def load_suite(
     outputs: Iterable[Path] = (),
     within: Path | None = None,
     run_git: bool = True,
+    repository: Repository | None = None,
 ) -> Suite:
     """Read a suite's file, or the one in a Skill's folder. Raises `InvalidInput` with every problem.
 
@@ -49,7 +51,8 @@ def load_suite(
     """
     reader, file = _find(path, loader)
     asked = (overrides or Overrides()).overrides
-    options = LoadOptions(tuple(outputs), within, run_git, compares_engines=isinstance(asked.engine, tuple))
+    compares_engines = isinstance(asked.engine, tuple)
+    options = LoadOptions(tuple(outputs), within, run_git, compares_engines=compares_engines, repository=repository)
     # Each agent is checked against the cases like a suite of its own, but only the first one's judges are kept.
     suites, problems = list[Suite](), list[Problem]()
     for each in asked.each_agent():
@@ -61,7 +64,7 @@ def load_suite(
             problems += invalid.problems
     if problems:
         raise InvalidInput(problems)
-    first, *others = suites
+    first, others = replace(suites[0], repository=repository), suites[1:]
     if not others:
         return first
     return replace(

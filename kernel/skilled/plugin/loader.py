@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, ClassVar, NamedTuple
 
 from skilled.errors import SkilledError
+from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.suite import Suite
 
@@ -25,6 +26,8 @@ class LoadOptions:
     """If false, nothing that the suite leaves open need work on this machine."""
     compares_engines: bool = False
     """If true, it is read for one engine of several. What the suite says of its own engine must reach no other."""
+    repository: Repository | None = None
+    """Set when the suite is read as one of several."""
 
 
 class CaseSummary(NamedTuple):

@@ -92,6 +92,11 @@ class Plan(ABC):
     size: int | None = None
     """How many trials there will be, if that is known."""
     iterations: int = 1
+    verdicts_in_run: int = 1
+    """How many Skills of a repository are tested together. It is set before `choices` or `begin` is called.
+
+    A plan that gives a verdict divides its chance of a false alarm by it, so that the bound holds for the whole run.
+    """
     source: StoredIteration | None = None
     """An iteration whose trials this run takes over, with its caps and what was spent under them."""
 

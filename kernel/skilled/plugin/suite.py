@@ -7,6 +7,7 @@ from pathlib import Path
 from skilled.errors import Problem, SkilledError
 from skilled.plugin.case import Case, RetryPolicy
 from skilled.plugin.engine import Engine
+from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.sandbox import Environment
 from skilled.plugin.simulator import Simulator
@@ -57,6 +58,8 @@ class Suite:
     """The files and folders that it names, and the outputs. They hold answers, so no agent should read them."""
     test_folders: tuple[Path, ...] = ()
     """Folders in which anything may be an answer, unless the suite points the agent to it."""
+    repository: Repository | None = None
+    """Set when it was read as one of several."""
 
     def __post_init__(self) -> None:
         # An id names a folder, so whatever the loader, two cases must not share one or lead out of the results.
