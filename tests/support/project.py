@@ -12,6 +12,7 @@ from pathlib import Path
 import yaml
 
 from skilled.plugin.variables import LIBRARY_PATHS
+from support.forked import needs_real_process, run_forked
 
 SKILLED = str(Path(sys.executable).with_name("skilled"))
 REPOSITORY = Path(__file__).parents[2]
@@ -112,9 +113,12 @@ class Project:
             **options,
         )
 
-    def skilled(self, *arguments, expect=None, timeout=180, **options):
-        """Run the command. No test should ever see a traceback or an unexpected exception."""
-        return finish(self.start(*arguments, **options), expect, timeout)
+    def skilled(self, *arguments, expect=None, timeout=180, env=None, cwd=None, **options):
+        """Run the command, in a fork where that makes no difference. `start` always makes a new process."""
+        words, variables = list(map(str, arguments)), self.env | (env or {})
+        if options or needs_real_process(words, variables):
+            return finish(self.start(*words, env=env, cwd=cwd, **options), expect, timeout)
+        return _checked(run_forked([SKILLED, *words], cwd or self.root, variables, timeout), expect)
 
     def run(self, *arguments, **options):
         return self.skilled("run", *arguments, **options)
@@ -150,9 +154,14 @@ def finish(process, expect=None, timeout=180):
         out, err = process.communicate(timeout=timeout)
     finally:
         process.kill()
-    result = Result(process.returncode, out, err)
-    assert "\nTraceback" not in f"\n{err}" or "-v" in process.args, err
-    assert "for the traceback" not in err, err
+    return _checked(subprocess.CompletedProcess(process.args, process.returncode, out, err), expect)
+
+
+def _checked(done, expect):
+    """No test should ever see a traceback or an unexpected exception."""
+    result = Result(done.returncode, done.stdout, done.stderr)
+    assert "\nTraceback" not in f"\n{result.err}" or "-v" in done.args, result.err
+    assert "for the traceback" not in result.err, result.err
     assert expect is None or result.code == expect, result
     return result
 
