@@ -9,14 +9,14 @@ from skilled.plugin import Case, Engine, Skill
 from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.obstacles import not_offered, obstacles, prospect
-from skilled.plugin.skill_layout import SkillLayout
 from skilled_plugins.loaders.eval_yaml.schema import EvalFile
-from skilled_plugins.skills.selection import SelectedSkill
+from skilled_plugins.loaders.eval_yaml.skills import SuiteSkills
 
 KeyProblem = tuple[tuple[str, ...], str]
 
 
-def suite_errors(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill]) -> Iterator[KeyProblem]:
+def suite_errors(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem]:
+    skill, skills = chosen.under_test, chosen.installed
     if settings.benchmark.enabled and settings.skills == ():
         yield ("skills",), "a baseline needs a Skill to leave out"
     for other in skills if settings.benchmark.enabled else ():
@@ -24,10 +24,9 @@ def suite_errors(settings: EvalFile, skill: Skill | None, skills: Sequence[Skill
             yield ("skills",), f"{other.name} holds a copy of the Skill, {copy}, which the baseline would find"
 
 
-def listing_warnings(
-    settings: EvalFile, skill: Skill | None, skills: Sequence[Skill], staging: SkillLayout, cases: Sequence[Case]
-) -> Iterator[KeyProblem]:
+def listing_warnings(settings: EvalFile, chosen: SuiteSkills, cases: Sequence[Case]) -> Iterator[KeyProblem]:
     """Of Skills that the model will not be offered. They are installed all the same, as their users would get them."""
+    skill, skills, staging = chosen.under_test, chosen.installed, chosen.layout
     listing = settings.engine.skill_listing
     for each in (each for each in skills if each.name in staging.folders):
         folder = staging.folders[each.name]
@@ -49,7 +48,8 @@ def listing_warnings(
         yield ("skills",), message
 
 
-def suite_warnings(settings: EvalFile, skill: Skill | None, skills: Sequence[SelectedSkill]) -> Iterator[KeyProblem]:
+def suite_warnings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem]:
+    skill, skills = chosen.under_test, chosen.installed
     if settings.benchmark.enabled and (kept := [other.name for other in skills if other is not skill]):
         yield ("skills",), f"the baseline keeps {', '.join(kept)}"
     for name in (name for name, value in settings.environment.env.items() if "${" in value):
@@ -63,7 +63,8 @@ def suite_warnings(settings: EvalFile, skill: Skill | None, skills: Sequence[Sel
         yield ("skills",), ".env may hold credentials, so it is installed only if 'include' names it"
 
 
-def errors(case: Case, settings: EvalFile, skill: Skill | None, staged: Tree) -> Iterator[KeyProblem]:
+def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem]:
+    skill, staged = chosen.under_test, chosen.layout.files
     engine, can = f"the engine '{settings.engine.name}'", settings.engine.capabilities
     if case.is_multi_turn and not (can.multi_turn or (can.batches and not _needs_each_reply(case))):
         yield ("input",), f"needs a reply to each turn, but {engine} keeps no session (see conversation_mode: stateful)"
@@ -108,7 +109,8 @@ def _called_instead(tool: str, engine: Engine) -> Sequence[str]:
     return own.get(kind) or own.get("shell", ()) if kind else ()
 
 
-def warnings(case: Case, settings: EvalFile, skill: Skill | None) -> Iterator[KeyProblem]:
+def warnings(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem]:
+    skill = chosen.under_test
     checks, post_conditions = case.checks, (turn.post_condition for turn in case.turns)
     if not case.is_open_ended and (last := _last_turn_checked(case)) > len(case.turns):
         yield ("judge",), f"a rule is about turn {last}, which case '{case.id}' does not have"

@@ -1,18 +1,17 @@
 """Reading a suite. It goes on after a problem, so that the author hears of them all at once."""
 
-import posixpath
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TypeVar
 
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
-from skilled.plugin import Agent, Block, Case, Engine, LoadOptions, Overrides, Skill, Suite
+from skilled.plugin import Block, Case, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
-from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.skill_md import skill_name, skill_root
 from skilled.plugin.sources import Sources
 from skilled_plugins.loaders.eval_yaml import compatibility
@@ -21,9 +20,9 @@ from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.loaders.eval_yaml.layout import CaseFinder
 from skilled_plugins.loaders.eval_yaml.overrides import apply, settings_for_judges
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
+from skilled_plugins.loaders.eval_yaml.skills import SkillReader, SuiteSkills
 from skilled_plugins.loaders.eval_yaml.unknown_keys import remove_unknown_keys
 from skilled_plugins.settings.judges import SuiteSources
-from skilled_plugins.skills.selection import SelectedSkill, SkillEntry, read_skill
 
 B = TypeVar("B", bound=Block)
 
@@ -61,38 +60,28 @@ class _Reader:
         settings = self._validate(self.document, EvalFile, self.sources)
         written = list(self._case_files())
         # Only now is every file of the suite known, and so what to withhold from the Skill.
-        said = [text for *_, case in written for text in (case.input.prompt or "", *(t.text for t in case.input.turns))]
-        skills = [self._placed(each, settings.engine, said) for each in self._skills(settings)] if settings else []
-        layout = SkillLayout()
-        with self._problems_at(self.document, ["skills"]):
-            layout = lay_out(skills, settings.engine) if settings else layout
-        skill = self._under_test(skills)
+        skills = self._skills(settings, [case for *_, case in written]) if settings else SuiteSkills()
         if settings:
             self._add_problems(
                 self.document,
-                compatibility.suite_errors(settings, skill, skills),
-                compatibility.suite_warnings(settings, skill, skills),
+                compatibility.suite_errors(settings, skills),
+                compatibility.suite_warnings(settings, skills),
             )
-        cases = [self._case(*case, settings, skill, layout) for case in written]
+        cases = [self._case(*case, settings, skills) for case in written]
         self._note_unused_defaults(cases)
         if self.errors or not settings:
             raise InvalidInput(self.errors)
-        self._add_problems(
-            self.document, (), compatibility.listing_warnings(settings, skill, skills, layout, [*filter(None, cases)])
-        )
-        return self._suite(settings, skill, skills, tuple(filter(None, cases)))
+        self._add_problems(self.document, (), compatibility.listing_warnings(settings, skills, [*filter(None, cases)]))
+        return self._suite(settings, skills, tuple(filter(None, cases)))
 
-    def _suite(
-        self, settings: EvalFile, skill: Skill | None, skills: Sequence[SelectedSkill], cases: tuple[Case, ...]
-    ) -> Suite:
-        other_tests = (each.folder / path for each in skills for path in each.other_tests.withheld)
-        roots = dict.fromkeys([self.sources.root, *(each.folder for each in skills)])
+    def _suite(self, settings: EvalFile, skills: SuiteSkills, cases: tuple[Case, ...]) -> Suite:
+        roots = dict.fromkeys([self.sources.root, *(each.folder for each in skills.installed)])
         return Suite(
             path=self.document.path.resolve(),
             root=self.sources.root,
-            name=skill.name if skill else skill_name(self.sources.root),
+            name=skills.under_test.name if skills.under_test else skill_name(self.sources.root),
             environment=settings.environment,
-            agents=(Agent(settings.engine, skill, tuple(other for other in skills if other is not skill)),),
+            agents=(skills.agent(settings.engine),),
             cases=cases,
             overrides=self.overrides,
             simulator=settings.user_simulator,
@@ -102,7 +91,7 @@ class _Reader:
             formats=settings.report.formats,
             extra_formats=("skill_creator",),
             warnings=tuple(self.warnings),
-            own_paths=(*self.sources.owned, *other_tests),
+            own_paths=(*self.sources.owned, *skills.other_tests),
             test_folders=tuple((root / "evals").resolve() for root in roots if (root / "evals").is_dir()),
         )
 
@@ -110,9 +99,6 @@ class _Reader:
         """Warn of a suite's judge that judges nothing: its author may have left out the criteria."""
         if self.sources.judges.defaults and not any(case and case.checks.judges for case in cases):
             self.warnings.append(self.document.problem(["judge"], "has no criteria, so it judges none of these cases"))
-
-    def _under_test(self, skills: Sequence[Skill]) -> Skill | None:
-        return next((skill for skill in skills if skill.folder == self.sources.root), next(iter(skills), None))
 
     def _add_problems(
         self,
@@ -163,33 +149,13 @@ class _Reader:
         if ids and not self.errors and not any(map(self.overrides.selects, ids)):
             self.errors.append(self.document.problem([], "the filters leave no case to run"))
 
-    def _skills(self, settings: EvalFile) -> list[SelectedSkill]:
-        skills = []
-        for index, entry in enumerate((SkillEntry(),) if settings.skills is None else settings.skills):
-            with self._problems_at(self.document, ["skills", index] if settings.skills else []):
-                skills.append(read_skill(entry, self.sources.locate(entry.path), self.sources.owned))
-        return skills
-
-    def _placed(self, skill: SelectedSkill, engine: Engine, said: Sequence[str]) -> SelectedSkill:
-        """The Skill with its folder for this engine.
-
-        Where engines are compared, a target among the Skills of the suite's own engine moves to where each looks for
-        Skills, or the others would lose for not finding it. One that a prompt names stays.
-        """
-        own, target = self.sources.judges.default_engine, skill.target
-        if self.options.compares_engines and own and target and not any(target in text for text in said):
-            name = posixpath.basename(target)
-            skill = replace(skill, target=engine.skill_folder(name)) if target == own.skill_folder(name) else skill
-        return skill.as_called(engine, said)
+    def _skills(self, settings: EvalFile, cases: Sequence[CaseFile]) -> SuiteSkills:
+        said = [text for case in cases for text in (case.input.prompt or "", *(turn.text for turn in case.input.turns))]
+        problems_at = partial(self._problems_at, self.document)
+        return SkillReader(settings, self.sources, self.options, self.sources.root, said, problems_at).read()
 
     def _case(
-        self,
-        case_id: str,
-        document: Document,
-        written: CaseFile,
-        settings: EvalFile | None,
-        skill: Skill | None,
-        layout: SkillLayout,
+        self, case_id: str, document: Document, written: CaseFile, settings: EvalFile | None, skills: SuiteSkills
     ) -> Case | None:
         inputs = Tree()
         with self._problems_at(document, ["context", "git"]):
@@ -204,8 +170,8 @@ class _Reader:
             self.errors.append(document.problem([], f"has no checks, and the suite's judge has no criteria. {advice}"))
         self._add_problems(
             document,
-            compatibility.errors(case, settings, skill, layout.files),
-            compatibility.warnings(case, settings, skill),
+            compatibility.errors(case, settings, skills),
+            compatibility.warnings(case, settings, skills),
         )
         return case
 
