@@ -7,9 +7,15 @@ ITERATION = re.compile(r"iteration-([0-9]+)")
 STORE = "_store"
 """The folder in which an iteration keeps what only skilled reads."""
 RESULT, VERDICT = "result.json", "verdict.json"
+LABELS = "labels.jsonl"
 MARK = "<!-- skilled report -->"
 """Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
 
 
 def default_output_dir(skill_root: Path) -> Path:
     return skill_root.parent / f"{skill_root.name}-workspace"
+
+
+def labels_file(suite_file: Path, skill_root: Path) -> Path:
+    """Where a suite's labels are kept: beside it, or in `evals` if it lies at the top of its Skill."""
+    return (skill_root / "evals" if suite_file.parent == skill_root else suite_file.parent) / LABELS

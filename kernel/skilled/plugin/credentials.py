@@ -66,6 +66,11 @@ def access(model: Model, default_provider: str | None = None) -> Access:
     return Access(provider, name, model.base_url or setting("base_url"), setting("api_key"))
 
 
+def stored_keys() -> dict[str, str]:
+    """The keys in the credentials file, by label."""
+    return {f"{_prefix(name)}_API_KEY": entry["api_key"] for name, entry in _stored().items() if "api_key" in entry}
+
+
 def _is_provider(name: str) -> bool:
     return f"{_prefix(name)}_API_KEY" in os.environ or name in installed_conventions().providers
 

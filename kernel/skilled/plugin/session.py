@@ -1,12 +1,14 @@
 """One conversation with an agent, and what each turn of it returns."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from skilled.contract.evidence import Activation, Fault, Message
+from skilled.contract.evidence import Activation, Fault, Message, ToolCall
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Usage
+
+ToolCallListener = Callable[[ToolCall], None]
 
 
 @dataclass(frozen=True)

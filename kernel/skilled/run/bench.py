@@ -4,9 +4,11 @@ import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import replace
 
-from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, as_fault
+from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
 from skilled.contract.report import Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
@@ -17,6 +19,7 @@ from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
 from skilled.plugin.sandbox import Sandbox, Say
+from skilled.plugin.session import ToolCallListener
 from skilled.plugin.spool import Spool
 from skilled.plugin.trial import Trial
 from skilled.run import staging
@@ -29,6 +32,18 @@ from skilled.run.listing_check import ListingCheck
 from skilled.run.sandboxes import Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup
+
+_LISTENER: ContextVar[ToolCallListener | None] = ContextVar("listener", default=None)
+
+
+@contextmanager
+def listening(listener: ToolCallListener) -> Iterator[None]:
+    """Hear the agent's tool calls, less credentials, from any bench that acts in this thread."""
+    token = _LISTENER.set(listener)
+    try:
+        yield
+    finally:
+        _LISTENER.reset(token)
 
 
 class Bench:

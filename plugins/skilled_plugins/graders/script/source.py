@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from pydantic import ValidationInfo
 
-from skilled.contract.folders import STORE
+from skilled.contract.folders import LABELS, STORE
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MAX_TREE_BYTES
@@ -108,7 +108,7 @@ def _helpers(folder: Path, suite: Sources) -> Iterator[tuple[str, File]]:
             shared.extend([path] if os.path.isfile(place) else [])
             return True
         made_by_tools = any(os.path.exists(place / sign) for sign in ("pyvenv.cfg", STORE))
-        return made_by_tools or place.name in (".git", "__pycache__")
+        return made_by_tools or place.name in (".git", "__pycache__", LABELS)
 
     files = dict(read_tree(folder, skip))
     for path in shared:  # A link to a helper that several suites share.
