@@ -168,6 +168,8 @@ class Evidence(Record):
     """The modes, times and hard links of the files and folders that are not in `written`."""
     written: Files = Field(default_factory=Tree)
     """What the agent added or changed in the workspace."""
+    originals: Files = Field(default_factory=Tree)
+    """What the files in `written` that the agent edited held before. Only reports use it."""
     prepared: Files = Field(default_factory=Tree)
     """What set-up steps had left there beforehand."""
     artifacts: Files = Field(default_factory=Tree)

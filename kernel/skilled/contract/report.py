@@ -141,6 +141,8 @@ class Gates(Record):
     passed: StrictBool
     failures: Items[GateFailure] = Field(default_factory=list)
     configured_rules: Items[str] = Field(default_factory=list)
+    rule_ids: Lenient[dict[str, str]] = Field(default_factory=dict, exclude_if=not_)
+    """A hash of what each rule asks for, so that a label does not pass to a rule that has been edited."""
 
 
 class JudgeResult(Record):
