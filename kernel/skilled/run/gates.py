@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator
 
 from skilled.contract.file import CHUNK_BYTES, File
+from skilled.contract.identity import digest
 from skilled.contract.report import GateFailure, Gates
 from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
@@ -19,7 +20,8 @@ def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:
         return None
     found = [("post_condition", broken)] if broken else _findings(checks, workspace)
     failures = [GateFailure(rule=rule, detail=detail) for rule, detail in found if detail]
-    return Gates(passed=not failures, failures=failures, configured_rules=rules)
+    ids = {rule: digest(value) for rule, value in checks.expect.model_dump(mode="json", include={*rules}).items()}
+    return Gates(passed=not failures, failures=failures, configured_rules=rules, rule_ids=ids)
 
 
 def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
