@@ -4,6 +4,7 @@ import logging
 import re
 from collections.abc import Sequence
 from functools import cache
+from operator import not_
 from typing import Annotated, Literal
 
 from pydantic import AliasChoices, BeforeValidator, Field, InstanceOf, JsonValue, TypeAdapter
@@ -151,6 +152,10 @@ class Evidence(Record):
     models_used: list[str] = Field(default_factory=list)
     observed_version: str | None = None
     skill_activation: Activation = "unknown"
+    skills_chosen: dict[str, Activation] | None = None
+    """In a trigger test: each Skill that the agent chose, in order, and whether it loaded. None if not known."""
+    answers_for: list[str] = Field(default_factory=list, exclude_if=not_)
+    """The other Skills that a shared trigger test measured: each was offered, and its choice was waited for."""
     denied_tools: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     fault: Fault | None = None

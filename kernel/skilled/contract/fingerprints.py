@@ -22,6 +22,7 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
     for label, old, new in (
         ("The Skill", before.skill, after.skill),
         ("The other Skills", before.other_skills, after.other_skills),
+        ("The names or descriptions of the sibling Skills", before.siblings, after.siblings),
         ("The environment", before.environment, after.environment),
         ("The engine set-up", before.engine, after.engine),
     ):

@@ -192,6 +192,8 @@ class Row(Record):
     """Every model that did any of the agent's work, in forks and subagents too."""
     observed_version: str | None = None
     skill_activation: OrBlank[Activation] = None
+    skills_chosen: Lenient[list[str] | None] = Field(None, exclude_if=lambda names: names is None)
+    """In a trigger test: each Skill that the agent chose, in order. None if its engine does not say."""
     should_trigger: bool | None = None
     has_judge: bool | None = None
     gates: Gates | None = None
@@ -311,6 +313,8 @@ class Fingerprints(Record):
 
     skill: Parts = Field(default_factory=dict)
     other_skills: Parts = Field(default_factory=dict)
+    siblings: Parts = Field(default_factory=dict, exclude_if=not_)
+    """How each Skill that only trigger tests get is listed."""
     environment: Parts = Field(default_factory=dict)
     engine: Parts = Field(default_factory=dict)
     cases: dict[str, Parts] = Field(default_factory=dict)

@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
+from skilled.contract.identity import digest
 from skilled.contract.tree import Tree
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.sandbox import Sandbox
@@ -49,6 +50,8 @@ class SkillListing(ABC):
     """About how many characters of descriptions the list holds, on the agent's default model."""
     own_files: Sequence[str]
     """Globs of the workspace files that can change the list: the agent's settings, and other Skills."""
+    listed_keys: Sequence[str] = ()
+    """The keys of the frontmatter that it shows besides the name and the description."""
 
     @abstractmethod
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:
@@ -72,3 +75,18 @@ class SkillListing(ABC):
 
     def is_called(self, name: str, text: str) -> bool:
         return bool(re.search(rf"(?<![\w/.]){re.escape(self.call_sign + name)}(?![\w/-])", text))
+
+
+_DIGESTS: dict[tuple[str, type], str] = {}
+"""Every suite of a repository asks about every Skill in it."""
+
+
+def listing_digest(files: Tree, listing: SkillListing | None) -> str:
+    """A hash of all that decides how a Skill is listed. Its instructions and its other files do not."""
+    if (key := (files.digest, type(listing))) not in _DIGESTS:
+        frontmatter = Frontmatter(files)
+        values = [str(frontmatter.value(name)) for name in ("name", *(listing.listed_keys if listing else ()))]
+        found = listing.obstacles(files, frontmatter) if listing and "SKILL.md" in files else ()
+        hidden = [[each.key, each.intended, each.until_touched] for each in found]
+        _DIGESTS[key] = digest([values, frontmatter.description, frontmatter.description_before_comment, hidden])
+    return _DIGESTS[key]

@@ -24,6 +24,12 @@ class Agent:
     other_skills: tuple[Skill, ...] = ()
     label: str = ""
     """In a matrix: what tells it from the others."""
+    siblings: tuple[Skill, ...] = ()
+    """The Skills that only trigger tests get as well. Suites share this list, so it may hold their own Skills too."""
+    sibling_globs: tuple[str, ...] = ()
+    """The absolute globs by which the suite chose siblings, besides those of its repository."""
+    sibling_warnings: tuple[str, ...] = ()
+    """Of siblings that are left out, or installed only in part. They are kept in the report."""
 
 
 @dataclass(frozen=True)

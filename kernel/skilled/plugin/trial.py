@@ -1,7 +1,8 @@
 """Arms, and the trials that a plan makes of them. Both can be pickled, to travel to wherever trials run."""
 
 import re
-from dataclasses import dataclass, field
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
 
 from skilled.contract.fingerprints import file_parts
 from skilled.contract.identity import digest
@@ -11,6 +12,8 @@ from skilled.contract.tree import Tree
 from skilled.errors import SkilledError
 from skilled.plugin.case import Case
 from skilled.plugin.engine import Engine
+from skilled.plugin.listing import listing_digest
+from skilled.plugin.skill import Skill
 from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.suite import Agent
 
@@ -26,12 +29,17 @@ class Arm:
     role: Role
     engine: Engine
     skills: SkillLayout = field(default_factory=SkillLayout)
+    """The suite's own Skills, which every trial gets."""
     tested_skill: Tree = field(default_factory=Tree)
     """For graders: the files of the Skill under test. A baseline has them too, though its agent does not."""
     agent: str = ""
     """The label of its agent."""
     fingerprints: Fingerprints = field(default_factory=Fingerprints)
     """Of its Skills. Those of the engine and the environment are known once they have been checked."""
+    skill_name: str | None = None
+    """The name of the Skill under test, which an earlier version may have had another of."""
+    trigger_skills: tuple[Skill, ...] = ()
+    """What a trigger test gets in place of `skills`: the same Skills and their siblings. Empty if they have none."""
 
     @classmethod
     def of(cls, id: str, role: Role, agent: Agent) -> "Arm":
@@ -42,18 +50,44 @@ class Arm:
         if not _ARM_ID.fullmatch(id):
             raise SkilledError(f"{id!r} cannot be the id of an arm, which names a folder")
         skill = None if role == "baseline" else agent.skill
+        own = [*([skill] if skill else []), *agent.other_skills]
         try:
-            layout = lay_out([*([skill] if skill else []), *agent.other_skills], agent.engine)
+            layout = lay_out(own, agent.engine)
         except ValueError as error:
             raise SkilledError(f"in the arm '{id}', {error}") from None
         target = {"(target)": digest(skill.target)} if skill and skill.target else {}
+        siblings = list(_siblings(agent, own, layout)) if skill and agent.siblings else []
         fingerprints = Fingerprints(
             skill=file_parts(skill.files) | target if skill else {},
             other_skills={other.name: digest([other.files.digest, other.target]) for other in agent.other_skills},
+            siblings={each.name: listing_digest(each.files, agent.engine.skill_listing) for each in siblings},
         )
-        return cls(
-            id, role, agent.engine, layout, agent.skill.files if agent.skill else Tree(), agent.label, fingerprints
-        )
+        tested, name = (agent.skill.files, agent.skill.name) if agent.skill else (Tree(), None)
+        together = (*own, *siblings) if siblings else ()
+        return cls(id, role, agent.engine, layout, tested, agent.label, fingerprints, name, together)
+
+    def has_siblings_in(self, case: Case) -> bool:
+        """Whether the trials of a case get `trigger_skills`."""
+        return bool(self.trigger_skills) and case.checks.should_trigger is not None
+
+    def among_siblings(self) -> "Arm":
+        """The arm whose `skills` are those of a trigger test. It is made for one trial, since it can be large."""
+        return replace(self, skills=lay_out(self.trigger_skills, self.engine), trigger_skills=())
+
+    def differs_from(self, other: "Arm", case: Case) -> bool:
+        """Whether the two arms' Skills differ in what a case can tell. Of a sibling, that is only how it is listed."""
+        if self.skills.files.digest != other.skills.files.digest:
+            return True
+        return case.checks.should_trigger is not None and self.fingerprints.siblings != other.fingerprints.siblings
+
+
+def _siblings(agent: Agent, own: list[Skill], layout: SkillLayout) -> Iterator[Skill]:
+    """Less those that are installed already, or whose name or place is taken."""
+    names, sources = {name.casefold() for name in layout.folders}, {skill.folder for skill in own}
+    for each in agent.siblings:
+        is_taken = each.name.casefold() in names or agent.engine.skill_folder(each.name) in layout.files.folders
+        if not is_taken and each.folder not in sources:
+            yield each
 
 
 @dataclass(frozen=True)
@@ -66,6 +100,8 @@ class Trial:
     """Counted from 0 within the run."""
     repeat: int | None = None
     """For a plan that runs a case on an arm more than once in an iteration: which time this is, from 1."""
+    shared_with: tuple[str, ...] = ()
+    """For a trigger test that other suites have too: the names of their Skills, which it must answer for as well."""
 
     @property
     def slot(self) -> str:

@@ -74,7 +74,7 @@ def new_header(suite: Suite, arms: Sequence[ArmRecord], warnings: Iterable[str])
     header = Report(
         schema_version=SCHEMA_VERSION,
         skill_name=suite.name,
-        warnings=list(warnings),
+        warnings=[*warnings, *suite.agents[0].sibling_warnings],
         fingerprints=arms[0].fingerprints.model_copy(update={"cases": cases}),
         case_results=[],
     )
