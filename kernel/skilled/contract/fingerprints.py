@@ -11,6 +11,14 @@ NOT_COVERED = (
     "No fingerprint covers the model behind its name, credentials, host variables that the suite does not name, "
     "programs on the host, network services, or what a script reads outside its own folder."
 )
+_ENGINE_PARTS = {
+    "name": "engine",
+    "model": "model",
+    "applied model": "model",
+    "version": "engine version",
+    "version found": "engine version",
+    "effort": "reasoning effort",
+}
 
 
 def differences(before: Fingerprints, after: Fingerprints) -> list[str]:
@@ -24,10 +32,10 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
         ("The other Skills", before.other_skills, after.other_skills),
         ("The names or descriptions of the sibling Skills", before.siblings, after.siblings),
         ("The environment", before.environment, after.environment),
-        ("The engine set-up", before.engine, after.engine),
     ):
         if old != new:
             yield f"{label} changed: {changed_parts(old, new)}"
+    yield from _engine_differences(before.engine, after.engine)
     by_change: dict[str, list[str]] = {}
     for case, new in after.cases.items():
         if (old := before.cases.get(case, new)) != new:
@@ -36,6 +44,15 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
         yield f"The inputs of {first_few(cases)} changed: {change}"
     if cases := rechecked(before, after):
         yield f"The gates or judges of {first_few(cases)} changed"
+
+
+def _engine_differences(old: Parts, new: Parts) -> Iterator[str]:
+    """Several parts can stand for one thing. The settings of two different engines are not compared."""
+    if things := dict.fromkeys(thing for part, thing in _ENGINE_PARTS.items() if old.get(part) != new.get(part)):
+        yield "The agent has " + " and ".join(f"a different {thing}" for thing in things)
+    settings = [{part: value for part, value in side.items() if part not in _ENGINE_PARTS} for side in (old, new)]
+    if old.get("name") == new.get("name") and settings[0] != settings[1]:
+        yield f"The engine set-up changed: {changed_parts(*settings)}"
 
 
 def rechecked(before: Fingerprints, after: Fingerprints) -> list[str]:

@@ -47,7 +47,9 @@ class Assertion(Record):
     skipped: StrictBool = False
     evidence: str | None = None
     self_evident: Lenient[bool] = Field(False, exclude_if=not_)
-    """The evidence only repeats or negates the text, so reports leave it out. Format 1 does not say."""
+    """The evidence only repeats or negates the text. Format 1 does not say."""
+    expected: Lenient[str] = Field("", exclude_if=not_)
+    """What it takes to pass, where `text` names what must not happen."""
 
 
 class Summary(Record):
@@ -133,6 +135,8 @@ class GateFailure(Record):
 
     rule: str = ""
     detail: str = ""
+    """What was found."""
+    expected: Lenient[str] = Field("", exclude_if=not_)
 
 
 class Gates(Record):
@@ -370,6 +374,8 @@ class Report(Record):
     planned_trials: Count | None = None
     trigger_tests: dict[str, bool] = Field(default_factory=dict)
     """The `should_trigger` of each planned case that has one, which no row gives for a case that never ran."""
+    filtered_out: Lenient[list[str]] = Field(default_factory=list, exclude_if=not_)
+    """The suite's cases that a filter or the plan left out."""
     start_time: str | None = None
     end_time: str | None = None
     requested_configuration: Configuration | None = None

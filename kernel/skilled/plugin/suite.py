@@ -66,6 +66,8 @@ class Suite:
     """Folders in which anything may be an answer, unless the suite points the agent to it."""
     repository: Repository | None = None
     """Set when it was read as one of several."""
+    filtered_out: tuple[str, ...] = ()
+    """The ids of the cases that `include` and `exclude` left out, so that reports can say so."""
 
     def __post_init__(self) -> None:
         # An id names a folder, so whatever the loader, two cases must not share one or lead out of the results.

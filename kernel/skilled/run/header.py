@@ -119,7 +119,14 @@ def _without_other_cases(header: Report, cases: set[str]) -> Report:
         return {case: value for case, value in by_case.items() if case in cases}
 
     fingerprints = known.model_copy(update={"cases": chosen(known.cases), "checks": chosen(known.checks)})
-    return header.model_copy(update={"fingerprints": fingerprints, "trigger_tests": chosen(header.trigger_tests)})
+    filtered_out = [*header.filtered_out, *(case for case in known.cases if case not in cases)]
+    return header.model_copy(
+        update={
+            "fingerprints": fingerprints,
+            "trigger_tests": chosen(header.trigger_tests),
+            "filtered_out": filtered_out,
+        }
+    )
 
 
 def _agent_names(arms: Sequence[ArmRecord]) -> dict[str, str]:
@@ -145,6 +152,7 @@ def with_checks(header: Report, suite: Suite, more_warnings: Iterable[str]) -> R
         update={
             "format_version": FORMAT_VERSION,
             "trigger_tests": triggers,
+            "filtered_out": list(suite.filtered_out),
             "judge_configurations": each_once(judge_configuration(agent) for agent in agents if agent),
             "warnings": [*header.warnings, *more_warnings],
             "fingerprints": header.fingerprints and header.fingerprints.model_copy(update={"checks": checks}),
