@@ -1,6 +1,7 @@
 """How often `run --against` raises the alarm and at what cost: its own scheduler on simulated agents.
 
     python contrib/benchmarks/verdicts.py [--repeats N] [SUITE ...]
+    python contrib/benchmarks/verdicts.py --skills 1 5 20 [--repeats N] [SUITE ...]
 
 Every run is seeded, so the figures repeat. Exits 1 if a target is missed.
 """
@@ -13,9 +14,10 @@ import random
 import sys
 from collections import Counter
 from dataclasses import dataclass
+from functools import partial
 
 from skilled.contract.contrast import decide
-from skilled.contract.statistics import CaseCounts
+from skilled.contract.statistics import ALPHA, CaseCounts
 from skilled_plugins.plans.against.scheduler import Scheduler
 
 SOLID, FAILING, FLAKY = 0.98, 0.03, (0.6, 0.7, 0.8)
@@ -85,6 +87,7 @@ CHANGES = {
     "One is fixed": lambda rates: (one_broken(rates), rates, "improved"),
 }
 HARMLESS = ("No change", "Only gains")
+AMONG_OTHERS = ("No change", "One breaks", "Three halve", "All lose a fifth")
 FIXED_DESIGNS = {"20 cases": (3, 5, 7, 12), "8 cases": (7,), "50 cases": (7,), "All flaky": (7,)}
 # On the first suite: the least share of alarms, and the most trials on average.
 TARGETS = {
@@ -95,9 +98,10 @@ TARGETS = {
 }
 
 
-def simulate(suite, old, new, rng):
+def simulate(suite, old, new, rng, skills=1):
     """One run: its verdict and its trials. Failures finish sooner than passes, as they often do."""
-    scheduler = Scheduler(suite.cases, window=math.ceil(suite.parallelism / 2), seed=rng.getrandbits(32))
+    window = math.ceil(suite.parallelism / 2)
+    scheduler = Scheduler(suite.cases, window=window, seed=rng.getrandbits(32), alpha=ALPHA / skills)
     running, now, trials = [], 0.0, itertools.count()
     while True:
         while len(running) < suite.parallelism and (slot := scheduler.next()):
@@ -134,6 +138,20 @@ def measure(name, change, repeats, run=simulate):
     return answers[wanted] / repeats, answers["incomplete"] / repeats, spent / repeats
 
 
+def measure_among(skills, name, change, repeats):
+    """As `measure`, for one of several changed Skills. After a harmless change, an alarm on any of them counts."""
+    run = partial(simulate, skills=skills)
+    if change not in HARMLESS:
+        return measure(name, change, repeats, run)
+
+    def run_all(suite, old, new, rng):
+        answers, trials = zip(*(run(suite, old, new, rng) for _ in range(skills)), strict=True)
+        worst = "regressed" if "regressed" in answers else "incomplete" if "incomplete" in answers else ""
+        return worst, sum(trials) / skills
+
+    return measure(name, change, repeats, run_all)
+
+
 def misses(name, change, share, trials):
     least, most = TARGETS.get(change, (0, math.inf)) if SUITES[name] == Suite() else (0, math.inf)
     return share < least or trials > most or (change in HARMLESS and share > 0.05)
@@ -151,26 +169,44 @@ def print_results(label, results):
     print_row(label, *cells)
 
 
+def several_skills(names, counts, repeats):
+    """Prints a row for each suite and number of changed Skills. Yields the cells with too many false alarms."""
+    for name, skills in itertools.product(names, counts):
+        results = {change: measure_among(skills, name, change, repeats) for change in AMONG_OTHERS}
+        print_results(f"{name}, {skills} changed", results.values())
+        if results["No change"][0] > ALPHA:
+            yield f"{name}, {skills} changed: No change"
+
+
+def one_skill(names, repeats):
+    """Prints a row for each suite and fixed design. Yields the cells that miss their target."""
+    for name in names:
+        results = {change: measure(name, change, repeats) for change in CHANGES}
+        print_results(name, results.values())
+        for change, (share, _, trials) in results.items():
+            if misses(name, change, share, trials):
+                yield f"{name}: {change}"
+        for iterations in FIXED_DESIGNS.get(name, ()):
+            fixed = (measure(name, change, repeats, fixed_design(iterations)) for change in CHANGES)
+            print_results(f"{name}, `compare` on {iterations} iterations", fixed)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES).replace("%", "%%"))
     parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--skills", type=int, nargs="+", metavar="N", help="how many Skills changed in one run")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
     print("Share of runs with the verdict @ mean trials (share incomplete)\n")
-    print_row("Suite", *CHANGES)
-    print_row(*["---"] * (len(CHANGES) + 1))
-    missed = []
-    for name in options.suites or SUITES:
-        results = {change: measure(name, change, options.repeats) for change in CHANGES}
-        print_results(name, results.values())
-        missed += [
-            f"{name}: {change}" for change, (share, _, trials) in results.items() if misses(name, change, share, trials)
-        ]
-        for iterations in FIXED_DESIGNS.get(name, ()):
-            fixed = (measure(name, change, options.repeats, fixed_design(iterations)) for change in CHANGES)
-            print_results(f"{name}, `compare` on {iterations} iterations", fixed)
+    columns = AMONG_OTHERS if options.skills else CHANGES
+    print_row("Suite", *columns)
+    print_row(*["---"] * (len(columns) + 1))
+    if options.skills:
+        missed = list(several_skills(options.suites or ["8 cases", "20 cases"], options.skills, options.repeats))
+    else:
+        missed = list(one_skill(options.suites or SUITES, options.repeats))
     sys.exit(f"Missed the target for {'; '.join(missed)}" if missed else 0)
 
 

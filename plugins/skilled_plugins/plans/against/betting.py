@@ -37,9 +37,12 @@ class Views(NamedTuple):
 class BettingTest:
     """A one-sided sequential test on pairs of trials. Cases are numbered, and evidence is kept as its logarithm."""
 
-    def __init__(self, cases: int) -> None:
+    def __init__(self, cases: int, alpha: float = ALPHA) -> None:
+        self.alpha = alpha
         self.pairs = [Pairs()] * cases
         self.proven = False
+        self.proven_alone = False
+        """The evidence would have been enough, had no other Skill shared the chance of a false alarm."""
         self.confirmed: set[int] = set()
         self.evidence = 0.0
         self._own_evidence = [0.0] * cases
@@ -53,8 +56,9 @@ class BettingTest:
             own = if_harmed(pairs, ANY_HARM)
             self.evidence += _winnings(self._bet(pairs), fell=before > now)
             self._own_evidence[case] += _winnings(_bet_on(own.fall, own.rise), fell=before > now)
-        self.proven |= self.evidence >= math.log(1 / ALPHA)
-        if self._own_evidence[case] >= math.log(len(self.pairs) / ALPHA):
+        self.proven |= self.evidence >= math.log(1 / self.alpha)
+        self.proven_alone |= self.evidence >= math.log(1 / ALPHA)
+        if self._own_evidence[case] >= math.log(len(self.pairs) / self.alpha):
             self.confirmed.add(case)
         self._move(case, pairs, pairs.after(before, now))
 
@@ -92,6 +96,11 @@ class BettingTest:
 
     def _views(self, pairs: Pairs) -> Views:
         return _views(pairs, len(self.pairs))
+
+
+def fewest_pairs(alpha: float) -> int:
+    """How many falls in a row a proof takes. The first bet is cautious, and none quite doubles the evidence."""
+    return 1 + math.ceil(math.log(1 / alpha, 2 * BOLDEST))
 
 
 def slip_ruled_out(pairs: Pairs) -> float | None:

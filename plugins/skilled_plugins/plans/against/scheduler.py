@@ -1,6 +1,7 @@
 """Which pair of trials to run next, and when to stop. It runs nothing itself."""
 
 import copy
+import math
 import random
 from collections import Counter, deque
 from collections.abc import Iterator
@@ -8,6 +9,7 @@ from dataclasses import dataclass, field
 from itertools import islice
 from typing import Literal, NamedTuple
 
+from skilled.contract.statistics import ALPHA
 from skilled.contract.verdict import Answer
 from skilled_plugins.plans.against.betting import BettingTest
 from skilled_plugins.plans.against.priors import Pairs, if_harmed, if_unchanged
@@ -21,6 +23,8 @@ WORTH_A_PAIR = 0.007
 SIDE_INTEREST = 0.15
 PAIRS_PER_CASE, SPARE_PAIRS, MOST_PAIRS_OF_A_CASE = 10, 40, 60
 TRIES_TO_MEASURE = 3
+HINT = math.log(3)
+"""With this much evidence of harm, a run whose alpha is smaller gets more pairs to reach its proof."""
 MOST_TO_CONFIRM = 3
 BROKEN, WEAKENED = (0.03,), (0.5, 0.8)
 
@@ -65,9 +69,9 @@ class Scheduler:
     at a fixed point in that order. So the same scores give the same run, whichever trial finishes first.
     """
 
-    def __init__(self, cases: int, *, window: int = 1, seed: int | str = 0) -> None:
-        self.tests = [BothTests(BettingTest(cases), BettingTest(cases))]
-        self.most_pairs = PAIRS_PER_CASE * cases + SPARE_PAIRS
+    def __init__(self, cases: int, *, window: int = 1, seed: int | str = 0, alpha: float = ALPHA) -> None:
+        self.alpha = alpha
+        self.tests = [BothTests(BettingTest(cases, alpha), BettingTest(cases, alpha))]
         self._window, self._random = window, random.Random(seed)
         self._launched = [0] * cases
         self._pairs: dict[tuple[int, int], _Pair] = {}
@@ -88,6 +92,16 @@ class Scheduler:
             self._settle(self._unsettled.popleft())
             while len(self._unsettled) < self._window and (case := self._choose()) is not None:
                 self._launch(case)
+
+    @property
+    def most_pairs(self) -> int:
+        return round((PAIRS_PER_CASE * len(self._launched) + SPARE_PAIRS) * self._stretch)
+
+    @property
+    def _stretch(self) -> float:
+        """The pairs that a proof takes grow with the logarithm of 1/alpha. A harmless edit seldom pays for that."""
+        is_hinted = any(both.worse.evidence >= HINT or both.worse.proven for both in self.tests)
+        return math.log(self.alpha, ALPHA) if is_hinted else 1
 
     @property
     def done(self) -> bool:
@@ -159,7 +173,7 @@ class Scheduler:
         """A case whose trials keep going missing is given up."""
         measured = sum(self.tests[0].worse.pairs[case])
         lost = self._launched[case] - self._running[case] - measured
-        return self._launched[case] < MOST_PAIRS_OF_A_CASE and lost < TRIES_TO_MEASURE + measured
+        return self._launched[case] < MOST_PAIRS_OF_A_CASE * self._stretch and lost < TRIES_TO_MEASURE + measured
 
     def _to_confirm(self) -> int | None:
         """When a few cases look broken outright, a handful of pairs can name them for certain."""
