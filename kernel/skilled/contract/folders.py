@@ -8,6 +8,8 @@ STORE = "_store"
 """The folder in which an iteration keeps what only skilled reads."""
 RESULT, VERDICT = "result.json", "verdict.json"
 LABELS = "labels.jsonl"
+ACTIVITY, COMMIT = "activity.jsonl", "commit.json"
+"""In the store: what an observer notes for those who follow a run, and for its history."""
 MARK = "<!-- skilled report -->"
 """Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
 

@@ -4,11 +4,11 @@ import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
-from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
+from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, as_fault
 from skilled.contract.report import Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree

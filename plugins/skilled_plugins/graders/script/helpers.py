@@ -11,7 +11,9 @@ _WORDS = (re.compile(r"\w+"), re.compile(r"[\w-]+"), re.compile(r"[\w.-]+"))
 _LISTS_FILES = re.compile(r"/\*|glob|listdir|iterdir|scandir|readdir|\bwalk\b|pytest|unittest|import_module")
 _CASE_FILE = re.compile(rb"""(?m)(^|^\{|^\{.*,)\s?["']?input["']?:\s*(\{|\n\s+)\s*["']?(prompt|turns)\b""")
 _SUITE_FILES = ("eval.yaml", "eval.yml", "evals.json")
-_NEVER_READ = re.compile(r"(^|/)(SKILL\.md|README(\.\w+)?|\.DS_Store|\.git(ignore|attributes))$|(~|\.swp|\.pyc|\.orig|\.bak)$")
+_NEVER_READ = re.compile(
+    r"(^|/)(SKILL\.md|README(\.\w+)?|\.DS_Store|\.git(ignore|attributes))$|(~|\.swp|\.pyc|\.orig|\.bak)$"
+)
 
 
 def code_reached(name: str, data: bytes, helpers: Tree) -> dict[str, str]:

@@ -1,0 +1,124 @@
+"""Removing old runs. A run goes whole or not at all, and whatever is in doubt stays."""
+
+import os
+import shutil
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skilled import api
+from skilled.contract.folders import STORE
+from skilled.errors import InvalidInput, SkilledError
+from skilled.plugin.documents import display_path
+from skilled.plugin.locks import locked
+from skilled_plugins.history.folders import FoundRuns, find_runs, is_iteration, journal_of
+from skilled_plugins.history.own_files import foreign_files
+from skilled_plugins.history.runs import PastRun
+from skilled_plugins.history.skills import by_skill
+from skilled_plugins.history.trials import trials_with_work
+from skilled_plugins.labels import labelled_work
+
+MAX_REPORT_MIB = 1024
+
+
+@dataclass
+class Cleanup:
+    """What a clean-up would do. Each Skill's runs come newest first."""
+
+    path: Path | None
+    keep: int
+    to_remove: list[PastRun] = field(default_factory=list)
+    newest: list[PastRun] = field(default_factory=list)
+    spared: dict[PastRun, str] = field(default_factory=dict)
+    """The other runs that stay, each with its reason."""
+    warnings: list[str] = field(default_factory=list)
+
+    def carry_out(self) -> Iterator[PastRun]:
+        """Remove the runs and give each as it goes. One that has since been labelled, resumed or needed stays."""
+        still = {(run.folder, run.manifest.run_id) for run in plan_cleanup(self.path, self.keep).to_remove}
+        for run in (run for run in self.to_remove if (run.folder, run.manifest.run_id) in still):
+            with suppress(BlockingIOError), ExitStack() as locks:
+                for iteration in run.iterations:
+                    locks.enter_context(locked(journal_of(iteration.folder), wait=False))
+                _remove([each.folder for each in run.iterations])
+                yield run
+
+
+def plan_cleanup(path: Path | None, keep: int) -> Cleanup:
+    """Choose all but the newest `keep` finished runs of each Skill. The path is as for `find_runs`."""
+    if keep < 0:
+        raise SkilledError("the number of runs to keep cannot be below 0")
+    if path and is_iteration(path):
+        raise SkilledError(f"{display_path(path)} is one iteration. Name a Skill, a repository or an output folder")
+    found = find_runs(path)
+    cleanup = Cleanup(path, keep, warnings=[f"{each}. That iteration stays" for each in found.damaged])
+    work = _labelled_work(found, cleanup)
+    for skill in by_skill(found.iterations):
+        staying: list[PastRun] = []
+        finished = 0
+        for run in skill.runs:
+            if not (reason := _unfinished(run)) and (finished := finished + 1) <= keep:
+                cleanup.newest.append(run)
+            elif reason := reason or _needed(run, staying, skill.runs) or _irreplaceable(run, work):
+                cleanup.spared[run] = reason
+            else:
+                cleanup.to_remove.append(run)
+                continue
+            staying.append(run)
+    return cleanup
+
+
+def size_of(run: PastRun) -> int:
+    """The bytes in a run's files."""
+    folders = (each for iteration in run.iterations for each in os.walk(iteration.folder))
+    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in folders for name in names)
+
+
+def _labelled_work(found: FoundRuns, cleanup: Cleanup) -> set[str]:
+    labels = labelled_work(found.iterations, *filter(None, [found.suite_file]))
+    if unread := [problem for problem in labels.problems if problem.line is None]:
+        raise SkilledError(f"nothing is removed while the labels cannot be read: {InvalidInput(unread)}")
+    cleanup.warnings += map(str, labels.problems)
+    return {label.work for label in labels}
+
+
+def _unfinished(run: PastRun) -> str | None:
+    if run.state != "finished":
+        return "it is running" if run.state == "running" else "it is unfinished"
+    try:
+        can_resume = any(api.read_results(each.folder, MAX_REPORT_MIB).can_resume for each in run.iterations)
+    except (SkilledError, OSError):
+        return "its report cannot be read"
+    return "it is unfinished: a resume would add to it" if can_resume else None
+
+
+def _needed(run: PastRun, staying: Sequence[PastRun], every_run: Sequence[PastRun]) -> str | None:
+    if user := next((each for each in staying if each.source is run), None):
+        return f"{user.name} took over its trials"
+    # A finished run has its own copy of what it reused.
+    reusing = (each for each in every_run if each.manifest.plan == "reuse_baseline" and each.state != "finished")
+    if any(arm.role == "baseline" for arm in run.arms) and (user := next(reusing, None)):
+        return f"{user.name} may still reuse its baseline"
+    return None
+
+
+def _irreplaceable(run: PastRun, labelled: set[str]) -> str | None:
+    try:
+        for _, trial in trials_with_work(labelled, run.iterations):
+            return f"its trial of {trial.place[0]} is labelled"
+        for iteration in run.iterations:
+            if iteration.folder.is_symlink():
+                return f"{iteration.folder.name} is a link"
+            for path in foreign_files(iteration):
+                return f"skilled did not write {iteration.folder.name}/{path}"
+    except (SkilledError, OSError) as error:
+        return f"it cannot be read: {error}"
+    return None
+
+
+def _remove(folders: Sequence[Path]) -> None:
+    """The trials go first, so that a run whose removal is cut short can be removed by the next clean-up."""
+    trials = (each for folder in folders for each in folder.iterdir() if each.is_dir() and each.name != STORE)
+    for folder in (*(each for each in trials if not each.is_symlink()), *folders):
+        shutil.rmtree(folder)

@@ -1,0 +1,116 @@
+"""Which stored iterations a path means."""
+
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skilled import api
+from skilled.contract.folders import ITERATION, STORE, default_output_dir
+from skilled.errors import SkilledError, did_you_mean
+from skilled.plugin import StoredIteration
+from skilled.plugin.documents import display_path
+from skilled.plugin.locks import locked
+from skilled.plugin.skill_md import skill_root
+from skilled_plugins.wording import one_line
+
+REPOSITORY_OUTPUT = "skilled-workspace"
+
+
+@dataclass
+class FoundRuns:
+    """The stored iterations that a path means, newest first."""
+
+    iterations: list[StoredIteration] = field(default_factory=list)
+    damaged: list[str] = field(default_factory=list)
+    """Why each of the others could not be read."""
+    suite_file: Path | None = None
+    """The suite, if the path was a Skill's or a suite's."""
+
+
+def find_runs(path: Path | None = None) -> FoundRuns:
+    """The runs of a Skill, a suite, a repository, an output folder or an iteration's folder; by default, those here."""
+    if not (path := path or Path()).exists():
+        raise SkilledError(f"{display_path(path)} does not exist")
+    found = FoundRuns(suite_file=_suite_meant(path))
+    root = found.suite_file and skill_root(found.suite_file)
+    if is_iteration(path):
+        candidates = [api.stored_iteration(path)]
+    else:
+        folders = dict.fromkeys(folder.resolve() for folder in (_of_skill(root) if root else _below(path)))
+        candidates = [each for folder in folders for each in api.stored_iterations(folder)]
+    for iteration in candidates:
+        try:
+            # A repository's output folder has other Skills' runs too.
+            is_own = iteration.manifest and (not root or iteration.folder.parent == default_output_dir(root).resolve())
+            if is_own or skill_root(iteration.suite_file) == root:
+                found.iterations.append(iteration)
+        except SkilledError as error:
+            found.damaged.append(str(error))
+    found.iterations.sort(key=lambda each: (each.manifest.header.start_time or "", each.manifest.index), reverse=True)
+    return found
+
+
+def no_such_case(case_id: str, cases: Iterable[str]) -> SkilledError:
+    """The error for a case of which nothing is stored."""
+    hint = did_you_mean(case_id, others) if (others := set(cases) - {case_id}) else ""
+    return SkilledError(f"there is no stored trial of a case '{case_id}'. {one_line(hint, 400)}".rstrip())
+
+
+def is_iteration(folder: Path) -> bool:
+    """Whether it is an iteration's folder that skilled wrote."""
+    return (folder / STORE / "run.json").is_file()
+
+
+def journal_of(folder: Path) -> Path:
+    """The file that a run keeps locked for as long as it writes to an iteration's folder."""
+    return folder / STORE / "trials.jsonl"
+
+
+def is_running(folder: Path) -> bool:
+    """Whether a run is writing to an iteration's folder."""
+    try:
+        with suppress(FileNotFoundError), locked(journal_of(folder), shared=True, wait=False):
+            pass
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _suite_meant(path: Path) -> Path | None:
+    if path.is_dir() and (is_iteration(path) or _holds_iterations(path)):
+        return None
+    file = api.find_suite(path)
+    return file if file.is_file() or (path / "SKILL.md").is_file() else None
+
+
+def _of_skill(root: Path) -> Iterator[Path]:
+    yield default_output_dir(root)
+    for above in (root, *root.parents):
+        yield from _subfolders(above / REPOSITORY_OUTPUT)
+
+
+def _below(path: Path) -> Iterator[Path]:
+    """An output folder itself, those of a repository's Skills in it, or the usual ones in a folder of Skills."""
+    if _holds_iterations(path):
+        yield path
+    if (path / REPOSITORY_OUTPUT).is_dir():
+        yield from _subfolders(path / REPOSITORY_OUTPUT)
+    yield from _subfolders(path)
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    """Those that hold iterations. Links are not followed."""
+    inside = (folder / name for name in _names_in(folder) if not ITERATION.fullmatch(name))
+    return [each for each in inside if not each.is_symlink() and _holds_iterations(each)]
+
+
+def _holds_iterations(folder: Path) -> bool:
+    return any(map(ITERATION.fullmatch, _names_in(folder)))
+
+
+def _names_in(folder: Path) -> list[str]:
+    with suppress(OSError):
+        return sorted(os.listdir(folder))
+    return []

@@ -1,0 +1,23 @@
+"""A label's note, made fit for a file that is committed."""
+
+import os
+import re
+
+from skilled.errors import SkilledError
+from skilled.plugin.credentials import SHORTEST, secrets_among, secrets_handed_in, stored_keys
+
+MAX_NOTE_CHARACTERS = 10_000
+_WORD = re.compile(r"\w[\w.-]{14,}\w")
+
+
+def storable_note(note: str) -> str:
+    """The note, less the credentials that this machine holds and anything that has the shape of one."""
+    if len(note) > MAX_NOTE_CHARACTERS:
+        raise SkilledError(f"the note is longer than the limit of {MAX_NOTE_CHARACTERS:,} characters")
+    note = note.encode(errors="replace").decode().replace("\r\n", "\n").strip()
+    # Any variable may have been handed to the agent, and so be in what the person quotes.
+    held = [*secrets_handed_in(os.environ).values(), *stored_keys().values()] if note else []
+    shaped = (secret for text in (note, *_WORD.findall(note)) for secret in secrets_among({"note": text}).values())
+    for secret in sorted({each.strip() for each in (*held, *shaped)}, key=len, reverse=True):
+        note = note.replace(secret, "[redacted]") if len(secret) >= SHORTEST else note
+    return note
