@@ -1,0 +1,92 @@
+"""A Word document's headings, paragraphs, lists, tables and pictures, in their order."""
+
+import io
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
+import docx
+import docx.table
+import docx.text.run
+
+from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Run, Table, note
+
+
+def read(data: bytes, pictures: bool) -> Iterator[Part]:
+    document = docx.Document(io.BytesIO(data))
+    body, section = _Body(document), document.sections[0] if document.sections else None
+    if section and not section.header.is_linked_to_previous and (header := list(body.blocks(section.header))):
+        yield Part("body", "Header", header)
+    yield Part("body", "", list(body.blocks(document)) or [note("The document is empty.")])
+    if section and not section.footer.is_linked_to_previous and (footer := list(body.blocks(section.footer))):
+        yield Part("body", "Footer", footer)
+    if comments := [Paragraph([Run(f"{each.author}: ", bold=True), Run(each.text)]) for each in document.comments]:
+        yield Part("body", "Comments", [*comments])
+
+
+class _Body:
+    """Reads paragraphs with what they share: the document's styles, and how far each list has counted."""
+
+    def __init__(self, document: Any) -> None:
+        self._styles = {style.style_id: style for style in document.styles}
+        related = (each.target_part for each in document.part.rels.values() if each.reltype.endswith("/numbering"))
+        self._numbering = next((part.element for part in related), None)
+        self._counts = Counter[tuple[int, int]]()
+
+    def blocks(self, container: Any) -> Iterator[Block]:
+        for item in container.iter_inner_content():
+            if isinstance(item, docx.table.Table):
+                yield Table([list(_cells(row)) for row in item.rows])
+                continue
+            if (paragraph := self._paragraph(item)).text.strip():
+                yield paragraph
+            for id in item._p.xpath(".//a:blip/@r:embed"):
+                if image := item.part.related_parts.get(id):
+                    yield Picture(str(image.partname), image.blob)
+
+    def _paragraph(self, item: Any) -> Paragraph:
+        runs, style = list(_runs(item)), self._styles.get(item._p.style)
+        name = (style and style.name) or ""
+        if name == "Title" or (name.startswith("Heading ") and name[8:].isdecimal()):
+            return Paragraph(runs, "heading", min(int(name[8:] or 1), 6))
+        lists = [*item._p.xpath("w:pPr/w:numPr"), *(style.element.xpath("w:pPr/w:numPr") if style else ())]
+        if not (lists and lists[0].numId is not None and lists[0].numId.val):
+            return Paragraph(runs)
+        depth = min(max(lists[0].ilvl.val, 0), 8) if lists[0].ilvl is not None else 0
+        return Paragraph(runs, "item", depth + 1, self._marker(lists[0].numId.val, depth))
+
+    def _marker(self, list_id: int, depth: int) -> str:
+        self._counts[list_id, depth] += 1
+        for deeper in range(depth + 1, 9):
+            del self._counts[list_id, deeper]
+        abstract = f"../w:num[@w:numId={list_id}]/w:abstractNumId/@w:val"
+        query = f"w:abstractNum[@w:abstractNumId={abstract}]/w:lvl[@w:ilvl={depth}]/w:numFmt/@w:val"
+        formats = self._numbering.xpath(query) if self._numbering is not None else []
+        return "•" if formats in ([], ["bullet"]) else f"{self._counts[list_id, depth]}."
+
+
+def _runs(paragraph: Any) -> Iterator[Run]:
+    """With those in links and tracked changes, which the library's own list leaves out."""
+    for element in paragraph._p.xpath("w:r | */w:r | */*/w:r"):
+        run = docx.text.run.Run(element, paragraph)
+        deleted = "".join(element.xpath("w:delText/text()"))
+        text = f"[deleted: {deleted}]" if deleted else run.text
+        inserted = text and element.xpath("parent::w:ins")
+        yield Run(f"[inserted: {text}]" if inserted else text, bool(run.bold), bool(run.italic))
+
+
+def _cells(row: Any) -> Iterator[Run]:
+    """The library repeats a merged cell for each column that it spans."""
+    previous = None
+    for cell in row.cells:
+        yield Run("" if cell._tc is previous else _text(cell))
+        previous = cell._tc
+
+
+def _text(cell: Any) -> str:
+    return "\n".join(
+        "\n".join(", ".join(each.text for each in _cells(row)) for row in item.rows)
+        if isinstance(item, docx.table.Table)
+        else "".join(run.text for run in _runs(item))
+        for item in cell.iter_inner_content()
+    )

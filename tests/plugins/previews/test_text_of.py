@@ -1,0 +1,100 @@
+import io
+import zipfile
+
+import pytest
+
+from skilled_plugins.previews import UnreadableDocument, documents, read_document, text_of
+from skilled_plugins.previews.plain import table_of
+from skilled_plugins.previews.xlsx import _number
+from support.documents import docx, pdf, png, pptx, xlsx
+
+TEXTS = {
+    "a.XLSX": """\
+[Sheet: Sales]
+row | A | B | C | D
+1 | Item | Price | Share | Sold
+2 | Tea | $1,234.50 | 13% | 2025-03-01
+4 | Total | =SUM(B2:B3)
+
+[Sheet: Spare (hidden)]
+[The sheet is empty.]
+""",
+    "a.docx": "# Quarterly memo\nSales were strong\n1. Hire\n2. Ship\n• Aside\nRegions | \nNorth | 12\n[picture]\n",
+    "a.pptx": """\
+[Slide 1 of 2]
+# Roadmap
+• Build
+• Launch
+[Speaker's notes: Speak slowly]
+
+[Slide 2 of 2]
+[A chart of this data:]
+ | Q1 | Q2
+Users | 10 | 25
+[picture: image.png]
+""",
+    "a.pdf": "[Page 1 of 1]\nInvoice 42\n",
+}
+
+
+@pytest.mark.parametrize(("name", "make"), [*zip(TEXTS, (xlsx, docx, pptx, pdf), strict=True)])
+def test_a_document_reads_as_a_person_would_see_it(name, make):
+    assert text_of(name, make()) == TEXTS[name]
+    with pytest.raises(UnreadableDocument, match=f"not a valid {name[2:].lower()} file"):
+        text_of(name, make()[:100])
+
+
+def test_other_files_are_text_or_nothing():
+    assert [text_of("a.txt", "é".encode(encoding)) for encoding in ("utf-8", "utf-8-sig", "utf-16")] == ["é"] * 3
+    assert text_of("a.png", png()) is None
+    assert text_of("pdf", b"plain") == "plain"
+
+
+@pytest.mark.parametrize(
+    ("value", "number_format", "shown"),
+    [
+        (0.1 + 0.2, "General", "0.3"),
+        (2.5, "0", "3"),
+        (-1234.5, "#,##0.00;(#,##0.00)", "(1,234.50)"),
+        (-5, "0.0;[Red]0.0", "-5.0"),
+        (-5, "[$€-407] #,##0", "-€ 5"),
+        (1234, '_("$"* #,##0_)', "$1,234"),
+        (501, "00000", "00501"),
+        (1500000, '0.0,,"M"', "1500000"),
+        (12345.678, "0.00E+00", "12345.678"),
+    ],
+)
+def test_a_number_has_its_format_or_none(value, number_format, shown):
+    assert _number(value, number_format) == shown
+
+
+@pytest.mark.parametrize("text", ['a,b\r\n"1,5",2\r\n\r\n', "a;b\n1,5;2", "a\tb\r1,5\t2\r"])
+def test_a_table_has_any_usual_delimiter(text):
+    assert [[cell.text for cell in row] for row in table_of(text).rows] == [["a", "b"], ["1,5", "2"]]
+
+
+def with_sheet(rows):
+    with zipfile.ZipFile(io.BytesIO(xlsx())) as old, zipfile.ZipFile(stream := io.BytesIO(), "w", 8, True, 1) as new:
+        for name in old.namelist():
+            new.writestr(
+                name,
+                old.read(name).replace(b"</sheetData>", rows + b"</sheetData>") if "sheet1" in name else old.read(name),
+            )
+    return stream.getvalue()
+
+
+def test_a_small_archive_cannot_take_much_room_or_time(monkeypatch):
+    with pytest.raises(UnreadableDocument, match="limit of 64 MiB when it is unpacked"):
+        text_of("a.xlsx", with_sheet(b" " * 2**26))
+    assert "The rows from 5,002 on are left out" in text_of("a.xlsx", with_sheet(b"<row><c><v>1</v></c></row>" * 5100))
+    with monkeypatch.context() as patch:
+        patch.setattr(documents, "MOST_SECONDS", 0.2)
+        with pytest.raises(UnreadableDocument, match=r"more than the limit of 0\.2 seconds"):
+            text_of("a.xlsx", with_sheet(b'<row r="999999999999"><c><v>1</v></c></row>'))
+    assert read_document("next.pdf", pdf())[0].image.data.startswith(b"RIFF")
+
+
+def test_without_the_extra_the_install_command_is_named(monkeypatch):
+    monkeypatch.setitem(documents.LIBRARIES, "pdf", "not_installed")
+    with pytest.raises(UnreadableDocument, match=r"pip install 'skilled-eval\[documents\]'"):
+        text_of("a.pdf", pdf())
