@@ -16,6 +16,7 @@ class Changes:
     """What the agent changed in its workspace, as in the fields of `Evidence` with these names."""
 
     written: Tree = field(default_factory=Tree)
+    originals: Tree = field(default_factory=Tree)
     deleted: list[str] = field(default_factory=list)
     attributes: dict[str, Attributes] = field(default_factory=dict)
 
@@ -40,6 +41,8 @@ def find_changes(sandbox: Sandbox, start: StartingWorkspace, engine_paths: Seque
             untouched.add(path)
         else:
             changes.written[path] = file if first else spool.keep(file)
+            if (original := given.get(path) or start.skills.get(path)) and original.regular:
+                changes.originals[path] = original
     ours = start.skills.folders.union(*map(parents, engine_paths)) - given.folders - given.keys()
     _add_folders(changes, folders, given, ours)
     still_there = untouched.union(

@@ -26,6 +26,7 @@ from skilled.run.migration import FORMAT_1_SKILLS, read_manifest
 from skilled.run.stored_workspace import PreparedFiles, load_workspace, read_stored_tar, save_workspace
 
 TRANSCRIPT = "outputs/transcript.json"
+ARTIFACT_FOLDERS = ("artifacts", "workspace")
 PROBE_BYTES = 8 * 1024
 
 
@@ -92,10 +93,16 @@ class Iteration:
         folder = self._path(place)
         _fresh_folders(os.fspath(self.folder), [place[0], *place[1].split("/")])
         os.mkdir(f"{folder}/outputs")
-        write_atomically(f"{folder}/outputs/response.md", evidence.final_message.encode())
-        write_atomically(f"{folder}/{TRANSCRIPT}", transcript := transcript_json(evidence.transcript))
+        _write_new(f"{folder}/outputs/response.md", evidence.final_message.encode())
+        _write_new(f"{folder}/{TRANSCRIPT}", transcript := transcript_json(evidence.transcript))
         try:
-            write_folder(f"{folder}/outputs", evidence.artifacts.without_attributes())
+            if evidence.artifacts:
+                write_folder(f"{folder}/outputs", evidence.artifacts.without_attributes())
+            if evidence.written:
+                from skilled.run.outputs import copies_for_people
+
+                ours = ("response.md", "transcript.json", *ARTIFACT_FOLDERS)
+                write_folder(f"{folder}/outputs", copies_for_people(evidence.written, ours))
         except OSError as error:  # The agent chose the names, and these are only copies.
             if error.errno in (errno.ENOSPC, errno.EDQUOT):
                 raise
@@ -122,7 +129,7 @@ class Iteration:
                 raise ValueError(f"{changed[0]} has changed")
             fields = load_workspace(folder, evidence, self._prepared)
             fields["transcript"] = _read_transcript(Path(folder, TRANSCRIPT))
-            artifacts = Tree(read_folder(f"{folder}/outputs", ("response.md", "transcript.json").__contains__))
+            artifacts = Tree(read_folder(f"{folder}/outputs", lambda path: path.split("/")[0] not in ARTIFACT_FOLDERS))
         except FileNotFoundError as error:
             gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(folder) else "/".join(place)
             raise SkilledError(f"the stored work is not whole: {gone} is gone from {self.folder.name}") from None
@@ -188,6 +195,12 @@ def require_room(output_dir: Path) -> None:
         raise SkilledError(
             f"cannot write to {output_dir}: {error.strerror}. Put that right, or use --output-dir"
         ) from None
+
+
+def _write_new(path: str, content: bytes) -> None:
+    """For a fresh folder, whose files nobody reads until the journal names it."""
+    with open(path, "xb", buffering=0) as file:
+        write_all(file.fileno(), content)
 
 
 def _sha256(path: str) -> str:

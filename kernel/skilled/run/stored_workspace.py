@@ -1,7 +1,8 @@
 """A trial's workspace on disk.
 
 changes.tar holds what the agent wrote. workspace.json holds each entry's mode, time and hard link, the deleted
-paths, and where in the iteration's one file of set-up's work each prepared file lies.
+paths, and where in the iteration's one file of starting files there lies each file that set-up made, and the
+original of each that the agent edited.
 """
 
 import json
@@ -20,7 +21,7 @@ _NOT_IN_FORMAT_1 = b"skilled 0.1.0 stored neither links out of the workspace nor
 
 
 class PreparedFiles:
-    """What set-up made, for all of an iteration's trials. Each content is in it once."""
+    """What set-up made and the originals of edited files, for a whole iteration. Each content is in it once."""
 
     def __init__(self, path: str) -> None:
         self._path, self._spool, self._verified = path, Spool(path), set[tuple[int, str]]()
@@ -55,6 +56,7 @@ def save_workspace(folder: str, evidence: Evidence, prepared: PreparedFiles) -> 
         "deleted": evidence.deleted,
         "not_kept": {path: os.fsdecode(file.data) for path, file in written.items() if file.kind == "listed"},
         "prepared": {path: prepared.save(file) for path, file in evidence.prepared.items()},
+        "originals": {path: prepared.save(file) for path, file in evidence.originals.items()},
     }
     write_atomically(f"{folder}/{LISTING}", json.dumps(listing, separators=(",", ":")).encode())
     if not written:
@@ -86,6 +88,7 @@ def load_workspace(folder: str, evidence: Evidence, prepared: PreparedFiles) -> 
         "deleted": listing["deleted"],
         "attributes": {path: Attributes(*values) for path, values in attributes.items()},
         "prepared": Tree(prepared.load(listing["prepared"])),
+        "originals": Tree(prepared.load(listing.get("originals", {}))),
     }
 
 

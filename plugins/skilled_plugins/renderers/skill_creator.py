@@ -1,4 +1,4 @@
-"""grading.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
+"""grading.json, eval_metadata.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -17,7 +17,7 @@ _DELTAS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
 
 
 class SkillCreator(Renderer):
-    """benchmark.json, and a grading.json for each trial, as skill-creator's viewer reads them."""
+    """benchmark.json, and each trial's grades and prompt, as skill-creator's viewer reads them."""
 
     filename = "benchmark.json"
 
@@ -28,7 +28,12 @@ class SkillCreator(Renderer):
         return benchmark_json(results.report)
 
     def trial_files(self, row: Row) -> dict[str, bytes]:
-        return {"grading.json": grading_json(row)}
+        return {"grading.json": grading_json(row), "eval_metadata.json": _eval_metadata(row)}
+
+
+def _eval_metadata(row: Row) -> bytes:
+    """Where the viewer looks for the prompt."""
+    return to_json({"eval_name": row.case_id, "prompt": row.prompt})
 
 
 def _expectations(row: Row) -> list[dict[str, Any]]:

@@ -11,7 +11,7 @@ from skilled.plugin.spool import Spool
 from skilled.run.redaction.streams import replaced
 from skilled.run.redaction.texts import TextReplacer
 
-LAYERS = ("written", "prepared", "artifacts")
+LAYERS = ("written", "originals", "prepared", "artifacts")
 
 
 def not_kept(file: File, reason: str) -> File:
