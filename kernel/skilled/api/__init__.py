@@ -1,8 +1,11 @@
 """The Python API. The commands, the MCP server and the Action are built on these names."""
 
-from skilled.api.change import NewSkill, skill_change
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+from skilled.api.change import NewSkill
 from skilled.api.preview import Preview
-from skilled.api.running import PreparedRun, prepare, run, run_suite
+from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
 from skilled.api.stored import compare, stored_iteration, stored_iterations
 from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
 from skilled.errors import InvalidInput, SkilledError
@@ -10,8 +13,26 @@ from skilled.plugin.request import Options, Overrides, Request
 from skilled.plugin.skill_md import validate_skill
 from skilled.run.hooks import hook
 from skilled.run.journal import JournalEntry
-from skilled.run.outcome import Outcome
+from skilled.run.outcome import Outcome, RepositoryOutcome
 from skilled.run.results import load_renderers, read_results, read_runs, render_into
+
+if TYPE_CHECKING:
+    from skilled.api.repository import PreparedRepository
+    from skilled.run.repository_store import read_repository_results, render_repository_into
+
+_IMPORTED_WHEN_USED = {
+    "PreparedRepository": "skilled.api.repository",
+    "read_repository_results": "skilled.run.repository_store",
+    "render_repository_into": "skilled.run.repository_store",
+}
+"""A run of one suite needs none of these."""
+
+
+def __getattr__(name: str) -> object:
+    if name not in _IMPORTED_WHEN_USED:
+        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
+    return getattr(import_module(_IMPORTED_WHEN_USED[name]), name)
+
 
 __all__ = [
     "InvalidInput",
@@ -20,8 +41,10 @@ __all__ = [
     "Options",
     "Outcome",
     "Overrides",
+    "PreparedRepository",
     "PreparedRun",
     "Preview",
+    "RepositoryOutcome",
     "Request",
     "SkilledError",
     "compare",
@@ -31,9 +54,12 @@ __all__ = [
     "load_renderers",
     "load_suite",
     "prepare",
+    "prepare_suite",
+    "read_repository_results",
     "read_results",
     "read_runs",
     "render_into",
+    "render_repository_into",
     "run",
     "run_suite",
     "skill_change",

@@ -1,13 +1,14 @@
 """What a run would do, and what earlier runs suggest that it would take."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from statistics import fmean
 
 from skilled.contract.report import Row
 from skilled.plugin.engine import Engine
+from skilled.run.budget import Budget
 from skilled.run.run import Run
 from skilled.run.store import iterations_in
 
@@ -19,9 +20,10 @@ class Preview:
     """The trials that are still to run, and an estimate from earlier ones. What cannot be estimated is None."""
 
     trials: Counter[str]
-    """How many for each case."""
+    """How many for each case, or in a repository for each Skill."""
     is_exact: bool
     """False if the plan decides as it goes, so that there may be more."""
+    parallelism: int
     earlier_trials: int
     seconds: float | None
     cost_usd: float | None
@@ -42,6 +44,7 @@ def preview(run: Run) -> Preview:
     return Preview(
         trials=trials,
         is_exact=plan.size is not None,
+        parallelism=plan.suite.parallelism,
         earlier_trials=sum(map(len, earlier)),
         seconds=seconds and seconds / max(min(plan.suite.parallelism, trials.total()), 1),
         cost_usd=_projected(trials, earlier, lambda row: row.usage.cost_usd),
@@ -49,6 +52,26 @@ def preview(run: Run) -> Preview:
         max_cost=run.budget.max_cost,
         warnings=list(plan.warnings()),
     )
+
+
+def combined(previews: Mapping[str, Preview], budget: Budget, warnings: Sequence[str]) -> Preview:
+    """The preview of a repository, from those of its Skills. Nothing is estimated unless it can be for all."""
+    to_run = [each for each in previews.values() if each.trials.total()]
+    return Preview(
+        trials=Counter({name: each.trials.total() for name, each in previews.items()}),
+        is_exact=all(each.is_exact for each in previews.values()),
+        parallelism=max((each.parallelism for each in previews.values()), default=1),
+        earlier_trials=sum(each.earlier_trials for each in to_run),
+        seconds=_sum_if_known([each.seconds for each in to_run]),
+        cost_usd=_sum_if_known([each.cost_usd for each in to_run]),
+        max_trials=budget.max_trials,
+        max_cost=budget.max_cost,
+        warnings=warnings,
+    )
+
+
+def _sum_if_known(values: Sequence[float | None]) -> float | None:
+    return None if not values or None in values else sum(filter(None, values))
 
 
 def _recent_rows(run: Run, engine: Engine) -> Iterator[Row]:

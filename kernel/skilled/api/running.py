@@ -1,29 +1,28 @@
-"""From a request to a run: its defaults, what a resume inherits, and its plan."""
+"""Preparing a request and carrying it out, for one suite or for a repository."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import TYPE_CHECKING
 
-from skilled import entry_points
+from skilled.api.change import NewSkill, change_of
+from skilled.api.discovery import find_repository
+from skilled.api.planning import completed, plan_for, plan_of
 from skilled.api.preview import Preview, preview
-from skilled.api.suites import find_suite, load_suite
-from skilled.contract.folders import default_output_dir
+from skilled.api.single_use import ObserverChoice, SingleUse
+from skilled.contract.folders import REPOSITORY_MANIFEST
 from skilled.errors import SkilledError
-from skilled.plugin import registry
 from skilled.plugin.plan import Plan
+from skilled.plugin.repository import Repository
 from skilled.plugin.request import Options, Request
-from skilled.plugin.skill_md import skill_root
 from skilled.plugin.suite import Suite
-from skilled.run.hooks import Observers
-from skilled.run.outcome import Outcome
-from skilled.run.redaction.markers import MARKER
+from skilled.run.outcome import Outcome, RepositoryOutcome
 from skilled.run.run import Run
 from skilled.run.store import Iteration
-from skilled.run.stored_runs import run_to_resume
 
-DEFAULT_PLAN, DEFAULT_FORMAT = "every_case", "json"
-ObserverChoice = Sequence[object] | Literal["installed"]
+if TYPE_CHECKING:
+    from skilled.api.repository import PreparedRepository
+    from skilled.contract.summary import Change
 
 
 class PreparedRun:
@@ -31,11 +30,12 @@ class PreparedRun:
 
     def __init__(self, plan: Plan, resumed: Sequence[Iteration], can_run: bool = True) -> None:
         self._run = Run(plan, resumed)
-        self._refusal = None if can_run else "with run_git=False a request can be checked and previewed, but not run"
+        self._use = SingleUse(plan.request, can_run)
         self.plan, self.suite, self.request = plan, plan.suite, plan.request
         """The request has its defaults, and what a resume inherits, filled in."""
         self.warnings = [*map(str, plan.suite.warnings), *plan.advice()]
         """What the command would warn of before it begins."""
+        self.notices = plan.suite.notices
 
     def preview(self) -> Preview:
         """What running it would do and take."""
@@ -43,25 +43,62 @@ class PreparedRun:
 
     def run(self, observers: ObserverChoice = ()) -> Outcome:
         """Run it once. Nothing is printed, unless by the "installed" observers, which are the command line's."""
-        if self._refusal:
-            raise SkilledError(self._refusal)
-        if self.request.event_log and not observers:
-            raise SkilledError("event_log is written by an observer, and none was given")
-        self._refusal = "this run has been carried out. Prepare the request again"
-        outcome = self._run.execute(
-            Observers.installed(self.request) if observers == "installed" else Observers(observers)
-        )
+        outcome = self._run.execute(self._use.begin(observers))
         return replace(outcome, warnings=[*self.warnings, *outcome.results.report.warnings])
 
 
-def prepare(request: Request, *, within: Path | None = None, run_git: bool = True) -> PreparedRun:
+def prepare(
+    request: Request, *, within: Path | None = None, run_git: bool = True
+) -> "PreparedRun | PreparedRepository":
     """Read and check all that a request names. `within` and `run_git` are as for `load_suite`."""
-    return PreparedRun(*plan_for(request, within, run_git), can_run=run_git)
+    if (repository := _repository_of(request, within)) or _resumes_repository(request):
+        from skilled.api.repository import PreparedRepository
+
+        return PreparedRepository(request, repository, within, run_git)
+    return prepare_suite(request, within=within, run_git=run_git)
 
 
-def run(request: Request, observers: ObserverChoice = ()) -> Outcome:
+def prepare_suite(request: Request, *, within: Path | None = None, run_git: bool = True) -> PreparedRun:
+    """`prepare`, for a path that must be that of one suite."""
+    return PreparedRun(*plan_for(_with_one_path(request), within, run_git), can_run=run_git)
+
+
+def _repository_of(request: Request, within: Path | None) -> Repository | None:
+    """With no path, a resume goes by its output folder, which may be that of one Skill in the repository here."""
+    paths = request.paths or [*filter(None, [request.path])]
+    if request.regrade or (request.resume and request.output_dir and not paths):
+        return None
+    return find_repository(paths or [Path()], request.loader, within)
+
+
+def _resumes_repository(request: Request) -> bool:
+    folder = request.output_dir if request.resume and not (request.path or request.paths) else None
+    return bool(folder and (folder / REPOSITORY_MANIFEST).exists())
+
+
+def _with_one_path(request: Request) -> Request:
+    if len({path.resolve() for path in request.paths}) > 1:
+        raise SkilledError("give one suite here, not several")
+    return request.replace(path=request.paths[0], paths=()) if request.paths else request
+
+
+def run(request: Request, observers: ObserverChoice = ()) -> Outcome | RepositoryOutcome:
     """Carry out a request, store the results and return them. A failed case is not an exception."""
     return prepare(request).run(observers)
+
+
+def skill_change(request: Request) -> "Change":
+    """How the Skill stands to `request.against`, by the files that a trial would get: those of other Skills too.
+
+    A repository is `new` or `unchanged` only if all of its Skills that have a suite are.
+    """
+    if not request.against:
+        raise SkilledError("--show-change needs --against")
+    try:
+        prepared = prepare(request)
+    except NewSkill:
+        return "new"
+    return change_of(prepared.plan) if isinstance(prepared, PreparedRun) else prepared.change
 
 
 def run_suite(
@@ -71,67 +108,7 @@ def run_suite(
     options = options or Options()
     if not isinstance(suite, Suite) or isinstance(options, Request):
         raise SkilledError("run_suite takes a suite and Options. For anything else, give a Request to `run`")
-    request, resumed = _completed(
+    request, resumed = completed(
         Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
     )
-    return PreparedRun(_plan(suite, request), resumed).run(observers)
-
-
-def plan_for(request: Request, within: Path | None = None, run_git: bool = True) -> tuple[Plan, list[Iteration]]:
-    """A request's plan, with its suite read, and the run that it continues."""
-    request, resumed = _completed(request)
-    outputs = filter(None, [request.output_dir, request.event_log])
-    suite = load_suite(request.path, request, loader=request.loader, outputs=outputs, within=within, run_git=run_git)
-    return _plan(suite, request), resumed
-
-
-def _completed(request: Request) -> tuple[Request, list[Iteration]]:
-    """The request with all that is known before its suite is read, and the run that it continues."""
-    request, resumed = _continued(request) if request.resume else (request, [])
-    stored = resumed[0].manifest if resumed else None
-    name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)
-    plan, stored = registry.load_class("plans", name, Plan), stored if stored and stored.plan == name else None
-    if stored and plan.choices is Plan.choices:  # What it stored are its `plan_kwargs`.
-        request = request.replace(plan_kwargs=stored.choices | request.plan_kwargs)
-    if resumed:
-        _require_credentials("--engine-kwarg", request.engine_kwargs)
-        _require_credentials("--plan-kwarg", request.plan_kwargs)
-    request = plan.complete(request, stored)
-    output_dir = request.output_dir or default_output_dir(skill_root(find_suite(request.path, request.loader)))
-    return request.replace(plan=name, output_dir=output_dir), resumed
-
-
-def _continued(request: Request) -> tuple[Request, list[Iteration]]:
-    """The request of a resume, with whatever was asked the first time and is not asked anew, and the stored run."""
-    file, is_named = find_suite(request.path, request.loader), bool(request.path or request.loader)
-    resumed = run_to_resume(request.output_dir or default_output_dir(skill_root(file)), file, is_named)
-    stored = resumed[0].manifest
-    request = request.over(stored.overrides).replace(
-        path=file if is_named else resumed[0].suite_file,
-        loader=request.loader if is_named else stored.loader,
-        output_dir=resumed[0].folder.parent,
-        formats=request.formats or stored.formats,
-        iterations=request.iterations or stored.iterations,
-    )
-    return request, resumed
-
-
-def _require_credentials(option: str, settings: Mapping[str, object]) -> None:
-    if hidden := [key for key, value in settings.items() if MARKER.search(str(value))]:
-        raise SkilledError(f"a credential is never stored, so give {option} {hidden[0]}=... again")
-
-
-def _chosen_plan(request: Request) -> str | None:
-    by_field = [name for name in entry_points.names("plans") if name in Request.model_fields and getattr(request, name)]
-    chosen = list(dict.fromkeys([*by_field, *filter(None, [request.plan])]))
-    if request.plan in Request.model_fields and request.plan not in by_field:
-        raise SkilledError(f"the plan '{request.plan}' is chosen by its own option or command, not by --plan")
-    if len(chosen) > 1:
-        one, other, *_ = (f"--{name}".replace("_", "-") if name in by_field else f"--plan {name}" for name in chosen)
-        raise SkilledError(f"{one} chooses its own trials, so it cannot be combined with {other}")
-    return next(iter(chosen), None)
-
-
-def _plan(suite: Suite, request: Request) -> Plan:
-    request = request.replace(formats=request.formats or suite.formats or DEFAULT_FORMAT)
-    return registry.load_class("plans", str(request.plan), Plan)(suite, request)
+    return PreparedRun(plan_of(suite, request), resumed).run(observers)

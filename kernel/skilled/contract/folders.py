@@ -6,10 +6,13 @@ from pathlib import Path
 ITERATION = re.compile(r"iteration-([0-9]+)")
 STORE = "_store"
 """The folder in which an iteration keeps what only skilled reads."""
-RESULT, VERDICT = "result.json", "verdict.json"
 LABELS = "labels.jsonl"
 ACTIVITY, COMMIT = "activity.jsonl", "commit.json"
 """In the store: what an observer notes for those who follow a run, and for its history."""
+RESULT, VERDICT, SUMMARY = "result.json", "verdict.json", "summary.json"
+REPOSITORY_OUTPUT = "skilled-workspace"
+"""The folder in a repository that its results go to by default."""
+REPOSITORY_MANIFEST = f"{STORE}/repository.json"
 MARK = "<!-- skilled report -->"
 """Near the start or the end of a report, it keeps a stray copy from being installed with the Skill."""
 

@@ -10,7 +10,7 @@ from skilled.plugin.expect import Expect
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
 from skilled.plugin.plan import Manifest, Plan, StoredIteration
-from skilled.plugin.renderer import Renderer, Results
+from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Options, Overrides, Request
 from skilled.plugin.sandbox import Command, Completed, Environment, Program, Provider, Sandbox, Say, SetupStep, get_file
 from skilled.plugin.session import Reply, Session
@@ -49,6 +49,7 @@ __all__ = [
     "Provider",
     "Renderer",
     "Reply",
+    "RepositoryResults",
     "Request",
     "Results",
     "RetryPolicy",

@@ -17,24 +17,25 @@ CUT_SHORT = Fault(cause="interrupted", message="the run stopped while it waited 
 class Pause:
     """A time before which no call to a model may begin. Threads share it."""
 
-    def __init__(self, stopped: threading.Event | None = None) -> None:
+    def __init__(self, stopped: threading.Event | None = None, of_all_runs: "Pause | None" = None) -> None:
         self._stopped, self._until, self._lock = stopped or threading.Event(), 0.0, threading.Lock()
+        self._timer = of_all_runs or self
         self._say: Say = lambda message: None
 
     def extend(self, seconds: float) -> None:
         """Let no new call to a model begin for this long. A wait past the limit is ignored."""
         if seconds > MAX_PAUSE_SECONDS:
             return
-        with self._lock:
+        with (timer := self._timer)._lock:
             now = time.monotonic()
-            is_news = now + seconds > max(self._until, now) + 1
-            self._until = max(self._until, now + seconds)
+            is_news = now + seconds > max(timer._until, now) + 1
+            timer._until = max(timer._until, now + seconds)
         if is_news:
             self._say(f"the model's provider asked for a pause, so every trial waits {seconds:.0f} s")
 
     def wait(self) -> bool:
         """Whether it was waited out. It is not when the run stops meanwhile."""
-        while (left := self._until - time.monotonic()) > 0:
+        while (left := self._timer._until - time.monotonic()) > 0:
             if self._stopped.wait(left):
                 return False
         return True

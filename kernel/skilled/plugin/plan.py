@@ -35,6 +35,8 @@ class Manifest(Record):
     """The plan's own settings, which a resume must repeat."""
     source: str | None = None
     """The name of the iteration whose trials this run takes over."""
+    part_of: str | None = None
+    """The id of the repository's run that it belongs to."""
     formats: list[str] = Field(default_factory=list)
     max_trials: int | None = None
     max_cost: float | None = None

@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import ClassVar
+from pathlib import Path
+from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from skilled.contract.comparison import Comparison
 from skilled.contract.evidence import Evidence
@@ -12,6 +13,10 @@ from skilled.contract.matrix import Matrix, analyse_matrix
 from skilled.contract.report import Report, Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
+from skilled.plugin.skill_layout import SkillLayout
+
+if TYPE_CHECKING:
+    from skilled.contract.summary import Summary
 
 
 @dataclass(frozen=True)
@@ -25,6 +30,10 @@ class Results:
     old_rows: Sequence[Row] = ()
     new_rows: Sequence[Row] = ()
     """With a verdict: every trial of the reference arm and of the candidate, the first round first."""
+    skills: Callable[[str], SkillLayout | None] = lambda arm_id: None
+    """Reads an arm's Skills from disk, as they were installed, if they were stored."""
+    suite_file: Path | None = None
+    """Where the run's suite was, if that is known. People's labels lie beside it."""
 
     @property
     def report(self) -> Report:
@@ -53,6 +62,19 @@ class Results:
         return can_be_mended or not all(report.complete for report in self.reports)
 
 
+class RepositoryResults(NamedTuple):
+    """A run of a repository: its summary, and by name the results of each Skill that has any."""
+
+    summary: "Summary"
+    skills: Mapping[str, Results]
+
+    @property
+    def can_resume(self) -> bool:
+        """Whether a resume could add to them."""
+        unstarted = (skill.verdict == "incomplete" and not skill.results for skill in self.summary.skills)
+        return any(unstarted) or any(results.can_resume for results in self.skills.values())
+
+
 class Renderer(ABC):
     """A report format.
 
@@ -77,6 +99,10 @@ class Renderer(ABC):
     def trial_files(self, row: Row) -> Mapping[str, bytes]:
         """Files for a trial's own folder, by name. They are written as soon as the trial is graded."""
         return {}
+
+    def render_repository(self, results: RepositoryResults) -> str | None:
+        """The one report of a repository's run. Without it, the format is only written in each Skill's folder."""
+        return None
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         """The report of `skilled compare`. Write this if the format can show one."""

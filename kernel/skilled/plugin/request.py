@@ -91,7 +91,9 @@ class Options(_Fields):
     """How to carry out a run, apart from what it measures."""
 
     output_dir: Path | None = Field(
-        None, description="Where results go. By default `<skill>-workspace`, beside the Skill."
+        None,
+        description="Where results go. By default `<skill>-workspace` beside the Skill, "
+        "or `skilled-workspace` in a repository.",
     )
     formats: Many[str] = Field(
         (), description="The report formats to write. By default those of the suite, or else json."
@@ -117,8 +119,10 @@ class Request(Overrides, Options):
 
     path: Path | None = Field(
         None,
-        description="A suite's file or a Skill's folder. By default the current folder, or the suite of a stored run.",
+        description="A suite's file, a Skill's folder, or a repository or other folder of Skills. "
+        "By default the current folder, or that of a stored run.",
     )
+    paths: Many[Path] = Field((), description="Several such paths, to run as one, in place of `path`.")
     loader: str | None = Field(None, description="The suite's format. By default, whichever recognises the path.")
     iterations: int | None = Field(None, ge=1, le=1000, description="Run everything this many times.")
     against: Text | None = Field(
@@ -138,6 +142,8 @@ class Request(Overrides, Options):
     def _makes_sense(self) -> Self:
         if (log := self.event_log) and log.suffix in (".yaml", ".yml", ".md") and log.is_file():
             raise ValueError(f"--event-log would overwrite {log}")
+        if self.path and self.paths:
+            raise ValueError("give either path or paths")
         if self.drop_caps and not self.resume:
             raise ValueError("--drop-caps needs --resume")
         if self.reuse_days and not self.reuse_baseline:

@@ -1,16 +1,17 @@
 """The steps of one trial: acting, trying again and grading, with each step stored before the next."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from skilled.contract.evidence import Attempt, Evidence, Fault
+from skilled.contract.evidence import Attempt, Evidence, Fault, ToolCall
 from skilled.contract.report import Row
 from skilled.plugin.case import RetryPolicy
 from skilled.plugin.pause import CUT_SHORT, MAX_PAUSE_SECONDS
 from skilled.plugin.plan import StoredTrial
 from skilled.plugin.sandbox import Say
 from skilled.plugin.trial import Trial
+from skilled.run.bench import listening
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
@@ -29,6 +30,7 @@ class Attempts:
     budget: Budget
     stop_signal: StopSignal
     say: Say
+    on_tool_call: Callable[[ToolCall], None]
     _pauses: Iterator[float] = field(init=False)
 
     def act(self, earlier: Evidence | None) -> Evidence:
@@ -65,14 +67,15 @@ class Attempts:
             return Evidence(fault=CUT_SHORT)
         if self.budget.max_cost:
             self.iteration.journal.add_call(self.trial.place)
-        with self.stop_signal.pause.shared(self.say):
+        with self.stop_signal.pause.shared(self.say), listening(self.on_tool_call):
             return self.runner.act(self.trial)
 
     def _should_retry(self, evidence: Evidence, fault: Fault) -> bool:
         asked = fault.retry_after_seconds or 0
         if fault.cause == "setup" or (fault.cause == "outage" and not self._back_off(fault.message, asked)):
             reason = _too_long(fault.message, asked) if asked > MAX_PAUSE_SECONDS else fault.message
-            self.stop_signal.set(FAILED, f"{agent}: {reason}" if (agent := self.trial.arm.agent) else reason)
+            reason = f"{agent}: {reason}" if (agent := self.trial.arm.agent) else reason
+            self.stop_signal.set(FAILED, reason, is_outage=fault.cause == "outage")
         if self.stop_signal.stop or not (fault.cause == "outage" or self.policy.allows_retry(fault, evidence)):
             return False
         self.budget.charge(self.trial.key, evidence, None)

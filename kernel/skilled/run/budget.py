@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
@@ -16,23 +16,39 @@ EngineAndModel = tuple[str | None, str | None]
 _UNNAMED: EngineAndModel = None, None
 
 
+_Key = tuple[str, TrialKey]
+"""A trial's key, after the name of its Skill."""
+
+
+@dataclass
+class _Spent:
+    """What the trials so far have cost, and which are under way."""
+
+    started: set[_Key] = field(default_factory=set)
+    bills: dict[_Key, tuple[float, int]] = field(default_factory=dict)
+    known: float = 0
+    cut_off: int = 0
+    dearest: dict[EngineAndModel, float] = field(default_factory=dict)
+    agents: dict[_Key, EngineAndModel] = field(default_factory=dict)
+    priced_agents: set[EngineAndModel] = field(default_factory=set)
+    unpriced: bool = False
+    blind: set[_Key] = field(default_factory=set)
+    under_way: set[_Key] = field(default_factory=set)
+    lock: threading.RLock = field(default_factory=threading.RLock)
+
+
 @dataclass
 class Budget:
-    """A run's caps, and what has been spent under them by all of its arms."""
+    """A run's caps, and what has been spent under them by all of its arms and Skills."""
 
     max_trials: int | None = None
     max_cost: float | None = None
-    _started: set[TrialKey] = field(default_factory=set)
-    _bills: dict[TrialKey, tuple[float, int]] = field(default_factory=dict)
-    _known: float = 0
-    _cut_off: int = 0
-    _dearest: dict[EngineAndModel, float] = field(default_factory=dict)
-    _agents: dict[TrialKey, EngineAndModel] = field(default_factory=dict)
-    _priced_agents: set[EngineAndModel] = field(default_factory=set)
-    _unpriced: bool = False
-    _blind: set[TrialKey] = field(default_factory=set)
-    _under_way: set[TrialKey] = field(default_factory=set)
-    _lock: threading.RLock = field(default_factory=threading.RLock)
+    _skill: str = ""
+    _spent: _Spent = field(default_factory=_Spent)
+
+    def for_skill(self, name: str) -> "Budget":
+        """The same budget, for the trials of one Skill in a repository."""
+        return replace(self, _skill=name)
 
     def require_enforceable(self, setup: Setup) -> None:
         """Refuse a cost cap if something would spend without saying how much."""
@@ -41,18 +57,19 @@ class Budget:
             who = f"the engine '{silent[0]}'" if silent else "the simulated user"
             raise SkilledError(f"--max-cost cannot be enforced: {who} reports no cost. Use --max-trials instead.")
 
-    def recall(self, key: TrialKey, evidence: Evidence, row: Row | None, agent: EngineAndModel = _UNNAMED) -> None:
+    def recall(self, trial: TrialKey, evidence: Evidence, row: Row | None, agent: EngineAndModel = _UNNAMED) -> None:
         """Count a trial from before a resume."""
-        self._agents[key] = agent
-        self.charge(key, evidence, row)
-        self._blind.clear()
-        self._started.update(() if evidence.reused_from else [key])
+        spent, key = self._spent, (self._skill, trial)
+        spent.agents[key] = agent
+        self.charge(trial, evidence, row)
+        spent.blind.clear()
+        spent.started.update(() if evidence.reused_from else [key])
 
     def recall_lost(self, calls: int) -> None:
         """Count the calls that were under way when skilled was killed."""
-        self._cut_off += calls
+        self._spent.cut_off += calls
 
-    def charge(self, key: TrialKey, evidence: Evidence, row: Row | None) -> None:
+    def charge(self, trial: TrialKey, evidence: Evidence, row: Row | None) -> None:
         """Replace a trial's bill. A call cut off before it gave its cost is reckoned at the dearest trial's."""
         if self.max_cost is None:
             return
@@ -61,51 +78,54 @@ class Budget:
             calls += [*((attempt.usage, True) for attempt in evidence.attempts), (evidence.usage, bool(evidence.fault))]
         costs = [usage.known_usd for usage, _ in calls if usage and usage.known_usd is not None]
         unknown = [cut or usage.known_usd is not None for usage, cut in calls if usage and usage.cost_usd is None]
-        with self._lock:
-            old_cost, old_cut_off = self._bills.get(key, (0, 0))
-            self._bills[key] = sum(costs), len(unknown)
-            self._known += sum(costs) - old_cost
-            self._cut_off += len(unknown) - old_cut_off
-            self._unpriced |= not all(unknown)
-            self._blind.update([key] if unknown and row else ())
+        spent, key = self._spent, (self._skill, trial)
+        with spent.lock:
+            old_cost, old_cut_off = spent.bills.get(key, (0, 0))
+            spent.bills[key] = sum(costs), len(unknown)
+            spent.known += sum(costs) - old_cost
+            spent.cut_off += len(unknown) - old_cut_off
+            spent.unpriced |= not all(unknown)
+            spent.blind.update([key] if unknown and row else ())
             # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
             is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
             if is_a_price and not evidence.reused_from:
-                agent = self._agents.setdefault(key, _UNNAMED)
-                self._dearest[agent] = max(self._dearest.get(agent, 0), sum(costs))
-                self._priced_agents.update([agent] if row and row.error_cause != "interrupted" else ())
+                agent = spent.agents.setdefault(key, _UNNAMED)
+                spent.dearest[agent] = max(spent.dearest.get(agent, 0), sum(costs))
+                spent.priced_agents.update([agent] if row and row.error_cause != "interrupted" else ())
 
-    def admit(self, key: TrialKey, calls_agent: bool = True, agent: EngineAndModel = _UNNAMED) -> str | None:
+    def admit(self, trial: TrialKey, calls_agent: bool = True, agent: EngineAndModel = _UNNAMED) -> str | None:
         """Count a trial, or a retry, that is about to spend; or say why it may not."""
-        with self._lock:
-            is_new = calls_agent and key not in self._started
-            if is_new and self.max_trials is not None and len(self._started) >= self.max_trials:
+        spent, key = self._spent, (self._skill, trial)
+        with spent.lock:
+            is_new = calls_agent and key not in spent.started
+            if is_new and self.max_trials is not None and len(spent.started) >= self.max_trials:
                 return f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
-            self._agents.setdefault(key, agent)
-            if refusal := self._cost_refusal(self._under_way | {key}):
-                self._under_way.discard(key)
+            spent.agents.setdefault(key, agent)
+            if refusal := self._cost_refusal(spent.under_way | {key}):
+                spent.under_way.discard(key)
                 return refusal
-            self._started.update([key] if is_new else ())
-            self._under_way.add(key)
+            spent.started.update([key] if is_new else ())
+            spent.under_way.add(key)
             return None
 
-    def release(self, key: TrialKey) -> None:
+    def release(self, trial: TrialKey) -> None:
         """A trial is no longer under way."""
-        with self._lock:
-            self._under_way.discard(key)
+        with self._spent.lock:
+            self._spent.under_way.discard((self._skill, trial))
 
-    def _cost_refusal(self, trials: set[TrialKey]) -> str | None:
+    def _cost_refusal(self, trials: set[_Key]) -> str | None:
         """Why having these under way could pass the cap, at the price of the dearest trial so far."""
         if self.max_cost is None:
             return None
-        blind = Counter(self._agents.get(key, _UNNAMED) for key in self._blind)
-        if self._unpriced or any(blind[agent] >= MOST_BLIND_TRIALS for agent in blind.keys() - self._dearest.keys()):
+        spent = self._spent
+        blind = Counter(spent.agents.get(key, _UNNAMED) for key in spent.blind)
+        if spent.unpriced or any(blind[agent] >= MOST_BLIND_TRIALS for agent in blind.keys() - spent.dearest.keys()):
             advice = "to go on, resume with --drop-caps, and with --max-trials for a limit"
             return f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
         # A cheap model says nothing of a dear one, so the first trial of each runs alone.
-        if len(trials) > 1 and any(self._agents[key] not in self._priced_agents for key in trials):
+        if len(trials) > 1 and any(spent.agents[key] not in spent.priced_agents for key in trials):
             return "the cost of a trial is not known yet"
-        ahead = (self._cut_off + len(trials)) * max(self._dearest.values(), default=0)
-        if self._known >= self.max_cost or self._known + ahead > self.max_cost + ROUNDING:
+        ahead = (spent.cut_off + len(trials)) * max(spent.dearest.values(), default=0)
+        if spent.known >= self.max_cost or spent.known + ahead > self.max_cost + ROUNDING:
             return f"another trial could pass --max-cost {self.max_cost:g}; to go on, resume with a higher --max-cost"
         return None

@@ -1,5 +1,7 @@
 """The end of a run: its rows become reports, which are saved before any renderer runs."""
 
+from dataclasses import replace
+
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report
 from skilled.errors import SkilledError
@@ -27,10 +29,11 @@ def _write_reports(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
     reports = [_save_report(loop, index) for index in range(len(folders))]
     if verdict := loop.plan.verdict():
         write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
-    results = stored_results(reports, folders, verdict)
+    suite_file = loop.plan.suite.path
+    results = replace(stored_results(reports, folders, verdict), suite_file=suite_file)
     errors = []
     for folder, report in zip(folders[:-1], reports, strict=False):
-        errors += render_into(folder, stored_results([report], [folder]), renderers)[1]
+        errors += render_into(folder, replace(stored_results([report], [folder]), suite_file=suite_file), renderers)[1]
     files, last_errors = render_into(folders[-1], results, renderers)
     asked = {renderers[name].filename for name in loop.plan.request.formats}
     files = [file for file in files if file.name in asked]

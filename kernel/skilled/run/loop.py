@@ -1,11 +1,10 @@
-"""The loop over a plan: one thread for each trial under way."""
+"""The loop over a plan: which trial is next, and its row. The pool supplies the threads."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import as_fault
@@ -17,7 +16,7 @@ from skilled.run.attempts import Attempts
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
-from skilled.run.outcome import FAILED, INCOMPLETE, INTERRUPTED, StopSignal
+from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
 from skilled.run.store import Iteration
 
 
@@ -32,14 +31,12 @@ class Loop:
     observers: Observers
     plan_lock: threading.RLock
     """Held during each call of the plan."""
+    stop_signal: StopSignal
     rows: dict[TrialKey, Row] = field(default_factory=dict)
-    stop_signal: StopSignal = field(default_factory=StopSignal)
 
     def __post_init__(self) -> None:
         self._policy = self.plan.suite.retry_policy
-        self._changed = threading.Condition(self.plan_lock)
-        self._under_way = 0
-        self._held: Trial | None = None
+        self._held: tuple[Trial, str] | None = None
         self._earlier = {
             (index, *place): stored
             for index, each in enumerate(self.iterations)
@@ -47,53 +44,43 @@ class Loop:
         }
         self.rows.update({key: stored.row for key, stored in self._earlier.items() if stored.row})
 
-    def run(self, parallelism: int, cancel: Callable[[], None]) -> None:
-        """Run the plan's trials. Returns when every trial under way has its row, also after Ctrl-C."""
-        width = min(parallelism, self.plan.size or parallelism)
-        workers: list[Future[None]] = []
-        with ThreadPoolExecutor(width, thread_name_prefix="trial") as pool:
-            try:
-                with suppress(RuntimeError):  # The machine has no more threads to give. Those it gave will do.
-                    for _ in range(width):
-                        workers.append(pool.submit(self._work))
-                while wait(workers, timeout=0.2).not_done:
-                    pass  # A signal that reached another thread is handled only when this one wakes.
-            except KeyboardInterrupt:
-                self.stop_signal.set(INTERRUPTED, "interrupted")
-                cancel()
+    def take(self) -> Trial | None:
+        """The next trial that there is work to do on, if one may start now. The caller holds `plan_lock`."""
+        held, self._held = self._held, None
+        with self._stopping_on_error():
+            while not self.stop_signal.stop and (trial := held[0] if held else self.plan.next()):
+                if not (row := self._finished_earlier(trial)):
+                    refusal = self._refusal(trial)
+                    self._held = (trial, refusal) if refusal else None
+                    return None if refusal else trial
+                self._record_row(trial, row, resumed=True)
+        return None
 
-    def _work(self) -> None:
+    @property
+    def is_held(self) -> bool:
+        """Whether the budget has refused its next trial."""
+        return bool(self._held)
+
+    def give_up_held_trial(self) -> None:
+        """Stop, if the budget has refused a trial. Call it when nothing under way could change that."""
+        if self._held:
+            self.stop_signal.set(INCOMPLETE, self._held[1])
+
+    def run_trial(self, trial: Trial) -> None:
+        """Carry out a trial that `take` gave."""
+        with self._stopping_on_error():
+            self.observers.tell("trial_started", trial=trial)
+            self._record_row(trial, self._act_and_grade(trial), resumed=False)
+        self.budget.release(trial.key)
+
+    @contextmanager
+    def _stopping_on_error(self) -> Iterator[None]:
         try:
-            while trial := self._take():
-                self._run_trial(trial)
+            yield
         except OSError as error:
             self.stop_signal.set(FAILED, f"a trial could not be saved: {error}")
         except Exception as error:  # Whatever it is, the finished trials still get their report.
             self.stop_signal.set(FAILED, as_fault(error).message)
-        finally:
-            with self._changed:
-                self._changed.notify_all()
-
-    def _take(self) -> Trial | None:
-        """The next trial that there is work to do on, or None when the run is over."""
-        with self._changed:
-            while not self.stop_signal.stop:
-                trial, self._held = self._held or self.plan.next(), None
-                if trial and (row := self._finished_earlier(trial)):
-                    self._record_row(trial, row, resumed=True)
-                    continue
-                refusal = trial and self._refusal(trial)
-                if trial and not refusal:
-                    self._under_way += 1
-                    return trial
-                if not self._under_way:
-                    if refusal:
-                        self.stop_signal.set(INCOMPLETE, refusal)
-                    break
-                # What is under way may bring more work, or cost less than was allowed for it.
-                self._held = trial
-                self._changed.wait()
-            return None
 
     def _finished_earlier(self, trial: Trial) -> Row | None:
         stored = self._earlier.get(trial.key)
@@ -111,20 +98,19 @@ class Loop:
         agent = trial.arm.engine.name, trial.arm.engine.model.name
         return self.budget.admit(trial.key, calls_agent=acts, agent=agent) if spends else None
 
-    def _run_trial(self, trial: Trial) -> None:
-        try:
-            self.observers.tell("trial_started", trial=trial)
-            self._record_row(trial, self._act_and_grade(trial), resumed=False)
-        finally:
-            with self._changed:
-                self._under_way -= 1
-                self.budget.release(trial.key)
-                self._changed.notify_all()
-
     def _act_and_grade(self, trial: Trial) -> Row:
         iteration, stored = self.iterations[trial.iteration], self._earlier.get(trial.key)
         runner = self.runner(trial.arm)
-        attempts = Attempts(trial, runner, iteration, self._policy, self.budget, self.stop_signal, self.observers.say)
+        attempts = Attempts(
+            trial,
+            runner,
+            iteration,
+            self._policy,
+            self.budget,
+            self.stop_signal,
+            self.observers.say,
+            lambda call: self.observers.tell("tool_called", trial=trial, call=call),
+        )
         if stored and not self._needs_agent(trial):
             return attempts.grade(StoredTrial(iteration.evidence(trial.place), stored.row))
         if stored or not (reused := self.plan.reused(trial)):
@@ -135,6 +121,6 @@ class Loop:
 
     def _record_row(self, trial: Trial, row: Row, resumed: bool) -> None:
         self.observers.tell("trial_finished", trial=trial, row=row, resumed=resumed)
-        with self._changed:
+        with self.plan_lock:
             self.rows[trial.key] = row
             self.plan.finished(trial, row)

@@ -98,7 +98,8 @@ def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: 
     """Reports, with the evidence and the trials behind a verdict that their folders hold."""
     last = Iteration(folders[-1])
     roles: tuple[Role, ...] = ("reference", "candidate") if verdict and last.is_stored else ()
-    return Results(reports, _evidence_reader(folders), verdict, *(_rows_of(role, last) for role in roles))
+    old_rows, new_rows = [_rows_of(role, last) for role in roles] or ([], [])
+    return Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows)
 
 
 def _rows_of(role: Role, iteration: Iteration) -> list[Row]:

@@ -1,6 +1,6 @@
 """Taking up a stored run, provided that it would still be the same experiment."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from skilled.contract.fingerprints import differences, first_few
 from skilled.contract.report import ArmRecord, Configuration, Fingerprints
@@ -14,7 +14,7 @@ from skilled.run.store import Iteration
 from skilled.run.stored_runs import StoredRun, sources_of
 
 
-def resumed_budget(run: StoredRun, options: Options) -> Budget:
+def resumed_budget(run: Sequence[Iteration], options: Options) -> Budget:
     """The caps of a resume. One that is not given anew is the run's own, or else that of its source."""
     manifests = (each.manifest for each in (run[0], *sources_of(run[0])) if not options.drop_caps)
     if not (capped := next(filter(_has_caps, manifests), None)):

@@ -3,15 +3,21 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
+from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple, TypeVar
+
+from pydantic import BaseModel
 
 from skilled.contract.fingerprints import attributed, differences
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report, Row
 from skilled.contract.slots import TrialPlace, arm_and_repeat
 from skilled.errors import SkilledError
+from skilled.plugin.files import write_atomically
+from skilled.plugin.pause import Pause
 from skilled.plugin.plan import Manifest, Plan
 from skilled.plugin.sandbox import Say
 from skilled.plugin.trial import Arm
@@ -21,12 +27,24 @@ from skilled.run.finish import finish
 from skilled.run.header import new_header, now, with_checks
 from skilled.run.hooks import Observers, RunInfo
 from skilled.run.loop import Loop
-from skilled.run.outcome import Outcome
+from skilled.run.outcome import Outcome, StopSignal
+from skilled.run.pool import Pool
 from skilled.run.results import load_renderers
 from skilled.run.resume import count_earlier_spending, require_same, resumed_budget
 from skilled.run.runners import Runners
 from skilled.run.secrets import Secrets
 from skilled.run.store import Iteration, require_room
+
+M = TypeVar("M", bound=BaseModel)
+
+
+class Shared(NamedTuple):
+    """What the runs of a repository's Skills have in common."""
+
+    run_id: str
+    budget: Budget
+    pause: Pause
+    plan_lock: threading.RLock
 
 
 class Run:
@@ -35,31 +53,69 @@ class Run:
     The plan's request is complete: it names its plan, output folder and formats.
     """
 
-    def __init__(self, plan: Plan, resumed: Sequence[Iteration] = ()) -> None:
+    def __init__(self, plan: Plan, resumed: Sequence[Iteration] = (), shared: Shared | None = None) -> None:
         request = plan.request
         assert request.output_dir
         self.plan, self.resumed, self.output_dir = plan, list(resumed), request.output_dir.absolute()
-        self.budget = resumed_budget(self.resumed, request) if resumed else Budget(request.max_trials, request.max_cost)
+        if shared:
+            self.budget = shared.budget
+        else:
+            self.budget = resumed_budget(resumed, request) if resumed else Budget(request.max_trials, request.max_cost)
+        self._shared, self._claims = shared, ExitStack()
         self._renderers = load_renderers([*request.formats, *plan.suite.extra_formats])
         self._runners = Runners(plan, self.output_dir, self.budget)
         self._iterations: list[Iteration] = []
         self._runner_of: dict[str, Runner] = {}
-        self._adding_arm, self._plan_lock = threading.Lock(), threading.RLock()
+        self._adding_arm, self._plan_lock = threading.Lock(), shared.plan_lock if shared else threading.RLock()
         self._reported()
 
     def execute(self, observers: Observers) -> Outcome:
-        """Run the trials and write the reports."""
-        outcome = None
+        """Run the trials on a pool of their own, and write the reports."""
+        outcome, parallelism = None, self.plan.suite.parallelism
         try:
-            with ExitStack() as claims:
-                with closing(self._runners):
-                    self._open_folders(claims, observers.say)
-                    loop = self._loop(observers)
-                self._save_reported()
-                outcome = finish(loop, self._renderers)
+            with closing(self):
+                loop = self.start(observers)
+                pool = Pool([_Started(parallelism, loop, self.cancel)], self._plan_lock)
+                pool.run(min(parallelism, self.plan.size or parallelism))
+                outcome = self.finish(loop)
             return outcome
         finally:
             observers.tell("run_finished", outcome=outcome)
+
+    def start(self, observers: Observers) -> Loop:
+        """Make the checks that need a sandbox, and open the folders. Whatever happens, `close` must follow."""
+        self._open_folders(self._claims, observers.say)
+        plan, manifest = self.plan, self._iterations[0].manifest
+        plan.begin(self._iterations)
+        runner, stop_signal = partial(self._runner, say=observers.say), StopSignal(self._shared and self._shared.pause)
+        loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock, stop_signal)
+        for warning in manifest.header.warnings:
+            observers.say(f"warning: {warning}")
+        folders = [iteration.folder for iteration in self._iterations]
+        info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.parallelism, plan.suite)
+        observers.tell("run_started", run=info)
+        return loop
+
+    def cancel(self) -> None:
+        """End the steps under way."""
+        self._runners.cancel()
+
+    def finish(self, loop: Loop) -> Outcome:
+        """Write the reports of its loop, which is over."""
+        self._runners.close()
+        self._save_reported()
+        return finish(loop, self._renderers)
+
+    def close(self) -> None:
+        """Free its sandboxes and its folders."""
+        with self._claims:
+            self._runners.close()
+
+    def without_credentials(self, record: M) -> M:
+        """A record that is about to be stored, with the credentials of this run hidden."""
+        for arm in (arm for arm in self.plan.arms if arm.role == "candidate"):
+            record = Secrets(self._runners.setup(arm)).hide.model(record)
+        return record
 
     def _open_folders(self, claims: ExitStack, say: Say) -> None:
         # Read anew, once nobody else can write.
@@ -71,7 +127,8 @@ class Run:
         manifest = self._manifest(self._header(say))
         if iterations:
             require_same(iterations[0], manifest, can_regrade=plan.size is not None and plan.iterations == 1)
-            count_earlier_spending(iterations, self.budget)
+            if not self._shared:  # A repository counts all of its Skills before the first one starts.
+                count_earlier_spending(iterations, self.budget)
             caps = {"max_trials": manifest.max_trials, "max_cost": manifest.max_cost}
             for iteration in iterations:
                 iteration.save_manifest(iteration.manifest.model_copy(update=caps))
@@ -81,6 +138,7 @@ class Run:
         for index in range(len(iterations), plan.iterations):
             iterations.append(Iteration.create(self.output_dir, manifest.model_copy(update={"index": index})))
             claims.callback(iterations[-1].journal.release)
+            write_atomically(iterations[-1].folder / ".gitignore", b"*\n")
         for iteration in iterations:
             iteration.trial_files = self._trial_files
             # They are about to be out of date, and a run that is killed could not replace them.
@@ -112,15 +170,14 @@ class Run:
             plan=str(plan.request.plan),
             choices=plan.choices(),
             source=plan.source and plan.source.folder.name,
+            part_of=self._shared and self._shared.run_id,
             formats=list(plan.request.formats),
             max_trials=self.budget.max_trials,
             max_cost=self.budget.max_cost,
             reported=self._reported(),
             header=header.model_copy(update={"run_id": run_id, "start_time": now()}),
         )
-        for arm in (arm for arm in plan.arms if arm.role == "candidate"):
-            manifest = Secrets(self._runners.setup(arm)).hide.model(manifest)
-        return manifest
+        return self.without_credentials(manifest)
 
     def _start_arm(self, arm: Arm, say: Say) -> None:
         if arm.role != "baseline":  # A regrade needs the Skill as it was, and it may have been edited by then.
@@ -169,14 +226,17 @@ class Run:
     def _trial_files(self, row: Row) -> dict[str, bytes]:
         return {name: data for renderer in self._renderers.values() for name, data in renderer.trial_files(row).items()}
 
-    def _loop(self, observers: Observers) -> Loop:
-        plan, manifest = self.plan, self._iterations[0].manifest
-        plan.begin(self._iterations)
-        runner = partial(self._runner, say=observers.say)
-        loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock)
-        for warning in manifest.header.warnings:
-            observers.say(f"warning: {warning}")
-        folders, parallelism = [iteration.folder for iteration in self._iterations], plan.suite.parallelism
-        observers.tell("run_started", run=RunInfo(manifest.run_id, manifest.header, folders, plan.size, parallelism))
-        loop.run(parallelism, self._runners.cancel)
-        return loop
+
+@dataclass(eq=False)
+class _Started:
+    """A run for the pool, whose owner has started it and will finish it."""
+
+    parallelism: int
+    loop: Loop
+    cancel: Callable[[], None]
+
+    def start(self) -> Loop:
+        return self.loop
+
+    def end(self) -> None:
+        pass

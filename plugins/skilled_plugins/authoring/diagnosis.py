@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skilled import entry_points
-from skilled.api import Request, SkilledError, find_suite, prepare
+from skilled.api import Request, SkilledError, find_suite
 from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
 from skilled.plugin.credentials import SHORTEST, secrets_among
 from skilled.plugin.documents import display_path
@@ -134,7 +134,7 @@ class Diagnosis:
         yield DiagnosisEntry("no", "suite yet", f"`skilled init`, in a Skill's folder, writes {display_path(file)}")
 
     def _try_suite(self, file: Path) -> DiagnosisEntry:
-        suite = prepare(Request(path=file)).suite
+        suite = prepare_suite(Request(path=file)).suite
         setup, name = Setup.of(suite), display_path(file)
         engine, environment = setup.engine, setup.environment
         credentials = self._credentials(engine)

@@ -29,7 +29,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 
 
 @click.command()
-@click.argument("path", type=PATH, required=False)
+@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
 @click.option("--auto", is_flag=True, help="Use the Skill's evals.json.")
 @click.option(
     "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"
@@ -82,7 +82,11 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option(
     "--show-change", is_flag=True, help="With --against, only print whether the Skill is new, changed or unchanged."
 )
-@click.option("--output-dir", type=FOLDER, help="[default: <skill>-workspace, beside the Skill]")
+@click.option(
+    "--output-dir",
+    type=FOLDER,
+    help="[default: <skill>-workspace, beside the Skill; skilled-workspace in a repository]",
+)
 @format_option
 @click.option("--no-delete", "keep_workspaces", is_flag=True, help="Keep each whole workspace in its outputs folder.")
 @click.option("--event-log", type=click.Path(path_type=Path, dir_okay=False), help="Write events as JSON lines.")
@@ -101,14 +105,15 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     help="An executor setting.",
 )
 @verbose_option
-def run(auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:
-    """Run a suite through the agent and grade it.
+def run(paths: tuple[Path, ...], auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:
+    """Run suites through the agent and grade them.
 
-    PATH is an eval.yaml, a Skill's folder or an evals.json; by default, evals/eval.yaml.
+    PATH is a suite's file, a Skill's folder, or a repository or other folder of Skills; by default, the current folder.
     """
     from skilled.api import Request, skill_change
     from skilled_plugins.commands.running import run_and_print
 
+    given |= {"paths": paths} if paths[1:] else {"path": next(iter(paths), None)}
     request = Request(**given | ({"loader": "evals_json"} if auto else {}))
     if not show_change:
         return run_and_print(request, dry_run)

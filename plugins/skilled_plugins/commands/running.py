@@ -1,72 +1,115 @@
 """What `run` and `regrade` print."""
 
 import shlex
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from skilled import api
+from skilled.contract.folders import SUMMARY
 from skilled.errors import loggable
 from skilled.plugin.documents import display_path
 from skilled_plugins.commands.common import say, warn
 from skilled_plugins.wording import count, estimate
 
+if TYPE_CHECKING:
+    from skilled.api import PreparedRepository
+
 
 def run_and_print(request: api.Request, dry_run: bool = False) -> int:
     """Carry out a request, or only preview it, and return the exit code."""
     prepared = api.prepare(request)
-    for notice in prepared.suite.notices:
+    for notice in prepared.notices:
         click.echo(loggable(notice), err=True)
     warn(prepared.warnings)
-    if dry_run:
-        _show_preview(prepared)
-        return 0
+    if isinstance(prepared, api.PreparedRun):
+        return _preview_suite(prepared) if dry_run else _run_suite(prepared)
+    return _preview_repository(prepared) if dry_run else _run_repository(prepared)
+
+
+def _run_suite(prepared: api.PreparedRun) -> int:
     terminal = api.load_renderers(["text"], colour=True)["text"]
     outcome = prepared.run(observers="installed")
     reports = [report.model_copy(update={"warnings": []}) for report in outcome.results.reports]  # Said at the start.
+    _show(terminal.render(replace(outcome.results, reports=reports)), outcome.files or outcome.folders[-1:])
+    place = [display_path(prepared.suite.path), "--resume", "--output-dir", display_path(outcome.folders[0])]
+    return _end(outcome, prepared.request, place)
+
+
+def _run_repository(prepared: "PreparedRepository") -> int:
+    terminal = api.load_renderers(["text"], colour=True)["text"]
+    _show_broken(prepared)
+    outcome = prepared.run(observers="installed")
+    _show(terminal.render_repository(outcome.results) or "", [outcome.folder / SUMMARY, *outcome.files])
+    return _end(outcome, prepared.request, ["--resume", "--output-dir", display_path(outcome.folder)])
+
+
+def _show_broken(prepared: "PreparedRepository") -> bool:
+    broken = [skill for skill in prepared.skills if skill.verdict == "error"]
+    for skill in broken:
+        click.echo(loggable(f"{skill.name}: error: {skill.reason}"), err=True)
+    return bool(broken)
+
+
+def _show(report: str, files: Sequence[Path]) -> None:
     with suppress(OSError):  # A reader that has gone, as with `| head`, does not change how the run went.
-        click.echo(terminal.render(replace(outcome.results, reports=reports)).rstrip("\n"))
-        say("\nResults: " + "\n         ".join(map(display_path, outcome.files or outcome.folders[-1:])))
+        click.echo(report.rstrip("\n"))
+        say("\nResults: " + "\n         ".join(map(display_path, files)))
+
+
+def _end(outcome: api.Outcome | api.RepositoryOutcome, request: api.Request, to_resume: list[str]) -> int:
     for error in outcome.render_errors:
         click.echo(f"error: {loggable(error)}", err=True)
     if outcome.results.can_resume:
+        words = ["skilled", "run", *to_resume]
+        if request.executor not in (None, "local"):
+            words += [f"--executor={request.executor}"]
+            words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
+        words += [f"--event-log={display_path(request.event_log)}"] if request.event_log else []
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
-        click.echo(loggable(f"{stopped}To run what is missing: {_resume_command(prepared, outcome)}"), err=True)
+        click.echo(loggable(f"{stopped}To run what is missing: {shlex.join(words)}"), err=True)
     return outcome.exit_code
 
 
-def _resume_command(prepared: api.PreparedRun, outcome: api.Outcome) -> str:
-    request = prepared.request
-    words = [
-        "skilled",
-        "run",
-        display_path(prepared.suite.path),
-        "--resume",
-        "--output-dir",
-        display_path(outcome.folders[0]),
-    ]
-    if request.executor not in (None, "local"):
-        words += [f"--executor={request.executor}"]
-        words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
-    words += [f"--event-log={display_path(request.event_log)}"] if request.event_log else []
-    return shlex.join(words)
+def _preview_suite(prepared: api.PreparedRun) -> int:
+    suite, preview = prepared.suite, prepared.preview()
+    agents = ", ".join(agent.label or agent.engine.name for agent in suite.agents)
+    heading = f"Skill {suite.name} on {agents}, in the sandbox {suite.environment.type}"
+    cases = {case.id: case.title for case in suite.cases if preview.trials[case.id]}
+    _show_preview(heading, cases, preview, prepared.request)
+    return 0
 
 
-def _show_preview(prepared: api.PreparedRun) -> None:
-    suite, preview, folder = prepared.suite, prepared.preview(), prepared.request.output_dir
-    assert folder
+def _preview_repository(prepared: "PreparedRepository") -> int:
+    from skilled_plugins.repository_wording import VERDICTS
+
+    has_broken, preview, skills = _show_broken(prepared), prepared.preview(), {}
+    for skill in prepared.skills:
+        plan = prepared.plans.get(skill.name)
+        trials = _trials(preview.trials[skill.name], plan.size is not None) if plan else VERDICTS[skill.verdict]
+        skills[skill.name] = f"new, {trials}" if plan and skill.change == "new" else trials
+    _show_preview(f"{count(len(skills), 'Skill')} in {prepared.name}", skills, preview, prepared.request)
+    return int(has_broken)
+
+
+def _trials(number: int, is_exact: bool) -> str:
+    return ("" if is_exact else "at least ") + count(number, "trial")
+
+
+def _show_preview(heading: str, parts: dict[str, str], preview: api.Preview, request: api.Request) -> None:
+    assert request.output_dir
     warn(preview.warnings)
-    trials = ("" if preview.is_exact else "at least ") + count(preview.trials.total(), "trial")
-    cases = [case for case in suite.cases if preview.trials[case.id]]
-    widest = max((len(case.id) for case in cases), default=0)
+    trials, widest = _trials(preview.trials.total(), preview.is_exact), max(map(len, parts), default=0)
     limits = {"--max-trials": preview.max_trials, "--max-cost": preview.max_cost}
     caps = [f"{flag} {value:.10g}" for flag, value in limits.items() if value]
-    agents = ", ".join(agent.label or agent.engine.name for agent in suite.agents)
     lines = [
-        f"Skill {suite.name} on {agents}, in the sandbox {suite.environment.type}",
-        *(f"  {case.id:{widest}}  {case.title}".rstrip() for case in cases),
-        f"Would run {trials}, {suite.parallelism} at once, into {display_path(folder.absolute())}.",
+        heading,
+        *(f"  {name:{widest}}  {about}".rstrip() for name, about in parts.items()),
+        f"Would run {trials}, {preview.parallelism} at once, into {display_path(request.output_dir.absolute())}.",
         estimate(preview.earlier_trials, preview.seconds, preview.cost_usd),
         *([f"The whole run is capped by {' and '.join(caps)}."] if caps else []),
     ]

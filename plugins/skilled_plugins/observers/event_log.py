@@ -3,17 +3,24 @@
 import json
 import os
 from collections import Counter
-from collections.abc import Sequence
-from pathlib import Path
 from typing import TextIO
 
 from skilled.contract.report import Row
 from skilled.plugin import Options, Trial
-from skilled.run.hooks import Outcome, RunInfo, hook, now
+from skilled.run.hooks import Outcome, RepositoryInfo, RepositoryOutcome, RunInfo, hook, now
 from skilled_plugins.observers.arms import ArmLabels
 
 ROW_FIELDS = {"status", "error_kind", "duration_ms", "cost_usd", "skill_activation", "reused_from"}
-LAST = "run_finished"
+
+
+class _Run:
+    """Where one Skill's run stands."""
+
+    def __init__(self, run: RunInfo) -> None:
+        self.folders, self.labels = run.folders, ArmLabels(run.header)
+        self.planned = run.trials and run.trials // len(run.folders)
+        self.open: dict[int, Counter[tuple[str, str]]] = {}
+        """For each iteration that has begun and not ended: how many trials had each side and status."""
 
 
 class EventLog:
@@ -23,74 +30,71 @@ class EventLog:
         self._path, self._invocation = options.event_log, os.urandom(16).hex()
         self._file: TextIO | None = None
         self._sequence = 0
-        self._labels = ArmLabels()
-        self._folders: Sequence[Path] = ()
-        self._planned: int | None = None
-        self._open: dict[int, Counter[tuple[str, str]]] = {}
+        self._runs: dict[str, _Run] = {}
 
     @hook
-    def run_started(self, run: RunInfo) -> None:
-        self._folders, self._planned = run.folders, run.trials and run.trials // len(run.folders)
-        names = run.header.model_dump(include={"skill_name", "engine_name", "model_name"})
-        sizes = {"iterations": len(run.folders), "trials": run.trials, "parallelism": run.parallelism}
-        self._labels = ArmLabels(run.header)
-        arms = [arm.model_dump(include={"id", "role", "engine", "model"}) for arm in run.header.arms]
-        self._write("run_started", run_id=run.run_id, **names, **sizes, arms=arms)
+    def repository_started(self, repository: RepositoryInfo) -> None:
+        sizes = {"trials": dict(repository.trials), "parallelism": repository.parallelism}
+        self._write("repository_started", "", run_id=repository.run_id, folder=str(repository.folder), **sizes)
 
     @hook
-    def trial_started(self, trial: Trial) -> None:
-        if self._path:
-            self._enter(trial.iteration)
-            self._write("case_started", **_identity(trial))
-
-    @hook
-    def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
+    def run_started(self, run: RunInfo, skill: str) -> None:
         if not self._path:
             return
-        finished = self._enter(trial.iteration)
-        finished[trial.arm.id if self._labels.of(trial) else trial.configuration, row.status] += 1
+        self._runs[skill] = _Run(run)
+        names = run.header.model_dump(include={"skill_name", "engine_name", "model_name"})
+        sizes = {"iterations": len(run.folders), "trials": run.trials, "parallelism": run.parallelism}
+        arms = [arm.model_dump(include={"id", "role", "engine", "model"}) for arm in run.header.arms]
+        self._write("run_started", skill, run_id=run.run_id, **names, **sizes, arms=arms)
+
+    @hook
+    def trial_started(self, trial: Trial, skill: str) -> None:
+        if self._path:
+            self._enter(skill, trial.iteration)
+            self._write("case_started", skill, **_identity(trial))
+
+    @hook
+    def trial_finished(self, trial: Trial, row: Row, resumed: bool, skill: str) -> None:
+        if not self._path:
+            return
+        run, finished = self._runs[skill], self._enter(skill, trial.iteration)
+        finished[trial.arm.id if run.labels.of(trial) else trial.configuration, row.status] += 1
         self._write(
             "case_completed",
+            skill,
             **_identity(trial),
             **row.model_dump(include=ROW_FIELDS),
             tokens=row.known_tokens,
             resumed=resumed,
         )
-        if finished.total() == self._planned:
-            self._leave(trial.iteration)
+        if finished.total() == run.planned:
+            self._leave(skill, trial.iteration)
 
     @hook
-    def run_finished(self, outcome: Outcome | None) -> None:
-        for index in sorted(self._open):
-            self._leave(index)
-        self._write(
-            LAST,
-            exit_code=outcome.exit_code if outcome else None,
-            stop_reason=(outcome.stop and outcome.stop.reason) if outcome else "it broke off without a report",
-            verdict=outcome.results.verdict.verdict if outcome and outcome.results.verdict else None,
-        )
-        if self._file:
-            self._file.close()
+    def run_finished(self, outcome: Outcome | None, skill: str) -> None:
+        for index in sorted(self._runs[skill].open) if skill in self._runs else ():
+            self._leave(skill, index)
+        verdict = outcome.results.verdict.verdict if outcome and outcome.results.verdict else None
+        self._write("run_finished", skill, is_last=not skill, **_ending(outcome), verdict=verdict)
 
-    def _enter(self, index: int) -> Counter[tuple[str, str]]:
-        if index not in self._open:
-            self._open[index] = Counter()
-            self._write("iteration_started", iteration=index + 1, folder=str(self._folders[index]))
-        return self._open[index]
+    @hook
+    def repository_finished(self, outcome: RepositoryOutcome | None) -> None:
+        self._write("repository_finished", "", is_last=True, **_ending(outcome), verdict=outcome and outcome.verdict)
 
-    def _leave(self, index: int) -> None:
-        finished, statuses = self._open.pop(index), dict[str, dict[str, int]]()
+    def _enter(self, skill: str, index: int) -> Counter[tuple[str, str]]:
+        if index not in (run := self._runs[skill]).open:
+            run.open[index] = Counter()
+            self._write("iteration_started", skill, iteration=index + 1, folder=str(run.folders[index]))
+        return run.open[index]
+
+    def _leave(self, skill: str, index: int) -> None:
+        finished, statuses = self._runs[skill].open.pop(index), dict[str, dict[str, int]]()
         for (side, status), number in finished.items():
             statuses.setdefault(side, {})[status] = number
-        self._write(
-            "iteration_completed",
-            iteration=index + 1,
-            planned=self._planned,
-            finished=finished.total(),
-            statuses=statuses,
-        )
+        counts = {"planned": self._runs[skill].planned, "finished": finished.total(), "statuses": statuses}
+        self._write("iteration_completed", skill, iteration=index + 1, **counts)
 
-    def _write(self, event: str, **payload: object) -> None:
+    def _write(self, event: str, skill: str, /, is_last: object = False, **payload: object) -> None:
         if not self._path:
             return
         if not self._file:
@@ -104,9 +108,18 @@ class EventLog:
             "invocation_id": self._invocation,
             "time": now(),
             "event": event,
-            "payload": payload,
+            "payload": {"skill": skill, **payload} if skill else payload,
         }
-        self._file.write(json.dumps(line | {"last_event": True} if event == LAST else line) + "\n")
+        self._file.write(json.dumps(line | {"last_event": True} if is_last else line) + "\n")
+        if is_last:
+            self._file.close()
+
+
+def _ending(outcome: Outcome | RepositoryOutcome | None) -> dict[str, object]:
+    return {
+        "exit_code": outcome.exit_code if outcome else None,
+        "stop_reason": (outcome.stop and outcome.stop.reason) if outcome else "it broke off without a report",
+    }
 
 
 def _identity(trial: Trial) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +12,8 @@ from skilled.contract.repeats import by_case
 from skilled.contract.report import Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
-from skilled.plugin import Options, Trial
-from skilled.run.hooks import Outcome, hook
+from skilled.plugin import Options, Renderer, Trial
+from skilled.run.hooks import Outcome, RepositoryOutcome, hook
 from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.verdict_wording import case_counts
 from skilled_plugins.wording import count, one_line, reasons
@@ -31,28 +31,58 @@ class Annotation(NamedTuple):
     title: str
     message: str
     case_id: str = ""
+    skill: str = ""
 
 
 class GitHub:
     """Annotates failed cases and writes the job summary, under GitHub Actions."""
 
     def __init__(self, options: Options) -> None:
-        self._files: dict[str, Path | None] = {}
+        self._files: dict[tuple[str, str], Path | None] = {}
+        self._outcomes: dict[str, Outcome] = {}
+        self._is_on = os.environ.get("GITHUB_ACTIONS") == "true"
 
     @hook
-    def trial_finished(self, trial: Trial) -> None:
-        self._files[trial.case.id] = trial.case.file
+    def repository_started(self) -> None:
+        """Having this makes it one observer for all of the Skills."""
 
     @hook
-    def run_finished(self, outcome: Outcome | None) -> None:
-        if not outcome or os.environ.get("GITHUB_ACTIONS") != "true":
-            return
-        for annotation in _capped(list(_annotations(outcome))):
-            sys.stderr.write(_command(annotation, self._files.get(annotation.case_id)))
+    def trial_finished(self, trial: Trial, skill: str) -> None:
+        self._files[skill, trial.case.id] = trial.case.file
+
+    @hook
+    def run_finished(self, outcome: Outcome | None, skill: str) -> None:
+        if outcome and self._is_on and skill:
+            self._outcomes[skill] = outcome
+        elif outcome and self._is_on:
+            self._publish(list(_annotations(outcome)), lambda markdown: markdown.render(outcome.results))
+
+    @hook
+    def repository_finished(self, outcome: RepositoryOutcome | None) -> None:
+        if outcome and self._is_on:
+            annotations = list(_of_repository(outcome, self._outcomes))
+            self._publish(annotations, lambda markdown: markdown.render_repository(outcome.results))
+
+    def _publish(self, annotations: list[Annotation], summary: Callable[[Renderer], str | None]) -> None:
+        for annotation in _capped(annotations):
+            sys.stderr.write(_command(annotation, self._files.get((annotation.skill, annotation.case_id))))
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
-            summary = load_renderers(["markdown"])["markdown"].render(outcome.results)
             with open(path, "a", encoding="utf-8") as file:
-                file.write(f"\n{summary}")
+                file.write(f"\n{summary(load_renderers(['markdown'])['markdown'])}")
+
+
+def _of_repository(outcome: RepositoryOutcome, outcomes: Mapping[str, Outcome]) -> Iterator[Annotation]:
+    """Only the Skills that need attention have any of their own."""
+    from skilled.contract.summary import NEED_ATTENTION
+    from skilled_plugins.repository_wording import VERDICTS, headline
+
+    yield Annotation("error" if outcome.exit_code else "notice", "skilled", headline(outcome.results.summary))
+    for skill in (skill for skill in outcome.results.summary.skills if skill.verdict in NEED_ATTENTION):
+        if skill.name in outcomes:
+            found = _annotations(outcomes[skill.name])
+            yield from (each._replace(title=f"{skill.name}: {each.title}", skill=skill.name) for each in found)
+        elif skill.verdict == "error":
+            yield Annotation("error", f"{skill.name} {VERDICTS[skill.verdict]}", one_line(skill.reason or "", 600))
 
 
 def _annotations(outcome: Outcome) -> Iterator[Annotation]:

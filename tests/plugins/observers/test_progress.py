@@ -96,32 +96,32 @@ def test_plain_lines_go_to_standard_error_without_loading_rich(project):
 def test_time_left_allows_for_parallelism_and_ignores_resumed_trials(monkeypatch):
     clock = SimpleNamespace(monotonic=lambda: now)
     monkeypatch.setattr(counts, "time", clock)
-    state = counts.RunCounts(planned=11, parallelism=2)
+    state = counts.RunCounts(planned=11, parallelism=2, labels={"": ArmLabels()})
     old, first, second = (Trial(SimpleNamespace(id=name), Arm("with_skill", "candidate", None)) for name in "abc")
     now = 100
-    state.finish(old, row("a"), resumed=True)
-    state.start(first)
+    state.finish(old, row("a"), resumed=True, skill="")
+    state.start(first, "")
     assert state.seconds_left() is None
     now = 110
-    state.finish(first, row("b"), resumed=False)
-    state.start(second)
+    state.finish(first, row("b"), resumed=False, skill="")
+    state.start(second, "")
     now = 114
     assert state.seconds_left() == (6 + 8 * 10) / 2
 
 
 def test_a_failure_without_the_skill_is_not_counted_as_a_failure():
-    state = counts.RunCounts()
+    state = counts.RunCounts(labels={"": ArmLabels()})
     for arm in (Arm("without_skill", "baseline", None), Arm("old", "reference", None)):
         trial = Trial(SimpleNamespace(id="a"), arm)
-        state.finish(trial, row("a", False, configuration=trial.configuration), True)
+        state.finish(trial, row("a", False, configuration=trial.configuration), True, "")
     assert state.outcomes == {"": {"baseline": 1, "of the old Skill": 1}}
 
 
 def test_a_matrix_is_counted_arm_by_arm(capsys):
     arms = [ArmRecord(id=name, role="candidate", engine="engine", agent=f"[b]{name}") for name in ("large", "small")]
-    state = counts.RunCounts(planned=4, labels=ArmLabels(report([], arms=arms)))
+    state = counts.RunCounts(planned=4, labels={"": ArmLabels(report([], arms=arms))})
     for name, passed in (("large", True), ("small", False)):
-        state.finish(Trial(SimpleNamespace(id="a"), Arm(name, "candidate", None)), row("a", passed), True)
+        state.finish(Trial(SimpleNamespace(id="a"), Arm(name, "candidate", None)), row("a", passed), True, "")
     display = Display(state)
     display.close()
     Console(width=100).print(display)

@@ -2,13 +2,14 @@
 
 import os
 import sys
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
 from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.errors import loggable
 from skilled.plugin import Options, Trial
-from skilled.run.hooks import RunInfo, hook
+from skilled.run.hooks import RepositoryInfo, RunInfo, hook
 from skilled_plugins.observers.arms import ArmLabels
 from skilled_plugins.observers.progress.counts import RunCounts
 from skilled_plugins.wording import count, duration, one_line, reasons
@@ -24,6 +25,7 @@ class Progress:
         self._verbose = options.verbose
         self._counts = RunCounts()
         self._display: Display | None = None
+        self._sizes: Mapping[str, int | None] = {}
         self._opening = ""
         """Held back until there is work, since a resumed run may have none."""
 
@@ -32,35 +34,56 @@ class Progress:
         self._say(message)
 
     @hook
-    def run_started(self, run: RunInfo) -> None:
-        self._counts = RunCounts(run.trials, run.parallelism, len(run.folders), ArmLabels(run.header))
-        work = "as many trials as it takes" if run.trials is None else count(run.trials, "trial")
-        width = min(run.parallelism, run.trials or run.parallelism)
-        pace = f", {width} at once" if width > 1 else ""
-        agents = one_line(first_few(run.header.agents)) or run.header.engine_name
-        self._opening = f"Running {run.header.skill_name} on {agents}: {work}{pace}"
+    def repository_started(self, repository: RepositoryInfo) -> None:
+        self._sizes = sizes = repository.trials
+        if sizes:
+            total = None if None in sizes.values() else sum(filter(None, sizes.values()))
+            self._begin(f"{count(len(sizes), 'Skill')} of {one_line(repository.name)}", total, repository.parallelism)
+
+    @hook
+    def run_started(self, run: RunInfo, skill: str) -> None:
+        if not skill:
+            agents = one_line(first_few(run.header.agents)) or run.header.engine_name
+            self._begin(f"{run.header.skill_name} on {agents}", run.trials, run.parallelism)
+        self._counts.iterations, self._counts.labels[skill] = len(run.folders), ArmLabels(run.header)
+
+    def _begin(self, what: str, trials: int | None, parallelism: int) -> None:
+        self._counts = RunCounts(trials, parallelism)
+        work = "as many trials as it takes" if trials is None else count(trials, "trial")
+        width = min(parallelism, trials or parallelism)
+        self._opening = f"Running {what}: {work}" + (f", {width} at once" if width > 1 else "")
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from skilled_plugins.observers.progress.display import Display
 
             self._display = Display(self._counts)
 
     @hook
-    def trial_started(self, trial: Trial) -> None:
+    def trial_started(self, trial: Trial, skill: str) -> None:
         self._open()
-        self._counts.start(trial)
+        self._counts.start(trial, skill)
 
     @hook
-    def trial_finished(self, trial: Trial, row: Row, resumed: bool) -> None:
-        self._counts.finish(trial, row, resumed)
+    def trial_finished(self, trial: Trial, row: Row, resumed: bool, skill: str) -> None:
+        self._counts.finish(trial, row, resumed, skill)
         expected = row.status == "PASS" or (row.is_baseline and not row.is_missing)
         if resumed:
             return
         self._open()
         if self._verbose or not (self._display and expected):
-            self._say(self._line(trial, row), crop=not self._verbose)
+            self._say(self._line(trial, row, skill), crop=not self._verbose)
 
     @hook
-    def run_finished(self) -> None:
+    def run_finished(self, skill: str) -> None:
+        if not skill:
+            self._end()
+        elif skill not in self._counts.labels and self._counts.planned:  # It failed its checks.
+            self._counts.planned -= self._sizes[skill] or 0
+
+    @hook
+    def repository_finished(self) -> None:
+        self._end()
+
+    def _end(self) -> None:
         if self._display:
             self._display.close()
             self._display = None
@@ -72,13 +95,13 @@ class Progress:
             self._say(self._opening)
             self._opening = ""
 
-    def _line(self, trial: Trial, row: Row) -> str:
+    def _line(self, trial: Trial, row: Row, skill: str) -> str:
         counts = self._counts
         place = f"{counts.done}/{counts.planned}" if counts.planned else counts.done
         took = "reused" if row.reused_from else duration(row.duration_ms / 1000)
         why = "".join(f"  {one_line(str(reason), 160)}" for reason in reasons(row)[:1])
         status = "MISSING" if row.is_missing else row.status
-        return f"[{place}] {status:5} {counts.name(trial)}  {took}{why}"
+        return f"[{place}] {status:5} {counts.name(trial, skill)}  {took}{why}"
 
     def _say(self, line: str, crop: bool = False) -> None:
         if self._display:

@@ -20,11 +20,12 @@ class RunCounts:
     planned: int | None = None
     parallelism: int = 1
     iterations: int = 1
-    labels: ArmLabels = field(default_factory=ArmLabels)
+    labels: dict[str, ArmLabels] = field(default_factory=dict)
+    """By Skill, which is empty outside a repository."""
     outcomes: dict[str, Counter[str]] = field(default_factory=dict)
     """By the label of the arm, which is empty outside a matrix."""
     spending: Spending = field(default_factory=Spending)
-    running: dict[TrialKey, tuple[str, float]] = field(default_factory=dict)
+    running: dict[tuple[str, TrialKey], tuple[str, float]] = field(default_factory=dict)
     """The name and the start of each trial under way."""
     began: float = field(default_factory=time.monotonic)
     _timed: int = 0
@@ -34,21 +35,22 @@ class RunCounts:
     def done(self) -> int:
         return sum(each.total() for each in self.outcomes.copy().values())
 
-    def name(self, trial: Trial) -> str:
+    def name(self, trial: Trial, skill: str) -> str:
         iteration = f"iteration {trial.iteration + 1}" if self.iterations > 1 else ""
-        label = self.labels.of(trial)
+        label = self.labels[skill].of(trial)
         side = label + trial.slot.removeprefix(trial.arm.id) if label else SLOTS.get(trial.slot, trial.slot)
         which = ", ".join(filter(None, [side, iteration]))
-        return f"{trial.case.id} ({which})" if which else trial.case.id
+        case = f"{skill}/{trial.case.id}" if skill else trial.case.id
+        return f"{case} ({which})" if which else case
 
-    def start(self, trial: Trial) -> None:
-        self.running[trial.key] = self.name(trial), time.monotonic()
+    def start(self, trial: Trial, skill: str) -> None:
+        self.running[skill, trial.key] = self.name(trial, skill), time.monotonic()
 
-    def finish(self, trial: Trial, row: Row, resumed: bool) -> None:
-        label = self.labels.of(trial)
+    def finish(self, trial: Trial, row: Row, resumed: bool, skill: str) -> None:
+        label = self.labels[skill].of(trial)
         self.outcomes.setdefault(label, Counter())[_outcome(trial, row, bool(label))] += 1
         self.spending.add(row)
-        _, started = self.running.pop(trial.key, ("", 0))
+        _, started = self.running.pop((skill, trial.key), ("", 0))
         if not (resumed or row.reused_from):
             self._timed += 1
             self._seconds += time.monotonic() - started

@@ -82,7 +82,7 @@ class ServedFolder:
         for folder in filter(None, [request.output_dir if request.reuse_baseline else None, *request.reuse_from]):
             for iteration in self.stored_iterations(folder):
                 self._check_trials(iteration)
-        return api.prepare(request, within=self.root, run_git=self.may_execute)
+        return api.prepare_suite(request, within=self.root, run_git=self.may_execute)
 
     def check_request(self, request: api.Request) -> None:
         """Refuse what a request names outside. Any setting of a plugin might be a path, so each is taken for one."""

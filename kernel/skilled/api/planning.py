@@ -1,0 +1,80 @@
+"""From a request to a plan: its defaults, what a resume inherits, and which plan it chooses."""
+
+from pathlib import Path
+
+from skilled import entry_points
+from skilled.api.suites import find_suite, load_suite
+from skilled.contract.folders import default_output_dir
+from skilled.errors import SkilledError
+from skilled.plugin import registry
+from skilled.plugin.plan import Plan
+from skilled.plugin.request import Request
+from skilled.plugin.skill_md import skill_root
+from skilled.plugin.suite import Suite
+from skilled.run.redaction.markers import MARKER
+from skilled.run.store import Iteration
+from skilled.run.stored_runs import run_to_resume
+
+DEFAULT_PLAN, DEFAULT_FORMAT = "every_case", "json"
+
+
+def plan_for(request: Request, within: Path | None = None, run_git: bool = True) -> tuple[Plan, list[Iteration]]:
+    """A request's plan, with its suite read, and the run that it continues."""
+    request, resumed = completed(request)
+    outputs = filter(None, [request.output_dir, request.event_log])
+    suite = load_suite(request.path, request, loader=request.loader, outputs=outputs, within=within, run_git=run_git)
+    return plan_of(suite, request), resumed
+
+
+def completed(request: Request) -> tuple[Request, list[Iteration]]:
+    """The request with all that is known before its suite is read, and the run that it continues."""
+    request, resumed = _continued(request) if request.resume else (request, [])
+    stored = resumed[0].manifest if resumed else None
+    name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)
+    plan, stored = registry.load_class("plans", name, Plan), stored if stored and stored.plan == name else None
+    if stored and plan.choices is Plan.choices:  # What it stored are its `plan_kwargs`.
+        request = request.replace(plan_kwargs=stored.choices | request.plan_kwargs)
+    if resumed:
+        require_credentials(request)
+    request = plan.complete(request, stored)
+    output_dir = request.output_dir or default_output_dir(skill_root(find_suite(request.path, request.loader)))
+    return request.replace(plan=name, output_dir=output_dir), resumed
+
+
+def _continued(request: Request) -> tuple[Request, list[Iteration]]:
+    """The request of a resume, with whatever was asked the first time and is not asked anew, and the stored run."""
+    file, is_named = find_suite(request.path, request.loader), bool(request.path or request.loader)
+    resumed = run_to_resume(request.output_dir or default_output_dir(skill_root(file)), file, is_named)
+    stored = resumed[0].manifest
+    request = request.over(stored.overrides).replace(
+        path=file if is_named else resumed[0].suite_file,
+        loader=request.loader if is_named else stored.loader,
+        output_dir=resumed[0].folder.parent,
+        formats=request.formats or stored.formats,
+        iterations=request.iterations or stored.iterations,
+    )
+    return request, resumed
+
+
+def require_credentials(request: Request) -> None:
+    """Refuse a resume whose stored settings had a credential that has not been given again."""
+    for option, settings in (("--engine-kwarg", request.engine_kwargs), ("--plan-kwarg", request.plan_kwargs)):
+        if hidden := [key for key, value in settings.items() if MARKER.search(str(value))]:
+            raise SkilledError(f"a credential is never stored, so give {option} {hidden[0]}=... again")
+
+
+def _chosen_plan(request: Request) -> str | None:
+    by_field = [name for name in entry_points.names("plans") if name in Request.model_fields and getattr(request, name)]
+    chosen = list(dict.fromkeys([*by_field, *filter(None, [request.plan])]))
+    if request.plan in Request.model_fields and request.plan not in by_field:
+        raise SkilledError(f"the plan '{request.plan}' is chosen by its own option or command, not by --plan")
+    if len(chosen) > 1:
+        one, other, *_ = (f"--{name}".replace("_", "-") if name in by_field else f"--plan {name}" for name in chosen)
+        raise SkilledError(f"{one} chooses its own trials, so it cannot be combined with {other}")
+    return next(iter(chosen), None)
+
+
+def plan_of(suite: Suite, request: Request) -> Plan:
+    """The plan of a completed request, for its suite."""
+    request = request.replace(formats=request.formats or suite.formats or DEFAULT_FORMAT)
+    return registry.load_class("plans", str(request.plan), Plan)(suite, request)

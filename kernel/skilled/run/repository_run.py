@@ -1,0 +1,197 @@
+"""The run of a repository: the runs of its Skills on one pool, under one budget, with one summary."""
+
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from skilled.contract.evidence import as_fault
+from skilled.contract.folders import REPOSITORY_MANIFEST, STORE, SUMMARY
+from skilled.contract.summary import SkillSummary, Summary, by_urgency
+from skilled.errors import SkilledError
+from skilled.plugin.documents import display_path
+from skilled.plugin.files import write_atomically
+from skilled.plugin.locks import open_locked
+from skilled.plugin.plan import Plan
+from skilled.plugin.renderer import Renderer, RepositoryResults, Results
+from skilled.run.header import now
+from skilled.run.hooks import Observers, RepositoryInfo
+from skilled.run.loop import Loop
+from skilled.run.outcome import INCOMPLETE, INTERRUPTED, Outcome, RepositoryOutcome, Stop
+from skilled.run.pool import Pool
+from skilled.run.repository_store import (
+    RepositoryManifest,
+    hide_from_git,
+    remove_reports,
+    render_repository_into,
+    save_summary,
+    stored_runs,
+)
+from skilled.run.resume import count_earlier_spending
+from skilled.run.run import Run, Shared
+from skilled.run.store import require_room
+
+
+@dataclass
+class RepositoryRun:
+    """Carries out the runs of a repository's Skills. A Skill whose run fails does not stop the others."""
+
+    name: str
+    output_dir: Path
+    manifest: RepositoryManifest
+    shared: Shared
+    skills: Sequence[SkillSummary]
+    """Every Skill. One that has a run is incomplete until that has ended."""
+    runs: Mapping[str, Run]
+    renderers: dict[str, Renderer]
+    is_resumed: bool
+
+    @property
+    def width(self) -> int:
+        """The most trials that can be under way."""
+        return max((run.plan.suite.parallelism for run in self.runs.values()), default=1)
+
+    def execute(self, observers: Observers) -> RepositoryOutcome:
+        """Run the trials and write the reports."""
+        outcome = None
+        try:
+            with self._claimed():
+                self._begin()
+                sizes = {name: run.plan.size for name, run in self.runs.items()}
+                info = RepositoryInfo(self.manifest.run_id, self.name, self.output_dir, sizes, self.width)
+                observers.tell("repository_started", repository=info)
+                stops, skills = _Stops(), {skill.name: skill for skill in self.skills}
+                runs = [_SkillRun(skills[name], run, observers, stops) for name, run in self.runs.items()]
+                (pool := Pool(runs, self.shared.plan_lock)).run(self.width)
+                stop = Stop(INTERRUPTED, "interrupted") if pool.was_interrupted else stops.cap
+                outcome = self._finish({run.summary.name: run.results for run in runs if run.results}, stop)
+            return outcome
+        finally:
+            observers.tell("repository_finished", outcome=outcome)
+
+    @contextmanager
+    def _claimed(self) -> Iterator[None]:
+        require_room(self.output_dir / STORE)
+        try:
+            descriptor = open_locked(self.output_dir / STORE, wait=False)
+        except BlockingIOError:
+            raise SkilledError(f"another run is still writing to {display_path(self.output_dir)}") from None
+        try:
+            yield
+        finally:
+            os.close(descriptor)
+
+    def _begin(self) -> None:
+        """From now on nothing in the output folder passes an earlier run's verdict off as this one's."""
+        budget, manifest = self.shared.budget, self.manifest
+        if self.is_resumed and (budget.max_trials or budget.max_cost):
+            for name, stored in stored_runs(self.output_dir, manifest.run_id).items():
+                count_earlier_spending(stored, budget.for_skill(name))
+        reports = [renderer.filename for renderer in self.renderers.values()]
+        hide_from_git(self.output_dir, [STORE, SUMMARY, *reports])
+        remove_reports(self.output_dir)
+        if manifest.request.engine_kwargs or manifest.request.plan_kwargs:
+            for run in self.runs.values():
+                manifest = run.without_credentials(manifest)
+        # With no run, nothing says which of the settings are credentials. An earlier run can then still be resumed.
+        if self.runs:
+            write_atomically(self.output_dir / REPOSITORY_MANIFEST, manifest.model_dump_json().encode())
+        save_summary(self.output_dir, self._summary())
+
+    def _summary(self) -> Summary:
+        skills = by_urgency(self.skills)
+        return Summary(
+            run_id=self.manifest.run_id,
+            name=self.name,
+            verdict=skills[0].verdict,
+            against=self.manifest.request.against,
+            start_time=self.manifest.start_time,
+            skills=skills,
+        )
+
+    def _finish(self, results: Mapping[str, Results], stop: Stop | None) -> RepositoryOutcome:
+        summary = self._summary().model_copy(update={"end_time": now(), "stop_reason": stop and stop.reason})
+        save_summary(self.output_dir, summary)
+        whole = RepositoryResults(summary, results)
+        files, errors = render_repository_into(self.output_dir, whole, self.renderers)
+        return RepositoryOutcome(whole, self.output_dir, files, stop, errors)
+
+
+@dataclass
+class _Stops:
+    """What has stopped one Skill's run, and would stop others too."""
+
+    loops: dict[str, Loop] = field(default_factory=dict)
+    """Those that have started and not ended."""
+    cap: Stop | None = None
+    outages: dict[str, Stop] = field(default_factory=dict)
+    """By the settings of the engines."""
+
+    def note(self, loop: Loop) -> None:
+        if (stop := loop.stop_signal.stop) and stop.exit_code == INCOMPLETE:
+            self.cap = stop
+        elif stop and stop.is_outage:
+            self.outages[_engines(loop.plan)] = stop
+
+    def of(self, run: Run) -> Stop | None:
+        for loop in self.loops.copy().values():
+            self.note(loop)
+        return self.cap or (self.outages.get(_engines(run.plan)) if self.outages else None)
+
+
+def _engines(plan: Plan) -> str:
+    return "".join(agent.engine.model_dump_json() for agent in plan.suite.agents)
+
+
+class _SkillRun:
+    """One Skill's run in the pool. It fills in the Skill's summary."""
+
+    def __init__(self, summary: SkillSummary, run: Run, observers: Observers, stops: _Stops) -> None:
+        self.summary, self.parallelism = summary, run.plan.suite.parallelism
+        self.results: Results | None = None
+        self._run, self._observers, self._stops = run, observers, stops
+        self._is_cancelled = False
+
+    def start(self) -> Loop | None:
+        # A resumed run may need nothing more, and has its results to report.
+        if not self._run.resumed and (stop := self._stops.of(self._run)):
+            self.summary.reason = f"it was not started: {stop.reason}"
+            return None
+        self._observers = self._observers.for_skill(self.summary.name)
+        try:
+            loop = self._stops.loops[self.summary.name] = self._run.start(self._observers)
+        except Exception as error:
+            self._break_off(error)
+            return None
+        return loop
+
+    def cancel(self) -> None:
+        self._is_cancelled = True
+        self._run.cancel()
+
+    def end(self) -> None:
+        self._stops.note(loop := self._stops.loops[self.summary.name])
+        del self._stops.loops[self.summary.name]
+        try:
+            with closing(self._run):
+                outcome = self._run.finish(loop)
+        except Exception as error:
+            self._break_off(error)
+            return
+        self._record(outcome, len(loop.rows))
+        self._observers.tell("run_finished", outcome=outcome)
+
+    def _record(self, outcome: Outcome, trials: int) -> None:
+        summary, self.results = self.summary, outcome.results
+        summary.verdict, summary.trials = outcome.verdict, trials
+        summary.results = f"{summary.name}/{outcome.folders[-1].name}"
+        summary.reason = outcome.stop.reason if outcome.stop else "; ".join(outcome.render_errors) or None
+
+    def _break_off(self, error: Exception) -> None:
+        with suppress(Exception):  # The first error is the one to report.
+            self._run.close()
+        if not self._is_cancelled:
+            self.summary.verdict, self.summary.reason = "error", as_fault(error).message
+            self._observers.say(f"error: {self.summary.reason}")
+        self._observers.tell("run_finished", outcome=None)

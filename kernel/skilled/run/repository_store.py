@@ -1,0 +1,113 @@
+"""A repository's run on disk: summary.json and the reports, beside one output folder for each Skill."""
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+
+from pydantic import Field
+
+from skilled import entry_points
+from skilled.contract.folders import REPOSITORY_MANIFEST, SUMMARY
+from skilled.contract.report import FORMAT_VERSION
+from skilled.contract.summary import Change, Summary
+from skilled.contract.usage import Record
+from skilled.errors import SkilledError
+from skilled.plugin import registry
+from skilled.plugin.documents import Document, display_path, refuse
+from skilled.plugin.files import MIB, StrPath, write_atomically
+from skilled.plugin.renderer import Renderer, RepositoryResults, Results
+from skilled.plugin.request import Request
+from skilled.run.results import MAX_REPORT_MIB, read_results, stored_results
+from skilled.run.store import Iteration, iterations_in
+from skilled.run.stored_runs import StoredRun, run_of
+
+MAX_BYTES = 32 * MIB
+_OUR_IGNORE_FILE = "# What skilled writes here.\n"
+
+
+class RepositoryManifest(Record):
+    """What a resume needs to know of the newest run in an output folder."""
+
+    format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)
+    run_id: str
+    start_time: str
+    paths: list[str]
+    """Relative to the output folder."""
+    request: Request
+    """What was asked, less the paths, and less what only concerns one command."""
+    changes: dict[str, Change] = Field(default_factory=dict)
+    """By Skill, in a run against an earlier version."""
+    verdicts_in_run: int = 1
+
+
+def read_manifest(output_dir: Path) -> RepositoryManifest:
+    if not (file := output_dir / REPOSITORY_MANIFEST).exists():
+        raise SkilledError(f"there is no run of a repository to resume in {display_path(output_dir)}")
+    return Document.from_json(file, MAX_BYTES).read(RepositoryManifest)
+
+
+def stored_runs(output_dir: Path, run_id: str) -> dict[str, StoredRun]:
+    """The runs of the Skills that a repository's run has started, by name."""
+    runs = {}
+    for name in os.listdir(output_dir):
+        ours = (each for each in iterations_in(output_dir / name) if each.manifest.part_of == run_id)
+        if newest := next(ours, None):
+            runs[name] = run_of(newest)
+    return runs
+
+
+def save_summary(output_dir: Path, summary: Summary) -> None:
+    write_atomically(output_dir / SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
+
+
+def remove_reports(output_dir: Path) -> None:
+    """Remove the reports of an earlier run, in whichever installed format."""
+    for name in entry_points.names("renderers") if (output_dir / SUMMARY).exists() else ():
+        with suppress(SkilledError):
+            (output_dir / registry.load_class("renderers", name, Renderer).filename).unlink(missing_ok=True)
+
+
+def hide_from_git(output_dir: Path, names: Iterable[str]) -> None:
+    """Have git ignore these, and nothing of the user's. A .gitignore of theirs is left as it is."""
+    file = output_dir / ".gitignore"
+    text = file.read_text("utf-8", "replace") if file.exists() else _OUR_IGNORE_FILE
+    if text.startswith(_OUR_IGNORE_FILE):
+        lines = dict.fromkeys([*text.splitlines(), *(f"/{name}" for name in (file.name, *names))])
+        write_atomically(file, "".join(f"{line}\n" for line in lines).encode())
+
+
+def read_repository_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> RepositoryResults:
+    """Read the newest run in a repository's output folder."""
+    file = Path(path) if Path(path).name == SUMMARY else Path(path, SUMMARY)
+    summary, folder = Document.from_json(file, MAX_BYTES).read(Summary), file.parent
+    places = {skill.name: skill.results for skill in summary.skills if skill.results}
+    if outside := [place for place in places.values() if os.path.isabs(place) or ".." in place.split("/")]:
+        raise refuse(file, f"names results outside its folder: {outside[0]}")
+    return RepositoryResults(summary, {name: _run_in(folder / place, max_mib) for name, place in places.items()})
+
+
+def _run_in(folder: Path, max_mib: float) -> Results:
+    """The whole run whose last iteration is in this folder."""
+    last = read_results(folder, max_mib)
+    if not (iteration := Iteration(folder)).is_stored or iteration.manifest.iterations == 1:
+        return last
+    folders = [each.folder for each in run_of(iteration)]
+    reports = [*(read_results(each, max_mib).report for each in folders[:-1]), last.report]
+    return replace(stored_results(reports, folders, last.verdict), suite_file=last.suite_file)
+
+
+def render_repository_into(
+    folder: Path, results: RepositoryResults, renderers: dict[str, Renderer]
+) -> tuple[list[Path], list[str]]:
+    """Write each format that can show a repository. Returns the files and the errors."""
+    files, errors = [], []
+    for name, renderer in renderers.items():
+        try:
+            if (text := renderer.render_repository(results)) is not None:
+                write_atomically(folder / renderer.filename, [text])
+                files.append(folder / renderer.filename)
+        except Exception as error:
+            errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")
+    return files, errors
