@@ -4,7 +4,7 @@ import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
@@ -121,6 +121,10 @@ class Bench:
         if row.judge_usage:
             self._secrets.refresh()
         return shorten_evidence(self._secrets.hide.model(row))
+
+    def open_copy(self, workspace: Workspace) -> AbstractContextManager[Sandbox]:
+        """A fresh sandbox that holds a copy of a workspace."""
+        return self._sandboxes.open_copy(workspace)
 
     def cancel(self) -> None:
         self._sandboxes.cancel()

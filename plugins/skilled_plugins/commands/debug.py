@@ -1,11 +1,14 @@
 """`skilled debug`."""
 
+import os
+import sys
 from pathlib import Path
 
 import click
 
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import PATH, judge_engine_option, judge_model_option, say, warn
+from skilled_plugins.commands.trial_options import in_option, suite_option
 
 
 @click.group()
@@ -64,3 +67,49 @@ def judge(
     say("\n".join([*describe(row), *(f"wrote {display_path(file)}" for file in written)]))
     if errors:
         raise SkilledError("; ".join(errors))
+
+
+@debug.command()
+@click.argument("trial")
+@click.argument("command", nargs=-1)
+@in_option
+@suite_option
+@click.option("--sandbox", metavar="NAME", help="Where to open it.  [default: as in the run]")
+@click.option("--image", metavar="NAME", help="The sandbox's image.")
+@click.option("--pass-env", is_flag=True, help="Give commands the variables that the suite passes, credentials too.")
+@verbose_option
+def shell(
+    trial: str,
+    command: tuple[str, ...],
+    where: Path | None,
+    suite: Path | None,
+    sandbox: str | None,
+    image: str | None,
+    pass_env: bool,
+    verbose: bool,
+) -> int:
+    """Open a shell in a copy of a stored trial's workspace.
+
+    TRIAL is a case's id, for its newest trial, or a trial's folder. A COMMAND after -- is run in place of the shell.
+    The exit code is that of the shell or the command, and the copy is then removed.
+    """
+    from skilled.errors import loggable
+    from skilled.plugin.documents import display_path
+    from skilled_plugins.authoring.debug_shell import StoredWorkspace
+    from skilled_plugins.history.trials import find_trial
+
+    stored = StoredWorkspace(found := find_trial(trial, where), suite, sandbox, image)
+    warn(stored.warnings)
+    is_at_terminal = os.isatty(0) and os.isatty(1)
+    script = b"" if command or is_at_terminal else sys.stdin.buffer.read()
+    with stored.opened(lambda message: click.echo(loggable(message), err=True), pass_env) as copy:
+        if is_at_terminal and not command and copy.has_terminal:
+            place = f"{display_path(found.folder)}, in the sandbox {stored.environment.type}"
+            say(f"This is a copy of the workspace of {place}. Type exit to leave and remove it.")
+        if is_at_terminal and (copy.has_terminal or not command):
+            return copy.attach(command)
+        done = copy.run(command, script)
+    click.echo(done.stdout, nl=False)
+    click.echo(done.stderr, nl=False, err=True)
+    warn(["the command was ended at the sandbox's limit of time or output"] * (done.ended != "exited"))
+    return done.exit_code

@@ -1,5 +1,6 @@
 """Finding one stored trial: by its folder, by its case, or by the work that a label is on."""
 
+import os
 from collections.abc import Collection, Iterable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -92,22 +93,25 @@ def trials_with_work(work: Collection[str], iterations: Iterable[StoredIteration
 
 
 def trials_of_labels(labels: Labels, labels_file: Path, iterations: Iterable[StoredIteration]) -> dict[str, FoundTrial]:
-    """The newest graded trial that each label is on, by its `work`. Work that is no longer stored has none.
-
-    It looks in the given iterations, and in the output folders where the labels were made.
-    """
+    """`newest_trials` in the given iterations, and in the output folders where the labels were made."""
     known = {each.folder.resolve(): each for each in iterations}
-    for folder in {(labels_file.parent / label.found_in).resolve().parent for label in labels if label.found_in}:
-        with suppress(SkilledError, OSError):
-            known = {each.folder.resolve(): each for each in find_runs(folder).iterations} | known
+    for folder in folders_of_labels(labels, labels_file):
+        with suppress(OSError):
+            known = {each.folder: each for each in api.stored_iterations(folder)} | known
     return newest_trials(labels, known.values())
 
 
+def folders_of_labels(labels: Labels, labels_file: Path) -> list[Path]:
+    """The output folders in which labels were made. They may be gone, or have been another machine's."""
+    places = {label.found_in for label in labels if label.found_in and "\0" not in label.found_in}
+    return sorted({Path(os.path.realpath(labels_file.parent / place)).parent for place in places})
+
+
 def newest_trials(labels: Labels, iterations: Iterable[StoredIteration]) -> dict[str, FoundTrial]:
-    """The same, in these iterations alone."""
-    found: dict[str, FoundTrial] = {}
-    for iteration in sorted(iterations, key=lambda each: each.manifest.header.start_time or "", reverse=True):
+    """The newest graded trial that each label is on, by its `work`. Work that is no longer stored has none."""
+    work, found = {label.work for label in labels}, list[tuple[str, str, FoundTrial]]()
+    for iteration in iterations:
         with suppress(SkilledError, OSError):  # A damaged run hides no other.
-            sought = {label.work for label in labels} - found.keys()
-            found |= {work: trial for work, trial in trials_with_work(sought, [iteration]) if trial.row}
-    return found
+            start = iteration.manifest.header.start_time or ""
+            found += [(start, name, trial) for name, trial in trials_with_work(work, [iteration]) if trial.row]
+    return {name: trial for _, name, trial in sorted(found, key=lambda each: each[0])}
