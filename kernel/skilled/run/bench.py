@@ -195,6 +195,7 @@ class Bench:
             evidence.workspace_not_kept = "the disk had no room for a copy"
             return
         evidence.written, evidence.deleted, evidence.attributes = changes.written, changes.deleted, changes.attributes
+        evidence.originals = changes.originals
         patterns = ["**"] if self._setup.keep_workspace else trial.case.collect_artifacts
         if patterns:
             skills = trial.arm.skills.files if self._setup.keep_workspace else Tree()
