@@ -13,7 +13,7 @@ from skilled.plugin.credentials import Model
 from skilled.plugin.listing import SkillListing
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Program, Sandbox
-from skilled.plugin.session import Reply, Session
+from skilled.plugin.session import Reply, Session, ToolCallListener
 
 __all__ = ["Applied", "Capabilities", "Engine", "Model", "Reply", "Session", "Task"]
 
@@ -57,6 +57,8 @@ class Task:
     """Set for a judge, which only reads. Its final message should be JSON of this shape."""
     hidden_paths: Sequence[str] = ()
     """Files and folders on the host that hold answers: the suite's own, and the outputs."""
+    on_tool_call: ToolCallListener | None = None
+    """An engine may pass it each tool call as it happens, for people to watch. It adds nothing to the transcript."""
 
 
 @dataclass(frozen=True)

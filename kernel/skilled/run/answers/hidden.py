@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from skilled.contract.folders import ITERATION, default_output_dir
+from skilled.contract.folders import ITERATION, default_output_dir, labels_file
 from skilled.contract.tree import parents
 from skilled.plugin.documents import texts_in
 from skilled.plugin.suite import Suite
@@ -33,6 +33,7 @@ def hidden_paths(suite: Suite, output_dir: Path | None = None, iterations: int =
 
     paths = definitions | {part for folder in suite.test_folders for part in _without(str(folder), spared)}
     paths |= _outside({*map(str, suite.own_paths)} - outputs - visible, named)
+    paths |= {str(labels) for labels in [labels_file(suite.path, suite.root)] if labels.exists()}
     for folder in outputs:
         is_ours = folder not in visible and (folder == usual or _holds_only_runs(folder))
         paths |= {folder} if is_ours else {*_iterations(folder, iterations)}

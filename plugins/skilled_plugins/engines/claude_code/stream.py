@@ -143,6 +143,8 @@ class ClaudeStream:
     def _tool_use(self, call: ToolCall) -> None:
         self._calls[call.id] = call
         self.turn.call(call)
+        if listener := self.turn.task.on_tool_call:
+            listener(call)
         if call.name == "StructuredOutput":
             self._structured = json.dumps(call.arguments, ensure_ascii=False)
 

@@ -32,6 +32,27 @@ def finished_call(item: Event) -> tuple[ToolCall, str] | None:
     return ToolCall(id=item["id"], name=name, arguments=arguments), text_of(output)
 
 
+def streamed_call(item: Event) -> ToolCall | None:
+    """The call that an item of `codex exec --json` stands for. It is only shown, so a missing field is no error."""
+    arguments: Any
+    match item["type"]:
+        case "command_execution":
+            name, arguments = "Bash", {"command": item.get("command", "")}
+            with suppress(ValueError):
+                arguments["command"] = _script(shlex.split(arguments["command"]))
+        case "file_change":
+            name, arguments = "apply_patch", {"paths": [change.get("path") for change in item.get("changes", ())]}
+        case "mcp_tool_call":
+            name, arguments = f"mcp__{item.get('server')}__{item.get('tool')}", item.get("arguments")
+        case "web_search" if item.get("query"):  # It begins with none.
+            name, arguments = "WebSearch", {"query": item["query"]}
+        case "collab_tool_call":
+            name, arguments = item.get("tool", ""), {"prompt": item.get("prompt")}
+        case _:
+            return None
+    return ToolCall(id=item.get("id", ""), name=name, arguments=arguments)
+
+
 def working_folder(item: Event) -> str:
     """Where a completed command ran, which the model can choose."""
     folder = str(item.get("cwd") or "")

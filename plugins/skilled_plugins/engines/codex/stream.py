@@ -4,6 +4,7 @@ import re
 
 from skilled.contract.evidence import Cause, ToolCall, ToolResult
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
+from skilled_plugins.engines.codex.calls import streamed_call
 from skilled_plugins.provider_errors import cause_of
 
 _RETRY = re.compile(r"Reconnecting\.\.\. (\d+)/\d+ \((.*)\)", re.DOTALL)
@@ -28,6 +29,7 @@ class CodexStream:
         self.thread_id: str | None = None
         self._rerouted: str | None = None
         self._fell_back = False
+        self._announced: set[str] = set()
 
     def read(self, event: Event) -> None:
         match event.get("type"):
@@ -77,6 +79,10 @@ class CodexStream:
                 self._rerouted = rerouted[1]
             return
         self.turn.heard()
+        listener = self.turn.task.on_tool_call
+        if listener and (begun := streamed_call(item)) and begun.id not in self._announced:
+            self._announced.add(begun.id)
+            listener(begun)
         if item["type"] == "command_execution" and self.turn.task.stop_on_activation:
             call = ToolCall(name="Bash", arguments=item["command"])
             self.turn.skill.watch(call, ToolResult(status="success", content=item["aggregated_output"]))
