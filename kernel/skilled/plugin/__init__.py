@@ -15,13 +15,14 @@ from skilled.plugin.request import Options, Overrides, Request
 from skilled.plugin.sandbox import Command, Completed, Environment, Program, Provider, Sandbox, Say, SetupStep, get_file
 from skilled.plugin.session import Reply, Session
 from skilled.plugin.simulator import Simulator, UserTurn
-from skilled.plugin.skill import Skill
+from skilled.plugin.skill import AgentPlugin, Checkout, Skill
 from skilled.plugin.suite import Agent, Suite
 from skilled.plugin.trial import Arm, Trial
 from skilled.plugin.turns import UserMessage
 
 __all__ = [
     "Agent",
+    "AgentPlugin",
     "Applied",
     "Arm",
     "Block",
@@ -29,6 +30,7 @@ __all__ = [
     "Case",
     "CaseSummary",
     "Check",
+    "Checkout",
     "Checks",
     "Command",
     "Completed",

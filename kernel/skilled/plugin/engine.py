@@ -1,7 +1,7 @@
 """The engine interface: send a turn to an agent inside a sandbox, and return what happened."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Annotated, ClassVar
 
@@ -14,6 +14,7 @@ from skilled.plugin.listing import SkillListing
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Program, Sandbox
 from skilled.plugin.session import Reply, Session, ToolCallListener
+from skilled.plugin.skill import AgentPlugin
 
 __all__ = ["Applied", "Capabilities", "Engine", "Model", "Reply", "Session", "Task"]
 
@@ -59,6 +60,10 @@ class Task:
     """Files and folders on the host that hold answers: the suite's own, and the outputs."""
     on_tool_call: ToolCallListener | None = None
     """An engine may pass it each tool call as it happens, for people to watch. It adds nothing to the transcript."""
+    plugin_folders: Mapping[str, str] = field(default_factory=dict)
+    """Each installed plugin's name, and its folder relative to the workspace. Its Skills are in `skill_folders`."""
+    members: Sequence[str] | None = None
+    """If `skill` is a whole plugin: the names of the Skills in it. Loading any of them counts."""
 
 
 @dataclass(frozen=True)
@@ -102,6 +107,14 @@ class Engine(Block):
     @abstractmethod
     def skill_folder(self, name: str) -> str:
         """Where the agent looks for a Skill, relative to the workspace."""
+
+    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
+        """Optional. `skill_folder` for a Skill that links to these paths, which may need more folders above it."""
+        return self.skill_folder(name)
+
+    def plugin_folder(self, plugin: AgentPlugin) -> str | None:
+        """Optional. Where a plugin goes, relative to the workspace. None if the agent cannot load it."""
+        return None
 
     @abstractmethod
     def check(self, sandbox: Sandbox) -> Applied:

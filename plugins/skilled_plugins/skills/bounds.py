@@ -1,0 +1,56 @@
+"""How far from a Skill files may be read."""
+
+import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from skilled.plugin import LoadOptions
+
+T = TypeVar("T")
+MANIFESTS = ".claude-plugin"
+
+
+@dataclass(frozen=True)
+class Bounds:
+    """The repository around a Skill, and what has been read from it so far."""
+
+    root: Path
+    """Its top, or the Skill's own folder if it lies in none."""
+    options: LoadOptions = field(default_factory=LoadOptions)
+    cache: dict[Any, Any] = field(default_factory=dict)
+    unpack: Callable[[Path], object] | None = None
+    """For a version that is written on demand: what to call before a path is read."""
+
+    @classmethod
+    def around(cls, folder: Path, options: LoadOptions | None = None, cache: dict[Any, Any] | None = None) -> "Bounds":
+        """The top is that of git's. Without git, it is the highest folder known to hold Skills or plugins."""
+        options = options or LoadOptions()
+        found, root = options.repository and options.repository.root, folder
+        for above in (folder, *folder.parents):
+            if options.within and not above.is_relative_to(options.within):
+                break
+            if os.path.lexists(f"{above}/.git"):
+                root = above
+                break
+            if above == found or os.path.isdir(f"{above}/{MANIFESTS}") or os.path.isfile(f"{above}/skilled.yaml"):
+                root = above
+        return cls(root, options, {} if cache is None else cache)
+
+    def at_and_above(self, folder: Path) -> list[Path]:
+        """A folder and those above it, up to the top."""
+        return [folder, *folder.parents][: len(folder.parts) - len(self.root.parts) + 1]
+
+    def real(self, path: Path, unpack: bool = True) -> Path | None:
+        """Where a path leads, whether or not anything is there. None if that is outside the repository."""
+        if self.unpack and unpack and path.is_relative_to(self.root):
+            self.unpack(path)
+        real = Path(os.path.realpath(path))
+        return real if real.is_relative_to(self.root) else None
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, made once for all the Skills of the repository."""
+        if (key := (__name__, self.root, key)) not in self.cache:
+            self.cache[key] = make()
+        return cast(T, self.cache[key])
