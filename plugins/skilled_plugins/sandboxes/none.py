@@ -41,11 +41,10 @@ class _HostProvider:
         self.pending_steps: Sequence[SetupStep] = environment.setup_steps
         self._variables, self._numbers = environment.variables(), itertools.count()
         allow_many_descriptors()
-        self._folder = ScratchFolder()
-        self._supervisors = Supervisors(self._folder.path)
+        self._supervisors = Supervisors()
 
     def open(self) -> Sandbox:
-        os.mkdir(folder := f"{self._folder.path}/{next(self._numbers)}")
+        os.mkdir(folder := f"{self._supervisors.folder}/{next(self._numbers)}")
         return HostSandbox(folder, self._variables, self._supervisors.take(), self._supervisors.give_back)
 
     def reopen(self, workspace: str) -> Sandbox:
@@ -68,5 +67,4 @@ class _HostProvider:
             )
 
     def close(self) -> None:
-        self._folder.close()
         self._supervisors.close()

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from contextlib import closing, contextmanager
 
+import psutil
 import pytest
 
 from skilled.contract.evidence import FaultError
@@ -15,7 +16,7 @@ from skilled_plugins.sandboxes.bubblewrap import Bubblewrap, provider
 from skilled_plugins.sandboxes.host import supervisors
 from skilled_plugins.sandboxes.none import NoSandbox
 from support.machine import needs_bwrap
-from support.project import SKILLED
+from support.project import SKILLED, wait_for
 
 
 @contextmanager
@@ -23,8 +24,65 @@ def supervisor_after(code, monkeypatch):
     """A sandbox whose supervisor runs on a Python that has first run `code`."""
     script = f"import os, runpy, sys\n{code}\nrunpy.run_path({supervisors.SUPERVISOR[-1]!r}, run_name='__main__')"
     monkeypatch.setattr(supervisors, "SUPERVISOR", (sys.executable, "-I", "-S", "-c", script))
+    supervisors.close_pools()
+    try:
+        with closing(NoSandbox(type="none").prepare([], print)) as host:
+            yield host.open()
+    finally:
+        supervisors.close_pools()
+
+
+def parent_of_commands(host):
+    with closing(host.open()) as sandbox:
+        return psutil.Process(int(sandbox.exec(Command(["sh", "-c", "echo $PPID"])).stdout))
+
+
+def test_runs_share_supervisors_and_each_still_ends_what_is_its_own():
+    first, second = (NoSandbox(type="none").prepare([], print) for _ in range(2))
+    assert parent_of_commands(first) == parent_of_commands(second)
+    left_open, in_use = first.open(), second.open()
+    ended, alive = (
+        int(each.exec(Command(["sh", "-c", "sleep 600 >&- 2>&- & echo $!"])).stdout) for each in (left_open, in_use)
+    )
+    first.close()
+    assert (psutil.pid_exists(ended), os.path.exists(left_open.workspace)) == (False, False)
+    assert (psutil.pid_exists(alive), os.path.exists(in_use.workspace)) == (True, True)
+    in_use.close()
+    supervisor = parent_of_commands(second)
+    second.close()
+    with closing(NoSandbox(type="none").prepare([], print)) as third:
+        assert parent_of_commands(third) == supervisor
+
+
+@pytest.mark.parametrize("victim", [lambda supervisor: supervisor, psutil.Process.parent])
+def test_a_process_that_was_killed_between_runs_does_not_harm_the_next(victim):
     with closing(NoSandbox(type="none").prepare([], print)) as host:
-        yield host.open()
+        killed = victim(supervisor := parent_of_commands(host))
+    killed.kill()
+    killed.wait(30)
+    with closing(NoSandbox(type="none").prepare([], print)) as host:
+        assert parent_of_commands(host) != supervisor
+
+
+def test_a_fork_of_the_program_has_its_own_supervisors_and_a_kill_leaves_no_runs_folder(tmp_path):
+    script = """
+import os
+from skilled.plugin import Command
+from skilled_plugins.sandboxes.none import NoSandbox
+def show_supervisor():
+    sandbox = NoSandbox(type="none").prepare([], print).open()
+    os.write(1, sandbox.exec(Command(["sh", "-c", "echo $PPID"])).stdout)
+    sandbox.close()
+show_supervisor()
+if os.fork():
+    os.wait()
+show_supervisor()
+os.kill(os.getpid(), 9)
+"""
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, env=os.environ | {"TMPDIR": tmp_path})
+    before, in_fork, after = done.stdout.split()
+    assert before == after != in_fork
+    wait_for(lambda: not os.listdir(tmp_path))
 
 
 def test_a_supervisor_that_cannot_start_gives_its_own_error(monkeypatch):

@@ -2,7 +2,6 @@
 
 import collections
 import contextlib
-import itertools
 import re
 import subprocess
 import threading
@@ -12,14 +11,14 @@ from pathlib import Path
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Sandbox, SetupStep
-from skilled.plugin.scratch import ScratchFolder
 from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
 from skilled_plugins.sandboxes.bubblewrap.command import BwrapCommand
 from skilled_plugins.sandboxes.bubblewrap.sandbox import BubblewrapSandbox
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.supervisors import Supervisors
 
-SPARES = 2
+MOST_SPARES, TRIALS_FOR_A_SPARE = 2, 16
+"""Spares that are left over were started in vain, so a run has one at first, and more once it has proved long."""
 APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 _NO_NAMESPACES = re.compile(r"bwrap: .*(namespace|[ug]id map|loopback|mount proc|make / slave|pivot_root)")
 
@@ -33,9 +32,9 @@ class BubblewrapProvider:
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps
         self._bwrap = BwrapCommand(settings, programs)
         allow_many_descriptors()
-        self._folder, self._numbers, self._lock = ScratchFolder(), itertools.count(), threading.Lock()
+        self._started, self._lock = 0, threading.Lock()
         # These supervise no trial. Their process is there to remove the folder if skilled is killed.
-        self._folder_remover = Supervisors(self._folder.path)
+        self._folder_remover = Supervisors()
         self._spares: collections.deque[BubblewrapSandbox] = collections.deque()
         self._processes: list[subprocess.Popen[bytes]] = []
         with contextlib.ExitStack() as undo:
@@ -44,9 +43,9 @@ class BubblewrapProvider:
             undo.pop_all()
 
     def _try_one(self, timeout: float) -> None:
+        """Start a spare, and see that it works. The command leaves nothing behind."""
         try:
-            with contextlib.closing(self.open()) as sandbox:
-                sandbox.exec(Command(["true"], timeout=timeout))
+            self._start_spare().exec(Command(["true"], timeout=timeout))
         except FaultError as error:
             reason = str(error).rstrip(".")
             raise SkilledError(f"bubblewrap cannot start a sandbox here: {reason}. {_advice(reason)}") from None
@@ -54,10 +53,15 @@ class BubblewrapProvider:
     def open(self) -> Sandbox:
         with self._lock:
             self._processes = [process for process in self._processes if process.poll() is None]
-            while len(self._spares) <= SPARES:
-                self._spares.append(BubblewrapSandbox(f"{self._folder.path}/{next(self._numbers)}", self._bwrap))
-                self._processes.append(self._spares[-1].process)
+            while len(self._spares) <= min(1 + self._started // TRIALS_FOR_A_SPARE, MOST_SPARES):
+                self._start_spare()
             return self._spares.popleft()
+
+    def _start_spare(self) -> BubblewrapSandbox:
+        self._started += 1
+        self._spares.append(spare := BubblewrapSandbox(f"{self._folder_remover.folder}/{self._started}", self._bwrap))
+        self._processes.append(spare.process)
+        return spare
 
     def close(self) -> None:
         while self._spares:
@@ -65,7 +69,6 @@ class BubblewrapProvider:
         for process in self._processes:
             with contextlib.suppress(subprocess.TimeoutExpired):
                 process.wait(timeout=5)
-        self._folder.close()
         self._folder_remover.close()
 
 

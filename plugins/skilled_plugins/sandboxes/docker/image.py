@@ -61,9 +61,7 @@ class ImageBuilder:
 
     def _cached(self, recipe: Sequence[Any], make: Callable[[str], None]) -> PreparedImage:
         key = digest(recipe)
-        if not pull.exists(self._api, f"{REPOSITORY}:{key}"):
-            make(key)
-        found = pull.inspect(self._api, f"{REPOSITORY}:{key}")
+        found = pull.find_or_make(self._api, f"{REPOSITORY}:{key}", lambda: make(key))
         labels, volumes = found["Config"]["Labels"], found["Config"].get("Volumes")
         owner = int(labels["skilled.uid"]), int(labels["skilled.gid"])
         return PreparedImage(found["Id"], key, owner, int(labels["skilled.steps"]), bool(volumes))

@@ -1,6 +1,9 @@
 """Finding the suite's image, and pulling it when the engine lacks it."""
 
+import threading
 import time
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 import docker
@@ -11,24 +14,25 @@ from skilled.plugin import Say
 from skilled.plugin.files import MIB
 
 PROGRESS_SECONDS = 3
+_making: dict[str, threading.Lock] = {}
 
 
 def inspect(api: docker.APIClient, image: str) -> dict[str, Any]:
     return dict(api.inspect_image(image))  # type: ignore[no-untyped-call]
 
 
-def exists(api: docker.APIClient, image: str) -> bool:
-    try:
-        return bool(inspect(api, image))
-    except NotFound:
-        return False
+def find_or_make(api: docker.APIClient, image: str, make: Callable[[], None]) -> dict[str, Any]:
+    """What the engine says of an image. Suites that start together and lack the same one make it once."""
+    with _making.setdefault(image, threading.Lock()):
+        with suppress(NotFound):
+            return inspect(api, image)
+        make()
+        return inspect(api, image)
 
 
 def find_or_pull(api: docker.APIClient, image: str, say: Say) -> dict[str, Any]:
     try:
-        if not exists(api, image):
-            _pull(api, image, say)
-        return inspect(api, image)
+        return find_or_make(api, image, lambda: _pull(api, image, say))
     except APIError as error:
         raise _cannot_pull(image, error.explanation) from error
 

@@ -1,7 +1,7 @@
 """skilled's end of the socket to a supervisor."""
 
 import contextlib
-import json
+import marshal
 import os
 import select
 import signal
@@ -30,8 +30,8 @@ class Channel:
         self._printed = b""
 
     def send(self, request: Sequence[object], descriptors: Sequence[int] = (), wait: bool = False) -> None:
-        """Send a request, with open descriptors. With `wait`, return only once it has been carried out."""
-        body = json.dumps(request).encode()
+        """Send a request of built-in types, with open descriptors. With `wait`, return once it is carried out."""
+        body = marshal.dumps(list(request))
         message = b"%08d%b" % (len(body), body)
         try:
             with self._lock:
@@ -42,6 +42,11 @@ class Channel:
                     pass
         except ConnectionError:
             raise self.lost() from None
+
+    def is_lost(self) -> bool:
+        """Whether the supervisor has gone."""
+        (poll := select.poll()).register(self._socket, select.POLLIN)
+        return any(events & select.POLLHUP for _, events in poll.poll(0))
 
     def lost(self) -> FaultError:
         """The error for a supervisor that has gone, with the last line that it or its launcher printed."""
@@ -71,7 +76,8 @@ class RunningCommand:
         pipes = [os.pipe(), os.pipe(), os.pipe(), *([os.pipe()[::-1]] if command.stdin else [])]
         self._ours, theirs = [pipe[0] for pipe in pipes], [pipe[1] for pipe in pipes]
         try:
-            channel.send(["start", list(command.argv), env, cwd], theirs)
+            variables = {str(name): str(value) for name, value in env.items()}
+            channel.send(["start", [*map(str, command.argv)], variables, str(cwd)], theirs)
         except BaseException:
             _close(self._ours)
             raise
@@ -102,19 +108,24 @@ class RunningCommand:
             _close(self._ours)
 
     def _after_signal(self, number: signal.Signals) -> int | None:
-        self._channel.send(["signal", number])
+        self._channel.send(["signal", int(number)])
         deadline = time.monotonic() + GRACE_SECONDS
         return self._pump(lambda: max(deadline - time.monotonic(), 0))
 
     def _pump(self, seconds_left: Callable[[], float], tick: Tick = lambda: None) -> int | None:
         """Move bytes until the command exits. None if the time runs out first."""
         while left := seconds_left():
-            ready = [descriptor for descriptor, _ in self._poll.poll(min(left, TICK_SECONDS) * 1000)]
+            ready = dict(self._poll.poll(min(left, TICK_SECONDS) * 1000))
             if self._status in ready:
                 return self._exit_code()
             tick()
-            for descriptor in ready:
-                (self._read if descriptor in self._readers else self._write)(descriptor)
+            for descriptor, events in ready.items():
+                if descriptor not in self._readers:
+                    self._write(descriptor)
+                elif events & select.POLLIN:
+                    self._read(descriptor)
+                else:
+                    self._poll.unregister(descriptor)
         return None
 
     def _exit_code(self) -> int:

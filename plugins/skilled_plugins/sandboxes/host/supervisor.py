@@ -4,14 +4,14 @@ It is a subreaper, so a process that detaches itself still becomes its child and
 for another trial's. It also cleans up when its socket closes, which covers skilled being killed.
 
 This file runs on its own, with the standard library alone: `supervisor.py supervise FD` is one supervisor, and
-`supervisor.py serve FD FOLDER` forks one for each socket that it is sent, which is much quicker. Its standard
-error is that same socket, so that skilled can say why it failed.
+`supervisor.py serve FD` forks one for each socket that it is sent, which is much quicker. Its standard
+error is that same socket, so that skilled can say why it failed. Requests are marshalled, since importing json would
+add a third to its start.
 """
 
 import contextlib
-import ctypes
 import fcntl
-import json
+import marshal
 import os
 import select
 import signal
@@ -24,13 +24,14 @@ DONE = b"\0"
 PR_SET_CHILD_SUBREAPER = 36
 MARKER = "SKILLED_SANDBOX"
 _DEFAULT_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, signal.SIGHUP, signal.SIGPIPE, signal.SIGXFSZ)
-_libc = ctypes.CDLL(None)
 
 
 def adopt_orphans() -> None:
     """Become the parent of any descendant whose own parent ends. Linux only."""
     if sys.platform == "linux":
-        _libc.prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+        import ctypes  # skilled imports this file too.
+
+        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
 
 
 def _children() -> list[int]:
@@ -102,7 +103,7 @@ class Supervisor:
         message, descriptors = _receive(self._channel)
         if not message:
             return False
-        request, *details = json.loads(message)
+        request, *details = marshal.loads(message)
         if request == "start":
             self._start(descriptors, *details)
         elif request == "signal":
@@ -181,9 +182,9 @@ def _report(pipe: int, exit_code: int) -> None:
     os.close(pipe)
 
 
-def serve(control: socket.socket, folder: str) -> None:
-    """Fork a supervisor for each socket that arrives. Once skilled has gone, remove the run's folder."""
-    supervisors: set[int] = set()
+def serve(control: socket.socket) -> None:
+    """Fork a supervisor for each socket that arrives. Once skilled has gone, remove the folders that it still had."""
+    supervisors, folders = set[int](), set[str]()
 
     def reap(*_: object) -> None:
         """Collect ended supervisors. Any other child was left by one that was killed, and would go on spending."""
@@ -196,7 +197,11 @@ def serve(control: socket.socket, folder: str) -> None:
     adopt_orphans()
     signal.signal(signal.SIGCHLD, reap)
     with contextlib.suppress(ConnectionError):  # skilled was killed while it waited for the answer.
-        while descriptors := _receive(control)[1]:
+        while (received := _receive(control))[0]:
+            (request, *details), descriptors = marshal.loads(received[0]), received[1]
+            if request != "fork":
+                (folders.add if request == "watch" else folders.discard)(*details)
+                continue
             signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGCHLD])
             if not (pid := os.fork()):
                 _become_supervisor(control, descriptors[0])
@@ -208,9 +213,10 @@ def serve(control: socket.socket, folder: str) -> None:
     for pid in supervisors:
         os.waitpid(pid, 0)
     Supervisor(control).kill_all()
-    with contextlib.suppress(FileNotFoundError):  # skilled has removed it, unless it was killed.
-        fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # A regrade may be at work in it.
-        remove(folder)
+    for folder in folders:
+        with contextlib.suppress(FileNotFoundError):
+            fcntl.flock(os.open(folder, os.O_RDONLY), fcntl.LOCK_EX)  # A regrade may be at work in it.
+            remove(folder)
 
 
 def _become_supervisor(control: socket.socket, descriptor: int) -> None:
@@ -237,7 +243,7 @@ if __name__ == "__main__":
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     if sys.argv[1] == "serve":
-        serve(_inherited(int(sys.argv[2])), sys.argv[3])
+        serve(_inherited(int(sys.argv[2])))
     else:
         Supervisor(_inherited(int(sys.argv[2]))).run()
     os._exit(0)  # skilled is waiting, and there is nothing to flush.
