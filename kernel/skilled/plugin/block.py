@@ -47,6 +47,8 @@ class Block(BaseModel):
         if not isinstance(data, dict):
             return data
         keys = keys_of(cls)
+        if keys.issuperset(data) and None not in data.values():
+            return dict(data)
         return {
             key: value if key in keys else UnknownKey(keys)
             for key, value in data.items()
@@ -56,7 +58,7 @@ class Block(BaseModel):
 
 def exactly_one(block: B, *keys: str) -> B:
     """The block, if exactly one of these keys is set. Otherwise it raises ValueError, as a validator should."""
-    given = [key for key in keys if getattr(block, key) not in (None, ())]
+    given = [key for key in keys if (value := getattr(block, key)) is not None and value != ()]
     if len(given) != 1:
         raise ValueError(
             f"needs exactly one of {', '.join(keys)}" + (f", but has {' and '.join(given)}" if given else "")

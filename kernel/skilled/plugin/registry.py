@@ -61,9 +61,14 @@ def load(kind: str, name: str) -> Any:
 
 def load_class(kind: str, name: str, interface: Callable[..., T]) -> type[T]:
     """A plugin that must be a finished subclass of `interface`, which mypy accepts only as a callable."""
+    return cast("type[T]", _subclass(kind, name, cast(type, interface)))
+
+
+@cache
+def _subclass(kind: str, name: str, interface: type) -> type:
     plugin = load(kind, name)
-    if not (isinstance(plugin, type) and issubclass(plugin, cast(type, interface))):
+    if not (isinstance(plugin, type) and issubclass(plugin, interface)):
         raise SkilledError(f"the {KINDS[kind]} '{name}' is not a subclass of {interface.__name__}")
     if unwritten := sorted(getattr(plugin, "__abstractmethods__", ())):
         raise SkilledError(f"the {KINDS[kind]} '{name}' does not implement {', '.join(unwritten)}")
-    return cast(type[T], plugin)
+    return plugin

@@ -14,7 +14,12 @@ MAX_VALUES = 500_000
 MAX_CHARACTERS = 64 * 1024 * 1024
 TOO_DEEP = f"is nested more than {MAX_DEPTH} levels deep"
 TOO_LARGE = f"expands past the limit of {MAX_VALUES:,} values or 64 MiB of text"
-_TAGS = frozenset(f"tag:yaml.org,2002:{name}" for name in ("str", "seq", "map"))
+_TAG_OF = {
+    ScalarNode: "tag:yaml.org,2002:str",
+    SequenceNode: "tag:yaml.org,2002:seq",
+    MappingNode: "tag:yaml.org,2002:map",
+}
+_TAGS = frozenset(_TAG_OF.values())
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _Keys = tuple[str | int, ...]
@@ -28,12 +33,25 @@ def _refuse(node: Node, message: str) -> YamlError:
     return YamlError(message, node.start_mark.line + 1)
 
 
+class _Composer(yaml.cyaml.CParser):
+    """libyaml's composer. PyYAML's own loaders would search for each value's type, of which only the kind matters."""
+
+    def resolve(self, kind: type[Node], value: object, implicit: object) -> str:
+        return _TAG_OF[kind]
+
+    def descend_resolver(self, parent: object, index: object) -> None:
+        pass
+
+    def ascend_resolver(self) -> None:
+        pass
+
+
 def _compose(source: bytes) -> Node | None:
     try:
         # Composing takes far more memory than the file does, so a large one is counted first.
         if len(source) > MAX_VALUES and next(islice(yaml.parse(source, yaml.CBaseLoader), 2 * MAX_VALUES, None), None):
             raise YamlError(TOO_LARGE, None)
-        documents = [node for node in yaml.compose_all(source, yaml.CBaseLoader) if node.value]
+        documents = [node for node in yaml.compose_all(source, _Composer) if node.value]
     except yaml.MarkedYAMLError as error:
         mark = error.problem_mark or error.context_mark
         line = mark.line + 1 if mark else None

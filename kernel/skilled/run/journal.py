@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from pydantic import ValidationError
+from pydantic_core import to_json
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
@@ -85,22 +86,23 @@ class Journal:
 
     def add_call(self, place: TrialPlace) -> None:
         """Note that a model is about to be called. If no evidence or row follows, a call was paid for and lost."""
-        self._append(JournalEntry(case_id=place[0], slot=place[1]).model_dump_json(exclude_defaults=True), 0)
+        self._append(place, "", 0)
 
     def add_evidence(self, place: TrialPlace, evidence: Evidence) -> None:
-        entry = JournalEntry(case_id=place[0], slot=place[1], evidence=evidence)
-        line = entry.model_dump_json(exclude={"evidence": {"transcript"}}, exclude_defaults=True)
-        self._append(line, evidence.duration_ms)
+        stored = evidence.model_dump_json(exclude={"transcript"}, exclude_defaults=True)
+        self._append(place, f',"evidence":{stored}', evidence.duration_ms)
 
     def add_row(self, place: TrialPlace, row: Row) -> None:
-        self._append(JournalEntry(case_id=place[0], slot=place[1], row=row).model_dump_json(), row.judge_duration_ms)
+        self._append(place, f',"row":{row.model_dump_json()}', row.judge_duration_ms)
 
-    def _append(self, line: str, worth_ms: int) -> None:
+    def _append(self, place: TrialPlace, fields: str, worth_ms: int) -> None:
+        """Write a `JournalEntry`. Building that model's schema would cost a short run more than its trial does."""
         assert self._descriptor is not None, "claim() comes first"
+        line = b'{"case_id":%b,"slot":%b%b}\n' % (*map(to_json, place), fields.encode())
         with self._appending:
             size = os.lseek(self._descriptor, 0, os.SEEK_END)
             try:
-                write_all(self._descriptor, f"{line}\n".encode())
+                write_all(self._descriptor, line)
             except OSError:
                 os.ftruncate(self._descriptor, size)
                 raise
