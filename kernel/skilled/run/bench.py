@@ -4,11 +4,11 @@ import errno
 import os
 import time
 from collections.abc import Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 
-from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, as_fault
+from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
 from skilled.contract.report import Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
@@ -170,6 +170,7 @@ class Bench:
             earlier_messages=[turn.text for turn in batched],
             stop_on_activation=case.checks.should_trigger is not None,
             hidden_paths=self._setup.hidden_paths if sandbox.on_host else (),
+            on_tool_call=self._listener(evidence),
         )
         conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
         conversation.pass_over(batched)
@@ -178,6 +179,19 @@ class Bench:
         else:
             self._sandboxes.until_cancelled(conversation.hold)
         self._sandboxes.unless_cancelled()
+
+    def _listener(self, evidence: Evidence) -> ToolCallListener | None:
+        listener, turn = _LISTENER.get(), 0
+
+        def hear(call: ToolCall) -> None:
+            nonlocal turn
+            with suppress(ValueError):  # A call that cannot be shown must not cost the trial.
+                if turn != (turn := len(evidence.turn_results)):
+                    self._secrets.refresh()  # A login may be renewed as a turn begins.
+                if listener:
+                    listener(self._secrets.hide.model(call))
+
+        return hear if listener else None
 
     def _collect(self, sandbox: Sandbox, start: staging.StartingWorkspace, trial: Trial, evidence: Evidence) -> None:
         try:

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled import api
-from skilled.contract.folders import ITERATION, STORE, default_output_dir
+from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, STORE, default_output_dir
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import display_path
 from skilled.plugin.locks import locked
 from skilled.plugin.skill_md import skill_root
 from skilled_plugins.wording import one_line
-
-REPOSITORY_OUTPUT = "skilled-workspace"
 
 
 @dataclass

@@ -18,7 +18,7 @@ _LEFT_BY_PROGRAMS = re.compile(r"\.DS_Store|Thumbs\.db|.+\.\d+-\d+\.tmp")
 
 def foreign_files(iteration: StoredIteration) -> Iterator[str]:
     """The paths in an iteration's folder that skilled did not write. Raises `SkilledError` if it is damaged."""
-    ours = {STORE, RESULT, VERDICT, *(renderer.filename for renderer in _renderers())}
+    ours = {STORE, ".gitignore", RESULT, VERDICT, *(renderer.filename for renderer in _renderers())}
     ours.update(f"{'/'.join(place)}/{name}" for place in iteration.stored for name in _of_trial(iteration, place))
     holding_ours, pending = {folder for path in ours for folder in parents(path)}, [""]
     while pending:
