@@ -19,7 +19,7 @@ from support.project import SKILL_MD, Project, rules, says
 from support.repositories import commit
 
 OPTIONS = {parameter.name: parameter for parameter in run.params}
-NOT_OPTIONS = {"regrade": "it is a command of its own"}
+NOT_OPTIONS = {"regrade": "it is a command of its own", "path": "it is one of `paths`"}
 NOT_FIELDS = {"auto": "it is short for a loader", "dry_run": "it is `preview`", "show_change": "it is `skill_change`"}
 AGENT = """
     said=$(cat SKILL.md 2>/dev/null | tail -1)

@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 from skilled.api.change import NewSkill
+from skilled.api.discovery import find_repository
 from skilled.api.preview import Preview
 from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
-from skilled.api.stored import compare, stored_iteration, stored_iterations
+from skilled.api.stored import compare, stored_iteration, stored_iterations, usual_output_dir
 from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin.request import Options, Overrides, Request
@@ -18,12 +19,19 @@ from skilled.run.results import load_renderers, read_results, read_runs, render_
 
 if TYPE_CHECKING:
     from skilled.api.repository import PreparedRepository
-    from skilled.run.repository_store import read_repository_results, render_repository_into
+    from skilled.run.repository_store import (
+        read_repository_results,
+        read_summary,
+        stored_request,
+        write_repository_reports,
+    )
 
 _IMPORTED_WHEN_USED = {
     "PreparedRepository": "skilled.api.repository",
     "read_repository_results": "skilled.run.repository_store",
-    "render_repository_into": "skilled.run.repository_store",
+    "read_summary": "skilled.run.repository_store",
+    "stored_request": "skilled.run.repository_store",
+    "write_repository_reports": "skilled.run.repository_store",
 }
 """A run of one suite needs none of these."""
 
@@ -48,6 +56,7 @@ __all__ = [
     "Request",
     "SkilledError",
     "compare",
+    "find_repository",
     "find_suite",
     "hook",
     "list_cases",
@@ -58,13 +67,16 @@ __all__ = [
     "read_repository_results",
     "read_results",
     "read_runs",
+    "read_summary",
     "render_into",
-    "render_repository_into",
     "run",
     "run_suite",
     "skill_change",
     "stored_iteration",
     "stored_iterations",
+    "stored_request",
+    "usual_output_dir",
     "validate_skill",
     "validate_suite",
+    "write_repository_reports",
 ]

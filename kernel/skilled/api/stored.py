@@ -2,13 +2,17 @@
 
 from pathlib import Path
 
+from skilled.api.discovery import find_repository
+from skilled.api.suites import find_suite
 from skilled.contract.compare import compare_runs
 from skilled.contract.comparison import Comparison
+from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
 from skilled.plugin.plan import StoredIteration
 from skilled.plugin.renderer import Results
+from skilled.plugin.skill_md import skill_root
 from skilled.run.store import Iteration, iterations_in
 
 
@@ -27,3 +31,10 @@ def stored_iteration(folder: StrPath) -> StoredIteration:
 def stored_iterations(output_dir: StrPath) -> list[StoredIteration]:
     """The iterations in an output folder, newest first."""
     return [*iterations_in(Path(output_dir))]
+
+
+def usual_output_dir(path: StrPath | None = None) -> Path:
+    """Where the results of a suite, a Skill or a repository go by default."""
+    if repository := find_repository([Path(path or "")]):
+        return repository.root / REPOSITORY_OUTPUT
+    return default_output_dir(skill_root(find_suite(path)))

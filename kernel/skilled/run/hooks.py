@@ -62,6 +62,11 @@ class RepositoryInfo(NamedTuple):
     """By the name of each Skill that is to run. None where the plan decides as it goes."""
     parallelism: int
 
+    @property
+    def total_trials(self) -> int | None:
+        """None if any plan decides as it goes."""
+        return None if None in self.trials.values() else sum(filter(None, self.trials.values()))
+
 
 class Hooks:
     """The events of a run.

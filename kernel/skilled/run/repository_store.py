@@ -19,7 +19,7 @@ from skilled.plugin.documents import Document, display_path, refuse
 from skilled.plugin.files import MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Request
-from skilled.run.results import MAX_REPORT_MIB, read_results, stored_results
+from skilled.run.results import MAX_REPORT_MIB, read_results, render_into, stored_results
 from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
 
@@ -48,6 +48,11 @@ def read_manifest(output_dir: Path) -> RepositoryManifest:
     return Document.from_json(file, MAX_BYTES).read(RepositoryManifest)
 
 
+def stored_request(output_dir: Path) -> Request:
+    """What was asked of the run that a resume in this folder would continue, less its paths."""
+    return read_manifest(output_dir).request
+
+
 def stored_runs(output_dir: Path, run_id: str) -> dict[str, StoredRun]:
     """The runs of the Skills that a repository's run has started, by name."""
     runs = {}
@@ -56,6 +61,15 @@ def stored_runs(output_dir: Path, run_id: str) -> dict[str, StoredRun]:
         if newest := next(ours, None):
             runs[name] = run_of(newest)
     return runs
+
+
+def read_summary(output_dir: StrPath) -> Summary:
+    """The summary.json in a repository's output folder."""
+    summary = Document.from_json(file := Path(output_dir, SUMMARY), MAX_BYTES).read(Summary)
+    for place in (skill.results for skill in summary.skills if skill.results):
+        if os.path.isabs(place) or ".." in place.split("/"):
+            raise refuse(file, f"names results outside its folder: {place}")
+    return summary
 
 
 def save_summary(output_dir: Path, summary: Summary) -> None:
@@ -80,11 +94,9 @@ def hide_from_git(output_dir: Path, names: Iterable[str]) -> None:
 
 def read_repository_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> RepositoryResults:
     """Read the newest run in a repository's output folder."""
-    file = Path(path) if Path(path).name == SUMMARY else Path(path, SUMMARY)
-    summary, folder = Document.from_json(file, MAX_BYTES).read(Summary), file.parent
+    folder = Path(path).parent if Path(path).name == SUMMARY else Path(path)
+    summary = read_summary(folder)
     places = {skill.name: skill.results for skill in summary.skills if skill.results}
-    if outside := [place for place in places.values() if os.path.isabs(place) or ".." in place.split("/")]:
-        raise refuse(file, f"names results outside its folder: {outside[0]}")
     return RepositoryResults(summary, {name: _run_in(folder / place, max_mib) for name, place in places.items()})
 
 
@@ -110,4 +122,20 @@ def render_repository_into(
                 files.append(folder / renderer.filename)
         except Exception as error:
             errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")
+    return files, errors
+
+
+def write_repository_reports(
+    folder: Path, results: RepositoryResults, renderers: dict[str, Renderer]
+) -> tuple[list[Path], list[str]]:
+    """`render_repository_into`, and each Skill's own reports too, since the one report links to them."""
+    folder.mkdir(parents=True, exist_ok=True)
+    files, errors = render_repository_into(folder, results, renderers)
+    if (folder / SUMMARY).exists():
+        hide_from_git(folder, [file.name for file in files])
+    for skill in (skill for skill in results.summary.skills if skill.results):
+        (own := folder / str(skill.results)).mkdir(parents=True, exist_ok=True)
+        written, failures = render_into(own, results.skills[skill.name], renderers)
+        files += [file for file in written if folder / file.name not in files]
+        errors += [f"{skill.name}: {failure}" for failure in failures]
     return files, errors

@@ -35,10 +35,10 @@ class Progress:
 
     @hook
     def repository_started(self, repository: RepositoryInfo) -> None:
-        self._sizes = sizes = repository.trials
-        if sizes:
-            total = None if None in sizes.values() else sum(filter(None, sizes.values()))
-            self._begin(f"{count(len(sizes), 'Skill')} of {one_line(repository.name)}", total, repository.parallelism)
+        self._sizes = repository.trials
+        if self._sizes:
+            what = f"{count(len(self._sizes), 'Skill')} of {one_line(repository.name)}"
+            self._begin(what, repository.total_trials, repository.parallelism)
 
     @hook
     def run_started(self, run: RunInfo, skill: str) -> None:

@@ -71,6 +71,7 @@ if TYPE_CHECKING:
 
     class _RequestFields(Arguments):
         path: str | None
+        paths: list[str]
         loader: str | None
         regrade: str | None
         reuse_baseline: bool

@@ -3,16 +3,20 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from skilled import api
 from skilled.contract.benchmark import tally
-from skilled.contract.folders import VERDICT
+from skilled.contract.folders import SUMMARY, VERDICT
 from skilled.contract.matrix import analyse_matrix
 from skilled.contract.report import Report, Row
+from skilled.contract.summary import Summary
 from skilled.contract.totals import judges_of, with_rows
 from skilled.contract.verdict import Verdict
+from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB
 from skilled_plugins.matrix_wording import MatrixWords
+from skilled_plugins.repository_wording import headline
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import MAX_RESULTS_MIB
@@ -40,10 +44,19 @@ def _status(job: Job, now: JobStatus) -> ToolReply:
     return {"runId": job.id, **progress, **spec, "outputDir": display_path(job.output_dir)}
 
 
-def findings(job: Job, offset: int = 0) -> ToolReply:
+def findings(job: Job, offset: int = 0, skill: str | None = None) -> ToolReply:
     """A job's status, totals and trials. The status is read first, so a run that is over comes with all its trials."""
     reply = _status(job, now := job.status())
-    if not (iterations := job.iterations()):
+    if skill and not job.spec.arguments.paths:
+        raise SkilledError("'skill' is for a repository's run, and this is the run of one suite")
+    if job.spec.arguments.paths and job.workspace.inside(job.output_dir / SUMMARY).exists():
+        summary = api.read_summary(job.output_dir)
+        if not skill:
+            return reply | _repository(summary, offset) | {"warnings": now.warnings}
+        iterations = _iterations_of(skill, summary, job)
+    else:
+        iterations = job.iterations()
+    if not iterations:
         return reply | ({"error": reply["reason"]} if reply["state"] == "failed" else {"trials": []})
     trials = [
         GradedTrial(number, display_path(iteration.folder), slot, stored.row)
@@ -62,6 +75,18 @@ def findings(job: Job, offset: int = 0) -> ToolReply:
     candidates = {arm.id for arm in header.arms if arm.role == "candidate"}
     trials.sort(key=lambda trial: (trial.row.status == "PASS", trial.row.arm not in candidates))
     return reply | {"trials": [_trial(trial, bool(matrix), len(iterations) > 1) for trial in trials[offset:]]}
+
+
+def _repository(summary: Summary, offset: int) -> ToolReply:
+    skills = [skill.model_dump(exclude_none=True) for skill in summary.skills[offset:]]
+    return {"answer": headline(summary), "verdict": summary.verdict, "skills": skills}
+
+
+def _iterations_of(skill: str, summary: Summary, job: Job) -> list[StoredIteration]:
+    if skill not in (names := [each.name for each in summary.skills]):
+        raise SkilledError(f"the run has no Skill '{skill}'. {did_you_mean(skill, names)}")
+    stored = job.workspace.stored_iterations(job.output_dir / skill)
+    return [each for each in reversed(stored) if each.manifest.part_of == summary.run_id]
 
 
 def _report(iteration: StoredIteration) -> Report:

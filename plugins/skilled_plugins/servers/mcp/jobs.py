@@ -17,6 +17,7 @@ from pydantic import BaseModel, Field
 
 from skilled import api
 from skilled.contract.comparison import CamelCaseRecord
+from skilled.contract.folders import REPOSITORY_MANIFEST
 from skilled.errors import SkilledError
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
@@ -31,6 +32,7 @@ RUNS = Path(".skilled/runs")
 CAPS = {"max_trials", "max_cost"}
 CHANGEABLE = {*api.Options.model_fields, "parallelism", "reuse_from"}
 """The arguments that a resume may change, since they do not decide what is measured."""
+PLACES = {"path", "paths", "loader"}
 RUN_ID = "^[0-9a-f]{16}$"
 # The shell leaves at once, so the worker is nobody's child: a host that ends the server's descendants misses it.
 _DETACHED = ["/bin/sh", "-c", '"$@" &', "sh", sys.executable, "-P", "-X", "utf8", "-m", f"{__package__}.worker"]
@@ -98,9 +100,20 @@ class Job:
 
     @property
     def output_dir(self) -> Path:
-        """Its own folder, except that a regrade is written beside the iteration that it grades."""
-        regrade = self.spec.arguments.regrade
-        return self.workspace.inside(self.workspace.inside(regrade).resolve().parent) if regrade else self.folder
+        """Where its results are. A regrade is written beside the iteration that it grades."""
+        arguments = self.spec.arguments
+        if arguments.regrade:
+            return self.workspace.inside(self.workspace.inside(arguments.regrade).resolve().parent)
+        return self._own_output_dir(arguments)
+
+    def _own_output_dir(self, arguments: RunArguments) -> Path:
+        """The Skills of a repository name folders, which must not meet the job's own files."""
+        return self.workspace.inside(self.folder / "repository") if arguments.paths else self.folder
+
+    def is_of(self, arguments: RunArguments) -> bool:
+        """Whether it runs the same suite or repository."""
+        own = self.spec.arguments
+        return (own.path, own.paths) == (arguments.path, arguments.paths)
 
     def iterations(self) -> list[StoredIteration]:
         """The iterations of its run so far, in order. A later regrade in its own folder takes that run's place."""
@@ -113,21 +126,26 @@ class Job:
 
     def request(self, arguments: RunArguments) -> api.Request:
         """The request that starts this job, or that continues it if anything has been stored."""
-        fields: dict[str, Any] = {} if arguments.regrade else {"output_dir": self.folder}
+        fields: dict[str, Any] = {} if arguments.regrade else {"output_dir": self._own_output_dir(arguments)}
         if arguments.reuse_baseline:
             fields["reuse_from"] = [*arguments.reuse_from, *self._folders_to_reuse(arguments)]
-        if not (self.exists and (stored := self.iterations())):
+        if not (self.exists and (begun := self._folder_to_resume(arguments))):
             return arguments.request(**fields, drop_caps=False)
         # The stored run knows what is measured, such as the commit that `against` stood for: HEAD may have moved since.
-        again = {name: value for name, value in arguments.given().items() if name in {*CHANGEABLE, "path", "loader"}}
-        fields["output_dir"] = stored[0].folder if arguments.regrade else self.folder
-        return api.Request(**again | fields, resume=True)
+        again = {name: value for name, value in arguments.given().items() if name in {*CHANGEABLE, *PLACES}}
+        return api.Request(**again | fields | {"output_dir": begun}, resume=True)
+
+    def _folder_to_resume(self, arguments: RunArguments) -> Path | None:
+        if arguments.paths:
+            return self.output_dir if (self.output_dir / REPOSITORY_MANIFEST).exists() else None
+        stored = self.iterations()
+        return (stored[0].folder if arguments.regrade else self.folder) if stored else None
 
     def _folders_to_reuse(self, arguments: RunArguments) -> list[Path]:
         """Those of the suite's other jobs, and the one that the command would use."""
         jobs = (job for job in Job.newest_first(self.workspace) if job.id != self.id)
-        folders = [job.folder for job in jobs if job.spec.arguments.path == arguments.path]
-        return [*folders, *filter(None, [self.workspace.usual_output_dir(arguments.path)])]
+        folders = [job._own_output_dir(arguments) for job in jobs if job.is_of(arguments)]
+        return [*folders, *filter(None, [self.workspace.usual_output_dir(arguments)])]
 
     def record_stored_run(self, run_id: str) -> None:
         """Note the id that its iterations bear, to know them among those of other runs."""

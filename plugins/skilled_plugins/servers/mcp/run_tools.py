@@ -9,6 +9,7 @@ from anyio.to_thread import run_sync
 from pydantic import Field
 
 from skilled import api
+from skilled.contract.summary import by_urgency
 from skilled.errors import SkilledError
 from skilled_plugins.servers.mcp.arguments import RunArguments, ShortText
 from skilled_plugins.servers.mcp.findings import findings, status
@@ -23,9 +24,8 @@ POLL_SECONDS = 0.05
 MOST_LISTED = 20
 
 
-def _prepared(arguments: RunArguments, job: Job, **fields: object) -> api.PreparedRun:
+def _prepared(arguments: RunArguments, job: Job, **fields: object) -> api.PreparedRun | api.PreparedRepository:
     """The run that a new job would make. It refuses all that it can before a file is written."""
-    arguments.request()  # A job leaves out what it has no use for, and that must not hide a contradiction.
     return job.workspace.prepare(job.request(arguments).replace(**fields))
 
 
@@ -36,11 +36,31 @@ def _kept(arguments: RunArguments, workspace: ServedFolder) -> RunArguments:
 
 
 def _folder_to_estimate_from(arguments: RunArguments, workspace: ServedFolder) -> Path:
-    jobs = (job for job in Job.newest_first(workspace) if job.spec.arguments.path == arguments.path)
+    jobs = (job for job in Job.newest_first(workspace) if job.is_of(arguments))
     last = next((job for job in jobs if not job.spec.arguments.regrade), None)
-    folder = last.folder if last else workspace.usual_output_dir(arguments.path) or workspace.inside(RUNS)
-    workspace.check_outputs(folder)
+    folder = last.output_dir if last else workspace.usual_output_dir(arguments) or workspace.inside(RUNS)
+    for own in workspace.output_dirs(folder):
+        workspace.check_outputs(own)
     return folder
+
+
+def _what_would_run(prepared: api.PreparedRun | api.PreparedRepository, preview: api.Preview) -> ToolReply:
+    if isinstance(prepared, api.PreparedRepository):
+        skills = [
+            skill.model_copy(update={"trials": preview.trials[skill.name]}).model_dump(
+                exclude={"verdict"} if skill.name in prepared.plans else None, exclude_none=True
+            )
+            for skill in by_urgency(prepared.skills)
+        ]
+        return {"repository": prepared.name, "skills": skills}
+    suite = prepared.suite
+    agents = [agent.label for agent in suite.agents]
+    return {
+        "skill": suite.name,
+        **({"agents": agents} if agents[1:] else {"engine": suite.engine.name}),
+        "sandbox": suite.environment.type,
+        "cases": [case.id for case in suite.cases if preview.trials[case.id]],
+    }
 
 
 class RunSuite(Tool, RunArguments):
@@ -57,18 +77,14 @@ class RunSuite(Tool, RunArguments):
         arguments, job = _kept(self, workspace), Job.for_key(workspace, os.urandom(8).hex())
         folder = None if arguments.regrade else _folder_to_estimate_from(arguments, workspace)
         prepared = _prepared(arguments, job, output_dir=folder)
-        suite, preview = prepared.suite, prepared.preview()
-        agents = [agent.label for agent in suite.agents]
+        preview = prepared.preview()
         return {
             "dryRun": True,
-            "skill": suite.name,
-            **({"agents": agents} if agents[1:] else {"engine": suite.engine.name}),
-            "sandbox": suite.environment.type,
             "trials" if preview.is_exact else "trialsAtLeast": preview.trials.total(),
             "estimate": estimate(preview.earlier_trials, preview.seconds, preview.cost_usd),
             "executionAllowed": workspace.may_execute,
             "warnings": [*prepared.warnings, *preview.warnings],
-            "cases": [case.id for case in suite.cases if preview.trials[case.id]],
+            **_what_would_run(prepared, preview),
         }
 
     async def call(self, workspace: ServedFolder, progress: ReportProgress) -> ToolReply:
@@ -144,9 +160,11 @@ class RunResults(Tool):
     run_id: RunId
     offset: int = Field(0, ge=0)
     """How many trials to skip, to read on after a reply that was cut."""
+    skill: ShortText | None = None
+    """A repository's run gives a verdict for each Skill. Name one to get its trials."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        return findings(Job.find(workspace, self.run_id), self.offset)
+        return findings(Job.find(workspace, self.run_id), self.offset, self.skill)
 
 
 class CancelRun(Tool):

@@ -1,14 +1,23 @@
 """The folder that a client may reach. Every path that it names, or that its files name, is checked here."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic.alias_generators import to_camel
 
 from skilled import api
-from skilled.contract.folders import ITERATION, RESULT, STORE, VERDICT, default_output_dir
+from skilled.contract.folders import (
+    ITERATION,
+    REPOSITORY_MANIFEST,
+    REPOSITORY_OUTPUT,
+    RESULT,
+    STORE,
+    SUMMARY,
+    VERDICT,
+    default_output_dir,
+)
 from skilled.plugin import Results, StoredIteration, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import MIB
@@ -55,34 +64,58 @@ class ServedFolder:
         return self.inside(file.parent).resolve().relative_to(self.root) / file.name
 
     def normalised(self, arguments: RunArguments) -> RunArguments:
-        """A run's own arguments, as a job keeps them. A regrade that names no suite has that of the stored run."""
-        given = arguments.given()
-        if arguments.path or not arguments.regrade:
-            given["path"] = str(self.suite_file(arguments.path, arguments.loader))
+        """A run's own arguments, as a job keeps them: `paths` for a repository, and `path` for one suite.
+
+        A regrade that names no suite has that of the stored run.
+        """
+        given, named = arguments.given(), [*filter(None, [arguments.path]), *arguments.paths]
+        arguments.request()  # What is left out below must not hide a contradiction.
+        if not arguments.regrade and (paths := self.repository_paths(named, arguments.loader)):
+            given |= {"path": None, "paths": paths}
+        elif named or not arguments.regrade:
+            given |= {"path": str(self.suite_file(next(iter(named), None), arguments.loader)), "paths": []}
         return RunArguments.model_construct(**given)
 
-    def usual_output_dir(self, suite_file: str | None) -> Path | None:
-        """Where the command puts a suite's results, if that is in the workspace."""
-        folder = default_output_dir(skill_root(self.root / (suite_file or "")))
+    def repository_paths(self, names: Sequence[str], loader: str | None) -> list[str]:
+        """The paths in one spelling, if they mean several Skills. Otherwise none."""
+        paths = [self.inside(name).resolve() for name in names or [""]]
+        is_repository = api.find_repository(paths, loader, self.root)
+        return sorted({str(path.relative_to(self.root)) for path in paths}) if is_repository else []
+
+    def usual_output_dir(self, arguments: RunArguments) -> Path | None:
+        """Where the command would put the results, if that is in the workspace."""
+        if arguments.paths:
+            repository = api.find_repository(
+                [self.root / path for path in arguments.paths], arguments.loader, self.root
+            )
+            folder = (repository.root if repository else self.root) / REPOSITORY_OUTPUT
+        else:
+            folder = default_output_dir(skill_root(self.root / (arguments.path or "")))
         return folder if self.holds(folder) else None
 
     def validate(self, name: str, loader: str | None, strict: bool) -> Suite:
         file = self.root / self.suite_file(name, loader)
         return api.validate_suite(file, strict, loader=loader, within=self.root, run_git=False)
 
-    def prepare(self, request: api.Request) -> api.PreparedRun:
+    def prepare(self, request: api.Request) -> "api.PreparedRun | api.PreparedRepository":
         """`api.prepare`, for a request that reaches nothing outside, by itself or through a stored run."""
         self.check_request(request)
         if request.resume and request.output_dir:
-            self._check_resumed(request.output_dir)
+            self._check_resumed(request.output_dir, bool(request.paths))
         elif request.regrade:
             self._check_regraded(request)
-        elif not request.path:
+        elif not (request.path or request.paths):
             self.suite_file(None, request.loader)
         for folder in filter(None, [request.output_dir if request.reuse_baseline else None, *request.reuse_from]):
-            for iteration in self.stored_iterations(folder):
+            for iteration in (each for own in self.output_dirs(folder) for each in self.stored_iterations(own)):
                 self._check_trials(iteration)
-        return api.prepare_suite(request, within=self.root, run_git=self.may_execute)
+        return api.prepare(request, within=self.root, run_git=self.may_execute)
+
+    def output_dirs(self, top: Path) -> list[Path]:
+        """An output folder, and if it is a repository's, that of each Skill in it."""
+        if not self.inside(top / SUMMARY).exists():
+            return [top]
+        return [top, *(top / name for name in sorted(os.listdir(top)) if self.inside(top / name).is_dir())]
 
     def check_request(self, request: api.Request) -> None:
         """Refuse what a request names outside. Any setting of a plugin might be a path, so each is taken for one."""
@@ -136,8 +169,13 @@ class ServedFolder:
         self.check_outputs(source.folder.parent)
         self.suite_file(request.path or source.suite_file, request.loader or source.manifest.loader)
 
-    def _check_resumed(self, folder: Path) -> None:
+    def _check_resumed(self, folder: Path, is_repository: bool) -> None:
         """A resume reads its suite, its earlier Skill and its source from what was stored."""
+        if is_repository:
+            self.check_request(api.stored_request(self.inside(folder / REPOSITORY_MANIFEST).parents[1]))
+            for own in self.output_dirs(folder):
+                self._check_resumed(own, is_repository=False)
+            return
         is_iteration = ITERATION.fullmatch(folder.name)
         iterations = self.stored_iterations(folder.parent if is_iteration else folder)
         for iteration in [self.stored_iteration(folder)] if is_iteration else iterations:

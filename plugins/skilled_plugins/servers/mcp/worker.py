@@ -10,7 +10,7 @@ from pathlib import Path
 from skilled import api
 from skilled.contract.report import Row
 from skilled.plugin import registry
-from skilled.run.hooks import INTERRUPTED, RunInfo
+from skilled.run.hooks import INTERRUPTED, RepositoryInfo, RunInfo
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import MOST_ITEMS
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
@@ -29,9 +29,14 @@ class JobMonitor(threading.Thread):
         self._interrupted = False
 
     @api.hook
-    def run_started(self, run: RunInfo) -> None:
-        self.job.record_stored_run(run.run_id)
-        self.status = self.status.model_copy(update={"trials_planned": run.trials})
+    def repository_started(self, repository: RepositoryInfo) -> None:
+        self.status = self.status.model_copy(update={"trials_planned": repository.total_trials})
+
+    @api.hook
+    def run_started(self, run: RunInfo, skill: str) -> None:
+        if not skill:
+            self.job.record_stored_run(run.run_id)
+            self.status = self.status.model_copy(update={"trials_planned": run.trials})
 
     @api.hook
     def trial_finished(self, row: Row) -> None:
@@ -54,14 +59,14 @@ class JobMonitor(threading.Thread):
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
-def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome:
+def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOutcome:
     prepared = job.workspace.prepare(job.request(job.spec.arguments))
     monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in prepared.warnings[:MOST_ITEMS]])
     observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log")]
     return prepared.run([monitor, *observers])
 
 
-def _ending(outcome: api.Outcome) -> dict[str, object]:
+def _ending(outcome: api.Outcome | api.RepositoryOutcome) -> dict[str, object]:
     stop = outcome.stop
     state = "finished" if not stop else "cancelled" if stop.exit_code == INTERRUPTED else "stopped"
     reason = stop.reason if stop else "; ".join(outcome.render_errors)
