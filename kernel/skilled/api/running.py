@@ -65,14 +65,14 @@ def prepare_suite(request: Request, *, within: Path | None = None, run_git: bool
 
 def _repository_of(request: Request, within: Path | None) -> Repository | None:
     """With no path, a resume goes by its output folder, which may be that of one Skill in the repository here."""
-    paths = request.paths or [*filter(None, [request.path])]
+    paths = request.named_paths
     if request.regrade or (request.resume and request.output_dir and not paths):
         return None
     return find_repository(paths or [Path()], request.loader, within)
 
 
 def _resumes_repository(request: Request) -> bool:
-    folder = request.output_dir if request.resume and not (request.path or request.paths) else None
+    folder = request.output_dir if request.resume and not request.named_paths else None
     return bool(folder and (folder / REPOSITORY_MANIFEST).exists())
 
 

@@ -42,6 +42,8 @@ class SkillSummary(Record):
     """How many are stored for it."""
     reason: str | None = None
     """Why it has an error, or why it stopped early."""
+    note: str | None = None
+    """Why it counts as new."""
 
 
 class Summary(Record):

@@ -138,6 +138,11 @@ class Request(Overrides, Options):
     plan: str | None = Field(None, description="Another installed plan, to choose the trials.")
     plan_kwargs: dict[str, JsonValue] = Field(default_factory=dict, description="Settings of that plan.")
 
+    @property
+    def named_paths(self) -> tuple[Path, ...]:
+        """`path` or `paths`, whichever was given."""
+        return (self.path,) if self.path else self.paths
+
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         if (log := self.event_log) and log.suffix in (".yaml", ".yml", ".md") and log.is_file():

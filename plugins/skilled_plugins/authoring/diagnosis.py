@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skilled import entry_points
-from skilled.api import Request, SkilledError, find_suite
+from skilled.api import Request, SkilledError, find_suite, prepare_suite
 from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
 from skilled.plugin.credentials import SHORTEST, secrets_among
 from skilled.plugin.documents import display_path

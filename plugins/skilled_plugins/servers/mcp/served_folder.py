@@ -104,7 +104,7 @@ class ServedFolder:
             self._check_resumed(request.output_dir, bool(request.paths))
         elif request.regrade:
             self._check_regraded(request)
-        elif not (request.path or request.paths):
+        elif not request.named_paths:
             self.suite_file(None, request.loader)
         for folder in filter(None, [request.output_dir if request.reuse_baseline else None, *request.reuse_from]):
             for iteration in (each for own in self.output_dirs(folder) for each in self.stored_iterations(own)):

@@ -1,0 +1,101 @@
+"""Reading each suite of a repository into its plan, going on after one that is broken."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from skilled.api.change import NewSkill, change_of
+from skilled.api.planning import completed, plan_of
+from skilled.api.suites import list_cases, load_suite
+from skilled.contract.evidence import as_fault
+from skilled.contract.summary import SkillSummary
+from skilled.errors import SkilledError
+from skilled.plugin.plan import Plan
+from skilled.plugin.repository import FoundSkill, Repository
+from skilled.plugin.request import Overrides, Request
+from skilled.run.stored_runs import StoredRun
+
+
+class Planned(NamedTuple):
+    """A Skill's plan, and the stored run that it continues, if any."""
+
+    plan: Plan
+    resumed: StoredRun
+
+
+@dataclass
+class RepositoryPlans:
+    """The plans of a repository's Skills. The request names its output folder. Call `read` once."""
+
+    repository: Repository
+    request: Request
+    within: Path | None
+    run_git: bool
+    skills: list[SkillSummary] = field(default_factory=list)
+    """Every Skill. One that is to run is `incomplete`."""
+    planned: dict[str, Planned] = field(default_factory=dict)
+    against: str | None = None
+    """A name for the earlier version that lasts, where one such as HEAD may come to mean something else."""
+    _matched: set[str] = field(default_factory=set)
+
+    def read(self, started: Mapping[str, StoredRun]) -> None:
+        """`started` has the stored run of each Skill that is being resumed."""
+        for found in self.repository.skills:
+            path, suite = (each and os.path.relpath(each, self.repository.root) for each in (found.folder, found.suite))
+            self.skills.append(skill := SkillSummary(name=found.name, verdict="no_suite", path=path, suite=suite))
+            try:
+                if found.suite:
+                    self._read_skill(found, skill, started.get(found.name))
+            except Exception as error:  # A plugin's fault in one suite must not stop the others either.
+                skill.verdict, skill.reason = "error", as_fault(error).message
+        self.repository.cache.clear()
+        is_all_read = all(skill.verdict != "error" for skill in self.skills)
+        if is_all_read and (unmatched := [each for each in self.request.include if each not in self._matched]):
+            raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
+
+    def _read_skill(self, found: FoundSkill, skill: SkillSummary, started: StoredRun | None) -> None:
+        if not (request := self._filtered(self._request_for(found))):
+            skill.verdict = "filtered_out"
+            return
+        try:
+            planned = self._plan(request, started)
+            skill.change = change_of(planned.plan) if request.against else None
+            self.against = planned.plan.request.against
+        except NewSkill as new:
+            planned = self._plan(request.replace(against=None, baseline=False), started)
+            skill.change, skill.note, self.against = "new", new.reason, new.against
+        skill.verdict = "unchanged" if skill.change == "unchanged" else "incomplete"
+        self.planned[found.name] = planned
+
+    def _request_for(self, found: FoundSkill) -> Request:
+        whole = self.request
+        assert whole.output_dir
+        reuse_from = [folder / found.name for folder in whole.reuse_from if whole.reuse_baseline]
+        output_dir = whole.output_dir / found.name
+        return whole.replace(
+            path=found.suite, paths=(), output_dir=output_dir, reuse_from=reuse_from, resume=False, drop_caps=False
+        )
+
+    def _filtered(self, request: Request) -> Request | None:
+        """The request with only the filters that match in its suite. None if they leave it no case."""
+        if not (request.include or request.exclude):
+            return request
+        ids = [case.id for case in list_cases(request.path, request.loader)]
+        matched = [pattern for pattern in request.include if any(map(Overrides(include=[pattern]).selects, ids))]
+        self._matched.update(matched)
+        return request.replace(include=matched) if any(map(request.selects, ids)) else None
+
+    def _plan(self, request: Request, started: StoredRun | None) -> Planned:
+        request, resumed = completed(request.replace(resume=True, output_dir=started[0].folder) if started else request)
+        suite = load_suite(
+            request.path,
+            request,
+            loader=request.loader,
+            outputs=filter(None, [self.request.output_dir, request.event_log]),
+            within=self.within,
+            run_git=self.run_git,
+            repository=self.repository,
+        )
+        return Planned(plan_of(suite, request), resumed)
