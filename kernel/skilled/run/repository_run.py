@@ -1,7 +1,7 @@
 """The run of a repository: the runs of its Skills on one pool, under one budget, with one summary."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -62,7 +62,10 @@ class RepositoryRun:
                 info = RepositoryInfo(self.manifest.run_id, self.name, self.output_dir, sizes, self.width)
                 observers.tell("repository_started", repository=info)
                 stops, skills = _Stops(), {skill.name: skill for skill in self.skills}
-                runs = [_SkillRun(skills[name], run, observers, stops) for name, run in self.runs.items()]
+                runs = [
+                    _SkillRun(skills[name], run, observers, stops, self._save_progress)
+                    for name, run in self.runs.items()
+                ]
                 (pool := Pool(runs, self.shared.plan_lock)).run(self.width)
                 stop = Stop(INTERRUPTED, "interrupted") if pool.was_interrupted else stops.cap
                 outcome = self._finish({run.summary.name: run.results for run in runs if run.results}, stop)
@@ -98,6 +101,11 @@ class RepositoryRun:
         if self.runs:
             write_atomically(self.output_dir / REPOSITORY_MANIFEST, manifest.model_dump_json().encode())
         save_summary(self.output_dir, self._summary())
+
+    def _save_progress(self) -> None:
+        """After a kill, the summary shows the Skills that had ended. A disk that is full is reported at the end."""
+        with self.shared.plan_lock, suppress(OSError):
+            save_summary(self.output_dir, self._summary())
 
     def _summary(self) -> Summary:
         skills = by_urgency(self.skills)
@@ -144,14 +152,20 @@ def _engines(plan: Plan) -> str:
     return "".join(agent.engine.model_dump_json() for agent in plan.suite.agents)
 
 
+@dataclass(eq=False)
 class _SkillRun:
     """One Skill's run in the pool. It fills in the Skill's summary."""
 
-    def __init__(self, summary: SkillSummary, run: Run, observers: Observers, stops: _Stops) -> None:
-        self.summary, self.parallelism = summary, run.plan.suite.parallelism
-        self.results: Results | None = None
-        self._run, self._observers, self._stops = run, observers, stops
-        self._is_cancelled = False
+    summary: SkillSummary
+    _run: Run
+    _observers: Observers
+    _stops: _Stops
+    _save_summary: Callable[[], None]
+    results: Results | None = None
+    _is_cancelled: bool = False
+
+    def __post_init__(self) -> None:
+        self.parallelism = self._run.plan.suite.parallelism
 
     def start(self) -> Loop | None:
         # A resumed run may need nothing more, and has its results to report.
@@ -180,6 +194,7 @@ class _SkillRun:
             self._break_off(error)
             return
         self._record(outcome, len(loop.rows))
+        self._save_summary()
         self._observers.tell("run_finished", outcome=outcome)
 
     def _record(self, outcome: Outcome, trials: int) -> None:

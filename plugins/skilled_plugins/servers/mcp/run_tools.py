@@ -32,6 +32,7 @@ def _prepared(arguments: RunArguments, job: Job, **fields: object) -> api.Prepar
 def _kept(arguments: RunArguments, workspace: ServedFolder) -> RunArguments:
     """The arguments as a job would store them."""
     arguments.refuse_credentials()
+    arguments.request()  # A job leaves out what it has no use for, and that must not hide a contradiction.
     return workspace.normalised(arguments)
 
 

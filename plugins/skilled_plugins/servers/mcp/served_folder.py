@@ -69,7 +69,6 @@ class ServedFolder:
         A regrade that names no suite has that of the stored run.
         """
         given, named = arguments.given(), [*filter(None, [arguments.path]), *arguments.paths]
-        arguments.request()  # What is left out below must not hide a contradiction.
         if not arguments.regrade and (paths := self.repository_paths(named, arguments.loader)):
             given |= {"path": None, "paths": paths}
         elif named or not arguments.regrade:
