@@ -1,17 +1,17 @@
-"""Finding the Skills as they were, in a folder or in git."""
+"""The old side of a suite's run: its Skills as they were, and what has changed since."""
 
 import os
-import tempfile
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 
 from skilled.api import NewSkill
 from skilled.contract.fingerprints import changed_parts, file_parts, first_few
-from skilled.contract.tree import Tree, parents
+from skilled.contract.tree import display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Skill, Suite
-from skilled_plugins.plans.against.revision import Revision, ignored_paths
+from skilled.plugin.skill_md import skill_name
+from skilled_plugins.plans.against.earlier_repository import EarlierRepository, open_old, read_version
 
 
 @dataclass(frozen=True)
@@ -22,94 +22,96 @@ class EarlierSkills:
     """A lasting name for OLD: a commit or a full path."""
     skill: Skill
     other_skills: tuple[Skill, ...]
+    siblings: tuple[Skill, ...]
     edits: str
     """The files of the Skill under test that have changed since."""
-    other_edits: str
+    other_edits: str = ""
     """The other Skills that have changed since."""
     outside: tuple[str, ...] = ()
-    """The other Skills that the revision knows nothing of, which are the same on both sides."""
+    """The other Skills that OLD knows nothing of, which are the same on both sides."""
+    moved_from: str = ""
+    """The Skill's folder in OLD, if that was another."""
 
-    @property
-    def is_unchanged(self) -> bool:
-        return not (self.edits or self.other_edits)
-
-    def notes(self) -> Iterator[str]:
-        if self.is_unchanged:
-            yield "The two versions have the same files."
-        else:
+    def notes(self, sibling_edits: str) -> Iterator[str]:
+        if self.moved_from:
+            yield f"The Skill is compared with the one that was in {self.moved_from}."
+        if self.edits or self.other_edits or sibling_edits:
             yield f"What changed in the Skill: {self.edits or 'nothing'}."
+        else:
+            yield "The two versions have the same files."
         if self.other_edits:
             yield f"Other Skills changed too, and may be the cause of a difference: {self.other_edits}."
+        if sibling_edits:
+            yield f"Siblings whose name or description changed, which can affect trigger tests: {sibling_edits}."
         if self.outside:
             yield f"Outside the Skill's repository, and so the same on both sides: {first_few(self.outside)}."
 
 
 def earlier_skills(old: str, suite: Suite) -> EarlierSkills:
-    """The suite's Skills as they were at `old`. A folder holds only the one under test; a revision gives them all."""
+    """The suite's Skills as they were at `old`. The Skill's own folder holds only that; a repository has them all."""
     if not (skill := suite.skill):
         raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
-    source, others = locate(old, skill.folder), suite.other_skills
-    outside: list[str] = []
-    if isinstance(source, Path):
-        if source.is_relative_to(skill.folder) and source.relative_to(skill.folder).as_posix() in skill.files.folders:
-            raise SkilledError(f"--against: '{old}' is inside the Skill and would be installed with it. Move it out")
-        name, before = str(source), _in_folder(old, source, skill)
-    elif source.has(skill.folder):
-        name, before = source.commit, _in_revision(source, skill)
-        revisions = [(other, source.covering(other.folder)) for other in others]
-        outside = [other.name for other, revision in revisions if not revision]
-        others = tuple(filter(None, (_other_skill(revision, other) for other, revision in revisions)))
-    else:
-        place = "its top" if skill.folder == source.top else f"{skill.folder.relative_to(source.top)}/"
-        raise NewSkill(f"--against: revision '{old}' has nothing at {place}. To test a new Skill, use --baseline")
+    with open_old(old, suite, skill.folder) as source:
+        _refuse_if_installed(old, source if isinstance(source, Path) else source.tree.root, skill)
+        if isinstance(source, Path):
+            before = read_version(old, skill, source)
+            siblings = tuple(each for each in suite.agents[0].siblings if each.folder != skill.folder)
+            return EarlierSkills(str(source), before, suite.other_skills, siblings, _edits(before, skill))
+        return _in_repository(source, skill, suite)
+
+
+def _refuse_if_installed(old: str, source: Path, skill: Skill) -> None:
+    if source.is_relative_to(skill.folder) and source.relative_to(skill.folder).as_posix() in skill.files.folders:
+        raise SkilledError(f"--against: '{old}' is inside the Skill and would be installed with it. Move it out")
+
+
+def _in_repository(old: EarlierRepository, skill: Skill, suite: Suite) -> EarlierSkills:
+    origin = _origin(old, skill.folder)
+    before = old.read(skill, origin)
+    others = tuple(filter(None, (_other_skill(old, other) for other in suite.other_skills)))
     digests = ({each.name: each.files.digest for each in side} for side in (others, suite.other_skills))
-    edits = changed_parts(file_parts(before.files), file_parts(skill.files))
-    return EarlierSkills(name, before, others, edits, changed_parts(*digests), tuple(outside))
+    return EarlierSkills(
+        old.tree.lasting_name,
+        before,
+        others,
+        old.siblings(suite),
+        _edits(before, skill),
+        changed_parts(*digests),
+        tuple(other.name for other in suite.other_skills if not old.tree.covers(other.folder)),
+        "" if origin == skill.folder else _shown(old, origin),
+    )
 
 
-def locate(old: str, skill: Path) -> Path | Revision:
-    """What OLD names: a folder, or a revision of the repository that holds the folder `skill`."""
-    folder = Path(os.path.realpath(os.path.expanduser(old)))
-    try:
-        revision = Revision.find(old, skill)
-    except SkilledError as error:
-        if not (old and os.path.isdir(folder)):
-            raise SkilledError(f"--against: '{old}' is not a folder, and {error}") from None
-        return folder
-    if os.path.isfile(folder / "SKILL.md"):
-        raise SkilledError(f"--against: '{old}' is both a folder and a git revision. Write ./{old} or {old}~0")
-    return revision
+def _origin(old: EarlierRepository, folder: Path) -> Path:
+    """Where the Skill under test was. Raises `NewSkill`."""
+    tree, renames = old.tree, old.renames
+    if (linked := renames.behind_link(folder)) and skill_name(tree.place(linked)) == skill_name(folder):
+        return linked
+    if origin := renames.origin(folder):
+        return origin
+    if doubts := renames.doubts(folder):
+        places = " or ".join(_shown(old, each) for each in doubts)
+        reason = f"it may have come from {places} in '{tree.name}', but the match is not the only one"
+        cure = "Give --against a folder that holds its earlier version, or use --baseline"
+    else:
+        kind = "revision " if tree.lasting_name.isalnum() else ""
+        reason = f"{kind}'{tree.name}' has nothing at {_shown(old, folder)}"
+        if tree.has(folder):
+            reason = f"{kind}'{tree.name}' has no earlier version of the Skill at {_shown(old, folder)}"
+        cure = "To test a new Skill, use --baseline"
+    raise NewSkill(f"--against: {reason}. {cure}", reason=reason, against=tree.lasting_name)
 
 
-def _in_folder(old: str, folder: Path, skill: Skill) -> Skill:
-    """The Skill in a folder, with its files chosen by the same rules as the current ones."""
-    if "SKILL.md" in skill.files and not os.path.exists(folder / "SKILL.md"):
-        raise SkilledError(f"--against: '{old}' has no SKILL.md. It should be the Skill's own folder, as it was")
-    try:
-        return skill.other_version(folder)
-    except (ValueError, SkilledError) as error:
-        raise SkilledError(f"--against: in '{old}', {error}") from None
+def _other_skill(old: EarlierRepository, skill: Skill) -> Skill | None:
+    """Another Skill as it was. None if it is new."""
+    if origin := old.renames.behind_link(skill.folder) or old.renames.origin(skill.folder):
+        return old.read(skill, origin)
+    return None if old.tree.covers(skill.folder) else skill
 
 
-def _other_skill(revision: Revision | None, skill: Skill) -> Skill | None:
-    """Another Skill as it was. None if it is new since the revision."""
-    if revision is None:
-        return skill
-    if revision.has(skill.folder / "SKILL.md" if "SKILL.md" in skill.files else skill.folder):
-        return _in_revision(revision, skill)
-    return skill if {".", "SKILL.md"} & ignored_paths(skill.folder) else None
+def _edits(before: Skill, now: Skill) -> str:
+    return changed_parts(file_parts(before.files), file_parts(now.files))
 
 
-def _in_revision(revision: Revision, skill: Skill) -> Skill:
-    """The Skill in a revision. As in a checkout, ignored files such as installed packages stay in place."""
-    with tempfile.TemporaryDirectory(prefix="skilled-against-") as scratch:
-        before = _in_folder(revision.name, revision.unpack(skill.folder, Path(scratch).resolve()), skill)
-    ignored, committed = ignored_paths(skill.folder), before.files
-    kept = {
-        path: file
-        for path, file in skill.files.items()
-        if not ignored.isdisjoint(above := [path, *parents(path), "."])
-        and committed.keys().isdisjoint(above)
-        and path not in committed.folders
-    }
-    return replace(before, files=Tree(sorted({**committed, **kept}.items())))
+def _shown(old: EarlierRepository, folder: Path) -> str:
+    return "its top" if folder == old.tree.top else f"{display_name(os.path.relpath(folder, old.tree.top))}/"

@@ -7,47 +7,64 @@ from dataclasses import replace
 
 from pydantic import JsonValue
 
+from skilled.contract.fingerprints import changed_parts
 from skilled.contract.folders import STORE
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
 from skilled.contract.slots import TrialKey, TrialPlace
+from skilled.contract.statistics import ALPHA
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Manifest, Plan, Request, StoredIteration, Suite, Trial
 from skilled.plugin.files import write_atomically
 from skilled_plugins.plans.against import words
+from skilled_plugins.plans.against.betting import fewest_pairs
 from skilled_plugins.plans.against.earlier import earlier_skills
+from skilled_plugins.plans.against.old_name import with_name
 from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, Score
 from skilled_plugins.verdict_wording import too_small
+from skilled_plugins.wording import count
 
-FEWEST_PAIRS = 6  # Evidence less than doubles with each pair, and has to reach 20.
+VERDICTS = "the number of Skills tested together"
 
 
 class Against(Plan):
     """The Skill and an earlier version of it in interleaved pairs, until it is known whether it got worse."""
 
     def __init__(self, suite: Suite, request: Request) -> None:
-        super().__init__(suite, request)
         self._earlier = earlier = earlier_skills(request.against or "", suite)
+        super().__init__(suite, request.replace(against=earlier.name))
+        self.verdicts_in_run = int(str(request.plan_kwargs.get(VERDICTS, 1)))
         agent = suite.agents[0]
-        before = replace(agent, skill=earlier.skill, other_skills=earlier.other_skills)
-        self._arms = {"new": Arm.of("new", "candidate", agent), "old": Arm.of("old", "reference", before)}
-        self.arms = [*self._arms.values()]
+        before = replace(agent, skill=earlier.skill, other_skills=earlier.other_skills, siblings=earlier.siblings)
+        self.arms = new, old = Arm.of("new", "candidate", agent), Arm.of("old", "reference", before)
+        self._arms = {"new": new, "old": old}
+        reached = tuple(case for case in suite.cases if new.differs_from(old, case))
+        self._unreached = len(suite.cases) - len(reached) if reached else 0
+        if self._unreached:
+            self.suite = replace(suite, cases=reached)
         self._scheduled: dict[TrialKey, ScheduledTrial] = {}
         self._rows: dict[ScheduledTrial, Row] = {}
 
     @classmethod
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
+        # One Skill of a repository's run keeps its share of the false alarms when it is resumed alone.
+        kept = {VERDICTS: stored.choices[VERDICTS]} if stored and VERDICTS in stored.choices else {}
         others = {
             "--baseline": request.baseline,
             "--iteration": (request.iterations or 1) > 1,
             "more than one --engine or --model": len(request.each_agent()) > 1,
-            "--plan-kwarg": request.plan_kwargs,
+            "--plan-kwarg": request.plan_kwargs not in ({}, kept),
         }
         if other := next((name for name, is_given in others.items() if is_given), None):
             raise SkilledError(f"--against chooses its own trials, so it cannot be combined with {other}")
         # What it stood for when the run began: HEAD may have moved since.
-        return request.replace(baseline=False, against=request.against or (stored and stored.choices.get("against")))
+        against = request.against or (stored and stored.choices.get("against"))
+        return request.replace(baseline=False, against=against, plan_kwargs=kept)
+
+    @property
+    def _alpha(self) -> float:
+        return ALPHA / self.verdicts_in_run
 
     def reported(self) -> list[TrialPlace]:
         """The first round's trials of the Skill as it is now."""
@@ -61,15 +78,17 @@ class Against(Plan):
         chosen: dict[str, JsonValue] = {"against": earlier.name, "the earlier Skill": earlier.skill.files.digest}
         if earlier.other_edits:
             chosen["the other earlier Skills"] = {other.name: other.files.digest for other in earlier.other_skills}
+        if self.verdicts_in_run > 1:
+            chosen[VERDICTS] = self.verdicts_in_run
         return chosen
 
     def warnings(self) -> Iterator[str]:
         cases, cap = len(self.suite.cases), self.request.max_trials
-        if self._earlier.is_unchanged:
+        if not any(self.arms[0].differs_from(self.arms[1], case) for case in self.suite.cases):
             yield "The two versions of the Skill have the same files, so any difference will be chance."
         if warning := too_small(cases):
             yield warning
-        if cap is not None and cap < (least := 2 * max(2 * cases, FEWEST_PAIRS)):
+        if cap is not None and cap < (least := 2 * max(2 * cases, fewest_pairs(self._alpha))):
             yield (
                 f"--max-trials {cap} will probably leave the verdict incomplete: "
                 f"finding no change in this suite seldom takes fewer than {least} trials."
@@ -78,12 +97,15 @@ class Against(Plan):
     def begin(self, iterations: Sequence[StoredIteration]) -> None:
         [iteration] = iterations
         window = _window(iteration, math.ceil(self.suite.parallelism / 2))
-        self._scheduler = Scheduler(len(self.suite.cases), window=window, seed=iteration.manifest.run_id)
+        seed = iteration.manifest.run_id
+        self._scheduler = Scheduler(len(self.suite.cases), window=window, seed=seed, alpha=self._alpha)
 
     def next(self) -> Trial | None:
         if (scheduled := self._scheduler.next()) is None:
             return None
-        trial = Trial(self.suite.cases[scheduled.case], self._arms[scheduled.side], repeat=scheduled.n)
+        arm = self._arms[scheduled.side]
+        case = with_name(self.suite.cases[scheduled.case], self._arms["new"].skill_name, arm.skill_name)
+        trial = Trial(case, arm, repeat=scheduled.n)
         self._scheduled[trial.key] = scheduled
         return trial
 
@@ -94,7 +116,26 @@ class Against(Plan):
 
     def verdict(self) -> Verdict:
         verdict = words.conclude(self._scheduler, [case.id for case in self.suite.cases], self._rows)
-        return verdict.model_copy(update={"notes": [*verdict.notes, *self._earlier.notes()]})
+        notes = [*verdict.notes, *self._shared_alpha(verdict), *self.what_changed()]
+        return verdict.model_copy(update={"alpha": self._alpha, "notes": notes})
+
+    def what_changed(self) -> Iterator[str]:
+        new, old = self.arms
+        if old.skill_name != new.skill_name:
+            yield f"The Skill was named '{old.skill_name}' before."
+        yield from self._earlier.notes(changed_parts(old.fingerprints.siblings, new.fingerprints.siblings))
+        if self._unreached:
+            yield f"Only the trigger tests were run, since the change cannot reach {count(self._unreached, 'other case')}."
+
+    def _shared_alpha(self, verdict: Verdict) -> Iterator[str]:
+        if self.verdicts_in_run == 1:
+            return
+        yield (
+            f"{self.verdicts_in_run:,} Skills were tested together. Each needed stronger proof, "
+            f"so that the chance of any false alarm among them stays within {ALPHA:.0%}."
+        )
+        if verdict.verdict != "regressed" and self._scheduler.tests[0].worse.proven_alone:
+            yield "Tested alone, this Skill would have been found to have got worse. Run it by itself to settle that."
 
 
 def score(row: Row) -> Score:

@@ -1,108 +1,193 @@
-"""Reading folders as a git commit had them, without touching the repository."""
+"""The repository as a git commit had it, unpacked into a scratch folder as far as it is asked for."""
 
 import os
+import weakref
+from bisect import bisect_left
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
+from skilled.contract.tree import MAX_LINK_HOPS, File, Tree, parents
 from skilled.errors import SkilledError
-from skilled_plugins.git import GitError, run_git
-
-# A git hook exports these, and they would point git away from the repository that holds the Skill.
-INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-LINK_MODE, SUBMODULE_MODE = "120000", "160000"
-
-
-class Revision:
-    """A commit of the repository at `top`. `name` is what the user called it."""
-
-    def __init__(self, name: str, top: Path, commit: str) -> None:
-        self.name, self.top, self.commit = name, top, commit
-
-    @classmethod
-    def find(cls, name: str, folder: Path) -> "Revision":
-        """The revision of that name in the repository that holds `folder`."""
-        top = _top_of(folder)
-        with suppress(SkilledError):
-            commit = _git(folder, "rev-parse", "--verify", "--end-of-options", f"{name}^{{commit}}")
-            if commit.isalnum():  # git also verifies ^HEAD, which excludes a commit.
-                return cls(name, top, commit)
-        shallow = _git(folder, "rev-parse", "--is-shallow-repository") == "true"
-        hint = ". The clone is shallow: fetch the revision first" if shallow else ""
-        raise SkilledError(f"{top} has no such git revision{hint}")
-
-    def covering(self, folder: Path) -> "Revision | None":
-        """This revision, or the commit that it pins for the submodule that holds `folder`. None if neither has it."""
-        if not folder.is_relative_to(self.top):
-            return None
-        if (inner := _top_of(folder)) == self.top:
-            return self
-        if (outer := self.covering(inner.parent)) is None:
-            return None
-        for mode, commit, path in outer._entries(inner):
-            if mode == SUBMODULE_MODE and outer.top / path == inner:
-                return Revision(self.name, inner, commit)
-        # It is a submodule that came later or that was a plain folder then, or a clone of its own.
-        return outer if _git(outer.top, "ls-files", "--", str(inner)) else None
-
-    def has(self, folder: Path) -> bool:
-        return bool(self._entries(folder))
-
-    def unpack(self, folder: Path, scratch: Path) -> Path:
-        """Write `folder` as it was, with what its links led to, into the empty `scratch`. Returns its place there.
-
-        It goes through an index of its own, so that line endings and filters come out as in a checkout.
-        """
-        index, files = scratch / "index", scratch / "files"
-        _git(self.top, "read-tree", "--no-sparse-checkout", self.commit, index=index)
-        waiting, written = [folder], set[str]()
-        while waiting:
-            modes = {path: mode for mode, _, path in self._entries(waiting.pop()) if path not in written}
-            if submodule := next((path for path, mode in modes.items() if mode == SUBMODULE_MODE), None):
-                raise SkilledError(
-                    f"--against: in revision '{self.name}', {submodule} is a git submodule. "
-                    "Check the revision out elsewhere and name that folder"
-                )
-            paths = "".join(f"{path}\0" for path in modes)
-            _git(self.top, "checkout-index", f"--prefix={files}/", "-z", "--stdin", index=index, given=paths)
-            written |= modes.keys()
-            links = (path for path, mode in modes.items() if mode == LINK_MODE and (files / path).is_symlink())
-            waiting += filter(None, (self._repoint(link, folder, files) for link in links))
-        return files / folder.relative_to(self.top)
-
-    def _repoint(self, link: str, folder: Path, files: Path) -> Path | None:
-        """Make an unpacked link lead where it would in a checkout. Returns its target, if that needs unpacking."""
-        target = Path(os.path.normpath((self.top / link).parent / os.readlink(files / link)))
-        is_own = target.is_relative_to(folder)
-        is_committed = not is_own and target.is_relative_to(self.top) and self.has(target)
-        (files / link).unlink()
-        (files / link).symlink_to(files / target.relative_to(self.top) if is_own or is_committed else target)
-        return target if is_committed else None
-
-    def _entries(self, path: Path) -> list[tuple[str, str, str]]:
-        """The mode, the object and the path from the top of each file at or below `path`."""
-        listing = _git(self.top, "ls-tree", "-r", "-z", self.commit, "--", str(path.relative_to(self.top)))
-        entries = (entry.partition("\t") for entry in listing.split("\0") if entry)
-        return [(about.split()[0], about.split()[2], name) for about, _, name in entries]
+from skilled.plugin.files import write_folder
+from skilled.plugin.scratch import ScratchFolder
+from skilled.plugin.sources import Sources
+from skilled_plugins.plans.against.commit import LINK_MODE, SUBMODULE_MODE, Commit
+from skilled_plugins.plans.against.old_tree import OldTree
 
 
-def ignored_paths(folder: Path) -> set[str]:
-    """The files and folders below `folder` that git ignores and does not track. '.' stands for all of it."""
-    top = _top_of(folder)
-    listing = _git(top, "ls-files", "--others", "--ignored", "--exclude-standard", "--directory", "-z")
-    paths = [top / path for path in listing.split("\0") if path]
-    if any(map(folder.is_relative_to, paths)):
-        return {"."}
-    return {str(path.relative_to(folder)) for path in paths if path.is_relative_to(folder)}
+class _Entry(NamedTuple):
+    about: str
+    commit: Commit
+    """The revision's own, or that of the submodule which holds it."""
 
 
-def _top_of(folder: Path) -> Path:
-    return Path(_git(folder, "rev-parse", "--show-toplevel")).resolve()
+class Revision(OldTree):
+    """What a checkout would give. The index and the working tree have no say, so no flag in them can hide an edit.
+
+    The scratch folder goes with this object, or at `close`. Within it, paths are text and relative to `top`.
+    """
+
+    def __init__(self, name: str, commit: Commit) -> None:
+        scratch = Path((folder := ScratchFolder()).path)
+        self._remove = weakref.finalize(self, folder.close)
+        # A Skill with no name goes by its folder's, and that may be the top.
+        super().__init__(name, commit.id, commit.top, scratch / "files" / commit.top.name)
+        self.root.mkdir(parents=True)
+        self._commit, self._scratch = commit, scratch
+        self._entries: dict[str, _Entry] = {}
+        self._ignored: set[str] = set()
+        self._written: set[str] = set()
+        self._fetched: set[Path] = set()
+        self._add(commit, "")
+
+    def close(self) -> None:
+        self._remove()
+
+    def fetch(self, paths: Iterable[Path]) -> bool:
+        before, waiting = len(self._written), set(paths) - self._fetched
+        done = set[Path]()
+        for _ in range(MAX_LINK_HOPS):
+            if not (waiting := waiting - done):
+                break
+            done |= waiting
+            waiting = self._unpack([path for path in waiting if path.is_relative_to(self.top)])
+        self._fetched |= done
+        return len(self._written) > before
+
+    def fetch_instructions(self) -> None:
+        self.fetch(folder / "SKILL.md" for folder in (*self.skills_then(), *self._links()))
+
+    def has(self, path: Path) -> bool:
+        if path.is_relative_to(self.top) and self._below(self._relative(path)):
+            return True
+        self.fetch([path])
+        return super().has(path)
+
+    def covers(self, folder: Path) -> bool:
+        if not super().covers(folder) or self._is_ignored(folder / "SKILL.md"):
+            return False
+        path = self._relative(folder)
+        clones = (each for each in (path, *parents(path)) if each and os.path.exists(self.top / each / ".git"))
+        return all(self._below(each) or self._commit.tracks_now(each) for each in clones)
+
+    def add_ignored(self, files: Tree, folder: Path, origin: Path) -> None:
+        for path, file in files.items() if self._ignored else ():
+            if self._is_ignored(Path(os.path.normpath(folder / path))):
+                self._add_file(Path(os.path.normpath(origin / path)), file)
+
+    def _add_file(self, path: Path, file: File) -> None:
+        """What the revision has goes first, at the same place or on the way to it."""
+        if not path.is_relative_to(self.top) or self._below(relative := self._relative(path)):
+            return
+        if self._entries.keys().isdisjoint([relative, *parents(relative)]) and relative not in self._written:
+            write_folder(self.root, Tree({relative: file}))
+            self._written.add(relative)
+
+    def _is_ignored(self, path: Path) -> bool:
+        if not path.is_relative_to(self.top):
+            return False
+        return not self._ignored.isdisjoint([relative := self._relative(path), *parents(relative)])
+
+    def skills_then(self) -> Collection[Path]:
+        return self._skills(self._entries)
+
+    def skills_now(self) -> Collection[Path]:
+        found = self._skills(dict.fromkeys([*self._commit.files_now(), *self._entries]))
+        return [folder for folder in found if os.path.isfile(folder / "SKILL.md")]
+
+    def links_to_folders(self) -> Collection[Path]:
+        return [link for link in self._links() if link.is_symlink() and link.is_dir()]
+
+    def _links(self) -> list[Path]:
+        return [self.top / path for path, entry in self._entries.items() if entry.about.startswith(LINK_MODE)]
+
+    def _skills(self, files: Collection[str]) -> list[Path]:
+        named = (path for path in files if path == "SKILL.md" or path.endswith("/SKILL.md"))
+        return [(self.top / path).parent for path in named if not _in_tests(path, "", files)]
+
+    def _add(self, commit: Commit, prefix: str) -> None:
+        self._entries |= {prefix + path: _Entry(about, commit) for path, about in commit.entries().items()}
+        self._ignored.update(prefix + path for path in commit.ignored_now())
+        self._sorted = sorted(self._entries)
+
+    def _unpack(self, paths: Iterable[Path]) -> set[Path]:
+        """Returns where the links among them lead."""
+        wanted = [(entry, path) for path in map(self._relative, paths) for entry in self._needed_for(path)]
+        lacking: dict[Commit, set[str]] = {}
+        for entry, _ in wanted:
+            if entry not in self._written:
+                lacking.setdefault(self._entries[entry].commit, set()).add(entry)
+        for commit, entries in lacking.items():
+            prefix = self._relative(commit.top)
+            inner = (entry.removeprefix(prefix).lstrip("/") for entry in entries)
+            commit.write(inner, self.place(commit.top), self._scratch / f"index-{commit.id}")
+            self._written |= entries
+            for link in filter(self._is_link, entries):
+                self._repoint(link)
+        # A link may be on the way to the path that is wanted, and then the rest of the way follows it.
+        links = ((entry, path[len(entry) + 1 :]) for entry, path in wanted if self._is_link(entry))
+        return {self.path_of(_target(self.root / link)) / rest for link, rest in links}
+
+    def _needed_for(self, path: str) -> Iterator[str]:
+        """The files at and below a path, less the suites of Skills. Or the link that is on the way to it."""
+        for above in reversed([path, *parents(path)]):
+            if above in self._entries and not self._open_submodule(above):
+                yield above
+                return
+        for entry in self._below(path):
+            if not _in_tests(entry, path, self._entries):
+                yield from self._needed_for(entry) if self._open_submodule(entry) else [entry]
+
+    def _below(self, folder: str) -> list[str]:
+        if not folder:
+            return self._sorted
+        return self._sorted[bisect_left(self._sorted, f"{folder}/") : bisect_left(self._sorted, f"{folder}0")]
+
+    def _open_submodule(self, path: str) -> bool:
+        """If this is a submodule, put the files of the commit that was pinned in its place."""
+        if not (about := self._entries[path].about).startswith(SUBMODULE_MODE):
+            return False
+        folder, pinned = self.top / path, about.split()[2]
+        if folder.is_dir() and not os.listdir(folder):  # It was never set up, and no checkout would fill it.
+            return False
+        refusal = f"--against: in revision '{self.name}', {path} is a git submodule whose commit is not here"
+        if not os.path.exists(folder / ".git"):
+            raise SkilledError(f"{refusal}. Check the revision out elsewhere and name that folder")
+        try:
+            self._add(Commit(folder, pinned), f"{path}/")
+        except SkilledError:
+            raise SkilledError(f"{refusal}. Run `git fetch origin {pinned}` in it") from None
+        del self._entries[path]
+        self._sorted.remove(path)
+        return True
+
+    def _is_link(self, entry: str) -> bool:
+        return self._entries[entry].about.startswith(LINK_MODE) and os.path.islink(self.root / entry)
+
+    def _repoint(self, link: str) -> None:
+        """Make an unpacked link lead where it would in a checkout."""
+        place = self.root / link
+        target = Path(os.path.normpath((self.top / link).parent / os.readlink(place)))
+        place.unlink()
+        if self._is_ignored(target) and target.is_file():
+            with suppress(ValueError):
+                self._add_file(target, Sources(self.top).copy(str(target))["."])
+        is_inside = target.is_relative_to(self.top)
+        place.symlink_to(os.path.relpath(self.place(target), place.parent) if is_inside else target)
+
+    def _relative(self, path: Path) -> str:
+        return "" if path == self.top else path.relative_to(self.top).as_posix()
 
 
-def _git(folder: Path, *arguments: str, index: Path | None = None, given: str = "") -> str:
-    env = {name: value for name, value in os.environ.items() if name not in INHERITED}
-    env |= {"GIT_INDEX_FILE": str(index)} if index else {}
-    try:
-        return run_git(folder, *arguments, env=env, stdin=os.fsencode(given))
-    except GitError as error:
-        raise SkilledError(f"git cannot read {folder}: {error}") from None
+def _target(link: Path) -> Path:
+    return Path(os.path.normpath(link.parent / os.readlink(link)))
+
+
+def _in_tests(path: str, start: str, files: Collection[str]) -> bool:
+    """Whether the way from the folder `start` to a file enters the evals folder of a Skill."""
+    return "evals/" in path and any(
+        len(above) > len(start) and f"/{above}".endswith("/evals") and f"{above.removesuffix('evals')}SKILL.md" in files
+        for above in parents(path)
+    )

@@ -2,15 +2,16 @@ import json
 import os
 import shutil
 import subprocess
-import tempfile
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
 from skilled.api import SkilledError, load_suite
 from skilled.plugin.files import read_folder
-from skilled_plugins.plans.against.earlier import earlier_skills, locate
+from skilled_plugins.plans.against.earlier import earlier_skills
+from skilled_plugins.plans.against.earlier_repository import locate
+from skilled_plugins.plans.against.revision import Revision
 
 pytestmark = pytest.mark.skipif(not shutil.which("git"), reason="git is not installed")
 
@@ -43,9 +44,12 @@ def skill(tmp_path, monkeypatch):
 
 @contextmanager
 def earlier_folder(old, skill):
-    source = locate(old, skill)
-    with tempfile.TemporaryDirectory() as scratch:
-        yield source if isinstance(source, Path) else source.unpack(skill, Path(scratch))
+    if isinstance(source := locate(old, skill), Path):
+        yield source
+        return
+    with closing(Revision(old, source)) as revision:
+        revision.fetch([skill])
+        yield revision.place(skill)
 
 
 def write(folder, texts):
@@ -193,8 +197,7 @@ def test_other_skills_are_as_the_user_would_have_had_them(skill, tmp_path):
         "x": {"SKILL.md": "now"},
         "out": {"SKILL.md": "now"},
     }
-    assert (found.edits, found.other_edits, found.outside) == ("", "new (added), rival", ("out",))
-    assert not found.is_unchanged
+    assert (found.edits, found.other_edits, found.outside) == ("", "new (added), rival", ("x", "out"))
 
 
 def test_another_skill_in_a_submodule_comes_from_the_commit_that_was_pinned(skill, tmp_path):
