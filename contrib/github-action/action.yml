@@ -1,9 +1,9 @@
 name: skilled
-description: Test whether a pull request made an Agent Skill worse, and keep the reports.
+description: Test whether a pull request made any Agent Skill worse, and keep the reports.
 
 inputs:
   path:
-    description: The Skill's folder, or its eval.yaml.
+    description: A repository or other folder of Skills, one Skill's folder, or its eval.yaml.
     default: .
   against:
     description: The branch, tag or commit to compare with. By default, the base of the pull request or push.
@@ -20,7 +20,9 @@ inputs:
 
 outputs:
   verdict:
-    description: regressed, improved, no_change_found or incomplete; or new or unchanged, with nothing to compare.
+    description: >-
+      regressed, improved, no_change_found or incomplete; or new or unchanged, with nothing to compare.
+      In place of new a repository has passed or failed, and a broken suite gives it error.
     value: ${{ steps.run.outputs.verdict }}
   reports:
     description: The folder that holds the reports.
@@ -56,7 +58,7 @@ runs:
       run: bash "$GITHUB_ACTION_PATH/base.sh"
 
     - id: run
-      name: Run the suite
+      name: Run the suites
       shell: bash
       env:
         PYTHON: ${{ steps.install.outputs.python }}

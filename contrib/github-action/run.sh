@@ -1,17 +1,35 @@
 #!/usr/bin/env bash
-# Runs the suite against $BASE and gathers the reports. Exits as `skilled run` does.
+# Runs a Skill's suite, or all those of a repository, against $BASE and gathers the reports.
+# Exits as `skilled run` does.
 set -euo pipefail
 # shellcheck source-path=SCRIPTDIR
 source "$GITHUB_ACTION_PATH/lines.sh"
 
 output() { echo "$1=$2" >>"$GITHUB_OUTPUT"; }
 
+verdict_in() { "$PYTHON" -P -c 'import json, sys; print(json.load(sys.stdin.buffer)["verdict"])' <"$1"; }
+
+is_repository() {
+    "$PYTHON" -P -c 'import pathlib, sys, skilled.api
+sys.exit(not skilled.api.find_repository([pathlib.Path(sys.argv[1])]))' "$SKILL_PATH" 2>/dev/null
+}
+
+copy_files() { mkdir -p "$2" && find "$1" -maxdepth 1 -type f ! -name '.*' -exec cp {} "$2" \;; }
+
 # What agents wrote goes in one archive: an upload would follow their links, and refuse some of their file names.
 keep_reports() {
-    local iterations=("$work"/run/iteration-*)
-    [[ -d ${iterations[0]} ]] || return 0
-    mkdir "$work/reports"
-    find "${iterations[0]}" -maxdepth 1 -type f -exec cp {} "$work/reports" \;
+    local folder place
+    if [[ -f $work/run/summary.json ]]; then
+        copy_files "$work/run" "$work/reports"
+        for folder in "$work"/run/*/iteration-1; do
+            place=${folder#"$work"/run/}
+            if [[ -d $folder && $place != *[\":\<\>\|*?$'\r\n']* ]]; then copy_files "$folder" "$work/reports/$place"; fi
+        done
+    elif [[ -d $work/run/iteration-1 ]]; then
+        copy_files "$work/run/iteration-1" "$work/reports"
+    else
+        return 0
+    fi
     tar -czf "$work/reports/run.tar.gz" -C "$work" run
     output reports "$work/reports"
     output artifact "${work##*/}"
@@ -31,7 +49,10 @@ for word in "${words[@]}"; do
 done
 words+=("--output-dir=$work/run" -- "$SKILL_PATH")
 
-if ! change=$("$PYTHON" -P -m skilled run "--against=$BASE" --show-change "${words[@]}"); then
+# The run of a repository finds out for itself what is new or unchanged.
+if is_repository; then
+    change=
+elif ! change=$("$PYTHON" -P -m skilled run "--against=$BASE" --show-change "${words[@]}"); then
     echo "Nothing was run. The action calls 'skilled run --against', with its inputs as the other arguments." >&2
     exit 1
 fi
@@ -54,9 +75,11 @@ trap - INT TERM
 wait
 
 keep_reports
-if [[ $change == new ]]; then
+if [[ -f $work/reports/summary.json ]]; then
+    output verdict "$(verdict_in "$work/reports/summary.json")"
+elif [[ $change == new ]]; then
     output verdict new
 elif [[ -f $work/reports/verdict.json ]]; then
-    output verdict "$("$PYTHON" -P -c 'import json, sys; print(json.load(sys.stdin.buffer)["verdict"])' <"$work/reports/verdict.json")"
+    output verdict "$(verdict_in "$work/reports/verdict.json")"
 fi
 exit "$code"

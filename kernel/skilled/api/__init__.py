@@ -18,6 +18,7 @@ from skilled.run.outcome import Outcome, RepositoryOutcome
 from skilled.run.results import load_renderers, read_results, read_runs, render_into
 
 if TYPE_CHECKING:
+    from skilled.api.discovery import find_repository
     from skilled.api.repository import PreparedRepository
     from skilled.run.repository_store import (
         read_repository_results,
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _IMPORTED_WHEN_USED = {
     "PreparedRepository": "skilled.api.repository",
+    "find_repository": "skilled.api.discovery",
     "read_repository_results": "skilled.run.repository_store",
     "read_summary": "skilled.run.repository_store",
     "stored_request": "skilled.run.repository_store",

@@ -17,4 +17,5 @@ class NewSkill(SkilledError):
 
 def change_of(plan: Plan) -> Literal["changed", "unchanged"]:
     """Whether the arms of a plan against an earlier Skill would give their trials different files."""
-    return "changed" if len({arm.skills.files.digest for arm in plan.arms}) > 1 else "unchanged"
+    new, old = plan.arms
+    return "changed" if any(new.differs_from(old, case) for case in plan.suite.cases) else "unchanged"

@@ -1,7 +1,7 @@
 """Reading Skills as they were at OLD. The suites of a repository share one reader, so git is asked once."""
 
 import os
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
@@ -65,7 +65,7 @@ def open_old(old: str, suite: Suite, folder: Path) -> Iterator[EarlierRepository
     if isinstance(source, Path) and _is_own_folder(source, suite):
         yield source
         return
-    tree = _tree(old, source, folder.parent)
+    tree = _tree(old, source, [folder.parent])
     try:
         yield EarlierRepository(tree)
     finally:
@@ -94,20 +94,20 @@ def _for_all(old: str, suite: Suite) -> EarlierRepository | str:
     """The reader with every Skill unpacked at once, or else what is wrong with OLD."""
     assert suite.repository
     root = suite.repository.root
+    folders = [found.folder for found in suite.repository.skills if found.folder]
     try:
-        tree = _tree(old, locate(old, root), root)
+        tree = _tree(old, locate(old, root), [root, *(folder.parent for folder in folders)])
     except SkilledError as error:
         return str(error)
-    folders = (found.folder for found in suite.repository.skills if found.folder)
     with suppress(SkilledError):  # It is raised again for the Skills that it is about.
         tree.fetch(folder for folder in folders if os.path.isfile(folder / "SKILL.md"))
     return EarlierRepository(tree)
 
 
-def _tree(old: str, source: Path | Commit, folder: Path) -> OldTree:
+def _tree(old: str, source: Path | Commit, folders: Sequence[Path]) -> OldTree:
     if isinstance(source, Commit):
         return Revision(old, source)
-    if folder.is_relative_to(source) or not (tree := copy_of(old, source, folder)):
+    if any(folder.is_relative_to(source) for folder in folders) or not (tree := copy_of(old, source, folders)):
         raise SkilledError(
             f"--against: '{old}' has no SKILL.md of an earlier version. "
             "It should be a copy of the Skill's own folder or of its repository, as it was"

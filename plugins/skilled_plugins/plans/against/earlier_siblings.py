@@ -5,9 +5,8 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from skilled.api.discovery import find_repository
+from skilled.api import find_repository
 from skilled.plugin import Skill, Suite
-from skilled.plugin.repository import Repository
 from skilled_plugins.plans.against.old_tree import OldTree
 from skilled_plugins.skills.selection import SkillEntry
 from skilled_plugins.skills.siblings import folders_matching, read_siblings
@@ -17,7 +16,7 @@ def earlier_siblings(tree: OldTree, suite: Suite) -> tuple[Skill, ...]:
     """They are looked for afresh, so one that was added since is absent, and one that was removed is back."""
     agent, repository = suite.agents[0], suite.repository
     present = {each.folder: each for each in agent.siblings}
-    folders = {*_of_repository(tree, repository)} if repository else set()
+    folders = set(_of_repository(tree, suite))
     for pattern in agent.sibling_globs:
         folders.update(_matching(tree, pattern))
     folders.update(folder for folder in present if not tree.covers(folder))
@@ -37,7 +36,9 @@ def _was_kept(tree: OldTree, folder: Path) -> bool:
     return tree.covers(folder) or tree.has(folder / "SKILL.md")
 
 
-def _of_repository(tree: OldTree, repository: Repository) -> Iterator[Path]:
+def _of_repository(tree: OldTree, suite: Suite) -> Iterator[Path]:
+    if not (repository := suite.repository):
+        return
     yield from (found.folder.resolve() for found in repository.skills if found.folder)
     if gone := {folder for folder in tree.skills_then() if not os.path.isfile(folder / "SKILL.md")}:
         tree.fetch_instructions()

@@ -1,7 +1,7 @@
 """The repository as it was, and the plainest kind of that: a folder that holds a copy."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from skilled.contract.tree import Tree
@@ -56,8 +56,8 @@ class OldTree:
         return [link for link in links if link.is_symlink() and self.place(link).is_symlink()]
 
 
-def copy_of(name: str, root: Path, folder: Path) -> OldTree | None:
-    """`root` as an earlier copy of `folder`, or of the folder above it that has most Skills in the same places.
+def copy_of(name: str, root: Path, folders: Sequence[Path]) -> OldTree | None:
+    """`root` as an earlier copy of one of `folders` or their parents: the one with most Skills in the same places.
 
     None if it holds no Skill.
     """
@@ -67,7 +67,8 @@ def copy_of(name: str, root: Path, folder: Path) -> OldTree | None:
     def fit(top: Path) -> tuple[int, bool]:
         return sum(os.path.isfile(top / place / "SKILL.md") for place in places), os.path.exists(top / ".git")
 
-    return OldTree(name, str(root), max((top for top in (folder, *folder.parents) if top != root), key=fit), root)
+    tops = dict.fromkeys(top for folder in folders for top in (folder, *folder.parents))
+    return OldTree(name, str(root), max(tops, key=fit), root)
 
 
 def skills_below(top: Path) -> Iterator[Path]:

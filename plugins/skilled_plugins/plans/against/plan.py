@@ -125,7 +125,8 @@ class Against(Plan):
             yield f"The Skill was named '{old.skill_name}' before."
         yield from self._earlier.notes(changed_parts(old.fingerprints.siblings, new.fingerprints.siblings))
         if self._unreached:
-            yield f"Only the trigger tests were run, since the change cannot reach {count(self._unreached, 'other case')}."
+            others = count(self._unreached, "other case")
+            yield f"Only the trigger tests were run, since the change cannot reach the {others}."
 
     def _shared_alpha(self, verdict: Verdict) -> Iterator[str]:
         if self.verdicts_in_run == 1:

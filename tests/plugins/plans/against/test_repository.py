@@ -7,6 +7,7 @@ import shutil
 import pytest
 
 from skilled import api
+from skilled.api.change import change_of
 from skilled_plugins.plans.against import commit as commits
 from skilled_plugins.plans.against.plan import Against
 from support.repositories import commit, git
@@ -29,7 +30,8 @@ class Skills:
         (self.root / path).write_text(text)
 
     def edit(self, path, old, new):
-        assert old in (text := (self.root / path).read_text())
+        text = (self.root / path).read_text()
+        assert old in text
         self.write(path, text.replace(old, new))
 
     def add(self, name, body, folder=None):
@@ -48,8 +50,9 @@ class Skills:
         """By name. A new Skill has the reason in place of a plan."""
         repository, plans = api.find_repository([self.root]), {}
         for found in (found for found in repository.skills if found.suite):
+            suite = api.load_suite(found.suite, repository=repository)
             try:
-                plans[found.name] = Against(api.load_suite(found.suite, repository=repository), api.Request(against=old))
+                plans[found.name] = Against(suite, api.Request(against=old))
             except api.NewSkill as new:
                 plans[found.name] = new.reason
         repository.cache.clear()
@@ -61,7 +64,7 @@ class Skills:
         return {
             name: "new" if isinstance(plan, str) else " ".join(plan.what_changed())
             for name, plan in plans
-            if isinstance(plan, str) or api.change_of(plan) == "changed"
+            if isinstance(plan, str) or change_of(plan) == "changed"
         }
 
 
@@ -83,7 +86,7 @@ def test_git_is_asked_no_more_often_for_more_skills(skills, monkeypatch):
     head = commit(skills.root)
     skills.edit("skills/pdf/evals/cases/works.yaml", "go", "start")
     plans = skills.plans().values()
-    assert {(api.change_of(plan), plan.request.against) for plan in plans} == {("unchanged", head)}
+    assert {(change_of(plan), plan.request.against) for plan in plans} == {("unchanged", head)}
     assert len(calls) <= 6 < len(plans)
 
 
@@ -156,9 +159,18 @@ def test_a_split_is_not_guessed_at(skills):
 def test_the_old_side_is_called_by_its_old_name(skills, tmp_path):
     skills.move("skills/mail", "skills/letters", name="letters")
     skills.write("skills/letters/evals/cases/works.yaml", "input: {prompt: '/letters about letters, not /letters-2'}")
-    request = api.Request(path=skills.root / "skills/letters", against="HEAD", max_trials=2, output_dir=tmp_path / "out")
-    rows = api.run(request).results.rows
-    assert {row.arm: row.prompt for row in rows} == {
+    request = api.Request(
+        path=skills.root / "skills/letters", against="HEAD", max_trials=2, output_dir=tmp_path / "out"
+    )
+    prompts = {}
+
+    class Listener:
+        @api.hook
+        def trial_finished(self, trial, row):
+            prompts[trial.arm.id] = row.prompt
+
+    api.run(request, [Listener()])
+    assert prompts == {
         "new": "/letters about letters, not /letters-2",
         "old": "/mail about letters, not /letters-2",
     }
@@ -186,7 +198,7 @@ def test_a_submodule_is_compared_with_the_commit_that_was_pinned(skills):
     skills.write("skills/pdf/lib/code.py", "2")
     assert skills.changes().keys() == {"inner", "pdf"}
     alone = Against(api.load_suite(skills.root / "vendored/inner"), api.Request(against=head))
-    assert api.change_of(alone) == "changed"
+    assert change_of(alone) == "changed"
 
 
 @pytest.mark.parametrize("copied", [".", "skills"])

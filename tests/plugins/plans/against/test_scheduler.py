@@ -65,6 +65,23 @@ def test_regressions_are_found_within_the_target(change):
     assert not benchmark.misses("20 cases", change, alarms, trials)
 
 
+def test_false_alarms_stay_within_five_percent_however_many_skills_changed():
+    """Coin tosses come nearest to the bound. With the whole 5% each, one of five would raise the alarm far oftener."""
+    suite, rng, rates = benchmark.Suite(cases=2, rates="coins"), random.Random(0), [0.5, 0.5]
+
+    def alarms(skills):
+        runs = ([benchmark.simulate(suite, rates, rates, rng, skills)[0] for _ in range(5)] for _ in range(80))
+        return sum("regressed" in answers for answers in runs) / 80
+
+    assert alarms(skills=5) <= 0.05 < alarms(skills=1)
+
+
+@pytest.mark.parametrize("change", ["One breaks", "Three halve"])
+def test_a_regression_is_still_found_among_twenty_changed_skills(change):
+    alarms, _, trials = benchmark.measure_among(20, "8 cases", change, 50)
+    assert alarms >= 0.9 and trials <= 80
+
+
 def test_a_slip_that_happened_is_seldom_ruled_out():
     rng, rates = random.Random(0), [0.98, 0.98, 0.98, 0.98, 0.8, 0.7, 0.6, 0.03]
 
