@@ -101,9 +101,9 @@ def test_it_says_whether_a_skill_changed(greeter):
     other = greeter.write("../other/SKILL.md", SKILL_MD.replace("greeter", "other"))
     greeter.suite(skills=[{"path": "."}, {"path": "../other", "target": "other"}])
     request = api.Request(path=greeter.root, against="HEAD")
-    greeter.root.rename(greeter.base / "elsewhere")
+    (greeter.base / ".gitignore").write_text(greeter.root.name)
     commit(greeter.base)
-    (greeter.base / "elsewhere").rename(greeter.root)
+    (greeter.base / ".gitignore").unlink()
     assert api.skill_change(request) == "new"
     commit(greeter.base)
     greeter.case("d")

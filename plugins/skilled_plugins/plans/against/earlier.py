@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from skilled.api import NewSkill
-from skilled.contract.fingerprints import changed_parts, file_parts, first_few
+from skilled.contract.fingerprints import changed_parts, first_few
+from skilled.contract.identity import digest
 from skilled.contract.tree import display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Skill, Suite
@@ -29,16 +30,20 @@ class EarlierSkills:
     """The other Skills that have changed since."""
     outside: tuple[str, ...] = ()
     """The other Skills that OLD knows nothing of, which are the same on both sides."""
+    plugin_edits: str = ""
+    """What has changed in the rest of the Skill's plugin, and can reach its trials."""
     moved_from: str = ""
     """The Skill's folder in OLD, if that was another."""
 
     def notes(self, sibling_edits: str) -> Iterator[str]:
         if self.moved_from:
             yield f"The Skill is compared with the one that was in {self.moved_from}."
-        if self.edits or self.other_edits or sibling_edits:
+        if self.edits or self.other_edits or self.plugin_edits or sibling_edits:
             yield f"What changed in the Skill: {self.edits or 'nothing'}."
         else:
             yield "The two versions have the same files."
+        if self.plugin_edits:
+            yield f"What changed in its plugin: {self.plugin_edits}."
         if self.other_edits:
             yield f"Other Skills changed too, and may be the cause of a difference: {self.other_edits}."
         if sibling_edits:
@@ -56,7 +61,8 @@ def earlier_skills(old: str, suite: Suite) -> EarlierSkills:
         if isinstance(source, Path):
             before = read_version(old, skill, source)
             siblings = tuple(each for each in suite.agents[0].siblings if each.folder != skill.folder)
-            return EarlierSkills(str(source), before, suite.other_skills, siblings, _edits(before, skill))
+            edits, plugin_edits = _edits(before, skill), _plugin_edits(before, skill)
+            return EarlierSkills(str(source), before, suite.other_skills, siblings, edits, plugin_edits=plugin_edits)
         return _in_repository(source, skill, suite)
 
 
@@ -67,9 +73,11 @@ def _refuse_if_installed(old: str, source: Path, skill: Skill) -> None:
 
 def _in_repository(old: EarlierRepository, skill: Skill, suite: Suite) -> EarlierSkills:
     origin = _origin(old, skill.folder)
-    before = old.read(skill, origin)
-    others = tuple(filter(None, (_other_skill(old, other) for other in suite.other_skills)))
-    digests = ({each.name: each.files.digest for each in side} for side in (others, suite.other_skills))
+    before = old.read(skill, origin, suite)
+    others = tuple(filter(None, (_other_skill(old, other, suite) for other in suite.other_skills)))
+    digests = (
+        {each.name: digest([each.parts, each.plugin_parts]) for each in side} for side in (others, suite.other_skills)
+    )
     return EarlierSkills(
         old.tree.lasting_name,
         before,
@@ -78,6 +86,7 @@ def _in_repository(old: EarlierRepository, skill: Skill, suite: Suite) -> Earlie
         _edits(before, skill),
         changed_parts(*digests),
         tuple(other.name for other in suite.other_skills if not old.tree.covers(other.folder)),
+        _plugin_edits(before, skill),
         "" if origin == skill.folder else _shown(old, origin),
     )
 
@@ -102,15 +111,19 @@ def _origin(old: EarlierRepository, folder: Path) -> Path:
     raise NewSkill(f"--against: {reason}. {cure}", reason=reason, against=tree.lasting_name)
 
 
-def _other_skill(old: EarlierRepository, skill: Skill) -> Skill | None:
+def _other_skill(old: EarlierRepository, skill: Skill, suite: Suite) -> Skill | None:
     """Another Skill as it was. None if it is new."""
     if origin := old.renames.behind_link(skill.folder) or old.renames.origin(skill.folder):
-        return old.read(skill, origin)
+        return old.read(skill, origin, suite)
     return None if old.tree.covers(skill.folder) else skill
 
 
 def _edits(before: Skill, now: Skill) -> str:
-    return changed_parts(file_parts(before.files), file_parts(now.files))
+    return changed_parts(before.parts, now.parts)
+
+
+def _plugin_edits(before: Skill, now: Skill) -> str:
+    return changed_parts(dict(before.plugin_parts), dict(now.plugin_parts))
 
 
 def _shown(old: EarlierRepository, folder: Path) -> str:

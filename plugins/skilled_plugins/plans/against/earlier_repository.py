@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilled.errors import SkilledError
-from skilled.plugin import Skill, Suite
+from skilled.plugin import AgentPlugin, Checkout, LoadOptions, Skill, Suite
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import skill_name
 from skilled_plugins.plans.against.commit import Commit
@@ -15,6 +15,8 @@ from skilled_plugins.plans.against.earlier_siblings import earlier_siblings
 from skilled_plugins.plans.against.old_tree import OldTree, copy_of
 from skilled_plugins.plans.against.renames import Renames
 from skilled_plugins.plans.against.revision import Revision
+from skilled_plugins.skills.bounds import Bounds
+from skilled_plugins.skills.manifests import is_plugin_root
 
 
 class EarlierRepository:
@@ -23,14 +25,36 @@ class EarlierRepository:
     def __init__(self, tree: OldTree) -> None:
         self.tree, self.renames = tree, Renames(tree)
         self._siblings: dict[Hashable, tuple[Skill, ...]] = {}
+        self._plugins: set[AgentPlugin] = set()
+        self._cache: dict[object, object] = {}
 
-    def read(self, skill: Skill, origin: Path) -> Skill:
+    def read(self, skill: Skill, origin: Path, suite: Suite) -> Skill:
         """The Skill as it was in the folder `origin`. As in a checkout, ignored files such as packages stay."""
-        tree = self.tree
+        tree, top = self.tree, Bounds.around(skill.folder, LoadOptions(repository=suite.repository)).root
         tree.fetch([origin, origin / "evals"] if "evals" in skill.files.folders else [origin])
         place = tree.place(origin).resolve()
-        tree.add_ignored(skill.files, skill.folder, tree.path_of(place))
-        return read_version(tree.name, skill, place)
+        self._add_ignored(skill, tree.path_of(place))
+        tree.fetch(skill.looked_at)  # At once, which spares starting git for each.
+        return read_version(tree.name, skill, place, self._checkout(top, place))
+
+    def _checkout(self, top: Path, place: Path) -> Checkout | None:
+        """OLD as far as `top`. None if it is a copy of less than that."""
+        tree = self.tree
+        if not (top.is_relative_to(tree.top) and place.is_relative_to(tree.root)):
+            return None
+        root = tree.place(top) if place.is_relative_to(tree.place(top)) else tree.root
+        return Checkout(root, lambda path: tree.fetch([tree.path_of(path)]), self._cache)
+
+    def _add_ignored(self, skill: Skill, origin: Path) -> None:
+        for files in (skill.files, skill.shared):
+            self.tree.add_ignored(files, skill.folder, origin)
+        if not (plugin := skill.plugin) or plugin in self._plugins:
+            return
+        self._plugins.add(plugin)
+        for member in plugin.skills.values():
+            self._add_ignored(member, self.renames.origin(member.folder) or member.folder)
+        if root := _root_of(plugin, skill):
+            self.tree.add_ignored(plugin.files, root, self.renames.origin(root) or root)
 
     def siblings(self, suite: Suite) -> tuple[Skill, ...]:
         """Suites that share their siblings share the earlier ones too, and so can share trials."""
@@ -40,10 +64,19 @@ class EarlierRepository:
         return self._siblings[key]
 
 
-def read_version(old: str, skill: Skill, folder: Path) -> Skill:
+def _root_of(plugin: AgentPlugin, skill: Skill) -> Path | None:
+    """A plugin's folder, from any of its Skills that is not linked in."""
+    if skill.is_plugin:
+        return skill.folder
+    places = ((member.folder, Path(place).parts) for place, member in plugin.skills.items())
+    roots = ((Path(*folder.parts[: len(folder.parts) - len(parts)]), parts, folder) for folder, parts in places)
+    return next((root for root, parts, folder in roots if root.joinpath(*parts) == folder), None)
+
+
+def read_version(old: str, skill: Skill, folder: Path, checkout: Checkout | None = None) -> Skill:
     """The Skill in another folder, with its files chosen by the same rules as the current ones, and its name then."""
     try:
-        before = skill.other_version(folder)
+        before = skill.version_in(checkout, folder) if checkout else skill.other_version(folder)
     except (ValueError, SkilledError) as error:
         raise SkilledError(f"--against: in '{old}', {error}") from None
     if before.files.get("SKILL.md") == skill.files.get("SKILL.md") or (name := skill_name(folder)) == skill.name:
@@ -87,6 +120,8 @@ def locate(old: str, within: Path) -> Path | Commit:
 
 
 def _is_own_folder(source: Path, suite: Suite) -> bool:
+    if suite.skill and suite.skill.is_plugin:
+        return is_plugin_root(source)
     return os.path.exists(source / "SKILL.md") or not (suite.skill and "SKILL.md" in suite.skill.files)
 
 

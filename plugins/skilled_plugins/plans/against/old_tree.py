@@ -26,9 +26,8 @@ class OldTree:
         """The reverse of `place`."""
         return self.top / place.relative_to(self.root) if place.is_relative_to(self.root) else place
 
-    def fetch(self, paths: Iterable[Path]) -> bool:
-        """Put these files and folders in their places, with what their links lead to. False if nothing was lacking."""
-        return False
+    def fetch(self, paths: Iterable[Path]) -> None:
+        """Put these files and folders in their places, with what their links lead to."""
 
     def fetch_instructions(self) -> None:
         """Fetch enough to search for Skills: every SKILL.md, and the links that may lead to one."""

@@ -45,16 +45,18 @@ class Revision(OldTree):
     def close(self) -> None:
         self._remove()
 
-    def fetch(self, paths: Iterable[Path]) -> bool:
-        before, waiting = len(self._written), set(paths) - self._fetched
-        done = set[Path]()
+    def fetch(self, paths: Iterable[Path]) -> None:
+        waiting, done = set(paths) - self._fetched, set[Path]()
         for _ in range(MAX_LINK_HOPS):
             if not (waiting := waiting - done):
                 break
             done |= waiting
-            waiting = self._unpack([path for path in waiting if path.is_relative_to(self.top)])
+            inside = [path for path in waiting if path.is_relative_to(self.top)]
+            waiting = self._unpack(inside)
+            for path in filter(os.path.isfile, filter(self._is_ignored, inside)):
+                with suppress(ValueError):
+                    self._add_file(path, Sources(self.top).copy(str(path))["."])
         self._fetched |= done
-        return len(self._written) > before
 
     def fetch_instructions(self) -> None:
         self.fetch(folder / "SKILL.md" for folder in (*self.skills_then(), *self._links()))
@@ -86,7 +88,7 @@ class Revision(OldTree):
             self._written.add(relative)
 
     def _is_ignored(self, path: Path) -> bool:
-        if not path.is_relative_to(self.top):
+        if not (self._ignored and path.is_relative_to(self.top)):
             return False
         return not self._ignored.isdisjoint([relative := self._relative(path), *parents(relative)])
 
@@ -133,27 +135,34 @@ class Revision(OldTree):
     def _needed_for(self, path: str) -> Iterator[str]:
         """The files at and below a path, less the suites of Skills. Or the link that is on the way to it."""
         for above in reversed([path, *parents(path)]):
-            if above in self._entries and not self._open_submodule(above):
+            if above in self._entries and not (self._is_submodule(above) and self._open_submodule(above)):
                 yield above
                 return
         for entry in self._below(path):
             if not _in_tests(entry, path, self._entries):
-                yield from self._needed_for(entry) if self._open_submodule(entry) else [entry]
+                is_opened = self._is_submodule(entry) and self._open_submodule(entry, self._is_in_a_skill(entry))
+                yield from self._needed_for(entry) if is_opened else [entry]
+
+    def _is_in_a_skill(self, path: str) -> bool:
+        return "SKILL.md" in self._entries or any(f"{above}/SKILL.md" in self._entries for above in parents(path))
+
+    def _is_submodule(self, entry: str) -> bool:
+        return self._entries[entry].about.startswith(SUBMODULE_MODE)
 
     def _below(self, folder: str) -> list[str]:
         if not folder:
             return self._sorted
         return self._sorted[bisect_left(self._sorted, f"{folder}/") : bisect_left(self._sorted, f"{folder}0")]
 
-    def _open_submodule(self, path: str) -> bool:
-        """If this is a submodule, put the files of the commit that was pinned in its place."""
-        if not (about := self._entries[path].about).startswith(SUBMODULE_MODE):
-            return False
-        folder, pinned = self.top / path, about.split()[2]
+    def _open_submodule(self, path: str, is_needed: bool = True) -> bool:
+        """Put the files of the commit that was pinned in a submodule's place. False if it stays an empty folder."""
+        folder, pinned = self.top / path, self._entries[path].about.split()[2]
         if folder.is_dir() and not os.listdir(folder):  # It was never set up, and no checkout would fill it.
             return False
         refusal = f"--against: in revision '{self.name}', {path} is a git submodule whose commit is not here"
         if not os.path.exists(folder / ".git"):
+            if not is_needed:
+                return False
             raise SkilledError(f"{refusal}. Check the revision out elsewhere and name that folder")
         try:
             self._add(Commit(folder, pinned), f"{path}/")
@@ -171,9 +180,6 @@ class Revision(OldTree):
         place = self.root / link
         target = Path(os.path.normpath((self.top / link).parent / os.readlink(place)))
         place.unlink()
-        if self._is_ignored(target) and target.is_file():
-            with suppress(ValueError):
-                self._add_file(target, Sources(self.top).copy(str(target))["."])
         is_inside = target.is_relative_to(self.top)
         place.symlink_to(os.path.relpath(self.place(target), place.parent) if is_inside else target)
 
