@@ -186,6 +186,11 @@ class Evidence(Record):
     unrevealed: Annotated[dict[str, str], _BESIDE] = Field(default_factory=dict)
     """For checks: each marker whose credential could not be put back, and why."""
 
+    def for_skill(self, name: str) -> "Evidence":
+        """The same trigger test, with the activation of another of the Skills that it had."""
+        activation = (self.skills_chosen or {}).get(name, "not_used")
+        return self.model_copy(update={"skill_activation": activation, "answers_for": []})
+
     def require_real(self, subject: str, text: str, unless_it_has: Sequence[str] = ()) -> None:
         """Raises `SkilledError` if a part of this evidence is still redacted, so that a check cannot be sure of it.
 

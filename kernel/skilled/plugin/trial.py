@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from skilled.contract.fingerprints import file_parts
 from skilled.contract.identity import digest
 from skilled.contract.report import Fingerprints, Role, configuration_of
 from skilled.contract.slots import TrialKey, TrialPlace
@@ -14,7 +13,7 @@ from skilled.plugin.case import Case
 from skilled.plugin.engine import Engine
 from skilled.plugin.listing import listing_digest
 from skilled.plugin.skill import Skill
-from skilled.plugin.skill_layout import SkillLayout, lay_out
+from skilled.plugin.skill_layout import SkillLayout, folder_of, lay_out
 from skilled.plugin.suite import Agent
 
 _ARM_ID = re.compile(r"\w[\w.+-]{0,200}")
@@ -52,15 +51,16 @@ class Arm:
         skill = None if role == "baseline" else agent.skill
         own = [*([skill] if skill else []), *agent.other_skills]
         try:
-            layout = lay_out(own, agent.engine)
+            layout = lay_out(own, agent.engine, without=agent.skill if role == "baseline" else None)
         except ValueError as error:
             raise SkilledError(f"in the arm '{id}', {error}") from None
         target = {"(target)": digest(skill.target)} if skill and skill.target else {}
         siblings = list(_siblings(agent, own, layout)) if skill and agent.siblings else []
+        rest_of_plugin = dict(agent.skill.plugin_parts) if agent.skill else {}
         fingerprints = Fingerprints(
-            skill=file_parts(skill.files) | target if skill else {},
-            other_skills={other.name: digest([other.files.digest, other.target]) for other in agent.other_skills},
-            siblings={each.name: listing_digest(each.files, agent.engine.skill_listing) for each in siblings},
+            skill=skill.parts | target if skill else {},
+            other_skills={other.name: _other_digest(other) for other in agent.other_skills} | rest_of_plugin,
+            siblings={each.name: _sibling_digest(each, agent.engine) for each in siblings},
         )
         tested, name = (agent.skill.files, agent.skill.name) if agent.skill else (Tree(), None)
         together = (*own, *siblings) if siblings else ()
@@ -76,16 +76,28 @@ class Arm:
 
     def differs_from(self, other: "Arm", case: Case) -> bool:
         """Whether the two arms' Skills differ in what a case can tell. Of a sibling, that is only how it is listed."""
-        if self.skills.files.digest != other.skills.files.digest:
+        ours, theirs = self.fingerprints, other.fingerprints
+        if (self.skill_name, ours.skill, ours.other_skills) != (other.skill_name, theirs.skill, theirs.other_skills):
             return True
-        return case.checks.should_trigger is not None and self.fingerprints.siblings != other.fingerprints.siblings
+        return case.checks.should_trigger is not None and ours.siblings != theirs.siblings
+
+
+def _other_digest(skill: Skill) -> str:
+    around = filter(None, [skill.shared and skill.shared.digest, dict(skill.plugin_parts)])
+    return digest([skill.files.digest, skill.target, *around])
+
+
+def _sibling_digest(skill: Skill, engine: Engine) -> str:
+    """A plugin's name is listed with its Skills."""
+    listed = listing_digest(skill.files, engine.skill_listing)
+    return f"{skill.plugin.name}:{listed}" if skill.plugin else listed
 
 
 def _siblings(agent: Agent, own: list[Skill], layout: SkillLayout) -> Iterator[Skill]:
     """Less those that are installed already, or whose name or place is taken."""
     names, sources = {name.casefold() for name in layout.folders}, {skill.folder for skill in own}
     for each in agent.siblings:
-        is_taken = each.name.casefold() in names or agent.engine.skill_folder(each.name) in layout.files.folders
+        is_taken = each.name.casefold() in names or folder_of(each, agent.engine) in layout.files.folders
         if not is_taken and each.folder not in sources:
             yield each
 

@@ -23,10 +23,14 @@ class SkillText:
 
     def __init__(self, data: bytes) -> None:
         text = data.decode("utf-8-sig", errors="replace")
-        body = split_frontmatter(text.lstrip())[1].strip() or text
+        body = self._body = split_frontmatter(text.lstrip())[1].strip() or text
         self._lines = [line.strip() for line in text.splitlines()]
         self.opening = [line.strip()[:OPENING_WIDTH] for line in body.splitlines() if line.strip()][:OPENING_LINES]
         """The first lines of the instructions."""
+
+    def names(self, skill: str) -> bool:
+        """Whether its instructions mention another Skill."""
+        return bool(re.search(rf"(?<![\w-]){re.escape(skill)}(?![\w-])", self._body))
 
     def holds(self, wanted: Sequence[str]) -> bool:
         return _has_all(self._lines, wanted)

@@ -1,5 +1,6 @@
 """One call to the model, readable in the same way whichever protocol carried it."""
 
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -8,6 +9,8 @@ from typing import Any, Literal
 Protocol = Literal["messages", "responses", "chat"]
 MessageKind = Literal["system", "user", "assistant", "result"]
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
+_SKILL_LIST = re.compile(r"(?:for use with the Skill tool:|### Available skills)\n(.*?)(?:\n<|\n#|\Z)", re.DOTALL)
+_LISTED_SKILL = re.compile(r"^- (\S+?)(?: \((?!file: )(.*?)\))?(?::(?: (.*?))??)?(?: \(file: (.*)\))?$", re.MULTILINE)
 _KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "tool": "result"}
 
 
@@ -41,6 +44,27 @@ class Request:
         return next((text for text in reversed(said) if not text.startswith("<system-reminder>")), "")
 
     @property
+    def skills(self) -> dict[str, str]:
+        """The description of each Skill that Claude Code or Codex lists. It is empty where only the name is given."""
+        return {name: description for name, _, description, _ in self._listed}
+
+    def listed_name(self, skill: str) -> str:
+        """What the agent calls a Skill, which in a plugin has the plugin's name before it."""
+        names = {known: name for name, other, _, _ in self._listed for known in (other, name)}
+        in_plugins = (name for known, name in names.items() if known.endswith(f":{skill}"))
+        return skill if skill in names else next(in_plugins, skill)
+
+    @property
+    def best_skill(self) -> str | None:
+        """The Skill whose description has the most words of the prompt, and of equals the first. None if none has any.
+
+        Words of under four letters do not count.
+        """
+        asked = _words(self.prompt)
+        shared = {name: len(asked & _words(description)) for name, description in self.skills.items()}
+        return max(shared, key=shared.__getitem__) if any(shared.values()) else None
+
+    @property
     def results(self) -> list[str]:
         """What each tool call so far returned."""
         return [text for kind, text in self._parts if kind == "result"]
@@ -63,8 +87,17 @@ class Request:
         return [{"role": "user", "content": items}] if isinstance(items, str) else items
 
     @cached_property
+    def _listed(self) -> list[tuple[str, str, str, str]]:
+        """The name, other name, description and file of each listed Skill."""
+        return [skill for listed in _SKILL_LIST.findall(self.text) for skill in _LISTED_SKILL.findall(listed)]
+
+    @cached_property
     def _parts(self) -> list[tuple[MessageKind, str]]:
         return [part for item in self._items for part in _parts(item)]
+
+
+def _words(text: str) -> set[str]:
+    return set(re.findall(r"\w{4,}", text.casefold()))
 
 
 def _parts(item: dict[str, Any]) -> Iterator[tuple[MessageKind, str]]:

@@ -38,6 +38,7 @@ class Step(BaseModel):
     namespace: str | None = None
     shell: str | None = None
     skill: str | None = None
+    choose_skill: bool = False
     also: list["Step"] = Field(default_factory=list)
     answer: JsonValue = None
     status: int | None = None
@@ -69,14 +70,16 @@ def said(step: Step, request: Request) -> tuple[str | None, list[Call]]:
 
 
 def _call(step: Step, request: Request) -> Call | None:
+    if step.choose_skill:
+        step = step.model_copy(update={"skill": request.best_skill})
     if "bash" in request.tools:
         return _for_opencode(step)
-    return _for_codex(step, request) if request.protocol == "responses" else _for_claude(step)
+    return _for_codex(step, request) if request.protocol == "responses" else _for_claude(step, request)
 
 
-def _for_claude(step: Step) -> Call | None:
+def _for_claude(step: Step, request: Request) -> Call | None:
     if step.skill:
-        return Call("Skill", {"skill": step.skill})
+        return Call("Skill", {"skill": request.listed_name(step.skill)})
     if step.shell:
         return Call("Bash", {"command": step.shell})
     return Call(step.tool, step.input) if step.tool else None
