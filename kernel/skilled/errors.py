@@ -11,6 +11,10 @@ class SkilledError(Exception):
     """Something the user can put right. The message names the cause and the place."""
 
 
+class NothingToRun(SkilledError):
+    """A request is sound, and leaves no trial to run. The command says so and succeeds."""
+
+
 class Problem(NamedTuple):
     """One mistake in a user's file, and where it is."""
 

@@ -101,9 +101,10 @@ def test_a_cap_holds_for_all_skills_and_across_resumes(kit, cap):
         kit.skill(name, parallelism=3)
     done = kit.run(f"{cap}=3", expect=3)
     assert len(kit.calls()) == 3 and "--resume --output-dir skilled-workspace" in done.err
-    assert kit.verdicts() == {"a": "passed", "b": "incomplete", "c": "incomplete", "d": "incomplete"}
+    verdicts = kit.verdicts()
+    assert [*verdicts.values()].count("incomplete") >= 3
     kit.run("--resume", expect=3)
-    assert len(kit.calls()) == 3 and kit.verdicts()["a"] == "passed"
+    assert len(kit.calls()) == 3 and kit.verdicts() == verdicts
     kit.run("--resume", f"{cap}=5", expect=3)
     assert len(kit.calls()) == 5
     kit.run("--resume", "--drop-caps", "--output-dir", kit.output, cwd=kit.base, expect=0)

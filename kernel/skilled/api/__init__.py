@@ -9,7 +9,7 @@ from skilled.api.preview import Preview
 from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
 from skilled.api.stored import compare, stored_iteration, stored_iterations, usual_output_dir
 from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
-from skilled.errors import InvalidInput, SkilledError
+from skilled.errors import InvalidInput, NothingToRun, SkilledError
 from skilled.plugin.request import Options, Overrides, Request
 from skilled.plugin.skill_md import validate_skill
 from skilled.run.hooks import hook
@@ -48,6 +48,7 @@ __all__ = [
     "InvalidInput",
     "JournalEntry",
     "NewSkill",
+    "NothingToRun",
     "Options",
     "Outcome",
     "Overrides",

@@ -28,6 +28,10 @@ def plan_for(request: Request, within: Path | None = None, run_git: bool = True)
 
 def completed(request: Request) -> tuple[Request, list[Iteration]]:
     """The request with all that is known before its suite is read, and the run that it continues."""
+    if request.failed and not request.resume:
+        from skilled.api.failed import only_failed
+
+        request = only_failed(request)
     request, resumed = _continued(request) if request.resume else (request, [])
     stored = resumed[0].manifest if resumed else None
     name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)

@@ -12,7 +12,7 @@ from skilled.api.single_use import ObserverChoice, SingleUse
 from skilled.contract.fingerprints import first_few
 from skilled.contract.folders import REPOSITORY_OUTPUT
 from skilled.contract.summary import Change, SkillSummary
-from skilled.errors import SkilledError
+from skilled.errors import NothingToRun, SkilledError
 from skilled.plugin.pause import Pause
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Request
@@ -41,7 +41,7 @@ class PreparedRepository:
         manifest = manifest_of(plans, output_dir, stored)
         shared = Shared(manifest.run_id, Budget(request.max_trials, request.max_cost), Pause(), threading.RLock())
         runs = _runs(plans, shared, manifest.verdicts_in_run)
-        _require_a_suite_that_works(plans.skills)
+        _require_a_suite_that_works(plans.skills, request.failed)
         formats = request.formats or [name for plan, _ in plans.planned.values() for name in plan.request.formats]
         renderers = load_renderers(dict.fromkeys(formats or [DEFAULT_FORMAT]))
         self._run = RepositoryRun(self.name, output_dir, manifest, shared, plans.skills, runs, renderers, bool(stored))
@@ -85,9 +85,11 @@ def _runs(plans: RepositoryPlans, shared: Shared, verdicts_in_run: int) -> dict[
     return runs
 
 
-def _require_a_suite_that_works(skills: Sequence[SkillSummary]) -> None:
+def _require_a_suite_that_works(skills: Sequence[SkillSummary], only_failed: bool) -> None:
     """The same error in every suite is an error in the request, or in what the suites share."""
     chosen = [skill for skill in skills if skill.verdict not in ("no_suite", "filtered_out")]
+    if not chosen and only_failed:
+        raise NothingToRun("Nothing to run: --failed found no case that did not pass in its Skill's newest run.")
     if not chosen and any(skill.suite for skill in skills):
         raise SkilledError("the filters leave no case to run")
     if not chosen:

@@ -7,11 +7,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilled.api.change import NewSkill, change_of
+from skilled.api.failed import NeverRun, only_failed
 from skilled.api.planning import completed, plan_of
 from skilled.api.suites import list_cases, load_suite
 from skilled.contract.evidence import as_fault
+from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.summary import SkillSummary
-from skilled.errors import SkilledError
+from skilled.errors import NothingToRun, SkilledError
 from skilled.plugin.plan import Plan
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Overrides, Request
@@ -39,6 +41,7 @@ class RepositoryPlans:
     against: str | None = None
     """A name for the earlier version that lasts, where one such as HEAD may come to mean something else."""
     _matched: set[str] = field(default_factory=set)
+    _has_earlier_run: bool = False
 
     def read(self, started: Mapping[str, StoredRun]) -> None:
         """`started` has the stored run of each Skill that is being resumed."""
@@ -51,12 +54,14 @@ class RepositoryPlans:
             except Exception as error:  # A plugin's fault in one suite must not stop the others either.
                 skill.verdict, skill.reason = "error", as_fault(error).message
         self.repository.cache.clear()
+        if self.request.failed and not (self._has_earlier_run or self.request.resume):
+            raise SkilledError("--failed: none of these Skills has an earlier run")
         is_all_read = all(skill.verdict != "error" for skill in self.skills)
         if is_all_read and (unmatched := [each for each in self.request.include if each not in self._matched]):
             raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
 
     def _read_skill(self, found: FoundSkill, skill: SkillSummary, started: StoredRun | None) -> None:
-        if not (request := self._filtered(self._request_for(found))):
+        if not (request := self._of_failed(self._filtered(self._request_for(found)), found, started)):
             skill.verdict = "filtered_out"
             return
         try:
@@ -86,6 +91,23 @@ class RepositoryPlans:
         matched = [pattern for pattern in request.include if any(map(Overrides(include=[pattern]).selects, ids))]
         self._matched.update(matched)
         return request.replace(include=matched) if any(map(request.selects, ids)) else None
+
+    def _of_failed(self, request: Request | None, found: FoundSkill, started: StoredRun | None) -> Request | None:
+        """With `failed`, the request for those cases. None of a Skill that has never run has passed."""
+        if not (request and request.failed):
+            return request
+        if started:  # It has stored its own filter.
+            return request.replace(failed=False, include=(), exclude=())
+        is_usual = self.request.output_dir == self.repository.root / REPOSITORY_OUTPUT
+        alone = [default_output_dir(found.folder)] if found.folder and is_usual and not self.within else []
+        try:
+            request = only_failed(request, [*alone, *(folder / found.name for folder in self.request.reuse_from)])
+        except NeverRun:
+            return request.replace(failed=False)
+        except NothingToRun:
+            request = None
+        self._has_earlier_run = True
+        return request
 
     def _plan(self, request: Request, started: StoredRun | None) -> Planned:
         request, resumed = completed(request.replace(resume=True, output_dir=started[0].folder) if started else request)

@@ -16,7 +16,7 @@ from skilled.plugin.request import Overrides, Request
 from skilled.run.header import now
 from skilled.run.repository_store import RepositoryManifest, read_manifest
 
-_KEPT = ("loader", "iterations", "against", "reuse_baseline", "reuse_days", "plan", "plan_kwargs", "formats")
+_KEPT = ("loader", "iterations", "failed", "against", "reuse_baseline", "reuse_days", "plan", "plan_kwargs", "formats")
 """With the overrides and the caps, the fields that a resume keeps unless they are given anew."""
 _CAPS = ("max_trials", "max_cost")
 _NOT_COMPARED = ("parallelism", "formats", "engine_kwargs", "plan_kwargs", *_CAPS)
@@ -36,7 +36,7 @@ def continued(
     names_kept = _KEPT if request.drop_caps else _KEPT + _CAPS
     kept = {name: getattr(request, name) or getattr(stored.request, name) for name in names_kept}
     kept["plan_kwargs"] = stored.request.plan_kwargs | request.plan_kwargs
-    request = request.over(stored.request).replace(**kept, output_dir=output_dir)
+    request = request.over(stored.request.overrides).replace(**kept, output_dir=output_dir)
     require_credentials(request)
     if not (repository := find_repository(paths, request.loader, within)):
         raise SkilledError(f"the Skills of the run in {folder} are no longer where they were")

@@ -1,6 +1,7 @@
 """What to run and how: the one request behind the commands, the Python API and the MCP server."""
 
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
@@ -79,12 +80,17 @@ class Overrides(_Fields):
 
     def selects(self, case_id: str) -> bool:
         """Whether `include` and `exclude` let a case run."""
-        included = not self.include or any(_matches_case_id(case_id, pattern) for pattern in self.include)
-        return included and not any(_matches_case_id(case_id, pattern) for pattern in self.exclude)
+        return (not self.include or _matches(case_id, self.include)) and not _matches(case_id, self.exclude)
 
 
-def _matches_case_id(case_id: str, pattern: str) -> bool:
-    return case_id == pattern or fnmatchcase(case_id, pattern)
+def _matches(case_id: str, patterns: tuple[str, ...]) -> bool:
+    return case_id in patterns or any(fnmatchcase(case_id, pattern) for pattern in _globs(patterns))
+
+
+@lru_cache(maxsize=8)
+def _globs(patterns: tuple[str, ...]) -> list[str]:
+    """`failed` can make a filter of thousands of plain ids."""
+    return [pattern for pattern in patterns if not {*pattern}.isdisjoint("*?[")]
 
 
 class Options(_Fields):
@@ -125,6 +131,7 @@ class Request(Overrides, Options):
     paths: Many[Path] = Field((), description="Several such paths, to run as one, in place of `path`.")
     loader: str | None = Field(None, description="The suite's format. By default, whichever recognises the path.")
     iterations: int | None = Field(None, ge=1, le=1000, description="Run everything this many times.")
+    failed: bool = Field(False, description="Run only the cases that did not pass in the suite's newest run.")
     against: Text | None = Field(
         None,
         description="Test for a change from the earlier Skill in this folder or git revision. Takes repeats.",
@@ -153,6 +160,8 @@ class Request(Overrides, Options):
             raise ValueError("--drop-caps needs --resume")
         if self.reuse_days and not self.reuse_baseline:
             raise ValueError("--reuse-days needs --reuse-baseline")
-        if self.reuse_from and not (self.reuse_baseline or self.resume):
+        if self.reuse_from and not (self.reuse_baseline or self.resume or self.failed):
             raise ValueError("--reuse-from needs --reuse-baseline")
+        if self.failed and self.regrade:
+            raise ValueError("a regrade is of all of a run's trials, so it cannot be combined with --failed")
         return self

@@ -38,6 +38,7 @@ class Pool:
 
     def __init__(self, runs: Sequence[PooledRun], lock: threading.RLock) -> None:
         self._waiting, self._changed = deque(runs), threading.Condition(lock)
+        self._places = {run: place for place, run in enumerate(runs)}
         self._loops: dict[PooledRun, Loop] = {}
         self._busy: list[PooledRun] = []
         """The run of each step under way."""
@@ -108,6 +109,7 @@ class Pool:
     def _start(self, run: PooledRun) -> None:
         if loop := run.start():
             with self._changed:
-                self._loops[run] = loop
+                # In order, so that a cap leaves a few Skills finished rather than many begun.
+                self._loops = dict(sorted([*self._loops.items(), (run, loop)], key=lambda each: self._places[each[0]]))
                 if self.was_interrupted:
                     loop.stop_signal.set(INTERRUPTED, "interrupted")

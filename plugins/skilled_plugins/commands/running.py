@@ -22,7 +22,11 @@ if TYPE_CHECKING:
 
 def run_and_print(request: api.Request, dry_run: bool = False) -> int:
     """Carry out a request, or only preview it, and return the exit code."""
-    prepared = api.prepare(request)
+    try:
+        prepared = api.prepare(request)
+    except api.NothingToRun as nothing:
+        say(str(nothing))
+        return 0
     for notice in prepared.notices:
         click.echo(loggable(notice), err=True)
     warn(prepared.warnings)

@@ -5,6 +5,7 @@ import sys
 from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
+from skilled.contract.evidence import ToolCall
 from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.errors import loggable
@@ -61,6 +62,13 @@ class Progress:
     def trial_started(self, trial: Trial, skill: str) -> None:
         self._open()
         self._counts.start(trial, skill)
+
+    @hook
+    def tool_called(self, trial: Trial, call: ToolCall, skill: str) -> None:
+        if self._verbose:
+            from skilled_plugins.observers.tool_calls import summary
+
+            self._say(f"  {self._counts.name(trial, skill)}: {one_line(call.name, 80)} {summary(call, 200)}".rstrip())
 
     @hook
     def trial_finished(self, trial: Trial, row: Row, resumed: bool, skill: str) -> None:

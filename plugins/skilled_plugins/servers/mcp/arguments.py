@@ -74,6 +74,7 @@ if TYPE_CHECKING:
         paths: list[str]
         loader: str | None
         regrade: str | None
+        failed: bool
         reuse_baseline: bool
         reuse_from: list[str]
         drop_caps: bool

@@ -127,7 +127,7 @@ class Job:
     def request(self, arguments: RunArguments) -> api.Request:
         """The request that starts this job, or that continues it if anything has been stored."""
         fields: dict[str, Any] = {} if arguments.regrade else {"output_dir": self._own_output_dir(arguments)}
-        if arguments.reuse_baseline:
+        if arguments.reuse_baseline or arguments.failed:
             fields["reuse_from"] = [*arguments.reuse_from, *self._folders_to_reuse(arguments)]
         if not (self.exists and (begun := self._folder_to_resume(arguments))):
             return arguments.request(**fields, drop_caps=False)

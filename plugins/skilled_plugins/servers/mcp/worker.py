@@ -62,7 +62,7 @@ class JobMonitor(threading.Thread):
 def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOutcome:
     prepared = job.workspace.prepare(job.request(job.spec.arguments))
     monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in prepared.warnings[:MOST_ITEMS]])
-    observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log")]
+    observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log", "recorder")]
     return prepared.run([monitor, *observers])
 
 
