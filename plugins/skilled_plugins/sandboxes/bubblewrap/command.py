@@ -23,11 +23,11 @@ class BwrapCommand:
     def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
         bwrap, variables = _find_bwrap(), settings.variables()
         # Past any virtual environment, whose packages are none of the agent's business.
-        self._python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
+        self.python = os.path.realpath(getattr(sys, "_base_executable", sys.executable))
         extras = [os.path.expanduser(name) for name in settings.kwargs.programs]
         if missing := [name for name in extras if not shutil.which(name, path=variables.get("PATH"))]:
             raise SkilledError(f"environment.kwargs.programs names {missing[0]}, which is not installed")
-        names = [self._python, *extras, *(program.name for program in programs)]
+        names = [self.python, *extras, *(program.name for program in programs)]
         mounts = HostMounts(names, map(os.path.expanduser, settings.kwargs.read_only), variables)
         # The host may keep its own programs in /workspace, as development containers do.
         self.workspace, self.home = (
@@ -46,7 +46,7 @@ class BwrapCommand:
         *options, source = SUPERVISOR[1:]
         writable = [word for inside in sorted(places) for word in ("--bind", places[inside], inside)]
         script = f"{OUR_FOLDER}/supervisor.py"
-        return [*self._start, *writable, *self._mounts, "--ro-bind", source, script, self._python, *options, script]
+        return [*self._start, *writable, *self._mounts, "--ro-bind", source, script, self.python, *options, script]
 
 
 def _find_bwrap() -> str:

@@ -23,7 +23,7 @@ class BubblewrapSandbox:
     on_host = False
 
     def __init__(self, folder: str, bwrap: BwrapCommand) -> None:
-        self.workspace, self.home, self._folder = bwrap.workspace, bwrap.home, folder
+        self.workspace, self.home, self._folder, self._python = bwrap.workspace, bwrap.home, folder, bwrap.python
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
         os.mkdir(folder)
@@ -39,6 +39,9 @@ class BubblewrapSandbox:
 
     def exec(self, command: Command) -> Completed:
         return self._host.exec(dataclasses.replace(command, cwd=command.cwd or self.workspace))
+
+    def attach(self, command: Command) -> int:
+        return self._host.attach(dataclasses.replace(command, cwd=command.cwd or self.workspace), self._python)
 
     def stop(self) -> None:
         # If the supervisor is dead, so is everything else in its namespace.

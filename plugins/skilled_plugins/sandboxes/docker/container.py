@@ -136,6 +136,13 @@ class Container:
             raise FaultError("infrastructure", "the sandbox reached environment.sandbox_timeout_seconds")
         return completed
 
+    def attach(self, command: Command) -> int:
+        from skilled_plugins.sandboxes.docker.terminal import run_on_terminal
+
+        variables = {**self.variables, **command.env}
+        with daemon.blame(self.api, "open a terminal"):
+            return run_on_terminal(self.api, self.id, command.argv, variables, command.cwd or self.workspace)
+
     def _check_memory(self, command: Command, completed: Completed) -> None:
         """Raise `FaultError` if the command was killed for lack of memory.
 

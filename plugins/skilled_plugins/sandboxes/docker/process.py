@@ -46,7 +46,7 @@ class ContainerCommand:
             with contextlib.suppress(BrokenPipeError, ConnectionResetError):
                 self._stream.send(b"%d\n" % len(command.stdin) + command.stdin)
             ended_early = self._follow(tick)
-        exit_code = self._exit_code(exec_id)
+        exit_code = exit_code_of(self._api, exec_id)
         return self._output.completed(exit_code if self._pid else CANNOT_RUN, ended_early)
 
     def _follow(self, tick: Tick) -> bool:
@@ -101,10 +101,12 @@ class ContainerCommand:
         if self._pid:
             self._init_shell.tell(f"kill -{name} -{self._pid} || kill -{name} {self._pid}")
 
-    def _exit_code(self, exec_id: str) -> int:
-        deadline = time.monotonic() + GRACE_SECONDS + 3
-        while (state := self._api.exec_inspect(exec_id))["Running"] or state["ExitCode"] is None:
-            if time.monotonic() > deadline:
-                raise OSError("the connection to the command was lost")
-            time.sleep(0.01)
-        return int(state["ExitCode"])
+
+def exit_code_of(api: docker.APIClient, exec_id: str) -> int:
+    """Of a command whose output has ended."""
+    deadline = time.monotonic() + GRACE_SECONDS + 3
+    while (state := api.exec_inspect(exec_id))["Running"] or state["ExitCode"] is None:
+        if time.monotonic() > deadline:
+            raise OSError("the connection to the command was lost")
+        time.sleep(0.01)
+    return int(state["ExitCode"])

@@ -43,6 +43,11 @@ class Channel:
         except ConnectionError:
             raise self.lost() from None
 
+    def start(self, argv: Sequence[str], env: Mapping[str, str], cwd: str, descriptors: Sequence[int]) -> None:
+        """Have a command started. The descriptors are for its exit code, its two outputs and perhaps its input."""
+        variables = {str(name): str(value) for name, value in env.items()}
+        self.send(["start", [*map(str, argv)], variables, str(cwd)], descriptors)
+
     def is_lost(self) -> bool:
         """Whether the supervisor has gone."""
         (poll := select.poll()).register(self._socket, select.POLLIN)
@@ -76,8 +81,7 @@ class RunningCommand:
         pipes = [os.pipe(), os.pipe(), os.pipe(), *([os.pipe()[::-1]] if command.stdin else [])]
         self._ours, theirs = [pipe[0] for pipe in pipes], [pipe[1] for pipe in pipes]
         try:
-            variables = {str(name): str(value) for name, value in env.items()}
-            channel.send(["start", [*map(str, command.argv)], variables, str(cwd)], theirs)
+            channel.start(command.argv, env, cwd, theirs)
         except BaseException:
             _close(self._ours)
             raise

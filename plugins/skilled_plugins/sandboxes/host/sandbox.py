@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Mapping
 
@@ -57,6 +58,12 @@ class HostSandbox:
                 self._channel, command, {**self._variables, **command.env}, command.cwd or self.workspace
             )
         return running.finish(tick)
+
+    def attach(self, command: Command, python: str = sys.executable) -> int:
+        from skilled_plugins.sandboxes.host.terminal import run_on_terminal
+
+        variables = {**self._variables, **command.env}
+        return run_on_terminal(self._channel, python, command.argv, variables, command.cwd or self.workspace)
 
     def stop(self) -> None:
         with self._changing:
