@@ -15,6 +15,7 @@ from skilled.plugin.documents import parse_strict
 from skilled.plugin.secret_values import SHORTEST as SHORTEST
 from skilled.plugin.secret_values import is_placeholder as is_placeholder
 from skilled.plugin.secret_values import names_a_credential as names_a_credential
+from skilled.plugin.secret_values import redacted as redacted
 from skilled.plugin.secret_values import secrets_among as secrets_among
 from skilled.plugin.secret_values import secrets_handed_in as secrets_handed_in
 from skilled.plugin.secret_values import without_secrets as without_secrets

@@ -71,6 +71,13 @@ def without_secrets(value: str, secrets: Mapping[str, str]) -> str:
     return value
 
 
+def redacted(text: str, secrets: Mapping[str, str]) -> str:
+    """A message with each credential's label in its place."""
+    for label, secret in sorted(secrets.items(), key=lambda each: -len(each[1])):
+        text = text.replace(secret, f"[redacted {label}]") if len(secret) >= SHORTEST else text
+    return text
+
+
 def _labelled(variables: Mapping[str, str], handed_in: bool, used_as: str) -> dict[str, str]:
     """A whole value has its variable's name as its label. The label of a part starts with that name and a space."""
     found: dict[str, str] = {}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence
@@ -41,17 +42,17 @@ def read_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> Results:
 def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
     """Like `read_results`, but an output folder gives the newest run of each Skill in it."""
     if not (path := Path(path)).is_dir():
-        return [_with_store([read_report(path, max_mib)], [path.parent])]
-    folders = [path] if _holds_results(path) else list(filter(_holds_results, numbered_folders(path).values()))
-    if not folders:
+        return [_with_store([read_report(path, max_mib)], [Iteration(path.parent)])]
+    given, inside = Iteration(path), map(Iteration, numbered_folders(path).values())
+    if not (iterations := [given] if _holds_results(given) else list(filter(_holds_results, inside))):
         raise SkilledError(f"{display_path(path)} is not a regular file, nor a folder that holds a run")
-    return [_newest_run(folders[start:], max_mib) for start in (0, *_starts_of_other_skills(folders))]
+    return [_newest_run(iterations[start:], max_mib) for start in (0, *_starts_of_other_skills(iterations))]
 
 
-def _starts_of_other_skills(folders: Sequence[Path]) -> Iterator[int]:
+def _starts_of_other_skills(iterations: Sequence[Iteration]) -> Iterator[int]:
     """The index of each other Skill's newest folder. A renamed Skill keeps its suite's place, and a copy its name."""
     seen: set[str] = set()
-    for index, iteration in enumerate(map(Iteration, folders)):
+    for index, iteration in enumerate(iterations):
         with suppress(SkilledError):  # Another tool's run, or a damaged one, does not say whose it is.
             marks = {iteration.manifest.header.skill_name, iteration.manifest.suite}
             if seen and seen.isdisjoint(marks):
@@ -59,39 +60,48 @@ def _starts_of_other_skills(folders: Sequence[Path]) -> Iterator[int]:
             seen |= marks
 
 
-def _newest_run(folders: Sequence[Path], max_mib: float) -> Results:
-    """The run of the first folder. It goes by the reports, as other tools' runs and copied ones have no manifest."""
-    run: dict[Path, Report] = {}
-    for folder in folders:
-        report = _report_in(folder, max_mib)
-        newest = next(iter(run.values()), report)
-        if report is newest or (newest.run_id and report.run_id == newest.run_id):
-            run[folder] = report
-            if not newest.run_id or (Iteration(folder).is_stored and Iteration(folder).manifest.index == 0):
-                break
-    return _with_store([*reversed(run.values())], [*reversed(run)])
+def in_same_run(one: Iteration, among: Sequence[Iteration], max_mib: float = MAX_REPORT_MIB) -> Iterator[Iteration]:
+    """Those that belong to the run of one of them. Other tools' runs and copied ones have only reports to say so."""
+
+    def run_id(iteration: Iteration) -> str | None:
+        with suppress(SkilledError):
+            return iteration.manifest.run_id
+        return _report_in(iteration, max_mib).run_id
+
+    wanted = run_id(one) if among[1:] else None
+    return (each for each in among if each.folder == one.folder or (wanted and run_id(each) == wanted))
 
 
-def _holds_results(folder: Path) -> bool:
-    return (folder / RESULT).exists() or Iteration(folder).is_stored
+def _newest_run(iterations: Sequence[Iteration], max_mib: float) -> Results:
+    """The run of the first one, as far back as it can still be found."""
+    run: list[Iteration] = []
+    for iteration in in_same_run(iterations[0], iterations, max_mib):
+        run.insert(0, iteration)
+        if iteration.is_stored and iteration.manifest.index == 0:
+            break
+    return _with_store([_report_in(iteration, max_mib) for iteration in run], run)
 
 
-def _report_in(folder: Path, max_mib: float) -> Report:
-    if (folder / RESULT).exists():
-        return read_report(folder / RESULT, max_mib)
+def _holds_results(iteration: Iteration) -> bool:
+    return (iteration.folder / RESULT).exists() or iteration.is_stored
+
+
+def _report_in(iteration: Iteration, max_mib: float) -> Report:
+    if (file := iteration.folder / RESULT).exists():
+        return read_report(file, max_mib)
     # The run was killed before it could write one.
-    iteration = Iteration(folder)
     stored = (iteration.stored.get(place) for place in iteration.manifest.reported)
     rows = [trial.row for trial in stored if trial and trial.row]
     return report_of(iteration.manifest, rows, "it did not finish").model_copy(update={"iteration": iteration.number})
 
 
-def _with_store(reports: Sequence[Report], folders: Sequence[Path]) -> Results:
-    file = folders[-1] / VERDICT
-    has_verdict = reports[-1].run_id and file.is_file()
-    return stored_results(
-        reports, folders, Document.from_json(file, MAX_TREE_BYTES).read(Verdict) if has_verdict else None
-    )
+def _with_store(reports: Sequence[Report], iterations: Sequence[Iteration]) -> Results:
+    file = iterations[-1].folder / VERDICT
+    verdict = Document.from_json(file, MAX_TREE_BYTES).read(Verdict) if reports[-1].run_id and file.is_file() else None
+    results = stored_results(reports, [iteration.folder for iteration in iterations], verdict)
+    with suppress(SkilledError):  # Another tool's run has no manifest.
+        return replace(results, suite_file=iterations[-1].suite_file)
+    return results
 
 
 def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: Verdict | None = None) -> Results:
@@ -99,7 +109,8 @@ def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: 
     last = Iteration(folders[-1])
     roles: tuple[Role, ...] = ("reference", "candidate") if verdict and last.is_stored else ()
     old_rows, new_rows = [_rows_of(role, last) for role in roles] or ([], [])
-    return Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows)
+    results = Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows)
+    return replace(results, skills=last.skills) if last.is_stored else results
 
 
 def _rows_of(role: Role, iteration: Iteration) -> list[Row]:
@@ -129,7 +140,7 @@ def _with_display_names(evidence: Evidence) -> Evidence:
     """The evidence with its file names made valid UTF-8, so that no renderer has to think of that."""
     trees = {
         name: Tree({display_name(path): file for path, file in getattr(evidence, name).items()})
-        for name in ("written", "prepared", "artifacts")
+        for name in ("written", "originals", "prepared", "artifacts")
     }
     return evidence.model_copy(update=trees | {"deleted": [*map(display_name, evidence.deleted)]})
 

@@ -1,13 +1,13 @@
 """The runs in an output folder, and which of them a resume continues."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from skilled.contract.folders import RESULT
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.skill_md import skill_root
-from skilled.run.results import read_results
+from skilled.run.results import in_same_run, read_results
 from skilled.run.store import Iteration, iterations_in
 
 MAX_OWN_REPORT_MIB = 1024
@@ -19,11 +19,11 @@ def run_of(iteration: Iteration) -> StoredRun:
     """The run that an iteration is part of."""
     if iteration.manifest.iterations == 1:
         return [iteration]
-    return _with_id(iteration.manifest.run_id, iterations_in(iteration.folder.parent))
+    return _whole_run(iteration, iterations_in(iteration.folder.parent))
 
 
-def _with_id(run_id: str, iterations: Iterable[Iteration]) -> StoredRun:
-    run = sorted((each for each in iterations if each.manifest.run_id == run_id), key=lambda each: each.manifest.index)
+def _whole_run(iteration: Iteration, among: Sequence[Iteration]) -> StoredRun:
+    run = sorted(in_same_run(iteration, among), key=lambda each: each.manifest.index)
     if [each.manifest.index for each in run] != list(range(len(run))):
         raise SkilledError(f"the run of {display_path(run[-1].folder)} has lost or gained an iteration's folder")
     return run
@@ -54,8 +54,8 @@ def run_to_resume(folder: Path, suite_file: Path, is_named: bool = True) -> Stor
     # A run takes the place of its source.
     taken_over = {each.manifest.source for each in firsts}
     current = (each for each in firsts if each.manifest.iterations > 1 or each.folder.name not in taken_over)
-    runs = (_with_id(each.manifest.run_id, iterations) for each in current)
-    return next(filter(_is_unfinished, runs), None) or _with_id(firsts[0].manifest.run_id, iterations)
+    runs = (_whole_run(each, iterations) for each in current if firsts[1:])  # One alone is taken either way.
+    return next(filter(_is_unfinished, runs), None) or _whole_run(firsts[0], iterations)
 
 
 def _of_suite(iterations: Sequence[Iteration], suite_file: Path, is_named: bool) -> list[Iteration]:

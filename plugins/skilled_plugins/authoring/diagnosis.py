@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple
 from skilled import entry_points
 from skilled.api import Request, SkilledError, find_suite, prepare_suite
 from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
-from skilled.plugin.credentials import SHORTEST, secrets_among
+from skilled.plugin.credentials import redacted, secrets_among
 from skilled.plugin.documents import display_path
 from skilled.run.executor import Executor, Setup
 from skilled_plugins.machine import probes
@@ -64,9 +64,7 @@ class Diagnosis:
 
     def _line(self, finding: DiagnosisEntry) -> str:
         self.failed |= finding.state == "FAIL"
-        start, text = f"  {finding.state:<5} {finding.name:<12} ", finding.text
-        for name, value in sorted(self._secrets.items(), key=lambda secret: -len(secret[1])):
-            text = text.replace(value, f"[redacted {name}]") if len(value) >= SHORTEST else text
+        start, text = f"  {finding.state:<5} {finding.name:<12} ", redacted(finding.text, self._secrets)
         return start + text.replace("\n", "\n" + " " * len(start))
 
     def _plugins(self) -> Iterator[DiagnosisEntry]:

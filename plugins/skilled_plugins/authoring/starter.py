@@ -4,6 +4,9 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from skilled.contract.tree import File, Tree
+from skilled.plugin.obstacles import installed_listings, obstacles
+from skilled.plugin.skill_md import SkillMd
 from skilled_plugins.authoring.files import to_yaml
 from skilled_plugins.machine.choice import Choice
 
@@ -59,7 +62,7 @@ def eval_yaml(choice: Choice, **more: Any) -> str:
 def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict[Path, str]:
     """The files of a first suite, by path."""
     files = {evals / "eval.yaml": eval_yaml(choice)}
-    if not choice.engine.capabilities.reports_activation or _is_manual(frontmatter):
+    if not choice.engine.capabilities.reports_activation or _is_manual(evals.parent):
         return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
     prompt = f"I need help with this: {' '.join(frontmatter['description'].split())}"
     case = {"title": "The agent loads the Skill when it applies", "input": {"prompt": prompt}, "should_trigger": True}
@@ -71,6 +74,7 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
     }
 
 
-def _is_manual(frontmatter: Mapping[str, Any]) -> bool:
+def _is_manual(skill: Path) -> bool:
     """Whether the Skill is only ever called by name, so that a trigger test could not pass."""
-    return str(frontmatter.get("disable-model-invocation")).lower() == "true"
+    files = Tree({"SKILL.md": File(SkillMd.read(skill).text.encode())})
+    return any(each.intended and each.loads_by_name for each in obstacles(files, installed_listings()))

@@ -35,8 +35,9 @@ def test_docker_comes_next_and_nothing_is_pulled(project):
     assert chosen(project)[1] == "docker" and all(request.endswith("/version") for request in requests)
 
 
-def test_a_skill_that_is_only_called_by_name_gets_no_trigger_test(project):
-    project.write("SKILL.md", "---\nname: greeter\ndescription: Greets.\ndisable-model-invocation: true\n---\n")
+@pytest.mark.parametrize("spelling", ["true", "Yes"])
+def test_a_skill_that_is_only_called_by_name_gets_no_trigger_test(project, spelling):
+    project.write("SKILL.md", f"---\nname: greeter\ndescription: Greets.\ndisable-model-invocation: {spelling}\n---\n")
     bare(project).skilled("init", project.root, "--engine", "codex", cwd=project.base, expect=0)
     assert [case.id for case in load_suite(project.root).cases] == ["task"] and chosen(project)[0] == "codex"
 
