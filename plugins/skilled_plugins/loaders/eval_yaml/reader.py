@@ -48,6 +48,7 @@ class _Reader:
     given_cases: Sequence[Document] | None = None
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
+    _filtered_out: list[str] = field(default_factory=list)
     _inputs: dict[str, Tree] = field(default_factory=dict)
     _repository_files: dict[File, File] = field(default_factory=dict)
 
@@ -90,6 +91,7 @@ class _Reader:
             retry_policy=settings.cases.retry_policy,
             formats=settings.report.formats,
             extra_formats=("skill_creator",),
+            filtered_out=tuple(self._filtered_out),
             warnings=tuple(self.warnings),
             own_paths=(*self.sources.owned, *skills.other_tests),
             test_folders=tuple((root / "evals").resolve() for root in roots if (root / "evals").is_dir()),
@@ -131,6 +133,7 @@ class _Reader:
         for case_id, document in finder:
             ids.append(case_id)
             if not self.overrides.selects(case_id):
+                self._filtered_out.append(case_id)
                 # Its problems can wait, but its files must still be kept from the agent.
                 _Reader(document, self.sources, self.overrides, self.options)._validate(
                     document, CaseFile, replace(self.sources, skim=True)
