@@ -1,6 +1,6 @@
 """One conversation with an agent, and what each turn of it returns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
@@ -36,6 +36,8 @@ class Reply:
     """Every model that did any of the work, in forks and subagents too."""
     waited_seconds: float = 0
     """The time that went on waiting out the provider's errors, which is not counted as the agent's."""
+    skills_chosen: Mapping[str, Activation] | None = None
+    """In a trigger test: each Skill that the agent chose, in order, as `loaded` or `failed`. None if not known."""
 
 
 class Session(Protocol):

@@ -2,6 +2,7 @@
 
 import errno
 import os
+import threading
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
@@ -54,6 +55,8 @@ class Bench:
         self._sandboxes = Sandboxes(setup, lambda message: say(self._secrets.hide.message(message)))
         self._prepared_files = Spool()
         self._listing = ListingCheck.of(setup)
+        self._among_siblings: dict[str, ListingCheck | None] = {}
+        self._previewing = threading.Lock()
 
     def check(self, hidden: Sequence[str] | None = None) -> Checked:
         setup = self._setup
@@ -75,17 +78,22 @@ class Bench:
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
-        if self._listing and (refusal := self._listing.refusal(trial.case)):
-            return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
         try:
+            trial, listing = self._as_installed(trial)
+            if listing and (refusal := listing.refusal(trial.case)):
+                return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
             with self._sandboxes.open() as sandbox:
                 start = self._install(sandbox, trial)
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 self._converse(sandbox, trial, evidence)
                 sandbox.stop()
                 void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
-                if self._listing:
-                    self._listing.review(sandbox, trial, evidence)
+                if listing:
+                    listing.review(sandbox, trial, evidence)
+                if trial.shared_with:
+                    from skilled.run.trigger_tests import measured_others
+
+                    evidence.answers_for = measured_others(self._setup, sandbox, trial, evidence)
                 self._collect(sandbox, start, trial, evidence)
         except Exception as error:
             evidence.fault = INTERRUPTED_FAULT if self._sandboxes.cancelled else as_fault(error)
@@ -146,6 +154,18 @@ class Bench:
                 message = f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}"
                 raise SkilledError(self._secrets.hide.message(message)) from None
 
+    def _as_installed(self, trial: Trial) -> tuple[Trial, ListingCheck | None]:
+        """The trial with every Skill that it gets, and the check that the one under test is listed among them."""
+        if not trial.arm.has_siblings_in(trial.case):
+            return trial, self._listing
+        from skilled.run.trigger_tests import previewed_check
+
+        trial = replace(trial, arm=trial.arm.among_siblings())
+        with self._previewing:
+            if trial.arm.id not in self._among_siblings:
+                self._among_siblings[trial.arm.id] = previewed_check(self._setup, self._sandboxes, trial)
+        return trial, self._among_siblings[trial.arm.id]
+
     def _install(self, sandbox: Sandbox, trial: Trial) -> staging.StartingWorkspace:
         skills, setup = trial.arm.skills, self._setup
         start = staging.install(sandbox, skills.files, trial.case.inputs, self._prepared_files)
@@ -162,7 +182,7 @@ class Bench:
             case_id=case.id,
             configuration=trial.configuration,
             max_turns=case.max_turns,
-            skill=self._setup.skill_name,
+            skill=trial.arm.skill_name or self._setup.skill_name,
             skill_folders=trial.arm.skills.folders,
             mcp_servers=case.mcp_servers,
             variables=[*self._setup.environment.env, *self._setup.environment.pass_env],

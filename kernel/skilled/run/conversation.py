@@ -151,6 +151,8 @@ def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:
     evidence.observed_version = reply.version or evidence.observed_version
     earlier = "not_used" if is_first else evidence.skill_activation
     evidence.skill_activation = max(earlier, reply.activation, key=_SURENESS.index)
+    if reply.skills_chosen is not None:
+        evidence.skills_chosen = {**(evidence.skills_chosen or {}), **reply.skills_chosen}
     evidence.turns += reply.turns
     evidence.denied_tools += reply.denied_tools
     evidence.warnings += [warning for warning in reply.warnings if warning not in evidence.warnings]

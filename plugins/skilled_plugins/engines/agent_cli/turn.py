@@ -61,7 +61,7 @@ class Turn:
 
     @property
     def triggered(self) -> bool:
-        return self.task.stop_on_activation and self.skill.state == "loaded"
+        return self.skill.is_decided
 
     def heard(self) -> None:
         """The model has replied."""
@@ -164,7 +164,7 @@ def run(
             return (command.timeout - turn.waits.worked) / 3 if turn.task.multi_turn else None
         if turn.finished:
             return GRACE_SECONDS
-        return 0 if turn.fault or turn.triggered else None
+        return 0 if turn.fault else turn.skill.seconds_left
 
     def on_stderr_line(line: bytes) -> float | None:
         if read_log:
@@ -220,6 +220,7 @@ def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
         model=turn.model,
         version=turn.version,
         activation="unknown" if cut_short and turn.skill.state == "not_used" else turn.skill.state,
+        skills_chosen=dict(turn.skill.chosen) if turn.task.stop_on_activation else None,
         denied_tools=list(dict.fromkeys(turn.denied)),
         warnings=list(dict.fromkeys(turn.warnings)),
         fault=fault,
