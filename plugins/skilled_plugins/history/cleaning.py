@@ -8,9 +8,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled import api
-from skilled.contract.folders import STORE
+from skilled.contract.folders import STORE, SUMMARY
+from skilled.contract.summary import Summary
 from skilled.errors import InvalidInput, SkilledError
-from skilled.plugin.documents import display_path
+from skilled.plugin.documents import Document, display_path
+from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.locks import locked
 from skilled_plugins.history.folders import FoundRuns, find_runs, is_iteration, journal_of
 from skilled_plugins.history.own_files import foreign_files
@@ -96,11 +98,21 @@ def _unfinished(run: PastRun) -> str | None:
 def _needed(run: PastRun, staying: Sequence[PastRun], every_run: Sequence[PastRun]) -> str | None:
     if user := next((each for each in staying if each.source is run), None):
         return f"{user.name} took over its trials"
+    if run.manifest.part_of and run.folder in _in_summary(run.folder.parents[1]):
+        return "it is part of the repository's newest report"
     # A finished run has its own copy of what it reused.
     reusing = (each for each in every_run if each.manifest.plan == "reuse_baseline" and each.state != "finished")
     if any(arm.role == "baseline" for arm in run.arms) and (user := next(reusing, None)):
         return f"{user.name} may still reuse its baseline"
     return None
+
+
+def _in_summary(output_dir: Path) -> set[Path]:
+    """The iterations that the report of a repository's newest run is made of."""
+    with suppress(SkilledError):
+        summary = Document.from_json(output_dir / SUMMARY, MAX_TREE_BYTES).read(Summary)
+        return {output_dir / skill.results for skill in summary.skills if skill.results}
+    return set()
 
 
 def _irreplaceable(run: PastRun, labelled: set[str]) -> str | None:

@@ -12,8 +12,10 @@ from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import parents
 from skilled.errors import SkilledError
 from skilled.plugin import Renderer, StoredIteration
+from skilled.plugin.files import read_folder
 
-_LEFT_BY_PROGRAMS = re.compile(r"\.DS_Store|Thumbs\.db|.+\.\d+-\d+\.tmp")
+_OUTPUTS = ("response.md", "transcript.json", "artifacts", "workspace")
+_LITTER = re.compile(r"\.DS_Store|Thumbs\.db|.+\.\d+-\d+\.tmp")
 
 
 def foreign_files(iteration: StoredIteration) -> Iterator[str]:
@@ -24,12 +26,29 @@ def foreign_files(iteration: StoredIteration) -> Iterator[str]:
     while pending:
         prefix = pending.pop()
         for entry in os.scandir(iteration.folder / prefix):
-            if (path := prefix + entry.name) in ours or _LEFT_BY_PROGRAMS.fullmatch(entry.name):
+            if (path := prefix + entry.name) in ours or _is_litter(path):
                 continue
             if path in holding_ours and entry.is_dir(follow_symlinks=False):
                 pending.append(f"{path}/")
             else:
                 yield path
+    for place in iteration.stored:
+        yield from (f"{'/'.join(place)}/outputs/{path}" for path in _added_to_outputs(iteration, place))
+
+
+def _added_to_outputs(iteration: StoredIteration, place: TrialPlace) -> list[str]:
+    """The agent chose the names there, so a file is known by its content, which an edit changes too."""
+    folder = iteration.folder.joinpath(*place, "outputs")
+    entries = read_folder(folder, lambda path: path in _OUTPUTS or _is_litter(path)) if folder.is_dir() else ()
+    found = {path: file.sha256 if file.regular else None for path, file in entries if file.kind != "folder"}
+    written = iteration.export_trial(place).evidence.written.values() if found else ()
+    copies = {file.sha256 for file in written if file.regular}
+    return [path for path, sha256 in found.items() if sha256 not in copies]
+
+
+def _is_litter(path: str) -> bool:
+    """Whether a file manager or a killed run left it."""
+    return bool(_LITTER.fullmatch(path.rpartition("/")[2]))
 
 
 def _of_trial(iteration: StoredIteration, place: TrialPlace) -> Iterator[str]:

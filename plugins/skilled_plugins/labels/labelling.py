@@ -84,6 +84,8 @@ def _truth(opinion: Opinion, check: TrialCheck) -> Truth | None:
 def _prepare_folder(folder: Path) -> None:
     """Have git keep both sides when two branches have added labels."""
     folder.mkdir(exist_ok=True)
+    if folder.name != "evals":  # Anywhere else, the file might be installed with the Skill.
+        return
     attributes = folder / ".gitattributes"
     with suppress(SkilledError, OSError):  # Without it a merge conflicts, and even then the labels are read.
         if not (attributes.is_file() and LABELS.encode() in attributes.read_bytes()):
