@@ -64,6 +64,8 @@ class Task:
     """Each installed plugin's name, and its folder relative to the workspace. Its Skills are in `skill_folders`."""
     members: Sequence[str] | None = None
     """If `skill` is a whole plugin: the names of the Skills in it. Loading any of them counts."""
+    shared_with: Sequence[str] = ()
+    """Other Skills that a trigger test answers for too. An engine that gives `skills_chosen` waits for them."""
 
 
 @dataclass(frozen=True)

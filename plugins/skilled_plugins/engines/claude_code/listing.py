@@ -16,6 +16,7 @@ class ClaudeListing(SkillListing):
     """How Claude Code lists Skills."""
 
     title, folders, call_sign, room, own_files = CLI.title, (SKILLS,), "/", 30_000, (".claude/**",)
+    listed_keys = ("when_to_use",)
 
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:
         if globs := _globs(frontmatter.value("paths")):

@@ -6,7 +6,7 @@ import re
 from skilled.contract.evidence import Cause, ToolCall
 from skilled.contract.usage import Usage, total
 from skilled_plugins.engines.agent_cli.turn import NOTHING_SPENT, Event, Turn, text_of
-from skilled_plugins.engines.claude_code.turn_limit import TurnCount, calls_skill
+from skilled_plugins.engines.claude_code.turn_limit import TurnCount
 from skilled_plugins.provider_errors import cause_of, is_filtered
 
 _COMMAND = re.compile(r"<command-message>.*\n<command-name>(.*)</command-name>")
@@ -54,6 +54,7 @@ class ClaudeStream:
     def close(self) -> Usage:
         """Call once, when the CLI has ended. Returns what the turn consumed."""
         self.turn.final_message = self._structured or self.turn.final_message
+        self.turn.skill.note_unanswered(self._calls.values())
         usage = total(self._totals)
         if usage and (usage.tokens or not self._requests):
             if self._all_counted:
@@ -98,8 +99,7 @@ class ClaudeStream:
             return
         command = event.get("local_command_run", {}).get("command", "")
         failed = event.get("local_command_outcome", {}).get("kind") == "failed"
-        if self.turn.skill.is_named(command):
-            self.turn.skill.note(loaded=not failed)
+        self.turn.skill.note_name(command, loaded=not failed)
         if failed:  # The CLI goes on to report a success, with the error as its answer.
             self._unloaded = f"/{command} failed to load: {text_of(message['content'])}"
         else:
@@ -134,6 +134,8 @@ class ClaudeStream:
         """The totals also name the models of the CLI's own errands, such as summing up a web page. These do not."""
         turn, model, self._error = self.turn, message.get("model"), ""
         turn.heard()
+        if message.get("id") not in self._requests:
+            turn.skill.begin_step()
         turn.requests += main and message.get("id") not in self._requests
         self._requests[message.get("id", "")] = _request_usage(message.get("usage") or {})
         turn.used(model)
@@ -145,14 +147,15 @@ class ClaudeStream:
         self.turn.call(call)
         if listener := self.turn.task.on_tool_call:
             listener(call)
+        self.turn.skill.begin_call(call)
         if call.name == "StructuredOutput":
             self._structured = json.dumps(call.arguments, ensure_ascii=False)
 
     def _user(self, event: Event) -> None:
         content = event["message"]["content"]
         if isinstance(content, str):
-            if (command := _COMMAND.match(content)) and self.turn.skill.is_named(command[1]):
-                self.turn.skill.note(loaded=True)
+            if command := _COMMAND.match(content):
+                self.turn.skill.note_name(command[1], loaded=True)
             return
         for block in content:
             if block["type"] == "tool_result" and (call := self._calls.pop(block["tool_use_id"], None)):
@@ -162,13 +165,14 @@ class ClaudeStream:
 
     def _tool_result(self, call: ToolCall, output: str, failed: bool) -> None:
         self.turn.receive(call, output, failed)
-        if calls_skill(call, self.turn.skill):
-            self.turn.skill.note(loaded=not failed)
+        self.turn.skill.end_call()
+        if call.name == "Skill" and isinstance(call.arguments, dict):
+            self.turn.skill.note_name(str(call.arguments.get("skill")), loaded=not failed)
 
     def _skill_body(self, text: str) -> None:
         """A Skill with `context: fork` shows only as the prompt of a subagent."""
-        if (body := _SKILL_BODY.match(text)) and self.turn.skill.is_in(f"{body[1]}/SKILL.md"):
-            self.turn.skill.note(loaded=True)
+        if body := _SKILL_BODY.match(text):
+            self.turn.skill.note_path(f"{body[1]}/SKILL.md")
 
     def _result(self, event: Event) -> None:
         turn, reason = self.turn, event.get("terminal_reason") or ""

@@ -21,6 +21,8 @@ _FEATURES_OFF = (
 )
 # Codex says how long it waits for a retry only in its log.
 LOG = {"RUST_LOG": "error,codex_otel.trace_safe[{retry.delay_ms}]=trace"}
+# And it says only there when a step begins, which a trigger test among other Skills needs to know.
+STEP_LOG = {"RUST_LOG": LOG["RUST_LOG"] + ",codex_otel.trace_safe[{auth.env_openai_api_key_present}]=trace"}
 _CLEAN_ROOM: Config = {
     "approval_policy": "never",
     "allow_login_shell": False,  # A login shell resets PATH.

@@ -55,6 +55,7 @@ class _Thread:
         self.turn, self.seen, self.workspace, self.main = turn, seen, workspace, main
         self.usages: list[Usage] = []
         self._open: dict[str, Event] = {}
+        self._aborted: list[Event] = []
         self._reported: list[str] = []
         self._running: list[ToolCall] = []
         self._sent: list[str] = []
@@ -85,6 +86,8 @@ class _Thread:
 
     def close(self) -> None:
         """Add the calls that were still running when Codex was ended, and put the answer together."""
+        scripts = (each.get("input") or each.get("arguments") for each in (*self._aborted, *self._open.values()))
+        self.turn.skill.note_unanswered(ToolCall(name="exec", arguments=script) for script in scripts)
         for request in self._open.values():
             if self._is_unreported(request, ""):
                 self.turn.call(requested_call(request))
@@ -118,8 +121,8 @@ class _Thread:
         if role == "assistant":
             self.turn.say(text)
             self._uncounted = True
-        elif role == "user" and (skill := _INJECTED_SKILL.match(text)) and self.turn.skill.is_in(skill[1]):
-            self.turn.skill.note(loaded=True)
+        elif role == "user" and (skill := _INJECTED_SKILL.match(text)):
+            self.turn.skill.note_path(skill[1])
 
     def _item(self, item: Event) -> None:
         if self.main and item["type"] == "AgentMessage" and item.get("delivery") == "async":
@@ -137,6 +140,7 @@ class _Thread:
             self.turn.receive(call, output, failed=item.get("status", "completed") != "completed")
 
     def _output(self, request: Event | None, output: str) -> None:
+        self._aborted += [request] if request and output.startswith("aborted by user") else []
         if request and self._is_unreported(request, output):
             self.turn.call(call := requested_call(request))
             self.turn.receive(call, output, failed=bool(_FAILED.search(output)))

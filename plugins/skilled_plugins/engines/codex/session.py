@@ -21,7 +21,7 @@ CLI = Cli("Codex", "codex", "@openai/codex", lowest_version="0.177.3")
 SKILLS = ".agents/skills"
 _SCHEMA = ".skilled/schema.json"
 _NOISE = re.compile(
-    rb"WARNING: proceeding, even though we could not create PATH aliases.*\n?|\S+ TRACE codex_otel\S+ .*\n?"
+    rb"WARNING: proceeding, even though we could not create PATH aliases.*\n?|\S+ +(?:TRACE|INFO) codex_otel\S+ .*\n?"
 )
 
 
@@ -59,7 +59,8 @@ class CodexSession(CliSession):
         return [CLI.command, "exec", "--json", "--skip-git-repo-check", *schema, *resume, "-"]
 
     def _env(self, account: Account) -> dict[str, str]:
-        log = {name: value for name, value in config.LOG.items() if name not in self._task.variables}
+        wanted = config.STEP_LOG if self._task.stop_on_activation else config.LOG
+        log = {name: value for name, value in wanted.items() if name not in self._task.variables}
         return {**config.variables(self._sandbox), **log, **account.env, **mcp.variables(self._servers)}
 
     def _files(self, account: Account) -> Tree:

@@ -2,7 +2,7 @@
 
 import re
 
-from skilled.contract.evidence import Cause, ToolCall, ToolResult
+from skilled.contract.evidence import Cause, ToolResult
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
 from skilled_plugins.engines.codex.calls import streamed_call
 from skilled_plugins.provider_errors import cause_of
@@ -12,6 +12,7 @@ _STATUS = re.compile(r"(?:unexpected status|last status:) (\d{3})")
 _REROUTED = re.compile(r"model rerouted: \S+ -> (\S+)")
 _UNLOADED = re.compile(r"failed to load skill .*")
 _DELAY = re.compile(rb"retry\.attempt=(\d{1,6}) retry\.delay_ms=(\d{1,15})")
+_REQUEST = re.compile(rb'event\.name="codex\.(?:api|websocket)_request"')
 _WEBSOCKET = re.compile(r"url: wss?://|WebSocket", re.IGNORECASE)
 _CAUSES: dict[str, Cause] = {
     "Codex ran out of room": "agent",
@@ -38,7 +39,7 @@ class CodexStream:
             case "turn.started":
                 self.turn.started = True
             case "item.started" | "item.completed":
-                self._item(event["item"])
+                self._item(event["item"], is_done=event["type"] == "item.completed")
             case "error" if retry := _RETRY.match(event["message"]):
                 self._retry(int(retry[1]), retry[2])
             case "turn.failed":
@@ -48,7 +49,9 @@ class CodexStream:
                 self.turn.finished = True
 
     def read_log(self, line: bytes) -> None:
-        """Codex says how long it will wait only on standard error."""
+        """Codex says how long it will wait, and when it asks the model again, only on standard error."""
+        if _REQUEST.search(line):
+            self.turn.skill.begin_step()
         if wait := _DELAY.search(line):
             self.turn.waiting(int(wait[1]), int(wait[2]) / 1000)
 
@@ -71,7 +74,7 @@ class CodexStream:
         ):
             self.turn.fail("infrastructure", f"refused the prompt: {refusal[0]}")
 
-    def _item(self, item: Event) -> None:
+    def _item(self, item: Event, is_done: bool) -> None:
         if item["type"] == "error":
             self.turn.warnings.append(f"Codex: {item['message']}")
             self._fell_back |= item["message"].startswith("Falling back from WebSockets")
@@ -79,13 +82,17 @@ class CodexStream:
                 self._rerouted = rerouted[1]
             return
         self.turn.heard()
-        listener = self.turn.task.on_tool_call
-        if listener and (begun := streamed_call(item)) and begun.id not in self._announced:
-            self._announced.add(begun.id)
-            listener(begun)
-        if item["type"] == "command_execution" and self.turn.task.stop_on_activation:
-            call = ToolCall(name="Bash", arguments=item["command"])
-            self.turn.skill.watch(call, ToolResult(status="success", content=item["aggregated_output"]))
+        task, skill = self.turn.task, self.turn.skill
+        if not ((task.on_tool_call or task.stop_on_activation) and (call := streamed_call(item))):
+            return
+        if call.id not in self._announced:
+            self._announced.add(call.id)
+            skill.begin_call(call)
+            if task.on_tool_call:
+                task.on_tool_call(call)
+        if task.stop_on_activation and is_done:
+            skill.watch(call, ToolResult(status="success", content=item.get("aggregated_output", "")))
+            skill.end_call()
 
 
 def failure_cause(message: str, answered: bool, code: str = "") -> Cause:

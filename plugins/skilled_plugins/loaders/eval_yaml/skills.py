@@ -55,7 +55,9 @@ class SkillReader:
 
     def _listed(self) -> list[SelectedSkill]:
         skills, listed = [], self.settings.skills
-        for index, entry in enumerate((SkillEntry(),) if listed is None else listed):
+        # A glob chooses siblings, which are read apart.
+        entries = {index: entry for index, entry in enumerate(listed or ()) if "*" not in entry.path}
+        for index, entry in (entries or ({} if listed == () else {0: SkillEntry()})).items():
             with self.problems_at(["skills", index] if listed else []):
                 skills.append(read_skill(entry, self._folder(entry), self.sources.owned))
         return skills
