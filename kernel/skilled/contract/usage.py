@@ -1,7 +1,7 @@
 """What model calls consumed. What is unknown stays unknown: it is never added up as zero."""
 
-from collections.abc import Iterable
-from typing import Annotated, Literal
+from collections.abc import Iterable, Iterator
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -14,6 +14,22 @@ class Record(BaseModel):
     """Base of all that is stored. Readers ignore the fields that they do not know."""
 
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
+
+    @classmethod
+    def model_rebuild(cls, **options: Any) -> bool | None:
+        """Build the schemas of the records inside first, or pydantic works each out anew for all that hold it."""
+        if not cls.__pydantic_complete__:
+            for field in cls.model_fields.values():
+                for inner in {*_records_in(field.annotation)} - {cls}:
+                    inner.model_rebuild(raise_errors=False)
+        return super().model_rebuild(**options)
+
+
+def _records_in(annotation: object) -> Iterator[type[Record]]:
+    if isinstance(annotation, type) and issubclass(annotation, Record):
+        yield annotation
+    for argument in get_args(annotation):
+        yield from _records_in(argument)
 
 
 class Usage(Record):
