@@ -6,6 +6,7 @@ import shutil
 import pytest
 
 from skilled import api
+from skilled.run.answers.hidden import hidden_paths, is_in_any
 from skilled_plugins.history.labelled import find_labels
 from support.machine import with_lister
 from support.mcp_client import served
@@ -18,7 +19,8 @@ SHAPED = "sk-ant-api03-Xk29fLq8Zr7Tn4Vb1Mw6"
 
 def panel(project, wanted="bye", gate="hi"):
     """The checks: 1 a gate that passes, 2 a rule that wants `wanted`, 3 a model's criterion that passes."""
-    with_lister(project).suite() if not (project.root / "evals").exists() else None
+    if not (project.root / "evals").exists():
+        with_lister(project).suite()
     model = {"id": "model", "type": "agent_judge", "engine": "lister", "criteria": ["It is polite"]}
     project.case("greet", "hi", expect={"must_contain": [gate]}, judges=[{"id": "text", **rules(says(wanted))}, model])
     return project
@@ -52,7 +54,8 @@ def test_a_label_holds_what_is_true_through_regrades_and_clean_ups(project):
 
     # An edited rule or gate is another criterion. The model's is the same one.
     panel(project, wanted="hi", gate="h").skilled("regrade", project.iteration(), expect=0)
-    project.run(expect=0), project.run(expect=0)
+    project.run(expect=0)
+    project.run(expect=0)
     assert "labelled" in project.skilled("clean", "--keep=1", "--yes", expect=0).out
     assert sorted(path.name for path in project.output.iterdir()) == ["iteration-1", "iteration-2", "iteration-4"]
     [found] = find_labels(project.root)
@@ -108,13 +111,14 @@ def test_labels_from_two_branches_merge_and_stay_with_their_work(project):
 
 @pytest.mark.parametrize("place", ["evals/eval.yaml", "eval.yaml", "tests/eval.yaml"])
 def test_labels_are_kept_from_the_agent_wherever_the_suite_lies(project, place):
-    settings = {"environment": {"type": "none"}, "engine": "lister", "cases": {"files": ["evals/cases/a.yaml"]}}
+    settings = {"environment": {"type": "none"}, "cases": {"files": ["evals/cases/a.yaml"]}}
     with_lister(project).write(place, settings | {"engine": {"name": "lister"}})
     project.case("a", judge=rules(says("SKILL.md")))
     project.run(place, expect=0)
     project.skilled("label", "a", "--agree", "--in", place, expect=0)
     [file] = project.root.rglob("labels.jsonl")
     assert file.parent.name == ("tests" if "tests" in place else "evals")
+    assert is_in_any(str(file.resolve()), hidden_paths(api.load_suite(project.root / place)))
     project.run(place, expect=0)
     assert project.rows(2)["a"]["response"] == project.rows(1)["a"]["response"]
 

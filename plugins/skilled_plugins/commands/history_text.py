@@ -35,7 +35,8 @@ def _skill(skill: SkillHistory, case_id: str | None, limit: int) -> Iterator[str
     share = f"the newest {len(shown)} of " if steps[limit:] else ""
     place = f" in {display_path(folders[0])}" if len(folders) == 1 else ""
     yield f"{one_line(subject)}: {share}{count(len(steps), 'run')}{place}\n"
-    heading, *lines = _aligned([("Run", "Started", "Commit", "Passed"), *(_row(s.run, case_id, place) for s in shown)])
+    rows = ((step.run.name if place else _path(step.run), *_cells(step.run, case_id)) for step in shown)
+    heading, *lines = _aligned([("Run", "Started", "Commit", "Passed"), *rows])
     yield heading
     for line, step in zip(lines, shown, strict=True):
         yield line
@@ -44,7 +45,7 @@ def _skill(skill: SkillHistory, case_id: str | None, limit: int) -> Iterator[str
         yield from _cases([step.run for step in reversed(shown)])
 
 
-def _row(run: PastRun, case_id: str | None, folder_is_known: object) -> tuple[str, ...]:
+def _cells(run: PastRun, case_id: str | None) -> tuple[str, ...]:
     candidates = [arm for arm in run.arms if arm.role == "candidate"]
     baselines = [arm for arm in run.arms if arm.role == "baseline"]
     if len(candidates) > 1:
@@ -52,7 +53,7 @@ def _row(run: PastRun, case_id: str | None, folder_is_known: object) -> tuple[st
     else:
         parts = [_result(run, arm, case_id) for arm in candidates]
         result = "; ".join([*parts, *(f"without the Skill {_result(run, arm, case_id)}" for arm in baselines)])
-    return run.name if folder_is_known else _path(run), _started(run), str(run.commit or "-"), result
+    return _started(run), str(run.commit or "-"), result
 
 
 def _result(run: PastRun, arm: ArmRecord, case_id: str | None) -> str:
@@ -86,11 +87,12 @@ def _remarks(step: Step, case_id: str | None) -> Iterator[str]:
 
 
 def _cases(runs: Sequence[PastRun]) -> Iterator[str]:
-    """The runs are oldest first. Cases whose result moved come first."""
+    """The runs are oldest first. Cases that failed when they last ran come first, then those that ever did."""
     cases = dict.fromkeys(case for run in reversed(runs) for case in run.cases)
     marks = {case: [_mark(run, case) for run in runs] for case in cases}
     kinds = {case: set(each) - {NOT_RUN} for case, each in marks.items()}
-    order = sorted(cases, key=lambda case: (len(kinds[case]) < 2, kinds[case] <= {PASSED}))
+    last = {case: "".join(each).rstrip(NOT_RUN)[-1:] for case, each in marks.items()}
+    order = sorted(cases, key=lambda case: (last[case] not in (FAILED, MIXED), kinds[case] <= {PASSED}))
     yield f"\nEach case with the Skill, from the oldest of these runs to the newest\n{LEGEND}\n"
     yield from _aligned([(one_line(case, 60), " ".join(marks[case])) for case in order[:MOST_CASES]])
     if rest := order[MOST_CASES:]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 from pydantic import ValidationError
 
@@ -26,7 +26,7 @@ class BriefRow(Record):
     arm: str | None = None
     status: Status
     error_kind: OrBlank[ErrorKind] = None
-    is_missing = Row.is_missing
+    is_missing: ClassVar = Row.is_missing
 
 
 class _BriefReport(Record):

@@ -81,7 +81,7 @@ class PastRun:
     def commit(self) -> Commit | None:
         """Where the Skill stood in git when the agent worked. None if that was not recorded."""
         if self.manifest.source:
-            return self.source and self.source.commit
+            return self.source.commit if self.source else None
         with suppress(SkilledError):
             return Document.from_json(self.iterations[0].folder / STORE / COMMIT, MIB).read(Commit)
         return None

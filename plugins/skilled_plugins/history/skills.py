@@ -42,17 +42,12 @@ class SkillHistory:
     @cached_property
     def steps(self) -> list[Step]:
         """Every run. A case is compared with the last run that had it, so that a filtered run hides no change."""
-        steps, seen, before, whole = [], Fingerprints(), None, None
+        steps, seen, whole = list[Step](), Fingerprints(), None
         for run in reversed(self.runs):
-            changes = before and [
-                *differences(_with_cases(before.fingerprints, seen), run.fingerprints),
-                *_other_agents(before, run),
-                *(_other_cases(whole, run, seen) if whole else ()),
-            ]
-            steps.append(Step(run, changes))
+            steps.append(Step(run, list(_changes(steps[-1].run, run, whole, seen)) if steps else None))
             seen.cases.update(run.fingerprints.cases)
             seen.checks.update(run.fingerprints.checks)
-            before, whole = run, whole if run.is_filtered else run
+            whole = whole if run.is_filtered else run
         return steps[::-1]
 
     def steps_of(self, case_id: str) -> list[Step]:
@@ -99,14 +94,21 @@ def by_skill(iterations: Sequence[StoredIteration]) -> list[SkillHistory]:
     return sorted(skills, key=lambda skill: (skill.name, skill.folder))
 
 
-def _with_cases(fingerprints: Fingerprints, other: Fingerprints) -> Fingerprints:
-    return fingerprints.model_copy(update={"cases": other.cases, "checks": other.checks})
+def _changes(before: PastRun, run: PastRun, whole: PastRun | None, seen: Fingerprints) -> Iterator[str]:
+    """`whole` is the last run of the whole suite, and `seen` has each case as it was when it last ran."""
+    earlier = before.fingerprints.model_copy(update={"cases": seen.cases, "checks": seen.checks})
+    yield from differences(earlier, run.fingerprints)
+    yield from _other_agents(before, run)
+    if whole and (added := [case for case in run.cases if case not in seen.cases]):
+        yield f"Cases were added: {first_few(added)}"
+    if whole and not run.is_filtered and (removed := [case for case in whole.cases if case not in run.cases]):
+        yield f"Cases were removed: {first_few(removed)}"
 
 
 def _of_case(run: PastRun, case_id: str) -> Fingerprints:
-    parts = {"cases": run.fingerprints.cases, "checks": run.fingerprints.checks}
-    only = {name: {case_id: each[case_id]} if case_id in each else {} for name, each in parts.items()}
-    return run.fingerprints.model_copy(update=only)
+    known = run.fingerprints
+    cases, checks = known.cases.get(case_id, {}), known.checks.get(case_id, "")
+    return known.model_copy(update={"cases": {case_id: cases}, "checks": {case_id: checks}})
 
 
 def _other_agents(before: PastRun, run: PastRun) -> Iterator[str]:
@@ -114,11 +116,3 @@ def _other_agents(before: PastRun, run: PastRun) -> Iterator[str]:
     then, now = (first_few(each.header.agents) or "a single one" for each in (before, run))
     if then != now:
         yield f"The engines or models changed from {then} to {now}"
-
-
-def _other_cases(whole: PastRun, run: PastRun, seen: Fingerprints) -> Iterator[str]:
-    """`whole` is the last run of the whole suite."""
-    if added := [case for case in run.cases if case not in seen.cases]:
-        yield f"Cases were added: {first_few(added)}"
-    if not run.is_filtered and (removed := [case for case in whole.cases if case not in run.cases]):
-        yield f"Cases were removed: {first_few(removed)}"

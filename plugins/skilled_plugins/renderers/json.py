@@ -1,4 +1,4 @@
-"""report.json: the same document as result.json, and for a matrix its statistics too."""
+"""report.json: the same document as result.json, with any labels, and for a matrix its statistics."""
 
 from collections.abc import Iterable
 
@@ -6,6 +6,7 @@ from skilled.contract.comparison import Comparison
 from skilled.contract.json_text import object_in_pieces
 from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.matrix_wording import MatrixWords
+from skilled_plugins.renderers import label_review
 
 
 class JsonReport(Renderer):
@@ -17,16 +18,20 @@ class JsonReport(Renderer):
         return "".join(self.pieces(results))
 
     def pieces(self, results: Results) -> Iterable[str]:
-        if results.verdict or not (matrix := results.matrix):
-            return results.report.json_pieces()
-        fields = {**dict(results.report), "matrix": {"summary": MatrixWords(matrix).headline(), **dict(matrix)}}
+        fields = dict(results.report) | _labels(results)
+        if not results.verdict and (matrix := results.matrix):
+            fields["matrix"] = {"summary": MatrixWords(matrix).headline(), **dict(matrix)}
         return object_in_pieces(fields, "case_results", results.report.case_results)
 
     def render_repository(self, results: RepositoryResults) -> str:
         """The summary, with the last iteration's report of each Skill that has one."""
-        reports = {name: each.report for name, each in results.skills.items()}
-        skills = [{**dict(skill), "report": reports.get(skill.name)} for skill in results.summary.skills]
+        reports = {name: {"report": each.report, **_labels(each)} for name, each in results.skills.items()}
+        skills = [dict(skill) | reports.get(skill.name, {"report": None}) for skill in results.summary.skills]
         return "".join(object_in_pieces(dict(results.summary), "skills", skills))
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         return comparison.model_dump_json(indent=2) + "\n"
+
+
+def _labels(results: Results) -> dict[str, object]:
+    return {"labels": review.as_json()} if (review := label_review(results)) else {}

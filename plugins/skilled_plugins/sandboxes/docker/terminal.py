@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from typing import Any
 
 import docker
 
@@ -18,7 +19,7 @@ def run_on_terminal(
     """Returns the exit code."""
     argv = ["/bin/sh", "-c", _WHEN_TOLD, "sh", *argv]
     exec_id = api.exec_create(container, argv, stdin=True, tty=True, environment=dict(env), workdir=cwd)["Id"]
-    hijacked = api.exec_start(exec_id, tty=True, socket=True)
+    hijacked: Any = api.exec_start(exec_id, tty=True, socket=True)
     with closing(getattr(hijacked, "_sock", hijacked)) as connection:
         connection.settimeout(None)
         connection.sendall(b"\n")

@@ -105,7 +105,8 @@ class ServedFolder:
             self._check_regraded(request)
         elif not request.named_paths:
             self.suite_file(None, request.loader)
-        for folder in filter(None, [request.output_dir if request.reuse_baseline else None, *request.reuse_from]):
+        reads_earlier_runs = request.reuse_baseline or request.failed
+        for folder in filter(None, [request.output_dir if reads_earlier_runs else None, *request.reuse_from]):
             for iteration in (each for own in self.output_dirs(folder) for each in self.stored_iterations(own)):
                 self._check_trials(iteration)
         return api.prepare(request, within=self.root, run_git=self.may_execute)
