@@ -85,14 +85,17 @@ def test_a_skill_that_git_ignores_has_no_commit(project):
 
 
 def test_a_repository_has_a_history_for_each_skill_and_each_keeps_its_newest(tmp_path):
-    one, two = (greeter(Project(tmp_path, name)) for name in ("one", "two"))
-    one.run(cwd=tmp_path, expect=0), one.run(cwd=tmp_path, expect=0), two.run(expect=0)
+    (tmp_path / "skills").mkdir()
+    one, two = (greeter(Project(tmp_path / "skills", name)) for name in ("one", "two"))
+    for folder in (tmp_path, tmp_path, two.root):
+        one.run(cwd=folder, expect=0)
     output = tmp_path / "skilled-workspace"
 
     def counts(path):
         return {skill.name: len(skill.runs) for skill in read_history(path).skills}
 
-    assert counts(tmp_path) == {"one": 2, "two": 3} and counts(output) == {"one": 2, "two": 2}
+    assert counts(tmp_path) == counts(tmp_path / "skills") == {"one": 2, "two": 3}
+    assert counts(output) == {"one": 2, "two": 2}
     assert counts(two.root) == {"two": 3} and counts(output / "one") == {"one": 2}
     assert "several Skills have a case 'polite'" in one.skilled("label", "polite", cwd=tmp_path, expect=1).err
     one.skilled("clean", "--keep=1", "--yes", cwd=tmp_path, expect=0)

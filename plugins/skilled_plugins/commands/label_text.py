@@ -45,7 +45,7 @@ def checks(trial: FoundTrial, row: Row, labels: Labels) -> str:
     lines = [f"{row.status} {folder}", f"The agent said: {one_line(row.response, 400) or '(nothing)'}", ""]
     indent = " " * (len(str(len(found))) + 8)
     for number, check in enumerate(found, 1):
-        owner = "gate " if check.kind == "gate" else f"{check.judge}: " if check.judge else ""
+        owner = f"{check.judge}: " if check.judge else ""
         lines.append(f"{number:{len(indent) - 8}}  {check.verdict or 'skip'}  {one_line(owner + check.text, 400)}")
         lines += [indent + one_line(check.evidence, 400)] * (check.evidence not in ("", check.text))
         if label := labels.of(row.sample_id, check):
@@ -55,5 +55,5 @@ def checks(trial: FoundTrial, row: Row, labels: Labels) -> str:
 
 
 def confirmation(row: Row, check: TrialCheck, label: Label, file: Path) -> str:
-    withdrawn = f'{row.case_id}, "{one_line(check.text)}": the label is withdrawn.'
+    withdrawn = f"{row.case_id}: {one_line(check.text)} — the label is withdrawn."
     return f"{LabelledCheck(row, check, label) if label.verdict else withdrawn}\nSaved in {display_path(file)}"

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled import api
-from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, STORE, default_output_dir
+from skilled.contract.folders import ITERATION, REPOSITORY_MANIFEST, REPOSITORY_OUTPUT, STORE, default_output_dir
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import display_path
@@ -31,18 +31,17 @@ def find_runs(path: Path | None = None) -> FoundRuns:
     """The runs of a Skill, a suite, a repository, an output folder or an iteration's folder; by default, those here."""
     if not (path := path or Path()).exists():
         raise SkilledError(f"{display_path(path)} does not exist")
-    found = FoundRuns(suite_file=_suite_meant(path))
-    root = found.suite_file and skill_root(found.suite_file)
-    if is_iteration(path):
-        candidates = [api.stored_iteration(path)]
-    else:
-        folders = dict.fromkeys(folder.resolve() for folder in (_of_skill(root) if root else _below(path)))
-        candidates = [each for folder in folders for each in api.stored_iterations(folder)]
-    for iteration in candidates:
+    suite_file, skills = _meant(path)
+    found, own = FoundRuns(suite_file=suite_file), {default_output_dir(skill).resolve() for skill in skills}
+    own.update(() if suite_file else (folder.resolve() for folder in _below(path)))
+    tops = {above for skill in skills for above in (skill, *skill.parents)}
+    around = {folder.resolve() for top in tops for folder in _subfolders(top / REPOSITORY_OUTPUT)} - own
+    candidates = [each for folder in sorted(own | around) for each in api.stored_iterations(folder)]
+    for iteration in [api.stored_iteration(path)] if is_iteration(path) else candidates:
         try:
+            suite = iteration.suite_file
             # A repository's output folder has other Skills' runs too.
-            is_own = iteration.manifest and (not root or iteration.folder.parent == default_output_dir(root).resolve())
-            if is_own or skill_root(iteration.suite_file) == root:
+            if iteration.folder.parent not in around or skill_root(suite) in skills:
                 found.iterations.append(iteration)
         except SkilledError as error:
             found.damaged.append(str(error))
@@ -76,25 +75,21 @@ def is_running(folder: Path) -> bool:
     return False
 
 
-def _suite_meant(path: Path) -> Path | None:
-    if path.is_dir() and (is_iteration(path) or _holds_iterations(path)):
-        return None
+def _meant(path: Path) -> tuple[Path | None, set[Path]]:
+    """The one suite that a path means, if it does, and the folders of the Skills. An output folder means neither."""
+    if is_iteration(path) or _holds_iterations(path) or (path / REPOSITORY_MANIFEST).exists():
+        return None, set()
+    if repository := api.find_repository([path]):
+        return None, {skill.folder for skill in repository.skills if skill.folder}
     file = api.find_suite(path)
-    return file if file.is_file() or (path / "SKILL.md").is_file() else None
-
-
-def _of_skill(root: Path) -> Iterator[Path]:
-    yield default_output_dir(root)
-    for above in (root, *root.parents):
-        yield from _subfolders(above / REPOSITORY_OUTPUT)
+    return (file, {skill_root(file)}) if file.is_file() or (path / "SKILL.md").is_file() else (None, set())
 
 
 def _below(path: Path) -> Iterator[Path]:
     """An output folder itself, those of a repository's Skills in it, or the usual ones in a folder of Skills."""
     if _holds_iterations(path):
         yield path
-    if (path / REPOSITORY_OUTPUT).is_dir():
-        yield from _subfolders(path / REPOSITORY_OUTPUT)
+    yield from _subfolders(path / REPOSITORY_OUTPUT)
     yield from _subfolders(path)
 
 

@@ -34,7 +34,7 @@ class LabelledCheck(NamedTuple):
     def __str__(self) -> str:
         row, note = self.row, f" Note: {one_line(self.label.note, 1000)}" if self.label.note else ""
         side = "" if row.arm in (None, "with_skill") else f" ({row.arm})"
-        return f'{row.case_id}{side}, "{one_line(self.check.text)}": {self.both_verdicts}.{note}'
+        return f"{row.case_id}{side}: {one_line(self.check.text)} — {self.both_verdicts}.{note}"
 
     def as_json(self) -> dict[str, object]:
         return {

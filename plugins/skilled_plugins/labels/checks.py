@@ -49,7 +49,8 @@ def _gates(gates: Gates) -> Iterator[TrialCheck]:
     otherwise: Truth | None = None if "post_condition" in found else "pass"
     for rule, details in found.items():
         verdict: Truth | None = "fail" if details else otherwise
-        yield TrialCheck(f"gate:{rule}", "gate", rule, verdict, "; ".join(details), settings=gates.rule_ids.get(rule))
+        settings = gates.rule_ids.get(rule)
+        yield TrialCheck(f"gate:{rule}", "gate", f"gate {rule}", verdict, "; ".join(details), settings=settings)
 
 
 def _assertions(grading: Grading, judge: str) -> Iterator[TrialCheck]:
@@ -64,7 +65,7 @@ def choose_check(checks: Sequence[TrialCheck], name: str) -> TrialCheck:
     if name.isascii() and name.isdigit() and len(name) < 6:
         found = list(checks[int(name) - 1 : int(name)]) if int(name) else []
     else:
-        found = [each for each in checks if name in (each.id, each.text)]
+        found = [each for each in checks if name in (each.id, each.text) or each.id == f"gate:{name}"]
         found = found or [each for each in checks if name.casefold() in each.text.casefold()]
     if len(found) == 1:
         return found[0]
