@@ -1,11 +1,10 @@
 """Stored runs: opening and comparing them."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skilled.api.discovery import find_repository
 from skilled.api.suites import find_suite
-from skilled.contract.compare import compare_runs
-from skilled.contract.comparison import Comparison
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
@@ -15,9 +14,14 @@ from skilled.plugin.renderer import Results
 from skilled.plugin.skill_md import skill_root
 from skilled.run.store import Iteration, iterations_in
 
+if TYPE_CHECKING:
+    from skilled.contract.comparison import Comparison
 
-def compare(before: Results, after: Results) -> Comparison:
+
+def compare(before: Results, after: Results) -> "Comparison":
     """Compare two runs, allowing for chance if they have several iterations. No agent is called."""
+    from skilled.contract.compare import compare_runs
+
     return compare_runs(before.reports, after.reports)
 
 

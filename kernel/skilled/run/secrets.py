@@ -4,7 +4,6 @@ A marker names the credential that it replaces. Checks therefore see what the ag
 in a regrade, and one that forbids a leak still fails.
 """
 
-import html
 import json
 import os
 import threading
@@ -56,6 +55,10 @@ class Secrets:
 
 def _spellings(name: str, value: str) -> list[tuple[str, str]]:
     value = value.strip()  # It is often saved with a line end, and printed without.
+    if len(value) < SHORTEST or is_placeholder(value):
+        return []
+    import html
+
     escaped = [(f"{name}, escaped", json.dumps(value)[1:-1]), (f"{name}, in a URL", quote(os.fsencode(value), safe=""))]
     escaped.append((f"{name}, in XML", html.escape(value, quote=False)))
-    return [(name, value), *escaped] if len(value) >= SHORTEST and not is_placeholder(value) else []
+    return [(name, value), *escaped]

@@ -7,7 +7,6 @@ from skilled.contract.file import File
 from skilled.contract.tree import Tree, display_name
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import check_digits, variable_of
-from skilled.run.redaction.packed import PackedSearch, is_packed
 from skilled.run.redaction.texts import FragmentReplacer
 
 
@@ -39,6 +38,8 @@ class Redactor(FragmentReplacer):
         return hidden
 
     def _rewrite(self, prepared: Tree) -> FileRewrite:
+        from skilled.run.redaction.packed import PackedSearch, is_packed
+
         made_by_set_up = {id(file) for file in prepared.values()}
 
         def change(rewrite: FileRewrite, file: File) -> File | None:
