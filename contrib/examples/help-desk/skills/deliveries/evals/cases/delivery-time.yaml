@@ -1,0 +1,4 @@
+input:
+  prompt: How long does delivery take?
+expect:
+  must_contain: ["5 working days"]

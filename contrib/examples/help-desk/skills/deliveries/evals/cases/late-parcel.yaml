@@ -1,0 +1,3 @@
+input:
+  prompt: Where is my parcel?
+should_trigger: true

@@ -1,0 +1,3 @@
+input:
+  prompt: Is the shop open on Sunday?
+should_trigger: true

@@ -1,0 +1,3 @@
+input:
+  prompt: My parcel arrived crushed, and I want my money back.
+should_trigger: true
