@@ -12,7 +12,8 @@ from skilled_plugins.plans.against import commit as commits
 from skilled_plugins.plans.against.plan import Against
 from support.repositories import commit, git
 
-SUITE = {"environment": {"type": "none"}, "engine": {"name": "a", "custom": {"local": {"command": "true"}}}}
+SUITE = {"environment": {"type": "none"}, "engine": {"name": "claude_code"}}
+SILENT = {"name": "a", "custom": {"local": {"command": "true"}}}
 TEMPLATE = "Read the request with care, ask if anything is unclear, and answer in the words of the user.\n"
 BODIES = {
     "pdf": "Open the document, pull out each table, and keep the page numbers beside them.\n",
@@ -158,6 +159,7 @@ def test_a_split_is_not_guessed_at(skills):
 
 def test_the_old_side_is_called_by_its_old_name(skills, tmp_path):
     skills.move("skills/mail", "skills/letters", name="letters")
+    skills.write("skills/letters/evals/eval.yaml", json.dumps(SUITE | {"engine": SILENT}))
     skills.write("skills/letters/evals/cases/works.yaml", "input: {prompt: '/letters about letters, not /letters-2'}")
     request = api.Request(
         path=skills.root / "skills/letters", against="HEAD", max_trials=2, output_dir=tmp_path / "out"
@@ -211,3 +213,83 @@ def test_old_may_be_a_copy_of_the_repository(skills, tmp_path, copied):
     assert skills.changes(str(old)) == {"pdf": "What changed in the Skill: SKILL.md.", "jokes": "new"}
     alone = [api.Request(path=skills.root / "skills" / name, against=str(old)) for name in ("pdf", "letters", "jokes")]
     assert list(map(api.skill_change, alone)) == ["changed", "unchanged", "new"]
+
+
+@pytest.fixture
+def rivals(skills):
+    """pdf and mail have a trigger test."""
+    for name in ("pdf", "mail"):
+        skills.write(f"skills/{name}/evals/cases/chosen.yaml", "{input: {prompt: go}, should_trigger: true}")
+    commit(skills.root)
+    return skills
+
+
+@pytest.mark.parametrize(
+    ("change", "said"),
+    [
+        (lambda skills: skills.edit("skills/maps/SKILL.md", "Helps.", "Helps with all."), "maps"),
+        (lambda skills: shutil.rmtree(skills.root / "skills/maps"), "maps (removed)"),
+        (lambda skills: skills.add("jokes", "Be funny."), "jokes (added)"),
+    ],
+)
+@pytest.mark.parametrize("by_glob", [False, True])
+def test_a_siblings_listing_reaches_only_the_trigger_tests(rivals, change, said, by_glob):
+    change(rivals)
+    if by_glob:
+        rivals.write("skills/pdf/evals/eval.yaml", json.dumps(SUITE | {"skills": [{"path": "."}, {"path": "../*"}]}))
+        plan = Against(api.load_suite(rivals.root / "skills/pdf"), api.Request(against="HEAD"))
+    else:
+        plan = rivals.plans()["pdf"]
+    assert (change_of(plan), [case.id for case in plan.suite.cases]) == ("changed", ["chosen"])
+    assert f"can affect trigger tests: {said}." in " ".join(plan.what_changed())
+
+
+def test_a_siblings_instructions_or_folder_reach_no_one_else(rivals):
+    rivals.edit("skills/mail/SKILL.md", "short", "brief")
+    rivals.move("skills/maps", "more/maps")
+    assert rivals.changes().keys() == {"mail"}
+
+
+def test_a_skill_without_trigger_tests_is_not_reached_by_a_sibling(rivals):
+    rivals.edit("skills/mail/SKILL.md", "Helps.", "Helps with all.")
+    assert rivals.changes().keys() == {"mail", "pdf"}
+
+
+def test_a_shared_file_reaches_the_skills_that_link_to_it(skills):
+    skills.write(".gitignore", "built\n")
+    for path in ("tools/a.md", "tools/b.md", "tools/unused.md", "built/c.md"):
+        skills.write(path, "then")
+    for name, path in {"pdf": "tools/a.md", "mail": "tools/b.md", "maps": "built/c.md"}.items():
+        skills.edit(f"skills/{name}/SKILL.md", "Read the", f"See [this](../../{path}). Read the")
+    commit(skills.root)
+    for path in ("tools/a.md", "tools/unused.md", "built/c.md"):
+        skills.write(path, "now")
+    (skills.root / "tools/b.md").unlink()
+    assert skills.changes() == {
+        "pdf": "What changed in the Skill: ../../tools/a.md.",
+        "mail": "What changed in the Skill: ../../tools/b.md (removed).",
+    }
+    assert api.skill_change(api.Request(path=skills.root / "skills/pdf", against="HEAD")) == "changed"
+
+
+@pytest.mark.parametrize(
+    ("path", "old", "new", "reaches"),
+    [
+        ("README.md", "then", "now", set()),
+        ("dist/tool.js", "then", "now", set()),
+        (".claude-plugin/plugin.json", "1.0", "1.1", set()),
+        ("skills/mail/SKILL.md", "short", "brief", {"mail"}),
+        ("skills/mail/SKILL.md", "Helps.", "Helps with all.", set(BODIES)),
+        ("commands/start.md", "then", "now", set(BODIES)),
+    ],
+)
+def test_a_part_of_a_plugin_reaches_its_skills(skills, path, old, new, reaches):
+    skills.write(".claude-plugin/plugin.json", '{"name": "office", "version": "1.0"}')
+    skills.write(".gitignore", "dist\n")
+    for each in ("README.md", "commands/start.md", "dist/tool.js"):
+        skills.write(each, "then")
+    commit(skills.root)
+    skills.edit(path, old, new)
+    changes = skills.changes()
+    assert changes.keys() == reaches
+    assert "pdf" not in reaches or f"What changed in its plugin: {path}" in changes["pdf"]

@@ -1,4 +1,4 @@
 input:
-  prompt: How long do I have to ask for a refund?
+  prompt: By when must I ask for a refund?
 expect:
   must_contain: ["30 days"]

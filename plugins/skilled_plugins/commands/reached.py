@@ -1,0 +1,71 @@
+"""Which Skills of a repository some changed files reach, from inside their folders or from outside."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from skilled import api
+from skilled.errors import InvalidInput, SkilledError
+from skilled.plugin import Skill
+
+SETTINGS = ("skilled.yaml", "skilled.yml")
+
+
+class Changes:
+    """The files of a commit, by absolute path."""
+
+    def __init__(self, changed: Iterable[str], deleted: Iterable[str]) -> None:
+        self.deleted = set(map(_absolute, deleted))
+        self.files = self.deleted.union(map(_absolute, changed))
+        self._within = {above for file in self.files for above in (file, *file.parents)}
+
+    def touch(self, paths: Iterable[Path]) -> bool:
+        """Whether any of them is at or below one of these paths, or is a link on the way to one."""
+        return any(path in self._within or not self.files.isdisjoint(path.parents) for path in paths)
+
+    def touch_skill(self, skill: Skill, loose: Collection[Path]) -> bool:
+        """Of a plugin's folder, only what is installed counts, and the `loose` files that may have been."""
+        roots = {path for path in skill.looked_at if skill.folder.is_relative_to(path)}
+        if self.touch([skill.folder, *skill.looked_at - roots]):
+            return True
+        inside = ((file, root) for root in roots for file in self.files if file.is_relative_to(root))
+        installed = skill.plugin.files if skill.plugin else ()
+        return any(file in loose or file.relative_to(root).as_posix() in installed for file, root in inside)
+
+
+def reached(changes: Changes) -> Iterator[tuple[Path | None, Path | None]]:
+    """The folder and the suite of each Skill below the current folder that the changes reach."""
+    repository = api.find_repository([Path()])
+    found = [(each.folder, each.suite) for each in repository.skills] if repository else [*_lone()]
+    folders = {folder for folder, _ in found if folder and os.path.lexists(folder / "SKILL.md")}
+    loose = {file for file in changes.deleted if folders.isdisjoint(file.parents)}
+    for folder, suite in found:
+        own = [*folders & {folder}, *([suite.absolute().parent] if suite else [])]
+        settings = (above / name for path in own for above in (path, *path.parents) for name in SETTINGS)
+        try:
+            if changes.touch([*own, *settings]):
+                yield folder, suite
+            elif suite:
+                read = api.validate_suite(suite, run_git=False, repository=repository)
+                skills = filter(None, [read.skill, *read.other_skills])
+                if changes.touch(read.own_paths) or any(changes.touch_skill(skill, loose) for skill in skills):
+                    yield folder, suite
+            elif folder and changes.touch_skill(_read(folder), loose):
+                yield folder, suite
+        except (ValueError, SkilledError) as error:
+            # What it names is unknown, so it counts if the commit may be what broke it.
+            problems = error.problems if isinstance(error, InvalidInput) else ()
+            if loose or changes.touch(_absolute(problem.file) for problem in problems):
+                yield folder, suite
+
+
+def _lone() -> Iterator[tuple[Path, Path]]:
+    with suppress(SkilledError):
+        if (suite := api.find_suite()).exists():
+            yield Path.cwd(), suite
+
+
+def _absolute(file: str) -> Path:
+    """A link stays itself."""
+    return Path(os.path.realpath(os.path.dirname(file) or "."), os.path.basename(file))

@@ -1,0 +1,117 @@
+"""A plugin with a shared file and rival Skills gets the right single verdict, through the Action's script too."""
+
+import json
+import re
+import runpy
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.action import Runner
+from support.agents import ScriptedModel, both_agents
+from support.project import REPOSITORY
+from support.repositories import commit, git
+
+EXAMPLE = REPOSITORY / "contrib/examples/help-desk"
+STAND_IN = runpy.run_path(str(EXAMPLE / "tests/stand_in.py"))
+PROMPTS = [re.search(r"prompt: (.*)", case.read_text())[1] for case in EXAMPLE.glob("skills/*/evals/cases/*.yaml")]
+# The edits of the example's README, by the case that each breaks.
+EDITS = {
+    "crushed-parcel": ("skills/deliveries/SKILL.md", "takes.", "takes. Also for a parcel that arrived crushed."),
+    "refund-deadline": ("shared/deadlines.md", "30 days", "3 days"),
+}
+
+
+@pytest.fixture
+def runner(tmp_path):
+    """The example, checked out as for a pull request that has changed nothing yet."""
+    runner = Runner(tmp_path)
+    shutil.rmtree(runner.skill.root)
+    shutil.copytree(EXAMPLE, runner.origin, dirs_exist_ok=True)
+    commit(runner.origin)
+    runner.pull_request()
+    runner.context["inputs.path"] = "."
+    runner.base()
+    return runner
+
+
+def edit(folder, case):
+    path, old, new = EDITS[case]
+    git(folder, "checkout", "--quiet", ".")
+    (folder / path).write_text((folder / path).read_text().replace(old, new))
+
+
+def verdicts(output):
+    return {skill["name"]: skill["verdict"] for skill in json.loads((output / "summary.json").read_bytes())["skills"]}
+
+
+def verdict_of(output, skill):
+    return json.loads((output / skill / "iteration-1/verdict.json").read_bytes())
+
+
+def confirmed(output):
+    return [case["case_id"] for case in verdict_of(output, "refunds")["cases"] if case["confirmed"]]
+
+
+def test_it_runs_with_no_key_and_the_action_gives_one_verdict(runner):
+    runner.skill.run(cwd=runner.checkout, expect=0)
+    assert set(verdicts(runner.checkout / "skilled-workspace").values()) == {"passed"}
+    assert not git(runner.checkout, "status", "--short")
+
+    edit(runner.checkout, "refund-deadline")
+    result = runner.step("run", expect=1)
+    reports = Path(runner.output("reports"))
+    assert runner.output("verdict") == "regressed" and confirmed(reports) == ["refund-deadline"]
+    assert verdicts(reports) == {"refunds": "regressed", "deliveries": "no_change_found", "opening-hours": "unchanged"}
+    assert {"report.html", "report.xml", "report.md", "run.tar.gz"} < {path.name for path in reports.iterdir()}
+    assert "file=skills/refunds/evals/cases/refund-deadline.yaml" in result.err
+    assert (runner.temp / "summary").read_text().strip() == (reports / "report.md").read_text().strip()
+    assert verdict_of(reports, "refunds")["alpha"] == 0.025
+
+
+def test_a_rival_is_caught_by_trigger_tests_alone_and_a_skill_resumed_alone_keeps_its_share(runner):
+    output = runner.checkout / "skilled-workspace"
+    edit(runner.checkout, "crushed-parcel")
+    runner.skill.run("--against=HEAD", cwd=runner.checkout, expect=1)
+    assert [(case["case_id"], case["confirmed"]) for case in verdict_of(output, "refunds")["cases"]] == [
+        ("crushed-parcel", True)
+    ]
+
+    edit(runner.checkout, "refund-deadline")
+    options = ["--against=HEAD", "--include-case-name=refund-deadline", "--include-case-name=delivery-time"]
+    output = runner.temp / "capped"
+    runner.skill.run(*options, "--max-trials=3", f"--output-dir={output}", cwd=runner.checkout, expect=3)
+    runner.skill.run("--resume", "--drop-caps", f"--output-dir={output}/deliveries", cwd=runner.checkout, expect=0)
+    assert verdict_of(output, "deliveries")["alpha"] == 0.025
+
+
+def model_that_reads(request):
+    """It chooses by the descriptions that the CLI lists, and answers from what the CLI lets it read."""
+    text = request.text.replace("\\n", "\n")
+    prompt = next(prompt for prompt in PROMPTS if prompt in text)
+    listed = dict(
+        re.findall(r"^- (?:help-desk:)?(refunds|deliveries|opening-hours): (.*?)(?: \(file: .*)?$", text, re.M)
+    )
+    name = STAND_IN["choose"](listed, prompt)
+    if request.position == 0:
+        return {"skill": name}
+    if request.position == 1 and (link := STAND_IN["LINK"].search(text, text.rfind("# " + name.title()))):
+        folder = re.search(rf"(?:Base directory for this skill: |\(file: )(\S*/{name})\b", text)[1]
+        return {"shell": f"cat {folder}/{link[1]}"}
+    return STAND_IN["quote"](name, text)
+
+
+@both_agents
+def test_the_action_gives_the_right_verdict_through_a_real_agent(runner, agent):
+    """Each edit is run on the one case that it breaks, since every trial starts the agent."""
+    arguments = f"--engine={agent}\n--engine-kwarg=bypass_sandbox=true"
+    with ScriptedModel(model_that_reads) as model:
+        runner.context["inputs.args"] = arguments
+        runner.step("run", **model.env)
+        assert (runner.output("verdict"), model.requests) == ("unchanged", [])
+        for case in EDITS:
+            edit(runner.checkout, case)
+            runner.context["inputs.args"] = f"{arguments}\n--include-case-name={case}"
+            runner.step("run", expect=1, **model.env)
+            assert (runner.output("verdict"), confirmed(Path(runner.output("reports")))) == ("regressed", [case])
