@@ -12,7 +12,7 @@ from skilled.contract.tree import display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Skill, Suite
 from skilled.plugin.skill_md import skill_name
-from skilled_plugins.plans.against.earlier_repository import EarlierRepository, open_old, read_version
+from skilled_plugins.plans.against.earlier_repository import EarlierRepository, Uninstallable, open_old, read_version
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,11 @@ def _refuse_if_installed(old: str, source: Path, skill: Skill) -> None:
 
 def _in_repository(old: EarlierRepository, skill: Skill, suite: Suite) -> EarlierSkills:
     origin = _origin(old, skill.folder)
-    before = old.read(skill, origin, suite)
+    try:
+        before = old.read(skill, origin, suite)
+    except Uninstallable as error:  # An error would fail the very change that mends it.
+        reason = f"its version in '{old.tree.name}' cannot be installed: {error.cause}"
+        raise NewSkill(str(error), reason=reason, against=old.tree.lasting_name) from None
     others = tuple(filter(None, (_other_skill(old, other, suite) for other in suite.other_skills)))
     digests = (
         {each.name: digest([each.parts, each.plugin_parts]) for each in side} for side in (others, suite.other_skills)
@@ -105,7 +109,9 @@ def _origin(old: EarlierRepository, folder: Path) -> Path:
     else:
         kind = "revision " if tree.lasting_name.isalnum() else ""
         reason = f"{kind}'{tree.name}' has nothing at {_shown(old, folder)}"
-        if tree.has(folder):
+        if not tree.covers(folder):
+            reason = f"the Skill is not kept in the repository, so {kind}'{tree.name}' has no version of it"
+        elif tree.has(folder):
             reason = f"{kind}'{tree.name}' has no earlier version of the Skill at {_shown(old, folder)}"
         cure = "To test a new Skill, use --baseline"
     raise NewSkill(f"--against: {reason}. {cure}", reason=reason, against=tree.lasting_name)

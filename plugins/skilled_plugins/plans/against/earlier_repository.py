@@ -1,8 +1,9 @@
 """Reading Skills as they were at OLD. The suites of a repository share one reader, so git is asked once."""
 
 import os
+import weakref
 from collections.abc import Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,11 +20,20 @@ from skilled_plugins.skills.bounds import Bounds
 from skilled_plugins.skills.manifests import is_plugin_root
 
 
+class Uninstallable(SkilledError):
+    """The earlier version of a Skill is broken, so that no trial could be given it."""
+
+    def __init__(self, message: str, cause: str) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 class EarlierRepository:
     """The Skills of a revision, or of a folder that holds the repository as it was."""
 
     def __init__(self, tree: OldTree) -> None:
         self.tree, self.renames = tree, Renames(tree)
+        self.close = weakref.finalize(self, tree.close)  # In a repository, that is when its cache is cleared.
         self._siblings: dict[Hashable, tuple[Skill, ...]] = {}
         self._plugins: set[AgentPlugin] = set()
         self._cache: dict[object, object] = {}
@@ -77,7 +87,9 @@ def read_version(old: str, skill: Skill, folder: Path, checkout: Checkout | None
     """The Skill in another folder, with its files chosen by the same rules as the current ones, and its name then."""
     try:
         before = skill.version_in(checkout, folder) if checkout else skill.other_version(folder)
-    except (ValueError, SkilledError) as error:
+    except ValueError as error:
+        raise Uninstallable(f"--against: in '{old}', {error}", str(error)) from None
+    except SkilledError as error:
         raise SkilledError(f"--against: in '{old}', {error}") from None
     if before.files.get("SKILL.md") == skill.files.get("SKILL.md") or (name := skill_name(folder)) == skill.name:
         return before
@@ -98,11 +110,8 @@ def open_old(old: str, suite: Suite, folder: Path) -> Iterator[EarlierRepository
     if isinstance(source, Path) and _is_own_folder(source, suite):
         yield source
         return
-    tree = _tree(old, source, [folder.parent])
-    try:
-        yield EarlierRepository(tree)
-    finally:
-        tree.close()
+    with closing(EarlierRepository(_tree(old, source, [folder.parent]))) as earlier:
+        yield earlier
 
 
 def locate(old: str, within: Path) -> Path | Commit:
@@ -134,9 +143,10 @@ def _for_all(old: str, suite: Suite) -> EarlierRepository | str:
         tree = _tree(old, locate(old, root), [root, *(folder.parent for folder in folders)])
     except SkilledError as error:
         return str(error)
+    earlier = EarlierRepository(tree)
     with suppress(SkilledError):  # It is raised again for the Skills that it is about.
         tree.fetch(folder for folder in folders if os.path.isfile(folder / "SKILL.md"))
-    return EarlierRepository(tree)
+    return earlier
 
 
 def _tree(old: str, source: Path | Commit, folders: Sequence[Path]) -> OldTree:

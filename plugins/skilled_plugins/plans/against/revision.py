@@ -1,7 +1,6 @@
 """The repository as a git commit had it, unpacked into a scratch folder as far as it is asked for."""
 
 import os
-import weakref
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
@@ -26,12 +25,12 @@ class _Entry(NamedTuple):
 class Revision(OldTree):
     """What a checkout would give. The index and the working tree have no say, so no flag in them can hide an edit.
 
-    The scratch folder goes with this object, or at `close`. Within it, paths are text and relative to `top`.
+    Within this class, paths are text and relative to `top`.
     """
 
     def __init__(self, name: str, commit: Commit) -> None:
-        scratch = Path((folder := ScratchFolder()).path)
-        self._remove = weakref.finalize(self, folder.close)
+        self._folder = ScratchFolder()
+        scratch = Path(self._folder.path)
         # A Skill with no name goes by its folder's, and that may be the top.
         super().__init__(name, commit.id, commit.top, scratch / "files" / commit.top.name)
         self.root.mkdir(parents=True)
@@ -40,10 +39,16 @@ class Revision(OldTree):
         self._ignored: set[str] = set()
         self._written: set[str] = set()
         self._fetched: set[Path] = set()
-        self._add(commit, "")
+        self._kept: set[Path] = set()
+        """The places of the ignored files that were put in."""
+        try:
+            self._add(commit, "")
+        except BaseException:
+            self.close()
+            raise
 
     def close(self) -> None:
-        self._remove()
+        self._folder.close()
 
     def fetch(self, paths: Iterable[Path]) -> None:
         waiting, done = set(paths) - self._fetched, set[Path]()
@@ -65,7 +70,7 @@ class Revision(OldTree):
         if path.is_relative_to(self.top) and self._below(self._relative(path)):
             return True
         self.fetch([path])
-        return super().has(path)
+        return super().has(path) and self.place(path) not in self._kept
 
     def covers(self, folder: Path) -> bool:
         if not super().covers(folder) or self._is_ignored(folder / "SKILL.md"):
@@ -83,14 +88,15 @@ class Revision(OldTree):
         """What the revision has goes first, at the same place or on the way to it."""
         if not path.is_relative_to(self.top) or self._below(relative := self._relative(path)):
             return
-        if self._entries.keys().isdisjoint([relative, *parents(relative)]) and relative not in self._written:
+        if self._entries.keys().isdisjoint([relative, *parents(relative)]) and self.place(path) not in self._kept:
             write_folder(self.root, Tree({relative: file}))
-            self._written.add(relative)
+            self._kept.add(self.place(path))
 
     def _is_ignored(self, path: Path) -> bool:
         if not (self._ignored and path.is_relative_to(self.top)):
             return False
-        return not self._ignored.isdisjoint([relative := self._relative(path), *parents(relative)])
+        relative = self._relative(path)
+        return not self._ignored.isdisjoint([relative, *parents(relative)])
 
     def skills_then(self) -> Collection[Path]:
         return self._skills(self._entries)

@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import tempfile
 
 import pytest
 
@@ -147,6 +148,19 @@ def test_a_shared_template_or_a_copy_makes_no_rename(skills):
     skills.add("jokes", "Be funny.\n")
     skills.add("mail-too", BODIES["mail"])
     assert skills.changes() == {"jokes": "new", "mail-too": "new"}
+
+
+def test_a_skill_with_no_earlier_version_to_install_is_new_and_never_unchanged(skills, tmp_path, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", str(scratch := tmp_path / "scratch"))
+    scratch.mkdir()
+    (link := skills.root / "skills/pdf/secret").symlink_to("/nowhere")
+    skills.write(".gitignore", "private\n")
+    commit(skills.root)
+    link.unlink()
+    skills.add("private", "Never committed.")
+    assert "cannot be installed" in skills.plans()["pdf"]
+    assert api.skill_change(api.Request(path=skills.root / "skills/private", against="HEAD")) == "new"
+    assert not list(scratch.iterdir())
 
 
 def test_a_split_is_not_guessed_at(skills):
