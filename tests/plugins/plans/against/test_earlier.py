@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import shutil
 import subprocess
 from contextlib import closing, contextmanager
@@ -221,3 +222,27 @@ def test_a_link_out_of_the_skill_leads_to_the_file_as_it_was(skill, tmp_path):
     (tmp_path / "repo/elsewhere.txt").write_text("edited")
     with earlier_folder("HEAD", skill) as folder:
         assert (folder / "shared.md").read_text() == "not the Skill's"
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_whatever_is_fetched_reads_as_it_did_when_it_was_committed(skill, tmp_path, seed):
+    rng, top = random.Random(seed), tmp_path / "repo"
+    folders = ["a", "a/b", "a.b", "a0", "c/d"]
+    write(top, {f"{folder}/{name}": f"{folder} {name}" for folder in folders for name in "xy"})
+    places = [*folders, *(f"{folder}/{name}" for folder in folders for name in ("x", "link"))]
+    for folder in folders:
+        target = top / rng.choice(places)
+        (top / folder / "link").symlink_to(rng.choice([target, os.path.relpath(target, top / folder)]))
+    commit(top)
+
+    def read(path):
+        return path.read_text() if os.path.isfile(path) else None
+
+    paths = [top / place / rest for place in places for rest in ("", "y", "link", "link/y")]
+    expected = {path: read(path) for path in rng.sample(paths, 20)}
+    for folder in ("a", "a.b", "a0", "c"):
+        shutil.rmtree(top / folder)
+    with closing(Revision("HEAD", locate("HEAD", top))) as revision:
+        for path, text in expected.items():
+            revision.fetch([path])
+            assert read(revision.place(path)) == text, path
