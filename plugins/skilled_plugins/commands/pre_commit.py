@@ -1,19 +1,29 @@
-"""The pre-commit hook: `skilled validate` on the Skills and suites that the given files belong to."""
+"""The pre-commit hook: `skilled validate` on the Skills and suites that the given files reach."""
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from skilled import cli
+from skilled_plugins.commands.reached import Changes, reached
 from skilled_plugins.git import GitError, run_git
 
 SIGNS = ("SKILL.md", "evals/eval.yaml", "evals/eval.yml")
 SUITES = ("evals/eval.yaml", "evals/eval.yml", "eval.yaml", "eval.yml")
 
 
-def to_validate(files: Iterable[str]) -> Iterator[Path]:
-    """The SKILL.md and the suite of each Skill that holds any of the files."""
+def to_validate(changed: Sequence[str], deleted: Sequence[str] = ()) -> list[Path]:
+    """The SKILL.md and the suite of each Skill that the files reach."""
+    paths = list(_holding([*changed, *deleted]))
+    for folder, suite in reached(Changes(changed, deleted)) if changed or deleted else ():
+        found = filter(os.path.lexists, filter(None, [folder and folder / "SKILL.md", suite]))
+        paths += (Path(os.path.relpath(path)) for path in found)
+    return list(dict.fromkeys(paths))
+
+
+def _holding(files: Iterable[str]) -> Iterator[Path]:
+    """Those of each Skill that holds any of the files, even where a search for Skills does not look."""
     folders = set(map(_outside_evals, {Path(file).parent for file in files}))
     for owner in sorted(set(filter(None, map(_owner, folders)))):
         yield from filter(os.path.lexists, [owner / "SKILL.md"])
@@ -46,7 +56,7 @@ def _deleted() -> list[str]:
 def main(arguments: list[str]) -> None:
     options = [word for word in arguments if word.startswith("-") and not os.path.lexists(word)]
     files = [word for word in arguments if word not in options]
-    if paths := list(to_validate([*files, *_deleted()])):
+    if paths := to_validate(files, _deleted()):
         sys.argv[1:] = ["validate", *options, "--", *map(str, paths)]
         cli.main()
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from skilled import api
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin import Skill
+from skilled.plugin.skill_md import SkillMd
 
 SETTINGS = ("skilled.yaml", "skilled.yml")
 
@@ -51,13 +52,19 @@ def reached(changes: Changes) -> Iterator[tuple[Path | None, Path | None]]:
                 skills = filter(None, [read.skill, *read.other_skills])
                 if changes.touch(read.own_paths) or any(changes.touch_skill(skill, loose) for skill in skills):
                     yield folder, suite
-            elif folder and changes.touch_skill(_read(folder), loose):
+            elif folder in folders and changes.touch(_linked_from(folder)):
                 yield folder, suite
         except (ValueError, SkilledError) as error:
             # What it names is unknown, so it counts if the commit may be what broke it.
             problems = error.problems if isinstance(error, InvalidInput) else ()
             if loose or changes.touch(_absolute(problem.file) for problem in problems):
                 yield folder, suite
+
+
+def _linked_from(folder: Path) -> Iterator[Path]:
+    """All that `validate` looks at of a Skill without a suite."""
+    targets = [target for target, _ in SkillMd.read(folder).references()]
+    return (Path(os.path.realpath(folder / target)) for target in ("SKILL.md", *targets))
 
 
 def _lone() -> Iterator[tuple[Path, Path]]:

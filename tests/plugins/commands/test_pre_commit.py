@@ -1,6 +1,8 @@
 import re
+import shutil
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -27,6 +29,40 @@ def test_finds_what_a_file_belongs_to(project, monkeypatch, files, checked):
     (project.root / "SKILL.md").unlink()
     monkeypatch.chdir(project.root)
     assert list(map(str, to_validate(files))) == checked
+
+
+@pytest.mark.parametrize(
+    ("file", "is_deleted", "reached"),
+    [
+        ("README.md", False, []),
+        ("skills/refunds/SKILL.md", False, ["refunds"]),
+        ("shared/deadlines.md", False, ["bare", "deliveries", "refunds"]),
+        ("evals/apart/cases/a.yaml", False, ["apart"]),
+        ("skilled.yaml", False, ["apart", "bare", "deliveries", "opening-hours", "refunds"]),
+        ("commands/start.md", False, ["apart", "deliveries", "opening-hours", "refunds"]),
+        ("fixtures/order.txt", False, ["apart"]),
+        ("fixtures/order.txt", True, ["apart", "deliveries", "opening-hours", "refunds"]),
+    ],
+)
+def test_finds_the_skills_that_a_file_outside_them_reaches(project, monkeypatch, file, is_deleted, reached):
+    shutil.copytree(REPOSITORY / "contrib/examples/help-desk", project.root, dirs_exist_ok=True)
+    (project.root / "SKILL.md").unlink()
+    project.write("skilled.yaml", {"environment": {"type": "none"}, "engine": {"name": "claude_code"}})
+    project.write("commands/start.md", "Start.")
+    project.write("fixtures/order.txt", "1")
+    project.write("skills/bare/SKILL.md", SKILL_MD.replace("greeter", "bare") + "[See](../../shared/deadlines.md)")
+    project.write("skills/apart/SKILL.md", SKILL_MD.replace("greeter", "apart"))
+    project.write("evals/apart/eval.yaml", {"schema_version": "v1alpha1"})
+    project.write(
+        "evals/apart/cases/a.yaml", {"input": {"prompt": "go"}, "context": {"repo_fixture": "../../fixtures"}}
+    )
+    git(project.root, "init", "--quiet")
+    monkeypatch.chdir(project.root)
+    if is_deleted:
+        shutil.rmtree("fixtures")
+    paths = to_validate([], [file]) if is_deleted else to_validate([file])
+    assert sorted(path.parent.name for path in paths if path.name == "SKILL.md") == reached
+    assert ("apart" in reached) == (Path("evals/apart/eval.yaml") in paths)
 
 
 def test_the_real_pre_commit_installs_the_documented_hook_and_stops_bad_commits(project):

@@ -40,7 +40,7 @@ class Revision(OldTree):
         self._written: set[str] = set()
         self._fetched: set[Path] = set()
         self._kept: set[Path] = set()
-        """The places of the ignored files that were put in."""
+        """The places of the ignored files that were put in, and of their folders."""
         try:
             self._add(commit, "")
         except BaseException:
@@ -58,9 +58,8 @@ class Revision(OldTree):
             done |= waiting
             inside = [path for path in waiting if path.is_relative_to(self.top)]
             waiting = self._unpack(inside)
-            for path in filter(os.path.isfile, filter(self._is_ignored, inside)):
-                with suppress(ValueError):
-                    self._add_file(path, Sources(self.top).copy(str(path))["."])
+            for path in filter(self._is_ignored, inside):
+                self._copy(path)
         self._fetched |= done
 
     def fetch_instructions(self) -> None:
@@ -84,13 +83,17 @@ class Revision(OldTree):
             if self._is_ignored(Path(os.path.normpath(folder / path))):
                 self._add_file(Path(os.path.normpath(origin / path)), file)
 
+    def _copy(self, ignored: Path) -> None:
+        with suppress(ValueError):  # What cannot be read is not installed now either.
+            self.add_ignored(Sources(self.top).copy(str(ignored)), ignored, ignored)
+
     def _add_file(self, path: Path, file: File) -> None:
         """What the revision has goes first, at the same place or on the way to it."""
         if not path.is_relative_to(self.top) or self._below(relative := self._relative(path)):
             return
         if self._entries.keys().isdisjoint([relative, *parents(relative)]) and self.place(path) not in self._kept:
             write_folder(self.root, Tree({relative: file}))
-            self._kept.add(self.place(path))
+            self._kept.update(self.root / each for each in (relative, *parents(relative)))
 
     def _is_ignored(self, path: Path) -> bool:
         if not (self._ignored and path.is_relative_to(self.top)):
