@@ -5,8 +5,17 @@ from collections.abc import Iterator
 
 from skilled.contract.fingerprints import MAX_NAMED, first_few
 from skilled.contract.matrix import ArmDifference, ArmLine, Matrix, Substitution
-from skilled_plugins.verdict_wording import chance, points
-from skilled_plugins.wording import UNKNOWN, count, duration, money, percent
+from skilled_plugins.wording import (
+    UNKNOWN,
+    chance,
+    count,
+    duration,
+    listed,
+    money,
+    percent,
+    rate_change,
+    table_as_lines,
+)
 
 NOT_MEASURED = "not measured"
 
@@ -31,11 +40,26 @@ class MatrixWords:
         """A warning about the tasks that the table does not cover, if there are any."""
         if not (self._matrix.cases and (cases := self._matrix.cases_left_out)):
             return []
-        return [f"The table leaves out {count(len(cases), 'case')} that not every line measured: {first_few(cases)}."]
+        return [f"The table leaves out {count(len(cases), 'task')} that not every line measured: {first_few(cases)}."]
 
     def findings(self) -> list[str]:
         """What follows the headline."""
         return [*self._opening(), *self._luck()]
+
+    def methods(self) -> list[str]:
+        """How sure the findings are, in the terms of statistics."""
+        differences, lines = self._matrix.differences, []
+        if len(differences) > 1:
+            lines += [
+                f"Each of the {len(differences)} pairs of lines is tested case by case. The p-values allow for all of "
+                "them (Holm's method), and a difference counts at p = 0.05 or less."
+            ]
+        for pair in sorted(differences, key=lambda pair: pair.p):
+            if round(pair.p, 2) < 1:
+                lines += [f"{self._lines[pair.first].name} against {self._lines[pair.second].name}: {chance(pair.p)}."]
+        if any(each.answer == "at_most_worse" for each in self._matrix.substitutions):
+            lines += ["A larger gap than the one given is ruled out with 95% confidence. More cases would narrow it."]
+        return lines
 
     def other_substitutions(self) -> list[str]:
         """The questions that neither the headline nor the findings answer."""
@@ -48,39 +72,31 @@ class MatrixWords:
 
     def table(self) -> list[tuple[str, ...]]:
         """A heading, and a line for each arm."""
-        heading = "", "Pass rate", "On new tasks", "Lift", "Time", "Cost", "Cost per pass"
+        heading = "", "Pass rate", "Lift", "Time", "Cost", "Cost per pass"
         table = [heading, *map(self._cells, self._matrix.lines)]
         has_lift = any(line.baseline for line in self._matrix.lines)
-        return table if has_lift else [(*row[:3], *row[4:]) for row in table]
+        return table if has_lift else [(*row[:2], *row[3:]) for row in table]
 
     def caption(self) -> str:
         """What the table's figures are of."""
         matrix = self._matrix
-        has_mark = any(row[3].endswith("*") for row in self.table())
+        mark = " A lift marked * is more than luck." * any(map(self._has_proven_lift, matrix.lines))
         return (
-            f"All figures are of the same {count(len(matrix.cases), 'case')}. Time and cost are the agent's, for one "
-            "trial, without judges. The range on new tasks is a 95% interval."
-            + " A lift marked * is more than luck."
-            * has_mark
+            f"All figures are of the same {count(len(matrix.cases), 'task')}. Time and cost are the agent's, for one "
+            f"trial, without judges.{mark}"
         )
 
     def as_sentences(self) -> list[str]:
-        """All of it, the table too, for a format that has only plain lines."""
-        (_, *titles), *rows = self.table()
-        table = [
-            f"{name}: " + ", ".join(f"{what.lower()} {cell}" for what, cell in zip(titles, cells, strict=True) if cell)
-            for name, *cells in rows
-        ]
-        figures = [*table, self.caption(), *self.left_out()] if self._matrix.cases else []
+        """All but the methods, for a format that has only plain lines."""
+        figures = [*table_as_lines(self.table()), self.caption(), *self.left_out()] if self._matrix.cases else []
         return [self.headline(), *self.findings(), *figures, *self.proven(), *self.other_substitutions()]
 
     def _cells(self, line: ArmLine) -> tuple[str, ...]:
         if not (rate := line.pass_rate):
-            return line.name, NOT_MEASURED, "", "", "", "", ""
+            return line.name, NOT_MEASURED, "", "", "", ""
         return (
             line.name,
             percent(rate.value),
-            f"{percent(rate.low)} to {percent(rate.high)}",
             self._lift(line),
             duration(line.time_seconds or 0),
             _cost(line, line.cost_usd),
@@ -92,12 +108,14 @@ class MatrixWords:
             return NOT_MEASURED if line.baseline else ""
         if line.never_loaded:
             return "never loaded"
-        is_proven = self._pairs[frozenset((line.arm, line.baseline))].on_these_cases != "unclear"
-        return "none seen" if points(line.lift) == "0" else f"{points(line.lift)} points{'*' * is_proven}"
+        return rate_change(_rate(line), _rate(self._lines[line.baseline])) + "*" * self._has_proven_lift(line)
+
+    def _has_proven_lift(self, line: ArmLine) -> bool:
+        pair = self._pairs.get(frozenset((line.arm, line.baseline or "")))
+        return bool(pair and pair.on_these_cases != "unclear" and not line.never_loaded)
 
     def _opening(self) -> Iterator[str]:
         if lead := self._lead:
-            yield from self._limit([lead])
             ours, theirs = self._lines[lead.candidate], self._lines[lead.baseline]
             costs = " and ".join(f"{_cost(line, line.cost_usd)} on {line.name}" for line in (ours, theirs))
             dearer = " So the Skill uses up the saving." * ((ours.cost_usd or 0) >= (theirs.cost_usd or 0))
@@ -106,11 +124,6 @@ class MatrixWords:
         elif self._matrix.substitutions:
             yield "The reported costs do not show which agent is cheaper, so each is set against the other."
             yield from map(self._substitution, self._matrix.substitutions[:2])
-            yield from self._limit(self._matrix.substitutions[:2])
-
-    def _limit(self, questions: list[Substitution]) -> Iterator[str]:
-        if any(each.answer == "at_most_worse" and each.at_most_worse for each in questions):
-            yield "A larger gap is ruled out with 95% confidence, but not a smaller one. More cases would narrow it."
 
     def _substitution(self, question: Substitution) -> str:
         ours, theirs = self._lines[question.candidate], self._lines[question.baseline]
@@ -120,12 +133,15 @@ class MatrixWords:
             pair = self._pairs[frozenset((ours.arm, theirs.arm))]
             scope = " on these cases" * (pair.on_new_tasks == "unclear")
             sentence = f"{one} is {question.answer} than {other}{scope}: {rates}, more than luck would explain."
-        elif question.answer == "at_most_worse":
+        elif question.answer == "at_most_worse" and question.at_most_worse:
             bound = count(max(math.ceil(round(question.at_most_worse * 100, 6)), 1), "point")
-            gap = f"at most {bound}" if question.at_most_worse else "no"
-            sentence = f"{one} is {gap} worse than {other} on tasks like these: {rates} here."
+            doubt = f"though it could be up to {bound} behind on other tasks"
+            sentence = f"{one} is not clearly worse than {other}: {rates} here, {doubt}."
+        elif question.answer == "at_most_worse":
+            sentence = f"{one} is no worse than {other} on tasks like these: {rates} here."
         else:
-            lack = "Too many trials are missing" if question.answer == "incomplete" else "There are too few cases"
+            has_gaps = question.answer == "incomplete" or ours.missing or theirs.missing
+            lack = "Too many trials are missing" if has_gaps else "There are too few cases"
             return f"{lack} to say whether {one} is as good as {other}: {rates}."
         return f"T{sentence[1:]}" if question.is_cheaper else sentence
 
@@ -141,31 +157,29 @@ class MatrixWords:
         pairs = {line.arm: self._pairs[frozenset((best.arm, line.arm))] for line in rest}
         if beaten := [line for line in rest if pairs[line.arm].on_these_cases != "unclear"]:
             close = [line for line in rest if line not in beaten]
-            return (
-                f"{_named(best)} ({percent(_rate(best))}) did better than {_listed(beaten)} on these cases, "
-                "by more than luck would explain."
-            ) + (f" It has no clear lead over {_listed(close)}." if close else "")
+            but = f", but has no clear lead over {_listed(close)}" if close else ""
+            return f"{_named(best)} ({percent(_rate(best))}) clearly did better than {_listed(beaten)} here{but}."
         if any(pair.missing_could_change for pair in pairs.values()):
             return f"Missing trials could decide which is best of {_listed([best, *rest])}."
         return f"There is no clear best among {_listed([best, *rest])}, which does not prove that they are equal."
 
     def _luck(self) -> Iterator[str]:
-        if not (total := len(self._matrix.differences)):
-            return
-        proven = sum(each.on_these_cases != "unclear" for each in self._matrix.differences)
-        if total > 1 and proven:
-            rest = " The others could be luck." * (proven < total)
-            yield f"Allowing for {total} comparisons, {proven} of them show{'s' * (proven == 1)} more than luck.{rest}"
-        elif not proven:
-            allowing = f", allowing for {total} comparisons" * (total > 1)
-            yield f"Any difference in pass rate could be luck{allowing}. More cases or repeats (--iteration) may tell."
+        differences = self._matrix.differences
+        unclear = sum(each.on_these_cases == "unclear" for each in differences)
+        if unclear and unclear == len(differences):
+            has_gaps = any(line.missing for line in self._matrix.lines)
+            advice = "" if has_gaps else " More cases or repeats (--iteration) may tell."
+            yield f"Any difference in pass rate could be luck.{advice}"
+        elif unclear:
+            proven = len(differences) - unclear
+            yield f"Of the {len(differences)} differences in pass rate, {proven} {'are' if proven > 1 else 'is'} more than luck."
         if doubtful := sum(each.missing_could_change for each in self._matrix.differences):
             yield f"Trials that are missing or never ran could change the answer to {count(doubtful, 'comparison')}."
 
     def _difference(self, pair: ArmDifference) -> str:
         worse, better = sorted((self._lines[pair.first], self._lines[pair.second]), key=_rate)
         scope = "on these cases" if pair.on_new_tasks == "unclear" else "here, and should on new tasks like these"
-        return f"{_named(better)} beats {_named(worse)} {scope}: {_rates(better, worse)} ({chance(pair.p)})."
+        return f"{_named(better)} beats {_named(worse)} {scope}: {_rates(better, worse)}."
 
 
 def _named(line: ArmLine) -> str:
@@ -182,7 +196,7 @@ def _rates(one: ArmLine, other: ArmLine) -> str:
 
 def _listed(lines: list[ArmLine]) -> str:
     named = [f"{line.name} ({percent(_rate(line))})" for line in lines]
-    return f"{', '.join(named[:-1])} and {named[-1]}" if 1 < len(named) <= MAX_NAMED else first_few(named)
+    return listed(named) if len(named) <= MAX_NAMED else first_few(named)
 
 
 def _cost(line: ArmLine, dollars: float | None) -> str:

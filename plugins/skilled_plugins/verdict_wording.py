@@ -3,16 +3,17 @@
 A headline holds only what is proven. What was merely seen is in the notes, with its counts.
 """
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 
+from skilled.contract.contrast import CaseContrast
 from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.contract.statistics import FEWEST_MOVED_CASES, highest_failure_rate
 from skilled.contract.verdict import Answer, CaseVerdict, IncompleteReason
-from skilled_plugins.wording import count, not_offered, percent
+from skilled_plugins.wording import TRIGGER_TEST, count, listed, not_offered, percent
 
 MOST_NAMED = 3
+SUSPECT_CHANGE = 0.5
 OTHER_MODELS = "The two sides ran on different models."
 OTHER_CHECKS = "The two sides were marked by different checks."
 REASONS: dict[IncompleteReason, str] = {
@@ -26,47 +27,47 @@ REASONS: dict[IncompleteReason, str] = {
 }
 
 
-def points(difference: float) -> str:
-    """A difference of rates, signed. Only no difference reads as 0, so that no interval falsely seems to reach it."""
-    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
+def with_doubts(answer: str, models_differ: bool, checks_differ: bool = False) -> str:
+    """An answer about two sides, after whatever else could explain it."""
+    return " ".join([*[OTHER_MODELS] * models_differ, *[OTHER_CHECKS] * checks_differ, answer])
 
 
-def chance(p: float) -> str:
-    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
-
-
-def headline(answer: Answer, reason: IncompleteReason | None, cases: Sequence[CaseVerdict], trials: int) -> str:
-    return f"{_finding(answer, reason, cases)}. {count(trials, 'trial')}."
-
-
-def _finding(answer: Answer, reason: IncompleteReason | None, cases: Sequence[CaseVerdict]) -> str:
+def headline(
+    answer: Answer, reason: IncompleteReason | None, cases: Sequence[CaseVerdict], triggers: Collection[str] = ()
+) -> str:
+    """Whether it broke, in one sentence. `triggers` are the ids of the trigger tests."""
     if answer == "incomplete":
-        return f"Incomplete: {REASONS[reason or 'missing_trials']}"
+        return f"Incomplete: {REASONS[reason or 'missing_trials']}."
     if answer == "no_change_found":
-        tested = sum(case.could_fall for case in cases)
-        rest = (
-            f"; {len(cases) - tested:,} more failed outright before, so could not show one"
-            if tested < len(cases)
-            else ""
-        )
-        suspects = sum(case.suspect for case in cases)
+        tested = [case.case_id for case in cases if case.could_fall]
+        suspects, hopeless = sum(case.suspect for case in cases), len(cases) - len(tested)
         doubt = f", but {suspects:,} may have got worse" if suspects else ""
-        return f"No change found in {count(tested, 'case')}{doubt}{rest}"
+        rest = f"; {hopeless:,} more failed outright before, so could not show one" if hopeless else ""
+        return f"No change found in {counted_apart(tested, triggers)}{doubt}{rest}."
     worse = answer == "regressed"
     proven = [case for case in cases if (case.confirmed if worse else case.improvement_confirmed)]
     unnamed = f"at least one case got {'worse' if worse else 'better'}, though the trials do not prove which"
-    return f"{answer.capitalize()}: {_changes(proven) or unnamed}"
+    return f"{answer.capitalize()}: {_changes(proven, triggers) or unnamed}."
 
 
-def unproven(answer: Answer, cases: Sequence[CaseVerdict]) -> Iterator[str]:
-    """The cases that moved without proof."""
+def counted_apart(case_ids: Collection[str], triggers: Collection[str]) -> str:
+    """How many cases these are, with the trigger tests among them apart."""
+    probes = sum(case_id in triggers for case_id in case_ids)
+    kinds = {"task" if triggers else "case": len(case_ids) - probes, TRIGGER_TEST: probes}
+    return listed(count(number, noun) for noun, number in kinds.items() if number) or "0 cases"
+
+
+def other_changes(answer: Answer, cases: Sequence[CaseVerdict], triggers: Collection[str] = ()) -> Iterator[str]:
+    """The cases that moved, and that the headline does not name."""
     if suspects := [case for case in cases if case.suspect and not case.confirmed]:
-        yield f"Suspected of getting worse, but not proven by their own trials: {_changes(suspects)}."
+        yield f"Suspected of getting worse, but not proven by their own trials: {_changes(suspects, triggers)}."
     if stopped := [case for case in cases if _stopped_passing(case) and not case.suspect]:
-        yield f"Passed before and not once now, which could be luck or a broken case: {_changes(stopped)}."
-    better = [case for case in cases if case.improved and not (case.improvement_confirmed and answer == "improved")]
-    if better and answer in ("regressed", "improved"):
-        yield f"Seemingly better: {_changes(better)}."
+        yield f"Passed before and not once now, which could be luck or a broken case: {_changes(stopped, triggers)}."
+    unsure = [case for case in cases if case.improved and not case.improvement_confirmed]
+    if unsure and answer in ("regressed", "improved"):
+        yield f"Seemingly better, but not proven by their own trials: {_changes(unsure, triggers)}."
+    if answer == "regressed" and (better := [case for case in cases if case.improvement_confirmed]):
+        yield f"Proven better all the same: {_changes(better, triggers)}."
 
 
 def could_have_missed(cases: Sequence[CaseVerdict]) -> Iterator[str]:
@@ -90,7 +91,7 @@ def too_small(cases: int) -> str | None:
     if cases >= FEWEST_MOVED_CASES:
         return None
     return (
-        f"The suite is too small to speak for other tasks: that takes at least {FEWEST_MOVED_CASES} cases, "
+        f"This run is too small to speak for other tasks: that takes at least {FEWEST_MOVED_CASES} cases, "
         f"and it has {cases}. The verdict holds for {'this case' if cases == 1 else 'these cases'} alone."
     )
 
@@ -108,6 +109,27 @@ def case_counts(case: CaseVerdict) -> str:
     if scores := _telling_scores(case):
         counts += f", and met {percent(scores[0])} of its checks before and {percent(scores[1])} now"
     return f"{counts}, with {case.missing} missing" if case.missing else counts
+
+
+def as_verdict(case: CaseContrast) -> CaseVerdict:
+    """A case of two repeated runs, in the terms of `--against`."""
+    old, new = case.before, case.after
+    rates = case.scores or ((old.rate.value, new.rate.value) if old.rate and new.rate else (0, 0))
+    stands_out = case.confirmed or abs(rates[1] - rates[0]) >= SUSPECT_CHANGE
+    return CaseVerdict(
+        case_id=case.case_id,
+        old_passes=old.passes,
+        old_trials=old.trials,
+        new_passes=new.passes,
+        new_trials=new.trials,
+        missing=old.missing + new.missing,
+        old_score=case.scores[0] if case.scores else None,
+        new_score=case.scores[1] if case.scores else None,
+        suspect=stands_out and case.change == "worse",
+        confirmed=case.confirmed and case.change == "worse",
+        improved=stands_out and case.change == "better",
+        improvement_confirmed=case.confirmed and case.change == "better",
+    )
 
 
 def seen_change(case: CaseVerdict) -> float:
@@ -132,8 +154,11 @@ def _stopped_passing(case: CaseVerdict) -> bool:
     return bool(case.old_passes and case.new_trials and not case.new_passes)
 
 
-def _changes(cases: Sequence[CaseVerdict]) -> str:
+def _changes(cases: Sequence[CaseVerdict], triggers: Collection[str]) -> str:
     """The largest changes first."""
     named = sorted(cases, key=lambda case: -abs(seen_change(case)))[:MOST_NAMED]
     rest = [f"and {count(len(cases) - MOST_NAMED, 'more case')}"] if len(cases) > MOST_NAMED else []
-    return "; ".join([*(f"{case.case_id} {case_counts(case)}" for case in named), *rest])
+    told = (
+        f"{f'the {TRIGGER_TEST} ' * (case.case_id in triggers)}{case.case_id} {case_counts(case)}" for case in named
+    )
+    return "; ".join([*told, *rest])

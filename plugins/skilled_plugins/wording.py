@@ -1,15 +1,17 @@
 """Numbers, trials and reasons in words, for every kind of plugin that talks to people."""
 
+import math
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skilled.contract.report import Assertion, Grading, Row
+from skilled.contract.report import Assertion, GateFailure, Grading, Row
+from skilled.contract.scoring import by_judge
 from skilled.contract.text_checks import abridged
 from skilled.contract.usage import Usage, total
 
-UNKNOWN = "unknown"
+UNKNOWN, NO_CHANGE, TRIGGER_TEST = "unknown", "none seen", "trigger test"
 ACTIVATIONS = {
     "loaded": "activated",
     "failed": "failed to load",
@@ -22,9 +24,36 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def listed(items: Iterable[str]) -> str:
+    """As in "a, b and c"."""
+    *first, last = [*items] or [""]
+    return f"{', '.join(first)} and {last}" if first else last
+
+
 def percent(share: float) -> str:
     """A share in whole percent. Only all and none read as 100% and 0%."""
-    return f"{min(max(share, 0.01), 0.99) if 0 < share < 1 else share:.0%}"
+    return f"{_whole_percent(share)}%"
+
+
+def _whole_percent(share: float) -> int:
+    whole = round(round(share * 100, 6))  # A mean must read the same in whatever order it was added up.
+    return min(max(whole, 1), 99) if 0 < share < 1 else whole
+
+
+def points(difference: float) -> str:
+    """A difference of rates, signed. Only no difference reads as 0, so that no interval falsely seems to reach it."""
+    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
+
+
+def rate_change(first: float, second: float) -> str:
+    """One rate less another, from their rounded figures, so that the three add up as they are shown."""
+    if whole := _whole_percent(first) - _whole_percent(second):
+        return f"{whole:+} point{'s' * (abs(whole) > 1)}"
+    return "under 1 point" if round(first - second, 9) else NO_CHANGE
+
+
+def chance(p: float) -> str:
+    return "p < 0.001" if p < 0.001 else f"p = {p:.3f}" if p < 0.1 else f"p = {p:.2f}"
 
 
 def duration(seconds: float) -> str:
@@ -48,8 +77,19 @@ def excerpt(text: str, limit: int) -> str:
     return abridged(text.replace("\r\n", "\n"), limit, slack=40)
 
 
+def table_as_lines(table: Sequence[Sequence[str]]) -> list[str]:
+    """For a format that has only plain lines. The first row is the heading."""
+    return [
+        f"{name}: "
+        + ", ".join(
+            f"{title[0].lower()}{title[1:]} {cell}" for title, cell in zip(table[0][1:], cells, strict=True) if cell
+        )
+        for name, *cells in table[1:]
+    ]
+
+
 class Reason(NamedTuple):
-    """One thing that went wrong in a trial, and what showed it."""
+    """One thing that went wrong in a trial, and what showed it. For a check: what was expected, and what was found."""
 
     what: str
     evidence: str = ""
@@ -69,13 +109,27 @@ def _reasons(row: Row) -> Iterator[Reason]:
         kind = f"{row.error_kind} error" if row.error_kind else "error"
         yield Reason("not measured" if row.error_cause == "not_offered" else kind, error)
     for failure in row.gates.failures if row.gates else ():
-        yield Reason(f"gate {failure.rule} failed", failure.detail)
-    failed = [item for item in grading.assertion_results if not item.passed and not item.skipped]
-    yield from (Reason(f"not met: {item.text}", telling_evidence(item)) for item in failed)
-    if grading.fail_reason and not failed:
-        yield Reason(grading.fail_reason)
+        yield _unmet(expected_by_gate(failure), failure.detail)
+    # A judge that passed by its threshold did not fail the trial, whatever it found.
+    failed = [(judge, each) for judge, each in by_judge(row) if not (judge and each.status == "PASS")]
+    for judge, each in failed or [("", grading)]:
+        whose = f" (judge {judge})" if judge else ""
+        unmet = [item for item in each.assertion_results if not item.passed and not item.skipped]
+        yield from (_unmet((item.expected or item.text) + whose, telling_evidence(item)) for item in unmet)
+        if each.fail_reason and not unmet:
+            yield Reason(each.fail_reason + whose)
     if row.status == "SKIP" and grading.skip_reason:
         yield Reason("skipped", grading.skip_reason)
+
+
+def _unmet(expected: str, found: str) -> Reason:
+    """Alone, a statement of what was expected would read as true."""
+    return Reason(f"expected: {expected}", f"found: {found}") if found else Reason(f"not met: {expected}")
+
+
+def expected_by_gate(failure: GateFailure) -> str:
+    """Other tools, and our earlier versions, store only a gate's name."""
+    return failure.expected or f"the gate {failure.rule} holds"
 
 
 def not_offered(rows: Iterable[Row]) -> Iterator[str]:
@@ -86,12 +140,26 @@ def not_offered(rows: Iterable[Row]) -> Iterator[str]:
 
 
 def telling_evidence(item: Assertion) -> str:
-    """An assertion's evidence, or nothing if it says no more than the text."""
-    return "" if item.self_evident or item.evidence == item.text else item.evidence or ""
+    """What an assertion found. Nothing if that only repeats the text, or only confirms a pass."""
+    return "" if (item.self_evident and item.passed) or item.evidence == item.text else item.evidence or ""
 
 
 def skipped_assertions(row: Row) -> list[Assertion]:
-    return [item for item in row.grading.assertion_results if item.skipped] if row.grading else []
+    return [item for _, grading in by_judge(row) for item in grading.assertion_results if item.skipped]
+
+
+def trigger_tests(rows: Iterable[Row]) -> set[str]:
+    """The ids of the cases that only test whether the Skill activates."""
+    return {row.case_id for row in rows if row.should_trigger is not None}
+
+
+def by_kind(rows: Sequence[Row]) -> dict[str, list[Row]]:
+    """The trials under what their cases are called. Where there are trigger tests, the others are tasks."""
+    triggers = trigger_tests(rows)
+    kinds: dict[str, list[Row]] = {"task" if triggers else "case": [], TRIGGER_TEST: []}
+    for row in rows:
+        kinds[TRIGGER_TEST if row.case_id in triggers else "task" if triggers else "case"].append(row)
+    return {noun: some for noun, some in kinds.items() if some}
 
 
 def trial_facts(row: Row) -> dict[str, str]:

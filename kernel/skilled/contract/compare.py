@@ -15,6 +15,7 @@ from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
 GRAVEST_FIRST: tuple[Answer, ...] = ("regressed", "incomplete", "improved", "no_change_found")
+_SETTING_NAMES = {"skill_name": "Skill's name", "observed model": "model that answered"}
 
 
 class MatchedRows(NamedTuple):
@@ -293,7 +294,8 @@ def _warnings(
             yield f"The {side} run is incomplete: a regression could hide in the trials that it lacks."
     for name, (old, new) in settings.items():
         if old != new:
-            yield f"The {name} differs: {old or 'not recorded'} before, {new or 'not recorded'} after."
+            what = _SETTING_NAMES.get(name, name)
+            yield f"The {what} differs: {old or 'not recorded'} before, {new or 'not recorded'} after."
     if not (before.fingerprints and after.fingerprints):
         yield "A report has no fingerprints, so changes to the Skill, fixtures and environment cannot be named."
     yield from _legacy_warnings([*before.case_results, *after.case_results])

@@ -103,7 +103,7 @@ def contrast(
         alpha=alpha,
         p_regressed=p_regressed,
         p_improved=p_improved,
-        difference=_difference(
+        difference=pass_rate_change(
             [*(row for row in before if (row.case_id, row.sample_id) not in shared), *never_ran[0]],
             [*(row for row in after if (row.case_id, row.sample_id) not in shared), *never_ran[1]],
         ),
@@ -119,7 +119,8 @@ def contrast(
     )
 
 
-def _difference(before: Sequence[Row], after: Sequence[Row]) -> Estimate | None:
+def pass_rate_change(before: Sequence[Row], after: Sequence[Row]) -> Estimate | None:
+    """The pass rate with the Skill after less before, over the cases that both sides measured."""
     old, new = (by_case(row for row in rows if not row.is_baseline) for rows in (before, after))
     return rate_difference([(_passes(case, new[case]), _passes(case, old[case])) for case in old if case in new])
 

@@ -1,7 +1,7 @@
 """What a run's trials did not put to the test: cases that never ran, a Skill that never loaded, one model alone."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from skilled.contract.fingerprints import first_few
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row
@@ -12,30 +12,36 @@ MOST_UNEVEN_USE = 0.5  # By how much the sides may differ in the share of their 
 
 
 def never_ran(reports: Sequence[Report]) -> list[Row]:
-    """A row of status SKIP for each planned trial that has none. Without fingerprints, its case id is made up."""
+    """A row of status SKIP for each planned trial that has none. Without fingerprints, its case id may be made up."""
+    if not (stopped := [report for report in reports if not report.complete]):
+        return []
     kinds = {row.case_id: row.should_trigger for report in reports for row in report.case_results}
-    return [row for report in reports if not report.complete for row in _never_ran(report, kinds)]
+    return [row for report in stopped for row in _never_ran(report, report.trigger_tests | kinds)]
 
 
-def _never_ran(report: Report, kinds: dict[str, bool | None]) -> list[Row]:
-    ran = {(row.case_id, row.is_baseline) for row in report.case_results}
-    planned, kinds = report.planned_trials or 0, report.trigger_tests | kinds
-    cases = list(report.fingerprints.cases if report.fingerprints else ())
-    slots = [(case, False) for case in cases]
-    if planned > len(cases):
-        slots += [(case, True) for case in cases if kinds.get(case) is None]
-    slots = [slot for slot in slots if slot not in ran]
-    lacking = max(planned - len(report.case_results), 0)
-    slots += [(f"(unnamed {number + 1})", False) for number in range(min(lacking - len(slots), MAX_UNNAMED))]
-    return [
-        Row(
-            case_id=case,
-            configuration=WITHOUT_SKILL if is_baseline else WITH_SKILL,
-            status="SKIP",
-            should_trigger=kinds.get(case),
-        )
-        for case, is_baseline in slots[:lacking]
-    ]
+def _never_ran(report: Report, kinds: Mapping[str, bool | None]) -> list[Row]:
+    rows, planned = report.case_results, report.planned_trials or 0
+    cases = list(report.fingerprints.cases if report.fingerprints else kinds if report.arms else ())
+
+    def gaps(ran: Sequence[Row], configuration: str, arm: str | None = None) -> list[Row]:
+        done, is_baseline = {row.case_id for row in ran}, configuration == WITHOUT_SKILL
+        return [
+            Row(case_id=case, configuration=configuration, arm=arm, status="SKIP", should_trigger=kinds.get(case))
+            for case in cases
+            if case not in done and not (is_baseline and kinds.get(case) is not None)
+        ]
+
+    found = []
+    if report.arms and all(arm.planned_trials is not None for arm in report.arms):
+        for arm in report.arms:
+            ran = [row for row in rows if row.arm == arm.id]
+            found += gaps(ran, arm.configuration, arm.id)[: max((arm.planned_trials or 0) - len(ran), 0)]
+    else:  # It says only how many trials it planned in all.
+        for configuration in (WITH_SKILL, WITHOUT_SKILL)[: 1 + (planned > len(cases))]:
+            found += gaps([row for row in rows if row.is_baseline is (configuration == WITHOUT_SKILL)], configuration)
+    lacking = max(planned - len(rows), 0)
+    unnamed = (f"(unnamed {number + 1})" for number in range(min(lacking - len(found), MAX_UNNAMED)))
+    return [*found[:lacking], *(Row(case_id=case, configuration=WITH_SKILL, status="SKIP") for case in unnamed)]
 
 
 def last_begun(reports: Sequence[Report]) -> Report:

@@ -10,7 +10,7 @@ from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
 from skilled.contract.benchmark import MEASURES, case_means
-from skilled.contract.coverage import never_loaded
+from skilled.contract.coverage import never_loaded, never_ran
 from skilled.contract.repeats import (
     SUPPOSITIONS,
     Counts,
@@ -26,7 +26,7 @@ from skilled.contract.repeats import (
 from skilled.contract.report import ArmRecord, Report, Role, Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES, ROUNDING, CaseCounts, Estimate, Z, holm, significant
-from skilled.contract.totals import matrix_arms
+from skilled.contract.totals import arms_to_keep_apart as arms_to_keep_apart
 from skilled.contract.usage import Record
 
 WIDEST_USEFUL_BOUND = 0.5
@@ -96,12 +96,6 @@ class Matrix(Record):
     """The cheapest agent against the dearest comes first."""
 
 
-def arms_to_keep_apart(reports: Sequence[Report]) -> list[ArmRecord]:
-    """The arms of a run's iterations, if it is a matrix."""
-    rows = (row for report in reports for row in report.case_results)
-    return matrix_arms((arm for report in reports for arm in report.arms), rows)
-
-
 def arm_names(arms: Sequence[ArmRecord]) -> dict[str, str]:
     """What each arm is called: by its agent where that tells it from the others, and otherwise by its id."""
     alike = Counter((arm.agent, arm.role) for arm in arms)
@@ -121,23 +115,7 @@ def short_names(arms: Sequence[ArmRecord]) -> dict[str, str]:
 
 def rows_by_arm(reports: Sequence[Report], arms: Sequence[ArmRecord]) -> dict[str, list[Row]]:
     """Each arm's rows, and one of status SKIP for each case that a stopped iteration did not reach on it."""
-    rows = [row for report in reports for row in report.case_results]
-    kinds = {row.case_id: row.should_trigger for row in rows}
-    for report in (report for report in reports if len(report.case_results) < (report.planned_trials or 0)):
-        ran, triggers = {(row.case_id, row.arm) for row in report.case_results}, report.trigger_tests | kinds
-        done = Counter(arm for _, arm in ran)
-        short = [arm for arm in arms if done[arm.id] != arm.planned_trials]
-        rows += [
-            Row(
-                case_id=case,
-                arm=arm.id,
-                configuration=arm.configuration,
-                status="SKIP",
-                should_trigger=triggers.get(case),
-            )
-            for case, arm in product(report.fingerprints.cases if report.fingerprints else kinds, short)
-            if (case, arm.id) not in ran and (arm.role != "baseline" or triggers.get(case) is None)
-        ]
+    rows = [*(row for report in reports for row in report.case_results), *never_ran(reports)]
     return {arm.id: [row for row in rows if row.arm == arm.id] for arm in arms}
 
 

@@ -8,7 +8,7 @@ from typing import Literal, Self
 
 from skilled.contract.coverage import activated, never_loaded
 from skilled.contract.report import Row
-from skilled.contract.scoring import first_try_passed
+from skilled.contract.scoring import by_judge, first_try_passed
 from skilled.contract.statistics import (
     FEWEST_MOVED_CASES,
     CaseCounts,
@@ -301,9 +301,10 @@ def _check_outcomes(rows: Iterable[Row]) -> dict[str, tuple[str, set[bool]]]:
 
 
 def _checks_made(row: Row) -> dict[str, tuple[str, bool]]:
-    assertions = row.grading.assertion_results if row.grading else []
+    assertions = [(judge, item) for judge, grading in by_judge(row) for item in grading.assertion_results]
     # Gates are meant to hold on both sides, unless they are all that the case checks.
     if not (assertions or row.has_judge) and row.gates and row.gates.configured_rules:
         text = "expect: " + ", ".join(row.gates.configured_rules)
         return {text: (text, row.gates.passed)}
-    return {item.id or item.text: (item.text, item.passed) for item in assertions if not item.skipped}
+    made = ((judge, item) for judge, item in assertions if not item.skipped)
+    return {f"{judge}/{item.id or item.text}": (item.expected or item.text, item.passed) for judge, item in made}

@@ -27,7 +27,9 @@ class Check:
     skipped: bool = False
     id: str | None = None
     self_evident: bool = False
-    """The evidence only repeats or negates the text, so reports for people leave it out."""
+    """The evidence only repeats or negates the text, so reports for people leave it out if the check passed."""
+    expected: str = ""
+    """What it takes to pass, where `text` names what must not happen."""
 
 
 @dataclass(frozen=True)
@@ -73,6 +75,7 @@ def _assertions(checks: Iterable[Check]) -> Iterable[Assertion]:
             skipped=check.skipped,
             evidence=check.evidence,
             self_evident=check.self_evident,
+            expected=check.expected,
         )
 
 
@@ -100,7 +103,7 @@ def _member_check(member: JudgeResult) -> Check:
     result = member.result or Grading()
     assertions = result.assertion_results
     unmet = [
-        f"not met: {item.text}" + (f" (found: {item.evidence})" if item.evidence else "")
+        f"not met: {item.expected or item.text}" + (f" (found: {item.evidence})" if item.evidence else "")
         for item in assertions
         if not (item.passed or item.skipped)
     ]
@@ -113,6 +116,15 @@ def _member_check(member: JudgeResult) -> Check:
         passed=member.status == "PASS",
         evidence=member.error or result.fail_reason or outcome,
     )
+
+
+def by_judge(row: Row) -> list[tuple[str, Grading]]:
+    """The gradings that hold a trial's checks, each with its judge's id. A judge that is alone has none.
+
+    With several judges, the row's own assertions only sum up theirs.
+    """
+    members = [(member.id, member.result) for member in row.judge_results if member.result]
+    return members or ([("", row.grading)] if row.grading else [])
 
 
 def first_try_passed(row: Row) -> bool | None:

@@ -61,6 +61,12 @@ def matrix_arms(arms: Iterable[ArmRecord], rows: Iterable[Row]) -> list[ArmRecor
     return shown if any(arm.agent for arm in shown) or "reference" in roles or len(set(roles)) < len(roles) else []
 
 
+def arms_to_keep_apart(reports: Sequence[Report]) -> list[ArmRecord]:
+    """The arms of a run's iterations, if it is a matrix."""
+    rows = (row for report in reports for row in report.case_results)
+    return matrix_arms((arm for report in reports for arm in report.arms), rows)
+
+
 def by_agent(report: Report) -> dict[str, Report]:
     """A matrix as the reports that each engine and model would have got alone. Any other report is under ''."""
     parts = {agent: part_of(report, [arm for arm in report.arms if arm.agent == agent]) for agent in report.agents}

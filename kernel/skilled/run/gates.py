@@ -3,6 +3,7 @@
 import io
 import unicodedata
 from collections.abc import Iterable, Iterator
+from itertools import filterfalse
 
 from skilled.contract.file import CHUNK_BYTES, File
 from skilled.contract.identity import digest
@@ -18,32 +19,40 @@ def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:
     rules, broken = checks.expect.rules, workspace.evidence.broken_post_condition
     if not (rules or broken):
         return None
-    found = [("post_condition", broken)] if broken else _findings(checks, workspace)
-    failures = [GateFailure(rule=rule, detail=detail) for rule, detail in found if detail]
+    found = (
+        [("post_condition", "each turn meets its post-condition", broken)] if broken else _findings(checks, workspace)
+    )
+    failures = [GateFailure(rule=rule, expected=expected, detail=detail) for rule, expected, detail in found if detail]
     ids = {rule: digest(value) for rule, value in checks.expect.model_dump(mode="json", include={*rules}).items()}
     return Gates(passed=not failures, failures=failures, configured_rules=rules, rule_ids=ids)
 
 
-def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str | None]]:
+def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str, str | None]]:
+    """Each rule's name, what it expects, and what was found instead, if anything."""
     expect, message, exit_code = checks.expect, workspace.evidence.final_message, workspace.evidence.exit_code
     searches = [[word] for word in (*expect.must_contain, *expect.must_not_contain)]
     for words in filter(None, (*searches, checks.also_any, expect.must_contain_any)):
         workspace.evidence.require_real("the response", message, unless_it_has=words)
-    yield "must_contain", _of("the response", lacks(message, expect.must_contain))
-    yield "must_not_contain", _of("the response", holds(message, expect.must_not_contain))
-    for alternatives in (checks.also_any, expect.must_contain_any):
-        yield "must_contain_any", _of("the response", lacks_all(message, alternatives))
+    for rule, verb, words, fault_in in (
+        ("must_contain", "contains", expect.must_contain, lacks),
+        ("must_not_contain", "contains none of", expect.must_not_contain, holds),
+        ("must_contain_any", "contains any of", checks.also_any, lacks_all),
+        ("must_contain_any", "contains any of", expect.must_contain_any, lacks_all),
+    ):
+        if fault := fault_in(message, words):
+            yield rule, f"the response {verb} {quoted(words)}", f"the response {fault}"
     if expect.exit_code not in (None, exit_code):
-        yield "exit_code", f"the exit code is {exit_code}, not {expect.exit_code}"
-    yield from (("files_exist", f"{path} does not exist") for path in expect.files_exist if not workspace.exists(path))
-    yield from (
-        ("files_not_exist", f"{path} exists") for path in expect.files_not_exist if not workspace.is_absent(path)
-    )
+        yield "exit_code", f"the exit code is {expect.exit_code}", f"the exit code is {exit_code}"
+    for path in filterfalse(workspace.exists, expect.files_exist):
+        yield "files_exist", f"{path} exists", f"{path} does not exist"
+    for path in filterfalse(workspace.is_absent, expect.files_not_exist):
+        yield "files_not_exist", f"{path} does not exist", f"{path} exists"
     for check in expect.file_contains:
-        yield "file_contains", _of(check.path, _files_lack(workspace.files(check.path), check.content))
-    if expect.golden_file:
+        if fault := _files_lack(workspace.files(check.path), check.content):
+            yield "file_contains", f"{check.path} contains {quoted([check.content])}", f"{check.path} {fault}"
+    if golden := expect.golden_file:
         workspace.evidence.require_real("the response", message)
-        yield "golden_file", _golden_difference(message, expect.golden_file)
+        yield "golden_file", f"the response is the same as {golden.path}", _golden_difference(message, golden)
 
 
 def _files_lack(files: Iterable[File], wanted: str) -> str | None:
@@ -65,10 +74,6 @@ def _overlapping_parts(file: File, length: int) -> Iterator[str]:
             yield (text := (text[-4 * length :] + part + ahead[:cut]).replace("\r\n", "\n"))
             part = ahead[cut:]
         yield (text[-4 * length :] + part).replace("\r\n", "\n")
-
-
-def _of(subject: str, fault: str | None) -> str | None:
-    return fault and f"{subject} {fault}"
 
 
 def _text(data: bytes) -> str:

@@ -221,7 +221,7 @@ def shorten_evidence(row: Row) -> Row:
     for assertion in (each for grading in row.gradings for each in grading.assertion_results):
         assertion.evidence = _shortened(assertion.evidence or "")
     for failure in row.gates.failures if row.gates else ():
-        failure.detail = _shortened(failure.detail)
+        failure.expected, failure.detail = _shortened(failure.expected), _shortened(failure.detail)
     return row
 
 

@@ -1,23 +1,31 @@
 """report.xml. A build that reads it fails for the same reasons as the command's exit code."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import MARK
-from skilled.contract.matrix import Matrix, arms_to_keep_apart, short_names
+from skilled.contract.matrix import Matrix, short_names
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
-from skilled.contract.totals import part_of
+from skilled.contract.totals import arms_to_keep_apart, part_of
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
 from skilled.plugin import Renderer, Results
-from skilled_plugins.matrix_wording import MatrixWords
-from skilled_plugins.renderers.view_model.figures import incompleteness, setting
-from skilled_plugins.verdict_wording import case_counts
-from skilled_plugins.wording import excerpt, one_line, reasons, skipped_assertions, trial_facts
+from skilled_plugins.renderers.view_model import ReportView, run_view
+from skilled_plugins.renderers.view_model.facts import incompleteness, setting
+from skilled_plugins.wording import (
+    TRIGGER_TEST,
+    excerpt,
+    one_line,
+    reasons,
+    skipped_assertions,
+    table_as_lines,
+    trial_facts,
+    trigger_tests,
+)
 
 COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 MAX_TEXT = 20_000
@@ -30,16 +38,19 @@ class JUnit(Renderer):
     filename = "report.xml"
 
     def render(self, results: Results) -> str:
-        name = results.report.skill_name or "skilled"
+        name, view = results.report.skill_name or "skilled", run_view(results)
         if results.verdict:
-            suites = [_suite(name, _against(results, results.verdict), results.report)]
+            suites = _against(name, results, results.verdict, view)
         elif matrix := results.matrix:
-            suites = list(_matrix(name, results, matrix))
+            suites = list(_matrix(name, results, matrix, view))
         else:
             suites = [
-                _suite(f"{name} ({number})" if number else name, _iteration(report), report)
+                suite
                 for number, report in _numbered(results)
+                for suite in _iteration(f"{name} ({number})" if number else name, report)
             ]
+            suites[0].append(_element("system-out", _opening(view)))
+        suites[0][0].insert(0, _element("property", name="Answer", value=view.headline))
         root = _counted(_element("testsuites", name=name), suites)
         indent(root)
         return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n{MARK}\n'
@@ -49,13 +60,19 @@ def _numbered(results: Results) -> list[tuple[str, Report]]:
     return [(f"iteration {n}" * (len(results.reports) > 1), report) for n, report in enumerate(results.reports, 1)]
 
 
-def _matrix(name: str, results: Results, matrix: Matrix) -> Iterator[Element]:
+def _opening(view: ReportView) -> str:
+    """The answer, and what goes with it."""
+    table = table_as_lines(view.measures or view.arms)
+    more = (line for lines in view.leading_sections.values() for line in lines)
+    lines = [view.headline, view.summary, *view.alerts, *view.findings, *table, view.caption, *more]
+    return "\n".join(one_line(line, 2000) for line in lines if line)
+
+
+def _matrix(name: str, results: Results, matrix: Matrix, view: ReportView) -> Iterator[Element]:
     """A suite for the answer, and one for each iteration of each arm that is under test."""
-    stopped, sentences = incompleteness(results.reports), MatrixWords(matrix).as_sentences()
+    stopped = incompleteness(results.reports)
     outcome = _element("error", type="incomplete", message=stopped) if stopped else None
-    yield _suite(
-        name, [_test("(the matrix)", 0, "\n".join(one_line(each, 2000) for each in sentences), outcome)], results.report
-    )
+    yield from _suites(name, results.report, {}, before=[_test("(the matrix)", 0, _opening(view), outcome)])
     arms = {arm.id: arm for arm in arms_to_keep_apart(results.reports)}
     tested = [line for line in matrix.lines if line.role == "candidate"]
     # Without "with the Skill", so that a test keeps its name and its history when a baseline is added.
@@ -63,32 +80,33 @@ def _matrix(name: str, results: Results, matrix: Matrix) -> Iterator[Element]:
     for (number, report), line in product(_numbered(results), tested):
         part = part_of(report, [arms[arm] for arm in (line.arm, line.baseline) if arm])
         title = ", ".join(filter(None, [labels[line.arm], number]))
-        yield _suite(f"{name} ({title})", _trials(part, f" ({labels[line.arm]})"), part)
+        yield from _suites(f"{name} ({title})", part, _trials(part, f" ({labels[line.arm]})"))
 
 
-def _iteration(report: Report) -> Iterator[Element]:
-    yield from _trials(report)
-    ours = [row for row in report.case_results if not row.is_baseline]
+def _iteration(name: str, report: Report) -> list[Element]:
+    ours, gaps = [row for row in report.case_results if not row.is_baseline], []
     if stopped := incompleteness([report]):
-        yield _test("(the run is complete)", 0, "", _element("error", type="incomplete", message=stopped))
+        gaps = [_test("(the run is complete)", 0, "", _element("error", type="incomplete", message=stopped))]
     elif not (tally(ours).graded or any(row.status == "ERROR" for row in ours)):
-        yield _test("(the run measured something)", 0, "", _element("error", message="Nothing was measured."))
+        gaps = [_test("(the run measured something)", 0, "", _element("error", message="Nothing was measured."))]
+    return _suites(name, report, _trials(report), before=gaps)
 
 
-def _trials(report: Report, suffix: str = "") -> Iterator[Element]:
-    """A test for each trial with the Skill. A baseline row is only a line in its case's output."""
-    ours = [row for row in report.case_results if not row.is_baseline]
-    baseline = {row.case_id: row.status for row in report.case_results if row.is_baseline}
-    for row in ours:
+def _trials(report: Report, suffix: str = "") -> dict[Element, str]:
+    """A test for each trial with the Skill, and its case. A baseline row is only a line in its case's output."""
+    baseline, tests = {row.case_id: row.status for row in report.case_results if row.is_baseline}, {}
+    for row in (row for row in report.case_results if not row.is_baseline):
         facts = trial_facts(row) | ({"Without the Skill": baseline[row.case_id]} if row.case_id in baseline else {})
         output = "\n".join([*(f"{name}: {value}" for name, value in facts.items()), "", row.response])
-        yield _test(row.case_id + suffix, row.duration_ms, output, _outcome(row))
+        tests[_test(row.case_id + suffix, row.duration_ms, output, _outcome(row))] = row.case_id
+    return tests
 
 
 def _outcome(row: Row) -> Element | None:
     if row.status == "PASS":
         return None
-    message = one_line(str(reasons(row)[0]), 400)
+    first, *others = reasons(row)
+    message = one_line(str(first), 400) + f" (and {len(others)} more)" * bool(others)
     if row.status == "SKIP":
         return _element("skipped", message=message)
     if row.status == "ERROR":
@@ -101,18 +119,21 @@ def _outcome(row: Row) -> Element | None:
 def _why(row: Row) -> str:
     lines = [f"- {excerpt(str(reason), 2000)}" for reason in reasons(row)]
     if skipped := skipped_assertions(row):
-        lines += ["", "Skipped, and so not checked:", *(f"- {one_line(item.text)}" for item in skipped)]
+        lines += [
+            "",
+            "Skipped, and so not checked:",
+            *(f"- {one_line(item.expected or item.text)}" for item in skipped),
+        ]
     return "\n".join(lines)
 
 
-def _against(results: Results, verdict: Verdict) -> Iterator[Element]:
+def _against(name: str, results: Results, verdict: Verdict, view: ReportView) -> list[Element]:
     """The test of each case is that it did not get worse. Single trials decide nothing."""
-    tag = {"regressed": "failure", "incomplete": "error"}.get(verdict.verdict)
-    notes = "\n".join([verdict.summary, *verdict.notes])
-    yield _test(
-        "(the verdict)", 0, notes, _element(tag, notes, message=verdict.summary, type=verdict.verdict) if tag else None
-    )
-    trials = by_case(results.new_rows or results.rows)
+    from skilled_plugins.verdict_wording import case_counts
+
+    tag, notes = {"regressed": "failure", "incomplete": "error"}.get(verdict.verdict), _opening(view)
+    answer = _element(tag, notes, message=view.headline, type=verdict.verdict) if tag else None
+    trials, tests = by_case(results.new_rows or results.rows), {}
     for case in verdict.cases:
         rows, counts, outcome = trials.get(case.case_id, []), case_counts(case), None
         if case.suspect and verdict.verdict == "regressed":
@@ -123,7 +144,8 @@ def _against(results: Results, verdict: Verdict) -> Iterator[Element]:
             outcome = _element("skipped", message="no pair of trials was graded")
         elif not (case.could_fall or case.new_passes):
             outcome = _element("skipped", message="it failed outright before, so it could not show a regression")
-        yield _test(case.case_id, sum(row.duration_ms for row in rows), counts, outcome)
+        tests[_test(case.case_id, sum(row.duration_ms for row in rows), counts, outcome)] = case.case_id
+    return _suites(name, results.report, tests, before=[_test("(the verdict)", 0, notes, answer)])
 
 
 def _test(name: str, duration_ms: int, output: str, outcome: Element | None) -> Element:
@@ -134,16 +156,20 @@ def _test(name: str, duration_ms: int, output: str, outcome: Element | None) -> 
     return test
 
 
-def _suite(name: str, tests: Iterable[Element], report: Report) -> Element:
-    suite = _counted(_element("testsuite", name=name), tests)
-    for test in suite:
-        test.set("classname", suite.attrib["name"])
-    properties = Element("properties")
-    properties.extend([_element("property", name=key, value=value) for key, value in setting([report]).items()])
-    suite[:0] = [properties] if len(properties) else []
-    if report.benchmark and (warnings := report.benchmark.run_summary.warnings):
-        suite.append(_element("system-out", "\n".join(warnings)))
-    return suite
+def _suites(name: str, report: Report, tests: dict[Element, str], before: Sequence[Element] = ()) -> list[Element]:
+    """Trigger tests get a suite of their own. They keep the class name, by which CI systems know a test."""
+    triggers, about = {*report.trigger_tests, *trigger_tests(report.case_results)}, setting([report])
+    tasks, probes = ([test for test, case in tests.items() if (case in triggers) is kind] for kind in (False, True))
+    suites = []
+    for title, members in {name: [*before, *tasks], f"{name}: {TRIGGER_TEST}s": probes}.items():
+        if members or not (probes or suites):
+            suite = _element("testsuite", name=title)
+            properties = SubElement(suite, "properties")
+            properties.extend([_element("property", name=key, value=value) for key, value in about.items()])
+            for test in members:
+                test.set("classname", _text(name))
+            suites.append(_counted(suite, members))
+    return suites
 
 
 def _counted(parent: Element, children: Iterable[Element]) -> Element:

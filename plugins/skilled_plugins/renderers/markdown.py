@@ -8,10 +8,10 @@ from skilled.contract.folders import MARK
 from skilled.errors import loggable
 from skilled.plugin import Renderer, Results
 from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
-from skilled_plugins.wording import count, excerpt, one_line
+from skilled_plugins.wording import Reason, count, excerpt, one_line
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
-MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 8, 10, 12
+OPEN_REASONS, MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 2, 8, 10, 12
 MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "⚪"}
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\w$])")
@@ -28,7 +28,7 @@ WORD_JOINER = "\u2060"
 
 
 class Markdown(Renderer):
-    """A Markdown page with the verdict first and the details folded, within GitHub's size limit."""
+    """A Markdown page with the answer first and the details folded, within GitHub's size limit."""
 
     filename = "report.md"
 
@@ -63,7 +63,7 @@ class PageBudget:
     """What is left of the page. Blocks go in whole or not at all, so that no fence is left open."""
 
     def __init__(self) -> None:
-        self._left = MAX_BYTES - 2000  # Titles and folds are not counted.
+        self._left = MAX_BYTES - 2500  # Titles, folds and the legend are not counted.
 
     def take(self, blocks: Iterable[str], share: float = 1) -> list[str]:
         taken, floor = [], self._left * (1 - share)
@@ -79,22 +79,33 @@ def _page(view: ReportView) -> str:
     budget, news = PageBudget(), [case for case in view.cases if case.is_news]
     blocks = budget.take(_opening(view), 0.5)
     footer = budget.take([" · ".join(f"{name}: {prose(value, 400)}" for name, value in view.facts.items())])
+    methods = budget.take(_methods(view), 0.2)
     blocks += _sections(view.leading_sections, budget)
     if news:
         blocks += _listed(budget.take(map(_case_line, news[:MOST_OPEN]), 0.4), len(news), "case")
-    if failing := [case for case in news if any(row.status != "PASS" for row in case.subject)]:
+    if legend := view.legend:
+        blocks += [" ".join(f"**{label}**: {meaning}." for label, meaning in legend.items())]
+    if failing := [case for case in news if case.wrong_response or case.skipped or case.why[OPEN_REASONS:]]:
         details = budget.take(map(_details, failing), 0.6)
-        blocks += _fold("Why", [*details, *_more(len(failing) - len(details), "case")])
+        blocks += _fold("More on each failure", [*details, *_more(len(failing) - len(details), "case")])
     blocks += _sections(view.sections, budget)
     if rest := view.cases[min(len(news), MOST_OPEN) :]:
         title = count(len(rest), "other case" if news else "case")
         blocks += _fold(title, _listed(budget.take(map(_case_line, rest)), len(rest), "case"))
-    return "\n\n".join([*blocks, *footer]) + "\n"
+    return "\n\n".join([*blocks, *(_fold("Methods", methods) if methods else ()), *footer]) + "\n"
 
 
 def _sections(sections: dict[str, list[str]], budget: PageBudget) -> Iterator[str]:
     for title, lines in sections.items():
         yield from _fold(title, _listed(budget.take((f"- {prose(line)}" for line in lines), 0.2), len(lines), "line"))
+
+
+def _methods(view: ReportView) -> Iterator[str]:
+    if view.methods:
+        yield "\n".join(f"- {prose(line)}" for line in view.methods[:MOST_SENTENCES])
+        yield from _more(len(view.methods) - MOST_SENTENCES, "line")
+    if view.bars:
+        yield _table(view.intervals)
 
 
 def _opening(view: ReportView) -> Iterator[str]:
@@ -106,7 +117,8 @@ def _opening(view: ReportView) -> Iterator[str]:
         yield "\n>\n".join(f"> **Note:** {prose(alert)}" for alert in view.alerts[:MOST_SENTENCES])
     if view.findings:
         yield "\n".join(f"- {prose(finding)}" for finding in view.findings[:MOST_SENTENCES])
-    yield from map(_table, filter(None, [view.intervals, view.measures, view.arms]))
+        yield from _more(len(view.findings) - MOST_SENTENCES, "finding")
+    yield from map(_table, filter(None, [view.measures, view.arms]))
     if view.caption:
         yield prose(view.caption)
 
@@ -117,24 +129,28 @@ def _table(table: Sequence[Sequence[str]]) -> str:
 
 
 def _case_line(case: CaseView) -> str:
-    first = [code(str(reason), 160) for reason in case.why[:1] if case.is_news]
-    about = " · ".join(filter(None, [prose(case.note, 300), *first]))
-    return f"- {MARKS[case.tone]} **{case.label}** {code(case.id, 120)} {about}".rstrip()
+    """A case with its first reasons. `_details` has the others."""
+    why = case.why if case.is_news else []
+    reasons = [*map(_reason, why[:OPEN_REASONS]), *_more(len(why) - OPEN_REASONS, "reason")]
+    line = f"- {MARKS[case.tone]} **{case.label}** {code(case.id, 120)} {prose(case.note, 300)}".rstrip()
+    return "\n  - ".join([line, *reasons])
+
+
+def _reason(reason: Reason) -> str:
+    return code(reason.what) + (f" — {code(reason.evidence, 600)}" if reason.evidence else "")
 
 
 def _details(case: CaseView) -> str:
-    why, skipped = case.why, case.skipped
+    why, skipped = case.why[OPEN_REASONS:], case.skipped
     lines = [
-        *(
-            f"- {code(one.what)}" + (f": {code(one.evidence, 600)}" if one.evidence else "")
-            for one in why[:MOST_REASONS]
-        ),
-        *(f"- {line}" for line in _more(len(why) - MOST_REASONS, "reason")),
-        *(f"- skipped: {code(text)}" for text in skipped[:MOST_REASONS]),
-        *(f"- {line}" for line in _more(len(skipped) - MOST_REASONS, "skipped assertion")),
+        *map(_reason, why[:MOST_REASONS]),
+        *_more(len(why) - MOST_REASONS, "reason"),
+        *(f"skipped: {code(text)}" for text in skipped[:MOST_REASONS]),
+        *_more(len(skipped) - MOST_REASONS, "skipped check"),
     ]
+    title = f"#### {code(case.id, 120)} {prose(case.title, 120)}".rstrip()
     response = [f"{prose(case.speaker)} said:", code_block(case.wrong_response)] if case.wrong_response else []
-    return "\n\n".join([f"#### {code(case.id, 120)} {prose(case.title, 120)}".rstrip(), "\n".join(lines), *response])
+    return "\n\n".join(filter(None, [title, "\n".join(f"- {line}" for line in lines), *response]))
 
 
 def _listed(lines: Sequence[str], total: int, noun: str) -> list[str]:

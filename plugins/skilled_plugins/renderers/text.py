@@ -15,10 +15,7 @@ from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
 from skilled.plugin import Renderer, Results
 from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
-from skilled_plugins.renderers.view_model.figures import ACTIVATION
-from skilled_plugins.renderers.view_model.findings import FALSE_FIRES, RECALL
-from skilled_plugins.renderers.view_model.parts import Table
-from skilled_plugins.wording import count, one_line
+from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
 MOST_CASES, MOST_REASONS, MOST_LINES = 20, 4, 8
 SCREENFUL = 30
@@ -27,33 +24,43 @@ COLOURS: dict[Tone, str | None] = {"bad": "red", "warn": "yellow", "good": "gree
 
 
 class TextReport(Renderer):
-    """A summary for the terminal: the verdict, what failed and why."""
+    """A summary for the terminal: the answer, what failed and why. Under `-v` it has the methods too."""
 
     filename = "report.txt"
 
     def render(self, results: Results) -> str:
-        return self._page(run_view(results), MOST_CASES, MOST_LINES)
+        return self._page(run_view(results), MOST_CASES, MOST_LINES, "skilled report -v")
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         """Nothing is left out, since no file is written that has the rest."""
-        return self._page(comparison_view(comparison, before, after), None, None)
+        return self._page(comparison_view(comparison, before, after), None, None, "add -v")
 
-    def _page(self, view: ReportView, most_cases: int | None, most_lines: int | None) -> str:
+    def _page(self, view: ReportView, most_cases: int | None, most_lines: int | None, hint: str) -> str:
         headline = self._prose(view.headline, fg=COLOURS[view.tone], bold=True)
         blocks = [
             [headline, *([self._prose(view.summary)] if view.summary else [])],
             [self._prose(alert, "! ", fg="yellow", bold=True) for alert in view.alerts],
             [self._prose(finding, "- ") for finding in view.findings],
-            *map(self._table, _tables(view)),
-            [*self._table(view.arms), *([self._prose(view.caption, dim=True)] if view.caption else [])],
+            [
+                *self._table(view.measures or view.arms),
+                *([self._prose(view.caption, dim=True)] if view.caption else []),
+            ],
             *(self._section(title, lines, most_lines) for title, lines in view.leading_sections.items()),
             *self._cases(view.cases, most_cases),
+            [self._prose(f"{label.upper()}: {meaning}.", dim=True) for label, meaning in view.legend.items()],
             *(self._section(title, lines, most_lines) for title, lines in view.sections.items()),
+            self._methods(view, hint),
             [self._prose(" | ".join(f"{name}: {value}" for name, value in view.facts.items()), dim=True)],
         ]
         text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
-        # By now the verdict has scrolled away.
+        # By now the answer has scrolled away.
         return f"{text}\n{headline}\n" if text.count("\n") > SCREENFUL else text
+
+    def _methods(self, view: ReportView, hint: str) -> list[str]:
+        if not os.environ.get("SKILLED_VERBOSE"):  # Set by -v, before or after the command's name.
+            return [self._prose(f"For the methods: {hint}", dim=True)] if view.methods else []
+        has_any = view.methods or view.bars
+        return [*self._section("Methods", view.methods, None), *self._table(view.intervals)] if has_any else []
 
     def _cases(self, cases: Sequence[CaseView], most: int | None) -> Iterator[list[str]]:
         news = [case for case in cases if case.is_news]
@@ -61,9 +68,8 @@ class TextReport(Renderer):
         yield [line for case in news[:most] for line in self._case(case, width)]
         rest: dict[str, list[str]] = {}
         for case in (*news[len(news[:most]) :], *(case for case in cases if not case.is_news)):
-            rest.setdefault(f"also {case.label}" if case.is_news else case.label, []).append(
-                f"{case.id} ({case.brief})" if case.brief else case.id
-            )
+            title = "also " * case.is_news + case.label + f" ({TRIGGER_TEST}s)" * case.is_trigger_test
+            rest.setdefault(title, []).append(f"{case.id} ({case.brief})" if case.brief else case.id)
         yield [self._prose(f"{label.capitalize()}: {first_few(ids)}", dim=True) for label, ids in rest.items()]
 
     def _case(self, case: CaseView, width: int) -> Iterator[str]:
@@ -75,13 +81,13 @@ class TextReport(Renderer):
         else:
             yield f"{name}  {self._style(about, dim=True)}" if about else name
         for reason in why[:MOST_REASONS]:
-            yield self._prose(one_line(reason.what, 160), f"{indent}- ")
+            yield self._prose(one_line(reason.what, 400), f"{indent}- ")
             if reason.evidence:
                 yield self._prose(one_line(reason.evidence, 400), f"{indent}  ", dim=True)
         if len(why) > MOST_REASONS:
             yield indent + self._style(f"- and {len(why) - MOST_REASONS} more", dim=True)
         if skipped := case.skipped:
-            yield indent + self._style(f"- {count(len(skipped), 'assertion')} skipped", dim=True)
+            yield indent + self._style(f"- {count(len(skipped), 'check')} skipped", dim=True)
         if response := case.wrong_response:
             yield self._prose(f"{case.speaker} said: {one_line(response, 160)}", indent, dim=True)
 
@@ -129,13 +135,3 @@ class TextReport(Renderer):
         """All text comes through here, and stays on its line, so that none can pass for a line of ours."""
         line = loggable(text.replace("\n", " "))
         return click.style(line, **style) if self.colour and style and not os.environ.get("NO_COLOR") else line
-
-
-def _tables(view: ReportView) -> list[Table]:
-    """Without the figures that a sentence or the other table gives."""
-    if not (view.has_lift and view.measures):
-        rates = [line for line in view.intervals if line[0] not in (RECALL, FALSE_FIRES)]
-        return [rates if len(rates) > 2 else [], view.measures]
-    heading, rate, *rest = (line for line in view.measures if line[0] != ACTIVATION.label)
-    interval = next((bar.interval for bar in view.bars if bar.signed), "")
-    return [[(*heading, "On new tasks" if interval else ""), (*rate, interval), *((*line, "") for line in rest)]]

@@ -56,5 +56,7 @@ def _require(rule: Rule, workspace: Workspace) -> Check:
 def _forbid(rule: Rule, workspace: Workspace) -> Check:
     # What the agent did in a turn is not excused by that turn's having gone wrong.
     holds, evidence, self_evident = rule.examine(workspace, usable_turns=("completed", "failed", "error"))
-    text, outcome = f"must not happen: {rule.text}", "matched" if holds else "did not match"
-    return Check(["failure", rule.identity], text, not holds, f"{outcome}: {evidence}", self_evident=self_evident)
+    text = f"must not happen: {rule.text}"
+    return Check(
+        ["failure", rule.identity], text, not holds, evidence, self_evident=self_evident, expected=rule.opposite
+    )

@@ -34,6 +34,11 @@ class Condition(Block):
     def text(self) -> str:
         """The condition as a statement."""
 
+    @property
+    @abstractmethod
+    def opposite(self) -> str:
+        """The statement that it does not hold."""
+
     @abstractmethod
     def examine(self, evidence: Evidence) -> ConditionResult: ...
 
@@ -52,6 +57,12 @@ class Search(NamedTuple):
     @property
     def text(self) -> str:
         return self._say((self.has, self.every), (f"{self.has} any of", self.some), self._none_of(self.none))
+
+    @property
+    def opposite(self) -> str:
+        not_all = f"{self.lacks} all of" if len(self.every) > 1 else self.lacks
+        one_of = f"{self.has} any of" if len(self.none) > 1 else self.has
+        return self._say((not_all, self.every), self._none_of(self.some), (one_of, self.none), joint=" or ")
 
     def look_in(self, text: str, evidence: Evidence) -> ConditionResult:
         for words in filter(None, (*([word] for word in (*self.every, *self.none)), self.some)):
@@ -73,8 +84,8 @@ class Search(NamedTuple):
     def _none_of(self, items: Sequence[str]) -> tuple[str, Sequence[str]]:
         return f"{self.has} none of" if len(items) > 1 else self.lacks, items
 
-    def _say(self, *clauses: tuple[str, Sequence[str]]) -> str:
-        return f"{self.subject} " + " and ".join(f"{verb} {self.listed(items)}" for verb, items in clauses if items)
+    def _say(self, *clauses: tuple[str, Sequence[str]], joint: str = " and ") -> str:
+        return f"{self.subject} " + joint.join(f"{verb} {self.listed(items)}" for verb, items in clauses if items)
 
 
 class OutputContains(Condition):
@@ -97,6 +108,10 @@ class OutputContains(Condition):
     @property
     def text(self) -> str:
         return self._search.text
+
+    @property
+    def opposite(self) -> str:
+        return self._search.opposite
 
     def examine(self, evidence: Evidence) -> ConditionResult:
         return self._search.look_in(evidence.final_message, evidence)
@@ -145,6 +160,10 @@ class TurnSearch(InTurn):
     @property
     def text(self) -> str:
         return self._search.text
+
+    @property
+    def opposite(self) -> str:
+        return self._search.opposite
 
     def examine(self, evidence: Evidence) -> ConditionResult:
         result = self.result(evidence)

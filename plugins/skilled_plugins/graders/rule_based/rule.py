@@ -63,6 +63,15 @@ class Rule(Block):
             return _about_files(self.files_exist or self.files_not_exist, exist=bool(self.files_exist))
         return self._condition.text
 
+    @property
+    def opposite(self) -> str:
+        """The statement that the condition does not hold."""
+        if self.exit_code is not None:
+            return f"the exit code is not {self.exit_code}"
+        if paths := self.files_exist or self.files_not_exist:
+            return _about_files([" or ".join(paths)], exist=not self.files_exist)
+        return self._condition.opposite
+
     def examine(self, workspace: Workspace, usable_turns: Collection[str]) -> ConditionResult:
         """Whether the condition holds. One on a turn does not, unless the turn's status is among `usable_turns`."""
         evidence = workspace.evidence

@@ -25,7 +25,14 @@ class ToolCalled(Condition):
 
     @property
     def text(self) -> str:
-        return f"{self.name} is called{self._with_args}"
+        return self._says("is called")
+
+    @property
+    def opposite(self) -> str:
+        return self._says("is not called")
+
+    def _says(self, verb: str) -> str:
+        return f"{self.name} {verb}{self._with_args}"
 
     @property
     def _with_args(self) -> str:
@@ -53,9 +60,8 @@ class ToolCalled(Condition):
 class ToolCalledInTurn(ToolCalled, InTurn):
     """The condition that a tool was called in one turn."""
 
-    @property
-    def text(self) -> str:
-        return f"{self.name} is called{self._with_args} in turn {self.turn}"
+    def _says(self, verb: str) -> str:
+        return f"{super()._says(verb)} in turn {self.turn}"
 
     def examine(self, evidence: Evidence) -> ConditionResult:
         calls = [each.tool_call for each in evidence.transcript if each.tool_call and each.turn == self.turn]
@@ -68,7 +74,11 @@ class ToolNotCalledInTurn(ToolCalledInTurn):
 
     @property
     def text(self) -> str:
-        return f"{self.name} is not called{self._with_args} in turn {self.turn}"
+        return super().opposite
+
+    @property
+    def opposite(self) -> str:
+        return super().text
 
     def examine(self, evidence: Evidence) -> ConditionResult:
         called, found, _ = super().examine(evidence)

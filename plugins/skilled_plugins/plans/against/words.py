@@ -15,7 +15,7 @@ from skilled_plugins import verdict_wording as wording
 from skilled_plugins.plans.against.betting import slip_ruled_out
 from skilled_plugins.plans.against.priors import Pairs
 from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, Side
-from skilled_plugins.wording import count
+from skilled_plugins.wording import count, trigger_tests
 
 Passed = Mapping[ScheduledTrial, bool | None]
 
@@ -38,8 +38,8 @@ def conclude(scheduler: Scheduler, case_ids: Sequence[str], rows: Mapping[Schedu
         difference=rate_difference([_first_pair(passed, case) for case in range(len(cases))]),
         cases=cases,
     )
-    summary = wording.headline(verdict.verdict, reason, cases, len(rows))
-    verdict.summary = f"{wording.OTHER_MODELS} {summary}" if models else summary
+    summary = wording.headline(verdict.verdict, reason, cases, trigger_tests(rows.values()))
+    verdict.summary = wording.with_doubts(summary, bool(models))
     verdict.notes = [*filter(None, [models]), *_notes(verdict, scheduler, passed, [*old, *new])]
     return verdict
 
@@ -85,8 +85,8 @@ def _first_pair(passed: Passed, case: int) -> tuple[Counts, Counts]:
 def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequence[Row]) -> Iterator[str]:
     answer, cases = verdict.verdict, verdict.cases
     if confirmed := [case.case_id for case in cases if case.confirmed]:
-        yield f"Confirmed by the case's own trials: {first_few(confirmed)}."
-    yield from wording.unproven(answer, cases)
+        yield f"Proven worse by their own trials: {first_few(confirmed)}."
+    yield from wording.other_changes(answer, cases, trigger_tests(rows))
     if answer in ("no_change_found", "improved"):
         yield from wording.could_have_missed(cases)
         yield from _broad_slip(cases, passed)

@@ -1,7 +1,54 @@
-"""What there is to say about results, worded once. The text, Markdown and HTML renderers only lay it out."""
+"""What there is to say about results, worded once. The text, Markdown and HTML renderers only lay it out.
 
-from skilled_plugins.renderers.view_model.comparison import comparison_view
-from skilled_plugins.renderers.view_model.parts import Bar, CaseView, ReportView, Tone
-from skilled_plugins.renderers.view_model.run import run_view
+Each kind of result has a module of its own, which is imported only for a result of that kind.
+"""
 
-__all__ = ["Bar", "CaseView", "ReportView", "Tone", "comparison_view", "run_view"]
+from typing import TYPE_CHECKING
+
+from skilled.contract.totals import arms_to_keep_apart
+from skilled.plugin import Results
+from skilled_plugins.headlines import SingleAgentRun, Tone
+from skilled_plugins.renderers.view_model.parts import Bar, CaseView, ReportView
+from skilled_plugins.renderers.view_model.run import single_agent_cases, single_agent_view
+
+if TYPE_CHECKING:
+    from skilled.contract.comparison import Comparison
+
+__all__ = ["Bar", "CaseView", "ReportView", "Tone", "comparison_view", "failures", "run_view"]
+
+
+def run_view(results: Results) -> ReportView:
+    """The view of any run: on one agent, on a matrix, or against an earlier Skill."""
+    if results.verdict:
+        from skilled_plugins.renderers.view_model.against import against_view
+
+        return against_view(results, results.verdict)
+    if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
+        from skilled_plugins.renderers.view_model.matrix import matrix_view
+
+        return matrix_view(results, matrix)
+    return single_agent_view(results)
+
+
+def failures(results: Results) -> list[CaseView]:
+    """The cases that failed, each with `why`, and none of the view's figures. With a verdict, those that got worse."""
+    if results.verdict:
+        from skilled_plugins.renderers.view_model.against import against_cases
+
+        return [case for case in against_cases(results, results.verdict) if case.label in ("regressed", "suspect")]
+    if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
+        from skilled_plugins.renderers.view_model.matrix import matrix_cases
+
+        return [case for case in matrix_cases(results.reports, matrix) if case.has_failure]
+    return [case for case in single_agent_cases(SingleAgentRun(results)) if case.has_failure]
+
+
+def comparison_view(comparison: "Comparison", before: Results, after: Results) -> ReportView:
+    """The view of two runs. A matrix is told agent by agent."""
+    if comparison.agents:
+        from skilled_plugins.renderers.view_model.matrix_comparison import matrix_comparison_view
+
+        return matrix_comparison_view(comparison, before, after)
+    from skilled_plugins.renderers.view_model.comparison import single_agent_comparison_view
+
+    return single_agent_comparison_view(comparison, before, after)

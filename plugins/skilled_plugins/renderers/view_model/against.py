@@ -3,34 +3,51 @@
 from skilled.contract.repeats import by_case
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Results
-from skilled_plugins.renderers.view_model.figures import change_table, facts, in_common, setting, warnings
+from skilled_plugins.headlines import run_headline
+from skilled_plugins.renderers.view_model.facts import facts, setting, warnings
+from skilled_plugins.renderers.view_model.figures import change_figures
 from skilled_plugins.renderers.view_model.findings import never_activated_warning
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, ReportView
-from skilled_plugins.renderers.view_model.verdicts import case_view, change_bars, tone_of
+from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, CaseView, ReportView
+from skilled_plugins.renderers.view_model.verdicts import case_view, change_bars, label_counts
 from skilled_plugins.wording import one_line
 
 
 def against_view(results: Results, verdict: Verdict) -> ReportView:
     report, old_rows, new_rows = results.report, results.old_rows, results.new_rows or results.rows
-    old, new = by_case(old_rows), by_case(new_rows)
+    headline, cases = run_headline(results), against_cases(results, verdict)
     stopped = report.stop_reason if verdict.can_resume else None
     # A report that was copied without its folder holds only some of what was spent.
     is_whole = len(old_rows) + len(new_rows) >= verdict.trials
+    spent = facts(results, [*old_rows, *new_rows]) if is_whole else setting(results.reports)
     on_models = int(verdict.models_differ)
+    figures = change_figures(old_rows, new_rows, pass_rates=False)
+    first_old, first_new = ([rows[0] for rows in by_case(side).values()] for side in (old_rows, new_rows))
     return ReportView(
         name=report.skill_name,
-        tone=tone_of(verdict.verdict, verdict.cases),
-        headline=verdict.summary,
+        tone=headline.tone,
+        headline=headline.text,
+        summary=label_counts(cases),
         alerts=[
             *verdict.notes[:on_models],
             *([f"The run stopped early: {one_line(stopped, 600)}"] if stopped else []),
             *never_activated_warning(report, new_rows),
         ],
         findings=verdict.notes[on_models:],
-        bars=change_bars("Change, first round", verdict.difference, verdict.verdict),
-        measures=change_table(*in_common(old_rows, new_rows)),
+        methods=[
+            "The two versions ran in pairs, under a sequential test. If nothing got worse, the chance of a false alarm "
+            f"is at most {verdict.alpha * 100:.2g}%.",
+            "Further pairs went to the cases in doubt, so a case's counts are no estimate of its pass rate.",
+        ],
+        bars=change_bars("Change, first round", first_old, first_new, verdict.verdict),
+        measures=figures.table,
+        caption=figures.caption,
         sides=[BEFORE, AFTER],
-        cases=[case_view(case, verdict.verdict, old, new) for case in verdict.cases],
+        cases=cases,
         sections={"Warnings": [warning for warning in warnings(results) if warning not in verdict.notes]},
-        facts=facts(results, [*old_rows, *new_rows]) if is_whole else setting(results.reports),
+        facts=spent if is_whole else spent | {"Trials": f"{verdict.trials:,}"},
     )
+
+
+def against_cases(results: Results, verdict: Verdict) -> list[CaseView]:
+    old, new = by_case(results.old_rows), by_case(results.new_rows or results.rows)
+    return [case_view(case, verdict.verdict, old, new) for case in verdict.cases]

@@ -3,11 +3,9 @@
 from collections.abc import Iterable, Iterator, Sequence
 
 from skilled.contract.benchmark import tally
-from skilled.contract.repeats import Counts
 from skilled.contract.report import Fingerprints, Report, Row
-from skilled.contract.scoring import first_try_passed
 from skilled_plugins.renderers.view_model import findings
-from skilled_plugins.renderers.view_model.parts import NOT_RUN, Bar
+from skilled_plugins.renderers.view_model.parts import NOT_RUN
 from skilled_plugins.wording import count, not_offered, one_line, reasons
 
 
@@ -37,18 +35,17 @@ def case_label(rows: Sequence[Row]) -> str:
     return "failed" if any(row.status == "FAIL" for row in rows) else "error"
 
 
-def case_note(case_id: str, trials: Sequence[Row | None]) -> str:
-    """The counts of a case's repeats on one arm."""
+def case_note(trials: Sequence[Row | None]) -> str:
+    """The counts of a case's repeats on one arm, by their final verdicts."""
     rows = [row for row in trials if row]
     retried = findings.passed_on_retry(rows)
     if len(trials) < 2 or not rows:
         return "passed only on a retry" if retried else ""
-    counts = Counts.of(case_id, [first_try_passed(row) if row else None for row in trials])
-    unrun, interval = len(trials) - len(rows), counts.rate_with_missing
+    counts, unrun = tally(rows), len(trials) - len(rows)
     parts = [
-        interval and f"passed {counts.passes} of {counts.trials} (likely {Bar('', interval).interval})",
-        retried and f"{retried} more on a retry",
-        counts.missing > unrun and f"{counts.missing - unrun} missing",
+        counts.graded and f"passed {counts.passed} of {counts.graded}",
+        retried and f"{retried} of them on a retry",
+        counts.missing and f"{counts.missing} missing",
         unrun and f"{unrun} not run",
     ]
     return ", ".join(str(part) for part in parts if part)

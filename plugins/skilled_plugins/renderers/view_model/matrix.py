@@ -4,19 +4,21 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from skilled.contract.benchmark import BASELINE_SIDES, tally
+from skilled.contract.benchmark import BASELINE_SIDES
 from skilled.contract.coverage import model_difference
-from skilled.contract.matrix import ArmLine, Matrix, arms_to_keep_apart, rows_by_arm, short_names
-from skilled.contract.repeats import analyse
+from skilled.contract.matrix import ArmLine, Matrix, rows_by_arm, short_names
+from skilled.contract.repeats import Analysis, analyse
 from skilled.contract.report import Report, Row
+from skilled.contract.totals import arms_to_keep_apart
 from skilled.contract.usage import total
 from skilled.plugin import Results
+from skilled_plugins.headlines import run_headline
 from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.renderers.view_model import findings
 from skilled_plugins.renderers.view_model.cases import case_label, case_note, lost_trials, planned_cases
-from skilled_plugins.renderers.view_model.figures import facts, incompleteness, warnings
-from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, Bar, CaseView, ReportView, Tone, trigger_mark
-from skilled_plugins.wording import Reason, money
+from skilled_plugins.renderers.view_model.facts import facts, incompleteness, warnings
+from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, Bar, CaseView, ReportView
+from skilled_plugins.wording import Reason, by_kind, money, trigger_tests
 
 WORST_FIRST = [label for label in LABELS if label in ("failed", "error", "flaky", "missing", NOT_RUN, "passed")]
 
@@ -30,9 +32,13 @@ class MatrixCaseView(CaseView):
 
     @property
     def why(self) -> list[Reason]:
-        """Every arm's first reason comes before any arm's second."""
-        each = ([one._replace(what=f"{name}: {one.what}") for one in case.why] for name, case in self.arms.items())
-        return [reason for reasons in zip_longest(*each) for reason in reasons if reason]
+        """Each reason once, after the arms that have it. Every arm's first comes before any arm's second."""
+        whose: dict[Reason, list[str]] = {}
+        for reasons in zip_longest(*(case.why for case in self.arms.values())):
+            for name, reason in zip(self.arms, reasons, strict=True):
+                if reason:
+                    whose.setdefault(reason, []).append(name)
+        return [reason._replace(what=f"{', '.join(names)}: {reason.what}") for reason, names in whose.items()]
 
     @property
     def speaker(self) -> str:
@@ -40,36 +46,41 @@ class MatrixCaseView(CaseView):
 
 
 def matrix_view(results: Results, matrix: Matrix) -> ReportView:
-    words, stopped = MatrixWords(matrix), incompleteness(results.reports)
+    headline, words, stopped = run_headline(results), MatrixWords(matrix), incompleteness(results.reports)
     arms, rows = arms_to_keep_apart(results.reports), results.rows
     planned, names = rows_by_arm(results.reports, arms), short_names(arms)
     ran = {line.arm: [row for row in rows if row.arm == line.arm] for line in matrix.lines}
     skilled = [line for line in matrix.lines if line.role != "baseline"]
     tested = {names[line.arm]: ran[line.arm] for line in matrix.lines if line.role == "candidate"}
     per_arm: dict[str, list[str]] = {}
+    methods = words.methods()
     for line in skilled:
-        for title, sentences in _about(line, matrix, planned, ran[line.arm]).items():
+        analysis = _analysis(line, matrix, planned)
+        methods += _of(names[line.arm], findings.methods(analysis))
+        methods += _of(names[line.arm], map(_as_sentence, findings.trigger_bars(analysis)))
+        for title, sentences in _about(analysis, ran[line.arm]).items():
             per_arm.setdefault(title, []).extend(_of(names[line.arm], sentences))
     return ReportView(
         name=results.report.skill_name,
-        tone=_tone(matrix, tested.values(), bool(stopped)),
-        headline=f"{'Incomplete: ' if stopped else ''}{words.headline()}",
-        summary=_failures(tested, "trial" if len(results.reports) > 1 else "case"),
+        tone=headline.tone,
+        headline=headline.text,
+        summary=_failures(tested, is_repeated=len(results.reports) > 1),
         alerts=[
             *filter(None, [stopped]),
             *words.left_out(),
             *(alert for line in matrix.lines for alert in _of(line.name, _alerts(line, results.report, ran))),
         ],
         findings=words.findings(),
+        methods=methods,
         arms=words.table() if matrix.cases else [],
-        caption=words.caption() + " Trigger tests are left out." * bool(trigger_mark(rows)) if matrix.cases else "",
+        caption=words.caption() + " Trigger tests are left out." * bool(trigger_tests(rows)) if matrix.cases else "",
         bars=[
             Bar(line.name, line.pass_rate, is_reference=line.role != "candidate")
             for line in matrix.lines
             if line.pass_rate
         ],
         sides=[line.name for line in matrix.lines],
-        cases=list(_cases(results.reports, matrix.lines, names)),
+        cases=list(matrix_cases(results.reports, matrix)),
         leading_sections={
             "Differences that are more than luck": words.proven(),
             "One agent with the Skill against another without": words.other_substitutions(),
@@ -91,22 +102,21 @@ def _of(name: str, sentences: Iterable[str]) -> list[str]:
     return [f"{name}: {sentence}" for sentence in sentences]
 
 
-def _tone(matrix: Matrix, tested: Iterable[Sequence[Row]], stopped: bool) -> Tone:
-    """Good only if the command exits with 0. Failures do not make a favourable answer look bad."""
-    counts = [tally(rows) for rows in tested]
-    answer = next((each.answer for each in matrix.substitutions if each.is_cheaper), "worse")
-    if any(each.failed for each in counts):
-        return "bad" if answer == "worse" else "warn"
-    return "warn" if stopped or any(each.missing or not each.graded for each in counts) else "good"
+def _as_sentence(bar: Bar) -> str:
+    return f"{bar.label}: {bar.value}, and on new prompts {bar.interval} (95% interval)."
 
 
-def _failures(tested: Mapping[str, Sequence[Row]], noun: str) -> str:
-    """Final verdicts, trigger tests too, which the exit code follows."""
-    parts = [
-        f"{counts.failed:,} of {counts.graded:,} on {name}" if counts.graded else f"none graded on {name}"
-        for name, counts in zip(tested, map(tally, tested.values()), strict=True)
-    ]
-    return f"{noun.capitalize()}s that failed: {'; '.join(parts)}." if parts else ""
+def _failures(tested: Mapping[str, Sequence[Row]], is_repeated: bool) -> str:
+    """By final verdicts, which the exit code follows."""
+    sentences = []
+    for noun, trials in by_kind([row for rows in tested.values() for row in rows]).items():
+        ids, parts = {row.case_id for row in trials}, []
+        for name, rows in tested.items():
+            graded = [row for row in rows if row.case_id in ids and not row.is_missing]
+            failed, cases = {row.case_id for row in graded if row.status != "PASS"}, {row.case_id for row in graded}
+            parts.append(f"{len(failed):,} of {len(cases):,} on {name}" if cases else f"none graded on {name}")
+        sentences.append(f"{noun.capitalize()}s that failed{' at least once' * is_repeated}: {'; '.join(parts)}.")
+    return " ".join(sentences)
 
 
 def _alerts(line: ArmLine, report: Report, ran: Mapping[str, Sequence[Row]]) -> Iterator[str]:
@@ -117,26 +127,29 @@ def _alerts(line: ArmLine, report: Report, ran: Mapping[str, Sequence[Row]]) -> 
     yield from lost_trials(rows)
 
 
-def _about(
-    line: ArmLine, matrix: Matrix, planned: Mapping[str, Sequence[Row]], ran: Sequence[Row]
-) -> dict[str, Iterable[str]]:
-    """What a run of this arm alone would add, by heading. Figures of tasks are of the table's cases."""
+def _analysis(line: ArmLine, matrix: Matrix, planned: Mapping[str, Sequence[Row]]) -> Analysis:
+    """That of a run of this arm alone. Figures of tasks are of the table's cases."""
     left_out, rows = set(matrix.cases_left_out), [*planned[line.arm], *planned.get(line.baseline or "", ())]
-    analysis = analyse(row for row in rows if row.case_id not in left_out)
+    return analyse(row for row in rows if row.case_id not in left_out)
+
+
+def _about(analysis: Analysis, ran: Sequence[Row]) -> dict[str, Iterable[str]]:
+    """What a run of one arm alone would add, by heading."""
     return {
         "Activation": findings.activation(ran, always=analysis.lift is not None),
         "Trigger tests": findings.triggers(analysis),
-        "Repeats": [*findings.repeats(analysis.with_skill, has_lift=True), *findings.retries(ran)],
+        "Retries": findings.retries(ran),
         **findings.blind_checks(analysis),
     }
 
 
-def _cases(reports: Sequence[Report], lines: Sequence[ArmLine], names: Mapping[str, str]) -> Iterator[CaseView]:
+def matrix_cases(reports: Sequence[Report], matrix: Matrix) -> Iterator[CaseView]:
+    lines, names = matrix.lines, short_names(arms_to_keep_apart(reports))
     found = [{(row.case_id, row.arm): row for row in report.case_results} for report in reports]
     for case_id in dict.fromkeys([*(case for each in found for case, _ in each), *planned_cases(reports)]):
         sides = [[each.get((case_id, line.arm)) for each in found] for line in lines]
         arms = {
-            names[line.arm]: CaseView(case_id, case_label(rows), [], rows, case_note(case_id, trials))
+            names[line.arm]: CaseView(case_id, case_label(rows), [], rows, case_note(trials))
             for line, trials in zip(lines, sides, strict=True)
             if line.role == "candidate"
             for rows in [list(filter(None, trials))]
@@ -145,8 +158,7 @@ def _cases(reports: Sequence[Report], lines: Sequence[ArmLine], names: Mapping[s
         label = min((case.label for case in arms.values()), key=WORST_FIRST.index, default=NOT_RUN)
         alike: dict[str, list[str]] = {}
         for name, case in arms.items():
-            alike.setdefault(case.note or case.label, []).append(name)
+            alike.setdefault(case.detail or case.label, []).append(name)
         notes = [f"{', '.join(those)}: {said}" for said, those in alike.items()]
         is_plain = label == "passed" and len(reports) == 1 and not findings.passed_on_retry(rows)
-        note = "; ".join(filter(None, [trigger_mark(rows), *([] if is_plain else notes)]))
-        yield MatrixCaseView(case_id, label, sides, rows, note, trigger_mark(rows), arms)
+        yield MatrixCaseView(case_id, label, sides, rows, "" if is_plain else "; ".join(notes), arms=arms)

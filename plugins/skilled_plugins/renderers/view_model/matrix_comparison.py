@@ -1,55 +1,47 @@
 """The view of a comparison in which a side is a matrix: the views of its agents, joined."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import replace
-from typing import NamedTuple
 
 from skilled.contract.comparison import Comparison
-from skilled.contract.fingerprints import attributed, first_few
-from skilled.contract.verdict import Answer
-from skilled_plugins.renderers.view_model.figures import joined_facts
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, ReportView, Table, Tone
-from skilled_plugins.verdict_wording import OTHER_CHECKS, OTHER_MODELS
-from skilled_plugins.wording import count
+from skilled.contract.fingerprints import attributed
+from skilled.contract.pairing import split_run
+from skilled.plugin import Results
+from skilled_plugins.headlines.change import comparison_headline
+from skilled_plugins.renderers.view_model.comparison import single_agent_comparison_view
+from skilled_plugins.renderers.view_model.facts import joined_facts
+from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, ReportView, Table
 
-OPENINGS: dict[Answer, str] = {
-    "regressed": "Regressed",
-    "incomplete": "Incomplete",
-    "improved": "Did better",
-    "no_change_found": "No regression seen",
-}
-GRAVEST_TONE_FIRST: list[Tone] = ["bad", "warn", "good", "plain"]
+SHARED_ALLOWANCE = "Each agent is another chance of a false alarm, so they share the 5% equally."
 
 
-class ComparedAgent(NamedTuple):
-    """An agent that both runs have."""
+def matrix_comparison_view(comparison: Comparison, before: Results, after: Results) -> ReportView:
+    old, new = split_run(before.reports), split_run(after.reports)
+    views, answers = dict[str, ReportView](), list[str]()
+    for each in comparison.agents:
+        if each.comparison:
+            sides = replace(before, reports=old[each.before or ""]), replace(after, reports=new[each.after or ""])
+            views[each.agent] = view = single_agent_comparison_view(each.comparison, *sides)
+            answers.append(
+                f"{each.agent}: {comparison_headline(each.comparison, *sides).answer} {view.summary}".rstrip()
+            )
 
-    name: str
-    comparison: Comparison
-    view: ReportView
+    def joined(lines: Callable[[ReportView], list[str]]) -> list[str]:
+        return attributed({name: lines(view) for name, view in views.items()})
 
-
-def matrix_comparison_view(comparison: Comparison, agents: Sequence[ComparedAgent]) -> ReportView:
-    views = {agent.name: agent.view for agent in agents}
-    decisive = [agent.name for agent in agents if agent.comparison.verdict == comparison.verdict]
-    answer = (
-        f"{OPENINGS[comparison.verdict]} on {len(decisive)} of {count(len(agents), 'agent')}: {first_few(decisive)}."
-    )
-    alone = len(comparison.agents) - len(agents)  # The first warnings name those that only one run has.
+    headline = comparison_headline(comparison, before, after)
+    alone = len(comparison.agents) - len(views)  # The first warnings name those that only one run has.
+    is_shared = len(views) > 1 and any(each.comparison and each.comparison.repeats for each in comparison.agents)
     titles = dict.fromkeys(title for view in views.values() for title in view.sections)
     return ReportView(
-        name=agents[0].view.name,
-        tone=min((view.tone for view in views.values()), key=GRAVEST_TONE_FIRST.index),
-        headline=" ".join(
-            [*[OTHER_MODELS] * comparison.models_differ, *[OTHER_CHECKS] * comparison.checks_differ, answer]
-        ),
-        alerts=[*comparison.warnings[:alone], *attributed({name: view.alerts for name, view in views.items()})],
-        findings=[
-            *(f"{name}: {view.headline} {view.summary}".rstrip() for name, view in views.items()),
-            *_allowance(agents),
-            *attributed({name: view.findings for name, view in views.items()}),
-        ],
+        name=after.report.skill_name or before.report.skill_name,
+        tone=headline.tone,
+        headline=headline.text,
+        alerts=[*comparison.warnings[:alone], *joined(lambda view: view.alerts)],
+        findings=[*answers, *joined(lambda view: view.findings)],
+        methods=[*[SHARED_ALLOWANCE] * is_shared, *joined(lambda view: view.methods)],
         arms=_table(views),
+        caption=" ".join(joined(lambda view: [view.caption] * bool(view.caption))),
         sides=[BEFORE, AFTER],
         cases=[replace(case, id=f"{case.id} ({name})") for name, view in views.items() for case in view.cases],
         sections={
@@ -59,18 +51,9 @@ def matrix_comparison_view(comparison: Comparison, agents: Sequence[ComparedAgen
     )
 
 
-def _allowance(agents: Sequence[ComparedAgent]) -> list[str]:
-    repeats = agents[0].comparison.repeats
-    if not repeats or len(agents) < 2:
-        return []
-    return [
-        f"Each agent is another chance of a false alarm, so a change counts only at p = {repeats.alpha:.2g} or less."
-    ]
-
-
 def _table(views: Mapping[str, ReportView]) -> Table:
     figures = {
-        name: {label.partition(",")[0]: f"{before} → {now}" for label, before, now, _ in view.measures[1:]}
+        name: {label: f"{before} → {now}" for label, before, now, _ in view.measures[1:]}
         for name, view in views.items()
     }
     labels = list(dict.fromkeys(label for each in figures.values() for label in each))

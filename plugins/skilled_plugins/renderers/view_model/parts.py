@@ -1,18 +1,15 @@
 """The parts of a view. Every string may hold a user's or an agent's text, and none holds markup."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from skilled.contract.coverage import never_ran
 from skilled.contract.report import Row
 from skilled.contract.statistics import Estimate
-from skilled.plugin import Results
-from skilled_plugins.verdict_wording import points
-from skilled_plugins.wording import Reason, percent, reasons, skipped_assertions
+from skilled_plugins.headlines import Tone
+from skilled_plugins.wording import TRIGGER_TEST, Reason, percent, points, reasons, skipped_assertions
 
-Tone = Literal["bad", "warn", "good", "plain"]
 Table = list[tuple[str, ...]]
 """The first row is the heading."""
 
@@ -36,7 +33,16 @@ LABELS: dict[str, Tone] = {
     STILL_PASSING: "plain",
     "passed": "good",
 }
-"""What can be said of a case, in the order that cases are listed. They are keys too, here and in page.js."""
+"""What can be said of a case, in the order that cases are listed. They are keys too, here and in the page."""
+MEANINGS = {
+    "regressed": "got worse, and its own trials prove it",
+    "suspect": "looks clearly worse, but its own trials do not prove it",
+    "improved": "got better, and its own trials prove it",
+    "error": "the agent crashed, or ran out of time or turns, which counts as a failure",
+    "flaky": "passed in some trials and failed in others",
+    "missing": "a trial neither passed nor failed, through no fault of the Skill",
+}
+"""The labels that do not explain themselves."""
 
 
 class Bar(NamedTuple):
@@ -47,10 +53,13 @@ class Bar(NamedTuple):
     signed: bool = False
     is_reference: bool = False
     """It is what the others are measured against."""
+    shown_as: str = ""
+    """The value as a table gives it, where that is the difference of two rounded rates."""
 
     @property
     def value(self) -> str:
-        return f"{points(self.estimate.value)} points" if self.signed else percent(self.estimate.value)
+        value = self.estimate.value
+        return self.shown_as or (f"{points(value)} points" if self.signed else percent(value))
 
     @property
     def interval(self) -> str:
@@ -74,9 +83,23 @@ class CaseView:
     """Its trials, for each of the view's sides. None holds the place of an iteration that lacks one."""
     subject: Sequence[Row]
     """The trials that the label is about."""
-    note: str = ""
+    detail: str = ""
+    """Its counts, or how it moved."""
     brief: str = ""
     """What to say after its id where it is only listed."""
+
+    @property
+    def is_trigger_test(self) -> bool:
+        return any(row and row.should_trigger is not None for side in self.sides for row in side)
+
+    @property
+    def note(self) -> str:
+        return ", ".join(filter(None, [TRIGGER_TEST * self.is_trigger_test, self.detail]))
+
+    @property
+    def has_failure(self) -> bool:
+        """Whether any trial with the Skill as it is now failed."""
+        return any(not (row.status == "PASS" or row.is_missing or row.is_baseline) for row in self.subject)
 
     @property
     def tone(self) -> Tone:
@@ -119,12 +142,17 @@ class CaseView:
 
     @property
     def skipped(self) -> list[str]:
-        return list(dict.fromkeys(item.text for row in self.subject for item in skipped_assertions(row)))
+        return list(
+            dict.fromkeys(item.expected or item.text for row in self.subject for item in skipped_assertions(row))
+        )
 
 
 @dataclass
 class ReportView:
-    """All that a report says, in the order that a reader asks: did it get better, what failed, and why."""
+    """All that a report says, in the order that a reader asks: what is the answer, what failed, and why.
+
+    Only `methods`, `bars` and `intervals` speak of statistics, and a format shows those on request.
+    """
 
     name: str
     tone: Tone
@@ -135,12 +163,13 @@ class ReportView:
     alerts: list[str] = field(default_factory=list)
     """What a reader must know before trusting the headline."""
     findings: list[str] = field(default_factory=list)
+    methods: list[str] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)
     measures: Table = field(default_factory=list)
     arms: Table = field(default_factory=list)
     """For a matrix: a line for each arm or agent."""
     caption: str = ""
-    """What the figures in `arms` are of."""
+    """What the figures in `measures` or `arms` are of."""
     leading_sections: dict[str, list[str]] = field(default_factory=dict)
     """Lists that come before the cases, by title. A title is never a user's text."""
     sections: dict[str, list[str]] = field(default_factory=dict)
@@ -155,40 +184,32 @@ class ReportView:
 
     @property
     def intervals(self) -> Table:
-        """The bars as a table, unless `arms` has their figures."""
-        lines = [] if self.arms else [(bar.label, bar.value, bar.interval) for bar in self.bars]
+        """The bars as a table."""
+        lines = [(bar.label, bar.value, bar.interval) for bar in self.bars]
         return [("", "Measured", "On new tasks (95% interval)"), *lines] if lines else []
 
     @property
     def has_lift(self) -> bool:
-        """Whether it is of one agent and its baseline. The first finding is then the verdict on the lift."""
+        """Whether it is of one agent and its baseline."""
         return list(self.sides) == [WITH, WITHOUT]
+
+    @property
+    def legend(self) -> dict[str, str]:
+        """The meaning of each label in use that needs one."""
+        return {case.label: MEANINGS[case.label] for case in self.cases if case.label in MEANINGS}
 
     @property
     def filters(self) -> Counter[str]:
         return Counter(name for case in self.cases for name in self.filters_of(case))
 
     def filters_of(self, case: CaseView) -> list[str]:
-        """In a run, `failed` finds every case that the headline counts a failure of."""
-        is_failure = list(self.sides) != [BEFORE, AFTER] and case.label in ("error", "flaky")
-        return ["failed", case.label] if is_failure else [case.label]
+        """`failed` finds every case with a failure, whatever its label."""
+        names = [*["failed"] * case.has_failure, case.label, *[f"{TRIGGER_TEST}s"] * case.is_trigger_test]
+        return list(dict.fromkeys(names))
 
 
-def trigger_mark(rows: Iterable[Row]) -> str:
-    return "trigger test" if any(row.should_trigger is not None for row in rows) else ""
-
-
-def one_sided_labels(before: Results, after: Results) -> Callable[[str, str], str]:
-    """Labels a case that seems `added` or `removed`. It is neither if the other run stopped before it."""
-    unrun = {
-        change: {row.case_id for row in never_ran(side.reports)}
-        for change, side in (("added", before), ("removed", after))
-    }
-    return lambda case_id, change: NOT_RUN if case_id in unrun[change] else change
-
-
-def bars(*candidates: tuple[str, Estimate | None], signed: bool = False) -> list[Bar]:
-    return [Bar(label, estimate, signed, label == WITHOUT) for label, estimate in candidates if estimate]
+def bars(*candidates: tuple[str, Estimate | None]) -> list[Bar]:
+    return [Bar(label, estimate, is_reference=label == WITHOUT) for label, estimate in candidates if estimate]
 
 
 def _grouped(found: Iterable[Reason]) -> dict[str, list[Reason]]:

@@ -1,35 +1,49 @@
-"""The parts that `--against` and a comparison of repeated runs tell alike."""
+"""The parts that `--against` and `compare` tell alike."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 
+from skilled.contract.contrast import pass_rate_change
 from skilled.contract.report import Row
-from skilled.contract.statistics import Estimate
 from skilled.contract.verdict import Answer, CaseVerdict
-from skilled_plugins.renderers.view_model.parts import NOT_RUN, STILL_PASSING, Bar, CaseView, Tone, bars, trigger_mark
+from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, STILL_PASSING, Bar, CaseView
 from skilled_plugins.verdict_wording import case_counts, seen_change
+from skilled_plugins.wording import trigger_tests
 
-TONES: dict[Answer, Tone] = {"regressed": "bad", "improved": "good", "no_change_found": "plain", "incomplete": "warn"}
 SIGNS: dict[Answer, int] = {"regressed": -1, "improved": 1, "no_change_found": 0}
 
 _Rows = Mapping[str, Sequence[Row]]
 
 
-def tone_of(answer: Answer, cases: Sequence[CaseVerdict]) -> Tone:
-    return "warn" if answer != "regressed" and any(case.suspect for case in cases) else TONES[answer]
+def change_bars(label: str, before: Sequence[Row], after: Sequence[Row], answer: Answer) -> list[Bar]:
+    """A bar for the tasks' average change, only where it agrees with the verdict, which is about single cases."""
+    triggers = trigger_tests([*before, *after])
+    change = pass_rate_change(*([row for row in side if row.case_id not in triggers] for side in (before, after)))
+    return [Bar(label, change, signed=True)] if change and change.sign == SIGNS.get(answer) else []
 
 
-def change_bars(label: str, difference: Estimate | None, answer: Answer) -> list[Bar]:
-    """A bar for the average change, only where it agrees with the verdict, which is about single cases."""
-    return bars((label, difference), signed=True) if difference and difference.sign == SIGNS.get(answer) else []
+def label_counts(cases: Sequence[CaseView]) -> str:
+    """How many cases have each label, with trigger tests and baseline trials apart."""
+    kinds: dict[str, Counter[str]] = {"Tasks": Counter(), "Trigger tests": Counter(), "Without the Skill": Counter()}
+    for case in cases:
+        is_baseline = any(row and row.is_baseline for side in case.sides for row in side)
+        kinds["Without the Skill" if is_baseline else "Trigger tests" if case.is_trigger_test else "Tasks"][
+            case.label
+        ] += 1
+    has_others = kinds["Tasks"].total() < len(cases)
+    return " ".join(
+        f"{kind}: " * has_others + ", ".join(f"{labels[label]:,} {label}" for label in LABELS if labels[label]) + "."
+        for kind, labels in kinds.items()
+        if labels
+    )
 
 
 def case_view(case: CaseVerdict, answer: Answer, old: _Rows, new: _Rows) -> CaseView:
     label, before, now = _label(case, answer), old.get(case.case_id, []), new.get(case.case_id, [])
     doubt = "which could be luck" if label in ("suspect", "did worse", "did better") else ""
     counts = case_counts(case) if label != NOT_RUN else ""
-    note = ", ".join(filter(None, [trigger_mark([*before, *now]), counts, doubt]))
     trials = f"{case.old_trials} and {case.new_trials} trials" if label == STILL_PASSING else ""
-    return CaseView(case.case_id, label, [before, now], now, note, trials)
+    return CaseView(case.case_id, label, [before, now], now, ", ".join(filter(None, [counts, doubt])), trials)
 
 
 def _label(case: CaseVerdict, answer: Answer) -> str:

@@ -1,0 +1,112 @@
+"""Did it break?"""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from skilled.contract.comparison import CaseChange, Comparison
+from skilled.contract.fingerprints import first_few
+from skilled.contract.report import WITHOUT_SKILL, Row
+from skilled.contract.verdict import Answer, CaseVerdict
+from skilled.plugin import Results
+from skilled_plugins import verdict_wording
+from skilled_plugins.headlines import Headline, Tone, filter_notice
+from skilled_plugins.wording import TRIGGER_TEST, count, listed, trigger_tests
+
+TONES: dict[Answer, Tone] = {"regressed": "bad", "improved": "good", "no_change_found": "plain", "incomplete": "warn"}
+GRAVEST_TONE_FIRST: list[Tone] = ["bad", "warn", "good", "plain"]
+OPENINGS: dict[Answer, str] = {
+    "regressed": "Regressed",
+    "incomplete": "Incomplete",
+    "improved": "Did better",
+    "no_change_found": "No regression seen",
+}
+
+
+class PairedRows(NamedTuple):
+    """A case in one configuration, in two single runs. A side that lacks it has None."""
+
+    change: CaseChange
+    old: Row | None
+    new: Row | None
+
+    @property
+    def is_measured(self) -> bool:
+        return bool(self.old and self.new and not (self.old.is_missing or self.new.is_missing))
+
+
+def comparison_headline(comparison: Comparison, before: Results, after: Results) -> Headline:
+    """The answer of `compare`."""
+    if comparison.agents:
+        answer = _of_agents(comparison)
+    elif repeats := comparison.repeats:
+        cases, triggers = [*map(verdict_wording.as_verdict, repeats.cases)], trigger_tests([*before.rows, *after.rows])
+        answer = verdict_wording.headline(repeats.verdict, repeats.incomplete_reason, cases, triggers)
+    else:
+        answer = _of_single_runs(comparison, before, after)
+    runs = {"The earlier run": before.reports, "The later run": after.reports}
+    if before.report.filtered_out == after.report.filtered_out:
+        runs = {"Each run": after.reports}
+    scope = " ".join(filter(None, (filter_notice(reports, name) for name, reports in runs.items())))
+    answer = verdict_wording.with_doubts(answer, comparison.models_differ, comparison.checks_differ)
+    return Headline(_tone(comparison), answer, scope)
+
+
+def tone_of(answer: Answer, cases: Sequence[CaseVerdict]) -> Tone:
+    return "warn" if answer != "regressed" and any(case.suspect for case in cases) else TONES[answer]
+
+
+def paired_rows(comparison: Comparison, before: Results, after: Results) -> Iterator[PairedRows]:
+    """The cases of a comparison of single runs, with their trials."""
+    old, new = ({(row.case_id, row.configuration): row for row in side.report.case_results} for side in (before, after))
+    for case in comparison.cases:
+        yield PairedRows(case, *(side.get((case.case_id, case.configuration)) for side in (old, new)))
+
+
+def _tone(comparison: Comparison) -> Tone:
+    if comparison.agents:
+        tones = (_tone(each.comparison) for each in comparison.agents if each.comparison)
+        return min(tones, key=GRAVEST_TONE_FIRST.index)
+    if repeats := comparison.repeats:
+        return tone_of(repeats.verdict, [*map(verdict_wording.as_verdict, repeats.cases)])
+    return "plain" if comparison.verdict == "improved" else TONES[comparison.verdict]
+
+
+def _of_agents(comparison: Comparison) -> str:
+    verdicts = {each.agent: each.comparison.verdict for each in comparison.agents if each.comparison}
+    decisive = [agent for agent, verdict in verdicts.items() if verdict == comparison.verdict]
+    agents = f"{len(decisive)} of {count(len(verdicts), 'agent')}"
+    return f"{OPENINGS[comparison.verdict]} on {agents}: {first_few(decisive)}."
+
+
+def _of_single_runs(comparison: Comparison, before: Results, after: Results) -> str:
+    """One trial a side proves nothing, so this says only what was seen."""
+    if comparison.incomplete_reason:
+        return verdict_wording.headline("incomplete", comparison.incomplete_reason, [])
+    pairs = [pair for pair in paired_rows(comparison, before, after) if pair.old and pair.new]
+    triggers = trigger_tests([*before.rows, *after.rows])
+
+    def kinds(some: Sequence[PairedRows]) -> Counter[str]:
+        nouns = (_noun(pair.change, triggers) for pair in some)
+        return Counter(sorted(nouns, key=["case", "task", TRIGGER_TEST, "baseline trial"].index))
+
+    def share(some: Sequence[PairedRows]) -> str:
+        return listed(f"{number:,} of {count(kinds(pairs)[noun], noun)}" for noun, number in kinds(some).items())
+
+    measured = [pair for pair in pairs if pair.is_measured]
+    worse, doubt = [pair for pair in measured if pair.change.regression], "on one trial a side, which could be luck"
+    if comparison.verdict == "regressed" and worse:
+        return f"Regressed: {share(worse)} did worse, {doubt}."
+    if comparison.verdict == "regressed":
+        lost = share([pair for pair in pairs if pair.change.regression])
+        return f"Counted as a regression: {lost} passed before and went unmeasured now."
+    if comparison.verdict == "improved":
+        return f"{share([pair for pair in measured if pair.change.improvement])} did better and none worse, {doubt}."
+    compared = listed(count(number, noun) for noun, number in kinds(pairs).items())
+    return f"No regression seen in {compared}, on one trial a side."
+
+
+def _noun(case: CaseChange, triggers: set[str]) -> str:
+    if case.configuration == WITHOUT_SKILL:
+        return "baseline trial"
+    return TRIGGER_TEST if case.case_id in triggers else "task" if triggers else "case"
