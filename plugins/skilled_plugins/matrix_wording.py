@@ -172,7 +172,8 @@ class MatrixWords:
             yield f"Any difference in pass rate could be luck.{advice}"
         elif unclear:
             proven = len(differences) - unclear
-            yield f"Of the {len(differences)} differences in pass rate, {proven} {'are' if proven > 1 else 'is'} more than luck."
+            verb = "are" if proven > 1 else "is"
+            yield f"Of the {len(differences)} differences in pass rate, {proven} {verb} more than luck."
         if doubtful := sum(each.missing_could_change for each in self._matrix.differences):
             yield f"Trials that are missing or never ran could change the answer to {count(doubtful, 'comparison')}."
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Required, TypedDict
 
 from skilled.contract.evidence import Activation, Attempt, Cause, ErrorKind, Evidence, FaultError, TurnResult, as_fault
+from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Configuration, Gates, Grading, JudgeResult, Row, Status
 from skilled.contract.scoring import GATE_FAILED, Check, Findings, not_judged, score, score_panel
 from skilled.contract.text_checks import abridged
@@ -64,6 +65,7 @@ class AgentFields(TypedDict):
     observed_version: str | None
     models_used: list[str]
     skill_activation: Activation
+    skills_chosen: list[str] | None
     attempts: list[Attempt]
     denied_tools: list[str]
     sample_id: str | None
@@ -111,7 +113,10 @@ class Assessment:
         wanted, activation = self.checks.should_trigger, self.workspace.evidence.skill_activation
         text = "the Skill should activate" if wanted else "the Skill should not activate"
         passed = activation == ("loaded" if wanted else "not_used")
-        return Findings([Check(["should_trigger", wanted], text, passed, _ACTIVATION[activation])])
+        found = _ACTIVATION[activation]
+        if activation == "not_used" and (others := self.workspace.evidence.skills_chosen):
+            found = f"the agent chose {first_few([*map(repr, others)])} instead"
+        return Findings([Check(["should_trigger", wanted], text, passed, found)])
 
     def _judged(self, gates: Gates | None) -> GradeFields:
         step, asked = self.checks.step or range(0), []
@@ -209,6 +214,7 @@ def agent_fields(evidence: Evidence) -> AgentFields:
         observed_version=evidence.observed_version,
         models_used=evidence.models_used,
         skill_activation=evidence.skill_activation,
+        skills_chosen=None if evidence.skills_chosen is None else list(evidence.skills_chosen),
         attempts=evidence.attempts,
         denied_tools=evidence.denied_tools,
         sample_id=evidence.sample_id,

@@ -91,6 +91,9 @@ class SingleAgentRun:
             tone, answer, _ = self.outcome
             is_incomplete = tally(self.ours).graded and (self.stopped or tone == "warn")
             answer = sentence(answer, bool(is_incomplete))
+        if any(arm.role == "reference" for arm in self.reports[-1].arms):
+            # It was killed, or its report was copied without its folder.
+            tone, answer = "warn", f"This is only the first round of a run against an earlier Skill. {answer}"
         return Headline(tone, answer, filter_notice(self.reports))
 
 

@@ -13,7 +13,7 @@ from skilled.contract.report import Report, Row
 from skilled.contract.totals import arms_to_keep_apart, part_of
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
-from skilled.plugin import Renderer, Results
+from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.renderers.view_model import ReportView, run_view
 from skilled_plugins.renderers.view_model.facts import incompleteness, setting
 from skilled_plugins.wording import (
@@ -38,22 +38,66 @@ class JUnit(Renderer):
     filename = "report.xml"
 
     def render(self, results: Results) -> str:
-        name, view = results.report.skill_name or "skilled", run_view(results)
-        if results.verdict:
-            suites = _against(name, results, results.verdict, view)
-        elif matrix := results.matrix:
-            suites = list(_matrix(name, results, matrix, view))
-        else:
-            suites = [
-                suite
-                for number, report in _numbered(results)
-                for suite in _iteration(f"{name} ({number})" if number else name, report)
-            ]
-            suites[0].append(_element("system-out", _opening(view)))
-        suites[0][0].insert(0, _element("property", name="Answer", value=view.headline))
-        root = _counted(_element("testsuites", name=name), suites)
-        indent(root)
-        return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n{MARK}\n'
+        name = results.report.skill_name or "skilled"
+        return _document(name, _of_run(name, results))
+
+    def render_repository(self, results: RepositoryResults) -> str:
+        return _document(results.summary.name, _of_repository(results))
+
+
+def _document(name: str, suites: Iterable[Element]) -> str:
+    root = _counted(_element("testsuites", name=name), suites)
+    indent(root)
+    return f'<?xml version="1.0" encoding="UTF-8"?>\n{tostring(root, encoding="unicode")}\n{MARK}\n'
+
+
+def _of_run(name: str, results: Results) -> list[Element]:
+    view = run_view(results)
+    if results.verdict:
+        suites = _against(name, results, results.verdict, view)
+    elif matrix := results.matrix:
+        suites = list(_matrix(name, results, matrix, view))
+    else:
+        titled = ((f"{name} ({number})" if number else name, report) for number, report in _numbered(results))
+        suites = [suite for title, report in titled for suite in _iteration(title, report)]
+        suites[0].append(_element("system-out", _opening(view)))
+    return _with_answer(suites, view.headline)
+
+
+def _of_repository(results: RepositoryResults) -> Iterator[Element]:
+    """A suite that only holds the answer, and then those of each Skill. One that has no result is never a pass."""
+    from skilled.contract.summary import NEED_ATTENTION
+    from skilled_plugins.renderers.view_model.repository import skill_view
+    from skilled_plugins.repository_wording import headline
+
+    blank = Report(case_results=[])
+    yield from _with_answer(_suites(f"{results.summary.name} (all Skills)", blank, {}), headline(results.summary))
+    for skill in results.summary.skills:
+        own, is_urgent = results.skills.get(skill.name), skill.verdict in NEED_ATTENTION
+        suites = _of_run(skill.name, own) if own and skill.verdict != "error" else []
+        has_failed = any(suite.find("*/failure") is not None or suite.find("*/error") is not None for suite in suites)
+        if not suites or (is_urgent and not has_failed):
+            view = skill_view(skill, own)
+            message = one_line(view.answer or view.label, 400)
+            outcome = (
+                _element("error", view.answer, message=message) if is_urgent else _element("skipped", message=message)
+            )
+            suites += _suites(skill.name, blank, {}, before=[_test("(the Skill was tested)", 0, "", outcome)])
+        yield from suites
+
+
+def _with_answer(suites: list[Element], answer: str) -> list[Element]:
+    """It becomes the first property of the first suite."""
+    _add_properties(suites[0], {"Answer": answer})
+    return suites
+
+
+def _add_properties(suite: Element, values: dict[str, str]) -> None:
+    """They go before any that it has. An empty list of them is not valid."""
+    if values and suite.find("properties") is None:
+        suite.insert(0, Element("properties"))
+    for name, value in reversed(values.items()):
+        suite[0].insert(0, _element("property", name=name, value=value))
 
 
 def _numbered(results: Results) -> list[tuple[str, Report]]:
@@ -164,8 +208,7 @@ def _suites(name: str, report: Report, tests: dict[Element, str], before: Sequen
     for title, members in {name: [*before, *tasks], f"{name}: {TRIGGER_TEST}s": probes}.items():
         if members or not (probes or suites):
             suite = _element("testsuite", name=title)
-            properties = SubElement(suite, "properties")
-            properties.extend([_element("property", name=key, value=value) for key, value in about.items()])
+            _add_properties(suite, about)
             for test in members:
                 test.set("classname", _text(name))
             suites.append(_counted(suite, members))

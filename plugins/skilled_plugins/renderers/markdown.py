@@ -1,17 +1,23 @@
 """report.md, fit for a pull-request comment or a job summary."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import zip_longest
+from typing import TYPE_CHECKING
 
 from skilled.contract.comparison import Comparison
 from skilled.contract.folders import MARK
 from skilled.errors import loggable
-from skilled.plugin import Renderer, Results
+from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
 from skilled_plugins.wording import Reason, count, excerpt, one_line
 
+if TYPE_CHECKING:
+    from skilled_plugins.renderers.view_model.repository import RepositoryView, SkillView
+
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
 OPEN_REASONS, MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 2, 8, 10, 12
+MOST_CASES_OF_A_SKILL = 3
 MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "⚪"}
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\w$])")
@@ -34,6 +40,11 @@ class Markdown(Renderer):
 
     def render(self, results: Results) -> str:
         return _page(run_view(results)) + f"\n{MARK}\n"
+
+    def render_repository(self, results: RepositoryResults) -> str:
+        from skilled_plugins.renderers.view_model.repository import repository_view
+
+        return _repository_page(repository_view(results)) + f"\n{MARK}\n"
 
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         return _page(comparison_view(comparison, before, after))
@@ -78,7 +89,7 @@ class PageBudget:
 def _page(view: ReportView) -> str:
     budget, news = PageBudget(), [case for case in view.cases if case.is_news]
     blocks = budget.take(_opening(view), 0.5)
-    footer = budget.take([" · ".join(f"{name}: {prose(value, 400)}" for name, value in view.facts.items())])
+    footer = budget.take(_facts(view.facts))
     methods = budget.take(_methods(view), 0.2)
     blocks += _sections(view.leading_sections, budget)
     if news:
@@ -88,11 +99,48 @@ def _page(view: ReportView) -> str:
     if failing := [case for case in news if case.wrong_response or case.skipped or case.why[OPEN_REASONS:]]:
         details = budget.take(map(_details, failing), 0.6)
         blocks += _fold("More on each failure", [*details, *_more(len(failing) - len(details), "case")])
-    blocks += _sections(view.sections, budget)
+    blocks += [*_tables(view.tables, budget), *_sections(view.sections, budget)]
     if rest := view.cases[min(len(news), MOST_OPEN) :]:
         title = count(len(rest), "other case" if news else "case")
         blocks += _fold(title, _listed(budget.take(map(_case_line, rest)), len(rest), "case"))
     return "\n\n".join([*blocks, *(_fold("Methods", methods) if methods else ()), *footer]) + "\n"
+
+
+def _repository_page(view: "RepositoryView") -> str:
+    """Every Skill that needs attention gets its line before any gets its failures."""
+    budget = PageBudget()
+    blocks, footer = budget.take(_answer(view), 0.2), budget.take(_facts(view.facts))
+    lines = budget.take(map(_skill_line, view.urgent), 0.5)
+    failures = budget.take(map(_failures, view.urgent[: len(lines)]), 0.5)
+    lines = [line + cases for line, cases in zip_longest(lines, failures, fillvalue="")]
+    blocks += _listed(lines, len(view.urgent), "Skill")
+    untested = (f"{why.capitalize()}: {prose(', '.join(names), 3000)}" for why, names in view.untested.items())
+    ending = [*budget.take(untested, 0.4), *_tables(view.tables, budget)]
+    tested = _listed(budget.take(map(_skill_line, view.tested)), len(view.tested), "Skill")
+    is_folded = tested and (view.urgent or len(view.tested) > MOST_OPEN)
+    blocks += _fold(f"{count(len(view.tested), 'Skill')} with nothing to attend to", tested) if is_folded else tested
+    return "\n\n".join([*blocks, *ending, *footer]) + "\n"
+
+
+def _skill_line(skill: "SkillView") -> str:
+    return f"- {MARKS[skill.tone]} {code(skill.name, 80)}{' (new)' * skill.is_new} {prose(skill.answer, 300)}"
+
+
+def _failures(skill: "SkillView") -> str:
+    shown = skill.failures[:MOST_CASES_OF_A_SKILL]
+    lines = [*map(_case_line, shown), *(f"- {more}" for more in _more(len(skill.failures) - len(shown), "case"))]
+    return "".join(f"\n{line}" for line in lines).replace("\n", "\n  ")
+
+
+def _facts(facts: Mapping[str, str]) -> list[str]:
+    return [" · ".join(f"{name}: {prose(value, 400)}" for name, value in facts.items())] if facts else []
+
+
+def _tables(tables: Mapping[str, Sequence[Sequence[str]]], budget: PageBudget) -> Iterator[str]:
+    for title, table in tables.items():
+        heading, rule, *rows = _table(table).split("\n")
+        shown = budget.take([f"{heading}\n{rule}", *rows], 0.3)
+        yield from _fold(title, _listed(shown, len(table), "line"))
 
 
 def _sections(sections: dict[str, list[str]], budget: PageBudget) -> Iterator[str]:
@@ -108,13 +156,17 @@ def _methods(view: ReportView) -> Iterator[str]:
         yield _table(view.intervals)
 
 
-def _opening(view: ReportView) -> Iterator[str]:
+def _answer(view: "ReportView | RepositoryView") -> Iterator[str]:
     name = f"{code(view.name, 80)}: " if view.name else ""
     yield f"### {MARKS[view.tone]} {name}{prose(view.headline)}"
     if view.summary:
         yield prose(view.summary)
     if view.alerts:
         yield "\n>\n".join(f"> **Note:** {prose(alert)}" for alert in view.alerts[:MOST_SENTENCES])
+
+
+def _opening(view: ReportView) -> Iterator[str]:
+    yield from _answer(view)
     if view.findings:
         yield "\n".join(f"- {prose(finding)}" for finding in view.findings[:MOST_SENTENCES])
         yield from _more(len(view.findings) - MOST_SENTENCES, "finding")

@@ -4,20 +4,23 @@ import os
 import shutil
 import sys
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
 from skilled.contract.comparison import Comparison
 from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
-from skilled.plugin import Renderer, Results
+from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
 from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
-MOST_CASES, MOST_REASONS, MOST_LINES = 20, 4, 8
+if TYPE_CHECKING:
+    from skilled_plugins.renderers.view_model.repository import RepositoryView, SkillView
+
+MOST_CASES, MOST_CASES_OF_A_SKILL, MOST_REASONS, MOST_LINES = 20, 3, 4, 8
 SCREENFUL = 30
 NARROWEST = 40
 COLOURS: dict[Tone, str | None] = {"bad": "red", "warn": "yellow", "good": "green", "plain": None}
@@ -35,11 +38,29 @@ class TextReport(Renderer):
         """Nothing is left out, since no file is written that has the rest."""
         return self._page(comparison_view(comparison, before, after), None, None, "add -v")
 
-    def _page(self, view: ReportView, most_cases: int | None, most_lines: int | None, hint: str) -> str:
-        headline = self._prose(view.headline, fg=COLOURS[view.tone], bold=True)
+    def render_repository(self, results: RepositoryResults) -> str:
+        from skilled_plugins.renderers.view_model.repository import repository_view
+
+        view = repository_view(results)
         blocks = [
-            [headline, *([self._prose(view.summary)] if view.summary else [])],
-            [self._prose(alert, "! ", fg="yellow", bold=True) for alert in view.alerts],
+            *(list(self._urgent_skill(skill)) for skill in view.urgent),
+            [self._prose(f"{skill.name}{' (new)' * skill.is_new}: {skill.answer}", "- ") for skill in view.tested],
+            [self._prose(f"{why.capitalize()}: {', '.join(names)}", dim=True) for why, names in view.untested.items()],
+            *self._tables(view.tables),
+        ]
+        return self._framed(view, blocks)
+
+    def _urgent_skill(self, skill: "SkillView") -> Iterator[str]:
+        yield self._style(f"{skill.name}{' (new)' * skill.is_new} {skill.label}", fg=COLOURS[skill.tone], bold=True)
+        yield from (self._prose(line, "  ") for line in skill.answer.splitlines()[:MOST_LINES])
+        shown = skill.failures[:MOST_CASES_OF_A_SKILL]
+        width = max((len(case.label) for case in shown), default=0)
+        yield from (line for case in shown for line in self._case(case, width, margin="  "))
+        if rest := [case.id for case in skill.failures[len(shown) :]]:
+            yield self._prose(f"Also: {first_few(rest)}", "  ", dim=True)
+
+    def _page(self, view: ReportView, most_cases: int | None, most_lines: int | None, hint: str) -> str:
+        blocks = [
             [self._prose(finding, "- ") for finding in view.findings],
             [
                 *self._table(view.measures or view.arms),
@@ -48,9 +69,20 @@ class TextReport(Renderer):
             *(self._section(title, lines, most_lines) for title, lines in view.leading_sections.items()),
             *self._cases(view.cases, most_cases),
             [self._prose(f"{label.upper()}: {meaning}.", dim=True) for label, meaning in view.legend.items()],
+            *self._tables(view.tables),
             *(self._section(title, lines, most_lines) for title, lines in view.sections.items()),
             self._methods(view, hint),
-            [self._prose(" | ".join(f"{name}: {value}" for name, value in view.facts.items()), dim=True)],
+        ]
+        return self._framed(view, blocks)
+
+    def _framed(self, view: "ReportView | RepositoryView", middle: Sequence[list[str]]) -> str:
+        headline = self._prose(view.headline, fg=COLOURS[view.tone], bold=True)
+        facts = " | ".join(f"{name}: {value}" for name, value in view.facts.items())
+        blocks = [
+            [headline, *([self._prose(view.summary)] if view.summary else [])],
+            [self._prose(alert, "! ", fg="yellow", bold=True) for alert in view.alerts],
+            *middle,
+            [self._prose(facts, dim=True)] if facts else [],
         ]
         text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
         # By now the answer has scrolled away.
@@ -72,10 +104,10 @@ class TextReport(Renderer):
             rest.setdefault(title, []).append(f"{case.id} ({case.brief})" if case.brief else case.id)
         yield [self._prose(f"{label.capitalize()}: {first_few(ids)}", dim=True) for label, ids in rest.items()]
 
-    def _case(self, case: CaseView, width: int) -> Iterator[str]:
+    def _case(self, case: CaseView, width: int, margin: str = "") -> Iterator[str]:
         label = self._style(case.label.upper(), fg=COLOURS[case.tone], bold=True) + " " * (width - len(case.label))
         about = "  ".join(filter(None, [one_line(case.title, 80), case.note]))
-        name, indent, why = f"{label}  {self._style(case.id, bold=True)}", " " * (width + 2), case.why
+        name, indent, why = f"{margin}{label}  {self._style(case.id, bold=True)}", margin + " " * (width + 2), case.why
         if about and self._columns and len(f"{indent}{case.id}  {about}") > self._columns:
             yield from (name, self._prose(about, indent, dim=True))
         else:
@@ -95,6 +127,9 @@ class TextReport(Renderer):
         shown = lines[:most]
         more = [f"and {len(lines) - len(shown)} more"] if len(shown) < len(lines) else []
         return [self._style(f"{title}:", bold=True), *(self._prose(line, "- ") for line in (*shown, *more))]
+
+    def _tables(self, tables: Mapping[str, Sequence[Sequence[str]]]) -> Iterator[list[str]]:
+        return ([self._style(f"{title}:", bold=True), *self._table(table)] for title, table in tables.items())
 
     def _table(self, table: Sequence[Sequence[str]]) -> list[str]:
         table = [[self._style(cell) for cell in line] for line in table]

@@ -172,6 +172,8 @@ class ReportView:
     """What the figures in `measures` or `arms` are of."""
     leading_sections: dict[str, list[str]] = field(default_factory=dict)
     """Lists that come before the cases, by title. A title is never a user's text."""
+    tables: dict[str, Table] = field(default_factory=dict)
+    """Tables that come after the cases, by title."""
     sections: dict[str, list[str]] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
 

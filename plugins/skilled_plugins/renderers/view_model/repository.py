@@ -1,0 +1,104 @@
+"""The view of a repository's run. A Skill gets its answer and its failures, and none of the figures of its own view."""
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from skilled.contract.summary import NEED_ATTENTION, SkillSummary, SkillVerdict
+from skilled.plugin import RepositoryResults, Results
+from skilled_plugins import repository_wording
+from skilled_plugins.headlines import Tone, run_headline
+from skilled_plugins.renderers.view_model import failures
+from skilled_plugins.renderers.view_model.parts import CaseView, Table
+from skilled_plugins.wording import Spending, one_line
+
+TONES: dict[SkillVerdict, Tone] = {
+    "regressed": "bad",
+    "failed": "bad",
+    "error": "bad",
+    "incomplete": "warn",
+    "improved": "good",
+    "passed": "good",
+}
+
+
+class SkillView(NamedTuple):
+    """What became of one Skill."""
+
+    name: str
+    label: str
+    tone: Tone
+    answer: str
+    """The headline of its run, or why it has none. Empty if it was not meant to be run."""
+    is_new: bool
+    folder: str | None
+    """Where its own reports are, relative to the repository's."""
+    failures: list[CaseView]
+
+
+@dataclass
+class RepositoryView:
+    """All that the report of a repository says: the answer, the Skills that need attention, and then the others."""
+
+    name: str
+    tone: Tone
+    headline: str
+    summary: str
+    alerts: list[str]
+    urgent: list[SkillView]
+    tested: list[SkillView]
+    """Those that were run, and need no attention."""
+    untested: dict[str, list[str]]
+    """The names of the others, by why they were not run."""
+    facts: dict[str, str]
+    tables: dict[str, Table] = field(default_factory=dict)
+
+
+def repository_view(results: RepositoryResults) -> RepositoryView:
+    summary = results.summary
+    urgent, tested, untested = [], [], dict[str, list[str]]()
+    for skill in summary.skills:
+        view = skill_view(skill, results.skills.get(skill.name))
+        if skill.verdict in NEED_ATTENTION:
+            urgent.append(view)
+        elif view.answer:
+            tested.append(view)
+        else:
+            untested.setdefault(view.label, []).append(view.name + " (new)" * view.is_new)
+    return RepositoryView(
+        name=summary.name,
+        tone=TONES.get(summary.verdict, "plain"),
+        headline=repository_wording.headline(summary),
+        summary=repository_wording.tally(summary),
+        alerts=[f"The run stopped early: {one_line(reason, 600)}" for reason in [summary.stop_reason] if reason],
+        urgent=urgent,
+        tested=tested,
+        untested=untested,
+        facts=_facts(results),
+    )
+
+
+def skill_view(skill: SkillSummary, results: Results | None) -> SkillView:
+    is_urgent, tone = skill.verdict in NEED_ATTENTION, TONES.get(skill.verdict, "plain")
+    if results and skill.verdict != "error":
+        headline = run_headline(results)
+        answer, tone = headline.text, tone if is_urgent else headline.tone
+    else:
+        answer = skill.reason or "It was not started, or did not finish." * is_urgent
+    return SkillView(
+        name=skill.name,
+        label=repository_wording.VERDICTS[skill.verdict],
+        tone=tone,
+        answer=" ".join(filter(None, [answer, answer and skill.note])),
+        is_new=skill.change == "new",
+        folder=skill.results,
+        failures=failures(results) if results and is_urgent else [],
+    )
+
+
+def _facts(results: RepositoryResults) -> dict[str, str]:
+    spending = Spending()
+    for each in results.skills.values():
+        for row in [*each.old_rows, *each.new_rows] or each.rows:
+            spending.add(row)
+    spent = {"Tokens": spending.tokens_text, "Cost": spending.cost_text} if spending.calls else {}
+    return ({"Against": results.summary.against} if results.summary.against else {}) | spent
