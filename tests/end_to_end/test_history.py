@@ -46,6 +46,7 @@ def test_each_run_has_its_commit_its_counts_and_what_changed(project):
     second = commit(project.root)
     project.case("polite", "good morning", judge=rules(says("goodbye")))
     project.skilled("regrade", project.iteration(), expect=0)
+    (project.root / "evals/cases/steady.yaml").rename(project.root / "evals/cases/renamed.yaml")
     project.run("--max-trials=1", expect=3)
 
     found = runs(project)[::-1]
@@ -64,11 +65,12 @@ def test_each_run_has_its_commit_its_counts_and_what_changed(project):
     assert [run["state"] for run in found] == [*["finished"] * 4, "unfinished"]
     changes = [run["changes"] and " ".join(run["changes"]) for run in found]
     assert changes[:2] == [None, []] and "SKILL.md" in changes[2] and "polite changed: prompt" in changes[2]
-    assert "judges of polite" in changes[3] and not changes[4]
+    assert "judges of polite" in changes[3]
+    assert changes[4] == "Cases were added: renamed Cases were removed: steady"
     assert not any("polite" in line for run in runs(project, "--case=steady") for line in run["changes"] or ())
 
     text = project.skilled("history", expect=0).out
-    assert f"{first[:7]} + edits  2 of 4" in text and "polite  ✓ · ✗ ✓ ✓" in text and "iteration-3 to 4" in text
+    assert f"{first[:7]} + edits  2 of 4" in text and "polite   ✓ · ✗ ✓ ✓" in text and "iteration-3 to 4" in text
     assert "Did you mean 'polite'" in project.skilled("history", "--case=polit", expect=1).err
 
     (project.iteration(1) / "result.json").write_text("{")

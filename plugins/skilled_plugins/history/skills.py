@@ -99,9 +99,10 @@ def _changes(before: PastRun, run: PastRun, whole: PastRun | None, seen: Fingerp
     earlier = before.fingerprints.model_copy(update={"cases": seen.cases, "checks": seen.checks})
     yield from differences(earlier, run.fingerprints)
     yield from _other_agents(before, run)
-    if whole and (added := [case for case in run.cases if case not in seen.cases]):
+    cases = run.fingerprints.cases  # The suite's, of which a plan may have chosen fewer.
+    if whole and (added := [case for case in cases if case not in seen.cases]):
         yield f"Cases were added: {first_few(added)}"
-    if whole and not run.is_filtered and (removed := [case for case in whole.cases if case not in run.cases]):
+    if whole and not run.is_filtered and (removed := [case for case in whole.fingerprints.cases if case not in cases]):
         yield f"Cases were removed: {first_few(removed)}"
 
 

@@ -24,6 +24,7 @@ def test_lists_its_tools_and_which_only_read(server):
         "validate_skill": ["path"],
         "validate": ["path"],
         "compare": ["before", "after"],
+        "labels": None,
         "run": None,
         "start": ["idempotencyKey"],
         "status": None,
