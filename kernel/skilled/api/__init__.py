@@ -3,45 +3,58 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from skilled.api.change import NewSkill
-from skilled.api.discovery import find_repository
-from skilled.api.preview import Preview
-from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
-from skilled.api.stored import compare, stored_iteration, stored_iterations, usual_output_dir
-from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
 from skilled.errors import InvalidInput, NothingToRun, SkilledError
-from skilled.plugin.request import Options, Overrides, Request
-from skilled.plugin.skill_md import validate_skill
-from skilled.run.hooks import hook
-from skilled.run.journal import JournalEntry
-from skilled.run.outcome import Outcome, RepositoryOutcome
-from skilled.run.results import load_renderers, read_results, read_runs, render_into
 
 if TYPE_CHECKING:
+    from skilled.api.change import NewSkill
     from skilled.api.discovery import find_repository
+    from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
+    from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
+    from skilled.api.stored import compare, stored_iteration, stored_iterations, usual_output_dir
+    from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
+    from skilled.plugin.request import Options, Overrides, Request
+    from skilled.plugin.skill_md import validate_skill
+    from skilled.run.hooks import hook
+    from skilled.run.journal import JournalEntry
+    from skilled.run.outcome import Outcome, RepositoryOutcome
     from skilled.run.repository_store import (
         read_repository_results,
         read_summary,
         stored_request,
         write_repository_reports,
     )
+    from skilled.run.results import load_renderers, read_results, read_runs, render_into
 
-_IMPORTED_WHEN_USED = {
-    "PreparedRepository": "skilled.api.repository",
-    "find_repository": "skilled.api.discovery",
-    "read_repository_results": "skilled.run.repository_store",
-    "read_summary": "skilled.run.repository_store",
-    "stored_request": "skilled.run.repository_store",
-    "write_repository_reports": "skilled.run.repository_store",
+_NAMES_IN = {
+    "skilled.api.change": ["NewSkill"],
+    "skilled.api.discovery": ["find_repository"],
+    "skilled.api.preview": ["Preview"],
+    "skilled.api.repository": ["PreparedRepository"],
+    "skilled.api.running": ["PreparedRun", "prepare", "prepare_suite", "run", "run_suite", "skill_change"],
+    "skilled.api.stored": ["compare", "stored_iteration", "stored_iterations", "usual_output_dir"],
+    "skilled.api.suites": ["find_suite", "list_cases", "load_suite", "validate_suite"],
+    "skilled.plugin.request": ["Options", "Overrides", "Request"],
+    "skilled.plugin.skill_md": ["validate_skill"],
+    "skilled.run.hooks": ["hook"],
+    "skilled.run.journal": ["JournalEntry"],
+    "skilled.run.outcome": ["Outcome", "RepositoryOutcome"],
+    "skilled.run.repository_store": [
+        "read_repository_results",
+        "read_summary",
+        "stored_request",
+        "write_repository_reports",
+    ],
+    "skilled.run.results": ["load_renderers", "read_results", "read_runs", "render_into"],
 }
-"""A run of one suite needs none of these."""
+"""A module is imported when one of its names is first used, so that `validate` and `compare` do not load a run's."""
 
 
 def __getattr__(name: str) -> object:
-    if name not in _IMPORTED_WHEN_USED:
-        raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
-    return getattr(import_module(_IMPORTED_WHEN_USED[name]), name)
+    for module, names in _NAMES_IN.items():
+        if name in names:
+            return getattr(import_module(module), name)
+    raise AttributeError(f"module '{__name__}' has no attribute '{name}'")
 
 
 __all__ = [

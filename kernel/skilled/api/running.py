@@ -8,7 +8,6 @@ from typing import TYPE_CHECKING
 from skilled.api.change import NewSkill, change_of
 from skilled.api.discovery import find_repository
 from skilled.api.planning import completed, plan_for, plan_of
-from skilled.api.preview import Preview, preview
 from skilled.api.single_use import ObserverChoice, SingleUse
 from skilled.contract.folders import REPOSITORY_MANIFEST
 from skilled.errors import SkilledError
@@ -21,6 +20,7 @@ from skilled.run.run import Run
 from skilled.run.store import Iteration
 
 if TYPE_CHECKING:
+    from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
     from skilled.contract.summary import Change
 
@@ -37,8 +37,10 @@ class PreparedRun:
         """What the command would warn of before it begins."""
         self.notices = plan.suite.notices
 
-    def preview(self) -> Preview:
+    def preview(self) -> "Preview":
         """What running it would do and take."""
+        from skilled.api.preview import preview
+
         return preview(self._run)
 
     def run(self, observers: ObserverChoice = ()) -> Outcome:

@@ -7,15 +7,16 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
-from skilled.contract.comparison import Comparison
 from skilled.contract.evidence import Evidence
-from skilled.contract.matrix import Matrix, analyse_matrix
 from skilled.contract.report import Report, Row
+from skilled.contract.totals import matrix_arms
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin.skill_layout import SkillLayout
 
 if TYPE_CHECKING:
+    from skilled.contract.comparison import Comparison
+    from skilled.contract.matrix import Matrix
     from skilled.contract.summary import Summary
 
 
@@ -46,8 +47,12 @@ class Results:
         return [row for report in self.reports for row in report.case_results]
 
     @cached_property
-    def matrix(self) -> Matrix | None:
+    def matrix(self) -> "Matrix | None":
         """The statistics of a run on several arms, worked out once for all formats. None for any other run."""
+        if not matrix_arms((arm for report in self.reports for arm in report.arms), self.rows):
+            return None
+        from skilled.contract.matrix import analyse_matrix
+
         return analyse_matrix(self.reports)
 
     @property
@@ -104,6 +109,6 @@ class Renderer(ABC):
         """The one report of a repository's run. Without it, the format is only written in each Skill's folder."""
         return None
 
-    def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+    def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         """The report of `skilled compare`. Write this if the format can show one."""
         raise SkilledError(f"{self.filename} cannot show a comparison")

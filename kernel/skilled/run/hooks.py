@@ -151,7 +151,8 @@ class Observers:
             for relays in (self._relays, self._of_this_skill):
                 for name, relay in relays.copy().items():
                     try:
-                        getattr(relay, event)(**arguments, skill=self._skill)
+                        if (call := getattr(relay, event)).get_hookimpls():
+                            call(**arguments, skill=self._skill)
                     except Exception as error:
                         relays.pop(name, None)
                         self.say(f"the observer '{name}' failed and is left out: {type(error).__name__}: {error}")

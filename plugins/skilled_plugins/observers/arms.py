@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from skilled.contract.matrix import arm_names
 from skilled.contract.report import Report
 from skilled.plugin import Trial
 
@@ -13,7 +12,11 @@ class ArmLabels:
     def __init__(self, header: Report | None = None) -> None:
         arms = header.arms if header else []
         is_matrix = any(arm.agent for arm in arms) or any(n > 1 for n in Counter(arm.role for arm in arms).values())
-        self._names = arm_names(arms) if is_matrix else {arm.id: "" for arm in arms}
+        self._names = {arm.id: "" for arm in arms}
+        if is_matrix:
+            from skilled.contract.matrix import arm_names
+
+            self._names = arm_names(arms)
 
     def of(self, trial: Trial) -> str:
         """Empty in a plain run, with a baseline or against an earlier Skill. An arm added later goes by its id."""

@@ -4,19 +4,18 @@ import os
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from skilled.api import load_renderers
-from skilled.contract.matrix import Matrix
-from skilled.contract.repeats import by_case
 from skilled.contract.report import Row
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
 from skilled.plugin import Options, Renderer, Trial
 from skilled.run.hooks import Outcome, RepositoryOutcome, hook
-from skilled_plugins.matrix_wording import MatrixWords
-from skilled_plugins.verdict_wording import case_counts
 from skilled_plugins.wording import count, one_line, reasons
+
+if TYPE_CHECKING:
+    from skilled.contract.matrix import Matrix
 
 MOST_OF_A_LEVEL = 10  # GitHub shows no more for one step.
 MOST_REASONS = 5
@@ -99,7 +98,9 @@ def _annotations(outcome: Outcome) -> Iterator[Annotation]:
         yield from _of_trials([row for row in results.rows if not row.is_baseline])
 
 
-def _of_matrix(matrix: Matrix, rows: Sequence[Row]) -> Iterator[Annotation]:
+def _of_matrix(matrix: "Matrix", rows: Sequence[Row]) -> Iterator[Annotation]:
+    from skilled_plugins.matrix_wording import MatrixWords
+
     words = MatrixWords(matrix)
     yield Annotation("notice", "skilled", "\n".join([words.headline(), *words.findings()]))
     for line in (line for line in matrix.lines if line.role == "candidate"):
@@ -108,6 +109,8 @@ def _of_matrix(matrix: Matrix, rows: Sequence[Row]) -> Iterator[Annotation]:
 
 
 def _of_trials(trials: Sequence[Row]) -> Iterator[Annotation]:
+    from skilled.contract.repeats import by_case
+
     for case_id, rows in by_case(trials).items():
         failed, lost = (
             [row for row in rows if row.status != "PASS" and row.is_missing is side] for side in (False, True)
@@ -121,6 +124,8 @@ def _of_trials(trials: Sequence[Row]) -> Iterator[Annotation]:
 
 def _of_verdict(verdict: Verdict) -> Iterator[Annotation]:
     """Single trials decide nothing here."""
+    from skilled_plugins.verdict_wording import case_counts
+
     level = "error" if verdict.verdict in ("regressed", "incomplete") else "notice"
     yield Annotation(level, "skilled", "\n".join([verdict.summary, *verdict.notes]))
     for case in verdict.cases:
