@@ -1,5 +1,6 @@
 """Arms, and the trials that a plan makes of them. Both can be pickled, to travel to wherever trials run."""
 
+import posixpath
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
@@ -96,7 +97,11 @@ def _sibling_digest(skill: Skill, engine: Engine) -> str:
 def _siblings(agent: Agent, own: list[Skill], layout: SkillLayout) -> Iterator[Skill]:
     """Less those that are installed already, or whose name or place is taken."""
     names, sources = {name.casefold() for name in layout.folders}, {skill.folder for skill in own}
-    for each in agent.siblings:
+    beside = None
+    if agent.skill and agent.engine.skill_folder(agent.skill.name) == ".":  # The engine has no place for several.
+        beside = posixpath.dirname(folder_of(agent.skill, agent.engine)) or "skills"
+    for sibling in agent.siblings:
+        each = replace(sibling, target=f"{beside}/{sibling.name}") if beside else sibling
         is_taken = each.name.casefold() in names or folder_of(each, agent.engine) in layout.files.folders
         if not is_taken and each.folder not in sources:
             yield each
@@ -112,7 +117,7 @@ class Trial:
     """Counted from 0 within the run."""
     repeat: int | None = None
     """For a plan that runs a case on an arm more than once in an iteration: which time this is, from 1."""
-    shared_with: tuple[str, ...] = ()
+    shared_with: tuple[str, ...] = field(default=(), compare=False)
     """For a trigger test that other suites have too: the names of their Skills, which it must answer for as well."""
 
     @property

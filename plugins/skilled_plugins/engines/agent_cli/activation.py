@@ -33,7 +33,7 @@ class SkillUse:
         self.folder = self._folders.get(self._name)
         self._own = [name for name in (self._name, *(task.members or ())) if name in self._folders]
         self._followed = list(self._folders) if task.stop_on_activation else self._own
-        self._awaited = {self._name, *getattr(task, "shared_with", ())}
+        self._awaited = {self._name, *task.shared_with}
         self.chosen: dict[str, Activation] = {}
         """Each Skill that was chosen, in order, and whether it loaded."""
         self._steps_of_work = 0
