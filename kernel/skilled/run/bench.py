@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
+from typing import TYPE_CHECKING
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
 from skilled.contract.report import Row
@@ -24,15 +25,16 @@ from skilled.plugin.session import ToolCallListener
 from skilled.plugin.spool import Spool
 from skilled.plugin.trial import Trial
 from skilled.run import staging
-from skilled.run.answers.void import void_if_answers_were_read
 from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
 from skilled.run.grading import Assessment, agent_fields, shorten_evidence
 from skilled.run.isolation import prove_isolation
-from skilled.run.listing_check import ListingCheck
 from skilled.run.sandboxes import Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup
+
+if TYPE_CHECKING:
+    from skilled.run.listing_check import ListingCheck
 
 _LISTENER: ContextVar[ToolCallListener | None] = ContextVar("listener", default=None)
 
@@ -54,7 +56,7 @@ class Bench:
         self._setup, self._secrets = setup, Secrets(setup)
         self._sandboxes = Sandboxes(setup, lambda message: say(self._secrets.hide.message(message)))
         self._prepared_files = Spool()
-        self._listing = ListingCheck.of(setup)
+        self._listing = _listing_check(setup)
         self._among_siblings: dict[str, ListingCheck | None] = {}
         self._previewing = threading.Lock()
 
@@ -68,6 +70,9 @@ class Bench:
                 prove_isolation(self._sandboxes.provider(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
+            self._sandboxes.provider()
+            for record in (Evidence, Row):  # Every trial needs their schemas, and the provider may still be starting.
+                record.model_rebuild()
             applied = self._check_engine(setup.engine, self._listing)
         except SkilledError as error:
             raise SkilledError(self._secrets.hide.message(str(error))) from None
@@ -87,7 +92,10 @@ class Bench:
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 self._converse(sandbox, trial, evidence)
                 sandbox.stop()
-                void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
+                if any(message.tool_result for message in evidence.transcript):
+                    from skilled.run.answers.void import void_if_answers_were_read
+
+                    void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
                 if listing:
                     listing.review(sandbox, trial, evidence)
                 if trial.shared_with:
@@ -140,7 +148,7 @@ class Bench:
     def close(self) -> None:
         self._sandboxes.close()
 
-    def _check_engine(self, engine: Engine, listing: ListingCheck | None = None) -> Applied:
+    def _check_engine(self, engine: Engine, listing: "ListingCheck | None" = None) -> Applied:
         with self._sandboxes.open() as sandbox:
             applied = engine.check(sandbox)
             return replace(applied, warnings=[*applied.warnings, *listing.preview(sandbox)]) if listing else applied
@@ -154,7 +162,7 @@ class Bench:
                 message = f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}"
                 raise SkilledError(self._secrets.hide.message(message)) from None
 
-    def _as_installed(self, trial: Trial) -> tuple[Trial, ListingCheck | None]:
+    def _as_installed(self, trial: Trial) -> "tuple[Trial, ListingCheck | None]":
         """The trial with every Skill that it gets, and the check that the one under test is listed among them."""
         if not trial.arm.has_siblings_in(trial.case):
             return trial, self._listing
@@ -191,6 +199,7 @@ class Bench:
             stop_on_activation=case.checks.should_trigger is not None,
             hidden_paths=self._setup.hidden_paths if sandbox.on_host else (),
             on_tool_call=self._listener(evidence),
+            shared_with=trial.shared_with,
         )
         conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
         conversation.pass_over(batched)
@@ -234,6 +243,14 @@ class Bench:
         if patterns:
             skills = trial.arm.skills.files if self._setup.keep_workspace else Tree()
             evidence.artifacts.update(_plain_files(Workspace(evidence, trial.case.inputs, skills), patterns))
+
+
+def _listing_check(setup: Setup) -> "ListingCheck | None":
+    if not setup.engine.skill_listing:
+        return None
+    from skilled.run.listing_check import ListingCheck
+
+    return ListingCheck.of(setup)
 
 
 def _plain_files(workspace: Workspace, patterns: Sequence[str]) -> Iterator[tuple[str, File]]:
