@@ -121,6 +121,9 @@ class Iteration:
 
     def evidence(self, place: TrialPlace) -> Evidence:
         """A trial's evidence with its transcript and files. Raises `SkilledError` unless all of it is there."""
+        return self._read(place, with_transcript=True)
+
+    def _read(self, place: TrialPlace, with_transcript: bool) -> Evidence:
         folder, evidence = self._path(place), self.stored[place].evidence
         try:
             if changed := [
@@ -128,7 +131,8 @@ class Iteration:
             ]:
                 raise ValueError(f"{changed[0]} has changed")
             fields = load_workspace(folder, evidence, self._prepared)
-            fields["transcript"] = _read_transcript(Path(folder, TRANSCRIPT))
+            if with_transcript or TRANSCRIPT not in evidence.checksums:  # Otherwise it is known to be whole.
+                fields["transcript"] = _read_transcript(Path(folder, TRANSCRIPT))
             artifacts = Tree(read_folder(f"{folder}/outputs", lambda path: path.split("/")[0] not in ARTIFACT_FOLDERS))
         except FileNotFoundError as error:
             gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(folder) else "/".join(place)
@@ -142,7 +146,7 @@ class Iteration:
         """Why a stored trial's work cannot be graded again, if it cannot."""
         if place not in self._damage:
             try:
-                self.evidence(place)
+                self._read(place, with_transcript=False)
                 self._damage[place] = None
             except SkilledError as error:
                 self._damage[place] = str(error)

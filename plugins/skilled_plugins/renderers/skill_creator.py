@@ -1,17 +1,19 @@
 """grading.json, eval_metadata.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
 
 from skilled.contract.benchmark import measure
 from skilled.contract.json_text import object_in_pieces
-from skilled.contract.matrix import Matrix, analyse_matrix
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary
 from skilled.contract.scoring import credit
 from skilled.plugin import Renderer, Results
-from skilled_plugins.matrix_wording import MatrixWords
+from skilled_plugins.renderers import label_review
+
+if TYPE_CHECKING:
+    from skilled.contract.matrix import Matrix
 
 _DELTAS = {"pass_rate": "+.2f", "time_seconds": "+.1f", "tokens": "+.0f"}
 
@@ -25,7 +27,8 @@ class SkillCreator(Renderer):
         return "".join(self.pieces(results))
 
     def pieces(self, results: Results) -> Iterator[str]:
-        return benchmark_json(results.report)
+        review = label_review(results)
+        return benchmark_json(results.report, [*review.sentences(), *review.lines()] if review else [])
 
     def trial_files(self, row: Row) -> dict[str, bytes]:
         return {"grading.json": grading_json(row), "eval_metadata.json": _eval_metadata(row)}
@@ -54,9 +57,9 @@ def grading_json(row: Row) -> bytes:
     return to_json({"expectations": _expectations(row), "summary": _summary(row), **outcome, **identity}, indent=2)
 
 
-def benchmark_json(report: Report) -> Iterator[str]:
+def benchmark_json(report: Report, on_labels: Sequence[str] = ()) -> Iterator[str]:
     numbers = {case: number for number, case in enumerate(dict.fromkeys(r.case_id for r in report.case_results), 1)}
-    matrix = analyse_matrix([report])
+    matrix = Results([report]).matrix
     run_summary, remarks = _of_matrix(report, matrix) if matrix else _of_one_agent(report)
     metadata = {
         "skill_name": report.skill_name,
@@ -71,7 +74,7 @@ def benchmark_json(report: Report) -> Iterator[str]:
     # The viewer averages the runs that share a configuration, so in a matrix each arm is one.
     runs = [(row, row.arm if matrix else row.configuration) for row in report.case_results]
     notes += [*remarks, *(f"{row.case_id} ({side}) is missing: {row.error}" for row, side in runs if row.is_missing)]
-    head = {"metadata": metadata, "run_summary": run_summary, "notes": notes}
+    head = {"metadata": metadata, "run_summary": run_summary, "notes": [*notes, *on_labels]}
     return object_in_pieces(head, "runs", (_run(row, side, numbers[row.case_id]) for row, side in runs))
 
 
@@ -88,8 +91,10 @@ def _of_one_agent(report: Report) -> tuple[dict[str, Any], list[str]]:
     return run_summary, summary.warnings
 
 
-def _of_matrix(report: Report, matrix: Matrix) -> tuple[dict[str, Any], list[str]]:
+def _of_matrix(report: Report, matrix: "Matrix") -> tuple[dict[str, Any], list[str]]:
     """The viewer's own table has room for two arms, so the notes hold ours."""
+    from skilled_plugins.matrix_wording import MatrixWords
+
     words, shared = MatrixWords(matrix), set(matrix.cases)
     rows = [row for row in report.case_results if row.case_id in shared]
     run_summary = {line.arm: measure([row for row in rows if row.arm == line.arm]) for line in matrix.lines}
