@@ -1,6 +1,8 @@
 """Results from the short notation of rows.py, and readers for what renderers write."""
 
+import os
 from html.parser import HTMLParser
+from unittest import mock
 
 from markdown_it import MarkdownIt
 
@@ -27,6 +29,11 @@ def single(*trials, **fields):
 
 def compared(renderer, before, after):
     return renderer.render_comparison(compare_runs(before.reports, after.reports), before, after)
+
+
+def verbose():
+    """A context in which the text format is as under `-v`."""
+    return mock.patch.dict(os.environ, SKILLED_VERBOSE="1")
 
 
 class Page(HTMLParser):

@@ -88,7 +88,8 @@ def test_a_condition_passes_in_success_exactly_when_it_matches_in_failure(rule, 
     (required,) = grade(rules(rule), EVIDENCE).assertion_results
     (forbidden,) = grade(rules(failure=[rule]), EVIDENCE).assertion_results
     assert (required.passed, forbidden.passed) == (holds, not holds)
-    assert forbidden.evidence == f"{'matched' if holds else 'did not match'}: {required.evidence}"
+    assert forbidden.evidence == required.evidence
+    assert forbidden.expected not in ("", required.text)
     assert required.id != forbidden.id
     (elsewhere,) = grade(rules(rule)).assertion_results
     assert (elsewhere.id, elsewhere.text) == (required.id, required.text)
@@ -110,7 +111,33 @@ def test_texts_and_evidence_read_plainly():
         ('Bash is called with {"count": 4}', 'Bash was called 1 time(s), but never with {"count": 4}'),
     ]
     (absent,) = grade(rules(failure=[{"output_contains": {"not": "sorry"}}]), EVIDENCE).assertion_results
-    assert (absent.passed, absent.evidence) == (False, 'matched: the response does not contain "sorry"')
+    assert (absent.passed, absent.evidence) == (False, 'the response does not contain "sorry"')
+
+
+@pytest.mark.parametrize(
+    ("rule", "expected"),
+    [
+        (says("a"), 'the response does not contain "a"'),
+        (says("a", "b"), 'the response does not contain all of "a", "b"'),
+        ({"output_contains": {"any": ["a", "b"]}}, 'the response contains none of "a", "b"'),
+        ({"output_contains": {"not": "a"}}, 'the response contains "a"'),
+        (
+            {"output_matches": {"all": "a", "not": ["b", "c"]}},
+            "the response does not match /a/ or matches any of /b/, /c/",
+        ),
+        ({"exit_code": 1}, "the exit code is not 1"),
+        ({"files_exist": ["a", "b"]}, "a or b does not exist"),
+        ({"files_not_exist": "a"}, "a exists"),
+        (called(n=1), 'Bash is not called with {"n": 1}'),
+        ({"tool_called_in_turn": {"turn": 2, "name": "Bash"}}, "Bash is not called in turn 2"),
+        ({"tool_not_called_in_turn": {"turn": 2, "name": "Bash"}}, "Bash is called in turn 2"),
+        ({"turn_response_not_contains": {"turn": 1, "not_contains": "a"}}, 'the response to turn 1 contains "a"'),
+    ],
+)
+def test_a_failure_rule_expects_the_opposite_of_its_condition(rule, expected):
+    (assertion,) = grade(rules(failure=[rule]), EVIDENCE).assertion_results
+    assert assertion.expected == expected
+    assert assertion.text.startswith("must not happen: ")
 
 
 def test_evidence_never_quotes_the_agent():
@@ -182,10 +209,10 @@ def test_lists_combine_as_all_any_and_none(text, every, some, none):
         ({"turn_response_contains": {"turn": 4, "contains_all": "x"}}, True),
     ],
 )
-def test_evidence_is_shown_only_if_it_adds_something(side, rule, shown):
+def test_evidence_is_shown_for_a_failure_and_for_a_pass_that_it_adds_to(side, rule, shown):
     (assertion,) = grade({"type": "rule_based", side: [rule]}, EVIDENCE).assertion_results
     stored = Assertion.model_validate_json(assertion.model_dump_json())
-    assert telling_evidence(stored) == assertion.evidence * shown
+    assert telling_evidence(stored) == assertion.evidence * (shown or not assertion.passed)
 
 
 def test_a_report_that_does_not_mark_its_evidence_shows_it_unless_it_is_the_text():

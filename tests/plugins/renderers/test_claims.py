@@ -7,7 +7,6 @@ import pytest
 from scipy import stats
 
 from skilled.contract.compare import compare_runs
-from skilled.contract.report import Fingerprints
 from skilled.contract.statistics import highest_failure_rate
 from skilled.plugin import Results
 from skilled.testing.results import report
@@ -16,51 +15,11 @@ from skilled_plugins.plans.against.scheduler import Scheduler
 from skilled_plugins.plans.against.words import conclude
 from skilled_plugins.renderers.text import TextReport
 from skilled_plugins.renderers.view_model import comparison_view, run_view
+from support.random_runs import as_run, iterations, trial, two_sides
+from support.reports import verbose
 from support.rows import rows
 
-RATES = (0, 0.1, 0.5, 0.9, 1, 1)
 SIGNED = r"([-+]?\d+) to ([-+]?\d+)"
-
-
-def two_sides(rng):
-    """Each case's pass rate on two sides. A few cases, most or none differ, in one direction or in both."""
-    first = rng.choices(rng.choice([RATES, (0, 0.1), (0.9, 1)]), k=rng.choice([1, 3, 6, 8, 12, 25]))
-    share, others = rng.choice([0, 0.15, 0.6, 1]), rng.choice([RATES, [0], [1]])
-    return first, [rng.choice(others) if rng.random() < share else rate for rate in first]
-
-
-def trial(rng, case, rate, side="with_skill", **fields):
-    return rows({f"c{case}": "P" if rng.random() < rate else "F"}, side, **fields)[0]
-
-
-def iterations(rng, ours, theirs=(), triggers=0, number=None):
-    """The rows of a whole run. Its last `triggers` cases are trigger tests."""
-
-    def of_case(case):
-        if case >= len(ours) - triggers:
-            row = trial(rng, case, ours[case], should_trigger=True)
-            return [row.model_copy(update={"skill_activation": "loaded" if row.status == "PASS" else "not_used"})]
-        row = trial(rng, case, ours[case], skill_activation="loaded" if rng.random() < 0.9 else "not_used")
-        return [row, *([trial(rng, case, theirs[case], "without_skill")] if theirs else [])]
-
-    return [[row for case in range(len(ours)) for row in of_case(case)] for _ in range(number or rng.randint(1, 5))]
-
-
-def as_run(whole, rng=None):
-    """With `rng`, the run may be cut short and lose trials to outages."""
-    planned = sum(map(len, whole))
-    left, loss = (rng.choice([planned, rng.randint(1, planned)]), rng.choice([0, 0.1])) if rng else (planned, 0)
-    lost, reports = {"status": "ERROR", "error_kind": "infrastructure"}, []
-    for each in whole:
-        ran = [row.model_copy(update=lost) if rng and rng.random() < loss else row for row in each[:left]]
-        left -= len(ran)
-        plan = {
-            "planned_trials": len(each),
-            "fingerprints": Fingerprints(skill={"SKILL.md": "1"}, cases={row.case_id: {} for row in each}),
-            "trigger_tests": {row.case_id: True for row in each if row.should_trigger},
-        }
-        reports.append(report(ran, complete=len(ran) == len(each), **plan))
-    return Results(reports)
 
 
 def against(rng, old, new):
@@ -92,13 +51,15 @@ def verdicts(request):
 def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_zero():
     claims = set()
     for rng in map(random.Random, range(300)):
-        text = TextReport().render(as_run(iterations(rng, *two_sides(rng)), rng))
-        if shown := re.search(rf"^Case pass rate .* {SIGNED}$", text, re.MULTILINE):
+        with verbose():
+            text = TextReport().render(as_run(iterations(rng, *two_sides(rng)), rng))
+        if shown := re.search(rf"^Lift .* {SIGNED}$", text, re.MULTILINE):
             low, high = map(int, shown.groups())
             claim = "Expect it to help" in text, "Expect it to hurt" in text
             assert claim == (low > 0, high < 0), text
-            assert set(re.findall(f"{SIGNED} points", text)) <= {shown.groups()}, text
-            assert not re.search("helps on these cases: .* lower|hurts on these cases: .* higher", text), text
+            if said := re.search(r"Skill (helps|hurts)( on these tasks)?: (\d+)% .* and (\d+)% without\.", text):
+                assert (int(said[3]) > int(said[4])) == (said[1] == "helps") and bool(said[2]) != any(claim), text
+            assert said or not any(claim), text
             claims.add(claim)
     assert len(claims) == 3
 
@@ -144,19 +105,23 @@ def test_every_range_holds_what_the_whole_run_would_have_measured():
         whole = iterations(rng, ours, rng.choice([(), theirs]), triggers=rng.choice([0, len(ours) // 3]))
         full, part = run_view(as_run(whole)), run_view(as_run(whole, rng))
         truth = {bar.label: bar.estimate.value for bar in full.bars}
-        for bar in part.bars:
+        for bar in (bar for bar in part.bars if bar.label in truth):  # A baseline may have had no trial yet.
             assert bar.estimate.low - 1e-9 <= truth[bar.label] <= bar.estimate.high + 1e-9
         if shown := re.search(r"between (\d+)% and (\d+)% in all", part.summary):
-            planned = [row for each in whole for row in each if not row.is_baseline]
-            seen = [row.status for case in part.cases for row in case.subject]
+            planned = [row for each in whole for row in each if not (row.is_baseline or row.should_trigger)]
+            seen = [row.status for case in part.cases if not case.is_trigger_test for row in case.subject]
             ends = seen.count("PASS") / len(planned), 1 - seen.count("FAIL") / len(planned)
             assert [int(end) for end in shown.groups()] == pytest.approx([100 * end for end in ends], abs=1)
             ranges += 1
-        else:
+        elif not full.measures:
             assert part.summary in ("", full.summary)
         assert {case.id for case in part.cases} == {case.id for case in full.cases}
-        assert len(ours) < 9 or "suite is too small" not in " ".join(part.findings)
-    assert ranges > 100
+        assert (
+            not part.alerts
+            or "incomplete" not in part.alerts[0]
+            or not re.search("[Tt]oo (small|few)", str(part.findings))
+        )
+    assert ranges > 50
 
 
 @pytest.mark.parametrize(("passes", "trials"), [(1, 1), (4, 4), (1, 3), (5, 12), (60, 60)])

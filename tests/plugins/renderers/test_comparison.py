@@ -7,7 +7,7 @@ import pytest
 from skilled.contract.report import GateFailure, Gates
 from skilled.testing.results import row
 from skilled_plugins.renderers.text import TextReport
-from support.reports import compared, run_of, single
+from support.reports import compared, run_of, single, verbose
 from support.rows import graded
 
 
@@ -18,22 +18,22 @@ def told(before, after):
 @pytest.mark.parametrize(
     ("before", "after", "headline"),
     [
-        ("PPF", "PFP", "Regressed: 1 of 3 cases did worse, on one trial a side."),
-        ("PF", "PP", "1 of 2 cases did better and none did worse, on one trial a side."),
+        ("PPF", "PFP", "Regressed: 1 of 3 cases did worse, on one trial a side, which could be luck."),
+        ("PF", "PP", "1 of 2 cases did better and none worse, on one trial a side, which could be luck."),
         ("PF", "PF", "No regression seen in 2 cases, on one trial a side."),
         ({"a": "F"}, {"b": "P"}, "Incomplete: the runs have no case in common, so nothing was compared."),
         ("??", "??", "Incomplete: the answer depends on trials that were lost to errors."),
         ("?P", "PP", "No regression seen in 2 cases, on one trial a side."),
         ("PP", "P?", "Counted as a regression: 1 of 2 cases passed before and went unmeasured now."),
-        (["PPPPPP"], ["FFFFFF"], "Regressed: c0 passed 6 of 6 before and 0 of 6 now. 12 trials."),
-        (["FFFFFF"], ["PPPPPP"], "Improved: c0 passed 0 of 6 before and 6 of 6 now. 12 trials."),
+        (["PPPPPP"], ["FFFFFF"], "Regressed: c0 passed 6 of 6 before and 0 of 6 now."),
+        (["FFFFFF"], ["PPPPPP"], "Improved: c0 passed 0 of 6 before and 6 of 6 now."),
         (
             ["PPP"] * 9,
             ["PFP"] * 9,
-            "Regressed: at least one case got worse, though the trials do not prove which. 54 trials.",
+            "Regressed: at least one case got worse, though the trials do not prove which.",
         ),
-        (["PFPPPP"], ["PPPPPF"], "No change found in 1 case. 12 trials."),
-        (["PPPPPP"], ["P?????"], "Incomplete: the answer depends on trials that were lost to errors. 7 trials."),
+        (["PFPPPP"], ["PPPPPF"], "No change found in 1 case."),
+        (["PPPPPP"], ["P?????"], "Incomplete: the answer depends on trials that were lost to errors."),
     ],
 )
 def test_the_verdict_comes_first(before, after, headline):
@@ -46,7 +46,7 @@ def test_a_regression_on_one_sample_points_to_against():
 
 def test_a_fall_in_score_is_shown_with_the_check_behind_it():
     text = told(single(graded("a", "PPPF", prompt="hi")), single(graded("a", "PFFF", prompt="hi")))
-    assert "REGRESSED  a  FAIL, score 75% → 25%" in text
+    assert "DID WORSE  a  FAIL, score 75% → 25%" in text
     assert "not met: check 1" in text
 
 
@@ -65,7 +65,7 @@ def test_added_and_removed_cases_are_listed_apart():
     assert "ADDED    new  FAIL" in text
     assert "REMOVED  gone  PASS" in text
     assert "1 added, 1 removed, 1 still passing." in text
-    assert re.search(r"^Case pass rate +100% +100% ", text, re.MULTILINE)
+    assert re.search(r"^Pass rate +100% +100% ", text, re.MULTILINE)
 
 
 def test_a_regression_that_is_only_an_outage_says_so():
@@ -79,7 +79,7 @@ def test_with_repeats_only_a_steep_unconfirmed_fall_is_a_suspect():
 
 
 def test_every_regression_is_listed():
-    assert told(run_of("P" * 300), run_of("F" * 300)).count("REGRESSED") == 300
+    assert told(run_of("P" * 300), run_of("F" * 300)).count("DID WORSE") == 300
 
 
 def test_a_baseline_row_is_named_as_one():
@@ -93,7 +93,8 @@ def test_an_incomplete_side_cannot_show_an_improvement():
 
 
 def test_no_change_found_says_what_it_could_have_missed():
-    text = told(run_of(["PP", "PP", "PF"]), run_of(["PP", "PP", "FP"]))
+    with verbose():
+        text = told(run_of(["PP", "PP", "PF"]), run_of(["PP", "PP", "FP"]))
     assert "c2, passed 1 of 2 trials now, so it could fail up to 98% of the time" in text
     assert "too few repeats" in text
     assert "not proof of a cause" in text

@@ -16,7 +16,7 @@ from skilled_plugins.renderers.skill_creator import SkillCreator
 from skilled_plugins.renderers.text import TextReport
 from skilled_plugins.renderers.view_model import run_view
 from support.matrices import arm, matrix_of
-from support.reports import Page, compared
+from support.reports import Page, compared, verbose
 
 FORMATS = [TextReport, Markdown, Html, JUnit, JsonReport, SkillCreator]
 
@@ -49,7 +49,7 @@ def test_every_format_gives_the_answer_and_each_arms_figures(renderer):
     [
         (["F"] * 12, ["P"] * 12, "is worse than large without the Skill: 0% against 100%"),
         (["FFFFF"] * 2, ["PPPPP"] * 2, "is worse than large without the Skill on these cases"),
-        (["P"] * 20, ["P"] * 20, "is at most 17 points worse than large without the Skill"),
+        (["P"] * 20, ["P"] * 20, "100% against 100% here, though it could be up to 17 points behind"),
         (["P"] * 7, ["F"] * 7, "is no worse than large without the Skill on tasks like these: 100% against 0%"),
         (["P"] * 3, ["P"] * 3, "There are too few cases to say whether"),
         (["P"] * 3 + ["?"] * 9, ["P"] * 12, "Too many trials are missing to say whether"),
@@ -82,7 +82,7 @@ def test_models_are_not_taken_for_repeats():
         arm("idle", ["F"] * 8, observed_model="idle", skill_activation="not_used"),
     )
     view, text = run_view(results), told(results)
-    assert view.headline.startswith("good (100%) did better than idle (0%)")
+    assert view.headline.startswith("good (100%) clearly did better than idle (0%)")
     assert view.summary == "Cases that failed: 0 of 8 on good; 8 of 8 on idle."
     assert {(case.label, case.note) for case in view.cases} == {("failed", "good: passed; idle: failed")}
     assert "idle: The Skill was installed but never activated in 8 trials" in text
@@ -95,9 +95,10 @@ def test_repeats_and_trigger_tests_are_told_arm_by_arm():
         arm("a", {"t": "PP"}, should_trigger=True, skill_activation="loaded"),
     )
     view = run_view(matrix_of((record, tasks + fires), arm("b", ["PP"])))
-    assert [line[:3] for line in view.sections["Repeats"]] == ["a: ", "a: ", "b: "]
-    assert "0% pass every time" in view.sections["Repeats"][0]
-    assert view.sections["Trigger tests"][0].startswith("a: Recall 100%")
+    ours, theirs = (line for line in view.methods if "pass@2" in line)
+    assert ours.startswith("a: ") and " 0% pass every time" in ours and theirs.startswith("b: ")
+    assert view.sections["Trigger tests"] == ["a: In trigger tests that call for the Skill, it fired in 2 of 2 trials."]
+    assert view.summary.endswith("Trigger tests that failed at least once: 0 of 1 on a; none graded on b.")
     assert [line[1] for line in view.arms[1:]] == ["50%", "100%"]
 
 
@@ -121,8 +122,8 @@ def test_an_interrupted_matrix_says_so_and_compares_the_cases_that_all_reached()
     assert view.headline.startswith("Incomplete: ")
     assert [line[1] for line in view.arms[1:]] == ["100%", "100%", "not measured"]
     assert view.headline.endswith(" Not measured: c.")
-    assert "leaves out 2 cases" in view.alerts[1]
-    assert "leaves out 2 cases" in JUnit().render(results)
+    assert "leaves out 2 tasks" in view.alerts[1]
+    assert "leaves out 2 tasks" in JUnit().render(results)
     assert JUnitXml.fromstring(JUnit().render(results).encode()).errors == 1
 
 
@@ -134,7 +135,7 @@ def test_junit_names_each_test_once_and_fails_only_for_arms_under_test():
     tests = {(test.classname, test.name): test.is_passed for suite in suites for test in suite}
     assert (len(tests), suites.tests, suites.failures) == (5, 5, 1)
     assert not tests["greeter (short, iteration 2)", "c0 (short)"]
-    assert run_view(results).summary == "Trials that failed: 1 of 2 on short; 0 of 2 on long."
+    assert run_view(results).summary == "Cases that failed at least once: 1 of 1 on short; 0 of 1 on long."
 
 
 def test_json_is_still_a_report_and_its_matrix_covers_every_iteration():
@@ -163,11 +164,11 @@ def test_a_models_name_stays_text():
 
 
 def test_the_table_fits_a_narrow_terminal(monkeypatch):
-    monkeypatch.setenv("COLUMNS", "80")
+    monkeypatch.setenv("COLUMNS", "70")
     monkeypatch.setenv("NO_COLOR", "1")
     monkeypatch.setattr(sys.stdout, "isatty", lambda: True)
     text = TextReport(colour=True).render(two_models(["P"] * 8, ["P"] * 8))
-    assert max(map(len, text.splitlines())) <= 80
+    assert max(map(len, text.splitlines())) <= 70
     assert "\nsmall without the Skill\n" in text
 
 
@@ -176,7 +177,8 @@ def test_the_table_fits_a_narrow_terminal(monkeypatch):
 def test_a_comparison_is_told_agent_by_agent(renderer, repeats):
     before = matrix_of(*(arm(name, ["P" * repeats] * 2) for name in ("a", "b", "gone")))
     after = matrix_of(arm("a", ["P" * repeats] * 2), arm("b", ["P" * repeats, "F" * repeats]))
-    written = compared(renderer(), before, after)
+    with verbose():
+        written = compared(renderer(), before, after)
     for said in ("Regressed on 1 of 2 agents: b.", "c1 (b)", "100% → 50%", "Only the before run has gone"):
         assert said in written
     assert ("p = 0.025 or less" in written) == (repeats > 1)

@@ -11,8 +11,7 @@ from skilled.testing.results import kinds_of_run, report, row
 from skilled_plugins.renderers.html import Html
 from skilled_plugins.renderers.markdown import Markdown
 from skilled_plugins.renderers.text import TextReport
-from skilled_plugins.renderers.view_model import run_view
-from support.reports import Page, run_of, single
+from support.reports import Page, run_of, single, verbose
 from support.rows import graded, rows
 
 READERS = {TextReport: str, Markdown: lambda text: Page.from_markdown(text).text, Html: lambda text: Page(text).text}
@@ -38,8 +37,8 @@ def in_any_format(request):
         ("PPP", "All 3 cases passed."),
         ("PFF", "2 of 3 cases failed."),
         ("PPFFFF??", "4 of 6 graded cases failed."),
-        ("PP?", "Incomplete: 2 graded cases passed, but not everything was measured."),
-        ("??", "Nothing was measured: 2 cases missing, none graded."),
+        ("PP?", "Incomplete: both graded cases passed, but not everything was measured."),
+        ("??", "Nothing was measured: 2 trials missing, none graded."),
     ],
 )
 def test_the_verdict_comes_first(outcomes, headline):
@@ -62,8 +61,8 @@ def test_a_run_that_measured_nothing_has_no_rate(in_any_format, results):
 
 
 @pytest.mark.parametrize("without", ["F", "P", "?", "T"])
-def test_the_baseline_never_touches_the_headline(without):
-    assert told(run_of("P", without)).splitlines()[:2] == ["The case passed.", "Pass rate 100%: 1 of 1."]
+def test_the_baseline_never_touches_the_count_of_failures(without):
+    assert told(run_of("P", without)).splitlines()[1] == "With the Skill, the case passed."
 
 
 def test_a_lost_baseline_trial_is_not_dropped_silently():
@@ -77,7 +76,7 @@ def test_one_failure_in_many_is_not_rounded_away():
 
 def test_an_incomplete_run_says_why_and_by_how_much(in_any_format):
     text = in_any_format(single(row("one"), complete=False, stop_reason="--max-trials 1 was reached", planned_trials=8))
-    assert "Incomplete: 1 graded case passed" in text
+    assert "Incomplete: the graded case passed" in text
     assert "This run is incomplete: --max-trials 1 was reached. Only 1 of 8 trials ran." in text
 
 
@@ -96,9 +95,9 @@ def test_the_lift_in_each_measure():
     ours = graded("a", "PP", duration_ms=3000, input_tokens=900, cost_usd=0.5, skill_activation="loaded")
     theirs = graded("a", "PF", "without_skill", duration_ms=4500, input_tokens=600, cost_usd=0.25)
     text = told(single(ours, theirs))
-    assert [line(text, start) for start in ("Case", "Assertion", "Time", "Tokens", "Cost")] == [
-        f"Case pass rate 100% 0% +100 points {run_view(single(ours, theirs)).bars[-1].interval}",
-        "Assertion credit 100% 50% +50 points",
+    assert [line(text, start) for start in ("Pass", "Average", "Time", "Tokens", "Cost")] == [
+        "Pass rate 100% 0% +100 points",
+        "Average score 100% 50% +50 points",
         "Time per trial 3.0 s 4.5 s -1.5 s",
         "Tokens per trial 900 600 +300",
         "Cost per trial $0.50 $0.25 +$0.25",
@@ -113,36 +112,36 @@ def test_the_lift_in_each_measure():
         (
             ["PPP"] * 8,
             ["FFF"] * 8,
-            [
-                "The Skill helps on these cases",
-                "Expect it to help on new tasks like these, with a lift of +24 to +100 points",
-            ],
+            ["The Skill helps: 100% of the tasks passed with it and 0% without.", "Expect it to help"],
         ),
         (
             ["FFF"] * 8,
             ["PPP"] * 8,
-            ["The Skill hurts on these cases: in 48 trials, the pass rate was 100 points lower", "Expect it to hurt"],
+            ["The Skill hurts: 0% of the tasks passed with it and 100% without.", "Expect it to hurt"],
         ),
-        (["PPPPP"] * 2, ["FFFFF"] * 2, ["The Skill helps on these cases", "The suite is too small"]),
+        (["PPPPP"] * 2, ["FFFFF"] * 2, ["The Skill helps on these tasks: ", "This run is too small"]),
         (
             "PPF",
             "PFF",
-            ["no clear effect yet: in 6 trials, the pass rate was 33 points higher with it, which could be luck"],
+            ["It is not clear whether the Skill helps: 67% of the tasks passed with it and 33% without, which"],
         ),
-        ("PF", "PF", ["No effect on the pass rate was seen, which does not prove that there is none"]),
-        ("P" * 9, "PPPPPPPFF", ["Too few cases moved", "2 of 9 did"]),
-        (["PPP???"], ["FFFFFF"], ["The verdict on the Skill is incomplete"]),
-        ("P?", "?F", ["The lift was not measured"]),
+        ("PF", "PF", ["No effect of the Skill was seen", "does not prove that it has no effect"]),
+        ("P" * 9, "PPPPPPPFF", ["It is not clear", "Too few results changed", "2 of 9 did"]),
+        (["PPP???"], ["FFFFFF"], ["Incomplete: whether the Skill helps depends on trials that are missing"]),
+        ("P?", "?F", ["Whether the Skill helps was not measured"]),
     ],
 )
 def test_the_lift_in_plain_words(ours, theirs, sentences):
     text = told(run_of(ours, theirs))
+    assert text.startswith(sentences[0])
     assert [sentence for sentence in sentences if sentence not in text] == []
 
 
 def test_a_skill_that_never_activated_is_said_before_the_lift(in_any_format):
     text = in_any_format(run_of("PP", "FF", skill_activation="not_used"))
-    assert text.index("installed but never activated in 2 trials") < text.index("100 points higher")
+    assert (
+        text.index("never loaded") < text.index("installed but never activated in 2 trials") < text.index("+100 points")
+    )
 
 
 @pytest.mark.parametrize(
@@ -159,9 +158,11 @@ def test_no_false_alarm_about_activation(results):
 
 
 def test_repeats_give_intervals_tries_and_flaky_cases():
-    text = told(run_of({"steady": "PPP", "shaky": "PFP"}))
+    with verbose():
+        text = told(run_of({"steady": "PPP", "shaky": "PFP"}))
+    assert text.startswith("1 of 2 cases failed at least once in 3 tries.\nPass rate 83%: 5 of 6 trials.")
     assert "100% of the tasks pass at least once (pass@3) and 50% pass every time (pass^3)" in text
-    assert line(text, "FLAKY") == "FLAKY shaky passed 2 of 3 (likely 21% to 94%)"
+    assert line(text, "FLAKY") == "FLAKY shaky passed 2 of 3"
     assert "(95% interval)" in text
 
 
@@ -196,8 +197,10 @@ def test_recall_and_false_fires_are_apart_and_a_crashed_probe_is_unmeasured():
         *rows({"f": "P", "g": "P"}, should_trigger=False, skill_activation="not_used"),
     ]
     text = told(single(*probes))
-    assert line(text, "- Recall 75% (likely").endswith("3 of 4 trials that should trigger it. Unmeasured: 1 more.")
-    assert "fired in 0 of 2 trials that should not" in line(text, "- False-fire rate 0% (likely 0% to")
+    assert "In trigger tests that call for the Skill, it fired in 3 of 4 trials. Unmeasured: 1 more." in text
+    assert "In trigger tests that do not call for the Skill, it fired in 0 of 2 trials." in text
+    with verbose():
+        assert " 75% " in line(told(single(*probes)), "Fired where it should (recall)")
 
 
 def test_spending_leaves_out_what_is_unknown_or_reused():

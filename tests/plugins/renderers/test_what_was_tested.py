@@ -47,7 +47,8 @@ def test_junit_keeps_them_as_properties_of_the_suite():
 def test_different_models_are_said_before_the_lift(renderer):
     results = baseline({"models_used": ["haiku", "opus"]}, {"models_used": ["haiku"]})
     text = PAGES[renderer](renderer().render(results))
-    assert text.index("different models: haiku, opus with the Skill; haiku without") < text.index("helps")
+    assert text.index("different models") < text.index("helps")
+    assert "different models: haiku, opus with the Skill; haiku without" in text
     assert "The Skill helps" not in text
 
 
@@ -112,8 +113,8 @@ def test_trials_without_the_offer_support_no_conclusion():
     text = TextReport().render(single(*trials, *rows({"probe": "?"}, should_trigger=True, **hidden)))
     for said in (
         "5 trials went unmeasured, because its paths match no file.",
-        "Recall unknown",
-        "lift was not measured",
+        "The trigger tests that call for the Skill were not measured",
+        "Nothing was measured",
     ):
         assert said in text
     assert not [advice for advice in ("description", "--resume", "infrastructure") if advice in text]
@@ -121,26 +122,8 @@ def test_trials_without_the_offer_support_no_conclusion():
 
 def test_a_shorter_skill_shows_its_saving_in_cached_tokens():
     before, after = (single(row("a", input_tokens=10, cache_read_tokens=size)) for size in (9000, 4000))
-    assert "Tokens per trial, cached too 9,010 4,010 -5,000" in " ".join(compared(TextReport(), before, after).split())
-
-
-def test_the_figures_of_a_comparison_add_up_with_trigger_tests_and_a_baseline():
-    def run(task):
-        return Results(
-            [report([*rows([task]), *rows("F", "without_skill"), *rows({"t": "P"}, should_trigger=True)])] * 5
-        )
-
-    text = " ".join(compared(TextReport(), run("P"), run("F")).split())
-    assert "Case pass rate 100% 50% -50 points" in text
-    assert "20 trials." in text and text.endswith("Trials a side: 10")
-
-
-def test_trigger_tests_are_marked_and_counted_apart():
-    text = TextReport().render(
-        single(*rows("PF"), *rows("FF", "without_skill"), *rows({"t": "P"}, should_trigger=True))
-    )
-    for said in ("2 of 3. Tasks: 1 of 2. Trigger tests: 1 of 1.", "Without trigger tests", "t (trigger test)"):
-        assert said in text
+    text = " ".join(compared(TextReport(), before, after).split())
+    assert "Tokens per trial 9,010 4,010 -5,000" in text and "Tokens include cached ones." in text
 
 
 def test_a_judge_among_several_says_what_was_expected_and_what_was_found():

@@ -77,7 +77,7 @@ def _blind_checks(analysis: Analysis, passed: bool) -> list[str]:
     for check in analysis.lift.blind_checks if analysis.lift else ():
         if check.passed == passed:
             cases.setdefault(check.text, []).append(check.case_id)
-    return [f"{one_line(text)} (in {first_few(ids)})" for text, ids in cases.items()]
+    return [f"{one_line(text)} (in {first_few(dict.fromkeys(ids))})" for text, ids in cases.items()]
 
 
 def _watched(rows: Sequence[Row]) -> list[Row]:

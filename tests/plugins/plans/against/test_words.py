@@ -25,8 +25,8 @@ def when(case, side, then, otherwise="P"):
 def test_a_broken_case_is_named_with_its_counts():
     found = verdict(when(3, "new", "F"))
     n = found.cases[3].old_trials
-    assert found.summary == f"Regressed: c3 passed {n} of {n} before and 0 of {n} now. {found.trials} trials."
-    assert found.notes == ["Confirmed by the case's own trials: c3."]
+    assert found.summary == f"Regressed: c3 passed {n} of {n} before and 0 of {n} now."
+    assert found.notes == ["Proven worse by their own trials: c3."]
     assert [case.case_id for case in found.cases if case.suspect or case.confirmed] == ["c3"]
     assert found.trials == sum(case.old_trials + case.new_trials for case in found.cases)
 
@@ -46,7 +46,7 @@ def test_a_fall_in_credit_is_told_in_checks():
 
 def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirmed():
     found = verdict(lambda scheduled: "F" if scheduled.side == "new" else "P", cases=20)
-    assert found.summary == "Regressed: at least one case got worse, though the trials do not prove which. 40 trials."
+    assert found.summary == "Regressed: at least one case got worse, though the trials do not prove which."
     assert found.notes[0].startswith("Suspected of getting worse, but not proven")
     assert found.notes[0].endswith("c2 passed 1 of 1 before and 0 of 1 now; and 17 more cases.")
     assert all(case.suspect and not case.confirmed for case in found.cases)
@@ -54,17 +54,17 @@ def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirm
 
 def test_a_fixed_case_is_named():
     found = verdict(when(3, "old", "F"))
-    assert re.match(r"Seemingly better: c3 passed 0 of (\d+) before and \1 of \1 now", found.notes[0])
+    assert re.match(
+        r"Seemingly better, but not proven by their own trials: c3 passed 0 of (\d+) before and \1 of \1 now",
+        found.notes[0],
+    )
     assert found.summary.startswith("Improved: at least one case got better")
     assert [case.case_id for case in found.cases if case.improved] == ["c3"]
 
 
 def test_no_change_says_what_could_have_been_missed():
     found = verdict(lambda scheduled: "F" if scheduled.case == 1 else "P")
-    assert (
-        found.summary
-        == f"No change found in 7 cases; 1 more failed outright before, so could not show one. {found.trials} trials."
-    )
+    assert found.summary == "No change found in 7 cases; 1 more failed outright before, so could not show one."
     one_case, hopeless, whole_suite = found.notes
     assert re.search(r"could fail up to \d+% of the time and have been missed", one_case)
     assert re.search(r"missed if it cost less than \d+% of their passes", whole_suite)
