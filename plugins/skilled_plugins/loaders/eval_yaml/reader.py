@@ -10,7 +10,7 @@ from typing import TypeVar
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
-from skilled.plugin import Block, Case, LoadOptions, Overrides, Suite
+from skilled.plugin import Agent, Block, Case, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled.plugin.skill_md import skill_name, skill_root
 from skilled.plugin.sources import Sources
@@ -70,19 +70,29 @@ class _Reader:
             )
         cases = [self._case(*case, settings, skills) for case in written]
         self._note_unused_defaults(cases)
-        if self.errors or not settings:
+        agent = settings and self._agent(settings, skills, cases)
+        if self.errors or not (settings and agent):
             raise InvalidInput(self.errors)
         self._add_problems(self.document, (), compatibility.listing_warnings(settings, skills, [*filter(None, cases)]))
-        return self._suite(settings, skills, tuple(filter(None, cases)))
+        return self._suite(settings, skills, agent, tuple(filter(None, cases)))
 
-    def _suite(self, settings: EvalFile, skills: SuiteSkills, cases: tuple[Case, ...]) -> Suite:
+    def _agent(self, settings: EvalFile, skills: SuiteSkills, cases: Sequence[Case | None]) -> Agent:
+        agent, listed = skills.agent(settings.engine), settings.skills or ()
+        if not (self.options.repository or any("*" in entry.path for entry in listed)):
+            return agent
+        from skilled_plugins.loaders.eval_yaml.siblings import SiblingReader
+
+        problems_at = partial(self._problems_at, self.document)
+        return SiblingReader(listed, self.sources, self.options, problems_at).add_to(agent, cases)
+
+    def _suite(self, settings: EvalFile, skills: SuiteSkills, agent: Agent, cases: tuple[Case, ...]) -> Suite:
         roots = dict.fromkeys([self.sources.root, *(each.folder for each in skills.installed)])
         return Suite(
             path=self.document.path.resolve(),
             root=self.sources.root,
             name=skills.under_test.name if skills.under_test else skill_name(self.sources.root),
             environment=settings.environment,
-            agents=(skills.agent(settings.engine),),
+            agents=(agent,),
             cases=cases,
             overrides=self.overrides,
             simulator=settings.user_simulator,
@@ -145,8 +155,9 @@ class _Reader:
         self.warnings += (
             Problem(display_path(path), None, "is not in cases.files, so it is not run") for path in finder.strays
         )
+        known = set(ids)
         for pattern in () if finder.problems else self.overrides.include:
-            if not any(map(Overrides(include=[pattern]).selects, ids)):
+            if pattern not in known and not any(map(Overrides(include=[pattern]).selects, ids)):
                 hint = did_you_mean(pattern, ids)[:300]
                 self.errors.append(Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}"))
         if ids and not self.errors and not any(map(self.overrides.selects, ids)):
