@@ -1,13 +1,20 @@
 """A Skill that has been read, with what is installed around it."""
 
-from collections.abc import Callable, Mapping
+import posixpath
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from skilled.contract.fingerprints import file_parts
 from skilled.contract.tree import Tree
 from skilled.errors import SkilledError
+
+
+def levels_up(paths: Iterable[str]) -> int:
+    """How many folders the highest of some normalised paths climbs."""
+    return max((path.split("/").count("..") for path in paths if path.startswith("..")), default=0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +30,17 @@ class AgentPlugin:
     """By their folders within it."""
     layouts: dict[str, Any] = field(default_factory=dict, repr=False)
     """For `lay_out`, so that the suites of all its Skills share one copy."""
+
+    @cached_property
+    def shared(self) -> Tree:
+        """The shared files of its Skills, by their paths from its root."""
+        found = ((f"{at}/{path}", file) for at, skill in self.skills.items() for path, file in skill.shared.items())
+        return Tree({posixpath.normpath(path): file for path, file in found})
+
+    @cached_property
+    def levels_up(self) -> int:
+        """How many folders above its root its files reach."""
+        return levels_up([*self.files, *self.shared])
 
 
 @dataclass(frozen=True, eq=False)

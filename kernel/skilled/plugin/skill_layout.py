@@ -3,10 +3,12 @@
 import posixpath
 from collections.abc import Iterable, Sequence, Set
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from skilled.contract.tree import Tree, is_inside, parents
 from skilled.plugin.engine import Engine
 from skilled.plugin.skill import AgentPlugin, Skill
+from skilled.plugin.skill import levels_up as levels_up
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,15 @@ class SkillLayout:
     """For a Skill that stands for a whole plugin: the names of the Skills in it."""
     shared: set[str] = field(default_factory=set)
     """The files that are here only because something links to them."""
+
+    @cached_property
+    def outermost(self) -> list[str]:
+        """The few folders and files that hold all of it."""
+        folders = {*self.folders.values(), *self.plugins.values()}
+        beside = (
+            (path for path in self.files if folders.isdisjoint(parents(path))) if self.shared or self.plugins else ()
+        )
+        return sorted({*(folder for folder in folders if folders.isdisjoint(parents(folder))), *beside})
 
     def files_of(self, name: str | None) -> Tree:
         """One Skill's files, relative to its own folder. Empty if it is not there."""
@@ -56,11 +67,6 @@ def folder_of(skill: Skill, engine: Engine) -> str:
     if skill.target:
         return skill.target
     return engine.skill_folder_with(skill.name, skill.shared) if skill.shared else engine.skill_folder(skill.name)
-
-
-def levels_up(paths: Iterable[str]) -> int:
-    """How many folders the highest of some normalised paths climbs."""
-    return max((path.split("/").count("..") for path in paths if path.startswith("..")), default=0)
 
 
 def _root(skill: Skill, engine: Engine) -> str | None:
