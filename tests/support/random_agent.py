@@ -6,16 +6,20 @@ import random
 NAMES = ["a", "b.txt", "c d", "-rf", ".hidden", r"line\nbreak", r"\377x", r"\376x", r"caf\303\251", r"cafe\314\201"]
 NAMES += ["it\\047s", "*", r"back\\slash", "n" * 120, "given", "made"]
 SKILL_FOLDER = ".claude/skills/greeter"
+# Each program is started once for all the files. Names are shown in ASCII, and the last line is of their real bytes.
 LISTING = r"""
 pwd -P
-find . -path ./.claude -prune -o -path ./inputs -prune -o ! -name . -exec sh -c 'for path; do
-    if [ -L "$path" ]; then what="link $(readlink "$path")"
-    elif [ -d "$path" ]; then what="folder $(stat -c %a "$path")"
-    else what="$(stat -c "%a %h" "$path") $(cksum <"$path")"
-        [ "$(stat -c %h "$path")" = 1 ] || what="$what $(find . -inum "$(stat -c %i "$path")" | sort | cksum)"
-    fi
-    echo "$(printf %s "$path" | od -An -vtx1 | tr -d " \n") $(stat -c %y "$path") $what" | tr -c " -~" "?"; echo
-done' sh {} + | sort
+each() { find . -path ./.claude -prune -o -path ./inputs -prune -o ! -name . "$@"; }
+listing=$({
+    each -type l -exec stat -c "%y link %N %y" {} +
+    each -type d -exec stat -c "%y folder %a %n %y %a" {} +
+    each -type f -exec stat -c "%y file %a %h %n %y %a %h" {} + -exec cksum {} +
+    each -type f -links +1 -exec sh -c 'for path; do
+        printf "%s is %s\n" "$path" "$(find . -inum "$(stat -c %i "$path")" | sort | cksum)"
+    done' sh {} +
+} | LC_ALL=C sort)
+printf '%s\n' "$listing" | tr -c ' -~\n' '?'
+printf %s "$listing" | cksum
 """
 SET_UP = """mkdir -p made/deep empty; head -c 70000 /dev/urandom >made/deep/random; date +%s%N >made/stamp
 ln -s "$PWD/made/stamp" made/link; ln made/stamp made/twin; : >"made/$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')"

@@ -2,6 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from socket import socket
+from typing import cast
 from typing import Any
 
 import docker
@@ -20,7 +22,7 @@ def run_on_terminal(
     argv = ["/bin/sh", "-c", _WHEN_TOLD, "sh", *argv]
     exec_id = api.exec_create(container, argv, stdin=True, tty=True, environment=dict(env), workdir=cwd)["Id"]
     hijacked: Any = api.exec_start(exec_id, tty=True, socket=True)
-    with closing(getattr(hijacked, "_sock", hijacked)) as connection:
+    with closing(cast(socket, getattr(hijacked, "_sock", hijacked))) as connection:
         connection.settimeout(None)
         connection.sendall(b"\n")
         relay(lambda: connection.recv(CHUNK_BYTES), connection.sendall, lambda *size: api.exec_resize(exec_id, *size))
