@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.action import Runner
-from support.agents import ScriptedModel, both_agents
+from support.agents import SKILL_FOLDERS, ScriptedModel, both_agents
 from support.project import REPOSITORY
 from support.repositories import commit, git
 
@@ -97,7 +97,8 @@ def model_that_reads(request):
     if request.position == 0:
         return {"skill": name}
     if request.position == 1 and (link := STAND_IN["LINK"].search(text, text.rfind("# " + name.title()))):
-        folder = re.search(rf"(?:Base directory for this skill: |\(file: )(\S*/{name})\b", text)[1]
+        told = re.search(r"Base directory for this skill: (\S+)", text)
+        folder = told[1] if told else f"{SKILL_FOLDERS['codex']}/{name}"
         return {"shell": f"cat {folder}/{link[1]}"}
     return STAND_IN["quote"](name, text)
 

@@ -29,9 +29,10 @@ def field(skill: Path, key: str) -> str:
     return found[1] if found else ""
 
 
-def main(input_file: str) -> None:
+def main(input_file: str, skill_dir: str) -> None:
     prompt = json.loads(Path(input_file).read_text("utf-8"))["messages"][-1]["content"]
-    skills = {field(skill, "name"): skill for skill in Path().rglob("SKILL.md")}
+    installed = [*Path().rglob("SKILL.md"), *Path(skill_dir).glob("SKILL.md")]
+    skills = {field(skill, "name"): skill for skill in installed}
     answer, used = "I do not know.", []
     if name := choose({name: field(skill, "description") for name, skill in skills.items()}, prompt):
         text = skills[name].read_text("utf-8")

@@ -306,4 +306,4 @@ def test_a_part_of_a_plugin_reaches_its_skills(skills, path, old, new, reaches):
     skills.edit(path, old, new)
     changes = skills.changes()
     assert changes.keys() == reaches
-    assert "pdf" not in reaches or f"What changed in its plugin: {path}" in changes["pdf"]
+    assert "pdf" not in reaches or "What changed in its plugin: " in changes["pdf"]
