@@ -4,13 +4,16 @@ A headline holds only what is proven. What was merely seen is in the notes, with
 """
 
 from collections.abc import Collection, Iterator, Sequence
+from typing import TYPE_CHECKING
 
-from skilled.contract.contrast import CaseContrast
 from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.contract.statistics import FEWEST_MOVED_CASES, highest_failure_rate
 from skilled.contract.verdict import Answer, CaseVerdict, IncompleteReason
 from skilled_plugins.wording import TRIGGER_TEST, count, listed, not_offered, percent
+
+if TYPE_CHECKING:
+    from skilled.contract.contrast import CaseContrast
 
 MOST_NAMED = 3
 SUSPECT_CHANGE = 0.5
@@ -111,7 +114,7 @@ def case_counts(case: CaseVerdict) -> str:
     return f"{counts}, with {case.missing} missing" if case.missing else counts
 
 
-def as_verdict(case: CaseContrast) -> CaseVerdict:
+def as_verdict(case: "CaseContrast") -> CaseVerdict:
     """A case of two repeated runs, in the terms of `--against`."""
     old, new = case.before, case.after
     rates = case.scores or ((old.rate.value, new.rate.value) if old.rate and new.rate else (0, 0))

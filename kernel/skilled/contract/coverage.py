@@ -32,10 +32,11 @@ def _never_ran(report: Report, kinds: Mapping[str, bool | None]) -> list[Row]:
         ]
 
     found = []
-    if report.arms and all(arm.planned_trials is not None for arm in report.arms):
+    if report.arms and all(row.arm for row in rows):
         for arm in report.arms:
             ran = [row for row in rows if row.arm == arm.id]
-            found += gaps(ran, arm.configuration, arm.id)[: max((arm.planned_trials or 0) - len(ran), 0)]
+            most = None if arm.planned_trials is None else max(arm.planned_trials - len(ran), 0)
+            found += gaps(ran, arm.configuration, arm.id)[:most]
     else:  # It says only how many trials it planned in all.
         for configuration in (WITH_SKILL, WITHOUT_SKILL)[: 1 + (planned > len(cases))]:
             found += gaps([row for row in rows if row.is_baseline is (configuration == WITHOUT_SKILL)], configuration)

@@ -1,12 +1,14 @@
 """report.json: the same document as result.json, with any labels, and for a matrix its statistics."""
 
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from skilled.contract.comparison import Comparison
 from skilled.contract.json_text import object_in_pieces
 from skilled.plugin import Renderer, RepositoryResults, Results
-from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.renderers import label_review
+
+if TYPE_CHECKING:
+    from skilled.contract.comparison import Comparison
 
 
 class JsonReport(Renderer):
@@ -20,6 +22,8 @@ class JsonReport(Renderer):
     def pieces(self, results: Results) -> Iterable[str]:
         fields = dict(results.report) | _labels(results)
         if not results.verdict and (matrix := results.matrix):
+            from skilled_plugins.matrix_wording import MatrixWords
+
             fields["matrix"] = {"summary": MatrixWords(matrix).headline(), **dict(matrix)}
         return object_in_pieces(fields, "case_results", results.report.case_results)
 
@@ -29,7 +33,7 @@ class JsonReport(Renderer):
         skills = [dict(skill) | reports.get(skill.name, {"report": None}) for skill in results.summary.skills]
         return "".join(object_in_pieces(dict(results.summary), "skills", skills))
 
-    def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+    def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         return comparison.model_dump_json(indent=2) + "\n"
 
 

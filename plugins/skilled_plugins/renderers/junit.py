@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import product
+from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import MARK
-from skilled.contract.matrix import Matrix, short_names
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
 from skilled.contract.totals import arms_to_keep_apart, part_of
@@ -26,6 +26,9 @@ from skilled_plugins.wording import (
     trial_facts,
     trigger_tests,
 )
+
+if TYPE_CHECKING:
+    from skilled.contract.matrix import Matrix
 
 COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 MAX_TEXT = 20_000
@@ -112,8 +115,10 @@ def _opening(view: ReportView) -> str:
     return "\n".join(one_line(line, 2000) for line in lines if line)
 
 
-def _matrix(name: str, results: Results, matrix: Matrix, view: ReportView) -> Iterator[Element]:
+def _matrix(name: str, results: Results, matrix: "Matrix", view: ReportView) -> Iterator[Element]:
     """A suite for the answer, and one for each iteration of each arm that is under test."""
+    from skilled.contract.matrix import short_names
+
     stopped = incompleteness(results.reports)
     outcome = _element("error", type="incomplete", message=stopped) if stopped else None
     yield from _suites(name, results.report, {}, before=[_test("(the matrix)", 0, _opening(view), outcome)])

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import TYPE_CHECKING
 
-from skilled.contract.comparison import Comparison
 from skilled.contract.folders import MARK
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
@@ -13,6 +12,7 @@ from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, com
 from skilled_plugins.wording import Reason, count, excerpt, one_line
 
 if TYPE_CHECKING:
+    from skilled.contract.comparison import Comparison
     from skilled_plugins.renderers.view_model.repository import RepositoryView, SkillView
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
@@ -46,7 +46,7 @@ class Markdown(Renderer):
 
         return _repository_page(repository_view(results)) + f"\n{MARK}\n"
 
-    def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+    def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         return _page(comparison_view(comparison, before, after))
 
 

@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from skilled.contract.comparison import Comparison
 from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
@@ -18,6 +17,7 @@ from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, com
 from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
 if TYPE_CHECKING:
+    from skilled.contract.comparison import Comparison
     from skilled_plugins.renderers.view_model.repository import RepositoryView, SkillView
 
 MOST_CASES, MOST_CASES_OF_A_SKILL, MOST_REASONS, MOST_LINES = 20, 3, 4, 8
@@ -34,7 +34,7 @@ class TextReport(Renderer):
     def render(self, results: Results) -> str:
         return self._page(run_view(results), MOST_CASES, MOST_LINES, "skilled report -v")
 
-    def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
+    def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         """Nothing is left out, since no file is written that has the rest."""
         return self._page(comparison_view(comparison, before, after), None, None, "add -v")
 

@@ -38,7 +38,7 @@ class Rule(Block):
 
     @model_validator(mode="after")
     def _one_condition(self) -> Self:
-        return exactly_one(self, *type(self).model_fields)
+        return exactly_one(self, *_KEYS)
 
     @cached_property
     def identity(self) -> str:
@@ -54,7 +54,7 @@ class Rule(Block):
         condition = self.tool_called or self.tool_called_in_turn or self.tool_not_called_in_turn
         return condition.name if condition else None
 
-    @property
+    @cached_property
     def text(self) -> str:
         """The condition as a statement."""
         if self.exit_code is not None:
@@ -63,7 +63,7 @@ class Rule(Block):
             return _about_files(self.files_exist or self.files_not_exist, exist=bool(self.files_exist))
         return self._condition.text
 
-    @property
+    @cached_property
     def opposite(self) -> str:
         """The statement that the condition does not hold."""
         if self.exit_code is not None:
@@ -93,6 +93,9 @@ class Rule(Block):
     def _condition(self) -> Condition:
         values = (getattr(self, name) for name in self.model_fields_set)
         return next(value for value in values if isinstance(value, Condition))
+
+
+_KEYS = tuple(Rule.model_fields)
 
 
 def _about_files(paths: Sequence[str], exist: bool) -> str:

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from skilled.contract.totals import arms_to_keep_apart
 from skilled.plugin import Results
 from skilled_plugins.headlines import SingleAgentRun, Tone
-from skilled_plugins.renderers.view_model.parts import Bar, CaseView, ReportView
+from skilled_plugins.renderers import label_review
+from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, Bar, CaseView, ReportView
 from skilled_plugins.renderers.view_model.run import single_agent_cases, single_agent_view
 
 if TYPE_CHECKING:
@@ -19,6 +20,10 @@ __all__ = ["Bar", "CaseView", "ReportView", "Tone", "comparison_view", "failures
 
 def run_view(results: Results) -> ReportView:
     """The view of any run: on one agent, on a matrix, or against an earlier Skill."""
+    return _with_labels(_run_view(results), results)
+
+
+def _run_view(results: Results) -> ReportView:
     if results.verdict:
         from skilled_plugins.renderers.view_model.against import against_view
 
@@ -45,6 +50,11 @@ def failures(results: Results) -> list[CaseView]:
 
 def comparison_view(comparison: "Comparison", before: Results, after: Results) -> ReportView:
     """The view of two runs. A matrix is told agent by agent."""
+    view = _comparison_view(comparison, before, after)
+    return _with_labels(_with_labels(view, before, BEFORE), after, AFTER)
+
+
+def _comparison_view(comparison: "Comparison", before: Results, after: Results) -> ReportView:
     if comparison.agents:
         from skilled_plugins.renderers.view_model.matrix_comparison import matrix_comparison_view
 
@@ -52,3 +62,11 @@ def comparison_view(comparison: "Comparison", before: Results, after: Results) -
     from skilled_plugins.renderers.view_model.comparison import single_agent_comparison_view
 
     return single_agent_comparison_view(comparison, before, after)
+
+
+def _with_labels(view: ReportView, results: Results, side: str = "") -> ReportView:
+    """People's labels stand beside the verdicts, and change none of them."""
+    if review := label_review(results):
+        view.findings += (f"{side}: {sentence}" if side else sentence for sentence in review.sentences())
+        view.leading_sections[f"Labels {side.lower()}".strip()] = review.lines()
+    return view

@@ -7,6 +7,7 @@ from skilled.contract.summary import NEED_ATTENTION, SkillSummary, SkillVerdict
 from skilled.plugin import RepositoryResults, Results
 from skilled_plugins import repository_wording
 from skilled_plugins.headlines import Tone, run_headline
+from skilled_plugins.renderers import label_review
 from skilled_plugins.renderers.view_model import failures
 from skilled_plugins.renderers.view_model.parts import CaseView, Table
 from skilled_plugins.wording import Spending, one_line
@@ -81,7 +82,8 @@ def skill_view(skill: SkillSummary, results: Results | None) -> SkillView:
     is_urgent, tone = skill.verdict in NEED_ATTENTION, TONES.get(skill.verdict, "plain")
     if results and skill.verdict != "error":
         headline = run_headline(results)
-        answer, tone = headline.text, tone if is_urgent else headline.tone
+        labels = review.sentences() if (review := label_review(results)) else ()
+        answer, tone = " ".join([headline.text, *labels]), tone if is_urgent else headline.tone
     else:
         answer = skill.reason or "It was not started, or did not finish." * is_urgent
     return SkillView(
