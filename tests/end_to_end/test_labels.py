@@ -118,7 +118,8 @@ def test_labels_are_kept_from_the_agent_wherever_the_suite_lies(project, place):
     project.skilled("label", "a", "--agree", "--in", place, expect=0)
     [file] = project.root.rglob("labels.jsonl")
     assert file.parent.name == ("tests" if "tests" in place else "evals")
-    assert is_in_any(str(file.resolve()), hidden_paths(api.load_suite(project.root / place)))
+    suite = api.load_suite(project.root / place, api.Overrides(engine="codex"))
+    assert is_in_any(str(file.resolve()), hidden_paths(suite))
     project.run(place, expect=0)
     assert project.rows(2)["a"]["response"] == project.rows(1)["a"]["response"]
 

@@ -3,8 +3,8 @@
 import os
 from collections.abc import Sequence
 from pathlib import Path
+from typing import NamedTuple
 
-from skilled.contract.usage import Record
 from skilled_plugins.git import run_git
 
 _STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--ignored=matching", "-z")
@@ -12,7 +12,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-class Commit(Record):
+class Commit(NamedTuple):
     """Where a run's Skills and suite stood in git when it began."""
 
     id: str

@@ -7,6 +7,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Literal, cast
 
+from pydantic import TypeAdapter
+
 from skilled.contract.benchmark import Tally, tally
 from skilled.contract.folders import COMMIT, STORE, VERDICT
 from skilled.contract.report import ArmRecord, Fingerprints, Report, Row
@@ -16,11 +18,13 @@ from skilled.errors import SkilledError
 from skilled.plugin import Manifest, StoredIteration
 from skilled.plugin.documents import Document
 from skilled.plugin.files import MAX_TREE_BYTES, MIB
+from skilled.plugin.sources import read_file
 from skilled_plugins.history.commits import Commit
 from skilled_plugins.history.folders import is_running
 from skilled_plugins.history.outcomes import BriefRow, Outcomes, outcomes_of
 
 State = Literal["finished", "running", "unfinished"]
+_COMMIT = TypeAdapter(Commit)
 
 
 @dataclass(eq=False)
@@ -82,8 +86,8 @@ class PastRun:
         """Where the Skill stood in git when the agent worked. None if that was not recorded."""
         if self.manifest.source:
             return self.source.commit if self.source else None
-        with suppress(SkilledError):
-            return Document.from_json(self.iterations[0].folder / STORE / COMMIT, MIB).read(Commit)
+        with suppress(ValueError):
+            return _COMMIT.validate_json(read_file(self.iterations[0].folder / STORE / COMMIT, MIB))
         return None
 
     @cached_property

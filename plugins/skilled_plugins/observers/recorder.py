@@ -87,4 +87,4 @@ def _record_commit(file: Path, top: Path, suite: Suite, outputs: Sequence[Path])
     unmeasured = [*(path.resolve() for path in outputs), labels, labels.with_name(".gitattributes")]
     with suppress(SkilledError, OSError):  # The run is worth as much without it.
         if commit := find_commit(top, measured, unmeasured):
-            write_atomically(file, commit.model_dump_json().encode())
+            write_atomically(file, json.dumps(commit._asdict()).encode())
