@@ -1,16 +1,20 @@
 """The sandbox interface: prepare once; then open, put, exec, stop, get and close for each trial."""
 
 import os
+import posixpath
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
-from typing import ClassVar, Literal, Protocol, runtime_checkable
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from typing import Annotated, ClassVar, Literal, Protocol, Self, runtime_checkable
 
-from pydantic import Field
+from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
+from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
-from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Variables
+from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Variables, WorkspacePath
 from skilled.plugin.files import MAX_TREE_BYTES, Entries, check_size
+from skilled.plugin.sources import sources
 from skilled.plugin.variables import HOST_BASICS, PROXIES
 
 Say = Callable[[str], None]
@@ -120,11 +124,71 @@ class Reopening(Protocol):
         """A fresh sandbox at the path that a trial of this or an earlier run had, or elsewhere if that cannot be."""
 
 
+@dataclass(frozen=True)
+class _StepFile:
+    """A file or folder for a set-up step. `tree` has it under the last part of its path."""
+
+    path: str
+    name: str
+    tree: Tree = field(repr=False)
+
+    def as_in(self, skill: Tree, version: Tree) -> "_StepFile":
+        """If it is part of a Skill: as another version of that Skill has it."""
+        parts = posixpath.normpath(self.path).split("/")
+        for start in range(len(parts)):
+            now, then = (_renamed(files, "/".join(parts[start:]), self.name) for files in (skill, version))
+            if now and now.items() <= self.tree.items():
+                return replace(self, tree=then) if then and then != now else self
+        return self
+
+
+def _renamed(files: Tree, path: str, name: str) -> Tree:
+    return Tree({name + each[len(path) :]: file for each, file in files.items() if f"{each}/".startswith(f"{path}/")})
+
+
+def _step_file(path: object, info: ValidationInfo) -> _StepFile:
+    if isinstance(path, _StepFile):
+        return path
+    if not isinstance(path, str) or (name := posixpath.basename(posixpath.normpath(path))) in ("", ".", ".."):
+        raise ValueError("should be the path of a file or folder, such as requirements.txt")
+    tree = Tree({posixpath.normpath(f"{name}/{each}"): file for each, file in sources(info).copy(path).items()})
+    if any(posixpath.basename(each) == "SKILL.md" for each in tree):
+        raise ValueError(f"'{path}' would give SKILL.md to a step that a baseline runs too. Name only what it needs")
+    return _StepFile(str(path), name, tree)
+
+
+StepFile = Annotated[
+    _StepFile,
+    PlainValidator(_step_file, json_schema_input_type=str),
+    PlainSerializer(lambda file: [file.name, file.tree.digest]),
+]
+
+
 class SetupStep(Block):
-    """A shell command that gets the workspace ready. Unless it is `per_trial`, a provider may build it in."""
+    """A shell command that gets the workspace ready. Unless it differs by trial, a provider may build it in."""
 
     run: Text
     per_trial: bool = False
+    files: Many[StepFile] = ()
+    """What it needs from the Skill or the suite. They lie in the workspace only while it runs."""
+    case_files: Many[WorkspacePath] = ()
+    """What it needs of a case's own files. It then runs in each trial of a case that has any of them."""
+
+    @property
+    def is_same_for_all(self) -> bool:
+        """Whether a provider may build it in. It must then run it within `with_files`."""
+        return not (self.per_trial or self.case_files)
+
+    @contextmanager
+    def with_files(self, sandbox: Sandbox) -> Iterator[None]:
+        """Have `files` in the workspace for a while, so that no agent finds them, least of all a baseline's."""
+        for each in self.files:
+            sandbox.put(sandbox.workspace, each.tree)
+        yield
+        if self.files:
+            done = sandbox.exec(Command(["rm", "-rf", "--", *(each.name for each in self.files)]))
+            if done.exit_code:
+                raise FaultError("setup", f"the files of a set-up step could not be removed: {done.complaint}")
 
 
 class Environment(Block):
@@ -152,6 +216,16 @@ class Environment(Block):
     @abstractmethod
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
         """Do once what every trial needs. Raise `SkilledError`, with the fix, if trials cannot run."""
+
+    def for_version(self, skill: Tree, version: Tree) -> Self:
+        """For another version of a Skill: the set-up steps get that version's requirements."""
+        if skill is version or not any(step.files for step in self.setup_steps):
+            return self
+        steps = (
+            step.model_copy(update={"files": tuple(each.as_in(skill, version) for each in step.files)})
+            for step in self.setup_steps
+        )
+        return self.model_copy(update={"setup_steps": tuple(steps)})
 
     def reach(self) -> str | None:
         """For `doctor`: ask the service that would run an image for its name, fetching and building nothing."""

@@ -178,8 +178,8 @@ class Bench:
         skills, setup = trial.arm.skills, self._setup
         start = staging.install(sandbox, skills.files, trial.case.inputs, self._prepared_files)
         # A Skill's folder may be the workspace itself, or hold the case's files too.
-        shared = {".", *start.inputs.folders, *start.prepared.folders}.intersection(skills.folders.values())
-        ours = [*(skills.files.keys() - start.inputs.keys() if shared else skills.folders.values())]
+        shared = {".", *start.inputs.folders, *start.prepared.folders}.intersection(skills.outermost)
+        ours = sorted({*(skills.files if shared else skills.outermost)} - start.inputs.keys())
         ignore_in_workspace(sandbox, [*ours, *setup.engine.own_paths()], bool(setup.environment.setup_steps))
         return start
 
@@ -192,6 +192,8 @@ class Bench:
             max_turns=case.max_turns,
             skill=trial.arm.skill_name or self._setup.skill_name,
             skill_folders=trial.arm.skills.folders,
+            plugin_folders=trial.arm.skills.plugins,
+            members=trial.arm.skills.members.get(trial.arm.skill_name or ""),
             mcp_servers=case.mcp_servers,
             variables=[*self._setup.environment.env, *self._setup.environment.pass_env],
             multi_turn=case.is_multi_turn,

@@ -15,13 +15,24 @@ SETUP_SECONDS = 1800
 _RUN_STEP = 'sh -c "$1" >"$2" 2>&1 </dev/null || { status=$?; cat "$2" >&2; exit $status; }'
 
 
-def set_up(sandbox: Sandbox, steps: Sequence[SetupStep]) -> None:
+def set_up(sandbox: Sandbox, steps: Sequence[SetupStep], inputs: Tree | None = None) -> None:
+    """`inputs` are the files of the case that the sandbox is for, if it is for one."""
     for number, step in enumerate(steps, 1):
+        if step.case_files:
+            if not (wanted := _among(inputs or Tree(), step.case_files)):
+                continue
+            sandbox.put(sandbox.workspace, wanted)
         log = f"{sandbox.home}/.setup-{number}.log"
-        done = sandbox.exec(Command(["sh", "-c", _RUN_STEP, "sh", step.run, log], timeout=SETUP_SECONDS))
+        with step.with_files(sandbox):
+            done = sandbox.exec(Command(["sh", "-c", _RUN_STEP, "sh", step.run, log], timeout=SETUP_SECONDS))
         if done.exit_code or done.ended != "exited":
             outcome = f"exited {done.exit_code}" if done.ended == "exited" else f"took over {SETUP_SECONDS} s"
             raise FaultError("setup", f"the set-up step `{step.run.strip()}` {outcome}: {done.complaint}")
+
+
+def _among(files: Tree, paths: Sequence[str]) -> Tree:
+    starts = tuple("" if path == "." else f"{path}/" for path in paths)
+    return Tree({path: file for path, file in files.items() if f"{path}/".startswith(starts)})
 
 
 @dataclass(frozen=True)
