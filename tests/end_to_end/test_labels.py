@@ -139,3 +139,19 @@ def test_it_never_guesses_which_trial_or_check_is_meant(project):
     ]:
         assert reason in project.skilled("label", trial, *words, expect=1).err
     assert not (project.root / "evals/labels.jsonl").exists()
+
+
+def test_every_format_shows_both_verdicts_and_how_often_the_judge_agreed(project):
+    panel(project).run(expect=1)
+    project.skilled("label", "greet", "polite", "--disagree", "-m", "Curt <script>alert(1)</script>", expect=0)
+    formats = ["text", "markdown", "junit", "html", "json"]
+    printed = project.skilled("regrade", project.iteration(), *(f"--format={name}" for name in formats), expect=1).out
+    pages = [(project.iteration() / f"report.{ending}").read_text() for ending in ("txt", "md", "xml", "html")]
+    compared = project.skilled("compare", project.iteration(1), project.iteration(2), expect=0).out
+    for page in (printed, project.skilled("report", expect=0).out, compared, *pages):
+        assert "The judge agreed with the labels on 0 of 1 check, and passed 1 that should fail." in page
+        assert "labelled fail, but the judge model says pass" in page and "Curt" in page
+    assert not any("<script>alert" in page for page in pages[1:])
+    report = json.loads((project.iteration() / "report.json").read_text())
+    assert report["labels"]["agreement"]["judge"] == {"agreed": 0, "wrongly_passed": 1, "wrongly_failed": 0}
+    assert report["case_results"][0]["judge_results"][1]["status"] == "PASS"
