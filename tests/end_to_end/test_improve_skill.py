@@ -35,7 +35,10 @@ def test_the_commands_that_it_teaches_exist():
     for _, name, *arguments in lines:
         cli.get_command(None, name).make_context(name, arguments)
     options = {
-        option for name in ("run", "validate") for each in cli.get_command(None, name).params for option in each.opts
+        option
+        for name in ("run", "validate", "label")
+        for each in cli.get_command(None, name).params
+        for option in each.opts
     }
     assert lines and set(re.findall(r"--[a-z][a-z-]+", (WORKFLOW / "SKILL.md").read_text())) <= options
 

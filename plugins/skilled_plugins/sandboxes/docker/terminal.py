@@ -3,8 +3,7 @@
 from collections.abc import Mapping, Sequence
 from contextlib import closing
 from socket import socket
-from typing import cast
-from typing import Any
+from typing import Any, cast
 
 import docker
 
