@@ -38,7 +38,8 @@ def preview(run: Run) -> Preview:
     """The preview of a run that has not begun."""
     plan = run.plan
     done = (trial.row for iteration in run.resumed for trial in iteration.stored.values())
-    trials = Counter(plan.first_trials()) - Counter(row.case_id for row in done if row and not row.is_missing)
+    free = Counter(row.case_id for row in done if row and not row.is_missing)
+    trials = Counter(plan.first_trials()) - (free | run.triggers.paid_by_others if run.triggers else free)
     earlier = [list(_recent_rows(run, agent.engine)) for agent in plan.suite.agents]
     seconds = _projected(trials, earlier, lambda row: (row.duration_ms + row.judge_duration_ms) / 1000)
     return Preview(

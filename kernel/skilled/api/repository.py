@@ -22,6 +22,7 @@ from skilled.run.repository_run import RepositoryRun
 from skilled.run.repository_store import stored_runs
 from skilled.run.results import load_renderers
 from skilled.run.run import Run, Shared
+from skilled.run.shared_triggers import shared_triggers
 
 
 class PreparedRepository:
@@ -82,6 +83,9 @@ def _runs(plans: RepositoryPlans, shared: Shared, verdicts_in_run: int) -> dict[
             runs[skill.name] = Run(plan, resumed, shared._replace(budget=shared.budget.for_skill(skill.name)))
         except SkilledError as error:
             skill.verdict, skill.reason = "error", str(error)
+    triggers = shared_triggers(run.plan for run in runs.values())
+    for run in runs.values():
+        run.triggers = triggers.get(run.plan)
     return runs
 
 

@@ -6,8 +6,9 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
 
-from skilled.contract.evidence import as_fault
+from skilled.contract.evidence import Evidence, as_fault
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialKey
 from skilled.plugin.plan import Plan, StoredTrial
@@ -18,6 +19,9 @@ from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
 from skilled.run.store import Iteration
+
+if TYPE_CHECKING:
+    from skilled.run.shared_triggers import SharedTriggers
 
 
 @dataclass
@@ -32,6 +36,7 @@ class Loop:
     plan_lock: threading.RLock
     """Held during each call of the plan."""
     stop_signal: StopSignal
+    triggers: SharedTriggers | None = None
     rows: dict[TrialKey, Row] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -52,13 +57,16 @@ class Loop:
                 if not (row := self._finished_earlier(trial)):
                     refusal = self._refusal(trial)
                     self._held = (trial, refusal) if refusal else None
-                    return None if refusal else trial
+                    if refusal:
+                        return None
+                    return self.triggers.claim(trial) if self.triggers and self._needs_agent(trial) else trial
+                self._offer(trial, self._earlier[trial.key].evidence)
                 self._record_row(trial, row, resumed=True)
         return None
 
     @property
     def is_held(self) -> bool:
-        """Whether the budget has refused its next trial."""
+        """Whether its next trial has to wait: for the budget, or for another suite that is running the same."""
         return bool(self._held)
 
     def give_up_held_trial(self) -> None:
@@ -72,6 +80,9 @@ class Loop:
             self.observers.tell("trial_started", trial=trial)
             self._record_row(trial, self._act_and_grade(trial), resumed=False)
         self.budget.release(trial.key)
+        if self.triggers:
+            with self.plan_lock:
+                self.triggers.release(trial)
 
     @contextmanager
     def _stopping_on_error(self) -> Iterator[None]:
@@ -89,11 +100,15 @@ class Loop:
         )
 
     def _needs_agent(self, trial: Trial) -> bool:
-        stored = self._earlier.get(trial.key)
-        return self._policy.needs_agent(stored.evidence, trial.case.checks) if stored else not self.plan.reused(trial)
+        if stored := self._earlier.get(trial.key):
+            return self._policy.needs_agent(stored.evidence, trial.case.checks)
+        is_shared = self.triggers and self.triggers.is_stored(trial, self.iterations[trial.iteration])
+        return not (is_shared or self.plan.reused(trial))
 
     def _refusal(self, trial: Trial) -> str | None:
         acts = self._needs_agent(trial)
+        if acts and self.triggers and self.triggers.is_under_way(trial):
+            return "another suite is running the same trigger test"
         spends = acts or any(judge.agent for judge in trial.case.checks.judges)
         agent = trial.arm.engine.name, trial.arm.engine.model.name
         return self.budget.admit(trial.key, calls_agent=acts, agent=agent) if spends else None
@@ -112,12 +127,24 @@ class Loop:
             lambda call: self.observers.tell("tool_called", trial=trial, call=call),
         )
         if stored and not self._needs_agent(trial):
-            return attempts.grade(StoredTrial(iteration.evidence(trial.place), stored.row))
-        if stored or not (reused := self.plan.reused(trial)):
-            return attempts.grade(StoredTrial(attempts.act(stored.evidence if stored else None)))
-        work = reused[0].export_trial(reused[1])
-        iteration.save_evidence(trial.place, work.evidence)
+            work = StoredTrial(iteration.evidence(trial.place), stored.row)
+        elif not stored and (taken := self._taken_over(trial, iteration)):
+            iteration.save_evidence(trial.place, (work := taken).evidence)
+        else:
+            work = StoredTrial(attempts.act(stored.evidence if stored else None))
+        self._offer(trial, work.evidence)
         return attempts.grade(work)
+
+    def _taken_over(self, trial: Trial, iteration: Iteration) -> StoredTrial | None:
+        """The work of another run or of another suite, if there is any that answers the trial."""
+        if reused := self.plan.reused(trial):
+            return reused[0].export_trial(reused[1])
+        return self.triggers.take_over(trial, iteration) if self.triggers else None
+
+    def _offer(self, trial: Trial, evidence: Evidence) -> None:
+        if self.triggers:
+            with self.plan_lock:
+                self.triggers.offer(trial, self.iterations[trial.iteration], evidence)
 
     def _record_row(self, trial: Trial, row: Row, resumed: bool) -> None:
         self.observers.tell("trial_finished", trial=trial, row=row, resumed=resumed)

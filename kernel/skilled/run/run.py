@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from pydantic import BaseModel
 
@@ -34,6 +34,9 @@ from skilled.run.resume import count_earlier_spending, require_same, resumed_bud
 from skilled.run.runners import Runners
 from skilled.run.secrets import Secrets
 from skilled.run.store import Iteration, require_room
+
+if TYPE_CHECKING:
+    from skilled.run.shared_triggers import SharedTriggers
 
 M = TypeVar("M", bound=BaseModel)
 
@@ -64,6 +67,8 @@ class Run:
         self._shared, self._claims = shared, ExitStack()
         self._renderers = load_renderers([*request.formats, *plan.suite.extra_formats])
         self._runners = Runners(plan, self.output_dir, self.budget)
+        self.triggers: SharedTriggers | None = None
+        """Set by a repository, if other suites have some of its trigger tests."""
         self._iterations: list[Iteration] = []
         self._runner_of: dict[str, Runner] = {}
         self._adding_arm, self._plan_lock = threading.Lock(), shared.plan_lock if shared else threading.RLock()
@@ -88,7 +93,7 @@ class Run:
         plan, manifest = self.plan, self._iterations[0].manifest
         plan.begin(self._iterations)
         runner, stop_signal = partial(self._runner, say=observers.say), StopSignal(self._shared and self._shared.pause)
-        loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock, stop_signal)
+        loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock, stop_signal, self.triggers)
         for warning in manifest.header.warnings:
             observers.say(f"warning: {warning}")
         folders = [iteration.folder for iteration in self._iterations]
