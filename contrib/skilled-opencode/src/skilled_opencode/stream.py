@@ -136,8 +136,8 @@ class Stream:
             state, skill = part["state"], self.turn.skill
             failed = state["status"] == "error" or bool(state.get("metadata", {}).get("exit"))
             self.turn.receive(self._calls[part["id"]], state.get("output") or state.get("error", ""), failed)
-            if part["tool"] == "skill" and skill.is_named(str(state["input"].get("name"))):
-                skill.note(loaded=not failed)
+            if part["tool"] == "skill":
+                skill.note_name(str(state["input"].get("name")), loaded=not failed)
 
 
 def _message(error: Event) -> str:

@@ -53,9 +53,6 @@ class SkillUse:
         """Whether the text holds the path of its SKILL.md."""
         return any(_has_path(text, self._folders[name]) for name in self._own)
 
-    def note(self, loaded: bool) -> None:
-        self._note(self._name, loaded)
-
     def note_name(self, name: str, loaded: bool) -> None:
         """The agent called a Skill by name. One that is not ours, such as a case's own, can take a prompt too."""
         if (known := self._called(name)) in self._followed:
