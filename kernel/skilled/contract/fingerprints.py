@@ -49,7 +49,10 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
 def _engine_differences(old: Parts, new: Parts) -> Iterator[str]:
     """Several parts can stand for one thing. The settings of two different engines are not compared."""
     if things := dict.fromkeys(thing for part, thing in _ENGINE_PARTS.items() if old.get(part) != new.get(part)):
-        yield "The agent has " + " and ".join(f"a different {thing}" for thing in things)
+        *first, last = things
+        yield (
+            f"The agent has a different {', '.join(first)} and {last}" if first else f"The agent has a different {last}"
+        )
     settings = [{part: value for part, value in side.items() if part not in _ENGINE_PARTS} for side in (old, new)]
     if old.get("name") == new.get("name") and settings[0] != settings[1]:
         yield f"The engine set-up changed: {changed_parts(*settings)}"

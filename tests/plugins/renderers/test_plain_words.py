@@ -175,7 +175,7 @@ def test_a_changed_agent_is_named_in_plain_words():
     def said(after):
         return differences(Fingerprints(engine=claude), Fingerprints(engine=after))
 
-    assert said(codex) == ["The agent has a different engine and a different model and a different engine version"]
+    assert said(codex) == ["The agent has a different engine, model and engine version"]
     assert said(claude | {"model": "2", "applied model": "2"}) == ["The agent has a different model"]
 
 
