@@ -54,7 +54,7 @@ def test_an_error_in_the_baseline_fails_neither_the_run_nor_junit(project, kind)
     agent = project.python_agent(f'answer("hello") if variant == "with_skill" else answer(error_kind="{kind}")')
     project.suite(agent, sandbox="bubblewrap")
     project.case("a", judge=rules(says("hello")))
-    assert "Pass rate 100%" in project.run("--baseline", "--format=junit", expect=0).out
+    assert "With the Skill, the case passed." in project.run("--baseline", "--format=junit", expect=0).out
     assert project.rows(configuration="without_skill")["a"]["error_kind"] == kind
     assert not re.search("<(failure|error)", (project.iteration() / "report.xml").read_text())
 

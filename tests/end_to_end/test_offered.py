@@ -62,7 +62,7 @@ def test_nothing_is_spent_and_the_cause_is_named(project, agent, files, entry, c
     project.case("task", expect=HELLO)
     result, requests = run(project, GREETS, expect=1)
     assert (requests, set(outcomes(project).values())) == ([], {"not_offered"})
-    assert cause in result.out and cause in result.err and "Recall unknown" in result.out
+    assert cause in result.out and cause in result.err and "call for the Skill were not measured" in result.out
     assert cause in project.skilled("validate", "--strict", expect=1).err
 
 

@@ -1,6 +1,6 @@
 """report.json: the same document as result.json, with any labels, and for a matrix its statistics."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import TYPE_CHECKING
 
 from skilled.contract.json_text import object_in_pieces
@@ -20,7 +20,7 @@ class JsonReport(Renderer):
         return "".join(self.pieces(results))
 
     def pieces(self, results: Results) -> Iterable[str]:
-        fields = dict(results.report) | _labels(results)
+        fields = dict(results.report) | _labels(results) | _choices([results])
         if not results.verdict and (matrix := results.matrix):
             from skilled_plugins.matrix_wording import MatrixWords
 
@@ -31,10 +31,18 @@ class JsonReport(Renderer):
         """The summary, with the last iteration's report of each Skill that has one."""
         reports = {name: {"report": each.report, **_labels(each)} for name, each in results.skills.items()}
         skills = [dict(skill) | reports.get(skill.name, {"report": None}) for skill in results.summary.skills]
-        return "".join(object_in_pieces(dict(results.summary), "skills", skills))
+        return "".join(object_in_pieces(dict(results.summary) | _choices(results.skills.values()), "skills", skills))
 
     def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         return comparison.model_dump_json(indent=2) + "\n"
+
+
+def _choices(runs: Collection[Results]) -> dict[str, object]:
+    if not any(results.report.trigger_tests for results in runs):
+        return {}
+    from skilled_plugins.renderers.view_model.choices import choices_in
+
+    return {"choices": entries} if (entries := choices_in(runs)) else {}
 
 
 def _labels(results: Results) -> dict[str, object]:

@@ -16,6 +16,7 @@ from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.renderers.view_model import ReportView, run_view
 from skilled_plugins.renderers.view_model.facts import incompleteness, setting
+from skilled_plugins.renderers.view_model.parts import Table
 from skilled_plugins.wording import (
     TRIGGER_TEST,
     excerpt,
@@ -70,11 +71,15 @@ def _of_run(name: str, results: Results) -> list[Element]:
 def _of_repository(results: RepositoryResults) -> Iterator[Element]:
     """A suite that only holds the answer, and then those of each Skill. One that has no result is never a pass."""
     from skilled.contract.summary import NEED_ATTENTION
+    from skilled_plugins.renderers.view_model.choices import choice_tables
     from skilled_plugins.renderers.view_model.repository import skill_view
     from skilled_plugins.repository_wording import headline
 
     blank = Report(case_results=[])
-    yield from _with_answer(_suites(f"{results.summary.name} (all Skills)", blank, {}), headline(results.summary))
+    [whole] = _with_answer(_suites(f"{results.summary.name} (all Skills)", blank, {}), headline(results.summary))
+    if lines := _table_lines(choice_tables(results.skills.values())):
+        whole.append(_element("system-out", "\n".join(lines)))
+    yield whole
     for skill in results.summary.skills:
         own, is_urgent = results.skills.get(skill.name), skill.verdict in NEED_ATTENTION
         suites = _of_run(skill.name, own) if own and skill.verdict != "error" else []
@@ -112,7 +117,12 @@ def _opening(view: ReportView) -> str:
     table = table_as_lines(view.measures or view.arms)
     more = (line for lines in view.leading_sections.values() for line in lines)
     lines = [view.headline, view.summary, *view.alerts, *view.findings, *table, view.caption, *more]
+    lines += _table_lines(view.tables)
     return "\n".join(one_line(line, 2000) for line in lines if line)
+
+
+def _table_lines(tables: dict[str, Table]) -> list[str]:
+    return [one_line(line, 2000) for title, table in tables.items() for line in (f"{title}:", *table_as_lines(table))]
 
 
 def _matrix(name: str, results: Results, matrix: "Matrix", view: ReportView) -> Iterator[Element]:

@@ -20,7 +20,12 @@ __all__ = ["Bar", "CaseView", "ReportView", "Tone", "comparison_view", "failures
 
 def run_view(results: Results) -> ReportView:
     """The view of any run: on one agent, on a matrix, or against an earlier Skill."""
-    return _with_labels(_run_view(results), results)
+    view = _run_view(results)
+    if results.report.trigger_tests:
+        from skilled_plugins.renderers.view_model.choices import choice_tables
+
+        view.tables |= choice_tables([results])
+    return _with_labels(view, results)
 
 
 def _run_view(results: Results) -> ReportView:

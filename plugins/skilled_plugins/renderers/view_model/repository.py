@@ -9,6 +9,7 @@ from skilled_plugins import repository_wording
 from skilled_plugins.headlines import Tone, run_headline
 from skilled_plugins.renderers import label_review
 from skilled_plugins.renderers.view_model import failures
+from skilled_plugins.renderers.view_model.choices import choice_tables
 from skilled_plugins.renderers.view_model.parts import CaseView, Table
 from skilled_plugins.wording import Spending, one_line
 
@@ -75,6 +76,7 @@ def repository_view(results: RepositoryResults) -> RepositoryView:
         tested=tested,
         untested=untested,
         facts=_facts(results),
+        tables=choice_tables(results.skills.values()),
     )
 
 

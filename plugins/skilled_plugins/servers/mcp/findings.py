@@ -6,15 +6,15 @@ from typing import NamedTuple
 from skilled import api
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import SUMMARY, VERDICT
-from skilled.contract.matrix import analyse_matrix
 from skilled.contract.report import Report, Row
 from skilled.contract.summary import Summary
 from skilled.contract.totals import judges_of, with_rows
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError, did_you_mean
-from skilled.plugin import StoredIteration
+from skilled.plugin import Results, StoredIteration
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB
+from skilled_plugins.headlines import run_headline
 from skilled_plugins.matrix_wording import MatrixWords
 from skilled_plugins.repository_wording import headline
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
@@ -65,13 +65,15 @@ def findings(job: Job, offset: int = 0, skill: str | None = None) -> ToolReply:
         if stored.row
     ]
     header, rows = iterations[0].manifest.header, [trial.row for trial in trials]
-    matrix = analyse_matrix([_report(iteration) for iteration in iterations])
-    reply |= _setting(header, rows, bool(matrix))
+    # While a resumed run is going, the verdict on disk is the old one.
+    has_verdict = reply["exitCode"] is not None and (file := iterations[-1].folder / VERDICT).exists()
+    verdict = Document.from_json(file, MAX_RESULTS_MIB * MIB).read(Verdict) if has_verdict else None
+    results = Results([_report(iteration) for iteration in iterations], verdict=verdict)
+    matrix = results.matrix
+    reply = {"answer": run_headline(results).text, **reply, **_setting(header, rows, bool(matrix))}
     reply |= {"totals": _totals(rows), "warnings": [*now.warnings, *header.warnings]}
     reply |= {"matrix": _matrix(MatrixWords(matrix))} if matrix else {}
-    # While a resumed run is going, the verdict on disk is the old one.
-    if reply["exitCode"] is not None and (file := iterations[-1].folder / VERDICT).exists():
-        reply["verdict"] = _verdict(Document.from_json(file, MAX_RESULTS_MIB * MIB).read(Verdict))
+    reply |= {"verdict": _verdict(verdict)} if verdict else {}
     candidates = {arm.id for arm in header.arms if arm.role == "candidate"}
     trials.sort(key=lambda trial: (trial.row.status == "PASS", trial.row.arm not in candidates))
     return reply | {"trials": [_trial(trial, bool(matrix), len(iterations) > 1) for trial in trials[offset:]]}
@@ -105,6 +107,7 @@ def _matrix(words: MatrixWords) -> ToolReply:
         "table": [list(line) for line in lines],
         "caption": words.caption(),
         "moreThanLuck": words.proven(),
+        "methods": words.methods(),
     }
 
 
@@ -124,8 +127,15 @@ def _totals(rows: Sequence[Row]) -> ToolReply:
     for row in rows:
         spending.add(row)
         by_arm.setdefault(str(row.arm), []).append(row)
-    counts = {arm: tally(its_rows)._asdict() for arm, its_rows in by_arm.items()}
+    counts = {arm: _counts(its_rows) for arm, its_rows in by_arm.items()}
     return {**counts, "tokens": spending.tokens_text, "cost": spending.cost_text}
+
+
+def _counts(rows: Sequence[Row]) -> ToolReply:
+    """Of all the trials, and where some are trigger tests, of each kind."""
+    tasks, probes = ([row for row in rows if (row.should_trigger is None) is kind] for kind in (True, False))
+    apart = {"tasks": tally(tasks)._asdict(), "triggerTests": tally(probes)._asdict()} if probes else {}
+    return {**tally(rows)._asdict(), **apart}
 
 
 def _verdict(verdict: Verdict) -> ToolReply:
@@ -141,6 +151,7 @@ def _trial(trial: GradedTrial, is_matrix: bool, is_repeated: bool) -> ToolReply:
         "configuration": row.configuration if is_matrix else trial.slot,
         "arm": is_matrix and row.arm,
         "iteration": is_repeated and trial.iteration,
+        "triggerTest": row.should_trigger is not None,
         "status": row.status,
         "errorKind": row.error_kind,
         "skillActivation": row.skill_activation,

@@ -9,6 +9,7 @@ from pydantic import Field
 
 from skilled import api
 from skilled.errors import Problem
+from skilled_plugins.headlines.change import comparison_headline
 from skilled_plugins.servers.mcp.arguments import Arguments, ShortText
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
@@ -82,6 +83,8 @@ class CompareRuns(Tool):
     """How many cases to skip, to read on after a reply that was cut."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        comparison = api.compare(*(workspace.results(side, MAX_COMPARED_MIB) for side in (self.before, self.after)))
+        before, after = (workspace.results(side, MAX_COMPARED_MIB) for side in (self.before, self.after))
+        comparison = api.compare(before, after)
         cases = sorted(comparison.cases, key=lambda case: (not case.regression, case.change == "unchanged"))
-        return comparison.model_copy(update={"cases": cases[self.offset :]}).model_dump(mode="json")
+        found = comparison.model_copy(update={"cases": cases[self.offset :]}).model_dump(mode="json")
+        return {"answer": comparison_headline(comparison, before, after).text, **found}

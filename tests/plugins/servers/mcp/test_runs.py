@@ -47,7 +47,10 @@ def test_a_run_explains_its_failures_and_feeds_the_next_estimate(server, project
     assert "hello" in wrong["reasons"][0] and "characters left out" in wrong["response"] and reply["truncated"]
     assert (project.base / good["evidence"] / "response.md").read_text() == "hello"
     assert server.call("results", runId=reply["runId"], offset=1)["trials"] == [good]
-    assert server.call("compare", before=reply["outputDir"], after=reply["outputDir"])["summary"]["matched"] == 2
+    compared = server.call("compare", before=reply["outputDir"], after=reply["outputDir"])
+    assert compared["summary"]["matched"] == 2
+    assert next(iter(reply.items())) == ("answer", "1 of 2 cases failed.")
+    assert next(iter(compared.items())) == ("answer", "No regression seen in 2 cases, on one trial a side.")
     assert "from 2 earlier trials" in server.call("run", path="greeter")["estimate"]
 
 
@@ -168,7 +171,7 @@ def test_a_matrix_has_its_table_and_each_trial_its_arm(server, project):
     reply = server.call("run", dryRun=False, eventLog="events.jsonl", **arguments)
     assert "model" not in reply and [arm["model"] for arm in reply["arms"]] == ["small", "big"]
     assert [line[:2] for line in reply["matrix"]["table"]] == [["small", "0%"], ["big", "100%"]]
-    assert reply["matrix"]["answer"].startswith("big (100%) did better than small")
+    assert reply["matrix"]["answer"].startswith("big (100%) clearly did better than small")
     assert reply["totals"]["big-with_skill"] == {"passed": 8, "failed": 0, "missing": 0}
     assert len({(trial["caseID"], trial["arm"], trial["iteration"]) for trial in reply["trials"]}) == 16
     for trial in reply["trials"]:

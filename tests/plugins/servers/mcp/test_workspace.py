@@ -198,6 +198,7 @@ def test_a_dry_run_of_any_kind_starts_nothing(scene):
     (project := scene.skill()).write("evals/evals.json", json.dumps([{"prompt": "Hi", "should_trigger": True}]))
     path = project.root.name
     assert scene.server.call("validate", path=path, loader="evals_json")["caseCount"] == 1
+    assert scene.server.call("validate", path=f"{path}/evals/evals.json")["caseCount"] == 1
     assert scene.server.call("run", path=f"{path}/evals/evals.json", engine=["claude_code", "codex"])["trials"] == 2
     assert scene.server.call("run", path=path, sandbox="bubblewrap", reuseBaseline=True, iterations=2)["trials"] == 4
     for name, value in {"plan": "every_case", "executor": "local"}.items():
