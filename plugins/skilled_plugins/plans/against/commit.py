@@ -10,7 +10,7 @@ from skilled_plugins.git import GitError, run_git
 
 # A git hook exports these, and they would point git away from the repository that holds the Skill.
 INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
-LINK_MODE, SUBMODULE_MODE = "120000", "160000"
+FILE_MODES, LINK_MODE, SUBMODULE_MODE = "100", "120000", "160000"
 SHORTEST_FULL_ID = 40
 
 

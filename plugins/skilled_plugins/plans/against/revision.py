@@ -1,9 +1,11 @@
 """The repository as a git commit had it, unpacked into a scratch folder as far as it is asked for."""
 
 import os
+import posixpath
 from bisect import bisect_left
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,8 +14,10 @@ from skilled.errors import SkilledError
 from skilled.plugin.files import write_folder
 from skilled.plugin.scratch import ScratchFolder
 from skilled.plugin.sources import Sources
-from skilled_plugins.plans.against.commit import LINK_MODE, SUBMODULE_MODE, Commit
+from skilled_plugins.plans.against.commit import FILE_MODES, LINK_MODE, SUBMODULE_MODE, Commit
 from skilled_plugins.plans.against.old_tree import OldTree
+
+WRITES_AS_ASKED = 4
 
 
 class _Entry(NamedTuple):
@@ -38,6 +42,7 @@ class Revision(OldTree):
         self._entries: dict[str, _Entry] = {}
         self._ignored: set[str] = set()
         self._written: set[str] = set()
+        self._writes = 0
         self._fetched: set[Path] = set()
         self._kept: set[Path] = set()
         """The places of the ignored files that were put in, and of their folders."""
@@ -132,6 +137,9 @@ class Revision(OldTree):
                 lacking.setdefault(self._entries[entry].commit, set()).add(entry)
         for commit, entries in lacking.items():
             prefix = self._relative(commit.top)
+            self._writes += 1
+            if self._writes > WRITES_AS_ASKED:
+                entries.update(islice(self._like(min(entries)), 2 * len(self._fetched)))
             inner = (entry.removeprefix(prefix).lstrip("/") for entry in entries)
             commit.write(inner, self.place(commit.top), self._scratch / f"index-{commit.id}")
             self._written |= entries
@@ -140,6 +148,14 @@ class Revision(OldTree):
         # A link may be on the way to the path that is wanted, and then the rest of the way follows it.
         links = ((entry, path[len(entry) + 1 :]) for entry, path in wanted if self._is_link(entry))
         return {self.path_of(_target(self.root / link)) / rest for link, rest in links}
+
+    def _like(self, entry: str) -> Iterator[str]:
+        """The files of the same kind that follow one. Writing some ahead spares starting git for each Skill."""
+        ending, commit = posixpath.splitext(entry)[1], self._entries[entry].commit
+        for path in islice(self._sorted, bisect_left(self._sorted, entry), None) if ending else ():
+            about, owner = self._entries[path]
+            if path.endswith(ending) and about.startswith(FILE_MODES) and owner is commit and path not in self._written:
+                yield path
 
     def _needed_for(self, path: str) -> Iterator[str]:
         """The files at and below a path, less the suites of Skills. Or the link that is on the way to it."""

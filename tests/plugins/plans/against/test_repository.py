@@ -80,16 +80,17 @@ def skills(tmp_path, monkeypatch):
     return skills
 
 
-def test_git_is_asked_no_more_often_for_more_skills(skills, monkeypatch):
+def test_git_is_not_started_for_each_skill(skills, monkeypatch):
     calls, run_git = [], commits.run_git
     monkeypatch.setattr(commits, "run_git", lambda *words, **options: calls.append(words) or run_git(*words, **options))
-    for number in range(12):
-        skills.add(f"more-{number}", f"Count to {number}.")
+    for number in range(25):
+        skills.add(f"more-{number}", f"Count as [this](../../tools/{number}.md) says.")
+        skills.write(f"tools/{number}.md", "Count.")
     head = commit(skills.root)
     skills.edit("skills/pdf/evals/cases/works.yaml", "go", "start")
     plans = skills.plans().values()
     assert {(change_of(plan), plan.request.against) for plan in plans} == {("unchanged", head)}
-    assert len(calls) <= 6 < len(plans)
+    assert len(calls) <= 14 < len(plans)
 
 
 @pytest.mark.parametrize("flag", ["--assume-unchanged", "--skip-worktree"])
