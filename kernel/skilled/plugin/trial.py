@@ -100,8 +100,13 @@ def _siblings(agent: Agent, own: list[Skill], layout: SkillLayout) -> Iterator[S
     beside = None
     if agent.skill and agent.engine.skill_folder(agent.skill.name) == ".":  # The engine has no place for several.
         beside = posixpath.dirname(folder_of(agent.skill, agent.engine)) or "skills"
+    # Such a plugin would bring a second copy of one of the suite's Skills, to take its prompts.
+    plugins = {each.plugin for each in agent.siblings if each.plugin and each.plugin.name not in layout.plugins}
+    own_names = {skill.name for skill in own}
+    doubling = {plugin for plugin in plugins if any(each.name in own_names for each in plugin.skills.values())}
     for sibling in agent.siblings:
-        each = replace(sibling, target=f"{beside}/{sibling.name}") if beside else sibling
+        each = replace(sibling, plugin=None, place=None) if sibling.plugin in doubling else sibling
+        each = replace(each, target=f"{beside}/{each.name}") if beside else each
         is_taken = each.name.casefold() in names or folder_of(each, agent.engine) in layout.files.folders
         if not is_taken and each.folder not in sources:
             yield each

@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -22,6 +22,8 @@ from skilled_plugins.skills.selection import SkillEntry, read_skill
 _LISTED_BY = ("SKILL.md", "agents/openai.yaml")
 """The files from which agents make their list of Skills."""
 _NOT_SEARCHED = frozenset({"evals", "node_modules"})
+SkillReading = Callable[[SkillEntry, Path, Iterable[Path]], Skill]
+"""Reads the Skill in a folder, less some paths, with whatever is installed around it."""
 
 
 class Siblings(NamedTuple):
@@ -44,17 +46,17 @@ def folders_matching(pattern: str) -> list[Path]:
     return list(dict.fromkeys(folder.resolve() for folder in folders))
 
 
-def read_sibling(folder: Path, entry: SkillEntry | None = None, withhold: Iterable[Path] = ()) -> Skill | None:
+def _read(folder: Path, entry: SkillEntry, withhold: Iterable[Path], read: SkillReading) -> Skill | None:
     """The Skill in a folder. One that cannot be installed whole still competes for prompts, so a part of it is read.
 
     None if there is no Skill there that an agent would list.
     """
     if not os.path.isfile(folder / "SKILL.md"):
         return None
-    try:
-        return read_skill(entry or SkillEntry(), folder, withhold)
-    except (ValueError, SkilledError):
-        return _read_part(folder)
+    for each in (read, read_skill):  # It may be its plugin that is broken.
+        with suppress(ValueError, SkilledError):
+            return each(entry, folder, withhold)
+    return _read_part(folder)
 
 
 def _read_part(folder: Path) -> Skill | None:
@@ -66,14 +68,16 @@ def _read_part(folder: Path) -> Skill | None:
     return _PartOfSkill(skill_name(folder), folder, files) if Frontmatter(files).description else None
 
 
-def read_siblings(entries: dict[Path, SkillEntry], withhold: Collection[Path] = ()) -> Siblings:
+def read_siblings(
+    entries: dict[Path, SkillEntry], withhold: Collection[Path], read: SkillReading = read_skill
+) -> Siblings:
     """Read each folder's Skill. Together they keep within the limits of one Skill, since each trial installs them."""
     skills: dict[str, Skill] = {}
     unread, namesakes = list[Path](), list[Path]()
     inside = _by_parent([*entries, *withhold])
     files = size = 0
     for folder, entry in entries.items():
-        skill = read_sibling(folder, entry, inside.get(folder, ()))
+        skill = _read(folder, entry, inside.get(folder, ()), read)
         if skill and (files + len(skill.files) > MAX_TREE_FILES or size + _size(skill) > MAX_TREE_BYTES):
             skill = _read_part(folder)
         if not skill:
