@@ -147,7 +147,7 @@ def _create(path: str, file: File, first: str | None) -> None:
         mode = 0o777 if file.kind == "executable" else 0o666
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
         try:
-            for chunk in file.chunks():
+            for chunk in [file.content] if isinstance(file.content, bytes) else file.chunks():
                 write_all(descriptor, chunk)
             _set_attributes(descriptor, file.attributes)
         finally:

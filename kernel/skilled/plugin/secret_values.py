@@ -10,6 +10,7 @@ import os
 import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
+from functools import lru_cache
 from typing import Literal
 from urllib.parse import unquote
 
@@ -91,6 +92,7 @@ def _labelled(variables: Mapping[str, str], handed_in: bool, used_as: str) -> di
     return found
 
 
+@lru_cache(maxsize=1024)  # Each suite of a repository goes through all the variables.
 def _sign(name: str) -> NameHint:
     name = re.sub(r"[\W\d_]+", "_", re.sub(r"(?<=[a-z])(?=[A-Z])", "_", name)).strip("_").lower()
     if _CREDENTIAL.search(name):

@@ -7,7 +7,7 @@ for a moment, so it is also measured while a command runs.
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import NamedTuple
 
 from skilled.contract.evidence import FaultError
@@ -56,15 +56,18 @@ def check_disk(disk: Disk, written_by_trial: Callable[[], int], when_full: str, 
         raise FaultError("infrastructure", "another trial filled the disk while this one ran")
 
 
-@dataclass(frozen=True)
 class DiskWatch:
     """One sandbox's disk. `measure` gives None when it cannot tell."""
 
-    measure: Callable[[], Disk | None]
-    written_by_trial: Callable[[], int]
-    when_full: str
-    every_seconds: float
-    _opened: float = field(default_factory=time.monotonic)
+    def __init__(
+        self,
+        measure: Callable[[], Disk | None],
+        written_by_trial: Callable[[], int],
+        when_full: str,
+        every_seconds: float,
+    ) -> None:
+        self.measure, self.written_by_trial, self.when_full = measure, written_by_trial, when_full
+        self.every_seconds, self._opened = every_seconds, time.monotonic()
 
     def check(self) -> None:
         if disk := self.measure():

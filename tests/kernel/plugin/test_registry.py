@@ -6,6 +6,13 @@ from support.plugins import install_plugin
 from support.project import REPOSITORY, rules, says
 
 BROKEN = "raise RuntimeError('no licence server')"
+NOT_FOR_A_PLAIN_RUN = {
+    *("docker", "httpx", "jinja2", "rich", "distributed", "mcp", "markdown_it", "pygments", "nh3"),
+    *("openpyxl", "pypdf", "docx", "pptx", "strictyaml", "wcmatch", "jsonpath", "ctypes", "html"),
+    *(f"skilled.contract.{name}" for name in ("compare", "comparison", "contrast", "matrix", "summary")),
+    *("skilled.api.repository", "skilled.run.answers.void", "skilled.run.listing_check"),
+    *("skilled.run.redaction.packed", "skilled_plugins.history", "skilled_plugins.labels", "skilled_plugins.previews"),
+}
 
 
 def imported(project, *arguments):
@@ -20,7 +27,15 @@ def test_a_run_imports_only_the_plugins_that_it_uses(project):
     kinds = ("engines", "sandboxes", "graders", "simulators", "renderers", "executors")
     loaded = {point.name for kind in kinds for point in entry_points.points(kind) if point.module in modules}
     assert loaded == {"custom", "none", "rule_based", "json", "text", "skill_creator"}
-    assert not modules & {"docker", "httpx", "jinja2", "rich", "distributed", "mcp", "markdown_it"}
+    assert not modules & NOT_FOR_A_PLAIN_RUN
+
+
+def test_validate_and_compare_do_not_load_what_runs_trials(project):
+    project.suite()
+    project.case("a", judge=rules(says("hello")))
+    project.run(expect=0)
+    for arguments in (["validate"], ["compare", project.iteration(), project.iteration()]):
+        assert not imported(project, *arguments) & {"skilled.run.run", "skilled.run.bench", "pluggy"}
 
 
 def test_help_imports_nothing_heavy(project):

@@ -22,8 +22,8 @@ from support.project import SKILLED, wait_for
 @contextmanager
 def supervisor_after(code, monkeypatch):
     """A sandbox whose supervisor runs on a Python that has first run `code`."""
-    script = f"import os, runpy, sys\n{code}\nrunpy.run_path({supervisors.SUPERVISOR[-1]!r}, run_name='__main__')"
-    monkeypatch.setattr(supervisors, "SUPERVISOR", (sys.executable, "-I", "-S", "-c", script))
+    *python, start, folder = supervisors.SUPERVISOR
+    monkeypatch.setattr(supervisors, "SUPERVISOR", (*python, f"import os, sys\n{code}\n{start}", folder))
     supervisors.close_pools()
     try:
         with closing(NoSandbox(type="none").prepare([], print)) as host:

@@ -45,8 +45,8 @@ class BwrapCommand:
         """
         *options, source = SUPERVISOR[1:]
         writable = [word for inside in sorted(places) for word in ("--bind", places[inside], inside)]
-        script = f"{OUR_FOLDER}/supervisor.py"
-        return [*self._start, *writable, *self._mounts, "--ro-bind", source, script, self.python, *options, script]
+        code = f"{OUR_FOLDER}/supervisor"
+        return [*self._start, *writable, *self._mounts, "--ro-bind", source, code, self.python, *options, code]
 
 
 def _find_bwrap() -> str:

@@ -3,10 +3,9 @@
 It is a subreaper, so a process that detaches itself still becomes its child and cannot be missed or mistaken
 for another trial's. It also cleans up when its socket closes, which covers skilled being killed.
 
-This file runs on its own, with the standard library alone: `supervisor.py supervise FD` is one supervisor, and
-`supervisor.py serve FD` forks one for each socket that it is sent, which is much quicker. Its standard
-error is that same socket, so that skilled can say why it failed. Requests are marshalled, since importing json would
-add a third to its start.
+This file runs on its own, with the standard library alone. In the mode `supervise` it is one supervisor, and in `serve`
+it forks one for each socket that it is sent, which is much quicker. Its standard error is that same socket, so that
+skilled can say why it failed. Requests are marshalled, since importing json would add a third to its start.
 """
 
 import contextlib
@@ -239,11 +238,11 @@ def _inherited(descriptor: int) -> socket.socket:
     return copy
 
 
-if __name__ == "__main__":
+def main(mode: str, descriptor: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    if sys.argv[1] == "serve":
-        serve(_inherited(int(sys.argv[2])))
+    if mode == "serve":
+        serve(_inherited(int(descriptor)))
     else:
-        Supervisor(_inherited(int(sys.argv[2]))).run()
+        Supervisor(_inherited(int(descriptor))).run()
     os._exit(0)  # skilled is waiting, and there is nothing to flush.

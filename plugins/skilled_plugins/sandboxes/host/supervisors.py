@@ -16,7 +16,9 @@ from skilled.plugin.scratch import ScratchFolder
 from skilled.plugin.variables import LIBRARY_PATHS
 from skilled_plugins.sandboxes.host.channel import Channel
 
-SUPERVISOR = (sys.executable, "-I", "-S", "-X", "utf8", str(Path(__file__).with_name("supervisor.py")))
+# Imported, since Python would compile a script anew at each start.
+_START = "import sys; sys.path.append(sys.argv[1]); import supervisor; supervisor.main(*sys.argv[2:])"
+SUPERVISOR = (sys.executable, "-ISB", "-X", "utf8", "-c", _START, str(Path(__file__).parent))
 KEPT_BETWEEN_RUNS = 8
 
 
