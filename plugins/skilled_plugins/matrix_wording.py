@@ -27,6 +27,7 @@ class MatrixWords:
         self._matrix = matrix
         self._lines = {line.arm: line for line in matrix.lines}
         self._pairs = {frozenset((each.first, each.second)): each for each in matrix.differences}
+        self._has_gaps = any(line.missing for line in matrix.lines)
         self._lead = next((each for each in matrix.substitutions if each.is_cheaper), None)
 
     def headline(self) -> str:
@@ -140,8 +141,8 @@ class MatrixWords:
         elif question.answer == "at_most_worse":
             sentence = f"{one} is no worse than {other} on tasks like these: {rates} here."
         else:
-            has_gaps = question.answer == "incomplete" or ours.missing or theirs.missing
-            lack = "Too many trials are missing" if has_gaps else "There are too few cases"
+            is_cut = question.answer == "incomplete" or self._has_gaps
+            lack = "Too many trials are missing" if is_cut else "There are too few cases"
             return f"{lack} to say whether {one} is as good as {other}: {rates}."
         return f"T{sentence[1:]}" if question.is_cheaper else sentence
 
@@ -167,8 +168,7 @@ class MatrixWords:
         differences = self._matrix.differences
         unclear = sum(each.on_these_cases == "unclear" for each in differences)
         if unclear and unclear == len(differences):
-            has_gaps = any(line.missing for line in self._matrix.lines)
-            advice = "" if has_gaps else " More cases or repeats (--iteration) may tell."
+            advice = "" if self._has_gaps else " More cases or repeats (--iteration) may tell."
             yield f"Any difference in pass rate could be luck.{advice}"
         elif unclear:
             proven = len(differences) - unclear

@@ -219,7 +219,7 @@ def _suites(name: str, report: Report, tests: dict[Element, str], before: Sequen
     """Trigger tests get a suite of their own. They keep the class name, by which CI systems know a test."""
     triggers, about = {*report.trigger_tests, *trigger_tests(report.case_results)}, setting([report])
     tasks, probes = ([test for test, case in tests.items() if (case in triggers) is kind] for kind in (False, True))
-    suites = []
+    suites: list[Element] = []
     for title, members in {name: [*before, *tasks], f"{name}: {TRIGGER_TEST}s": probes}.items():
         if members or not (probes or suites):
             suite = _element("testsuite", name=title)

@@ -32,7 +32,7 @@ class TextReport(Renderer):
     filename = "report.txt"
 
     def render(self, results: Results) -> str:
-        return self._page(run_view(results), MOST_CASES, MOST_LINES, "skilled report -v")
+        return self._page(run_view(results), MOST_CASES, MOST_LINES, "give -v to `skilled report`")
 
     def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         """Nothing is left out, since no file is written that has the rest."""
@@ -90,7 +90,7 @@ class TextReport(Renderer):
 
     def _methods(self, view: ReportView, hint: str) -> list[str]:
         if not os.environ.get("SKILLED_VERBOSE"):  # Set by -v, before or after the command's name.
-            return [self._prose(f"For the methods: {hint}", dim=True)] if view.methods else []
+            return [self._prose(f"For the methods, {hint}.", dim=True)] if view.methods else []
         has_any = view.methods or view.bars
         return [*self._section("Methods", view.methods, None), *self._table(view.intervals)] if has_any else []
 

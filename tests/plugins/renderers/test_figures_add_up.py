@@ -177,7 +177,7 @@ def test_a_matrix():
         results = matrix(rng)
         view, lines = run_view(results), results.matrix.lines
         assert_plain(view)
-        assert all(report.complete for report in results.reports) or "too few cases" not in view.headline
+        assert not any(line.missing for line in lines) or "too few cases" not in str([view.headline, view.findings])
         tasks = [[row for row in results.rows if row.arm == line.arm and not row.should_trigger] for line in lines]
         measured = [place for place, rows in enumerate(tasks) if first_tries(rows)]
         cases, wanted = shared_rates(*(tasks[place] for place in measured)) if measured else (0, [])
