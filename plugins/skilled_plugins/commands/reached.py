@@ -28,7 +28,8 @@ class Changes:
     def touch_skill(self, skill: Skill, loose: Collection[Path]) -> bool:
         """Of a plugin's folder, only what is installed counts, and the `loose` files that may have been."""
         roots = {path for path in skill.looked_at if skill.folder.is_relative_to(path)}
-        if self.touch([skill.folder, *skill.looked_at - roots]):
+        shared = (Path(os.path.normpath(skill.folder / path)) for path in skill.shared)
+        if self.touch([skill.folder, *shared, *skill.looked_at - roots]):
             return True
         inside = ((file, root) for root in roots for file in self.files if file.is_relative_to(root))
         installed = skill.plugin.files if skill.plugin else ()

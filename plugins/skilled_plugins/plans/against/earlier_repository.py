@@ -69,6 +69,8 @@ class EarlierRepository:
     def siblings(self, suite: Suite) -> tuple[Skill, ...]:
         """Suites that share their siblings share the earlier ones too, and so can share trials."""
         agent = suite.agents[0]
+        for each in (each for each in agent.siblings if each.plugin and each.plugin not in self._plugins):
+            self._add_ignored(each, each.folder)  # A plugin is read only once, so it must be whole by then.
         if (key := (agent.sibling_globs, *map(id, agent.siblings))) not in self._siblings:
             self._siblings[key] = earlier_siblings(self.tree, suite) if agent.siblings or agent.sibling_globs else ()
         return self._siblings[key]
