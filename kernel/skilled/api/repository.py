@@ -40,7 +40,8 @@ class PreparedRepository:
         plans = RepositoryPlans(repository, self.request, within, run_git)
         plans.read(stored_runs(output_dir, stored.run_id) if stored else {})
         manifest = manifest_of(plans, output_dir, stored)
-        shared = Shared(manifest.run_id, Budget(request.max_trials, request.max_cost), Pause(), threading.RLock())
+        budget = Budget(request.max_trials, request.max_cost)
+        shared = Shared(manifest.run_id, budget, Pause(), threading.RLock(), set())
         runs = _runs(plans, shared, manifest.verdicts_in_run)
         _require_a_suite_that_works(plans.skills, request.failed)
         formats = request.formats or [name for plan, _ in plans.planned.values() for name in plan.request.formats]

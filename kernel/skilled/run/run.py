@@ -48,6 +48,8 @@ class Shared(NamedTuple):
     budget: Budget
     pause: Pause
     plan_lock: threading.RLock
+    warnings_said: set[str]
+    """Many Skills may have the same one. Each report still holds its own."""
 
 
 class Run:
@@ -94,7 +96,9 @@ class Run:
         plan.begin(self._iterations)
         runner, stop_signal = partial(self._runner, say=observers.say), StopSignal(self._shared and self._shared.pause)
         loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock, stop_signal, self.triggers)
-        for warning in manifest.header.warnings:
+        said = self._shared.warnings_said if self._shared else set()
+        for warning in (warning for warning in manifest.header.warnings if warning not in said):
+            said.add(warning)
             observers.say(f"warning: {warning}")
         folders = [iteration.folder for iteration in self._iterations]
         info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.parallelism, plan.suite)
