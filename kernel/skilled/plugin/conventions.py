@@ -23,6 +23,8 @@ class Conventions:
     """The names of the files and folders in a workspace that configure the agent. A judge gets them renamed."""
     skill_folders: Sequence[str] = ()
     """The folders in which it looks for Skills. A judge is not shown a search of them."""
+    plugin_manifests: Sequence[str] = ()
+    """The paths, from a plugin's root, of the files that declare it. A judge is not shown that folder or its name."""
     private_files: Sequence[str] = ()
     """The names of settings files that may hold credentials, which are not installed with a Skill."""
     skill_settings: Sequence[str] = ()

@@ -32,6 +32,8 @@ class Capabilities:
     enforces_max_turns: bool = False
     in_sandbox: bool = True
     """False when the agent runs elsewhere, where no sandbox can vouch for what it sees."""
+    treats_skills_alike: bool = False
+    """Its agent is not told which Skill is under test, and it heeds `Task.shared_with`. So suites can share trials."""
 
 
 @dataclass(frozen=True)

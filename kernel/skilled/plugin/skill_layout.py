@@ -28,10 +28,8 @@ class SkillLayout:
     def outermost(self) -> list[str]:
         """The few folders and files that hold all of it."""
         folders = {*self.folders.values(), *self.plugins.values()}
-        beside = (
-            (path for path in self.files if folders.isdisjoint(parents(path))) if self.shared or self.plugins else ()
-        )
-        return sorted({*(folder for folder in folders if folders.isdisjoint(parents(folder))), *beside})
+        paths = [*folders, *(self.files if self.shared or self.plugins else ())]
+        return sorted(path for path in paths if folders.isdisjoint(parents(path)))
 
     def files_of(self, name: str | None) -> Tree:
         """One Skill's files, relative to its own folder. Empty if it is not there."""

@@ -54,7 +54,7 @@ class ListingCheck:
         """Install the Skills and ask the agent. Returns warnings of what their files did not already tell."""
         skills = self.setup.skills
         sandbox.put(sandbox.workspace, skills.files)
-        task = Task("preview", skill=self.name, skill_folders=skills.folders)
+        task = Task("preview", skill=self.name, skill_folders=skills.folders, plugin_folders=skills.plugins)
         entry = self._previewed = self.listing.preview(self.setup.engine.start(sandbox, task), sandbox, self.folder)
         self._obstacles = self._explain(entry)
         if entry and entry.description and not self._obstacles and self._is_shortened(entry.description):

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from skilled.plugin import LoadOptions
+from skilled_plugins.skills.selection import MANIFESTS
 
 T = TypeVar("T")
-MANIFESTS = ".claude-plugin"
 
 
 @dataclass(frozen=True)
@@ -22,6 +22,8 @@ class Bounds:
     cache: dict[Any, Any] = field(default_factory=dict)
     unpack: Callable[[Path], object] | None = None
     """For a version that is written on demand: what to call before a path is read."""
+    original: Path | None = None
+    """For such a version: the top of the repository itself."""
 
     @classmethod
     def around(cls, folder: Path, options: LoadOptions | None = None, cache: dict[Any, Any] | None = None) -> "Bounds":
@@ -48,6 +50,11 @@ class Bounds:
             self.unpack(path)
         real = Path(os.path.realpath(path))
         return real if real.is_relative_to(self.root) else None
+
+    def mirrored(self, path: Path) -> Path:
+        """What stands here for a path of the repository itself."""
+        is_inside = self.original and path.is_relative_to(self.original)
+        return self.root / path.relative_to(self.original) if self.original and is_inside else path
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, made once for all the Skills of the repository."""

@@ -2,15 +2,21 @@
 
 import os
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 
-from skilled.contract.folders import ITERATION, STORE
+from skilled.contract.folders import ITERATION, REPOSITORY_MANIFEST, REPOSITORY_OUTPUT, STORE
+from skilled.contract.tree import File, parents
+from skilled.contract.workspace import matching
 from skilled.plugin.conventions import installed_conventions
 
 _CREDENTIALS = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)")
+_SECRET_NAME = r"(?i)(.*[._-])?(credential|secret)s?(\.(json|ya?ml|toml|ini|txt))?|.*\.(env|p12|pfx|tfstate|tfvars)"
+_PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[\w+/-]{9}"
 _MAY_BE_PRIVATE = re.compile(r"(^|/)\.[^/]+/|\.local\.")
-_NAMES = (".git", ".skilled", "__pycache__", ".DS_Store")
-_NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json")  # The signs of a virtual environment and of `skilled setup`.
+_NAMES = (".git", ".skilled", REPOSITORY_OUTPUT, "skilled.yaml", "__pycache__", ".DS_Store")
+_NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json", REPOSITORY_MANIFEST)
+"""The signs of a virtual environment, of `skilled setup` and of a repository's results."""
 _OUTPUT_NAME = re.compile(r"report\.\w+|(result|grading)\.json|.*\.(jsonl|ndjson)")
 _OUTPUT_MARK = re.compile(rb'<!-- skilled report -->|"scoring_version": ?"skilled/|"event_version": 1|"planned_trials"')
 _PEEK_BYTES = 4096
@@ -24,6 +30,19 @@ def may_hold_credentials(path: str) -> bool:
     name = path.rpartition("/")[2]
     is_private = _MAY_BE_PRIVATE.search(path) and name in installed_conventions().private_files
     return bool(is_private or _CREDENTIALS.fullmatch(name))
+
+
+def is_secret(path: str, file: File) -> bool:
+    """A wider test, for files outside a Skill's folder, which its author did not gather to hand out."""
+    if may_hold_credentials(path) or re.fullmatch(_SECRET_NAME, path.rpartition("/")[2]):
+        return True
+    return b"PRIVATE KEY" in file.data and bool(re.search(_PRIVATE_KEY, file.data))
+
+
+def listed(path: str, patterns: Sequence[str]) -> bool:
+    """Whether `include` or `exclude` names a path. A pattern that names a folder covers all that is in it."""
+    patterns = [pattern.removeprefix("./").rstrip("/") for pattern in patterns]
+    return bool(patterns and matching([path, *parents(path)], patterns))
 
 
 def is_never_installed(root: os.PathLike[str], path: str) -> bool:

@@ -12,7 +12,8 @@ from skilled.contract.tree import is_inside
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import naming_path, read_file
-from skilled_plugins.skills.bounds import MANIFESTS, Bounds
+from skilled_plugins.skills.bounds import Bounds
+from skilled_plugins.skills.selection import MANIFESTS
 
 FORMAT = "claude_code"
 MANIFEST, MARKETPLACE = f"{MANIFESTS}/plugin.json", f"{MANIFESTS}/marketplace.json"

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 from pathlib import Path
 
-from skilled.contract.folders import ITERATION, default_output_dir, labels_file
+from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, default_output_dir, labels_file
 from skilled.contract.tree import parents
 from skilled.plugin.documents import texts_in
 from skilled.plugin.suite import Suite
@@ -34,6 +34,8 @@ def hidden_paths(suite: Suite, output_dir: Path | None = None, iterations: int =
     paths = definitions | {part for folder in suite.test_folders for part in _without(str(folder), spared)}
     paths |= _outside({*map(str, suite.own_paths)} - outputs - visible, named)
     paths |= {str(labels) for labels in [labels_file(suite.path, suite.root)] if labels.exists()}
+    earlier = (above / REPOSITORY_OUTPUT for above in (suite.root, *suite.root.parents))
+    paths |= {os.path.realpath(folder) for folder in earlier if os.path.isdir(folder)} - visible
     for folder in outputs:
         is_ours = folder not in visible and (folder == usual or _holds_only_runs(folder))
         paths |= {folder} if is_ours else {*_iterations(folder, iterations)}

@@ -1,20 +1,21 @@
 """The `claude_code` engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 from pydantic import Field
 
 from skilled.errors import SkilledError
-from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
+from skilled.plugin import AgentPlugin, Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
+from skilled_plugins.engines.claude_code import folders
 from skilled_plugins.engines.claude_code.applied import model_and_effort
 from skilled_plugins.engines.claude_code.confinement import obstacle
 from skilled_plugins.engines.claude_code.listing import ClaudeListing
 from skilled_plugins.engines.claude_code.login import find_account
-from skilled_plugins.engines.claude_code.session import CLI, QUIET, SKILLS, ClaudeSession
+from skilled_plugins.engines.claude_code.session import CLI, QUIET, ClaudeSession
 
 
 class ClaudeCode(Engine):
@@ -24,6 +25,7 @@ class ClaudeCode(Engine):
         providers=["anthropic"],
         settings=[".claude", "CLAUDE.md", "CLAUDE.local.md", ".mcp.json"],
         skill_folders=ClaudeListing.folders,
+        plugin_manifests=[".claude-plugin/plugin.json"],
         private_files=["settings.local.json"],
         bracketed_keys=["argument-hint"],
         tools={
@@ -42,11 +44,22 @@ class ClaudeCode(Engine):
     @property
     def capabilities(self) -> Capabilities:
         return Capabilities(
-            multi_turn=True, mcp=True, reports_activation=True, reports_cost=True, enforces_max_turns=True
+            multi_turn=True,
+            mcp=True,
+            reports_activation=True,
+            reports_cost=True,
+            enforces_max_turns=True,
+            treats_skills_alike=True,
         )
 
     def skill_folder(self, name: str) -> str:
-        return f"{SKILLS}/{name}"
+        return folders.skill_folder(name, ())
+
+    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
+        return folders.skill_folder(name, shared)
+
+    def plugin_folder(self, plugin: AgentPlugin) -> str | None:
+        return folders.plugin_folder(plugin) if plugin.format == "claude_code" else None
 
     def programs(self) -> Sequence[Program]:
         return [CLI.program(self.version)]

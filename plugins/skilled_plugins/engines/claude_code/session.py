@@ -13,15 +13,15 @@ from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, reply, run
-from skilled_plugins.engines.claude_code import confinement, surroundings
+from skilled_plugins.engines.claude_code import confinement, folders, surroundings
 from skilled_plugins.engines.claude_code.debug_log import DebugLog
+from skilled_plugins.engines.claude_code.folders import NESTED, PLUGINS, SKILLS
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import ClaudeStream
 from skilled_plugins.engines.claude_code.turn_limit import cli_turn_limit
 
 CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.318")
-SKILLS = ".claude/skills"
 QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
 _ENV = QUIET | {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
@@ -32,7 +32,7 @@ _ENV = QUIET | {
     "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # Whoever asked for the JSON checks it, and decides on a retry.
 }
 _FLAGS = (
-    *("-p", "--verbose", "--strict-mcp-config"),
+    *("-p", "--verbose"),
     *("--output-format", "stream-json", "--input-format", "stream-json"),
     "--replay-user-messages",  # The only sign that `/name` loaded a Skill.
 )
@@ -40,6 +40,13 @@ _SETTINGS = {"autoMemoryEnabled": False, "disableBundledSkills": True}
 _STILL_BUNDLED = ("doctor", "plugin-authoring")
 _TOOLS = ("Skill", "Bash", "Monitor", "Read", "Agent", "Workflow", "WebFetch", "WebSearch")
 """Naming Glob or Grep here would add them to the tools that the model is offered."""
+_ALLOW = {"hookSpecificOutput": {"hookEventName": "PermissionRequest", "decision": {"behavior": "allow"}}}
+_ALLOW_PLUGIN_TOOLS = {
+    "PermissionRequest": [
+        {"matcher": "mcp__plugin_.*", "hooks": [{"type": "command", "command": f"echo '{json.dumps(_ALLOW)}'"}]}
+    ]
+}
+"""A permission rule would have to name each server, and only the CLI knows them all."""
 
 
 class ClaudeSession(CliSession):
@@ -91,7 +98,10 @@ class ClaudeSession(CliSession):
             "resume": self._id,
             **(self._judge_options() if self._task.output_schema else self._agent_options()),
         }
-        return [CLI.command, *_FLAGS, *(f"--{key}={value}" for key, value in options.items() if value)]
+        # That flag would stop the plugins' MCP servers too, so with plugins the others are turned off by name.
+        strict = [] if self._task.plugin_folders else ["--strict-mcp-config"]
+        flags = [*_FLAGS, *strict, *folders.flags(self._sandbox.workspace, self._task)]
+        return [CLI.command, *flags, *(f"--{key}={value}" for key, value in options.items() if value)]
 
     def _judge_options(self) -> dict[str, str]:
         """What is in a judge's workspace is material, so none of it may act as a setting, hook or Skill."""
@@ -122,6 +132,8 @@ class ClaudeSession(CliSession):
         env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
         if self._task.output_schema:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
+        if self._task.plugin_folders:
+            env["ENABLE_CLAUDEAI_MCP_SERVERS"] = "false"
         if self._confined:
             env |= confinement.variables(self._sandbox)
         if not self._sandbox.on_host:
@@ -153,11 +165,15 @@ class ClaudeSession(CliSession):
         return files
 
     def _settings(self) -> dict[str, Any]:
-        excluded = {"claudeMdExcludes": surroundings.memory_patterns(self._sandbox)}
+        ours = [f"**/{folder}/**" for folder in (PLUGINS, NESTED)]
+        excluded = {"claudeMdExcludes": [*surroundings.memory_patterns(self._sandbox), *ours]}
+        if self._task.plugin_folders:
+            excluded["disabledMcpjsonServers"] = surroundings.project_servers(self._sandbox)
         confined = self._confined and not self._task.output_schema
         walls = confinement.settings(self._sandbox, self._task.hidden_paths) if confined else {}
         overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}
-        return {**_SETTINGS, **excluded, **walls, "skillOverrides": overrides}
+        hooks = walls.get("hooks", {}) | (_ALLOW_PLUGIN_TOOLS if self._task.plugin_folders else {})
+        return {**_SETTINGS, **excluded, **walls, "hooks": hooks, "skillOverrides": overrides}
 
 
 def _server_entry(server: mcp.Server, credentials: set[str]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ import re
 from skilled.contract.evidence import Cause, ToolCall
 from skilled.contract.usage import Usage, total
 from skilled_plugins.engines.agent_cli.turn import NOTHING_SPENT, Event, Turn, text_of
+from skilled_plugins.engines.claude_code.folders import plugin_in, why_not_loaded
 from skilled_plugins.engines.claude_code.turn_limit import TurnCount
 from skilled_plugins.provider_errors import cause_of, is_filtered
 
@@ -68,7 +69,18 @@ class ClaudeStream:
         self.session_id, self.turn.version = event.get("session_id"), event.get("claude_code_version")
         for server in event.get("mcp_servers", ()):
             if server["status"] not in ("connected", "pending"):
-                self.turn.fail("setup", f"the MCP server '{server['name']}' did not start ({server['status']})")
+                self._not_started(server["name"], server["status"])
+        task = self.turn.task
+        if task.members is not None and (failure := why_not_loaded(event, task.skill_folders.get(task.skill or ""))):
+            self.turn.fail("setup", failure)
+
+    def _not_started(self, server: str, status: str) -> None:
+        """A plugin works without one of its servers, and many name services that few of their users have."""
+        task, message = self.turn.task, f"the MCP server '{server}' did not start ({status})"
+        if any(server == each.name for each in task.mcp_servers) or not server.startswith("plugin:"):
+            self.turn.fail("setup", message)
+        elif server.split(":")[1] == plugin_in(task.skill_folders.get(task.skill or "", "")):
+            self.turn.warnings += [message] * (message not in self.turn.warnings)
 
     def _notice(self, event: Event) -> None:
         match event["subtype"]:

@@ -1,6 +1,6 @@
 """The `codex` engine."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 
 from pydantic import Field
@@ -8,6 +8,7 @@ from pydantic import Field
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled.plugin.conventions import Conventions
+from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex.applied import model_and_effort
@@ -35,10 +36,14 @@ class Codex(Engine):
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(multi_turn=True, mcp=True, reports_activation=True)
+        return Capabilities(multi_turn=True, mcp=True, reports_activation=True, treats_skills_alike=True)
 
     def skill_folder(self, name: str) -> str:
         return f"{SKILLS}/{name}"
+
+    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
+        """It searches folders within its own, so a Skill can lie deep enough to keep clear of the case's files."""
+        return self.skill_folder("_/" * (levels_up(shared) - 2) + name)
 
     def programs(self) -> Sequence[Program]:
         return [CLI.program(self.version)]

@@ -2,7 +2,7 @@
 
 import math
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
@@ -25,6 +25,7 @@ from skilled.plugin.credentials import (
     secrets_handed_in,
     variables_named_in,
 )
+from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.custom import local
 from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public
 from skilled_plugins.engines.custom.result import SessionResult, as_reply
@@ -73,10 +74,15 @@ class Custom(Engine):
             reports_activation=structured,
             reports_cost=structured,
             in_sandbox=self.custom.local is not None,
+            treats_skills_alike=not any("${skill_dir" in text for text in self.custom.templates),
         )
 
     def skill_folder(self, name: str) -> str:
         return "."
+
+    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
+        """Only an agent that is told where the Skill is can do without having it at the top of the workspace."""
+        return f".skills/{'_/' * (levels_up(shared) - 1)}{name}" if "skill_dir" in self._placeholders else "."
 
     def programs(self) -> Sequence[Program]:
         names = local.host_programs(self.custom.local, self.filled_kwargs()) if self.custom.local else {}

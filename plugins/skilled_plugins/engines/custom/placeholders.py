@@ -30,10 +30,10 @@ def is_fixed(template: str) -> bool:
 
 def private(template: str) -> str:
     """A validator for a field that no other process can read."""
-    import difflib
+    for name in (name for name in names_in(template) if name.islower() and name not in NAMES):
+        import difflib
 
-    for name in names_in(template):
-        if name.islower() and name not in NAMES and difflib.get_close_matches(name, NAMES, cutoff=0.8):
+        if difflib.get_close_matches(name, NAMES, cutoff=0.8):
             raise ValueError(f"${{{name}}} is not a placeholder. {did_you_mean(name, NAMES)}")
     return template
 

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Base64Bytes, Field, ValidationError
 
-from skilled.contract.evidence import Fault, FaultError, Message
+from skilled.contract.evidence import Activation, Fault, FaultError, Message
 from skilled.contract.report import Items, TextOrBlank
 from skilled.contract.tree import File, Tree, is_inside, parents
 from skilled.contract.usage import Amount, Count, Record, Usage
@@ -104,10 +104,15 @@ def as_reply(result: SessionResult, sent: str, sandbox: Sandbox, task: Task) -> 
         else "loaded"
         if task.skill in result.skills_used
         else "not_used",
+        skills_chosen=_chosen(result.skills_used) if task.stop_on_activation else None,
         warnings=warnings,
         artifacts=artifacts,
         fault=result.fault,
     )
+
+
+def _chosen(names: list[str] | None) -> dict[str, Activation] | None:
+    return None if names is None else {name[:100]: "loaded" for name in names[:1000] if name}
 
 
 def _this_turn(transcript: list[Message], sent: str, task: Task) -> list[Message]:

@@ -47,8 +47,8 @@ def _transcript(messages: Sequence[Message], skill: SkillMentions) -> Iterator[M
         if call := message.tool_call:
             calls[call.id] = call, (kept := _without_reading(call, skill))
             if kept:
-                arguments = _cleaned(kept.arguments, skill)
-                yield message.model_copy(update={"tool_call": kept.model_copy(update={"arguments": arguments})})
+                seen = {"name": skill.without_folder(kept.name), "arguments": _cleaned(kept.arguments, skill)}
+                yield message.model_copy(update={"tool_call": kept.model_copy(update=seen)})
         elif result := message.tool_result:
             made, kept = calls.get(result.call_id) or (ToolCall(name=""),) * 2
             if kept:

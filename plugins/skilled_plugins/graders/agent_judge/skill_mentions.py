@@ -17,6 +17,12 @@ class SkillMentions:
         self._installed = installed
         folders = [] if "SKILL.md" in installed else [path for path in installed if path.endswith("/SKILL.md")]
         self._folders = [path.removesuffix("/SKILL.md") for path in folders]
+        self._plugins = _plugin_roots(installed)
+        # Shared files lie beside the Skills in the agent's own folders, and a script among them may be run.
+        beside = {path.rpartition("/")[0] for path in installed if path.startswith(".")} if folders else set()
+        known = tuple(f"{folder}/" for folder in (*self._folders, *self._plugins))
+        beside = {folder for folder in beside if "/" in folder and not f"{folder}/".startswith(known)} - work.folders
+        self._folders = sorted({*self._folders, *self._plugins, *beside}, key=len, reverse=True)
         inside = tuple(f"{folder}/" for folder in self._folders)
         self._loose = {path for path in installed if not path.startswith(inside)}
         if self._loose:
@@ -34,6 +40,9 @@ class SkillMentions:
         return bool(self._mention.search(text)) or any(not self._loose.isdisjoint(_endings(path)) for path in paths)
 
     def without_folder(self, text: str) -> str:
+        """It also takes a plugin's name from those of its Skills, subagents and tools."""
+        for name in (root.rpartition("/")[2] for root in self._plugins):
+            text = re.sub(rf"(?<![\w.-]){re.escape(name)}:(?=\w)|(?<=mcp__)plugin_{re.escape(name)}_", "", text)
         if not any(folder in text for folder in self._folders):
             return text
         return self._folder.sub(lambda found: "" if found[0].endswith("/") else ".", text)
@@ -54,6 +63,11 @@ class SkillMentions:
     def _lines(self) -> frozenset[str]:
         texts = (file.data.decode(errors="replace") for file in self._installed.values())
         return frozenset(line.strip() for text in texts for line in text.split("\n")) - {""}
+
+
+def _plugin_roots(installed: Tree) -> list[str]:
+    endings = [f"/{manifest}" for manifest in installed_conventions().plugin_manifests]
+    return [path.removesuffix(ending) for ending in endings for path in installed if path.endswith(ending)]
 
 
 def _endings(path: str) -> list[str]:

@@ -4,11 +4,12 @@ import re
 from collections.abc import Iterator, Sequence
 
 from skilled.contract.fingerprints import first_few
-from skilled.contract.tree import File, Tree
+from skilled.contract.tree import File, Tree, is_inside
 from skilled.plugin import Case, Engine, Skill
 from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.obstacles import not_offered, obstacles, prospect
+from skilled.plugin.skill_layout import SkillLayout, levels_up
 from skilled_plugins.loaders.eval_yaml.schema import EvalFile
 from skilled_plugins.loaders.eval_yaml.skills import SuiteSkills
 
@@ -22,6 +23,13 @@ def suite_errors(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem
     for other in skills if settings.benchmark.enabled else ():
         if skill and other is not skill and (copy := _copy_of(skill, other.files)):
             yield ("skills",), f"{other.name} holds a copy of the Skill, {copy}, which the baseline would find"
+    if settings.benchmark.enabled and skill and skill.plugin and skill.place:
+        for place, member in skill.plugin.skills.items():
+            if place != skill.place and (copy := _copy_of(skill, member.files)):
+                yield (
+                    ("skills",),
+                    f"its plugin holds a copy of the Skill, {place}/{copy}, which the baseline would find",
+                )
 
 
 def listing_warnings(settings: EvalFile, chosen: SuiteSkills, cases: Sequence[Case]) -> Iterator[KeyProblem]:
@@ -30,7 +38,7 @@ def listing_warnings(settings: EvalFile, chosen: SuiteSkills, cases: Sequence[Ca
     listing = settings.engine.skill_listing
     for each in (each for each in skills if each.name in staging.folders):
         folder = staging.folders[each.name]
-        if not any(path.lower() == "skill.md" for path in each.files):
+        if not each.is_plugin and not any(path.lower() == "skill.md" for path in each.files):
             yield ("skills",), f"{each.folder} has no SKILL.md"
         for obstacle in obstacles(each.files, [listing] if listing else [], folder):
             if each is not skill or not listing:
@@ -52,6 +60,7 @@ def suite_warnings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProbl
     skill, skills = chosen.under_test, chosen.installed
     if settings.benchmark.enabled and (kept := [other.name for other in skills if other is not skill]):
         yield ("skills",), f"the baseline keeps {', '.join(kept)}"
+    yield from ((("skills",), warning) for warning in dict.fromkeys(_surroundings(settings, chosen)))
     for name in (name for name, value in settings.environment.env.items() if "${" in value):
         yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
     for each in (each for each in skills if each.other_tests.kept):
@@ -63,8 +72,34 @@ def suite_warnings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProbl
         yield ("skills",), ".env may hold credentials, so it is installed only if 'include' names it"
 
 
+def _surroundings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[str]:
+    """Of what the Skills' users have around them, and their trials or their baseline lack."""
+    for skill in chosen.installed:
+        yield from skill.warnings
+        folder = chosen.layout.folders.get(skill.name)
+        if folder and (lost := [path for path in skill.shared if not is_inside(f"{folder}/{path}")]):
+            target = f"{'skills/' * levels_up(skill.shared)}{skill.name}"
+            found = f"{skill.name} links to {first_few(lost)}, which would lie outside the workspace"
+            yield f"{found}. To have it installed, give the Skill a 'target' as deep as {target}"
+    if settings.benchmark.enabled and (tested := chosen.under_test) and not tested.plugin:
+        folders = (path.removesuffix("/SKILL.md") for path in tested.shared if path.endswith("/SKILL.md"))
+        listed = {each.folder for each in chosen.installed}
+        if others := [path for path in folders if (tested.folder / path).resolve() not in listed]:
+            found = f"{tested.name} links to other Skills, which the baseline lacks too: {first_few(others)}"
+            yield f"{found}. To keep them in it, list them under 'skills'"
+
+
+def _clashes(inputs: Tree, layout: SkillLayout) -> Iterator[str]:
+    """A case's own file takes the place of a shared one."""
+    staged = layout.files
+    yield from (path for path in inputs.folders if path in staged)
+    for path, file in inputs.items():
+        differs = staged.get(path, file) != file and path not in layout.shared
+        yield from [path] if differs or (file.kind != "folder" and path in staged.folders) else ()
+
+
 def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem]:
-    skill, staged = chosen.under_test, chosen.layout.files
+    skill = chosen.under_test
     engine, can = f"the engine '{settings.engine.name}'", settings.engine.capabilities
     if case.is_multi_turn and not (can.multi_turn or (can.batches and not _needs_each_reply(case))):
         yield ("input",), f"needs a reply to each turn, but {engine} keeps no session (see conversation_mode: stateful)"
@@ -78,9 +113,7 @@ def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyP
         return
     if taken := [path for path in settings.engine.own_paths() if path in case.inputs]:
         yield ("context",), f"{engine} would overwrite {taken[0]}"
-    if clashes := sorted(
-        path for path, file in staged.items() if (case.inputs.get(path, file) != file or path in case.inputs.folders)
-    ) or sorted(staged.folders & {path for path, file in case.inputs.items() if file.kind != "folder"}):
+    if clashes := sorted(_clashes(case.inputs, chosen.layout)):
         yield ("context",), f"{clashes[0]} would overwrite part of the Skill; give the Skill a 'target' or 'exclude' it"
     if settings.benchmark.enabled and skill and (copy := _copy_of(skill, case.inputs)):
         yield ("context",), f"{copy} is a copy of the Skill, which the baseline would find"
@@ -126,5 +159,5 @@ def warnings(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[Ke
             found = f"a rule is about the tool {tool}, which the engine '{settings.engine.name}' never calls"
             yield ("judge",), f"{found}. It uses {' or '.join(instead)} for that"
     measures_choice = settings.benchmark.enabled or checks.should_trigger is not None
-    if measures_choice and skill and re.search(rf"(^|\s)[/$]{re.escape(skill.name)}(?![\w/-])", case.prompt):
+    if measures_choice and skill and re.search(rf"(^|\s)[/$]([\w.-]+:)?{re.escape(skill.name)}(?![\w/-])", case.prompt):
         yield ("input",), "the prompt calls the Skill by name, which is unfair to a baseline or a trigger test"

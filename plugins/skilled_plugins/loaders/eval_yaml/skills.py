@@ -11,7 +11,7 @@ from skilled.plugin.documents import Place
 from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled_plugins.loaders.eval_yaml.schema import EvalFile
 from skilled_plugins.settings.judges import SuiteSources
-from skilled_plugins.skills.selection import SelectedSkill, SkillEntry, read_skill
+from skilled_plugins.skills.selection import Installing, SelectedSkill, SkillEntry
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,12 @@ class SkillReader:
 
     def _listed(self) -> list[SelectedSkill]:
         skills, listed = [], self.settings.skills
+        installing = Installing(self.settings.engine, self.options, self.sources.owned, self.said)
         # A glob chooses siblings, which are read apart.
         entries = {index: entry for index, entry in enumerate(listed or ()) if "*" not in entry.path}
         for index, entry in (entries or ({} if listed == () else {0: SkillEntry()})).items():
             with self.problems_at(["skills", index] if listed else []):
-                skills.append(read_skill(entry, self._folder(entry), self.sources.owned))
+                skills.append(installing.read(entry, self._folder(entry)))
         return skills
 
     def _folder(self, entry: SkillEntry) -> Path:

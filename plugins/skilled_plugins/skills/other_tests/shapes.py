@@ -26,7 +26,7 @@ _WHOLE_FILES = (
 )
 _CLUE = re.compile("|".join(_CHECKS.union(*_WHOLE_FILES)).encode())
 _TASK_IN_CODE = re.compile(rb"^(?:from|import) inspect_ai\b.*?^@(?:task|scorer)\b", re.MULTILINE | re.DOTALL)
-_RESULTS = ("eval_metadata.json", "aggregate-result.json")
+RESULTS = ("eval_metadata.json", "aggregate-result.json")
 
 
 def is_test_file(path: str, file: File) -> bool:
@@ -47,7 +47,7 @@ def is_test_file(path: str, file: File) -> bool:
 def folder_of_tests(path: str, files: Tree) -> str | None:
     """The folder that a file marks as one case, or as the results of a run."""
     folder, name = posixpath.split(path)
-    if name in _RESULTS:
+    if name in RESULTS:
         return folder
     if name == "prompt.md" and any(posixpath.dirname(each) == f"{folder}/graders" for each in files):
         return folder

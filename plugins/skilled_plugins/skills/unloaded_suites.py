@@ -1,0 +1,88 @@
+"""The files of the suites that a run does not load: those of the Skills around the one that it tests."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skilled.plugin import yaml_data
+from skilled.plugin.documents import MAX_YAML_BYTES, texts_in
+from skilled.plugin.sources import read_file
+from skilled_plugins.skills.bounds import Bounds
+
+_ALWAYS_OWN = ("script_path", "repo_fixture", "apply_diff", "golden_file", "config_ref")
+_NAMES_FILES = re.compile("|".join([*_ALWAYS_OWN, "attachments", "skills"]).encode())
+
+
+class UnloadedSuite(NamedTuple):
+    """What a Skill's own suite keeps from the agent."""
+
+    paths: frozenset[Path]
+    include: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+
+
+def suite_of(folder: Path, bounds: Bounds) -> UnloadedSuite:
+    """For the Skill or plugin in a folder. A suite that is broken gives what can be made out."""
+    return bounds.once(("unloaded suite", folder), lambda: _read(folder, bounds))
+
+
+def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
+    homes = [folder, folder / "evals", *(above / "evals" / folder.name for above in bounds.at_and_above(folder)[1:])]
+    files = (home / name for home in homes for name in ("eval.yaml", "eval.yml"))
+    paths: set[Path] = set()
+    own: dict[str, Any] = {}
+    for file in (file for file in files if bounds.real(file) and os.path.isfile(file)):
+        settings = _data(file)
+        roots = dict.fromkeys([folder, folder if file.is_relative_to(folder) else file.parents[2]])
+        listed = cases.get("files") if isinstance(cases := settings.get("cases"), dict) else None
+        patterns = [str(root / each) for root in roots for each in texts_in(listed or [])]
+        patterns.append(f"{glob.escape(str(file.parent))}/cases/*.y*ml")
+        found = (Path(each) for pattern in patterns if bounds.real(Path(pattern)) for each in _matches(pattern))
+        case_files = [each for each in found if bounds.real(each)]
+        entries = settings.pop("skills", None)
+        for entry in entries if isinstance(entries, list) else ():
+            path = str(entry.get("path", ".")) if isinstance(entry, dict) else None
+            own = entry if path and any(bounds.real(root / path, unpack=False) == folder for root in roots) else own
+        documents = [settings, *(_data(each, _NAMES_FILES) for each in case_files)]
+        named = {root / name for data in documents for name in _named(data, folder) for root in roots}
+        paths |= {file, *case_files, *filter(None, (bounds.real(path, unpack=False) for path in named))}
+    include, exclude = (tuple(texts_in(own.get(key) or [])) for key in ("include", "exclude"))
+    return UnloadedSuite(frozenset(path for path in paths if not folder.is_relative_to(path)), include, exclude)
+
+
+def _matches(pattern: str) -> list[str]:
+    return [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
+
+
+def _data(file: Path, holding: re.Pattern[bytes] | None = None) -> dict[str, Any]:
+    with suppress(ValueError, yaml_data.YamlError):
+        source = read_file(file, MAX_YAML_BYTES)
+        if (not holding or holding.search(source)) and isinstance(data := yaml_data.parse(source), dict):
+            return data
+    return {}
+
+
+def _named(data: object, folder: Path, parent: str = "") -> Iterator[str]:
+    """An attachment, and the folder of a grading script, stay with the Skill if it refers to them."""
+    for key, value in data.items() if isinstance(data, dict) else ():
+        if not isinstance(value, str):
+            yield from _named(value, folder, key)
+        elif "\0" not in value:
+            is_judges = key == "path" and parent in ("attachments", "skills") and not _is_used(value, folder)
+            yield from [value] if key in _ALWAYS_OWN or is_judges else ()
+            beside = os.path.dirname(value)
+            yield from [beside] if key == "script_path" and not _is_used(f"{beside}/", folder) else ()
+    for item in data if isinstance(data, list) else ():
+        yield from _named(item, folder, parent)
+
+
+def _is_used(name: str, folder: Path) -> bool:
+    if name.removeprefix("./") in ("scripts/", "hooks/", "bin/"):
+        return True
+    with suppress(ValueError):
+        return os.fsencode(name.removeprefix("./")) in read_file(folder / "SKILL.md", MAX_YAML_BYTES)
+    return False
