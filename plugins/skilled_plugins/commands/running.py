@@ -104,7 +104,7 @@ def _trials(number: int, is_exact: bool) -> str:
     return ("" if is_exact else "at least ") + count(number, "trial")
 
 
-def _show_preview(heading: str, parts: dict[str, str], preview: api.Preview, request: api.Request) -> None:
+def _show_preview(heading: str, parts: dict[str, str], preview: "api.Preview", request: api.Request) -> None:
     assert request.output_dir
     warn(preview.warnings)
     trials, widest = _trials(preview.trials.total(), preview.is_exact), max(map(len, parts), default=0)
