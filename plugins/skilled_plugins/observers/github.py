@@ -12,7 +12,8 @@ from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
 from skilled.plugin import Options, Renderer, Trial
 from skilled.run.hooks import Outcome, RepositoryOutcome, hook
-from skilled_plugins.wording import count, one_line, reasons
+from skilled_plugins.headlines import run_headline
+from skilled_plugins.wording import TRIGGER_TEST, count, one_line, reasons
 
 if TYPE_CHECKING:
     from skilled.contract.matrix import Matrix
@@ -90,19 +91,18 @@ def _annotations(outcome: Outcome) -> Iterator[Annotation]:
             "error" if outcome.exit_code else "warning", "The run is incomplete", one_line(outcome.stop.reason, 600)
         )
     results = outcome.results
+    answer = run_headline(results).text
     if results.verdict:
-        yield from _of_verdict(results.verdict)
-    elif matrix := results.matrix:
+        yield from _of_verdict(results.verdict, answer)
+        return
+    yield Annotation("notice", "skilled", one_line(answer, 600))
+    if matrix := results.matrix:
         yield from _of_matrix(matrix, results.rows)
     else:
         yield from _of_trials([row for row in results.rows if not row.is_baseline])
 
 
 def _of_matrix(matrix: "Matrix", rows: Sequence[Row]) -> Iterator[Annotation]:
-    from skilled_plugins.matrix_wording import MatrixWords
-
-    words = MatrixWords(matrix)
-    yield Annotation("notice", "skilled", "\n".join([words.headline(), *words.findings()]))
     for line in (line for line in matrix.lines if line.role == "candidate"):
         for found in _of_trials([row for row in rows if row.arm == line.arm]):
             yield found._replace(title=f"{found.title} on {one_line(line.name)}")
@@ -117,17 +117,19 @@ def _of_trials(trials: Sequence[Row]) -> Iterator[Annotation]:
         )
         if culprits := failed or lost:
             times = f" in {len(culprits)} of {len(rows)} trials" if len(rows) > 1 else ""
-            why = "\n".join(one_line(str(reason), 400) for reason in reasons(culprits[0])[:MOST_REASONS])
+            why = [one_line(str(reason), 400) for reason in reasons(culprits[0])]
+            why[MOST_REASONS:] = [f"and {len(why) - MOST_REASONS} more"] * (len(why) > MOST_REASONS)
+            name = case_id if rows[0].should_trigger is None else f"{case_id} ({TRIGGER_TEST})"
             level, happened = ("error", "failed") if failed else ("warning", "was not measured")
-            yield Annotation(level, f"{case_id} {happened}{times}", why, case_id)
+            yield Annotation(level, f"{name} {happened}{times}", "\n".join(why), case_id)
 
 
-def _of_verdict(verdict: Verdict) -> Iterator[Annotation]:
+def _of_verdict(verdict: Verdict, answer: str) -> Iterator[Annotation]:
     """Single trials decide nothing here."""
     from skilled_plugins.verdict_wording import case_counts
 
     level = "error" if verdict.verdict in ("regressed", "incomplete") else "notice"
-    yield Annotation(level, "skilled", "\n".join([verdict.summary, *verdict.notes]))
+    yield Annotation(level, "skilled", "\n".join([answer, *verdict.notes]))
     for case in verdict.cases:
         if case.suspect and verdict.verdict == "regressed":
             level, happened = ("error", "regressed") if case.confirmed else ("warning", "may have regressed")

@@ -22,8 +22,9 @@ def test_a_failed_case_is_annotated_on_its_file_and_summed_up(project):
     project.suite()
     project.case("fine", "hello", judge=rules(says("hello")))
     project.case("broken", "bye", judge=rules(says("100%")))
-    [command], summary = in_actions(project, expect=1)
-    assert command.startswith("::error title=broken failed,file=greeter/evals/cases/broken.yaml::not met:")
+    [command, notice], summary = in_actions(project, expect=1)
+    assert notice == "::notice title=skilled::1 of 2 cases failed."
+    assert command.startswith("::error title=broken failed,file=greeter/evals/cases/broken.yaml::expected:")
     assert "100%25" in command
     assert summary.startswith("An earlier step's words.\n### ❌ `greeter`: 1 of 2 cases failed.")
 
@@ -41,6 +42,7 @@ def test_an_agent_cannot_issue_commands(project):
     assert [command.partition(",")[0] for command in commands] == [
         "::error title=crashes failed",
         "::error title=talks failed",
+        "::notice title=skilled::2 of 2 cases failed.",
     ]
 
 
@@ -48,7 +50,7 @@ def test_annotations_beyond_githubs_limit_are_counted(project):
     project.suite()
     for number in range(14):
         project.case(f"case-{number}", judge=rules(says("absent")))
-    commands, _ = in_actions(project, "--max-trials", "12", expect=3)
+    [*commands, _], _ = in_actions(project, "--max-trials", "12", expect=3)
     assert len(commands) == 10
     assert commands[0].startswith("::error title=The run is incomplete::--max-trials 12")
     assert commands[-1].endswith("And 4 more cases: see the job summary.")

@@ -86,7 +86,7 @@ def test_plain_lines_go_to_standard_error_without_loading_rich(project):
     project.case("odd", "bye", judge=rules(says("hello")))
     result = project.run(env={"PYTHONPROFILEIMPORTTIME": "1"}, expect=1)
     assert re.search(
-        r"^\[1/2\] PASS  fine  .*\n(import time.*\n)*\[2/2\] FAIL  odd  .* not met: ", result.err, re.MULTILINE
+        r"^\[1/2\] PASS  fine  .*\n(import time.*\n)*\[2/2\] FAIL  odd  .* expected: ", result.err, re.MULTILINE
     )
     assert "[1/2]" not in result.out
     assert "\x1b" not in result.text
