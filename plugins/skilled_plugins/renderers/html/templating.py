@@ -1,0 +1,60 @@
+"""The templates, styles and scripts. A page that is served can use them as the one file does."""
+
+import base64
+import hashlib
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined, Template
+from markupsafe import Markup
+
+from skilled import __version__
+from skilled.contract.report import Row
+from skilled.errors import printable
+from skilled_plugins.wording import count, one_line
+
+STYLES = ("page.css", "cases.css", "work.css")
+SCRIPTS = ("common.js", "address.js", "hits.js", "trials.js", "cases.js", "keys.js")
+"""One module, in this order. They get trials and files from a `source`, such as embedded.js, which must come first."""
+_HERE = Path(__file__).parent
+
+
+def outcome(row: Row | None) -> str:
+    if row is None:
+        return "not-run"
+    return "missing" if row.is_missing else {"PASS": "passed", "FAIL": "failed", "ERROR": "error"}[row.status]
+
+
+def page(name: str | Template, scripts: tuple[str | Path, ...], **values: Any) -> Iterator[str]:
+    """A whole page, in pieces, with its styles and these scripts in it."""
+    script = static(*scripts)
+    script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
+    stream = environment().get_template(name).stream(values, script=script, script_hash=Markup(script_hash))
+    stream.enable_buffering(50)
+    return map(printable, stream)
+
+
+def part(name: str | Template, **values: Any) -> Markup:
+    """A part of a page."""
+    return Markup(printable(environment().get_template(name).render(values)))
+
+
+def static(*names: str | Path) -> Markup:
+    return Markup("\n".join((_HERE / "static" / name).read_text(encoding="utf-8") for name in names))
+
+
+@cache
+def environment() -> Environment:
+    shared = Environment(
+        loader=FileSystemLoader(_HERE / "templates"),
+        autoescape=True,
+        auto_reload=False,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    shared.filters.update(outcome=outcome, one_line=one_line, counted=count)
+    shared.globals.update(version=__version__, style=static(*STYLES))
+    return shared
