@@ -56,7 +56,7 @@ class ImageBuilder:
         # A commit leaves out what was written to a volume, or told to a service that the entrypoint starts.
         if not steps or image.has_volumes or not _is_idle(self._settings.entrypoint):
             return image
-        recipe = [image.identity, [step.run for step in steps], self._step_inputs()]
+        recipe = [image.identity, [_inputs_of(step) for step in steps], self._step_inputs()]
         return replace(self._cached(recipe, lambda key: self._add_steps(image, steps, key)), identity=image.identity)
 
     def _cached(self, recipe: Sequence[Any], make: Callable[[str], None]) -> PreparedImage:
@@ -95,7 +95,7 @@ class ImageBuilder:
         """Whether a step may go into the image. One that names a credential could store it where no search finds it."""
         names = {name.partition(" ")[0] for name in self._secrets}.union(self._settings.pass_env)
         in_text = any(secret in step.run for secret in self._credentials())
-        return not (step.per_trial or in_text or names.intersection(re.findall(r"\w+", step.run)))
+        return step.is_same_for_all and not (in_text or names.intersection(re.findall(r"\w+", step.run)))
 
     def _credentials(self) -> set[str]:
         passed = (self._variables.get(name, "") for name in self._settings.pass_env)
@@ -122,7 +122,8 @@ class ImageBuilder:
         """Run the steps. Returns how many of them can be kept in an image."""
         for done, step in enumerate(steps):
             self._say(f"Running set-up step {done + 1} into an image")
-            ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
+            with step.with_files(container):
+                ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
             if ran.ended != "exited" or ran.exit_code:
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
                 raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"))
@@ -138,6 +139,10 @@ class ImageBuilder:
         for secret in sorted(self._credentials(), key=len, reverse=True):
             text = text.replace(secret, "[redacted]")
         return text
+
+
+def _inputs_of(step: SetupStep) -> object:
+    return [step.run, *(each.tree.digest for each in step.files)] if step.files else step.run
 
 
 def _is_idle(entrypoint: Sequence[str]) -> bool:
