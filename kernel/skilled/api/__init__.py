@@ -7,6 +7,7 @@ from skilled.errors import InvalidInput, NothingToRun, SkilledError
 
 if TYPE_CHECKING:
     from skilled.api.change import NewSkill
+    from skilled.api.checking import SuiteListing, list_repository_cases, validate_repository
     from skilled.api.discovery import find_repository
     from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
 
 _NAMES_IN = {
     "skilled.api.change": ["NewSkill"],
+    "skilled.api.checking": ["SuiteListing", "list_repository_cases", "validate_repository"],
     "skilled.api.discovery": ["find_repository"],
     "skilled.api.preview": ["Preview"],
     "skilled.api.repository": ["PreparedRepository"],
@@ -71,11 +73,13 @@ __all__ = [
     "RepositoryOutcome",
     "Request",
     "SkilledError",
+    "SuiteListing",
     "compare",
     "find_repository",
     "find_suite",
     "hook",
     "list_cases",
+    "list_repository_cases",
     "load_renderers",
     "load_suite",
     "prepare",
@@ -92,6 +96,7 @@ __all__ = [
     "stored_iterations",
     "stored_request",
     "usual_output_dir",
+    "validate_repository",
     "validate_skill",
     "validate_suite",
     "write_repository_reports",

@@ -1,23 +1,97 @@
-"""Finding the Skills and suites in a repository, or in any folders of Skills."""
+"""What paths mean: one suite, or the Skills and suites of a repository."""
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from skilled.plugin.repository import FoundSkill, Repository
-from skilled.plugin.skill_md import skill_name
+from skilled import entry_points
+from skilled.errors import SkilledError
+from skilled.plugin import registry
+from skilled.plugin.documents import refuse
+from skilled.plugin.files import StrPath
+from skilled.plugin.loader import Loader
+from skilled.plugin.repository import Repository
+from skilled.plugin.skill_md import SkillFinder, shared_settings_in
 
 
-def find_repository(paths: Sequence[Path], loader: str | None = None, within: Path | None = None) -> Repository | None:
-    """All that lies below the paths. None if they mean one suite, which is then run by itself."""
-    if len(paths) == 1 and (
-        not paths[0].is_dir() or (paths[0] / "SKILL.md").exists() or (paths[0] / "evals/eval.yaml").exists()
-    ):
+def find_repository(
+    paths: Sequence[StrPath], loader: str | None = None, within: Path | None = None
+) -> Repository | None:
+    """All that lies below the paths. None if they mean one suite, which is then run by itself.
+
+    With `within`, a resolved folder, nothing outside it is searched or read.
+    """
+    loaders = Loaders(loader, within)
+    distinct = list({os.path.realpath(path): Path(path) for path in paths or [""]}.values())
+    if len(distinct) == 1 and loaders.one_suite(distinct[0]):
         return None
-    folders = sorted(file.parent for path in paths for file in path.resolve().glob("**/SKILL.md"))
-    suites = {folder: folder / "evals/eval.yaml" for folder in folders}
-    skills = [
-        FoundSkill(skill_name(folder), folder, file if file.exists() else None) for folder, file in suites.items()
-    ]
-    root = Path(os.path.commonpath([path.resolve() for path in paths]))
-    return Repository(root, tuple(skills)) if skills else None
+    from skilled.api.search import lone_suite, search
+
+    repository = search(distinct, loaders)
+    has_nothing = len(distinct) == 1 and all(
+        not each.suite and each.folder == repository.root for each in repository.skills
+    )
+    return None if has_nothing or lone_suite(repository) else repository
+
+
+def find_with_loader(path: StrPath | None, loader: str | None, within: Path | None) -> tuple[Loader, Path]:
+    """The suite file that a path means, which need not exist, and the loader that reads it."""
+    loaders, place = Loaders(loader, within), Path(path or "")
+    if not loaders.one_suite(place) and loaders.may_have_suite(folder := as_folder(place)):
+        from skilled.api.search import lone_suite, search
+
+        place = lone_suite(search([folder], loaders)) or place
+    reader, file = loaders.find(place)
+    if not loaders.skills.may_read(file):
+        raise refuse(file, f"is outside {within}")
+    return reader, file
+
+
+def as_folder(path: Path) -> Path:
+    """A SKILL.md stands for its folder."""
+    return path.parent if path.name == "SKILL.md" else path
+
+
+class Loaders:
+    """The installed loaders, or the one that the user chose, in the order in which they are asked."""
+
+    def __init__(self, chosen: str | None, within: Path | None) -> None:
+        self.is_chosen, self.skills = bool(chosen), SkillFinder(within)
+        self.all: list[Loader] = []
+        self._failures: list[SkilledError] = []
+        for name in [chosen] if chosen else entry_points.names("loaders"):
+            try:
+                self.all.append(registry.load_class("loaders", name, Loader)())
+            except SkilledError as error:  # A broken loader matters only if no other knows the path.
+                self._failures.append(error)
+        self.all.sort(key=lambda loader: -loader.priority)
+
+    def find(self, path: Path) -> tuple[Loader, Path]:
+        for loader in self.all:
+            if file := loader.find(path, is_chosen=self.is_chosen):
+                return loader, file
+        raise next(iter(self._failures), refuse(path, "is not a suite in any installed format"))
+
+    def one_suite(self, path: Path) -> Path | None:
+        """The file, if a path means one suite whatever else lies below it. Nothing is searched to tell."""
+        if not self.skills.may_read(path):
+            raise refuse(path, f"is outside {self.skills.within}")
+        if not os.path.isdir(folder := as_folder(path)):
+            return path
+        with suppress(SkilledError):
+            loader, file = self.find(path)
+            if os.path.lexists(file) and not shared_settings_in(folder):
+                is_skill = os.path.lexists(folder / "SKILL.md")
+                # A plugin's own suite is one among those of its Skills.
+                return file if is_skill or loader.tested_by(file, self.skills).folder != folder.resolve() else None
+        return None
+
+    def may_have_suite(self, folder: Path) -> bool:
+        """Whether a search might find that a folder means one suite."""
+        return os.path.lexists(folder / "SKILL.md") or any(map(self.suites_in, (folder, folder / "evals")))
+
+    def suites_in(self, folder: Path) -> list[tuple[Loader, Path]]:
+        if not self.skills.may_read(folder):
+            return []
+        return [(each, file) for each in self.all for file in each.suites_in(folder, self.skills, self.is_chosen)]

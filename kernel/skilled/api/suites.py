@@ -4,34 +4,19 @@ from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
-from skilled import entry_points
+from skilled.api.discovery import find_with_loader
 from skilled.errors import InvalidInput, Problem, SkilledError
-from skilled.plugin import registry
-from skilled.plugin.documents import display_path, refuse
+from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
-from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
+from skilled.plugin.loader import CaseSummary, LoadOptions
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.suite import Agent, Suite
 
 
-def find_suite(path: StrPath | None = None, loader: str | None = None) -> Path:
+def find_suite(path: StrPath | None = None, loader: str | None = None, *, within: Path | None = None) -> Path:
     """The suite file that a path means. It need not exist."""
-    return _find(path, loader)[1]
-
-
-def _find(path: StrPath | None, name: str | None) -> tuple[Loader, Path]:
-    loaders, failures = [], []
-    for each in [name] if name else entry_points.names("loaders"):
-        try:
-            loaders.append(registry.load_class("loaders", each, Loader)())
-        except SkilledError as error:  # A broken loader matters only if no other knows the path.
-            failures.append(error)
-    place = Path(path or "")
-    for loader in sorted(loaders, key=lambda loader: -loader.priority):
-        if file := loader.find(place, is_chosen=bool(name)):
-            return loader, file
-    raise next(iter(failures), refuse(place, "is not a suite in any installed format"))
+    return find_with_loader(path, loader, within)[1]
 
 
 def load_suite(
@@ -49,7 +34,7 @@ def load_suite(
     `outputs` are never installed with the Skill. With `within`, no path in the suite may leave that folder.
     Without `run_git` no program is started and `context.git` is left out: such a suite is for checking only.
     """
-    reader, file = _find(path, loader)
+    reader, file = find_with_loader(path, loader, within)
     asked = (overrides or Overrides()).overrides
     compares_engines = isinstance(asked.engine, tuple)
     options = LoadOptions(tuple(outputs), within, run_git, compares_engines=compares_engines, repository=repository)
@@ -91,10 +76,11 @@ def validate_suite(
     loader: str | None = None,
     within: Path | None = None,
     run_git: bool = True,
+    repository: Repository | None = None,
 ) -> Suite:
     """Check a suite without needing its agent or sandbox to work here. `strict` makes its warnings errors."""
-    reader, file = _find(path, loader)
-    suite = reader.load(file, Overrides(), LoadOptions((), within, run_git, will_run=False))
+    reader, file = find_with_loader(path, loader, within)
+    suite = reader.load(file, Overrides(), LoadOptions((), within, run_git, will_run=False, repository=repository))
     if suite.baseline and not suite.environment.isolated:
         message = "benchmark.enabled needs a sandbox that isolates: `run` will ask for --sandbox or --no-baseline"
         suite = replace(suite, warnings=(*suite.warnings, Problem(display_path(suite.path), None, message)))
@@ -103,7 +89,13 @@ def validate_suite(
     return suite
 
 
-def list_cases(path: StrPath | None = None, loader: str | None = None) -> list[CaseSummary]:
+def list_cases(
+    path: StrPath | None = None,
+    loader: str | None = None,
+    *,
+    within: Path | None = None,
+    repository: Repository | None = None,
+) -> list[CaseSummary]:
     """The id, tags and title of each case. It needs none of the plugins or fixtures that the suite names."""
-    reader, file = _find(path, loader)
-    return list(reader.list_cases(file))
+    reader, file = find_with_loader(path, loader, within)
+    return list(reader.list_cases_with(file, LoadOptions(within=within, repository=repository)))

@@ -1,15 +1,18 @@
 """The loader interface: the files of one format in, a suite out."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
 from skilled.errors import SkilledError
-from skilled.plugin.repository import Repository
+from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Overrides
+from skilled.plugin.skill_md import SkillFinder
 from skilled.plugin.suite import Suite
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,20 @@ class LoadOptions:
     """If true, it is read for one engine of several. What the suite says of its own engine must reach no other."""
     repository: Repository | None = None
     """Set when the suite is read as one of several."""
+    _made: dict[Hashable, Any] = field(default_factory=dict, repr=False, compare=False)
+
+    def once(self, key: Hashable, make: Callable[[], T]) -> T:
+        """What `make` returns, made once for all the suites that are read together."""
+        made = self.repository.cache if self.repository else self._made
+        if key not in made:
+            made[key] = make()
+        return cast(T, made[key])
+
+    @property
+    def skills(self) -> SkillFinder:
+        """Finds the Skill of a suite that lies outside it."""
+        root = self.repository.root if self.repository else None
+        return self.once(SkillFinder, lambda: SkillFinder(self.within, root))
 
 
 class CaseSummary(NamedTuple):
@@ -50,6 +67,17 @@ class Loader(ABC):
 
         `is_chosen` says that the user named this loader. Given a file that it has returned, it returns that again.
         """
+
+    def suites_in(self, folder: Path, skills: SkillFinder, is_chosen: bool) -> Iterable[Path]:
+        """The suites that lie directly in a folder. Write this to have them found in a repository.
+
+        It is asked about each Skill's folder and each test folder. `find` must return each of these files again.
+        """
+        return ()
+
+    def tested_by(self, file: Path, skills: SkillFinder) -> FoundSkill:
+        """The Skill or plugin that a suite tests. Write this if the file can name it. It must not raise."""
+        return skills.found(file, skills.by_place(file))
 
     @abstractmethod
     def load(self, file: Path, overrides: Overrides, options: LoadOptions) -> Suite:
@@ -77,3 +105,7 @@ class Loader(ABC):
         """The cases in a suite. Write this if it can be done without the plugins and fixtures that the suite names."""
         suite = self.load(file, Overrides(), LoadOptions(run_git=False, will_run=False))
         return (CaseSummary(case.id, title=case.title) for case in suite.cases)
+
+    def list_cases_with(self, file: Path, options: LoadOptions) -> Iterable[CaseSummary]:
+        """Write this instead of `list_cases` if that needs the options' `within` or `skills`."""
+        return self.list_cases(file)

@@ -75,11 +75,19 @@ class Sources:
             self._made[key] = make()
         return cast(T, self._made[key])
 
+    def start_of(self, name: str) -> Path:
+        """The folder that a path in the suite is relative to."""
+        return self.root
+
+    def where_paths_start(self, name: str) -> str:
+        """For the message about a path that does not exist."""
+        return f"the Skill root, {self.root}"
+
     def locate(self, name: str) -> Path:
-        """The resolved path of a name that is relative to `root`. It must exist."""
+        """The resolved path of a name in the suite. It must exist."""
         # Thousands of case files share a folder or two, so each folder is resolved once.
-        head, tail = os.path.split(name)
-        path = self.once(("folder", head), lambda: Path(os.path.realpath(self.root / head))) / tail
+        start, (head, tail) = self.start_of(name), os.path.split(name)
+        path = self.once(("folder", start, head), lambda: Path(os.path.realpath(start / head))) / tail
         path = Path(os.path.realpath(path)) if tail == ".." or os.path.islink(path) else path
         # A folder's SKILL.md is read too, and may be a link.
         if self.within and not all(
@@ -89,7 +97,7 @@ class Sources:
         if not os.path.exists(path):
             if "\\" in name:
                 raise ValueError(f"'{name}' does not exist. Separate folders with '/'")
-            raise ValueError(f"'{name}' does not exist. Paths are relative to the Skill root, {self.root}")
+            raise ValueError(f"'{name}' does not exist. Paths are relative to {self.where_paths_start(name)}")
         return path
 
     def file(self, name: str, limit: int = MAX_TREE_BYTES) -> bytes:

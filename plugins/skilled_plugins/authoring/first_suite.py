@@ -6,9 +6,10 @@ from typing import NamedTuple
 from skilled.api import SkilledError, find_suite, load_suite
 from skilled.plugin.skill_md import SkillMd
 from skilled_plugins.authoring.files import creating, require_absent
+from skilled_plugins.authoring.inherited import Inherited
 from skilled_plugins.authoring.starter import starter
 from skilled_plugins.loaders.evals_json import evals_json_in
-from skilled_plugins.machine.choice import Choice, choose
+from skilled_plugins.machine.choice import Choice
 
 
 class FirstSuite(NamedTuple):
@@ -25,8 +26,8 @@ def write_first_suite(path: Path, engine: str | None, sandbox: str | None, image
     """Write the suite and check that it loads, or else leave nothing behind."""
     skill = path.parent if path.name == "SKILL.md" else path
     frontmatter = _frontmatter(skill)
-    require_absent([find_suite(skill)], "The Skill has a suite: `skilled run` runs it.")
-    choice = choose(skill.resolve(), engine, sandbox, image)
+    require_absent([find_suite(skill, "eval_yaml")], "The Skill has a suite: `skilled run` runs it.")
+    choice = Inherited.by(skill / "evals/eval.yaml").choice(skill.resolve(), engine, sandbox, image)
     with creating(files := starter(skill / "evals", frontmatter, choice)):
         load_suite(skill)
     return FirstSuite(skill, choice, list(files), evals_json_in(skill))

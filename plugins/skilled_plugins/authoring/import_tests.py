@@ -4,7 +4,7 @@ from pathlib import Path
 
 from skilled.api import SkilledError
 from skilled_plugins.authoring.importing.conversion import Conversion
-from skilled_plugins.machine.choice import choose
+from skilled_plugins.authoring.inherited import Inherited
 
 
 def import_tests(
@@ -18,6 +18,9 @@ def import_tests(
         conversion.add_to_suite()
     else:
         conversion.require_room()
-        conversion.write_suite(choice := choose(conversion.root, engine, sandbox, image))
-        advice = choice.advice
+        inherited = Inherited.by(conversion.suite)
+        is_settled = inherited.engine and inherited.sandbox and not (engine or sandbox or image)
+        skill = next(iter(conversion.skills), conversion.place.root)
+        conversion.write_suite(choice := None if is_settled else inherited.choice(skill, engine, sandbox, image))
+        advice = choice.advice if choice else []
     return [*advice, *conversion.warnings(add)], list(conversion.summary())

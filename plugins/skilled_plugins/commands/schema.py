@@ -5,7 +5,7 @@ import click
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import warn
 
-NAMES = ("report", "verdict", "comparison", "manifest", "journal", "suite", "case")
+NAMES = ("report", "verdict", "comparison", "manifest", "journal", "suite", "case", "settings")
 
 
 @click.command()
@@ -22,6 +22,7 @@ def schema(name: str, verbose: bool) -> None:
     journal     one line of its _store/trials.jsonl
     suite       eval.yaml, with the settings of the installed plugins
     case        a case file, likewise
+    settings    skilled.yaml, likewise
     """
     import json
 

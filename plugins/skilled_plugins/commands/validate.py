@@ -19,12 +19,26 @@ from skilled_plugins.commands.common import PATH, say, warn
 def validate(paths: tuple[Path, ...], skills: tuple[Path, ...], strict: bool, verbose: bool) -> int:
     """Check suites or Skills, and list every problem.
 
-    PATH is an eval.yaml or a Skill's folder; by default, evals/eval.yaml. A SKILL.md is checked as a Skill.
+    PATH is a suite's file, a Skill's folder, a repository or any folder of Skills; by default, the current folder.
+    A SKILL.md is checked as a Skill.
     """
     skills += tuple(path for path in paths if path.name == "SKILL.md")
     suites = [path for path in paths if path.name != "SKILL.md"] or ([] if skills else [Path()])
-    checks = [*(partial(_skill, path, strict) for path in skills), *(partial(_suite, path, strict) for path in suites)]
-    return max(map(_attempt, checks))
+    codes = [_attempt(partial(_skill, path, strict)) for path in skills]
+    return max([*codes, _suites(suites, strict) if suites else 0])
+
+
+def _suites(paths: list[Path], strict: bool) -> int:
+    from skilled import api
+
+    if not (repository := api.find_repository(paths)):
+        return _attempt(partial(_suite, paths[0], strict))
+    from skilled_plugins.commands.listings import print_each
+
+    print_each(
+        api.validate_repository(repository, strict), lambda file, listing: _valid(file, len(listing.cases)), total=True
+    )
+    return 0
 
 
 def _attempt(check: Callable[[], str]) -> int:
@@ -45,7 +59,12 @@ def _skill(folder: Path, strict: bool) -> str:
 
 def _suite(path: Path, strict: bool) -> str:
     from skilled.api import validate_suite
-    from skilled.plugin.documents import display_path
 
     warn((suite := validate_suite(path, strict)).warnings)
-    return f"{display_path(suite.path)}: the suite is valid ({len(suite.cases)} case{'s' * (len(suite.cases) != 1)})"
+    return _valid(suite.path, len(suite.cases))
+
+
+def _valid(file: Path, cases: int) -> str:
+    from skilled.plugin.documents import display_path
+
+    return f"{display_path(file)}: the suite is valid ({cases} case{'s' * (cases != 1)})"

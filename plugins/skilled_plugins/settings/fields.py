@@ -55,11 +55,16 @@ def _grader(block: Any, info: ValidationInfo) -> Grader:
 
 def _suite_grader(block: Any, info: ValidationInfo) -> Grader | None:
     """The suite's judge. None if it takes criteria and has none: then it gives defaults to the other judges."""
-    if not (isinstance(block, dict) and not block.get("criteria") and _takes_criteria(block.get("type"))):
+    if not gives_defaults(block):
         return _grader(block, info)
     _grader(block | {"criteria": ["any"]}, info)  # So that a mistake is reported here, and not in each case.
-    judge_settings(info).defaults = block
+    judge_settings(info).defaults = judge_settings(info).with_defaults(block)
     return None
+
+
+def gives_defaults(judge: Any) -> bool:
+    """Whether a suite's judge takes criteria and has none."""
+    return isinstance(judge, dict) and not judge.get("criteria") and _takes_criteria(judge.get("type"))
 
 
 def _takes_criteria(name: object) -> bool:

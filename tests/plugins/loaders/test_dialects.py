@@ -5,17 +5,18 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilled.errors import SkilledError
+from skilled.plugin import LoadOptions
 from skilled.plugin.documents import Document
-from skilled.plugin.sources import Sources
 from skilled_plugins.loaders.eval_yaml.layout import CaseFinder
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile
 from skilled_plugins.loaders.evals_json.draft import CaseDraft, finish
-from skilled_plugins.loaders.evals_json.in_place import converted_cases
+from skilled_plugins.loaders.evals_json.in_place import convert as read_cases
+from skilled_plugins.settings.judges import SuiteSources
 
 
 @pytest.fixture
 def convert(project):
-    return lambda data: converted_cases(project.write("evals/evals.json", json.dumps(data)))[0]
+    return lambda data: read_cases(project.write("evals/evals.json", json.dumps(data)), LoadOptions()).cases
 
 
 @pytest.fixture
@@ -42,7 +43,7 @@ def judged(*criteria):
     ],
 )
 def test_dialects_give_the_same_case(convert, data):
-    assert convert(data) == [("a", {"id": "a", "input": {"prompt": "hi"}, "judge": judged("polite")}, [], [])]
+    assert convert(data) == [("a", {"id": "a", "input": {"prompt": "hi"}, "judge": judged("polite")}, [], [], [])]
 
 
 def test_an_expected_output_is_the_check_only_when_there_is_no_other(one):
@@ -65,7 +66,7 @@ def test_ids(convert):
 def test_any_names_become_ids_that_a_suite_accepts(tmp_path_factory, names):
     root = tmp_path_factory.getbasetemp()
     cases = [Document(root, case.data) for case in finish([CaseDraft(name, "hi") for name in names], str)]
-    finder = CaseFinder(Document(root, {}), Sources(root), cases)
+    finder = CaseFinder(Document(root, {}), SuiteSources(root), "cases", cases)
     assert len(list(finder)) == len(names) and not finder.problems
 
 
@@ -231,5 +232,5 @@ VALUES = st.recursive(
 def test_any_entry_converts_to_a_valid_case(tmp_path_factory, entry):
     (folder := tmp_path_factory.getbasetemp() / "any-entry/evals").mkdir(parents=True, exist_ok=True)
     (file := folder / "evals.json").write_text(json.dumps([{**entry, "prompt": "hi"}]))
-    for case in converted_cases(file)[0]:
-        assert Document(file, case.data).read(CaseFile, Sources(folder.parent)).input.prompt == "hi"
+    for case in read_cases(file, LoadOptions()).cases:
+        assert Document(file, case.data).read(CaseFile, SuiteSources(folder.parent)).input.prompt == "hi"

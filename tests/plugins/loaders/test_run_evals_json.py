@@ -64,7 +64,7 @@ def test_a_case_that_would_mislead_stops_the_run_until_it_is_left_out(project):
 def test_finding_the_file(project):
     assert "found neither" in bare(project).run("--auto", expect=1).err
     write_tests(project, TRIGGER)
-    assert "Name evals/evals.json" in project.run(expect=1).err
+    assert "1 trial" in project.run("--sandbox", "none", "--dry-run", expect=0).out
     write_tests(project, TRIGGER, name="evals.json")
     assert "found both" in project.run("--auto", expect=1).err
     (project.root / "SKILL.md").unlink()

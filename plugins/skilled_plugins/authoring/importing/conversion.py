@@ -1,7 +1,6 @@
 """`import`: from another tool's files to ours, all or nothing."""
 
 import glob
-import os
 import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -9,16 +8,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from skilled.api import SkilledError, load_suite
+from skilled.api import SkilledError, find_suite, load_suite
+from skilled.contract.report import SCHEMA_VERSION
 from skilled.plugin.documents import display_path, refuse
-from skilled.plugin.skill_md import skill_name, skill_root
+from skilled.plugin.skill_md import SkillFinder, skill_name
 from skilled_plugins.authoring.files import comments, creating, require_absent, to_yaml
 from skilled_plugins.authoring.importing.plugin_eval import CASE_FILES, case_folders, has_graders, read_plugin_cases
 from skilled_plugins.authoring.starter import eval_yaml
-from skilled_plugins.loaders.eval_yaml.layout import find_suite
+from skilled_plugins.loaders.eval_yaml.place import SuitePlace, plugin_name
 from skilled_plugins.loaders.evals_json import evals_json_in
 from skilled_plugins.loaders.evals_json.draft import ConvertedCase, by_message, finish
-from skilled_plugins.loaders.evals_json.reader import read_evals_json
+from skilled_plugins.loaders.evals_json.reader import EvalsFile
 from skilled_plugins.loaders.evals_json.source import ForeignTests, skills_in
 from skilled_plugins.machine.choice import Choice
 from skilled_plugins.wording import count
@@ -26,6 +26,8 @@ from skilled_plugins.wording import count
 UNFINISHED = ".todo"
 CASES = "*.y*ml"
 """One pattern for both endings, since a pattern that matches nothing is refused."""
+_INHERITING = "# The engine and the sandbox are those of skilled.yaml.\n"
+_VERSION = {"schema_version": SCHEMA_VERSION}
 
 
 @dataclass(frozen=True)
@@ -33,25 +35,38 @@ class Conversion:
     """Another tool's tests, the suite that they will go into, and the Skills that they test."""
 
     source: ForeignTests
-    suite: Path
+    place: SuitePlace
+    """Of the suite, with what it would test if it listed no Skill."""
     skills: Sequence[Path]
+    missing: str | None = None
+    """Why there is no Skill."""
 
     @classmethod
     def of(cls, given: Path, output: Path | None, adding: bool) -> "Conversion":
-        tests, folder = _find(given)
-        home = skill_root(folder / "eval.yaml")
-        suite = (output or folder) / "eval.yaml"
+        (tests, folder), finder = _find(given), SkillFinder()
+        home = SuitePlace.of(folder / "eval.yaml", finder).or_only_skill(finder)
+        written = EvalsFile.read(tests) if isinstance(tests, Path) else None
+        named = written.place(finder) if written else home
+        suite = (output or _usual_folder(named, finder)) / "eval.yaml"
         if adding and not suite.exists():
-            suite = find_suite(output or home)
-        skills = skills_in(skill_root(suite)) or skills_in(home)
-        names = [skill_name(skill) for skill in skills]
-        if isinstance(tests, Path):
-            return cls(read_evals_json(tests, next(iter(names), None)), suite, skills)
-        return cls(read_plugin_cases(tests, folder.resolve(), home, names), suite, skills)
+            suite = find_suite(output or named.tested or home.root, "eval_yaml")
+        place = SuitePlace.of(suite, finder)
+        is_in_skill = output and place.tested and suite.resolve().is_relative_to(place.tested)
+        skill = place.tested if is_in_skill and not plugin_name(place.root, finder) else named.tested or place.tested
+        if written and written.declared and not named.tested and not is_in_skill:
+            skill = None
+        missing = None if skill else named.why_no_skill(finder, written.declared if written else None)
+        place = place.or_only_skill(finder)
+        if written:
+            return cls(written.converted(skill, finder), place, [skill] if skill else [], missing)
+        assert isinstance(tests, list)
+        names = [finder.name_of(each) for each in skills_in(skill or home.root)]
+        source = read_plugin_cases(tests, folder.resolve(), home.starts[0], names, names if skill else names[:1])
+        return cls(source, place, [skill] if skill else skills_in(home.root), missing)
 
-    @cached_property
-    def root(self) -> Path:
-        return skill_root(self.suite)
+    @property
+    def suite(self) -> Path:
+        return self.place.file
 
     @cached_property
     def cases(self) -> list[ConvertedCase]:
@@ -69,12 +84,15 @@ class Conversion:
         others = [self.suite.with_suffix(".yml"), *sorted(self.folder.glob(CASES))]
         require_absent([self.suite, *others], "Use --add to add to that suite, or --output to write another.")
 
-    def write_suite(self, choice: Choice) -> None:
+    def write_suite(self, choice: Choice | None) -> None:
+        """With no `choice`, the suite takes its engine and sandbox from the shared settings."""
         folder = self._spelled(self.folder.resolve())
-        cases = {} if folder == "evals/cases" else {"files": [f"{glob.escape(folder)}/{CASES}"]}
-        settings = eval_yaml(choice, skills=self._skill_entries(), cases=cases)
+        cases = {} if folder == self.place.cases_folder else {"files": [f"{glob.escape(folder)}/{CASES}"]}
+        more = {key: value for key, value in {"skills": self._skill_entries(), "cases": cases}.items() if value}
+        settings = comments(self.source.notes) + (
+            eval_yaml(choice, **more) if choice else _INHERITING + to_yaml(more | _VERSION)
+        )
         with creating({self.suite: settings} | self._case_files()):
-            # With no Skill, the root is just some folder, which may be huge.
             if self.skills:
                 load_suite(self.suite)
 
@@ -91,7 +109,7 @@ class Conversion:
                 raise refuse(self.suite, f"would show the agent the checks in {seen[0]}. Put it in skills[].exclude")
 
     def _spelled(self, path: Path) -> str:
-        return os.path.relpath(path, self.root)
+        return self.place.spelled(path)
 
     def _case_files(self) -> dict[Path, str]:
         return {
@@ -109,12 +127,13 @@ class Conversion:
         for skill in self.skills:
             hidden = list(map(glob.escape, self._exposed(skill)))
             entries.append({"path": self._spelled(skill)} | ({"exclude": hidden} if hidden else {}))
-        return [] if entries == [{"path": "."}] else entries
+        is_implied = self.place.tested and entries == [{"path": self._spelled(self.place.tested)}]
+        return [] if is_implied else entries
 
     def warnings(self, adding: bool) -> Iterator[str]:
         if not self.skills:
             suite = display_path(self.suite)
-            yield f"no SKILL.md was found. Name the Skill under `skills` in {suite} before you run it"
+            yield f"the Skill was not found: {self.missing}. Name it under `skills` in {suite} before you run it"
         elif len(self.skills) > 1 and not adding:
             yield f"{skill_name(self.skills[0])} is the Skill under test, since it is the first under `skills`"
 
@@ -123,11 +142,17 @@ class Conversion:
         triggers = sum("should_trigger" in case.data for case in ready)
         among = f" ({count(triggers, 'trigger test')})" if triggers else ""
         yield f"Imported {count(len(ready), 'case')}{among} into {display_path(self.folder)}"
-        losses = [*self.source.losses, *by_message((case.id, case.losses) for case in self.cases)]
+        losses = [*self.source.losses, *by_message((case.id, [*case.losses, *case.remarks]) for case in self.cases)]
         yield from _listed("Not carried over:", losses)
         obstacles = by_message((case.id, case.obstacles) for case in self.cases)
         yield from _listed(f"Written as *.yaml{UNFINISHED}, to run once you finish and rename them:", obstacles)
         yield f"Next: {shlex.join(['skilled', 'run', display_path(self.suite)])}"
+
+
+def _usual_folder(tests: SuitePlace, finder: SkillFinder) -> Path:
+    """Beside the tests. Those in `evals/NAME.json` go to `evals/NAME`, since `evals` is for other Skills too."""
+    folder = tests.file.parent.resolve()
+    return tests.file.with_suffix("") if tests.is_apart and finder.test_folder(folder) == folder else tests.file.parent
 
 
 def _find(given: Path) -> tuple[Path | list[Path], Path]:
@@ -155,7 +180,8 @@ def _around(folder: Path, cases: Sequence[Path]) -> Path:
 
 
 def _case_text(case: ConvertedCase) -> str:
-    notes = [*(f"To do: {text}" for text in case.obstacles), *(f"Not carried over: {text}" for text in case.losses)]
+    losses = (f"Not carried over: {text}" for text in (*case.losses, *case.remarks))
+    notes = [*(f"To do: {text}" for text in case.obstacles), *losses]
     return comments(dict.fromkeys(notes)) + to_yaml(case.data)
 
 

@@ -63,17 +63,19 @@ def has_graders(folder: Path) -> bool:
     return (folder / "case.yaml").exists() or (folder / "graders").is_dir()
 
 
-def read_plugin_cases(folders: Sequence[Path], evals: Path, root: Path, skills: Sequence[str]) -> ForeignTests:
-    """The tests in case folders. `evals` is the folder around them all, and the first of `skills` is under test."""
+def read_plugin_cases(
+    folders: Sequence[Path], evals: Path, root: Path, skills: Sequence[str], tested: Sequence[str]
+) -> ForeignTests:
+    """The tests in case folders. `evals` is the folder around them, and `tested` are those of `skills` under test."""
     cases = list(filter(has_graders, folders))
     losses = [f"{display_path(folder)} has a prompt.md but no graders" for folder in folders if not has_graders(folder)]
     if (other := evals / "evals.json").exists():
         losses.append(f"{display_path(other)} is another set of tests. Import it with --add")
     answers = [*cases, *filter(Path.exists, [evals / "results"])]
-    return ForeignTests([_draft(folder, evals, root, skills) for folder in cases], losses, answers)
+    return ForeignTests([_draft(folder, evals, root, skills, tested) for folder in cases], losses, answers)
 
 
-def _draft(folder: Path, evals: Path, root: Path, skills: Sequence[str]) -> CaseDraft:
+def _draft(folder: Path, evals: Path, root: Path, skills: Sequence[str], tested: Sequence[str]) -> CaseDraft:
     case = _read(folder)
     draft = CaseDraft(case.name or folder.name, case.prompt.strip(), tags=list(case.tags))
     draft.notes = list(filter(None, [case.description, case.expected_outcome and f"Expected: {case.expected_outcome}"]))
@@ -82,7 +84,7 @@ def _draft(folder: Path, evals: Path, root: Path, skills: Sequence[str]) -> Case
     for name in case.add_dirs:
         inputs.add_folder(draft, name)
     for grader in case.graders:
-        add_grader(draft, grader, skills)
+        add_grader(draft, grader, skills, tested)
     for key in (key for key, value in (case.model_extra or {}).items() if value):
         message = f"{brief(key)} has no counterpart in a case" + (f": {_INSTEAD[key]}" if key in _INSTEAD else "")
         (draft.obstacles if key in _PART_OF_THE_TASK else draft.losses).append(message)

@@ -34,7 +34,7 @@ class PluginGrader(BaseModel):
     exists: bool = True
 
 
-def add_grader(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str]) -> None:
+def add_grader(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], tested: Sequence[str]) -> None:
     is_trigger = (grader.type, grader.tool) == ("tool_used", "Skill")
     try:
         if grader.type not in _CONVERTERS:
@@ -42,7 +42,7 @@ def add_grader(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str]) ->
         if grader.model_extra:
             raise ValueError(f"the key {brief(next(iter(grader.model_extra)))} is not understood")
         if is_trigger:
-            draft.should_trigger = _trigger(grader, skills)
+            draft.should_trigger = _trigger(draft, grader, skills, tested)
         else:
             _CONVERTERS[grader.type](draft, grader)
     except ValueError as error:
@@ -76,13 +76,16 @@ def _tool_used(draft: CaseDraft, grader: PluginGrader) -> None:
     (draft.success if _is_wanted(grader) else draft.failure).append({"tool_called": {"name": grader.tool}})
 
 
-def _trigger(grader: PluginGrader, skills: Sequence[str]) -> bool:
+def _trigger(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], tested: Sequence[str]) -> bool:
     pattern = regex(grader.input_match)
     calls = {skill: (skill, f'{{"skill":"{skill}"}}', f'{{"skill":"plugin:{skill}"}}') for skill in skills}
     meant = [skill for skill in skills if any(map(pattern.search, calls[skill])) or f":{skill}" in grader.input_match]
-    if meant != list(skills[:1]):
-        raise ValueError("a trigger test is about the Skill under test alone")
-    return _is_wanted(grader)
+    is_wanted = _is_wanted(grader)
+    if is_wanted and meant and {*meant} < {*tested}:
+        draft.losses.append(f"any Skill of the plugin now counts as chosen, not only {', '.join(meant)}")
+    elif meant != list(tested):
+        raise ValueError("a trigger test is about the Skill under test alone, or about a whole plugin")
+    return is_wanted
 
 
 def _file_exists(draft: CaseDraft, grader: PluginGrader) -> None:

@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
+from skilled import entry_points
 from skilled.api import JournalEntry
 from skilled.contract.comparison import Comparison
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
@@ -20,7 +21,7 @@ _STORED: dict[str, type[BaseModel]] = {
     "manifest": Manifest,
     "journal": JournalEntry,
 }
-_AUTHORED: dict[str, type[BaseModel]] = {"suite": EvalFile, "case": CaseFile}
+_AUTHORED: dict[str, type[BaseModel]] = {"suite": EvalFile, "settings": EvalFile, "case": CaseFile}
 
 
 def schema_warnings(name: str) -> list[str]:
@@ -35,4 +36,16 @@ def json_schema(name: str) -> dict[str, Any]:
     else:
         version, schema = SCHEMA_VERSION, _AUTHORED[name].model_json_schema(schema_generator=EditorSchemaGenerator)
         schema["additionalProperties"] = True  # Authors keep their own notes at the top level.
+        if name != "case":
+            _allow_inheriting(schema)
+        if name == "settings":
+            schema["properties"]["skills"] = schema["$defs"]["CasesBlock"]["properties"]["files"] = False
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": f"skilled {name}, {version}"}
+
+
+def _allow_inheriting(schema: dict[str, Any]) -> None:
+    """skilled.yaml and eval.yaml may each leave the engine and the sandbox, or just their names, to the other."""
+    del schema["required"]
+    for key, names in (("engine", ["name", *entry_points.names("engines")]), ("environment", ["type"])):
+        is_named = {"anyOf": [{"required": [name]} for name in names]}
+        schema["properties"][key] = {"if": is_named, "then": schema["properties"][key]}

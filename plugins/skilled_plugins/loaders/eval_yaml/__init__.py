@@ -1,5 +1,6 @@
 """The `eval_yaml` loader: an eval.yaml and its case files."""
 
+import os
 from collections.abc import Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass
@@ -7,11 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from skilled.errors import InvalidInput, Problem
-from skilled.plugin import CaseSummary, Loader, LoadOptions, Overrides, Suite
+from skilled.plugin import CaseSummary, FoundSkill, Loader, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
-from skilled.plugin.skill_md import skill_root
-from skilled.plugin.sources import Sources
-from skilled_plugins.loaders.eval_yaml.layout import CaseFinder, find_suite, read_mapping, summary
+from skilled.plugin.skill_md import SkillFinder
+from skilled_plugins.loaders.eval_yaml.layout import NAMES, CaseFinder, find_suite, read_mapping, suite_sources, summary
+from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.evals_json import evals_json_in
 
 
@@ -33,10 +34,20 @@ class EvalYaml(Loader):
     def find(self, path: Path, is_chosen: bool) -> Path:
         return find_suite(path)
 
+    def suites_in(self, folder: Path, skills: SkillFinder, is_chosen: bool) -> list[Path]:
+        from skilled_plugins.loaders.eval_yaml.finding import suite_in
+
+        return [file] if (file := suite_in(folder, skills)) else []
+
+    def tested_by(self, file: Path, skills: SkillFinder) -> FoundSkill:
+        from skilled_plugins.loaders.eval_yaml.finding import tested_by
+
+        return tested_by(file, skills)
+
     def load(self, file: Path, overrides: Overrides, options: LoadOptions) -> Suite:
         from skilled_plugins.loaders.eval_yaml.reader import read_suite
 
-        return read_suite(_document(file), None, overrides, options)
+        return read_suite(_document(file, options), None, overrides, options)
 
     def load_converted(
         self,
@@ -55,18 +66,25 @@ class EvalYaml(Loader):
         return read_suite(Document(file, deepcopy(settings)), documents, overrides, options)
 
     def list_cases(self, file: Path) -> Iterator[CaseSummary]:
-        finder = CaseFinder(_document(file), Sources(skill_root(file)))
+        return self.list_cases_with(file, LoadOptions())
+
+    def list_cases_with(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
+        place = SuitePlace.of(file, options.skills)
+        finder = CaseFinder(_document(file, options), suite_sources(place, options.within), place.cases_folder)
         yield from (summary(case_id, case.data) for case_id, case in finder)
         if finder.problems:
             raise InvalidInput(finder.problems)
 
 
-def _document(file: Path) -> Document:
+def _document(file: Path, options: LoadOptions) -> Document:
     """The file of a suite, read. Where the usual one is missing, the error says how to get one."""
-    if file.parts[-2:] != ("evals", "eval.yaml") or file.exists():
+    if os.path.lexists(file):
+        return read_mapping(file)
+    if file.name == NAMES[0] and file.with_name("cases").is_dir() and shared_settings_file(file, options):
+        return Document(file, {})
+    if file.parts[-2:] != ("evals", NAMES[0]):
         return read_mapping(file)
     if found := evals_json_in(file.parent.parent):
-        raise refuse(
-            file, f"does not exist. Name {display_path(found[0])} instead, or convert it with `skilled import`"
-        )
+        names = " or ".join(map(display_path, found))
+        raise refuse(file, f"does not exist. Name {names} instead, or convert it with `skilled import`")
     raise refuse(file, "does not exist. `skilled init`, in a Skill's folder, writes one")

@@ -4,10 +4,12 @@ from pathlib import Path
 
 from skilled.contract.tree import Tree
 from skilled.plugin import Case, Checks, UserMessage
+from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 
 
-def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, inputs: Tree) -> Case:
+def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, context: Context, inputs: Tree) -> Case:
+    """`context` has the suite's default under it already, and `inputs` are its files."""
     defaults = suite.cases.defaults
     servers = (*suite.mcp.servers, *(written.mcp.servers if written.mcp else ()))
     max_turns = written.constraints.max_turns or defaults.max_turns
@@ -18,7 +20,7 @@ def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, i
         turns=written.input.turns or (UserMessage(content=written.input.prompt),),
         scenario=written.user_simulator.scenario if written.user_simulator else None,
         inputs=inputs,
-        input_parts=written.context.fingerprint,
+        input_parts=context.fingerprint,
         timeout_seconds=written.constraints.timeout_seconds or defaults.timeout_seconds,
         max_turns=max_turns,
         max_exchanges=max_turns if is_limit_set else Case.max_exchanges,

@@ -60,10 +60,27 @@ class Context(Block):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
+        self._require_fit()
+        return self
+
+    def _require_fit(self) -> None:
         tree = self.tree
         if clashes := [path for path in (".", *tree.folders) if tree.get(path, FOLDER) != FOLDER]:
             raise ValueError(f"'{clashes[0]}' is wanted both as a file and as a folder")
-        return self
+
+    def over(self, defaults: "Context") -> "Context":
+        """Files add to the defaults, and replace those at the same path. Raises ValueError if they do not fit."""
+        if not (self.model_fields_set and defaults.model_fields_set):
+            return self if self.model_fields_set else defaults
+        own = {*self.copy_files, *self.files, *(self.repo_fixture or ())}
+        merged = Context.model_construct(
+            repo_fixture=defaults.repo_fixture if self.repo_fixture is None else self.repo_fixture,
+            copy_files={path: tree for path, tree in defaults.copy_files.items() if path not in own} | self.copy_files,
+            files={path: text for path, text in defaults.files.items() if path not in self.tree} | self.files,
+            git=self.git or defaults.git,
+        )
+        merged._require_fit()
+        return merged
 
     @cached_property
     def inline(self) -> Tree:

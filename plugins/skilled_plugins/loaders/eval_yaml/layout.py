@@ -13,9 +13,10 @@ from skilled.contract.folders import STORE
 from skilled.errors import InvalidInput, Problem
 from skilled.plugin import CaseSummary
 from skilled.plugin.documents import Document, display_path, refuse
-from skilled.plugin.sources import Sources
+from skilled_plugins.loaders.eval_yaml.place import SuitePlace
+from skilled_plugins.settings.judges import SuiteSources
 
-DEFAULT_FILES = ("evals/cases/*.yaml", "evals/cases/*.yml")
+NAMES = ("eval.yaml", "eval.yml")
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^\.|^\s*$")
 _TAKEN_ID = re.compile(rf"{STORE}|(result|benchmark|verdict)\.json|report\.\w+", re.IGNORECASE)
 _STRAY = re.compile(r"(?!.*(?-i:\.yaml)$)[^.].*\.ya?ml(\.txt)?", re.IGNORECASE)
@@ -27,8 +28,13 @@ def find_suite(path: Path) -> Path:
     path = path.parent if path.name == "SKILL.md" else path
     if not path.is_dir():
         return path
-    names = [f"{folder}eval.{ending}" for folder in ("evals/", "") for ending in ("yaml", "yml")]
+    names = [f"{folder}{name}" for folder in ("evals/", "") for name in NAMES]
     return next((path / name for name in names if (path / name).exists()), path / names[0])
+
+
+def suite_sources(place: SuitePlace, within: Path | None) -> SuiteSources:
+    root, *others = place.starts
+    return SuiteSources(root, within, other_starts=tuple(others), skill=place.tested)
 
 
 def read_mapping(path: Path) -> Document:
@@ -49,7 +55,9 @@ class CaseFinder:
     """Reads the suite's case files one at a time, gathering what is wrong with their names and ids."""
 
     suite: Document
-    sources: Sources
+    sources: SuiteSources
+    folder: str
+    """Where the cases are by default, from `sources.root`."""
     given: Sequence[Document] | None = None
     """Cases that are not read from the suite's own files."""
     problems: list[Problem] = field(default_factory=list)
@@ -75,11 +83,12 @@ class CaseFinder:
     def _paths(self) -> list[Path]:
         cases: Any = self.suite.data.get("cases")
         listed = cases.get("files") if isinstance(cases, dict) else None
-        entries = DEFAULT_FILES if listed is None else listed if isinstance(listed, list) else [listed]
+        usual = [f"{glob.escape(self.folder)}/*.{ending}" for ending in ("yaml", "yml")]
+        entries = usual if listed is None else listed if isinstance(listed, list) else [listed]
         paths: list[Path] = []
         for index, entry in enumerate(entries):
             try:
-                if not (names := self._names(entry)) and listed is not None:
+                if not (names := self._names(entry, is_usual=listed is None)) and listed is not None:
                     raise ValueError(f"'{entry}' matches no file under {self.sources.root}")
                 paths += map(self.sources.locate, names)
             except ValueError as error:
@@ -87,35 +96,41 @@ class CaseFinder:
         if listed is None or any(glob.has_magic(str(entry)) for entry in entries):
             self._note_strays(paths)
         if not (paths or self.problems):
-            message = f"names no case. By default they are {DEFAULT_FILES[0]} under {self.sources.root}"
+            message = f"names no case. By default they are {self.folder}/*.yaml under {self.sources.root}"
             self.problems.append(self.suite.problem(["cases", "files"], message))
         return paths
 
     def _note_strays(self, paths: Sequence[Path]) -> None:
         """What looks like a case, such as Notepad's `a.yaml.txt`, but no pattern has picked up."""
-        folder = self.sources.root / "evals/cases"
+        folder = self.sources.root / self.folder
         if folder.is_dir() and os.path.realpath(folder) == str(folder):
             others = set(os.listdir(folder)) - {path.name for path in paths}
             self.strays = [
                 folder / name for name in sorted(others) if _STRAY.fullmatch(name) and not (folder / name).is_symlink()
             ]
 
-    def _names(self, entry: object) -> list[str]:
+    def _names(self, entry: object, is_usual: bool) -> list[str]:
         """The files that an entry of `cases.files` means. It is a shell pattern: no braces, and no hidden files."""
         if not isinstance(entry, str):
             raise ValueError("should be a path or a glob")
         if not glob.has_magic(entry) or os.path.exists(self.sources.root / entry):
             return [entry]
-        if self.sources.within:
-            self._keep_inside(Path(entry).parts)
-        return sorted(glob.glob(entry, root_dir=self.sources.root, recursive=True))
-
-    def _keep_inside(self, parts: Sequence[str]) -> None:
-        """Check each folder before the glob lists it."""
+        parts = Path(entry).parts
         first = next(index for index, part in enumerate(parts) if glob.has_magic(part))
+        start = self.sources.start_of(os.path.join(*parts[:first])) if first and not is_usual else self.sources.root
+        if self.sources.within:
+            self._keep_inside(start, parts, first)
+        return [self._spelled(start, name) for name in sorted(glob.glob(entry, root_dir=start, recursive=True))]
+
+    def _spelled(self, start: Path, name: str) -> str:
+        """A name that a pattern matched, such that it is looked for nowhere else."""
+        return os.path.join(start, name) if self.sources.other_starts else name
+
+    def _keep_inside(self, start: Path, parts: Sequence[str], first: int) -> None:
+        """Check each folder before the glob lists it. `first` is the index of the first part that is a pattern."""
         for depth in range(first, len(parts) + (parts[-1] == "**")):
-            for folder in glob.iglob(os.path.join(".", *parts[:depth], ""), root_dir=self.sources.root, recursive=True):
-                self.sources.locate(folder)
+            for folder in glob.iglob(os.path.join(".", *parts[:depth], ""), root_dir=start, recursive=True):
+                self.sources.locate(self._spelled(start, folder))
 
     def _id_fault(self, case_id: str, document: Document) -> str | None:
         if _UNSAFE_ID.search(case_id) or _TAKEN_ID.fullmatch(case_id) or len(os.fsencode(case_id)) > MAX_ID_BYTES:

@@ -9,6 +9,9 @@ from skilled.plugin.block import UnquotedScalar
 from skilled_plugins.settings.fields import engine_plugin_keys
 from skilled_plugins.settings.judges import JudgeSettings
 
+SANDBOXES_OWN = ("kwargs", "image", "entrypoint")
+"""The keys of `environment` that mean nothing to another kind of sandbox."""
+
 
 def _replaces(overrides: Overrides, engine: dict[str, Any]) -> bool:
     plugin = next(iter(engine_plugin_keys(engine)), engine.get("name"))
@@ -31,16 +34,16 @@ def settings_for_judges(overrides: Overrides, data: dict[str, Any]) -> JudgeSett
     return JudgeSettings(overrides.judge_engine, overrides.judge_model, kept["engine"] if differs else None)
 
 
-def apply(overrides: Overrides, data: dict[str, Any], compares_engines: bool = False) -> None:
-    """Change the data of an eval.yaml in place. Where engines are compared, its model stays with its own engine."""
+def apply(overrides: Overrides, data: dict[str, Any], keeps_model: bool = True) -> None:
+    """Change the data of an eval.yaml in place. Unless it `keeps_model`, its model goes with its engine."""
     if "engine" in data:  # A judge may share the block through a YAML alias.
         data["engine"] = deepcopy(data["engine"])
     engine, environment = data.get("engine"), data.get("environment")
     # Settings that belong to the plugin being replaced go with it.
     if isinstance(engine, dict) and _replaces(overrides, engine):
-        data["engine"] = {} if compares_engines else {"model": engine.get("model")}
+        data["engine"] = {"model": engine.get("model")} if keeps_model else {}
     if isinstance(environment, dict) and overrides.sandbox not in (None, environment.get("type")):
-        for key in ("kwargs", "image", "entrypoint"):
+        for key in SANDBOXES_OWN:
             environment.pop(key, None)
     if isinstance(engine, dict) and isinstance(model := data["engine"].get("model"), str):
         data["engine"]["model"] = {"name": model}

@@ -5,24 +5,30 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TypeVar
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
 from skilled.plugin import Agent, Block, Case, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
-from skilled.plugin.skill_md import skill_name, skill_root
+from skilled.plugin.skill_md import skill_name
 from skilled.plugin.sources import Sources
 from skilled_plugins.loaders.eval_yaml import compatibility
 from skilled_plugins.loaders.eval_yaml.cases import resolve_case
 from skilled_plugins.loaders.eval_yaml.context import Context
-from skilled_plugins.loaders.eval_yaml.layout import CaseFinder
+from skilled_plugins.loaders.eval_yaml.layout import CaseFinder, suite_sources
 from skilled_plugins.loaders.eval_yaml.overrides import apply, settings_for_judges
+from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 from skilled_plugins.loaders.eval_yaml.skills import SkillReader, SuiteSkills
 from skilled_plugins.loaders.eval_yaml.unknown_keys import remove_unknown_keys
+from skilled_plugins.settings.fields import gives_defaults
 from skilled_plugins.settings.judges import SuiteSources
+
+if TYPE_CHECKING:
+    from skilled_plugins.loaders.eval_yaml.shared import SharedSettings
 
 B = TypeVar("B", bound=Block)
 
@@ -31,10 +37,27 @@ def read_suite(
     document: Document, cases: Sequence[Document] | None, overrides: Overrides, options: LoadOptions
 ) -> Suite:
     """The suite that an eval.yaml describes. `cases` are given if they are in memory, as converted ones are."""
-    owned = {file.resolve() for file in (document.path, *options.outputs)}
-    judges = settings_for_judges(overrides, document.data)
-    sources = SuiteSources(skill_root(document.path), options.within, owned=owned, judges=judges)
-    return _Reader(document, sources, overrides, options, cases).read()
+    place = SuitePlace.of(document.path, options.skills)
+    if _means_own_skill(document.data):
+        place = place.or_only_skill(options.skills)
+    sources = suite_sources(place, options.within)
+    sources.owned = {file.resolve() for file in (document.path, *options.outputs)}
+    return _Reader(document, place, sources, overrides, options, cases).read()
+
+
+def shared_settings(suite: Path, options: LoadOptions) -> "SharedSettings | None":
+    """Those that hold for a suite. Raises `InvalidInput`."""
+    if not (file := shared_settings_file(suite, options)):
+        return None
+    from skilled_plugins.loaders.eval_yaml.shared import SharedSettings
+
+    return SharedSettings.read(file, options)
+
+
+def _means_own_skill(data: dict[str, Any], *paths: str) -> bool:
+    """Whether `skills` is left out, or has an entry with no path or with one of these."""
+    entries = [{}] if (listed := data.get("skills")) is None else listed if isinstance(listed, list) else []
+    return any(isinstance(entry, dict) and entry.get("path") in (None, *paths) for entry in entries)
 
 
 @dataclass
@@ -42,6 +65,7 @@ class _Reader:
     """One reading of a suite, with the problems found so far."""
 
     document: Document
+    place: SuitePlace
     sources: SuiteSources
     overrides: Overrides
     options: LoadOptions
@@ -49,16 +73,16 @@ class _Reader:
     errors: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     _filtered_out: list[str] = field(default_factory=list)
-    _inputs: dict[str, Tree] = field(default_factory=dict)
-    _repository_files: dict[File, File] = field(default_factory=dict)
+    _needs_criteria: bool = False
+    """Whether the suite's own judge only gives defaults."""
 
     def read(self) -> Suite:
         if re.search("[\ud800-\udfff]", str(self.document.path.resolve())):
             raise refuse(self.document.path, "lies in a folder whose name is not UTF-8; rename it")
         if "input" in self.document.data and "engine" not in self.document.data:
             raise refuse(self.document.path, "is a case. Name its suite, and choose it with --include-case-name")
-        apply(self.overrides, self.document.data, self.options.compares_engines)
-        settings = self._validate(self.document, EvalFile, self.sources)
+        has_skill, settings = self._has_skill(), self._settings()
+        settings = settings if has_skill else None
         written = list(self._case_files())
         # Only now is every file of the suite known, and so what to withhold from the Skill.
         skills = self._skills(settings, [case for *_, case in written]) if settings else SuiteSkills()
@@ -76,6 +100,36 @@ class _Reader:
         self._add_problems(self.document, (), compatibility.listing_warnings(settings, skills, [*filter(None, cases)]))
         return self._suite(settings, skills, agent, tuple(filter(None, cases)))
 
+    def _has_skill(self) -> bool:
+        """A folder with no SKILL.md is installed only if `skills` names it, and a folder of suites never is."""
+        place = self.place
+        if place.tested or not _means_own_skill(self.document.data, *((".", "./") if place.is_apart else ())):
+            return True
+        advice = "Name it under `skills`, or write `skills: []` to test the agent without one"
+        reason = place.why_no_skill(self.options.skills)
+        self.errors.append(Problem(display_path(place.file), None, f"its Skill was not found: {reason}. {advice}"))
+        return False
+
+    def _settings(self) -> EvalFile | None:
+        """The suite's own, over the shared ones and under the command line's."""
+        own, shared = self.document.data, shared_settings(self.place.file, self.options)
+        has_judge, self._needs_criteria = bool(own.get("judge") or own.get("judges")), gives_defaults(own.get("judge"))
+        # A shared model was not chosen for an engine that the command line names.
+        has_model = isinstance(own.get("engine"), dict) and bool(own["engine"].get("model"))
+        if shared:
+            self.warnings += shared.warnings
+            self.document = shared.under(self.document, self.sources)
+        inherited = self.sources.judges
+        self.sources.judges = settings_for_judges(self.overrides, self.document.data)
+        self.sources.judges.defaults, self.sources.judges.shared = inherited.defaults, inherited.shared
+        apply(self.overrides, self.document.data, keeps_model=has_model and not self.options.compares_engines)
+        self.sources.written = own
+        settings = self._validate(self.document, EvalFile, self.sources)
+        try:
+            return shared.completing(settings, self.sources, has_judge) if shared else settings
+        except ValueError as error:
+            raise InvalidInput([self.document.problem(["cases", "defaults", "context"], str(error))]) from None
+
     def _agent(self, settings: EvalFile, skills: SuiteSkills, cases: Sequence[Case | None]) -> Agent:
         agent, listed = skills.agent(settings.engine), settings.skills or ()
         if not (self.options.repository or any("*" in entry.path for entry in listed)):
@@ -87,10 +141,11 @@ class _Reader:
 
     def _suite(self, settings: EvalFile, skills: SuiteSkills, agent: Agent, cases: tuple[Case, ...]) -> Suite:
         roots = dict.fromkeys([self.sources.root, *(each.folder for each in skills.installed)])
+        tests = [*(root / "evals" for root in roots), *([self.place.file.parent] if self.place.is_apart else [])]
         return Suite(
             path=self.document.path.resolve(),
-            root=self.sources.root,
-            name=skills.under_test.name if skills.under_test else skill_name(self.sources.root),
+            root=self.place.root,
+            name=skills.under_test.name if skills.under_test else skill_name(self.place.root),
             environment=settings.environment,
             agents=(agent,),
             cases=cases,
@@ -102,14 +157,14 @@ class _Reader:
             formats=settings.report.formats,
             extra_formats=("skill_creator",),
             filtered_out=tuple(self._filtered_out),
-            warnings=tuple(self.warnings),
+            warnings=tuple(dict.fromkeys(self.warnings)),
             own_paths=(*self.sources.owned, *skills.other_tests),
-            test_folders=tuple((root / "evals").resolve() for root in roots if (root / "evals").is_dir()),
+            test_folders=tuple(dict.fromkeys(folder.resolve() for folder in tests if folder.is_dir())),
         )
 
     def _note_unused_defaults(self, cases: Sequence[Case | None]) -> None:
         """Warn of a suite's judge that judges nothing: its author may have left out the criteria."""
-        if self.sources.judges.defaults and not any(case and case.checks.judges for case in cases):
+        if self._needs_criteria and not any(case and case.checks.judges for case in cases):
             self.warnings.append(self.document.problem(["judge"], "has no criteria, so it judges none of these cases"))
 
     def _add_problems(
@@ -139,19 +194,21 @@ class _Reader:
         return None
 
     def _case_files(self) -> Iterator[tuple[str, Document, CaseFile]]:
-        finder, ids = CaseFinder(self.document, self.sources, self.given_cases), []
+        finder, ids = CaseFinder(self.document, self.sources, self.place.cases_folder, self.given_cases), []
         for case_id, document in finder:
             ids.append(case_id)
+            self.sources.written = document.data
             if not self.overrides.selects(case_id):
                 self._filtered_out.append(case_id)
                 # Its problems can wait, but its files must still be kept from the agent.
-                _Reader(document, self.sources, self.overrides, self.options)._validate(
+                _Reader(document, self.place, self.sources, self.overrides, self.options)._validate(
                     document, CaseFile, replace(self.sources, skim=True)
                 )
             elif written := self._validate(document, CaseFile, self.sources):
                 document.data = None  # Ten thousand of these add up, and only the source is needed now.
                 yield case_id, document, written
         self.errors += finder.problems
+        self.sources.inherit(self.document.path, ())
         self.warnings += (
             Problem(display_path(path), None, "is not in cases.files, so it is not run") for path in finder.strays
         )
@@ -166,20 +223,27 @@ class _Reader:
     def _skills(self, settings: EvalFile, cases: Sequence[CaseFile]) -> SuiteSkills:
         said = [text for case in cases for text in (case.input.prompt or "", *(turn.text for turn in case.input.turns))]
         problems_at = partial(self._problems_at, self.document)
-        return SkillReader(settings, self.sources, self.options, self.sources.root, said, problems_at).read()
+        return SkillReader(
+            settings, self.sources, self.options, self.place.tested or self.sources.root, said, problems_at
+        ).read()
 
     def _case(
         self, case_id: str, document: Document, written: CaseFile, settings: EvalFile | None, skills: SuiteSkills
     ) -> Case | None:
-        inputs = Tree()
-        with self._problems_at(document, ["context", "git"]):
-            inputs = self._build_inputs(written.context)
-        if written.context.git and not self.options.run_git:
-            self.warnings.append(document.problem(["context", "git"], "was not checked, since that would run git"))
+        context, inputs = written.context, Tree()
+        if settings and settings.cases.defaults.context.model_fields_set:
+            with self._problems_at(document, ["context"]):
+                context = context.over(settings.cases.defaults.context)
+        git_document, git_place = (document, []) if written.context.git else (self.document, ["cases", "defaults"])
+        with self._problems_at(git_document, [*git_place, "context", "git"]):
+            inputs = self._build_inputs(context)
+        if context.git and not self.options.run_git:
+            problem = git_document.problem([*git_place, "context", "git"], "was not checked, since that would run git")
+            self.warnings.append(problem)
         if not settings:
             return None
-        case = resolve_case(case_id, document.path, written, settings, inputs)
-        if self.sources.judges.defaults and not (case.checks.judges or written.has_checks):
+        case = resolve_case(case_id, document.path, written, settings, context, inputs)
+        if self._needs_criteria and not (case.checks.judges or written.has_checks):
             advice = "Give it a 'judge' with 'criteria', or give some to the suite's"
             self.errors.append(document.problem([], f"has no checks, and the suite's judge has no criteria. {advice}"))
         self._add_problems(
@@ -191,11 +255,12 @@ class _Reader:
 
     def _build_inputs(self, context: Context) -> Tree:
         """A case's starting files. Cases with the same context share one tree."""
-        if (key := digest(context.fingerprint)) not in self._inputs:
-            tree = context.tree
-            if context.git and self.options.run_git:
-                from skilled_plugins.loaders.eval_yaml.git import build_repository
+        key = "inputs", self.options.run_git, digest(context.fingerprint)
+        return self.options.once(key, lambda: self._tree(context))
 
-                tree = build_repository(context, context.git, self._repository_files)
-            self._inputs[key] = tree
-        return self._inputs[key]
+    def _tree(self, context: Context) -> Tree:
+        if not (context.git and self.options.run_git):
+            return context.tree
+        from skilled_plugins.loaders.eval_yaml.git import build_repository
+
+        return build_repository(context, context.git, self.options.once("files of repositories", dict[File, File]))

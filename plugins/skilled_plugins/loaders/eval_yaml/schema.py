@@ -116,13 +116,14 @@ class Defaults(Block):
     max_turns: Positive = 50
     collect_artifacts: Many[Text] = ()
     expect: Expect = Expect()
+    context: Context = Field(default_factory=lambda: NO_CONTEXT)
 
 
 class CasesBlock(Block):
     """Where the cases are, and how to run them."""
 
     files: Many[Text] | None = None
-    defaults: Defaults = Defaults()
+    defaults: Defaults = Field(default_factory=Defaults)
     parallelism: Annotated[int, Field(ge=1, le=256)] = 1
     retry_policy: RetryPolicy = RetryPolicy()
 
@@ -162,12 +163,17 @@ class AgentKeys(Block):
         return self
 
 
-class EvalFile(JudgeKeys, AgentKeys):
-    """A suite's settings."""
+class SuiteJudges(JudgeKeys):
+    """The judges of the cases that name none."""
 
     judge: SuiteGrader = None
+
+
+class EvalFile(SuiteJudges, AgentKeys):
+    """A suite's settings."""
+
     skills: tuple[SkillEntry, ...] | None = None
-    cases: CasesBlock = CasesBlock()
+    cases: CasesBlock = Field(default_factory=CasesBlock)
     mcp: McpBlock = McpBlock()
     user_simulator: AnySimulator | None = None
     benchmark: BenchmarkBlock = BenchmarkBlock()

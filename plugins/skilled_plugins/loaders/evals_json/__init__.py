@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skilled.errors import SkilledError
-from skilled.plugin import CaseSummary, Loader, LoadOptions, Overrides, Suite
+from skilled.plugin import CaseSummary, FoundSkill, Loader, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import display_path
+from skilled.plugin.skill_md import SkillFinder
 
 NAMES = ("evals/evals.json", "evals.json")
 
@@ -31,13 +32,26 @@ class EvalsJson(Loader):
             raise SkilledError(f"--auto found neither {' nor '.join(NAMES)} in {path.absolute()}")
         return found[0]
 
+    def suites_in(self, folder: Path, skills: SkillFinder, is_chosen: bool) -> list[Path]:
+        from skilled_plugins.loaders.evals_json.finding import suites_in
+
+        return suites_in(folder, skills, is_chosen)
+
+    def tested_by(self, file: Path, skills: SkillFinder) -> FoundSkill:
+        from skilled_plugins.loaders.evals_json.finding import tested_by
+
+        return tested_by(file, skills)
+
     def load(self, file: Path, overrides: Overrides, options: LoadOptions) -> Suite:
         from skilled_plugins.loaders.evals_json.in_place import read_in_place
 
         return read_in_place(file, overrides, options)
 
     def list_cases(self, file: Path) -> Iterator[CaseSummary]:
-        from skilled_plugins.loaders.eval_yaml.layout import summary
-        from skilled_plugins.loaders.evals_json.in_place import converted_cases
+        return self.list_cases_with(file, LoadOptions())
 
-        return (summary(case.id, case.data) for case in converted_cases(file)[0])
+    def list_cases_with(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
+        from skilled_plugins.loaders.eval_yaml.layout import summary
+        from skilled_plugins.loaders.evals_json.in_place import convert
+
+        return (summary(case.id, case.data) for case in convert(file, options).cases)

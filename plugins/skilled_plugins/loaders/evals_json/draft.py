@@ -34,6 +34,8 @@ class CaseDraft:
     should_trigger: bool | None = None
     losses: list[str] = field(default_factory=list)
     """What was not carried over as it was."""
+    remarks: list[str] = field(default_factory=list)
+    """Smaller losses, which the tests' own tool has too or which `validate` reports. Only `import` lists them."""
     obstacles: list[str] = field(default_factory=list)
     """Why running the case would not test what its author meant."""
     lost_a_check: bool = False
@@ -59,6 +61,7 @@ class ConvertedCase(NamedTuple):
     data: CaseData
     losses: Sequence[str]
     obstacles: Sequence[str]
+    remarks: Sequence[str] = ()
 
 
 def finish(drafts: Sequence[CaseDraft], path_of: Callable[[Path], str]) -> list[ConvertedCase]:
@@ -79,14 +82,14 @@ def _cases(draft: CaseDraft, path_of: Callable[[Path], str]) -> Iterator[Convert
     about = _filled({"title": title, "description": "\n\n".join(draft.notes), "tag": draft.tags})
     task = _filled({"input": {"prompt": draft.prompt}, "context": _filled(context), "constraints": draft.constraints})
     if draft.is_judged:
-        yield ConvertedCase(name, about | task | _judges(draft), draft.losses, draft.obstacles)
+        yield ConvertedCase(name, about | task | _judges(draft), draft.losses, draft.obstacles, draft.remarks)
         if draft.should_trigger is not None:
             yield ConvertedCase(f"{name}-trigger", task | trigger, (), draft.obstacles)
     elif draft.should_trigger is not None:
-        yield ConvertedCase(name, about | task | trigger, draft.losses, draft.obstacles)
+        yield ConvertedCase(name, about | task | trigger, draft.losses, draft.obstacles, draft.remarks)
     else:
         unchecked = ["no check is left, so it would always pass"] if draft.lost_a_check else []
-        yield ConvertedCase(name, about | task, draft.losses, [*draft.obstacles, *unchecked])
+        yield ConvertedCase(name, about | task, draft.losses, [*draft.obstacles, *unchecked], draft.remarks)
 
 
 def _filled(data: CaseData) -> CaseData:

@@ -16,6 +16,8 @@ class ForeignTests:
     """Those that concern no one case."""
     answers: Sequence[Path]
     """The files and folders that hold checks, which the agent must not see."""
+    notes: Sequence[str] = ()
+    """What the tests say of themselves."""
 
 
 def skills_in(root: Path) -> list[Path]:

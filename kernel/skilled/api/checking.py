@@ -1,0 +1,62 @@
+"""Checking or listing every suite of a repository. A broken one does not stop the others."""
+
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from skilled.api.suites import list_cases, validate_suite
+from skilled.contract.evidence import as_fault
+from skilled.errors import Problem
+from skilled.plugin.loader import CaseSummary
+from skilled.plugin.repository import FoundSkill, Repository
+
+
+class SuiteListing(NamedTuple):
+    """What was read of one Skill's suite. For a Skill that has none, `found.suite` is None."""
+
+    found: FoundSkill
+    cases: tuple[CaseSummary, ...] = ()
+    warnings: tuple[Problem, ...] = ()
+    error: str | None = None
+    """Why the suite is broken."""
+
+
+def validate_repository(
+    repository: Repository,
+    strict: bool = False,
+    *,
+    loader: str | None = None,
+    within: Path | None = None,
+    run_git: bool = True,
+) -> Iterator[SuiteListing]:
+    """`validate_suite` for each Skill that `find_repository` found."""
+
+    def read(found: FoundSkill) -> SuiteListing:
+        suite = validate_suite(
+            found.suite, strict, loader=loader, within=within, run_git=run_git, repository=repository
+        )
+        return SuiteListing(
+            found, tuple(CaseSummary(case.id, title=case.title) for case in suite.cases), suite.warnings
+        )
+
+    return _each(repository, read)
+
+
+def list_repository_cases(
+    repository: Repository, *, loader: str | None = None, within: Path | None = None
+) -> Iterator[SuiteListing]:
+    """`list_cases` for each Skill that `find_repository` found."""
+
+    def read(found: FoundSkill) -> SuiteListing:
+        return SuiteListing(found, tuple(list_cases(found.suite, loader, within=within, repository=repository)))
+
+    return _each(repository, read)
+
+
+def _each(repository: Repository, read: Callable[[FoundSkill], SuiteListing]) -> Iterator[SuiteListing]:
+    for found in repository.skills:
+        try:
+            listing = read(found) if found.suite else SuiteListing(found)
+        except Exception as error:  # A plugin's fault in one suite must not stop the others either.
+            listing = SuiteListing(found, error=as_fault(error).message)
+        yield listing
