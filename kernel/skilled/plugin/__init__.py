@@ -11,7 +11,6 @@ from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
 from skilled.plugin.plan import Manifest, Plan, StoredIteration
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
-from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Options, Overrides, Request
 from skilled.plugin.sandbox import Command, Completed, Environment, Program, Provider, Sandbox, Say, SetupStep, get_file
 from skilled.plugin.session import Reply, Session
@@ -39,7 +38,6 @@ __all__ = [
     "Environment",
     "Expect",
     "Findings",
-    "FoundSkill",
     "Grader",
     "GraderError",
     "LoadOptions",
@@ -53,7 +51,6 @@ __all__ = [
     "Provider",
     "Renderer",
     "Reply",
-    "Repository",
     "RepositoryResults",
     "Request",
     "Results",

@@ -63,10 +63,8 @@ def test_a_model_stays_with_its_engine_and_the_judge_stays_the_same(root, own, o
 
 
 def test_a_suites_own_setting_wins(root):
-    own = (
-        "environment: {type: none, env: {B: }}\ncases: {parallelism: 2}\n"
+    own = "environment: {type: none, env: {B: }}\ncases: {parallelism: 2}\n"
     own += "judge: {type: agent_judge, pass_threshold: 1}"
-    )
     read = loaded(root, own)
     assert (read.environment.image, read.environment.env, read.parallelism) == (None, {"A": "shared", "B": ""}, 2)
     (judge,) = read.cases[0].checks.judges

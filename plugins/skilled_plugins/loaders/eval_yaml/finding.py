@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skilled.errors import SkilledError
-from skilled.plugin import FoundSkill
+from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_md import SkillFinder, repository_top, shared_settings_in
 from skilled_plugins.loaders.eval_yaml.layout import NAMES, read_mapping, suite_sources
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, plugin_name

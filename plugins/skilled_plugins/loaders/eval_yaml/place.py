@@ -5,8 +5,9 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from skilled.contract.fingerprints import first_few
-from skilled.plugin import FoundSkill, LoadOptions
+from skilled.plugin import LoadOptions
 from skilled.plugin.documents import display_path, refuse
+from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_md import SkillFinder, repository_top, shared_settings_in, skill_around
 
 

@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from skilled.errors import SkilledError
-from skilled.plugin import CaseSummary, FoundSkill, Loader, LoadOptions, Overrides, Suite
+from skilled.plugin import CaseSummary, Loader, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import display_path
+from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_md import SkillFinder
 
 NAMES = ("evals/evals.json", "evals.json")

@@ -5,7 +5,7 @@ import os
 from pathlib import Path
 
 from skilled.errors import SkilledError
-from skilled.plugin import FoundSkill
+from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_md import SkillFinder, skill_around
 from skilled_plugins.loaders.eval_yaml.finding import suite_in
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace

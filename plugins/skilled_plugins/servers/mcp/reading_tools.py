@@ -9,6 +9,7 @@ from pydantic import Field
 
 from skilled import api
 from skilled.errors import Problem
+from skilled.plugin.documents import display_path
 from skilled_plugins.headlines.change import comparison_headline
 from skilled_plugins.servers.mcp.arguments import Arguments, ShortText
 from skilled_plugins.servers.mcp.replies import ToolReply
@@ -52,19 +53,47 @@ class ValidateSkill(Tool):
 
 
 class ValidateSuite(Tool):
-    """Check a suite and its cases, and list every problem with its file and line. Free."""
+    """Check a suite and its cases, or a repository's suites, and list every problem with its file and line. Free."""
 
     name = "skilled_validate"
-    path: ShortText
-    """An eval.yaml, an evals.json or a Skill's folder, relative to the workspace."""
+    path: ShortText | None = None
+    """An eval.yaml, an evals.json, a Skill's folder or a folder of Skills, relative to the workspace."""
+    paths: list[ShortText] = Field(default_factory=list)
+    """Several of those. With neither, the whole workspace."""
     loader: ShortText | None = None
     """The suite's format. By default, whichever recognises the path."""
     strict: bool = False
     """Treat warnings as errors."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        suite = workspace.validate(self.path, self.loader, self.strict)
+        names = [*filter(None, [self.path]), *self.paths] or [""]
+        if repository := api.find_repository([*map(workspace.inside, names)], self.loader, workspace.root):
+            checked = api.validate_repository(
+                repository, self.strict, loader=self.loader, within=workspace.root, run_git=False
+            )
+            return _of_repository(list(checked))
+        suite = workspace.validate(names[0], self.loader, self.strict)
         return {"valid": True, "skill": suite.name, "caseCount": len(suite.cases), "warnings": listed(suite.warnings)}
+
+
+def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
+    skills = [
+        {
+            "skill": each.found.name,
+            "suite": display_path(each.found.suite),
+            "caseCount": len(each.cases),
+            "warnings": listed(each.warnings),
+            "error": each.error,
+        }
+        for each in listings
+        if each.found.suite
+    ]
+    return {
+        "valid": bool(skills) and not any(each.error for each in listings),
+        "caseCount": sum(len(each.cases) for each in listings),
+        "skills": skills,
+        "withoutSuite": [each.found.name for each in listings if not each.found.suite],
+    }
 
 
 class CompareRuns(Tool):

@@ -56,9 +56,9 @@ class ServedFolder:
 
     def suite_file(self, name: str | Path | None, loader: str | None = None) -> Path:
         """The suite file that a path means: relative to the workspace, and in one spelling for each suite."""
-        file = self.inside(api.find_suite(self.inside(name or ""), loader))
+        file = self.inside(api.find_suite(self.inside(name or ""), loader, within=self.root))
         if os.path.isfile(file):
-            if not self.holds(root := skill_root(file)):
+            if not self.holds(root := skill_root(file, self.root)):
                 raise refuse(file, "belongs to a Skill whose folder is above the workspace")
             self.inside(root / "SKILL.md")
         return self.inside(file.parent).resolve().relative_to(self.root) / file.name

@@ -19,7 +19,8 @@ from skilled.api import (
     validate_suite,
 )
 from skilled.api.result_names import with_distinct_names
-from skilled.plugin import FoundSkill, walk
+from skilled.plugin import walk
+from skilled.plugin.repository import FoundSkill
 from support.layouts import CASE, ENGINE, EVALS_JSON, SETTINGS, lay, skill, suite
 
 
