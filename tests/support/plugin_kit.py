@@ -6,14 +6,15 @@ import yaml
 
 SERVER = r"""
 while IFS= read -r line; do
-  id=$(printf %s "$line" | sed -n 's/.*"id":\([0-9][0-9]*\).*/\1/p')
+  id=$(printf %s "$line" | sed -n 's/.*"id":\([^,}]*\).*/\1/p')
   case $line in
     *'"initialize"'*) result='{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"tides","version":"1"}}' ;;
     *'"tools/list"'*) result='{"tools":[{"name":"next","description":"The next tide","inputSchema":{"type":"object"}}]}' ;;
     *'"tools/call"'*) result='{"content":[{"type":"text","text":"HIGH TIDE"}]}' ;;
-    *) result='{}' ;;
+    *) result= ;;
   esac
-  [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,"result":%s}\n' "$id" "$result"
+  [ -n "$result" ] && answer="\"result\":$result" || answer='"error":{"code":-32601,"message":"unknown"}'
+  [ -z "$id" ] || printf '{"jsonrpc":"2.0","id":%s,%s}\n' "$id" "$answer"
 done
 """  # noqa: E501
 

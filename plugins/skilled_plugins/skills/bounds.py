@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from skilled.plugin import LoadOptions
+from skilled.plugin.skill_md import SHARED_SETTINGS
 from skilled_plugins.skills.selection import MANIFESTS
 
 T = TypeVar("T")
@@ -36,20 +37,27 @@ class Bounds:
             if os.path.lexists(f"{above}/.git"):
                 root = above
                 break
-            if above == found or os.path.isdir(f"{above}/{MANIFESTS}") or os.path.isfile(f"{above}/skilled.yaml"):
+            if above == found or os.path.isdir(f"{above}/{MANIFESTS}") or os.path.isfile(f"{above}/{SHARED_SETTINGS}"):
                 root = above
         return cls(root, options, {} if cache is None else cache)
 
     def at_and_above(self, folder: Path) -> list[Path]:
         """A folder and those above it, up to the top."""
-        return [folder, *folder.parents][: len(folder.parts) - len(self.root.parts) + 1]
+        if len(folder.parts) <= len(self.root.parts):
+            return [folder] if folder == self.root else []
+        return [folder, *self.once(("above", folder.parent), lambda: self.at_and_above(folder.parent))]
 
     def real(self, path: Path, unpack: bool = True) -> Path | None:
         """Where a path leads, whether or not anything is there. None if that is outside the repository."""
         if self.unpack and unpack and path.is_relative_to(self.root):
             self.unpack(path)
-        real = Path(os.path.realpath(path))
-        return real if real.is_relative_to(self.root) else None
+        head, tail = os.path.split(path)
+        # Thousands of paths share a few folders. In a checkout, a folder may yet turn out to be a link.
+        if self.unpack or tail == ".." or os.path.islink(path):
+            real = os.path.realpath(path)
+        else:
+            real = os.path.join(self.once(("real", head), lambda: os.path.realpath(head)), tail)
+        return Path(real) if f"{real}/".startswith(os.path.join(self.root, "")) else None
 
     def mirrored(self, path: Path) -> Path:
         """What stands here for a path of the repository itself."""

@@ -41,26 +41,31 @@ def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
         listed = cases.get("files") if isinstance(cases := settings.get("cases"), dict) else None
         patterns = [str(root / each) for root in roots for each in texts_in(listed or [])]
         patterns.append(f"{glob.escape(str(file.parent))}/cases/*.y*ml")
-        found = (Path(each) for pattern in patterns if bounds.real(Path(pattern)) for each in _matches(pattern))
-        case_files = [each for each in found if bounds.real(each)]
+        found = [each for pattern in patterns if bounds.real(Path(pattern)) for each in _matches(pattern)]
         entries = settings.pop("skills", None)
         for entry in entries if isinstance(entries, list) else ():
             path = str(entry.get("path", ".")) if isinstance(entry, dict) else None
             own = entry if path and any(bounds.real(root / path, unpack=False) == folder for root in roots) else own
-        documents = [settings, *(_data(each, _NAMES_FILES) for each in case_files)]
-        named = {root / name for data in documents for name in _named(data, folder) for root in roots}
-        paths |= {file, *case_files, *filter(None, (bounds.real(path, unpack=False) for path in named))}
+        documents = [settings, *(_data(each, _NAMES_FILES) for each in found)]
+        named = {str(root / name) for data in documents for name in _named(data, folder) for root in roots}
+        # What lies in a folder of tests is never installed in any case.
+        own_files = (Path(each) for each in (str(file), *found, *named) if not _is_among_tests(each, bounds))
+        paths |= {real for path in own_files if (real := bounds.real(path, unpack=False))}
     include, exclude = (tuple(texts_in(own.get(key) or [])) for key in ("include", "exclude"))
     return UnloadedSuite(frozenset(path for path in paths if not folder.is_relative_to(path)), include, exclude)
+
+
+def _is_among_tests(path: str, bounds: Bounds) -> bool:
+    return "/evals/" in os.path.normpath(path).removeprefix(str(bounds.root)) and not os.path.islink(path)
 
 
 def _matches(pattern: str) -> list[str]:
     return [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
 
 
-def _data(file: Path, holding: re.Pattern[bytes] | None = None) -> dict[str, Any]:
+def _data(file: str | Path, holding: re.Pattern[bytes] | None = None) -> dict[str, Any]:
     with suppress(ValueError, yaml_data.YamlError):
-        source = read_file(file, MAX_YAML_BYTES)
+        source = read_file(Path(file), MAX_YAML_BYTES)
         if (not holding or holding.search(source)) and isinstance(data := yaml_data.parse(source), dict):
             return data
     return {}

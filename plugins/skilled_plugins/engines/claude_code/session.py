@@ -31,6 +31,8 @@ _ENV = QUIET | {
     "MCP_TIMEOUT": str(mcp.START_SECONDS * 1000),
     "MAX_STRUCTURED_OUTPUT_RETRIES": "1",  # Whoever asked for the JSON checks it, and decides on a retry.
 }
+_WAIT_FOR_SERVERS = {"MCP_CONNECTION_NONBLOCKING": "false", "MCP_CONNECT_TIMEOUT_MS": _ENV["MCP_TIMEOUT"]}
+"""Or the load on the machine would decide whether the model is offered the tools of a plugin's server."""
 _FLAGS = (
     *("-p", "--verbose"),
     *("--output-format", "stream-json", "--input-format", "stream-json"),
@@ -68,7 +70,9 @@ class ClaudeSession(CliSession):
         stdin = json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"
         log = DebugLog(self._sandbox, self._own)
         argv = [*self._argv(account), f"--debug-file={log.path}"]
-        command = Command(argv, self._env(account), stdin=stdin.encode(), timeout=timeout)
+        waits = self._task.plugin_folders and not self._task.stop_on_activation
+        env = self._env(account) | (_WAIT_FOR_SERVERS if waits else {})
+        command = Command(argv, env, stdin=stdin.encode(), timeout=timeout)
         done = run(self._sandbox, command, turn, stream.read)
         log.excuse_unseen_waits(turn, done, timeout)
         self._id = stream.session_id or self._id

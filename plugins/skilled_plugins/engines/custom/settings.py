@@ -53,7 +53,7 @@ class LocalCommand(Block):
     def _read_own_programs(self, info: ValidationInfo) -> Self:
         suite = sources(info)
         for word in self.program_words:
-            if not word.startswith("/") and (suite.root / word).is_file():
+            if not word.startswith("/") and (suite.start_of(word) / word).is_file():
                 with naming_path(word):
                     self._carried[word] = read_file(suite.locate(word), MAX_TREE_BYTES)
         return self

@@ -13,6 +13,7 @@ from skilled.plugin.skill_layout import SkillLayout, levels_up
 from skilled_plugins.loaders.eval_yaml.schema import EvalFile
 from skilled_plugins.loaders.eval_yaml.skills import SuiteSkills
 
+_NEEDS_A_FILE = r"[\w./ -]*pip3? install[\w =-]* -r ([\w.][\w./-]*)[\w =-]*|npm (?:ci|install)(?: --(?!global)[\w=-]+)*"
 KeyProblem = tuple[tuple[str, ...], str]
 
 
@@ -61,6 +62,7 @@ def suite_warnings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProbl
     if settings.benchmark.enabled and (kept := [other.name for other in skills if other is not skill]):
         yield ("skills",), f"the baseline keeps {', '.join(kept)}"
     yield from ((("skills",), warning) for warning in dict.fromkeys(_surroundings(settings, chosen)))
+    yield from _steps_without_files(settings)
     for name in (name for name, value in settings.environment.env.items() if "${" in value):
         yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
     for each in (each for each in skills if each.other_tests.kept):
@@ -87,6 +89,15 @@ def _surroundings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[str]:
         if others := [path for path in folders if (tested.folder / path).resolve() not in listed]:
             found = f"{tested.name} links to other Skills, which the baseline lacks too: {first_few(others)}"
             yield f"{found}. To keep them in it, list them under 'skills'"
+
+
+def _steps_without_files(settings: EvalFile) -> Iterator[KeyProblem]:
+    """Only the first step is sure to start in an empty folder."""
+    for step in settings.environment.setup_steps[:1]:
+        if not (step.files or step.case_files) and (found := re.fullmatch(_NEEDS_A_FILE, step.run.strip())):
+            name = found[1] or "package.json"
+            advice = "Name it under the step's 'files', or under 'case_files' if it is a case's own"
+            yield ("environment", "setup_steps"), f"set-up starts in an empty folder, with no {name}. {advice}"
 
 
 def _clashes(inputs: Tree, layout: SkillLayout) -> Iterator[str]:
