@@ -14,7 +14,7 @@ from support.project import REPOSITORY
 from support.repositories import commit, git
 
 EXAMPLE = REPOSITORY / "contrib/examples/help-desk"
-STAND_IN = runpy.run_path(str(EXAMPLE / "tests/stand_in.py"))
+STAND_IN = runpy.run_path(str(EXAMPLE / "evals/stand_in.py"))
 PROMPTS = [re.search(r"prompt: (.*)", case.read_text())[1] for case in EXAMPLE.glob("skills/*/evals/cases/*.yaml")]
 # The edits of the example's README, by the case that each breaks.
 EDITS = {

@@ -10,7 +10,7 @@ engine:
     transport: local
     local:
       command: python3
-      args: [tests/stand_in.py, "${input_file}", "${skill_dir}"]
+      args: [evals/stand_in.py, "${input_file}", "${skill_dir}"]
 
 cases:
   parallelism: 4
