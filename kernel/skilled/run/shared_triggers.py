@@ -66,11 +66,7 @@ def shared_triggers(plans: Iterable[Plan]) -> dict[Plan, "SharedTriggers"]:
 
 
 def _can_share(arm: Arm) -> bool:
-    return (
-        arm.role != "baseline"
-        and bool(arm.skill_name)
-        and getattr(arm.engine.capabilities, "treats_skills_alike", False)
-    )
+    return arm.role != "baseline" and bool(arm.skill_name) and arm.engine.capabilities.treats_skills_alike
 
 
 def _files_digest(arm: Arm) -> str:

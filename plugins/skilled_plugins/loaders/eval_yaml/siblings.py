@@ -8,10 +8,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from skilled.plugin import Agent, Case, LoadOptions
+from skilled.plugin import Agent, Case, Engine, LoadOptions
 from skilled.plugin.documents import Place
 from skilled.plugin.sources import Sources
-from skilled_plugins.skills.selection import SkillEntry
+from skilled_plugins.skills.selection import Installing, SkillEntry
 from skilled_plugins.skills.siblings import Siblings, folders_matching, read_siblings
 
 
@@ -33,7 +33,7 @@ class SiblingReader:
                 matched = dict.fromkeys(self._matches(entry), entry) | matched
         if all(not case or case.checks.should_trigger is None for case in cases):
             return agent
-        siblings = self._read(matched)
+        siblings = self._read(matched, agent.engine)
         patterns = tuple(map(self._pattern, globs.values()))
         return replace(agent, siblings=siblings.skills, sibling_globs=patterns, sibling_warnings=siblings.warnings)
 
@@ -52,14 +52,15 @@ class SiblingReader:
             raise ValueError(f"'{entry.path}' matches no folder with a SKILL.md, starting from {self.sources.root}")
         return [self.sources.locate(str(folder)) for folder in folders] if self.sources.within else folders
 
-    def _read(self, matched: dict[Path, SkillEntry]) -> Siblings:
+    def _read(self, matched: dict[Path, SkillEntry], engine: Engine) -> Siblings:
         found = self.options.repository.skills if self.options.repository else ()
-        cache, rules = self._cache(), ((folder, entry.include, entry.exclude) for folder, entry in matched.items())
-        if (key := ("siblings", frozenset(rules))) not in cache:
+        rules = frozenset((folder, entry.include, entry.exclude, entry.plugin) for folder, entry in matched.items())
+        if (key := ("siblings", type(engine), rules)) not in (cache := self._cache()):
             folders = (each.folder for each in found if each.folder and os.path.isfile(each.folder / "SKILL.md"))
             entries = dict.fromkeys((folder.resolve() for folder in folders), SkillEntry()) | matched
             withhold = [path.resolve() for path in (*self.options.outputs, *(e.suite for e in found if e.suite))]
-            cache[key] = read_siblings(dict(sorted(entries.items())), withhold if found else self.sources.owned)
+            installing = Installing(engine, self.options, () if found else self.sources.owned)
+            cache[key] = read_siblings(dict(sorted(entries.items())), installing.withheld or withhold, installing.read)
         siblings: Siblings = cache[key]
         return siblings
 

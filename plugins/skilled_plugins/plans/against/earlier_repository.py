@@ -2,9 +2,10 @@
 
 import os
 import weakref
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from skilled.errors import SkilledError
@@ -18,6 +19,7 @@ from skilled_plugins.plans.against.renames import Renames
 from skilled_plugins.plans.against.revision import Revision
 from skilled_plugins.skills.bounds import Bounds
 from skilled_plugins.skills.manifests import is_plugin_root
+from skilled_plugins.skills.selection import Installing, SkillEntry
 
 
 class Uninstallable(SkilledError):
@@ -72,8 +74,18 @@ class EarlierRepository:
         for each in (each for each in agent.siblings if each.plugin and each.plugin not in self._plugins):
             self._add_ignored(each, each.folder)  # A plugin is read only once, so it must be whole by then.
         if (key := (agent.sibling_globs, *map(id, agent.siblings))) not in self._siblings:
-            self._siblings[key] = earlier_siblings(self.tree, suite) if agent.siblings or agent.sibling_globs else ()
+            read = partial(self._read_sibling, suite)
+            self._siblings[key] = earlier_siblings(self.tree, suite, read) if any(key) else ()
         return self._siblings[key]
+
+    def _read_sibling(self, suite: Suite, entry: SkillEntry, place: Path, withhold: Iterable[Path]) -> Skill:
+        """With its plugin and its shared files as they were."""
+        folder, own = self.tree.path_of(place), getattr(suite.skill, "installing", None)
+        options = own.options if own else LoadOptions(repository=suite.repository)
+        installing = Installing(suite.engine, options, () if suite.repository else suite.own_paths)
+        if checkout := self._checkout(Bounds.around(folder, options).root, place):
+            installing = installing.in_checkout(checkout, folder)
+        return installing.read(entry, place, withhold)
 
 
 def _root_of(plugin: AgentPlugin, skill: Skill) -> Path | None:

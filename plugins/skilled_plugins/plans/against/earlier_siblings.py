@@ -9,10 +9,10 @@ from skilled.api import find_repository
 from skilled.plugin import Skill, Suite
 from skilled_plugins.plans.against.old_tree import OldTree
 from skilled_plugins.skills.selection import SkillEntry
-from skilled_plugins.skills.siblings import folders_matching, read_siblings
+from skilled_plugins.skills.siblings import SkillReading, folders_matching, read_siblings
 
 
-def earlier_siblings(tree: OldTree, suite: Suite) -> tuple[Skill, ...]:
+def earlier_siblings(tree: OldTree, suite: Suite, read: SkillReading) -> tuple[Skill, ...]:
     """They are looked for afresh, so one that was added since is absent, and one that was removed is back."""
     agent, repository = suite.agents[0], suite.repository
     present = {each.folder: each for each in agent.siblings}
@@ -28,7 +28,7 @@ def earlier_siblings(tree: OldTree, suite: Suite) -> tuple[Skill, ...]:
             tree.add_ignored(now.files, folder, folder)
         entries[place] = getattr(now, "entry", None) or SkillEntry()
     tests = [found.suite for found in repository.skills if found.suite] if repository else suite.own_paths
-    return read_siblings(entries, [*tests, *map(tree.place, tests)]).skills
+    return read_siblings(entries, [*tests, *map(tree.place, tests)], read).skills
 
 
 def _was_kept(tree: OldTree, folder: Path) -> bool:

@@ -11,6 +11,7 @@ MessageKind = Literal["system", "user", "assistant", "result"]
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 _SKILL_LIST = re.compile(r"(?:for use with the Skill tool:|### Available skills)\n(.*?)(?:\n<|\n#|\Z)", re.DOTALL)
 _LISTED_SKILL = re.compile(r"^- (\S+?)(?: \((?!file: )(.*?)\))?(?::(?: (.*?))??)?(?: \(file: (.*)\))?$", re.MULTILINE)
+_CODEX_SKILLS = ".agents/skills/"
 _KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "tool": "result"}
 
 
@@ -53,6 +54,12 @@ class Request:
         names = {known: name for name, other, _, _ in self._listed for known in (other, name)}
         in_plugins = (name for known, name in names.items() if known.endswith(f":{skill}"))
         return skill if skill in names else next(in_plugins, skill)
+
+    def skill_file(self, skill: str) -> str:
+        """The path of a Skill's SKILL.md in Codex's workspace. Its list starts from the root, or from a short name."""
+        listed = next((path for name, _, _, path in self._listed if name == skill and path), f"/{skill}/SKILL.md")
+        _, is_whole, below = listed.rpartition(_CODEX_SKILLS)
+        return _CODEX_SKILLS + (below if is_whole else listed.partition("/")[2])
 
     @property
     def best_skill(self) -> str | None:

@@ -94,7 +94,7 @@ def _for_opencode(step: Step) -> Call | None:
 
 
 def _for_codex(step: Step, request: Request) -> Call | None:
-    command = f"cat {shlex.quote(f'.agents/skills/{step.skill}/SKILL.md')}" if step.skill else step.shell
+    command = f"cat {shlex.quote(request.skill_file(step.skill))}" if step.skill else step.shell
     name, arguments = ("exec_command", {"cmd": command}) if command else (step.tool, step.input)
     if not name:
         return None
