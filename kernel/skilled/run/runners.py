@@ -19,11 +19,11 @@ from skilled.run.budget import Budget
 from skilled.run.executor import Executor, Runner
 from skilled.run.header import arm_record
 from skilled.run.isolation import require_isolation
-from skilled.run.setup import Checked, Setup
+from skilled.run.setup import Checked, Setup, environment_of
 from skilled.run.store import require_room
 
-_Group = tuple[str, bool]
-"""Arms that share a runner: their engine's settings, and whether it has to prove isolation."""
+_Group = tuple[str, bool, tuple[str, ...]]
+"""Arms that share a runner: their engine's settings, whether it has to prove isolation, and set-up's files."""
 
 
 class Runners:
@@ -83,7 +83,9 @@ class Runners:
 
     def _group(self, arm: Arm) -> _Group:
         isolates = self._calls_agent and (self._has_baseline or arm.role == "baseline")
-        group, plan = (arm.engine.model_dump_json(), isolates), self._plan
+        plan = self._plan
+        files = tuple(each.tree.digest for step in environment_of(plan.suite, arm).setup_steps for each in step.files)
+        group = arm.engine.model_dump_json(), isolates, files
         if group not in self._setups:
             setup = Setup.of(plan.suite, plan.request.keep_workspaces, self._output_dir, plan.iterations, arm)
             self._budget.require_enforceable(setup)

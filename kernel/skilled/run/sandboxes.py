@@ -8,6 +8,7 @@ from contextvars import copy_context
 from typing import TypeVar, cast
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, FaultError
+from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace
 from skilled.plugin.grader import GraderError
 from skilled.plugin.sandbox import Provider, Reopening, Sandbox, Say
@@ -53,13 +54,13 @@ class Sandboxes:
             return self._provider
 
     @contextmanager
-    def open(self, old_path: str | None = None) -> Iterator[Sandbox]:
+    def open(self, old_path: str | None = None, inputs: Tree | None = None) -> Iterator[Sandbox]:
         provider = self.provider()
         sandbox = provider.reopen(old_path) if old_path and isinstance(provider, Reopening) else provider.open()
         self._live[id(sandbox)] = sandbox
         try:
             self.unless_cancelled()
-            staging.set_up(sandbox, provider.pending_steps)
+            staging.set_up(sandbox, provider.pending_steps, inputs)
             yield sandbox
         finally:
             del self._live[id(sandbox)]
@@ -70,7 +71,7 @@ class Sandboxes:
 
     @contextmanager
     def open_copy(self, workspace: Workspace) -> Iterator[Sandbox]:
-        with self.open(workspace.evidence.workspace_path) as sandbox:
+        with self.open(workspace.evidence.workspace_path, workspace.inputs) as sandbox:
             restore(sandbox, workspace, after_set_up=bool(self._setup.environment.setup_steps))
             try:
                 yield sandbox

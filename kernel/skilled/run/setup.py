@@ -60,7 +60,7 @@ class Setup:
         agents = (judge.agent for case in suite.cases for judge in case.checks.judges)
         simulated = any(case.needs_simulator for case in suite.cases)
         return cls(
-            environment=suite.environment,
+            environment=environment_of(suite, arm),
             engine=arm.engine,
             skill_name=suite.skill.name if suite.skill else None,
             simulator=suite.simulator if simulated else None,
@@ -70,6 +70,11 @@ class Setup:
             skills=arm.skills if arm.engine.skill_listing else SkillLayout(),
             hidden_paths=() if suite.environment.isolated else hidden_paths(suite, output_dir, iterations),
         )
+
+
+def environment_of(suite: Suite, arm: Arm) -> Environment:
+    """An earlier version of the Skill is set up from its own requirements."""
+    return suite.environment.for_version(suite.skill.files, arm.tested_skill) if suite.skill else suite.environment
 
 
 @dataclass(frozen=True)
