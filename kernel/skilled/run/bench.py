@@ -87,7 +87,7 @@ class Bench:
             trial, listing = self._as_installed(trial)
             if listing and (refusal := listing.refusal(trial.case)):
                 return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
-            with self._sandboxes.open() as sandbox:
+            with self._sandboxes.open(inputs=trial.case.inputs) as sandbox:
                 start = self._install(sandbox, trial)
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 self._converse(sandbox, trial, evidence)
