@@ -8,9 +8,7 @@ from pathlib import Path
 from skilled import api
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin import Skill
-from skilled.plugin.skill_md import SkillMd
-
-SETTINGS = ("skilled.yaml", "skilled.yml")
+from skilled.plugin.skill_md import SHARED_SETTINGS, SkillMd
 
 
 class Changes:
@@ -44,7 +42,7 @@ def reached(changes: Changes) -> Iterator[tuple[Path | None, Path | None]]:
     loose = {file for file in changes.deleted if folders.isdisjoint(file.parents)}
     for folder, suite in found:
         own = [*folders & {folder}, *([suite.absolute().parent] if suite else [])]
-        settings = (above / name for path in own for above in (path, *path.parents) for name in SETTINGS)
+        settings = (above / name for path in own for above in (path, *path.parents) for name in SHARED_SETTINGS)
         try:
             if changes.touch([*own, *settings]):
                 yield folder, suite

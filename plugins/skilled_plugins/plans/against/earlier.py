@@ -47,7 +47,7 @@ class EarlierSkills:
         if self.other_edits:
             yield f"Other Skills changed too, and may be the cause of a difference: {self.other_edits}."
         if sibling_edits:
-            yield f"Siblings whose name or description changed, which can affect trigger tests: {sibling_edits}."
+            yield f"Siblings with another name or description, which can affect which Skill is chosen: {sibling_edits}."
         if self.outside:
             yield f"Outside the Skill's repository, and so the same on both sides: {first_few(self.outside)}."
 

@@ -42,7 +42,7 @@ def _of_repository(tree: OldTree, suite: Suite) -> Iterator[Path]:
     yield from (found.folder.resolve() for found in repository.skills if found.folder)
     if gone := {folder for folder in tree.skills_then() if not os.path.isfile(folder / "SKILL.md")}:
         tree.fetch_instructions()
-        places = [place for path in [repository.root] if (place := tree.place(path)).is_dir()]
+        places = [place for path in repository.paths if (place := tree.place(path)).is_dir()]
         found = find_repository(places) if places else None
         folders = [each.folder for each in found.skills if each.folder] if found else places
         yield from gone.intersection(tree.path_of(folder.resolve()) for folder in folders)

@@ -15,8 +15,9 @@ from skilled.contract.slots import TrialKey, TrialPlace
 from skilled.contract.statistics import ALPHA
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
-from skilled.plugin import Arm, Manifest, Plan, Request, StoredIteration, Suite, Trial
+from skilled.plugin import Arm, Manifest, Plan, Request, Skill, StoredIteration, Suite, Trial
 from skilled.plugin.files import write_atomically
+from skilled.plugin.listing import listing_digest
 from skilled_plugins.plans.against import words
 from skilled_plugins.plans.against.betting import fewest_pairs
 from skilled_plugins.plans.against.earlier import earlier_skills
@@ -123,10 +124,11 @@ class Against(Plan):
         new, old = self.arms
         if old.skill_name != new.skill_name:
             yield f"The Skill was named '{old.skill_name}' before."
-        yield from self._earlier.notes(changed_parts(old.fingerprints.siblings, new.fingerprints.siblings))
+        sides = ((old, self._earlier.skill), (new, self.suite.skill))
+        yield from self._earlier.notes(changed_parts(*(_listed_beside(skill, arm) for arm, skill in sides)))
         if self._unreached:
             others = count(self._unreached, "other case")
-            yield f"Only the trigger tests were run, since the change cannot reach the {others}."
+            yield f"Only the trigger tests were run, since the change cannot reach {others}."
 
     def _shared_alpha(self, verdict: Verdict) -> Iterator[str]:
         if self.verdicts_in_run == 1:
@@ -137,6 +139,15 @@ class Against(Plan):
         )
         if verdict.verdict != "regressed" and self._scheduler.tests[0].worse.proven_alone:
             yield "Tested alone, this Skill would have been found to have got worse. Run it by itself to settle that."
+
+
+def _listed_beside(skill: Skill | None, arm: Arm) -> dict[str, str]:
+    """A fingerprint of how each sibling is listed, those that come with the Skill's plugin too."""
+    if not (skill and skill.plugin) or skill.is_plugin:
+        return arm.fingerprints.siblings
+    members = (each for place, each in skill.plugin.skills.items() if place != skill.place)
+    listed = {each.name: listing_digest(each.files, arm.engine.skill_listing) for each in members}
+    return listed | arm.fingerprints.siblings
 
 
 def score(row: Row) -> Score:

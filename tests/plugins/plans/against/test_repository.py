@@ -256,7 +256,7 @@ def test_a_siblings_listing_reaches_only_the_trigger_tests(rivals, change, said,
     else:
         plan = rivals.plans()["pdf"]
     assert (change_of(plan), [case.id for case in plan.suite.cases]) == ("changed", ["chosen"])
-    assert f"can affect trigger tests: {said}." in " ".join(plan.what_changed())
+    assert f"which Skill is chosen: {said}." in " ".join(plan.what_changed())
 
 
 def test_a_siblings_instructions_or_folder_reach_no_one_else(rivals):
@@ -307,4 +307,18 @@ def test_a_part_of_a_plugin_reaches_its_skills(skills, path, old, new, reaches):
     skills.edit(path, old, new)
     changes = skills.changes()
     assert changes.keys() == reaches
+    assert ("which Skill is chosen: mail." in changes.get("pdf", "")) == (old == "Helps.")
     assert "pdf" not in reaches or "What changed in its plugin: " in changes["pdf"]
+
+
+def test_a_plugins_own_suite_is_reached_by_any_of_its_skills_and_moves_with_them(skills):
+    skills.move("skills", "office/skills")
+    skills.write("office/.claude-plugin/plugin.json", '{"name": "office"}')
+    skills.write("office/evals/eval.yaml", json.dumps(SUITE))
+    skills.write("office/evals/cases/works.yaml", "input: {prompt: go}")
+    commit(skills.root)
+    skills.move("office", "plugins/office")
+    assert skills.changes() == {} and "office" in skills.plans()
+    skills.edit("plugins/office/skills/mail/SKILL.md", "short", "brief")
+    changes = skills.changes()
+    assert changes.keys() == {"office", "mail"} and "skills/mail" in changes["office"]
