@@ -48,15 +48,12 @@ def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
             own = entry if path and any(bounds.real(root / path, unpack=False) == folder for root in roots) else own
         documents = [settings, *(_data(each, _NAMES_FILES) for each in found)]
         named = {str(root / name) for data in documents for name in _named(data, folder) for root in roots}
-        # What lies in a folder of tests is never installed in any case.
-        own_files = (Path(each) for each in (str(file), *found, *named) if not _is_among_tests(each, bounds))
+        # A Skill's evals/ is never installed in any case, and most of these lie there.
+        tests, every = f"{folder}/evals/", map(os.path.normpath, (str(file), *found, *named))
+        own_files = (Path(each) for each in every if not each.startswith(tests) or os.path.islink(each))
         paths |= {real for path in own_files if (real := bounds.real(path, unpack=False))}
     include, exclude = (tuple(texts_in(own.get(key) or [])) for key in ("include", "exclude"))
     return UnloadedSuite(frozenset(path for path in paths if not folder.is_relative_to(path)), include, exclude)
-
-
-def _is_among_tests(path: str, bounds: Bounds) -> bool:
-    return "/evals/" in os.path.normpath(path).removeprefix(str(bounds.root)) and not os.path.islink(path)
 
 
 def _matches(pattern: str) -> list[str]:

@@ -62,7 +62,8 @@ def test_no_answer_or_credential_of_any_skill_in_a_plugin_is_installed(tmp_path,
         **dict.fromkeys(["local.json", "tests/test_greet.py", "copies/greet/SKILL.md", "mine/gold.txt"], "needle"),
         "tools/cases.json": '[{"prompt": "needle", "expected_output": "x"}]',
         "tools/id": "-----BEGIN PRIVATE KEY-----\nneedleneedle\n",
-        "skills/greet/more.md": "../../.env ../wave/gold/a.txt ../wave/key/a ../wave/evals/cases/a.yaml ../../evals/wave",
+        "skills/greet/more.md": "../../.env ../wave/gold/a.txt ../wave/key/a",
+        "skills/greet/most.md": "../wave/evals/cases/a.yaml ../../evals/wave",
     }
     own = {"input": {"prompt": "x"}, "expect": {"golden_file": "../../" * bool(tested) + "mine/gold.txt"}}
     commit(write(tmp_path, KIT | hidden | suite(tested, cases={"a": own}) | {".gitignore": "local.json"}))
@@ -127,7 +128,8 @@ def test_an_agent_without_plugins_is_told_what_is_lost(tmp_path):
     one, whole = load(tmp_path / "skills/greet"), load(tmp_path)
     assert warned(one) == (
         "skills: greet is installed without its plugin 'kit', since the engine 'codex' has no plugins. This loses its "
-        "commands, its subagents, its hooks, its MCP servers, its other Skills, the value of ${CLAUDE_PLUGIN_ROOT} in SKILL.md"
+        "commands, its subagents, its hooks, its MCP servers, its other Skills, "
+        "the value of ${CLAUDE_PLUGIN_ROOT} in SKILL.md"
     )
     assert names(one, below=".agents/") == {"skills/greet/SKILL.md", "tools/word.sh", "notes/tone.md"}
     assert names(whole, below=".agents/") == {*names(one, below=".agents/"), "skills/wave/SKILL.md"}

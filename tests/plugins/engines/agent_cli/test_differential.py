@@ -12,6 +12,7 @@ import pytest
 from support.agents import SKILL_FOLDERS, both_agents, needs_claude, needs_codex
 from support.differences import ALLOWED, differences, written_out
 from support.logins import claude_login, codex_login
+from support.plugin_kit import KIT, suite, write
 from support.project import REPOSITORY
 
 GREET = "---\nname: greet\ndescription: Greets sailors\n---\nSay AHOY.\n"
@@ -267,6 +268,36 @@ def test_so_does_the_command_in_an_isolating_sandbox(rig, project, tmp_path, age
 
     assert not (found := differences(plain_request(rig, agent, user, tmp_path), trial)), found
     assert f"effort: {project.report()['applied_configuration']['effort']}\n" in trial
+
+
+@needs_claude
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+@pytest.mark.parametrize("prompt", ["/kit:greet", "/kit:sail west"])
+def test_a_plugin_works_as_under_plugin_dir(rig, project, tmp_path, prompt):
+    set_up(rig, CLAUDE_USERS["an API key"])
+    kit = write(project.base / "kit", KIT | suite("skills/greet", cases={"a": {"input": {"prompt": prompt}}}))
+    project.run(
+        "--sandbox",
+        "bubblewrap",
+        cwd=kit / "skills/greet",
+        env=dict(os.environ) | {"PATH": project.env["PATH"]},
+        expect=0,
+    )
+    trial = written_out(rig.model.requests[0], "/workspace").replace("WORKSPACE/.claude/plugins/kit", "KIT")
+
+    rig.model.requests.clear()
+    said = SAID["claude_code"].replace("Say hello", prompt)
+    # The clean room has none of the CLI's own Skills, and here they would stand between the plugin's and the rest.
+    env = os.environ | {"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1", "MCP_CONNECTION_NONBLOCKING": "false"}
+    off = json.dumps({"skillOverrides": {"doctor": "off", "plugin-authoring": "off"}})
+    argv = [*PLAIN["claude_code"], f"--plugin-dir={kit}", f"--settings={off}"]
+    subprocess.run(argv, input=said, text=True, cwd=tmp_path, env=env, timeout=120, check=True)
+    plain = written_out(rig.model.requests[0], tmp_path).replace(str(kit), "KIT")
+
+    called = "Run sh KIT/tools/word.sh" if prompt == "/kit:greet" else "SAIL TO west"
+    shown = [called, "- kit:wave: ", "- kit:sail: ", "- kit:lookout: ", "HOOK-8", "mcp__plugin_kit_tides__next"]
+    assert [words for words in shown if words not in plain] == []
+    assert not (found := differences(plain, trial)), found
 
 
 def test_the_differences_allowed_are_those_that_the_manual_lists():
