@@ -5,13 +5,16 @@ from typing import TYPE_CHECKING
 
 from skilled.api.discovery import find_repository
 from skilled.api.suites import find_suite
+from skilled.contract.evidence import Evidence
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
-from skilled.plugin.plan import StoredIteration
+from skilled.plugin.plan import StoredIteration, StoredTrial
 from skilled.plugin.renderer import Results
 from skilled.plugin.skill_md import skill_root
+from skilled.run.journal import JournalEntry
+from skilled.run.results import _with_display_names
 from skilled.run.store import Iteration, iterations_in
 
 if TYPE_CHECKING:
@@ -30,6 +33,15 @@ def stored_iteration(folder: StrPath) -> StoredIteration:
     if not (iteration := Iteration(Path(folder).resolve())).is_stored:
         raise SkilledError(f"{display_path(Path(folder))} is not an iteration-N folder that skilled wrote")
     return iteration
+
+
+def stored_evidence(folder: StrPath, entry: JournalEntry) -> Evidence | None:
+    """The whole evidence, as `Results.evidence` gives it, for a line of an iteration's journal. No other is read."""
+    if not entry.evidence:
+        return None
+    iteration, place = Iteration(Path(folder)), (entry.case_id, entry.slot)
+    iteration.stored = {place: StoredTrial(entry.evidence)}
+    return _with_display_names(iteration.evidence(place))
 
 
 def stored_iterations(output_dir: StrPath) -> list[StoredIteration]:

@@ -45,8 +45,16 @@ def find_runs(path: Path | None = None) -> FoundRuns:
                 found.iterations.append(iteration)
         except SkilledError as error:
             found.damaged.append(str(error))
-    found.iterations.sort(key=lambda each: (each.manifest.header.start_time or "", each.manifest.index), reverse=True)
+    found.iterations = newest_first(found.iterations)
     return found
+
+
+def newest_first(iterations: Iterable[StoredIteration]) -> list[StoredIteration]:
+    def age(each: StoredIteration) -> tuple[str, int, str]:
+        # Of two runs that began in the same instant, the later has the higher number.
+        return each.manifest.header.start_time or "", len(each.folder.name), each.folder.name
+
+    return sorted(iterations, key=age, reverse=True)
 
 
 def no_such_case(case_id: str, cases: Iterable[str]) -> SkilledError:

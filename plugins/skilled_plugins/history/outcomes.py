@@ -57,8 +57,9 @@ def outcomes_of(iteration: StoredIteration) -> Outcomes:
             return Outcomes(report.case_results, report.complete)
         is_complete = report.complete
     latest: dict[TrialPlace, BriefRow | None] = {}
+    reported = set(iteration.manifest.reported)
     for entry in _entries(iteration):
-        if entry.evidence or entry.row:
+        if (entry.evidence or entry.row) and (entry.case_id, entry.slot) in reported:
             arm = {"arm": arm_and_repeat(entry.slot)[0]}
             latest[entry.case_id, entry.slot] = entry.row and entry.row.model_copy(update=arm)
     rows = [row for place in iteration.manifest.reported if (row := latest.get(place))]
