@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilled.contract.fingerprints import first_few
-from skilled.contract.tree import File, Tree
+from skilled.contract.tree import File, Tree, display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Skill
 from skilled.plugin.documents import display_path
@@ -51,7 +51,7 @@ def _read(folder: Path, entry: SkillEntry, withhold: Iterable[Path], read: Skill
 
     None if there is no Skill there that an agent would list.
     """
-    if not os.path.isfile(folder / "SKILL.md"):
+    if not os.path.isfile(folder / "SKILL.md") or display_name(folder.name) != folder.name:
         return None
     for each in (read, read_skill):  # It may be its plugin that is broken.
         with suppress(ValueError, SkilledError):
@@ -110,4 +110,4 @@ def _warnings(unread: list[Path], namesakes: list[Path], parts: list[Path]) -> I
         (parts, "other Skills' trigger tests get only the SKILL.md of those that are too large or cannot be installed"),
     ):
         if folders:
-            yield f"{message}: {first_few([*map(display_path, folders)])}"
+            yield f"{message}: {first_few([display_name(display_path(folder)) for folder in folders])}"
