@@ -38,12 +38,12 @@ class SiblingReader:
         return replace(agent, siblings=siblings.skills, sibling_globs=patterns, sibling_warnings=siblings.warnings)
 
     def _pattern(self, entry: SkillEntry) -> str:
-        return os.path.normpath(os.path.join(glob.escape(str(self.sources.root)), entry.path))
+        return os.path.normpath(os.path.join(glob.escape(str(self.sources.start_of(_fixed_part(entry)))), entry.path))
 
     def _matches(self, entry: SkillEntry) -> list[Path]:
         if entry.target:
             raise ValueError("a glob cannot have a 'target', since each Skill needs a folder of its own")
-        self.sources.locate(entry.path[: entry.path.find("*")].rpartition("/")[0] or ".")
+        self.sources.locate(_fixed_part(entry))
         cache, pattern = self._cache(), self._pattern(entry)
         if (key := ("sibling folders", pattern)) not in cache:
             cache[key] = folders_matching(pattern)
@@ -66,3 +66,8 @@ class SiblingReader:
 
     def _cache(self) -> dict[object, Any]:
         return self.options.repository.cache if self.options.repository else {}
+
+
+def _fixed_part(entry: SkillEntry) -> str:
+    """The folders of a glob that come before its first `*`."""
+    return entry.path[: entry.path.find("*")].rpartition("/")[0] or "."
