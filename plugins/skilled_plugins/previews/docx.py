@@ -7,6 +7,7 @@ from typing import Any
 
 import docx
 import docx.table
+import docx.text.paragraph
 import docx.text.run
 
 from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Run, Table, note
@@ -14,6 +15,7 @@ from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Ru
 
 def read(data: bytes, pictures: bool) -> Iterator[Part]:
     document = docx.Document(io.BytesIO(data))
+    _unwrap_content_controls(document.element)
     body, section = _Body(document), document.sections[0] if document.sections else None
     if section and not section.header.is_linked_to_previous and (header := list(body.blocks(section.header))):
         yield Part("body", "Header", header)
@@ -22,6 +24,15 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
         yield Part("body", "Footer", footer)
     if comments := [Paragraph([Run(f"{each.author}: ", bold=True), Run(each.text)]) for each in document.comments]:
         yield Part("body", "Comments", [*comments])
+    if notes := len(document.element.xpath(".//w:footnoteReference | .//w:endnoteReference")):
+        yield Part("body", "", [note(f"Footnotes and endnotes, which are not shown: {notes}.")])
+
+
+def _unwrap_content_controls(root: Any) -> None:
+    """The library passes over what they hold, which in a form is all that was filled in."""
+    for content in root.xpath(".//w:sdt/w:sdtContent"):
+        for child in list(content):
+            content.getparent().addprevious(child)
 
 
 class _Body:
@@ -40,6 +51,8 @@ class _Body:
                 continue
             if (paragraph := self._paragraph(item)).text.strip():
                 yield paragraph
+            for boxed in item._p.xpath(".//w:txbxContent[not(ancestor::*[local-name()='Fallback'])]/w:p"):
+                yield self._paragraph(docx.text.paragraph.Paragraph(boxed, item))
             for id in item._p.xpath(".//a:blip/@r:embed"):
                 if image := item.part.related_parts.get(id):
                     yield Picture(str(image.partname), image.blob)

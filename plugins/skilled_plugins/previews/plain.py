@@ -28,6 +28,7 @@ def table_of(text: str) -> Table | None:
 
 def _regularity(sample: str, delimiter: str) -> tuple[int, int]:
     """How many rows a delimiter splits into the same number of cells, and that number."""
-    rows = islice(csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter), 50)
+    rows = [*islice(filter(any, csv.reader(io.StringIO(sample, newline=""), delimiter=delimiter)), 50)]
     widths = Counter(len(row) for row in rows if len(row) > 1)
-    return max(((times, width) for width, times in widths.items()), default=(0, 0))
+    # One that splits only a few rows is a part of their text.
+    return max(((times, width) for width, times in widths.items() if 2 * widths.total() >= len(rows)), default=(0, 0))

@@ -73,14 +73,16 @@ def test_a_table_has_any_usual_delimiter(text):
     assert [[cell.text for cell in row] for row in table_of(text).rows] == [["a", "b"], ["1,5", "2"]]
 
 
-def with_sheet(rows):
-    with zipfile.ZipFile(io.BytesIO(xlsx())) as old, zipfile.ZipFile(stream := io.BytesIO(), "w", 8, True, 1) as new:
+def with_xml(data, member, before, xml):
+    with zipfile.ZipFile(io.BytesIO(data)) as old, zipfile.ZipFile(stream := io.BytesIO(), "w") as new:
         for name in old.namelist():
-            new.writestr(
-                name,
-                old.read(name).replace(b"</sheetData>", rows + b"</sheetData>") if "sheet1" in name else old.read(name),
-            )
+            content = old.read(name).replace(before, xml + before) if name == member else old.read(name)
+            new.writestr(name, content, zipfile.ZIP_DEFLATED, compresslevel=1)
     return stream.getvalue()
+
+
+def with_sheet(rows):
+    return with_xml(xlsx(), "xl/worksheets/sheet1.xml", b"</sheetData>", rows)
 
 
 def test_a_small_archive_cannot_take_much_room_or_time(monkeypatch):
@@ -98,3 +100,17 @@ def test_without_the_extra_the_install_command_is_named(monkeypatch):
     monkeypatch.setitem(documents.LIBRARIES, "pdf", "not_installed")
     with pytest.raises(UnreadableDocument, match=r"pip install 'skilled-eval\[documents\]'"):
         text_of("a.pdf", pdf())
+
+
+def test_a_word_file_shows_its_forms_text_boxes_and_tracked_changes():
+    def paragraph(inner):
+        return f"<w:p>{inner}</w:p>"
+
+    def run(text, tag="t"):
+        return f"<w:r><w:{tag}>{text}</w:{tag}></w:r>"
+
+    form = f"<w:sdt><w:sdtContent>{paragraph(run('Filled in'))}</w:sdtContent></w:sdt>"
+    box = paragraph(f"<w:r><w:pict><w:txbxContent>{paragraph(run('Boxed'))}</w:txbxContent></w:pict></w:r>")
+    tracked = paragraph(f"<w:del>{run('30', 'delText')}</w:del><w:ins>{run('60')}</w:ins>")
+    data = with_xml(docx(), "word/document.xml", b"<w:sectPr", f"{form}{box}{tracked}".encode())
+    assert text_of("a.docx", data).endswith("Filled in\nBoxed\n[deleted: 30][inserted: 60]\n")

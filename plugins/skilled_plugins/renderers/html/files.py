@@ -14,7 +14,7 @@ from skilled_plugins.previews.plain import decoded, table_of
 from skilled_plugins.renderers.html.diff import Diff, diff
 from skilled_plugins.renderers.html.formatting import code, markdown
 from skilled_plugins.renderers.html.neighbours import Neighbours, extension, picture_type
-from skilled_plugins.renderers.html.room import LONGEST_TEXT, Room
+from skilled_plugins.renderers.html.room import FORMATTING_COST, LONGEST_TEXT, Room
 from skilled_plugins.renderers.html.templating import part
 from skilled_plugins.wording import count, excerpt
 
@@ -23,6 +23,7 @@ SHORTEST_DIFF = 1500
 DOCUMENT_COST = 20_000
 """What reading a document counts as, in characters, since it takes time however little it holds."""
 MOST_ROWS, MOST_COLUMNS = 500, 50
+NO_PREVIEW = "The page has no room for a preview."
 NO_ROOM = "The page has no room for all of it. It is in the trial's folder."
 
 
@@ -98,8 +99,8 @@ class FileViews:
                 "Before": before and self._picture(path, before, path),
             }
             shown.views |= {name: picture for name, picture in versions.items() if picture}
-        elif text and (preview := self._preview(shown, text)):
-            shown.views["Preview"] = preview
+        elif text and text.strip() and (make := _PREVIEWS.get(extension(path))):
+            self._add_preview(shown, make(self, shown, text))
         if text:
             source = excerpt(text, self.limit)
             coloured = len(text) <= self.limit and self.room.formatted(source, lambda it: code(it, extension(path)[1:]))
@@ -112,39 +113,50 @@ class FileViews:
             shown.changes = diff(old, new, max(self.limit, SHORTEST_DIFF))
             shown.views["Changes"] = part("diff.html", diff=shown.changes)
 
-    def _preview(self, shown: ShownFile, text: str) -> Markup | None:
-        neighbours, kind = Neighbours(self.files, shown.path), extension(shown.path)
-        if kind in (".md", ".markdown"):
-            prose = self.room.formatted(text, lambda it: markdown(it, neighbours, self.room.publish))
-            return prose and Markup('<div class="prose">{}</div>').format(prose)
-        if kind in (".csv", ".tsv"):
-            # A long table shows its first rows.
-            start = text if len(text) <= self.limit // 2 else text[: self.limit // 2].rpartition("\n")[0]
-            return self.room.formatted(start, lambda it: self._table(it, is_whole=start is text))
-        if kind in (".html", ".htm") and self.room.take(min(len(text), DOCUMENT_COST)):
-            from skilled_plugins.renderers.html.web_page import inert_page
+    def _add_preview(self, shown: ShownFile, preview: Markup | None) -> None:
+        if preview:
+            shown.views["Preview"] = preview
+        else:
+            shown.notes.append(NO_PREVIEW)
 
-            if (page := inert_page(text, neighbours)) and (name := self.room.publish(File(page.encode()))):
-                shown.notes.append("The page is shown without its scripts, links or anything from the network.")
-                return Markup('<iframe sandbox data-file="{}" title="{}"></iframe>').format(name, shown.path)
-        return None
+    def _markdown(self, shown: ShownFile, text: str) -> Markup | None:
+        prose = self.room.formatted(
+            text, lambda it: markdown(it, Neighbours(self.files, shown.path), self.room.publish)
+        )
+        return prose and Markup('<div class="prose">{}</div>').format(prose)
 
-    def _table(self, text: str, is_whole: bool) -> Markup | None:
-        return self._document([Part("body", "", [table])], is_whole) if (table := table_of(text)) else None
+    def _table(self, shown: ShownFile, text: str) -> Markup | None:
+        """A long table shows its first rows."""
+        longest = min(self.limit // 2, self.room.left // (2 * FORMATTING_COST))
+        start = text if len(text) <= longest else text[:longest].rpartition("\n")[0]
+        table = table_of(start)
+        return self.room.formatted(
+            start, lambda _: self._document([Part("body", "", [table])], start is text) if table else None
+        )
+
+    def _web_page(self, shown: ShownFile, text: str) -> Markup | None:
+        from skilled_plugins.renderers.html.web_page import inert_page
+
+        page = self.room.take(min(len(text), DOCUMENT_COST)) and inert_page(text, Neighbours(self.files, shown.path))
+        if not (page and (name := self.room.publish(File(page.encode())))):
+            return None
+        shown.notes.append("The page is shown without its scripts, links or anything from the network.")
+        return Markup('<iframe sandbox data-file="{}" title="{}"></iframe>').format(name, shown.path)
 
     def _add_document(self, shown: ShownFile, before: File | None, file: File) -> None:
         if not self.room.take(DOCUMENT_COST):
-            shown.notes.append("The page has no room for a preview.")
+            shown.notes.append(NO_PREVIEW)
             return
-        parts = _read(shown.path, file)
+        # Drawing pages takes time, which is wasted on a page that has no room left even for a small file.
+        parts = _read(shown.path, file, pictures=file.size > MIB or bool(self.room.publish(file)))
         if isinstance(parts, str):
             shown.notes.append(f"There is no preview, because {parts}")
             return
         text = as_text(parts)
-        if before and not isinstance(old := _read(shown.path, before), str):
+        if before and not isinstance(old := _read(shown.path, before, pictures=False), str):
             self._add_changes(shown, as_text(old), text)
-        if self.room.take(len(preview := self._document(parts))):
-            shown.views["Preview"] = preview
+        preview = self._document(parts)
+        self._add_preview(shown, preview if self.room.take(len(preview)) else None)
         shown.views["Text"] = _pre(excerpt(text, self.limit))
 
     def _document(self, parts: list[Part], is_whole: bool = True) -> Markup:
@@ -160,22 +172,29 @@ class FileViews:
         return Markup('<img data-file="{}" data-type="{}" alt="{}">').format(published, media_type, description)
 
 
+_PREVIEWS = {
+    **dict.fromkeys((".md", ".markdown"), FileViews._markdown),
+    **dict.fromkeys((".csv", ".tsv"), FileViews._table),
+    **dict.fromkeys((".html", ".htm"), FileViews._web_page),
+}
+
+
 def _text(file: File) -> str | None:
     with file.open() as stream:
         start = stream.read(8000)
         return None if decoded(start) is None else decoded(start + stream.read(LONGEST_READ_BYTES - len(start)))
 
 
-def _read(path: str, file: File) -> list[Part] | str:
+def _read(path: str, file: File, pictures: bool) -> list[Part] | str:
     """A document's parts, or why there are none."""
-    return TOO_LARGE if file.size > MOST_BYTES else _read_once(path, File(file.data))
+    return TOO_LARGE if file.size > MOST_BYTES else _read_once(path, File(file.data), pictures)
 
 
 @lru_cache(maxsize=4)
-def _read_once(path: str, file: File) -> list[Part] | str:
+def _read_once(path: str, file: File, pictures: bool) -> list[Part] | str:
     """A case's trials share the original of a document that they edit."""
     try:
-        return read_document(path, file.data)
+        return read_document(path, file.data, pictures)
     except UnreadableDocument as error:
         return str(error)
 

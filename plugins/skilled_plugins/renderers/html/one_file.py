@@ -71,7 +71,8 @@ def _cases(view: ReportView, sides: Sequence[Results], files: EmbeddedFiles) -> 
 
     def trial(row: Row, results: Results) -> str:
         nonlocal left, weights
-        room = Room(max(left, 0) * _weight(row) // weights, files.for_one_trial())
+        # Few trials fill their share, and the cases that matter most come first, so each is offered twice as much.
+        room = Room(max(left, 0) * min(2 * _weight(row), weights) // weights, files.for_one_trial())
         html = trials[id(results)].as_html(row, room)
         left, weights = left - max(len(html), room.spent), weights - _weight(row)
         return html

@@ -26,9 +26,14 @@ class Room:
     spent: int = 0
     """On formatted views."""
 
+    @property
+    def left(self) -> int:
+        """For formatted views."""
+        return self.characters // 2 - self.spent
+
     def take(self, characters: int) -> bool:
         """Whether there was that much left for formatting. If so, it is spent."""
-        fits = self.spent + characters <= self.characters // 2
+        fits = characters <= self.left
         self.spent += characters * fits
         return fits
 
