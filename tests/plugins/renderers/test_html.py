@@ -97,6 +97,11 @@ def test_a_case_opens_on_a_pass_beside_a_failure(show, before, after, shown):
     assert chosen_trials(case) == [f"Trial {each}" for each in shown]
 
 
+def test_among_the_failed_a_flaky_case_opens_on_its_failure(show):
+    page = show(run_of(["PF"], ["FF"]), "#filter=failed")
+    assert chosen_trials(opened(page, "c0")) == ["Trial 2: failed", "Trial 1: failed"]
+
+
 def test_outcomes_differ_by_more_than_colour(show):
     cells = show(RUNS["single"]).locator(".legend .cell")
     assert len(set(cells.evaluate_all("all => all.map((one) => getComputedStyle(one, '::before').content)"))) == 5

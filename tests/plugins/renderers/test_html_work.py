@@ -219,3 +219,18 @@ def test_files_cannot_make_the_page_large(monkeypatch):
     written = Html().render(replace(single(*(row(f"case-{n}") for n in range(20))), evidence=evidence))
     assert len(written) < 700_000
     assert "no room for all of it" in written
+
+
+def test_a_repositorys_page_leads_to_each_failure(show, project):
+    project.suite()
+    project.case("day #1", expect={"must_contain": "goodbye"})
+    for name in ("greeter", "other"):
+        shutil.copytree(project.root, folder := project.base / "kit" / name)
+        (folder / "SKILL.md").write_text(SKILL_MD.replace("greeter", name))
+    project.run("../kit", "--format", "html", expect=1)
+    page = show(project.base / "kit/skilled-workspace/report.html")
+    expect(page.locator("h1")).to_contain_text("2 of 2 Skills need attention")
+    assert accessibility_faults(page) == []
+    page.get_by_role("link", name="day #1").last.click()
+    expect(page.locator(".name")).to_contain_text("other")
+    expect(page.locator(".case[open] .check.failed")).to_contain_text("goodbye")

@@ -44,7 +44,7 @@ function showList() {
 
 function chosenTrials(row, problems) {
   const [sides, numbers] = [cellsOf(row), chosen.trial.split(",")];
-  return tellingTrials(row, hitsOf(row)).map((telling, place) => {
+  return tellingTrials(row, hitsOf(row), chosen.filter === "failed").map((telling, place) => {
     if (sides[place][numbers[place] - 1]) return numbers[place] - 1;
     if (numbers[place] && sides[place].length) problems.push(`This case has no trial ${numbers[place]}.`);
     return telling;

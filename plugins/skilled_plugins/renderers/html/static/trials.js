@@ -29,13 +29,14 @@ const scrolling = new ResizeObserver((entries) => {
 });
 
 /** The trials to open on: those with the most words of the search, and otherwise a pass beside a failure. */
-function tellingTrials(row, hits) {
+function tellingTrials(row, hits, wantsFailure) {
   const sides = cellsOf(row).map((cells) => cells.map(outcomeOf));
   const isFailure = (outcome) => ["failed", "error"].includes(outcome);
   const rates = sides.map((side, place) => {
     const passes = side.filter((outcome) => outcome === "passed").length;
-    // In a tie, the side that the case's label is about shows the failure.
-    return passes / (passes + side.filter(isFailure).length || 1) - (place === +$("#cases").dataset.subject) * 1e-9;
+    // The side that the case's label is about shows the failure in a tie, and whenever failures were asked for.
+    const handicap = place === +$("#cases").dataset.subject ? (wantsFailure ? 2 : 1e-9) : 0;
+    return passes / (passes + side.filter(isFailure).length || 1) - handicap;
   });
   const best = sides.length > 1 ? rates.indexOf(Math.max(...rates)) : -1;
   const hasOtherFailure = sides.some((side, place) => place !== best && side.some(isFailure));
