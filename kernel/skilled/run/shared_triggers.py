@@ -79,7 +79,7 @@ class SharedTriggers:
 
     def __init__(self, plan: Plan, tests: dict[tuple[str, str], _Test]) -> None:
         self._tests = tests
-        taken = [case_id for (case_id, _), test in tests.items() if test.first is not plan]
+        taken = [case_id for (case_id, _), test in tests.items() if test.first.suite.name != plan.suite.name]
         self.paid_by_others = Counter(taken * plan.iterations)
         """For an estimate: how many of each case's first trials an earlier suite will run."""
         self._claimed: set[TrialKey] = set()

@@ -6,7 +6,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 from skilled.plugin import Agent, Case, Engine, LoadOptions
 from skilled.plugin.documents import Place
@@ -33,7 +32,8 @@ class SiblingReader:
                 matched = dict.fromkeys(self._matches(entry), entry) | matched
         if all(not case or case.checks.should_trigger is None for case in cases):
             return agent
-        siblings = self._read(matched, agent.engine)
+        rules = frozenset((folder, entry.include, entry.exclude, entry.plugin) for folder, entry in matched.items())
+        siblings = self.options.once(("siblings", type(agent.engine), rules), lambda: self._read(matched, agent.engine))
         patterns = tuple(map(self._pattern, globs.values()))
         return replace(agent, siblings=siblings.skills, sibling_globs=patterns, sibling_warnings=siblings.warnings)
 
@@ -44,28 +44,19 @@ class SiblingReader:
         if entry.target:
             raise ValueError("a glob cannot have a 'target', since each Skill needs a folder of its own")
         self.sources.locate(_fixed_part(entry))
-        cache, pattern = self._cache(), self._pattern(entry)
-        if (key := ("sibling folders", pattern)) not in cache:
-            cache[key] = folders_matching(pattern)
-        folders: list[Path] = cache[key]
+        pattern = self._pattern(entry)
+        folders = self.options.once(("sibling folders", pattern), lambda: folders_matching(pattern))
         if not folders:
             raise ValueError(f"'{entry.path}' matches no folder with a SKILL.md, starting from {self.sources.root}")
         return [self.sources.locate(str(folder)) for folder in folders] if self.sources.within else folders
 
     def _read(self, matched: dict[Path, SkillEntry], engine: Engine) -> Siblings:
         found = self.options.repository.skills if self.options.repository else ()
-        rules = frozenset((folder, entry.include, entry.exclude, entry.plugin) for folder, entry in matched.items())
-        if (key := ("siblings", type(engine), rules)) not in (cache := self._cache()):
-            folders = (each.folder for each in found if each.folder and os.path.isfile(each.folder / "SKILL.md"))
-            entries = dict.fromkeys((folder.resolve() for folder in folders), SkillEntry()) | matched
-            withhold = [path.resolve() for path in (*self.options.outputs, *(e.suite for e in found if e.suite))]
-            installing = Installing(engine, self.options, () if found else self.sources.owned)
-            cache[key] = read_siblings(dict(sorted(entries.items())), installing.withheld or withhold, installing.read)
-        siblings: Siblings = cache[key]
-        return siblings
-
-    def _cache(self) -> dict[object, Any]:
-        return self.options.repository.cache if self.options.repository else {}
+        folders = (each.folder for each in found if each.folder and os.path.isfile(each.folder / "SKILL.md"))
+        entries = dict.fromkeys(folders, SkillEntry()) | matched
+        withhold = [path.resolve() for path in (*self.options.outputs, *(each.suite for each in found if each.suite))]
+        installing = Installing(engine, self.options, () if found else self.sources.owned)
+        return read_siblings(dict(sorted(entries.items())), installing.withheld or withhold, installing.read)
 
 
 def _fixed_part(entry: SkillEntry) -> str:
