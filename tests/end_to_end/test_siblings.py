@@ -1,6 +1,7 @@
 """Trigger tests among siblings: who is installed, who took the prompt, and what is paid for once."""
 
 import json
+import sys
 from itertools import product
 
 import pytest
@@ -98,6 +99,8 @@ def test_trigger_tests_get_the_siblings_and_a_common_prompt_is_paid_for_once(kit
 
 
 def test_a_resume_shares_what_was_stored_and_refuses_another_description(kit):
+    if sys.platform == "linux":  # A folder whose name is not UTF-8 stops no other Skill.
+        kit.write("skills/caf\udce9/SKILL.md", "---\ntitle: odd\ndescription: odd\n---\n")
     kit.run("--max-trials", 1)
     kit.skill("notes", "merge slowly")
     assert "descriptions of the sibling Skills changed: notes" in kit.run("--resume", "--max-trials", 3).text

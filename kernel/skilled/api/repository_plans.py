@@ -13,6 +13,7 @@ from skilled.api.suites import list_cases, load_suite
 from skilled.contract.evidence import as_fault
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.summary import SkillSummary
+from skilled.contract.tree import display_name
 from skilled.errors import NothingToRun, SkilledError
 from skilled.plugin.plan import Plan
 from skilled.plugin.repository import FoundSkill, Repository
@@ -46,7 +47,8 @@ class RepositoryPlans:
     def read(self, started: Mapping[str, StoredRun]) -> None:
         """`started` has the stored run of each Skill that is being resumed."""
         for found in self.repository.skills:
-            path, suite = (each and os.path.relpath(each, self.repository.root) for each in (found.folder, found.suite))
+            root, places = self.repository.root, (found.folder, found.suite)
+            path, suite = (each and display_name(os.path.relpath(each, root)) for each in places)
             self.skills.append(skill := SkillSummary(name=found.name, verdict="no_suite", path=path, suite=suite))
             try:
                 if found.suite:
