@@ -6,7 +6,7 @@ from urllib.parse import unquote
 
 from skilled.contract.tree import File, Tree
 
-_PICTURES = {
+PICTURES = {
     **{f".{name}": f"image/{name}" for name in ("avif", "bmp", "gif", "jpeg", "png", "webp")},
     ".ico": "image/x-icon",
     ".jpg": "image/jpeg",
@@ -20,7 +20,7 @@ def extension(name: str) -> str:
 
 def picture_type(name: str) -> str | None:
     """The media type of a file that is named as a picture which browsers show."""
-    return _PICTURES.get(extension(name))
+    return PICTURES.get(extension(name))
 
 
 class Neighbours(NamedTuple):

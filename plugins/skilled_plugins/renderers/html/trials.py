@@ -47,9 +47,9 @@ class Trials:
             self._labels[each.row.sample_id, judge, each.check.id.removesuffix(f"@{judge}")] = each
 
     def as_html(self, row: Row, room: Room) -> Markup:
-        notices, groups = list(_notices(row)), check_groups(row)
+        notices, groups = list(notices_of(row)), check_groups(row)
         evidence = self._read(row, room, notices)
-        steps = _thinned(_conversation(row, evidence), max(room.characters // (4 * SHORTEST_TEXT), FEWEST_ENTRIES))
+        steps = _thinned(conversation(row, evidence), max(room.characters // (4 * SHORTEST_TEXT), FEWEST_ENTRIES))
         files, remarks = _changed_files(evidence, room) if evidence else ({}, [])
         texts = [row.prompt, row.response, *(entry.text for entry in (*notices, *steps))]
         texts += (check.found for group in groups for check in group.checks)
@@ -79,7 +79,7 @@ class Trials:
             return None
 
 
-def _notices(row: Row) -> Iterator[Entry]:
+def notices_of(row: Row) -> Iterator[Entry]:
     if row.error:
         blame = "missing data, not the Skill's failure" if row.is_missing else "counted as a failure"
         yield Entry("bad", f"{(row.error_kind or 'an').capitalize()} error ({blame})", row.error)
@@ -126,7 +126,7 @@ def _file_list(files: dict[str, File | None], evidence: Evidence, room: Room, li
     return part("files.html", files=shown)
 
 
-def _conversation(row: Row, evidence: Evidence | None) -> list[Entry]:
+def conversation(row: Row, evidence: Evidence | None) -> list[Entry]:
     """In a single turn, the prompt and the answer have places of their own. A report may come without transcripts."""
     entries = [_message(message) for message in evidence.transcript] if evidence else []
     for turn in () if entries else row.turn_results:
