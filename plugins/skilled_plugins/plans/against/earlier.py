@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -21,7 +22,7 @@ class EarlierSkills:
 
     name: str
     """A lasting name for OLD: a commit or a full path."""
-    skill: Skill
+    skill: Skill | None
     other_skills: tuple[Skill, ...]
     siblings: tuple[Skill, ...]
     edits: str
@@ -55,6 +56,9 @@ class EarlierSkills:
 def earlier_skills(old: str, suite: Suite) -> EarlierSkills:
     """The suite's Skills as they were at `old`. The Skill's own folder holds only that; a repository has them all."""
     if not (skill := suite.skill):
+        with open_old(old, suite, suite.root) if suite.repository else nullcontext() as source:
+            if isinstance(source, EarlierRepository):  # No edit can reach it, which must not fail every run.
+                return EarlierSkills(source.tree.lasting_name, None, (), suite.agents[0].siblings, "")
         raise SkilledError("--against needs a Skill to compare, and the suite's `skills` is empty")
     with open_old(old, suite, skill.folder) as source:
         _refuse_if_installed(old, source if isinstance(source, Path) else source.tree.root, skill)

@@ -76,7 +76,8 @@ class Against(Plan):
 
     def choices(self) -> dict[str, JsonValue]:
         earlier = self._earlier
-        chosen: dict[str, JsonValue] = {"against": earlier.name, "the earlier Skill": earlier.skill.files.digest}
+        digest = earlier.skill.files.digest if earlier.skill else None
+        chosen: dict[str, JsonValue] = {"against": earlier.name, "the earlier Skill": digest}
         if earlier.other_edits:
             chosen["the other earlier Skills"] = {other.name: other.files.digest for other in earlier.other_skills}
         if self.verdicts_in_run > 1:

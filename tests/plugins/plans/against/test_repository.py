@@ -164,6 +164,11 @@ def test_a_skill_with_no_earlier_version_to_install_is_new_and_never_unchanged(s
     assert not list(scratch.iterdir())
 
 
+def test_a_suite_that_installs_no_skill_is_unchanged(skills):
+    skills.write("skills/pdf/evals/eval.yaml", json.dumps(SUITE | {"skills": []}))
+    assert api.skill_change(api.Request(path=skills.root, against="HEAD")) == "unchanged"
+
+
 def test_a_split_is_not_guessed_at(skills):
     shutil.rmtree(skills.root / "skills/pdf")
     for name in ("read", "scan"):
