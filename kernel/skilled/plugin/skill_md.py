@@ -175,6 +175,8 @@ class SkillFinder:
     def namesakes(self, name: str, folder: Path) -> list[Path]:
         """The nearest Skills of that name. A suite that lies in a Skill can mean no Skill outside it."""
         start = tests.parent if (tests := self.test_folder(folder)) else folder
+        if tests in (folder, folder.parent) and (usual := self._usual(name, start)):
+            return [usual]
         root = self._root if self._root and start.is_relative_to(self._root) else None
         scopes = [around] if (around := skill_around(folder)) else [start, repository_top(start) or root]
         skills = next(filter(None, (self._index(scope).get(name.casefold()) for scope in scopes if scope)), [])
@@ -187,6 +189,12 @@ class SkillFinder:
 
         best = max(map(nearness, skills), default=None)
         return [skill for skill in skills if nearness(skill) == best and self.may_read(skill / "SKILL.md")]
+
+    def _usual(self, name: str, start: Path) -> Path | None:
+        """`skills/NAME` beside `evals`, which is nearer than any other and needs no search."""
+        skill = Path(os.path.realpath(start / "skills" / os.path.basename(name)))
+        is_skill = self.may_read(skill / "SKILL.md") and os.path.isfile(skill / "SKILL.md")
+        return skill if is_skill and self.name_of(skill) == name else None
 
     def below(self, folder: Path) -> list[Path]:
         """The Skills at and below a folder. None, if it is too large to search or not the user's alone."""
