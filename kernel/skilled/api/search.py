@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from skilled.api.result_names import with_distinct_names
 from skilled.errors import SkilledError
+from skilled.plugin.loader import LoadOptions
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.skill_md import SkillFinder, is_public_folder, repository_top
 from skilled.plugin.walk import Folder, is_results_folder, is_test_folder, walk
@@ -31,7 +32,8 @@ def search(paths: Sequence[Path], loaders: "Loaders") -> Repository:
         elif not found.add_below(real) and len(paths) > 1 and not is_results_folder(real, os.listdir(real)):
             found.add_named(place)  # It is then reported as having no suite.
     found.add_suites_elsewhere()
-    return Repository(root, with_distinct_names(found.entries(), root), paths=resolved)
+    cache = {(SkillFinder.__name__, loaders.skills.within): loaders.skills}  # For `LoadOptions.skills`.
+    return Repository(root, with_distinct_names(found.entries(), root), cache, resolved)
 
 
 def lone_suite(repository: Repository) -> Path | None:

@@ -44,7 +44,7 @@ class LoadOptions:
     def skills(self) -> SkillFinder:
         """Finds the Skill of a suite that lies outside it."""
         root = self.repository.root if self.repository else None
-        return self.once(SkillFinder, lambda: SkillFinder(self.within, root))
+        return self.once((SkillFinder.__name__, self.within), lambda: SkillFinder(self.within, root))
 
 
 class CaseSummary(NamedTuple):

@@ -6,6 +6,7 @@ import stat
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
@@ -85,15 +86,22 @@ def skill_root(suite_file: Path, within: Path | None = None) -> Path:
 
 def skill_around(folder: Path) -> Path | None:
     """The nearest Skill at or above a folder."""
-    return next((above for above in (folder, *folder.parents) if os.path.isfile(f"{above}/SKILL.md")), None)
+    return next((Path(above) for above in _at_and_above(folder) if os.path.isfile(f"{above}/SKILL.md")), None)
 
 
-def shared_settings_in(folder: Path) -> Path | None:
+def _at_and_above(folder: Path) -> Iterator[str]:
+    """As text, which is several times faster than `Path.parents`. A repository asks this for each of its suites."""
+    yield (path := str(folder))
+    while (above := os.path.dirname(path)) != path:
+        yield (path := above)
+
+
+def shared_settings_in(folder: StrPath) -> Path | None:
     """The file of the settings that all the suites below a folder share."""
-    return next((folder / name for name in SHARED_SETTINGS if os.path.lexists(f"{folder}/{name}")), None)
+    return next((Path(folder, name) for name in SHARED_SETTINGS if os.path.lexists(f"{folder}/{name}")), None)
 
 
-def is_public_folder(folder: Path) -> bool:
+def is_public_folder(folder: StrPath) -> bool:
     """Whether anyone may leave files in it, as in /tmp."""
     with suppress(OSError):
         return bool(os.stat(folder).st_mode & stat.S_ISVTX)
@@ -102,11 +110,11 @@ def is_public_folder(folder: Path) -> bool:
 
 def repository_top(folder: Path) -> Path | None:
     """The nearest folder at or above this one that has a `.git` or shared settings."""
-    for above in (folder, *folder.parents):
+    for above in _at_and_above(folder):
         if os.path.lexists(f"{above}/.git"):
-            return above
+            return Path(above)
         if shared_settings_in(above):
-            return None if is_public_folder(above) or str(above) == os.path.expanduser("~") else above
+            return None if is_public_folder(above) or above == os.path.expanduser("~") else Path(above)
     return None
 
 
@@ -119,6 +127,7 @@ class SkillFinder:
         self._below: dict[Path, list[Path]] = {}
         self._by_name: dict[Path, dict[str, list[Path]]] = {}
         self._names: dict[Path, str] = {}
+        self._places: dict[Path, Path | None] = {}
 
     def may_read(self, path: Path) -> bool:
         return not self.within or Path(os.path.realpath(path)).is_relative_to(self.within)
@@ -135,6 +144,11 @@ class SkillFinder:
 
     def by_place(self, suite: Path) -> Path | None:
         """The Skill that a suite lies in, or that it is named after, as in `evals/NAME`."""
+        if suite not in self._places:
+            self._places[suite] = self._by_place(suite)
+        return self._places[suite]
+
+    def _by_place(self, suite: Path) -> Path | None:
         real = Path(os.path.realpath(suite.parent))
         if (around := skill_around(real)) in (real, real.parent):
             return around
@@ -149,11 +163,11 @@ class SkillFinder:
         """The folder such as `evals` or `tests` that is, or holds, a suite's folder."""
         from skilled.plugin.walk import MAX_TEST_DEPTH, is_test_folder
 
-        for above in (folder, *folder.parents[:MAX_TEST_DEPTH]):
-            if os.path.isfile(above / "SKILL.md") or os.path.lexists(above / ".git"):
+        for above in islice(_at_and_above(folder), MAX_TEST_DEPTH + 1):
+            if os.path.isfile(f"{above}/SKILL.md") or os.path.lexists(f"{above}/.git"):
                 return None
             if is_test_folder(above):
-                return above
+                return Path(above)
         return None
 
     def name_by_place(self, suite: Path) -> str | None:
@@ -187,8 +201,10 @@ class SkillFinder:
             is_shown = not any(part.startswith(".") for part in way)
             return len(above.parts), len({*way} & {*folder.parent.parts[len(above.parts) :]}), is_shown
 
-        best = max(map(nearness, skills), default=None)
-        return [skill for skill in skills if nearness(skill) == best and self.may_read(skill / "SKILL.md")]
+        if skills[1:]:
+            best = max(map(nearness, skills))
+            skills = [skill for skill in skills if nearness(skill) == best]
+        return [skill for skill in skills if self.may_read(skill / "SKILL.md")]
 
     def _usual(self, name: str, start: Path) -> Path | None:
         """`skills/NAME` beside `evals`, which is nearer than any other and needs no search."""

@@ -96,7 +96,8 @@ def shared_settings_file(suite: Path, options: LoadOptions) -> Path | None:
     """The skilled.yaml that holds for a suite. One that a link leads to has that of the repository with the link."""
     folders = [suite.parent.resolve(), Path(os.path.abspath(suite.parent))]
     tops = map(repository_top, dict.fromkeys([*folders, *([options.repository.root] if options.repository else [])]))
-    file = next(filter(None, (shared_settings_in(top.resolve()) for top in tops if top)), None)
-    if file and not options.skills.may_read(file):
+    if not (file := next(filter(None, (shared_settings_in(top) for top in tops if top)), None)):
+        return None
+    if not options.skills.may_read(file):
         raise refuse(suite, f"takes settings from a {file.name} that is outside {options.within}")
-    return file
+    return file.parent.resolve() / file.name
