@@ -21,6 +21,6 @@ def default_output_dir(skill_root: Path) -> Path:
     return skill_root.parent / f"{skill_root.name}-workspace"
 
 
-def labels_file(suite_file: Path, skill_root: Path) -> Path:
+def labels_file(suite_file: Path, skill_root: Path | None) -> Path:
     """Where a suite's labels are kept: beside it, or in `evals` if it lies at the top of its Skill."""
-    return (skill_root / "evals" if suite_file.parent == skill_root else suite_file.parent) / LABELS
+    return (suite_file.parent / "evals" if suite_file.parent == skill_root else suite_file.parent) / LABELS

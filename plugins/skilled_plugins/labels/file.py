@@ -15,7 +15,7 @@ from skilled.errors import Problem
 from skilled.plugin.documents import display_path, dotted, explain, refuse
 from skilled.plugin.files import MIB, write_all
 from skilled.plugin.locks import locked
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_md import skill_around
 from skilled.plugin.sources import read_file
 from skilled_plugins.labels.checks import Kind, TrialCheck, Truth
 
@@ -78,7 +78,7 @@ class Labels:
 def labels_path(suite_file: Path) -> Path:
     """The labels file of a suite. It need not exist."""
     suite_file = suite_file.resolve()
-    return labels_file(suite_file, skill_root(suite_file))
+    return labels_file(suite_file, skill_around(suite_file.parent))
 
 
 def read_labels(*paths: Path) -> Labels:

@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 from skilled.contract.folders import labels_file
 from skilled.plugin import Results
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_md import skill_around
 
 if TYPE_CHECKING:
     from skilled_plugins.labels import LabelReview
@@ -10,7 +10,7 @@ if TYPE_CHECKING:
 
 def label_review(results: Results) -> "LabelReview | None":
     """People's labels on a run's trials, or None if there is nothing to say of any."""
-    if not (suite := results.suite_file) or not (file := labels_file(suite, skill_root(suite))).exists():
+    if not (suite := results.suite_file) or not (file := labels_file(suite, skill_around(suite.parent))).exists():
         return None
     from skilled_plugins.labels import read_labels, review
 

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from skilled.api import load_suite
+from support.layouts import SETTINGS, lay, skill
 from support.machine import bare, snapshot
 
 TEXT = "no: 1.10 # {{x}} ${HOME}\n\t- 日本語 🎉\r\n\x1b[31m  "
@@ -68,3 +69,18 @@ def test_wherever_the_suite_goes_the_agent_gets_the_skill_and_no_check(project, 
     suite = load_suite(project.root / output / "eval.yaml")
     assert [path for path, file in suite.skill.files.items() if file.regular] == ["SKILL.md"]
     assert list(suite.cases[0].inputs) == ["logo.png"]
+
+
+@pytest.mark.parametrize(
+    ("file", "folder"),
+    [("evals/evals.json", "evals"), ("misc/evals/x/evals.json", "misc/evals/x"), ("evals/b.json", "evals/b")],
+)
+def test_it_takes_the_skill_that_the_file_names_and_leaves_shared_settings_alone(project, file, folder):
+    case = {"id": "a", "task": "Hi", "files": ["skills/b/data.txt"], "expected_output": "Hi", "expectations": ["Hi"]}
+    tests = json.dumps({"skill_name": "b", "description": "For the launch", "evals": [case]})
+    root = lay(project.base / "repo", skill("skills/a") | skill("skills/b") | {"skills/b/data.txt": "", file: tests})
+    lay(root, {".claude-plugin/plugin.json": '{"name": "kit"}', "skilled.yaml": SETTINGS})
+    assert "expected_output is kept in 'description'" in project.skilled("import", file, cwd=root, expect=0).out
+    suite = load_suite(root / "skills/b")
+    assert (suite.path.parent, suite.skill.name, suite.other_skills) == (root / folder, "b", ())
+    assert "For the launch" in suite.path.read_text() and "\nengine" not in suite.path.read_text()

@@ -234,3 +234,34 @@ def test_any_entry_converts_to_a_valid_case(tmp_path_factory, entry):
     (file := folder / "evals.json").write_text(json.dumps([{**entry, "prompt": "hi"}]))
     for case in read_cases(file, LoadOptions()).cases:
         assert Document(file, case.data).read(CaseFile, SuiteSources(folder.parent)).input.prompt == "hi"
+
+
+@pytest.mark.parametrize(
+    ("prompt", "places", "loss"),
+    [
+        ("Read skills/greeter/evals/files/a.csv.", "skills/greeter/evals/files/{}", None),
+        ("请读取./data/a.csv的内容", "data/{}", None),
+        ("Look in `skills/greeter/evals/files/`", "skills/greeter/evals/files/{}", None),
+        ("Open /workspace/in/a.csv", "in/{}", "only in a sandbox that isolates"),
+        ("Open /mnt/in/a.csv", "{}", "/mnt/in/a.csv, which is outside the workspace"),
+        ("Clean the data and save it to out/a.csv", "{}", None),
+        ("Compare a.csv with https://example.com/x/a.csv and old/data.csv", "{}", None),
+        ("Join a.csv and evals/files/c.csv", "evals/files/{}", "evals/files/c.csv, which is not in 'files'"),
+    ],
+)
+def test_the_other_inputs_go_with_the_one_that_the_prompt_names(project, one, prompt, places, loss):
+    for name in ("a.csv", "more/b.csv", "c.csv"):
+        project.write(f"evals/files/{name}", name)
+    case = one(prompt=prompt, files=["greeter/evals/files/a.csv", "greeter/evals/files/more/b.csv"])
+    assert list(case.data["context"]["copy_files"]) == [places.format(name) for name in ("a.csv", "more/b.csv")]
+    assert [loss in each for each in case.losses] == [True] * bool(loss)
+
+
+def test_a_task_is_a_prompt_unless_the_file_has_cases(convert):
+    for data in ({"task": "hi"}, {"tasks": [{"task": "hi"}]}, {"task": "About them", "evals": [{"prompt": "hi"}]}):
+        assert [case.data["input"] for case in convert(data)] == [{"prompt": "hi"}]
+
+
+def test_a_case_about_another_skill_is_held_back(convert):
+    ours, theirs = convert([{"id": "a", "prompt": "hi", "skill": "team/greeter"}, {"prompt": "x", "skill": "other"}])
+    assert not (ours.obstacles or ours.losses) and "another Skill" in theirs.obstacles[0]

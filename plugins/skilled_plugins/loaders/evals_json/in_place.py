@@ -46,7 +46,7 @@ def read_in_place(file: Path, overrides: Overrides, options: LoadOptions) -> Sui
     # What `import` wrote beside the file holds the same checks.
     imported = [file.with_name("eval.yaml"), file.with_name("cases")] if file.with_name("eval.yaml").exists() else []
     options = replace(options, outputs=(*options.outputs, *imported))
-    settings = {"skills": [{"path": str(place.tested)}]}
+    settings = {} if place.tested == place.root else {"skills": [{"path": str(place.tested)}]}
     suite = EvalYaml().load_converted(file, settings, [case.data for case in cases], chosen, options)
     warnings = _problems(file, [*losses, *by_message((case.id, case.losses) for case in selected)])
     shared = shared_settings(file, options)

@@ -178,7 +178,9 @@ class _Converter:
     def _subject(self, draft: CaseDraft, entry: CaseData) -> None:
         for named in _take_texts(entry, *_SKILL_KEYS).values():
             if _bare(named) not in self.own_names:
-                draft.obstacles.append(f"it is about the Skill {brief(named)}, which is not the one under test")
+                draft.obstacles.append(
+                    f"it is about another Skill, {brief(named)}. Import it into that one with --output"
+                )
 
     def _trigger(self, draft: CaseDraft, entry: CaseData) -> None:
         draft.should_trigger = _TRIGGER_TYPES.get(str(entry.get("type")))

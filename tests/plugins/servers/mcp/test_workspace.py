@@ -7,6 +7,7 @@ import subprocess
 
 import pytest
 
+from support.layouts import lay, skill, suite
 from support.mcp_client import served
 from support.project import Project, rules
 
@@ -277,3 +278,10 @@ def test_a_stored_run_cannot_lead_outside(scene, stored, way):
     if way != "suite":
         reuse = {"reuseBaseline": True, "reuseFrom": [str(run.parent)], "sandbox": "bubblewrap"}
         scene.refuses("run", path=stored.root.name, **reuse)
+
+
+def test_a_repository_is_validated_suite_by_suite(scene):
+    lay(scene.skill().root.parent, skill("all/a") | suite("all/evals/a") | suite("all/evals/ghost") | skill("all/c"))
+    reply = scene.server.call("validate", path="all")
+    assert (reply["valid"], reply["caseCount"], reply["withoutSuite"]) == (False, 1, ["c"])
+    assert [(each["skill"], bool(each["error"])) for each in reply["skills"]] == [("a", False), ("ghost", True)]
