@@ -192,7 +192,8 @@ class SkillFinder:
         if tests in (folder, folder.parent) and (usual := self._usual(name, start)):
             return [usual]
         root = self._root if self._root and start.is_relative_to(self._root) else None
-        scopes = [around] if (around := skill_around(folder)) else [start, repository_top(start) or root]
+        around = skill_around(folder)
+        scopes = [start, root if around and not self.may_read(around) else around or repository_top(start) or root]
         skills = next(filter(None, (self._index(scope).get(name.casefold()) for scope in scopes if scope)), [])
 
         def nearness(skill: Path) -> tuple[int, int, bool]:

@@ -71,6 +71,7 @@ class EvalYaml(Loader):
 
     def list_cases_with(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
         place = SuitePlace.of(file, options.skills)
+        place.require_within(options.skills)
         finder = CaseFinder(_document(file, options), suite_sources(place, options.within), place.cases_folder)
         yield from (summary(case_id, case.data) for case_id, case in finder)
         if finder.problems:

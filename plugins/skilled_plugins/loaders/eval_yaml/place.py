@@ -50,6 +50,10 @@ class SuitePlace:
         """Where the cases are by default, from the first of `starts`."""
         return os.path.relpath(self.file.parent.resolve() / "cases", self.starts[0]) if self.is_apart else "evals/cases"
 
+    def require_within(self, skills: SkillFinder) -> None:
+        if not skills.may_read(self.root / "SKILL.md"):
+            raise refuse(self.file, f"belongs to a Skill that is outside {skills.within}")
+
     def spelled(self, path: Path) -> str:
         """A path as the suite may write it."""
         return os.path.relpath(path, self.starts[0])

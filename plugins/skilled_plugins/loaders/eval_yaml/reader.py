@@ -38,6 +38,7 @@ def read_suite(
 ) -> Suite:
     """The suite that an eval.yaml describes. `cases` are given if they are in memory, as converted ones are."""
     place = SuitePlace.of(document.path, options.skills)
+    place.require_within(options.skills)
     if _means_own_skill(document.data):
         place = place.or_only_skill(options.skills)
     sources = suite_sources(place, options.within)

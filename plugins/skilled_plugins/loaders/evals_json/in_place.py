@@ -28,6 +28,7 @@ class Converted(NamedTuple):
 def convert(file: Path, options: LoadOptions) -> Converted:
     written = EvalsFile.read(file)
     place = written.place(options.skills)
+    place.require_within(options.skills)
     source = written.converted(place.tested, options.skills)
     return Converted(place, finish(source.drafts, place.spelled), source.losses, written.declared)
 
