@@ -89,7 +89,9 @@ class RepositoryPlans:
         """The request with only the filters that match in its suite. None if they leave it no case."""
         if not (request.include or request.exclude):
             return request
-        ids = [case.id for case in list_cases(request.path, request.loader)]
+        ids = [
+            case.id for case in list_cases(request.path, request.loader, within=self.within, repository=self.repository)
+        ]
         matched = [pattern for pattern in request.include if any(map(Overrides(include=[pattern]).selects, ids))]
         self._matched.update(matched)
         return request.replace(include=matched) if any(map(request.selects, ids)) else None
