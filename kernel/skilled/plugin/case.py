@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from pydantic import Field
 
@@ -17,6 +17,9 @@ from skilled.plugin.expect import NO_GATES, Expect
 from skilled.plugin.grader import Grader
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.turns import MAX_EXCHANGES, UserMessage
+
+if TYPE_CHECKING:
+    from skilled.contract.sample import Sample
 
 _SHUT_DOWN = (129, 143)  # SIGHUP and SIGTERM, which skilled never sends: a reboot, or a CI job being ended.
 
@@ -90,6 +93,8 @@ class Case:
     file: Path | None = None
     max_exchanges: int = MAX_EXCHANGES
     """The most messages in an open-ended conversation: `max_turns`, where the suite sets it."""
+    samples: "tuple[Sample, ...]" = ()
+    """Work that is known to be good or bad. No trial uses it."""
 
     @property
     def prompt(self) -> str:

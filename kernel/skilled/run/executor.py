@@ -10,10 +10,23 @@ from skilled.plugin.block import Block
 from skilled.plugin.sandbox import Say
 from skilled.plugin.trial import Trial
 from skilled.run.bench import Bench
+from skilled.run.budget import Budget
+from skilled.run.conversation import Conversation
 from skilled.run.isolation import prove_isolation, require_isolation
 from skilled.run.setup import Checked, Setup
 
-__all__ = ["Bench", "Checked", "Executor", "Runner", "Setup", "Trial", "prove_isolation", "require_isolation"]
+__all__ = [
+    "Bench",
+    "Budget",
+    "Checked",
+    "Conversation",
+    "Executor",
+    "Runner",
+    "Setup",
+    "Trial",
+    "prove_isolation",
+    "require_isolation",
+]
 
 
 class Runner(Protocol):
