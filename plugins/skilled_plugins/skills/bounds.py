@@ -49,7 +49,8 @@ class Bounds:
 
     def real(self, path: Path, unpack: bool = True) -> Path | None:
         """Where a path leads, whether or not anything is there. None if that is outside the repository."""
-        if self.unpack and unpack and path.is_relative_to(self.root):
+        top = os.path.join(self.root, "")
+        if self.unpack and unpack and f"{path}/".startswith(top):
             self.unpack(path)
         head, tail = os.path.split(path)
         # Thousands of paths share a few folders. In a checkout, a folder may yet turn out to be a link.
@@ -57,7 +58,7 @@ class Bounds:
             real = os.path.realpath(path)
         else:
             real = os.path.join(self.once(("real", head), lambda: os.path.realpath(head)), tail)
-        return Path(real) if f"{real}/".startswith(os.path.join(self.root, "")) else None
+        return Path(real) if f"{real}/".startswith(top) else None
 
     def mirrored(self, path: Path) -> Path:
         """What stands here for a path of the repository itself."""

@@ -31,7 +31,7 @@ COMPONENTS = {
 }
 """What Claude Code loads besides Skills: its usual place, and its key in the manifest."""
 _FOR_DEVELOPERS = re.compile(
-    r"\..*|docs?|tests?|__tests__|spec|e2e|benchmarks?|skilled\.ya?ml|Jenkinsfile|azure-pipelines\.yml|.*-workspace|"
+    r"\..*|docs?|tests?|__tests__|spec|e2e|benchmarks?|skilled\.ya?ml|Jenkinsfile|azure-pipelines\.yml|"
     r"(README|CHANGELOG|CHANGES|HISTORY|RELEASE.NOTES|CONTRIBUTING|CODE_OF_CONDUCT|CODEOWNERS|SECURITY|LICEN[CS]E|NOTICE"
     r"|CLAUDE|AGENTS|GEMINI)([._-][\w-]+)?\.(md|txt|rst)|README|LICEN[CS]E|NOTICE|CODEOWNERS",
     re.IGNORECASE,

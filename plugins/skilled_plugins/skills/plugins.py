@@ -45,7 +45,6 @@ def read_plugin(declared: DeclaredPlugin, shared: SharedFiles) -> ReadPlugin:
             withheld_in[folder].append(path)
     for place, folder in declared.places.items():
         try:
-            bounds.real(folder)
             suite = suite_of(folder, bounds)
             entry = SkillEntry(path=place, include=suite.include, exclude=suite.exclude)
             skill = read_skill(entry, folder, withheld_in[folder], shared.through_link)

@@ -48,10 +48,10 @@ class SharedFiles:
         """The paths are from `folder`, as the links spell them. With `is_whole`, `files` are all that it has."""
         found, size = Linked(), 0
         waiting = deque((path, file) for path, file in files.items() if "node_modules/" not in path)
-        tried = set(files)
+        tried, to_plugin = set(files), os.path.relpath(plugin, folder) if plugin else None
         while waiting:
             source, file = waiting.popleft()
-            for path, link in self._targets(source, file, folder, plugin):
+            for path, link in self._targets(source, file, to_plugin):
                 if path in tried or (is_whole and not path.startswith("..")):
                     continue
                 tried.update([path] if link.kind != "word" else ())
@@ -110,6 +110,8 @@ class SharedFiles:
         def look() -> bool:
             if is_never_installed(place.parent, place.name):
                 return not self._is_skill(place) or place.name != "evals"
+            if place.name.endswith("-workspace") and any(place.glob("iteration-*")):
+                return True
             signs = [["case.yaml"], ["prompt.md", "graders"], ["task.toml", "tests"], *([name] for name in RESULTS)]
             return os.path.isdir(place) and any(all(os.path.exists(place / name) for name in each) for each in signs)
 
@@ -126,12 +128,11 @@ class SharedFiles:
             elif self.is_allowed(real):
                 yield from ((f"{name}/{path}", place) for path, place in self._walk(real, (*above, folder)))
 
-    def _targets(self, source: str, file: File, folder: Path, plugin: Path | None) -> Iterator[tuple[str, Link]]:
+    def _targets(self, source: str, file: File, to_plugin: str | None) -> Iterator[tuple[str, Link]]:
         """Paths in a Skill's own files may start from their folder or from the Skill's."""
         is_own = not source.startswith("..")
-        if is_own and not plugin and b"../" not in file.data:
+        if is_own and not to_plugin and b"../" not in file.data:
             return
-        to_plugin = plugin and os.path.relpath(plugin, folder)
         for link in self.bounds.once(("links", posixpath.basename(source), file), lambda: links_in(source, file)):
             starts = [] if link.kind == "from the plugin" else [posixpath.dirname(source), *[""] * is_own]
             starts += [to_plugin] if to_plugin and link.kind in ("from the plugin", "word") else []
@@ -139,7 +140,7 @@ class SharedFiles:
 
     def _linked(self, path: str, link: Link, folder: Path, own: Tree | None, found: Linked) -> Tree:
         place = Path(os.path.normpath(folder / path))
-        if folder.is_relative_to(place):
+        if f"{folder}/".startswith(os.path.join(place, "")):
             return Tree()
         if not (real := self.bounds.real(place)):
             if link.kind == "markdown" if self.bounds.options.within else os.path.isfile(place):

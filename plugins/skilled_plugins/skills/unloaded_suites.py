@@ -3,7 +3,7 @@
 import glob
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -31,17 +31,15 @@ def suite_of(folder: Path, bounds: Bounds) -> UnloadedSuite:
 
 
 def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
-    homes = [folder, folder / "evals", *(above / "evals" / folder.name for above in bounds.at_and_above(folder)[1:])]
-    files = (home / name for home in homes for name in ("eval.yaml", "eval.yml"))
     paths: set[Path] = set()
     own: dict[str, Any] = {}
-    for file in (file for file in files if bounds.real(file) and os.path.isfile(file)):
+    for file in _suite_files(folder, bounds):
         settings = _data(file)
         roots = dict.fromkeys([folder, folder if file.is_relative_to(folder) else file.parents[2]])
         listed = cases.get("files") if isinstance(cases := settings.get("cases"), dict) else None
         patterns = [str(root / each) for root in roots for each in texts_in(listed or [])]
-        patterns.append(f"{glob.escape(str(file.parent))}/cases/*.y*ml")
         found = [each for pattern in patterns if bounds.real(Path(pattern)) for each in _matches(pattern)]
+        found += (f"{file.parent}/cases/{name}" for name in _names_in(f"{file.parent}/cases") if name.endswith("ml"))
         entries = settings.pop("skills", None)
         for entry in entries if isinstance(entries, list) else ():
             path = str(entry.get("path", ".")) if isinstance(entry, dict) else None
@@ -54,6 +52,24 @@ def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
         paths |= {real for path in own_files if (real := bounds.real(path, unpack=False))}
     include, exclude = (tuple(texts_in(own.get(key) or [])) for key in ("include", "exclude"))
     return UnloadedSuite(frozenset(path for path in paths if not folder.is_relative_to(path)), include, exclude)
+
+
+def _suite_files(folder: Path, bounds: Bounds) -> Iterator[Path]:
+    """A suite lies in its Skill, or under the Skill's name in an evals/ above it."""
+
+    def tested_in(above: Path) -> Collection[str]:
+        return bounds.once(("evals", above), lambda: {*_names_in(bounds.real(above / "evals"))})
+
+    above = (each / "evals" / folder.name for each in bounds.at_and_above(folder)[1:] if folder.name in tested_in(each))
+    for home in (folder, folder / "evals", *above) if bounds.real(folder) else ():
+        files = (home / name for name in _names_in(home) if name in ("eval.yaml", "eval.yml"))
+        yield from (file for file in files if bounds.real(file, unpack=False))
+
+
+def _names_in(folder: str | Path | None) -> list[str]:
+    with suppress(OSError):
+        return os.listdir(folder) if folder else []
+    return []
 
 
 def _matches(pattern: str) -> list[str]:

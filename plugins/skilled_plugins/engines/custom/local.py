@@ -83,7 +83,12 @@ def _put_programs(local: LocalCommand, sandbox: Sandbox, task: Task) -> dict[str
     names = {
         word: f".agent/{posixpath.basename(word)}"
         for word in local.carried
-        if not (at_root and is_inside(word) and not posixpath.normpath(word).startswith("evals/"))
+        if not (
+            at_root
+            and local.starts_at_skill(word)
+            and is_inside(word)
+            and not posixpath.normpath(word).startswith("evals/")
+        )
     }
     if names:
         sandbox.put(sandbox.home, Tree({name: File(local.carried[word], "executable") for word, name in names.items()}))

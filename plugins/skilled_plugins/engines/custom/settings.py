@@ -48,15 +48,22 @@ class LocalCommand(Block):
     input_file: InWorkspace = INPUT_FILE
     output_file: InWorkspace | None = None
     _carried: dict[str, bytes] = PrivateAttr(default_factory=dict)
+    _in_skill: set[str] = PrivateAttr(default_factory=set)
 
     @model_validator(mode="after")
     def _read_own_programs(self, info: ValidationInfo) -> Self:
         suite = sources(info)
         for word in self.program_words:
-            if not word.startswith("/") and (suite.start_of(word) / word).is_file():
+            if not word.startswith("/") and ((start := suite.start_of(word)) / word).is_file():
                 with naming_path(word):
                     self._carried[word] = read_file(suite.locate(word), MAX_TREE_BYTES)
+                if start == suite.start_of(".") and (start / "SKILL.md").is_file():
+                    self._in_skill.add(word)
         return self
+
+    def starts_at_skill(self, word: str) -> bool:
+        """Whether a carried program's path starts at the Skill, and not at skilled.yaml or at a suite outside it."""
+        return word in self._in_skill
 
     @property
     def program_words(self) -> list[str]:

@@ -34,9 +34,10 @@ def suite_errors(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem
 
 
 def listing_warnings(settings: EvalFile, chosen: SuiteSkills, cases: Sequence[Case]) -> Iterator[KeyProblem]:
-    """Of Skills that the model will not be offered. They are installed all the same, as their users would get them."""
+    """Of Skills that the model will not be offered, which are installed all the same, and of steps that never run."""
     skill, skills, staging = chosen.under_test, chosen.installed, chosen.layout
     listing = settings.engine.skill_listing
+    yield from _steps_never_run(settings, cases)
     for each in (each for each in skills if each.name in staging.folders):
         folder = staging.folders[each.name]
         if not each.is_plugin and not any(path.lower() == "skill.md" for path in each.files):
@@ -98,6 +99,13 @@ def _steps_without_files(settings: EvalFile) -> Iterator[KeyProblem]:
             name = found[1] or "package.json"
             advice = "Name it under the step's 'files', or under 'case_files' if it is a case's own"
             yield ("environment", "setup_steps"), f"set-up starts in an empty folder, with no {name}. {advice}"
+
+
+def _steps_never_run(settings: EvalFile, cases: Sequence[Case]) -> Iterator[KeyProblem]:
+    for step in (step for step in settings.environment.setup_steps if step.case_files):
+        if not any(case.inputs and case.inputs.has(path) for case in cases for path in step.case_files):
+            found = f"none of these cases has {' or '.join(step.case_files)}"
+            yield ("environment", "setup_steps"), f"{found}, so `{step.run.strip()}` is not run"
 
 
 def _clashes(inputs: Tree, layout: SkillLayout) -> Iterator[str]:
