@@ -14,7 +14,7 @@ from skilled.plugin.plan import StoredIteration, StoredTrial
 from skilled.plugin.renderer import Results
 from skilled.plugin.skill_md import skill_root
 from skilled.run.journal import JournalEntry
-from skilled.run.results import _with_display_names
+from skilled.run.results import with_display_names
 from skilled.run.store import Iteration, iterations_in
 
 if TYPE_CHECKING:
@@ -41,7 +41,7 @@ def stored_evidence(folder: StrPath, entry: JournalEntry) -> Evidence | None:
         return None
     iteration, place = Iteration(Path(folder)), (entry.case_id, entry.slot)
     iteration.stored = {place: StoredTrial(entry.evidence)}
-    return _with_display_names(iteration.evidence(place))
+    return with_display_names(iteration.evidence(place))
 
 
 def stored_iterations(output_dir: StrPath) -> list[StoredIteration]:

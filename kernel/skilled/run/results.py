@@ -131,12 +131,12 @@ def _evidence_reader(folders: Sequence[Path]) -> Callable[[Row], Evidence | None
         if not (row.sample_id and row.sample_id in samples):
             return None
         iteration, place = samples[row.sample_id]
-        return _with_display_names(iteration.evidence(place))
+        return with_display_names(iteration.evidence(place))
 
     return read
 
 
-def _with_display_names(evidence: Evidence) -> Evidence:
+def with_display_names(evidence: Evidence) -> Evidence:
     """The evidence with its file names made valid UTF-8, so that no renderer has to think of that."""
     trees = {
         name: Tree({display_name(path): file for path, file in getattr(evidence, name).items()})
