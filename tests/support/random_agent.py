@@ -13,13 +13,13 @@ each() { find . -path ./.claude -prune -o -path ./inputs -prune -o ! -name . "$@
 listing=$({
     each -type l -exec stat -c "%y link %N %y" {} +
     each -type d -exec stat -c "%y folder %a %n %y %a" {} +
-    each -type f -exec stat -c "%y file %a %h %n %y %a %h" {} + -exec cksum {} +
+    each -type f -exec stat -c "%y file %a %h %n %y %a %h" {} + -exec md5sum {} +
     each -type f -links +1 -exec sh -c 'for path; do
-        printf "%s is %s\n" "$path" "$(find . -inum "$(stat -c %i "$path")" | sort | cksum)"
+        printf "%s is %s\n" "$path" "$(find . -inum "$(stat -c %i "$path")" | sort | md5sum)"
     done' sh {} +
 } | LC_ALL=C sort)
 printf '%s\n' "$listing" | tr -c ' -~\n' '?'
-printf %s "$listing" | cksum
+printf %s "$listing" | md5sum
 """
 SET_UP = """mkdir -p made/deep empty; head -c 70000 /dev/urandom >made/deep/random; date +%s%N >made/stamp
 ln -s "$PWD/made/stamp" made/link; ln made/stamp made/twin; : >"made/$(od -An -N4 -tx4 /dev/urandom | tr -d ' ')"
