@@ -18,7 +18,9 @@ from skilled_plugins.renderers.html.templating import SCRIPTS, page
 from skilled_plugins.renderers.html.trials import Trials
 from skilled_plugins.renderers.view_model import ReportView
 
-PAGE_CHARACTERS, SKILL_CHARACTERS = 24_000_000, 1_000_000
+PAGE_CHARACTERS, SKILL_CHARACTERS = 20_000_000, 1_000_000
+LEAST_CHARACTERS = 3000
+"""Kept back for each trial that is still to come."""
 PAGE_FILE_BYTES, TRIAL_FILE_BYTES = 24 * MIB, 8 * MIB
 FAILURE_WEIGHT = 4
 _ENDS_A_SCRIPT = re.compile("<(?=/?script|!--)", re.IGNORECASE)
@@ -65,16 +67,17 @@ def report_page(view: ReportView, sides: Sequence[Results], change: SkillChange 
 
 def _cases(view: ReportView, sides: Sequence[Results], files: EmbeddedFiles) -> Iterator[object]:
     """Each trial gets a share of what is left of the page, and one that did not pass gets more."""
-    left = PAGE_CHARACTERS
-    weights = sum(_weight(row) for case in view.cases for side in case.sides for row in side if row)
+    rows = [row for case in view.cases for side in case.sides for row in side if row]
+    left, weights, to_come = PAGE_CHARACTERS, sum(map(_weight, rows)), len(rows)
     trials = {id(results): Trials(results) for results in {id(each): each for each in sides}.values()}
 
     def trial(row: Row, results: Results) -> str:
-        nonlocal left, weights
+        nonlocal left, weights, to_come
         # Few trials fill their share, and the cases that matter most come first, so each is offered twice as much.
-        room = Room(max(left, 0) * min(2 * _weight(row), weights) // weights, files.for_one_trial())
+        extra = max(left - LEAST_CHARACTERS * to_come, 0) * min(2 * _weight(row), weights) // weights
+        room = Room(LEAST_CHARACTERS + extra if left > 0 else 0, files.for_one_trial())
         html = trials[id(results)].as_html(row, room)
-        left, weights = left - max(len(html), room.spent), weights - _weight(row)
+        left, weights, to_come = left - max(len(html), room.spent), weights - _weight(row), to_come - 1
         return html
 
     for case in view.cases:

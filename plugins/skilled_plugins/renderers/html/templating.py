@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -18,6 +19,7 @@ from skilled_plugins.wording import count, one_line
 STYLES = ("page.css", "cases.css", "work.css")
 SCRIPTS = ("common.js", "address.js", "hits.js", "trials.js", "cases.js", "keys.js")
 """One module, in this order. They get trials and files from a `source`, such as embedded.js, which must come first."""
+_UNUSUAL = re.compile(r"[^\t\n -~]+")
 _HERE = Path(__file__).parent
 
 
@@ -33,16 +35,21 @@ def page(name: str | Template, scripts: tuple[str | Path, ...], **values: Any) -
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
     stream = environment().get_template(name).stream(values, script=script, script_hash=Markup(script_hash))
     stream.enable_buffering(50)
-    return map(printable, stream)
+    return map(_printable, stream)
 
 
 def part(name: str | Template, **values: Any) -> Markup:
     """A part of a page."""
-    return Markup(printable(environment().get_template(name).render(values)))
+    return Markup(_printable(environment().get_template(name).render(values)))
 
 
 def static(*names: str | Path) -> Markup:
     return Markup("\n".join((_HERE / "static" / name).read_text(encoding="utf-8") for name in names))
+
+
+def _printable(text: str) -> str:
+    """`printable` is slow on long text that is not all ASCII, so it gets only the unusual parts."""
+    return printable(text) if text.isascii() else _UNUSUAL.sub(lambda found: printable(found[0]), text)
 
 
 @cache

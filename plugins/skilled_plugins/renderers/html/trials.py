@@ -15,7 +15,7 @@ from skilled.contract.tree import FOLDER, File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin import Results
 from skilled_plugins.renderers import label_review
-from skilled_plugins.renderers.html.room import SHORTEST_TEXT, Room
+from skilled_plugins.renderers.html.room import Room
 from skilled_plugins.renderers.html.templating import part
 from skilled_plugins.renderers.view_model.checks import check_groups
 from skilled_plugins.wording import count, excerpt, trial_facts
@@ -23,7 +23,7 @@ from skilled_plugins.wording import count, excerpt, trial_facts
 if TYPE_CHECKING:
     from skilled_plugins.labels import LabelledCheck
 
-FEWEST_ENTRIES = 12
+FEWEST_STEPS, CHARACTERS_PER_STEP = 2, 1200
 FEWEST_FILES, MOST_FILES, CHARACTERS_PER_FILE = 4, 200, 2000
 _MARKDOWN_MARK = re.compile(r"`|\*\*|\]\(|^ {0,3}(?:#{1,6} |[-*>] |\d+\. |\|)", re.MULTILINE)
 
@@ -49,7 +49,7 @@ class Trials:
     def as_html(self, row: Row, room: Room) -> Markup:
         notices, groups = list(notices_of(row)), check_groups(row)
         evidence = self._read(row, room, notices)
-        steps = _thinned(conversation(row, evidence), max(room.characters // (4 * SHORTEST_TEXT), FEWEST_ENTRIES))
+        steps = _thinned(conversation(row, evidence), max(room.characters // CHARACTERS_PER_STEP, FEWEST_STEPS))
         files, remarks = _changed_files(evidence, room) if evidence else ({}, [])
         texts = [row.prompt, row.response, *(entry.text for entry in (*notices, *steps))]
         texts += (check.found for group in groups for check in group.checks)

@@ -191,11 +191,6 @@ class ReportView:
         return [("", "Measured", "On new tasks (95% interval)"), *lines] if lines else []
 
     @property
-    def has_lift(self) -> bool:
-        """Whether it is of one agent and its baseline."""
-        return list(self.sides) == [WITH, WITHOUT]
-
-    @property
     def legend(self) -> dict[str, str]:
         """The meaning of each label in use that needs one."""
         return {case.label: MEANINGS[case.label] for case in self.cases if case.label in MEANINGS}

@@ -137,6 +137,7 @@ if (rows.length) {
     isTyping = false;
     followAddress();
   });
+  requestAnimationFrame(() => setTimeout(() => rows.forEach(ownText), 100)); // So that the first search is quick too.
   if (chosen.case) history.scrollRestoration = "manual";
   followAddress();
 }
