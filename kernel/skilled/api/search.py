@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING
 
 from skilled.api.result_names import with_distinct_names
 from skilled.errors import SkilledError
-from skilled.plugin.loader import LoadOptions
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.skill_md import SkillFinder, is_public_folder, repository_top
 from skilled.plugin.walk import Folder, is_results_folder, is_test_folder, walk

@@ -35,6 +35,10 @@ class SkillHistory:
         return self.runs[0].header.skill_name
 
     @cached_property
+    def output_dirs(self) -> set[Path]:
+        return {run.folder.parent for run in self.runs}
+
+    @cached_property
     def cases(self) -> list[str]:
         """Every case that a run has planned."""
         return list(dict.fromkeys(case for run in self.runs for case in run.cases))

@@ -1,0 +1,141 @@
+"""The folder that is viewed: what lies in it, and the checks that keep every read and write inside it."""
+
+import os
+import stat
+from collections import deque
+from contextlib import suppress
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+
+from skilled.contract.folders import (
+    COMMIT,
+    ITERATION,
+    REPOSITORY_OUTPUT,
+    RESULT,
+    STORE,
+    SUMMARY,
+    VERDICT,
+    default_output_dir,
+)
+from skilled.contract.tree import display_name
+from skilled.errors import SkilledError, printable
+from skilled.plugin.documents import refuse
+from skilled_plugins.labels import labels_path
+
+MOST_FOLDERS = 10_000
+_NEVER_SEARCHED = {".git", "node_modules", STORE}
+_NOT_PLAIN = "is a link or a special file, which the app does not open"
+_CHANGE_WITH_A_RUN = (RESULT, VERDICT, f"{STORE}/run.json", f"{STORE}/trials.jsonl", f"{STORE}/{COMMIT}")
+
+Stamp = tuple[int, int] | None
+"""A file's size and time, or None if it is not there."""
+
+
+@dataclass
+class Contents:
+    """What a search of the folder found, by name."""
+
+    iterations: dict[str, Path] = field(default_factory=dict)
+    repositories: dict[str, Path] = field(default_factory=dict)
+    """The output folders of repositories."""
+    is_whole: bool = True
+
+
+@dataclass(frozen=True)
+class ViewedFolder:
+    """A folder, by its real path. A Skill and the usual output folder beside it count as one."""
+
+    root: Path
+
+    @cached_property
+    def places(self) -> list[Path]:
+        """The folders whose runs are shown."""
+        is_skill = (self.root / "SKILL.md").is_file() or (self.root / "evals").is_dir()
+        return [self.root, *[default_output_dir(self.root)] * is_skill]
+
+    def name_of(self, path: Path) -> str:
+        """What a folder is called, in pages and in addresses."""
+        return printable(display_name(os.path.relpath(path, self.root.parent)))
+
+    def search(self) -> Contents:
+        """The nearest folders come first, and no link is followed."""
+        found, pending = Contents(), deque(place for place in self.places if not place.is_symlink())
+        for _ in range(MOST_FOLDERS):
+            if not pending:
+                break
+            folder = pending.popleft()
+            names = _entries_of(folder)
+            if ITERATION.fullmatch(folder.name) or RESULT in names:
+                found.iterations[self.name_of(folder)] = folder
+            elif "pyvenv.cfg" not in names:
+                if SUMMARY in names and STORE in names:
+                    found.repositories[self.name_of(folder)] = folder
+                inside = [folder / name for name, is_folder in names.items() if is_folder]
+                found.iterations |= {self.name_of(each): each for each in inside if ITERATION.fullmatch(each.name)}
+                pending += (each for each in inside if _may_hold_runs(each.name))
+        found.is_whole = not pending
+        return found
+
+    def labels_file(self, suite_file: Path) -> Path:
+        """The labels of a suite that a stored run names. Raises `SkilledError` unless they may be read and written."""
+        file = labels_path(suite_file)
+        if not any(map(file.is_relative_to, self._homes_of_labels)):
+            raise SkilledError(
+                "labels are kept beside the suite, which is outside the folder that you are viewing. "
+                "View a folder that holds both the Skill and these results"
+            )
+        require_plain(file)
+        return file
+
+    @cached_property
+    def _homes_of_labels(self) -> list[Path]:
+        """A usual output folder leads to its Skill or repository by its own name, whatever its runs say."""
+        output = self.root.parent if ITERATION.fullmatch(self.root.name) else self.root
+        skill = output.parent / output.name.removesuffix("-workspace")
+        repositories = [each.parent for each in (output, output.parent) if each.name == REPOSITORY_OUTPUT]
+        return [self.root, *[skill] * (default_output_dir(skill) == output), *repositories]
+
+
+def _may_hold_runs(name: str) -> bool:
+    return name not in _NEVER_SEARCHED and not ITERATION.fullmatch(name)
+
+
+def _entries_of(folder: Path) -> dict[str, bool]:
+    """Each name, and whether it is that of a folder rather than of a file or a link."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
+    return {}
+
+
+def require_plain(path: str | Path) -> Stamp:
+    """Refuse a link, and a pipe or a device. Only the last part of the path is looked at."""
+    try:
+        status = os.lstat(path)
+    except (FileNotFoundError, NotADirectoryError):
+        return None
+    if not (stat.S_ISREG(status.st_mode) or stat.S_ISDIR(status.st_mode)):
+        raise refuse(Path(path), _NOT_PLAIN)
+    return status.st_size, status.st_mtime_ns
+
+
+def require_below(folder: Path, *paths: str) -> None:
+    """Refuse a path from a stored run that leaves a folder, or that is not plain at every step."""
+    steps: dict[str, None] = {}
+    for path in paths:
+        if "\0" in path or not {"", ".."}.isdisjoint(parts := path.split("/")):
+            raise refuse(folder, "names a file outside itself")
+        steps |= dict.fromkeys("/".join(parts[: end + 1]) for end in range(len(parts)))
+    for step in steps:
+        require_plain(f"{folder}/{step}")
+
+
+def check_iteration(folder: Path) -> tuple[Stamp, ...]:
+    """Check all that is opened to read an iteration's report. What it returns changes whenever that report does."""
+    require_plain(folder)
+    if require_plain(folder / STORE):
+        with os.scandir(folder / STORE) as entries:
+            for entry in entries:
+                if not entry.is_file(follow_symlinks=False):
+                    require_plain(entry.path)
+    return tuple(require_plain(f"{folder}/{name}") for name in _CHANGE_WITH_A_RUN)

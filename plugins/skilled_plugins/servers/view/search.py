@@ -1,0 +1,118 @@
+"""Searching all the trials of a report, whether or not they have been opened."""
+
+import threading
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from skilled.contract.dependencies import without_dependencies
+from skilled.contract.evidence import Evidence
+from skilled.contract.report import Row
+from skilled.contract.tree import File
+from skilled.errors import SkilledError, printable
+from skilled.plugin import Results
+from skilled_plugins.previews import is_document, text_of
+from skilled_plugins.previews.documents import MOST_BYTES
+from skilled_plugins.renderers.html.files import LONGEST_READ_BYTES
+from skilled_plugins.renderers.html.trials import MOST_FILES, conversation, notices_of
+from skilled_plugins.renderers.view_model.checks import check_groups
+
+MOST_CHARACTERS = 128_000_000
+"""Of conversations and files, for one report."""
+STEP_SECONDS = 0.03
+
+
+@dataclass(slots=True)
+class IndexedTrial:
+    """A trial, with its place in the page and as much of its text as has been read."""
+
+    case: str
+    side: int
+    number: int
+    row: Row
+    results: Results
+    text: str = ""
+    lower: str = ""
+
+    def add(self, text: str) -> None:
+        self.text += text
+        self.lower = self.text.lower()
+
+
+class SearchIndex:
+    """It has each row's own text at once. Conversations and files are read in steps, between a page's requests."""
+
+    def __init__(self, trials: Iterable[IndexedTrial]) -> None:
+        self._trials, self._lock = list(trials), threading.Lock()
+        self._read, self._left_out, self._room = 0, 0, MOST_CHARACTERS
+        for trial in self._trials:
+            trial.add("\n".join(_of_row(trial.row)))
+
+    @property
+    def progress(self) -> dict[str, int]:
+        """`leftOut` counts the trials whose work is damaged, or for which there was no room."""
+        return {"read": self._read, "total": len(self._trials), "leftOut": self._left_out}
+
+    def read_more(self) -> None:
+        with self._lock:
+            deadline = time.monotonic() + STEP_SECONDS
+            while self._read < len(self._trials) and time.monotonic() < deadline:
+                self._left_out += not self._add_work(self._trials[self._read])
+                self._read += 1
+
+    def search(self, words: Sequence[str]) -> Iterator[dict[str, object]]:
+        """What the page's `source.search` gives: the trials that hold any of some lower-case words."""
+        shown = None
+        for trial in self._trials:
+            if found := [word for word in words if word in trial.lower]:
+                around = _around(trial, found[0]) if trial.case != shown else ""  # The page shows one for each case.
+                yield {"id": trial.case, "side": trial.side, "index": trial.number, "words": found, "around": around}
+                shown = trial.case
+
+    def _add_work(self, trial: IndexedTrial) -> bool:
+        if self._room <= 0:
+            return False
+        try:
+            evidence, texts = trial.results.evidence(trial.row), [""]
+            for text in _of_work(trial.row, evidence):
+                texts.append(text)
+                self._room -= len(text)
+                if self._room <= 0:
+                    break
+        except (SkilledError, OSError):
+            return False
+        trial.add("\n".join(texts))
+        return self._room > 0
+
+
+def _around(trial: IndexedTrial, word: str) -> str:
+    at = trial.lower.find(word)
+    return printable(trial.text[max(at - 40, trial.text.rfind("\n", 0, at) + 1) : at + 160])
+
+
+def _of_row(row: Row) -> Iterator[str]:
+    yield from (row.response, row.prompt, *(notice.text for notice in notices_of(row)))
+    for group in check_groups(row):
+        yield from group.notes
+        yield from (text for check in group.checks for text in (check.expected, check.found))
+
+
+def _of_work(row: Row, evidence: Evidence | None) -> Iterator[str]:
+    for step in conversation(row, evidence):
+        yield f"{step.label} {step.text}" if step.kind == "tool" else step.text
+    if evidence and (evidence.written or evidence.deleted):
+        yield from evidence.deleted[:MOST_FILES]
+        for path, file in without_dependencies(evidence.written).items():
+            yield path
+            yield (text := _text(path, file))
+            if original := evidence.originals.get(path):  # A diff shows the lines that were removed.
+                kept = set(text.splitlines())
+                yield from (line for line in _text(path, original).splitlines() if line not in kept)
+
+
+def _text(path: str, file: File) -> str:
+    if file.regular and not (is_document(path) and file.size > MOST_BYTES):
+        with suppress(SkilledError), file.open() as stream:
+            return text_of(path, stream.read(MOST_BYTES if is_document(path) else LONGEST_READ_BYTES)) or ""
+    return ""
