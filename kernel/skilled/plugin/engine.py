@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal, NamedTuple
 
 from pydantic import BeforeValidator, Field, JsonValue
 
@@ -34,6 +34,18 @@ class Capabilities:
     """False when the agent runs elsewhere, where no sandbox can vouch for what it sees."""
     treats_skills_alike: bool = False
     """Its agent is not told which Skill is under test, and it heeds `Task.shared_with`. So suites can share trials."""
+    has_tools: bool = True
+    """False for a bare model, which sees only what it is sent. Neither its baseline nor its judging needs a sandbox."""
+    takes_pictures: bool = False
+    """It shows `Task.pictures` to its model."""
+
+
+class SentPicture(NamedTuple):
+    """A picture for a model to look at."""
+
+    name: str
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -68,6 +80,8 @@ class Task:
     """If `skill` is a whole plugin: the names of the Skills in it. Loading any of them counts."""
     shared_with: Sequence[str] = ()
     """Other Skills that a trigger test answers for too. An engine that gives `skills_chosen` waits for them."""
+    pictures: Sequence[SentPicture] = ()
+    """For a judge whose engine takes pictures: they go with the first message, each under its name."""
 
 
 @dataclass(frozen=True)
