@@ -75,9 +75,11 @@ class _Search:
 
     def add_suites_elsewhere(self) -> None:
         """Those that lie outside the folders searched, as `evals/NAME` does when `skills` is named."""
-        places = dict.fromkeys(place for start in self._searched if self._skills for place in _places_above(start))
+        places = dict.fromkeys(
+            place for start in self._searched if self._skills for place in _places_above(start, self._finder)
+        )
         for tests in (tests for place in places for tests in _subfolders(place) if is_test_folder(tests)):
-            if self._finder.may_read(tests) and not any(map(tests.is_relative_to, self._searched)):
+            if not any(map(tests.is_relative_to, self._searched)):
                 suites = self._suites_among(walk(tests, self._finder.within))
                 self._suites += (each for each in suites if each.folder in self._skills)
 
@@ -117,14 +119,14 @@ class _Search:
         ]
 
 
-def _places_above(start: Path) -> Iterator[Path]:
+def _places_above(start: Path, finder: SkillFinder) -> Iterator[Path]:
     """The folders whose test folders may hold the suites of the Skills in `start`."""
     top = repository_top(start)
     for above in start.parents[: len(start.relative_to(top).parts) if top else MAX_LEVELS_ABOVE]:
-        if is_public_folder(above):
+        if is_public_folder(above) or not finder.may_read(above):
             return
         yield above
-    if top and top != start:  # As in `misc/evals`.
+    if top and top != start and finder.may_read(top):  # As in `misc/evals`.
         yield from (each for each in _subfolders(top) if not os.path.lexists(each / "SKILL.md"))
 
 

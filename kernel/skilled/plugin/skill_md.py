@@ -140,6 +140,7 @@ class SkillFinder:
     def found(self, suite: Path, skill: Path | None) -> FoundSkill:
         """A suite with its Skill. Without one it is named after its folder."""
         folder = suite.parent.parent if suite.parent.name == "evals" else suite.parent
+        skill = skill if skill and self.may_read(skill / "SKILL.md") else None
         return FoundSkill(self.name_of(skill) if skill else folder.name, skill, suite)
 
     def by_place(self, suite: Path) -> Path | None:
@@ -205,7 +206,7 @@ class SkillFinder:
         if skills[1:]:
             best = max(map(nearness, skills))
             skills = [skill for skill in skills if nearness(skill) == best]
-        return [skill for skill in skills if self.may_read(skill / "SKILL.md")]
+        return skills
 
     def _usual(self, name: str, start: Path) -> Path | None:
         """`skills/NAME` beside `evals`, which is nearer than any other and needs no search."""
@@ -226,7 +227,8 @@ class SkillFinder:
 
     def note(self, start: Path, walked: "Iterable[Folder]") -> list[Path]:
         """Keep the Skills that a walk has found, and return them."""
-        self._below[start] = [Path(folder.path) for folder in walked if folder.is_skill]
+        skills = (Path(folder.path) for folder in walked if folder.is_skill)
+        self._below[start] = [skill for skill in skills if self.may_read(skill / "SKILL.md")]
         return self._below[start]
 
     def _index(self, scope: Path) -> dict[str, list[Path]]:
