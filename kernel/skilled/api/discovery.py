@@ -29,10 +29,9 @@ def find_repository(
     from skilled.api.search import lone_suite, search
 
     repository = search(distinct, loaders)
-    has_nothing = len(distinct) == 1 and all(
-        not each.suite and each.folder == repository.root for each in repository.skills
-    )
-    return None if has_nothing or lone_suite(repository) else repository
+    # A Skill with no suite, or with two for the loader that was chosen, is refused when it is loaded.
+    is_refused = all(each.folder == repository.root and (loader or not each.suite) for each in repository.skills)
+    return None if (is_refused and len(distinct) == 1) or lone_suite(repository) else repository
 
 
 def find_with_loader(path: StrPath | None, loader: str | None, within: Path | None) -> tuple[Loader, Path]:
