@@ -4,7 +4,17 @@ import subprocess
 import sys
 from pathlib import Path
 
-OTHERS = ("wide", "repository", "rendering", "view", "mcp_calls", "cli_overhead", "sandboxes", "dask_scaling", "verdicts")
+OTHERS = (
+    "wide",
+    "repository",
+    "rendering",
+    "view",
+    "mcp_calls",
+    "cli_overhead",
+    "sandboxes",
+    "dask_scaling",
+    "verdicts",
+)
 
 
 def run(name: str, *arguments: str) -> bool:

@@ -47,6 +47,7 @@ def lay_out(skills: Sequence[Skill], engine: Engine, without: Skill | None = Non
 
     `without` is the Skill that a baseline lacks. The rest of its plugin stays.
     """
+    # A plugin lies the same whichever of its Skills is tested, so its hundred suites need not hold a hundred copies.
     if len(skills) == 1 and not without and (root := _root(skill := skills[0], engine)) and skill.plugin:
         member = skill.plugin.skills.get(skill.place or "")
         if member and (member.name, member.files, member.shared) == (skill.name, skill.files, skill.shared):
@@ -134,12 +135,12 @@ class _Placing:
         self.layout.members[skill.name] = [name for name, folder in self.layout.folders.items() if folder in folders]
 
     def _add_members(self, plugin: str, members: Iterable[tuple[Skill, str]]) -> None:
-        taken = {folder for _, folder in self.placed} | ({self._folder(self.without)} if self.without else set())
+        """Less those that are installed already, here or alone, and the one that a baseline lacks."""
+        gone = [(self.without, self._folder(self.without))] if self.without else []
+        taken = {each for skill, folder in (*self.placed, *gone) for each in (skill.folder, folder)}
         for skill, folder in members:
-            if folder not in taken:
-                is_free = skill.name not in self.layout.folders and not (
-                    self.without and self.without.name == skill.name
-                )
+            if taken.isdisjoint((skill.folder, folder)):
+                is_free = skill.name not in self.layout.folders and all(skill.name != each.name for each, _ in gone)
                 self._add(skill, skill.name if is_free else f"{plugin}:{skill.name}", folder)
 
     def _shared(self, skill: Skill) -> Tree:

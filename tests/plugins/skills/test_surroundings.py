@@ -124,6 +124,13 @@ def test_a_broken_manifest_is_named_and_the_skill_can_be_installed_alone(tmp_pat
     assert ".claude/skills/greet/SKILL.md" in installed(load(tmp_path / "skills/greet"))
 
 
+def test_a_skill_that_is_installed_alone_does_not_come_back_with_anothers_plugin(tmp_path):
+    write(tmp_path, KIT | suite("skills/greet", skills=[{"plugin": False}, {"path": "../wave"}]))
+    loaded = load(tmp_path / "skills/greet")
+    assert [path for path in installed(loaded) if "greet" in path] == [".claude/skills/greet/SKILL.md"]
+    assert [path for path in installed(loaded, "baseline") if "greet" in path] == []
+
+
 def test_an_agent_without_plugins_is_told_what_is_lost(tmp_path):
     write(tmp_path, KIT | suite("skills/greet", "codex") | suite("", "codex"))
     one, whole = load(tmp_path / "skills/greet"), load(tmp_path)
