@@ -14,6 +14,8 @@ from pydantic_core import core_schema
 from skilled import entry_points
 from skilled.errors import SkilledError
 from skilled.plugin import Block, registry
+from skilled_plugins.loaders.eval_yaml.samples import SamplesBlock
+from skilled_plugins.loaders.eval_yaml.schema import read_samples
 from skilled_plugins.settings.fields import AnyEngine, AnyEnvironment, AnyGrader, AnySimulator, SuiteGrader
 
 SCALAR = ["string", "number", "boolean"]
@@ -60,6 +62,8 @@ class EditorSchemaGenerator(GenerateJsonSchema):
             return self._any_plugin(kind)
         if schema["function"]["function"] is get_args(SuiteGrader)[1].func:
             return self._any_plugin("graders", optional="criteria")
+        if schema["function"]["function"] is read_samples:
+            return self._plugin(SamplesBlock, None)
         return super().function_plain_schema(schema)
 
     def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:

@@ -28,6 +28,7 @@ def resolve_case(case_id: str, file: Path, written: CaseFile, suite: EvalFile, c
         collect_artifacts=(*defaults.collect_artifacts, *written.collect_artifacts),
         checks=_checks(written, suite),
         file=file,
+        samples=written.samples,
     )
 
 

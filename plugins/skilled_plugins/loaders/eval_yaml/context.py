@@ -60,10 +60,10 @@ class Context(Block):
 
     @model_validator(mode="after")
     def _fits_together(self) -> Self:
-        self._require_fit()
+        self.require_fit()
         return self
 
-    def _require_fit(self) -> None:
+    def require_fit(self) -> None:
         tree = self.tree
         if clashes := [path for path in (".", *tree.folders) if tree.get(path, FOLDER) != FOLDER]:
             raise ValueError(f"'{clashes[0]}' is wanted both as a file and as a folder")
@@ -79,7 +79,7 @@ class Context(Block):
             files={path: text for path, text in defaults.files.items() if path not in self.tree} | self.files,
             git=self.git or defaults.git,
         )
-        merged._require_fit()
+        merged.require_fit()
         return merged
 
     @cached_property

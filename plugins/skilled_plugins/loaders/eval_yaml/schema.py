@@ -1,8 +1,8 @@
 """eval.yaml and a case file, as they are written."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
 
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
@@ -78,6 +78,13 @@ class Scenario(Block):
     scenario: Text
 
 
+def read_samples(block: Any, info: ValidationInfo) -> Any:
+    """A tuple of `Sample`. Their models are built only for a suite that has some."""
+    from skilled_plugins.loaders.eval_yaml.samples import SamplesBlock
+
+    return tuple(SamplesBlock.model_validate(block, context=info.context).as_samples())
+
+
 class CaseFile(JudgeKeys):
     """One case."""
 
@@ -93,6 +100,7 @@ class CaseFile(JudgeKeys):
     mcp: McpBlock | None = None
     collect_artifacts: Many[Text] = ()
     should_trigger: bool | None = None
+    samples: Annotated[Any, PlainValidator(read_samples)] = ()
 
     @property
     def has_checks(self) -> bool:
@@ -106,6 +114,8 @@ class CaseFile(JudgeKeys):
         extras = (self.judge, self.judges, self.expect, self.user_simulator, self.input.turns[1:])
         if self.should_trigger is not None and any(extras):
             raise ValueError("a case with 'should_trigger' takes one prompt, and no 'judge' or 'expect'")
+        if self.should_trigger is not None and self.samples:
+            raise ValueError("a case with 'should_trigger' grades no work, so it takes no 'samples'")
         return self
 
 

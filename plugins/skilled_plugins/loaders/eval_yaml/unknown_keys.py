@@ -47,7 +47,7 @@ def remove_unknown_keys(document: Document, model: type[Block]) -> tuple[list[Pr
 def _mistyped(word: str, model: type[Block]) -> str | None:
     import difflib
 
-    real = sorted(keys_of(model))
+    real = sorted(keys_of(model) - ({"samples"} if word == "examples" else set()))  # That is a common note.
     near = difflib.get_close_matches(word, real, 1, NEAR) or [name for name in real if sorted(name) == sorted(word)]
     return f"Did you mean '{near[0]}'?" if near else None
 
