@@ -27,6 +27,11 @@ class Expect(Block):
     def rules(self) -> list[str]:
         return [name for name, value in self if value not in ((), None)]
 
+    @property
+    def needs_tools(self) -> bool:
+        """Whether it asks about files, which an agent with no tools cannot make."""
+        return bool(self.files_exist or self.files_not_exist or self.file_contains)
+
     def over(self, defaults: "Expect") -> "Expect":
         """Lists add to the defaults; single values replace them. Two lists of alternatives cannot be pooled."""
         own = {name: getattr(self, name) for name in self.rules}

@@ -1,7 +1,7 @@
 """The grader interface: evidence in, checks out."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -40,6 +40,8 @@ class Work:
     """The Skills' files as the agent had them, so that a blind grader knows what to leave out."""
     skill: Tree = field(default_factory=Tree)
     """The files of the Skill under test, relative to its own folder. A baseline trial has them too."""
+    hide_credentials: Callable[[str], str] = str
+    """For text that a grader takes out of a packed file and shows to a model. The rest has its markers already."""
 
 
 class GraderError(FaultError):
@@ -67,7 +69,7 @@ class Grader(Block):
     """
 
     executes: ClassVar[bool] = False
-    """Whether it opens a sandbox."""
+    """Whether it opens a sandbox. It may be a property, where that depends on the settings."""
     minds_redaction: ClassVar[bool] = False
     """Whether it calls `Evidence.require_real` on what it reads. If not, that is done for all the texts."""
 
@@ -119,6 +121,19 @@ class Grader(Block):
     def tool_names(self) -> Sequence[str]:
         """The tools that it asks about by name."""
         return ()
+
+    @property
+    def needs_tools(self) -> bool:
+        """Whether it asks about files or tool calls, which an agent with no tools cannot make."""
+        return bool(self.tool_names)
+
+    def obstacle(self, engine: Engine, inputs: Tree) -> str | None:
+        """Why it could reach no verdict on this agent in a case with these files. Such a case is refused unpaid."""
+        return None
+
+    def without_tool_checks(self) -> "Grader | None":
+        """For a sample that lists no tool calls: itself, less the checks that read them. None if none is left."""
+        return None if self.tool_names else self
 
     @property
     def agent(self) -> Engine | None:

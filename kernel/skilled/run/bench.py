@@ -117,9 +117,8 @@ class Bench:
                 real.evidence.require_real("what the agent said", real.evidence.model_dump_json(exclude={"redactions"}))
             # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            work = Work(
-                case.id, workspace.evidence, workspace, self._sandboxes.open_copy, arm.skills.files, arm.tested_skill
-            )
+            skills, hide = (arm.skills.files, arm.tested_skill), self._secrets.hide.message
+            work = Work(case.id, workspace.evidence, workspace, self._sandboxes.open_copy, *skills, hide)
             is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
             return self._sandboxes.until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
 

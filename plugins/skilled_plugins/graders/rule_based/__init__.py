@@ -47,6 +47,17 @@ class RuleBased(Grader):
     def tool_names(self) -> list[str]:
         return [name for rule in (*self.success, *self.failure) if (name := rule.tool_name)]
 
+    @property
+    def needs_tools(self) -> bool:
+        return any(
+            rule.tool_name or rule.files_exist or rule.files_not_exist for rule in (*self.success, *self.failure)
+        )
+
+    def without_tool_checks(self) -> Grader:
+        success, failure = ([rule for rule in rules if not rule.tool_name] for rules in (self.success, self.failure))
+        is_whole = len(success) + len(failure) == len(self.success) + len(self.failure)
+        return self if is_whole else RuleBased(id=self.id, success=tuple(success), failure=tuple(failure))
+
 
 def _require(rule: Rule, workspace: Workspace) -> Check:
     holds, evidence, self_evident = rule.examine(workspace, usable_turns=("completed",))

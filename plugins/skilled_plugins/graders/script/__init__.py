@@ -48,6 +48,9 @@ class ScriptGrader(Grader):
     def helpers_id(self) -> str | None:
         return self.script_path.helpers_id
 
+    def without_tool_checks(self) -> Grader | None:
+        return None if self.script_path.reads("EVAL_TRANSCRIPT_PATH") else self
+
     def grade(self, work: Work) -> Findings:
         from skilled_plugins.graders.script.needs.missing import ScriptRun
 
