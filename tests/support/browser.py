@@ -1,12 +1,22 @@
 """Reading the HTML report in a real Chromium."""
 
 import os
+import shutil
 from pathlib import Path
 
 import pytest
 
-expect = pytest.importorskip("playwright.sync_api").expect
+playwright = pytest.importorskip("playwright.sync_api")
+expect = playwright.expect
 expect.set_options(timeout=30_000)
+
+
+def chromium():
+    """For a fixture."""
+    if not (program := shutil.which("chromium")):
+        pytest.skip("needs chromium on PATH")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)
 
 
 def listed(page):

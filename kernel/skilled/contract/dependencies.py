@@ -2,7 +2,7 @@
 
 from skilled.contract.tree import Tree, parents
 
-_FOLDERS = {
+DEPENDENCY_FOLDERS = {
     *(".git", ".hg", ".svn"),
     *(".bundle", ".gradle", ".m2", ".npm", ".pnpm-store", ".terraform", ".yarn", "bower_components", "node_modules"),
     *(".nox", ".tox", ".venv", "__pypackages__", "site-packages"),
@@ -15,7 +15,7 @@ _MARKS = ("/pyvenv.cfg", "/CACHEDIR.TAG", "/vendor/modules.txt", "/vendor/autolo
 def without_dependencies(files: Tree) -> Tree:
     """The files that lie in no folder of packages, caches or version control."""
     marked = {_marked_folder(path) for path in files}
-    tools = {folder for folder in files.folders if folder in marked or folder.rpartition("/")[2] in _FOLDERS}
+    tools = {folder for folder in files.folders if folder in marked or folder.rpartition("/")[2] in DEPENDENCY_FOLDERS}
     return Tree({path: file for path, file in files.items() if tools.isdisjoint(parents(path))}) if tools else files
 
 

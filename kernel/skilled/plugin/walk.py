@@ -8,7 +8,7 @@ from collections.abc import Collection, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from skilled.contract.dependencies import _FOLDERS as DEPENDENCY_FOLDERS
+from skilled.contract.dependencies import DEPENDENCY_FOLDERS
 from skilled.contract.folders import ITERATION, STORE
 from skilled.errors import SkilledError
 

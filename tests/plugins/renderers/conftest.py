@@ -1,4 +1,3 @@
-import shutil
 from pathlib import Path
 
 import pytest
@@ -8,10 +7,9 @@ from skilled_plugins.renderers.html import Html
 
 @pytest.fixture(scope="module")
 def browser():
-    if not (chromium := shutil.which("chromium")):
-        pytest.skip("needs chromium on PATH")
-    with pytest.importorskip("playwright.sync_api").sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=chromium)
+    from support.browser import chromium  # Without playwright it skips, which the tests of other formats must not.
+
+    yield from chromium()
 
 
 @pytest.fixture

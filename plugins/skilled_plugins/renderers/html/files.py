@@ -24,7 +24,6 @@ DOCUMENT_COST = 20_000
 """What reading a document counts as, in characters, since it takes time however little it holds."""
 MOST_ROWS, MOST_COLUMNS = 500, 50
 NO_PREVIEW = "The page has no room for a preview."
-NO_ROOM = "The page has no room for all of it. It is in the trial's folder."
 
 
 @dataclass
@@ -47,6 +46,7 @@ class FileViews:
     room: Room
     limit: int
     files: Tree
+    place: str = "the trial's folder"
 
     def of_work(self, path: str, original: File | None, file: File | None) -> ShownFile:
         """A file that an agent wrote or deleted. Older runs have no originals, so none is called new."""
@@ -82,7 +82,7 @@ class FileViews:
         if not has_source or self.room.take(min(file.size, LONGEST_TEXT)):
             shown.download = self.room.publish(file)
         if not shown.download and (not has_source or file.size > self.limit):
-            shown.notes.append(NO_ROOM)
+            shown.notes.append(f"The page has no room for all of it. It is in {self.place}.")
         return shown
 
     def _add_plain(self, shown: ShownFile, before: File | None, file: File) -> None:

@@ -28,7 +28,7 @@ class SkillChange:
         changed = [path for path in self.before | self.after if self.before.get(path) != self.after.get(path)]
         paths = sorted(changed, key=lambda path: (path != "SKILL.md", path))[:MOST_FILES]
         limit = room.longest_text([(self.after.get(path) or self.before[path]).size for path in paths])
-        views = FileViews(room, limit, self.after)
+        views = FileViews(room, limit, self.after, "the Skill's folder")
         files = [views.of_versions(path, self.before.get(path), self.after.get(path)) for path in paths]
         return part("skill_change.html", files=files, left_out=len(changed) - len(paths), problem=self.problem)
 
