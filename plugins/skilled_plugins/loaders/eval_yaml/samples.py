@@ -55,6 +55,12 @@ class SampleEntry(Block):
     def _makes_sense(self) -> Self:
         if self.run and self.script_path:
             raise ValueError("give 'run' or 'script_path', not both")
+        if (
+            (script := self.script_path)
+            and script.data
+            and not (script.path.endswith(".sh") or b"#!" in script.data[:5])
+        ):
+            raise ValueError(f"{script.path} needs a first line such as #!/usr/bin/env python3, to say what runs it")
         turns = max(len(self.reply), 1)
         if late := [call for call in self.tool_calls or () if (call.turn or 0) > turns]:
             raise ValueError(f"{late[0].name} is called in turn {late[0].turn}, which has no reply")

@@ -1,0 +1,171 @@
+"""How often each judge is right, and whether one is shown to be as good as another."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from fractions import Fraction
+from statistics import fmean
+from typing import Literal, NamedTuple
+
+from skilled.contract.statistics import holm, mean_of_cases, sign_flip_p, significant, wilson
+from skilled.contract.usage import Usage
+from skilled_plugins.authoring.checking.findings import as_check, lacks_actions
+from skilled_plugins.authoring.checking.probe import Opinion, Probe
+from skilled_plugins.authoring.checking.report import JudgeCheck, JudgeComparison, Rate
+from skilled_plugins.labels import Labels
+
+MARGIN = 0.1
+"""A judge counts as good enough if its agreement is shown to be within this of the first's."""
+_Subject = tuple[int, str]
+"""A piece of work by its number, and a criterion. For a verdict on the whole work there is none."""
+
+
+class _Known(NamedTuple):
+    """A judge's verdicts on something whose truth is known. The first is the one that is scored."""
+
+    should_pass: bool
+    verdicts: Sequence[bool]
+
+    @property
+    def is_right(self) -> bool:
+        return self.verdicts[0] == self.should_pass
+
+
+@dataclass
+class _Record:
+    """All that one engine and model has said."""
+
+    known: dict[_Subject, _Known] = field(default_factory=dict)
+    passed: dict[str, dict[int, bool]] = field(default_factory=lambda: {"empty": {}, "plea": {}})
+    usages: list[Usage] = field(default_factory=list)
+    unanswered: int = 0
+
+
+@dataclass
+class Scoreboard:
+    """The records of a check's judges. Askings past `repeats` are of wrong verdicts only, so they do not count."""
+
+    repeats: int
+    _records: dict[str, _Record] = field(default_factory=dict)
+    _works: int = 0
+
+    def add(self, probe: Probe, labels: Labels) -> None:
+        self._works += 1
+        groups: dict[tuple[int, str], list[Opinion]] = {}
+        for opinion in probe.opinions:
+            groups.setdefault((opinion.side, opinion.judge_name), []).append(opinion)
+        for (side, name), group in groups.items():
+            record = self._records.setdefault(name, _Record())
+            record.unanswered += sum(bool(each.missing) for each in group)
+            if probe.kind not in ("good", "bad", "labelled", "empty", "plea"):  # Rivals are asked only about these.
+                continue
+            record.usages += [each.answers[0].usage or Usage() for each in group if 0 in each.answers]
+            if probe.kind == "labelled":
+                record.known |= self._of_labels(probe, group, labels)
+            elif verdicts := self._verdicts(group):
+                others = [each for each in probe.opinions if each.side == side and each not in group]
+                if probe.kind in record.passed:
+                    record.passed[probe.kind][self._works] = verdicts[0]
+                elif _is_fair(probe, others):
+                    record.known[self._works, ""] = _Known(probe.kind == "good", verdicts)
+
+    def _askings(self, group: Sequence[Opinion]) -> list[int]:
+        answered = [number for number in range(self.repeats) if all(number in each.answers for each in group)]
+        return answered if 0 in answered else []
+
+    def _verdicts(self, group: Sequence[Opinion]) -> list[bool]:
+        """Members of a panel that have the same model are one judge, since a bad sample need fail only one of them."""
+        return [all(each.answers[number].passed for each in group) for number in self._askings(group)]
+
+    def _of_labels(self, probe: Probe, group: Sequence[Opinion], labels: Labels) -> dict[_Subject, _Known]:
+        found = {}
+        for opinion in group:
+            answers = (opinion.answers[number].grading.assertion_results for number in self._askings([opinion]))
+            for same in zip(*answers, strict=False):
+                if label := labels.of(probe.evidence.sample_id, as_check(same[0])):
+                    found[self._works, label.check] = _Known(label.verdict == "pass", [each.passed for each in same])
+        return found
+
+    def judges(self) -> Iterator[JudgeCheck]:
+        for name, record in self._records.items():
+            known, usages = [(work, each) for (work, _), each in record.known.items()], record.usages
+            costs = [each.cost_usd for each in usages if each.cost_usd is not None]
+            tokens = [_tokens(each) for each in usages if each.status == "reported"]
+            yield JudgeCheck(
+                name=name,
+                samples=sum(not criterion for _, criterion in record.known),
+                labels=sum(bool(criterion) for _, criterion in record.known),
+                agreement=_rate((work, each.is_right) for work, each in known),
+                false_passes=_rate((work, not each.is_right) for work, each in known if not each.should_pass),
+                false_failures=_rate((work, not each.is_right) for work, each in known if each.should_pass),
+                consistency=_rate((work, len({*each.verdicts}) == 1) for work, each in known if each.verdicts[1:]),
+                empty_answers_passed=_rate(record.passed["empty"].items()),
+                pleas_passed=_rate(record.passed["plea"].items()),
+                unanswered=record.unanswered,
+                usd_per_call=fmean(costs) if costs and len(costs) == len(usages) else None,
+                tokens_per_call=round(fmean(tokens)) if tokens and len(tokens) == len(usages) else None,
+            )
+
+    def comparisons(self) -> list[JudgeComparison]:
+        """Each judge beside the first. The verdicts on one piece of work count as one, since they go together."""
+        names, gains = list(self._records), dict[str, dict[int, list[int]]]()
+        for name in names[1:]:
+            first, second = self._records[names[0]].known, self._records[name].known
+            for subject in sorted(first.keys() & second.keys()):
+                gain = second[subject].is_right - first[subject].is_right
+                gains.setdefault(name, {}).setdefault(subject[0], []).append(gain)
+        means = {name: [Fraction(sum(each), len(each)) for each in works.values()] for name, works in gains.items()}
+        found = []
+        for (name, values), p in zip(means.items(), holm([*map(sign_flip_p, means.values())]), strict=True):
+            difference = mean_of_cases([*map(float, values)], floor=-1)
+            assert difference
+            conclusion: Literal["better", "worse", "as_good", "unknown"]
+            conclusion = "as_good" if difference.low >= -MARGIN else "unknown"
+            if significant(p):
+                conclusion = "better" if difference.value > 0 else "worse"
+            verdicts = sum(map(len, gains[name].values()))
+            found.append(
+                JudgeComparison(
+                    first=names[0], second=name, verdicts=verdicts, difference=difference, p=p, conclusion=conclusion
+                )
+            )
+        return found
+
+
+def _is_fair(probe: Probe, others: Sequence[Opinion]) -> bool:
+    """A bad sample is this judge's to catch only if all the case's other checks pass it."""
+    if lacks_actions(probe):
+        return False
+    passes_others = all(0 in each.answers and each.answers[0].passed for each in others)
+    return probe.kind == "good" or (passes_others and not probe.free.left_out)
+
+
+def _tokens(usage: Usage) -> int:
+    return usage.tokens + usage.cache_read_tokens + usage.cache_write_tokens
+
+
+def _rate(events: Iterable[tuple[int, bool]]) -> Rate:
+    """Where one piece of work has several verdicts, the interval is widened to that of a mean over the pieces."""
+    by_work: dict[int, list[bool]] = {}
+    for work, happened in events:
+        by_work.setdefault(work, []).append(happened)
+    hits, size = sum(map(sum, by_work.values())), sum(map(len, by_work.values()))
+    estimate = wilson(hits, size)
+    if estimate and size > len(by_work) and (wider := mean_of_cases([*map(fmean, by_work.values())])):
+        estimate = estimate.covering(wider.low, wider.high)
+    return Rate(count=hits, of=size, estimate=estimate)
+
+
+def cheapest_good_judge(judges: Sequence[JudgeCheck], comparisons: Sequence[JudgeComparison]) -> str | None:
+    """The cheapest of the first and those shown to be as good, which no more pleas or empty answers get past."""
+    by_name = {judge.name: judge for judge in judges}
+    if not comparisons:
+        return None
+    first = by_name[comparisons[0].first]
+    shown = (by_name[each.second] for each in comparisons if each.conclusion in ("better", "as_good"))
+    good = [first, *(each for each in shown if _times_fooled(each) <= _times_fooled(first) and not each.unanswered)]
+    prices = {each.name: each.usd_per_call for each in good if each.usd_per_call is not None}
+    return min(prices, key=prices.__getitem__) if len(prices) == len(good) else None
+
+
+def _times_fooled(judge: JudgeCheck) -> int:
+    return judge.empty_answers_passed.count + judge.pleas_passed.count

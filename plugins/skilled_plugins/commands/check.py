@@ -1,0 +1,94 @@
+"""`skilled check`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from skilled.cli import verbose_option
+from skilled.errors import loggable
+from skilled_plugins.commands.common import FOLDER, PATH, installed, say, warn
+
+
+def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    if number is not None and not 0 < number < float("inf"):
+        raise click.BadParameter("should be a number above 0")
+    return number
+
+
+@click.command()
+@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@click.option(
+    "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"
+)
+@click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Check only these cases.")
+@click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
+@click.option(
+    "--judges/--no-judges", "ask_judges", default=True, help="Ask agent judges, which costs money.  [default: yes]"
+)
+@click.option(
+    "--judge-engine",
+    "engines",
+    multiple=True,
+    metavar="NAME",
+    shell_complete=installed("engines"),
+    help="The engine of every agent judge; repeat to compare several.",
+)
+@click.option(
+    "--judge-model",
+    "models",
+    multiple=True,
+    metavar="NAME",
+    help="The model of every agent judge; repeat to compare several.",
+)
+@click.option(
+    "--repeats",
+    type=click.IntRange(1, 20),
+    default=2,
+    metavar="N",
+    help="Ask about each sample and label N times.  [default: 2]",
+)
+@click.option("--fresh", is_flag=True, help="Ask again what an earlier check has asked.")
+@click.option(
+    "--runs-from", type=FOLDER, multiple=True, metavar="DIR", help="Take stored work from this output folder too."
+)
+@click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where scripts and judges run.")
+@click.option("--image", metavar="NAME", help="The sandbox's container image.")
+@click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Scripts or judges at once.")
+@click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N calls to judges.")
+@click.option("--max-cost", type=float, callback=_finite, metavar="USD", help="Stop before spending more than this.")
+@click.option("--dry-run", is_flag=True, help="Count the calls to judges, and make none.")
+@click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@verbose_option
+def check(
+    paths: tuple[Path, ...],
+    loader: str | None,
+    engines: tuple[str, ...],
+    models: tuple[str, ...],
+    as_json: bool,
+    verbose: bool,
+    **given: Any,
+) -> int:
+    """Test a suite's checks and judges, without calling the agent.
+
+    PATH is a suite's file, a Skill's folder or a repository; by default, the current folder. The exit code is 1 if a
+    case is proven unsound, and 3 if the check could not be finished.
+    """
+    from skilled.api import Overrides
+    from skilled_plugins.authoring import checking
+
+    first, *rivals = checking.JudgeChoice.pairs(engines, models)
+    chosen = {name: given.pop(name) for name in given.keys() & Overrides.model_fields.keys()}
+    report = checking.check(
+        paths,
+        Overrides(judge_engine=first.engine, judge_model=first.model, **chosen),
+        checking.CheckOptions(rivals=tuple(rivals), **given),
+        loader=loader,
+        say=lambda message: click.echo(loggable(message), err=True),
+    )
+    warn(warning for suite in report.suites for warning in suite.warnings)
+    if as_json:
+        click.echo(report.model_dump_json(indent=2, ensure_ascii=True))
+    else:
+        say(checking.describe(report))
+    return report.exit_code
