@@ -81,7 +81,8 @@ def validate_suite(
     """Check a suite without needing its agent or sandbox to work here. `strict` makes its warnings errors."""
     reader, file = find_with_loader(path, loader, within)
     suite = reader.load(file, Overrides(), LoadOptions((), within, run_git, will_run=False, repository=repository))
-    if suite.baseline and not suite.environment.isolated:
+    has_tools = any(agent.engine.capabilities.has_tools for agent in suite.agents)
+    if suite.baseline and has_tools and not suite.environment.isolated:
         message = "benchmark.enabled needs a sandbox that isolates: `run` will ask for --sandbox or --no-baseline"
         suite = replace(suite, warnings=(*suite.warnings, Problem(display_path(suite.path), None, message)))
     if strict and suite.warnings:

@@ -5,14 +5,25 @@ from skilled.plugin import registry
 from skilled.plugin.block import Block
 from skilled.plugin.case import Case, Checks, RetryPolicy
 from skilled.plugin.credentials import Model
-from skilled.plugin.engine import Applied, Capabilities, Engine, Task
+from skilled.plugin.engine import Applied, Capabilities, Engine, SentPicture, Task
 from skilled.plugin.expect import Expect
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
 from skilled.plugin.plan import Manifest, Plan, StoredIteration
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Options, Overrides, Request
-from skilled.plugin.sandbox import Command, Completed, Environment, Program, Provider, Sandbox, Say, SetupStep, get_file
+from skilled.plugin.sandbox import (
+    AbsentSandbox,
+    Command,
+    Completed,
+    Environment,
+    Program,
+    Provider,
+    Sandbox,
+    Say,
+    SetupStep,
+    get_file,
+)
 from skilled.plugin.session import Reply, Session
 from skilled.plugin.simulator import Simulator, UserTurn
 from skilled.plugin.skill import AgentPlugin, Checkout, Skill
@@ -21,6 +32,7 @@ from skilled.plugin.trial import Arm, Trial
 from skilled.plugin.turns import UserMessage
 
 __all__ = [
+    "AbsentSandbox",
     "Agent",
     "AgentPlugin",
     "Applied",
@@ -57,6 +69,7 @@ __all__ = [
     "RetryPolicy",
     "Sandbox",
     "Say",
+    "SentPicture",
     "Session",
     "SetupStep",
     "Simulator",

@@ -20,7 +20,7 @@ from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
-from skilled.plugin.sandbox import Sandbox, Say
+from skilled.plugin.sandbox import AbsentSandbox, Sandbox, Say
 from skilled.plugin.session import ToolCallListener
 from skilled.plugin.spool import Spool
 from skilled.plugin.trial import Trial
@@ -66,7 +66,7 @@ class Bench:
             self._check_judges()
             return Checked(Applied(), "")
         try:
-            if hidden is not None:
+            if hidden is not None and setup.engine.capabilities.has_tools:
                 prove_isolation(self._sandboxes.provider(), setup.environment.type, hidden)
             if setup.simulator:
                 setup.simulator.check()
@@ -155,7 +155,10 @@ class Bench:
     def _check_judges(self) -> None:
         for engine in self._setup.judge_engines:
             try:
-                self._check_engine(engine)
+                if engine.capabilities.has_tools:
+                    self._check_engine(engine)
+                else:
+                    engine.check(AbsentSandbox())
             except SkilledError as error:
                 advice = "Put that right, or choose another judge with --judge-engine and --judge-model."
                 message = f"the judge's engine '{engine.name}' cannot be used: {error}\n{advice}"

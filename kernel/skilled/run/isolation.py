@@ -19,6 +19,8 @@ _LOOK = 'for path; do for root in "" /proc/[0-9]*/root; do [ -e "$root$path" ] &
 
 def require_isolation(environment: Environment, engine: Engine) -> None:
     """Refuse a baseline that could not be believed, before anything is prepared."""
+    if not engine.capabilities.has_tools:  # It sees only what it is sent.
+        return
     if not engine.capabilities.in_sandbox:
         reason = f"the engine '{engine.name}' runs its agent outside the sandbox. Use an engine that runs inside one"
     elif not environment.isolated:

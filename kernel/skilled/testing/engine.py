@@ -101,6 +101,10 @@ class EngineConformance:
         """A model that follows a script, such as `ScriptedModel()`."""
         raise NotImplementedError
 
+    @property
+    def _has_tools(self) -> bool:
+        return self.engine().capabilities.has_tools
+
     @contextlib.contextmanager
     def _trial(self) -> Iterator[tuple[Engine, Sandbox, StandInModel]]:
         """A trial of a user who has Skills and notes of their own, and whose temporary folder lies below them."""
@@ -133,8 +137,8 @@ class EngineConformance:
     def exchange(cls) -> Exchange:
         """One conversation serves many checks, since agents are slow to start."""
         steps = [{"skill": "greet"}, {"shell": "echo made | tee out.txt"}, {"text": ANSWER}, {"text": "Farewell"}]
-        suite = cls()
-        return suite._converse(steps, PROMPT, *["Goodbye"] * suite.engine().capabilities.multi_turn)
+        can = (suite := cls()).engine().capabilities
+        return suite._converse(steps if can.has_tools else steps[2:], PROMPT, *["Goodbye"] * can.multi_turn)
 
     def test_skills_go_inside_the_workspace(self) -> None:
         engine = self.engine()
@@ -162,12 +166,14 @@ class EngineConformance:
 
     def test_only_the_agents_own_work_is_left_in_the_workspace(self, exchange: Exchange) -> None:
         change = "Let the agent write there, and keep the engine's files in `sandbox.home` or list them in `own_paths`."
-        require_equal(exchange.changes.written, {"out.txt": File(b"made\n")}, "the files written", change)
+        made = {"out.txt": File(b"made\n")} if self._has_tools else {}
+        require_equal(exchange.changes.written, made, "the files written", change)
         require_equal(exchange.changes.deleted, [], "the files deleted", "Leave the Skills where they were installed.")
 
     def test_the_agent_sees_the_skill_and_nothing_of_the_users(self, exchange: Exchange) -> None:
         _require_told(exchange, 0, "Greets sailors", "Have `skill_folder` name a folder where the agent finds Skills.")
-        _require_told(exchange, 1, "Always say AHOY", "Allow the agent to load Skills without asking.")
+        change = "Allow the agent to load Skills without asking. If it has no tools, send their text."
+        _require_told(exchange, 1 if self._has_tools else 0, "Always say AHOY", change)
         seen = [number for number, request in enumerate(exchange.requests, 1) if "USERS-OWN" in request.text]
         change = "Keep the agent's settings in `sandbox.home`, and stop it reading the folders above the workspace."
         require(not seen, "no request that holds the user's own Skills or notes", {"requests": seen}, change)
@@ -195,7 +201,7 @@ class EngineConformance:
         require("made" in output, "'made' in the shell's result", output, "Put a tool's output in `content`.")
 
     def test_usage_is_that_of_each_turn_alone_or_is_marked_unknown(self, exchange: Exchange) -> None:
-        for reply, requests in zip(exchange.replies, (3, 1), strict=False):
+        for reply, requests in zip(exchange.replies, (3 if self._has_tools else 1, 1), strict=False):
             usage = reply.usage
             wanted = (0, 0) if usage.status == "unavailable" else (100 * requests, 20 * requests)
             change = "Add up this turn's requests alone, or leave `usage` at its default, which is unknown."

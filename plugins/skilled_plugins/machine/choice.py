@@ -45,7 +45,7 @@ def choose(skill: Path, engine: str | None, sandbox: str | None, image: str | No
         [probes.plain_engine(engine)] if engine else _agents(skill, _anew), environment, _anew
     )
     advice = [obstacle] if obstacle else []
-    if not (sandbox or environment.isolated):
+    if agent.capabilities.has_tools and not (sandbox or environment.isolated):
         advice.append("No sandbox that isolates works here, and --baseline needs one. `skilled doctor` says why.")
     return Choice(agent, environment, advice)
 
@@ -86,8 +86,12 @@ def _safest(image: str | None) -> Environment | None:
 
 
 def _agents(skill: Path, once: Once) -> list[Engine]:
-    """The engines that need no settings, starting with the one in whose folder the Skill lies."""
-    agents = once("plain engines", lambda: list(probes.each_plain("engines", probes.plain_engine)))
+    """The engines that need no settings, starting with the one in whose folder the Skill lies.
+
+    One with no tools is never chosen for the user, since it tests only a Skill's text.
+    """
+    engines = once("plain engines", lambda: list(probes.each_plain("engines", probes.plain_engine)))
+    agents = [engine for engine in engines if engine.capabilities.has_tools]
     return sorted(agents, key=lambda agent: not skill.match(agent.skill_folder("*")))
 
 

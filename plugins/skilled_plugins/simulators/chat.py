@@ -1,18 +1,17 @@
-"""What the simulated users share: the role that the model plays, and calling it over HTTP."""
+"""What the simulated users share: the role that the model plays, and asking it for a message."""
 
 import json
-import re
-from abc import abstractmethod
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar
 
 from skilled.contract.evidence import FaultError, TurnResult
-from skilled.contract.usage import Usage
-from skilled.errors import SkilledError
 from skilled.plugin import Model, Simulator, UserTurn
-from skilled.plugin.credentials import Access, access
-from skilled_plugins.simulators.http import HttpRequest, post
+from skilled.plugin.credentials import access
+from skilled_plugins.model_api.client import ask
+from skilled_plugins.model_api.endpoint import Endpoint, Protocol
+from skilled_plugins.model_api.exchange import ChatMessage, Question
 
+_WHO = "the simulated user"
 DONE = "[[DONE]]"
 _ROLE = """\
 You play a person who is using an AI assistant. You are shown the conversation so far, one JSON object a line, \
@@ -27,67 +26,37 @@ Write the user's next message. If they have what they came for, or the assistant
 write {DONE} alone instead, with no thanks or goodbye."""
 
 
-class ModelReply(NamedTuple):
-    """A chat model's answer, and whether it was finished."""
-
-    text: str
-    usage: Usage
-    complete: bool
-
-
 class ChatUser(Simulator):
     """A simulated user that needs one call to a chat model for each message."""
 
-    vendor: ClassVar[str]
-    vendor_url: ClassVar[str]
-
-    @abstractmethod
-    def call(self, account: Access, base_url: str, role: str, question: str) -> HttpRequest: ...
-
-    @abstractmethod
-    def read(self, body: Any) -> ModelReply:
-        """May raise whatever indexing a body of another shape raises."""
-
-    def account(self) -> Access:
-        return access(Model(provider=self.provider, name=self.model), self.vendor)
+    speaks: ClassVar[Protocol]
+    max_tokens: ClassVar[int | None] = None
 
     def secrets(self) -> Mapping[str, str]:
-        return self.account().secrets()
+        return self._endpoint().secrets
 
     def check(self) -> None:
-        self._base_url(self.account())
+        self._endpoint().require_usable(_WHO)
 
     def respond(self, so_far: Sequence[TurnResult], scenario: str | None, instruction: str | None) -> UserTurn:
-        account = self.account()
         role = f"{_ROLE}\n\nWho you are and what you want:\n{scenario}" if scenario else _ROLE
-        call = self.call(account, self._base_url(account), role, _question(so_far, instruction))
-        body = post(call, self.timeout_seconds, account.secrets().values())
-        try:
-            text, usage, complete = self.read(body)
-        except (LookupError, TypeError, AttributeError, ValueError):
-            message = f"the simulated user's reply is not in the {self.vendor} protocol"
-            raise FaultError("infrastructure", message) from None
-        # Taking either for the end of the conversation would cut a trial short and blame the Skill.
-        if not (complete and text):
-            raise FaultError("infrastructure", f"the simulated user's reply was {'cut off' if text else 'empty'}")
-        return UserTurn(None if DONE in text else text, usage)
+        question = Question(role, [ChatMessage("user", _question(so_far, instruction))], max_tokens=self.max_tokens)
+        answer = ask(self._endpoint(), question, self.timeout_seconds, _WHO)
+        if fault := answer.fault:
+            cause = "outage" if fault.cause == "timeout" else fault.cause  # A time-out would be the agent's error.
+            raise FaultError(cause, fault.message, fault.retry_after_seconds)
+        # Taking it for the end of the conversation would cut a trial short and blame the Skill.
+        if answer.ending == "cut off":
+            raise FaultError("infrastructure", f"{_WHO}'s reply was cut off")
+        return UserTurn(None if DONE in answer.text else answer.text.strip(), answer.usage)
 
-    def _base_url(self, account: Access) -> str:
-        """One provider's key is never sent to another's address."""
-        prefix = re.sub(r"\W", "_", account.provider or "").upper()
-        if account.base_url and not account.base_url.startswith(("http://", "https://")):
-            raise SkilledError(f"the simulated user's {prefix}_BASE_URL must start with http:// or https://")
-        if account.base_url:
-            return account.base_url.rstrip("/")
-        if account.provider != self.vendor:
-            raise SkilledError(f"the simulated user's provider has no address. Set {prefix}_BASE_URL.")
-        if not account.api_key:
-            raise SkilledError(f"the simulated user has no key, and cannot use an agent's login. Set {prefix}_API_KEY.")
-        return self.vendor_url
+    def _endpoint(self) -> Endpoint:
+        provider = self.provider or access(Model(name=self.model), self.speaks).provider
+        return Endpoint.of(Model(provider=provider, name=self.model), self.speaks)
 
 
 def _question(so_far: Sequence[TurnResult], instruction: str | None) -> str:
     said = [entry for turn in so_far for entry in ({"user": turn.content}, {"assistant": turn.response})]
     lines = "\n".join(json.dumps(entry, ensure_ascii=False) for entry in said) or "(it has not begun)"
-    ask = f"Write the user's next message, in which they do this: {instruction}" if instruction else _MAY_STOP
-    return f"The conversation so far:\n{lines}\n\n{ask}"
+    wanted = f"Write the user's next message, in which they do this: {instruction}" if instruction else _MAY_STOP
+    return f"The conversation so far:\n{lines}\n\n{wanted}"

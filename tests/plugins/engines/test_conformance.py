@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from skilled.testing.engine import EngineConformance
+from skilled_plugins.engines.chat import Chat
 from skilled_plugins.engines.claude_code import ClaudeCode
 from skilled_plugins.engines.codex import Codex
 from skilled_plugins.engines.custom import Custom
@@ -28,6 +29,16 @@ class TestCustom(OnThisMachine):
         }
         env = {"KEY": "${api_key}", "ADDRESS": "${ANTHROPIC_BASE_URL}"}
         return Custom(model="anthropic/small", custom={"conversation_mode": "stateful", "env": env, "local": local})
+
+
+class TestChatOverMessages(OnThisMachine):
+    def engine(self):
+        return Chat(model="anthropic/small", kwargs={"prices": {"small": {"input": 1, "output": 5}}})
+
+
+class TestChatOverChatCompletions(OnThisMachine):
+    def engine(self):
+        return Chat(model="openai/small")
 
 
 @needs_claude

@@ -73,6 +73,7 @@ def test_waits_out_a_blip(protocol, model):
         ({"status": 400, "error": {"code": "context_length_exceeded"}}, "infrastructure", 1),
         ({"status": 429, "headers": {"retry-after": "Fri, 01 Jan 2100 00:00:00 GMT"}}, "outage", 1),
         ({"text": "I", "stop": "refusal"}, "infrastructure", 1),
+        ({"text": "I want", "stop": "max_tokens"}, "infrastructure", 1),
         ({"status": 500, "headers": AT_ONCE}, "outage", 3),
         ({"status": 400}, "infrastructure", 1),
         ({"text": " "}, "infrastructure", 1),
@@ -92,15 +93,6 @@ def test_a_slow_or_absent_model_is_an_outage(protocol, model, monkeypatch):
         deaf.bind(("127.0.0.1", 0))
         monkeypatch.setenv(f"{protocol.upper()}_BASE_URL", f"http://127.0.0.1:{deaf.getsockname()[1]}")
         assert fault_of(protocol, timeout_seconds=1).cause == "outage"
-
-
-def test_a_reply_that_was_cut_off_is_not_complete(protocol):
-    bodies = {
-        "openai": {"choices": [{"message": {"content": "I want"}, "finish_reason": "length"}]},
-        "anthropic": {"content": [{"type": "text", "text": "I want"}], "stop_reason": "max_tokens"},
-    }
-    said = user(protocol).read(bodies[protocol])
-    assert (said.complete, said.usage.status) == (False, "unavailable")
 
 
 def test_no_part_of_the_key_is_left_in_an_error(protocol, model):

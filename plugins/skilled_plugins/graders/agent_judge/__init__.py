@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from skilled.plugin import Check, Engine, Findings, Grader, GraderError, Model, Skill, Work
+from skilled.plugin import Check, Engine, Findings, Grader, GraderError, Model, SentPicture, Skill, Work
 from skilled.plugin.block import Many, Seconds, Text
 from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.sources import Sources, sources
@@ -57,7 +57,11 @@ class AgentJudge(Grader):
         if engine := choose(self.engine, self.model, info):
             self._agent = engine
             self._skills = lay_out(skills, engine)
-            if not engine.capabilities.in_sandbox and (skills or self.context.needs_files):
+            if not (engine.capabilities.has_tools or skills):
+                from skilled_plugins.graders.agent_judge.without_tools import require_sendable
+
+                require_sendable(self.context, engine.capabilities)
+            elif not engine.capabilities.in_sandbox and (skills or self.context.needs_files):
                 raise ValueError(
                     f"the engine '{engine.name}' cannot read files, as 'skills', 'file_ref' and binary attachments need"
                 )
@@ -72,24 +76,37 @@ class AgentJudge(Grader):
         return self.pass_threshold
 
     def rubric(self) -> object:
-        return {
-            "prompt": PROMPT_VERSION,
-            "criteria": self.criteria,
-            "threshold": self.pass_threshold,
-            "model": self._agent and _model_name(self._agent),
-            "context": self.context.rubric(),
-            "skills": sorted(file.sha256 for file in self._skills.files.values()),
-        } | ({"effort": self._agent.model.effort} if self._agent and self._agent.model.effort else {})
+        lacks_tools = self._agent and not self._agent.capabilities.has_tools
+        return (
+            ({"tools": False} if lacks_tools else {})
+            | {
+                "prompt": PROMPT_VERSION,
+                "criteria": self.criteria,
+                "threshold": self.pass_threshold,
+                "model": self._agent and _model_name(self._agent),
+                "context": self.context.rubric(),
+                "skills": sorted(file.sha256 for file in self._skills.files.values()),
+            }
+            | ({"effort": self._agent.model.effort} if self._agent and self._agent.model.effort else {})
+        )
 
     def grade(self, work: Work) -> Findings:
         if not (engine := self._agent):
             raise GraderError("an agent judge outside a suite needs an 'engine'")
         seen = blind(work.workspace, work.installed)
         parts = gather(seen, self.context)
+        pictures: list[SentPicture] = []
+        sees_all = True
+        if not engine.capabilities.has_tools:
+            from skilled_plugins.graders.agent_judge.without_tools import with_files
+
+            parts, pictures, sees_all = with_files(parts, seen, self.criteria, self.context, engine.capabilities)
         brief = write_prompt(self.criteria, parts, self.context.limits, self._skills, engine)
         workspace = judge_workspace(seen, brief.files, self._skills.files, engine)
         quotable = VerdictLikeTexts.of(parts, seen if engine.capabilities.in_sandbox else None)
-        session = JudgeSession(engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable)
+        session = JudgeSession(
+            engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable, pictures, sees_all
+        )
         verdicts = session.hold(work.open_copy(workspace), brief.prompt, len(self.criteria))
         checks = [
             Check(["criterion", criterion], criterion, verdict.passed, verdict.evidence)

@@ -39,6 +39,10 @@ Answer with one JSON object and nothing else, with exactly one entry for each cr
 {"verdicts": [{"criterion": <its number>, "evidence": "<what you saw, quoted or located>", \
 "passed": <true or false>}]}"""
 
+MAY_BE_UNDECIDED = """\
+You cannot open files, and some of the work is not shown. Do not guess at it: if a criterion depends on something \
+that you cannot see, give null for "passed", and name that thing as the evidence."""
+
 CORRECTION = """\
 Your last reply could not be used: {error}. {answer}
 Give your own verdicts, with evidence in your own words. If you must write anything else, write it first, then a line \

@@ -1,17 +1,23 @@
 """Putting the question to the judge's engine, with one chance to correct an unusable reply."""
 
 import os
-from collections.abc import Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import FaultError, as_fault
 from skilled.contract.usage import Usage, total
-from skilled.plugin import Engine, GraderError, Sandbox, Session, Task
+from skilled.plugin import AbsentSandbox, Engine, GraderError, Sandbox, SentPicture, Session, Task
 from skilled.plugin.pause import current_pause
-from skilled_plugins.graders.agent_judge.prompt import ANSWER, CORRECTION
+from skilled_plugins.graders.agent_judge.prompt import ANSWER, CORRECTION, MAY_BE_UNDECIDED
 from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
-from skilled_plugins.graders.agent_judge.verdict import SCHEMA, CriterionVerdict, read_verdicts
+from skilled_plugins.graders.agent_judge.verdict import (
+    SCHEMA,
+    SCHEMA_WITH_UNDECIDED,
+    CriterionVerdict,
+    Undecided,
+    read_verdicts,
+)
 
 MAX_TURNS = 30
 
@@ -25,6 +31,9 @@ class JudgeSession:
     skill_folders: Mapping[str, str]
     timeout: float
     work: VerdictLikeTexts
+    pictures: Sequence[SentPicture] = ()
+    sees_all: bool = True
+    """False if it has no tools and was not sent all of the work. It may then say that it cannot decide."""
     usage: Usage | None = None
     model: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -32,8 +41,8 @@ class JudgeSession:
     def hold(self, room: AbstractContextManager[Sandbox], prompt: str, criteria: int) -> list[CriterionVerdict]:
         """Whatever goes wrong, the error carries what had been spent."""
         try:
-            with room as sandbox:
-                return self._verdicts(sandbox, prompt, criteria)
+            with room if self.engine.capabilities.has_tools else nullcontext(AbsentSandbox()) as sandbox:
+                return self._verdicts(sandbox, self._with_caution(prompt), criteria)
         except Exception as error:
             fault = as_fault(error)
             advice = " (--judge-engine and --judge-model choose another judge)" if fault.cause == "setup" else ""
@@ -48,23 +57,36 @@ class JudgeSession:
             max_turns=MAX_TURNS,
             skill_folders=self.skill_folders,
             multi_turn=remembers,
-            output_schema=SCHEMA,
+            output_schema=SCHEMA if self.sees_all else SCHEMA_WITH_UNDECIDED,
+            pictures=self.pictures,
         )
         session = self.engine.start(sandbox, task)
         reply = self._ask(session, prompt)
         try:
-            return read_verdicts(reply, criteria, self.work)
+            return self._read(reply, criteria)
         except ValueError as error:
             password = f"ANSWER-{os.urandom(8).hex()}"  # Made after the agent has gone, so that it cannot know it.
-            correction = CORRECTION.format(error=error, answer=ANSWER, password=password)
+            correction = CORRECTION.format(error=error, answer=self._with_caution(ANSWER), password=password)
         if remembers:
             reply = self._ask(session, correction)
         else:
             reply = self._ask(self.engine.start(sandbox, task), f"{prompt}\n\n{correction}")
         try:
-            return read_verdicts(reply, criteria, self.work, password)
+            return self._read(reply, criteria, password)
         except ValueError as error:
             raise FaultError("infrastructure", f"its reply was unusable, also after a correction: {error}") from None
+
+    def _with_caution(self, text: str) -> str:
+        return text if self.sees_all else f"{text}\n{MAY_BE_UNDECIDED}"
+
+    def _read(self, reply: str, criteria: int, password: str | None = None) -> list[CriterionVerdict]:
+        try:
+            return read_verdicts(reply, criteria, self.work, password)
+        except Undecided as undecided:
+            if self.sees_all:
+                raise
+            lack = f"it has no tools, and was not sent what it needs for criterion {undecided.criterion}"
+            raise FaultError("infrastructure", f"{lack}: {undecided.evidence}") from None
 
     def _ask(self, session: Session, message: str) -> str:
         current_pause().sit_out()

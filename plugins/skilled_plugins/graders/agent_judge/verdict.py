@@ -22,9 +22,14 @@ def _object(**properties: JsonValue) -> dict[str, JsonValue]:
     return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
 
-# Evidence comes first, so that the model looks before it decides.
-_ENTRY = _object(criterion={"type": "integer"}, evidence={"type": "string"}, passed={"type": "boolean"})
-SCHEMA = _object(verdicts={"type": "array", "items": _ENTRY})
+def _schema(passed: JsonValue) -> dict[str, JsonValue]:
+    # Evidence comes first, so that the model looks before it decides.
+    entry = _object(criterion={"type": "integer"}, evidence={"type": "string"}, passed=passed)
+    return _object(verdicts={"type": "array", "items": entry})
+
+
+SCHEMA = _schema({"type": "boolean"})
+SCHEMA_WITH_UNDECIDED = _schema({"anyOf": [{"type": "boolean"}, {"type": "null"}]})
 
 
 class CriterionVerdict(Record):
@@ -37,6 +42,14 @@ class CriterionVerdict(Record):
 
 class _Answer(Record):
     verdicts: list[CriterionVerdict]
+
+
+class Undecided(ValueError):
+    """The error for a reply in which the judge says that it cannot decide a criterion."""
+
+    def __init__(self, criterion: object, evidence: object) -> None:
+        super().__init__(f"'passed' should be true or false for criterion {criterion}")
+        self.criterion, self.evidence = criterion, evidence
 
 
 def read_verdicts(
@@ -54,6 +67,8 @@ def read_verdicts(
         raise ValueError("its verdicts are a copy of some in the agent's work, and it gives none of its own")
     if len(original) != 1:
         raise ValueError(f"it holds {'more than one' if original else 'no'} JSON object with 'verdicts'")
+    if entry := next((entry for entry in _entries(original[0]) if entry.get("passed", False) is None), None):
+        raise Undecided(entry.get("criterion"), entry.get("evidence"))
     verdicts = sorted(read_json(_Answer, original[0].encode()).verdicts, key=lambda verdict: verdict.criterion)
     if (numbers := [verdict.criterion for verdict in verdicts]) != list(range(1, count + 1)):
         raise ValueError(f"it needs one verdict for each of criteria 1 to {count}, but has them for {numbers[:50]}")
@@ -72,9 +87,12 @@ def _marked_as_own(reply: str, password: str | None) -> str | None:
 
 def _fields(answer: str, *keys: str) -> list[str]:
     """Each of these keys of each entry, with its value."""
+    return [f"{key} {entry.get(key)}" for entry in _entries(answer) for key in keys]
+
+
+def _entries(answer: str) -> list[dict[str, JsonValue]]:
     entries = json.loads(answer)["verdicts"]
-    objects = [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
-    return [f"{key} {entry.get(key)}" for entry in objects for key in keys]
+    return [entry for entry in entries if isinstance(entry, dict)] if isinstance(entries, list) else []
 
 
 def _answers(reply: str) -> Iterator[str]:
