@@ -32,7 +32,6 @@ from skilled.run.pool import Pool
 from skilled.run.results import load_renderers
 from skilled.run.resume import count_earlier_spending, require_same, resumed_budget
 from skilled.run.runners import Runners
-from skilled.run.secrets import Secrets
 from skilled.run.store import Iteration, require_room
 
 if TYPE_CHECKING:
@@ -123,7 +122,7 @@ class Run:
     def without_credentials(self, record: M) -> M:
         """A record that is about to be stored, with the credentials of this run hidden."""
         for arm in (arm for arm in self.plan.arms if arm.role == "candidate"):
-            record = Secrets(self._runners.setup(arm)).hide.model(record)
+            record = self._runners.redactor(arm).model(record)
         return record
 
     def _open_folders(self, claims: ExitStack, say: Say) -> None:
@@ -190,7 +189,7 @@ class Run:
 
     def _start_arm(self, arm: Arm, say: Say) -> None:
         if arm.role != "baseline":  # A regrade needs the Skill as it was, and it may have been edited by then.
-            files = Secrets(self._runners.setup(arm)).hide.tree(arm.skills.files)
+            files = self._runners.redactor(arm).tree(arm.skills.files)
             for iteration in self._iterations:
                 iteration.save_skills(arm.id, files)
         self._runner_of[arm.id] = self._runners.start(arm, say)

@@ -19,6 +19,8 @@ from skilled.run.budget import Budget
 from skilled.run.executor import Executor, Runner
 from skilled.run.header import arm_record
 from skilled.run.isolation import require_isolation
+from skilled.run.redaction.hiding import Redactor
+from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup, environment_of
 from skilled.run.store import require_room
 
@@ -38,6 +40,7 @@ class Runners:
         self._groups: dict[str, _Group] = {}
         self._setups: dict[_Group, Setup] = {}
         self._runners: dict[_Group, Runner] = {}
+        self._redactors: dict[_Group, Redactor] = {}
         self._checked: dict[_Group, Checked] = {}
         self._open, self._adding = ExitStack(), threading.Lock()
         for arm in plan.arms:
@@ -55,9 +58,11 @@ class Runners:
                 self._groups[arm.id] = self._group(arm)
             self._arms[arm.id.casefold()] = arm
 
-    def setup(self, arm: Arm) -> Setup:
-        """What the arm's runner is started with."""
-        return self._setups[self._groups[arm.id]]
+    def redactor(self, arm: Arm) -> Redactor:
+        """What hides the arm's credentials in the files that the run itself stores."""
+        if (group := self._groups[arm.id]) not in self._redactors:
+            self._redactors[group] = Secrets(self._setups[group]).hide
+        return self._redactors[group]
 
     def start(self, arm: Arm, say: Say) -> Runner:
         """The arm's runner, which may be running already."""

@@ -24,26 +24,41 @@ class Commit(NamedTuple):
         return self.id[:7] + " + edits" * self.has_edits
 
 
-def find_commit(top: Path, measured: Sequence[Path], unmeasured: Sequence[Path]) -> Commit | None:
-    """The commit of the repository at `top`. Edits count in the folders `measured`, but not in `unmeasured`.
+class Status(NamedTuple):
+    """What git says of some folders in a repository."""
 
-    None before the first commit, or if git ignores the first folder. Raises `GitError`.
-    """
+    commit: Commit | None
+    """None before the first commit."""
+    edited: list[Path]
+    ignored: list[Path]
+
+    def commit_of(self, measured: Sequence[Path], unmeasured: Sequence[Path]) -> Commit | None:
+        """Edits count in the folders `measured`, but not in `unmeasured`. None if git ignores the first folder."""
+        if not self.commit or any(map(measured[0].is_relative_to, self.ignored)):
+            return None
+        has_edits = any(
+            # git names a whole folder if all that is in it is new.
+            any(each.is_relative_to(path) for each in measured)
+            or (_meets(path, measured) and not _meets(path, unmeasured))
+            for path in self.edited
+        )
+        return self.commit._replace(has_edits=has_edits)
+
+
+def _meets(path: Path, others: Sequence[Path]) -> bool:
+    return any(path.is_relative_to(other) or other.is_relative_to(path) for other in others)
+
+
+def read_status(top: Path, folders: Sequence[Path]) -> Status:
+    """The status of those of the folders that lie in the repository at `top`. Raises `GitError`."""
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"GIT_OPTIONAL_LOCKS": "0"}
-    inside = [str(folder) for folder in measured if folder.is_relative_to(top)]
-    facts, has_edits = dict[str, str](), False
+    inside = [str(folder) for folder in folders if folder.is_relative_to(top)]
+    facts, edited, ignored = dict[str, str](), list[Path](), list[Path]()
     for line in filter(None, run_git(top, *_STATUS, "--untracked-files=normal", "--", *inside, env=env).split("\0")):
         if line[0] == "#":
             facts[line.split(" ")[1]] = line.split(" ", 2)[2]
-            continue
-        path = top / line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1]
-        holds_the_skill = measured[0].is_relative_to(path)
-        if line[0] == "!" and holds_the_skill:
-            return None
-        # git names a whole folder if all that is in it is new.
-        is_unmeasured = any(path.is_relative_to(each) or each.is_relative_to(path) for each in unmeasured)
-        has_edits |= line[0] != "!" and (not is_unmeasured or any(each.is_relative_to(path) for each in measured))
-    if (commit := facts["branch.oid"]) == "(initial)":
-        return None
+        else:
+            (ignored if line[0] == "!" else edited).append(top / line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1])
     branch = facts["branch.head"].encode(errors="replace").decode()
-    return Commit(id=commit, branch=None if branch == "(detached)" else branch, has_edits=has_edits)
+    commit = Commit(id=facts["branch.oid"], branch=None if branch == "(detached)" else branch)
+    return Status(None if commit.id == "(initial)" else commit, edited, ignored)

@@ -6,6 +6,7 @@ import sys
 import tempfile
 from collections import Counter
 from collections.abc import Collection, Iterator
+from functools import lru_cache
 from pathlib import Path
 
 from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, default_output_dir, labels_file
@@ -60,9 +61,14 @@ def _named_for_agent(suite: Suite) -> set[str]:
     return {os.path.realpath(path) for path in paths if os.path.exists(path)}
 
 
-def _needed_to_run() -> set[str]:
-    folders = [tempfile.gettempdir(), os.path.expanduser("~"), sys.prefix, *os.get_exec_path()]
-    return {os.path.realpath(folder) for folder in folders if os.path.isabs(folder)}
+def _needed_to_run() -> frozenset[str]:
+    return _real_paths(tempfile.gettempdir(), os.path.expanduser("~"), sys.prefix, *os.get_exec_path())
+
+
+@lru_cache(maxsize=1)
+def _real_paths(*folders: str) -> frozenset[str]:
+    """Each suite of a repository asks for the same ones."""
+    return frozenset(os.path.realpath(folder) for folder in folders if os.path.isabs(folder))
 
 
 def _with_parents(paths: Collection[str]) -> set[str]:
