@@ -102,6 +102,8 @@ class Diagnosis:
 
     def _agent(self, name: str) -> DiagnosisEntry:
         credentials = self._credentials(engine := probes.plain_engine(name))
+        if not engine.capabilities.has_tools:
+            return DiagnosisEntry("?", name, "needs no program, and can only be tried with a suite that names a model")
         if missing := probes.missing_programs(engine):
             return DiagnosisEntry("no", name, f"{missing}\n{credentials}")
         if not (local := [environment for environment in self._working if not environment.image]):
