@@ -41,18 +41,45 @@ judge:
   criteria:
     - summary.md gives Friday as the day of the launch.
 """
+_REPLY = """\
+# This engine has no tools, so a case can check only the reply. To add a case, copy this file.
+title: What this case shows
+input:
+  prompt: "Summarise this in one line: the launch moves to Friday."
+
+# Gates cost nothing. If one fails, the case fails and the judge is not called.
+expect:
+  must_contain: [Friday]
+
+# A model grades what a rule cannot. The other types are rule_based and script.
+judge:
+  type: agent_judge
+  criteria:
+    - The reply gives Friday as the day of the launch.
+"""
+_OPTIONAL_MODEL = """\
+  # Name a model, so that runs stay comparable when the agent's default changes.
+  # model:
+  #   name: MODEL
+"""
+_NEEDED_MODEL = """\
+  # Name a model here, or with --model.
+  # model: PROVIDER/MODEL
+  # model: {name: MODEL, base_url: "http://localhost:8080/v1"}
+"""
+_NO_TOOLS = "The model sees only what it is sent, so `skilled run --baseline` can be believed in any sandbox."
 
 
 def eval_yaml(choice: Choice, **more: Any) -> str:
     """The text of an eval.yaml. `more` are further top-level keys. Those of `cases` join the usual ones."""
     environment, cases = choice.environment, {**more.pop("cases", {}), "parallelism": 2}
     sandbox = {"type": environment.type} | ({"image": environment.image} if environment.image else {})
+    has_tools = choice.engine.capabilities.has_tools
+    about_sandbox = _NO_TOOLS if not has_tools else _ISOLATED if environment.isolated else _OPEN
     blocks = [
         "# Paths here and in the cases start at the Skill's folder.\nschema_version: v1alpha1\n",
-        f"# {_ISOLATED if environment.isolated else _OPEN}\n{to_yaml({'environment': sandbox})}",
-        to_yaml({"engine": {"name": choice.engine.name}})
-        + "  # Name a model, so that runs stay comparable when the agent's default changes.\n"
-        + "  # model:\n  #   name: MODEL\n",
+        f"# {about_sandbox}\n{to_yaml({'environment': sandbox})}",
+        to_yaml({"engine": {"name": choice.engine.name}}) + (_OPTIONAL_MODEL if has_tools else _NEEDED_MODEL),
         *(to_yaml({key: value}) for key, value in more.items() if value),
         to_yaml({"cases": cases}),
     ]
@@ -62,6 +89,8 @@ def eval_yaml(choice: Choice, **more: Any) -> str:
 def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict[Path, str]:
     """The files of a first suite, by path."""
     files = {evals / "eval.yaml": eval_yaml(choice)}
+    if not choice.engine.capabilities.has_tools:
+        return files | {evals / "cases/task.yaml": _REPLY}
     if not choice.engine.capabilities.reports_activation or _is_manual(evals.parent):
         return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
     prompt = f"I need help with this: {' '.join(frontmatter['description'].split())}"
