@@ -26,7 +26,7 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from workloads import Workload
 
 SMALL_RUNS, SMALL_CASES, TRIALS = 200, 20, 5000
-LARGE_RUN = f"summary-workspace/iteration-{SMALL_RUNS + 1}"
+SMALL_RUN, LARGE_RUN = (f"summary-workspace/iteration-{number}" for number in (7, SMALL_RUNS + 1))
 UNTIL_PAINTED = """async () => {{
     const start = performance.now();
     {action};
@@ -120,7 +120,7 @@ class Benchmark:
             session.open("open: a case's history", "skill?name=summary&case=c10")
             session.open(
                 "open: a case of a small run",
-                "run?name=summary-workspace/iteration-7#case=c10",
+                f"run?name={SMALL_RUN}#case=c10",
                 HAS_TRIAL.format("c10"),
             )
 

@@ -28,6 +28,7 @@ _PAGES: dict[str, Callable[[Site, Request], Response]] = {
 }
 _FOR_SCRIPTS: dict[str, Callable[[Site, Request], Response]] = {
     "/version": history_pages.version,
+    "/grid": history_pages.grid,
     "/trial": report_pages.trial,
     "/search": report_pages.search,
     "/index": report_pages.index,
@@ -37,6 +38,7 @@ _FOR_SCRIPTS: dict[str, Callable[[Site, Request], Response]] = {
 
 def make_app(folder: ViewedFolder, access: Access) -> ASGIApp:
     site = Site(folder, f"/{access.files_token}/")
+    site.prepare()
 
     def tell(request: Request, error: Exception) -> Response:
         status = error.status_code if isinstance(error, HTTPException) else 404 if isinstance(error, NotFound) else 400

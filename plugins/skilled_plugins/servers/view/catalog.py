@@ -90,6 +90,10 @@ class Catalog:
                 self._listing = Listing(version, skills, repositories, problems, reports, running, contents.is_whole)
             return self._listing
 
+    def last_listing(self) -> Listing:
+        """It may be out of date, and takes no time."""
+        return self._listing if self._listing.version else self.listing()
+
     def repository(self, name: str) -> tuple[Path, Summary]:
         """A repository's output folder, and the summary of its newest run."""
         if not (folder := self._search().repositories.get(name)):

@@ -20,7 +20,9 @@ from skilled.contract.folders import (
 )
 from skilled.contract.tree import display_name
 from skilled.errors import SkilledError, printable
+from skilled.plugin import StoredIteration
 from skilled.plugin.documents import refuse
+from skilled_plugins.history.skills import by_skill
 from skilled_plugins.labels import labels_path
 
 MOST_FOLDERS = 10_000
@@ -56,7 +58,12 @@ class ViewedFolder:
 
     def name_of(self, path: Path) -> str:
         """What a folder is called, in pages and in addresses."""
-        return printable(display_name(os.path.relpath(path, self.root.parent)))
+        top, text = os.path.join(self.root.parent, ""), str(path)
+        return printable(display_name(text[len(top) :] if text.startswith(top) else os.path.relpath(text, top)))
+
+    def skill_name(self, iteration: StoredIteration) -> str:
+        """What the Skill of a run is called in addresses."""
+        return self.name_of(by_skill([iteration])[0].folder)
 
     def search(self) -> Contents:
         """The nearest folders come first, and no link is followed."""

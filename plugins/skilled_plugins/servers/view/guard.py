@@ -56,7 +56,7 @@ class Guard:
     def _own_answer(self, scope: Scope) -> Response | None:
         access, headers = self.access, Headers(scope=scope)
         ports = [f":{access.port}", *[""] * (access.port == 80)]
-        if headers.get("host") not in (f"{name}{port}" for name in (HOST, "localhost") for port in ports):
+        if headers.get("host") not in [f"{name}{port}" for name in (HOST, "localhost") for port in ports]:
             return PlainTextResponse("This app answers only at the address that `skilled view` printed.", 403)
         if _is_from_another_site(scope["method"], headers):
             return PlainTextResponse("This app takes no requests from other sites.", 403)

@@ -1,6 +1,8 @@
 """The pages that list Skills and runs."""
 
+from collections.abc import Callable
 from functools import lru_cache
+from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
@@ -46,20 +48,30 @@ def home(site: Site, request: Request) -> Response:
 
 
 def skill(site: Site, request: Request) -> Response:
-    listing, name = site.catalog.listing(), text_in(request, "name")
+    listing = site.catalog.listing()
+    return _history(site, request, listing, _named_skill(site, request, listing))
+
+
+def grid(site: Site, request: Request) -> Response:
+    """The cases alone, for each letter of a search. The page has just listed the runs."""
+    skill = _named_skill(site, request, site.catalog.last_listing())
+    return as_json(
+        site.part("case_grid.html", skill=skill, this_page=_this_page(request), **_grid(site, request, skill))
+    )
+
+
+def _named_skill(site: Site, request: Request, listing: Listing) -> SkillHistory:
+    name = text_in(request, "name")
     if not (found := [each for each in listing.skills if site.folder.name_of(each.folder) == name]):
         raise NotFound(f"there are no runs of a Skill at '{name}' here")
-    return _history(site, request, listing, found[0])
+    return found[0]
 
 
 def _history(site: Site, request: Request, listing: Listing, skill: SkillHistory) -> Response:
     """Of a Skill, or of one of its cases."""
-    case_id, words = request.query_params.get("case"), request.query_params.get("q", "")
+    case_id, most_runs = request.query_params.get("case"), number_in(request, "runs") or RUNS_AT_FIRST
     if not (steps := skill.steps_of(case_id) if case_id else skill.steps):
         raise NotFound(str(no_such_case(case_id or "", skill.cases)))
-    runs = tuple(reversed(skill.runs[:RUNS_IN_GRID]))
-    cases = {} if case_id else _marks(runs)
-    wanted, most_runs = words.lower().split(), number_in(request, "runs", RUNS_AT_FIRST) or RUNS_AT_FIRST
     return site.page(
         "history.html",
         listing=listing,
@@ -68,14 +80,29 @@ def _history(site: Site, request: Request, listing: Listing, skill: SkillHistory
         steps=steps,
         most_runs=most_runs,
         chart=chart_of(steps, max(most_runs, RUNS_IN_CHART), case_id),
-        grid_runs=runs,
-        grid_names=[*map(site.run_name, runs)],
-        cases=[(case, marks) for case, marks in cases.items() if all(word in case.lower() for word in wanted)],
-        most_cases=number_in(request, "cases", CASES_AT_FIRST) or CASES_AT_FIRST,
-        words=words,
         outcome=_outcome,
-        this_page=lambda **changes: link("", **dict(request.query_params) | changes),
+        this_page=_this_page(request),
+        **({} if case_id else _grid(site, request, skill)),
     )
+
+
+def _grid(site: Site, request: Request, skill: SkillHistory) -> dict[str, Any]:
+    runs, words = tuple(reversed(skill.runs[:RUNS_IN_GRID])), request.query_params.get("q", "")
+    cases = list(_marks(runs).items())
+    for word in words.lower().split():
+        cases = [each for each in cases if word in each[0].lower()]
+    return {
+        "grid_runs": runs,
+        "run_links": [link("run", name=site.run_name(run)) for run in runs],
+        "cases": cases,
+        "most_cases": number_in(request, "cases") or CASES_AT_FIRST,
+        "words": words,
+    }
+
+
+def _this_page(request: Request) -> Callable[..., str]:
+    """A function from changes to the address that has them."""
+    return lambda **changes: link("", **dict(request.query_params) | changes)
 
 
 @lru_cache(maxsize=4)

@@ -19,7 +19,7 @@ _ROLES = {"candidate": "with the Skill", "baseline": "without the Skill", "refer
 def page(site: Site, request: Request) -> Response:
     run = PastRun(_iterations(site, request)[0])
     return site.page(
-        "live.html", (*LIST_SCRIPTS, own_script("live.js")), run=run, skill=site.skill_name(run.iterations)
+        "live.html", (*LIST_SCRIPTS, own_script("live.js")), run=run, skill=site.folder.skill_name(run.iterations[0])
     )
 
 

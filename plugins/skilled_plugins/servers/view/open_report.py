@@ -66,7 +66,7 @@ class OpenReport:
             return None
         change = skill_change(before, "reference" if before is after else "candidate", after)
         room, files = self._room(None, CHARACTERS_OF_A_PART)
-        html = change and change.as_html(room)
+        html = change.as_html(room) if change else None
         self._files.add(None, files)
         return html
 

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from skilled import api
 from skilled.contract.evidence import Evidence
-from skilled.contract.folders import STORE
+from skilled.contract.folders import RESULT, STORE
 from skilled.contract.report import Report, Row
 from skilled.errors import SkilledError
 from skilled.plugin import Results, StoredIteration
@@ -37,12 +37,21 @@ class OpenRun:
         self.iterations = [each.stored for each in found if each.stored]
         self.title = PastRun(self.iterations).name if self.iterations else self.name
         self.is_running = any(each.is_running for each in found)
-        parts = [api.read_results(each.folder, MAX_REPORT_MIB) for each in found]
+        parts = [api.read_results(each.folder if each.stored else each.folder / RESULT, MAX_REPORT_MIB) for each in found]
         self._read_skills = parts[-1].skills
         reports = [self._as_it_stands(part.report) for part in parts]
         self.results = replace(
             parts[-1], reports=reports, evidence=self._evidence, skills=self._skills, suite_file=None
         )
+
+    @cached_property
+    def skill_name(self) -> str | None:
+        return self._folder.skill_name(self.iterations[0]) if self.iterations else None
+
+    def find_work(self) -> None:
+        """Search the journals ahead of the first trial that is opened. That trial tells of any error."""
+        with suppress(OSError):
+            _ = self._work
 
     def labels_file(self) -> Path:
         """Raises `SkilledError` if its labels are out of reach."""
@@ -66,8 +75,9 @@ class OpenRun:
         return report.model_copy(update={"stop_reason": "it is still running"}) if is_waiting else report
 
     def _skills(self, arm_id: str) -> SkillLayout | None:
-        for iteration in self.iterations[-1:]:
-            require_below(iteration.folder, f"{STORE}/skills-{arm_id}.tar", f"{STORE}/skills-{arm_id}.sha256")
+        if not self.iterations:
+            return None
+        require_below(self.iterations[-1].folder, f"{STORE}/skills-{arm_id}.tar", f"{STORE}/skills-{arm_id}.sha256")
         return self._read_skills(arm_id)
 
     @cached_property

@@ -1,8 +1,10 @@
 """The page of a run or a comparison, and what its script asks for."""
 
-from itertools import pairwise
+from collections.abc import Iterator
+from itertools import islice, pairwise
 
 from pydantic import ValidationError
+from starlette.background import BackgroundTask
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response, StreamingResponse
@@ -16,7 +18,7 @@ from skilled_plugins.servers.view.labelling import NewLabel, checks_to_label, la
 from skilled_plugins.servers.view.open_report import OpenReport, TrialAddress
 from skilled_plugins.servers.view.site import Site, as_json, link, number_in, own_script, text_in
 
-MOST_WORDS = 20
+MOST_WORDS, PIECES_AT_ONCE = 20, 200
 _SCRIPTS = (own_script("served.js"), *SCRIPTS, own_script("app.js"), own_script("labels.js"))
 _INERT = {
     "Content-Disposition": "attachment",
@@ -44,17 +46,25 @@ def compare(site: Site, request: Request) -> Response:
 
 
 def _page(site: Site, report: OpenReport, template: str, **values: object) -> Response:
-    return site.page(
+    """A browser reads the first cases while the last are being written, and lays them out while the work is found."""
+    pieces = site.pieces(
         template,
         _SCRIPTS,
         report=report,
         view=report.view,
-        skill=site.skill_name(report.runs[-1].iterations),
+        skill=report.runs[-1].skill_name,
         skill_change=report.skill_change_html(),
         label_section=_label_section(site, report),
         files_address=site.files_address,
         **values,
     )
+    finding = BackgroundTask(lambda: [run.find_work() for run in report.runs])
+    return StreamingResponse(map(b"".join, _batches(pieces)), media_type="text/html", background=finding)
+
+
+def _batches(pieces: Iterator[bytes]) -> Iterator[list[bytes]]:
+    """Each is handed from one thread to another, which would take longer than writing a piece does."""
+    return iter(lambda: list(islice(pieces, PIECES_AT_ONCE)), [])
 
 
 def _label_section(site: Site, report: OpenReport) -> str:
@@ -65,12 +75,11 @@ def _label_section(site: Site, report: OpenReport) -> str:
 def trial(site: Site, request: Request) -> Response:
     report, address = _report(site, request), _trial_address(request)
     run, row = report.trial(address)
-    skill = site.skill_name(run.iterations)
     return as_json(
         {
             "html": report.trial_html(address, with_work="checks-only" not in request.query_params),
             "checks": checks_to_label(run, row),
-            "history": skill and link("skill", name=skill, case=row.case_id),
+            "history": run.skill_name and link("skill", name=run.skill_name, case=row.case_id),
         }
     )
 

@@ -24,6 +24,8 @@ def serve(folder: ViewedFolder, port: int, open_browser: bool, on_ready: Callabl
     # Otherwise each answer's body waits up to 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     access = Access(listener.getsockname()[1])
+    if open_browser and _has_browser():
+        threading.Thread(target=webbrowser.open, args=[access.address(access.launch_token)], daemon=True).start()
     config = uvicorn.Config(
         make_app(folder, access),
         http="h11",
@@ -36,8 +38,6 @@ def serve(folder: ViewedFolder, port: int, open_browser: bool, on_ready: Callabl
     )
     config.load()
     on_ready(access.address())
-    if open_browser and _has_browser():
-        threading.Thread(target=webbrowser.open, args=[access.address(access.launch_token)], daemon=True).start()
     with listener:
         uvicorn.Server(config).run([listener])
 

@@ -1,7 +1,7 @@
 """What every request shares: the runs, the reports that are open, and the templates."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -10,11 +10,11 @@ from jinja2 import ChoiceLoader, FileSystemLoader
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
+from skilled import api
 from skilled.errors import SkilledError
-from skilled.plugin import StoredIteration
+from skilled.plugin import Manifest
 from skilled_plugins.history import wording
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.history.skills import by_skill
 from skilled_plugins.renderers.html import templating
 from skilled_plugins.servers.view.catalog import Catalog
 from skilled_plugins.servers.view.folder import ViewedFolder
@@ -54,19 +54,27 @@ class Site:
         """That of its first iteration, which it has from its start."""
         return self.folder.name_of(run.iterations[0].folder)
 
-    def skill_name(self, iterations: Sequence[StoredIteration]) -> str | None:
-        """What the Skill of a run is called in addresses."""
-        return self.folder.name_of(by_skill(iterations[:1])[0].folder) if iterations else None
-
     def page(self, template: str, scripts: Scripts = LIST_SCRIPTS, status: int = 200, **values: Any) -> Response:
+        return HTMLResponse(b"".join(self.pieces(template, scripts, **values)), status)
+
+    def pieces(self, template: str, scripts: Scripts, **values: Any) -> Iterator[bytes]:
         pieces = templating.page(self._templates.get_template(template), tuple(scripts), **values)
-        return HTMLResponse("".join(pieces).encode(errors="replace"), status)
+        return (piece.encode(errors="replace") for piece in pieces)
+
+    def prepare(self) -> None:
+        """Do now, while the browser starts, what the first request would otherwise wait for."""
+        for name in self._templates.list_templates():
+            self._templates.get_template(name)
+        for name in ("trial.html", "files.html"):
+            templating.environment().get_template(name)
+        for record in (Manifest, api.JournalEntry):
+            record.model_rebuild()
 
     def part(self, template: str, **values: Any) -> str:
         return templating.part(self._templates.get_template(template), **values)
 
 
-def link(page: str, **query: object) -> str:
+def link(page: str, /, **query: object) -> str:
     """The address of a page, from any other."""
     given = {key: value for key, value in query.items() if value}
     return f"{page}?{urlencode(given, safe='/', errors='replace', quote_via=quote)}"

@@ -6,20 +6,20 @@ onKeys({ j: () => moveBy(1), k: () => moveBy(-1), "/": () => ($("#search")?.focu
 
 let turn = 0;
 
-/** Replaces a part of the page with what the address gives now. The focus and the choice of runs stay. */
-async function refresh(selector) {
+/** Replaces the lists with what the address gives now. The focus and the choice of runs stay. */
+async function refresh() {
   const thisTurn = ++turn;
   const response = await fetch(location.href);
-  const fresh = $(selector, new DOMParser().parseFromString(await response.text(), "text/html"));
+  const fresh = $("#lists", new DOMParser().parseFromString(await response.text(), "text/html"));
   if (thisTurn !== turn) return;
   if (!fresh) return location.reload();
   const { activeElement } = document;
   const sameLink = (link) => link.tabIndex === 0 && link.getAttribute("href") === activeElement.getAttribute("href");
-  for (const choice of all("select[data-touched]", $(selector))) {
+  for (const choice of all("select[data-touched]")) {
     const next = $(`select[name=${choice.name}]`, fresh);
     if (next) Object.assign(next, { value: choice.value }).dataset.touched = "";
   }
-  $(selector).replaceWith(fresh);
+  $("#lists").replaceWith(fresh);
   if (!activeElement.isConnected) all("a", fresh).find(sameLink)?.focus({ preventScroll: true });
 }
 
@@ -27,7 +27,7 @@ async function followChanges() {
   for (;;) {
     await pause(POLL_MILLISECONDS);
     const isBusy = () => document.hidden || document.activeElement.matches("input, select, form *") || !getSelection().isCollapsed;
-    if (!isBusy() && (await request("version")) !== $("#lists").dataset.version && !isBusy()) await refresh("#lists");
+    if (!isBusy() && (await request("version")) !== $("#lists").dataset.version && !isBusy()) await refresh();
   }
 }
 
@@ -37,22 +37,25 @@ async function showMore(link) {
   const key = link.dataset.more;
   address.searchParams.set(key, new URL(link.href).searchParams.get(key));
   history.replaceState(null, "", address);
-  await refresh("#lists");
+  await refresh();
   $("a", all(".line", $(list))[shown])?.focus({ preventScroll: true });
 }
 
-function findCase(words) {
-  const address = new URL(location.href);
-  address.searchParams[words ? "set" : "delete"]("q", ...(words ? [words] : []));
+async function findCase(words) {
+  const [address, thisTurn] = [new URL(location.href), ++turn];
+  address.searchParams.delete("cases");
+  if (words) address.searchParams.set("q", words);
+  else address.searchParams.delete("q");
   history.replaceState(null, "", address);
-  return refresh("#grid").catch(tellProblem);
+  const html = await request(`${$("#search").dataset.address}&${address.searchParams}`);
+  if (thisTurn === turn) $("#grid").outerHTML = html;
 }
 
 if ($("#lists")) {
   followChanges().catch(tellProblem);
   let finding = Promise.resolve();
   addEventListener("input", ({ target }) => {
-    if (target.matches("#search")) finding = findCase(target.value);
+    if (target.matches("#search")) finding = findCase(target.value).catch(tellProblem);
     else target.dataset.touched = "";
   });
   addEventListener("keydown", async (event) => {
