@@ -2,7 +2,8 @@
 
     python contrib/benchmarks/view.py [--folder FOLDER] [--repeats N]
 
-Each trial has a reply of 2 KB, four checks and a file. The small runs are copies of one real run of 20 cases.
+Each trial has a reply of 2 KB, four checks and a file, and one in five of the large run fails.
+The small runs are copies of one real run of 20 cases.
 "Cold" is the first request to a server that has just printed its address. A time ends when the result is painted.
 CPU is that of the server and of the page's main thread, which a busy machine changes less than the clock.
 """
@@ -21,7 +22,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import psutil
-from measuring import SKILLED, Job, Targets
+from measuring import SKILLED, Targets
 from playwright.sync_api import Browser, Page, sync_playwright
 from workloads import Workload
 
@@ -39,17 +40,20 @@ LISTS_FIRST = "document.querySelector('.case:not([hidden]) .around')?.textConten
 
 
 def store_runs(folder: Path) -> None:
-    workload = Workload(folder, TRIALS)
-    workload.agent.write_text(workload.agent.read_text() + 'echo "reply$$x"; echo "Minutes: file$$x" > minutes.md\n')
-    large = workload.skilled()
-    Job([*large.argv, "--include-case-name", "c1?", "--include-case-name", "c2?"], large.folder).measure()
+    Workload(folder, SMALL_CASES).skilled().measure()
     first = folder / "summary-workspace/iteration-1"
     run_id = json.loads((first / "result.json").read_bytes())["run_id"]
     for number in range(2, SMALL_RUNS + 1):
         copy = shutil.copytree(first, first.with_name(f"iteration-{number}"))
         for file in (copy / "result.json", copy / "_store/run.json"):
             file.write_text(file.read_text().replace(run_id, f"{run_id}-{number}"))
-    large.measure()
+    workload = Workload(folder, TRIALS)
+    workload.agent.write_text(workload.agent.read_text() + 'echo "reply$$x"; echo "Minutes: file$$x" > minutes.md\n')
+    large = workload.skilled()
+    for number in range(0, TRIALS, 5):
+        case = large.folder / f"evals/cases/{number}.yaml"
+        case.write_text(case.read_text().replace("Revenue", "Profit"))
+    subprocess.run(large.argv, cwd=large.folder, capture_output=True)
 
 
 @dataclass

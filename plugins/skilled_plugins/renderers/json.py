@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from skilled.contract.json_text import object_in_pieces
 from skilled.plugin import Renderer, RepositoryResults, Results
-from skilled_plugins.renderers import label_review
+from skilled_plugins.label_review import label_review
 
 if TYPE_CHECKING:
     from skilled.contract.comparison import Comparison
@@ -40,7 +40,7 @@ class JsonReport(Renderer):
 def _choices(runs: Collection[Results]) -> dict[str, object]:
     if not any(results.report.trigger_tests for results in runs):
         return {}
-    from skilled_plugins.renderers.view_model.choices import choices_in
+    from skilled_plugins.view_model.choices import choices_in
 
     return {"choices": entries} if (entries := choices_in(runs)) else {}
 

@@ -14,9 +14,9 @@ from skilled.contract.totals import arms_to_keep_apart, part_of
 from skilled.contract.verdict import Verdict
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
-from skilled_plugins.renderers.view_model import ReportView, run_view
-from skilled_plugins.renderers.view_model.facts import incompleteness, setting
-from skilled_plugins.renderers.view_model.parts import Table
+from skilled_plugins.view_model import ReportView, run_view
+from skilled_plugins.view_model.facts import incompleteness, setting
+from skilled_plugins.view_model.parts import Table
 from skilled_plugins.wording import (
     TRIGGER_TEST,
     excerpt,
@@ -71,9 +71,9 @@ def _of_run(name: str, results: Results) -> list[Element]:
 def _of_repository(results: RepositoryResults) -> Iterator[Element]:
     """A suite that only holds the answer, and then those of each Skill. One that has no result is never a pass."""
     from skilled.contract.summary import NEED_ATTENTION
-    from skilled_plugins.renderers.view_model.choices import choice_tables
-    from skilled_plugins.renderers.view_model.repository import skill_view
     from skilled_plugins.repository_wording import headline
+    from skilled_plugins.view_model.choices import choice_tables
+    from skilled_plugins.view_model.repository import skill_view
 
     blank = Report(case_results=[])
     [whole] = _with_answer(_suites(f"{results.summary.name} (all Skills)", blank, {}), headline(results.summary))

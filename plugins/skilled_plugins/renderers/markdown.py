@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from skilled.contract.folders import MARK
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
-from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
+from skilled_plugins.view_model import CaseView, ReportView, Tone, comparison_view, run_view
 from skilled_plugins.wording import Reason, count, excerpt, one_line
 
 if TYPE_CHECKING:
     from skilled.contract.comparison import Comparison
-    from skilled_plugins.renderers.view_model.repository import RepositoryView, SkillView
+    from skilled_plugins.view_model.repository import RepositoryView, SkillView
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
 OPEN_REASONS, MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 2, 8, 10, 12
@@ -42,7 +42,7 @@ class Markdown(Renderer):
         return _page(run_view(results)) + f"\n{MARK}\n"
 
     def render_repository(self, results: RepositoryResults) -> str:
-        from skilled_plugins.renderers.view_model.repository import repository_view
+        from skilled_plugins.view_model.repository import repository_view
 
         return _repository_page(repository_view(results)) + f"\n{MARK}\n"
 

@@ -10,7 +10,7 @@ from skilled.contract.json_text import object_in_pieces
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary
 from skilled.contract.scoring import credit
 from skilled.plugin import Renderer, Results
-from skilled_plugins.renderers import label_review
+from skilled_plugins.label_review import label_review
 
 if TYPE_CHECKING:
     from skilled.contract.matrix import Matrix

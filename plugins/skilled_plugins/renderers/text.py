@@ -13,12 +13,12 @@ import click
 from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
-from skilled_plugins.renderers.view_model import CaseView, ReportView, Tone, comparison_view, run_view
+from skilled_plugins.view_model import CaseView, ReportView, Tone, comparison_view, run_view
 from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
 if TYPE_CHECKING:
     from skilled.contract.comparison import Comparison
-    from skilled_plugins.renderers.view_model.repository import RepositoryView, SkillView
+    from skilled_plugins.view_model.repository import RepositoryView, SkillView
 
 MOST_CASES, MOST_CASES_OF_A_SKILL, MOST_REASONS, MOST_LINES = 20, 3, 4, 8
 SCREENFUL = 30
@@ -39,7 +39,7 @@ class TextReport(Renderer):
         return self._page(comparison_view(comparison, before, after), None, None, "add -v")
 
     def render_repository(self, results: RepositoryResults) -> str:
-        from skilled_plugins.renderers.view_model.repository import repository_view
+        from skilled_plugins.view_model.repository import repository_view
 
         view = repository_view(results)
         blocks = [

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from skilled.contract.choices import count_choices
 from skilled.contract.report import ArmRecord, Fingerprints, Report, Row
 from skilled.plugin import Results
-from skilled_plugins.renderers.view_model.choices import choice_tables
+from skilled_plugins.view_model.choices import choice_tables
 
 NAMES = ["a", "b", "c"]
 

@@ -14,7 +14,7 @@ from skilled_plugins.plans.against.plan import score
 from skilled_plugins.plans.against.scheduler import Scheduler
 from skilled_plugins.plans.against.words import conclude
 from skilled_plugins.renderers.text import TextReport
-from skilled_plugins.renderers.view_model import comparison_view, run_view
+from skilled_plugins.view_model import comparison_view, run_view
 from support.random_runs import as_run, iterations, trial, two_sides
 from support.reports import verbose
 from support.rows import rows

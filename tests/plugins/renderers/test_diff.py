@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from skilled_plugins.renderers.html.diff import diff
-from skilled_plugins.renderers.html.matching import edits
+from skilled_plugins.pages.diff import diff
+from skilled_plugins.pages.matching import edits
 
 ITEMS = st.lists(st.sampled_from("abc") | st.text("xyz", max_size=4), max_size=30)
 

@@ -15,7 +15,7 @@ from skilled.contract.report import ArmRecord
 from skilled.contract.totals import with_rows
 from skilled.plugin import Results
 from skilled_plugins.headlines import run_headline
-from skilled_plugins.renderers.view_model import comparison_view, failures, run_view
+from skilled_plugins.view_model import comparison_view, failures, run_view
 from support.random_runs import as_run, iterations, two_sides
 
 STATISTICS = re.compile(r"\bp [=<]|interval|confiden|pass[@^]|[Rr]ecall|significan|\d+%? to [-+]?\d+")

@@ -14,7 +14,7 @@ from skilled_plugins.renderers.junit import JUnit
 from skilled_plugins.renderers.markdown import Markdown
 from skilled_plugins.renderers.skill_creator import SkillCreator
 from skilled_plugins.renderers.text import TextReport
-from skilled_plugins.renderers.view_model import run_view
+from skilled_plugins.view_model import run_view
 from support.matrices import arm, matrix_of
 from support.reports import Page, compared, verbose
 

@@ -18,8 +18,8 @@ from skilled_plugins.renderers.html import Html
 from skilled_plugins.renderers.junit import JUnit
 from skilled_plugins.renderers.markdown import Markdown
 from skilled_plugins.renderers.text import TextReport
-from skilled_plugins.renderers.view_model import comparison_view, run_view
-from skilled_plugins.renderers.view_model.checks import check_groups
+from skilled_plugins.view_model import comparison_view, run_view
+from skilled_plugins.view_model.checks import check_groups
 from skilled_plugins.wording import reasons
 from support.matrices import arm, matrix_of
 from support.project import rules, says
@@ -219,5 +219,5 @@ def test_a_plain_run_is_shown_without_the_other_kinds_of_view():
         print(*(name for name in sys.modules if name.startswith("skilled_plugins")))
     """
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "skilled_plugins.renderers.view_model.run" in loaded
+    assert "skilled_plugins.view_model.run" in loaded
     assert [name for name in loaded if re.search("matrix|compar|contrast|against|verdict|lift|repository", name)] == []

@@ -5,12 +5,10 @@ from urllib.parse import quote
 
 from skilled.contract.comparison import Comparison
 from skilled.plugin import Renderer, RepositoryResults, Results
+from skilled_plugins.pages.skill_change import skill_change
+from skilled_plugins.pages.templating import page
 from skilled_plugins.renderers.html.one_file import report_page
-from skilled_plugins.renderers.html.skill_change import skill_change
-from skilled_plugins.renderers.html.templating import page
-from skilled_plugins.renderers.view_model import comparison_view, run_view
-
-MOST_FAILURES_OF_A_SKILL = 5
+from skilled_plugins.view_model import comparison_view, run_view
 
 
 class Html(Renderer):
@@ -27,14 +25,13 @@ class Html(Renderer):
         return report_page(view, [results] * len(view.sides), change)
 
     def render_repository(self, results: RepositoryResults) -> str:
-        from skilled_plugins.renderers.view_model.repository import repository_view
+        from skilled_plugins.view_model.repository import repository_view
 
         pieces = page(
             "repository.html",
             ("common.js",),
             view=repository_view(results),
             address=lambda skill: quote(f"./{skill.folder}/{self.filename}"),
-            most_failures=MOST_FAILURES_OF_A_SKILL,
         )
         return "".join(pieces)
 

@@ -12,11 +12,11 @@ from skilled.contract.tree import File
 from skilled.errors import printable
 from skilled.plugin import Results
 from skilled.plugin.files import MIB
-from skilled_plugins.renderers.html.room import Publish, Room
-from skilled_plugins.renderers.html.skill_change import SkillChange
-from skilled_plugins.renderers.html.templating import SCRIPTS, page
-from skilled_plugins.renderers.html.trials import Trials
-from skilled_plugins.renderers.view_model import ReportView
+from skilled_plugins.pages.room import Publish, Room
+from skilled_plugins.pages.skill_change import SkillChange
+from skilled_plugins.pages.templating import SCRIPTS, page
+from skilled_plugins.pages.trials import Trials
+from skilled_plugins.view_model import ReportView
 
 PAGE_CHARACTERS, SKILL_CHARACTERS = 20_000_000, 1_000_000
 LEAST_CHARACTERS = 3000

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
+from skilled.contract.dependencies import DEPENDENCY_FOLDERS
 from skilled.contract.folders import (
     COMMIT,
     ITERATION,
@@ -26,7 +27,7 @@ from skilled_plugins.history.skills import by_skill
 from skilled_plugins.labels import labels_path
 
 MOST_FOLDERS = 10_000
-_NEVER_SEARCHED = {".git", "node_modules", STORE}
+_NEVER_SEARCHED = {*DEPENDENCY_FOLDERS, STORE}
 _NOT_PLAIN = "is a link or a special file, which the app does not open"
 _CHANGE_WITH_A_RUN = (RESULT, VERDICT, f"{STORE}/run.json", f"{STORE}/trials.jsonl", f"{STORE}/{COMMIT}")
 

@@ -16,13 +16,12 @@ from skilled_plugins.history.folders import no_such_case
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.history.skills import SkillHistory
 from skilled_plugins.history.wording import Mark, mark, marks_by_case
-from skilled_plugins.renderers.html import MOST_FAILURES_OF_A_SKILL
-from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN
-from skilled_plugins.renderers.view_model.repository import TONES, repository_view
 from skilled_plugins.servers.view.catalog import Listing, NotFound
 from skilled_plugins.servers.view.chart import chart_of
 from skilled_plugins.servers.view.open_run import OpenRun
 from skilled_plugins.servers.view.site import Site, as_json, link, number_in, text_in
+from skilled_plugins.view_model.parts import LABELS, NOT_RUN
+from skilled_plugins.view_model.repository import TONES, repository_view
 
 RUNS_AT_FIRST, CASES_AT_FIRST = 8, 30
 RUNS_IN_CHART, RUNS_IN_GRID = 50, 16
@@ -145,7 +144,6 @@ def repository(site: Site, request: Request) -> Response:
         "repository_run.html",
         view=repository_view(RepositoryResults(summary, {name: run.with_labels() for name, run in runs.items()})),
         address=lambda skill: link("run", name=runs[skill.name].name),
-        most_failures=MOST_FAILURES_OF_A_SKILL,
         running=[run for run in runs.values() if run.is_running],
     )
 

@@ -7,8 +7,8 @@ from pydantic import BaseModel, NonNegativeInt
 from skilled.contract.report import Row
 from skilled.errors import SkilledError, printable
 from skilled.plugin.documents import display_path
+from skilled_plugins.label_review import label_review
 from skilled_plugins.labels import LabelReview, Opinion, add_label, checks_of, read_labels
-from skilled_plugins.renderers import label_review
 from skilled_plugins.servers.view.catalog import NotFound
 from skilled_plugins.servers.view.open_report import OpenReport
 from skilled_plugins.servers.view.open_run import OpenRun

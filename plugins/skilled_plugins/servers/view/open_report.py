@@ -11,14 +11,14 @@ from skilled import api
 from skilled.contract.report import Row
 from skilled.contract.tree import File
 from skilled.errors import SkilledError, printable
-from skilled_plugins.renderers.html.room import Room
-from skilled_plugins.renderers.html.skill_change import skill_change
-from skilled_plugins.renderers.html.trials import Trials
-from skilled_plugins.renderers.view_model import comparison_view, run_view
+from skilled_plugins.pages.room import Room
+from skilled_plugins.pages.skill_change import skill_change
+from skilled_plugins.pages.trials import Trials
 from skilled_plugins.servers.view.catalog import Catalog, NotFound, version_of
 from skilled_plugins.servers.view.open_run import OpenRun
 from skilled_plugins.servers.view.recent import Recent
 from skilled_plugins.servers.view.search import IndexedTrial, SearchIndex
+from skilled_plugins.view_model import comparison_view, run_view
 
 MOST_OPEN = 4
 CHARACTERS_OF_A_PART = 4_000_000

@@ -37,7 +37,8 @@ class OpenRun:
         self.iterations = [each.stored for each in found if each.stored]
         self.title = PastRun(self.iterations).name if self.iterations else self.name
         self.is_running = any(each.is_running for each in found)
-        parts = [api.read_results(each.folder if each.stored else each.folder / RESULT, MAX_REPORT_MIB) for each in found]
+        paths = (each.folder if each.stored else each.folder / RESULT for each in found)
+        parts = [api.read_results(path, MAX_REPORT_MIB) for path in paths]
         self._read_skills = parts[-1].skills
         reports = [self._as_it_stands(part.report) for part in parts]
         self.results = replace(

@@ -12,8 +12,8 @@ from starlette.responses import RedirectResponse, Response, StreamingResponse
 from skilled.errors import SkilledError
 from skilled.plugin.documents import dotted, explain
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.renderers.html.neighbours import PICTURES
-from skilled_plugins.renderers.html.templating import SCRIPTS
+from skilled_plugins.pages.neighbours import PICTURES
+from skilled_plugins.pages.templating import SCRIPTS
 from skilled_plugins.servers.view.labelling import NewLabel, checks_to_label, labels_of, save_label, why_no_labels
 from skilled_plugins.servers.view.open_report import OpenReport, TrialAddress
 from skilled_plugins.servers.view.site import Site, as_json, link, number_in, own_script, text_in

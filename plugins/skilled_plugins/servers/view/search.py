@@ -12,11 +12,11 @@ from skilled.contract.report import Row
 from skilled.contract.tree import File
 from skilled.errors import SkilledError, printable
 from skilled.plugin import Results
+from skilled_plugins.pages.files import LONGEST_READ_BYTES
+from skilled_plugins.pages.trials import MOST_FILES, conversation, notices_of
 from skilled_plugins.previews import is_document, text_of
 from skilled_plugins.previews.documents import MOST_BYTES
-from skilled_plugins.renderers.html.files import LONGEST_READ_BYTES
-from skilled_plugins.renderers.html.trials import MOST_FILES, conversation, notices_of
-from skilled_plugins.renderers.view_model.checks import check_groups
+from skilled_plugins.view_model.checks import check_groups
 
 MOST_CHARACTERS = 128_000_000
 """Of conversations and files, for one report."""

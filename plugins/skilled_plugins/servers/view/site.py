@@ -15,7 +15,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Manifest
 from skilled_plugins.history import wording
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.renderers.html import templating
+from skilled_plugins.pages import templating
 from skilled_plugins.servers.view.catalog import Catalog
 from skilled_plugins.servers.view.folder import ViewedFolder
 from skilled_plugins.servers.view.open_report import OpenReports

@@ -22,7 +22,7 @@ AGENT = """
     is_old = "Say hello" in Path("SKILL.md").read_text()
     if case_id == "draws":
         shutil.copytree({made!r}, ".", dirs_exist_ok=True)
-    call = {{"role": "tool_call", "tool_call": {{"name": "Bash", "arguments": {{"command": f"echo {{case_id}}-call"}}}}}}
+    call = {{"role": "tool_call", "tool_call": {{"name": "Bash", "arguments": {{"command": f"{{case_id}}-call"}}}}}}
     answer(f"{{'hello' if is_old or case_id != 'greets' else 'bye'}} {{case_id}}-reply", transcript=[call])
 """
 RUN = "run?name=greeter-workspace/iteration-"

@@ -53,8 +53,8 @@ def app_for(folder):
 
 
 def edit(file, old, new):
-    assert old in (text := file.read_text())
-    file.write_text(text.replace(old, new))
+    assert old in file.read_text()
+    file.write_text(file.read_text().replace(old, new))
 
 
 def test_it_answers_only_its_own_pages_on_loopback_with_the_token(ran, tmp_path):

@@ -8,8 +8,8 @@ from skilled.contract.report import WITH_SKILL, Role
 from skilled.contract.tree import Tree, display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Results
-from skilled_plugins.renderers.html.room import Room
-from skilled_plugins.renderers.html.templating import part
+from skilled_plugins.pages.room import Room
+from skilled_plugins.pages.templating import part
 
 MOST_FILES = 100
 
@@ -23,7 +23,7 @@ class SkillChange:
     problem: str = ""
 
     def as_html(self, room: Room) -> Markup:
-        from skilled_plugins.renderers.html.files import FileViews
+        from skilled_plugins.pages.files import FileViews
 
         changed = [path for path in self.before | self.after if self.before.get(path) != self.after.get(path)]
         paths = sorted(changed, key=lambda path: (path != "SKILL.md", path))[:MOST_FILES]

@@ -7,10 +7,10 @@ from skilled.contract.summary import NEED_ATTENTION, SkillSummary, SkillVerdict
 from skilled.plugin import RepositoryResults, Results
 from skilled_plugins import repository_wording
 from skilled_plugins.headlines import Tone, run_headline
-from skilled_plugins.renderers import label_review
-from skilled_plugins.renderers.view_model import failures
-from skilled_plugins.renderers.view_model.choices import choice_tables
-from skilled_plugins.renderers.view_model.parts import CaseView, Table
+from skilled_plugins.label_review import label_review
+from skilled_plugins.view_model import failures
+from skilled_plugins.view_model.choices import choice_tables
+from skilled_plugins.view_model.parts import CaseView, Table
 from skilled_plugins.wording import Spending, one_line
 
 TONES: dict[SkillVerdict, Tone] = {

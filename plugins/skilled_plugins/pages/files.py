@@ -7,15 +7,15 @@ from markupsafe import Markup
 
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MIB
+from skilled_plugins.pages.diff import Diff, diff
+from skilled_plugins.pages.formatting import code, markdown
+from skilled_plugins.pages.neighbours import Neighbours, extension, picture_type
+from skilled_plugins.pages.room import FORMATTING_COST, LONGEST_TEXT, Room
+from skilled_plugins.pages.templating import part
 from skilled_plugins.previews import Part, UnreadableDocument, is_document, read_document
 from skilled_plugins.previews.content import Picture, as_text, column_name
 from skilled_plugins.previews.documents import MOST_BYTES, TOO_LARGE
 from skilled_plugins.previews.plain import decoded, table_of
-from skilled_plugins.renderers.html.diff import Diff, diff
-from skilled_plugins.renderers.html.formatting import code, markdown
-from skilled_plugins.renderers.html.neighbours import Neighbours, extension, picture_type
-from skilled_plugins.renderers.html.room import FORMATTING_COST, LONGEST_TEXT, Room
-from skilled_plugins.renderers.html.templating import part
 from skilled_plugins.wording import count, excerpt
 
 LONGEST_READ_BYTES = 4 * MIB
@@ -135,7 +135,7 @@ class FileViews:
         )
 
     def _web_page(self, shown: ShownFile, text: str) -> Markup | None:
-        from skilled_plugins.renderers.html.web_page import inert_page
+        from skilled_plugins.pages.web_page import inert_page
 
         page = self.room.take(min(len(text), DOCUMENT_COST)) and inert_page(text, Neighbours(self.files, shown.path))
         if not (page and (name := self.room.publish(File(page.encode())))):

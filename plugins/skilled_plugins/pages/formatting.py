@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any
 
 from markupsafe import Markup, escape
 
-from skilled_plugins.renderers.html.neighbours import Neighbours, picture_type
-from skilled_plugins.renderers.html.room import Publish
+from skilled_plugins.pages.neighbours import Neighbours, picture_type
+from skilled_plugins.pages.room import Publish
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt

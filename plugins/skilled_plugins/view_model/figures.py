@@ -7,7 +7,7 @@ from typing import NamedTuple
 from skilled.contract.benchmark import MEASURES, case_means
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, WITH, WITHOUT, Table
+from skilled_plugins.view_model.parts import AFTER, BEFORE, WITH, WITHOUT, Table
 from skilled_plugins.wording import NO_CHANGE, UNKNOWN, count, duration, money, percent, rate_change, trigger_tests
 
 

@@ -14,10 +14,10 @@ from skilled.contract.report import Row
 from skilled.contract.tree import FOLDER, File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin import Results
-from skilled_plugins.renderers import label_review
-from skilled_plugins.renderers.html.room import Room
-from skilled_plugins.renderers.html.templating import part
-from skilled_plugins.renderers.view_model.checks import check_groups
+from skilled_plugins.label_review import label_review
+from skilled_plugins.pages.room import Room
+from skilled_plugins.pages.templating import part
+from skilled_plugins.view_model.checks import check_groups
 from skilled_plugins.wording import count, excerpt, trial_facts
 
 if TYPE_CHECKING:
@@ -96,8 +96,8 @@ def notices_of(row: Row) -> Iterator[Entry]:
 def _formatted_answer(answer: str, room: Room, evidence: Evidence | None) -> Markup | None:
     if not _MARKDOWN_MARK.search(answer):
         return None
-    from skilled_plugins.renderers.html.formatting import markdown
-    from skilled_plugins.renderers.html.neighbours import Neighbours
+    from skilled_plugins.pages.formatting import markdown
+    from skilled_plugins.pages.neighbours import Neighbours
 
     neighbours = Neighbours(evidence.written if evidence else Tree(), "")
     return room.formatted(answer, lambda text: markdown(text, neighbours, room.publish, keep_breaks=True))
@@ -119,7 +119,7 @@ def _changed_files(evidence: Evidence, room: Room) -> tuple[dict[str, File | Non
 
 
 def _file_list(files: dict[str, File | None], evidence: Evidence, room: Room, limit: int) -> Markup:
-    from skilled_plugins.renderers.html.files import FileViews
+    from skilled_plugins.pages.files import FileViews
 
     views = FileViews(room, limit, evidence.written)
     shown = [views.of_work(path, evidence.originals.get(path), file) for path, file in files.items()]

@@ -11,13 +11,13 @@ from skilled.contract.repeats import by_case, distinct
 from skilled.contract.report import WITH_SKILL, Row
 from skilled.plugin import Results
 from skilled_plugins.headlines.change import PairedRows, comparison_headline, paired_rows
-from skilled_plugins.renderers.view_model import contrast
-from skilled_plugins.renderers.view_model.facts import setting
-from skilled_plugins.renderers.view_model.figures import PASS_RATE, change_figures
-from skilled_plugins.renderers.view_model.findings import never_activated_warning, retries
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, NOT_RUN, STILL_PASSING, CaseView, ReportView
-from skilled_plugins.renderers.view_model.verdicts import case_view, change_bars, label_counts
 from skilled_plugins.verdict_wording import as_verdict
+from skilled_plugins.view_model import contrast
+from skilled_plugins.view_model.facts import setting
+from skilled_plugins.view_model.figures import PASS_RATE, change_figures
+from skilled_plugins.view_model.findings import never_activated_warning, retries
+from skilled_plugins.view_model.parts import AFTER, BEFORE, NOT_RUN, STILL_PASSING, CaseView, ReportView
+from skilled_plugins.view_model.verdicts import case_view, change_bars, label_counts
 from skilled_plugins.wording import percent
 
 ONE_SAMPLE = (

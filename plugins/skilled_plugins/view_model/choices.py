@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from skilled.contract.choices import SkillChoices, count_choices
 from skilled.contract.report import Report, Row
 from skilled.plugin import Results
-from skilled_plugins.renderers.view_model.parts import Table
+from skilled_plugins.view_model.parts import Table
 
 TITLE = "Which Skill takes whose prompts, in trials"
 HEADING = ("Skill", "Got its own prompts", "The rest went to", "False fires", "On the prompts of")

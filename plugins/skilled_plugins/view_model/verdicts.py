@@ -6,8 +6,8 @@ from collections.abc import Mapping, Sequence
 from skilled.contract.contrast import pass_rate_change
 from skilled.contract.report import Row
 from skilled.contract.verdict import Answer, CaseVerdict
-from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, STILL_PASSING, Bar, CaseView
 from skilled_plugins.verdict_wording import case_counts, seen_change
+from skilled_plugins.view_model.parts import LABELS, NOT_RUN, STILL_PASSING, Bar, CaseView
 from skilled_plugins.wording import trigger_tests
 
 SIGNS: dict[Answer, int] = {"regressed": -1, "improved": 1, "no_change_found": 0}

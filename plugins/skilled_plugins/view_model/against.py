@@ -4,11 +4,11 @@ from skilled.contract.repeats import by_case
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Results
 from skilled_plugins.headlines import run_headline
-from skilled_plugins.renderers.view_model.facts import facts, setting, warnings
-from skilled_plugins.renderers.view_model.figures import change_figures
-from skilled_plugins.renderers.view_model.findings import never_activated_warning
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, CaseView, ReportView
-from skilled_plugins.renderers.view_model.verdicts import case_view, change_bars, label_counts
+from skilled_plugins.view_model.facts import facts, setting, warnings
+from skilled_plugins.view_model.figures import change_figures
+from skilled_plugins.view_model.findings import never_activated_warning
+from skilled_plugins.view_model.parts import AFTER, BEFORE, CaseView, ReportView
+from skilled_plugins.view_model.verdicts import case_view, change_bars, label_counts
 from skilled_plugins.wording import one_line
 
 

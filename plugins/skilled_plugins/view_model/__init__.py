@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING
 from skilled.contract.totals import arms_to_keep_apart
 from skilled.plugin import Results
 from skilled_plugins.headlines import SingleAgentRun, Tone
-from skilled_plugins.renderers import label_review
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, Bar, CaseView, ReportView
-from skilled_plugins.renderers.view_model.run import single_agent_cases, single_agent_view
+from skilled_plugins.label_review import label_review
+from skilled_plugins.view_model.parts import AFTER, BEFORE, Bar, CaseView, ReportView
+from skilled_plugins.view_model.run import single_agent_cases, single_agent_view
 
 if TYPE_CHECKING:
     from skilled.contract.comparison import Comparison
@@ -22,7 +22,7 @@ def run_view(results: Results) -> ReportView:
     """The view of any run: on one agent, on a matrix, or against an earlier Skill."""
     view = _run_view(results)
     if results.report.trigger_tests:
-        from skilled_plugins.renderers.view_model.choices import choice_tables
+        from skilled_plugins.view_model.choices import choice_tables
 
         view.tables |= choice_tables([results])
     return _with_labels(view, results)
@@ -30,11 +30,11 @@ def run_view(results: Results) -> ReportView:
 
 def _run_view(results: Results) -> ReportView:
     if results.verdict:
-        from skilled_plugins.renderers.view_model.against import against_view
+        from skilled_plugins.view_model.against import against_view
 
         return against_view(results, results.verdict)
     if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
-        from skilled_plugins.renderers.view_model.matrix import matrix_view
+        from skilled_plugins.view_model.matrix import matrix_view
 
         return matrix_view(results, matrix)
     return single_agent_view(results)
@@ -43,11 +43,11 @@ def _run_view(results: Results) -> ReportView:
 def failures(results: Results) -> list[CaseView]:
     """The cases that failed, each with `why`, and none of the view's figures. With a verdict, those that got worse."""
     if results.verdict:
-        from skilled_plugins.renderers.view_model.against import against_cases
+        from skilled_plugins.view_model.against import against_cases
 
         return [case for case in against_cases(results, results.verdict) if case.label in ("regressed", "suspect")]
     if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
-        from skilled_plugins.renderers.view_model.matrix import matrix_cases
+        from skilled_plugins.view_model.matrix import matrix_cases
 
         return [case for case in matrix_cases(results.reports, matrix) if case.has_failure]
     return [case for case in single_agent_cases(SingleAgentRun(results)) if case.has_failure]
@@ -61,10 +61,10 @@ def comparison_view(comparison: "Comparison", before: Results, after: Results) -
 
 def _comparison_view(comparison: "Comparison", before: Results, after: Results) -> ReportView:
     if comparison.agents:
-        from skilled_plugins.renderers.view_model.matrix_comparison import matrix_comparison_view
+        from skilled_plugins.view_model.matrix_comparison import matrix_comparison_view
 
         return matrix_comparison_view(comparison, before, after)
-    from skilled_plugins.renderers.view_model.comparison import single_agent_comparison_view
+    from skilled_plugins.view_model.comparison import single_agent_comparison_view
 
     return single_agent_comparison_view(comparison, before, after)
 

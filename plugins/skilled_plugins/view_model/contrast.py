@@ -7,7 +7,7 @@ from skilled.contract.fingerprints import first_few
 from skilled.contract.repeats import analyse
 from skilled.contract.report import Row
 from skilled_plugins import verdict_wording as wording
-from skilled_plugins.renderers.view_model.figures import in_common
+from skilled_plugins.view_model.figures import in_common
 from skilled_plugins.wording import chance, count, percent, trigger_tests
 
 

@@ -8,9 +8,9 @@ from skilled.contract.fingerprints import attributed
 from skilled.contract.pairing import split_run
 from skilled.plugin import Results
 from skilled_plugins.headlines.change import comparison_headline
-from skilled_plugins.renderers.view_model.comparison import single_agent_comparison_view
-from skilled_plugins.renderers.view_model.facts import joined_facts
-from skilled_plugins.renderers.view_model.parts import AFTER, BEFORE, ReportView, Table
+from skilled_plugins.view_model.comparison import single_agent_comparison_view
+from skilled_plugins.view_model.facts import joined_facts
+from skilled_plugins.view_model.parts import AFTER, BEFORE, ReportView, Table
 
 SHARED_ALLOWANCE = "Each agent is another chance of a false alarm, so they share the 5% equally."
 

@@ -14,10 +14,10 @@ from skilled.contract.usage import total
 from skilled.plugin import Results
 from skilled_plugins.headlines import run_headline
 from skilled_plugins.matrix_wording import MatrixWords
-from skilled_plugins.renderers.view_model import findings
-from skilled_plugins.renderers.view_model.cases import case_label, case_note, lost_trials, planned_cases
-from skilled_plugins.renderers.view_model.facts import facts, incompleteness, warnings
-from skilled_plugins.renderers.view_model.parts import LABELS, NOT_RUN, Bar, CaseView, ReportView
+from skilled_plugins.view_model import findings
+from skilled_plugins.view_model.cases import case_label, case_note, lost_trials, planned_cases
+from skilled_plugins.view_model.facts import facts, incompleteness, warnings
+from skilled_plugins.view_model.parts import LABELS, NOT_RUN, Bar, CaseView, ReportView
 from skilled_plugins.wording import Reason, by_kind, money, trigger_tests
 
 WORST_FIRST = [label for label in LABELS if label in ("failed", "error", "flaky", "missing", NOT_RUN, "passed")]

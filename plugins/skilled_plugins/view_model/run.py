@@ -6,10 +6,10 @@ from skilled.contract.benchmark import tally
 from skilled.contract.report import Row
 from skilled.plugin import Results
 from skilled_plugins.headlines import SingleAgentRun
-from skilled_plugins.renderers.view_model import findings
-from skilled_plugins.renderers.view_model.cases import case_label, case_note, lost_trials, planned_cases
-from skilled_plugins.renderers.view_model.facts import facts, incompleteness, warnings
-from skilled_plugins.renderers.view_model.parts import WITH, WITHOUT, CaseView, ReportView, bars
+from skilled_plugins.view_model import findings
+from skilled_plugins.view_model.cases import case_label, case_note, lost_trials, planned_cases
+from skilled_plugins.view_model.facts import facts, incompleteness, warnings
+from skilled_plugins.view_model.parts import WITH, WITHOUT, CaseView, ReportView, bars
 from skilled_plugins.wording import by_kind, percent
 
 
@@ -44,7 +44,7 @@ def single_agent_view(results: Results) -> ReportView:
     )
     if not run.measures_lift:
         return view
-    from skilled_plugins.renderers.view_model.lift import with_lift
+    from skilled_plugins.view_model.lift import with_lift
 
     return with_lift(view, run)
 

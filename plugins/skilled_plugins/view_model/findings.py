@@ -7,7 +7,7 @@ from skilled.contract.fingerprints import first_few
 from skilled.contract.repeats import Analysis, Rates
 from skilled.contract.report import Report, Row
 from skilled.contract.scoring import first_try_passed
-from skilled_plugins.renderers.view_model.parts import Bar, bars
+from skilled_plugins.view_model.parts import Bar, bars
 from skilled_plugins.wording import count, one_line, percent, trigger_tests
 
 RECALL, FALSE_FIRES = "Fired where it should (recall)", "Fired where it should not"

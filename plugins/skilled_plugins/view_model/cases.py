@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from skilled.contract.benchmark import tally
 from skilled.contract.report import Fingerprints, Report, Row
-from skilled_plugins.renderers.view_model import findings
-from skilled_plugins.renderers.view_model.parts import NOT_RUN
+from skilled_plugins.view_model import findings
+from skilled_plugins.view_model.parts import NOT_RUN
 from skilled_plugins.wording import count, not_offered, one_line, reasons
 
 

@@ -9,8 +9,8 @@ import base64
 import nh3
 
 from skilled.plugin.files import MIB
+from skilled_plugins.pages.neighbours import Neighbours, picture_type
 from skilled_plugins.previews.plain import decoded
-from skilled_plugins.renderers.html.neighbours import Neighbours, picture_type
 
 MOST_TAGS = 20_000
 """Parsing takes a time that grows with the square of their depth."""

@@ -7,9 +7,9 @@ from skilled.contract.repeats import Lift, distinct
 from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES
 from skilled_plugins.headlines import SingleAgentRun, sentence
 from skilled_plugins.headlines.lift import effect_of, paired_rates
-from skilled_plugins.renderers.view_model.figures import lift_figures
-from skilled_plugins.renderers.view_model.findings import trigger_bars
-from skilled_plugins.renderers.view_model.parts import WITH, WITHOUT, Bar, ReportView, bars
+from skilled_plugins.view_model.figures import lift_figures
+from skilled_plugins.view_model.findings import trigger_bars
+from skilled_plugins.view_model.parts import WITH, WITHOUT, Bar, ReportView, bars
 from skilled_plugins.wording import chance, count, rate_change
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from skilled_plugins.renderers.html.matching import Edit, edits
+from skilled_plugins.pages.matching import Edit, edits
 from skilled_plugins.wording import count, excerpt
 
 CONTEXT_LINES, CONTEXT_CHARACTERS = 3, 200

@@ -1,0 +1,1 @@
+"""Runs as HTML: the templates, scripts and previews that the one-file report and the review app share."""
