@@ -1,6 +1,7 @@
 """Anthropic's Messages protocol."""
 
 import base64
+from collections.abc import Mapping
 from typing import Any
 
 from skilled.contract.usage import Usage
@@ -23,7 +24,7 @@ def write(endpoint: Endpoint, question: Question) -> HttpRequest:
     if endpoint.key and not endpoint.is_vendors:  # Gateways want one header or the other.
         headers["authorization"] = f"Bearer {endpoint.key}"
     cached = [{"type": "text", "text": question.system, "cache_control": {"type": "ephemeral"}}]
-    shape = {"type": "json_schema", "schema": question.schema} if question.schema else None
+    shape = {"type": "json_schema", "schema": _unbounded(question.schema)} if question.schema else None
     output = {"effort": question.effort, "format": shape}
     body = {
         "model": endpoint.model,
@@ -33,6 +34,13 @@ def write(endpoint: Endpoint, question: Question) -> HttpRequest:
         "output_config": {key: value for key, value in output.items() if value},
     }
     return HttpRequest(endpoint.url("/v1/messages"), headers, {key: value for key, value in body.items() if value})
+
+
+def _unbounded(schema: object) -> object:
+    """The API refuses a schema that limits the length of a list."""
+    if not isinstance(schema, Mapping):
+        return schema
+    return {key: _unbounded(value) for key, value in schema.items() if key not in ("minItems", "maxItems")}
 
 
 def _content(message: ChatMessage) -> str | list[dict[str, Any]]:

@@ -63,7 +63,7 @@ def test_a_one_line_answer_takes_a_third_of_what_claude_code_sends(model, engine
     assert int(request.headers["content-length"]) <= CLAUDE_CODES_CHARACTERS / 3
     assert (findings.checks[0].passed, findings.model, findings.usage.output_tokens) == (True, "small", 20)
     shape = request.body.get("output_config", {}).get("format") or request.body["response_format"]["json_schema"]
-    assert shape["schema"]["required"] == ["verdicts"]
+    assert shape["schema"]["properties"]["verdicts"].get("maxItems") == (1 if engine is OPENAI else None)
     assert "null" not in json.dumps(request.body)
 
 

@@ -13,9 +13,9 @@ from skilled_plugins.graders.agent_judge.prompt import ANSWER, CORRECTION, MAY_B
 from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.agent_judge.verdict import (
     SCHEMA,
-    SCHEMA_WITH_UNDECIDED,
     CriterionVerdict,
     Undecided,
+    exact_schema,
     read_verdicts,
 )
 
@@ -57,7 +57,7 @@ class JudgeSession:
             max_turns=MAX_TURNS,
             skill_folders=self.skill_folders,
             multi_turn=remembers,
-            output_schema=SCHEMA if self.sees_all else SCHEMA_WITH_UNDECIDED,
+            output_schema=SCHEMA if self.engine.capabilities.has_tools else exact_schema(criteria, not self.sees_all),
             pictures=self.pictures,
         )
         session = self.engine.start(sandbox, task)

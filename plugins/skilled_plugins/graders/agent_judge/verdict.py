@@ -22,14 +22,19 @@ def _object(**properties: JsonValue) -> dict[str, JsonValue]:
     return {"type": "object", "properties": properties, "required": [*properties], "additionalProperties": False}
 
 
-def _schema(passed: JsonValue) -> dict[str, JsonValue]:
+def _schema(criterion: JsonValue, passed: JsonValue, **bounds: JsonValue) -> dict[str, JsonValue]:
     # Evidence comes first, so that the model looks before it decides.
-    entry = _object(criterion={"type": "integer"}, evidence={"type": "string"}, passed=passed)
-    return _object(verdicts={"type": "array", "items": entry})
+    entry = _object(criterion=criterion, evidence={"type": "string"}, passed=passed)
+    return _object(verdicts={"type": "array", "items": entry, **bounds})
 
 
-SCHEMA = _schema({"type": "boolean"})
-SCHEMA_WITH_UNDECIDED = _schema({"anyOf": [{"type": "boolean"}, {"type": "null"}]})
+SCHEMA = _schema({"type": "integer"}, {"type": "boolean"})
+
+
+def exact_schema(count: int, may_be_undecided: bool) -> dict[str, JsonValue]:
+    """For a bare model, which may be a small one. Left free, those invent criteria until their tokens run out."""
+    passed: JsonValue = {"anyOf": [{"type": "boolean"}, {"type": "null"}]} if may_be_undecided else {"type": "boolean"}
+    return _schema({"type": "integer", "enum": [*range(1, count + 1)]}, passed, minItems=count, maxItems=count)
 
 
 class CriterionVerdict(Record):
