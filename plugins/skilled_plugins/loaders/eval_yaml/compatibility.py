@@ -128,6 +128,8 @@ def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyP
         yield ("mcp",), f"{engine} cannot give MCP servers to its agent"
     if case.checks.should_trigger is not None and not (can.reports_activation and skill):
         yield ("should_trigger",), f"needs an installed Skill, and {engine} to report whether it was used"
+    if not can.has_tools:
+        yield from _needs_of_tools(case, f"{engine} has no tools")
     if not case.inputs:
         return
     if taken := [path for path in settings.engine.own_paths() if path in case.inputs]:
@@ -136,6 +138,15 @@ def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyP
         yield ("context",), f"{clashes[0]} would overwrite part of the Skill; give the Skill a 'target' or 'exclude' it"
     if settings.benchmark.enabled and skill and (copy := _copy_of(skill, case.inputs)):
         yield ("context",), f"{copy} is a copy of the Skill, which the baseline would find"
+
+
+def _needs_of_tools(case: Case, lack: str) -> Iterator[KeyProblem]:
+    if case.inputs:
+        yield ("context",), f"{lack}, so its model could not read {min(case.inputs)}. Put the text in the prompt"
+    if case.checks.expect.needs_tools:
+        yield ("expect",), f"a gate is about files, but {lack}. Check the reply, or choose another engine"
+    if any(judge.needs_tools for judge in case.checks.judges):
+        yield ("judge",), f"a check is about files or tool calls, but {lack}. Check the reply, or choose another engine"
 
 
 def _last_turn_checked(case: Case) -> int:

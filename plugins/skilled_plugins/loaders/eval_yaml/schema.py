@@ -168,7 +168,8 @@ class AgentKeys(Block):
 
     @model_validator(mode="after")
     def _network_can_be_cut(self) -> Self:
-        if self.environment.network_policy == "deny_all" and not self.engine.capabilities.in_sandbox:
+        can = self.engine.capabilities
+        if self.environment.network_policy == "deny_all" and can.has_tools and not can.in_sandbox:
             raise ValueError("network_policy: deny_all cannot be enforced on an agent that runs outside the sandbox")
         return self
 
