@@ -1,14 +1,15 @@
 """Checking or listing every suite of a repository. A broken one does not stop the others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from skilled.api.suites import list_cases, validate_suite
 from skilled.contract.evidence import as_fault
-from skilled.errors import Problem
+from skilled.errors import InvalidInput, Problem
 from skilled.plugin.loader import CaseSummary
 from skilled.plugin.repository import FoundSkill, Repository
+from skilled.plugin.request import Overrides
 
 
 class SuiteListing(NamedTuple):
@@ -36,21 +37,30 @@ def validate_repository(
             found.suite, strict, loader=loader, within=within, run_git=run_git, repository=repository
         )
         return SuiteListing(
-            found, tuple(CaseSummary(case.id, title=case.title) for case in suite.cases), suite.warnings
+            found, tuple(CaseSummary(case.id, case.tags, case.title) for case in suite.cases), suite.warnings
         )
 
     return _each(repository, read)
 
 
 def list_repository_cases(
-    repository: Repository, *, loader: str | None = None, within: Path | None = None
+    repository: Repository, *, loader: str | None = None, within: Path | None = None, tags: Sequence[str] = ()
 ) -> Iterator[SuiteListing]:
-    """`list_cases` for each Skill that `find_repository` found."""
+    """`list_cases` for each Skill that `find_repository` found. It is enough that one suite has each of `tags`."""
 
     def read(found: FoundSkill) -> SuiteListing:
         return SuiteListing(found, tuple(list_cases(found.suite, loader, within=within, repository=repository)))
 
-    return _each(repository, read)
+    return _tagged(list(_each(repository, read)), Overrides(tags=tags)) if tags else _each(repository, read)
+
+
+def _tagged(listings: list[SuiteListing], asked: Overrides) -> Iterator[SuiteListing]:
+    unknown = asked.unknown_tags(tag for listing in listings for case in listing.cases for tag in case.tags)
+    if unknown and not any(listing.error for listing in listings):
+        raise InvalidInput(unknown)
+    for listing in listings:
+        cases = tuple(case for case in listing.cases if asked.selects(case.id, case.tags))
+        yield from [listing._replace(cases=cases)] if cases or listing.error else ()
 
 
 def _each(repository: Repository, read: Callable[[FoundSkill], SuiteListing]) -> Iterator[SuiteListing]:

@@ -26,18 +26,19 @@ def only_failed(request: Request, folders: Iterable[Path] = ()) -> Request:
     It looks in `folders` and in the request's own. If that names none, it looks wherever the Skill's runs usually go.
     """
     file = find_suite(request.path, request.loader).resolve()
-    cases = list_cases(file, request.loader)
+    cases = list_cases(file, request.loader, tags=request.tags)
     own = [request.output_dir] if request.output_dir else _usual_folders(skill_root(file))
     ours = [each for folder in (*own, *request.reuse_from, *folders) for each in _of_suite(file, folder)]
     if not ours:
         raise NeverRun(f"--failed: there is no earlier run of this suite in {display_path(own[0])}")
     run = run_of(max(ours, key=lambda each: each.manifest.header.start_time or ""))
     failed, name = _not_passed(run), display_path(run[-1].folder)
-    if not (chosen := [glob.escape(case.id) for case in cases if case.id in failed and request.selects(case.id)]):
+    selected = (case.id for case in cases if case.id in failed and request.selects(case.id))
+    if not (chosen := [*map(glob.escape, selected)]):
         why = f"the cases that did not pass in {name} are filtered out, or no longer in the suite"
         raise NothingToRun(f"Nothing to run: {why if failed else f'every case passed in {name}'}.")
     reuse_from = request.reuse_from if request.reuse_baseline else ()
-    return request.replace(failed=False, include=chosen, exclude=(), reuse_from=reuse_from)
+    return request.replace(failed=False, include=chosen, exclude=(), tags=(), reuse_from=reuse_from)
 
 
 def _usual_folders(root: Path) -> list[Path]:

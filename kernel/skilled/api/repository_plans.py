@@ -14,7 +14,7 @@ from skilled.contract.evidence import as_fault
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.summary import SkillSummary
 from skilled.contract.tree import display_name
-from skilled.errors import NothingToRun, SkilledError
+from skilled.errors import InvalidInput, NothingToRun, SkilledError
 from skilled.plugin.plan import Plan
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Overrides, Request
@@ -42,6 +42,7 @@ class RepositoryPlans:
     against: str | None = None
     """A name for the earlier version that lasts, where one such as HEAD may come to mean something else."""
     _matched: set[str] = field(default_factory=set)
+    _tags: set[str] = field(default_factory=set)
     _has_earlier_run: bool = False
 
     def read(self, started: Mapping[str, StoredRun]) -> None:
@@ -61,6 +62,8 @@ class RepositoryPlans:
         is_all_read = all(skill.verdict != "error" for skill in self.skills)
         if is_all_read and (unmatched := [each for each in self.request.include if each not in self._matched]):
             raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
+        if is_all_read and (unknown := self.request.unknown_tags(self._tags)):
+            raise InvalidInput(unknown)
 
     def _read_skill(self, found: FoundSkill, skill: SkillSummary, started: StoredRun | None) -> None:
         if not (request := self._of_failed(self._filtered(self._request_for(found)), found, started)):
@@ -87,21 +90,22 @@ class RepositoryPlans:
 
     def _filtered(self, request: Request) -> Request | None:
         """The request with only the filters that match in its suite. None if they leave it no case."""
-        if not (request.include or request.exclude):
+        if not request.has_filter:
             return request
-        ids = [
-            case.id for case in list_cases(request.path, request.loader, within=self.within, repository=self.repository)
-        ]
+        cases = list_cases(request.path, request.loader, within=self.within, repository=self.repository)
+        ids, tags = [case.id for case in cases], {tag for case in cases for tag in case.tags}
         matched = [pattern for pattern in request.include if any(map(Overrides(include=[pattern]).selects, ids))]
         self._matched.update(matched)
-        return request.replace(include=matched) if any(map(request.selects, ids)) else None
+        self._tags |= tags
+        has_cases = any(request.selects(case.id, case.tags) for case in cases)
+        return request.replace(include=matched, tags=request.tags_among(tags)) if has_cases else None
 
     def _of_failed(self, request: Request | None, found: FoundSkill, started: StoredRun | None) -> Request | None:
         """With `failed`, the request for those cases. None of a Skill that has never run has passed."""
         if not (request and request.failed):
             return request
         if started:  # It has stored its own filter.
-            return request.replace(failed=False, include=(), exclude=())
+            return request.replace(failed=False, include=(), exclude=(), tags=())
         is_usual = self.request.output_dir == self.repository.root / REPOSITORY_OUTPUT
         alone = [default_output_dir(found.folder)] if found.folder and is_usual and not self.within else []
         try:

@@ -1,6 +1,6 @@
 """Finding and reading suites, through whichever loader knows their format."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,6 +50,8 @@ def load_suite(
     if problems:
         raise InvalidInput(problems)
     first, others = replace(suites[0], repository=repository), suites[1:]
+    if asked.tags and not all(asked.tags_among(case.tags) for case in first.cases):
+        raise SkilledError(f"--tag: the loader of {display_path(file)} does not choose cases by their tags")
     if not others:
         return first
     return replace(
@@ -96,7 +98,14 @@ def list_cases(
     *,
     within: Path | None = None,
     repository: Repository | None = None,
+    tags: Sequence[str] = (),
 ) -> list[CaseSummary]:
-    """The id, tags and title of each case. It needs none of the plugins or fixtures that the suite names."""
-    reader, file = find_with_loader(path, loader, within)
-    return list(reader.list_cases_with(file, LoadOptions(within=within, repository=repository)))
+    """The id, tags and title of each case, or of each with one of `tags`.
+
+    It needs none of the plugins or fixtures that the suite names.
+    """
+    (reader, file), asked = find_with_loader(path, loader, within), Overrides(tags=tags)
+    cases = list(reader.list_cases_with(file, LoadOptions(within=within, repository=repository)))
+    if unknown := asked.unknown_tags(tag for case in cases for tag in case.tags):
+        raise InvalidInput(unknown)
+    return [case for case in cases if asked.selects(case.id, case.tags)]

@@ -95,6 +95,7 @@ class Case:
     """The most messages in an open-ended conversation: `max_turns`, where the suite sets it."""
     samples: "tuple[Sample, ...]" = ()
     """Work that is known to be good or bad. No trial uses it."""
+    tags: tuple[str, ...] = ()
 
     @property
     def prompt(self) -> str:

@@ -104,7 +104,7 @@ class Loader(ABC):
     def list_cases(self, file: Path) -> Iterable[CaseSummary]:
         """The cases in a suite. Write this if it can be done without the plugins and fixtures that the suite names."""
         suite = self.load(file, Overrides(), LoadOptions(run_git=False, will_run=False))
-        return (CaseSummary(case.id, title=case.title) for case in suite.cases)
+        return (CaseSummary(case.id, case.tags, case.title) for case in suite.cases)
 
     def list_cases_with(self, file: Path, options: LoadOptions) -> Iterable[CaseSummary]:
         """Write this instead of `list_cases` if that needs the options' `within` or `skills`."""

@@ -1,5 +1,6 @@
 """What to run and how: the one request behind the commands, the Python API and the MCP server."""
 
+from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from skilled.errors import SkilledError, did_you_mean
+from skilled.errors import Problem, SkilledError, did_you_mean
 from skilled.plugin.block import Many, Text
 from skilled.plugin.documents import dotted, explain
 
@@ -60,6 +61,7 @@ class Overrides(_Fields):
     baseline: bool | None = Field(None, description="Also run each case without the Skill.")
     include: Many[str] = Field((), description="Run only the cases whose ids match one of these globs.")
     exclude: Many[str] = Field((), description="Leave out the cases whose ids match one of these globs.")
+    tags: Many[Text] = Field((), description="Run only the cases that have one of these tags.")
 
     @property
     def overrides(self) -> "Overrides":
@@ -78,9 +80,27 @@ class Overrides(_Fields):
             kept["judge_model"] = self.judge_model
         return self.replace(**kept | {"engine_kwargs": stored.engine_kwargs | self.engine_kwargs})
 
-    def selects(self, case_id: str) -> bool:
-        """Whether `include` and `exclude` let a case run."""
+    @property
+    def has_filter(self) -> bool:
+        """Whether it may leave some cases out."""
+        return bool(self.include or self.exclude or self.tags)
+
+    def selects(self, case_id: str, tags: Iterable[str] | None = None) -> bool:
+        """Whether `include` and `exclude` let a case run, and `tags` too if the case's are given."""
+        if self.tags and tags is not None and not self.tags_among(tags):
+            return False
         return (not self.include or _matches(case_id, self.include)) and not _matches(case_id, self.exclude)
+
+    def tags_among(self, known: Iterable[str]) -> list[str]:
+        """Those of `tags` that are among some others, letter case aside."""
+        folded = {tag.casefold() for tag in known}
+        return [tag for tag in self.tags if tag.casefold() in folded]
+
+    def unknown_tags(self, known: Iterable[str]) -> list[Problem]:
+        """A problem for each of `tags` that no case has. A mistyped one would silently run fewer cases."""
+        found = self.tags_among(tags := set(known))
+        hints = {tag: did_you_mean(tag, tags) if tags else "None has any." for tag in self.tags if tag not in found}
+        return [Problem("--tag", None, f"no case has the tag '{tag}'. {hint[:300]}") for tag, hint in hints.items()]
 
 
 def _matches(case_id: str, patterns: tuple[str, ...]) -> bool:

@@ -109,7 +109,7 @@ class StoredWorkspace:
 
 def _suite_of(trial: FoundTrial, suite_file: Path | None, sandbox: str | None, image: str | None) -> Suite:
     manifest, arm = trial.iteration.manifest, trial.arm
-    chosen: dict[str, object] = {"include": glob.escape(trial.place[0]), "exclude": (), "baseline": False}
+    chosen: dict[str, object] = {"include": glob.escape(trial.place[0]), "exclude": (), "tags": (), "baseline": False}
     chosen |= {"sandbox": sandbox, "image": image} if sandbox else {"image": image} if image else {}
     if arm and isinstance(manifest.overrides.engine, tuple):
         chosen["engine"] = arm.engine

@@ -15,8 +15,9 @@ if TYPE_CHECKING:
 
 @click.command("list-cases")
 @click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only the cases with this tag; repeat for more.")
 @verbose_option
-def list_cases(paths: tuple[Path, ...], verbose: bool) -> None:
+def list_cases(paths: tuple[Path, ...], tags: tuple[str, ...], verbose: bool) -> None:
     """List the cases of a suite, or of every suite in a repository.
 
     PATH is as for `run`. It needs none of the plugins, fixtures or variables that a suite names.
@@ -24,7 +25,7 @@ def list_cases(paths: tuple[Path, ...], verbose: bool) -> None:
     from skilled import api
 
     if not (repository := api.find_repository(paths)):
-        say("\n".join(_rows(api.list_cases(next(iter(paths), None)))))
+        say("\n".join(_rows(api.list_cases(next(iter(paths), None), tags=tags))))
         return
     from skilled.plugin.documents import display_path
     from skilled_plugins.commands.listings import print_each
@@ -32,7 +33,7 @@ def list_cases(paths: tuple[Path, ...], verbose: bool) -> None:
     def text(file: Path, listing: api.SuiteListing) -> str:
         return "\n  ".join([f"{listing.found.name} ({display_path(file)})", *_rows(listing.cases)])
 
-    print_each(api.list_repository_cases(repository), text)
+    print_each(api.list_repository_cases(repository, tags=tags), text)
 
 
 def _rows(cases: "Iterable[CaseSummary]") -> list[str]:

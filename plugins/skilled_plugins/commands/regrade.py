@@ -12,6 +12,7 @@ from skilled_plugins.commands.common import PATH, format_option, judge_engine_op
 @click.command()
 @click.argument("iteration_dir", type=PATH)
 @click.option("--suite", type=PATH, help="The suite, if it has moved since the run.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only the cases with this tag; repeat for more.")
 @judge_engine_option
 @judge_model_option
 @format_option

@@ -36,6 +36,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 )
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Run only these cases.")
 @click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
+@click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only the cases with this tag; repeat for more.")
 @click.option("--failed", is_flag=True, help="Run only the cases that did not pass in the newest run.")
 @click.option(
     "--engine",

@@ -3,7 +3,7 @@
 from typing import Any
 
 from pydantic import BaseModel
-from pydantic.json_schema import GenerateJsonSchema
+from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from skilled import entry_points
 from skilled.api import JournalEntry
@@ -12,6 +12,7 @@ from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Manifest
 from skilled_plugins.authoring.schemas.authored import EditorSchemaGenerator, plugin_warnings
+from skilled_plugins.loaders.eval_yaml.list_schema import CaseEntry, CaseList
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 
 _STORED: dict[str, type[BaseModel]] = {
@@ -21,26 +22,35 @@ _STORED: dict[str, type[BaseModel]] = {
     "manifest": Manifest,
     "journal": JournalEntry,
 }
-_AUTHORED: dict[str, type[BaseModel]] = {"suite": EvalFile, "settings": EvalFile, "case": CaseFile}
 
 
 def schema_warnings(name: str) -> list[str]:
     """What a schema leaves unchecked."""
-    return list(plugin_warnings()) if name in _AUTHORED else []
+    return [] if name in _STORED else list(plugin_warnings())
 
 
 def json_schema(name: str) -> dict[str, Any]:
     """The schema of the file that `skilled schema` calls `name`."""
     if name in _STORED:
         version, schema = f"format {FORMAT_VERSION}", _STORED[name].model_json_schema()
+    elif name == "case":
+        version, schema = SCHEMA_VERSION, _case_or_list()
     else:
-        version, schema = SCHEMA_VERSION, _AUTHORED[name].model_json_schema(schema_generator=EditorSchemaGenerator)
+        version, schema = SCHEMA_VERSION, EvalFile.model_json_schema(schema_generator=EditorSchemaGenerator)
         schema["additionalProperties"] = True  # Authors keep their own notes at the top level.
-        if name != "case":
-            _allow_inheriting(schema)
+        _allow_inheriting(schema)
         if name == "settings":
             schema["properties"]["skills"] = schema["$defs"]["CasesBlock"]["properties"]["files"] = False
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": f"skilled {name}, {version}"}
+
+
+def _case_or_list() -> dict[str, Any]:
+    models = [(CaseFile, "validation"), (CaseList, "validation")]
+    references, schema = models_json_schema(models, schema_generator=EditorSchemaGenerator)  # type: ignore[arg-type]
+    for model in (CaseFile, CaseList, CaseEntry):  # Authors keep their own notes in these.
+        schema["$defs"][model.__name__]["additionalProperties"] = True
+    case, listed = references.values()
+    return {"if": {"required": ["cases"]}, "then": listed, "else": case, **schema}
 
 
 def _allow_inheriting(schema: dict[str, Any]) -> None:

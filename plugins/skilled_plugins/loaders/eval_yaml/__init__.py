@@ -12,7 +12,7 @@ from skilled.plugin import CaseSummary, Loader, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_md import SkillFinder
-from skilled_plugins.loaders.eval_yaml.layout import NAMES, CaseFinder, find_suite, read_mapping, suite_sources, summary
+from skilled_plugins.loaders.eval_yaml.layout import NAMES, CaseFinder, find_suite, read_mapping, suite_sources
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.evals_json import evals_json_in
 
@@ -73,7 +73,7 @@ class EvalYaml(Loader):
         place = SuitePlace.of(file, options.skills)
         place.require_within(options.skills)
         finder = CaseFinder(_document(file, options), suite_sources(place, options.within), place.cases_folder)
-        yield from (summary(case_id, case.data) for case_id, case in finder)
+        yield from (case.summary for case in finder)
         if finder.problems:
             raise InvalidInput(finder.problems)
 

@@ -4,15 +4,15 @@ import glob
 import os
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from skilled.contract.folders import STORE
 from skilled.errors import InvalidInput, Problem
 from skilled.plugin import CaseSummary
-from skilled.plugin.documents import Document, display_path, refuse
+from skilled.plugin.documents import Document, display_path, refuse, texts_in
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace
 from skilled_plugins.settings.judges import SuiteSources
 
@@ -20,6 +20,7 @@ NAMES = ("eval.yaml", "eval.yml")
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^\.|^\s*$")
 _TAKEN_ID = re.compile(rf"{STORE}|(result|benchmark|verdict)\.json|report\.\w+", re.IGNORECASE)
 _STRAY = re.compile(r"(?!.*(?-i:\.yaml)$)[^.].*\.ya?ml(\.txt)?", re.IGNORECASE)
+_OF_A_LIST = ("cases", "defaults")
 MAX_ID_BYTES = 255
 
 
@@ -46,8 +47,27 @@ def read_mapping(path: Path) -> Document:
 
 def summary(case_id: str, data: dict[str, Any]) -> CaseSummary:
     """The summary of a case as it is written, which has not been checked."""
-    tags = data.get("tag") if isinstance(data.get("tag"), list) else [data.get("tag")]
-    return CaseSummary(case_id, tuple(str(tag) for tag in tags or () if tag), str(data.get("title") or ""))
+    return CaseSummary(case_id, tags_in(data), str(data.get("title") or ""))
+
+
+def tags_in(*blocks: dict[str, Any]) -> tuple[str, ...]:
+    """The tags in some blocks, each once. A comma separates two, since `tags: a, b` is one text to YAML."""
+    texts = texts_in([block.get(key) for block in blocks for key in ("tag", "tags")])
+    return tuple(dict.fromkeys(filter(None, (tag.strip() for text in texts for tag in text.split(",")))))
+
+
+class FoundCase(NamedTuple):
+    """A case as it is written, which has not been checked."""
+
+    summary: CaseSummary
+    document: Document
+    is_listed: bool = False
+    """Whether it is one of a list. Its data then has the list's `defaults`."""
+
+
+def lists_cases(data: dict[str, Any]) -> bool:
+    """Whether a file has cases under `cases`, which is also a key of eval.yaml and may be a note in a single case."""
+    return isinstance(entries := data.get("cases"), list) and any(isinstance(entry, dict) for entry in entries)
 
 
 @dataclass
@@ -61,16 +81,28 @@ class CaseFinder:
     given: Sequence[Document] | None = None
     """Cases that are not read from the suite's own files."""
     problems: list[Problem] = field(default_factory=list)
+    warnings: list[Problem] = field(default_factory=list)
     strays: list[Path] = field(default_factory=list)
-    _ids: dict[str, Path] = field(default_factory=dict)
+    _ids: dict[str, Document] = field(default_factory=dict)
 
-    def __iter__(self) -> Iterator[tuple[str, Document]]:
-        for document in self._documents() if self.given is None else self.given:
-            written = document.data.get("id")
+    def __iter__(self) -> Iterator[FoundCase]:
+        for file in self._documents() if self.given is None else self.given:
+            for case in self._cases_in(file):
+                if fault := self._id_fault(case.summary.id, case.document):
+                    self.problems.append(case.document.problem(["id"], fault))
+                yield case
+
+    def _cases_in(self, file: Document) -> Iterator[FoundCase]:
+        documents: Iterable[Document] = [file]
+        if is_listed := lists_cases(file.data) if "input" in file.data else bool(file.data.keys() & _OF_A_LIST):
+            from skilled_plugins.loaders.eval_yaml.case_lists import listed_cases
+
+            documents = listed_cases(file, self.problems, self.warnings)
+        for document in documents:
+            data, written = document.data, document.data.get("id")
             case_id = str(written) if isinstance(written, str) else document.path.stem
-            if fault := self._id_fault(case_id, document):
-                self.problems.append(document.problem(["id"], fault))
-            yield case_id, document
+            tags = tags_in(data["defaults"], data) if is_listed else tags_in(data)
+            yield FoundCase(CaseSummary(case_id, tags, str(data.get("title") or "")), document, is_listed)
 
     def _documents(self) -> Iterator[Document]:
         for path in dict.fromkeys(self._paths()):
@@ -138,6 +170,8 @@ class CaseFinder:
             return f"{case_id[:80]!r} cannot be the name of the case's output folder: {rules}"
         # Some file systems would give these the same folder.
         if first := self._ids.get(folded := unicodedata.normalize("NFC", case_id).casefold()):
-            return f"'{case_id}' is already the id of {display_path(first)} (letter case aside)"
-        self._ids[folded] = document.path
+            file, line, _ = first.problem(["id"], "")
+            where = f"the case at {file}:{line}" if line and first.path == document.path else display_path(first.path)
+            return f"'{case_id}' is already the id of {where} (letter case aside). Give each an 'id' of its own"
+        self._ids[folded] = document
         return None

@@ -11,14 +11,14 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from skilled.contract.identity import digest
 from skilled.contract.tree import File, Tree
 from skilled.errors import InvalidInput, Problem, did_you_mean
-from skilled.plugin import Agent, Block, Case, LoadOptions, Overrides, Suite
+from skilled.plugin import Agent, Block, Case, CaseSummary, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled.plugin.skill_md import skill_name
 from skilled.plugin.sources import Sources
 from skilled_plugins.loaders.eval_yaml import compatibility
-from skilled_plugins.loaders.eval_yaml.cases import resolve_case
+from skilled_plugins.loaders.eval_yaml.cases import WrittenCase, other_alternatives, resolve_case
 from skilled_plugins.loaders.eval_yaml.context import Context
-from skilled_plugins.loaders.eval_yaml.layout import CaseFinder, suite_sources
+from skilled_plugins.loaders.eval_yaml.layout import CaseFinder, FoundCase, lists_cases, suite_sources
 from skilled_plugins.loaders.eval_yaml.overrides import apply, settings_for_judges
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
@@ -76,24 +76,26 @@ class _Reader:
     _filtered_out: list[str] = field(default_factory=list)
     _needs_criteria: bool = False
     """Whether the suite's own judge only gives defaults."""
+    _alternatives: Sequence[tuple[str, ...]] = ()
+    """The `must_contain_any` of the shared settings, and that of the suite's own defaults."""
 
     def read(self) -> Suite:
         if re.search("[\ud800-\udfff]", str(self.document.path.resolve())):
             raise refuse(self.document.path, "lies in a folder whose name is not UTF-8; rename it")
-        if "input" in self.document.data and "engine" not in self.document.data:
+        if "engine" not in self.document.data and ("input" in self.document.data or lists_cases(self.document.data)):
             raise refuse(self.document.path, "is a case. Name its suite, and choose it with --include-case-name")
         has_skill, settings = self._has_skill(), self._settings()
         settings = settings if has_skill else None
         written = list(self._case_files())
         # Only now is every file of the suite known, and so what to withhold from the Skill.
-        skills = self._skills(settings, [case for *_, case in written]) if settings else SuiteSkills()
+        skills = self._skills(settings, [case.written for case in written]) if settings else SuiteSkills()
         if settings:
             self._add_problems(
                 self.document,
                 compatibility.suite_errors(settings, skills),
                 compatibility.suite_warnings(settings, skills),
             )
-        cases = [self._case(*case, settings, skills) for case in written]
+        cases = [self._case(case, settings, skills) for case in written]
         self._note_unused_defaults(cases)
         agent = settings and self._agent(settings, skills, cases)
         if self.errors or not (settings and agent):
@@ -127,9 +129,12 @@ class _Reader:
         self.sources.written = own
         settings = self._validate(self.document, EvalFile, self.sources)
         try:
-            return shared.completing(settings, self.sources, has_judge) if shared else settings
+            whole = shared.completing(settings, self.sources, has_judge) if shared else settings
         except ValueError as error:
             raise InvalidInput([self.document.problem(["cases", "defaults", "context"], str(error))]) from None
+        own_any = settings.cases.defaults.expect.must_contain_any if settings else ()
+        self._alternatives = shared.must_contain_any if shared else (), own_any
+        return whole
 
     def _agent(self, settings: EvalFile, skills: SuiteSkills, cases: Sequence[Case | None]) -> Agent:
         agent, listed = skills.agent(settings.engine), settings.skills or ()
@@ -194,32 +199,41 @@ class _Reader:
             return document.read(model, sources)
         return None
 
-    def _case_files(self) -> Iterator[tuple[str, Document, CaseFile]]:
-        finder, ids = CaseFinder(self.document, self.sources, self.place.cases_folder, self.given_cases), []
-        for case_id, document in finder:
-            ids.append(case_id)
-            self.sources.written = document.data
-            if not self.overrides.selects(case_id):
-                self._filtered_out.append(case_id)
+    def _case_files(self) -> Iterator[WrittenCase]:
+        finder = CaseFinder(self.document, self.sources, self.place.cases_folder, self.given_cases)
+        summaries = []
+        for found in finder:
+            summaries.append(summary := found.summary)
+            if not self.overrides.selects(summary.id, summary.tags):
+                self._filtered_out.append(summary.id)
                 # Its problems can wait, but its files must still be kept from the agent.
-                _Reader(document, self.place, self.sources, self.overrides, self.options)._validate(
-                    document, CaseFile, replace(self.sources, skim=True)
-                )
-            elif written := self._validate(document, CaseFile, self.sources):
-                document.data = None  # Ten thousand of these add up, and only the source is needed now.
-                yield case_id, document, written
+                skimming = replace(self.sources, skim=True)
+                _Reader(self.document, self.place, skimming, self.overrides, self.options)._written(found)
+            elif written := self._written(found):
+                yield WrittenCase(found, written)
+            found.document.data = None  # Ten thousand of these add up, and only the source is needed now.
         self.errors += finder.problems
         self.sources.inherit(self.document.path, ())
+        self.warnings += finder.warnings
         self.warnings += (
             Problem(display_path(path), None, "is not in cases.files, so it is not run") for path in finder.strays
         )
-        known = set(ids)
-        for pattern in () if finder.problems else self.overrides.include:
-            if pattern not in known and not any(map(Overrides(include=[pattern]).selects, ids)):
-                hint = did_you_mean(pattern, ids)[:300]
-                self.errors.append(Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}"))
-        if ids and not self.errors and not any(map(self.overrides.selects, ids)):
+        self.errors += () if finder.problems else _unmatched_filters(self.overrides, summaries)
+        if summaries and not self.errors and len(self._filtered_out) == len(summaries):
             self.errors.append(self.document.problem([], "the filters leave no case to run"))
+
+    def _written(self, found: FoundCase) -> CaseFile | None:
+        model, judges = CaseFile, self.sources.judges
+        if found.is_listed:
+            from skilled_plugins.loaders.eval_yaml.list_schema import CaseWithDefaults
+
+            model = CaseWithDefaults
+        self.sources.written, of_the_suite = found.document.data, judges.defaults
+        written = self._validate(found.document, model, self.sources)
+        judges.defaults = of_the_suite  # Those of a list hold only for its own cases.
+        with self._problems_at(found.document, ["context"]):
+            return written and written.with_defaults()
+        return None
 
     def _skills(self, settings: EvalFile, cases: Sequence[CaseFile]) -> SuiteSkills:
         said = [text for case in cases for text in (case.input.prompt or "", *(turn.text for turn in case.input.turns))]
@@ -228,9 +242,8 @@ class _Reader:
             settings, self.sources, self.options, self.place.tested or self.sources.root, said, problems_at
         ).read()
 
-    def _case(
-        self, case_id: str, document: Document, written: CaseFile, settings: EvalFile | None, skills: SuiteSkills
-    ) -> Case | None:
+    def _case(self, read: WrittenCase, settings: EvalFile | None, skills: SuiteSkills) -> Case | None:
+        document, written = read.found.document, read.written
         context, inputs = written.context, Tree()
         if settings and settings.cases.defaults.context.model_fields_set:
             with self._problems_at(document, ["context"]):
@@ -243,7 +256,10 @@ class _Reader:
             self.warnings.append(problem)
         if not settings:
             return None
-        case = resolve_case(case_id, document.path, written, settings, context, inputs)
+        also_any: tuple[str, ...] = ()
+        with self._problems_at(document, ["expect"]):
+            also_any = other_alternatives(self._alternatives, written)
+        case = resolve_case(read, settings, context, inputs, also_any)
         if self._needs_criteria and not (case.checks.judges or written.has_checks):
             advice = "Give it a 'judge' with 'criteria', or give some to the suite's"
             self.errors.append(document.problem([], f"has no checks, and the suite's judge has no criteria. {advice}"))
@@ -265,3 +281,13 @@ class _Reader:
         from skilled_plugins.loaders.eval_yaml.git import build_repository
 
         return build_repository(context, context.git, self.options.once("files of repositories", dict[File, File]))
+
+
+def _unmatched_filters(overrides: Overrides, cases: Sequence[CaseSummary]) -> Iterator[Problem]:
+    ids = [case.id for case in cases]
+    known = set(ids)
+    for pattern in overrides.include:
+        if pattern not in known and not any(map(Overrides(include=[pattern]).selects, ids)):
+            hint = did_you_mean(pattern, ids)[:300]
+            yield Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}")
+    yield from overrides.unknown_tags(tag for case in cases for tag in case.tags)

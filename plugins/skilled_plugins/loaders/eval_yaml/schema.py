@@ -85,14 +85,14 @@ def read_samples(block: Any, info: ValidationInfo) -> Any:
     return tuple(SamplesBlock.model_validate(block, context=info.context).as_samples())
 
 
-class CaseFile(JudgeKeys):
-    """One case."""
+class CaseKeys(JudgeKeys):
+    """What a case may say, or the defaults of a list of cases may say for it."""
 
-    id: Text | None = None
     title: str = ""
     description: str = ""
     tag: Many[str] = ()
-    input: Input
+    tags: Many[str] = ()
+    input: Input | None = None
     user_simulator: Scenario | None = None
     context: Context = Field(default_factory=lambda: NO_CONTEXT)
     constraints: Constraints = Constraints()
@@ -101,6 +101,22 @@ class CaseFile(JudgeKeys):
     collect_artifacts: Many[Text] = ()
     should_trigger: bool | None = None
     samples: Annotated[Any, PlainValidator(read_samples)] = ()
+
+
+class CaseFile(CaseKeys):
+    """One case."""
+
+    id: Text | None = None
+    input: Input
+
+    @property
+    def alternatives(self) -> list[tuple[str, ...]]:
+        """Each `must_contain_any` in its file that holds for it, with its own last."""
+        return [self.expect.must_contain_any] if self.expect else []
+
+    def with_defaults(self) -> "CaseFile":
+        """The case with the defaults of its own file under it."""
+        return self
 
     @property
     def has_checks(self) -> bool:

@@ -73,6 +73,11 @@ class SharedSettings:
             raise InvalidInput(errors)
         return cls(document, warnings)
 
+    @property
+    def must_contain_any(self) -> tuple[str, ...]:
+        """That of its default gates, once a suite has been completed."""
+        return self._blocks.expect.must_contain_any if self._blocks else ()
+
     def text(self, *keys: str) -> str | None:
         """A setting that is text."""
         return value if isinstance(value := _at(self.document.data, keys), str) else None

@@ -44,16 +44,30 @@ def remove_unknown_keys(document: Document, model: type[Block]) -> tuple[list[Pr
     return errors, warnings
 
 
+def beside_a_list(key: str) -> str | None:
+    """A hint for a key beside `cases`, if it seems to be meant for them."""
+    import difflib
+
+    word = key.lower()
+    if near := difflib.get_close_matches(word, ["cases", "defaults"], 1, NEAR):
+        return f"Did you mean '{near[0]}'?"
+    if word in ("title", "description", "id"):
+        return None
+    if _mistyped(word, CaseFile) or _misplaced(word, CaseFile, None):
+        return "What holds for every case belongs under 'defaults', written as in a case."
+    return None
+
+
 def _mistyped(word: str, model: type[Block]) -> str | None:
     import difflib
 
-    real = sorted(keys_of(model) - ({"samples"} if word == "examples" else set()))  # That is a common note.
+    real = sorted(keys_of(model) - {"defaults", "samples" if word == "examples" else ""})  # That is a common note.
     near = difflib.get_close_matches(word, real, 1, NEAR) or [name for name in real if sorted(name) == sorted(word)]
     return f"Did you mean '{near[0]}'?" if near else None
 
 
 def _misplaced(word: str, model: type[Block], judge: Any) -> str | None:
-    homes = {**_HOMES[model], "under 'judge'": set(_judge_keys(judge))}
+    homes = {**_HOMES[CaseFile if issubclass(model, CaseFile) else model], "under 'judge'": set(_judge_keys(judge))}
     return next((f"It belongs {home}." for home, keys in homes.items() if word in keys), None)
 
 

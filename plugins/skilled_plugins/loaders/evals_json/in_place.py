@@ -9,6 +9,7 @@ from skilled.errors import InvalidInput, Problem
 from skilled.plugin import LoadOptions, Overrides, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled_plugins.loaders.eval_yaml import EvalYaml
+from skilled_plugins.loaders.eval_yaml.layout import tags_in
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace
 from skilled_plugins.loaders.eval_yaml.reader import shared_settings
 from skilled_plugins.loaders.evals_json.draft import ConvertedCase, by_message, finish
@@ -36,7 +37,7 @@ def convert(file: Path, options: LoadOptions) -> Converted:
 def read_in_place(file: Path, overrides: Overrides, options: LoadOptions) -> Suite:
     """The suite in an evals.json. The file is checked first, so that its faults are heard of before this machine's."""
     place, cases, losses, declared = convert(file, options)
-    selected = [case for case in cases if overrides.selects(case.id)]
+    selected = [case for case in cases if overrides.selects(case.id, tags_in(case.data))]
     if not place.tested:
         advice = "Give the Skill's name as 'skill_name', or move the file into the Skill"
         raise refuse(file, f"its Skill was not found: {place.why_no_skill(options.skills, declared)}. {advice}")
