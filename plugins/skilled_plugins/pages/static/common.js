@@ -8,6 +8,8 @@ function make(tag, properties, ...children) {
   return element;
 }
 
+const parsed = (html) => make("template", { innerHTML: html }).content.firstElementChild;
+
 function keptTheme(chosen) {
   try {
     if (chosen) localStorage.setItem("skilled-theme", chosen);

@@ -30,8 +30,8 @@ const source = (() => {
   setTimeout(indexFor, 0, 20);
 
   return {
-    /** The HTML of trial.html for a trial, by its case's id and its places from 0. */
-    trial: async (id, side, index) => cases.get(id)[side][index],
+    /** The element of trial.html for a trial, by its case's id and its places from 0. */
+    trial: async (id, side, index) => cases.get(id)[side][index] && parsed(cases.get(id)[side][index]),
 
     /** The trials that hold any of some lower-case words: which of them, and the text around the first. */
     async search(words) {

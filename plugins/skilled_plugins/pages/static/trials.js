@@ -93,10 +93,10 @@ async function showTrials(row, chosen, address) {
     if (panel.dataset.trial === `${index}`) return;
     panel.dataset.trial = index;
     tabs.forEach((tab, number) => (tab.ariaPressed = number === index));
-    const html = sides[place][index] && (await source.trial(row.dataset.case, place, index));
+    const trial = sides[place][index] && (await source.trial(row.dataset.case, place, index));
     if (panel.dataset.trial !== `${index}`) return;
     const hadFocus = panel.lastChild.contains(document.activeElement);
-    panel.lastChild.outerHTML = html || '<div class="trial"><p class="remark">No trial.</p></div>';
+    panel.lastChild.replaceWith(trial || parsed('<div class="trial"><p class="remark">No trial.</p></div>'));
     prepare(panel);
     if (hadFocus) tabs[index].focus({ preventScroll: true });
     if (tabs[index]) tabs[index].parentElement.scrollLeft = tabs[index].offsetLeft - 60;

@@ -69,7 +69,8 @@ class Catalog:
 
     def listing(self) -> Listing:
         with self._lock:
-            contents, found, problems = self._search(), list[FoundIteration](), dict[str, str]()
+            contents, found = self._search(), list[FoundIteration]()
+            problems = dict.fromkeys(contents.links, "It is a link. To see its runs, view the folder that it leads to.")
             for name, folder in contents.iterations.items():
                 try:
                     found.append(self._iteration(folder))

@@ -3,7 +3,6 @@
 import os
 import stat
 from collections import deque
-from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -23,6 +22,7 @@ from skilled.contract.tree import display_name
 from skilled.errors import SkilledError, printable
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import refuse
+from skilled_plugins.history.folders import is_iteration
 from skilled_plugins.history.skills import by_skill
 from skilled_plugins.labels import labels_path
 
@@ -42,6 +42,8 @@ class Contents:
     iterations: dict[str, Path] = field(default_factory=dict)
     repositories: dict[str, Path] = field(default_factory=dict)
     """The output folders of repositories."""
+    links: list[str] = field(default_factory=list)
+    """Those that are named as if they led to runs."""
     is_whole: bool = True
 
 
@@ -68,22 +70,41 @@ class ViewedFolder:
 
     def search(self) -> Contents:
         """The nearest folders come first, and no link is followed."""
-        found, pending = Contents(), deque(place for place in self.places if not place.is_symlink())
+        found, pending = Contents(), deque(self.places)
         for _ in range(MOST_FOLDERS):
             if not pending:
                 break
-            folder = pending.popleft()
-            names = _entries_of(folder)
-            if ITERATION.fullmatch(folder.name) or RESULT in names:
+            if (folder := pending.popleft()).is_symlink():
+                found.links.append(self.name_of(folder))
+            elif ITERATION.fullmatch(folder.name):
                 found.iterations[self.name_of(folder)] = folder
-            elif "pyvenv.cfg" not in names:
-                if SUMMARY in names and STORE in names:
-                    found.repositories[self.name_of(folder)] = folder
-                inside = [folder / name for name, is_folder in names.items() if is_folder]
-                found.iterations |= {self.name_of(each): each for each in inside if ITERATION.fullmatch(each.name)}
-                pending += (each for each in inside if _may_hold_runs(each.name))
+            else:
+                pending += self._look_into(folder, found)
         found.is_whole = not pending
         return found
+
+    def _look_into(self, folder: Path, found: Contents) -> list[Path]:
+        """Note the runs that a folder holds, or is. Returns the folders in it that may hold more."""
+        try:
+            with os.scandir(folder) as listed:
+                entries = {entry.name: entry for entry in listed}
+        except OSError:
+            return []
+        if STORE in entries and is_iteration(folder):  # Someone has renamed it.
+            found.iterations[self.name_of(folder)] = folder
+            return []
+        if STORE in entries and SUMMARY in entries:
+            found.repositories[self.name_of(folder)] = folder
+        inside = []
+        for name, entry in entries.items() if "pyvenv.cfg" not in entries else ():
+            if entry.is_symlink():
+                if ITERATION.fullmatch(name) or name.endswith("-workspace"):
+                    found.links.append(self.name_of(folder / name))
+            elif entry.is_dir() and ITERATION.fullmatch(name):
+                found.iterations[self.name_of(folder / name)] = folder / name
+            elif entry.is_dir() and name not in _NEVER_SEARCHED:
+                inside.append(folder / name)
+        return inside
 
     def labels_file(self, suite_file: Path) -> Path:
         """The labels of a suite that a stored run names. Raises `SkilledError` unless they may be read and written."""
@@ -103,17 +124,6 @@ class ViewedFolder:
         skill = output.parent / output.name.removesuffix("-workspace")
         repositories = [each.parent for each in (output, output.parent) if each.name == REPOSITORY_OUTPUT]
         return [self.root, *[skill] * (default_output_dir(skill) == output), *repositories]
-
-
-def _may_hold_runs(name: str) -> bool:
-    return name not in _NEVER_SEARCHED and not ITERATION.fullmatch(name)
-
-
-def _entries_of(folder: Path) -> dict[str, bool]:
-    """Each name, and whether it is that of a folder rather than of a file or a link."""
-    with suppress(OSError), os.scandir(folder) as entries:
-        return {entry.name: entry.is_dir(follow_symlinks=False) for entry in entries}
-    return {}
 
 
 def require_plain(path: str | Path) -> Stamp:

@@ -116,7 +116,8 @@ def test_a_name_is_never_used_as_a_path(copies):
             assert app.get(page, params={"name": str(name)}).status_code == 404
     shutil.rmtree(inside / "greeter-workspace")
     (inside / "greeter-workspace").symlink_to(outside / "greeter-workspace")
-    assert "There are no runs here yet" in app_for(inside / "greeter").get("").text
+    assert "There are no runs here yet" in (home := app_for(inside / "greeter").get("").text)
+    assert "greeter-workspace</b>: It is a link" in home
 
 
 @pytest.mark.parametrize(
@@ -231,6 +232,7 @@ def test_every_link_opens_in_old_killed_and_damaged_runs(tmp_path):
     (damaged[2] / "_store/trials.jsonl").unlink()
     os.mkfifo(damaged[2] / "_store/trials.jsonl")
     (damaged[3] / "result.json").write_text("")
+    (top / "result.json").write_text("Not ours.")
     app = app_for(top)
     home = app.get("").text
     assert "iteration-1</b>" in home and "no record of its run" in home and "special file" in home

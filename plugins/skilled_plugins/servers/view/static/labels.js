@@ -25,9 +25,7 @@ function setFacts(check, checks) {
   for (const button of all(".opinions [value]", check)) button.ariaPressed = button.value === facts.label;
 }
 
-const parsed = (html) => make("template", { innerHTML: html }).content.firstElementChild;
-
-/** A trial's HTML, with buttons under each check. The open case gets a link to its history. */
+/** A trial's element, with buttons under each check. The open case gets a link to its history. */
 function withLabelControls(address, { html, checks, history }) {
   const trial = parsed(html);
   trial.dataset.address = JSON.stringify(address);
@@ -35,7 +33,7 @@ function withLabelControls(address, { html, checks, history }) {
   if (history && openRow?.dataset.case === address.case && !$("[data-key=h]", openRow)) {
     openRow.appendChild(make("a", { className: "link", href: history }, "History of this case")).dataset.key = "h";
   }
-  return trial.outerHTML;
+  return trial;
 }
 
 /** Both sides may show the same work, and two judges the same criterion, so every open check is brought up to date. */

@@ -52,7 +52,7 @@ const source = (() => {
       try {
         return withLabelControls(trial, await urgently(address("trial", trial)));
       } catch (error) {
-        return make("div", { className: "trial" }, make("p", { className: "alert warn" }, asSentence(error.message))).outerHTML;
+        return make("div", { className: "trial" }, make("p", { className: "alert warn" }, asSentence(error.message)));
       }
     },
 
