@@ -9,7 +9,7 @@ let openTrials = [];
 let turn = 0;
 
 const filterNames = all("#filters button").map((button) => button.value);
-const ownTexts = new Map();
+const ownTexts = source.ownTexts ?? new Map();
 const ownText = (row) => ownTexts.get(row) ?? ownTexts.set(row, row.firstChild.children[1].textContent.toLowerCase()).get(row);
 
 async function findCases({ filter, q }) {
@@ -58,9 +58,11 @@ async function show() {
   all("#filters button").forEach((button) => (button.ariaPressed = button.value === (isKnown ? chosen.filter : "")));
   const found = chosen.q === listed.q && chosen.filter === listed.filter ? listed : await findCases(chosen);
   if (thisTurn !== turn) return;
+  const row = (chosen.case && rows.find((each) => each.getAttribute("data-case") === chosen.case)) || null;
+  const empty = [...found.matches.slice(0, found.room), row].filter((each) => each && !each.firstChild);
+  if (empty.length && !((await source.fill(empty)) && thisTurn === turn)) return;
   listed = found;
 
-  const row = (chosen.case && rows.find((each) => each.getAttribute("data-case") === chosen.case)) || null;
   const problems = isKnown ? [] : [`No case in this report is “${chosen.filter}”, so all are listed.`];
   if (chosen.case && !row) problems.push(`This report has no case “${chosen.case}”.`);
   if (openRow && openRow !== row) closeCase(openRow);

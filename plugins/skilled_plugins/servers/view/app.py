@@ -50,6 +50,7 @@ def make_app(folder: ViewedFolder, access: Access) -> ASGIApp:
 
     routes = [
         *(Route(path, partial(answer, site)) for path, answer in (_PAGES | _FOR_SCRIPTS).items()),
+        Route("/summaries", partial(report_pages.summaries, site), methods=["POST"]),
         Route("/label", partial(report_pages.label, site), methods=["POST"]),
     ]
     app = Starlette(

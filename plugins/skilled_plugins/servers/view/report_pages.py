@@ -1,7 +1,7 @@
 """The page of a run or a comparison, and what its script asks for."""
 
-from collections.abc import Iterator
-from itertools import islice, pairwise
+from itertools import pairwise
+from typing import Any
 
 from pydantic import ValidationError
 from starlette.background import BackgroundTask
@@ -9,16 +9,20 @@ from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response, StreamingResponse
 
-from skilled.errors import SkilledError
+from skilled.errors import SkilledError, printable
 from skilled.plugin.documents import dotted, explain
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.pages.neighbours import PICTURES
 from skilled_plugins.pages.templating import SCRIPTS
+from skilled_plugins.servers.view.catalog import NotFound
 from skilled_plugins.servers.view.labelling import NewLabel, checks_to_label, labels_of, save_label, why_no_labels
 from skilled_plugins.servers.view.open_report import OpenReport, TrialAddress
-from skilled_plugins.servers.view.site import Site, as_json, link, number_in, own_script, text_in
+from skilled_plugins.servers.view.site import Site, as_json, as_number, link, number_in, own_script, text_in
+from skilled_plugins.wording import one_line
 
-MOST_WORDS, PIECES_AT_ONCE = 20, 200
+MOST_WORDS = 20
+CASES_AT_FIRST = 100
+"""As many as cases.js shows."""
 _SCRIPTS = (own_script("served.js"), *SCRIPTS, own_script("app.js"), own_script("labels.js"))
 _INERT = {
     "Content-Disposition": "attachment",
@@ -45,26 +49,41 @@ def compare(site: Site, request: Request) -> Response:
     return site.page("choose.html", listing=listing, after=after)
 
 
-def _page(site: Site, report: OpenReport, template: str, **values: object) -> Response:
-    """A browser reads the first cases while the last are being written, and lays them out while the work is found."""
-    pieces = site.pieces(
+def _page(site: Site, report: OpenReport, template: str, **values: Any) -> Response:
+    view = report.view
+    later = (
+        (printable(case.id), ",".join(view.filters_of(case)), f"{case.id} {one_line(case.title)} {case.detail}")
+        for case in view.cases[CASES_AT_FIRST:]
+    )
+    response = site.page(
         template,
         _SCRIPTS,
         report=report,
-        view=report.view,
+        view=view,
+        first_cases=view.cases[:CASES_AT_FIRST],
+        later_cases=list(later),
         skill=report.runs[-1].skill_name,
         skill_change=report.skill_change_html(),
         label_section=_label_section(site, report),
         files_address=site.files_address,
         **values,
     )
-    finding = BackgroundTask(lambda: [run.find_work() for run in report.runs])
-    return StreamingResponse(map(b"".join, _batches(pieces)), media_type="text/html", background=finding)
+    # While the browser lays the page out.
+    response.background = BackgroundTask(lambda: [run.find_work() for run in report.runs])
+    return response
 
 
-def _batches(pieces: Iterator[bytes]) -> Iterator[list[bytes]]:
-    """Each is handed from one thread to another, which would take longer than writing a piece does."""
-    return iter(lambda: list(islice(pieces, PIECES_AT_ONCE)), [])
+async def summaries(site: Site, request: Request) -> Response:
+    """The lines of some cases. Their places in the list are in the body, since there may be thousands."""
+    places = [as_number(each, "cases") for each in (await request.body()).decode(errors="replace").split(",")]
+
+    def write() -> Response:
+        view = _report(site, request).view
+        if max(places) >= len(view.cases):
+            raise NotFound("there is no such case")
+        return as_json(site.part("summaries.html", view=view, cases=[view.cases[place] for place in places]))
+
+    return await run_in_threadpool(write)
 
 
 def _label_section(site: Site, report: OpenReport) -> str:

@@ -20,7 +20,7 @@ from skilled_plugins.view_model.checks import check_groups
 
 MOST_CHARACTERS = 128_000_000
 """Of conversations and files, for one report."""
-STEP_SECONDS = 0.03
+STEP_SECONDS = 0.02
 
 
 @dataclass(slots=True)
@@ -35,19 +35,19 @@ class IndexedTrial:
     text: str = ""
     lower: str = ""
 
-    def add(self, text: str) -> None:
-        self.text += text
+    def add(self, *texts: str) -> None:
+        self.text = "\n".join([self.text, *texts])
         self.lower = self.text.lower()
 
 
 class SearchIndex:
-    """It has each row's own text at once. Conversations and files are read in steps, between a page's requests."""
+    """It has prompts and answers at once. The rest is read in steps, between a page's requests."""
 
     def __init__(self, trials: Iterable[IndexedTrial]) -> None:
         self._trials, self._lock = list(trials), threading.Lock()
         self._read, self._left_out, self._room = 0, 0, MOST_CHARACTERS
         for trial in self._trials:
-            trial.add("\n".join(_of_row(trial.row)))
+            trial.add(trial.row.response, trial.row.prompt)
 
     @property
     def progress(self) -> dict[str, int]:
@@ -58,23 +58,25 @@ class SearchIndex:
         with self._lock:
             deadline = time.monotonic() + STEP_SECONDS
             while self._read < len(self._trials) and time.monotonic() < deadline:
-                self._left_out += not self._add_work(self._trials[self._read])
+                trial = self._trials[self._read]
+                trial.add(*_of_checks(trial.row))
+                self._left_out += not self._add_work(trial)
                 self._read += 1
 
-    def search(self, words: Sequence[str]) -> Iterator[dict[str, object]]:
-        """What the page's `source.search` gives: the trials that hold any of some lower-case words."""
+    def search(self, words: Sequence[str]) -> Iterator[tuple[str, int, int, list[str], str]]:
+        """The trials that hold any of some lower-case words: each one's place, which words, and the text around one."""
         shown = None
         for trial in self._trials:
             if found := [word for word in words if word in trial.lower]:
                 around = _around(trial, found[0]) if trial.case != shown else ""  # The page shows one for each case.
-                yield {"id": trial.case, "side": trial.side, "index": trial.number, "words": found, "around": around}
+                yield trial.case, trial.side, trial.number, found, around
                 shown = trial.case
 
     def _add_work(self, trial: IndexedTrial) -> bool:
         if self._room <= 0:
             return False
         try:
-            evidence, texts = trial.results.evidence(trial.row), [""]
+            evidence, texts = trial.results.evidence(trial.row), []
             for text in _of_work(trial.row, evidence):
                 texts.append(text)
                 self._room -= len(text)
@@ -82,17 +84,19 @@ class SearchIndex:
                     break
         except (SkilledError, OSError):
             return False
-        trial.add("\n".join(texts))
+        trial.add(*texts)
         return self._room > 0
 
 
 def _around(trial: IndexedTrial, word: str) -> str:
     at = trial.lower.find(word)
-    return printable(trial.text[max(at - 40, trial.text.rfind("\n", 0, at) + 1) : at + 160])
+    start = max(at - 40, 0)
+    line = trial.text[max(start, trial.text.rfind("\n", start, at) + 1) : at + 120].partition("\n")[0]
+    return line if line.isprintable() else printable(line)
 
 
-def _of_row(row: Row) -> Iterator[str]:
-    yield from (row.response, row.prompt, *(notice.text for notice in notices_of(row)))
+def _of_checks(row: Row) -> Iterator[str]:
+    yield from (notice.text for notice in notices_of(row))
     for group in check_groups(row):
         yield from group.notes
         yield from (text for check in group.checks for text in (check.expected, check.found))

@@ -1,7 +1,7 @@
 """What every request shares: the runs, the reports that are open, and the templates."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -55,11 +55,8 @@ class Site:
         return self.folder.name_of(run.iterations[0].folder)
 
     def page(self, template: str, scripts: Scripts = LIST_SCRIPTS, status: int = 200, **values: Any) -> Response:
-        return HTMLResponse(b"".join(self.pieces(template, scripts, **values)), status)
-
-    def pieces(self, template: str, scripts: Scripts, **values: Any) -> Iterator[bytes]:
         pieces = templating.page(self._templates.get_template(template), tuple(scripts), **values)
-        return (piece.encode(errors="replace") for piece in pieces)
+        return HTMLResponse("".join(pieces).encode(errors="replace"), status)
 
     def prepare(self) -> None:
         """Do now, while the browser starts, what the first request would otherwise wait for."""

@@ -153,6 +153,22 @@ def test_a_search_finds_work_that_was_never_opened_and_the_address_keeps_it(page
     assert page.url.endswith("#q=notes.txt&case=draws&trial=2")
 
 
+def test_cases_past_the_first_hundred_are_fetched_when_they_are_wanted(page, history):
+    rows = [{"case_id": f"c{n}", "title": f"<i>{n}th", "status": "PASS", "response": f"said{n}."} for n in range(250)]
+    history.write("../greeter-workspace/of-another-tool/iteration-1/result.json", json.dumps({"case_results": rows}))
+    page.get_by_role("link", name="Open its report").click()
+    expect(page.locator("#shown")).to_have_text("Showing 100 of 250.")
+    page.goto(f"{page.url}#case=c249")
+    expect(page.locator(".case[open] .assistant")).to_have_text("said249.")
+    assert "cannot be labelled" in page.locator("#labels").inner_text() and not page.locator(".opinions").count()
+    for words, case in [("<i>201th", "c201"), ("said177.", "c177")]:
+        page.locator("#search").fill(words)
+        expect(page.locator(".case:visible .about b")).to_have_text([case])
+    page.locator("#search").fill("")
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator(".case:visible .about b")).to_have_text([row["case_id"] for row in rows])
+
+
 def test_a_label_is_saved_and_shown_beside_the_verdict_at_once(page, address, history):
     def stored():
         lines = map(json.loads, (history.root / "evals/labels.jsonl").read_text().splitlines())

@@ -212,7 +212,7 @@ def test_a_page_keeps_the_run_that_it_showed_or_is_told_to_reload(copies, monkey
 def test_a_search_says_what_it_has_not_read(copies, monkeypatch):
     def found(app):
         answer = app.get("search", params=TRIAL | {"word": ["private-reply", "private-file"]}).json()
-        return answer["hits"][0]["words"], answer["progress"]
+        return answer["hits"][0][3], answer["progress"]
 
     app = app_for(copies[0] / "greeter")
     assert found(app) == (["private-reply"], {"read": 0, "total": 1, "leftOut": 0})

@@ -5,13 +5,26 @@ const source = (() => {
   const notice = Object.assign(document.createElement("p"), { id: "searched", className: "remark", role: "status" });
   document.getElementById("cases")?.before(notice);
   let waiting = 0;
+
+  // Only the first cases come whole. Each of the others is an empty row until it is to be shown.
+  const [ownTexts, places] = [new Map(), new Map()];
+  const first = document.querySelectorAll(".case").length;
+  const later = new DocumentFragment();
+  for (const [id, filters, text] of JSON.parse(document.getElementById("later-cases").textContent)) {
+    const row = Object.assign(later.appendChild(document.createElement("details")), { className: "case", hidden: true });
+    row.setAttribute("data-case", id);
+    row.setAttribute("data-filters", filters);
+    ownTexts.set(row, text.toLowerCase());
+    places.set(row, first + places.size);
+  }
+  document.querySelector("#cases > .foot")?.before(later);
   let searched = null;
 
   /** While the reader waits for an answer, the index does. */
-  async function urgently(address) {
+  async function urgently(address, options) {
     waiting++;
     try {
-      return await request(address);
+      return await request(address, options);
     } finally {
       waiting--;
     }
@@ -37,7 +50,7 @@ const source = (() => {
   }
 
   function showProgress({ read, total, leftOut }) {
-    const unread = `Still reading conversations and files (${Math.floor((100 * read) / total)}%), so more cases may match.`;
+    const unread = `Still reading checks, conversations and files (${Math.floor((100 * read) / total)}%), so more cases may match.`;
     const lost = `The conversations and files of ${leftOut} of these trials are not searched: they are damaged, or too large.`;
     notice.textContent = read < total ? unread : leftOut ? lost : "";
   }
@@ -46,6 +59,19 @@ const source = (() => {
 
   return {
     address,
+    ownTexts,
+
+    /** Gives empty rows their summaries, and says whether it could. */
+    async fill(empty) {
+      try {
+        const html = await urgently(address("summaries"), { method: "POST", body: empty.map((row) => places.get(row)).join() });
+        [...parsed(html).children].forEach((summary, place) => empty[place].firstChild ?? empty[place].append(summary));
+        return true;
+      } catch (error) {
+        tellProblem(error);
+        return false;
+      }
+    },
 
     async trial(id, side, number) {
       const trial = { case: id, side, number };
@@ -60,7 +86,7 @@ const source = (() => {
       try {
         const { progress, hits } = await urgently(address("search", words.map((word) => ["word", word])));
         showProgress((searched = progress));
-        return hits;
+        return hits.map(([id, side, index, words, around]) => ({ id, side, index, words, around }));
       } catch (error) {
         notice.textContent = `Only ids and titles are searched. ${asSentence(error.message)}`;
         return [];
