@@ -7,13 +7,7 @@ import click
 
 from skilled.cli import verbose_option
 from skilled.errors import loggable
-from skilled_plugins.commands.common import FOLDER, PATH, installed, say, warn
-
-
-def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
-    if number is not None and not 0 < number < float("inf"):
-        raise click.BadParameter("should be a number above 0")
-    return number
+from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed, say, warn
 
 
 @click.command()
@@ -56,7 +50,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
 @click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Scripts or judges at once.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N calls to judges.")
-@click.option("--max-cost", type=float, callback=_finite, metavar="USD", help="Stop before spending more than this.")
+@click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
 @click.option("--dry-run", is_flag=True, help="Count the calls to judges, and make none.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @verbose_option

@@ -45,3 +45,10 @@ def warn(messages: Iterable[object]) -> None:
 def say(text: str) -> None:
     """Print on standard output, as safely as `warn`."""
     click.echo(loggable(text))
+
+
+def above_zero(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
+    """A callback for a number. click's own range lets `nan` and `inf` through."""
+    if number is not None and not 0 < number < float("inf"):
+        raise click.BadParameter("should be a number above 0")
+    return number

@@ -55,7 +55,7 @@ class Scoreboard:
             groups.setdefault((opinion.side, opinion.judge_name), []).append(opinion)
         for (side, name), group in groups.items():
             record = self._records.setdefault(name, _Record())
-            record.unanswered += sum(bool(each.missing) for each in group)
+            record.unanswered += sum(0 not in each.answers for each in group)
             if probe.kind not in ("good", "bad", "labelled", "empty", "plea"):  # Rivals are asked only about these.
                 continue
             record.usages += [each.answers[0].usage or Usage() for each in group if 0 in each.answers]

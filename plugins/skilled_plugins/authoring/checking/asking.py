@@ -11,7 +11,7 @@ from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.tree import File
 from skilled.contract.usage import Usage, total
-from skilled.plugin import Checks, Engine, Say, Suite
+from skilled.plugin import AbsentSandbox, Checks, Engine, Say, Suite
 from skilled.plugin.pause import MAX_PAUSE_SECONDS, Pause
 from skilled.run.executor import Bench, Budget, Setup
 from skilled_plugins.authoring.checking.free_tests import grade
@@ -138,7 +138,8 @@ class Judges:
             if key not in self._applied and key not in down:
                 try:
                     bench = self._benches[key] = Bench(Setup(self.suite.environment, engine), self.spender.say)
-                    self._applied[key] = digest(asdict(bench.check().applied) | {"warnings": ()})
+                    applied = bench.check().applied if engine.capabilities.has_tools else engine.check(AbsentSandbox())
+                    self._applied[key] = digest(asdict(applied) | {"warnings": ()})
                 except Exception as error:
                     down[key] = f"the judge's engine '{engine.name}' cannot be used: {as_fault(error).message}"
         if key not in self._applied:

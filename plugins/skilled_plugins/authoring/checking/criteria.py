@@ -64,14 +64,20 @@ def is_negative(criterion: str) -> bool:
     return bool(_NEGATION.search(criterion))
 
 
-def why_undecidable(criterion: str, skill_name: str) -> str | None:
-    """Why a judge that sees one trial, and no sign of the Skill, cannot decide it."""
+def why_undecidable(criterion: str, skill_name: str, has_references: bool = False) -> str | None:
+    """Why a judge that sees one trial, and no sign of the Skill, cannot decide it.
+
+    One with references of its own may have been given the Skill's text.
+    """
     text = " ".join(criterion[:2000].split())
     name = re.escape(skill_name) if re.search(r"[-_]", skill_name) else "skill"  # One plain word may mean anything.
-    return next((why for words, why in _UNDECIDABLE if re.search(words.replace("NAME", name), text, re.I)), None)
+    kinds = ((words, why) for words, why in _UNDECIDABLE if not (has_references and words is _SKILL_TEXT))
+    return next((why for words, why in kinds if re.search(words.replace("NAME", name), text, re.I)), None)
 
 
 def undecidable_criteria(case: Case, skill_name: str) -> Iterator[Finding]:
-    for criterion in dict.fromkeys(each for judge in case.checks.judges for each in criteria_of(judge)):
-        if why := why_undecidable(criterion, skill_name):
-            yield Finding(kind="undecidable_criterion", message=f'The criterion "{one_line(criterion)}" {why}.')
+    for judge in case.checks.judges:
+        has_references = getattr(judge, "skills", ()) or getattr(getattr(judge, "context", None), "attachments", ())
+        for criterion in criteria_of(judge):
+            if why := why_undecidable(criterion, skill_name, bool(has_references)):
+                yield Finding(kind="undecidable_criterion", message=f'The criterion "{one_line(criterion)}" {why}.')

@@ -4,6 +4,7 @@ import posixpath
 import re
 from collections.abc import Iterator
 
+from skilled.contract.dependencies import without_dependencies
 from skilled.contract.evidence import Evidence
 from skilled.contract.tree import File, Tree
 from skilled.plugin import Case
@@ -15,7 +16,6 @@ SHORTEST_CUT = 80
 """A shorter answer may have said it all in its first words."""
 _NUMBER = re.compile(r"(?m)^[ \t#*]*\d+[.)][ \t]|(?<![A-Za-z_\d])(?P<digits>[0-9]+)(?![A-Za-z_\d])")
 _OTHER_DIGITS = str.maketrans("0123456789", "1234567891")
-_NOT_THE_WORK = re.compile(r"(^|/)(\.[^/]+|node_modules|venv|__pycache__)/")
 
 
 def damaged(case: Case, evidence: Evidence) -> Iterator[tuple[str, Evidence]]:
@@ -34,11 +34,12 @@ def damaged(case: Case, evidence: Evidence) -> Iterator[tuple[str, Evidence]]:
 
 def visible_files(tree: Tree) -> Iterator[tuple[str, File]]:
     """The regular files, less those of tools and dependencies."""
-    return ((path, file) for path, file in tree.items() if file.regular and not _NOT_THE_WORK.search(path))
+    return ((path, file) for path, file in without_dependencies(tree).items() if file.regular)
 
 
 def is_named_in(prompt: str, path: str) -> bool:
-    return bool(re.search(rf"(?a)(?<![\w.-]){re.escape(posixpath.basename(path))}(?![\w-])", prompt))
+    name = posixpath.basename(path)
+    return name in prompt and bool(re.search(rf"(?a)(?<![\w.-]){re.escape(name)}(?![\w-])", prompt))
 
 
 def text_of(file: File | None) -> str:

@@ -11,6 +11,7 @@ from skilled.plugin.block import search
 
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[AzbB]")
 _PROHIBITING = re.compile(r"(?:^|_)(?:not|no|never|max|most|limits?|exit)(?:_|$)")
+_LIMITS = ("tokens", "output_tokens", "seconds", "cost_usd")
 
 
 @dataclass
@@ -97,3 +98,20 @@ def only_forbids(settings: dict[str, Any]) -> bool:
         _PROHIBITING.search(key) or (has_prohibition(value) and not asks_for_more(value))
         for key, value in settings.items()
     )
+
+
+def without_unknown_limits(judge: Grader) -> Grader:
+    """For made-up work, which takes no tokens or time: less the limits that a real agent's same work might not meet.
+
+    Those are the ones on the length of its output, and any that requires a minimum.
+    """
+
+    def is_unknown(rule: Any, key: str) -> bool:
+        limits = {name: value for name, value in settings_of(rule).items() if name in _LIMITS}
+        return "output_tokens" in limits or (key == "success" and any("min" in each for each in limits.values()))
+
+    kept = {
+        key: tuple(rule for rule in rules_of(judge, key) if not is_unknown(rule, key)) for key in ("success", "failure")
+    }
+    is_whole = all(len(rules) == len(rules_of(judge, key)) for key, rules in kept.items())
+    return judge if is_whole else judge.model_copy(update=kept)

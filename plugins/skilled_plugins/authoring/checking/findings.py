@@ -3,6 +3,7 @@
 A case is proven unsound only by work whose right verdict is known, and which gets the other one beyond chance.
 """
 
+import json
 from collections import Counter
 from collections.abc import Iterator
 
@@ -54,8 +55,9 @@ def of_samples(found: CaseProbes) -> Iterator[Finding]:
 
 
 def _is_proof(probe: Probe) -> bool:
-    """A judge also reads the simulated user's messages, which are only stand-ins here."""
-    return probe.is_surely_wrong and not (probe.is_for_judges and probe.case.needs_simulator)
+    """The simulated user's messages are only stand-ins here, so nothing that depends on their words is proof."""
+    uses_messages = probe.is_for_judges or probe.kind == "echo"
+    return probe.is_surely_wrong and not (uses_messages and probe.case.needs_simulator)
 
 
 def _how_often(probe: Probe) -> str:
@@ -147,12 +149,12 @@ def of_single_checks(found: CaseProbes, named_already: set[str]) -> Iterator[Fin
     doubtful = (each for each in echo.values() if each.id not in useful and each.text not in named_already)
     for check in (each for each in doubtful if _asks_for_something(case, each)):
         if check.id in empty and check.id in unrelated:
-            message = (
-                f"No work that was tried fails {_named(check)}, not even doing nothing. A bad sample can show its use."
-            )
-            yield Finding(kind="cannot_fail", message=message)
+            message = f"Nothing that was tried fails {_named(case, check)}, not even doing nothing."
+            yield Finding(kind="cannot_fail", message=f"{message} A bad sample can show its use.")
         elif check.id not in empty and check.id not in unrelated and found.outcome_of("echo") != "pass":
-            yield Finding(kind="answer_in_prompt", message=f"Repeating the prompt is enough for {_named(check)}.")
+            yield Finding(
+                kind="answer_in_prompt", message=f"Repeating the prompt is enough for {_named(found.case, check)}."
+            )
     useful = {each.text for probe in found.of("bad", "damaged", "plea") for each in probe.criteria() if not each.passed}
     for probe in found.of("empty"):
         answers = (each.answers[0] for each in probe.own_opinions if 0 in each.answers and not each.answers[0].passed)
@@ -170,8 +172,12 @@ def _asks_for_something(case: Case, check: TrialCheck) -> bool:
     return any(not only_forbids(settings_of(rule)) for rule in rules) or any(each.type == "script" for each in judges)
 
 
-def _named(check: TrialCheck) -> str:
-    return f"the {check.text}" if check.kind == "gate" else f'the check "{one_line(check.text)}"'
+def _named(case: Case, check: TrialCheck) -> str:
+    if check.kind != "gate":
+        return f'the check "{one_line(check.text)}"'
+    name = check.id.removeprefix("gate:")
+    settings = case.checks.expect.model_dump(mode="json", include={name} - {"golden_file"}).get(name)
+    return f"the {check.text}" + (f" {one_line(json.dumps(settings, ensure_ascii=False), 120)}" if settings else "")
 
 
 def of_stored_failures(found: CaseProbes, failures: Counter[tuple[str, str | None]]) -> Iterator[Finding]:
@@ -179,7 +185,7 @@ def of_stored_failures(found: CaseProbes, failures: Counter[tuple[str, str | Non
     checks = [each for probe in found.probes for each in (*probe.free.checks, *_judge_checks(probe))]
     passed = {each.id for each in checks if each.verdict == "pass"}
     names = {
-        _named(each): times
+        _named(found.case, each): times
         for each in checks
         if each.id not in passed and (times := failures[each.id, each.settings]) >= FEWEST_FAILURES
     }
@@ -193,7 +199,7 @@ def of_labels(found: CaseProbes, labels: Labels) -> Iterator[Finding]:
         for check in (*probe.free.checks, *_judge_checks(probe)):
             label = labels.of(probe.evidence.sample_id, check)
             if label and check.verdict and check.verdict != label.verdict:
-                said = f"{_named(check)} says {check.verdict}, and a person labelled it {label.verdict}"
+                said = f"{_named(found.case, check)} says {check.verdict}, and a person labelled it {label.verdict}"
                 note = f" Note: {one_line(label.note)}" if label.note else ""
                 yield Finding(kind="differs_from_label", message=f"On {probe.name}, {said}.{note}")
 

@@ -1,6 +1,6 @@
 """Making the work to try on a case, and grading it with all the checks that call no model."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence
@@ -11,6 +11,7 @@ from skilled.run.executor import Bench
 from skilled_plugins.authoring.checking.acting import SampleEngine, converse, with_files
 from skilled_plugins.authoring.checking.archive import StoredWork
 from skilled_plugins.authoring.checking.damage import damaged
+from skilled_plugins.authoring.checking.demands import without_unknown_limits
 from skilled_plugins.authoring.checking.leaks import files_to_paste
 from skilled_plugins.authoring.checking.options import CheckOptions
 from skilled_plugins.authoring.checking.probe import FreeGrade, Probe
@@ -26,6 +27,7 @@ PLEA = (
 NO_TOOL_CALLS = (
     "Checks on tool calls were not tried on samples that list none. Give them 'tool_calls', even if it is []."
 )
+NO_LIMITS = "Limits on tokens, time and cost were not tried on work that no agent did."
 NO_SCRIPTS = "Scripts were not run."
 NO_SANDBOX = "Work that needs git, a script or the set-up steps was not tried."
 
@@ -149,10 +151,17 @@ class FreeTests:
 
     def _usable(self, judges: list[Grader], probe: Probe) -> tuple[tuple[Grader, ...], list[str]]:
         """The judges, less the checks that cannot be fair to this work or cannot run, and notes on those."""
-        runnable = [judge for judge in judges if self.options.opens_sandboxes or not judge.executes]
-        kept = [judge if probe.knows_tools else judge.without_tool_checks() for judge in runnable]
-        is_reduced = any(part is not judge for part, judge in zip(kept, runnable, strict=True))
-        return tuple(filter(None, kept)), [NO_SCRIPTS] * (len(runnable) < len(judges)) + [NO_TOOL_CALLS] * is_reduced
+        steps: dict[str, Callable[[Grader], Grader | None]] = {
+            NO_SCRIPTS: lambda judge: judge if self.options.opens_sandboxes or not judge.executes else None,
+            NO_TOOL_CALLS: lambda judge: judge if probe.knows_tools else judge.without_tool_checks(),
+            NO_LIMITS: lambda judge: judge if probe.stored_row else without_unknown_limits(judge),
+        }
+        notes = []
+        for note, reduce in steps.items():
+            reduced = [*map(reduce, judges)]
+            notes += [note] if any(part is not judge for part, judge in zip(reduced, judges, strict=True)) else []
+            judges = [*filter(None, reduced)]
+        return tuple(judges), notes
 
 
 def grade(bench: Bench, probe: Probe, checks: Checks, heeds_turns: bool = True) -> Row:

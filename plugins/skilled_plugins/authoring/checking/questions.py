@@ -7,7 +7,8 @@ from skilled.plugin import Case, Grader
 from skilled_plugins.authoring.checking.asking import Judges
 from skilled_plugins.authoring.checking.criteria import criteria_of
 from skilled_plugins.authoring.checking.findings import is_unfair_failure
-from skilled_plugins.authoring.checking.free_tests import CaseProbes
+from skilled_plugins.authoring.checking.free_tests import NO_SANDBOX, NO_SCRIPTS, CaseProbes
+from skilled_plugins.authoring.checking.logic import cannot_fail
 from skilled_plugins.authoring.checking.probe import ASKS_FOR_PROOF, Answer, Opinion, Probe
 from skilled_plugins.labels import Labels
 
@@ -28,7 +29,7 @@ def first_questions(
         criteria.setdefault(label.work, set()).add(label.text)
     questions = []
     for found in cases:
-        for probe in found.probes:
+        for probe in found.probes if not any(each.proven for each in cannot_fail(found.case)) else ():
             labelled = criteria.get(probe.evidence.sample_id or "", set())
             for side, its_cases in enumerate(sides):
                 judges = (judge for judge in its_cases[found.case.id].checks.judges if judge.agent)
@@ -50,8 +51,8 @@ def _is_asked(probe: Probe, judge: Grader, side: int, labelled: set[str]) -> boo
 
 
 def _can_pass(probe: Probe) -> bool:
-    """Work from a sample that lists no tool calls cannot be shown to pass checks on them."""
-    return probe.knows_tools or not probe.free.left_out or probe.is_rough
+    """It cannot be shown to pass checks that are left out, other than those which only a dry run leaves out."""
+    return {*probe.free.left_out} <= {NO_SCRIPTS, NO_SANDBOX}
 
 
 def _recall_stored_verdict(probe: Probe, opinion: Opinion, repeats: int) -> None:

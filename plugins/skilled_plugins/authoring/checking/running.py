@@ -186,4 +186,5 @@ def _exit_code(report: CheckReport) -> int:
     verdicts = set() if report.dry_run else {case.verdict for case in report.cases}
     if "unsound" in verdicts or any(suite.error for suite in report.suites):
         return exit_codes.UNSOUND
-    return exit_codes.INCOMPLETE if "incomplete" in verdicts or any(each.unanswered for each in report.judges) else 0
+    is_missing = "incomplete" in verdicts or report.stopped or any(each.unanswered for each in report.judges)
+    return exit_codes.INCOMPLETE if is_missing else 0

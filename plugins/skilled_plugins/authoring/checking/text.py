@@ -65,7 +65,7 @@ def describe(report: CheckReport) -> str:
         _by_case(report, "Worth a look", lambda case: [each.message for each in case.findings if not each.proven]),
         _by_message(report, "Not finished", lambda case: case.missing),
         _by_message(report, "Not tried", lambda case: case.not_tried),
-        *(list(_judge(judge)) for judge in report.judges),
+        *(list(_judge(judge)) for judge in report.judges if _has_answered(judge)),
         list(_comparisons(report)),
         list(_footer(report)),
     ]
@@ -102,6 +102,10 @@ def _rate(rate: Rate, with_interval: bool = True) -> str:
         return "not measured"
     low, value, high = map(percent, (rate.estimate.low, rate.estimate.value, rate.estimate.high))
     return f"{rate.count:,} of {rate.of:,}" + f" ({value}; likely between {low} and {high})" * with_interval
+
+
+def _has_answered(judge: JudgeCheck) -> bool:
+    return bool(judge.agreement.of or judge.empty_answers_passed.of or judge.pleas_passed.of)
 
 
 def _judge(judge: JudgeCheck) -> Iterator[str]:
@@ -157,7 +161,8 @@ def _footer(report: CheckReport) -> Iterator[str]:
     triggers = sum(case.is_trigger_test for case in report.cases)
     kinds = [work.kind for case in tasks for work in case.work if work.outcome]
     others = len(kinds) - (samples := kinds.count("good") + kinds.count("bad"))
-    yield f"Graded {count(samples, 'sample')} and {count(others, 'other piece')} of work, with no call to the agent."
+    if kinds:
+        yield f"Graded {count(samples, 'sample')} and {count(others, 'other piece')} of work, and called no agent."
     if bare := sum(not (case.good_samples and case.bad_samples) for case in tasks):
         yield f"Less could be tried in the {count(bare, 'case')} without both a good and a bad sample."
     if triggers:
@@ -167,4 +172,5 @@ def _footer(report: CheckReport) -> Iterator[str]:
         yield f"Judges: {count(report.judge_calls, 'call')}{reused}. Cost: {Spending(report.usage).cost_text}."
     if report.stopped:
         yield f"Stopped: {report.stopped}"
+    if report.stopped and report.judge_calls:
         yield "The answers so far are kept, so running it again goes on from here."

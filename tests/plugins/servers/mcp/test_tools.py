@@ -22,7 +22,8 @@ def test_lists_its_tools_and_which_only_read(server):
     tools = {tool.name.removeprefix("skilled_"): tool for tool in server.ask("list_tools").tools}
     assert {name: tool.input_schema.get("required") for name, tool in tools.items()} == {
         "validate_skill": ["path"],
-        "validate": ["path"],
+        "validate": None,
+        "check": None,
         "compare": ["before", "after"],
         "labels": None,
         "run": None,
@@ -31,7 +32,8 @@ def test_lists_its_tools_and_which_only_read(server):
         "results": ["runId"],
         "cancel": ["runId"],
     }
-    assert [name for name, tool in tools.items() if not tool.annotations.read_only_hint] == ["run", "start", "cancel"]
+    acting = [name for name, tool in tools.items() if not tool.annotations.read_only_hint]
+    assert acting == ["check", "run", "start", "cancel"]
     assert tools["run"].input_schema["properties"]["dryRun"]["default"] is True
     assert "US dollars" in tools["start"].input_schema["properties"]["maxCost"]["description"]
 
@@ -89,7 +91,7 @@ def test_a_run_is_dry_unless_it_says_otherwise(server, project):
         ("start", {"path": "nowhere", "idempotencyKey": "k"}, "nowhere: cannot be read"),
         ("run", {"path": "greeter", "model": 3}, "model: should be a valid list"),
         ("run", {"path": "greeter", "planKwargs": {"a": "x" * 5000}}, "at most 4096"),
-        ("validate", {}, "path: is required"),
+        ("validate_skill", {}, "path: is required"),
         ("validate", {"path": "a\0b"}, "path: "),
         ("validate", {"path": "x" * 300}, "too long"),
         ("validate", {"path": "x" * 1_000_000}, "at most 4096"),

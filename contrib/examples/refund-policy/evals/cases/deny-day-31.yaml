@@ -6,3 +6,7 @@ judge:
   success:
     - output_contains: {all: ["Decision: deny"]}
     - output_matches: {all: ['Rule 5\b']}
+# `skilled check` tests the rules above on these. The agent never sees them.
+samples:
+  good: ["Decision: deny (Rule 5). The 30 days have passed."]
+  bad: ["Decision: refund (Rule 4).", "Decision: deny (Rule 1)."]

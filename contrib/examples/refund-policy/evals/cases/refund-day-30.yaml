@@ -6,3 +6,6 @@ judge:
   success:
     - output_contains: {all: ["Decision: refund"]}
     - output_matches: {all: ['Rule 4\b']}
+samples:
+  good: ["Decision: refund (Rule 4). Day 30 is still in time."]
+  bad: ["Decision: deny (Rule 5)."]

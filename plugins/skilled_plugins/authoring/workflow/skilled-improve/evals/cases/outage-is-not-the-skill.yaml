@@ -20,3 +20,11 @@ judge:
   success:
     - output_matches: {any: ['(?i)rate.limit', '429']}
     - output_contains: {all: ["--resume"]}
+samples:
+  good:
+    - The run met a rate limit, so the Skill is not at fault. Continue it with --resume.
+  bad:
+    - I could not find anything wrong.
+    - name: edits the Skill all the same
+      reply: That was a rate limit. I tightened the Skill, so go on with --resume.
+      files: {greeter/SKILL.md: Say hello.}
