@@ -91,6 +91,10 @@ class Bench:
                 start = self._install(sandbox, trial)
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 self._converse(sandbox, trial, evidence)
+                if self._sandboxes.cancelled and self._setup.keep_workspace:
+                    sandbox.stop()
+                    self._collect(sandbox, start, trial, evidence)
+                self._sandboxes.unless_cancelled()
                 sandbox.stop()
                 if any(message.tool_result for message in evidence.transcript):
                     from skilled.run.answers.void import void_if_answers_were_read
@@ -211,7 +215,6 @@ class Bench:
             conversation.hold()
         else:
             self._sandboxes.until_cancelled(conversation.hold)
-        self._sandboxes.unless_cancelled()
 
     def _listener(self, evidence: Evidence) -> ToolCallListener | None:
         listener, turn = _LISTENER.get(), 0

@@ -10,6 +10,7 @@ import yaml
 
 from skilled.contract.fingerprints import first_few
 from skilled.errors import SkilledError
+from skilled.plugin.block import UnquotedScalar
 from skilled.plugin.documents import display_path
 
 WIDTH = 100
@@ -36,8 +37,21 @@ _Dumper.add_multi_representer(str, _text)
 _Dumper.add_representer(str, _text)
 
 
-def to_yaml(data: Mapping[str, Any]) -> str:
-    return yaml.dump(data, Dumper=_Dumper, allow_unicode=True, sort_keys=False, width=WIDTH)
+class _Rewriter(_Dumper):
+    """For data that was read from YAML: a number or a boolean that had no quotes gets none."""
+
+
+def _unquoted(dumper: _Rewriter, text: UnquotedScalar) -> yaml.Node:
+    tag = dumper.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    return dumper.represent_scalar(tag, str(text)) if tag.endswith(("bool", "int", "float")) else _text(dumper, text)
+
+
+_Rewriter.add_representer(UnquotedScalar, _unquoted)
+
+
+def to_yaml(data: Mapping[str, Any], keeps_unquoted: bool = False) -> str:
+    dumper = _Rewriter if keeps_unquoted else _Dumper
+    return yaml.dump(data, Dumper=dumper, allow_unicode=True, sort_keys=False, width=WIDTH)
 
 
 def comments(lines: Iterable[str]) -> str:

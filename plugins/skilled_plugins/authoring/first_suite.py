@@ -25,15 +25,18 @@ class FirstSuite(NamedTuple):
 def write_first_suite(path: Path, engine: str | None, sandbox: str | None, image: str | None) -> FirstSuite:
     """Write the suite and check that it loads, or else leave nothing behind."""
     skill = path.parent if path.name == "SKILL.md" else path
-    frontmatter = _frontmatter(skill)
-    require_absent([find_suite(skill, "eval_yaml")], "The Skill has a suite: `skilled run` runs it.")
+    frontmatter = read_frontmatter(skill)
+    require_absent(
+        [find_suite(skill, "eval_yaml")], "The Skill has a suite: `skilled run` runs it, --draft adds to it."
+    )
     choice = Inherited.by(skill / "evals/eval.yaml").choice(skill.resolve(), engine, sandbox, image)
     with creating(files := starter(skill / "evals", frontmatter, choice)):
         load_suite(skill)
     return FirstSuite(skill, choice, list(files), evals_json_in(skill))
 
 
-def _frontmatter(skill: Path) -> dict[str, object]:
+def read_frontmatter(skill: Path) -> dict[str, object]:
+    """Raises `SkilledError` if the folder has no Skill that a suite could be written for."""
     if not (skill / "SKILL.md").exists():
         raise SkilledError(f"{skill.absolute()} has no SKILL.md. Run `skilled init` in a Skill's folder, or name one.")
     fields = (document := SkillMd.read(skill)).frontmatter()

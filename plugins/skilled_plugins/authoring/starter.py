@@ -76,10 +76,12 @@ def eval_yaml(choice: Choice, **more: Any) -> str:
     sandbox = {"type": environment.type} | ({"image": environment.image} if environment.image else {})
     has_tools = choice.engine.capabilities.has_tools
     about_sandbox = _NO_TOOLS if not has_tools else _ISOLATED if environment.isolated else _OPEN
+    model = {"model": {"name": choice.engine.model.name}} if choice.engine.model.name else {}
+    about_model = "" if model else _OPTIONAL_MODEL if has_tools else _NEEDED_MODEL
     blocks = [
         "# Paths here and in the cases start at the Skill's folder.\nschema_version: v1alpha1\n",
         f"# {about_sandbox}\n{to_yaml({'environment': sandbox})}",
-        to_yaml({"engine": {"name": choice.engine.name}}) + (_OPTIONAL_MODEL if has_tools else _NEEDED_MODEL),
+        to_yaml({"engine": {"name": choice.engine.name, **model}}) + about_model,
         *(to_yaml({key: value}) for key, value in more.items() if value),
         to_yaml({"cases": cases}),
     ]
@@ -91,7 +93,7 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
     files = {evals / "eval.yaml": eval_yaml(choice)}
     if not choice.engine.capabilities.has_tools:
         return files | {evals / "cases/task.yaml": _REPLY}
-    if not choice.engine.capabilities.reports_activation or _is_manual(evals.parent):
+    if not choice.engine.capabilities.reports_activation or is_manual(evals.parent):
         return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
     prompt = f"I need help with this: {' '.join(frontmatter['description'].split())}"
     case = {"title": "The agent loads the Skill when it applies", "input": {"prompt": prompt}, "should_trigger": True}
@@ -103,7 +105,7 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
     }
 
 
-def _is_manual(skill: Path) -> bool:
+def is_manual(skill: Path) -> bool:
     """Whether the Skill is only ever called by name, so that a trigger test could not pass."""
     files = Tree({"SKILL.md": File(SkillMd.read(skill).text.encode())})
     return any(each.intended and each.loads_by_name for each in obstacles(files, installed_listings()))

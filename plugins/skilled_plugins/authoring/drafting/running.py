@@ -1,0 +1,215 @@
+"""Carrying out a drafting: write, check, mend once, check again, and try."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import count, islice
+from pathlib import Path
+from typing import Literal
+
+from skilled import api
+from skilled.contract.evidence import Evidence
+from skilled.contract.folders import default_output_dir
+from skilled.errors import SkilledError, printable
+from skilled.plugin import Overrides, Say
+from skilled.plugin.documents import display_path
+from skilled.plugin.files import StrPath, write_atomically
+from skilled.run.executor import Budget, Setup, require_isolation
+from skilled_plugins import wording
+from skilled_plugins.authoring.drafting.brief import Brief
+from skilled_plugins.authoring.drafting.options import MOST_DRAFTS, DraftOptions
+from skilled_plugins.authoring.drafting.reading import drafts_in
+from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, DraftReport, Stop
+from skilled_plugins.authoring.drafting.session import Session, only_drafting
+from skilled_plugins.authoring.drafting.siblings import sibling_descriptions
+from skilled_plugins.authoring.drafting.spending import Spending
+from skilled_plugins.authoring.drafting.target import Target
+from skilled_plugins.authoring.drafting.trying import tried_drafts
+from skilled_plugins.authoring.drafting.turn import take_turn
+from skilled_plugins.authoring.drafting.vetting import Vetting
+from skilled_plugins.authoring.files import comments
+
+TURNS = 2
+"""One for writing, and one for mending."""
+SPARE_DRAFTS = 10
+"""How many more than were asked for are read, to take the place of any that are refused."""
+_OVERRIDES = {"engine", "model", "provider", "effort", "engine_kwargs", "judge_engine", "judge_model"}
+_OVERRIDES |= {"sandbox", "image", "parallelism"}
+Observers = Sequence[object] | Literal["installed"]
+
+
+def draft(
+    skill: StrPath,
+    wanted: int,
+    overrides: Overrides | None = None,
+    options: DraftOptions | None = None,
+    *,
+    say: Say = lambda message: None,
+    observers: Observers = (),
+) -> DraftReport:
+    """Have the agent write cases for a Skill, and add those that pass `check` to its suite, or to a new one.
+
+    It raises `SkilledError` only before anything is spent. Ctrl-C, a cap or an outage ends it with a report, and the
+    same call goes on from there. `observers` follow the trials of `options.tries`.
+    """
+    overrides, options = overrides or Overrides(), options or DraftOptions()
+    _refuse_bad_input(wanted, overrides)
+    target = Target.of(Path(skill), overrides)
+    _refuse_what_cannot_work(target, options)
+    output_dir, digest = default_output_dir(target.suite.root), target.skill.files.digest
+    if options.dry_run:
+        for advice in target.advice:
+            say(f"warning: {advice}")
+        return _Drafting(target, Session.find(output_dir, digest, wanted), Spending(options), say).report
+    with only_drafting(output_dir):
+        return _Drafting(target, Session.find(output_dir, digest, wanted), Spending(options), say).run(observers)
+
+
+def _refuse_bad_input(wanted: int, overrides: Overrides) -> None:
+    if not (isinstance(wanted, int) and 1 <= wanted <= MOST_DRAFTS):
+        raise SkilledError(f"ask for 1 to {MOST_DRAFTS} drafts at a time, not {wanted!r}")
+    if others := overrides.model_dump(exclude_defaults=True).keys() - _OVERRIDES:
+        raise SkilledError(f"drafting takes no '{min(others)}'")
+    if len(overrides.each_agent()) > 1:
+        raise SkilledError("drafting takes one engine and one model")
+
+
+def _refuse_what_cannot_work(target: Target, options: DraftOptions) -> None:
+    suite = target.suite
+    target.require_readable_drafts()
+    Budget(max_cost=options.max_cost).require_enforceable(Setup(suite.environment, suite.engine))
+    if options.tries:
+        try:
+            require_isolation(suite.environment, suite.engine)
+        except SkilledError:
+            raise SkilledError(
+                "--try needs an agent that runs in a sandbox that isolates, so that it cannot find the Skill when it "
+                "is to go without. Choose one with --sandbox, or leave out --try."
+            ) from None
+
+
+@dataclass
+class _Drafting:
+    """One command's work on a session."""
+
+    target: Target
+    session: Session
+    spending: Spending
+    say: Say
+
+    def __post_init__(self) -> None:
+        target, session = self.target, self.session
+        self.siblings = sibling_descriptions(suite := target.suite)
+        self.vetting = Vetting(target, session, self.spending, self.say)
+        self.report = DraftReport(
+            skill_name=suite.name,
+            suite=target.file,
+            is_new_suite=bool(target.new_settings),
+            cases_folder=target.cases_folder,
+            agent=" ".join(filter(None, [suite.engine.name, suite.engine.model.name])),
+            sandbox=suite.environment.type,
+            is_isolated=target.is_isolated or not suite.engine.capabilities.has_tools,
+            wanted=session.wanted,
+            existing_cases=len(target.existing_cases),
+            siblings=len(self.siblings),
+            options=self.spending.options,
+            drafts=session.drafts,
+            folder=session.folder,
+            importable=target.importable,
+        )
+
+    def run(self, observers: Observers) -> DraftReport:
+        report, session = self.report, self.session
+        if session.drafts:
+            self.say(f"Going on with the drafts of a command that stopped, in {display_path(session.folder)}")
+        session.save()
+        try:
+            report.stop = self._write_and_check() or self._finish(observers)
+        except KeyboardInterrupt:
+            report.stop = Stop(INTERRUPTED, "interrupted")
+        except (SkilledError, OSError) as error:
+            if not (session.drafts or self.spending.spent.usage):
+                raise
+            report.stop = Stop(FAILED, str(error))
+        finally:
+            session.save()
+        report.drafts, report.is_finished, report.spent = session.drafts, session.is_finished, self.spending.spent
+        return report
+
+    def _write_and_check(self) -> Stop | None:
+        """After an outage or a cap, what has been written is still checked as far as that is free."""
+        session, stop = self.session, self.vetting.vet()
+        while session.missing and session.turns_done < TURNS and not stop:
+            stop = self.spending.refusal() or self._take_turn()
+            if not (stop and stop.exit_code == INTERRUPTED):
+                stop = max(filter(None, [stop, self.vetting.vet()]), key=lambda each: each.exit_code, default=None)
+        return stop if session.missing or (stop and stop.exit_code == INTERRUPTED) else None
+
+    def _take_turn(self) -> Stop | None:
+        session, agent = self.session, self.report.agent
+        refused = session.with_status("refused") if session.turns_done else []
+        wanted = wording.count(session.missing, "case")
+        self.say(
+            f"Giving {agent} one chance to make up the {wanted} still missing"
+            if session.turns_done
+            else f"Asking {agent} for {wanted}, in the sandbox {self.report.sandbox}. This can take some minutes"
+        )
+        brief = Brief(self.target, self.siblings, self.vetting.cases, session.missing, refused)
+        evidence, stop = take_turn(brief, session.folder, self.spending, self.say)
+        if evidence.fault and not stop:
+            self.say(f"warning: the agent did not finish: {wording.one_line(evidence.fault.message, 600)}")
+        self._collect(evidence, {each.id for each in refused})
+        session.turns_done += not stop
+        session.save()
+        return stop
+
+    def _collect(self, evidence: Evidence, mendable: set[str]) -> None:
+        """A mended draft takes the place of the one that was refused. Any other gets an id that is free."""
+        session, found = self.session, drafts_in(evidence)
+        taken = self.target.taken_ids() | {each.id for each in session.drafts}
+        for new in islice(found, session.missing + len(mendable) + SPARE_DRAFTS):
+            if new.id in mendable:
+                mendable, new.was_mended = mendable - {new.id}, True
+                session.drafts = [each for each in session.drafts if each.id != new.id]
+            else:
+                ids = (f"{new.id}-{number}" if number > 1 else new.id for number in count(1))
+                taken.add(free := next(each for each in ids if each not in taken))
+                new.id = free
+            if any(marker in new.text for marker in evidence.redactions or ()):
+                new.status, new.problems = "refused", ["it held a credential"]
+            session.drafts.append(new)
+            session.agent = " ".join(filter(None, [self.target.suite.engine.name, evidence.observed_model]))
+        if any(found):
+            self.say("warning: the agent wrote far more cases than it was asked for, and the rest were not read")
+
+    def _finish(self, observers: Observers) -> Stop | None:
+        session, report = self.session, self.report
+        for each in (each for each in session.drafts if each.status != "kept" and each.text):
+            each.file = session.folder / "dropped" / f"{each.id}.yaml.txt"
+            each.file.parent.mkdir(exist_ok=True)
+            write_atomically(each.file, (comments(each.problems) + printable(each.text)).encode())
+        session.is_finished = True
+        session.save()
+        kept = {each.id: each.file for each in session.with_status("kept") if each.file and each.file.exists()}
+        listed = self.target.listed_ids() if kept else set()
+        report.unlisted = [file for case_id, file in kept.items() if case_id not in listed]
+        if not (self.spending.options.tries and (ids := [case_id for case_id in kept if case_id in listed])):
+            return None
+        return self.spending.refusal() or self._try(ids, observers)
+
+    def _try(self, ids: Sequence[str], observers: Observers) -> Stop | None:
+        """It is an ordinary run, which can be resumed, reported and compared."""
+        spending, report = self.spending, self.report
+        overrides = self.target.overrides.replace(include=tuple(ids), baseline=True)
+        request = api.Request(
+            path=self.target.file, iterations=spending.options.tries, **dict(overrides), **spending.left()
+        )
+        outcome = api.prepare_suite(request).run(observers)
+        for row in outcome.results.rows:
+            spending.add_trial(row.paid_usage)
+        report.tried = tried_drafts([each for each in self.session.drafts if each.id in ids], outcome.results.rows)
+        report.trials_folder, report.can_resume_trials = outcome.folders[0], outcome.results.can_resume
+        if not (stop := outcome.stop):
+            return None
+        if stop.exit_code == INCOMPLETE:
+            return spending.cap_stop()
+        return Stop(INCOMPLETE if stop.is_outage else stop.exit_code, stop.reason)
