@@ -75,7 +75,7 @@ class DraftReport(Record):
     siblings: int
     options: DraftOptions
     drafts: list[Draft] = Field(default_factory=list)
-    folder: Path | None = None
+    folder: Path
     """Where the agent's turns are stored."""
     unlisted: list[Path] = Field(default_factory=list)
     """Drafts that were kept, and that the suite's `cases.files` leaves out."""

@@ -33,7 +33,7 @@ def _preview(report: DraftReport) -> Iterator[str]:
         f"Would ask {report.agent}, in the sandbox {report.sandbox}, "
         f"to draft {count(missing, 'case')} for {report.skill_name}."
     )
-    if report.drafts and report.folder:
+    if report.drafts:
         yield f"It would go on from the {count(len(report.drafts), 'draft')} in {display_path(report.folder)}."
     shown = [f"the prompts of {count(report.existing_cases, 'case')}"] if report.existing_cases else []
     shown += [f"the descriptions of {count(report.siblings, 'other Skill')}"] if report.siblings else []
@@ -64,9 +64,8 @@ def _kept(report: DraftReport) -> Iterator[str]:
 
 
 def _not_kept(report: DraftReport) -> Iterator[str]:
-    refused, unchecked = (
-        [each for each in report.drafts if each.status == status] for status in ("refused", "unchecked")
-    )
+    refused = [each for each in report.drafts if each.status == "refused"]
+    unchecked = [each for each in report.drafts if each.status == "unchecked"]
     if refused:
         yield "Dropped:" if report.is_finished else "Refused, and not yet mended:"
     for each in refused:
