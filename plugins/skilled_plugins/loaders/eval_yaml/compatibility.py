@@ -128,6 +128,7 @@ def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyP
         yield ("mcp",), f"{engine} cannot give MCP servers to its agent"
     if case.checks.should_trigger is not None and not (can.reports_activation and skill):
         yield ("should_trigger",), f"needs an installed Skill, and {engine} to report whether it was used"
+    yield from _grader_obstacles(case, settings.engine)
     if not can.has_tools:
         yield from _needs_of_tools(case, f"{engine} has no tools")
     if not case.inputs:
@@ -138,6 +139,12 @@ def errors(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyP
         yield ("context",), f"{clashes[0]} would overwrite part of the Skill; give the Skill a 'target' or 'exclude' it"
     if settings.benchmark.enabled and skill and (copy := _copy_of(skill, case.inputs)):
         yield ("context",), f"{copy} is a copy of the Skill, which the baseline would find"
+
+
+def _grader_obstacles(case: Case, engine: Engine) -> Iterator[KeyProblem]:
+    for judge in case.checks.judges:
+        if reason := judge.obstacle(engine, case.inputs):
+            yield ("judges" if case.checks.is_panel else "judge",), reason
 
 
 def _needs_of_tools(case: Case, lack: str) -> Iterator[KeyProblem]:
