@@ -1,5 +1,6 @@
 """Pass rates from run to run, as points and lines."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
@@ -17,6 +18,8 @@ class Point(NamedTuple):
     y: float
     is_whole: bool
     """Whether it counts all that the others do. If not, no line leads to it."""
+    covered: int
+    """How many points lie on top of it. It is drawn larger, to show around them."""
 
 
 @dataclass
@@ -58,12 +61,14 @@ def chart_of(steps: Sequence[Step], most: int, case_id: str | None = None) -> Ch
     changed = [now != before for now, before in pairwise([*skills, skills[-1]])]
     columns = [*map(Column, steps[:most], changed)][::-1]
     series, colours = dict[str, Series](), dict[str, int]()
+    taken = Counter[tuple[float, float]]()
     for place, (step, _) in enumerate(columns):
         is_whole = bool(case_id) or (step.run.state == "finished" and not step.run.is_filtered)
         for name, subject, is_baseline, counts in _counts(step.run, case_id):
             if counts.graded:
                 x, y = 100 * (place + 0.5) / len(columns), 100 * counts.failed / counts.graded
-                point = Point(round(x, 2), round(y, 1), is_whole and not counts.missing)
+                point = Point(round(x, 2), round(y, 1), is_whole and not counts.missing, taken[x, y])
+                taken[x, y] += 1
                 colour = colours.setdefault(subject, len(colours))
                 series.setdefault(name, Series(name, is_baseline, colour)).points.append(point)
     return Chart(columns, sorted(series.values(), key=lambda each: each.is_baseline))

@@ -128,6 +128,10 @@ def test_the_keyboard_leads_from_the_history_to_a_case_and_to_a_comparison(page,
     press(page, "u")
     expect(page.locator("h1")).to_have_text("greeter")
 
+    page.goto(f"{page.url}&runs=1&cases=1")
+    for noun, place in [("runs", "#runs"), ("cases", "#grid")]:
+        page.get_by_role("link", name=f"Show more {noun}").click()
+        expect(page.locator(f"{place} .line").nth(1).locator("a").first).to_be_focused()
     page.get_by_label("Before").select_option(index=0)
     page.get_by_label("After").select_option(index=1)
     page.get_by_role("button", name="Compare").click()
@@ -253,7 +257,7 @@ def test_a_run_from_another_terminal_is_followed_call_by_call(project, browser):
         finally:
             os.close(release)
         finish(process, expect=0)
-        expect(page.locator("h1")).to_have_text("Finished: 1 of 1 trial done")
+        expect(page.locator("h1")).to_have_text("Finished: 1 trial done")
         press(page, "Tab", "Enter")
         expect(page.locator(".case[open] .assistant")).to_have_text("done")
 

@@ -11,6 +11,7 @@ import psutil
 import pytest
 from starlette.testclient import TestClient
 
+from skilled.plugin.locks import locked
 from skilled_plugins.servers.view import catalog, open_report, search
 from skilled_plugins.servers.view.app import make_app
 from skilled_plugins.servers.view.folder import ViewedFolder
@@ -207,6 +208,17 @@ def test_a_page_keeps_the_run_that_it_showed_or_is_told_to_reload(copies, monkey
     assert "private-reply" in app.get("trial", params=TRIAL | {"version": version}).text
     assert "a newer reply" in app.get("trial", params=TRIAL).text
     assert "Reload it" in app.get("trial", params=TRIAL | {"version": version}).text
+
+
+def test_a_run_that_is_killed_is_no_longer_said_to_be_running(copies):
+    folder, name = copies[0] / RUN, {"name": RUN}
+    (folder / "result.json").unlink()
+    app = app_for(copies[0] / "greeter")
+    with locked(folder / "_store/trials.jsonl"):
+        assert app.get("activity", params=name).json()["state"] == "running" and "is running now" in app.get("").text
+    assert app.get("activity", params=name).json()["state"] == "unfinished"
+    assert "is running now" not in (home := app.get("").text) and "It is unfinished" in home
+    assert "it did not finish" in app.get("run", params=name).text
 
 
 def test_a_search_says_what_it_has_not_read(copies, monkeypatch):

@@ -68,11 +68,11 @@ function drawAll() {
   fill($("#finished"), over.slice(0, MOST_FINISHED));
   if (document.activeElement !== activeElement) activeElement.focus({ preventScroll: true });
 
-  const share = run.planned ? `${done.length.toLocaleString("en")} of ${counted(run.planned, "trial")}` : counted(done.length, "trial");
+  const share = run.planned && run.state !== "finished" ? `${done.length.toLocaleString("en")} of ${counted(run.planned, "trial")}` : counted(done.length, "trial");
   const isRecorded = every.length || run.state === "running";
   const state = `${STATES[run.state]}${isRecorded ? `: ${share} done` : ", with no activity recorded"}`;
   if ($("#state").textContent !== state) document.title = $("#state").textContent = state;
-  Object.assign($("progress"), { hidden: !(run.planned && isRecorded), max: run.planned || 1, value: done.length });
+  Object.assign($("progress"), { hidden: !(run.planned && isRecorded) || run.state === "finished", max: run.planned || 1, value: done.length });
   const facts = [...Map.groupBy(done, (trial) => trial.slot.split("/")[0])].sort().map(([arm, its]) => {
     const counts = [...Map.groupBy(its, (trial) => trial.outcome)].sort().reverse();
     const said = counts.map(([outcome, each]) => (outcome === "error" ? counted(each.length, outcome) : `${each.length} ${outcome}`));
