@@ -62,7 +62,7 @@ class PastRun:
     @property
     def is_filtered(self) -> bool:
         """Whether it was asked for only some of the suite's cases."""
-        return bool(self.manifest.overrides.include or self.manifest.overrides.exclude)
+        return self.manifest.overrides.has_filter
 
     @cached_property
     def cases(self) -> Mapping[str, None]:

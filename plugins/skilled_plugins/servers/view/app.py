@@ -14,7 +14,6 @@ from skilled.errors import SkilledError, printable
 from skilled.plugin.files import MIB
 from skilled_plugins.servers.view import history_pages, live, report_pages
 from skilled_plugins.servers.view.catalog import NotFound
-from skilled_plugins.servers.view.folder import ViewedFolder
 from skilled_plugins.servers.view.guard import Access, Guard
 from skilled_plugins.servers.view.site import Site
 
@@ -36,10 +35,7 @@ _FOR_SCRIPTS: dict[str, Callable[[Site, Request], Response]] = {
 }
 
 
-def make_app(folder: ViewedFolder, access: Access) -> ASGIApp:
-    site = Site(folder, f"/{access.files_token}/")
-    site.prepare()
-
+def make_app(site: Site, access: Access) -> ASGIApp:
     def tell(request: Request, error: Exception) -> Response:
         status = error.status_code if isinstance(error, HTTPException) else 404 if isinstance(error, NotFound) else 400
         message = error.detail if isinstance(error, HTTPException) else str(error)
@@ -56,7 +52,7 @@ def make_app(folder: ViewedFolder, access: Access) -> ASGIApp:
     app = Starlette(
         routes=[
             Mount(f"/{access.token}", routes=routes),
-            Route(site.files_address, partial(report_pages.file, site)),
+            Route(access.files_path, partial(report_pages.file, site)),
         ],
         exception_handlers={SkilledError: tell, OSError: tell, HTTPException: tell},
         max_body_size=MIB,

@@ -34,6 +34,10 @@ class Access:
     launch_token: str | None = field(default_factory=_new_token)
     """It leads to `token` once. The browser is started with it, since other users can read a command line."""
 
+    @property
+    def files_path(self) -> str:
+        return f"/{self.files_token}/"
+
     def address(self, token: str | None = None) -> str:
         return f"http://{HOST}:{self.port}/{token or self.token}/"
 

@@ -4,7 +4,7 @@ from itertools import pairwise
 from typing import Any
 
 from pydantic import ValidationError
-from starlette.background import BackgroundTask
+from starlette.background import BackgroundTask, BackgroundTasks
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response, StreamingResponse
@@ -68,8 +68,7 @@ def _page(site: Site, report: OpenReport, template: str, **values: Any) -> Respo
         files_address=site.files_address,
         **values,
     )
-    # While the browser lays the page out.
-    response.background = BackgroundTask(lambda: [run.find_work() for run in report.runs])
+    response.background = BackgroundTasks([BackgroundTask(run.find_work) for run in report.runs])
     return response
 
 

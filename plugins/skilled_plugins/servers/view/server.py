@@ -13,6 +13,7 @@ from skilled.errors import SkilledError
 from skilled_plugins.servers.view.app import make_app
 from skilled_plugins.servers.view.folder import ViewedFolder
 from skilled_plugins.servers.view.guard import HOST, Access
+from skilled_plugins.servers.view.site import Site
 
 
 def serve(folder: ViewedFolder, port: int, open_browser: bool, on_ready: Callable[[str], None]) -> None:
@@ -26,8 +27,10 @@ def serve(folder: ViewedFolder, port: int, open_browser: bool, on_ready: Callabl
     access = Access(listener.getsockname()[1])
     if open_browser and _has_browser():
         threading.Thread(target=webbrowser.open, args=[access.address(access.launch_token)], daemon=True).start()
+    site = Site(folder, access.files_path)
+    site.prepare()
     config = uvicorn.Config(
-        make_app(folder, access),
+        make_app(site, access),
         http="h11",
         ws="none",
         lifespan="off",

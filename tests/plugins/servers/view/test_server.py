@@ -16,6 +16,7 @@ from skilled_plugins.servers.view import catalog, open_report, search
 from skilled_plugins.servers.view.app import make_app
 from skilled_plugins.servers.view.folder import ViewedFolder
 from skilled_plugins.servers.view.guard import Access
+from skilled_plugins.servers.view.site import Site
 from support.project import REPOSITORY, Project, rules, says, wait_for
 from support.viewing import viewing
 
@@ -50,7 +51,7 @@ def search_at_each_request(monkeypatch):
 def app_for(folder):
     """The app in this process, with no socket."""
     access = Access(8000)
-    return TestClient(make_app(ViewedFolder(folder.resolve()), access), access.address())
+    return TestClient(make_app(Site(ViewedFolder(folder.resolve()), access.files_path), access), access.address())
 
 
 def edit(file, old, new):
@@ -213,6 +214,7 @@ def test_a_page_keeps_the_run_that_it_showed_or_is_told_to_reload(copies, monkey
 def test_a_run_that_is_killed_is_no_longer_said_to_be_running(copies):
     folder, name = copies[0] / RUN, {"name": RUN}
     (folder / "result.json").unlink()
+    (folder / "_store/trials.jsonl").write_text("")
     app = app_for(copies[0] / "greeter")
     with locked(folder / "_store/trials.jsonl"):
         assert app.get("activity", params=name).json()["state"] == "running" and "is running now" in app.get("").text
