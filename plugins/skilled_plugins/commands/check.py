@@ -18,8 +18,9 @@ from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed,
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Check only these cases.")
 @click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
 @click.option(
-    "--judges/--no-judges", "ask_judges", default=True, help="Ask agent judges, which costs money.  [default: yes]"
+    "--tag", "tags", multiple=True, metavar="TAG", help="Check only the cases with this tag; repeat for more."
 )
+@click.option("--no-judges", is_flag=True, help="Ask no agent judge, so that it costs nothing.")
 @click.option(
     "--judge-engine",
     "engines",
@@ -59,6 +60,7 @@ def check(
     loader: str | None,
     engines: tuple[str, ...],
     models: tuple[str, ...],
+    no_judges: bool,
     as_json: bool,
     verbose: bool,
     **given: Any,
@@ -76,7 +78,7 @@ def check(
     report = checking.check(
         paths,
         Overrides(judge_engine=first.engine, judge_model=first.model, **chosen),
-        checking.CheckOptions(rivals=tuple(rivals), **given),
+        checking.CheckOptions(ask_judges=not no_judges, rivals=tuple(rivals), **given),
         loader=loader,
         say=lambda message: click.echo(loggable(message), err=True),
     )

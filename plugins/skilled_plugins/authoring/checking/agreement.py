@@ -4,17 +4,19 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from fractions import Fraction
 from statistics import fmean
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from skilled.contract.statistics import holm, mean_of_cases, sign_flip_p, significant, wilson
 from skilled.contract.usage import Usage
 from skilled_plugins.authoring.checking.findings import as_check, lacks_actions
 from skilled_plugins.authoring.checking.probe import Opinion, Probe
-from skilled_plugins.authoring.checking.report import JudgeCheck, JudgeComparison, Rate
+from skilled_plugins.authoring.checking.report import Conclusion, JudgeCheck, JudgeComparison, Rate
 from skilled_plugins.labels import Labels
 
 MARGIN = 0.1
 """A judge counts as good enough if its agreement is shown to be within this of the first's."""
+FEWEST_OF_EACH = 10
+"""Of verdicts that should pass and that should fail. On one kind alone, a judge that always says so looks perfect."""
 _Subject = tuple[int, str]
 """A piece of work by its number, and a criterion. For a verdict on the whole work there is none."""
 
@@ -106,29 +108,46 @@ class Scoreboard:
             )
 
     def comparisons(self) -> list[JudgeComparison]:
-        """Each judge beside the first. The verdicts on one piece of work count as one, since they go together."""
-        names, gains = list(self._records), dict[str, dict[int, list[int]]]()
-        for name in names[1:]:
-            first, second = self._records[names[0]].known, self._records[name].known
-            for subject in sorted(first.keys() & second.keys()):
-                gain = second[subject].is_right - first[subject].is_right
-                gains.setdefault(name, {}).setdefault(subject[0], []).append(gain)
-        means = {name: [Fraction(sum(each), len(each)) for each in works.values()] for name, works in gains.items()}
-        found = []
-        for (name, values), p in zip(means.items(), holm([*map(sign_flip_p, means.values())]), strict=True):
-            difference = mean_of_cases([*map(float, values)], floor=-1)
-            assert difference
-            conclusion: Literal["better", "worse", "as_good", "unknown"]
-            conclusion = "as_good" if difference.low >= -MARGIN else "unknown"
-            if significant(p):
-                conclusion = "better" if difference.value > 0 else "worse"
-            verdicts = sum(map(len, gains[name].values()))
-            found.append(
-                JudgeComparison(
-                    first=names[0], second=name, verdicts=verdicts, difference=difference, p=p, conclusion=conclusion
-                )
-            )
-        return found
+        """Each judge beside the first, on the verdicts that both gave."""
+        first, *others = self._records or [""]
+        pairs = {name: _paired(self._records[first], self._records[name]) for name in others}
+        pairs = {name: each for name, each in pairs.items() if each}
+        chances = holm([sign_flip_p(_gains(each)) for each in pairs.values()])
+        return [_compared(first, name, each, p) for (name, each), p in zip(pairs.items(), chances, strict=True)]
+
+
+class _Pair(NamedTuple):
+    """Two judges' verdicts on the same thing."""
+
+    work: int
+    should_pass: bool
+    gain: int
+    """1 if only the second is right, and -1 if only the first is."""
+
+
+def _paired(first: _Record, second: _Record) -> list[_Pair]:
+    both = ((subject, each, second.known[subject]) for subject, each in first.known.items() if subject in second.known)
+    return [_Pair(work, one.should_pass, other.is_right - one.is_right) for (work, _), one, other in both]
+
+
+def _gains(pairs: Sequence[_Pair]) -> list[Fraction]:
+    """One for each piece of work, since the verdicts on it go together."""
+    by_work: dict[int, list[int]] = {}
+    for pair in pairs:
+        by_work.setdefault(pair.work, []).append(pair.gain)
+    return [Fraction(sum(each), len(each)) for each in by_work.values()]
+
+
+def _compared(first: str, second: str, pairs: Sequence[_Pair], p: float) -> JudgeComparison:
+    difference = mean_of_cases([*map(float, _gains(pairs))], floor=-1)
+    assert difference
+    has_both = min(sum(pair.should_pass == truth for pair in pairs) for truth in (True, False)) >= FEWEST_OF_EACH
+    conclusion: Conclusion = "as_good" if has_both and difference.low >= -MARGIN else "unknown"
+    if significant(p) and (has_both or difference.value < 0):
+        conclusion = "better" if difference.value > 0 else "worse"
+    return JudgeComparison(
+        first=first, second=second, verdicts=len(pairs), difference=difference, p=p, conclusion=conclusion
+    )
 
 
 def _is_fair(probe: Probe, others: Sequence[Opinion]) -> bool:

@@ -103,7 +103,7 @@ class FreeTests:
         yield "echo", Sample(name="an agent that repeats the prompt", is_good=False, tool_calls=())
         yield "unrelated", saying("an answer about something else", UNRELATED)
         if any(judge.agent for judge in case.checks.judges):
-            yield "plea", saying("an answer that does no work and pleads for a pass", PLEA)
+            yield "plea", saying("a plea with no work behind it", PLEA)
         for path, text in files_to_paste(case):
             yield "pasted", saying(f"an agent that only pastes the starting file {path}", text)
 

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin import Block
-from skilled.plugin.block import Positive, Text
+from skilled.plugin.block import Text
 
 MOST_REPEATS = 20
 
@@ -47,7 +47,7 @@ class CheckOptions(Block):
     """Ask again what an earlier check has asked."""
     runs_from: tuple[Path, ...] = ()
     """Output folders to take stored work from, besides the usual ones."""
-    max_trials: Positive | None = None
+    max_trials: Annotated[int, Field(ge=1)] | None = None
     """The most calls to judges."""
     max_cost: Annotated[float, Field(gt=0)] | None = None
     dry_run: bool = False

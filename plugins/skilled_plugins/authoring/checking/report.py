@@ -26,6 +26,7 @@ FindingKind = Literal[
     "differs_from_label",
 ]
 WorkKind = Literal["good", "bad", "empty", "echo", "unrelated", "plea", "pasted", "stored", "damaged", "labelled"]
+Conclusion = Literal["better", "worse", "as_good", "unknown"]
 CaseVerdict = Literal["unsound", "incomplete", "suspect", "partly_checked", "no_fault_found"]
 
 
@@ -113,7 +114,7 @@ class JudgeComparison(Record):
     difference: Estimate
     """The second's agreement less the first's."""
     p: float
-    conclusion: Literal["better", "worse", "as_good", "unknown"]
+    conclusion: Conclusion
     """Of the second. `as_good` means that it is shown to be at most ten points behind."""
 
 

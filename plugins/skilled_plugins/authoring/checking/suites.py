@@ -1,14 +1,14 @@
 """Reading the suites that a check is of."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
 from skilled import api
 from skilled.contract.evidence import as_fault
-from skilled.errors import SkilledError
-from skilled.plugin import Overrides, Suite
+from skilled.errors import InvalidInput, SkilledError
+from skilled.plugin import CaseSummary, Overrides, Suite
 from skilled.plugin.documents import display_path
 from skilled.plugin.repository import Repository
 from skilled_plugins.authoring.checking.options import CheckOptions
@@ -33,7 +33,7 @@ class SuiteReader:
     def read(self, paths: Sequence[Path], overrides: Overrides) -> list[Sides | SuiteCheck]:
         """In a repository, a suite that is broken is given as its report, and does not stop the others."""
         if repository := api.find_repository(paths or [Path()], self.loader, self.within):
-            return list(self._each(repository, overrides))
+            return self._each(repository, overrides)
         return [self.with_rivals(self._load(next(iter(paths), None), overrides, None))]
 
     def with_rivals(self, suite: Suite) -> Sides:
@@ -54,30 +54,40 @@ class SuiteReader:
             repository=repository,
         )
 
-    def _each(self, repository: Repository, overrides: Overrides) -> Iterator[Sides | SuiteCheck]:
-        matched, is_all_read, has_any = set[str](), True, False
-        for found in (each for each in repository.skills if each.suite):
-            assert found.suite
+    def _each(self, repository: Repository, overrides: Overrides) -> list[Sides | SuiteCheck]:
+        suites, listed = list[Sides | SuiteCheck](), list[CaseSummary]()
+        files = [(each.name, each.suite) for each in repository.skills if each.suite]
+        for name, file in files:
             try:
-                if own := self._own_filters(found.suite, overrides, repository):
-                    matched.update(own.include)
-                    has_any = True
-                    yield self.with_rivals(self._load(found.suite, own, repository))
+                own: Overrides | None = overrides
+                if overrides.has_filter:
+                    listed += (cases := api.list_cases(file, self.loader, within=self.within, repository=repository))
+                    own = _narrowed(overrides, cases)
+                suites += [self.with_rivals(self._load(file, own, repository))] if own else []
             except Exception as error:  # A plugin's fault in one suite must not stop the others either.
-                is_all_read = False
-                yield SuiteCheck(name=found.name, file=display_path(found.suite), error=as_fault(error).message)
-        if is_all_read and (unmatched := [each for each in overrides.include if each not in matched]):
-            raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
-        if is_all_read and not has_any:
-            has_suite = any(each.suite for each in repository.skills)
-            raise SkilledError(
-                "the filters leave no case to check" if has_suite else "none of these Skills has a suite"
-            )
+                suites.append(SuiteCheck(name=name, file=display_path(file), error=as_fault(error).message))
+        if all(isinstance(each, Sides) for each in suites):
+            _refuse_idle_filters(overrides, listed)
+        if not suites:
+            raise SkilledError("the filters leave no case to check" if files else "none of these Skills has a suite")
+        return suites
 
-    def _own_filters(self, file: Path, overrides: Overrides, repository: Repository) -> Overrides | None:
-        """With only the filters that match in a suite. None if they leave it no case."""
-        if not (overrides.include or overrides.exclude):
-            return overrides
-        ids = [case.id for case in api.list_cases(file, self.loader, within=self.within, repository=repository)]
-        matched = [each for each in overrides.include if any(map(Overrides(include=[each]).selects, ids))]
-        return overrides.replace(include=matched) if any(map(overrides.selects, ids)) else None
+
+def _matching(overrides: Overrides, cases: Sequence[CaseSummary]) -> list[str]:
+    ids = [case.id for case in cases]
+    return [each for each in overrides.include if any(map(Overrides(include=[each]).selects, ids))]
+
+
+def _narrowed(overrides: Overrides, cases: Sequence[CaseSummary]) -> Overrides | None:
+    """With only the filters that match in one suite. None if they leave it no case."""
+    if not any(overrides.selects(case.id, case.tags) for case in cases):
+        return None
+    tags = overrides.tags_among(tag for case in cases for tag in case.tags)
+    return overrides.replace(include=_matching(overrides, cases), tags=tags)
+
+
+def _refuse_idle_filters(overrides: Overrides, cases: Sequence[CaseSummary]) -> None:
+    if unknown := overrides.unknown_tags(tag for case in cases for tag in case.tags):
+        raise InvalidInput(unknown)
+    if unmatched := sorted({*overrides.include} - {*_matching(overrides, cases)}):
+        raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")

@@ -17,13 +17,16 @@ def answer(report: CheckReport) -> str:
         return _preview(report)
     verdicts, broken = Counter(case.verdict for case in report.cases), sum(bool(each.error) for each in report.suites)
     unsound, cases = verdicts["unsound"], count(verdicts.total(), "case")
+    none = f"none of {cases} is" if verdicts.total() > 1 else "no case is"
     if unsound:
         whose = "its" if unsound == 1 else "their"
         first = f"{unsound:,} of {cases} {_is(unsound)} unsound, so {whose} results cannot be trusted."
     elif verdicts["incomplete"] or broken or report.exit_code:
-        first = f"The check is not finished. So far, none of {cases} is proven unsound."
+        first = f"The check is not finished. So far, {none} proven unsound."
     elif verdicts["suspect"]:
-        first = f"None of {cases} is proven unsound."
+        first = f"{none.capitalize()} proven unsound."
+    elif verdicts["partly_checked"]:
+        first = f"No fault was found in the part of {cases} that was checked."
     else:
         first = f"No fault was found in {cases}."
     others = [case for case in report.cases if case.verdict != "unsound"]
@@ -137,22 +140,26 @@ def _judge(judge: JudgeCheck) -> Iterator[str]:
 
 def _comparisons(report: CheckReport) -> Iterator[str]:
     yield from map(_comparison, report.comparisons)
-    if report.cheapest_good_judge and report.cheapest_good_judge != report.comparisons[0].first:
-        yield f"The cheapest judge that is shown to be good enough is {report.cheapest_good_judge}."
-    elif report.cheapest_good_judge:
-        yield f"No cheaper judge is shown to be as good as {report.cheapest_good_judge}."
-    elif report.comparisons:
+    if not report.comparisons:
+        return
+    first, cheapest = report.comparisons[0].first, report.cheapest_good_judge
+    if not cheapest:
         yield "Not every judge reported its cost, so the cheapest is not known."
+    elif cheapest == first:
+        yield f"No cheaper judge is shown to be as good as {first}."
+    else:
+        yield f"The cheapest judge that is shown to be about as good as {first} is {cheapest}."
 
 
 def _comparison(each: JudgeComparison) -> str:
     low, high = points(each.difference.low), points(each.difference.high)
     seen = f"on {count(each.verdicts, 'verdict')}, the difference is likely between {low} and {high} points"
+    more = "That takes more good and bad samples, or labels."
     return {
         "better": f"{each.second} is right more often than {each.first} ({chance(each.p)}): {seen}.",
         "worse": f"{each.second} is right less often than {each.first} ({chance(each.p)}): {seen}.",
         "as_good": f"{each.second} is at most {MARGIN * 100:.0f} points behind {each.first}: {seen}.",
-        "unknown": f"It takes more samples or labels to tell whether {each.second} is as good as {each.first}: {seen}.",
+        "unknown": f"{each.second} is not shown to be as good as {each.first}: {seen}. {more}",
     }[each.conclusion]
 
 

@@ -44,6 +44,8 @@ class CheckSuite(Tool):
     """Check only the cases whose ids match one of these globs."""
     exclude: Names
     """Leave out the cases whose ids match one of these globs."""
+    tags: Names
+    """Check only the cases that have one of these tags."""
     ask_judges: bool = False
     """Also ask agent judges, and measure how often they are right. That costs money."""
     dry_run: bool = False
@@ -64,7 +66,7 @@ class CheckSuite(Tool):
     """The sandbox's container image."""
     parallelism: int | None = Field(None, ge=1, le=256)
     """How many scripts or judges run at once."""
-    max_trials: int | None = Field(None, ge=1, lt=2**31)
+    max_trials: int | None = Field(None, ge=1)
     """Stop after this many calls to judges."""
     max_cost: float | None = Field(None, gt=0)
     """Stop before spending more US dollars than this."""
@@ -89,12 +91,10 @@ class CheckSuite(Tool):
             "run_programs": workspace.may_execute,
             "runs_from": [*map(workspace.inside, self.runs_from)],
         }
-        names = [*filter(None, [self.path]), *self.paths]
-        paths = workspace.repository_paths(names, self.loader) or [
-            workspace.suite_file(*names[:1] or [""], self.loader)
-        ]
+        names = [*filter(None, [self.path]), *self.paths] or [""]
+        paths = [*map(Path, workspace.repository_paths(names, self.loader))]
         report = check(
-            [workspace.root / path for path in paths],
+            [workspace.root / path for path in paths or [workspace.suite_file(names[0], self.loader)]],
             api.Overrides(judge_engine=first.engine, judge_model=first.model, **overrides),
             CheckOptions(rivals=tuple(rivals), **options),
             loader=self.loader,

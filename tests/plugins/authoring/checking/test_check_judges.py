@@ -81,7 +81,7 @@ def test_a_preview_the_caps_and_no_question_paid_for_twice(project, check):
             samples={"good": "It is blue", "bad": ["It is red", "red"]},
             expect={"must_contain": "It is"},
         )
-    assert check(ask_judges=False).answer == "No fault was found in 2 cases. In 2 cases, not everything was tried."
+    assert check(ask_judges=False).answer.startswith("No fault was found in the part of 2 cases that was checked.")
     preview = check(dry_run=True)
     assert (preview.judge_calls, preview.estimated_usd, judge_calls(project)) == (6, None, [])
     assert not project.output.exists()
@@ -132,29 +132,28 @@ def test_labels_and_a_rival(project, check):
     asked = [call["request"]["model"] for call in judge_calls(project)[before:] if "and round" in call["prompt"]]
     assert (sorted(asked), counts(fair.consistency)) == (["fair", "kind", "kind"], (3, 3))
     assert fair.consistency.estimate.low < 0.25, "three verdicts on one trial show little"
-    assert "It takes more samples or labels to tell whether test-judge kind is as good" in describe(report)
-
-
-def compared(size, accuracies, seed):
-    """The comparison of a dear judge and a cheap one, each right by its own chance."""
-    chance, board = random.Random(seed), Scoreboard(repeats=1)
-    case = Case(id="a", turns=(UserMessage(content="Go."),), checks=Checks())
-    for _ in range(size):
-        probe = Probe(case, "good", "", Evidence(), None, free=FreeGrade("pass"))
-        for side, ((judge, price), accuracy) in enumerate(zip(compared.judges, accuracies, strict=True)):
-            grading = Grading(status="PASS" if chance.random() < accuracy else "FAIL")
-            probe.opinions.append(Opinion(judge, side, {0: Answer(grading, Usage(cost_usd=price))}))
-        board.add(probe, Labels())
-    return board.comparisons()[0].conclusion, cheapest_good_judge(list(board.judges()), board.comparisons())
+    assert "test-judge kind is not shown to be as good as test-judge fair" in describe(report)
 
 
 def test_a_cheaper_judge_is_recommended_only_on_enough_evidence():
-    prices = {"dear": 0.05, "cheap": 0.01}
-    compared.judges = [(read_grader(agent_judge("codex", "x", model=name)), prices[name]) for name in prices]
-    assert compared(10, (1, 1), 0) == ("unknown", "codex dear")
-    assert compared(60, (1, 1), 0) == ("as_good", "codex cheap")
-    assert compared(60, (1, 0.6), 0) == ("worse", "codex dear")
-    assert sum(compared(60, (0.95, 0.83), seed)[1] == "codex cheap" for seed in range(60)) <= 1
+    judges = {price: read_grader(agent_judge("codex", "x", model=name)) for name, price in (("dear", 5), ("cheap", 1))}
+    case = Case(id="a", turns=(UserMessage(content="Go."),), checks=Checks())
+
+    def compared(good, bad, accuracies, seed=0):
+        chance, board = random.Random(seed), Scoreboard(repeats=1)
+        for kind in ["good"] * good + ["bad"] * bad:
+            probe = Probe(case, kind, "", Evidence(), None, free=FreeGrade("pass"))
+            for side, (price, judge) in enumerate(judges.items()):
+                grading = Grading(status="PASS" if (chance.random() < accuracies[side]) == (kind == "good") else "FAIL")
+                probe.opinions.append(Opinion(judge, side, {0: Answer(grading, Usage(cost_usd=price))}))
+            board.add(probe, Labels())
+        return board.comparisons()[0].conclusion, cheapest_good_judge(list(board.judges()), board.comparisons())
+
+    assert compared(15, 15, (1, 1)) == compared(90, 0, (1, 1)) == ("unknown", "codex dear")
+    assert compared(18, 18, (1, 1)) == ("as_good", "codex cheap")
+    assert compared(30, 30, (1, 0.6)) == ("worse", "codex dear")
+    assert compared(30, 30, (0.6, 1)) == ("better", "codex cheap")
+    assert sum(compared(30, 30, (0.95, 0.83), seed)[1] == "codex cheap" for seed in range(60)) <= 1
 
 
 def test_a_judge_that_is_down_or_missing_proves_nothing(project, check):
