@@ -14,12 +14,18 @@ class UnreadableDocument(SkilledError):
     """A document that cannot be shown. The message says why, and does not name the file."""
 
 
+class DamagedDocument(UnreadableDocument):
+    """A file that is not what its name says. Any other that cannot be read is past a limit of ours."""
+
+
 class Run(NamedTuple):
     """A stretch of text in one style."""
 
     text: str
     bold: bool = False
     italic: bool = False
+    stored: str | None = None
+    """If `text` has a number format, a formula or a mark of a tracked change: the bare value."""
 
 
 @dataclass
@@ -30,6 +36,9 @@ class Paragraph:
     kind: Literal["text", "heading", "item", "note"] = "text"
     level: int = 1
     marker: str = "•"
+    quoted: str = ""
+    """The words in a note that are the author's."""
+    marks_a_cut: bool = False
 
     @property
     def text(self) -> str:
@@ -71,8 +80,13 @@ class Part:
     """The whole of it, as it would be printed."""
 
 
-def note(text: str) -> Paragraph:
-    return Paragraph([Run(text)], "note")
+def note(text: str, quoted: str = "") -> Paragraph:
+    return Paragraph([Run(text)], "note", quoted=quoted)
+
+
+def cut(text: str) -> Paragraph:
+    """A note that stands for text which is left out."""
+    return Paragraph([Run(text)], "note", marks_a_cut=True)
 
 
 def within_limits(parts: Iterable[Part]) -> Iterator[Part]:
@@ -84,7 +98,7 @@ def within_limits(parts: Iterable[Part]) -> Iterator[Part]:
             room -= sum(map(len, _lines(part.blocks[kept])))
             kept += 1
         if kept < len(part.blocks) or number >= MOST_PARTS:
-            yield Part(part.kind, part.title, [*part.blocks[:kept], note("The rest of the document is left out.")])
+            yield Part(part.kind, part.title, [*part.blocks[:kept], cut("The rest of the document is left out.")])
             return
         yield part
 

@@ -25,16 +25,18 @@ def is_document(name: str) -> bool:
     return _format(name) in LIBRARIES
 
 
+def lacks_extra(name: str) -> bool:
+    """Whether a file is named as a document, and the library that reads it is not installed."""
+    return is_document(name) and not find_spec(LIBRARIES[_format(name)])
+
+
 def read_document(name: str, data: bytes, pictures: bool = True) -> list[Part]:
     """The content of an xlsx, docx, pptx or PDF file. Raises `UnreadableDocument`."""
-    if not find_spec(LIBRARIES[_format(name)]):
+    if lacks_extra(name):
         raise UnreadableDocument(NEEDS_EXTRA)
     if len(data) > MOST_BYTES:
         raise UnreadableDocument(TOO_LARGE)
-    answer = _READER.ask(_format(name), data, pictures, MOST_SECONDS)
-    if isinstance(answer, str):
-        raise UnreadableDocument(answer)
-    return answer
+    return _READER.ask(_format(name), data, pictures, MOST_SECONDS)
 
 
 def _format(name: str) -> str:
@@ -48,12 +50,12 @@ class _ReaderProcess:
         self._lock = threading.Lock()
         self._process: subprocess.Popen[bytes] | None = None
 
-    def ask(self, format: str, data: bytes, pictures: bool, seconds: float) -> list[Part] | str:
-        """A document's parts, or why there are none."""
+    def ask(self, format: str, data: bytes, pictures: bool, seconds: float) -> list[Part]:
+        """A document's parts. Raises `UnreadableDocument`."""
         with self._lock:
             process = self._process = self._process or self._start()
             assert process.stdin and process.stdout
-            answer: list[Part] | str | None = None
+            answer: list[Part] | UnreadableDocument | None = None
             try:
                 pickle.dump((format, data, pictures, seconds), process.stdin)
                 process.stdin.flush()
@@ -63,11 +65,13 @@ class _ReaderProcess:
             finally:
                 if answer is None:  # Also after Ctrl-C, or the next document would get this one's answer.
                     self.stop()
+        if isinstance(answer, UnreadableDocument):
+            raise answer
         if answer is not None:
             return answer
         if process.returncode == -signal.SIGPROF:
-            return f"reading it took more than the limit of {seconds:g} seconds"
-        return "it is damaged, or reading it took more than the limit of 1 GiB of memory"
+            raise UnreadableDocument(f"reading it took more than the limit of {seconds:g} seconds")
+        raise UnreadableDocument("it is damaged, or reading it took more than the limit of 1 GiB of memory")
 
     def stop(self) -> None:
         process, self._process = self._process, None

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import docx
+import docx.oxml.ns
 import docx.table
 import docx.text.paragraph
 import docx.text.run
@@ -16,16 +17,25 @@ from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Ru
 def read(data: bytes, pictures: bool) -> Iterator[Part]:
     document = docx.Document(io.BytesIO(data))
     _unwrap_content_controls(document.element)
-    body, section = _Body(document), document.sections[0] if document.sections else None
-    if section and not section.header.is_linked_to_previous and (header := list(body.blocks(section.header))):
+    body = _Body(document)
+    if header := list(body.margins(document.sections, "header")):
         yield Part("body", "Header", header)
     yield Part("body", "", list(body.blocks(document)) or [note("The document is empty.")])
-    if section and not section.footer.is_linked_to_previous and (footer := list(body.blocks(section.footer))):
+    if footer := list(body.margins(document.sections, "footer")):
         yield Part("body", "Footer", footer)
     if comments := [Paragraph([Run(f"{each.author}: ", bold=True), Run(each.text)]) for each in document.comments]:
         yield Part("body", "Comments", [*comments])
-    if notes := len(document.element.xpath(".//w:footnoteReference | .//w:endnoteReference")):
-        yield Part("body", "", [note(f"Footnotes and endnotes, which are not shown: {notes}.")])
+    if notes := list(_notes(document)):
+        yield Part("body", "Footnotes and endnotes", notes)
+
+
+def _notes(document: Any) -> Iterator[Block]:
+    """The library does not read these parts."""
+    for related in document.part.rels.values():
+        if related.reltype.endswith(("/footnotes", "/endnotes")):
+            for element in docx.oxml.parse_xml(related.target_part.blob).iter(docx.oxml.ns.qn("w:p")):
+                if (paragraph := Paragraph(list(_runs(docx.text.paragraph.Paragraph(element, document))))).text.strip():
+                    yield paragraph
 
 
 def _unwrap_content_controls(root: Any) -> None:
@@ -43,6 +53,13 @@ class _Body:
         related = (each.target_part for each in document.part.rels.values() if each.reltype.endswith("/numbering"))
         self._numbering = next((part.element for part in related), None)
         self._counts = Counter[tuple[int, int]]()
+
+    def margins(self, sections: Any, kind: str) -> Iterator[Block]:
+        """The headers or the footers: a section may have its own, and others for its first and its even pages."""
+        for each in (
+            getattr(section, pages + kind) for section in sections for pages in ("first_page_", "", "even_page_")
+        ):
+            yield from () if each.is_linked_to_previous else self.blocks(each)
 
     def blocks(self, container: Any) -> Iterator[Block]:
         for item in container.iter_inner_content():
@@ -85,21 +102,21 @@ def _runs(paragraph: Any) -> Iterator[Run]:
         deleted = "".join(element.xpath("w:delText/text()"))
         text = f"[deleted: {deleted}]" if deleted else run.text
         inserted = text and element.xpath("parent::w:ins")
-        yield Run(f"[inserted: {text}]" if inserted else text, bool(run.bold), bool(run.italic))
+        yield Run(f"[inserted: {text}]" if inserted else text, bool(run.bold), bool(run.italic), run.text)
 
 
 def _cells(row: Any) -> Iterator[Run]:
     """The library repeats a merged cell for each column that it spans."""
     previous = None
     for cell in row.cells:
-        yield Run("" if cell._tc is previous else _text(cell))
+        yield Run("") if cell._tc is previous else Run(_text(cell), stored=_text(cell, "stored"))
         previous = cell._tc
 
 
-def _text(cell: Any) -> str:
+def _text(cell: Any, field: str = "text") -> str:
     return "\n".join(
-        "\n".join(", ".join(each.text for each in _cells(row)) for row in item.rows)
+        "\n".join(", ".join(getattr(each, field) or "" for each in _cells(row)) for row in item.rows)
         if isinstance(item, docx.table.Table)
-        else "".join(run.text for run in _runs(item))
+        else "".join(getattr(run, field) for run in _runs(item))
         for item in cell.iter_inner_content()
     )

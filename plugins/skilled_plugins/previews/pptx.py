@@ -16,7 +16,7 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
     for number, slide in enumerate(slides, 1):
         blocks = list(_blocks(slide.shapes))
         if slide.has_notes_slide and (frame := slide.notes_slide.notes_text_frame) and frame.text.strip():
-            blocks.append(note(f"Speaker's notes: {frame.text}"))
+            blocks.append(note(f"Speaker's notes: {frame.text}", frame.text))
         yield Part("slide", f"Slide {number} of {len(slides)}", blocks)
 
 
@@ -71,6 +71,6 @@ def _chart(chart: Any) -> Iterator[Block]:
         ]
     except (ValueError, NotImplementedError):  # The library knows only some kinds of chart.
         rows = []
-    yield note(f"A chart{title}{' of this data:' if rows else '.'}")
+    yield note(f"A chart{title}{' of this data:' if rows else '.'}", title[2:-1])
     if rows:
         yield Table.of(rows)

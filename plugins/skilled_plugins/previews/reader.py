@@ -9,8 +9,8 @@ import zipfile
 from contextlib import suppress
 from importlib import import_module
 
-from skilled_plugins.previews.content import Part, Picture, UnreadableDocument, within_limits
-from skilled_plugins.previews.documents import MOST_BYTES, MOST_MEMORY_BYTES, TOO_LARGE
+from skilled_plugins.previews.content import DamagedDocument, Part, Picture, UnreadableDocument, within_limits
+from skilled_plugins.previews.documents import MOST_BYTES, MOST_MEMORY_BYTES, NEEDS_EXTRA, TOO_LARGE
 
 
 def main() -> None:
@@ -28,17 +28,19 @@ def main() -> None:
         answers.flush()
 
 
-def _read(format: str, data: bytes, pictures: bool) -> list[Part] | str:
+def _read(format: str, data: bytes, pictures: bool) -> list[Part] | UnreadableDocument:
     try:
         if format != "pdf":
             _check_archive(data)
         parts = list(within_limits(import_module(f"skilled_plugins.previews.{format}").read(data, pictures)))
     except UnreadableDocument as error:
-        return str(error)
+        return error
+    except ImportError:
+        return UnreadableDocument(NEEDS_EXTRA)
     except MemoryError:
         raise
     except Exception as error:  # Each library has its own ways to refuse a file.
-        return f"it is not a valid {format} file ({str(error)[:200] or type(error).__name__})"
+        return DamagedDocument(f"it is not a valid {format} file ({str(error)[:200] or type(error).__name__})")
     _drop_pictures_past(MOST_BYTES if pictures else 0, parts)
     return parts
 

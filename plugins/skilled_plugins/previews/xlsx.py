@@ -11,7 +11,7 @@ from typing import Any
 
 import openpyxl
 
-from skilled_plugins.previews.content import Block, Part, Run, Table, note
+from skilled_plugins.previews.content import Block, Part, Run, Table, cut, note
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5000, 200, 50_000
 _NUMBER_FORMAT = re.compile(r"(?P<before>[^#0?]*)(?P<whole>[#0,]*[#0])(?:\.(?P<places>0{1,15}))?(?P<after>[^#0?,.]*)")
@@ -42,7 +42,7 @@ def _blocks(sheet: Any, computed: Any) -> Iterator[Block]:
         while row and not row[-1].text:
             row.pop()
         if row and (len(table.rows) >= MOST_ROWS or (cells := cells + len(row)) > MOST_CELLS):
-            yield from (table, note(f"The rows from {number:,} on are left out."))
+            yield from (table, cut(f"The rows from {number:,} on are left out."))
             break
         if row:
             table.rows.append(row)
@@ -50,7 +50,7 @@ def _blocks(sheet: Any, computed: Any) -> Iterator[Block]:
     else:
         yield table if table.rows else note("The sheet is empty.")
     if is_cut:
-        yield note(f"The columns after the first {MOST_COLUMNS} are left out.")
+        yield cut(f"The columns after the first {MOST_COLUMNS} are left out.")
 
 
 def _cell(written: Any, computed: Any) -> Run:
@@ -61,7 +61,8 @@ def _cell(written: Any, computed: Any) -> Run:
     if written.data_type == "f":
         formula = getattr(written.value, "text", written.value)  # That of an array is an object.
         text = f"{text} ({formula})" if text and isinstance(formula, str) else text or str(formula)
-    return Run(text, bool(written.font.b), bool(written.font.i))
+    stored = "" if computed.value is None else _shown(computed.value, "")
+    return Run(text, bool(written.font.b), bool(written.font.i), stored)
 
 
 def _shown(value: object, number_format: str) -> str:
