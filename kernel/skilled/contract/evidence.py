@@ -142,6 +142,8 @@ class Evidence(Record):
     exit_code: int = 0
     stderr: str = ""
     transcript: list[Message] = Field(default_factory=list)
+    lacks_transcript: bool = Field(False, exclude_if=not_)
+    """The engine gave none in any turn, so `transcript` has only the messages, and the tool calls are not known."""
     turn_results: list[TurnResult] = Field(default_factory=list)
     broken_post_condition: str | None = None
     turns: Count = 0

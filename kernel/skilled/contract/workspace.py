@@ -55,8 +55,12 @@ class Workspace:
 
     def files(self, path: str) -> Iterator[File]:
         """The regular file at `path`, or each that it matches as a glob, through links."""
+        return (file for _, file in self.named_files(path))
+
+    def named_files(self, path: str) -> Iterator[tuple[str, File]]:
+        """`files`, each with its path."""
         found = {each: file for each in self._meant(path) if (file := self.after.get(self._real(each) or ""))}
-        yield from (file for file in found.values() if file.regular)
+        yield from ((name, file) for name, file in found.items() if file.regular)
         require_kept(Tree(found))
 
     def read(self, path: str) -> bytes | None:

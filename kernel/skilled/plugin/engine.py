@@ -38,6 +38,9 @@ class Capabilities:
     """False for a bare model, which sees only what it is sent. Neither its baseline nor its judging needs a sandbox."""
     takes_pictures: bool = False
     """It shows `Task.pictures` to its model."""
+    reports_tokens: bool = True
+    reports_tool_calls: bool = True
+    """It gives a `Reply.transcript` with every call. Rules on what an engine never reports are refused."""
 
 
 class SentPicture(NamedTuple):
@@ -81,7 +84,7 @@ class Task:
     shared_with: Sequence[str] = ()
     """Other Skills that a trigger test answers for too. An engine that gives `skills_chosen` waits for them."""
     pictures: Sequence[SentPicture] = ()
-    """For a judge whose engine takes pictures: they go with the first message, each under its name."""
+    """For a judge whose engine takes pictures: they go with the first message, in order. A name is a caption."""
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,29 @@
 """A case's gates: what must hold before any judge is asked."""
 
+from typing import Protocol, Self
+
+from pydantic import model_validator
+
+from skilled import entry_points
+from skilled.contract.file import File
 from skilled.plugin.block import Block, Many, Text, WorkspacePath
 from skilled.plugin.sources import SuiteFile
+
+
+class DocumentReader(Protocol):
+    """What searches the files of one format. It is the `skilled.documents` entry point named after their extension."""
+
+    def require_reader(self, name: str) -> None:
+        """Raise ValueError if such a file could not be read here."""
+
+    def mismatch(self, name: str, file: File, wanted: str) -> str | None:
+        """What is wrong, or None if the file has the text. Raise `SkilledError` if there is no telling."""
+
+
+def document_reader(path: str) -> DocumentReader | None:
+    """None for a file that is read as plain text."""
+    points = entry_points.points("documents")
+    return next((point.load() for point in points if path.lower().endswith(f".{point.name}")), None)
 
 
 class FileContains(Block):
@@ -9,6 +31,12 @@ class FileContains(Block):
 
     path: WorkspacePath
     content: Text
+
+    @model_validator(mode="after")
+    def _can_be_read(self) -> Self:
+        if reader := document_reader(self.path):
+            reader.require_reader(self.path)
+        return self
 
 
 class Expect(Block):

@@ -144,6 +144,7 @@ def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:
     evidence.transcript += [
         each if each.turn == number else each.model_copy(update={"turn": number}) for each in messages
     ]
+    evidence.lacks_transcript = not reply.transcript and (is_first or evidence.lacks_transcript)
     evidence.final_message, evidence.exit_code, evidence.stderr = reply.final_message, reply.exit_code, reply.stderr
     evidence.fault = reply.fault
     evidence.observed_model = reply.model or evidence.observed_model

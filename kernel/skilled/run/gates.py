@@ -11,6 +11,7 @@ from skilled.contract.report import GateFailure, Gates
 from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
 from skilled.plugin.case import Checks
+from skilled.plugin.expect import document_reader
 from skilled.plugin.sources import Content
 
 
@@ -48,20 +49,26 @@ def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str, 
     for path in filterfalse(workspace.is_absent, expect.files_not_exist):
         yield "files_not_exist", f"{path} does not exist", f"{path} exists"
     for check in expect.file_contains:
-        if fault := _files_lack(workspace.files(check.path), check.content):
+        if fault := _files_lack(workspace.named_files(check.path), check.content):
             yield "file_contains", f"{check.path} contains {quoted([check.content])}", f"{check.path} {fault}"
     if golden := expect.golden_file:
         workspace.evidence.require_real("the response", message)
         yield "golden_file", f"the response is the same as {golden.path}", _golden_difference(message, golden)
 
 
-def _files_lack(files: Iterable[File], wanted: str) -> str | None:
+def _files_lack(files: Iterable[tuple[str, File]], wanted: str) -> str | None:
     """Of the files that a glob matches, one that has the text is enough."""
     fault: str | None = "does not exist"
-    for text in (text for file in files for text in _overlapping_parts(file, len(wanted))):
-        if not (fault := lacks(text, [wanted])):
+    for fault in (fault for name, file in files for fault in _faults_of_parts(name, file, wanted)):
+        if not fault:
             break
     return fault
+
+
+def _faults_of_parts(name: str, file: File, wanted: str) -> Iterable[str | None]:
+    if reader := document_reader(name):
+        return [reader.mismatch(name, file, wanted)]
+    return (lacks(text, [wanted]) for text in _overlapping_parts(file, len(wanted)))
 
 
 def _overlapping_parts(file: File, length: int) -> Iterator[str]:

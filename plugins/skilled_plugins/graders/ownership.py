@@ -4,9 +4,12 @@ import os
 import re
 from pathlib import Path
 
+from pydantic import ValidationInfo
+
 from skilled.errors import SkilledError
+from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.skill_md import SkillMd
-from skilled.plugin.sources import Sources
+from skilled.plugin.sources import Content, Sources, naming_path, read_file, sources
 
 _USUAL_FOLDERS = ("scripts", "references", "assets")
 
@@ -30,6 +33,17 @@ def _mentions(path: Path, ending: str, sources: Sources) -> list[str]:
 def skill_names(file: Path, sources: Sources) -> bool:
     """Whether the agent is sent to this file."""
     return file == sources.root / "SKILL.md" or bool(_mentions(file, r"(?![\w-]|\.\w)", sources))
+
+
+def read_answer(name: object, info: ValidationInfo) -> Content:
+    """A file that a grader goes by. It is kept from the agent, unless the Skill tells the agent to use it."""
+    if not isinstance(name, str):
+        raise ValueError("should be the path of a file")
+    suite = sources(info)
+    if not skill_names(path := suite.locate(name), suite):
+        return Content(str(name), suite.file(name))
+    with naming_path(name):
+        return Content(str(name), suite.once(("answer", path), lambda: read_file(path, MAX_TREE_BYTES)))
 
 
 def is_skill_folder(folder: Path, sources: Sources) -> bool:

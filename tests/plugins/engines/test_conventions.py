@@ -43,7 +43,7 @@ def imported(project):
 def test_an_ordinary_run_imports_no_other_engine(project, imported):
     project.write("SKILL.md", SKILL_MD.replace("---\nSay", "argument-hint: [file]\n---\nSay"))
     project.write("references/data.json", "{}")
-    project.suite()
+    project.suite(project.python_agent("answer(prompt, transcript=[])"))
     project.case("a", judge=rules(says("hello"), failure=[{"tool_called": {"name": "Write"}}]))
     project.run(expect=0)
     assert not imported.exists()

@@ -151,7 +151,7 @@ def test_a_file_cannot_be_both_needed_by_the_skill_and_withheld_from_it(project)
 
 
 def test_a_rule_about_a_turn_that_never_comes_draws_a_warning(project):
-    project.suite()
+    project.suite({"name": "codex"})
     project.case("a", judge=rules(failure=[{"tool_called_in_turn": {"turn": 2, "name": "Bash"}}]))
     assert "about turn 2" in load_suite(project.root).warnings[0].message
 

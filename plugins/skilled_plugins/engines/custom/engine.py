@@ -73,6 +73,8 @@ class Custom(Engine):
             batches=self.custom.conversation_mode == "batch",
             reports_activation=structured,
             reports_cost=structured,
+            reports_tokens=structured,
+            reports_tool_calls=structured,
             in_sandbox=self.custom.local is not None,
             treats_skills_alike=not any("${skill_dir" in text for text in self.custom.templates),
         )

@@ -42,7 +42,7 @@ class SessionResult(Record):
     output_tokens: Count | None = Field(None, lt=10**12)
     cost_usd: Amount | None = Field(None, lt=10**9)
     stderr: TextOrBlank = ""
-    transcript: Items[Message] = Field(default_factory=list)
+    transcript: list[Message] | None = None
     artifacts: Artifacts | None = None
     skills_used: list[str] | None = None
     error_kind: Literal["agent", "infrastructure", ""] | None = None
@@ -91,11 +91,14 @@ def as_reply(result: SessionResult, sent: str, sandbox: Sandbox, task: Task) -> 
     artifacts, warnings = _artifacts(result.artifacts, sandbox) if result.artifacts else (Tree(), [])
     if (result.turns or 0) > task.max_turns + (task.skill in (result.skills_used or ())):  # Loading it is free.
         warnings.append(f"the agent took {result.turns} turns, and did not enforce max_turns ({task.max_turns})")
+    answer = Message(
+        role="assistant", content=result.final_message
+    )  # An empty transcript says that no tool was called.
     return Reply(
         final_message=result.final_message,
         exit_code=result.exit_code,
         stderr=result.stderr,
-        transcript=_this_turn(result.transcript, sent, task),
+        transcript=() if result.transcript is None else _this_turn(result.transcript, sent, task) or [answer],
         turns=1 if result.turns is None else result.turns,
         usage=result.usage,
         model=result.model or None,

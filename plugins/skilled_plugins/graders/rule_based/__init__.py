@@ -1,12 +1,21 @@
-"""The `rule_based` grader: one assertion for each rule, with no model and no sandbox."""
+"""The `rule_based` grader: one assertion for each rule, with no model."""
 
-from typing import ClassVar, Literal
+from typing import Annotated, ClassVar, Literal
 
-from skilled.contract.workspace import Workspace
-from skilled.plugin import Check, Findings, Grader, Work
+from pydantic import AfterValidator
+
+from skilled.contract.tree import Tree
+from skilled.plugin import Check, Engine, Findings, Grader, Work
+from skilled_plugins.graders.rule_based.conditions import Range
 from skilled_plugins.graders.rule_based.rule import Rule
 
 NOT_EVALUATED = "not evaluated, since a failure rule matched"
+
+
+def _not_a_ceiling(rule: Rule) -> Rule:
+    if isinstance(rule.condition, Range) and rule.condition.min is None:
+        raise ValueError(f"would fail a case whenever {rule.text}. Put it under 'success', or use 'min'")
+    return rule
 
 
 class RuleBased(Grader):
@@ -16,14 +25,16 @@ class RuleBased(Grader):
 
     type: Literal["rule_based"] = "rule_based"
     success: tuple[Rule, ...] = ()
-    failure: tuple[Rule, ...] = ()
+    failure: tuple[Annotated[Rule, AfterValidator(_not_a_ceiling)], ...] = ()
 
     def grade(self, work: Work) -> Findings:
-        failures = [_forbid(rule, work.workspace) for rule in self.failure]
+        warnings: list[str] = []
+        failures = [_forbid(rule, work, warnings) for rule in self.failure]
         if all(check.passed for check in failures):
-            return Findings([*failures, *(_require(rule, work.workspace) for rule in self.success)])
-        skipped = (Check(["success", rule.identity], rule.text, False, NOT_EVALUATED, True) for rule in self.success)
-        return Findings([*failures, *skipped])
+            others = [_require(rule, work, warnings) for rule in self.success]
+        else:
+            others = [Check(["success", rule.identity], rule.text, False, NOT_EVALUATED, True) for rule in self.success]
+        return Findings([*failures, *others], warnings=warnings)
 
     def rubric(self) -> object:
         return {
@@ -32,42 +43,62 @@ class RuleBased(Grader):
         }
 
     @property
+    def executes(self) -> bool:  # type: ignore[override]
+        return any(rule.command_succeeds for rule in self._rules)
+
+    @property
     def is_empty(self) -> bool:
-        return not (self.success or self.failure)
+        return not self._rules
 
     @property
     def asks_exit_code(self) -> bool:
-        return any(rule.exit_code is not None for rule in (*self.success, *self.failure))
+        return any(rule.exit_code is not None for rule in self._rules)
 
     @property
     def last_turn(self) -> int:
-        return max((rule.turn for rule in (*self.success, *self.failure)), default=0)
+        return max((rule.turn for rule in self._rules), default=0)
 
     @property
     def tool_names(self) -> list[str]:
-        return [name for rule in (*self.success, *self.failure) if (name := rule.tool_name)]
+        return [name for rule in self._rules if rule.condition for name in rule.condition.tool_names]
 
     @property
     def needs_tools(self) -> bool:
-        return any(
-            rule.tool_name or rule.files_exist or rule.files_not_exist for rule in (*self.success, *self.failure)
-        )
+        return any(rule.reads in ("files", "tool calls") for rule in self._rules)
+
+    def obstacle(self, engine: Engine, inputs: Tree) -> str | None:
+        can = engine.capabilities
+        reported = {"tool calls": can.reports_tool_calls, "tokens": can.reports_tokens, "cost": can.reports_cost}
+        for rule in self._rules:
+            if not reported.get(rule.reads, True):
+                lack = f"the engine '{engine.name}' does not report its {rule.reads}"
+                return f"{lack}, so no rule can ask whether {rule.text}"
+            if reason := rule.condition and rule.condition.obstacle(inputs):
+                return reason
+        return None
 
     def without_tool_checks(self) -> Grader:
-        success, failure = ([rule for rule in rules if not rule.tool_name] for rules in (self.success, self.failure))
-        is_whole = len(success) + len(failure) == len(self.success) + len(self.failure)
-        return self if is_whole else RuleBased(id=self.id, success=tuple(success), failure=tuple(failure))
+        if all(rule.reads != "tool calls" for rule in self._rules):
+            return self
+        success, failure = (
+            tuple(r for r in rules if r.reads != "tool calls") for rules in (self.success, self.failure)
+        )
+        return RuleBased(id=self.id, success=success, failure=failure)
+
+    @property
+    def _rules(self) -> tuple[Rule, ...]:
+        return self.success + self.failure
 
 
-def _require(rule: Rule, workspace: Workspace) -> Check:
-    holds, evidence, self_evident = rule.examine(workspace, usable_turns=("completed",))
-    return Check(["success", rule.identity], rule.text, holds, evidence, self_evident=self_evident)
+def _require(rule: Rule, work: Work, warnings: list[str]) -> Check:
+    holds, evidence, self_evident, doubts = rule.examine(work, usable_turns=("completed",))
+    warnings += doubts
+    return Check(["success", rule.identity], rule.text, holds is True, evidence, self_evident=self_evident)
 
 
-def _forbid(rule: Rule, workspace: Workspace) -> Check:
+def _forbid(rule: Rule, work: Work, warnings: list[str]) -> Check:
     # What the agent did in a turn is not excused by that turn's having gone wrong.
-    holds, evidence, self_evident = rule.examine(workspace, usable_turns=("completed", "failed", "error"))
-    text = f"must not happen: {rule.text}"
-    return Check(
-        ["failure", rule.identity], text, not holds, evidence, self_evident=self_evident, expected=rule.opposite
-    )
+    holds, evidence, self_evident, doubts = rule.examine(work, usable_turns=("completed", "failed", "error"))
+    warnings += doubts
+    text, passed = f"must not happen: {rule.text}", holds is False
+    return Check(["failure", rule.identity], text, passed, evidence, self_evident=self_evident, expected=rule.opposite)

@@ -1,33 +1,40 @@
 """What a condition is, and the conditions on responses.
 
-Evidence quotes the rule and never the agent: a cut of a response could hold half a credential, which
-redaction would not recognise.
+Evidence never quotes a part of the agent's text: a cut could hold half a credential, which redaction would not
+recognise.
 """
 
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import NamedTuple, Self
+from typing import Annotated, ClassVar, Literal, NamedTuple, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from skilled.contract.evidence import Evidence, TurnResult
 from skilled.contract.text_checks import contains, quoted
-from skilled.plugin import Block
+from skilled.contract.tree import Tree
+from skilled.plugin import Block, Work
 from skilled.plugin.block import Many, Pattern, Positive, Text, search
+
+Source = Literal["response", "files", "tool calls", "tokens", "time", "cost"]
 
 
 class ConditionResult(NamedTuple):
     """Whether a condition holds, and what shows it."""
 
-    holds: bool
+    holds: bool | None
+    """None if the agent's work keeps it from being decided. That fails a rule of either kind."""
     evidence: str
     self_evident: bool = False
     """The evidence says no more than whether the condition holds."""
+    warnings: Sequence[str] = ()
 
 
 class Condition(Block):
     """A statement about what the agent did, which holds or does not."""
+
+    reads: ClassVar[Source] = "response"
 
     @property
     @abstractmethod
@@ -40,7 +47,55 @@ class Condition(Block):
         """The statement that it does not hold."""
 
     @abstractmethod
-    def examine(self, evidence: Evidence) -> ConditionResult: ...
+    def examine(self, work: Work) -> ConditionResult: ...
+
+    @property
+    def tool_names(self) -> Sequence[str]:
+        return ()
+
+    def obstacle(self, inputs: Tree) -> str | None:
+        """Why it could never hold in a case with these files."""
+        return None
+
+
+class Range(Block):
+    """The least and the most that a number may be."""
+
+    min: Annotated[int, Field(ge=0)] | None = None
+    max: Annotated[int, Field(ge=0)] | None = None
+
+    @model_validator(mode="after")
+    def _excludes_something(self) -> Self:
+        if self.max is None and not self.min:
+            raise ValueError("checks nothing: it needs 'max', or a 'min' above 0")
+        if self.max is not None and (self.min or 0) > self.max:
+            raise ValueError("'min' is more than 'max'")
+        return self
+
+    def has(self, number: float) -> bool:
+        return (self.min or 0) <= number and (self.max is None or number <= self.max)
+
+    @property
+    def words(self) -> str:
+        if self.min == self.max:
+            return f"exactly {self._written(self.max or 0)}"
+        return " and ".join(self._bounds("at least", "at most"))
+
+    @property
+    def opposite_words(self) -> str:
+        return " or ".join(self._bounds("less than", "more than"))
+
+    def _bounds(self, below: str, above: str) -> list[str]:
+        bounds = (below, self.min or None), (above, self.max)
+        return [f"{words} {self._written(bound)}" for words, bound in bounds if bound is not None]
+
+    @staticmethod
+    def _written(number: float) -> str:
+        return f"{number:,.9f}".rstrip("0").removesuffix(".")
+
+
+Count = Annotated[Range, BeforeValidator(lambda n: {"min": n, "max": n} if isinstance(n, str | int) else n)]
+"""A range, or one number for both of its ends."""
 
 
 class Search(NamedTuple):
@@ -113,8 +168,8 @@ class OutputContains(Condition):
     def opposite(self) -> str:
         return self._search.opposite
 
-    def examine(self, evidence: Evidence) -> ConditionResult:
-        return self._search.look_in(evidence.final_message, evidence)
+    def examine(self, work: Work) -> ConditionResult:
+        return self._search.look_in(work.evidence.final_message, work.evidence)
 
 
 def _between_slashes(patterns: Sequence[str]) -> str:
@@ -132,15 +187,19 @@ class OutputMatches(OutputContains):
     def _search(self) -> Search:
         return Search("the response", self.all, self.any, self.not_, "matches", "does not match", _between_slashes)
 
-    def examine(self, evidence: Evidence) -> ConditionResult:
-        evidence.require_real("the response", evidence.final_message)
-        return self._search.examine(lambda pattern: search(pattern, evidence.final_message))
+    def examine(self, work: Work) -> ConditionResult:
+        work.evidence.require_real("the response", work.evidence.final_message)
+        return self._search.examine(lambda pattern: search(pattern, work.evidence.final_message))
 
 
-class InTurn(Condition):
-    """A condition on one turn."""
+class MayNameTurn(Condition):
+    """A condition that `turn` narrows to one turn."""
 
-    turn: Positive
+    turn: Positive | None = None
+
+    @property
+    def in_turn(self) -> str:
+        return f" in turn {self.turn}" if self.turn else ""
 
     def result(self, evidence: Evidence) -> TurnResult | None:
         return next((each for each in evidence.turn_results if each.turn_number == self.turn), None)
@@ -148,6 +207,12 @@ class InTurn(Condition):
     def status(self, evidence: Evidence) -> str:
         result = self.result(evidence)
         return result.status if result else "the conversation ended before it"
+
+
+class InTurn(MayNameTurn):
+    """A condition on one turn."""
+
+    turn: Positive
 
 
 class TurnSearch(InTurn):
@@ -165,9 +230,9 @@ class TurnSearch(InTurn):
     def opposite(self) -> str:
         return self._search.opposite
 
-    def examine(self, evidence: Evidence) -> ConditionResult:
-        result = self.result(evidence)
-        return self._search.look_in(result.response if result else "", evidence)
+    def examine(self, work: Work) -> ConditionResult:
+        result = self.result(work.evidence)
+        return self._search.look_in(result.response if result else "", work.evidence)
 
 
 class TurnContains(TurnSearch):

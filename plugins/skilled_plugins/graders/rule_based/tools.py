@@ -1,15 +1,24 @@
-"""Conditions on tool calls."""
+"""Conditions on the calls of one tool."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Annotated
+from collections.abc import Sequence
+from typing import Annotated, ClassVar, Self
 
-from pydantic import AfterValidator, Field, JsonValue
+from pydantic import AfterValidator, Field, model_validator
 
 from skilled.contract.evidence import Evidence, ToolCall
 from skilled.contract.text_checks import comparable
-from skilled.plugin.block import Data, Text
-from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, InTurn
+from skilled.plugin import Block, GraderError, Work
+from skilled.plugin.block import Data, Pattern, Text, search
+from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, Count, InTurn, Source
+from skilled_plugins.graders.rule_based.values import as_text, first_of, has_all, shown
+
+
+def calls_in(evidence: Evidence, turn: int | None) -> list[ToolCall]:
+    """Those of one turn, or of all. Raises `GraderError` if they are not known."""
+    if evidence.lacks_transcript:
+        raise GraderError("the agent gave no transcript, so its tool calls are not known. An empty one means none")
+    return [each.tool_call for each in evidence.transcript if each.tool_call and turn in (None, each.turn)]
 
 
 def _full_name(name: str) -> str:
@@ -17,44 +26,92 @@ def _full_name(name: str) -> str:
     return f"mcp__{server}__{tool}" if is_mcp else name
 
 
-class ToolCalled(Condition):
-    """The condition that a tool was called, with at least the given arguments."""
+class WantedCall(Block):
+    """A call of a tool, with at least the arguments in `args`, and ones that match the patterns in `args_match`."""
 
     name: Annotated[Text, AfterValidator(_full_name)]
     args: dict[str, Data] = Field(default_factory=dict)
+    args_match: dict[str, Pattern] = Field(default_factory=dict)
+
+    @property
+    def words(self) -> str:
+        return self.name + self._with_args
+
+    @property
+    def _with_args(self) -> str:
+        asked = [json.dumps(self.args, ensure_ascii=False, sort_keys=True)] if self.args else []
+        asked += [f"{key} matching /{pattern}/" for key, pattern in sorted(self.args_match.items())]
+        return f" with {' and '.join(asked)}" if asked else ""
+
+    def names(self, call: ToolCall) -> bool:
+        return comparable(_full_name(call.name)) == comparable(self.name)
+
+    def fits(self, call: ToolCall, evidence: Evidence) -> bool:
+        """Raises `SkilledError` if that depends on a credential which is no longer known."""
+        if not self.names(call):
+            return False
+        given = call.arguments if isinstance(call.arguments, dict) else {}
+        if evidence.unrevealed:
+            evidence.require_real(f"a call of {self.name}", as_text([given.get(key) for key in self._keys]))
+        patterns = self.args_match.items()
+        return has_all(given, self.args) and all(
+            key in given and search(it, as_text(given[key])) for key, it in patterns
+        )
+
+    @property
+    def _keys(self) -> list[str]:
+        return [*self.args, *self.args_match]
+
+
+class ToolCalled(WantedCall, Condition):
+    """The condition that a tool was called: at least once, or as often as `count` says."""
+
+    reads: ClassVar[Source] = "tool calls"
+
+    count: Count | None = None
+
+    @property
+    def tool_names(self) -> Sequence[str]:
+        return [self.name]
 
     @property
     def text(self) -> str:
-        return self._says("is called")
+        return self._says(f"is called {self.count.words} time(s)" if self.count else "is called")
 
     @property
     def opposite(self) -> str:
-        return self._says("is not called")
+        return self._says(f"is called {self.count.opposite_words} time(s)" if self.count else "is not called")
 
     def _says(self, verb: str) -> str:
         return f"{self.name} {verb}{self._with_args}"
 
-    @property
-    def _with_args(self) -> str:
-        return f" with {json.dumps(self.args, ensure_ascii=False, sort_keys=True)}" if self.args else ""
-
-    def examine(self, evidence: Evidence) -> ConditionResult:
-        return self._among([message.tool_call for message in evidence.transcript if message.tool_call], evidence)
+    def examine(self, work: Work) -> ConditionResult:
+        return self._among(calls_in(work.evidence, None), work.evidence)
 
     def _among(self, calls: Sequence[ToolCall], evidence: Evidence) -> ConditionResult:
-        named = [call for call in calls if comparable(_full_name(call.name)) == comparable(self.name)]
-        if any(self._has_args(call) for call in named):
-            return ConditionResult(True, f"{self.name} was called{self._with_args}")
-        for given in (call.arguments for call in named if isinstance(call.arguments, dict) and evidence.unrevealed):
-            asked = [given.get(key) for key in self.args]
-            evidence.require_real(f"a call of {self.name}", json.dumps(asked, ensure_ascii=False))
+        named = list(filter(self.names, calls))
+        # One call that can be read settles it, so those with a lost credential come last.
+        in_order = sorted(named, key=lambda call: any(each in as_text(call.arguments) for each in evidence.unrevealed))
+        fitting = (self.fits(call, evidence) for call in in_order)
+        number = sum(fitting) if self.count else any(fitting)
+        holds = self.count.has(number) if self.count else bool(number)
+        if number:
+            return ConditionResult(
+                holds, f"{self.name} was called{f' {number} time(s)' * bool(self.count)}{self._with_args}"
+            )
         if named:
-            return ConditionResult(False, f"{self.name} was called {len(named)} time(s), but never{self._with_args}")
+            given = [
+                shown(call.arguments.get(key))
+                for call in named
+                if isinstance(call.arguments, dict)
+                for key in self.args_match
+            ]
+            instead = f" (it had {first_of([*dict.fromkeys(given)], 5)})" * bool(given)
+            return ConditionResult(
+                holds, f"{self.name} was called {len(named)} time(s), but never{self._with_args}{instead}"
+            )
         others = ", ".join(dict.fromkeys(call.name for call in calls)) or "none"
-        return ConditionResult(False, f"{self.name} was not called (tools called: {others})")
-
-    def _has_args(self, call: ToolCall) -> bool:
-        return _has_all(call.arguments if isinstance(call.arguments, dict) else {}, self.args)
+        return ConditionResult(holds, f"{self.name} was not called (tools called: {others})")
 
 
 class ToolCalledInTurn(ToolCalled, InTurn):
@@ -63,14 +120,19 @@ class ToolCalledInTurn(ToolCalled, InTurn):
     def _says(self, verb: str) -> str:
         return f"{super()._says(verb)} in turn {self.turn}"
 
-    def examine(self, evidence: Evidence) -> ConditionResult:
-        calls = [each.tool_call for each in evidence.transcript if each.tool_call and each.turn == self.turn]
-        holds, found, _ = self._among(calls, evidence)
-        return ConditionResult(holds, f"in turn {self.turn}, {found}")
+    def examine(self, work: Work) -> ConditionResult:
+        result = self._among(calls_in(work.evidence, self.turn), work.evidence)
+        return ConditionResult(result.holds, f"in turn {self.turn}, {result.evidence}")
 
 
 class ToolNotCalledInTurn(ToolCalledInTurn):
     """The condition that a tool was not called in one turn."""
+
+    @model_validator(mode="after")
+    def _has_no_count(self) -> Self:
+        if self.count:
+            raise ValueError("takes no 'count'. Use tool_called_in_turn for that")
+        return self
 
     @property
     def text(self) -> str:
@@ -80,22 +142,6 @@ class ToolNotCalledInTurn(ToolCalledInTurn):
     def opposite(self) -> str:
         return super().text
 
-    def examine(self, evidence: Evidence) -> ConditionResult:
-        called, found, _ = super().examine(evidence)
-        return ConditionResult(not called, found)
-
-
-def _has_all(given: Mapping[str, JsonValue], wanted: Mapping[str, JsonValue]) -> bool:
-    values = {comparable(key): value for key, value in given.items()}
-    return all(comparable(key) in values and _same_json(values[comparable(key)], wanted[key]) for key in wanted)
-
-
-def _same_json(one: JsonValue, other: JsonValue) -> bool:
-    """As `==`, except that `true` is not `1` and texts that read the same are equal."""
-    if isinstance(one, str) and isinstance(other, str):
-        return comparable(one) == comparable(other)
-    if isinstance(one, dict) and isinstance(other, dict):
-        return len(one) == len(other) and _has_all(one, other)
-    if isinstance(one, list) and isinstance(other, list):
-        return len(one) == len(other) and all(map(_same_json, one, other))
-    return one == other and isinstance(one, bool) == isinstance(other, bool)
+    def examine(self, work: Work) -> ConditionResult:
+        called = super().examine(work)
+        return ConditionResult(not called.holds, called.evidence)

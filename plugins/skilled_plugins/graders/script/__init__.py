@@ -52,6 +52,10 @@ class ScriptGrader(Grader):
         return None if self.script_path.reads("EVAL_TRANSCRIPT_PATH") else self
 
     def grade(self, work: Work) -> Findings:
+        return self.run(work)[1]
+
+    def run(self, work: Work) -> tuple[Completed, Findings]:
+        """How the script ended, and what it found."""
         from skilled_plugins.graders.script.needs.missing import ScriptRun
 
         source, variables = self.script_path, self._variables(work.evidence)
@@ -60,20 +64,20 @@ class ScriptGrader(Grader):
             folder = f"{sandbox.home}/.grading-{os.urandom(4).hex()}"
             done = sandbox.exec(command := self._install(sandbox, folder, work, variables))
             if done.ended == "exited" and done.exit_code in _KILLED:
-                raise GraderError(f"{source.name} was killed by signal {done.exit_code - 128}")
+                raise GraderError(f"{source.label} was killed by signal {done.exit_code - 128}")
             if done.exit_code and b"syntax" in done.stderr.lower() and not compiles(sandbox, command.argv):
-                raise GraderError(f"{source.name} cannot start: {_stderr(done)[-1000:]}")
+                raise GraderError(f"{source.label} cannot start: {_stderr(done)[-1000:]}")
             result = get_file(sandbox, f"{folder}/result.json") if done.ended == "exited" else None
             findings = self._findings(done, result)
             passed = not findings.veto and all(check.passed for check in findings.checks)
             output = b"\n".join([done.stdout, done.stderr, result or b""]).decode(errors="replace")
-            run = ScriptRun(source, sandbox, command.argv[:-1], f"{folder}/script", output, passed, _task(work))
+            run = ScriptRun(source, sandbox, command.argv[:-1], f"{folder}/script", output, passed, task_of(work))
             if lacked := run.lacked():
-                raise GraderError(f"{source.name} needs {lacked}{_last_words(done)}")
+                raise GraderError(f"{source.label} needs {lacked}{_last_words(done)}")
             if doubt := not passed and run.doubt():
                 advice = "It counts as the agent's failure, since the script looks for it in the workspace"
-                return replace(findings, warnings=[*findings.warnings, f"{source.name} uses {doubt}. {advice}"])
-        return findings
+                findings = replace(findings, warnings=[*findings.warnings, f"{source.label} uses {doubt}. {advice}"])
+        return done, findings
 
     def _variables(self, evidence: Evidence) -> dict[str, str]:
         if self.script_path.reads("EVAL_FINAL_MESSAGE") or self.script_path.reads("EVAL_FINAL_MESSAGE_PATH"):
@@ -86,7 +90,7 @@ class ScriptGrader(Grader):
         if self.script_path.reads("EVAL_FINAL_MESSAGE"):
             reason = "holds a NUL" if "\0" in message else f"is over {MAX_VARIABLE_BYTES // 1024} KiB"
             raise GraderError(
-                f"{self.script_path.name} reads EVAL_FINAL_MESSAGE, but the response {reason} and does not fit "
+                f"{self.script_path.label} reads EVAL_FINAL_MESSAGE, but the response {reason} and does not fit "
                 "a variable. Read the file that EVAL_FINAL_MESSAGE_PATH names instead."
             )
         return variables
@@ -108,7 +112,7 @@ class ScriptGrader(Grader):
         return Command(argv, variables | paths, timeout=self.timeout_seconds)
 
     def _findings(self, done: Completed, result: bytes | None) -> Findings:
-        name, failure = self.script_path.name, self._failure(done)
+        name, failure = self.script_path.label, self._failure(done)
         try:
             checks = None if result is None else read_result(result)
         except ValueError as error:
@@ -128,7 +132,8 @@ class ScriptGrader(Grader):
         return f"exited {done.exit_code}" if done.exit_code else None
 
 
-def _task(work: Work) -> str:
+def task_of(work: Work) -> str:
+    """The user's messages, and the names of the files that the agent was given."""
     asked = (message.content or "" for message in work.evidence.transcript if message.role == "user")
     return "\n".join([*asked, *work.workspace.inputs])
 

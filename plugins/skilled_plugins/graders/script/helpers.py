@@ -10,6 +10,7 @@ _COMMENT_LINE = re.compile(r"^[ \t]*(?:#(?!!)|//).*", re.MULTILINE)
 _WORDS = (re.compile(r"\w+"), re.compile(r"[\w-]+"), re.compile(r"[\w.-]+"))
 _LISTS_FILES = re.compile(r"/\*|glob|listdir|iterdir|scandir|readdir|\bwalk\b|pytest|unittest|import_module")
 _CASE_FILE = re.compile(rb"""(?m)(^|^\{|^\{.*,)\s?["']?input["']?:\s*(\{|\n\s+)\s*["']?(prompt|turns)\b""")
+_CASE_LIST = re.compile(rb"(?m)^(cases|for_each):")
 _SUITE_FILES = ("eval.yaml", "eval.yml", "evals.json")
 _NEVER_READ = re.compile(
     r"(^|/)(SKILL\.md|README(\.\w+)?|\.DS_Store|\.git(ignore|attributes))$|(~|\.swp|\.pyc|\.orig|\.bak)$"
@@ -65,4 +66,9 @@ def helpers_used(helpers: Tree, code: dict[str, str], in_the_skill: bool) -> Tre
 
 
 def _is_case_file(name: str, file: File) -> bool:
-    return name.endswith((".yaml", ".yml")) and bool(_CASE_FILE.search(file.data))
+    """A table of a script's own may be called `cases` too, but it has no prompts."""
+    if not name.endswith((".yaml", ".yml")):
+        return False
+    return bool(
+        _CASE_FILE.search(data := file.data) or (_CASE_LIST.search(data) and re.search(rb"\b(prompt|turns):", data))
+    )

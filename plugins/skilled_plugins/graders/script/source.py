@@ -33,6 +33,12 @@ class ScriptSource:
     helpers: Tree = field(repr=False)
     in_the_skill: bool = False
     """Whether the files beside it are the Skill's."""
+    title: str = ""
+    """For code that the suite does not keep in a file: what messages call it."""
+
+    @property
+    def label(self) -> str:
+        return self.title or self.name
 
     @cached_property
     def sha256(self) -> str:
