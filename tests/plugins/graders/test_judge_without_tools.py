@@ -142,9 +142,14 @@ def test_is_sent_pictures_and_the_text_of_documents(model, engine):
 def test_a_picture_or_document_that_it_needs_and_cannot_be_sent_is_an_error(model):
     with pytest.raises(GraderError, match=r"chart\.png.*pictures"):
         judged("chart.png is red.", {"chart.png": File(png())}, engine=OPENAI | {"kwargs": {"pictures": False}})
-    with pytest.raises(GraderError, match=r"sums\.xlsx"):
-        judged("sums.xlsx adds up.", {"sums.xlsx": File(b"PK\0broken")})
+    with pytest.raises(GraderError, match=r"sums\.xlsx.*not kept"):
+        judged("sums.xlsx adds up.", {"sums.xlsx": File(b"too large", "listed")})
     assert model.requests == []
+
+
+def test_a_damaged_document_is_the_agents_doing_and_is_graded(model):
+    judged("sums.xlsx adds up.", {"sums.xlsx": File(b"PK\0broken")})
+    assert "It cannot be opened: it is not a valid xlsx file" in model.requests[0].text
 
 
 def test_a_suite_that_asks_it_to_read_files_is_refused(model, project):

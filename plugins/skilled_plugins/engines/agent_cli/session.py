@@ -1,10 +1,10 @@
 """What a conversation with Claude Code and one with Codex have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from skilled.contract.tree import Tree
-from skilled.plugin import Sandbox, Task
+from skilled.plugin import Sandbox, SentPicture, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse
@@ -25,6 +25,11 @@ class CliSession(ABC):
     @abstractmethod
     def _files(self, account: Account) -> Tree:
         """The CLI's settings and credentials, by their paths in the home folder."""
+
+    @property
+    def _pictures(self) -> Sequence[SentPicture]:
+        """Those that go with the next message."""
+        return () if self._id else self._task.pictures
 
     def _set_up_home(self) -> Account:
         """Bring the home folder up to date, since a login may be renewed between turns. Returns the account."""

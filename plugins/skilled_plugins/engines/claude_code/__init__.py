@@ -50,6 +50,7 @@ class ClaudeCode(Engine):
             reports_cost=True,
             enforces_max_turns=True,
             treats_skills_alike=True,
+            takes_pictures=True,
         )
 
     def skill_folder(self, name: str) -> str:

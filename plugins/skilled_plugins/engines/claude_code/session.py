@@ -65,7 +65,7 @@ class ClaudeSession(CliSession):
         account = self._set_up_home()
         turn = self._new_turn(CLI.title, account)
         stream = ClaudeStream(turn)
-        said = {"type": "user", "message": {"role": "user", "content": message}}
+        said = {"type": "user", "message": {"role": "user", "content": self._content(message)}}
         # An `@path` in the material that a judge is shown must not attach that file.
         stdin = json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"
         log = DebugLog(self._sandbox, self._own)
@@ -77,6 +77,17 @@ class ClaudeSession(CliSession):
         log.excuse_unseen_waits(turn, done, timeout)
         self._id = stream.session_id or self._id
         return reply(turn, done, timeout, stream.close())
+
+    def _content(self, message: str) -> str | list[dict[str, Any]]:
+        if not self._pictures:
+            return message
+        from base64 import b64encode
+
+        sources = (
+            {"type": "base64", "media_type": each.media_type, "data": b64encode(each.data).decode()}
+            for each in self._pictures
+        )
+        return [*({"type": "image", "source": source} for source in sources), {"type": "text", "text": message}]
 
     def start_without_model(self) -> Completed:
         """A message with `shouldQuery: false` is recorded, with all that would go with it, and is not sent."""

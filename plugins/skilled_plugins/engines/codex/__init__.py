@@ -36,7 +36,9 @@ class Codex(Engine):
 
     @property
     def capabilities(self) -> Capabilities:
-        return Capabilities(multi_turn=True, mcp=True, reports_activation=True, treats_skills_alike=True)
+        return Capabilities(
+            multi_turn=True, mcp=True, reports_activation=True, treats_skills_alike=True, takes_pictures=True
+        )
 
     def skill_folder(self, name: str) -> str:
         return f"{SKILLS}/{name}"

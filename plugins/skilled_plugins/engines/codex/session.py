@@ -56,7 +56,14 @@ class CodexSession(CliSession):
     def _argv(self) -> list[str]:
         schema = [f"--output-schema={self._sandbox.home}/{_SCHEMA}"] if self._task.output_schema else []
         resume = ["resume", self._id] if self._id else []
-        return [CLI.command, "exec", "--json", "--skip-git-repo-check", *schema, *resume, "-"]
+        pictures = [f"--image={self._sandbox.home}/{path}" for path in self._picture_files()]
+        return [CLI.command, "exec", *pictures, "--json", "--skip-git-repo-check", *schema, *resume, "-"]
+
+    def _picture_files(self) -> dict[str, File]:
+        return {
+            f".skilled/picture-{number}.{each.media_type.removeprefix('image/')}": File(each.data)
+            for number, each in enumerate(self._pictures, 1)
+        }
 
     def _env(self, account: Account) -> dict[str, str]:
         wanted = config.STEP_LOG if self._task.stop_on_activation else config.LOG
@@ -69,4 +76,5 @@ class CodexSession(CliSession):
         files = config.home_files(settings | permissions(self._confined, bool(schema), self._task.hidden_paths))
         if schema:
             files[_SCHEMA] = File(json.dumps(schema).encode())
+        files |= self._picture_files()
         return Tree(files | account.files | account.preferences.files | mcp.home_files(self._servers))

@@ -4,14 +4,16 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationInfo, model_validator
 
-from skilled.plugin import Check, Engine, Findings, Grader, GraderError, Model, SentPicture, Skill, Work
+from skilled.contract.tree import Tree
+from skilled.contract.workspace import Workspace
+from skilled.plugin import Check, Engine, Findings, Grader, GraderError, Model, Skill, Work
 from skilled.plugin.block import Many, Seconds, Text
 from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.sources import Sources, sources
 from skilled_plugins.graders.agent_judge.blind import blind
 from skilled_plugins.graders.agent_judge.choice import choose
-from skilled_plugins.graders.agent_judge.context import JudgeContext
-from skilled_plugins.graders.agent_judge.material import gather
+from skilled_plugins.graders.agent_judge.context import DOCUMENT_NAME, PICTURE_NAME, JudgeContext
+from skilled_plugins.graders.agent_judge.material import Sent, gather
 from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_prompt
 from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.agent_judge.session import JudgeSession
@@ -90,29 +92,51 @@ class AgentJudge(Grader):
             | ({"effort": self._agent.model.effort} if self._agent and self._agent.model.effort else {})
         )
 
+    def obstacle(self, engine: Engine, inputs: Tree) -> str | None:
+        """The documents that are known beforehand must be readable here."""
+        names = [each.filename for each in self.context.attachments]
+        if self.context.shows("documents", is_named=True):
+            names += [word.strip("`'\"()[].,;:!?") for criterion in self.criteria for word in criterion.split()]
+        names += inputs if self.context.shows("documents") else ()
+        if not (documents := [*filter(DOCUMENT_NAME.search, names)]):
+            return None
+        from skilled_plugins.graders.agent_judge.documents import missing_extra
+
+        return next(filter(None, map(missing_extra, documents)), None)
+
     def grade(self, work: Work) -> Findings:
         if not (engine := self._agent):
             raise GraderError("an agent judge outside a suite needs an 'engine'")
         seen = blind(work.workspace, work.installed)
-        parts = gather(seen, self.context)
-        pictures: list[SentPicture] = []
-        sees_all = True
-        if not engine.capabilities.has_tools:
-            from skilled_plugins.graders.agent_judge.without_tools import with_files
-
-            parts, pictures, sees_all = with_files(parts, seen, self.criteria, self.context, engine.capabilities)
-        brief = write_prompt(self.criteria, parts, self.context.limits, self._skills, engine)
-        workspace = judge_workspace(seen, brief.files, self._skills.files, engine)
-        quotable = VerdictLikeTexts.of(parts, seen if engine.capabilities.in_sandbox else None)
+        sent = self._material(seen, work, engine)
+        brief = write_prompt(self.criteria, sent.parts, self.context.limits, self._skills, engine)
+        workspace = judge_workspace(seen, Tree({**sent.stand_ins, **brief.files}), self._skills.files, engine)
+        quotable = VerdictLikeTexts.of(
+            sent.parts, seen if engine.capabilities.in_sandbox else None, bool(sent.pictures)
+        )
         session = JudgeSession(
-            engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable, pictures, sees_all
+            engine, work.case_id, self._skills.folders, self.timeout_seconds, quotable, sent.pictures, sent.is_whole
         )
         verdicts = session.hold(work.open_copy(workspace), brief.prompt, len(self.criteria))
         checks = [
             Check(["criterion", criterion], criterion, verdict.passed, verdict.evidence)
             for criterion, verdict in zip(self.criteria, verdicts, strict=True)
         ]
-        return Findings(checks, usage=session.usage, warnings=[*brief.warnings, *session.warnings], model=session.model)
+        warnings = [*sent.warnings, *brief.warnings, *session.warnings]
+        return Findings(checks, usage=session.usage, warnings=warnings, model=session.model)
+
+    def _material(self, seen: Workspace, work: Work, engine: Engine) -> Sent:
+        parts, can = gather(seen, self.context), engine.capabilities
+        if not can.has_tools:
+            from skilled_plugins.graders.agent_judge.without_tools import with_files
+
+            return with_files(parts, seen, work, self.criteria, self.context, can)
+        names = [*seen.evidence.written, *seen.inputs, *(each.filename for each in self.context.attachments)]
+        if not any(DOCUMENT_NAME.search(name) or PICTURE_NAME.search(name) for name in names):
+            return Sent(parts)
+        from skilled_plugins.graders.agent_judge.with_tools import with_documents_and_pictures
+
+        return with_documents_and_pictures(parts, seen, work, self.criteria, self.context, can)
 
 
 def _own_skill(entry: SkillEntry, suite: Sources) -> Skill | None:

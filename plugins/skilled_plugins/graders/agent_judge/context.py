@@ -1,17 +1,19 @@
 """The `context` block: what a judge is shown, and how."""
 
+import re
 from typing import Annotated, Literal
 
-from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
+from pydantic import Field, PlainSerializer, PlainValidator
 
 from skilled.contract.tree import File
 from skilled.plugin import Block
 from skilled.plugin.block import Text
-from skilled.plugin.files import MAX_TREE_BYTES
-from skilled.plugin.sources import Content, naming_path, read_file, sources
-from skilled_plugins.graders.ownership import skill_names
+from skilled.plugin.sources import Content
+from skilled_plugins.graders.ownership import read_answer
 
 Delivery = Literal["include", "truncate", "file_ref", "omit"]
+DOCUMENT_NAME = re.compile(r"\.(?:xlsx|docx|pptx|pdf)$", re.IGNORECASE)
+PICTURE_NAME = re.compile(r"\.(?:png|jpe?g|gif|webp)$", re.IGNORECASE)
 _PROFILES = {
     "standard": {
         "final_message": "include",
@@ -23,23 +25,12 @@ _PROFILES = {
 }
 
 
-def _attached(name: object, info: ValidationInfo) -> Content:
-    """An attachment is kept from the agent, unless it is a file that the Skill tells the agent to use."""
-    if not isinstance(name, str):
-        raise ValueError("should be the path of a file")
-    suite = sources(info)
-    if not skill_names(path := suite.locate(name), suite):
-        return Content(str(name), suite.file(name))
-    with naming_path(name):
-        return Content(str(name), suite.once(("attachment", path), lambda: read_file(path, MAX_TREE_BYTES)))
-
-
 class Attachment(Block):
     """A file of the suite's that the judge is shown, such as a model answer."""
 
     path: Annotated[
         Content,
-        PlainValidator(_attached, json_schema_input_type=str),
+        PlainValidator(read_answer, json_schema_input_type=str),
         PlainSerializer(lambda content: File(content.data).sha256),
     ]
     label: Text | None = None
@@ -72,6 +63,10 @@ class JudgeContext(Block):
     transcript: Delivery | None = None
     workspace_diff: Delivery | None = None
     generated_files: Literal["index", "include", "omit"] | None = None
+    documents: Literal["include", "omit"] | None = None
+    """The text of xlsx, docx, pptx and PDF files. By default it is shown if the diff or the changed files are."""
+    pictures: Literal["include", "omit"] | None = None
+    """Likewise, for an engine that takes pictures."""
     limits: Limits = Field(default_factory=Limits)
     attachments: tuple[Attachment, ...] = ()
 
@@ -81,9 +76,21 @@ class JudgeContext(Block):
         return {part: getattr(self, part) or usual for part, usual in _PROFILES[self.profile].items()}
 
     @property
+    def shows_files(self) -> bool:
+        return (self.modes["generated_files"], self.modes["workspace_diff"]) != ("omit", "omit")
+
+    def shows(self, kind: Literal["documents", "pictures"], is_named: bool = False) -> bool:
+        """Whether a file of a kind is shown. One that a criterion names is, unless the kind is set to `omit`."""
+        mode: str | None = getattr(self, kind)
+        return mode == "include" if mode else is_named or self.shows_files
+
+    @property
     def needs_files(self) -> bool:
-        return "file_ref" in (*self.modes.values(), *(each.delivery for each in self.attachments))
+        others = (each for each in self.attachments if not DOCUMENT_NAME.search(each.filename))
+        return "file_ref" in (*self.modes.values(), *(each.delivery for each in others))
 
     def rubric(self) -> object:
         attachments = [(each.title, File(each.path.data).sha256) for each in self.attachments]
-        return {**self.modes, "max_bytes": self.limits.max_bytes, "attachments": attachments}
+        chosen = self.model_dump(include={"documents", "pictures"}, exclude_none=True)
+        unusual = {kind: mode for kind, mode in chosen.items() if (mode, self.shows_files) != ("include", True)}
+        return {**self.modes, "max_bytes": self.limits.max_bytes, "attachments": attachments, **unusual}

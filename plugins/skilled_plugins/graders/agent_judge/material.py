@@ -3,17 +3,19 @@
 import difflib
 import json
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 
 from skilled.contract.evidence import Evidence, Message
 from skilled.contract.tree import File, parents
 from skilled.contract.workspace import Workspace
+from skilled.plugin import SentPicture
 from skilled_plugins.graders.agent_judge.context import JudgeContext
 
 MAX_SHOWN_FILE_BYTES = 1024 * 1024
 MAX_SHOWN_BYTES = 8 * MAX_SHOWN_FILE_BYTES  # Of all files together. The judge can still open the rest.
 MAX_COMPARED_LINES = 5000  # difflib takes quadratic time on files that differ throughout.
+MAX_LISTED = 100
 _BULK_FOLDERS = (".git", "node_modules", ".venv", "venv", "__pycache__")
 
 
@@ -25,6 +27,18 @@ class WorkText:
     filename: str
     data: bytes
     delivery: str
+
+
+@dataclass(frozen=True)
+class Sent:
+    """All that a judge gets. Unless it `is_whole`, the judge may say that it cannot decide."""
+
+    parts: list[WorkText]
+    pictures: list[SentPicture] = field(default_factory=list)
+    is_whole: bool = True
+    stand_ins: Mapping[str, File] = field(default_factory=dict)
+    """What takes the place of some files in the judge's workspace."""
+    warnings: Sequence[str] = ()
 
 
 def gather(workspace: Workspace, context: JudgeContext) -> list[WorkText]:
@@ -74,7 +88,7 @@ def _entry(message: Message) -> tuple[str, object]:
     return message.role, message.content or ""
 
 
-def _bulk_folder(path: str) -> str | None:
+def bulk_folder(path: str) -> str | None:
     folders = [folder for folder in parents(path) if folder.rpartition("/")[2] in _BULK_FOLDERS]
     return folders[-1] if folders else None
 
@@ -83,9 +97,9 @@ def _changes(workspace: Workspace) -> Iterator[tuple[str, File | None, File | No
     """Each changed path, what was there before and after, and whether there is room to show them."""
     evidence, room = workspace.evidence, MAX_SHOWN_BYTES
     for path in sorted({*evidence.written, *evidence.deleted}):
-        if not _bulk_folder(path):
+        if not bulk_folder(path):
             old, new = workspace.before.get(path), evidence.written.get(path)
-            size = sum(file.size for file in (old, new) if file and _is_text(file))
+            size = sum(file.size for file in (old, new) if file and is_text(file))
             room -= size * (fits := size <= room)
             yield path, old, new, fits
 
@@ -96,7 +110,7 @@ def _changed_files(workspace: Workspace, with_content: bool) -> Iterator[str]:
         yield f"{verb}: {_name(path)}" + (f" ({_kind(new)})" if new else "")
         if with_content and new and fits and (text := _text(new)):
             yield from (f"| {line}" for line in text.splitlines())
-    bulk = Counter(filter(None, map(_bulk_folder, workspace.evidence.written)))
+    bulk = Counter(filter(None, map(bulk_folder, workspace.evidence.written)))
     yield from (f"changed: {_name(folder)} ({count:,} files, not listed)" for folder, count in sorted(bulk.items()))
 
 
@@ -120,10 +134,10 @@ def _text(file: File | None) -> str | None:
     """None for what cannot be shown as text."""
     if file is None:
         return ""
-    return file.data.decode(errors="replace") if _is_text(file) else None
+    return file.data.decode(errors="replace") if is_text(file) else None
 
 
-def _is_text(file: File) -> bool:
+def is_text(file: File) -> bool:
     return file.regular and file.size <= MAX_SHOWN_FILE_BYTES and not _is_binary(file)
 
 

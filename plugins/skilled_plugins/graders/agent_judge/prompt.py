@@ -12,7 +12,7 @@ from skilled_plugins.graders.agent_judge.material import WorkText
 from skilled_plugins.graders.agent_judge.workspace import INERT
 
 PROMPT_VERSION = 1
-"""Part of the rubric. Raise it with any change to what a judge is asked or shown."""
+"""Part of the rubric. Raise it with any change to what a judge is asked, or to how it is shown the same things."""
 
 _ROLE = """\
 You are grading the work of an AI agent against a list of criteria. Do not do or repair its task.
@@ -40,7 +40,7 @@ Answer with one JSON object and nothing else, with exactly one entry for each cr
 "passed": <true or false>}]}"""
 
 MAY_BE_UNDECIDED = """\
-You cannot open files, and some of the work is not shown. Do not guess at it: if a criterion depends on something \
+Some of the work is not shown, and you cannot open it. Do not guess at it: if a criterion depends on something \
 that you cannot see, give null for "passed", and name that thing as the evidence."""
 
 CORRECTION = """\

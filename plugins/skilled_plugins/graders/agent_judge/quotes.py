@@ -41,12 +41,14 @@ class VerdictLikeTexts:
 
     texts: Sequence[bytes] = ()
     is_complete: bool = True
-    """False if the agent left a file that could not be searched."""
+    """False if the agent left a file or a picture that could not be searched."""
 
     @classmethod
-    def of(cls, parts: Sequence[WorkText], workspace: Workspace | None) -> "VerdictLikeTexts":
+    def of(
+        cls, parts: Sequence[WorkText], workspace: Workspace | None, has_pictures: bool = False
+    ) -> "VerdictLikeTexts":
         """`workspace` is None for a judge that cannot read files."""
-        found, is_complete = [], True
+        found, is_complete = [], not has_pictures
         shown = (part.data.decode(errors="replace") for part in parts)
         for text in chain(shown, _file_texts(workspace) if workspace else ()):
             is_complete &= text is not None

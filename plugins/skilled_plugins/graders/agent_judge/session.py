@@ -33,7 +33,7 @@ class JudgeSession:
     work: VerdictLikeTexts
     pictures: Sequence[SentPicture] = ()
     sees_all: bool = True
-    """False if it has no tools and was not sent all of the work. It may then say that it cannot decide."""
+    """False if some of the work is out of its reach. It may then say that it cannot decide."""
     usage: Usage | None = None
     model: str | None = None
     warnings: list[str] = field(default_factory=list)
@@ -85,7 +85,7 @@ class JudgeSession:
         except Undecided as undecided:
             if self.sees_all:
                 raise
-            lack = f"it has no tools, and was not sent what it needs for criterion {undecided.criterion}"
+            lack = f"it was not sent what it needs for criterion {undecided.criterion}"
             raise FaultError("infrastructure", f"{lack}: {undecided.evidence}") from None
 
     def _ask(self, session: Session, message: str) -> str:
