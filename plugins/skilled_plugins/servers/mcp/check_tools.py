@@ -146,7 +146,7 @@ class _ServedArchive(Archive):
         )
         found = [each for each in stored if each.manifest.header.skill_name == suite.name]
         for iteration in found:
-            workspace._check_trials(iteration)
+            workspace.check_trials(iteration)
         return found
 
     def answer_files(self, suite: Suite) -> list[Path]:

@@ -108,7 +108,7 @@ class ServedFolder:
         reads_earlier_runs = request.reuse_baseline or request.failed
         for folder in filter(None, [request.output_dir if reads_earlier_runs else None, *request.reuse_from]):
             for iteration in (each for own in self.output_dirs(folder) for each in self.stored_iterations(own)):
-                self._check_trials(iteration)
+                self.check_trials(iteration)
         return api.prepare(request, within=self.root, run_git=self.may_execute)
 
     def output_dirs(self, top: Path) -> list[Path]:
@@ -165,7 +165,7 @@ class ServedFolder:
                 raise refuse(file, f"is not a regular file of at most {limit:g} MiB")
 
     def _check_regraded(self, request: api.Request) -> None:
-        self._check_trials(source := self.stored_iteration(request.regrade or ""))
+        self.check_trials(source := self.stored_iteration(request.regrade or ""))
         self.check_outputs(source.folder.parent)
         self.suite_file(request.path or source.suite_file, request.loader or source.manifest.loader)
 
@@ -180,14 +180,14 @@ class ServedFolder:
         iterations = self.stored_iterations(folder.parent if is_iteration else folder)
         for iteration in [self.stored_iteration(folder)] if is_iteration else iterations:
             manifest = iteration.manifest
-            self._check_trials(iteration)
+            self.check_trials(iteration)
             self.suite_file(iteration.suite_file, manifest.loader)
             if isinstance(against := manifest.choices.get("against"), str):
                 self.skill(os.path.expanduser(against))
             if manifest.source and self.inside(source := iteration.folder.parent / manifest.source).exists():
-                self._check_trials(self.stored_iteration(source))
+                self.check_trials(self.stored_iteration(source))
 
-    def _check_trials(self, iteration: StoredIteration) -> None:
+    def check_trials(self, iteration: StoredIteration) -> None:
         """Check what is opened to grade stored work again. The manifest and the journal say where that lies."""
         store = self.inside(iteration.folder / STORE)
         paths = [*store.iterdir(), *(store / f"skills-{arm.id}.tar" for arm in iteration.manifest.header.arms)]
