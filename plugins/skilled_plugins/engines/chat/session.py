@@ -8,6 +8,7 @@ from skilled.plugin import Reply, Sandbox, Task
 from skilled_plugins.engines.chat import WHO, Chat
 from skilled_plugins.engines.chat.skill_prompt import skill_prompt
 from skilled_plugins.model_api.client import ask
+from skilled_plugins.model_api.endpoint import Endpoint
 from skilled_plugins.model_api.exchange import Answer, ChatMessage, Question
 
 SILENT_SECONDS = 60
@@ -35,13 +36,14 @@ class ChatSession:
     def send(self, message: str, timeout: float) -> Reply:
         earlier = self._so_far.messages
         messages = [*earlier, ChatMessage("user", message, () if earlier else self._pictures)]
-        answer = ask(self._engine.endpoint(), replace(self._so_far, messages=messages), timeout, WHO)
+        endpoint = self._engine.endpoint()
+        answer = ask(endpoint, replace(self._so_far, messages=messages), timeout, WHO)
         self._so_far = replace(self._so_far, messages=[*messages, ChatMessage("assistant", answer.text)])
         return Reply(
             final_message=answer.text,
             usage=self._priced(answer),
             model=answer.model,
-            warnings=self._warnings,
+            warnings=[*self._warnings, *_other_model(endpoint, answer)],
             fault=_fault(answer, timeout),
             waited_seconds=answer.waited_seconds,
         )
@@ -51,6 +53,14 @@ class ChatSession:
         if answer.text and not usage.tokens:  # A server that does not count sends zeros.
             return Usage()
         return usage.model_copy(update={"cost_usd": price.cost_of(usage)}) if price and usage != Usage() else usage
+
+
+def _other_model(endpoint: Endpoint, answer: Answer) -> list[str]:
+    """A server that has one model answers to any name. A vendor only spells out its aliases."""
+    asked, answered = ((name or "").rpartition("/")[2].casefold() for name in (endpoint.model, answer.model))
+    if endpoint.is_vendors or asked in answered or answered in asked:
+        return []
+    return [f"{endpoint.origin} was asked for the model '{endpoint.model}', and says that '{answer.model}' answered"]
 
 
 def _fault(answer: Answer, timeout: float) -> Fault | None:

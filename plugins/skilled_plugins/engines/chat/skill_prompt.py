@@ -16,7 +16,7 @@ from skilled_plugins.previews.plain import decoded
 MAX_BYTES = MIB
 _PROGRAMS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
 _HEADING = "Follow these instructions where they apply. You have no tools."
-_PATH = re.compile(r"[\w./@+-]+")
+_PATH = re.compile(r"[\w./@+-]+", re.ASCII)  # Chinese text puts no space around a file's name.
 
 
 def skill_prompt(sandbox: Sandbox, folders: Mapping[str, str]) -> tuple[str, list[str]]:
@@ -70,7 +70,8 @@ def _endings(word: str, start: str) -> Iterator[str]:
 
 def _is_named(path: str, names: set[str], text: str) -> bool:
     """A Skill's own file may also be named without its folder, or by its folder alone."""
-    if path in names or (not _PATH.fullmatch(path) and path in text):
-        return True
-    name, is_own = posixpath.basename(path), not path.startswith("../")
-    return is_own and (("." in name and name in names) or any(f"{folder}/" in names for folder in parents(path)))
+    spellings = [path]
+    if not path.startswith("../"):
+        name = posixpath.basename(path)
+        spellings += [*[name] * ("." in name), *(f"{folder}/" for folder in parents(path))]
+    return any(each in (names if _PATH.fullmatch(each) else text) for each in spellings)
