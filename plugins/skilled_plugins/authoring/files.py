@@ -42,7 +42,7 @@ class _Rewriter(_Dumper):
 
 
 def _unquoted(dumper: _Rewriter, text: UnquotedScalar) -> yaml.Node:
-    tag = dumper.resolve(yaml.ScalarNode, text, (True, False))  # type: ignore[no-untyped-call]
+    tag = dumper.resolve(yaml.ScalarNode, text, (True, False))
     return dumper.represent_scalar(tag, str(text)) if tag.endswith(("bool", "int", "float")) else _text(dumper, text)
 
 

@@ -40,7 +40,7 @@ def forbidden_keys(data: dict[str, Any]) -> Iterator[str]:
     judges: list[tuple[Place, Any]] = [(["judges", number], judge) for number, judge in enumerate(panel)]
     for place, judge in [(["judge"], data.get("judge")), *judges]:
         if isinstance(judge, dict) and (kind := str(judge.get("type"))) in JUDGES:
-            yield from _others(judge, place, JUDGES[kind])
+            yield from (*_others(judge, place, JUDGES[kind]), *_time_limits(judge, place))
         elif isinstance(judge, dict):
             yield f"{dotted([*place, 'type'])}: a draft's judge must be {' or '.join(JUDGES)}"
 
@@ -49,6 +49,13 @@ def _others(block: Any, place: Place, allowed: tuple[str, ...]) -> Iterator[str]
     for key in block if isinstance(block, dict) else ():
         if key not in allowed:
             yield f"{dotted([*place, key])}: a draft cannot have this key. It may have {listed(allowed)}"
+
+
+def _time_limits(judge: dict[str, Any], place: Place) -> Iterator[str]:
+    """With a limit of its own, a command could hold up the check for days."""
+    rules = (rule for each in judge.values() if isinstance(each, list) for rule in each if isinstance(rule, dict))
+    if any(isinstance(each, dict) and "timeout_seconds" in each for rule in rules for each in rule.values()):
+        yield f"{dotted(place)}: a draft's rule cannot have 'timeout_seconds'"
 
 
 def forbidden_files(document: Document) -> Iterator[str]:

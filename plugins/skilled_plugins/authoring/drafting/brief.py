@@ -96,7 +96,9 @@ class Brief:
         )
         if tools := [tool for names in engine.conventions.tools.values() for tool in names]:
             yield f"The tools of the agent under test include {listed(tools)}."
-        if not self.target.is_isolated:
+        if self.target.is_isolated:
+            yield "Where text will not do, a sample may `run` a shell command. It finds the Skill in $EVAL_SKILL_DIR."
+        else:
             yield "No check and no sample may run a command."
 
     def _materials(self) -> Iterator[str]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import count, islice
+from itertools import islice
 from pathlib import Path
 from typing import Literal
 
@@ -14,7 +14,6 @@ from skilled.plugin import Overrides, Say
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath, write_atomically
 from skilled.run.executor import Budget, Setup, require_isolation
-from skilled_plugins import wording
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.options import MOST_DRAFTS, DraftOptions
 from skilled_plugins.authoring.drafting.reading import drafts_in
@@ -27,6 +26,7 @@ from skilled_plugins.authoring.drafting.trying import tried_drafts
 from skilled_plugins.authoring.drafting.turn import take_turn
 from skilled_plugins.authoring.drafting.vetting import Vetting
 from skilled_plugins.authoring.files import comments
+from skilled_plugins.wording import count, one_line
 
 TURNS = 2
 """One for writing, and one for mending."""
@@ -147,16 +147,19 @@ class _Drafting:
     def _take_turn(self) -> Stop | None:
         session, agent = self.session, self.report.agent
         refused = session.with_status("refused") if session.turns_done else []
-        wanted = wording.count(session.missing, "case")
+        wanted = count(session.missing, "case")
         self.say(
             f"Giving {agent} one chance to make up the {wanted} still missing"
             if session.turns_done
             else f"Asking {agent} for {wanted}, in the sandbox {self.report.sandbox}. This can take some minutes"
         )
+        suite = self.target.suite
+        if suite.engine.capabilities.has_tools and not (suite.environment.isolated or session.turns_done):
+            self.say("warning: this sandbox does not isolate, so the agent drafts directly on this machine")
         brief = Brief(self.target, self.siblings, self.vetting.cases, session.missing, refused)
         evidence, stop = take_turn(brief, session.folder, self.spending, self.say)
         if evidence.fault and not stop:
-            self.say(f"warning: the agent did not finish: {wording.one_line(evidence.fault.message, 600)}")
+            self.say(f"warning: the agent did not finish: {one_line(evidence.fault.message, 600)}")
         self._collect(evidence, {each.id for each in refused})
         session.turns_done += not stop
         session.save()
@@ -165,15 +168,12 @@ class _Drafting:
     def _collect(self, evidence: Evidence, mendable: set[str]) -> None:
         """A mended draft takes the place of the one that was refused. Any other gets an id that is free."""
         session, found = self.session, drafts_in(evidence)
-        taken = self.target.taken_ids() | {each.id for each in session.drafts}
         for new in islice(found, session.missing + len(mendable) + SPARE_DRAFTS):
             if new.id in mendable:
                 mendable, new.was_mended = mendable - {new.id}, True
                 session.drafts = [each for each in session.drafts if each.id != new.id]
             else:
-                ids = (f"{new.id}-{number}" if number > 1 else new.id for number in count(1))
-                taken.add(free := next(each for each in ids if each not in taken))
-                new.id = free
+                new.id = session.free_id(new.id)
             if any(marker in new.text for marker in evidence.redactions or ()):
                 new.status, new.problems = "refused", ["it held a credential"]
             session.drafts.append(new)
@@ -189,7 +189,7 @@ class _Drafting:
             write_atomically(each.file, (comments(each.problems) + printable(each.text)).encode())
         session.is_finished = True
         session.save()
-        kept = {each.id: each.file for each in session.with_status("kept") if each.file and each.file.exists()}
+        kept = {each.id: each.file for each in session.with_status("kept") if each.file}
         listed = self.target.listed_ids() if kept else set()
         report.unlisted = [file for case_id, file in kept.items() if case_id not in listed]
         if not (self.spending.options.tries and (ids := [case_id for case_id in kept if case_id in listed])):

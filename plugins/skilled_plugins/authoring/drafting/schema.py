@@ -41,7 +41,12 @@ class _DraftSchemaGenerator(GenerateJsonSchema):
             return {"oneOf": [self._model(judge) for judge in _judges()]}
         if function is read_samples:
             return self._model(SamplesBlock)
-        raise PydanticOmit  # The others read a file, or choose a plugin.
+        if schema.get("json_schema_input_schema", {}).get("type") == "str":
+            raise PydanticOmit  # Such a key names a file.
+        return super().function_plain_schema(schema)
+
+    def handle_invalid_for_json_schema(self, schema: Any, error_info: str) -> JsonSchemaValue:
+        return {}
 
     def _model(self, model: Any) -> JsonSchemaValue:
         model.model_rebuild()

@@ -1,8 +1,9 @@
 """The stored state of one drafting, from which the same command goes on after a stop."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from itertools import chain, count
 from pathlib import Path
 
 from pydantic import Field, ValidationError
@@ -40,8 +41,8 @@ class Session(Record):
         last = cls._read(output_dir / f"drafting-{newest}")
         if not last or last.is_finished or last.skill_digest != skill_digest:
             return new
-        if last.wanted == wanted:
-            return last
+        if last.wanted == wanted:  # The user may have deleted some that were kept.
+            return last.model_copy(update={"drafts": [each for each in last.drafts if not _is_gone(each)]})
         return new.model_copy(update={"drafts": last.with_status("unchecked"), "agent": last.agent})
 
     @classmethod
@@ -61,10 +62,19 @@ class Session(Record):
     def with_status(self, status: str) -> list[Draft]:
         return [each for each in self.drafts if each.status == status]
 
+    def free_id(self, name: str, taken: Collection[str] = ()) -> str:
+        """The name, with a number after it if a draft has it or it is taken."""
+        used = {*taken, *(each.id for each in self.drafts)}
+        return next(each for each in chain([name], (f"{name}-{number}" for number in count(2))) if each not in used)
+
     @property
     def missing(self) -> int:
         """How many more are to be kept."""
         return self.wanted - len(self.with_status("kept"))
+
+
+def _is_gone(draft: Draft) -> bool:
+    return bool(draft.file and not draft.file.exists())
 
 
 @contextmanager

@@ -136,4 +136,4 @@ class Target:
         return Document(self.cases_folder / "draft.yaml", {"input": {"prompt": "b"}, "judge": judge})
 
     def _read(self, case: Document | None, overrides: Overrides) -> Suite:
-        return read_suite(self._settings(), case and [case], overrides, self._options)
+        return read_suite(self._settings(), [case] if case else None, overrides, self._options)

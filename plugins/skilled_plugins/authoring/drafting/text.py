@@ -89,7 +89,7 @@ def _tried(report: DraftReport) -> Iterator[str]:
             yield heading
             yield from (f"  {each.id:{width}}  {_counts(each)}".rstrip() for each in group)
     if any(each.finding not in ("trigger_test", "not_measured") and not each.is_beyond_chance for each in report.tried):
-        yield "Agents vary, so a task may go another way next time. Only a difference marked 'beyond chance' is proven."
+        yield "Agents vary. Unless a line says 'beyond chance', it may go another way next time."
     if report.trials_folder:
         yield f"Results: {display_path(report.trials_folder)}"
 

@@ -48,9 +48,12 @@ class Vetting:
     def _next_batch(self) -> list[ValidDraft]:
         """One that repeats another of the batch waits, since that one may yet be refused."""
         known, batch = {*map(repeat_key, self.cases)}, dict[object, ValidDraft]()
+        taken = self.target.taken_ids()
         for draft in self.session.with_status("unchecked"):
             if len(batch) >= self.session.missing:
                 break
+            if draft.id in taken:
+                draft.id = self.session.free_id(draft.id, taken)
             try:
                 valid = validated(draft, self.target, self.session.agent)
             except Refused as refused:
