@@ -51,7 +51,9 @@ _Rewriter.add_representer(UnquotedScalar, _unquoted)
 
 def to_yaml(data: Mapping[str, Any], keeps_unquoted: bool = False) -> str:
     dumper = _Rewriter if keeps_unquoted else _Dumper
-    return yaml.dump(data, Dumper=dumper, allow_unicode=True, sort_keys=False, width=WIDTH)
+    text = yaml.dump(data, Dumper=dumper, allow_unicode=True, sort_keys=False, width=WIDTH)
+    # PyYAML leaves those that reorder a line or take no room. `_text` has put them all between double quotes.
+    return "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
 
 
 def comments(lines: Iterable[str]) -> str:

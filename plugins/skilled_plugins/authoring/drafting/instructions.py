@@ -37,7 +37,7 @@ TASKS = """\
   it costs a model call each time. It sees the conversation and the work but never the Skill, so each criterion must
   state one observable fact in full: "The reply gives the fee as $12", not "The reply follows the policy". Set its
   `pass_threshold` to 1.
-- Check tool calls only if the Skill prescribes them.
+- Check tool calls only if the Skill prescribes them. Set no limit on tokens, time or cost, which you cannot know.
 
 ## Samples
 

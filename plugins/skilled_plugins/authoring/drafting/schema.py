@@ -20,12 +20,23 @@ class _DraftSchemaGenerator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
+    def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
+        return {"type": "string"}
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return {"type": "integer"}
+
     def default_schema(self, schema: core_schema.WithDefaultSchema) -> JsonSchemaValue:
         default = schema.get("default")
         return self.generate_inner(schema["schema"]) | ({"default": default} if isinstance(default, float) else {})
 
     def nullable_schema(self, schema: core_schema.NullableSchema) -> JsonSchemaValue:
         return self.generate_inner(schema["schema"])
+
+    def function_before_schema(self, schema: core_schema.BeforeValidatorFunctionSchema) -> JsonSchemaValue:
+        """Such a validator lets one text stand for a list of them."""
+        found = super().function_before_schema(schema)
+        return found | {"type": ["string", "array"]} if found.get("items", {}).get("type") == "string" else found
 
     def model_schema(self, schema: core_schema.ModelSchema) -> JsonSchemaValue:
         keys = {CaseFile: KEYS["case"], Context: KEYS["context"], Git: KEYS["git"]} | _judges()

@@ -121,6 +121,15 @@ def test_a_suite_that_lists_its_cases_is_left_as_it_is(project):
     assert "until you add them to cases.files" in describe(draft(project.root, 1))
 
 
+@needs_bwrap
+def test_a_drafts_commands_run_only_in_the_sandbox(project):
+    mark = project.base / "ran"
+    samples = {"good": [{"run": f"touch {mark}; echo Ahoy > a.txt"}], "bad": [{"files": {"a.txt": "Hello"}}]}
+    text = task(judge=rules({"command_succeeds": f"touch {mark} || true; grep Ahoy a.txt"}), samples=samples)
+    report = draft(drafter(project, handing_in(a=text), sandbox="bubblewrap").root, 1)
+    assert "a  task, runs a command" in describe(report) and not mark.exists()
+
+
 def greeter(request):
     """A model with no tools, as the drafter, the judge and the agent."""
     if "You are writing test cases" in request.text:
@@ -180,7 +189,7 @@ def test_a_dry_run_writes_nothing_and_finds_the_siblings(project):
 
 def test_it_never_chooses_the_bare_machine_for_the_user(project):
     assert "no sandbox that isolates" in bare(project).skilled("init", "--draft", 1, expect=1).err
-    assert "--try needs --draft" in project.skilled("init", "--try", expect=2).err
+    assert "--try needs --draft" in project.skilled("init", "--try", expect=1).err
 
 
 def test_what_cannot_work_is_refused_before_any_call(project):
@@ -197,6 +206,6 @@ def test_what_cannot_work_is_refused_before_any_call(project):
     with only_drafting(project.output), pytest.raises(SkilledError, match="another command is drafting"):
         draft(project.root, 1)
     project.write("evals/cases/broken.yaml", "input: 3")
-    with pytest.raises(SkilledError, match="broken.yaml"):
+    with pytest.raises(SkilledError, match=r"broken\.yaml"):
         draft(project.root, 1)
     assert project.calls() == []

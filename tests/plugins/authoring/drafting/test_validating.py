@@ -12,6 +12,7 @@ from skilled_plugins.authoring.drafting import Draft, instructions
 from skilled_plugins.authoring.drafting.schema import draft_schema
 from skilled_plugins.authoring.drafting.target import Target
 from skilled_plugins.authoring.drafting.validating import Refused, validated
+from skilled_plugins.graders.rule_based.rule import Rule
 from support.drafts import SKILL_MD, task, trigger
 from support.project import rules, says
 
@@ -45,6 +46,9 @@ def with_good(**sample):
         ({"judge": JUDGE | {"context": {"attachments": [{"path": "../secret.txt"}]}}}, FORBIDDEN_KEY),
         ({"judge": {"type": "script", "script_path": "../secret.txt"}}, "must be rule_based or agent_judge"),
         ({"expect": {"golden_file": "../secret.txt"}}, NAMES_A_FILE),
+        ({"judge": rules({"output_json": {"schema": "../secret.txt"}})}, NAMES_A_FILE),
+        ({"judge": rules({"output_json": {"schema": {"$ref": "../secret.txt"}}})}, "secret.txt"),
+        ({"judge": rules({"command_succeeds": {"run": "true", "timeout_seconds": 9000}})}, "'timeout_seconds'"),
         (with_good(copy_files={"a": "../secret.txt"}), NAMES_A_FILE),
         (with_good(script_path="../secret.txt"), NAMES_A_FILE),
         ({"context": {"files": {"../a": ""}}}, "inside the workspace"),
@@ -71,11 +75,12 @@ def test_no_command_gets_into_a_suite_that_would_run_it_on_this_machine(project,
         "judge": {"type": "script", "script_path": "evals/test.sh"},
         "environment": {"setup_steps": [{"run": "npm ci", "case_files": ["package.json"]}]},
     }
-    for source, text in {
-        "a sample": task(**with_good(run="true")),
-        "a check": task(judge=None),
-        "a set-up step": task(context={"files": {"package.json": "{}"}}),
-    }.items():
+    for source, text in [
+        ("a sample", task(**with_good(run="true"))),
+        ("a check", task(judge=None)),
+        ("a check", task(judge=rules({"command_succeeds": "true"}))),
+        ("a set-up step", task(context={"files": {"package.json": "{}"}})),
+    ]:
         with pytest.raises(Refused, match=f"{source} would run a command"):
             valid(project, text, "none", given, **settings)
         assert valid(project, text, **settings).case.id == "a"
@@ -97,8 +102,6 @@ def test_the_examples_that_the_agent_is_shown_fit_the_schema_and_pass_check(proj
 
 
 def test_the_schema_has_every_rule_and_nothing_that_is_refused():
-    from skilled_plugins.graders.rule_based.rule import Rule
-
     text = draft_schema()
     assert json.loads(text)["$defs"]["Rule"]["properties"].keys() == Rule.model_fields.keys()
     for key in ("mcp", "golden_file", "script_path", "copy_files", "repo_fixture", "engine", "base_url", "for_each"):
