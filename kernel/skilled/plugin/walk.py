@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilled.contract.dependencies import DEPENDENCY_FOLDERS
-from skilled.contract.folders import ITERATION, STORE
+from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, STORE
 from skilled.errors import SkilledError
 
 MAX_FOLDERS = 100_000
@@ -19,9 +19,10 @@ MAX_TEST_DEPTH = 3
 _TEST_NAME = re.compile(r"\.?(skill[-_]?)?(evals?|evaluations?|tests?)|__tests__", re.IGNORECASE)
 _COLLECTIONS = ("skills", "plugins")
 """What lies directly in these may have any name, such as `evals` or `vendor`."""
-_OTHERS_CODE = {*DEPENDENCY_FOLDERS, "vendor", "third_party", "third-party", "worktrees", ".worktrees"}
+_OTHERS_CODE = {"vendor", "third_party", "third-party", "worktrees"}
+"""Unless a Skill has such a name."""
 _FIXTURES = {"fixture", "fixtures", "__fixtures__", "testdata", "test-data", "test_data", "_template", "_templates"}
-_NEVER = {*_OTHERS_CODE, *_FIXTURES, ".skilled"}
+_NEVER = {*DEPENDENCY_FOLDERS, *_OTHERS_CODE, *_FIXTURES, ".worktrees", ".skilled"}
 _PARTS_OF_A_SKILL = {"assets", "examples", "references", "scripts", "templates"}
 _SIGNS_OF_NEVER = {STORE, "pyvenv.cfg", "CACHEDIR.TAG", "conda-meta", ".skilled-setup.json"}
 
@@ -47,11 +48,14 @@ def is_test_folder(path: str | Path) -> bool:
 
 
 def is_results_folder(path: str | Path, names: Collection[str]) -> bool:
-    """`names` are what it holds. A Skill or a plugin may be called `google-workspace`."""
+    """`names` are what it holds. A Skill, its suite, a plugin or a group of Skills may be `google-workspace`."""
     name = os.path.basename(path)
     if STORE in names or ITERATION.fullmatch(name) or any(map(ITERATION.fullmatch, names)):
         return "SKILL.md" not in names
-    return name.endswith("-workspace") and "SKILL.md" not in names and "skills" not in names
+    if not name.endswith("-workspace") or "SKILL.md" in names or "skills" in names:
+        return False
+    is_beside_its_skill = os.path.isfile(f"{os.fspath(path).removesuffix('-workspace')}/SKILL.md")
+    return is_beside_its_skill or name == REPOSITORY_OUTPUT or "skill-snapshot" in names
 
 
 def walk(start: Path, within: Path | None = None) -> Iterator[Folder]:
@@ -104,7 +108,9 @@ class _Walk:
         if parent.is_skill and entry.name in _PARTS_OF_A_SKILL:
             return
         if entry.name in _NEVER and os.path.basename(parent.path) not in _COLLECTIONS:
-            return
+            is_named_so = parent.test_depth == 0 or os.path.isfile(f"{entry.path}/SKILL.md")
+            if not (entry.name in _OTHERS_CODE and is_named_so):
+                return
         outermost = 0 if is_test_folder(entry.path) else None
         test_depth = outermost if parent.test_depth is None else parent.test_depth + 1
         child = Folder(entry.path, parent.depth + 1, False, parent.is_skill or parent.is_in_skill, test_depth)

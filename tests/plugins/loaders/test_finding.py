@@ -55,13 +55,14 @@ LAYOUTS = {
     **skill(".claude/skills/hidden") | suite(".claude/skills/hidden/evals"),
     **skill(".agents/skills/bare"),
     **skill("skills/evals") | skill("skills/google-workspace") | skill("skills/vendor"),
+    **suite("evals/google-workspace") | skill("skills/ms-workspace/worktrees") | suite("evals/worktrees"),
 }
 FOUND = {
     "apart": ("skills/apart", "evals/apart/eval.yaml"),
     "bare": (".agents/skills/bare", None),
     "evals": ("skills/evals", None),
     "flat": ("skills/flat", "evals/flat.json"),
-    "google-workspace": ("skills/google-workspace", None),
+    "google-workspace": ("skills/google-workspace", "evals/google-workspace/eval.yaml"),
     "hidden": (".claude/skills/hidden", ".claude/skills/hidden/evals/eval.yaml"),
     "inside": ("skills/inside", "skills/inside/evals/eval.yaml"),
     "json": ("skills/json", "skills/json/evals/evals.json"),
@@ -70,6 +71,7 @@ FOUND = {
     "renamed": ("skills/deep/er/folder", "tests/group/renamed/eval.yaml"),
     "top": ("skills/top", "skills/top/evals.json"),
     "vendor": ("skills/vendor", None),
+    "worktrees": ("skills/ms-workspace/worktrees", "evals/worktrees/eval.yaml"),
 }
 
 
