@@ -9,6 +9,7 @@ from skilled.api.preview import Preview, combined, preview
 from skilled.api.repository_plans import RepositoryPlans
 from skilled.api.repository_resume import continued, manifest_of
 from skilled.api.single_use import ObserverChoice, SingleUse
+from skilled.contract.alike import each_once
 from skilled.contract.fingerprints import first_few
 from skilled.contract.folders import REPOSITORY_OUTPUT
 from skilled.contract.summary import Change, SkillSummary
@@ -107,9 +108,4 @@ def _require_a_suite_that_works(skills: Sequence[SkillSummary], only_failed: boo
 
 
 def _each_once(messages: Mapping[str, Sequence[object]]) -> list[str]:
-    """Each message once, after the Skills that it is about."""
-    skills: dict[str, list[str]] = {}
-    for name, own in messages.items():
-        for message in own:
-            skills.setdefault(str(message), []).append(name)
-    return [f"{first_few(names)}: {message}" for message, names in skills.items()]
+    return each_once((name, str(message)) for name, own in messages.items() for message in own)

@@ -6,6 +6,8 @@ from pathlib import Path
 import click
 
 from skilled.api import SkilledError, SuiteListing
+from skilled.contract.alike import each_once
+from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
 from skilled.plugin.documents import display_path
 from skilled_plugins.commands.common import say, warn
@@ -17,27 +19,26 @@ def print_each(
 ) -> None:
     """Print each suite, and then the Skills that have none. Raises `SkilledError` if any suite is broken.
 
-    What is wrong with the settings that the suites share is said once.
+    What is wrong with many of them is said once, after the valid ones.
     """
-    seen: set[object] = set()
-    valid, broken, untested = [], [], []
+    valid, broken, untested, warnings = [], {}, [], list[tuple[str, str]]()
     for listing in listings:
-        warn(warning for warning in listing.warnings if warning not in seen)
-        if listing.error and listing.error not in seen:
-            click.echo(f"error: {loggable(listing.error)}", err=True)
-        seen |= {*listing.warnings, listing.error}
+        warnings += ((listing.found.name, str(warning)) for warning in listing.warnings)
         if not (file := listing.found.suite):
             untested.append(f"{listing.found.name} ({display_path(listing.found.folder or Path())})")
         elif listing.error:
-            broken.append(listing.found.name)
+            broken[listing.found.name] = listing.error
         else:
             valid.append(len(listing.cases))
             say(text(file, listing))
     if untested:
         say("\n  ".join([f"{count(len(untested), 'Skill')} without a suite:", *untested]))
+    warn(each_once(warnings))
+    for message in each_once(broken.items()):
+        click.echo(f"error: {loggable(message)}", err=True)
     if total and valid:
         say(f"{count(len(valid), 'valid suite')}, with {count(sum(valid), 'case')}")
     if broken:
-        raise SkilledError(f"{count(len(broken), 'broken suite')}: {', '.join(broken)}")
+        raise SkilledError(f"{count(len(broken), 'broken suite')}: {first_few(broken)}")
     if not valid:
         raise SkilledError("no Skill here has a suite. `skilled init`, in a Skill's folder, writes one")

@@ -39,11 +39,11 @@ class TextReport(Renderer):
         return self._page(comparison_view(comparison, before, after), None, None, "add -v")
 
     def render_repository(self, results: RepositoryResults) -> str:
-        from skilled_plugins.view_model.repository import repository_view
+        from skilled_plugins.view_model.repository import repository_view, with_alike_as_one
 
         view = repository_view(results)
         blocks = [
-            *(list(self._urgent_skill(skill)) for skill in view.urgent),
+            *(list(self._urgent_skill(skill)) for skill in with_alike_as_one(view.urgent)),
             [self._prose(f"{skill.name}{' (new)' * skill.is_new}: {skill.answer}", "- ") for skill in view.tested],
             [self._prose(f"{why.capitalize()}: {', '.join(names)}", dim=True) for why, names in view.untested.items()],
             *self._tables(view.tables),

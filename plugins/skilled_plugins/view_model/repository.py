@@ -1,8 +1,11 @@
 """The view of a repository's run. A Skill gets its answer and its failures, and none of the figures of its own view."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from itertools import groupby
 from typing import NamedTuple
 
+from skilled.contract.alike import alike, said_once
 from skilled.contract.summary import NEED_ATTENTION, SkillSummary, SkillVerdict
 from skilled.plugin import RepositoryResults, Results
 from skilled_plugins import repository_wording
@@ -97,6 +100,16 @@ def skill_view(skill: SkillSummary, results: Results | None) -> SkillView:
         folder=skill.results,
         failures=failures(results) if results and is_urgent else [],
     )
+
+
+def with_alike_as_one(skills: Sequence[SkillView]) -> Iterator[SkillView]:
+    """For a terminal: Skills that have no results for the same reason share an entry."""
+    for _, of_verdict in groupby(skills, lambda skill: skill.label):
+        by_name = {skill.name: skill for skill in of_verdict}
+        yield from (skill for skill in by_name.values() if skill.folder)
+        for group in alike((skill.name, skill.answer) for skill in by_name.values() if not skill.folder):
+            first, (names, answer) = by_name[group[0][0]], said_once(group)
+            yield first._replace(name=names, answer=answer, is_new=first.is_new and names == first.name)
 
 
 def _facts(results: RepositoryResults) -> dict[str, str]:
