@@ -3,11 +3,13 @@
 from pathlib import Path
 
 from skilled import entry_points
+from skilled.api.discovery import find_repository
 from skilled.api.suites import find_suite, load_suite
 from skilled.contract.folders import default_output_dir
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 from skilled.plugin.plan import Plan
+from skilled.plugin.repository import Repository
 from skilled.plugin.request import Request
 from skilled.plugin.skill_md import skill_root
 from skilled.plugin.suite import Suite
@@ -21,9 +23,28 @@ DEFAULT_PLAN, DEFAULT_FORMAT = "every_case", "json"
 def plan_for(request: Request, within: Path | None = None, run_git: bool = True) -> tuple[Plan, list[Iteration]]:
     """A request's plan, with its suite read, and the run that it continues."""
     request, resumed = completed(request)
-    outputs = filter(None, [request.output_dir, request.event_log])
-    suite = load_suite(request.path, request, loader=request.loader, outputs=outputs, within=within, run_git=run_git)
+    earlier = resumed[0] if resumed else request.regrade and Iteration(request.regrade.resolve())
+    repository = _repository_of(earlier, request.loader, within) if earlier else None
+    output_dir = request.output_dir.parent if repository and request.output_dir else request.output_dir
+    suite = load_suite(
+        request.path,
+        request,
+        loader=request.loader,
+        outputs=filter(None, [output_dir, request.event_log]),
+        within=within,
+        run_git=run_git,
+        repository=repository,
+    )
     return plan_of(suite, request), resumed
+
+
+def _repository_of(iteration: Iteration, loader: str | None, within: Path | None) -> Repository | None:
+    """That of the run which an iteration was part of, if it is still there. It has the siblings and shared files."""
+    paths = [(iteration.folder / path).resolve() for path in iteration.manifest.repository]
+    is_there = all(path.exists() and path.is_relative_to(within or path) for path in paths)
+    repository = find_repository(paths, loader, within) if paths and is_there else None
+    suites = (each.suite.resolve() for each in repository.skills if each.suite) if repository else ()
+    return repository if iteration.suite_file in suites else None
 
 
 def completed(request: Request) -> tuple[Request, list[Iteration]]:

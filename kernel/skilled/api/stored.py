@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from skilled.api.discovery import find_repository
 from skilled.api.suites import find_suite
 from skilled.contract.evidence import Evidence
-from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
+from skilled.contract.folders import REPOSITORY_OUTPUT, SUMMARY, default_output_dir
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
@@ -31,7 +31,8 @@ def compare(before: Results, after: Results) -> "Comparison":
 def stored_iteration(folder: StrPath) -> StoredIteration:
     """One iteration-N folder, with its manifest and its trials."""
     if not (iteration := Iteration(Path(folder).resolve())).is_stored:
-        raise SkilledError(f"{display_path(Path(folder))} is not an iteration-N folder that skilled wrote")
+        hint = ". In a repository's output folder, those are <skill>/iteration-N" * Path(folder, SUMMARY).is_file()
+        raise SkilledError(f"{display_path(Path(folder))} is not an iteration-N folder that skilled wrote{hint}")
     return iteration
 
 

@@ -37,6 +37,8 @@ class Manifest(Record):
     """The name of the iteration whose trials this run takes over."""
     part_of: str | None = None
     """The id of the repository's run that it belongs to."""
+    repository: list[str] = Field(default_factory=list)
+    """The paths among whose Skills the suite was read, relative to the iteration's folder."""
     formats: list[str] = Field(default_factory=list)
     max_trials: int | None = None
     max_cost: float | None = None

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.folders import RESULT, VERDICT
+from skilled.contract.folders import RESULT, SUMMARY, VERDICT
 from skilled.contract.report import Report, Role, Row
 from skilled.contract.slots import TrialPlace, arm_and_repeat
 from skilled.contract.tree import Tree, display_name
@@ -45,6 +45,8 @@ def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
         return [_with_store([read_report(path, max_mib)], [Iteration(path.parent)])]
     given, inside = Iteration(path), map(Iteration, numbered_folders(path).values())
     if not (iterations := [given] if _holds_results(given) else list(filter(_holds_results, inside))):
+        if (path / SUMMARY).is_file():
+            raise SkilledError(f"{display_path(path)} holds the runs of a repository. Name one Skill's folder in it")
         raise SkilledError(f"{display_path(path)} is not a regular file, nor a folder that holds a run")
     return [_newest_run(iterations[start:], max_mib) for start in (0, *_starts_of_other_skills(iterations))]
 
