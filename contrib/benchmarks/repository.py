@@ -4,23 +4,44 @@ python contrib/benchmarks/repository.py [--skills N] [--repeats N]
 """
 
 import argparse
+import json
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
 from measuring import SKILLED, Job, Targets, in_turn, show
-from workloads import Workload
+from workloads import Workload, write
 
 CASES = 10
 
 
-def committed_repository(folder: Path, skills: int) -> Path:
+def separate_skills(folder: Path, skills: int) -> Path:
     for number in range(skills):
         workload = Workload(folder.parent / "agent", CASES)
         workload.skill = folder / f"skills/summary-{number}"
         skill_md = workload.skilled().folder / "SKILL.md"
         skill_md.write_text(skill_md.read_text().replace("name: summary", f"name: summary-{number}"))
+    return folder
+
+
+def one_plugin(folder: Path, skills: int) -> Path:
+    """For Claude Code, which need not be installed. Each Skill links to two shared files, and has two trigger tests."""
+    write(folder / ".claude-plugin/plugin.json", '{"name": "reports"}')
+    write(folder / "shared/style.md", "Keep it short.\n")
+    for skill in (separate_skills(folder, skills) / "skills").iterdir():
+        write(folder / f"shared/{skill.name}.md", "Give the revenue first.\n")
+        links = f"See [the style](../../shared/style.md) and [the rules](../../shared/{skill.name}.md).\n"
+        write(skill / "SKILL.md", (skill / "SKILL.md").read_text() + links)
+        suite = json.loads((skill / "evals/eval.yaml").read_text()) | {"engine": {"name": "claude_code"}}
+        write(skill / "evals/eval.yaml", json.dumps(suite, indent=1))
+        for number, fires in enumerate(["true", "false"]):
+            case = f"input:\n  prompt: Is {number} for {skill.name}?\nshould_trigger: {fires}\n"
+            write(skill / f"evals/cases/{number}.yaml", case)
+    return folder
+
+
+def committed(folder: Path) -> Path:
     identity = ["-c", "user.name=benchmark", "-c", "user.email=benchmark@localhost"]
     for words in (["init", "--quiet"], ["add", "--all"], [*identity, "commit", "--quiet", "--message", "Skills"]):
         subprocess.run(["git", *words], cwd=folder, check=True)
@@ -34,16 +55,19 @@ def main() -> int:
     arguments, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as scratch:
         one = Workload(Path(scratch, "one"), arguments.skills * CASES).skilled()
-        repository = committed_repository(Path(scratch, "repository"), arguments.skills)
+        repository = committed(separate_skills(Path(scratch, "repository"), arguments.skills))
+        plugin = committed(one_plugin(Path(scratch, "plugin"), arguments.skills))
         jobs = {
             "validate, one suite": Job([SKILLED, "validate"], one.folder),
             "validate, the repository": Job([SKILLED, "validate"], repository),
             "--against, nothing changed": Job([SKILLED, "run", "--against", "HEAD"], repository),
+            "validate, one plugin": Job([SKILLED, "validate"], plugin),
+            "--against, one plugin": Job([SKILLED, "run", "--against", "HEAD"], plugin),
         }
         show("Spending nothing", costs := in_turn(jobs, arguments.repeats))
-        base, validate, against = costs.values()
-        targets.at_most("validate, times one suite", validate.wall / base.wall, 3)
-        targets.at_most("--against, times validating one suite", against.wall / base.wall, 3)
+        base = costs.pop("validate, one suite")
+        for name, cost in costs.items():
+            targets.at_most(f"{name}, times validating one suite", cost.wall / base.wall, 3)
         jobs = {"one suite": one, "the repository": Job([SKILLED, "run"], repository)}
         show("A full run, 8 at once", costs := in_turn(jobs, arguments.repeats))
         base, whole = costs.values()

@@ -36,10 +36,10 @@ def runner(tmp_path):
     return runner
 
 
-def edit(folder, case):
-    path, old, new = EDITS[case]
+def edit(folder, *cases):
     git(folder, "checkout", "--quiet", ".")
-    (folder / path).write_text((folder / path).read_text().replace(old, new))
+    for path, old, new in map(EDITS.get, cases):
+        (folder / path).write_text((folder / path).read_text().replace(old, new))
 
 
 def verdicts(output):
@@ -55,7 +55,7 @@ def confirmed(output):
 
 
 def test_it_runs_with_no_key_and_the_action_gives_one_verdict(runner):
-    runner.skill.run(cwd=runner.checkout, expect=0)
+    assert runner.skill.run(cwd=runner.checkout, expect=0).err.count("without its plugin") == 1
     assert set(verdicts(runner.checkout / "skilled-workspace").values()) == {"passed"}
     assert not git(runner.checkout, "status", "--short")
 
@@ -105,14 +105,15 @@ def model_that_reads(request):
 
 @both_agents
 def test_the_action_gives_the_right_verdict_through_a_real_agent(runner, agent):
-    """Each edit is run on the one case that it breaks, since every trial starts the agent."""
-    arguments = f"--engine={agent}\n--engine-kwarg=bypass_sandbox=true"
+    """Both edits are run at once, and only until there is proof, since every trial starts the agent."""
+    filters = [f"--include-case-name={case}" for case in EDITS]
+    runner.context["inputs.args"] = "\n".join([f"--engine={agent}", "--engine-kwarg=bypass_sandbox=true", *filters])
+    runner.context["inputs.max-trials"] = "12"
     with ScriptedModel(model_that_reads) as model:
-        runner.context["inputs.args"] = arguments
         runner.step("run", **model.env)
         assert (runner.output("verdict"), model.requests) == ("unchanged", [])
-        for case in EDITS:
-            edit(runner.checkout, case)
-            runner.context["inputs.args"] = f"{arguments}\n--include-case-name={case}"
-            runner.step("run", expect=1, **model.env)
-            assert (runner.output("verdict"), confirmed(Path(runner.output("reports")))) == ("regressed", [case])
+        edit(runner.checkout, *EDITS)
+        runner.step("run", expect=1, **model.env)
+    assert runner.output("verdict") == "regressed"
+    cases = verdict_of(Path(runner.output("reports")), "refunds")["cases"]
+    assert [(case["old_passes"] == case["old_trials"] > 0, case["new_passes"]) for case in cases] == [(True, 0)] * 2

@@ -108,13 +108,18 @@ def is_public_folder(folder: StrPath) -> bool:
     return False
 
 
+def is_shared_with_others(folder: StrPath) -> bool:
+    """Whether it holds much that is unrelated, so that a stray file in it does not make it a repository."""
+    return is_public_folder(folder) or os.fspath(folder) == os.path.expanduser("~")
+
+
 def repository_top(folder: Path) -> Path | None:
     """The nearest folder at or above this one that has a `.git` or shared settings."""
     for above in _at_and_above(folder):
         if os.path.lexists(f"{above}/.git"):
             return Path(above)
         if shared_settings_in(above):
-            return None if is_public_folder(above) or above == os.path.expanduser("~") else Path(above)
+            return None if is_shared_with_others(above) else Path(above)
     return None
 
 
@@ -303,12 +308,16 @@ def as_link(files: Tree) -> Tree:
 
 
 def _broken_references(document: SkillMd, root: Path) -> Iterator[Problem]:
+    """A link may lead anywhere in the Skill's repository, since such files are installed with it."""
+    in_git = (Path(above) for above in _at_and_above(root) if os.path.lexists(f"{above}/.git"))
+    top = next(in_git, None) or repository_top(root) or root
     for target, line in document.references():
         path = Path(os.path.realpath(root / target))
-        if not path.is_relative_to(root):
-            yield Problem(display_path(document.path), line, f"'{target}' is outside the Skill")
+        place = "the Skill" if top == root or path.is_relative_to(root) else "the Skill's repository"
+        if not path.is_relative_to(top):
+            yield Problem(display_path(document.path), line, f"'{target}' is outside {place}")
         elif not os.path.exists(path):
-            yield Problem(display_path(document.path), line, f"'{target}' does not exist in the Skill")
+            yield Problem(display_path(document.path), line, f"'{target}' does not exist in {place}")
 
 
 def _unconventional(document: SkillMd, fields: dict[str, Any], folder_name: str) -> Iterator[Problem]:

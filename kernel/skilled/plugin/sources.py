@@ -17,17 +17,18 @@ from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB, check_size
 T = TypeVar("T")
 
 
-def read_file(path: Path, limit: int) -> bytes:
+def read_file(path: str | Path, limit: int) -> bytes:
     """Read a regular file of at most `limit` bytes. Raises ValueError with the reason, less the path."""
     try:
-        status = path.stat()
+        status = os.stat(path)
         if not stat.S_ISREG(status.st_mode):
             raise ValueError("is not a regular file")
         if status.st_size > limit:
             raise ValueError(
                 "is larger than the limit of " + (f"{limit / MIB:g} MiB" if limit >= MIB else f"{limit / 1024:g} KiB")
             )
-        return path.read_bytes()
+        with open(path, "rb", buffering=0) as file:
+            return file.readall()
     except OSError as error:
         raise ValueError(f"cannot be read: {error.strerror}") from None
 

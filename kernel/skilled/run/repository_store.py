@@ -76,9 +76,14 @@ def save_summary(output_dir: Path, summary: Summary) -> None:
     write_atomically(output_dir / SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
 
 
-def remove_reports(output_dir: Path) -> None:
-    """Remove the reports of an earlier run, in whichever installed format."""
-    for name in entry_points.names("renderers") if (output_dir / SUMMARY).exists() else ():
+def remove_reports(output_dir: Path, likely: Iterable[str] = ()) -> None:
+    """Remove the reports of an earlier run, in whichever installed format. `likely` are file names to try first."""
+    if not (output_dir / SUMMARY).exists():
+        return
+    for name in likely:
+        (output_dir / name).unlink(missing_ok=True)
+    is_any_left = any(path.is_file() and path.name not in (SUMMARY, ".gitignore") for path in output_dir.iterdir())
+    for name in entry_points.names("renderers") if is_any_left else ():  # Loading them all is slow.
         with suppress(SkilledError):
             (output_dir / registry.load_class("renderers", name, Renderer).filename).unlink(missing_ok=True)
 

@@ -7,10 +7,16 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from skilled.plugin import LoadOptions
-from skilled.plugin.skill_md import SHARED_SETTINGS
+from skilled.plugin.skill_md import is_shared_with_others, shared_settings_in
 from skilled_plugins.skills.selection import MANIFESTS
 
 T = TypeVar("T")
+
+
+def moved(path: Path, source: Path, target: Path) -> Path:
+    """Where a path would be if the folder `source` were at `target`. As text, which is several times faster."""
+    prefix = os.path.join(source, "")
+    return target / str(path)[len(prefix) :] if f"{path}/".startswith(prefix) else path
 
 
 @dataclass(frozen=True)
@@ -30,16 +36,7 @@ class Bounds:
     def around(cls, folder: Path, options: LoadOptions | None = None, cache: dict[Any, Any] | None = None) -> "Bounds":
         """The top is that of git's. Without git, it is the highest folder known to hold Skills or plugins."""
         options = options or LoadOptions()
-        found, root = options.repository and options.repository.root, folder
-        for above in (folder, *folder.parents):
-            if options.within and not above.is_relative_to(options.within):
-                break
-            if os.path.lexists(f"{above}/.git"):
-                root = above
-                break
-            if above == found or os.path.isdir(f"{above}/{MANIFESTS}") or os.path.isfile(f"{above}/{SHARED_SETTINGS}"):
-                root = above
-        return cls(root, options, {} if cache is None else cache)
+        return cls(_top(folder, options) or folder, options, {} if cache is None else cache)
 
     def at_and_above(self, folder: Path) -> list[Path]:
         """A folder and those above it, up to the top."""
@@ -62,11 +59,25 @@ class Bounds:
 
     def mirrored(self, path: Path) -> Path:
         """What stands here for a path of the repository itself."""
-        is_inside = self.original and path.is_relative_to(self.original)
-        return self.root / path.relative_to(self.original) if self.original and is_inside else path
+        return moved(path, self.original, self.root) if self.original else path
 
     def once(self, key: Hashable, make: Callable[[], T]) -> T:
         """What `make` returns, made once for all the Skills of the repository."""
-        if (key := (__name__, self.root, key)) not in self.cache:
+        if (key := (__name__, str(self.root), key)) not in self.cache:
             self.cache[key] = make()
         return cast(T, self.cache[key])
+
+
+def _top(folder: Path, options: LoadOptions) -> Path | None:
+    def look() -> Path | None:
+        if options.within and not folder.is_relative_to(options.within):
+            return None
+        if os.path.lexists(f"{folder}/.git"):
+            return folder
+        if higher := folder != folder.parent and _top(folder.parent, options):
+            return higher
+        is_named = options.repository and folder == options.repository.root
+        is_marked = os.path.isdir(f"{folder}/{MANIFESTS}") or shared_settings_in(folder)
+        return folder if is_named or (is_marked and not is_shared_with_others(folder)) else None
+
+    return options.once((__name__, options.within, folder), look)

@@ -15,7 +15,7 @@ _CREDENTIALS = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(en
 _SECRET_NAME = r"(?i)(.*[._-])?(credential|secret)s?(\.(json|ya?ml|toml|ini|txt))?|.*\.(env|p12|pfx|tfstate|tfvars)"
 _PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[\w+/-]{9}"
 _MAY_BE_PRIVATE = re.compile(r"(^|/)\.[^/]+/|\.local\.")
-_NAMES = (".git", ".skilled", REPOSITORY_OUTPUT, SHARED_SETTINGS, "__pycache__", ".DS_Store")
+_NAMES = (".git", ".skilled", REPOSITORY_OUTPUT, *SHARED_SETTINGS, "__pycache__", ".DS_Store")
 _NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json", REPOSITORY_MANIFEST)
 """The signs of a virtual environment, of `skilled setup` and of a repository's results."""
 _OUTPUT_NAME = re.compile(r"report\.\w+|(result|grading)\.json|.*\.(jsonl|ndjson)")

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from skilled.contract.tree import File, Tree, parents
 from skilled.plugin.sources import read_tree
+from skilled.plugin.walk import is_test_name
 from skilled_plugins.git import GitError, run_git
 from skilled_plugins.skills.excluded_files import is_secret
 from skilled_plugins.skills.links import text_in
@@ -31,7 +32,7 @@ COMPONENTS = {
 }
 """What Claude Code loads besides Skills: its usual place, and its key in the manifest."""
 _FOR_DEVELOPERS = re.compile(
-    r"\..*|docs?|tests?|__tests__|spec|e2e|benchmarks?|skilled\.ya?ml|Jenkinsfile|azure-pipelines\.yml|"
+    r"\..*|docs?|spec|e2e|benchmarks?|Jenkinsfile|azure-pipelines\.yml|"
     r"(README|CHANGELOG|CHANGES|HISTORY|RELEASE.NOTES|CONTRIBUTING|CODE_OF_CONDUCT|CODEOWNERS|SECURITY|LICEN[CS]E|NOTICE"
     r"|CLAUDE|AGENTS|GEMINI)([._-][\w-]+)?\.(md|txt|rst)|README|LICEN[CS]E|NOTICE|CODEOWNERS",
     re.IGNORECASE,
@@ -67,7 +68,8 @@ class PluginFiles:
         def is_left_out(path: str) -> bool:
             top = path.partition("/")[0]
             is_needed = path in on_the_way or is_at_or_below(path, components)
-            return path in ignored or path.endswith(_PACKAGES) or bool(_FOR_DEVELOPERS.fullmatch(top) and not is_needed)
+            is_for_developers = _FOR_DEVELOPERS.fullmatch(top) or is_test_name(top)
+            return path in ignored or path.endswith(_PACKAGES) or bool(is_for_developers and not is_needed)
 
         files = self._read(".", is_left_out) | {MANIFEST: manifest}
         return Tree(sorted(files.items()))
@@ -88,12 +90,19 @@ class PluginFiles:
         root, bounds, through_links = self.plugin.root, self.shared.bounds, Tree()
         is_package = folder.endswith(_PACKAGES)
 
+        def would_dangle(link: Path) -> bool:
+            target = Path(os.path.realpath(link))
+            if not target.is_relative_to(root / folder):
+                return True
+            path = target.relative_to(root).as_posix()
+            return any(map(is_left_out, (path, *parents(path)))) and not self._overlaps_a_skill(target)
+
         def skip(name: str) -> bool:
             path = name if folder == "." else f"{folder}/{name}"
             place = root / path
-            if os.path.islink(place) and not Path(os.path.realpath(place)).is_relative_to(root / folder):
+            if os.path.islink(place) and would_dangle(place):
                 real = None if is_left_out(path) or is_package else bounds.real(place)
-                if real and not root.is_relative_to(real) and path not in (*self.plugin.places, "skills"):
+                if real and path != "skills" and not (root.is_relative_to(real) or self._overlaps_a_skill(real)):
                     tree = self.shared.read(real)
                     through_links.update({os.path.normpath(f"{path}/{each}"): file for each, file in tree.items()})
                 return True
@@ -106,6 +115,10 @@ class PluginFiles:
         found = (read_tree(root / folder, skip).under(folder) | through_links).items()
         kept = ((path, file) for path, file in found if file.kind != "folder" and not is_secret(path, file))
         return Tree({path: file for path, file in kept if is_package or not is_test_file(path, file)})
+
+    def _overlaps_a_skill(self, real: Path) -> bool:
+        """A copy of such a path would stay in that Skill's baseline."""
+        return any(real.is_relative_to(each) or each.is_relative_to(real) for each in self.plugin.places.values())
 
     def _ignored(self) -> frozenset[str]:
         """What git ignores is its author's own, such as local settings, unless the plugin refers to it."""

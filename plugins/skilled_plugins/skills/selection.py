@@ -13,7 +13,7 @@ from skilled.plugin.block import Many, Text, WorkspacePath
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import MAX_BYTES, SkillMd, as_link, skill_name
 from skilled.plugin.sources import naming_path, read_file, read_tree
-from skilled_plugins.skills.excluded_files import is_never_installed, listed, may_hold_credentials
+from skilled_plugins.skills.excluded_files import is_never_installed, is_secret, listed, may_hold_credentials
 from skilled_plugins.skills.other_tests import OtherTests, find_other_tests
 
 if TYPE_CHECKING:
@@ -52,17 +52,28 @@ class Installing:
 
     def read(self, entry: SkillEntry, folder: Path, withhold: Iterable[Path] | None = None) -> "SelectedSkill":
         """The Skill or the whole plugin in a folder, with what its users have around it. Raises ValueError."""
-        around = cache(lambda: self.around(folder))
+        # Its evals/ is never installed in any case, and most of a suite's files lie there.
+        tests = f"{folder}/evals/"
+        own = replace(self, withheld=[path for path in self.withheld if not str(path).startswith(tests)])
+        withhold = own.withheld if withhold is None else [path for path in withhold if not str(path).startswith(tests)]
+        around = cache(lambda: own.around(folder))
         # Most Skills have nothing around them, and need none of the code that would read it.
         manifests = frozenset(above / MANIFESTS for above in folder.parents)
         may_be_in_plugin = self.checkout or any(map(os.path.isdir, (*manifests, folder / MANIFESTS)))
         if may_be_in_plugin and (whole := around().whole_plugin(entry, folder)):
             return whole
-        withhold = self.withheld if withhold is None else withhold
+        if may_be_in_plugin and (member := around().member(entry, folder, withhold)):
+            return replace(member, installing=own, looked_at=member.looked_at | manifests)
         skill = read_skill(entry, folder, withhold, lambda link: around().shared.through_link(link))
-        skill = replace(skill, installing=self, looked_at=skill.looked_at | manifests)
+        skill = replace(skill, installing=own, looked_at=skill.looked_at | manifests)
         has_more = may_be_in_plugin or any(b"../" in file.data for file in skill.files.values())
         return around().add_to(skill) if has_more and "SKILL.md" in skill.files else skill
+
+    def read_sibling(self, entry: SkillEntry, folder: Path, withhold: Iterable[Path]) -> "SelectedSkill":
+        """`read` for the trials of other Skills. They get no more of it than its own suite installs."""
+        suite = self.around(folder).shared.suite_of(folder)
+        rules = {"include": entry.include or suite.include, "exclude": (*dict.fromkeys(entry.exclude + suite.exclude),)}
+        return self.read(entry.model_copy(update=rules), folder, [*withhold, *suite.paths]).without_credentials()
 
     def around(self, folder: Path) -> "Surroundings":
         from skilled_plugins.skills.bounds import Bounds
@@ -96,6 +107,12 @@ class SelectedSkill(Skill):
     """None for a Skill that is only its folder, as a judge's is."""
     warnings: tuple[str, ...] = ()
     """Of what its users have and its trials lack."""
+
+    def without_credentials(self) -> "SelectedSkill":
+        """For the trials of other Skills, which have no use for what even looks like one."""
+        secrets = {path for path, file in self.files.items() if is_secret(path, file)}.difference(self.entry.include)
+        kept = Tree({path: file for path, file in self.files.items() if path not in secrets})
+        return replace(self, files=kept) if secrets else self
 
     def other_version(self, folder: Path) -> "SelectedSkill":
         """Unless the folder lies in a copy of the plugin or of the shared files, those are as they are now."""
@@ -133,8 +150,7 @@ def read_skill(
 
     `through_link` gives the files that a symbolic link out of the folder stands for.
     """
-    prefix = os.path.join(folder, "")
-    withheld = frozenset(path.removeprefix(prefix) for path in map(str, withhold) if path.startswith(prefix))
+    withheld = paths_within(folder, withhold)
     outside: set[Path] = set()
 
     def read_through(link: Path) -> Tree:
@@ -149,6 +165,12 @@ def read_skill(
         withheld=withheld,
         other_tests=tests,
     )
+
+
+def paths_within(folder: Path, paths: Iterable[Path]) -> frozenset[str]:
+    """Those that lie in a folder, relative to it."""
+    prefix = os.path.join(folder, "")
+    return frozenset(path.removeprefix(prefix) for path in map(str, paths) if path.startswith(prefix))
 
 
 def _select(

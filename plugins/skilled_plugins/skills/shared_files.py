@@ -11,14 +11,16 @@ from pathlib import Path
 from skilled.contract.tree import File, Tree
 from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB
 from skilled.plugin.sources import naming_path, read_file
+from skilled.plugin.walk import MAX_TEST_DEPTH, is_test_folder
 from skilled_plugins.skills.bounds import Bounds
 from skilled_plugins.skills.excluded_files import is_never_installed, is_secret, listed
 from skilled_plugins.skills.links import Link, links_in
 from skilled_plugins.skills.other_tests.shapes import RESULTS, is_test_file
-from skilled_plugins.skills.unloaded_suites import suite_of
+from skilled_plugins.skills.unloaded_suites import UnloadedSuite, suite_of
 
 MAX_FILES_IN_FOLDER = 1000
 """A path to a larger folder is more likely an example than a part of the Skill."""
+_SIGNS_OF_A_SUITE = ("eval.yaml", "eval.yml", "evals.json", "cases")
 _DOCUMENT = re.compile(r".*\.(md|markdown|mdx|txt|rst)", re.IGNORECASE)
 
 
@@ -95,10 +97,25 @@ class SharedFiles:
         if not self.withheld.isdisjoint(way[:-1]) or any(map(self._holds_answers, way[:-1])):
             return False
         for skill in (each for each in way[1:] if self._is_skill(each)):
-            suite = suite_of(skill, self.bounds)
+            suite = self.suite_of(skill)
             if not suite.paths.isdisjoint(way) or listed(real.relative_to(skill).as_posix(), suite.exclude):
                 return False
         return True
+
+    def suite_of(self, folder: Path) -> UnloadedSuite:
+        """Of a Skill or a plugin. An earlier version is run on the present suite, unless its folder has gone."""
+        bounds, repository = self.bounds, self.bounds.options.repository
+
+        def read_present() -> UnloadedSuite:
+            assert bounds.original
+            if not os.path.isdir(now := bounds.original / folder.relative_to(bounds.root)):
+                bounds.real(folder / "evals")
+                return suite_of(folder, bounds)
+            present = Bounds(bounds.original, bounds.options, repository.cache if repository else bounds.cache)
+            suite = suite_of(now, present)
+            return suite._replace(paths=frozenset(map(bounds.mirrored, suite.paths)))
+
+        return bounds.once(("present suite", folder), read_present) if bounds.original else suite_of(folder, bounds)
 
     def _is_skill(self, folder: Path) -> bool:
         def look() -> bool:
@@ -113,7 +130,11 @@ class SharedFiles:
             if place.name.endswith("-workspace") and any(place.glob("iteration-*")):
                 return True
             signs = [["case.yaml"], ["prompt.md", "graders"], ["task.toml", "tests"], *([name] for name in RESULTS)]
-            return os.path.isdir(place) and any(all(os.path.exists(place / name) for name in each) for each in signs)
+            if not os.path.isdir(place):
+                return False
+            if any(map(is_test_folder, self.bounds.at_and_above(place)[:-1][: MAX_TEST_DEPTH + 1])):
+                signs += [[name] for name in _SIGNS_OF_A_SUITE]
+            return any(all(os.path.exists(place / name) for name in each) for each in signs)
 
         return self.bounds.once(("holds answers", place), look)
 
@@ -139,21 +160,21 @@ class SharedFiles:
             yield from ((posixpath.normpath(posixpath.join(start, link.path)), link) for start in dict.fromkeys(starts))
 
     def _linked(self, path: str, link: Link, folder: Path, own: Tree | None, found: Linked) -> Tree:
-        place = Path(os.path.normpath(folder / path))
+        place = Path(os.path.normpath(f"{folder}/{path}"))
         if f"{folder}/".startswith(os.path.join(place, "")):
             return Tree()
         if not (real := self.bounds.real(place)):
             if link.kind == "markdown" if self.bounds.options.within else os.path.isfile(place):
                 found.left_out[path] = self._outside()
             return Tree()
-        found.looked_at |= {place, real} if place.is_relative_to(self.bounds.root) else {real}
-        if own is not None and real.is_relative_to(folder):
+        found.looked_at |= {place, real} if f"{place}/".startswith(f"{self.bounds.root}/") else {real}
+        if own is not None and f"{real}/".startswith(f"{folder}/"):
             # A way back in by the folder's real name. A second SKILL.md could be listed as a second Skill.
             name = real.relative_to(folder).as_posix()
             return Tree({path: own[name]} if name in own and own[name].regular and name != "SKILL.md" else {})
         if not os.path.isfile(real) and (link.kind == "word" or not os.path.isdir(real) or folder.is_relative_to(real)):
             return Tree()
-        is_hidden = any(part.startswith(".") for part in Path(os.path.relpath(real, folder)).parts if part != "..")
+        is_hidden = any(part.startswith(".") for part in os.path.relpath(real, folder).split("/") if part != "..")
         tree = Tree() if is_hidden and not is_document(real.name) else self.read(real)
         if not tree and link.kind != "word":
             reason = "it may hold answers or credentials"
@@ -165,4 +186,4 @@ class SharedFiles:
             return f"it is outside {within}, or outside the Skill's repository"
         if os.path.lexists(self.bounds.root / ".git"):
             return "it is outside the repository"
-        return "no git repository holds both it and the Skill"
+        return "no folder with a .git or a skilled.yaml holds both it and the Skill"

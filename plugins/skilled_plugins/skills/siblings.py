@@ -17,7 +17,7 @@ from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import MAX_BYTES, skill_name
 from skilled.plugin.sources import read_file
-from skilled_plugins.skills.selection import SkillEntry, read_skill
+from skilled_plugins.skills.selection import SkillEntry
 
 _LISTED_BY = ("SKILL.md", "agents/openai.yaml")
 """The files from which agents make their list of Skills."""
@@ -53,9 +53,9 @@ def _read(folder: Path, entry: SkillEntry, withhold: Iterable[Path], read: Skill
     """
     if not os.path.isfile(folder / "SKILL.md") or display_name(folder.name) != folder.name:
         return None
-    for each in (read, read_skill):  # It may be its plugin that is broken.
+    for plugin in dict.fromkeys([entry.plugin, False]):  # It may be its plugin that is broken.
         with suppress(ValueError, SkilledError):
-            return each(entry, folder, withhold)
+            return read(entry.model_copy(update={"plugin": plugin}), folder, withhold)
     return _read_part(folder)
 
 
@@ -68,9 +68,7 @@ def _read_part(folder: Path) -> Skill | None:
     return _PartOfSkill(skill_name(folder), folder, files) if Frontmatter(files).description else None
 
 
-def read_siblings(
-    entries: dict[Path, SkillEntry], withhold: Collection[Path], read: SkillReading = read_skill
-) -> Siblings:
+def read_siblings(entries: dict[Path, SkillEntry], withhold: Collection[Path], read: SkillReading) -> Siblings:
     """Read each folder's Skill. Together they keep within the limits of one Skill, since each trial installs them."""
     skills: dict[str, Skill] = {}
     unread, namesakes = list[Path](), list[Path]()

@@ -1,6 +1,8 @@
 """Adding to a Skill what its users have around it: its plugin, and the files that it links to."""
 
 import os
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -14,8 +16,8 @@ from skilled_plugins.skills.excluded_files import listed
 from skilled_plugins.skills.manifests import FORMAT, DeclaredPlugin, plugin_at, plugin_of
 from skilled_plugins.skills.other_tests import OtherTests
 from skilled_plugins.skills.plugin_files import COMPONENTS
-from skilled_plugins.skills.plugins import ReadPlugin, links_of, read_plugin
-from skilled_plugins.skills.selection import MANIFESTS, Installing, SelectedSkill, SkillEntry
+from skilled_plugins.skills.plugins import ReadPlugin, read_plugin, with_links
+from skilled_plugins.skills.selection import MANIFESTS, Installing, SelectedSkill, SkillEntry, paths_within
 from skilled_plugins.skills.shared_files import SharedFiles
 
 _ALONE = "To install the Skill without its plugin, give it `plugin: false` under `skills`"
@@ -61,43 +63,62 @@ class Surroundings:
             warnings=tuple(warnings),
         )
 
+    def member(self, entry: SkillEntry, folder: Path, withhold: Iterable[Path]) -> SelectedSkill | None:
+        """A Skill in its plugin, if that has read it by the same rules. This spares reading each Skill twice."""
+        with suppress(ValueError):  # `add_to` says what is wrong.
+            if not (entry.plugin and (found := plugin_of(folder, self.bounds)) and self._takes(entry, found[0])):
+                return None
+            read, rules = self._plugin(found[0], folder), (entry.include, entry.exclude, paths_within(folder, withhold))
+            skill = read.members.get(found[1])
+            is_same = skill and (skill.entry.include, skill.entry.exclude, skill.withheld) == rules
+            if skill and is_same and not any(map(read.shared.is_allowed, self.shared.withheld - read.shared.withheld)):
+                return self._in_plugin(replace(skill, entry=entry), *found)
+        return None
+
     def add_to(self, skill: SelectedSkill) -> SelectedSkill:
         """A Skill with its shared files and its plugin. Raises ValueError."""
-        entry, warnings = skill.entry, [*self._unread_plugin(skill)]
+        entry = skill.entry
         try:
             found = plugin_of(skill.folder, self.bounds)
         except ValueError as error:
             if entry.plugin and self._takes(entry, None):
                 raise ValueError(f"{error}. {_ALONE}") from None
             found = None
-        linked = links_of(skill, *found, self.shared) if found else self.shared.follow(skill.folder, skill.files)
-        for path, reason in linked.left_out.items():
-            warnings.append(f"{skill.name} links to {path}, which is not installed: {reason}")
-        skill = replace(skill, shared=linked.files, looked_at=skill.looked_at | linked.looked_at)
-        if found and entry.plugin and self._takes(entry, found[0]):
-            declared, place = found
-            try:
-                read = self._plugin(declared, skill.folder)
-            except ValueError as error:
-                raise ValueError(f"the plugin in {display_path(declared.root)} {error}. {_ALONE}") from None
-            parts = read.reach.parts(place, skill, self.installing.said)
-            looked_at = read.looked_at.union(path for path in skill.looked_at if not path.is_relative_to(declared.root))
-            skill = replace(skill, plugin=read.plugin, place=place, plugin_parts=parts, looked_at=looked_at)
-            warnings += read.warnings
-        elif found and entry.plugin:
+        skill = with_links(skill, found, self.shared)
+        warnings = [*self._unread_plugin(skill), *skill.warnings]
+        if found and entry.plugin:
+            if self._takes(entry, found[0]):
+                return self._in_plugin(skill, *found)
             warnings.append(self._lost(entry, found[0], Tree(skill.files | skill.shared), skill.name))
         return replace(skill, warnings=tuple(filter(None, warnings)))
+
+    def _in_plugin(self, skill: SelectedSkill, declared: DeclaredPlugin, place: str) -> SelectedSkill:
+        try:
+            read = self._plugin(declared, skill.folder)
+        except ValueError as error:
+            raise ValueError(f"the plugin in {display_path(declared.root)} {error}. {_ALONE}") from None
+        inside = os.path.join(declared.root, "")
+        outside = (path for path in skill.looked_at if not f"{path}/".startswith(inside))
+        return replace(
+            skill,
+            plugin=read.plugin,
+            place=place,
+            plugin_parts=read.reach.parts(place, skill, self.installing.said),
+            looked_at=read.looked_at.union(outside),
+            warnings=skill.warnings + read.warnings,
+        )
 
     def _plugin(self, declared: DeclaredPlugin, skill: Path | None, more: frozenset[Path] = frozenset()) -> ReadPlugin:
         """It is read again only for a suite with files in it that the first reading did not know as a suite's."""
 
         def read(withheld: frozenset[Path]) -> ReadPlugin:
-            outputs = frozenset(self.bounds.mirrored(path.resolve()) for path in self.bounds.options.outputs)
             shared = SharedFiles(self.bounds, withheld | outputs)
             return self.bounds.once(("plugin", declared, shared.withheld), lambda: read_plugin(declared, shared))
 
+        given = self.bounds.options.outputs
+        outputs = self.bounds.once(("outputs", given), lambda: {self.bounds.mirrored(each.resolve()) for each in given})
         usual = read(more)
-        others = (path for path in self.shared.withheld if not (skill and path.is_relative_to(skill)))
+        others = (path for path in self.shared.withheld - outputs if not (skill and path.is_relative_to(skill)))
         names = {os.path.relpath(path, declared.root): path for path in others}
         seen = {path for name, path in names.items() if name in usual.files or name in usual.files.folders}
         return read(more | seen) if seen else usual
@@ -113,7 +134,8 @@ class Surroundings:
         """Empty if nothing is."""
         root, manifest = declared.root, declared.manifest
         lost = [f"its {name}" for name, (path, key) in COMPONENTS.items() if key in manifest or (root / path).exists()]
-        lost += ["its other Skills"] * bool(skill and len(declared.places) > 1)
+        if skill and len(declared.places) > 1:  # Trigger tests may have them as siblings.
+            lost.append("its other Skills in tasks")
         if users := [
             path for path, file in files.items() if path.endswith(".md") and b"CLAUDE_PLUGIN_ROOT" in file.data
         ]:

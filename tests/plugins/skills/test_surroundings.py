@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from skilled import api
 from skilled.contract.tree import File, is_inside
 from skilled.errors import InvalidInput
 from skilled.plugin import Arm, Checkout, LoadOptions, Overrides
@@ -61,6 +62,8 @@ def test_no_answer_or_credential_of_any_skill_in_a_plugin_is_installed(tmp_path,
         **dict.fromkeys([".env", "skilled-workspace/summary.json", "out/iteration-1/result.json"], "needle"),
         **dict.fromkeys(["local.json", "tests/test_greet.py", "copies/greet/SKILL.md", "mine/gold.txt"], "needle"),
         **dict.fromkeys(["skills/wave-workspace/iteration-1/a.txt", "skills/wave-workspace/feedback.json"], "needle"),
+        **dict.fromkeys(["evaluations/wave/key.txt", "misc/tests/wave/evals.json", "misc/tests/wave/a.txt"], "needle"),
+        **dict.fromkeys(["skills/wave/secrets.json", "dist/greet.skill", "dist/greet.zip"], "needle"),
         "tools/cases.json": '[{"prompt": "needle", "expected_output": "x"}]',
         "tools/id": "-----BEGIN PRIVATE KEY-----\nneedleneedle\n",
         "skills/greet/more.md": "../../.env ../wave/gold/a.txt ../wave/key/a",
@@ -136,7 +139,7 @@ def test_an_agent_without_plugins_is_told_what_is_lost(tmp_path):
     one, whole = load(tmp_path / "skills/greet"), load(tmp_path)
     assert warned(one) == (
         "skills: greet is installed without its plugin 'kit', since the engine 'codex' has no plugins. This loses its "
-        "commands, its subagents, its hooks, its MCP servers, its other Skills, "
+        "commands, its subagents, its hooks, its MCP servers, its other Skills in tasks, "
         "the value of ${CLAUDE_PLUGIN_ROOT} in SKILL.md"
     )
     assert names(one, below=".agents/") == {"skills/greet/SKILL.md", "tools/word.sh", "notes/tone.md"}
@@ -224,7 +227,7 @@ def test_links_are_followed_within_the_repository(tmp_path):
 def test_nothing_is_read_beyond_the_folder_that_is_served_or_without_a_repository(tmp_path):
     folder = write(tmp_path, LINKING) / "top/skills/greet"
     assert not (loaded := load(folder)).skill.shared
-    assert "a b.md, which is not installed: no git repository holds both" in warned(loaded)
+    assert "a b.md, which is not installed: no folder with a .git or a skilled.yaml holds both" in warned(loaded)
     commit(write(tmp_path / "top", {".claude-plugin/plugin.json": '{"name": "kit"}'}))
     loaded = load(folder, within=folder)
     assert not (loaded.skill.shared or loaded.skill.plugin)
@@ -254,3 +257,23 @@ def test_a_custom_agent_gets_shared_files_if_it_is_told_where_the_skill_is(tmp_p
 @given(st.lists(st.sampled_from([*"./()[]<>`%#: \n$", "..", "a", "%00", "](", "${CLAUDE_PLUGIN_ROOT}"])).map("".join))
 def test_any_text_gives_only_relative_paths(text):
     assert all(path and path[0] != "/" and "\0" not in path for path, _ in links_in("a.md", File(text.encode())))
+
+
+def test_a_link_in_a_plugin_is_read_through_and_its_baseline_has_no_copy_of_the_skill(tmp_path):
+    more = {".claude/agents/mate.md": "MATE", "rules/greet.mdc": KIT["skills/greet/SKILL.md"]}
+    write(tmp_path, KIT | GREET | more)
+    (tmp_path / "agents/mate.md").symlink_to("../.claude/agents/mate.md")
+    (tmp_path / "commands/greet.md").symlink_to("../skills/greet/SKILL.md")
+    files = installed(load(tmp_path / "skills/greet"), "baseline")
+    assert files[f"{ROOT}agents/mate.md"] == File(b"MATE")
+    assert [path for path, file in files.items() if b"name: greet" in file.data] == []
+
+
+def test_without_git_shared_settings_mark_the_top_and_are_not_installed(tmp_path):
+    files = {"skills/greet/SKILL.md": skill_md("greet", "[it](../../a.md)"), "a.md": "A", "skilled.yaml": {}}
+    write(tmp_path, files | GREET | {"skills/greet/sub/skilled.yml": {}})
+    assert names(load(tmp_path / "skills/greet"), below=".claude/") == {"skills/greet/SKILL.md", "a.md"}
+    assert api.validate_skill(tmp_path / "skills/greet") == []
+    (tmp_path / "a.md").unlink()
+    with pytest.raises(InvalidInput, match=r"a\.md' does not exist in the Skill's repository"):
+        api.validate_skill(tmp_path / "skills/greet")

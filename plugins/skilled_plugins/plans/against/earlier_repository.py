@@ -85,7 +85,7 @@ class EarlierRepository:
         installing = Installing(suite.engine, options, () if suite.repository else suite.own_paths)
         if checkout := self._checkout(Bounds.around(folder, options).root, place):
             installing = installing.in_checkout(checkout, folder)
-        return installing.read(entry, place, withhold)
+        return installing.read_sibling(entry, place, withhold)
 
 
 def _root_of(plugin: AgentPlugin, skill: Skill) -> Path | None:

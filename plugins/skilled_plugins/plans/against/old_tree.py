@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from skilled.contract.tree import Tree
+from skilled_plugins.skills.bounds import moved
 from skilled_plugins.skills.excluded_files import is_never_installed
 
 
@@ -20,11 +21,11 @@ class OldTree:
 
     def place(self, path: Path) -> Path:
         """Where the earlier file lies, once it has been fetched. What is not below `top` has no earlier version."""
-        return self.root / path.relative_to(self.top) if path.is_relative_to(self.top) else path
+        return moved(path, self.top, self.root)
 
     def path_of(self, place: Path) -> Path:
         """The reverse of `place`."""
-        return self.top / place.relative_to(self.root) if place.is_relative_to(self.root) else place
+        return moved(place, self.root, self.top)
 
     def fetch(self, paths: Iterable[Path]) -> None:
         """Put these files and folders in their places, with what their links lead to."""

@@ -38,7 +38,7 @@ class Revision(OldTree):
         # A Skill with no name goes by its folder's, and that may be the top.
         super().__init__(name, commit.id, commit.top, scratch / "files" / commit.top.name)
         self.root.mkdir(parents=True)
-        self._commit, self._scratch = commit, scratch
+        self._commit, self._scratch, self._prefix = commit, scratch, os.path.join(commit.top, "")
         self._entries: dict[str, _Entry] = {}
         self._ignored: set[str] = set()
         self._written: set[str] = set()
@@ -61,7 +61,7 @@ class Revision(OldTree):
             if not (waiting := waiting - done):
                 break
             done |= waiting
-            inside = [path for path in waiting if path.is_relative_to(self.top)]
+            inside = list(filter(self._is_inside, waiting))
             waiting = self._unpack(inside)
             for path in filter(self._is_ignored, inside):
                 self._copy(path)
@@ -71,7 +71,7 @@ class Revision(OldTree):
         self.fetch(folder / "SKILL.md" for folder in (*self.skills_then(), *self._links()))
 
     def has(self, path: Path) -> bool:
-        if path.is_relative_to(self.top) and self._below(self._relative(path)):
+        if self._is_inside(path) and self._below(self._relative(path)):
             return True
         self.fetch([path])
         return super().has(path) and self.place(path) not in self._kept
@@ -85,7 +85,7 @@ class Revision(OldTree):
 
     def add_ignored(self, files: Tree, folder: Path, origin: Path) -> None:
         for path, file in files.items() if self._ignored else ():
-            if self._is_ignored(Path(os.path.normpath(folder / path))):
+            if self._is_ignored(os.path.normpath(f"{folder}/{path}")):
                 self._add_file(Path(os.path.normpath(origin / path)), file)
 
     def _copy(self, ignored: Path) -> None:
@@ -94,14 +94,14 @@ class Revision(OldTree):
 
     def _add_file(self, path: Path, file: File) -> None:
         """What the revision has goes first, at the same place or on the way to it."""
-        if not path.is_relative_to(self.top) or self._below(relative := self._relative(path)):
+        if not self._is_inside(path) or self._below(relative := self._relative(path)):
             return
         if self._entries.keys().isdisjoint([relative, *parents(relative)]) and self.place(path) not in self._kept:
             write_folder(self.root, Tree({relative: file}))
             self._kept.update(self.root / each for each in (relative, *parents(relative)))
 
-    def _is_ignored(self, path: Path) -> bool:
-        if not (self._ignored and path.is_relative_to(self.top)):
+    def _is_ignored(self, path: str | Path) -> bool:
+        if not (self._ignored and self._is_inside(path)):
             return False
         relative = self._relative(path)
         return not self._ignored.isdisjoint([relative, *parents(relative)])
@@ -208,8 +208,12 @@ class Revision(OldTree):
         is_inside = target.is_relative_to(self.top)
         place.symlink_to(os.path.relpath(self.place(target), place.parent) if is_inside else target)
 
-    def _relative(self, path: Path) -> str:
-        return "" if path == self.top else path.relative_to(self.top).as_posix()
+    def _is_inside(self, path: str | Path) -> bool:
+        """As text, which is several times faster than with a `Path`."""
+        return f"{path}/".startswith(self._prefix)
+
+    def _relative(self, path: str | Path) -> str:
+        return str(path)[len(self._prefix) :]
 
 
 def _target(link: Path) -> Path:

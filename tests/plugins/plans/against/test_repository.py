@@ -327,3 +327,15 @@ def test_a_plugins_own_suite_is_reached_by_any_of_its_skills_and_moves_with_them
     skills.edit("plugins/office/skills/mail/SKILL.md", "short", "brief")
     changes = skills.changes()
     assert changes.keys() == {"office", "mail"} and "skills/mail" in changes["office"]
+
+
+def test_what_a_suite_keeps_out_of_its_skill_is_no_part_of_the_earlier_plugin_either(skills):
+    skills.write(".claude-plugin/plugin.json", '{"name": "kit"}')
+    skills.add("post", "Leave the rest to mail.")
+    skills.write("skills/mail/evals/eval.yaml", json.dumps(SUITE | {"skills": [{"exclude": ["private"]}]}))
+    skills.write("skills/mail/private/a.txt", "needle")
+    commit(skills.root)
+    assert skills.changes() == {}
+    shutil.rmtree(skills.root / "skills/mail")
+    old = skills.plans()["post"].arms[1].skills.files
+    assert [path.partition("kit/")[2] for path in old if "/mail/" in path] == ["skills/mail/SKILL.md"]
