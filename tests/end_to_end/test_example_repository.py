@@ -79,7 +79,7 @@ def test_a_rival_is_caught_by_trigger_tests_alone_and_a_skill_resumed_alone_keep
     ]
 
     edit(runner.checkout, "refund-deadline")
-    options = ["--against=HEAD", "--include-case-name=refund-deadline", "--include-case-name=delivery-time"]
+    options = ["--against=HEAD", "--include-case-name=refund-deadline", "--include-case-name=late-parcel"]
     output = runner.temp / "capped"
     runner.skill.run(*options, "--max-trials=3", f"--output-dir={output}", cwd=runner.checkout, expect=3)
     runner.skill.run("--resume", "--drop-caps", f"--output-dir={output}/deliveries", cwd=runner.checkout, expect=0)

@@ -93,7 +93,7 @@ class RepositoryRun:
                 count_earlier_spending(stored, budget.for_skill(name))
         reports = [renderer.filename for renderer in self.renderers.values()]
         hide_from_git(self.output_dir, [STORE, SUMMARY, *reports])
-        remove_reports(self.output_dir)
+        remove_reports(self.output_dir, reports)
         if manifest.request.engine_kwargs or manifest.request.plan_kwargs:
             for run in self.runs.values():
                 manifest = run.without_credentials(manifest)
@@ -135,6 +135,7 @@ class _Stops:
     cap: Stop | None = None
     outages: dict[str, Stop] = field(default_factory=dict)
     """By the settings of the engines."""
+    errors_said: set[str] = field(default_factory=set)
 
     def note(self, loop: Loop) -> None:
         if (stop := loop.stop_signal.stop) and stop.exit_code == INCOMPLETE:
@@ -208,5 +209,7 @@ class _SkillRun:
             self._run.close()
         if not self._is_cancelled:
             self.summary.verdict, self.summary.reason = "error", as_fault(error).message
-            self._observers.say(f"error: {self.summary.reason}")
+            if self.summary.reason not in self._stops.errors_said:
+                self._stops.errors_said.add(self.summary.reason)
+                self._observers.say(f"error: {self.summary.reason}")
         self._observers.tell("run_finished", outcome=None)

@@ -168,17 +168,19 @@ class Run:
 
     def _manifest(self, header: Report) -> Manifest:
         plan, run_id = self.plan, os.urandom(8).hex()
+        folder, found = self.output_dir.resolve() / "iteration-N", plan.suite.repository
         manifest = Manifest(
             run_id=run_id,
             index=0,
             iterations=plan.iterations,
-            suite=os.path.relpath(plan.suite.path, self.output_dir.resolve() / "iteration-N"),
+            suite=os.path.relpath(plan.suite.path, folder),
             loader=plan.request.loader,
             overrides=plan.suite.overrides,
             plan=str(plan.request.plan),
             choices=plan.choices(),
             source=plan.source and plan.source.folder.name,
             part_of=self._shared and self._shared.run_id,
+            repository=[os.path.relpath(path, folder) for path in (found.paths if found else ())],
             formats=list(plan.request.formats),
             max_trials=self.budget.max_trials,
             max_cost=self.budget.max_cost,

@@ -53,9 +53,11 @@ def _run_repository(prepared: "PreparedRepository") -> int:
 
 
 def _show_broken(prepared: "PreparedRepository") -> bool:
-    broken = [skill for skill in prepared.skills if skill.verdict == "error"]
-    for skill in broken:
-        click.echo(loggable(f"{skill.name}: error: {skill.reason}"), err=True)
+    from skilled.contract.alike import each_once
+
+    broken = each_once((skill.name, str(skill.reason)) for skill in prepared.skills if skill.verdict == "error")
+    for message in broken:
+        click.echo(f"error: {loggable(message)}", err=True)
     return bool(broken)
 
 
