@@ -34,6 +34,7 @@ if TYPE_CHECKING:
 COUNTED = {"failures": "failure", "errors": "error", "skipped": "skipped"}
 MAX_TEXT = 20_000
 _NOT_XML = re.compile("[\ud800-\udfff\ufffe\uffff]")
+_PLAIN = re.compile(r"[\t\n -\"$-Z\\-~]*")  # ASCII with no control character, "#" or "[".
 
 
 class JUnit(Renderer):
@@ -56,7 +57,7 @@ def _document(name: str, suites: Iterable[Element]) -> str:
 
 
 def _of_run(name: str, results: Results) -> list[Element]:
-    view = run_view(results)
+    view = run_view(results, details=False)
     if results.verdict:
         suites = _against(name, results, results.verdict, view)
     elif matrix := results.matrix:
@@ -220,12 +221,13 @@ def _suites(name: str, report: Report, tests: dict[Element, str], before: Sequen
     triggers, about = {*report.trigger_tests, *trigger_tests(report.case_results)}, setting([report])
     tasks, probes = ([test for test, case in tests.items() if (case in triggers) is kind] for kind in (False, True))
     suites: list[Element] = []
+    classname = _text(name)
     for title, members in {name: [*before, *tasks], f"{name}: {TRIGGER_TEST}s": probes}.items():
         if members or not (probes or suites):
             suite = _element("testsuite", name=title)
             _add_properties(suite, about)
             for test in members:
-                test.set("classname", _text(name))
+                test.set("classname", classname)
             suites.append(_counted(suite, members))
     return suites
 
@@ -248,5 +250,7 @@ def _element(tag: str, text: str = "", **attributes: str) -> Element:
 
 def _text(text: str) -> str:
     """XML cannot hold some characters even escaped. Jenkins and GitLab attach any file that output names."""
+    if len(text) <= MAX_TEXT and "::" not in text and _PLAIN.fullmatch(text):
+        return text
     shown = _NOT_XML.sub(lambda found: ascii(found[0])[1:-1], loggable(excerpt(text, MAX_TEXT)))
     return shown.replace("[[ATTACHMENT|", "[\\[ATTACHMENT|")

@@ -18,9 +18,12 @@ if TYPE_CHECKING:
 __all__ = ["Bar", "CaseView", "ReportView", "Tone", "comparison_view", "failures", "run_view"]
 
 
-def run_view(results: Results) -> ReportView:
-    """The view of any run: on one agent, on a matrix, or against an earlier Skill."""
-    view = _run_view(results)
+def run_view(results: Results, details: bool = True) -> ReportView:
+    """The view of any run: on one agent, on a matrix, or against an earlier Skill.
+
+    Without `details` it may lack its cases, sections and facts, which take the most time in a large run.
+    """
+    view = _run_view(results, details)
     if results.report.trigger_tests:
         from skilled_plugins.view_model.choices import choice_tables
 
@@ -28,7 +31,7 @@ def run_view(results: Results) -> ReportView:
     return _with_labels(view, results)
 
 
-def _run_view(results: Results) -> ReportView:
+def _run_view(results: Results, details: bool) -> ReportView:
     if results.verdict:
         from skilled_plugins.view_model.against import against_view
 
@@ -37,7 +40,7 @@ def _run_view(results: Results) -> ReportView:
         from skilled_plugins.view_model.matrix import matrix_view
 
         return matrix_view(results, matrix)
-    return single_agent_view(results)
+    return single_agent_view(results, details)
 
 
 def failures(results: Results) -> list[CaseView]:

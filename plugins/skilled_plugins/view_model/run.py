@@ -13,7 +13,7 @@ from skilled_plugins.view_model.parts import WITH, WITHOUT, CaseView, ReportView
 from skilled_plugins.wording import by_kind, percent
 
 
-def single_agent_view(results: Results) -> ReportView:
+def single_agent_view(results: Results, details: bool) -> ReportView:
     run = SingleAgentRun(results)
     headline, analysis = run.headline, run.analysis
     rate = analysis.with_skill.rate if analysis.with_skill else None
@@ -38,9 +38,9 @@ def single_agent_view(results: Results) -> ReportView:
             *findings.trigger_bars(analysis),
         ],
         sides=[WITH, WITHOUT] if run.has_baseline else ["Trials"],
-        cases=list(single_agent_cases(run)),
-        sections={**findings.blind_checks(analysis), "Warnings": warnings(results)},
-        facts=facts(results, run.rows),
+        cases=list(single_agent_cases(run)) if details else [],
+        sections={**findings.blind_checks(analysis), "Warnings": warnings(results)} if details else {},
+        facts=facts(results, run.rows) if details else {},
     )
     if not run.measures_lift:
         return view

@@ -36,7 +36,7 @@ def with_documents_and_pictures(
             packing.pictures.append((quoted_path(path), files[path]))
     wanted = [path for path in filter(DOCUMENT_NAME.search, paths) if context.shows("documents", path in named)]
     made = packing.documents("documents", {path: files[path] for path in wanted if path in written}, is_work=True)
-    given = {path: file for path, file in seen.inputs.items() if path in wanted}
+    given = {path: seen.inputs[path] for path in wanted if path in seen.inputs}
     before = packing.documents("documents that the agent was given", given, is_work=False)
     return packing.finish([task, *references, *before, *made], rest)
 

@@ -375,3 +375,40 @@ def test_the_documented_case_is_as_weak_as_the_report_there_says(project, check)
     project.suite()
     project.write("evals/cases/a.yaml", case)
     assert messages(check(), "a") == "Good sample 1 with total.txt emptied still passes."
+
+
+def test_other_kinds_of_rule(project, check):
+    project.suite({"name": "claude_code"})
+    wrote = {"reply": "Done.", "files": {"out.json": '{"total": 42}'}}
+    total = {"file_matches": {"path": "out.json", "all": r"\b42\b"}}
+    tested = {"judge": rules(says("Done"), {"commands_match": {"all": "pytest"}})}
+    planted = {
+        "command": (
+            CLEAN,
+            "Go.",
+            {"judge": rules({"command_succeeds": "grep -w 42 out.json"}), "samples": {"good": [wrote]}},
+        ),
+        "any-command": (
+            ["suspect", "cannot_fail"],
+            "Go.",
+            {"judge": rules(says("Done"), {"command_succeeds": "true"})},
+        ),
+        "commands": (["partly_checked"], "Go.", tested | {"samples": {"good": "Done."}}),
+        "ceiling": (
+            ["unsound", "BAD_SAMPLE_PASSES"],
+            "Go.",
+            {"judge": rules(total, {"tokens": {"max": 9}}), "samples": {"bad": [wrote]}},
+        ),
+        "brevity": (
+            ["partly_checked"],
+            "Go.",
+            {"judge": rules(says("Done"), {"output_tokens": {"max": 9}}), "samples": {"bad": "Done. " * 99}},
+        ),
+        "minimum": (
+            ["partly_checked"],
+            "Go.",
+            {"judge": rules(says("Done"), {"seconds": {"min": 9}}), "samples": {"good": "Done."}},
+        ),
+    }
+    expected = cases(project, planted)
+    assert found(check()) == expected
