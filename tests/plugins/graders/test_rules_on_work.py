@@ -323,6 +323,23 @@ def test_common_formats_are_checked(format, good, bad):
     assert [result.passed for result in results] == [True, False]
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "\ufeff {0}\n",
+        "Sure: ```json\r\n{0}\r\n```\r\nDone.",
+        "```json title=a\n{0}```",
+        "~~~\n\n{0}\n~~~\nRun:\n```sh\n[ -f a ]\n```",
+        "```json\n{0}\n```\nIt prints:\n```\n[1]\n```",
+        "Cut off:\n````json\n{0}",
+        "Here it is:\n\n{0}\n\nAnything else?",
+    ],
+)
+def test_json_is_found_however_a_reply_wraps_it(text):
+    value = {"code": "```py\nx\n```", "list": [{"a": 1}]}
+    assert checked(reply(equals=value), Evidence(final_message=text.format(json.dumps(value, indent=1)))).passed
+
+
 def test_a_long_value_is_described_and_never_cut():
     work = Evidence(final_message=json.dumps({"key": "sk-" + "x" * 400}))
     assert checked(reply("$.key", equals="a"), work).evidence == "in the response, $.key is a text of 403 characters"

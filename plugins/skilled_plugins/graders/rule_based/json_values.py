@@ -20,6 +20,10 @@ from skilled_plugins.graders.rule_based.json_schema import Schema, read_schema
 from skilled_plugins.graders.rule_based.values import as_text, first_of, same_json, shown
 from skilled_plugins.previews import UnreadableDocument
 
+# More lenient than Markdown, as agents are: a fence may follow words on its line, or never be closed.
+_FENCE = re.compile(
+    r"(?ms)(?<![`~])(`{3,9}|~{3,9}) ?(?P<language>\w{0,20})[^\n`~]{0,99}\n(?P<code>.*?)(?:\1[ \t\r]*$|\Z)"
+)
 _OPENING_LINE, _CLOSING_LINE = re.compile(r"^[ \t]*[\[{]", re.MULTILINE), re.compile(r"[\]}][ \t\r]*$", re.MULTILINE)
 
 
@@ -150,12 +154,9 @@ def _json_in(response: str) -> tuple[str, str] | None:
     """Where a response has its JSON, and the text of that. Only one place counts, so offering several is no help."""
     if _is_json(whole := response.removeprefix("\ufeff")):
         return "{}", whole
-    from markdown_it import MarkdownIt
-
-    fences = [token for token in MarkdownIt().disable("inline").parse(whole) if token.type == "fence"]
-    languages = [(fence.info.lower().split()[:1], fence.content) for fence in fences]
-    marked = [code for language, code in languages if language == ["json"]]
-    if blocks := marked or [code for _, code in languages if _OPENING_LINE.match(code) and _is_json(code)]:
+    fences = [(found["language"].lower(), found["code"]) for found in _FENCE.finditer(whole)]
+    marked = [code for language, code in fences if language == "json"]
+    if blocks := marked or [code for _, code in fences if code.lstrip().startswith(("{", "[")) and _is_json(code)]:
         return "the last JSON block of {}" if blocks[1:] else "{}", blocks[-1]
     start, ends = _OPENING_LINE.search(whole), [found.end() for found in _CLOSING_LINE.finditer(whole)]
     return ("{}", whole[start.start() : ends[-1] if ends else None]) if start else None

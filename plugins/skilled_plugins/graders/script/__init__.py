@@ -1,6 +1,7 @@
 """The `script` grader: a program of the suite's, run on a copy of the workspace."""
 
 import os
+import re
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
@@ -151,4 +152,5 @@ def _evidence(done: Completed, failure: str | None) -> str:
 
 def _last_words(done: Completed) -> str:
     line = _stderr(done).rpartition("\n")[2]
+    line = re.sub(r"^/\S*/\.grading-\w+/script/", "", line)
     return f": {line}" if 0 < len(line) <= 500 else ""
