@@ -10,7 +10,7 @@ from skilled import api
 from skilled.contract.evidence import Evidence
 from skilled.contract.folders import default_output_dir
 from skilled.errors import SkilledError, printable
-from skilled.plugin import Overrides, Say
+from skilled.plugin import Engine, Options, Overrides, Say
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath, write_atomically
 from skilled.run.executor import Budget, Setup, require_isolation
@@ -54,8 +54,8 @@ def draft(
     overrides, options = overrides or Overrides(), options or DraftOptions()
     _refuse_bad_input(wanted, overrides)
     target = Target.of(Path(skill), overrides)
-    _refuse_what_cannot_work(target, options)
     output_dir, digest = default_output_dir(target.suite.root), target.skill.files.digest
+    _refuse_what_cannot_work(target, options)
     if options.dry_run:
         for advice in target.advice:
             say(f"warning: {advice}")
@@ -87,6 +87,10 @@ def _refuse_what_cannot_work(target: Target, options: DraftOptions) -> None:
             ) from None
 
 
+def _agent_name(engine: Engine, observed_model: str | None = None) -> str:
+    return f"{engine.name} ({model})" if (model := observed_model or engine.model.name) else engine.name
+
+
 @dataclass
 class _Drafting:
     """One command's work on a session."""
@@ -105,7 +109,7 @@ class _Drafting:
             suite=target.file,
             is_new_suite=bool(target.new_settings),
             cases_folder=target.cases_folder,
-            agent=" ".join(filter(None, [suite.engine.name, suite.engine.model.name])),
+            agent=_agent_name(suite.engine),
             sandbox=suite.environment.type,
             is_isolated=target.is_isolated or not suite.engine.capabilities.has_tools,
             wanted=session.wanted,
@@ -155,7 +159,7 @@ class _Drafting:
         )
         suite = self.target.suite
         if suite.engine.capabilities.has_tools and not (suite.environment.isolated or session.turns_done):
-            self.say("warning: this sandbox does not isolate, so the agent drafts directly on this machine")
+            self.say("warning: the agent drafts directly on this machine. --sandbox can name one that isolates")
         brief = Brief(self.target, self.siblings, self.vetting.cases, session.missing, refused)
         evidence, stop = take_turn(brief, session.folder, self.spending, self.say)
         if evidence.fault and not stop:
@@ -177,7 +181,7 @@ class _Drafting:
             if any(marker in new.text for marker in evidence.redactions or ()):
                 new.status, new.problems = "refused", ["it held a credential"]
             session.drafts.append(new)
-            session.agent = " ".join(filter(None, [self.target.suite.engine.name, evidence.observed_model]))
+            session.agent = _agent_name(self.target.suite.engine, evidence.observed_model)
         if any(found):
             self.say("warning: the agent wrote far more cases than it was asked for, and the rest were not read")
 
@@ -189,24 +193,20 @@ class _Drafting:
             write_atomically(each.file, (comments(each.problems) + printable(each.text)).encode())
         session.is_finished = True
         session.save()
-        kept = {each.id: each.file for each in session.with_status("kept") if each.file}
-        listed = self.target.listed_ids() if kept else set()
-        report.unlisted = [file for case_id, file in kept.items() if case_id not in listed]
-        if not (self.spending.options.tries and (ids := [case_id for case_id in kept if case_id in listed])):
+        if not (files := [each.file for each in session.with_status("kept") if each.file]):
             return None
-        return self.spending.refusal() or self._try(ids, observers)
+        listed = self.target.listed_ids()
+        report.unlisted = [file for file in files if file.stem not in listed]
+        return (self.spending.refusal() or self._try(files, observers)) if self.spending.options.tries else None
 
-    def _try(self, ids: Sequence[str], observers: Observers) -> Stop | None:
+    def _try(self, files: Sequence[Path], observers: Observers) -> Stop | None:
         """It is an ordinary run, which can be resumed, reported and compared."""
         spending, report = self.spending, self.report
-        overrides = self.target.overrides.replace(include=tuple(ids), baseline=True)
-        request = api.Request(
-            path=self.target.file, iterations=spending.options.tries, **dict(overrides), **spending.left()
-        )
-        outcome = api.prepare_suite(request).run(observers)
+        suite = self.target.with_only(files, are_listed=not report.unlisted)
+        outcome = api.run_suite(suite, Options(**spending.left()), spending.options.tries, observers)
         for row in outcome.results.rows:
             spending.add_trial(row.paid_usage)
-        report.tried = tried_drafts([each for each in self.session.drafts if each.id in ids], outcome.results.rows)
+        report.tried = tried_drafts(self.session.with_status("kept"), outcome.results.rows)
         report.trials_folder, report.can_resume_trials = outcome.folders[0], outcome.results.can_resume
         if not (stop := outcome.stop):
             return None

@@ -1,6 +1,7 @@
 """The suite that drafts are for, which may not exist yet."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -58,7 +59,7 @@ class Target:
         """As it was before any draft. Its Skill comes without the files that hold answers."""
         if self._has_cases():
             return self._read(None, self.overrides)
-        return replace(self._read(self._placeholder(), self.overrides), cases=())
+        return replace(self._read([self._placeholder()], self.overrides), cases=())
 
     @cached_property
     def skill(self) -> Skill:
@@ -77,7 +78,7 @@ class Target:
         if self.suite.environment.isolated and self.overrides.sandbox:
             with suppress(InvalidInput):
                 written = self.overrides.replace(sandbox=None, image=None)
-                return self._read(self._placeholder(), written).environment.isolated
+                return self._read([self._placeholder()], written).environment.isolated
             return False
         return self.suite.environment.isolated
 
@@ -93,10 +94,14 @@ class Target:
 
     @cached_property
     def existing_cases(self) -> list[Case]:
+        """What drafts must not repeat: its cases, and any that can be read among those that it does not run."""
         cases = list(self.suite.cases)
         for file in self.importable:
-            with suppress(SkilledError):  # They only keep the drafts from repeating them.
+            with suppress(SkilledError):
                 cases += api.validate_suite(file, run_git=False).cases
+        for file in sorted({*self.cases_folder.glob("*.yaml")} - {case.file for case in cases}):
+            with suppress(SkilledError):
+                cases += self._read([read_mapping(file)], self.overrides).cases
         return cases
 
     def taken_ids(self) -> set[str]:
@@ -106,7 +111,17 @@ class Target:
 
     def with_case(self, case: Document) -> Suite:
         """The suite with this case alone. With a baseline, the loader also finds what would be unfair to one."""
-        return self._read(case, self.overrides.replace(baseline=not self.is_manual))
+        return self._read([case], self.overrides.replace(baseline=not self.is_manual))
+
+    def with_only(self, files: Sequence[Path], are_listed: bool) -> Suite:
+        """The suite as a run with a baseline reads it, with only the drafts in these files."""
+        overrides = self.overrides.replace(include=tuple(file.stem for file in files), baseline=True)
+        if are_listed:
+            return api.load_suite(self.file, overrides)
+        suite = self._read([read_mapping(file) for file in files], overrides)
+        # Only with all of its cases does the loader know every file to keep from the agent.
+        agent = replace(suite.agents[0], skill=self.skill, other_skills=self.suite.other_skills)
+        return replace(suite, agents=(agent,), filtered_out=tuple(case.id for case in self.suite.cases))
 
     def require_readable_drafts(self) -> None:
         """Raise now, before anything is paid for, what would be raised for every draft."""
@@ -135,5 +150,5 @@ class Target:
         judge = {"type": "rule_based", "success": [{"output_contains": {"all": ["a"]}}]}
         return Document(self.cases_folder / "draft.yaml", {"input": {"prompt": "b"}, "judge": judge})
 
-    def _read(self, case: Document | None, overrides: Overrides) -> Suite:
-        return read_suite(self._settings(), [case] if case else None, overrides, self._options)
+    def _read(self, cases: Sequence[Document] | None, overrides: Overrides) -> Suite:
+        return read_suite(self._settings(), cases, overrides, self._options)

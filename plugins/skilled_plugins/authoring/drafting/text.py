@@ -35,6 +35,8 @@ def _preview(report: DraftReport) -> Iterator[str]:
     )
     if report.drafts:
         yield f"It would go on from the {count(len(report.drafts), 'draft')} in {display_path(report.folder)}."
+    if not report.is_isolated:
+        yield "The suite's own sandbox does not isolate, so a draft that runs a command would be refused."
     shown = [f"the prompts of {count(report.existing_cases, 'case')}"] if report.existing_cases else []
     shown += [f"the descriptions of {count(report.siblings, 'other Skill')}"] if report.siblings else []
     yield f"The agent would see {listed(['a copy of the Skill', *shown])}."
@@ -119,7 +121,7 @@ def _cautions(report: DraftReport) -> Iterator[str]:
     if not report.is_isolated:
         yield "This suite's sandbox does not isolate, so in a run the agent acts on their prompts on this machine."
     if report.unlisted:
-        yield f"They do not run until you add them to cases.files in {display_path(report.suite)}, which is unchanged."
+        yield f"`skilled run` leaves them out until you add them to cases.files in {display_path(report.suite)}."
     for tests in report.importable:
         yield f"To bring in the tests that you have: {shlex.join(['skilled', 'import', display_path(tests), '--add'])}"
 

@@ -99,7 +99,7 @@ def _problems(found: CaseCheck) -> Iterator[str]:
     lazy = [work.name for work in found.work if work.kind in _NO_WORK and work.outcome == "pass"]
     grave = [each for each in found.findings if each.proven or each.kind in _GRAVE or found.is_trigger_test]
     yield from (each.message for each in grave)
-    if lazy:
+    if lazy and not grave:
         yield f"Its checks are passed by {lazy[0]}."
     yield from (*found.missing, *found.not_tried)
 

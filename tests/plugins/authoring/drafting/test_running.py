@@ -115,10 +115,15 @@ def test_a_cap_stops_before_mending_and_the_same_call_goes_on(project):
     assert (report.exit_code, statuses(report), len(project.calls())) == (0, {"a": "kept", "b-2": "kept"}, 2)
 
 
-def test_a_suite_that_lists_its_cases_is_left_as_it_is(project):
-    drafter(project, handing_in(a=task()), cases={"files": ["evals/cases/mine.yaml"]})
-    project.case("mine", expect={"must_contain": ["x"]})
-    assert "until you add them to cases.files" in describe(draft(project.root, 1))
+@needs_bwrap
+def test_drafts_that_the_suite_does_not_list_are_tried_and_not_repeated(project):
+    drafter(project, handing_in(a=task()), {}, sandbox="bubblewrap", cases={"files": ["evals/cases/mine.yaml"]})
+    project.case("mine", expect={"golden_file": "golden.txt"})
+    project.write("golden.txt", "ANSWER")
+    report = draft(project.root, 1, options=DraftOptions(tries=1))
+    assert "until you add them to cases.files" in describe(report) and report.tried[0].finding == "helps"
+    assert b"ANSWER" not in project.stored_bytes()
+    assert "same prompt and files" in describe(draft(project.root, 1))
 
 
 @needs_bwrap
@@ -182,7 +187,7 @@ def test_a_dry_run_writes_nothing_and_finds_the_siblings(project):
     before = snapshot(project.root)
     arguments = ["--engine", "codex", "--model", "m", "--sandbox", "bubblewrap", "--try", "--iteration", 2]
     out = project.skilled("init", "--draft", 5, "--dry-run", "--max-trials", 9, *arguments, expect=0).out
-    for words in ("ask codex m,", "prompts of 1 case", "1 other Skill", "up to 20 trials", "--max-trials 9"):
+    for words in ("ask codex (m),", "prompts of 1 case", "1 other Skill", "up to 20 trials", "--max-trials 9"):
         assert words in out
     assert snapshot(project.root) == before and not project.output.exists()
 
