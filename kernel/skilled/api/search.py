@@ -93,6 +93,8 @@ class _Search:
                 continue
             for loader, file in self._loaders.suites_in(Path(folder.path)):
                 found = loader.tested_by(file, self._finder)
+                if folder.has_loose_tests and not (found.folder or folder.is_in_collection):
+                    continue  # Any program may have such a file.
                 if not folder.test_depth:
                     owners.add(found.folder)
                 else:

@@ -36,6 +36,17 @@ class Folder(NamedTuple):
     is_in_skill: bool = False
     test_depth: int | None = None
     """0 for a test folder, 1 for a folder in one, and so on. None for any other."""
+    has_loose_tests: bool = False
+    """It is neither a Skill nor among tests, but has a file named `evals`, as the top of a plugin may."""
+
+    @property
+    def may_hold_suite(self) -> bool:
+        return self.is_skill or self.test_depth is not None or self.has_loose_tests
+
+    @property
+    def is_in_collection(self) -> bool:
+        """Whether it lies where only a Skill or a plugin would."""
+        return os.path.basename(os.path.dirname(self.path)) in _COLLECTIONS
 
 
 def is_test_name(name: str) -> bool:
@@ -59,7 +70,7 @@ def is_results_folder(path: str | Path, names: Collection[str]) -> bool:
 
 
 def walk(start: Path, within: Path | None = None) -> Iterator[Folder]:
-    """The Skills and the test folders at and below a folder, shallowest first. What only a link leads to comes last."""
+    """The folders at and below one that may hold a suite, shallowest first. What only a link leads to comes last."""
     return iter(_Walk(str(start), within))
 
 
@@ -75,7 +86,7 @@ class _Walk:
     def __iter__(self) -> Iterator[Folder]:
         while self._folders or self._links:
             folder = self._folders.popleft() if self._folders else self._followed(self._links.popleft())
-            if folder and (folder := self._enter(folder)) and (folder.is_skill or folder.test_depth is not None):
+            if folder and (folder := self._enter(folder)) and folder.may_hold_suite:
                 yield folder
 
     def _enter(self, folder: Folder) -> Folder | None:
@@ -96,6 +107,8 @@ class _Walk:
             if folder.test_depth and not is_named:
                 return None
             folder = folder._replace(is_skill=True, test_depth=None)
+        elif folder.depth and folder.test_depth is None and any(name.startswith("evals.") for name in entries):
+            folder = folder._replace(has_loose_tests=True)
         if folder.depth < MAX_DEPTH and folder.test_depth != MAX_TEST_DEPTH:
             for _, entry in sorted(entries.items()):
                 self._add(folder, entry)

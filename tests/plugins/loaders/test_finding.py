@@ -255,3 +255,13 @@ def test_a_suite_apart_is_run_resumed_and_reported_as_its_skills(project):
     assert os.listdir(root / "skills/a-workspace").count("iteration-2") == 0
     for folder in ("skills/a", "evals/a"):
         assert "100%" in project.skilled("report", cwd=root / folder, expect=0).out
+
+
+def test_an_evals_json_is_found_at_the_top_of_a_plugin_and_where_a_skill_has_gone(root):
+    lay(root, skill("team/kit/skills/a") | {"team/kit/.claude-plugin/plugin.json": '{"name": "kit"}'})
+    lay(root, dict.fromkeys(["team/kit/evals.json", "skills/gone/evals.json", "data/evals.json"], EVALS_JSON))
+    assert found(root) == {
+        "a": ("team/kit/skills/a", None),
+        "gone": (None, "skills/gone/evals.json"),
+        "kit": ("team/kit", "team/kit/evals.json"),
+    }
