@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from skilled import api
 from support.action import Runner
 from support.agents import SKILL_FOLDERS, ScriptedModel, both_agents
 from support.project import REPOSITORY
@@ -84,6 +85,7 @@ def test_a_rival_is_caught_by_trigger_tests_alone_and_a_skill_resumed_alone_keep
     runner.skill.run(*options, "--max-trials=3", f"--output-dir={output}", cwd=runner.checkout, expect=3)
     runner.skill.run("--resume", "--drop-caps", f"--output-dir={output}/deliveries", cwd=runner.checkout, expect=0)
     assert verdict_of(output, "deliveries")["alpha"] == 0.025
+    assert api.read_repository_results(output).summary.skills[1].verdict == "no_change_found"
 
 
 def model_that_reads(request):

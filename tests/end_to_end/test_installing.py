@@ -50,8 +50,9 @@ EVERYTHING = {
 
 
 @needs_claude
-@pytest.mark.parametrize("where", ["none", pytest.param("docker", marks=needs_docker), "dask"])
-def test_every_part_of_a_plugin_works(project, tmp_path_factory, where):
+@pytest.mark.parametrize("where", [pytest.param("docker", marks=needs_docker), "dask"])
+def test_every_part_of_a_plugin_works_elsewhere(project, tmp_path_factory, where):
+    """The test of the baseline shows the same on this machine."""
     case = EVERYTHING | {"context": {"files": {".mcp.json": '{"mcpServers": {"own": {"command": "false"}}}'}}}
     kit = write(project.base / "kit", KIT | suite("skills/greet", cases={"a": case}))
     if where == "dask":
@@ -60,8 +61,7 @@ def test_every_part_of_a_plugin_works(project, tmp_path_factory, where):
             executor = ["--executor", "dask", "--executor-kwarg", f"address={cluster.address}"]
             project.run("--output-dir", project.output, *executor, cwd=kit / "skills/greet", expect=0)
     else:
-        sandbox = ["--sandbox", "docker", "--image", AGENTS] if where == "docker" else []
-        run(project, kit / "skills/greet", uses_everything, *sandbox, in_docker=where == "docker")
+        run(project, kit / "skills/greet", uses_everything, "--sandbox", "docker", "--image", AGENTS, in_docker=True)
     row = project.rows()["a"]
     assert (row["skill_activation"], row.get("warnings") or []) == ("loaded", [])
 

@@ -11,7 +11,7 @@ from pydantic import Field
 from skilled import entry_points
 from skilled.contract.folders import REPOSITORY_MANIFEST, SUMMARY
 from skilled.contract.report import FORMAT_VERSION
-from skilled.contract.summary import Change, Summary
+from skilled.contract.summary import Change, Summary, by_urgency
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin import registry
@@ -19,6 +19,7 @@ from skilled.plugin.documents import Document, display_path, refuse
 from skilled.plugin.files import MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Request
+from skilled.run.outcome import Outcome
 from skilled.run.results import MAX_REPORT_MIB, read_results, render_into, stored_results
 from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
@@ -102,7 +103,14 @@ def read_repository_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> R
     folder = Path(path).parent if Path(path).name == SUMMARY else Path(path)
     summary = read_summary(folder)
     places = {skill.name: skill.results for skill in summary.skills if skill.results}
-    return RepositoryResults(summary, {name: _run_in(folder / place, max_mib) for name, place in places.items()})
+    runs = {name: _run_in(folder / place, max_mib) for name, place in places.items()}
+    for skill in (skill for skill in summary.skills if skill.results and skill.verdict == "incomplete"):
+        # It may have been resumed alone since.
+        skill.verdict = Outcome(runs[skill.name], (), (), None, ()).verdict
+        skill.reason = skill.reason if skill.verdict == "incomplete" else None
+        summary.skills = by_urgency(summary.skills)
+        summary.verdict = summary.skills[0].verdict
+    return RepositoryResults(summary, runs)
 
 
 def _run_in(folder: Path, max_mib: float) -> Results:
