@@ -18,6 +18,14 @@ class OnDisk(Protocol):
     def read(self, start: int, most: int) -> bytes: ...
 
 
+class SentPicture(NamedTuple):
+    """A picture for a model to look at."""
+
+    name: str
+    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
+    data: bytes
+
+
 class Attributes(NamedTuple):
     """What a file system knows of an entry besides its content. None means the usual mode, or the present time."""
 

@@ -1,29 +1,19 @@
 """The interfaces that plugins implement, and the values that they exchange. See docs/plugins.md."""
 
+from skilled.contract.file import SentPicture
 from skilled.contract.scoring import Check, Findings
 from skilled.plugin import registry
 from skilled.plugin.block import Block
 from skilled.plugin.case import Case, Checks, RetryPolicy
 from skilled.plugin.credentials import Model
-from skilled.plugin.engine import Applied, Capabilities, Engine, SentPicture, Task
+from skilled.plugin.engine import Applied, Capabilities, Engine, Task
 from skilled.plugin.expect import Expect
 from skilled.plugin.grader import Grader, GraderError, Work
 from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
 from skilled.plugin.plan import Manifest, Plan, StoredIteration
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Options, Overrides, Request
-from skilled.plugin.sandbox import (
-    AbsentSandbox,
-    Command,
-    Completed,
-    Environment,
-    Program,
-    Provider,
-    Sandbox,
-    Say,
-    SetupStep,
-    get_file,
-)
+from skilled.plugin.sandbox import Command, Completed, Environment, Program, Provider, Sandbox, Say, SetupStep, get_file
 from skilled.plugin.session import Reply, Session
 from skilled.plugin.simulator import Simulator, UserTurn
 from skilled.plugin.skill import AgentPlugin, Checkout, Skill
@@ -32,7 +22,6 @@ from skilled.plugin.trial import Arm, Trial
 from skilled.plugin.turns import UserMessage
 
 __all__ = [
-    "AbsentSandbox",
     "Agent",
     "AgentPlugin",
     "Applied",

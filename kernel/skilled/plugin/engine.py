@@ -3,10 +3,11 @@
 from abc import abstractmethod
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Annotated, ClassVar, Literal, NamedTuple
+from typing import Annotated, ClassVar
 
 from pydantic import BeforeValidator, Field, JsonValue
 
+from skilled.contract.file import SentPicture
 from skilled.plugin.block import Block, Text
 from skilled.plugin.conventions import Conventions
 from skilled.plugin.credentials import Model
@@ -41,14 +42,6 @@ class Capabilities:
     reports_tokens: bool = True
     reports_tool_calls: bool = True
     """It gives a `Reply.transcript` with every call. Rules on what an engine never reports are refused."""
-
-
-class SentPicture(NamedTuple):
-    """A picture for a model to look at."""
-
-    name: str
-    media_type: Literal["image/png", "image/jpeg", "image/gif", "image/webp"]
-    data: bytes
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ from abc import abstractmethod
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
-from typing import Annotated, ClassVar, Literal, NoReturn, Protocol, Self, runtime_checkable
+from typing import Annotated, ClassVar, Literal, Protocol, Self, runtime_checkable
 
 from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
 
@@ -99,27 +99,6 @@ class Sandbox(Protocol):
 
     def close(self) -> None:
         """Stop, and remove everything."""
-
-
-class AbsentSandbox:
-    """What a judge whose engine has no tools gets in place of a sandbox. It holds no file and runs nothing."""
-
-    workspace, home, on_host = "/absent/workspace", "/absent/home", False
-
-    def put(self, folder: str, tree: Tree) -> NoReturn:
-        raise FaultError("setup", "a judge whose engine has no tools has no sandbox to put files in")
-
-    def exec(self, command: Command) -> NoReturn:
-        raise FaultError("setup", "a judge whose engine has no tools has no sandbox to run a command in")
-
-    def get(self, path: str) -> Entries:
-        return iter(())
-
-    def stop(self) -> None:
-        pass
-
-    def close(self) -> None:
-        pass
 
 
 class Provider(Protocol):

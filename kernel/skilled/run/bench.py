@@ -20,7 +20,7 @@ from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
-from skilled.plugin.sandbox import AbsentSandbox, Sandbox, Say
+from skilled.plugin.sandbox import Sandbox, Say
 from skilled.plugin.session import ToolCallListener
 from skilled.plugin.spool import Spool
 from skilled.plugin.trial import Trial
@@ -29,7 +29,7 @@ from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
 from skilled.run.grading import Assessment, agent_fields, shorten_evidence
 from skilled.run.isolation import prove_isolation
-from skilled.run.sandboxes import Sandboxes
+from skilled.run.sandboxes import AbsentSandbox, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup
 

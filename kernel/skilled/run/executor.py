@@ -13,9 +13,11 @@ from skilled.run.bench import Bench
 from skilled.run.budget import Budget
 from skilled.run.conversation import Conversation
 from skilled.run.isolation import prove_isolation, require_isolation
+from skilled.run.sandboxes import AbsentSandbox
 from skilled.run.setup import Checked, Setup
 
 __all__ = [
+    "AbsentSandbox",
     "Bench",
     "Budget",
     "Checked",

@@ -5,18 +5,40 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
 from contextvars import copy_context
-from typing import TypeVar, cast
+from typing import NoReturn, TypeVar, cast
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, FaultError
 from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace
+from skilled.plugin.files import Entries
 from skilled.plugin.grader import GraderError
-from skilled.plugin.sandbox import Provider, Reopening, Sandbox, Say
+from skilled.plugin.sandbox import Command, Provider, Reopening, Sandbox, Say
 from skilled.run import staging
 from skilled.run.restore import restore
 from skilled.run.setup import Setup
 
 T = TypeVar("T")
+
+
+class AbsentSandbox:
+    """What a judge whose engine has no tools gets in place of a sandbox. It holds no file and runs nothing."""
+
+    workspace, home, on_host = "/absent/workspace", "/absent/home", False
+
+    def put(self, folder: str, tree: Tree) -> NoReturn:
+        raise FaultError("setup", "a judge whose engine has no tools has no sandbox to put files in")
+
+    def exec(self, command: Command) -> NoReturn:
+        raise FaultError("setup", "a judge whose engine has no tools has no sandbox to run a command in")
+
+    def get(self, path: str) -> Entries:
+        return iter(())
+
+    def stop(self) -> None:
+        pass
+
+    def close(self) -> None:
+        pass
 
 
 class Sandboxes:

@@ -7,8 +7,8 @@ from typing import Any, Literal, NamedTuple
 from pydantic import JsonValue
 
 from skilled.contract.evidence import Fault
+from skilled.contract.file import SentPicture
 from skilled.contract.usage import Usage
-from skilled.plugin import SentPicture
 
 Ending = Literal["finished", "cut off", "filtered", "failed"]
 

@@ -7,7 +7,8 @@ import pytest
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
-from skilled.plugin import AbsentSandbox, Task
+from skilled.plugin import Task
+from skilled.run.executor import AbsentSandbox
 from skilled.testing.sandbox import opened
 from skilled_plugins.engines.chat import Chat, session
 from support.agents import ScriptedModel

@@ -11,9 +11,9 @@ from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.tree import File
 from skilled.contract.usage import Usage, total
-from skilled.plugin import AbsentSandbox, Checks, Engine, Say, Suite
+from skilled.plugin import Checks, Engine, Say, Suite
 from skilled.plugin.pause import MAX_PAUSE_SECONDS, Pause
-from skilled.run.executor import Bench, Budget, Setup
+from skilled.run.executor import AbsentSandbox, Bench, Budget, Setup
 from skilled_plugins.authoring.checking.free_tests import grade
 from skilled_plugins.authoring.checking.memory import Memory
 from skilled_plugins.authoring.checking.options import CheckOptions

@@ -3,8 +3,9 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 
+from skilled.contract.file import SentPicture
 from skilled.contract.tree import Tree
-from skilled.plugin import Sandbox, SentPicture, Task
+from skilled.plugin import Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse

@@ -6,8 +6,9 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import FaultError, as_fault
+from skilled.contract.file import SentPicture
 from skilled.contract.usage import Usage, total
-from skilled.plugin import AbsentSandbox, Engine, GraderError, Sandbox, SentPicture, Session, Task
+from skilled.plugin import Engine, GraderError, Sandbox, Session, Task
 from skilled.plugin.pause import current_pause
 from skilled_plugins.graders.agent_judge.prompt import ANSWER, CORRECTION, MAY_BE_UNDECIDED
 from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
@@ -40,6 +41,8 @@ class JudgeSession:
 
     def hold(self, room: AbstractContextManager[Sandbox], prompt: str, criteria: int) -> list[CriterionVerdict]:
         """Whatever goes wrong, the error carries what had been spent."""
+        from skilled.run.executor import AbsentSandbox  # Reading a suite needs none of the runtime.
+
         try:
             with room if self.engine.capabilities.has_tools else nullcontext(AbsentSandbox()) as sandbox:
                 return self._verdicts(sandbox, self._with_caution(prompt), criteria)
