@@ -1,6 +1,5 @@
 """The interfaces that plugins implement, and the values that they exchange. See docs/plugins.md."""
 
-from skilled.contract.file import SentPicture
 from skilled.contract.scoring import Check, Findings
 from skilled.plugin import registry
 from skilled.plugin.block import Block
@@ -58,7 +57,6 @@ __all__ = [
     "RetryPolicy",
     "Sandbox",
     "Say",
-    "SentPicture",
     "Session",
     "SetupStep",
     "Simulator",

@@ -7,9 +7,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from skilled.contract.evidence import Evidence, Message
+from skilled.contract.file import SentPicture
 from skilled.contract.tree import File, parents
 from skilled.contract.workspace import Workspace
-from skilled.plugin import SentPicture
 from skilled_plugins.graders.agent_judge.context import JudgeContext
 
 MAX_SHOWN_FILE_BYTES = 1024 * 1024

@@ -4,8 +4,8 @@ import re
 import struct
 from typing import Literal
 
+from skilled.contract.file import SentPicture
 from skilled.contract.tree import File
-from skilled.plugin import SentPicture
 from skilled_plugins.graders.agent_judge.files import NotSent
 
 MAX_PICTURES = 8

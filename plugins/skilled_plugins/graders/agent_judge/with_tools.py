@@ -3,9 +3,10 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 
+from skilled.contract.file import SentPicture
 from skilled.contract.tree import File, Tree
 from skilled.contract.workspace import Workspace
-from skilled.plugin import Capabilities, GraderError, SentPicture, Work
+from skilled.plugin import Capabilities, GraderError, Work
 from skilled_plugins.graders.agent_judge.context import DOCUMENT_NAME, PICTURE_NAME, JudgeContext
 from skilled_plugins.graders.agent_judge.documents import DocumentOpener
 from skilled_plugins.graders.agent_judge.files import NotSent, named_in, quoted_path, require_content, workspace_files

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
+from skilled.contract.file import SentPicture
 from skilled.contract.tree import File
 from skilled.contract.workspace import Workspace
-from skilled.plugin import Capabilities, GraderError, SentPicture, Work
+from skilled.plugin import Capabilities, GraderError, Work
 from skilled_plugins.graders.agent_judge.context import JudgeContext
 from skilled_plugins.graders.agent_judge.documents import DocumentOpener
 from skilled_plugins.graders.agent_judge.files import NotSent, named_in, quoted_path, require_content, workspace_files
