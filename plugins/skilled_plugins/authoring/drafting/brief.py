@@ -96,7 +96,7 @@ class Brief:
         )
         if tools := [tool for names in engine.conventions.tools.values() for tool in names]:
             yield f"The tools of the agent under test include {listed(tools)}."
-        if self.target.is_isolated:
+        if not self.target.why_no_commands:
             yield "Where text will not do, a sample may `run` a shell command. It finds the Skill in $EVAL_SKILL_DIR."
         else:
             yield "No check and no sample may run a command."

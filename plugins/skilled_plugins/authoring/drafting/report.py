@@ -70,6 +70,8 @@ class DraftReport(Record):
     sandbox: str
     is_isolated: bool
     """Whether the suite's own sandbox keeps the user's machine from a draft's prompt."""
+    why_no_commands: str | None
+    """Why a draft that runs a command is refused, if it is."""
     wanted: int
     existing_cases: int
     siblings: int

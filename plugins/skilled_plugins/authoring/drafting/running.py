@@ -112,6 +112,7 @@ class _Drafting:
             agent=_agent_name(suite.engine),
             sandbox=suite.environment.type,
             is_isolated=target.is_isolated or not suite.engine.capabilities.has_tools,
+            why_no_commands=target.why_no_commands,
             wanted=session.wanted,
             existing_cases=len(target.existing_cases),
             siblings=len(self.siblings),

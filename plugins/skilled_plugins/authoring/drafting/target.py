@@ -10,6 +10,7 @@ from pathlib import Path
 from skilled import api
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin import Case, LoadOptions, Model, Overrides, Skill, Suite, yaml_data
+from skilled.plugin.credentials import secrets_among
 from skilled.plugin.documents import Document, refuse
 from skilled_plugins.authoring.files import creating
 from skilled_plugins.authoring.first_suite import read_frontmatter
@@ -81,6 +82,16 @@ class Target:
                 return self._read([self._placeholder()], written).environment.isolated
             return False
         return self.suite.environment.isolated
+
+    @cached_property
+    def why_no_commands(self) -> str | None:
+        """Why a command that nobody has read may not run in its sandbox, if it may not."""
+        if not self.is_isolated:
+            return "the suite's own sandbox does not isolate"
+        environment = self.suite.environment
+        if environment.pass_env or secrets_among(environment.env):
+            return "the suite gives its sandbox credentials or variables of this machine"
+        return None
 
     @cached_property
     def cases_folder(self) -> Path:

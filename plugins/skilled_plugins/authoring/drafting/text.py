@@ -35,8 +35,8 @@ def _preview(report: DraftReport) -> Iterator[str]:
     )
     if report.drafts:
         yield f"It would go on from the {count(len(report.drafts), 'draft')} in {display_path(report.folder)}."
-    if not report.is_isolated:
-        yield "The suite's own sandbox does not isolate, so a draft that runs a command would be refused."
+    if report.why_no_commands:
+        yield f"A draft that runs a command would be refused, since {report.why_no_commands}."
     shown = [f"the prompts of {count(report.existing_cases, 'case')}"] if report.existing_cases else []
     shown += [f"the descriptions of {count(report.siblings, 'other Skill')}"] if report.siblings else []
     yield f"The agent would see {listed(['a copy of the Skill', *shown])}."

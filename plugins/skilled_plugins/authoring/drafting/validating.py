@@ -74,8 +74,8 @@ def _faults(case: Case, target: Target) -> Iterator[str]:
         yield "a draft cannot have a simulated user. Give each turn a 'content'"
     if case.checks.should_trigger is None and {sample.is_good for sample in case.samples} != {True, False}:
         yield "it needs at least one good and one bad sample, or nothing shows that its checks are right"
-    if not target.is_isolated and (source := commands_in(case, target.suite.environment)):
-        yield f"{source} would run a command, and the suite's sandbox does not keep that off the user's machine"
+    if target.why_no_commands and (source := commands_in(case, target.suite.environment)):
+        yield f"{source} would run a command, which no draft may do, since {target.why_no_commands}"
 
 
 def _refuse(reasons: Iterable[str]) -> None:

@@ -86,6 +86,12 @@ def test_no_command_gets_into_a_suite_that_would_run_it_on_this_machine(project,
         assert valid(project, text, **settings).case.id == "a"
 
 
+@pytest.mark.parametrize("variables", [{"pass_env": ["SHOP"]}, {"env": {"SHOP_TOKEN": "tok-8f3a9c2e7b1d4f60"}}])
+def test_no_command_runs_unread_beside_the_users_credentials(project, variables):
+    with pytest.raises(Refused, match="gives its sandbox credentials"):
+        valid(project, task(**with_good(run="env")), environment=variables)
+
+
 def test_the_file_shows_all_that_it_holds_and_has_only_our_tag(project):
     text = "# A person checked this.\nid: ../x\ntags: [smoke]\n" + task("Greet \u202eAnn\x1b[2J")
     found = valid(project, text)
