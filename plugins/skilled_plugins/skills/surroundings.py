@@ -60,7 +60,7 @@ class Surroundings:
             withheld=frozenset(),
             other_tests=OtherTests(),
             installing=self.installing,
-            warnings=tuple(warnings),
+            warnings=tuple(filter(None, warnings)),
         )
 
     def member(self, entry: SkillEntry, folder: Path, withhold: Iterable[Path]) -> SelectedSkill | None:

@@ -146,6 +146,8 @@ def test_an_agent_without_plugins_is_told_what_is_lost(tmp_path):
     assert names(whole, below=".agents/") == {*names(one, below=".agents/"), "skills/wave/SKILL.md"}
     assert "only Skills are installed from the plugin 'kit'" in warned(whole)
     assert not installed(one, "baseline") | installed(whole, "baseline")
+    bare = {path: KIT[path] for path in (".claude-plugin/plugin.json", "skills/wave/SKILL.md")}
+    assert load(write(tmp_path / "bare", bare | suite("", "codex"))).warnings == ()
 
 
 @pytest.mark.parametrize(
