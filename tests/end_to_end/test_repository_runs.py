@@ -223,3 +223,15 @@ def test_an_mcp_client_runs_and_resumes_a_repository(kit):
         trials = server.call("results", runId=run_id, skill="lock")["trials"]
         assert [(trial["caseID"], trial["status"]) for trial in trials] == [("lock-0", "FAIL"), ("lock-1", "FAIL")]
         assert "outside the workspace" in server.refusal("run", paths=["skills/lock", ".."])
+
+
+def test_a_suite_at_the_top_does_not_hide_those_of_the_skills(kit):
+    kit.skill("a", cases=0)
+    kit.suite(skills=[{"path": "skills/a"}])
+    kit.case("whole", judge=rules(says("hello")))
+    commit(kit.root)
+    kit.run(expect=0)
+    assert not kit.output.exists()
+    kit.skill("b", "goodbye")
+    kit.run(expect=1)
+    assert kit.verdicts() == {"b": "failed", "a": "passed"}

@@ -24,14 +24,22 @@ def find_repository(
     """
     loaders = Loaders(loader, within)
     distinct = list({os.path.realpath(path): Path(path) for path in paths or [""]}.values())
-    if len(distinct) == 1 and loaders.one_suite(distinct[0]):
+    own = loaders.one_suite(distinct[0]) if len(distinct) == 1 else None
+    if own and not _may_hold_more_suites(distinct[0]):
         return None
     from skilled.api.search import lone_suite, search
 
     repository = search(distinct, loaders)
+    if own and len({each.suite.resolve() for each in repository.skills if each.suite} | {own.resolve()}) == 1:
+        return None
     # A Skill with no suite, or with two for the loader that was chosen, is refused when it is loaded.
     is_refused = all(each.folder == repository.root and (loader or not each.suite) for each in repository.skills)
     return None if (is_refused and len(distinct) == 1) or lone_suite(repository) else repository
+
+
+def _may_hold_more_suites(folder: Path) -> bool:
+    """A suite at the top of a git repository must not keep those of its Skills from being run."""
+    return os.path.lexists(folder / ".git") and not os.path.lexists(folder / "SKILL.md")
 
 
 def find_with_loader(path: StrPath | None, loader: str | None, within: Path | None) -> tuple[Loader, Path]:

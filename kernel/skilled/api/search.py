@@ -26,7 +26,7 @@ def search(paths: Sequence[Path], loaders: "Loaders") -> Repository:
     loaders.skills = SkillFinder(loaders.skills.within, root)
     found = _Search(loaders)
     for place, real in zip(places, resolved, strict=True):
-        if file := loaders.one_suite(place):
+        if len(paths) > 1 and (file := loaders.one_suite(place)):
             found.add_named(file)
         elif not found.add_below(real) and len(paths) > 1 and not is_results_folder(real, os.listdir(real)):
             found.add_named(place)  # It is then reported as having no suite.
