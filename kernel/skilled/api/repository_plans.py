@@ -17,7 +17,7 @@ from skilled.contract.tree import display_name
 from skilled.errors import InvalidInput, NothingToRun, SkilledError
 from skilled.plugin.plan import Plan
 from skilled.plugin.repository import FoundSkill, Repository
-from skilled.plugin.request import Overrides, Request
+from skilled.plugin.request import Request
 from skilled.run.stored_runs import StoredRun
 
 
@@ -93,12 +93,9 @@ class RepositoryPlans:
         if not request.has_filter:
             return request
         cases = list_cases(request.path, request.loader, within=self.within, repository=self.repository)
-        ids, tags = [case.id for case in cases], {tag for case in cases for tag in case.tags}
-        matched = [pattern for pattern in request.include if any(map(Overrides(include=[pattern]).selects, ids))]
-        self._matched.update(matched)
-        self._tags |= tags
-        has_cases = any(request.selects(case.id, case.tags) for case in cases)
-        return request.replace(include=matched, tags=request.tags_among(tags)) if has_cases else None
+        self._matched.update(request.include_among({case.id for case in cases}))
+        self._tags.update(tag for case in cases for tag in case.tags)
+        return request.narrowed_to(cases)
 
     def _of_failed(self, request: Request | None, found: FoundSkill, started: StoredRun | None) -> Request | None:
         """With `failed`, the request for those cases. None of a Skill that has never run has passed."""

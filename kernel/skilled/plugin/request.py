@@ -1,6 +1,6 @@
 """What to run and how: the one request behind the commands, the Python API and the MCP server."""
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import lru_cache
 from pathlib import Path
@@ -90,6 +90,18 @@ class Overrides(_Fields):
         if self.tags and tags is not None and not self.tags_among(tags):
             return False
         return (not self.include or _matches(case_id, self.include)) and not _matches(case_id, self.exclude)
+
+    def narrowed_to(self, cases: Iterable[tuple[str, Sequence[str], str]]) -> Self | None:
+        """For one suite of several, from its `CaseSummary`s: the filters that match in it. None if no case is left."""
+        tags = {case_id: own for case_id, own, _ in cases}
+        if not any(self.selects(*case) for case in tags.items()):
+            return None
+        known = self.tags_among(tag for own in tags.values() for tag in own)
+        return self.replace(include=self.include_among(tags), tags=known)
+
+    def include_among(self, ids: Collection[str]) -> list[str]:
+        """Those of `include` that match one of these ids."""
+        return [each for each in self.include if each in ids or any(fnmatchcase(case_id, each) for case_id in ids)]
 
     def tags_among(self, known: Iterable[str]) -> list[str]:
         """Those of `tags` that are among some others, letter case aside."""

@@ -1,7 +1,7 @@
 """What a block takes from outside itself: where its paths start, and for a judge the engine and the defaults."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -64,6 +64,8 @@ class SuiteSources(Sources):
     """The name of the file that is being read, if it is no suite's own."""
     written: Any = None
     """The data of the file that is being read, less what it inherits."""
+    filled: dict[str, Callable[[], str]] = field(default_factory=dict)
+    """The texts in it that have a row's values, each with what refuses it if those would lead a path elsewhere."""
     _inherited: dict[str, Path] = field(default_factory=dict)
 
     def inherit(self, file: Path, texts: Iterable[str]) -> None:
@@ -71,6 +73,7 @@ class SuiteSources(Sources):
         self._inherited = dict.fromkeys(texts, file)
 
     def start_of(self, name: str) -> Path:
+        name = self.filled[name]() if name in self.filled else name
         if file := self._inherited.get(name):
             if name not in texts_in(self.written):
                 return file.parent

@@ -13,7 +13,8 @@ from skilled.plugin.documents import MAX_YAML_BYTES, texts_in
 from skilled.plugin.sources import read_file
 from skilled_plugins.skills.bounds import Bounds
 
-_ALWAYS_OWN = ("script_path", "repo_fixture", "apply_diff", "golden_file", "config_ref")
+_ALWAYS_OWN = ("script_path", "repo_fixture", "apply_diff", "golden_file", "config_ref", "for_each")
+_COLUMN = re.compile(r"\{\{[^{}]+\}\}")
 _NAMES_FILES = re.compile("|".join([*_ALWAYS_OWN, "attachments", "skills"]).encode())
 
 
@@ -45,13 +46,23 @@ def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
             path = str(entry.get("path", ".")) if isinstance(entry, dict) else None
             own = entry if path and any(bounds.real(root / path, unpack=False) == folder for root in roots) else own
         documents = [settings, *(_data(each, _NAMES_FILES) for each in found)]
-        named = {str(root / name) for data in documents for name in _named(data, folder) for root in roots}
+        names = {name for data in documents for name in _named(data, folder)}
+        named = {path for name in names for root in roots for path in _for_any_row(root, name, bounds)}
         # A Skill's evals/ is never installed in any case, and most of these lie there.
         tests, every = f"{folder}/evals/", map(os.path.normpath, (str(file), *found, *named))
         own_files = (Path(each) for each in every if not each.startswith(tests) or os.path.islink(each))
         paths |= {real for path in own_files if (real := bounds.real(path, unpack=False))}
     include, exclude = (tuple(texts_in(own.get(key) or [])) for key in ("include", "exclude"))
     return UnloadedSuite(frozenset(path for path in paths if not folder.is_relative_to(path)), include, exclude)
+
+
+def _for_any_row(root: Path, name: str, bounds: Bounds) -> list[str]:
+    """The paths that a name may mean. One that is nothing but a `{{column}}` could be any file, so it gives none."""
+    if len(parts := _COLUMN.split(name)) == 1:
+        return [str(root / name)]
+    pattern = os.path.join(glob.escape(str(root)), "*".join(map(glob.escape, parts)))
+    is_narrow = "".join(parts).strip("./") and bounds.real(root / os.path.dirname(parts[0]))
+    return [path for path in glob.glob(pattern) if os.path.basename(path) != "SKILL.md"] if is_narrow else []
 
 
 def _suite_files(folder: Path, bounds: Bounds) -> Iterator[Path]:

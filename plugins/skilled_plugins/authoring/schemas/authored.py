@@ -36,6 +36,15 @@ class EditorSchemaGenerator(GenerateJsonSchema):
     def str_schema(self, schema: core_schema.StringSchema) -> JsonSchemaValue:
         return {**super().str_schema(schema), "type": SCALAR}
 
+    def bool_schema(self, schema: core_schema.BoolSchema) -> JsonSchemaValue:
+        return _or_a_column(super().bool_schema(schema))
+
+    def int_schema(self, schema: core_schema.IntSchema) -> JsonSchemaValue:
+        return _or_a_column(super().int_schema(schema))
+
+    def float_schema(self, schema: core_schema.FloatSchema) -> JsonSchemaValue:
+        return _or_a_column(super().float_schema(schema))
+
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
 
@@ -103,6 +112,11 @@ class EditorSchemaGenerator(GenerateJsonSchema):
 def _is_a_models_own(validator: Any) -> bool:
     inner = validator["schema"]
     return _is_a_models_own(inner) if inner["type"] == "function-before" else inner["type"] == "model-fields"
+
+
+def _or_a_column(schema: JsonSchemaValue) -> JsonSchemaValue:
+    """A case with `for_each` may have `{{column}}` for it."""
+    return {**schema, "type": [schema["type"], "string"], "pattern": r"\{\{.+\}\}"}
 
 
 def _or_null(schema: JsonSchemaValue) -> JsonSchemaValue:

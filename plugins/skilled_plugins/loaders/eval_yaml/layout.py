@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from skilled.contract.folders import STORE
 from skilled.errors import InvalidInput, Problem
@@ -15,6 +15,9 @@ from skilled.plugin import CaseSummary
 from skilled.plugin.documents import Document, display_path, refuse, texts_in
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace
 from skilled_plugins.settings.judges import SuiteSources
+
+if TYPE_CHECKING:
+    from skilled_plugins.loaders.eval_yaml.rows.placeholders import Filled
 
 NAMES = ("eval.yaml", "eval.yml")
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^\.|^\s*$")
@@ -45,9 +48,9 @@ def read_mapping(path: Path) -> Document:
     return document
 
 
-def summary(case_id: str, data: dict[str, Any]) -> CaseSummary:
+def summary(case_id: str, data: dict[str, Any], *defaults: dict[str, Any]) -> CaseSummary:
     """The summary of a case as it is written, which has not been checked."""
-    return CaseSummary(case_id, tags_in(data), str(data.get("title") or ""))
+    return CaseSummary(case_id, tags_in(*defaults, data), str(data.get("title") or ""))
 
 
 def tags_in(*blocks: dict[str, Any]) -> tuple[str, ...]:
@@ -63,6 +66,14 @@ class FoundCase(NamedTuple):
     document: Document
     is_listed: bool = False
     """Whether it is one of a list. Its data then has the list's `defaults`."""
+    filled: "Sequence[Filled]" = ()
+    """Its texts that have a row's values in them."""
+
+    @classmethod
+    def of(cls, document: Document, is_listed: bool, filled: "Sequence[Filled]" = ()) -> "FoundCase":
+        data, written = document.data, document.data.get("id")
+        case_id = str(written) if isinstance(written, str) else document.path.stem
+        return cls(summary(case_id, data, *[data["defaults"]] if is_listed else []), document, is_listed, filled)
 
 
 def lists_cases(data: dict[str, Any]) -> bool:
@@ -83,6 +94,8 @@ class CaseFinder:
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
     strays: list[Path] = field(default_factory=list)
+    row_files: dict[bytes, Path] = field(default_factory=dict)
+    """The files that rows were read from, by their content."""
     _ids: dict[str, Document] = field(default_factory=dict)
 
     def __iter__(self) -> Iterator[FoundCase]:
@@ -99,10 +112,13 @@ class CaseFinder:
 
             documents = listed_cases(file, self.problems, self.warnings)
         for document in documents:
-            data, written = document.data, document.data.get("id")
-            case_id = str(written) if isinstance(written, str) else document.path.stem
-            tags = tags_in(data["defaults"], data) if is_listed else tags_in(data)
-            yield FoundCase(CaseSummary(case_id, tags, str(data.get("title") or "")), document, is_listed)
+            if document.data.get("for_each") is None:
+                yield FoundCase.of(document, is_listed)
+                continue
+            from skilled_plugins.loaders.eval_yaml.rows.cases import row_cases
+
+            rows = row_cases(document, self.sources, self.problems, self.row_files)
+            yield from (FoundCase.of(row, is_listed, row.texts) for row in rows)
 
     def _documents(self) -> Iterator[Document]:
         for path in dict.fromkeys(self._paths()):

@@ -78,6 +78,7 @@ class _Reader:
     """Whether the suite's own judge only gives defaults."""
     _alternatives: Sequence[tuple[str, ...]] = ()
     """The `must_contain_any` of the shared settings, and that of the suite's own defaults."""
+    _row_files: dict[bytes, Path] = field(default_factory=dict)
 
     def read(self) -> Suite:
         if re.search("[\ud800-\udfff]", str(self.document.path.resolve())):
@@ -215,6 +216,7 @@ class _Reader:
         self.errors += finder.problems
         self.sources.inherit(self.document.path, ())
         self.warnings += finder.warnings
+        self._row_files = finder.row_files
         self.warnings += (
             Problem(display_path(path), None, "is not in cases.files, so it is not run") for path in finder.strays
         )
@@ -229,7 +231,9 @@ class _Reader:
 
             model = CaseWithDefaults
         self.sources.written, of_the_suite = found.document.data, judges.defaults
+        self.sources.filled = {each.text: each.as_path for each in found.filled}
         written = self._validate(found.document, model, self.sources)
+        self.sources.filled = {}
         judges.defaults = of_the_suite  # Those of a list hold only for its own cases.
         with self._problems_at(found.document, ["context"]):
             return written and written.with_defaults()
@@ -251,6 +255,9 @@ class _Reader:
         git_document, git_place = (document, []) if written.context.git else (self.document, ["cases", "defaults"])
         with self._problems_at(git_document, [*git_place, "context", "git"]):
             inputs = self._build_inputs(context)
+        if self._row_files and inputs:
+            shown = self.sources.once(("rows among", id(inputs)), lambda: self._rows_in(inputs))
+            self.errors += [document.problem(["context"], shown)] if shown else []
         if context.git and not self.options.run_git:
             problem = git_document.problem([*git_place, "context", "git"], "was not checked, since that would run git")
             self.warnings.append(problem)
@@ -270,6 +277,14 @@ class _Reader:
         )
         return case
 
+    def _rows_in(self, inputs: Tree) -> str | None:
+        """Why a case cannot start with these files, if the rows of any case are among them."""
+        for path, file in inputs.items():
+            if rows := self._row_files.get(file.data):
+                found = f"{path} would show the agent the rows in {display_path(rows)}, which hold answers"
+                return f"{found}. Keep the rows apart from the files that it is given"
+        return None
+
     def _build_inputs(self, context: Context) -> Tree:
         """A case's starting files. Cases with the same context share one tree."""
         key = "inputs", self.options.run_git, digest(context.fingerprint)
@@ -284,10 +299,9 @@ class _Reader:
 
 
 def _unmatched_filters(overrides: Overrides, cases: Sequence[CaseSummary]) -> Iterator[Problem]:
-    ids = [case.id for case in cases]
-    known = set(ids)
+    matched = set(overrides.include_among(ids := {case.id for case in cases}))
     for pattern in overrides.include:
-        if pattern not in known and not any(map(Overrides(include=[pattern]).selects, ids)):
+        if pattern not in matched:
             hint = did_you_mean(pattern, ids)[:300]
             yield Problem("--include-case-name", None, f"no case matches '{pattern}'. {hint}")
     yield from overrides.unknown_tags(tag for case in cases for tag in case.tags)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WithJsonSchema, model_validator
 
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
@@ -19,6 +19,7 @@ from skilled_plugins.settings.fields import (
 )
 from skilled_plugins.skills.selection import SkillEntry
 
+_ROWS = {"type": ["string", "array"], "minItems": 1, "items": {"not": {"type": "array"}}}
 NO_CONTEXT = Context()  # As a plain default it would be deep-copied for every case.
 
 
@@ -92,6 +93,8 @@ class CaseKeys(JudgeKeys):
     description: str = ""
     tag: Many[str] = ()
     tags: Many[str] = ()
+    for_each: Annotated[Any, WithJsonSchema(_ROWS)] = None
+    """Only for the JSON Schema: the rows have become cases before one is validated."""
     input: Input | None = None
     user_simulator: Scenario | None = None
     context: Context = Field(default_factory=lambda: NO_CONTEXT)

@@ -1,0 +1,1 @@
+"""`for_each`: one case for each row of a table."""

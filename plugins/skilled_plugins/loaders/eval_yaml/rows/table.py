@@ -1,0 +1,172 @@
+"""Reading rows: written in the case, or in a CSV or JSON Lines file as people save one."""
+
+import codecs
+import csv
+import io
+import json
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from skilled.plugin.block import UnquotedScalar
+from skilled.plugin.documents import refuse
+from skilled.plugin.files import MIB
+
+MAX_BYTES = 16 * MIB
+MAX_ROWS = 100_000
+MAX_COLUMNS = 1000
+MOST_TITLE_ROWS = 20
+LONE_VALUE = "item"
+"""The column of a row that is written as one text."""
+_NO_DELIMITER = "\0"
+_JSON_LINES, _CSV = (".jsonl", ".ndjson"), (".csv", ".tsv", ".txt")
+
+
+class Row(NamedTuple):
+    """A row's values by `column_name`. Its `number` is the one that a spreadsheet or an editor shows."""
+
+    number: int
+    line: int | None
+    values: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Table:
+    """The rows of a case. `file` is None if they are written in it."""
+
+    rows: list[Row]
+    columns: frozenset[str]
+    file: Path | None = None
+
+
+def column_name(written: str) -> str:
+    """Letter case and spacing aside, since a spreadsheet shows little of either."""
+    return " ".join(unicodedata.normalize("NFC", written).casefold().split())
+
+
+def written_table(entries: list[Any]) -> Table:
+    """Raises ValueError."""
+    rows = []
+    for number, entry in enumerate(entries, 1):
+        if not isinstance(entry, dict | str):
+            raise ValueError(f"row {number} should be a mapping of columns to values")
+        rows.append(Row(number, None, _by_column(entry.items() if isinstance(entry, dict) else [(LONE_VALUE, entry)])))
+    return _table(rows, None)
+
+
+def file_table(file: Path, source: bytes, wanted: Collection[str]) -> Table:
+    """`wanted` are the columns that the case uses. Raises `InvalidInput`, or ValueError if no one line is at fault."""
+    if (ending := file.suffix.lower()) not in (*_JSON_LINES, *_CSV):
+        raise ValueError("should be a .csv, .tsv or .jsonl file. Save a spreadsheet as CSV UTF-8")
+    text = _text(file, source)
+    return _table(_json_rows(file, text) if ending in _JSON_LINES else _csv_rows(file, text, wanted), file)
+
+
+def _table(found: Iterable[Row], file: Path | None) -> Table:
+    if not (rows := list(islice(found, MAX_ROWS + 1))):
+        raise ValueError("has no rows")
+    if len(rows) > MAX_ROWS:
+        raise ValueError(f"has more than the limit of {MAX_ROWS:,} rows")
+    return Table(rows, frozenset(name for row in rows for name in row.values), file)
+
+
+def _by_column(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
+    named = [(column_name(name), value) for name, value in pairs]
+    if len(values := dict(named)) < len(named):
+        raise ValueError(f"has the column '{Counter(name for name, _ in named).most_common(1)[0][0]}' twice")
+    return values
+
+
+def _text(file: Path, source: bytes) -> str:
+    """With any kind of line ending as a newline."""
+    is_utf16 = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    try:
+        text = source.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        line = source.count(b"\n", 0, error.start) + 1
+        raise refuse(file, "is not UTF-8; save it as UTF-8, which Excel calls CSV UTF-8", line) from None
+    if "\0" in text:
+        raise refuse(file, "is not text; save it as UTF-8, which Excel calls CSV UTF-8")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def _json_rows(file: Path, text: str) -> Iterator[Row]:
+    """Numbers keep their spelling, so that 1.10 is not looked for as 1.1."""
+    decoder = json.JSONDecoder(parse_int=UnquotedScalar, parse_float=UnquotedScalar, object_pairs_hook=_by_column)
+    for number, line in enumerate(text.split("\n"), 1):
+        if not (line := line.removeprefix("\N{BYTE ORDER MARK}").strip()):
+            continue
+        try:
+            values = decoder.decode(line)
+        except (json.JSONDecodeError, RecursionError) as error:
+            reason = getattr(error, "msg", "it is nested too deeply")
+            raise refuse(file, f"is not valid JSON: {reason}. Each line holds one whole object", number) from None
+        except ValueError as error:
+            raise refuse(file, str(error), number) from None
+        if not isinstance(values, dict):
+            raise refuse(file, "should have one JSON object on each line", number)
+        words = {name: UnquotedScalar(json.dumps(value)) for name, value in values.items() if isinstance(value, bool)}
+        yield Row(number, number, values | words)
+
+
+def _csv_rows(file: Path, text: str, wanted: Collection[str]) -> Iterator[Row]:
+    delimiter, header_index = _layout(text, wanted)
+    header: list[str] = []
+    reader, line = _reader(text, delimiter), 1
+    try:
+        for index, cells in enumerate(reader):
+            if index == header_index:
+                header = _header(cells)
+                names = [*map(column_name, header)]
+            elif header and any(cells := [*map(_cell, cells)]) and cells[: len(header)] != header:
+                if any(cells[len(header) :]):
+                    advice = f"Put double quotes around a value that holds {delimiter!r}, or name the column"
+                    raise ValueError(f"row {index + 1} has more values than the header has columns. {advice}")
+                yield Row(index + 1, line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+            line = reader.line_num + 1
+    except csv.Error as error:
+        advice = 'A quoted value must be closed, and a " inside it is written twice. It has at most 131,072 characters'
+        raise refuse(file, f"is not valid CSV: {error}. {advice}", line) from None
+    except ValueError as error:
+        raise refuse(file, str(error), line) from None
+
+
+def _reader(text: str, delimiter: str) -> Any:
+    return csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True, strict=True)
+
+
+def _cell(written: str) -> str:
+    """A spreadsheet does not show the spaces around a value. Those of several lines may be code."""
+    if kept_as_text := re.fullmatch(r'="([^"]*)"', written):  # How exports keep Excel from dropping leading zeros.
+        return kept_as_text[1]
+    return written if "\n" in written.strip() else written.strip()
+
+
+def _header(cells: list[str]) -> list[str]:
+    header = [*map(_cell, cells)]
+    while header and not header[-1]:
+        header.pop()
+    if len(header) > MAX_COLUMNS:
+        raise ValueError(f"has more than the limit of {MAX_COLUMNS:,} columns")
+    _by_column((name, None) for name in header if name)
+    return header
+
+
+def _layout(text: str, wanted: Collection[str]) -> tuple[str, int]:
+    """The delimiter and the index of the header: the first row that names most of the columns which the case uses.
+
+    With one column there is no delimiter, so a comma in a value needs no quotes.
+    """
+    found = [((0, 0, 0), ",", 0)]
+    for delimiter in (_NO_DELIMITER, ",", ";", "\t", "|"):
+        with suppress(csv.Error):
+            for index, cells in enumerate(islice(_reader(text, delimiter), MOST_TITLE_ROWS + 1)):
+                if names := {column_name(cell) for cell in cells[: MAX_COLUMNS + 1]} - {""}:
+                    found.append(((1 + len(names.intersection(wanted)), -index, len(cells)), delimiter, index))
+    return max(found, key=lambda each: each[0])[1:]
