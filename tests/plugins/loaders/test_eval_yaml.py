@@ -58,6 +58,7 @@ def test_a_top_level_note_is_one_warning_and_a_misplaced_check_is_an_error(proje
         ({"input": {"turns": [{"content": "a", "post_condition": {"must_contain_all": "x"}}] * 2}}, "keeps no session"),
         ({"judge": rules(says("x")), "failure": [says("y")]}, "belongs under 'judge'"),
         ({"criteria": ["is polite"]}, "belongs under 'judge'"),
+        ({"judge": rules({"file_matches": {"path": "a", "not": "("}})}, "not an RE2 pattern"),
         ({"skills": []}, "belongs in eval.yaml"),
         ({"mcp": {"servers": [{"name": "s", "command": "x"}]}}, "cannot give MCP servers"),
         ({"should_trigger": True}, "report whether it was used"),

@@ -3,13 +3,13 @@
 from collections.abc import Callable, Iterator
 from typing import Annotated, ClassVar
 
-from pydantic import AfterValidator
+from pydantic import AfterValidator, Field
 
 from skilled.contract.file import File
 from skilled.contract.tree import display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Work
-from skilled.plugin.block import WorkspacePath
+from skilled.plugin.block import Many, Pattern, WorkspacePath
 from skilled.plugin.files import MIB
 from skilled_plugins.graders.rule_based.conditions import ConditionResult, OutputContains, OutputMatches, Search, Source
 from skilled_plugins.previews import is_document
@@ -65,6 +65,11 @@ class FileMatches(FileContains, OutputMatches):
     """A condition on the patterns that a file's text matches."""
 
     _finds: ClassVar[Callable[[SearchableText, str], bool]] = SearchableText.matches
+
+    # Said again, since the first base would make them plain texts.
+    all: Many[Pattern] = ()
+    any: Many[Pattern] = ()
+    not_: Many[Pattern] = Field((), alias="not")
 
 
 def plain_text(file: File) -> str:
