@@ -93,13 +93,15 @@ class Conversion:
             eval_yaml(choice, **more) if choice else _INHERITING + to_yaml(more | _VERSION)
         )
         with creating({self.suite: settings} | self._case_files()):
-            if self.skills:
+            if self.skills and not all(case.obstacles for case in self.cases):
                 load_suite(self.suite)
 
     def add_to_suite(self) -> None:
-        if not self.suite.exists():
+        if not (self.suite.exists() or self.folder.is_dir()):
             raise refuse(self.suite, "does not exist, so there is no suite to add to")
         with creating(self._case_files()):
+            if all(case.obstacles for case in self.cases):
+                return
             suite = load_suite(self.suite)
             found, skill = {case.id for case in suite.cases}, suite.skill
             if any(case.id not in found for case in self.cases if not case.obstacles):
