@@ -9,6 +9,7 @@ from skilled.cli import verbose_option
 from skilled_plugins.commands.common import (
     FOLDER,
     PATH,
+    above_zero,
     format_option,
     installed,
     judge_engine_option,
@@ -20,12 +21,6 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     if not all("=" in word[1:] for word in words):
         raise click.BadParameter("write it as KEY=VALUE")
     return dict(word.split("=", 1) for word in words)
-
-
-def _finite(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:
-    if number is not None and not 0 < number < float("inf"):
-        raise click.BadParameter("should be a number above 0")
-    return number
 
 
 @click.command()
@@ -62,7 +57,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
 @click.option("--baseline/--no-baseline", default=None, help="Also run each case without the Skill.")
 @click.option("--reuse-baseline", is_flag=True, help="Take baseline trials from earlier runs where nothing changed.")
 @click.option(
-    "--reuse-days", type=float, callback=_finite, metavar="N", help="The oldest trial to reuse.  [default: 7]"
+    "--reuse-days", type=float, callback=above_zero, metavar="N", help="The oldest trial to reuse.  [default: 7]"
 )
 @click.option("--reuse-from", type=FOLDER, multiple=True, metavar="DIR", help="Reuse from this output folder too.")
 @click.option("--against", metavar="OLD", help="Test for a change from the Skill in this folder or git revision.")
@@ -73,7 +68,7 @@ def _finite(context: click.Context, parameter: click.Parameter, number: float | 
     "--plan-kwarg", "plan_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="A plan setting."
 )
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N trials.")
-@click.option("--max-cost", type=float, callback=_finite, metavar="USD", help="Stop before spending more than this.")
+@click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
 @click.option(
     "--resume",
     is_flag=True,
