@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from skilled.plugin import yaml_data
 from skilled.plugin.documents import MAX_YAML_BYTES, texts_in
 from skilled.plugin.sources import read_file
+from skilled.plugin.walk import is_test_name
 from skilled_plugins.skills.bounds import Bounds
 
 _ALWAYS_OWN = ("script_path", "repo_fixture", "apply_diff", "golden_file", "config_ref", "for_each")
@@ -39,7 +40,7 @@ def _read(folder: Path, bounds: Bounds) -> UnloadedSuite:
         roots = dict.fromkeys([folder, folder if file.is_relative_to(folder) else file.parents[2]])
         listed = cases.get("files") if isinstance(cases := settings.get("cases"), dict) else None
         patterns = [str(root / each) for root in roots for each in texts_in(listed or [])]
-        found = [each for pattern in patterns if bounds.real(Path(pattern)) for each in _matches(pattern)]
+        found = [each for pattern in patterns if _is_inside(pattern, bounds) for each in _matches(pattern)]
         found += (f"{file.parent}/cases/{name}" for name in _names_in(f"{file.parent}/cases") if name.endswith("ml"))
         entries = settings.pop("skills", None)
         for entry in entries if isinstance(entries, list) else ():
@@ -66,14 +67,21 @@ def _for_any_row(root: Path, name: str, bounds: Bounds) -> list[str]:
 
 
 def _suite_files(folder: Path, bounds: Bounds) -> Iterator[Path]:
-    """A suite lies in its Skill, or under the Skill's name in an evals/ above it."""
+    """A suite lies in its Skill, or under the Skill's name in a test folder above it. It may be only its cases."""
 
-    def tested_in(above: Path) -> Collection[str]:
-        return bounds.once(("evals", above), lambda: {*_names_in(bounds.real(above / "evals"))})
+    def tests_in(above: Path) -> dict[Path, Collection[str]]:
+        def look() -> dict[Path, Collection[str]]:
+            names = dict.fromkeys(["evals", *filter(is_test_name, _names_in(above))])
+            return {above / name: {*_names_in(bounds.real(above / name))} for name in names}
 
-    above = (each / "evals" / folder.name for each in bounds.at_and_above(folder)[1:] if folder.name in tested_in(each))
-    for home in (folder, folder / "evals", *above) if bounds.real(folder) else ():
-        files = (home / name for name in _names_in(home) if name in ("eval.yaml", "eval.yml"))
+        return bounds.once(("tests", above), look)
+
+    around = (each for above in bounds.at_and_above(folder)[1:] for each in tests_in(above).items())
+    apart = (tests / folder.name for tests, names in around if folder.name in names)
+    for home in (folder, folder / "evals", *apart) if bounds.real(folder) else ():
+        names = _names_in(home)
+        usual = [home / "eval.yaml"] if "cases" in names and home != folder else []
+        files = [home / name for name in names if name in ("eval.yaml", "eval.yml")] or usual
         yield from (file for file in files if bounds.real(file, unpack=False))
 
 
@@ -83,13 +91,20 @@ def _names_in(folder: str | Path | None) -> list[str]:
     return []
 
 
+def _is_inside(pattern: str, bounds: Bounds) -> bool:
+    """A thousand cases share a few folders."""
+    folder = os.path.dirname(pattern)
+    is_plain = bounds.once(("inside", folder), lambda: bounds.real(Path(folder))) and not os.path.islink(pattern)
+    return bool(is_plain or bounds.real(Path(pattern)))
+
+
 def _matches(pattern: str) -> list[str]:
     return [pattern] if os.path.exists(pattern) else glob.glob(pattern, recursive=True)
 
 
 def _data(file: str | Path, holding: re.Pattern[bytes] | None = None) -> dict[str, Any]:
     with suppress(ValueError, yaml_data.YamlError):
-        source = read_file(Path(file), MAX_YAML_BYTES)
+        source = read_file(file, MAX_YAML_BYTES)
         if (not holding or holding.search(source)) and isinstance(data := yaml_data.parse(source), dict):
             return data
     return {}

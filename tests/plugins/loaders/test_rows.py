@@ -187,7 +187,7 @@ def test_every_kind_of_rule_gets_a_value_in_its_own_spelling(project):
     (case,) = load(project, [{"v": "a. b"}], judges=[judge | {"id": "j"}], samples={"good": [{"run": "touch {{v}}"}]})
     in_file, called, in_json, command = case.checks.judges[0].success
     patterns = in_file.file_matches.all[0], called.tool_called.args_match["run"], in_json.output_json.schema_.data
-    assert patterns == (r"(?:a\. b)", r"(?:a\. b)", {"pattern": r"(?:a\. b)"})
+    assert [*patterns[:2], patterns[2]["pattern"]] == [r"(?:a\. b)"] * 3
     assert in_json.output_json.equals == ({"pattern": "a. b"},)
     assert (command.command_succeeds.run, case.samples[0].script) == ("test -f 'a. b'", b"touch 'a. b'")
 

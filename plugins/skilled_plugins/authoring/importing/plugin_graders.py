@@ -57,7 +57,7 @@ def add_grader(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], te
 def _regex(draft: CaseDraft, grader: PluginGrader) -> None:
     wanted = {"contains": True, "not_contains": False, "count:0": False}.get(grader.match)
     if grader.target != "last_message" or wanted is None:
-        raise ValueError("rules only search the final message, and do not count matches. A script judge can")
+        raise ValueError("only a search of the final message is converted. See the file_matches rule, or use a script")
     if not (pattern := grader.pattern or grader.body) or set(grader.flags) - set("imsgu"):
         raise ValueError("it has no pattern, or a flag that RE2 lacks")
     flags = "".join(flag for flag in "ims" if flag in grader.flags)
@@ -65,15 +65,22 @@ def _regex(draft: CaseDraft, grader: PluginGrader) -> None:
 
 
 def _is_wanted(grader: PluginGrader) -> bool:
-    if not grader.tool or (grader.min, grader.max) not in ((1, None), (0, 0)):
-        raise ValueError("rules ask whether a tool was called, not how often. A script judge can")
+    if (grader.min, grader.max) not in ((1, None), (0, 0)):
+        raise ValueError("a trigger test asks whether the Skill was chosen, not how often")
     return bool(grader.min)
 
 
 def _tool_used(draft: CaseDraft, grader: PluginGrader) -> None:
     if grader.input_match:
-        raise ValueError("rules compare a tool's arguments whole, not with a pattern. A script judge can")
-    (draft.success if _is_wanted(grader) else draft.failure).append({"tool_called": {"name": grader.tool}})
+        raise ValueError("a rule's pattern is for one argument, not for all at once. Write it under args_match")
+    if not grader.tool or not 0 <= grader.min <= (grader.min if grader.max is None else grader.max):
+        raise ValueError("it names no tool, or a count that cannot be")
+    call: dict[str, Any] = {"name": grader.tool}
+    if (grader.min, grader.max) == (0, None):
+        raise ValueError("it holds for any number of calls")
+    if (grader.min, grader.max) not in ((1, None), (0, 0)):
+        call["count"] = grader.model_dump(include={"min", "max"}, exclude_none=True)
+    (draft.failure if grader.max == 0 else draft.success).append({"tool_called": call})
 
 
 def _trigger(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], tested: Sequence[str]) -> bool:
@@ -90,7 +97,7 @@ def _trigger(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], test
 
 def _file_exists(draft: CaseDraft, grader: PluginGrader) -> None:
     if not is_plain_path(grader.path):
-        raise ValueError("rules take one path in the workspace, not a glob. A script judge can")
+        raise ValueError("only a plain path is converted. A files_exist rule takes a glob")
     draft.success.append({"files_exist" if grader.exists else "files_not_exist": [grader.path]})
 
 

@@ -9,21 +9,21 @@ from typing import Any
 from skilled.errors import SkilledError
 from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_md import SkillFinder, repository_top, shared_settings_in
-from skilled_plugins.loaders.eval_yaml.layout import NAMES, read_mapping, suite_sources
+from skilled_plugins.loaders.eval_yaml.layout import NAMES, lists_cases, read_mapping, suite_sources
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, plugin_name
 
 _KEYS_OF_OTHER_TOOLS = {"scenarios", "stimuli", "tasks"}
 
 
 def suite_in(folder: Path, skills: SkillFinder) -> Path | None:
-    """With shared settings, a folder of cases needs no eval.yaml."""
+    """With shared settings, a folder of cases needs no eval.yaml. Without them, cases like ours have lost theirs."""
     has_cases = os.path.isdir(folder / "cases")
     if file := next((folder / name for name in NAMES if os.path.lexists(folder / name)), None):
         return file if has_cases or not _is_another_tools(_data(file, skills)) else None
     if not has_cases or os.path.lexists(folder / "evals.json") or os.path.lexists(folder / "SKILL.md"):
         return None
-    top = repository_top(folder.resolve())
-    if not (top and shared_settings_in(top) and any(glob.iglob("cases/*.y*ml", root_dir=folder))):
+    top, case = repository_top(folder.resolve()), min(glob.iglob("cases/*.y*ml", root_dir=folder), default=None)
+    if not (case and ((top and shared_settings_in(top)) or _is_our_case(_data(folder / case, skills)))):
         return None
     # Other tests have cases too, so only those in `evals`, or named after a Skill, are taken.
     is_ours = (
@@ -52,6 +52,12 @@ def _first_listed(paths: list[Any], place: SuitePlace, skills: SkillFinder) -> P
     if place.tested in folders:
         return place.tested
     return next((each for each in folders[:1] if os.path.isfile(each / "SKILL.md") or plugin_name(each, skills)), None)
+
+
+def _is_our_case(data: dict[str, Any]) -> bool:
+    blocks = [data, data.get("defaults"), *(data["cases"] if lists_cases(data) else ())]
+    inputs = (block.get("input") for block in blocks if isinstance(block, dict))
+    return any(isinstance(said, dict) and said.keys() & {"prompt", "turns"} for said in inputs)
 
 
 def _is_another_tools(data: dict[str, Any]) -> bool:

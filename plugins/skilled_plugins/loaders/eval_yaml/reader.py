@@ -225,7 +225,8 @@ class _Reader:
             self.errors.append(self.document.problem([], "the filters leave no case to run"))
 
     def _written(self, found: FoundCase) -> CaseFile | None:
-        model, judges = CaseFile, self.sources.judges
+        model: type[CaseFile] = CaseFile
+        judges = self.sources.judges
         if found.is_listed:
             from skilled_plugins.loaders.eval_yaml.list_schema import CaseWithDefaults
 

@@ -56,7 +56,7 @@ class SiblingReader:
         entries = dict.fromkeys(folders, SkillEntry()) | matched
         withhold = [path.resolve() for path in (*self.options.outputs, *(each.suite for each in found if each.suite))]
         installing = Installing(engine, self.options, () if found else self.sources.owned)
-        return read_siblings(dict(sorted(entries.items())), installing.withheld or withhold, installing.read)
+        return read_siblings(dict(sorted(entries.items())), installing.withheld or withhold, installing.read_sibling)
 
 
 def _fixed_part(entry: SkillEntry) -> str:

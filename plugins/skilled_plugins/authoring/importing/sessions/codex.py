@@ -76,8 +76,8 @@ class _Reader:
                 yield from self._of_event(event)
             case "response_item", {"type": "message", "role": "user", "content": content}:
                 yield from _added_by_codex(text_of(block.get("text")) for block in blocks_of(content))
-            case "response_item", {"type": "function_call" | "custom_tool_call"} as call if not self._has_items:
-                yield from self._of_call(call)
+            case "response_item", {"type": "function_call" | "custom_tool_call"} if not self._has_items:
+                yield from self._of_call(record["payload"])
 
     def _of_event(self, event: Record) -> Iterator[Step]:
         match event:
