@@ -25,7 +25,7 @@ def test_a_tag_chooses_cases_in_a_run_and_in_all_that_follows_it(project):
     assert "::error title=bad failed,file=evals/cases/all.yaml::" in resumed.err
     project.skilled("regrade", project.iteration(1), expect=1)
     assert list(project.statuses()) == ["good", "bad", "old"]
-    project.skilled("regrade", project.iteration(1), "--tag", "released", expect=0)
+    assert "No longer" not in project.skilled("regrade", project.iteration(1), "--tag", "released", expect=0).text
     assert project.statuses() == {"old": "PASS"}
     project.run(expect=1)
     project.run("--failed", "--tag", "smoke", expect=1)

@@ -126,7 +126,7 @@ class Regrade(EveryCase):
             yield f"These arms were never started, and are left out: {first_few(sorted(left_out))}"
         if self._is_edited:
             yield "The Skill has been edited since: these are trials of the earlier one"
-        if gone := self._old.cases.keys() - {case.id for case in self.suite.cases}:
+        if gone := self._old.cases.keys() - {case.id for case in self.suite.cases} - {*self.suite.filtered_out}:
             yield f"No longer in the suite, and left out: {first_few(sorted(gone))}"
 
     def stored_header(self) -> Report | None:

@@ -1,6 +1,5 @@
 import json
 import subprocess
-from itertools import count
 
 import pytest
 import yaml
@@ -53,14 +52,13 @@ def test_a_real_session_becomes_a_case_that_runs(project, agent):
     call = "/greeter Cy" if agent == "claude_code" else "$greeter Cy"
     commands = ["cat names.txt", "cat .env", "head in/settings.ini", "echo Hi > out.md; sed -i s/Bob/Al/ names.txt"]
     subagent = iter([{"shell": "cat delegated.txt"}, "Read it."])
+    own = iter([{"skill": "greeter"}, *({"shell": command} for command in (*commands, "cat out.md")), "Greeted."])
+    delegate = delegates(agent, lambda _: next(subagent), "go on")
     turns = {
-        f"Greet {work}/names.txt in out.md. Log in with {PASSWORD}": [
-            {"skill": "greeter"},
-            *({"shell": command} for command in (*commands, "cat out.md")),
-            "Greeted.",
-        ],
+        f"Greet {work}/names.txt in out.md. Log in with {PASSWORD}": (
+            lambda request: next(own) if (step := delegate(request)) == "go on" else step
+        ),
         call: ["Hello, Cy."],
-        "Ask a subagent": iter_main(agent, subagent),
     }
     with ScriptedModel([""]) as model:
         (project.home / ".codex").mkdir()
@@ -81,7 +79,7 @@ def test_a_real_session_becomes_a_case_that_runs(project, agent):
         found = written(project)
         case, trigger = (yaml.safe_load(found.pop(name)) for name in ("case", "trigger"))
         first = "Greet names.txt in out.md. Log in with [redacted]"
-        assert [turn["content"] for turn in case["input"]["turns"]] == [first, call, "Ask a subagent"]
+        assert [turn["content"] for turn in case["input"]["turns"]] == [first, call]
         assert (case["expect"], trigger["input"]) == ({"files_exist": ["out.md"]}, {"prompt": first})
         assert found == {
             "names.txt": "Ann\nBob\n",
@@ -95,22 +93,6 @@ def test_a_real_session_becomes_a_case_that_runs(project, agent):
 
         model.follow(each_conversation([{"skill": "greeter"}, "Hello."]))
         project.run("--include-case-name", "*-trigger", env=model.env, expect=0)
-
-
-def iter_main(agent, subagent):
-    """`delegates`, for a conversation that is not at its start."""
-    script, position = delegates(agent, lambda _: next(subagent), "Done."), count()
-
-    def from_start(request):
-        is_subagent = request.prompt == "SUBTASK" or "'encrypted_content': 'SUBTASK'" in str(request.body)
-        return script(request if is_subagent else Restarted(request, next(position)))
-
-    return from_start
-
-
-class Restarted:
-    def __init__(self, request, position):
-        self.prompt, self.body, self.position = request.prompt, request.body, position
 
 
 def said(content, **more):

@@ -147,3 +147,13 @@ def test_a_repository_runs_on_them_and_hears_of_their_faults_once(project):
     project.run(cwd=root, expect=0)
     summary = json.loads((root / "skilled-workspace/summary.json").read_bytes())
     assert [(each["name"], each["verdict"]) for each in summary["skills"]] == [(name, "passed") for name in "abc"]
+
+
+def test_a_shared_agents_script_reaches_a_skill_that_is_installed_at_the_top(project):
+    local = {"command": "tools/agent.sh", "args": ["${prompt}"]}
+    engine = {"name": "mine", "custom": {"response_format": "text", "local": local}}
+    project.write("../skilled.yaml", {"environment": {"type": "none"}, "engine": engine})
+    project.write("../tools/agent.sh", '#!/bin/sh\necho "$1"\n')
+    project.write("evals/eval.yaml", {"skills": [{"target": "."}]})
+    project.case("a", expect={"must_contain": "hello"})
+    project.run(expect=0)

@@ -35,3 +35,18 @@ def test_cases_that_have_lost_their_eval_yaml_are_a_broken_suite(tmp_path):
         (True, True),
         (False, False),
     ]
+
+
+def test_the_rows_of_another_skill_are_withheld_with_the_files_that_they_name(tmp_path):
+    case = {"for_each": "data/rows.csv", "input": {"prompt": "{{q}}"}, "expect": {"golden_file": "gold/{{q}}.txt"}}
+    files = {
+        "skilled.yaml": {"environment": {"type": "none"}, "engine": {"name": "claude_code"}},
+        **{f"skills/{name}/SKILL.md": skill_md(name, "") for name in "ab"},
+        "skills/a/evals/cases/a.yaml": {"input": {"prompt": "x"}, "should_trigger": True},
+        "skills/b/evals/cases/a.yaml": {"cases": [case]},
+        "skills/b/data/rows.csv": "q\nneedle",
+        "skills/b/gold/needle.txt": "needle",
+    }
+    repository = api.find_repository([write(tmp_path, files)])
+    arm = Arm.of("arm", "candidate", api.load_suite(repository.skills[0].suite, repository=repository).agents[0])
+    assert sorted(arm.among_siblings().skills.files) == [f".claude/skills/{name}/SKILL.md" for name in "ab"]

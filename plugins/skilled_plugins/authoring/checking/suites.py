@@ -62,7 +62,7 @@ class SuiteReader:
                 own: Overrides | None = overrides
                 if overrides.has_filter:
                     listed += (cases := api.list_cases(file, self.loader, within=self.within, repository=repository))
-                    own = _narrowed(overrides, cases)
+                    own = overrides.narrowed_to(cases)
                 suites += [self.with_rivals(self._load(file, own, repository))] if own else []
             except Exception as error:  # A plugin's fault in one suite must not stop the others either.
                 suites.append(SuiteCheck(name=name, file=display_path(file), error=as_fault(error).message))
@@ -73,21 +73,8 @@ class SuiteReader:
         return suites
 
 
-def _matching(overrides: Overrides, cases: Sequence[CaseSummary]) -> list[str]:
-    ids = [case.id for case in cases]
-    return [each for each in overrides.include if any(map(Overrides(include=[each]).selects, ids))]
-
-
-def _narrowed(overrides: Overrides, cases: Sequence[CaseSummary]) -> Overrides | None:
-    """With only the filters that match in one suite. None if they leave it no case."""
-    if not any(overrides.selects(case.id, case.tags) for case in cases):
-        return None
-    tags = overrides.tags_among(tag for case in cases for tag in case.tags)
-    return overrides.replace(include=_matching(overrides, cases), tags=tags)
-
-
 def _refuse_idle_filters(overrides: Overrides, cases: Sequence[CaseSummary]) -> None:
     if unknown := overrides.unknown_tags(tag for case in cases for tag in case.tags):
         raise InvalidInput(unknown)
-    if unmatched := sorted({*overrides.include} - {*_matching(overrides, cases)}):
+    if unmatched := sorted({*overrides.include} - {*overrides.include_among({case.id for case in cases})}):
         raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")

@@ -55,7 +55,9 @@ def starting_files(session: Recording, skill: Path | None) -> StartingFiles:
         if step.kind in ("named", "removed") and not old:
             continue
         seen.add(path)
-        if step.kind == "created":
+        if not path.startswith("/"):  # As on Windows.
+            files.missing += [path] * (step.kind != "created")
+        elif step.kind == "created":
             files.created += [name] * is_within
         elif not is_within:
             files.outside.append(path)

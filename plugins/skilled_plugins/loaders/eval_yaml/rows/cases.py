@@ -7,8 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from skilled.errors import InvalidInput, Problem
-from skilled.plugin.documents import Document, Place, display_path
-from skilled.plugin.sources import naming_path
+from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled_plugins.loaders.eval_yaml.case_lists import ListedCase
 from skilled_plugins.loaders.eval_yaml.expansion import MAX_EXPANDED, TOO_LARGE, weight
 from skilled_plugins.loaders.eval_yaml.rows.filling import CaseTemplate, PlacedError, Slot, columns_named
@@ -61,6 +60,7 @@ def row_cases(
         return
     is_id_filled = any(slot.place == ("id",) and slot.template.placeholders for slot in template.slots)
     ids = [None] * len(table.rows) if is_id_filled else _ids(case, template, table)
+    first_rows: dict[str | None, int] = {}
     for row, case_id in zip(table.rows, ids, strict=True):
         made = RowCase(
             case.path, None, case=case, slots=template.slots, row=(row.number, row.line), rows_file=table.file
@@ -69,6 +69,8 @@ def row_cases(
             made.data, made.texts = template.fill(row.values)
             if not (is_id_filled or case_id):
                 raise PlacedError(("id",), f"the column '{ID_COLUMN}' is empty")
+            if case_id and (first := first_rows.setdefault(case_id, row.number)) != row.number:
+                raise PlacedError((), f"has the same {'id' if ID_COLUMN in table.columns else 'values'} as row {first}")
         except PlacedError as error:
             problems.append(made.problem(error.place, str(error)))
         else:
@@ -84,8 +86,10 @@ def _table(case: Document, data: dict[str, Any], sources: SuiteSources, files: d
     sources.written = case.data
     source, file = sources.file(given, MAX_BYTES), sources.locate(given)
     files[source] = file
-    with naming_path(given):
+    try:
         return file_table(file, source, columns_named(data))
+    except ValueError as error:
+        raise refuse(file, str(error)) from None
 
 
 def _template(case: Document, data: dict[str, Any], table: Table) -> CaseTemplate:

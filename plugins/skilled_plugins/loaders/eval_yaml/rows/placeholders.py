@@ -18,7 +18,7 @@ _NUMBER = re.compile(r"-?(0|[1-9][0-9]{0,99})(\.[0-9]+)?")
 _IN_PATTERN = re.compile(r"[\\.+*?()|\[\]{}^$]")
 _WORD, _WORDS = re.compile(r"[\w.,:+/@=%-]*"), re.compile(r"[\w .,:+/@=%-]*")
 _UNQUOTED_SHELL = re.compile(r"""(?:[^\\'"]|\\.|'[^']*'|"(?:[^\\"]|\\.)*")*+""", re.DOTALL)
-_NESTED_SHELL = re.compile(r"""<<|`|\$[({['"]|\(\(|(?:^|\s)#[^\n]*['"\0]|[\\$]\0""")
+_NESTED_SHELL = re.compile(r"""<<|`|\$[({['"]|\(\(|\[\[|(?:^|[\s;&|(])#[^\n]*['"\0]|[\\$]\0""")
 
 
 class Placeholder(NamedTuple):
