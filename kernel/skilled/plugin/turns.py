@@ -35,12 +35,9 @@ def _one_group(pattern: str) -> str:
 
 
 def _jsonpath(path: str) -> str:
-    import jsonpath
+    from skilled.plugin.json_path import compiled
 
-    try:
-        jsonpath.compile(path)
-    except jsonpath.JSONPathError as error:
-        raise ValueError(f"'{path}' is not a JSONPath: {error.message}") from None
+    compiled(path, strict=False)
     return path
 
 

@@ -165,7 +165,7 @@ def captured(capture: Capture, response: str) -> str | None:
         pattern = regex(capture.pattern)
         match = pattern.search(response) or search(capture.pattern, response)
         return (match.group(pattern.groupindex.get("value", 1)) or None) if match else None
-    import jsonpath
+    from skilled.plugin.json_path import select
 
     braces = response[response.find("{") : response.rfind("}") + 1]
     for candidate in (response, *_FENCED.findall(response), braces):
@@ -173,6 +173,7 @@ def captured(capture: Capture, response: str) -> str | None:
             data = json.loads(candidate)
         except (ValueError, RecursionError):
             continue
-        if isinstance(data, dict | list) and (found := jsonpath.findall(capture.jsonpath or "$", data)):
-            return found[0] if isinstance(found[0], str) else json.dumps(found[0], ensure_ascii=False)
+        if isinstance(data, dict | list) and (found := select(capture.jsonpath or "$", data, strict=False)):
+            _, value = found[0]
+            return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
     return None

@@ -28,7 +28,7 @@ _OPENING_LINE, _CLOSING_LINE = re.compile(r"^[ \t]*[\[{]", re.MULTILINE), re.com
 
 
 def _checked_path(path: str) -> str:
-    from skilled_plugins.graders.rule_based.json_path import compiled
+    from skilled.plugin.json_path import compiled
 
     compiled(path)
     return path
@@ -92,7 +92,7 @@ class JsonCondition(Condition):
         if not self.jsonpath:
             selected: Sequence[tuple[Sequence[str | int], JsonValue]] = [((), data)]
         else:
-            from skilled_plugins.graders.rule_based.json_path import select
+            from skilled.plugin.json_path import select
 
             selected = select(self.jsonpath, data)
         number = f"{len(selected):,} value(s) at {self.jsonpath}"

@@ -1,4 +1,4 @@
-"""JSONPath as RFC 9535 has it, with RE2 for the patterns in filters."""
+"""JSONPath, with RE2 for the patterns in filters, so that none can hang."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -8,6 +8,7 @@ from typing import Any
 from jsonpath import JSONPathEnvironment, JSONPathError
 from jsonpath.filter import StringLiteral
 from jsonpath.function_extensions import ExpressionType, FilterFunction
+from jsonpath.token import TOKEN_RE_PATTERN
 from pydantic import JsonValue
 
 from skilled.plugin.block import regex, search
@@ -21,7 +22,10 @@ class _PatternFunction(FilterFunction):
         self._anchored = anchored
 
     def __call__(self, value: object, pattern: object) -> bool:
-        return isinstance(value, str) and isinstance(pattern, str) and bool(search(self._anchored(pattern), value))
+        try:
+            return isinstance(value, str) and isinstance(pattern, str) and bool(search(self._anchored(pattern), value))
+        except ValueError:  # A pattern that comes from the data, and is not valid, matches nothing.
+            return False
 
 
 class _Environment(JSONPathEnvironment):
@@ -36,17 +40,20 @@ class _Environment(JSONPathEnvironment):
 
 
 @cache
-def compiled(path: str) -> Any:
-    """Raises ValueError. The library's extensions are off: they have patterns that can hang, and let slips through."""
+def compiled(path: str, strict: bool = True) -> Any:
+    """Raises ValueError. With `strict` it must be as RFC 9535 has it, since the library's additions let slips by."""
+    environment = _Environment(strict=strict)
     try:
-        return _Environment(strict=True).compile(path)
+        if any(token.kind == TOKEN_RE_PATTERN for token in environment.lexer.tokenize(path)):
+            raise ValueError(f"'{path}' has a /pattern/, which could hang. Write match(@.name, 'pattern')")
+        return environment.compile(path)
     except JSONPathError as error:
         reason = str(error).partition("\n")[0]
         raise ValueError(f"'{path}' is not a JSONPath such as $.items[0]['unit-price']: {reason}") from None
 
 
-def select(path: str, data: JsonValue) -> list[tuple[Sequence[str | int], JsonValue]]:
+def select(path: str, data: JsonValue, strict: bool = True) -> list[tuple[Sequence[str | int], JsonValue]]:
     """Each value that a path selects, with its place."""
     # The library takes a string for the text of a document.
-    found = compiled(path).finditer(json.dumps(data) if isinstance(data, str) else data)
+    found = compiled(path, strict).finditer(json.dumps(data) if isinstance(data, str) else data)
     return [(match.parts, match.obj) for match in found]
