@@ -135,6 +135,10 @@ class Grader(Block):
         """For a sample that lists no tool calls: itself, less the checks that read them. None if none is left."""
         return None if self.tool_names else self
 
+    def sees_more_than_format_1(self, workspace: Workspace) -> bool:
+        """Whether it is shown more of this work than when format 1 was written. A verdict from then is not kept."""
+        return False
+
     @property
     def agent(self) -> Engine | None:
         """The engine that it pays for verdicts. Such a verdict is kept until the rubric changes."""

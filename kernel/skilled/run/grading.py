@@ -173,6 +173,8 @@ class Assessment:
         # The rubric names the engine only where it names no model.
         if not kept or (kept.judged_by and kept.judged_by.engine != judge.agent.name):
             return None
+        if not kept.judged_by and judge.sees_more_than_format_1(self.workspace):  # Only that format names no judge.
+            return None
         return kept.model_copy(update={"judged_by": kept.judged_by or judge_configuration(judge.agent)})
 
     def _grade(self, judge: Grader) -> Grading:

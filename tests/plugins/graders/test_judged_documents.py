@@ -129,3 +129,22 @@ def test_only_a_choice_that_changes_what_is_shown_changes_the_rubric(project):
     contexts = [{}, {"documents": "include", "pictures": "include"}, {"documents": "omit"}, {"pictures": "omit"}]
     ids = [read_grader(agent_judge("codex", "It is right", context=each), project).rubric_id for each in contexts]
     assert [ids.index(each) for each in ids] == [0, 0, 2, 3]
+
+
+def test_a_regrade_asks_again_where_a_verdict_was_given_blind_to_a_document(project):
+    agent = project.python_agent("Path(prompt).write_text('x')\nanswer('Done.')")
+    project.suite(agent)
+    for name in ("a.txt", "a.pdf"):
+        project.case(name, name, judge=agent_judge(judge_engine(project, "reply(verdicts(True))"), "It is good"))
+    project.run(expect=0)
+    project.skilled("regrade", project.iteration(), expect=0)
+    assert len(judge_calls(project)) == 2
+
+    def as_format_1(value):
+        return {key: each for key, each in value.items() if key != "judged_by"}
+
+    for journal in project.iteration(1).glob("_store/*.jsonl"):
+        lines = (json.loads(line, object_hook=as_format_1) for line in journal.read_text().splitlines())
+        journal.write_text("".join(f"{json.dumps(line)}\n" for line in lines))
+    project.skilled("regrade", project.iteration(1), expect=0)
+    assert ["a.pdf" in call["prompt"] for call in judge_calls(project)[2:]] == [True]

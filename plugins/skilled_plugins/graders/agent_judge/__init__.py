@@ -104,6 +104,9 @@ class AgentJudge(Grader):
 
         return next(filter(None, map(missing_extra, documents)), None)
 
+    def sees_more_than_format_1(self, workspace: Workspace) -> bool:
+        return self._has_documents_or_pictures(workspace)
+
     def grade(self, work: Work) -> Findings:
         if not (engine := self._agent):
             raise GraderError("an agent judge outside a suite needs an 'engine'")
@@ -131,12 +134,15 @@ class AgentJudge(Grader):
             from skilled_plugins.graders.agent_judge.without_tools import with_files
 
             return with_files(parts, seen, work, self.criteria, self.context, can)
-        names = [*seen.evidence.written, *seen.inputs, *(each.filename for each in self.context.attachments)]
-        if not any(DOCUMENT_NAME.search(name) or PICTURE_NAME.search(name) for name in names):
+        if not self._has_documents_or_pictures(seen):
             return Sent(parts)
         from skilled_plugins.graders.agent_judge.with_tools import with_documents_and_pictures
 
         return with_documents_and_pictures(parts, seen, work, self.criteria, self.context, can)
+
+    def _has_documents_or_pictures(self, seen: Workspace) -> bool:
+        names = [*seen.evidence.written, *seen.inputs, *(each.filename for each in self.context.attachments)]
+        return any(DOCUMENT_NAME.search(name) or PICTURE_NAME.search(name) for name in names)
 
 
 def _own_skill(entry: SkillEntry, suite: Sources) -> Skill | None:
