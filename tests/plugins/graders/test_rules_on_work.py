@@ -368,12 +368,27 @@ def test_a_long_value_is_described_and_never_cut():
         ({"tool_order": {"calls": ["Bash"]}}, "at least 2"),
         ({"tokens": {}}, "checks nothing"),
         ({"command_succeeds": " "}, "checks nothing"),
+        ({"command_succeeds": "! grep -q TODO a\ntest -f a"}, "starts with `! grep -q` would not count"),
+        ({"command_succeeds": "test -f a &&\n  cat a | grep 42; true"}, "starts with `test -f` would not count"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
 def test_a_rule_with_a_mistake_is_refused(rule, complaint):
     with pytest.raises(ValueError, match=complaint):
         read_grader(rules(rule))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "true\n! grep TODO $(ls; pwd) && true\n",
+        "! grep TODO a || exit 1\ngrep x a && exit 1\ngrep y a && { echo no; exit 1; }\ntrue",
+        "while ! true && true; do :; done\nif ! true; then true && true; else false; fi",
+        "(cd a && make); node <<END\n! a && b\nEND\necho 'a && b'\n[[ -f a && -f b ]]\ntrue",
+    ],
+)
+def test_a_command_whose_every_failure_counts_is_accepted(command):
+    assert read_grader(rules({"command_succeeds": command})).executes
 
 
 def test_a_ceiling_is_refused_as_a_failure_rule_since_it_would_mean_the_opposite():

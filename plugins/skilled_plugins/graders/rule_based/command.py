@@ -11,10 +11,12 @@ from skilled.plugin.block import Seconds, Text
 from skilled.plugin.sources import sources
 from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, Source
 from skilled_plugins.graders.script import ScriptGrader, task_of
+from skilled_plugins.graders.script.needs.shell_syntax import ShellCommand, ShellScript
 from skilled_plugins.graders.script.source import ScriptSource
 
 _RELATIVE_PATH = re.compile(r"(?<![\w./$}~-])(?:\./)?((?:[\w.-]{1,100}/){1,20}[\w.-]{1,100})")
 _OWN_FILE = re.compile(r"^/\S*/script/command\.sh: ", re.MULTILINE)
+_TESTS, _JUMPS = {"if", "elif", "while", "until"}, {"exit", "return", "break", "continue"}
 
 
 class CommandSucceeds(Condition):
@@ -31,6 +33,11 @@ class CommandSucceeds(Condition):
     def _note_suite_files(self, info: ValidationInfo) -> Self:
         if not self.run.strip():
             raise ValueError("checks nothing: 'run' is empty")
+        if first := _unheeded_statement(self.run):
+            raise ValueError(
+                f"a failure of the statement that starts with `{first}` would not count, since the shell goes on after "
+                "one with `!` or `&&`. End it with `|| exit 1`, or make it a rule of its own"
+            )
         root = sources(info).root
         self._suite_files = [path for path in self._paths if path.startswith("evals/") and (root / path).is_file()]
         return self
@@ -67,3 +74,17 @@ class CommandSucceeds(Condition):
             if path in work.skill and not work.workspace.exists(path) and path not in task_of(work):
                 advice = f'Write "$EVAL_SKILL_DIR/{path}"'
                 raise GraderError(f"the command needs {path}, which is in the Skill and not in the workspace. {advice}")
+
+
+def _unheeded_statement(code: str) -> str | None:
+    """The start of a statement, before the last, whose failure `set -e` passes over."""
+    statement: list[ShellCommand] = []
+    for command in [each for each in ShellScript(code).commands if each.words and not each.is_captured][:-1]:
+        statement.append(command)
+        if command.operator in ("&&", "||", "|"):
+            continue
+        first, joints, statement = statement[0], {each.operator for each in statement}, []
+        is_heeded = "||" in joints or command.words[0] in _JUMPS or not _TESTS.isdisjoint(first.keywords)
+        if ("!" in first.keywords or "&&" in joints) and not (is_heeded or command.is_nested):
+            return " ".join(["!"] * ("!" in first.keywords) + first.words[:2])
+    return None

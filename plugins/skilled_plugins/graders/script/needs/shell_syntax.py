@@ -32,6 +32,11 @@ class ShellCommand:
     """The function in whose body it stands."""
     otherwise: "ShellCommand | None" = None
     """What follows it after `||`."""
+    keywords: list[str] = field(default_factory=list)
+    """Those in front of it, such as `while` and `!`."""
+    operator: str = ""
+    """The one that ends it."""
+    is_nested: bool = False
 
 
 class ShellScript:
@@ -68,6 +73,7 @@ class ShellScript:
             elif token["definition"] and command.words:
                 self._define(command.words.pop())
             elif token["operator"] and not self._is_in_test(command):
+                command.operator = token[0]
                 self._take_operator(token[0])
                 if token[0] != "|":
                     self._is_conditional = inherited or token[0] in ("&&", "||")
@@ -121,11 +127,13 @@ class ShellScript:
         elif command.words:
             command.words.append(word)
         elif word in _BEFORE_A_COMMAND:
+            command.keywords.append(word)
             self._take_keyword(word)
         elif _ASSIGNMENT.match(word):
             command.assignments.append(word)
         else:
             command.words.append(word)
+            command.is_nested = bool(self._open)
             command.in_branch = "then" in self._open or "case" in self._open
             command.is_conditional = command.in_branch or self._is_conditional
             bodies = [each.removeprefix("function ") for each in self._open if each.startswith("function ")]
