@@ -76,6 +76,11 @@ def _faults(case: Case, target: Target) -> Iterator[str]:
         yield "it needs at least one good and one bad sample, or nothing shows that its checks are right"
     if target.why_no_commands and (source := commands_in(case, target.suite.environment)):
         yield f"{source} would run a command, which no draft may do, since {target.why_no_commands}"
+    suite, judges = target.suite, (judge.agent for judge in case.checks.judges if judge.agent)
+    # Whoever drafts with no tools has not agreed to let the Skill direct an agent on this machine.
+    is_exposed = not (suite.environment.isolated or suite.engine.capabilities.has_tools)
+    if is_exposed and any(judge.capabilities.has_tools for judge in judges):
+        yield "its agent judge would act on its criteria with tools, and the sandbox does not isolate. Use rules"
 
 
 def _refuse(reasons: Iterable[str]) -> None:

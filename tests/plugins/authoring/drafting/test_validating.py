@@ -92,6 +92,15 @@ def test_no_command_runs_unread_beside_the_users_credentials(project, variables)
         valid(project, task(**with_good(run="env")), environment=variables)
 
 
+def test_an_agent_with_no_tools_cannot_direct_a_judge_that_has_them_on_this_machine(project):
+    valid(project, task(judge=JUDGE), "none")
+    chat, draft = Overrides(engine="chat", model="anthropic/small"), Draft(id="a", text=task(judge=JUDGE))
+    with pytest.raises(Refused, match="would act on its criteria with tools"):
+        validated(draft, Target.of(project.root, chat), "a model")
+    for safe in (chat.replace(sandbox="bubblewrap"), chat.replace(judge_engine="chat", judge_model="anthropic/small")):
+        assert validated(draft, Target.of(project.root, safe), "a model").case.id == "a"
+
+
 def test_the_file_shows_all_that_it_holds_and_has_only_our_tag(project):
     text = "# A person checked this.\nid: ../x\ntags: [smoke]\n" + task("Greet \u202eAnn\x1b[2J")
     found = valid(project, text)
