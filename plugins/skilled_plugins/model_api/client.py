@@ -117,7 +117,7 @@ class _Call:
         limits = httpx.Timeout(self.timeout, connect=CONNECT_SECONDS)
         headers = request.headers | {"content-type": "application/json"}
         with (
-            httpx.Client(timeout=limits, headers=headers, verify=_certificates()) as client,
+            httpx.Client(timeout=limits, headers=headers, verify=certificates()) as client,
             client.stream("POST", request.url, content=json.dumps(request.body)) as response,
         ):
             for chunk in response.iter_bytes():
@@ -151,7 +151,7 @@ class _Call:
 
 
 @cache
-def _certificates() -> "ssl.SSLContext":
+def certificates() -> "ssl.SSLContext":
     """Loading them takes longer than all the rest of a call's own work."""
     import httpx
 

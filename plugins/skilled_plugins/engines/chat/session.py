@@ -7,7 +7,7 @@ from skilled.contract.usage import Usage
 from skilled.plugin import Reply, Sandbox, Task
 from skilled_plugins.engines.chat import WHO, Chat
 from skilled_plugins.engines.chat.skill_prompt import skill_prompt
-from skilled_plugins.model_api.client import ask
+from skilled_plugins.model_api.client import ask, certificates
 from skilled_plugins.model_api.endpoint import Endpoint
 from skilled_plugins.model_api.exchange import Answer, ChatMessage, Question
 
@@ -22,6 +22,7 @@ class ChatSession:
 
     def __init__(self, engine: Chat, sandbox: Sandbox, task: Task) -> None:
         self._engine, self._pictures, options = engine, task.pictures, engine.kwargs
+        certificates()  # Loaded now, or the first trials would seem slower than the rest.
         skills, self._warnings = skill_prompt(sandbox, task.skill_folders)
         self._so_far = Question(
             system="" if task.output_schema else "\n\n".join(filter(None, [_ROLE, skills])),
