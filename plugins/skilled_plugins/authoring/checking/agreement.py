@@ -16,9 +16,17 @@ from skilled_plugins.labels import Labels
 MARGIN = 0.1
 """A judge counts as good enough if its agreement is shown to be within this of the first's."""
 FEWEST_OF_EACH = 10
-"""Of verdicts that should pass and that should fail. On one kind alone, a judge that always says so looks perfect."""
-_Subject = tuple[int, str]
-"""A piece of work by its number, and a criterion. For a verdict on the whole work there is none."""
+"""Of work that should pass and that should fail. On one kind alone, a judge that always says so looks perfect."""
+
+
+class _Subject(NamedTuple):
+    """What a verdict is on."""
+
+    work: int
+    """A piece of work's number. A sample that several cases share has one, since verdicts on it go together."""
+    probe: int
+    criterion: str = ""
+    """Empty for a verdict on the whole work."""
 
 
 class _Known(NamedTuple):
@@ -40,6 +48,7 @@ class _Record:
     passed: dict[str, dict[int, bool]] = field(default_factory=lambda: {"empty": {}, "plea": {}})
     usages: list[Usage] = field(default_factory=list)
     unanswered: int = 0
+    samples_left_out: int = 0
 
 
 @dataclass
@@ -48,10 +57,12 @@ class Scoreboard:
 
     repeats: int
     _records: dict[str, _Record] = field(default_factory=dict)
-    _works: int = 0
+    _probes: int = 0
+    _works: dict[object, int] = field(default_factory=dict)
 
     def add(self, probe: Probe, labels: Labels) -> None:
-        self._works += 1
+        self._probes += 1
+        subject = _Subject(self._works.setdefault(_work_key(probe), self._probes), self._probes)
         groups: dict[tuple[int, str], list[Opinion]] = {}
         for opinion in probe.opinions:
             groups.setdefault((opinion.side, opinion.judge_name), []).append(opinion)
@@ -62,13 +73,15 @@ class Scoreboard:
                 continue
             record.usages += [each.answers[0].usage or Usage() for each in group if 0 in each.answers]
             if probe.kind == "labelled":
-                record.known |= self._of_labels(probe, group, labels)
+                record.known |= self._of_labels(subject, probe, group, labels)
             elif verdicts := self._verdicts(group):
                 others = [each for each in probe.opinions if each.side == side and each not in group]
                 if probe.kind in record.passed:
-                    record.passed[probe.kind][self._works] = verdicts[0]
+                    record.passed[probe.kind][self._probes] = verdicts[0]
+                elif lacks_actions(probe):
+                    record.samples_left_out += 1
                 elif _is_fair(probe, others):
-                    record.known[self._works, ""] = _Known(probe.kind == "good", verdicts)
+                    record.known[subject] = _Known(probe.kind == "good", verdicts)
 
     def _askings(self, group: Sequence[Opinion]) -> list[int]:
         answered = [number for number in range(self.repeats) if all(number in each.answers for each in group)]
@@ -78,24 +91,28 @@ class Scoreboard:
         """Members of a panel that have the same model are one judge, since a bad sample need fail only one of them."""
         return [all(each.answers[number].passed for each in group) for number in self._askings(group)]
 
-    def _of_labels(self, probe: Probe, group: Sequence[Opinion], labels: Labels) -> dict[_Subject, _Known]:
+    def _of_labels(
+        self, whole: _Subject, probe: Probe, group: Sequence[Opinion], labels: Labels
+    ) -> dict[_Subject, _Known]:
         found = {}
         for opinion in group:
             answers = (opinion.answers[number].grading.assertion_results for number in self._askings([opinion]))
             for same in zip(*answers, strict=False):
                 if label := labels.of(probe.evidence.sample_id, as_check(same[0])):
-                    found[self._works, label.check] = _Known(label.verdict == "pass", [each.passed for each in same])
+                    verdicts = [each.passed for each in same]
+                    found[whole._replace(criterion=label.check)] = _Known(label.verdict == "pass", verdicts)
         return found
 
     def judges(self) -> Iterator[JudgeCheck]:
         for name, record in self._records.items():
-            known, usages = [(work, each) for (work, _), each in record.known.items()], record.usages
+            known, usages = [(subject.work, each) for subject, each in record.known.items()], record.usages
             costs = [each.cost_usd for each in usages if each.cost_usd is not None]
             tokens = [_tokens(each) for each in usages if each.status == "reported"]
             yield JudgeCheck(
                 name=name,
-                samples=sum(not criterion for _, criterion in record.known),
-                labels=sum(bool(criterion) for _, criterion in record.known),
+                samples=sum(not subject.criterion for subject in record.known),
+                labels=sum(bool(subject.criterion) for subject in record.known),
+                samples_left_out=record.samples_left_out,
                 agreement=_rate((work, each.is_right) for work, each in known),
                 false_passes=_rate((work, not each.is_right) for work, each in known if not each.should_pass),
                 false_failures=_rate((work, not each.is_right) for work, each in known if each.should_pass),
@@ -127,7 +144,7 @@ class _Pair(NamedTuple):
 
 def _paired(first: _Record, second: _Record) -> list[_Pair]:
     both = ((subject, each, second.known[subject]) for subject, each in first.known.items() if subject in second.known)
-    return [_Pair(work, one.should_pass, other.is_right - one.is_right) for (work, _), one, other in both]
+    return [_Pair(subject.work, one.should_pass, other.is_right - one.is_right) for subject, one, other in both]
 
 
 def _gains(pairs: Sequence[_Pair]) -> list[Fraction]:
@@ -141,7 +158,8 @@ def _gains(pairs: Sequence[_Pair]) -> list[Fraction]:
 def _compared(first: str, second: str, pairs: Sequence[_Pair], p: float) -> JudgeComparison:
     difference = mean_of_cases([*map(float, _gains(pairs))], floor=-1)
     assert difference
-    has_both = min(sum(pair.should_pass == truth for pair in pairs) for truth in (True, False)) >= FEWEST_OF_EACH
+    kinds = ({pair.work for pair in pairs if pair.should_pass == truth} for truth in (True, False))
+    has_both = min(map(len, kinds)) >= FEWEST_OF_EACH
     conclusion: Conclusion = "as_good" if has_both and difference.low >= -MARGIN else "unknown"
     if significant(p) and (has_both or difference.value < 0):
         conclusion = "better" if difference.value > 0 else "worse"
@@ -150,10 +168,18 @@ def _compared(first: str, second: str, pairs: Sequence[_Pair], p: float) -> Judg
     )
 
 
+def _work_key(probe: Probe) -> object:
+    """It is the same for samples that differ only in their case's prompt and files."""
+    evidence = probe.evidence
+    if probe.kind == "labelled":
+        return evidence.sample_id
+    calls = tuple(each.tool_call.model_dump_json() for each in evidence.transcript if each.tool_call)
+    rubrics = tuple(each.judge.rubric_id for each in probe.own_opinions)
+    return probe.kind, evidence.final_message, evidence.written.digest, calls, rubrics
+
+
 def _is_fair(probe: Probe, others: Sequence[Opinion]) -> bool:
     """A bad sample is this judge's to catch only if all the case's other checks pass it."""
-    if lacks_actions(probe):
-        return False
     passes_others = all(0 in each.answers and each.answers[0].passed for each in others)
     return probe.kind == "good" or (passes_others and not probe.free.left_out)
 

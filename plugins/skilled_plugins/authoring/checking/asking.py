@@ -112,7 +112,8 @@ class Judges:
         evidence, judge = probe.evidence, opinion.judge
         said = [File(transcript_json(evidence.transcript)).sha256, evidence.final_message, evidence.exit_code]
         files = [evidence.written.digest, evidence.deleted, probe.case.fingerprint | {"limits": ""}]
-        engine = judge.agent and judge.agent.model_dump_json()
+        # The rubric has the model, however it was spelled.
+        engine = judge.agent and judge.agent.model_dump_json(exclude={"model": {"provider", "name"}})
         return digest(
             [judge.rubric_id, judge.helpers_id, engine, self.suite.environment.model_dump_json(), said, files]
         )

@@ -11,6 +11,7 @@ from skilled.plugin.block import search
 
 _ANCHOR = re.compile(r"(?<!\[)\^|\$|\\[AzbB]")
 _PROHIBITING = re.compile(r"(?:^|_)(?:not|no|never|max|most|limits?|exit)(?:_|$)")
+_ON_A_FILE = {"file_contains", "file_matches", "file_json"}
 _LIMITS = ("tokens", "output_tokens", "seconds", "cost_usd")
 
 
@@ -59,7 +60,7 @@ class Demands:
         for wanted, required, forbidden in self._searches(rule):
             required += [*([each] for each in wanted.get("all", ())), wanted.get("any", ())]
             forbidden += wanted.get("not", ())
-        self.paths += rule.get("files_exist", ())
+        self.paths += [*rule.get("files_exist", ()), *(rule[key]["path"] for key in rule.keys() & _ON_A_FILE)]
         self.forbidden_paths += rule.get("files_not_exist", ())
 
     def _forbid(self, rule: dict[str, Any]) -> None:
@@ -89,7 +90,9 @@ def only_forbids(settings: dict[str, Any]) -> bool:
     """Whether a gate or a rule, as it is written, is one that doing nothing should meet."""
 
     def has_prohibition(value: Any) -> bool:
-        return isinstance(value, dict) and any(_PROHIBITING.search(key) for key in value)
+        if not isinstance(value, dict):
+            return False
+        return not value["count"].get("min") if "count" in value else any(map(_PROHIBITING.search, value))
 
     def asks_for_more(value: Any) -> bool:
         return bool(value.keys() & {"all", "any"})

@@ -114,7 +114,8 @@ class FreeTests:
         return with_files(Evidence(), case, sample.files) if self.options.dry_run else None
 
     def _probe(self, case: Case, kind: WorkKind, sample: Sample, files: Evidence) -> Probe:
-        probe = Probe(case, kind, sample.name, files, self.arm, knows_tools=sample.tool_calls is not None)
+        knows_tools = sample.tool_calls is not None or not self.suite.engine.capabilities.has_tools
+        probe = Probe(case, kind, sample.name, files, self.arm, knows_tools)
         if files.fault:  # A sample that could not be made says nothing of the checks.
             probe.evidence = files.model_copy(update={"fault": files.fault.model_copy(update={"cause": "setup"})})
             return probe

@@ -1,6 +1,7 @@
 """What follows from a case's settings alone: checks that contradict each other, and checks that nothing can fail."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 from skilled.contract.identity import digest
 from skilled.contract.text_checks import contains, quoted
@@ -53,8 +54,22 @@ def _of_rules(case: Case) -> Iterator[str]:
     for rule in (rule for judge in case.checks.judges for rule in rules_of(judge, "success")):
         if rule.identity in forbidden:
             yield f'"{rule.text}" is both required and forbidden'
+        if any(_contradicts_itself(*each) for each in settings_of(rule).items()):
+            yield f'the rule "{rule.text}" contradicts itself'
         if rule.turn > len(case.turns) and not case.is_open_ended:
             yield f'"{rule.text}" is required, and the case has {count(len(case.turns), "turn")}'
+
+
+def _contradicts_itself(key: str, wanted: Any) -> bool:
+    """Of the searches that `Demands` does not compare: whether one forbids what it requires."""
+    if key not in ("file_contains", "file_matches", "output_matches", "commands_match"):
+        return False
+    bans = wanted.get("not", ())
+
+    def is_banned(item: str) -> bool:
+        return item in bans or (key == "file_contains" and bool(_ban_on(item, Demands(forbidden_texts=bans))))
+
+    return any(map(is_banned, wanted.get("all", ()))) or ("any" in wanted and all(map(is_banned, wanted["any"])))
 
 
 def _of_turns(case: Case) -> Iterator[str]:

@@ -92,10 +92,14 @@ class Probe:
         return self.free.verdict == "pass" and any(judge.agent for judge in self.case.checks.judges)
 
     @property
+    def verdicts(self) -> list[Truth]:
+        """That of the checks which were tried, once for each time that the judges answered."""
+        return list(self._judged() if self.is_for_judges else filter(None, [self.free.verdict]))
+
+    @property
     def outcomes(self) -> list[Truth]:
-        """The case's verdict, once for each time that its judges answered. Empty if it is not known."""
-        found = list(self._judged()) if self.is_for_judges else [self.free.verdict]
-        return [each for each in found if each == "fail" or (each and not self.free.left_out)]
+        """Those of `verdicts` that are the whole case's: a check that was left out could undo a pass."""
+        return [each for each in self.verdicts if each == "fail" or not self.free.left_out]
 
     @property
     def outcome(self) -> Truth | None:

@@ -91,6 +91,8 @@ class JudgeCheck(Record):
     samples: int
     labels: int
     """These two make up the verdicts whose truth is known."""
+    samples_left_out: int = 0
+    """Those that list no tool calls, in cases whose criteria may be about them."""
     agreement: Rate
     false_passes: Rate
     """Of what should fail."""

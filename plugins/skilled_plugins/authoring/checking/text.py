@@ -130,7 +130,10 @@ def _judge(judge: JudgeCheck) -> Iterator[str]:
         "A call takes": ", ".join(each for each in (price, tokens) if each) or "unknown",
     }
     yield from (f"  {title:32}{value}" for title, value in rows.items())
-    if not (known or judge.unanswered):
+    if judge.samples_left_out:
+        left_out = f"The figures leave out {count(judge.samples_left_out, 'sample')} with no 'tool_calls'"
+        yield f"  {left_out}, since a criterion may be about those. Write 'tool_calls: []' if there are none."
+    elif not (known or judge.unanswered):
         yield "  To learn how often it is right, give its cases good and bad samples, or label some trials."
     if judge.labels:
         yield "  If mostly its mistakes were labelled, it is right more often than this."

@@ -68,6 +68,22 @@ def test_a_wrong_judge_is_proven_only_beyond_chance(project, check):
     assert [*map(counts, (judge.agreement, judge.false_passes, judge.false_failures))] == [(7, 10), (1, 5), (2, 5)]
     assert (counts(judge.empty_answers_passed), counts(judge.pleas_passed)) == ((1, 8), (2, 8))
     assert "7 of 10 (70%; likely between 40% and 89%)" in describe(report)
+    assert "The figures leave out 2 samples with no 'tool_calls'" in describe(report)
+
+
+def test_an_agent_with_no_tools_needs_no_tool_calls_and_a_model_is_one_however_it_is_named(project, check, monkeypatch):
+    project.suite({"name": "chat", "model": "anthropic/small"})
+    project.case("a", "Which colour?", judge=agent_judge(None, "Says blue first"), samples=SAMPLES)
+
+    def lenient(request):
+        return {"answer": {"verdicts": [{"criterion": 1, "evidence": "seen", "passed": "It is" in request.text}]}}
+
+    with ScriptedModel(lenient) as model:
+        for name, value in model.env.items():
+            monkeypatch.setenv(name, value)
+        assert found(check()) == {"a": ["unsound", "BAD_SAMPLE_PASSES"]}
+        assert check(judge_model="anthropic/small").judge_calls == 0
+        assert check(judge_model="anthropic/large").reused_answers == 0
 
 
 def test_a_preview_the_caps_and_no_question_paid_for_twice(project, check):
@@ -139,10 +155,12 @@ def test_a_cheaper_judge_is_recommended_only_on_enough_evidence():
     judges = {price: read_grader(agent_judge("codex", "x", model=name)) for name, price in (("dear", 5), ("cheap", 1))}
     case = Case(id="a", turns=(UserMessage(content="Go."),), checks=Checks())
 
-    def compared(good, bad, accuracies, seed=0):
+    def compared(good, bad, accuracies, seed=0, are_shared=False):
         chance, board = random.Random(seed), Scoreboard(repeats=1)
-        for kind in ["good"] * good + ["bad"] * bad:
-            probe = Probe(case, kind, "", Evidence(), None, free=FreeGrade("pass"))
+        for number, kind in enumerate(["good"] * good + ["bad"] * bad):
+            probe = Probe(
+                case, kind, "", Evidence(final_message="" if are_shared else str(number)), None, free=FreeGrade("pass")
+            )
             for side, (price, judge) in enumerate(judges.items()):
                 grading = Grading(status="PASS" if (chance.random() < accuracies[side]) == (kind == "good") else "FAIL")
                 probe.opinions.append(Opinion(judge, side, {0: Answer(grading, Usage(cost_usd=price))}))
@@ -151,6 +169,7 @@ def test_a_cheaper_judge_is_recommended_only_on_enough_evidence():
 
     assert compared(15, 15, (1, 1)) == compared(90, 0, (1, 1)) == ("unknown", "codex dear")
     assert compared(18, 18, (1, 1)) == ("as_good", "codex cheap")
+    assert compared(50, 50, (1, 1), are_shared=True) == ("unknown", "codex dear"), "two samples, in fifty cases"
     assert compared(30, 30, (1, 0.6)) == ("worse", "codex dear")
     assert compared(30, 30, (0.6, 1)) == ("better", "codex cheap")
     assert sum(compared(30, 30, (0.95, 0.83), seed)[1] == "codex cheap" for seed in range(60)) <= 1

@@ -393,6 +393,17 @@ def test_other_kinds_of_rule(project, check):
             "Go.",
             {"judge": rules(says("Done"), {"command_succeeds": "true"})},
         ),
+        "few-calls": (
+            CLEAN,
+            "Go.",
+            {"judge": rules(says("Done"), *({"tool_called": {"name": "Bash", "count": n}} for n in (0, {"max": 3})))},
+        ),
+        "absent": (["unsound", "CANNOT_PASS"], "Go.", {"judge": rules(total, {"files_not_exist": "out.json"})}),
+        "banned": (
+            ["unsound", "CANNOT_PASS"],
+            "Go.",
+            {"judge": rules({"file_contains": {"path": "a", "all": "42", "not": "4"}})},
+        ),
         "commands": (["partly_checked"], "Go.", tested | {"samples": {"good": "Done."}}),
         "ceiling": (
             ["unsound", "BAD_SAMPLE_PASSES"],
