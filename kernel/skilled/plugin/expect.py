@@ -1,5 +1,6 @@
 """A case's gates: what must hold before any judge is asked."""
 
+from collections.abc import Collection
 from typing import Protocol, Self
 
 from pydantic import model_validator
@@ -18,6 +19,9 @@ class DocumentReader(Protocol):
 
     def mismatch(self, name: str, file: File, wanted: str) -> str | None:
         """What is wrong, or None if the file has the text. Raise `SkilledError` if there is no telling."""
+
+    def shows_any(self, name: str, file: File, texts: Collection[str]) -> bool:
+        """Whether one of the texts can be read in the file, even across lines. False if the file cannot be read."""
 
 
 def document_reader(path: str) -> DocumentReader | None:

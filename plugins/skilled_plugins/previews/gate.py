@@ -1,4 +1,6 @@
-"""The `file_contains` gate on an xlsx, docx, pptx or PDF file. The kernel finds it by the file's extension."""
+"""The kernel's searches of an xlsx, docx, pptx or PDF file. It finds this module by the file's extension."""
+
+from collections.abc import Collection
 
 from skilled.contract.file import File
 from skilled.contract.text_checks import quoted
@@ -27,3 +29,12 @@ def mismatch(name: str, file: File, wanted: str) -> str | None:
     if text.is_cut:
         raise SkilledError(f"{name} cannot be checked: it is too long to be read whole")
     return f"does not contain {quoted([wanted])}" + f" ({text.remark})" * bool(text.remark)
+
+
+def shows_any(name: str, file: File, texts: Collection[str]) -> bool:
+    """Whether one of the texts can be read in it, even across lines. False if it cannot be read."""
+    try:
+        readings = ["".join(reading.split()) for reading in document_text(name, file).readings]
+    except UnreadableDocument:
+        return False
+    return any("".join(text.split()) in reading for text in texts for reading in readings)

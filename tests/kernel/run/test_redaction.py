@@ -76,6 +76,16 @@ def test_a_packed_file_is_withheld_only_if_it_holds_a_credential_at_any_depth():
         assert Unredactor(MARKERS).evidence(evidence).written["leaky"] == File(leaky)
 
 
+def test_a_file_whose_preview_would_spell_out_a_credential_is_withheld():
+    from support.documents import pdf
+
+    wrapped = f"{SECRET[:9]}) Tj 0 -30 Td ({SECRET[9:]}"
+    leaky = {"wrapped": pdf(wrapped), "wide": f"key,{SECRET}".encode("utf-16")}
+    evidence = hidden(**leaky, clean=pdf(), wide_and_clean="key".encode("utf-16"), damaged=b"%PDF-1")
+    assert {name for name, file in evidence.written.items() if not file.regular} == leaky.keys()
+    assert Unredactor(MARKERS).evidence(evidence).written["wrapped"] == File(leaky["wrapped"])
+
+
 def test_a_file_that_cannot_be_searched_is_withheld_and_its_neighbours_are_not():
     deep = b"text"
     for _ in range(20):

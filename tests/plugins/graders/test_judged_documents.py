@@ -1,9 +1,11 @@
 """What a judge that has tools is shown of documents and pictures."""
 
 import base64
+import io
 import json
 import zlib
 
+import docx
 import pytest
 
 from skilled.contract.evidence import Evidence
@@ -24,6 +26,15 @@ def packed_pdf(*lines):
     start, end = plain.index(b"<< /Length"), plain.index(b"\nendstream")
     head = b"<< /Length %d /Filter [/ASCIIHexDecode /FlateDecode] >>\nstream\n" % len(stream)
     return plain[:start] + head + stream + plain[end:]
+
+
+def split_docx(secret):
+    """Word often divides a word among runs, where a search of the archive does not find it."""
+    paragraph = (document := docx.Document()).add_paragraph("Token ")
+    paragraph.add_run(secret[:20])
+    paragraph.add_run(secret[20:])
+    document.save(saved := io.BytesIO())
+    return saved.getvalue()
 
 
 def agent_that_leaves(project, files):
@@ -48,7 +59,8 @@ def test_a_real_judges_model_gets_the_spreadsheet_and_each_picture_once(project,
         "chart.png": chart,
         "half.png": chart[:-20],
         "bill.pdf": documents.pdf(),
-        "keys.pdf": packed_pdf(f"Token {secret}", secret[:20], secret[20:]),
+        "keys.pdf": packed_pdf(secret[:20], secret[20:]),
+        "keys.docx": split_docx(secret),
     }
     project.suite(agent_that_leaves(project, files), environment={"pass_env": ["GH_TOKEN"]})
     project.case("a", judge=agent_judge(agent, "The chart fits the sheet"))
@@ -70,7 +82,7 @@ def judged(project, written, criterion="It is right", code="decide()", **context
 
 def test_documents_are_blinded_and_the_cases_own_are_given_as_a_file(project):
     secret = "ghp_" + "k7Qz" * 9
-    files = {"out.pdf": packed_pdf("Made by .claude/skills/greeter/make.py"), "keys.pdf": packed_pdf(secret)}
+    files = {"out.pdf": packed_pdf("Made by .claude/skills/greeter/make.py"), "keys.docx": split_docx(secret)}
     project.write("evals/fixtures/given/sales.xlsx", documents.xlsx())
     project.write("evals/model.docx", documents.docx())
     project.suite(
@@ -85,7 +97,7 @@ def test_documents_are_blinded_and_the_cases_own_are_given_as_a_file(project):
     (given,) = (text for path, text in call["files"].items() if path.endswith("given-documents.txt"))
     assert all(text in call["prompt"] for text in ("> Made by make.py", "Sales were strong", "given-documents.txt"))
     assert ("greeter/make" in call["prompt"], "Tea" in call["prompt"], "Tea" in given) == (False, False, True)
-    assert "holds a credential" in call["files"]["keys.pdf"]
+    assert "holds a credential" in call["files"]["keys.docx"]
 
 
 def test_a_verdict_planted_in_a_document_is_not_the_judges_own(project):

@@ -1,10 +1,12 @@
 """Taking credentials out of evidence."""
 
-from collections.abc import Mapping
+import codecs
+from collections.abc import Collection, Mapping
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.file import File
+from skilled.contract.file import File, has_any
 from skilled.contract.tree import Tree, display_name
+from skilled.plugin.expect import document_reader
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import check_digits, variable_of
 from skilled.run.redaction.texts import FragmentReplacer
@@ -21,7 +23,7 @@ class Redactor(FragmentReplacer):
         return self._rewrite(Tree()).tree(tree) if self.replacements else tree
 
     def evidence(self, evidence: Evidence) -> Evidence:
-        """A packed file that has to go is in the result's `withheld`, which is never stored."""
+        """A file that has to go is in the result's `withheld`, which is never stored."""
         if not self.replacements:
             return evidence.model_copy(update={"redactions": {}})
         hidden = (rewrite := self._rewrite(evidence.prepared)).evidence(evidence)
@@ -51,9 +53,20 @@ class Redactor(FragmentReplacer):
                 changed = not_kept(file, f"{reason}, so only its first grading had it") if reason else None
             else:
                 changed = rewrite.substituted(file)
+                if file.regular and _shows_any(changed or file, self.replacements):
+                    changed = not_kept(file, "it holds a credential, so only its first grading had it")
             if is_prepared and not changed:
                 self._clean.add(file.sha256)
             return changed
 
         packed = PackedSearch((rewrite := FileRewrite(self.afresh(), change)).old)
         return rewrite
+
+
+def _shows_any(file: File, secrets: Collection[str]) -> bool:
+    """Whether a preview would spell out a credential that the file's bytes do not."""
+    with file.open() as stream:
+        start = stream.read(5)
+    if encoding := {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(start[:2]):
+        return has_any(file.chunks(), [secret.encode(encoding, errors="replace") for secret in secrets])
+    return start == b"%PDF-" and bool((reader := document_reader(".pdf")) and reader.shows_any("a.pdf", file, secrets))
