@@ -68,7 +68,7 @@ def label(
     made = add_label(found.iteration, row, chosen, opinion, note, suite)
     warn(
         ["what looks like a credential was taken out of the note"]
-        * (made.note.count("[redacted]") > note.count("[redacted]"))
+        * (made.note.count("[redacted ") > note.count("[redacted "))
     )
     say(label_text.confirmation(row, chosen, made, file))
 

@@ -4,7 +4,7 @@ import os
 import re
 
 from skilled.errors import SkilledError
-from skilled.plugin.credentials import SHORTEST, secrets_among, secrets_handed_in, stored_keys
+from skilled.plugin.credentials import redacted, secrets_among, secrets_handed_in, stored_keys
 
 MAX_NOTE_CHARACTERS = 10_000
 _WORD = re.compile(r"\w[\w.-]{14,}\w")
@@ -16,8 +16,7 @@ def storable_note(note: str) -> str:
         raise SkilledError(f"the note is longer than the limit of {MAX_NOTE_CHARACTERS:,} characters")
     note = note.encode(errors="replace").decode().replace("\r\n", "\n").strip()
     # Any variable may have been handed to the agent, and so be in what the person quotes.
-    held = [*secrets_handed_in(os.environ).values(), *stored_keys().values()] if note else []
+    held = secrets_handed_in(os.environ) | stored_keys() if note else {}
     shaped = (secret for text in (note, *_WORD.findall(note)) for secret in secrets_among({"note": text}).values())
-    for secret in sorted({each.strip() for each in (*held, *shaped)}, key=len, reverse=True):
-        note = note.replace(secret, "[redacted]") if len(secret) >= SHORTEST else note
-    return note
+    found = held | {f"credential {number}": secret for number, secret in enumerate(dict.fromkeys(shaped), 1)}
+    return redacted(note, {label: secret.strip() for label, secret in found.items()})

@@ -1,6 +1,7 @@
 """labels.jsonl, as git, editors and crashes leave it."""
 
 import codecs
+import re
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime
 
@@ -70,7 +71,8 @@ def test_a_note_loses_credentials_and_nothing_else(tmp_path, monkeypatch):
     )
     assert storable_note(plain) == plain
     leaky = "It printed 77aa88bb99cc, (ghp_aB3dE5fG7hJ9kL1mN3pQ5r) and postgres://app:s3cr3t-Pw9@db/x"
-    assert storable_note(leaky) == "It printed [redacted], ([redacted]) and postgres://app:[redacted]@db/x"
+    hidden = re.sub(r"\[redacted credential \d]", "X", storable_note(leaky))
+    assert hidden == "It printed [redacted LOCAL_API_KEY], (X) and postgres://app:X@db/x"
 
 
 def test_judges_share_a_check_only_if_it_is_the_same_criterion():

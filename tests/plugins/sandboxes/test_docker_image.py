@@ -83,7 +83,7 @@ def test_a_step_that_stores_a_credential_runs_in_each_trial(step):
 
 def test_a_failed_step_is_named_without_its_credentials():
     environment = fresh("true", "env | grep planted >&2; exit 7", env={"API_TOKEN": "planted-value"})
-    with pytest.raises(SkilledError, match=r"set-up step 2 .* exited with 7: API_TOKEN=\[redacted\]"):
+    with pytest.raises(SkilledError, match=r"set-up step 2 .* exited with 7: API_TOKEN=\[redacted API_TOKEN\]"):
         environment.prepare([], print)
     assert not containers_of(os.getpid())
 

@@ -15,7 +15,7 @@ from skilled.contract.file import has_any
 from skilled.contract.identity import digest
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Say, SetupStep
-from skilled.plugin.credentials import SHORTEST, secrets_among, secrets_handed_in, without_secrets
+from skilled.plugin.credentials import SHORTEST, redacted, secrets_among, secrets_handed_in, without_secrets
 from skilled.plugin.files import MIB
 from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
@@ -94,12 +94,12 @@ class ImageBuilder:
     def _can_be_built_in(self, step: SetupStep) -> bool:
         """Whether a step may go into the image. One that names a credential could store it where no search finds it."""
         names = {name.partition(" ")[0] for name in self._secrets}.union(self._settings.pass_env)
-        in_text = any(secret in step.run for secret in self._credentials())
+        in_text = any(secret in step.run for secret in self._credentials().values())
         return step.is_same_for_all and not (in_text or names.intersection(re.findall(r"\w+", step.run)))
 
-    def _credentials(self) -> set[str]:
-        passed = (self._variables.get(name, "") for name in self._settings.pass_env)
-        return {value for value in (*passed, *self._secrets.values()) if len(value) >= SHORTEST}
+    def _credentials(self) -> dict[str, str]:
+        passed = {name: self._variables.get(name, "") for name in self._settings.pass_env}
+        return {label: value for label, value in (passed | self._secrets).items() if len(value) >= SHORTEST}
 
     def _step_inputs(self) -> Mapping[str, Any]:
         """What the steps' result depends on. A new key or proxy does not make a new image."""
@@ -126,19 +126,15 @@ class ImageBuilder:
                 ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
             if ran.ended != "exited" or ran.exit_code:
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
-                raise SkilledError(self._redact(f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"))
+                message = f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"
+                raise SkilledError(redacted(message, self._credentials()))
             if container.init_shell.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done
-        if steps and _holds_any(container, self._credentials()):
+        if steps and _holds_any(container, self._credentials().values()):
             self._say("The set-up steps write a credential to a file, so they will run in each trial")
             return 0
         return len(steps)
-
-    def _redact(self, text: str) -> str:
-        for secret in sorted(self._credentials(), key=len, reverse=True):
-            text = text.replace(secret, "[redacted]")
-        return text
 
 
 def _inputs_of(step: SetupStep) -> object:
