@@ -8,7 +8,7 @@ from skilled_plugins.history.activity import read_activity, under_way
 from skilled_plugins.history.folders import is_running
 from skilled_plugins.history.skills import read_history
 from support.agents import ScriptedModel, each_conversation, needs_claude, needs_codex
-from support.containers import needs_bubblewrap
+from support.containers import AGENTS, HOST, needs_bubblewrap, needs_docker
 from support.project import finish, wait_for
 
 KEY = "k3y-Zq81xw7Lp0Vb55Tt"
@@ -19,10 +19,12 @@ KEY = "k3y-Zq81xw7Lp0Vb55Tt"
     [
         pytest.param("claude_code", "bubblewrap", marks=[needs_claude, needs_bubblewrap]),
         pytest.param("codex", "none", marks=needs_codex),
+        pytest.param("claude_code", "docker", marks=needs_docker),
     ],
 )
 def test_a_call_is_seen_while_the_agent_works_and_without_credentials(project, agent, sandbox):
-    project.suite({"name": agent}, sandbox, environment={"pass_env": ["SERVICE_KEY"]})
+    image = {"image": AGENTS} if sandbox == "docker" else {}
+    project.suite({"name": agent}, sandbox, environment={"pass_env": ["SERVICE_KEY"], **image})
     project.case("work")
     folder, (waiting, release) = project.output / "iteration-1", os.pipe()
     steps = each_conversation([{"shell": f"echo {KEY}\necho '\x1b[2J'"}, "done"])
@@ -32,8 +34,10 @@ def test_a_call_is_seen_while_the_agent_works_and_without_credentials(project, a
             os.read(waiting, 1)
         return steps(request)
 
-    with ScriptedModel(script) as model:
-        process = project.start("run", "-v", env=model.env | {"SERVICE_KEY": KEY})
+    with ScriptedModel(script, host="0.0.0.0" if image else "127.0.0.1") as model:
+        variables = {name: value.replace("0.0.0.0", HOST) for name, value in model.env.items()}
+        variables |= {"SERVICE_KEY": KEY, "DOCKER_HOST": os.environ.get("DOCKER_HOST", "")}
+        process = project.start("run", "-v", env=variables)
         try:
             line = next(line for line in process.stderr if "Bash" in line)
             wait_for(lambda: len(read_activity(folder).events) == 3)
