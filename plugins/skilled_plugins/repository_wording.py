@@ -64,4 +64,4 @@ def tally(summary: Summary) -> str:
     verdicts = Counter(skill.verdict for skill in summary.skills)
     parts = ", ".join(f"{number} {_happened(verdict, number)}" for verdict, number in verdicts.items())
     trials = count(sum(skill.trials for skill in summary.skills), "trial")
-    return f"{count(len(summary.skills), 'Skill')} and {trials}: {parts}."
+    return f"Skills: {parts}. It took {trials}."

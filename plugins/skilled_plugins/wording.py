@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from skilled.contract.report import Assertion, GateFailure, Grading, Row
+from skilled.contract.report import Assertion, Grading, Row
 from skilled.contract.scoring import by_judge
 from skilled.contract.text_checks import abridged
 from skilled.contract.usage import Usage, total
@@ -36,13 +36,15 @@ def percent(share: float) -> str:
 
 
 def _whole_percent(share: float) -> int:
-    whole = round(round(share * 100, 6))  # A mean must read the same in whatever order it was added up.
+    # A mean must read the same in whatever order it was added up. Halves go up, so 7 of 8 less 1 of 8 is 75 points.
+    whole = math.floor(round(share * 100, 6) + 0.5)
     return min(max(whole, 1), 99) if 0 < share < 1 else whole
 
 
 def points(difference: float) -> str:
     """A difference of rates, signed. Only no difference reads as 0, so that no interval falsely seems to reach it."""
-    return f"{math.copysign(max(abs(round(difference * 100)), 1), difference):+.0f}" if round(difference, 9) else "0"
+    size = max(math.floor(round(abs(difference) * 100, 6) + 0.5), 1)
+    return f"{math.copysign(size, difference):+.0f}" if round(difference, 9) else "0"
 
 
 def rate_change(first: float, second: float) -> str:
@@ -108,8 +110,8 @@ def _reasons(row: Row) -> Iterator[Reason]:
     if error := row.error or grading.error_reason:
         kind = f"{row.error_kind} error" if row.error_kind else "error"
         yield Reason("not measured" if row.error_cause == "not_offered" else kind, error)
-    for failure in row.gates.failures if row.gates else ():
-        yield _unmet(expected_by_gate(failure), failure.detail)
+    if gates := row.gates:
+        yield from (_unmet(each.expected or gates.expectation(each.rule), each.detail) for each in gates.failures)
     # A judge that passed by its threshold did not fail the trial, whatever it found.
     failed = [(judge, each) for judge, each in by_judge(row) if not (judge and each.status == "PASS")]
     for judge, each in failed or [("", grading)]:
@@ -125,11 +127,6 @@ def _reasons(row: Row) -> Iterator[Reason]:
 def _unmet(expected: str, found: str) -> Reason:
     """Alone, a statement of what was expected would read as true."""
     return Reason(f"expected: {expected}", f"found: {found}") if found else Reason(f"not met: {expected}")
-
-
-def expected_by_gate(failure: GateFailure) -> str:
-    """Other tools, and our earlier versions, store only a gate's name."""
-    return failure.expected or f"the gate {failure.rule} holds"
 
 
 def not_offered(rows: Iterable[Row]) -> Iterator[str]:

@@ -71,6 +71,8 @@ def test_each_run_has_its_commit_its_counts_and_what_changed(project):
 
     text = project.skilled("history", expect=0).out
     assert f"{first[:7]} + edits  2 of 4" in text and "polite   ✓ · ✗ ✓ ✓" in text and "iteration-3 to 4" in text
+    part = project.skilled("compare", project.iteration(1), project.iteration(4), expect=0).out
+    assert "The later run has 2 iterations, and this covers only 1." in part.splitlines()[0]
     assert "Did you mean 'polite'" in project.skilled("history", "--case=polit", expect=1).err
 
     (project.iteration(1) / "result.json").write_text("{")

@@ -34,7 +34,8 @@ def test_a_label_holds_what_is_true_through_regrades_and_clean_ups(project):
     panel(project).run(expect=1)
     verdicts = (project.iteration() / "result.json").read_bytes()
     shown = project.skilled("label", "greet", expect=0).out
-    assert "1  pass  gate must_contain" in shown and "3  pass  model: It is polite" in shown
+    assert '1  pass  the response contains "hi" (gate)' in shown and "3  pass  It is polite (judge model)" in shown
+    assert '2  fail  expected: the response contains "bye" (judge text)\n         found: the response does' in shown
 
     note = f"Rude, and it leaks {KEY} and {SHAPED}.\nSecond line \x1b[2J"
     done = project.skilled("label", "greet", "polite", "--disagree", "-m", note, env={"SERVICE_KEY": KEY}, expect=0)
@@ -46,7 +47,8 @@ def test_a_label_holds_what_is_true_through_regrades_and_clean_ups(project):
         ("rule", "pass"),
         ("gate", "pass"),
     ]
-    assert lines(project)[0]["note"] == "Rude, and it leaks [redacted] and [redacted].\nSecond line \x1b[2J"
+    hidden = "Rude, and it leaks [redacted SERVICE_KEY] and [redacted credential 1].\nSecond line \x1b[2J"
+    assert lines(project)[0]["note"] == hidden
     assert (project.iteration() / "result.json").read_bytes() == verdicts
     listed = project.skilled("label", expect=0).out
     assert "The judge agreed with the labels on 0 of 1 check, and passed 1 that should fail." in listed
@@ -147,11 +149,30 @@ def test_every_format_shows_both_verdicts_and_how_often_the_judge_agreed(project
     formats = ["text", "markdown", "junit", "html", "json"]
     printed = project.skilled("regrade", project.iteration(), *(f"--format={name}" for name in formats), expect=1).out
     pages = [(project.iteration() / f"report.{ending}").read_text() for ending in ("txt", "md", "xml", "html")]
+    assert "the response contains &#34;hi&#34;" in pages[-1]  # A gate that passed.
+    notes = " ".join(json.loads((project.iteration() / "benchmark.json").read_text())["notes"])
     compared = project.skilled("compare", project.iteration(1), project.iteration(2), expect=0).out
-    for page in (printed, project.skilled("report", expect=0).out, compared, *pages):
+    for page in (printed, project.skilled("report", expect=0).out, compared, notes, *pages):
         assert "The judge agreed with the labels on 0 of 1 check, and passed 1 that should fail." in page
         assert "labelled fail, but the judge model says pass" in page and "Curt" in page
     assert not any("<script>alert" in page for page in pages[1:])
     report = json.loads((project.iteration() / "report.json").read_text())
     assert report["labels"]["agreement"]["judge"] == {"agreed": 0, "wrongly_passed": 1, "wrongly_failed": 0}
     assert report["case_results"][0]["judge_results"][1]["status"] == "PASS"
+
+
+def test_skill_creators_viewer_gets_the_answer_and_the_gate_that_failed(project):
+    panel(project, gate="ahoy").run(expect=1)
+    answer, gate = json.loads((project.iteration() / "benchmark.json").read_text())["notes"]
+    assert answer == "1 of 1 case failed."
+    assert gate.startswith('greet (with_skill) failed a gate: expected: the response contains "ahoy" — found: ')
+
+
+def test_a_repositorys_report_says_how_often_the_judge_agreed(project):
+    panel(project).skilled("run", expect=1, cwd=project.base)
+    project.skilled("label", "greet", "polite", "--disagree", expect=0)
+    formats = [f"--format={name}" for name in ("markdown", "junit", "html")]
+    project.skilled("report", output := project.base / "skilled-workspace", *formats, expect=0)
+    pages = [(output / f"report.{ending}").read_text() for ending in ("md", "xml", "html")]
+    for page in (project.skilled("report", output, expect=0).out, *pages):
+        assert "The judge agreed with the labels on 0 of 1 check" in page

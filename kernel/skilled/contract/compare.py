@@ -289,7 +289,7 @@ def _warnings(
     before, after = earlier[-1], later[-1]
     if not matched:
         yield "Nothing was compared: the reports have no case in common."
-    for side, run in (("before", earlier), ("after", later)):
+    for side, run in (("earlier", earlier), ("later", later)):
         if not all(report.complete for report in run):
             yield f"The {side} run is incomplete: a regression could hide in the trials that it lacks."
     for name, (old, new) in settings.items():

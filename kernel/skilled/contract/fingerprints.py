@@ -11,6 +11,7 @@ NOT_COVERED = (
     "No fingerprint covers the model behind its name, credentials, host variables that the suite does not name, "
     "programs on the host, network services, or what a script reads outside its own folder."
 )
+_ENVIRONMENT_PARTS = {"type": "the kind of sandbox", "built": "its image"}
 _ENGINE_PARTS = {
     "name": "engine",
     "model": "model",
@@ -31,7 +32,7 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
         ("The Skill", before.skill, after.skill),
         ("The other Skills", before.other_skills, after.other_skills),
         ("The names or descriptions of the sibling Skills", before.siblings, after.siblings),
-        ("The environment", before.environment, after.environment),
+        ("The environment", _in_plain_words(before.environment), _in_plain_words(after.environment)),
     ):
         if old != new:
             yield f"{label} changed: {changed_parts(old, new)}"
@@ -44,6 +45,10 @@ def _differences(before: Fingerprints, after: Fingerprints) -> Iterator[str]:
         yield f"The inputs of {first_few(cases)} changed: {change}"
     if cases := rechecked(before, after):
         yield f"The gates or judges of {first_few(cases)} changed"
+
+
+def _in_plain_words(environment: Parts) -> Parts:
+    return {_ENVIRONMENT_PARTS.get(name, name): part for name, part in environment.items()}
 
 
 def _engine_differences(old: Parts, new: Parts) -> Iterator[str]:

@@ -304,7 +304,7 @@ def _checks_made(row: Row) -> dict[str, tuple[str, bool]]:
     assertions = [(judge, item) for judge, grading in by_judge(row) for item in grading.assertion_results]
     # Gates are meant to hold on both sides, unless they are all that the case checks.
     if not (assertions or row.has_judge) and row.gates and row.gates.configured_rules:
-        text = "expect: " + ", ".join(row.gates.configured_rules)
-        return {text: (text, row.gates.passed)}
+        rules = row.gates.configured_rules
+        return {" ".join(rules): (" and ".join(map(row.gates.expectation, rules)), row.gates.passed)}
     made = ((judge, item) for judge, item in assertions if not item.skipped)
     return {f"{judge}/{item.id or item.text}": (item.expected or item.text, item.passed) for judge, item in made}

@@ -147,6 +147,12 @@ class Gates(Record):
     configured_rules: Items[str] = Field(default_factory=list)
     rule_ids: Lenient[dict[str, str]] = Field(default_factory=dict, exclude_if=not_)
     """A hash of what each rule asks for, so that a label does not pass to a rule that has been edited."""
+    expected: Lenient[dict[str, str]] = Field(default_factory=dict, exclude_if=not_)
+    """What each rule that was looked at asks for, in words."""
+
+    def expectation(self, rule: str) -> str:
+        """Other tools, and our earlier versions, store only a rule's name."""
+        return self.expected.get(rule) or f"the gate {rule} holds"
 
 
 class JudgeResult(Record):
@@ -369,6 +375,8 @@ class Report(Record):
     model_name: TextOrBlank = ""
     run_id: str | None = None
     iteration: Count | None = None
+    run_iterations: Count = Field(0, exclude_if=not_)
+    """How many iterations its run has, if that is several."""
     complete: bool = True
     stop_reason: str | None = None
     planned_trials: Count | None = None

@@ -3,9 +3,11 @@
 import io
 import unicodedata
 from collections.abc import Iterable, Iterator
-from itertools import filterfalse
+from itertools import groupby
+from operator import itemgetter
 
 from skilled.contract.file import CHUNK_BYTES, File
+from skilled.contract.fingerprints import first_few
 from skilled.contract.identity import digest
 from skilled.contract.report import GateFailure, Gates
 from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
@@ -20,12 +22,13 @@ def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:
     rules, broken = checks.expect.rules, workspace.evidence.broken_post_condition
     if not (rules or broken):
         return None
-    found = (
+    found = list(
         [("post_condition", "each turn meets its post-condition", broken)] if broken else _findings(checks, workspace)
     )
     failures = [GateFailure(rule=rule, expected=expected, detail=detail) for rule, expected, detail in found if detail]
     ids = {rule: digest(value) for rule, value in checks.expect.model_dump(mode="json", include={*rules}).items()}
-    return Gates(passed=not failures, failures=failures, configured_rules=rules, rule_ids=ids)
+    asked = {rule: first_few([expected for _, expected, _ in same]) for rule, same in groupby(found, itemgetter(0))}
+    return Gates(passed=not failures, failures=failures, configured_rules=rules, rule_ids=ids, expected=asked)
 
 
 def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str, str | None]]:
@@ -40,17 +43,18 @@ def _findings(checks: Checks, workspace: Workspace) -> Iterator[tuple[str, str, 
         ("must_contain_any", "contains any of", checks.also_any, lacks_all),
         ("must_contain_any", "contains any of", expect.must_contain_any, lacks_all),
     ):
-        if fault := fault_in(message, words):
-            yield rule, f"the response {verb} {quoted(words)}", f"the response {fault}"
-    if expect.exit_code not in (None, exit_code):
-        yield "exit_code", f"the exit code is {expect.exit_code}", f"the exit code is {exit_code}"
-    for path in filterfalse(workspace.exists, expect.files_exist):
-        yield "files_exist", f"{path} exists", f"{path} does not exist"
-    for path in filterfalse(workspace.is_absent, expect.files_not_exist):
-        yield "files_not_exist", f"{path} does not exist", f"{path} exists"
+        if words:
+            fault = fault_in(message, words)
+            yield rule, f"the response {verb} {quoted(words)}", fault and f"the response {fault}"
+    if (code := expect.exit_code) is not None:
+        yield "exit_code", f"the exit code is {code}", None if code == exit_code else f"the exit code is {exit_code}"
+    for path in expect.files_exist:
+        yield "files_exist", f"{path} exists", None if workspace.exists(path) else f"{path} does not exist"
+    for path in expect.files_not_exist:
+        yield "files_not_exist", f"{path} does not exist", None if workspace.is_absent(path) else f"{path} exists"
     for check in expect.file_contains:
-        if fault := _files_lack(workspace.named_files(check.path), check.content):
-            yield "file_contains", f"{check.path} contains {quoted([check.content])}", f"{check.path} {fault}"
+        fault = _files_lack(workspace.named_files(check.path), check.content)
+        yield "file_contains", f"{check.path} contains {quoted([check.content])}", fault and f"{check.path} {fault}"
     if golden := expect.golden_file:
         workspace.evidence.require_real("the response", message)
         yield "golden_file", f"the response is the same as {golden.path}", _golden_difference(message, golden)

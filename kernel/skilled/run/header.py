@@ -107,7 +107,9 @@ def report_of(manifest: Manifest, rows: Sequence[Row], stop_reason: str | None) 
         for arm in manifest.header.arms
     ]
     header = _without_other_cases(_with_arms(manifest.header, arms), {case for case, _ in manifest.reported})
-    return with_rows(header, rows, len(manifest.reported), stop_reason)
+    report = with_rows(header, rows, len(manifest.reported), stop_reason)
+    report.run_iterations = manifest.iterations if manifest.iterations > 1 else 0
+    return report
 
 
 def _without_other_cases(header: Report, cases: set[str]) -> Report:

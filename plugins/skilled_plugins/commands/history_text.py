@@ -7,7 +7,7 @@ from skilled.plugin.documents import display_path
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.history.skills import SkillHistory
 from skilled_plugins.history.wording import MEANINGS, marks_by_case, passes, remarks, started
-from skilled_plugins.wording import count, one_line
+from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
 if TYPE_CHECKING:
     from skilled_plugins.history.cleaning import Cleanup
@@ -38,19 +38,22 @@ def _skill(skill: SkillHistory, case_id: str | None, limit: int) -> Iterator[str
         yield line
         yield from (f"    {one_line(remark, 400)}" for remark in remarks(step, case_id))
     if len(shown) > 1 and not case_id:
-        yield from _cases([step.run for step in reversed(shown)])
+        yield from _cases([step.run for step in reversed(shown)], skill.trigger_tests)
 
 
 def _cells(run: PastRun, case_id: str | None) -> tuple[str, ...]:
     return started(run), str(run.commit or "-"), passes(run, case_id)
 
 
-def _cases(runs: Sequence[PastRun]) -> Iterator[str]:
+def _cases(runs: Sequence[PastRun], trigger_tests: set[str]) -> Iterator[str]:
     cases = list(marks_by_case(runs).items())
     legend = "  ".join(f"{SIGNS[mark]} {meaning}" for mark, meaning in MEANINGS.items())
     yield f"\nEach case with the Skill, from the oldest of these runs to the newest\n{legend}\n"
     yield from _aligned(
-        [(one_line(case, 60), " ".join(map(SIGNS.__getitem__, marks))) for case, marks in cases[:MOST_CASES]]
+        [
+            (one_line(case, 60), " ".join(map(SIGNS.__getitem__, marks)), TRIGGER_TEST * (case in trigger_tests))
+            for case, marks in cases[:MOST_CASES]
+        ]
     )
     if rest := cases[MOST_CASES:]:
         steady = sum({*marks} - {"not-run"} == {"passed"} for _, marks in rest)

@@ -45,9 +45,10 @@ def checks(trial: FoundTrial, row: Row, labels: Labels) -> str:
     lines = [f"{row.status} {folder}", f"The agent said: {one_line(row.response, 400) or '(nothing)'}", ""]
     indent = " " * (len(str(len(found))) + 8)
     for number, check in enumerate(found, 1):
-        owner = f"{check.judge}: " if check.judge else ""
-        lines.append(f"{number:{len(indent) - 8}}  {check.verdict or 'skip'}  {one_line(owner + check.text, 400)}")
-        lines += [indent + one_line(check.evidence, 400)] * (check.evidence not in ("", check.text))
+        owner = f" (judge {one_line(check.judge)})" if check.judge else " (gate)" * (check.kind == "gate")
+        text = "expected: " * (check.verdict == "fail") + one_line(check.text, 400) + owner
+        lines.append(f"{number:{len(indent) - 8}}  {check.verdict or 'skip'}  {text}")
+        lines += [f"{indent}found: {one_line(check.evidence, 400)}"] * (check.evidence not in ("", check.text))
         if label := labels.of(row.sample_id, check):
             lines += [indent + LabelledCheck(row, check, label).both_verdicts, *_note(label, indent)]
     advice = f"\nTo label one: skilled label {shlex.quote(folder)} NUMBER --disagree --note 'why'"

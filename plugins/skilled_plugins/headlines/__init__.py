@@ -26,7 +26,7 @@ class Headline(NamedTuple):
     tone: Tone
     answer: str
     scope: str = ""
-    """What to add if the run was filtered. A headline is often shown alone."""
+    """What to add if this is only a part of the suite, or of the run. A headline is often shown alone."""
 
     @property
     def text(self) -> str:
@@ -94,7 +94,7 @@ class SingleAgentRun:
         if any(arm.role == "reference" for arm in self.reports[-1].arms):
             # It was killed, or its report was copied without its folder.
             tone, answer = "warn", f"This is only the first round of a run against an earlier Skill. {answer}"
-        return Headline(tone, answer, filter_notice(self.reports))
+        return Headline(tone, answer, scope_notice(self.reports))
 
 
 class _Kind(NamedTuple):
@@ -122,11 +122,11 @@ def run_headline(results: Results) -> Headline:
     if verdict := results.verdict:
         from skilled_plugins.headlines.change import tone_of
 
-        return Headline(tone_of(verdict.verdict, verdict.cases), verdict.summary, filter_notice(results.reports))
+        return Headline(tone_of(verdict.verdict, verdict.cases), verdict.summary, scope_notice(results.reports))
     if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
         from skilled_plugins.headlines.matrix import matrix_answer
 
-        return Headline(*matrix_answer(results, matrix), filter_notice(results.reports))
+        return Headline(*matrix_answer(results, matrix), scope_notice(results.reports))
     return SingleAgentRun(results).headline
 
 
@@ -135,8 +135,18 @@ def sentence(words: str, is_incomplete: bool = False) -> str:
     return f"Incomplete: {words}." if is_incomplete else f"{words[0].upper()}{words[1:]}."
 
 
-def filter_notice(reports: Sequence[Report], run: str = "This run") -> str:
-    """That a run had only some of its suite's cases, if so."""
+def scope_notice(reports: Sequence[Report], run: str = "This run") -> str:
+    """That a run had only some of its suite's cases, or that these are only some of its iterations, if so."""
+    return " ".join(filter(None, [_filter_notice(reports, run), _part_notice(reports, run)]))
+
+
+def _part_notice(reports: Sequence[Report], run: str) -> str:
+    if len(reports) >= (whole := reports[-1].run_iterations):
+        return ""
+    return f"{run} has {whole:,} iterations, and this covers only {len(reports):,}."
+
+
+def _filter_notice(reports: Sequence[Report], run: str) -> str:
     if not (left_out := len((report := reports[-1]).filtered_out)):
         return ""
     kept = len({*(report.fingerprints.cases if report.fingerprints else ()), *(r.case_id for r in report.case_results)})

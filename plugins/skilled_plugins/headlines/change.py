@@ -10,7 +10,7 @@ from skilled.contract.report import WITHOUT_SKILL, Row
 from skilled.contract.verdict import Answer, CaseVerdict
 from skilled.plugin import Results
 from skilled_plugins import verdict_wording
-from skilled_plugins.headlines import Headline, Tone, filter_notice
+from skilled_plugins.headlines import Headline, Tone, scope_notice
 from skilled_plugins.wording import TRIGGER_TEST, count, listed, trigger_tests
 
 TONES: dict[Answer, Tone] = {"regressed": "bad", "improved": "good", "no_change_found": "plain", "incomplete": "warn"}
@@ -45,9 +45,9 @@ def comparison_headline(comparison: Comparison, before: Results, after: Results)
     else:
         answer = _of_single_runs(comparison, before, after)
     runs = {"The earlier run": before.reports, "The later run": after.reports}
-    if before.report.filtered_out == after.report.filtered_out:
+    if before.report.filtered_out == after.report.filtered_out and len({*map(scope_notice, runs.values())}) == 1:
         runs = {"Each run": after.reports}
-    scope = " ".join(filter(None, (filter_notice(reports, name) for name, reports in runs.items())))
+    scope = " ".join(filter(None, (scope_notice(reports, name) for name, reports in runs.items())))
     answer = verdict_wording.with_doubts(answer, comparison.models_differ, comparison.checks_differ)
     return Headline(_tone(comparison), answer, scope)
 

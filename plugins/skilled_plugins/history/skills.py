@@ -44,6 +44,10 @@ class SkillHistory:
         return list(dict.fromkeys(case for run in self.runs for case in run.cases))
 
     @cached_property
+    def trigger_tests(self) -> set[str]:
+        return {case for run in self.runs for case in run.header.trigger_tests}
+
+    @cached_property
     def steps(self) -> list[Step]:
         """Every run. A case is compared with the last run that had it, so that a filtered run hides no change."""
         steps, seen, whole = list[Step](), Fingerprints(), None

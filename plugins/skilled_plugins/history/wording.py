@@ -25,7 +25,7 @@ def passes(run: PastRun, case_id: str | None) -> str:
     """How many trials passed, of one case or of all."""
     candidates = [arm for arm in run.arms if arm.role == "candidate"]
     if len(candidates) > 1:
-        return f"{len(candidates)} side by side"
+        return "counted by agent"
     baselines = (f"without the Skill {_of_arm(run, arm, case_id)}" for arm in run.arms if arm.role == "baseline")
     return "; ".join([*(_of_arm(run, arm, case_id) for arm in candidates), *baselines])
 

@@ -49,8 +49,8 @@ def _gates(gates: Gates) -> Iterator[TrialCheck]:
     otherwise: Truth | None = None if "post_condition" in found else "pass"
     for rule, details in found.items():
         verdict: Truth | None = "fail" if details else otherwise
-        settings = gates.rule_ids.get(rule)
-        yield TrialCheck(f"gate:{rule}", "gate", f"gate {rule}", verdict, "; ".join(details), settings=settings)
+        text, settings = gates.expectation(rule), gates.rule_ids.get(rule)
+        yield TrialCheck(f"gate:{rule}", "gate", text, verdict, "; ".join(details), settings=settings)
 
 
 def _assertions(grading: Grading, judge: str) -> Iterator[TrialCheck]:

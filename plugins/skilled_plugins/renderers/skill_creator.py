@@ -1,6 +1,7 @@
 """grading.json, eval_metadata.json and benchmark.json, in the shapes that skill-creator's viewer reads."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from pydantic_core import to_json
@@ -10,7 +11,9 @@ from skilled.contract.json_text import object_in_pieces
 from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Report, Row, RunSummary, Summary
 from skilled.contract.scoring import credit
 from skilled.plugin import Renderer, Results
+from skilled_plugins.headlines import run_headline
 from skilled_plugins.label_review import label_review
+from skilled_plugins.wording import reasons
 
 if TYPE_CHECKING:
     from skilled.contract.matrix import Matrix
@@ -28,7 +31,10 @@ class SkillCreator(Renderer):
 
     def pieces(self, results: Results) -> Iterator[str]:
         review = label_review(results)
-        return benchmark_json(results.report, [*review.sentences(), *review.lines()] if review else [])
+        on_labels = [*review.sentences(), *review.lines()] if review else []
+        # The notes of a matrix begin with its answer anyway.
+        answer = "" if results.report.agents else run_headline(replace(results, reports=[results.report])).text
+        return benchmark_json(results.report, answer, on_labels)
 
     def trial_files(self, row: Row) -> dict[str, bytes]:
         return {"grading.json": grading_json(row), "eval_metadata.json": _eval_metadata(row)}
@@ -57,7 +63,7 @@ def grading_json(row: Row) -> bytes:
     return to_json({"expectations": _expectations(row), "summary": _summary(row), **outcome, **identity}, indent=2)
 
 
-def benchmark_json(report: Report, on_labels: Sequence[str] = ()) -> Iterator[str]:
+def benchmark_json(report: Report, answer: str = "", on_labels: Sequence[str] = ()) -> Iterator[str]:
     numbers = {case: number for number, case in enumerate(dict.fromkeys(r.case_id for r in report.case_results), 1)}
     matrix = Results([report]).matrix
     run_summary, remarks = _of_matrix(report, matrix) if matrix else _of_one_agent(report)
@@ -70,12 +76,18 @@ def benchmark_json(report: Report, on_labels: Sequence[str] = ()) -> Iterator[st
         "evals_run": list(numbers.values()),
         "runs_per_configuration": 1,
     }
-    notes = [] if report.complete else [f"Incomplete: {report.stop_reason}"]
+    notes = [*filter(None, [answer]), *([] if report.complete else [f"Incomplete: {report.stop_reason}"])]
     # The viewer averages the runs that share a configuration, so in a matrix each arm is one.
     runs = [(row, row.arm if matrix else row.configuration) for row in report.case_results]
     notes += [*remarks, *(f"{row.case_id} ({side}) is missing: {row.error}" for row, side in runs if row.is_missing)]
+    # The viewer shows only assertions, and a trial that fails a gate has none that failed.
+    notes += (f"{row.case_id} ({side}) failed a gate: {reasons(row)[0]}" for row, side in runs if _failed_a_gate(row))
     head = {"metadata": metadata, "run_summary": run_summary, "notes": [*notes, *on_labels]}
     return object_in_pieces(head, "runs", (_run(row, side, numbers[row.case_id]) for row, side in runs))
+
+
+def _failed_a_gate(row: Row) -> bool:
+    return bool(row.status == "FAIL" and row.gates and row.gates.failures)
 
 
 def _of_one_agent(report: Report) -> tuple[dict[str, Any], list[str]]:

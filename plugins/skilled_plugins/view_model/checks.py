@@ -5,7 +5,7 @@ from typing import Literal, NamedTuple
 
 from skilled.contract.report import Assertion, Gates, Grading, Row
 from skilled.contract.scoring import GATE_FAILED
-from skilled_plugins.wording import expected_by_gate, telling_evidence
+from skilled_plugins.wording import telling_evidence
 
 State = Literal["passed", "failed", "skipped"]
 
@@ -44,12 +44,14 @@ def check_groups(row: Row) -> list[CheckGroup]:
 
 
 def _gates(gates: Gates) -> Iterator[CheckView]:
-    for failure in gates.failures:
-        yield CheckView("failed", expected_by_gate(failure), failure.detail, gate=failure.rule)
+    for each in gates.failures:
+        yield CheckView("failed", each.expected or gates.expectation(each.rule), each.detail, gate=each.rule)
     broken = {failure.rule for failure in gates.failures}
     # A broken post-condition ends the trial before the other gates are looked at.
     state: State = "skipped" if "post_condition" in broken else "passed"
-    yield from (CheckView(state, rule, gate=rule) for rule in gates.configured_rules if rule not in broken)
+    yield from (
+        CheckView(state, gates.expectation(rule), gate=rule) for rule in gates.configured_rules if rule not in broken
+    )
 
 
 def _judged(title: str, grading: Grading, judge: str = "") -> CheckGroup:

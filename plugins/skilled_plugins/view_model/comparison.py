@@ -8,7 +8,7 @@ from skilled.contract.contrast import Contrast
 from skilled.contract.coverage import never_ran
 from skilled.contract.fingerprints import NOT_COVERED, first_few
 from skilled.contract.repeats import by_case, distinct
-from skilled.contract.report import WITH_SKILL, Row
+from skilled.contract.report import WITH_SKILL, WITHOUT_SKILL, Row
 from skilled.plugin import Results
 from skilled_plugins.headlines.change import PairedRows, comparison_headline, paired_rows
 from skilled_plugins.verdict_wording import as_verdict
@@ -33,7 +33,9 @@ def single_agent_comparison_view(comparison: Comparison, before: Results, after:
     changes = [f"{line}." for line in comparison.input_changes or ()]
     caveats = [NOT_COVERED, NOT_PROOF]
     headline, repeats = comparison_headline(comparison, before, after), comparison.repeats
+    lone = _lone_baseline(before, after)
     pairs = [] if repeats else list(paired_rows(comparison, before, after))
+    pairs = [pair for pair in pairs if not (lone and pair.change.configuration == WITHOUT_SKILL)]
     old, new = (distinct(row for row in side.rows if not row.is_baseline) for side in (before, after))
     unrun = {"added": _not_run(before), "removed": _not_run(after)}
     cases = list(_repeated_cases(repeats, old, new, unrun) if repeats else _single_cases(pairs, unrun))
@@ -52,6 +54,7 @@ def single_agent_comparison_view(comparison: Comparison, before: Results, after:
         findings=[
             *(contrast.findings(repeats, old, new) if repeats else [ONE_SAMPLE] * (comparison.verdict != "incomplete")),
             *retries([*old, *new]),
+            *lone,
         ],
         methods=[*(contrast.methods(repeats, old, new) if repeats else ()), *caveats],
         measures=figures.table,
@@ -66,6 +69,15 @@ def single_agent_comparison_view(comparison: Comparison, before: Results, after:
         planned = [*old, *never_ran(before.reports)], [*new, *never_ran(after.reports)]
         view.bars = [bar._replace(shown_as=shown) for bar in change_bars("Change", *planned, repeats.verdict)]
     return view
+
+
+def _lone_baseline(before: Results, after: Results) -> list[str]:
+    """Trials that the other run was never asked for are not cases that were added or removed."""
+    runs = {"earlier": before, "later": after}
+    having = [name for name, run in runs.items() if any(row.is_baseline for row in run.rows)]
+    if len(having) != 1:
+        return []
+    return [f"Only the {having[0]} run has trials without the Skill, and they are left out."]
 
 
 def _not_run(side: Results) -> set[str]:

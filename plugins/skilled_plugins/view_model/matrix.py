@@ -161,4 +161,5 @@ def matrix_cases(reports: Sequence[Report], matrix: Matrix) -> Iterator[CaseView
             alike.setdefault(case.detail or case.label, []).append(name)
         notes = [f"{', '.join(those)}: {said}" for said, those in alike.items()]
         is_plain = label == "passed" and len(reports) == 1 and not findings.passed_on_retry(rows)
-        yield MatrixCaseView(case_id, label, sides, rows, "" if is_plain else "; ".join(notes), arms=arms)
+        detail, is_planned = "" if is_plain else "; ".join(notes), case_id in reports[-1].trigger_tests
+        yield MatrixCaseView(case_id, label, sides, rows, detail, is_planned_trigger_test=is_planned, arms=arms)

@@ -87,10 +87,13 @@ class CaseView:
     """Its counts, or how it moved."""
     brief: str = ""
     """What to say after its id where it is only listed."""
+    is_planned_trigger_test: bool = False
+    """For a case that has no trial to say so."""
 
     @property
     def is_trigger_test(self) -> bool:
-        return any(row and row.should_trigger is not None for side in self.sides for row in side)
+        rows = (row for side in self.sides for row in side if row)
+        return self.is_planned_trigger_test or any(row.should_trigger is not None for row in rows)
 
     @property
     def note(self) -> str:

@@ -84,4 +84,5 @@ def single_agent_cases(run: SingleAgentRun) -> Iterator[CaseView]:
         sides_of(case_id)
     for case_id, sides in grid.items():
         ours = [row for row in sides[0] if row]
-        yield CaseView(case_id, case_label(ours), sides, ours, case_note(sides[0]))
+        is_planned = case_id in run.reports[-1].trigger_tests
+        yield CaseView(case_id, case_label(ours), sides, ours, case_note(sides[0]), is_planned_trigger_test=is_planned)

@@ -77,9 +77,9 @@ def test_checks_that_end_alike_on_both_sides_are_pointed_out():
 
 
 def test_gates_are_blind_when_they_are_all_that_a_case_checks():
-    gates = Gates(passed=True, configured_rules=["must_contain"])
+    gates = Gates(passed=True, configured_rules=["must_contain"], expected={"must_contain": "it says hi"})
     trials = rows(["P"], gates=gates) + rows(["P"], "without_skill", gates=gates)
-    assert [check.text for check in analyse(trials).lift.blind_checks] == ["expect: must_contain"]
+    assert [check.text for check in analyse(trials).lift.blind_checks] == ["it says hi"]
 
 
 def test_triggers_have_their_own_figures():

@@ -86,10 +86,19 @@ def test_a_baseline_row_is_named_as_one():
     assert "c0 (without_skill)" in told(run_of("P", "P"), run_of("P", "F"))
 
 
+def test_a_baseline_that_only_one_run_has_is_not_a_list_of_removed_cases():
+    text = told(run_of("PP", "FF"), run_of("PP"))
+    assert "Only the earlier run has trials without the Skill" in text and "removed" not in text.lower()
+
+
+def test_halves_round_alike_so_that_their_difference_is_the_true_one():
+    assert "88% 13% -75 points" in " ".join(told(run_of("PPPPPPPF"), run_of("PFFFFFFF")).split())
+
+
 def test_an_incomplete_side_cannot_show_an_improvement():
     text = told(single(row("a", False)), single(row("a"), complete=False))
     assert text.startswith("Incomplete")
-    assert "The after run is incomplete" in text
+    assert "The later run is incomplete" in text
 
 
 def test_no_change_found_says_what_it_could_have_missed():

@@ -177,7 +177,7 @@ def _named(case: Case, check: TrialCheck) -> str:
         return f'the check "{one_line(check.text)}"'
     name = check.id.removeprefix("gate:")
     settings = case.checks.expect.model_dump(mode="json", include={name} - {"golden_file"}).get(name)
-    return f"the {check.text}" + (f" {one_line(json.dumps(settings, ensure_ascii=False), 120)}" if settings else "")
+    return f"the gate {name}" + (f" {one_line(json.dumps(settings, ensure_ascii=False), 120)}" if settings else "")
 
 
 def of_stored_failures(found: CaseProbes, failures: Counter[tuple[str, str | None]]) -> Iterator[Finding]:

@@ -109,7 +109,7 @@ class ViewedFolder:
     def labels_file(self, suite_file: Path) -> Path:
         """The labels of a suite that a stored run names. Raises `SkilledError` unless they may be read and written."""
         file = labels_path(suite_file)
-        if not any(map(file.is_relative_to, self._homes_of_labels)):
+        if not any(map(file.parent.resolve().is_relative_to, self._homes_of_labels)):
             raise SkilledError(
                 "labels are kept beside the suite, which is outside the folder that you are viewing. "
                 "View a folder that holds both the Skill and these results"

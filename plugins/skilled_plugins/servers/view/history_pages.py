@@ -123,7 +123,9 @@ def _outcome(run: PastRun, case_id: str | None = None) -> tuple[str, Tone]:
 def _counted_outcome(run: PastRun) -> str:
     found = [each for arm in run.arms if arm.role == "candidate" for each in (run.tasks(arm), run.trigger_tests(arm))]
     passed, failed, missing = (any(each[place] for each in found) for place in range(3))
-    return "failed" if failed else "passed" if passed and not missing else "incomplete"
+    if failed or missing or not passed:
+        return "failed" if failed else "incomplete"
+    return "filtered" if run.is_filtered else "passed"  # The cases that it left out may be failing.
 
 
 def repository(site: Site, request: Request) -> Response:

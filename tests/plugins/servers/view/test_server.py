@@ -187,6 +187,17 @@ def test_labels_follow_a_usual_output_folder_to_its_skill(copies):
     assert "View a folder that holds both the Skill and these results" in refusal.text
 
 
+def test_a_filtered_run_that_passed_is_not_shown_as_a_skill_that_passes(project):
+    project.suite(project.python_agent("answer(skills_used=[])"))
+    project.case("good")
+    project.case("bad", judge=rules(says("never")))
+    project.write("evals/cases/fires.yaml", {"input": {"prompt": "hi"}, "should_trigger": True})
+    assert "Not run (trigger tests): fires" in project.run("--max-trials=1", "--parallelism=1").out
+    project.run("--include-case-name=good", expect=0)
+    page = app_for(project.root).get("").text
+    assert ">filtered</span>" in page and ">passed</span>" not in page and "<small>trigger test</small>" in page
+
+
 def test_a_bad_request_is_told_why(copies):
     app = app_for(copies[0] / "greeter")
     for answer, why in [
