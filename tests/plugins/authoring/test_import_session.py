@@ -51,12 +51,13 @@ def test_a_real_session_becomes_a_case_that_runs(project, agent):
         (work / name).write_bytes(text.encode())
     call = "/greeter Cy" if agent == "claude_code" else "$greeter Cy"
     commands = ["cat names.txt", "cat .env", "head in/settings.ini", "echo Hi > out.md; sed -i s/Bob/Al/ names.txt"]
-    subagent = iter([{"shell": "cat delegated.txt"}, "Read it."])
+    # A subagent that is done before Codex starts to wait is waited for until a time-out.
+    subagent = iter([{"shell": "cat delegated.txt"}, {"text": "Read it.", "sleep": 0.5}])
     own = iter([{"skill": "greeter"}, *({"shell": command} for command in (*commands, "cat out.md")), "Greeted."])
     delegate = delegates(agent, lambda _: next(subagent), "go on")
     turns = {
         f"Greet {work}/names.txt in out.md. Log in with {PASSWORD}": (
-            lambda request: next(own) if (step := delegate(request)) == "go on" else step
+            lambda request: next(own) if getattr(step := delegate(request), "text", "") == "go on" else step
         ),
         call: ["Hello, Cy."],
     }

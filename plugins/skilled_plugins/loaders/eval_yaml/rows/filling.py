@@ -74,6 +74,7 @@ class CaseTemplate:
                 self.errors.append(PlacedError(place, error))
         self._values = {slot.place: slot for slot in self.slots if not slot.is_key}
         self._keys = {slot.place: slot for slot in self.slots if slot.is_key}
+        self._with_keys = {place[:-1] for place in self._keys}
         self._ways = {slot.place[:length] for slot in self.slots for length in range(len(slot.place) + 1)}
 
     def _slot(self, place: Keys, text: str, is_key: bool, columns: Collection[str]) -> list[Slot]:
@@ -103,6 +104,8 @@ class CaseTemplate:
                 return [filled(item, (*place, index)) for index, item in enumerate(data)]
             if not isinstance(data, dict):
                 return text(self._values[place]) if place in self._values else data
+            if place not in self._with_keys:
+                return {key: filled(item, (*place, key)) for key, item in data.items()}
             keys = [text(self._keys[*place, key]) if (*place, key) in self._keys else key for key in data]
             if len({*keys}) < len(keys):
                 raise PlacedError(place, "two files would have the same name")

@@ -68,7 +68,11 @@ class Template:
         return cls((*literals[:-1], literals[-1] + text[end:]), tuple(placeholders))
 
     def joined(self, values: Sequence[str]) -> str:
-        return "".join(part for pair in zip(self.literals, (*values, ""), strict=True) for part in pair)
+        return self._format % tuple(values)
+
+    @cached_property
+    def _format(self) -> str:
+        return "%s".join(literal.replace("%", "%%") for literal in self.literals)
 
     def with_each(self, stand_in: str) -> str:
         return stand_in.join(self.literals)
