@@ -11,6 +11,7 @@ import psutil
 import pytest
 from starlette.testclient import TestClient
 
+from skilled.errors import SkilledError
 from skilled.plugin.locks import locked
 from skilled_plugins.servers.view import catalog, open_report, search
 from skilled_plugins.servers.view.app import make_app
@@ -275,3 +276,12 @@ def test_every_link_opens_in_old_killed_and_damaged_runs(tmp_path):
         trial = TRIAL | {"run": f"all/{name}/iteration-1"}
         assert "<h4>Answer</h4>" in (answer := json.loads(app.get("trial", params=trial).text)["html"])
         assert "could not be read" not in answer and app.get("index", params=trial).json()["leftOut"] == 0
+
+
+def test_labels_are_not_written_through_a_linked_evals_folder(tmp_path):
+    for folder in ("skill", "outside"):
+        (tmp_path / folder).mkdir()
+    (tmp_path / "skill/SKILL.md").write_text("---\nname: skill\ndescription: d\n---\n")
+    (tmp_path / "skill/evals").symlink_to(tmp_path / "outside")
+    with pytest.raises(SkilledError, match="outside the folder"):
+        ViewedFolder(tmp_path / "skill").labels_file(tmp_path / "skill/eval.yaml")
