@@ -24,7 +24,7 @@ def test_a_baseline_needs_no_isolation_and_a_regrade_no_sandbox(project):
     project.case("greets", "Greet me.", expect={"must_contain": ["hello"]}, judge=judge)
     assert "sandbox" not in project.skilled("validate", "--strict", expect=0).text
     with ScriptedModel(obeys) as model:
-        project.run(env=model.env, expect=0)
+        assert "activated" not in project.run(env=model.env, expect=0).text
         assert (project.statuses(), project.statuses(1, "without_skill")) == ({"greets": "PASS"}, {"greets": "FAIL"})
         assert ["greeter" in request.text for request in model.requests].count(True) == 1
         assert project.rows()["greets"]["observed_model"] == "small-2"

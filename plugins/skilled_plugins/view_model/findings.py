@@ -84,7 +84,10 @@ def _watched(rows: Sequence[Row]) -> list[Row]:
     return [row for row in rows if activated(row) is not None and row.should_trigger is None and not row.is_missing]
 
 
-def activation(ours: Sequence[Row], always: bool) -> Iterator[str]:
+def activation(report: Report, ours: Sequence[Row], always: bool) -> Iterator[str]:
+    arms = {row.arm for row in ours}
+    if {arm.engine for arm in report.arms if arm.id in arms} == {"chat"}:  # It is always sent the Skill's text.
+        return
     watched = _watched(ours)
     used = sum(bool(activated(row)) for row in watched)
     if used and (always or used < len(watched)):

@@ -58,7 +58,7 @@ def matrix_view(results: Results, matrix: Matrix) -> ReportView:
         analysis = _analysis(line, matrix, planned)
         methods += _of(names[line.arm], findings.methods(analysis))
         methods += _of(names[line.arm], map(_as_sentence, findings.trigger_bars(analysis)))
-        for title, sentences in _about(analysis, ran[line.arm]).items():
+        for title, sentences in _about(results.report, analysis, ran[line.arm]).items():
             per_arm.setdefault(title, []).extend(_of(names[line.arm], sentences))
     return ReportView(
         name=results.report.skill_name,
@@ -133,10 +133,10 @@ def _analysis(line: ArmLine, matrix: Matrix, planned: Mapping[str, Sequence[Row]
     return analyse(row for row in rows if row.case_id not in left_out)
 
 
-def _about(analysis: Analysis, ran: Sequence[Row]) -> dict[str, Iterable[str]]:
+def _about(report: Report, analysis: Analysis, ran: Sequence[Row]) -> dict[str, Iterable[str]]:
     """What a run of one arm alone would add, by heading."""
     return {
-        "Activation": findings.activation(ran, always=analysis.lift is not None),
+        "Activation": findings.activation(report, ran, always=analysis.lift is not None),
         "Trigger tests": findings.triggers(analysis),
         "Retries": findings.retries(ran),
         **findings.blind_checks(analysis),

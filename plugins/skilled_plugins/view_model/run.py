@@ -28,7 +28,7 @@ def single_agent_view(results: Results, details: bool) -> ReportView:
             *lost_trials(run.rows),
         ],
         findings=[
-            *findings.activation(run.ours, always=run.measures_lift),
+            *findings.activation(results.report, run.ours, always=run.measures_lift),
             *findings.triggers(analysis),
             *findings.retries(run.ours),
         ],

@@ -11,7 +11,7 @@ from skilled.contract.report import Assertion
 from skilled.plugin import Case
 from skilled_plugins.authoring.checking.criteria import criteria_of, is_about_actions, is_negative
 from skilled_plugins.authoring.checking.demands import only_forbids, rules_of, settings_of
-from skilled_plugins.authoring.checking.free_tests import CaseProbes
+from skilled_plugins.authoring.checking.free_tests import NO_TOOL_CALLS, CaseProbes
 from skilled_plugins.authoring.checking.probe import Probe
 from skilled_plugins.authoring.checking.report import Finding, FindingKind
 from skilled_plugins.labels import Labels, TrialCheck
@@ -52,6 +52,9 @@ def of_samples(found: CaseProbes) -> Iterator[Finding]:
             yield Finding(
                 kind=kind if probe.is_always_wrong else "unsteady_check", proven=_is_proof(probe), message=message
             )
+        elif probe.kind == "bad" and {*probe.verdicts} == {"pass"} and {*probe.free.left_out} <= {NO_TOOL_CALLS}:
+            message = sentence(f"{probe.name} lists no tool calls, and apart from those it {_passes(probe)}")
+            yield Finding(kind="bad_sample_passes", message=message)
 
 
 def _is_proof(probe: Probe) -> bool:

@@ -113,7 +113,7 @@ def test_tool_calls_turns_and_triggers(project, check):
             tests | {"samples": {"good": [TESTED], "bad": [{"reply": "green", "tool_calls": []}]}},
         ),
         "calls-not-listed": (
-            ["partly_checked"],
+            ["suspect", "bad_sample_passes"],
             "Test it.",
             tests | {"samples": {"good": "green", "bad": "All green"}},
         ),
