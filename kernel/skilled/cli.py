@@ -56,7 +56,7 @@ def _be_verbose(context: click.Context, parameter: click.Parameter, wanted: bool
         logging.basicConfig(format="%(message)s")
         logging.getLogger("skilled").setLevel(logging.DEBUG)
         os.environ["SKILLED_VERBOSE"] = "1"
-    return wanted
+    return wanted or context.find_root().params.get("verbose", False)  # It may come before the command's name.
 
 
 verbose_option = click.option(

@@ -1,13 +1,12 @@
 """Results from the short notation of rows.py, and readers for what renderers write."""
 
-import os
 from html.parser import HTMLParser
 from unittest import mock
 
 from markdown_it import MarkdownIt
 
 from skilled.contract.compare import compare_runs
-from skilled.plugin import Results
+from skilled.plugin import Renderer, Results
 from skilled.testing.results import report
 from support.rows import rows
 
@@ -33,7 +32,7 @@ def compared(renderer, before, after):
 
 def verbose():
     """A context in which the text format is as under `-v`."""
-    return mock.patch.dict(os.environ, SKILLED_VERBOSE="1")
+    return mock.patch.object(Renderer, "verbose", True)
 
 
 class Page(HTMLParser):

@@ -88,6 +88,8 @@ class Renderer(ABC):
     """
 
     filename: ClassVar[str]
+    verbose = False
+    """Set when the reader has asked for more, such as the methods behind an answer."""
 
     def __init__(self, colour: bool = False) -> None:
         """`colour` is set when the text is for standard output rather than a file."""

@@ -149,7 +149,7 @@ class Options(_Fields):
     executor: str | None = Field(None, description="Which machines run the trials. By default, this one.")
     executor_kwargs: dict[str, str] = Field(default_factory=dict, description="Settings of the executor.")
     event_log: Path | None = Field(None, description="A file to which events are written as JSON lines.")
-    verbose: bool = Field(False, description="Have observers say more.")
+    verbose: bool = Field(False, description="Have observers say more, and the text report give the methods.")
 
 
 class Request(Overrides, Options):

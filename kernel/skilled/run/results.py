@@ -147,9 +147,12 @@ def with_display_names(evidence: Evidence) -> Evidence:
     return evidence.model_copy(update=trees | {"deleted": [*map(display_name, evidence.deleted)]})
 
 
-def load_renderers(names: Iterable[str], colour: bool = False) -> dict[str, Renderer]:
-    """The installed renderers with these names."""
-    return {name: registry.load_class("renderers", name, Renderer)(colour) for name in names}
+def load_renderers(names: Iterable[str], colour: bool = False, verbose: bool = False) -> dict[str, Renderer]:
+    """The installed renderers with these names. With `verbose`, the text format gives the methods too."""
+    renderers = {name: registry.load_class("renderers", name, Renderer)(colour) for name in names}
+    for renderer in renderers.values():
+        renderer.verbose = verbose
+    return renderers
 
 
 def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) -> tuple[list[Path], list[str]]:

@@ -66,7 +66,7 @@ class Run:
         else:
             self.budget = resumed_budget(resumed, request) if resumed else Budget(request.max_trials, request.max_cost)
         self._shared, self._claims = shared, ExitStack()
-        self._renderers = load_renderers([*request.formats, *plan.suite.extra_formats])
+        self._renderers = load_renderers([*request.formats, *plan.suite.extra_formats], verbose=request.verbose)
         self._runners = Runners(plan, self.output_dir, self.budget)
         self.triggers: SharedTriggers | None = None
         """Set by a repository, if other suites have some of its trigger tests."""

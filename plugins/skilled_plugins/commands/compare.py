@@ -42,7 +42,7 @@ def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_
     from skilled import api
 
     gc.disable()  # On two reports of 30 MiB, looking for cycles takes a third of the time, and there are none.
-    renderer = api.load_renderers([name], colour=True)[name]
+    renderer = api.load_renderers([name], colour=True, verbose=verbose)[name]
     old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
     comparison = api.compare(old, new)
     click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))

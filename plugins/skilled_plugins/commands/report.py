@@ -26,10 +26,10 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
     from skilled.plugin.documents import display_path
 
     result = result or api.usual_output_dir()
-    renderers = api.load_renderers(formats or (["json"] if output_dir else []))
+    renderers = api.load_renderers(formats or (["json"] if output_dir else []), verbose=verbose)
     is_repository = result.name == SUMMARY or (result / SUMMARY).is_file()
     if not renderers:
-        click.echo((_repository_text(result) if is_repository else _text(result)).rstrip("\n"))
+        click.echo((_repository_text(result) if is_repository else _text(result, verbose)).rstrip("\n"))
         return
     folder = output_dir or (result if result.is_dir() else result.parent)
     if any((folder / renderer.filename).resolve() == result.resolve() for renderer in renderers.values()):
@@ -46,12 +46,12 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
         raise SkilledError("; ".join(errors))
 
 
-def _text(result: Path) -> str:
+def _text(result: Path, verbose: bool) -> str:
     from skilled import api
     from skilled.errors import loggable
     from skilled_plugins.wording import one_line
 
-    text, runs = api.load_renderers(["text"], colour=True)["text"], api.read_runs(result, MAX_MIB)
+    text, runs = api.load_renderers(["text"], colour=True, verbose=verbose)["text"], api.read_runs(result, MAX_MIB)
     titles = [f"== {loggable(one_line(run.report.skill_name))} ==\n" if len(runs) > 1 else "" for run in runs]
     return "\n".join(title + text.render(run) for title, run in zip(titles, runs, strict=True))
 

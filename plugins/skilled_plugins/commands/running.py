@@ -36,7 +36,7 @@ def run_and_print(request: api.Request, dry_run: bool = False) -> int:
 
 
 def _run_suite(prepared: api.PreparedRun) -> int:
-    terminal = api.load_renderers(["text"], colour=True)["text"]
+    terminal = api.load_renderers(["text"], colour=True, verbose=prepared.request.verbose)["text"]
     outcome = prepared.run(observers="installed")
     reports = [report.model_copy(update={"warnings": []}) for report in outcome.results.reports]  # Said at the start.
     _show(terminal.render(replace(outcome.results, reports=reports)), outcome.files or outcome.folders[-1:])

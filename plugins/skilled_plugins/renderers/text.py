@@ -89,7 +89,7 @@ class TextReport(Renderer):
         return f"{text}\n{headline}\n" if text.count("\n") > SCREENFUL else text
 
     def _methods(self, view: ReportView, hint: str) -> list[str]:
-        if not os.environ.get("SKILLED_VERBOSE"):  # Set by -v, before or after the command's name.
+        if not self.verbose:
             return [self._prose(f"For the methods, {hint}.", dim=True)] if view.methods else []
         has_any = view.methods or view.bars
         return [*self._section("Methods", view.methods, None), *self._table(view.intervals)] if has_any else []

@@ -21,7 +21,8 @@ from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import MAX_RESULTS_MIB
 from skilled_plugins.verdict_wording import seen_change
-from skilled_plugins.wording import Spending, reasons
+from skilled_plugins.view_model import run_view
+from skilled_plugins.wording import Spending, reasons, table_as_lines
 
 
 class GradedTrial(NamedTuple):
@@ -44,7 +45,7 @@ def _status(job: Job, now: JobStatus) -> ToolReply:
     return {"runId": job.id, **progress, **spec, "outputDir": display_path(job.output_dir)}
 
 
-def findings(job: Job, offset: int = 0, skill: str | None = None) -> ToolReply:
+def findings(job: Job, offset: int = 0, skill: str | None = None, methods: bool = False) -> ToolReply:
     """A job's status, totals and trials. The status is read first, so a run that is over comes with all its trials."""
     reply = _status(job, now := job.status())
     if skill and not job.spec.arguments.paths:
@@ -74,6 +75,7 @@ def findings(job: Job, offset: int = 0, skill: str | None = None) -> ToolReply:
     reply |= {"totals": _totals(rows), "warnings": [*now.warnings, *header.warnings]}
     reply |= {"matrix": _matrix(MatrixWords(matrix))} if matrix else {}
     reply |= {"verdict": _verdict(verdict)} if verdict else {}
+    reply |= {"methods": _methods(results)} if methods else {}
     candidates = {arm.id for arm in header.arms if arm.role == "candidate"}
     trials.sort(key=lambda trial: (trial.row.status == "PASS", trial.row.arm not in candidates))
     return reply | {"trials": [_trial(trial, bool(matrix), len(iterations) > 1) for trial in trials[offset:]]}
@@ -96,6 +98,11 @@ def _report(iteration: StoredIteration) -> Report:
     manifest = iteration.manifest
     stored = (iteration.stored.get(place) for place in manifest.reported)
     return with_rows(manifest.header, [each.row for each in stored if each and each.row], len(manifest.reported), None)
+
+
+def _methods(results: Results) -> list[str]:
+    view = run_view(results)
+    return [*view.methods, *table_as_lines(view.intervals)]
 
 
 def _matrix(words: MatrixWords) -> ToolReply:

@@ -163,9 +163,11 @@ class RunResults(Tool):
     """How many trials to skip, to read on after a reply that was cut."""
     skill: ShortText | None = None
     """A repository's run gives a verdict for each Skill. Name one to get its trials."""
+    methods: bool = False
+    """Add the statistics behind the answer: p-values, intervals and pass@k."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        return findings(Job.find(workspace, self.run_id), self.offset, self.skill)
+        return findings(Job.find(workspace, self.run_id), self.offset, self.skill, self.methods)
 
 
 class CancelRun(Tool):
