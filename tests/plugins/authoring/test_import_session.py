@@ -181,6 +181,11 @@ def test_nothing_is_written_outside_the_fixture_and_later_turns_can_be_left(proj
     assert sorted(found) == ["a.txt", "case"] and "outside the session's folder: /x.txt" in summary
 
 
+def test_a_plain_word_is_a_password_in_settings_and_a_variable_in_code(project):
+    found, _ = imported(project, [said("Go"), *read("a.yml", "password: swordfish"), *read("a.js", "password: hashed")])
+    assert (found["a.yml"], found["a.js"]) == ("password: [redacted]", "password: hashed")
+
+
 def test_an_earlier_codex_session(project):
     def event(kind, **more):
         return {"type": "event_msg", "payload": {"type": kind, **more}}
@@ -227,6 +232,13 @@ def test_what_is_no_session_is_refused(project, rows, message):
         ("postgres://ann:{}@db/shop", "s3cr3tpw"),
         ("curl -H 'Authorization: Bearer {}'", "abcd1234efgh5678"),
         ("curl -u ann:{} x", "letmein"),
+        ("mysql -u root -p{} shop", "letmein"),
+        ("<db><password>{}</password></db>", "s3cr3tpw"),
+        ('<add key="ApiKey" value="{}"/>', "f00ba77aa31"),
+        ("- name: DB_PASSWORD\n  value: {}\n", "s3cr3tpw"),
+        ('[{{"name": "DB_PASSWORD", "value": "{}"}}]', "s3cr3tpw"),
+        ("password: |\n  {}\nother: 1", "s3cr3tpw"),
+        ("user,password\nann,{}\n", "s3cr3tpw"),
         ("tool --token {} go", "letmein"),
         ("-----BEGIN RSA PRIVATE KEY-----\n{}\n-----END RSA PRIVATE KEY-----", "MIIEow+A/b" * 4 + "\nAbCd=="),
     ],
@@ -234,7 +246,7 @@ def test_what_is_no_session_is_refused(project, rows, message):
 def test_a_typed_credential_is_removed(monkeypatch, text, secret):
     monkeypatch.delenv("PYTEST_CURRENT_TEST")  # It holds the text, and the host's credentials are known.
     whole = text.format(secret)
-    assert Scrubber([whole], [])(whole, is_typed=True) == text.format("[redacted]")
+    assert Scrubber([whole], [])(whole, has_bare_values=True) == text.format("[redacted]")
 
 
 @pytest.mark.parametrize(
@@ -242,6 +254,8 @@ def test_a_typed_credential_is_removed(monkeypatch, text, secret):
     [
         "The token is expired, so reset the password and say which secret it was.",
         "token = get_token(user)\npassword: str\nself.api_key = api_key\nmax_tokens = 100000\nkey = row.name",
+        "<key>CFBundleName</key>\n<token>${TOKEN_1}</token>\n- name: PORT\n  value: 80808080\nmkdir -p build",
+        "key,total\nSHOP-1234,7\n",
         "API_KEY=${API_KEY}\nsecret = os.environ['SECRET']",
         "Revert 58af1264c7d659a2feaa0c55ad015a3bf4f1b2b0 in src/components/v2/OrderSummaryTable.tsx",
         "See https://example.com/docs/2024/getting-started and quarterly-report-2024-final-draft",

@@ -22,6 +22,7 @@ from skilled_plugins.wording import one_line
 MAX_TURNS = 50
 MOST_REPLY_CHARACTERS = 2000
 CRITERION = "The agent does all that the user asks"
+_SETTINGS = (".yaml", ".yml", ".ini", ".cfg", ".conf", ".cnf", ".properties")
 
 
 def read_session(file: Path, turns: int | None) -> Recording:
@@ -71,7 +72,7 @@ class SessionCase:
             return scrub(moved, is_typed)
 
         turns = [clean(text, is_typed=True) for text in typed]
-        brought = {scrub(name): scrub(text) for name, text in files.brought.items()}
+        brought = {scrub(name): scrub(text, name.endswith(_SETTINGS)) for name, text in files.brought.items()}
         redacted = [f"message {number}" for number, text in enumerate(turns, 1) if MARKER in text]
         redacted += (name for name, text in brought.items() if MARKER in text)
         names = {skill_name(skill), skill.name} if skill else set()

@@ -1,5 +1,6 @@
 """Taking credentials out of the texts of a session, which has no list of them as a run has."""
 
+import csv
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -22,11 +23,22 @@ _NAMED = re.compile(
     r"(?<![\w.-])(?=(?P<name>--[\w-]{1,80}|[A-Za-z_][\w.-]{0,80}|API key)"
     rf"""(?P<joint>["']? {{0,40}}(?:=>|:=|[:=]) {{0,40}}| is | )(?:(?:Bearer|Basic|Token) )?{_VALUE})"""
 )
+_NAMED_APART = [
+    re.compile(pattern)
+    for pattern in (
+        r"<(?P<name>[\w.:-]{1,80})>\s{0,80}(?P<value>[^\s<>]{1,4096})\s{0,80}</",
+        r"""(?i)\b(?:name|key)["']? ?[:=] ?["']?(?P<name>[\w.:-]{1,80})["']?[,\s]{1,80}"""
+        r"""["']?value["']? ?[:=] ?["']?(?P<value>[^\s"'<>]{1,4096})""",
+        r"(?<![\w.-])(?P<name>[\w.-]{1,80}): [|>][+-]?\r?\n {1,80}(?P<value>\S{1,4096})(?![^\r\n])",
+    )
+]
+"""An XML element, a name and a value as two fields, and a block of YAML."""
 _CODE = re.compile(r".*[(\[{<]|\$[A-Za-z_]\w*$|[A-Za-z_]+(\.[A-Za-z_]+)+\)*$|[A-Za-z_]+\)*:?$|[=*.]+$")
 _BY_SHAPE = re.compile(
     r"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----\s*(?P<key>(?:(?!-----END)[\s\w+/=\\:,-])+)"
     r"|\b(?:Bearer|Basic) (?P<scheme>(?=[\w.~+/-]*[\d=])[\w.~+/=-]{12,})"
     r"|(?<!\S)(?:-u|--user) ['\"]?[\w.@-]+:(?P<login>(?!\d+\s)[^\s'\"$]{4,})"
+    r"|\b(?:mysql\w*|mariadb)\b[^\n]{0,200}? -p['\"]?(?P<option>[^\s'\"$]{4,})"
     r"|hooks\.slack\.com/services/(?P<hook>[\w/]+)"
     r"|(?<![\w-])(?P<prefixed>(?:hf_|npm_|pypi-|ya29\.|SG\.|ASIA|[sr]k_test_|whsec_|xapp-)(?=[\w.-]*\d)[\w.-]{15,}\w)"
 )
@@ -52,12 +64,13 @@ class Scrubber:
         known.update(secret for text in others for secret in _found_in(text))
         self._known = sorted((each for each in known if len(each) >= SHORTEST), key=len, reverse=True)
 
-    def __call__(self, text: str, is_typed: bool = False) -> str:
+    def __call__(self, text: str, has_bare_values: bool = False) -> str:
+        """With `has_bare_values` it is no code, so a word without quotes may be a password and not a variable."""
         # A short or plain password is replaced only where it is named, since that word may be anywhere.
         parts, end = [], 0
         for found in _NAMED.finditer(text):
             start, stop = found.span(_value_group(found))
-            if start >= end and _is_password(found, is_typed):
+            if start >= end and _is_password(found, has_bare_values):
                 parts += [text[end:start], MARKER]
                 end = stop
         text = "".join([*parts, text[end:]])
@@ -70,14 +83,23 @@ def _value_group(found: re.Match[str]) -> str:
     return next(group for group in ("double", "single", "bare") if found[group])
 
 
-def _is_password(found: re.Match[str], is_typed: bool) -> bool:
+def _is_a_name(name: str, value: str) -> bool:
+    """As in `<add key="ApiKey" value="...">`."""
+    return name.lower() == "key" and value.isalpha() and names_a_credential(value)
+
+
+def _is_password(found: re.Match[str], has_bare_values: bool) -> bool:
     name, joint, value = found["name"], found["joint"], found[_value_group(found)]
-    if not names_a_credential(name) or is_placeholder(value) or re.match(r"\$\{|\$[A-Z_]+$|\{\{|<", value):
+    if not names_a_credential(name) or _is_a_name(name, value):
+        return False
+    if is_placeholder(value) or re.match(r"\$\{|\$[A-Z_]+$|\{\{|<|[|>][+-]?$", value):
         return False
     if name.lower().endswith("tokens") or (joint in (" ", " is ") and found["bare"] and not name.startswith("--")):
         return False
     is_setting = (name.isupper() and joint == "=") or name.startswith("--") or "passw" in name.lower()
-    return not found["bare"] or (is_setting and (is_typed or (joint == "=" and name.isupper())) and "(" not in value)
+    return not found["bare"] or (
+        is_setting and (has_bare_values or (joint == "=" and name.isupper())) and "(" not in value
+    )
 
 
 def _found_in(text: str) -> Iterator[str]:
@@ -86,11 +108,25 @@ def _found_in(text: str) -> Iterator[str]:
         yield from [secret] if found.lastgroup != "key" or len(secret) > 2 * SHORTEST_UNNAMED else []
     for word in (*_ADDRESS.findall(text), *_WORD.findall(text)):
         yield from secrets_among({"": word}).values()
+    apart = (found.group("name", "value") for pattern in _NAMED_APART for found in pattern.finditer(text))
+    for name, value in (*apart, *_cells(text)):
+        if name.lower() != "key" and not value.startswith(("${", "{{")):  # As a tag or a column, `key` is an id.
+            yield from secrets_among({name: value}).values()
     for found in _NAMED.finditer(text):
         name, value = found["name"], found[_value_group(found)]
-        if len(value) < SHORTEST or " " in value or (found["bare"] and _CODE.match(value)):
+        if len(value) < SHORTEST or " " in value or _is_a_name(name, value) or (found["bare"] and _CODE.match(value)):
             continue
         value = value.rstrip(".)") if found["bare"] else value
         # In a sentence, the word after "token" is mostly just the next word.
         if found["joint"] not in (" ", " is ") or (names_a_credential(name) and re.search(r"\d", value)):
             yield from secrets_among({name: value}).values()
+
+
+def _cells(text: str) -> Iterator[tuple[str, str]]:
+    """If the text is a table: each value in a column that is named like a credential, after that name."""
+    lines = text.splitlines()
+    for delimiter in (each for each in ",;\t" if lines and each in lines[0]):
+        with suppress(csv.Error):
+            header, *rows = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+            named = [place for place, name in enumerate(header) if len(name) < 40 and names_a_credential(name)]
+            yield from ((header[place], row[place]) for row in rows if len(row) == len(header) for place in named)
