@@ -34,6 +34,14 @@ def test_the_real_clis_template_imports(project):
     [
         ("type: regex\nflags: gi\n\nhel+o", {"success": [{"output_matches": {"all": ["(?i)hel+o"]}}]}),
         ("type: regex\npattern: 1.10\nmatch: not_contains", {"success": [{"output_matches": {"not": ["1.10"]}}]}),
+        (
+            "type: regex\npattern: a\ntarget: {source: file, path: a.txt}",
+            {"success": [{"file_matches": {"path": "a.txt", "all": ["a"]}}]},
+        ),
+        (
+            "type: tool_order\nbefore: Read\nafter: Write",
+            {"success": [{"tool_order": {"calls": ["Read", "Write"], "strict": True}}]},
+        ),
         ("type: tool_used\ntool: Bash", {"success": [{"tool_called": {"name": "Bash"}}]}),
         ("type: tool_used\ntool: Bash\nmin: 2", {"success": [{"tool_called": {"name": "Bash", "count": {"min": 2}}}]}),
         ("type: tool_used\ntool: Bash\nmin: 0\nmax: 0", {"failure": [{"tool_called": {"name": "Bash"}}]}),
@@ -49,9 +57,9 @@ def test_graders_that_are_rules(project, grader, rules):
 @pytest.mark.parametrize(
     "grader",
     [
-        "type: tool_order\nbefore: Read\nafter: Write",
+        "type: tool_order\nbefore: Read\nafter: {tool: Write, input_match: a}",
         "type: regex\npattern: a\nmatch: count:2",
-        "type: regex\npattern: a\ntarget: {source: file, path: a.txt}",
+        "type: regex\npattern: a\ntarget: trace",
         "type: regex\npattern: (?!a)",
         "type: tool_used\ntool: Bash\nmin: 0",
         "type: tool_used\ntool: Bash\ninput_match: git",

@@ -28,6 +28,8 @@ class PluginGrader(BaseModel):
     focus: Any = None
     tool: str = ""
     input_match: str = ""
+    before: Any = None
+    after: Any = None
     min: int = 1
     max: int | None = None
     path: str = ""
@@ -56,12 +58,19 @@ def add_grader(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], te
 
 def _regex(draft: CaseDraft, grader: PluginGrader) -> None:
     wanted = {"contains": True, "not_contains": False, "count:0": False}.get(grader.match)
-    if grader.target != "last_message" or wanted is None:
-        raise ValueError("only a search of the final message is converted. See the file_matches rule, or use a script")
+    if wanted is None:
+        raise ValueError("rules do not count matches. A script judge can")
     if not (pattern := grader.pattern or grader.body) or set(grader.flags) - set("imsgu"):
         raise ValueError("it has no pattern, or a flag that RE2 lacks")
     flags = "".join(flag for flag in "ims" if flag in grader.flags)
-    draft.match(f"(?{flags}){pattern}" if flags else pattern, wanted)
+    regex(pattern := f"(?{flags}){pattern}" if flags else pattern)
+    match grader.target:
+        case "last_message":
+            draft.match(pattern, wanted)
+        case {"source": "file", "path": str(path)} if is_plain_path(path):
+            draft.success.append({"file_matches": {"path": path, "all" if wanted else "not": [pattern]}})
+        case _:
+            raise ValueError("only a search of the final message or of one file is converted")
 
 
 def _is_wanted(grader: PluginGrader) -> bool:
@@ -81,6 +90,14 @@ def _tool_used(draft: CaseDraft, grader: PluginGrader) -> None:
     if (grader.min, grader.max) not in ((1, None), (0, 0)):
         call["count"] = grader.model_dump(include={"min", "max"}, exclude_none=True)
     (draft.failure if grader.max == 0 else draft.success).append({"tool_called": call})
+
+
+def _tool_order(draft: CaseDraft, grader: PluginGrader) -> None:
+    """There, the first call of one tool must come before the first of the other."""
+    tools = [grader.before, grader.after]
+    if not all(tool and isinstance(tool, str) for tool in tools) or grader.before == grader.after or "Skill" in tools:
+        raise ValueError("only two tools by name are converted, and not Skill. See args_match in the tool_order rule")
+    draft.success.append({"tool_order": {"calls": tools, "strict": True}})
 
 
 def _trigger(draft: CaseDraft, grader: PluginGrader, skills: Sequence[str], tested: Sequence[str]) -> bool:
@@ -108,4 +125,10 @@ def _llm(draft: CaseDraft, grader: PluginGrader) -> None:
     draft.criteria.append(f"In the file {file}: {criterion}" if file else criterion)
 
 
-_CONVERTERS = {"regex": _regex, "tool_used": _tool_used, "file_exists": _file_exists, "llm": _llm}
+_CONVERTERS = {
+    "regex": _regex,
+    "tool_used": _tool_used,
+    "tool_order": _tool_order,
+    "file_exists": _file_exists,
+    "llm": _llm,
+}
