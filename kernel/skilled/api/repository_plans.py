@@ -14,7 +14,8 @@ from skilled.contract.evidence import as_fault
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.summary import SkillSummary
 from skilled.contract.tree import display_name
-from skilled.errors import InvalidInput, NothingToRun, SkilledError
+from skilled.errors import NothingToRun, SkilledError
+from skilled.plugin import CaseSummary
 from skilled.plugin.plan import Plan
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Request
@@ -41,8 +42,7 @@ class RepositoryPlans:
     planned: dict[str, Planned] = field(default_factory=dict)
     against: str | None = None
     """A name for the earlier version that lasts, where one such as HEAD may come to mean something else."""
-    _matched: set[str] = field(default_factory=set)
-    _tags: set[str] = field(default_factory=set)
+    _listed: list[CaseSummary] = field(default_factory=list)
     _has_earlier_run: bool = False
 
     def read(self, started: Mapping[str, StoredRun]) -> None:
@@ -59,11 +59,8 @@ class RepositoryPlans:
         self.repository.cache.clear()
         if self.request.failed and not (self._has_earlier_run or self.request.resume):
             raise SkilledError("--failed: none of these Skills has an earlier run")
-        is_all_read = all(skill.verdict != "error" for skill in self.skills)
-        if is_all_read and (unmatched := [each for each in self.request.include if each not in self._matched]):
-            raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
-        if is_all_read and (unknown := self.request.unknown_tags(self._tags)):
-            raise InvalidInput(unknown)
+        if all(skill.verdict != "error" for skill in self.skills):
+            self.request.require_matches(self._listed)
 
     def _read_skill(self, found: FoundSkill, skill: SkillSummary, started: StoredRun | None) -> None:
         if not (request := self._of_failed(self._filtered(self._request_for(found)), found, started)):
@@ -93,8 +90,7 @@ class RepositoryPlans:
         if not request.has_filter:
             return request
         cases = list_cases(request.path, request.loader, within=self.within, repository=self.repository)
-        self._matched.update(request.include_among({case.id for case in cases}))
-        self._tags.update(tag for case in cases for tag in case.tags)
+        self._listed += cases
         return request.narrowed_to(cases)
 
     def _of_failed(self, request: Request | None, found: FoundSkill, started: StoredRun | None) -> Request | None:

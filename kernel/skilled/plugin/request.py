@@ -8,7 +8,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
 
-from skilled.errors import Problem, SkilledError, did_you_mean
+from skilled.errors import InvalidInput, Problem, SkilledError, did_you_mean
 from skilled.plugin.block import Many, Text
 from skilled.plugin.documents import dotted, explain
 
@@ -98,6 +98,14 @@ class Overrides(_Fields):
             return None
         known = self.tags_among(tag for own in tags.values() for tag in own)
         return self.replace(include=self.include_among(tags), tags=known)
+
+    def require_matches(self, cases: Sequence[tuple[str, Sequence[str], str]]) -> None:
+        """Refuse a filter that matches none of the `CaseSummary`s of all the suites."""
+        matched = {*self.include_among({case_id for case_id, _, _ in cases})}
+        if unmatched := [each for each in self.include if each not in matched]:
+            raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
+        if unknown := self.unknown_tags(tag for _, tags, _ in cases for tag in tags):
+            raise InvalidInput(unknown)
 
     def include_among(self, ids: Collection[str]) -> list[str]:
         """Those of `include` that match one of these ids."""

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from skilled import api
 from skilled.contract.evidence import as_fault
-from skilled.errors import InvalidInput, SkilledError
+from skilled.errors import SkilledError
 from skilled.plugin import CaseSummary, Overrides, Suite
 from skilled.plugin.documents import display_path
 from skilled.plugin.repository import Repository
@@ -67,14 +67,7 @@ class SuiteReader:
             except Exception as error:  # A plugin's fault in one suite must not stop the others either.
                 suites.append(SuiteCheck(name=name, file=display_path(file), error=as_fault(error).message))
         if all(isinstance(each, Sides) for each in suites):
-            _refuse_idle_filters(overrides, listed)
+            overrides.require_matches(listed)
         if not suites:
             raise SkilledError("the filters leave no case to check" if files else "none of these Skills has a suite")
         return suites
-
-
-def _refuse_idle_filters(overrides: Overrides, cases: Sequence[CaseSummary]) -> None:
-    if unknown := overrides.unknown_tags(tag for case in cases for tag in case.tags):
-        raise InvalidInput(unknown)
-    if unmatched := sorted({*overrides.include} - {*overrides.include_among({case.id for case in cases})}):
-        raise SkilledError(f"--include-case-name: no case in any suite matches '{unmatched[0]}'")
