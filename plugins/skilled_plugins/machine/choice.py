@@ -50,19 +50,21 @@ def choose(skill: Path, engine: str | None, sandbox: str | None, image: str | No
     return Choice(agent, environment, advice)
 
 
-def completed(overrides: Overrides, skill: Path, once: Once = _anew) -> Overrides:
+def completed(overrides: Overrides, skill: Path, once: Once = _anew, has_other_actors: bool = False) -> Overrides:
     """The overrides with an engine and a sandbox that work here, for tests that name neither.
 
-    Their author never chose the bare host, so only the user may.
+    Their author never chose the bare host, so only the user may, unless nothing can act there. With
+    `has_other_actors`, an agent or a judge may run that the overrides do not name.
     """
     chosen = overrides
     if not chosen.sandbox:
-        if not (environment := once(("safest sandbox", chosen.image), lambda: _safest(overrides.image))):
+        environment = once(("safest sandbox", chosen.image), lambda: _safest(overrides.image))
+        if not environment and (has_other_actors or _may_use_tools(chosen)):
             raise SkilledError(
                 "an evals.json names no sandbox, and none that isolates works here (`skilled doctor` says why). "
                 f"Choose one with --sandbox. `--sandbox {HOST}` runs the agent directly on this machine."
             )
-        chosen = chosen.model_copy(update={"sandbox": environment.type})
+        chosen = chosen.model_copy(update={"sandbox": environment.type if environment else HOST})
     environment = probes.plain_environment(str(chosen.sandbox), chosen.image)
     engine = chosen.engine or _best_agent(_agents(skill, once), environment, once)[0].name
     return chosen.model_copy(update={"engine": engine, "image": environment.image})
@@ -74,6 +76,11 @@ def placeholder_choice(overrides: Overrides, once: Once = _anew) -> Overrides:
     environment = max(environments, key=lambda each: each.isolated)
     sandbox = {} if overrides.sandbox else {"sandbox": environment.type, "image": overrides.image or environment.image}
     return overrides.replace(engine=overrides.engine or _agents(Path(), once)[0].name, **sandbox)
+
+
+def _may_use_tools(overrides: Overrides) -> bool:
+    names = (overrides.engine, overrides.judge_engine or overrides.engine)
+    return any(not isinstance(name, str) or probes.plain_engine(name).capabilities.has_tools for name in names)
 
 
 def _safest(image: str | None) -> Environment | None:

@@ -49,6 +49,11 @@ def test_by_default_the_real_agent_runs_isolated_and_never_sees_the_answer(proje
 def test_with_no_isolation_it_asks_but_can_still_be_read(project):
     write_tests(bare(project), TASK, TRIGGER)
     assert "Choose one with --sandbox" in project.run("--auto", expect=1).err
+    project.write("text.json", '[{"prompt": "Greet me.", "expectations": ["It greets."]}]')
+    chat = ("text.json", "--dry-run", "--engine", "chat", "--model", "anthropic/small")
+    assert "Using --engine chat --sandbox none" in project.run(*chat, expect=0).err
+    for option in ("--judge-engine", "--engine"):
+        assert "Choose one with --sandbox" in project.run(*chat, option, "codex", expect=1).err
     assert not project.output.exists()
     assert "2 cases" in project.skilled("validate", "evals/evals.json", expect=0).out
     assert project.skilled("list-cases", "evals/evals.json", expect=0).out.split() == ["eval-1", "wakes"]

@@ -67,8 +67,10 @@ def _chosen(asked: Overrides, file: Path, skill: Path, options: LoadOptions) -> 
     known = asked.replace(**inherited) if inherited else asked
     if "sandbox" in inherited and known.engine:
         return asked
-    will_run = options.will_run and options.run_git
-    chosen = completed(known, skill, options.once) if will_run else placeholder_choice(known, options.once)
+    if options.will_run and options.run_git:
+        chosen = completed(known, skill, options.once, has_other_actors=bool(settings) or options.compares_engines)
+    else:
+        chosen = placeholder_choice(known, options.once)
     left = [key for key in inherited if key != "image" or "sandbox" in inherited]
     return chosen.replace(**dict.fromkeys(left))
 

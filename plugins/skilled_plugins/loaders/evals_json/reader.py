@@ -15,6 +15,7 @@ from skilled_plugins.loaders.evals_json.checks import add_check, brief
 from skilled_plugins.loaders.evals_json.draft import CaseData, CaseDraft
 from skilled_plugins.loaders.evals_json.inputs import Inputs
 from skilled_plugins.loaders.evals_json.source import ForeignTests
+from skilled_plugins.settings.undecidable import why_undecidable
 
 MAX_BYTES = 32 * MIB
 WORDS_IN_A_NAME = 6
@@ -209,10 +210,8 @@ class _Converter:
             draft.criteria += [f"The result is as described here: {text.strip()}" for text in outcomes.values()]
         if not (draft.is_judged or draft.lost_a_check) and draft.should_trigger is None:
             draft.remarks.append("it has no check, so it passes whenever the agent finishes")
-        signs = [f"{self.skill} skill", f"{self.skill}` skill"] if self.skill else []
-        signs += ["SKILL.md"] if draft.should_trigger else []
-        if any(sign in criterion for criterion in draft.criteria for sign in signs):
-            draft.losses.append("a criterion is about using the Skill, which is hidden from judges. Reword it")
+        reasons = (why_undecidable(criterion, self.skill or "") for criterion in draft.criteria)
+        draft.losses += [f"a criterion {why}" for why in reasons if why]
 
 
 def _name(given: Any, title: str, prompt: str) -> str:

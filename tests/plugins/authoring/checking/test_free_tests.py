@@ -13,8 +13,8 @@ from skilled.contract.workspace import Workspace
 from skilled.plugin import Case, Checks, Expect, UserMessage
 from skilled.run.gates import check_gates
 from skilled_plugins.authoring.checking import describe
-from skilled_plugins.authoring.checking.criteria import why_undecidable
 from skilled_plugins.authoring.checking.logic import cannot_pass
+from skilled_plugins.settings.undecidable import why_undecidable
 from support.checking import case_of, found, messages
 from support.grading import script
 from support.project import REPOSITORY, rules, says
