@@ -175,6 +175,8 @@ def _called_instead(tool: str, engine: Engine) -> Sequence[str]:
     own = engine.conventions.tools
     if not own or any(tool in names for names in own.values()):
         return ()
+    if respelled := [name for names in own.values() for name in names if name.casefold() == tool.casefold()]:
+        return respelled
     kind = next((kind for kind, names in installed_conventions().tools.items() if tool in names), None)
     return own.get(kind) or own.get("shell", ()) if kind else ()
 
