@@ -12,7 +12,8 @@ from skilled.plugin.documents import refuse
 from skilled.plugin.files import StrPath
 from skilled.plugin.loader import Loader
 from skilled.plugin.repository import Repository
-from skilled.plugin.skill_md import SkillFinder, shared_settings_in
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import shared_settings_in
 
 
 def find_repository(

@@ -11,7 +11,7 @@ from skilled.contract.slots import arm_and_repeat
 from skilled.errors import NothingToRun, SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.request import Request
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
 

@@ -11,7 +11,7 @@ from skilled.plugin import registry
 from skilled.plugin.plan import Plan
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Request
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled.plugin.suite import Suite
 from skilled.run.redaction.markers import MARKER
 from skilled.run.store import Iteration

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 from skilled.api.result_names import with_distinct_names
 from skilled.errors import SkilledError
 from skilled.plugin.repository import FoundSkill, Repository
-from skilled.plugin.skill_md import SkillFinder, is_public_folder, repository_top
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import is_public_folder, repository_top
 from skilled.plugin.walk import Folder, is_results_folder, is_test_folder, walk
 
 if TYPE_CHECKING:

@@ -12,7 +12,7 @@ from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
 from skilled.plugin.plan import StoredIteration, StoredTrial
 from skilled.plugin.renderer import Results
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled.run.journal import JournalEntry
 from skilled.run.results import with_display_names
 from skilled.run.store import Iteration, iterations_in

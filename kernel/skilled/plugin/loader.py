@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 from skilled.errors import SkilledError
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Overrides
-from skilled.plugin.skill_md import SkillFinder
+from skilled.plugin.skill_finder import SkillFinder
 from skilled.plugin.suite import Suite
 
 T = TypeVar("T")

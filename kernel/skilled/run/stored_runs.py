@@ -6,7 +6,7 @@ from pathlib import Path
 from skilled.contract.folders import RESULT
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled.run.results import in_same_run, read_results
 from skilled.run.store import Iteration, iterations_in
 

@@ -12,7 +12,7 @@ from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import display_path
 from skilled.plugin.locks import locked
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled_plugins.wording import one_line
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from skilled.contract.fingerprints import differences, first_few
 from skilled.contract.report import Fingerprints
 from skilled.plugin import StoredIteration
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled_plugins.history.folders import find_runs, no_such_case
 from skilled_plugins.history.runs import PastRun, runs_of
 

@@ -11,7 +11,8 @@ from typing import Any
 from skilled.api import SkilledError, find_suite, load_suite
 from skilled.contract.report import SCHEMA_VERSION
 from skilled.plugin.documents import display_path, refuse
-from skilled.plugin.skill_md import SkillFinder, skill_name
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import skill_name
 from skilled_plugins.authoring.files import comments, creating, require_absent, to_yaml
 from skilled_plugins.authoring.importing.plugin_eval import CASE_FILES, case_folders, has_graders, read_plugin_cases
 from skilled_plugins.authoring.starter import eval_yaml

@@ -11,7 +11,7 @@ from skilled.errors import InvalidInput, Problem
 from skilled.plugin import CaseSummary, Loader, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled.plugin.repository import FoundSkill
-from skilled.plugin.skill_md import SkillFinder
+from skilled.plugin.skill_finder import SkillFinder
 from skilled_plugins.loaders.eval_yaml.layout import NAMES, CaseFinder, find_suite, read_mapping, suite_sources
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.evals_json import evals_json_in

@@ -8,7 +8,8 @@ from typing import Any
 
 from skilled.errors import SkilledError
 from skilled.plugin.repository import FoundSkill
-from skilled.plugin.skill_md import SkillFinder, repository_top, shared_settings_in
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import repository_top, shared_settings_in
 from skilled_plugins.loaders.eval_yaml.layout import NAMES, lists_cases, read_mapping, suite_sources
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, plugin_name
 

@@ -8,7 +8,8 @@ from skilled.contract.fingerprints import first_few
 from skilled.plugin import LoadOptions
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.repository import FoundSkill
-from skilled.plugin.skill_md import SkillFinder, repository_top, shared_settings_in, skill_around
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import repository_top, shared_settings_in, skill_around
 
 
 @dataclass(frozen=True)

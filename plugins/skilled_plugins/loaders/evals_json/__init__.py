@@ -7,7 +7,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import CaseSummary, Loader, LoadOptions, Overrides, Suite
 from skilled.plugin.documents import display_path
 from skilled.plugin.repository import FoundSkill
-from skilled.plugin.skill_md import SkillFinder
+from skilled.plugin.skill_finder import SkillFinder
 
 NAMES = ("evals/evals.json", "evals.json")
 

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from skilled.errors import SkilledError
 from skilled.plugin.repository import FoundSkill
-from skilled.plugin.skill_md import SkillFinder, skill_around
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import skill_around
 from skilled_plugins.loaders.eval_yaml.finding import suite_in
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace
 

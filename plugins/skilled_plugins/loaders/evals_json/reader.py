@@ -9,7 +9,8 @@ from typing import Any
 from skilled.errors import InvalidInput, Problem
 from skilled.plugin.documents import Document, Place, refuse
 from skilled.plugin.files import MIB
-from skilled.plugin.skill_md import SkillFinder, repository_top
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import repository_top
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, plugin_name
 from skilled_plugins.loaders.evals_json.checks import add_check, brief
 from skilled_plugins.loaders.evals_json.draft import CaseData, CaseDraft

@@ -21,7 +21,7 @@ from skilled.contract.folders import (
 from skilled.plugin import Results, StoredIteration, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import MIB
-from skilled.plugin.skill_md import skill_root
+from skilled.plugin.skill_finder import skill_root
 from skilled_plugins.servers.mcp.arguments import RunArguments
 
 MAX_RESULTS_MIB = 256

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from skilled.api import SkilledError, find_suite
 from skilled.plugin.documents import display_path
-from skilled.plugin.skill_md import SkillFinder, skill_around
+from skilled.plugin.skill_finder import SkillFinder
+from skilled.plugin.skill_md import skill_around
 from skilled_plugins.authoring.files import comments
 from skilled_plugins.authoring.importing.conversion import Conversion
 from skilled_plugins.authoring.importing.sessions.case import SessionCase
