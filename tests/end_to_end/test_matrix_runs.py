@@ -95,7 +95,7 @@ def test_a_matrix_that_cannot_prove_anything_says_so_before_it_spends(project):
     project.case("f")
     run = project.run(*models("good", "idle"), "--parallelism", 2, expect=1)
     assert "too small" not in run.text
-    assert "by more than luck" in run.out
+    assert "clearly did better" in run.out
     assert "too small to prove" in project.run(*models("good", "idle", "dear"), "--dry-run", expect=0).text
 
 
