@@ -6,9 +6,11 @@ import json
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 from skilled.contract.evidence import Evidence, Fault, Message, transcript_json, transcript_type
 from skilled.contract.folders import ITERATION, STORE
@@ -121,36 +123,45 @@ class Iteration:
 
     def evidence(self, place: TrialPlace) -> Evidence:
         """A trial's evidence with its transcript and files. Raises `SkilledError` unless all of it is there."""
-        return self._read(place, with_transcript=True)
-
-    def _read(self, place: TrialPlace, with_transcript: bool) -> Evidence:
-        folder, evidence = self._path(place), self.stored[place].evidence
-        try:
-            if changed := [
-                name for name, sha256 in evidence.checksums.items() if _sha256(f"{folder}/{name}") != sha256
-            ]:
-                raise ValueError(f"{changed[0]} has changed")
-            fields = load_workspace(folder, evidence, self._prepared)
-            if with_transcript or TRANSCRIPT not in evidence.checksums:  # Otherwise it is known to be whole.
-                fields["transcript"] = _read_transcript(Path(folder, TRANSCRIPT))
+        folder = self._path(place)
+        with self._reading(place):
+            fields = self._checked_workspace(place) | {"transcript": _read_transcript(Path(folder, TRANSCRIPT))}
             artifacts = Tree(read_folder(f"{folder}/outputs", lambda path: path.split("/")[0] not in ARTIFACT_FOLDERS))
-        except FileNotFoundError as error:
-            gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(folder) else "/".join(place)
-            raise SkilledError(f"the stored work is not whole: {gone} is gone from {self.folder.name}") from None
-        except (OSError, ValueError) as error:
-            where = "/".join([self.folder.name, *place])
-            raise SkilledError(f"the stored work in {where} is damaged: {error!s:.200}") from None
-        return evidence.model_copy(update=fields | {"artifacts": artifacts.without_implied_folders()})
+        fields["artifacts"] = artifacts.without_implied_folders()
+        return self.stored[place].evidence.model_copy(update=fields)
 
     def damage(self, place: TrialPlace) -> str | None:
         """Why a stored trial's work cannot be graded again, if it cannot."""
         if place not in self._damage:
             try:
-                self._read(place, with_transcript=False)
+                with self._reading(place):
+                    self._checked_workspace(place)
+                if (
+                    TRANSCRIPT not in self.stored[place].evidence.checksums
+                ):  # Only reading it can show that it is whole.
+                    self.evidence(place)
                 self._damage[place] = None
             except SkilledError as error:
                 self._damage[place] = str(error)
         return self._damage[place]
+
+    def _checked_workspace(self, place: TrialPlace) -> dict[str, Any]:
+        folder, evidence = self._path(place), self.stored[place].evidence
+        for name, sha256 in evidence.checksums.items():
+            if _sha256(f"{folder}/{name}") != sha256:
+                raise ValueError(f"{name} has changed")
+        return load_workspace(folder, evidence, self._prepared)
+
+    @contextmanager
+    def _reading(self, place: TrialPlace) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError as error:
+            gone = os.path.relpath(error.filename, self.folder) if os.path.isdir(self._path(place)) else "/".join(place)
+            raise SkilledError(f"the stored work is not whole: {gone} is gone from {self.folder.name}") from None
+        except (OSError, ValueError) as error:
+            where = "/".join([self.folder.name, *place])
+            raise SkilledError(f"the stored work in {where} is damaged: {error!s:.200}") from None
 
     def mark_damaged_work(self) -> None:
         """For a resume: a trial that has no grade yet, and whose work is damaged, has to be run again."""
