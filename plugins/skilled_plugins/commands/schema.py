@@ -5,7 +5,7 @@ import click
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import warn
 
-NAMES = ("report", "verdict", "comparison", "manifest", "journal", "suite", "case", "settings")
+NAMES = ("report", "verdict", "summary", "comparison", "manifest", "journal", "suite", "case", "settings")
 
 
 @click.command()
@@ -17,6 +17,7 @@ def schema(name: str, verbose: bool) -> None:
     \b
     report      result.json and report.json (the default)
     verdict     verdict.json, from `run --against`
+    summary     summary.json, from the run of a repository
     comparison  the output of `compare --format json`
     manifest    a stored iteration's _store/run.json
     journal     one line of its _store/trials.jsonl
