@@ -11,9 +11,9 @@ expect = playwright.expect
 expect.set_options(timeout=30_000)
 
 
-def chromium():
-    """For a fixture."""
-    if not (program := shutil.which("chromium")):
+def chromium(name="chromium-headless-shell"):
+    """For a fixture. The headless shell, which has no window and no PDF viewer, opens a page four times as fast."""
+    if not (program := shutil.which(name) or shutil.which("chromium")):
         pytest.skip("needs chromium on PATH")
     with playwright.sync_playwright() as driver:
         yield driver.chromium.launch(executable_path=program)

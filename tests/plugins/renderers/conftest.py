@@ -6,10 +6,10 @@ from skilled_plugins.renderers.html import Html
 
 
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
     from support.browser import chromium  # Without playwright it skips, which the tests of other formats must not.
 
-    yield from chromium()
+    yield from chromium(*getattr(request, "param", ()))
 
 
 @pytest.fixture

@@ -165,6 +165,7 @@ def test_compare_shows_what_changed_in_the_skill(project):
     assert "Say <b>hello</b>.</del>" in page and "Say <b>goodbye</b>.</ins>" in page
 
 
+@pytest.mark.parametrize("browser", [["chromium"]], ids=["with a PDF viewer"], indirect=True)
 def test_nothing_that_an_agent_made_runs_fetches_or_reaches_the_page(show):
     with socket.create_server(("127.0.0.1", 0)) as server:
         url = f"http://127.0.0.1:{server.getsockname()[1]}/x"
