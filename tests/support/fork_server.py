@@ -4,6 +4,7 @@ The child runs the installed script to its end, so that threads, exit handlers a
 multiprocessing's fork server would skip the exit handlers, and import pytest in each child.
 """
 
+import atexit
 import gc
 import importlib
 import os
@@ -61,9 +62,22 @@ def become(argv, cwd, env, streams):
     os.environ.clear()
     os.environ.update(env)
     sys.argv[:] = argv
+    if "PYTHONPATH" in env:
+        sys.path.insert(0, env["PYTHONPATH"])
+        for cached in (entry_points._installed, entry_points.points, entry_points.names):
+            cached.cache_clear()
+
+
+def leave(codes):
+    """The last exit handler. Freeing every module after it would take longer than most commands do."""
+    for code in codes:
+        for stream in (sys.stdout, sys.stderr):
+            stream.flush()
+        os._exit(code)
 
 
 if __name__ == "__main__":
+    atexit.register(leave, codes := [])
     import_package("skilled")
     import_package("skilled_plugins")
     build_schemas(BaseModel)
@@ -71,4 +85,9 @@ if __name__ == "__main__":
         entry_points.names(kind)
     gc.freeze()  # Or each child would copy every page that its collector looks at.
     serve(Connection(int(sys.argv[1])))
-    runpy.run_path(sys.argv[0], run_name="__main__")
+    try:
+        runpy.run_path(sys.argv[0], run_name="__main__")
+    except SystemExit as end:
+        if isinstance(end.code, int):
+            codes.append(end.code)
+        raise

@@ -12,6 +12,7 @@ from multiprocessing.reduction import send_handle
 from pathlib import Path
 
 from skilled.plugin.variables import LIBRARY_PATHS
+from support.plugins import PLUGIN_PREFIX
 
 ALWAYS_REAL = bool(os.environ.get("SKILLED_NO_FORKS"))
 # Python, the loader or the C library reads these once, when a process starts.
@@ -21,12 +22,19 @@ _run_for_real = set()
 
 
 def needs_real_process(arguments, env):
-    """Whether a fork could hide a fault. It could hide a bad import, so a file's first use of a command is real."""
-    use = os.environ.get("PYTEST_CURRENT_TEST", "").partition("::")[0], *arguments[:1]
+    """Whether a fork could hide a fault. It could hide a bad import, so a worker's first use of a command is real."""
+    use = tuple(arguments[:1])
     is_first = use not in _run_for_real
     _run_for_real.add(use)
     at_start = {name: value for name, value in env.items() if name.startswith(READ_AT_START)}
+    if _holds_only_plugins(at_start.get("PYTHONPATH", "")):
+        del at_start["PYTHONPATH"]
     return ALWAYS_REAL or is_first or at_start != AT_START
+
+
+def _holds_only_plugins(folder):
+    """Those of `install_plugin` replace no module that a fork has loaded."""
+    return os.path.isdir(folder) and all(name.startswith((PLUGIN_PREFIX, "__pycache__")) for name in os.listdir(folder))
 
 
 class ForkServer:
