@@ -3,7 +3,7 @@
 import json
 import re
 
-from support.agents import ScriptedModel, both_agents
+from support.agents import ScriptedModel, both_agents, quick_engine
 from support.containers import needs_bubblewrap
 from support.grading import agent_judge, outcomes, script
 from support.project import rules, says
@@ -45,7 +45,7 @@ def test_verdicts_usage_and_activation(project, agent):
         "judge": agent_judge(None, *CRITERIA),
     }
     project.suite(
-        {"name": agent},
+        quick_engine(agent),
         judges=[{"id": name, **member} for name, member in members.items()],
         user_simulator={"provider": "anthropic", "model": "small"},
         cases={"parallelism": 2},

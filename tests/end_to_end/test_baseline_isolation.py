@@ -81,8 +81,8 @@ def test_an_agent_that_goes_looking_finds_nothing(project, sandbox):
     project.suite(project.shell_agent(SEARCH), judge=judge)
     for name in ("one", "two"):
         project.case(name, title="case-needle")
-    for _ in ("an earlier run", "this run"):
-        project.run("--baseline", "--parallelism", "4", *switch_to(sandbox, BASE), expect=0)
+    project.run("--include-case-name", "one", *switch_to(sandbox, BASE), expect=0)  # An earlier run, to be found.
+    project.run("--baseline", "--parallelism", "4", *switch_to(sandbox, BASE), expect=0)
     assert b"case-needle" in (project.iteration(1) / "result.json").read_bytes()
     assert {row["response"].strip() for row in project.rows(configuration="without_skill").values()} == {"searched"}
     # The search does work: where the Skill is installed, it finds that and nothing else.

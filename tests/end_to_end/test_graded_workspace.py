@@ -53,7 +53,10 @@ def compare_random_listings(project, environment, seeds):
 
 @pytest.mark.parametrize("environment", [NONE, BUBBLEWRAP, DEBIAN, BUSYBOX])
 def test_a_random_agents_last_listing_is_the_graders(project, environment):
-    compare_random_listings(project, environment, range(int(os.environ.get("SKILLED_SEEDS", 3))))
+    seeds = range(int(os.environ.get("SKILLED_SEEDS", 3)))
+    if environment["type"] == "docker":  # Containers are slow, so the two images share the seeds.
+        seeds = seeds[0::2] if environment["image"].endswith("busybox") else seeds[1::2]
+    compare_random_listings(project, environment, seeds)
     assert not list(project.tmp.iterdir())
 
 

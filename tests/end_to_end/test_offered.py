@@ -5,7 +5,15 @@ import os
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, each_conversation, follows_skill, needs_claude, needs_codex
+from support.agents import (
+    ScriptedModel,
+    both_agents,
+    each_conversation,
+    follows_skill,
+    needs_claude,
+    needs_codex,
+    quick_engine,
+)
 from support.cluster import Cluster
 from support.containers import AGENTS, HOST, needs_bubblewrap, needs_docker
 from support.project import SKILL_MD
@@ -88,7 +96,7 @@ def test_a_case_whose_own_settings_make_room_is_measured(project):
 @both_agents
 def test_a_manual_skill_is_measured_where_it_is_called_and_where_it_should_stay_out(project, agent):
     write(project, {"SKILL.md": MANUAL} | POLICY)
-    project.suite({"name": agent}, cases={"parallelism": 2})
+    project.suite(quick_engine(agent), cases={"parallelism": 2})
     ours, theirs = "/$" if agent == "claude_code" else "$/"
     project.case("called", f"{ours}greeter me", expect=HELLO)
     project.case("stays-out", should_trigger=False)
@@ -152,9 +160,12 @@ def test_an_edit_that_hides_the_skill_is_not_green_and_a_repair_is_measured(proj
     assert (not requests) == ("disable-model-invocation" in result.out) == (new == MANUAL)
 
 
-@both_agents
 @pytest.mark.parametrize(
-    "sandbox", [pytest.param("docker", marks=needs_docker), pytest.param("bubblewrap", marks=needs_bubblewrap)]
+    ("agent", "sandbox"),
+    [
+        pytest.param("codex", "docker", marks=[needs_codex, needs_docker]),
+        pytest.param("claude_code", "bubblewrap", marks=[needs_claude, needs_bubblewrap]),
+    ],
 )
 def test_no_baseline_is_paid_for_in_any_sandbox(project, agent, sandbox):
     project.write("SKILL.md", CUT)
@@ -170,7 +181,7 @@ def test_no_baseline_is_paid_for_in_any_sandbox(project, agent, sandbox):
 @needs_codex
 def test_a_dask_worker_asks_its_own_agent(project, tmp_path):
     write(project, POLICY)
-    project.suite({"name": "codex"})
+    project.suite(quick_engine("codex"))
     project.case("called", "$greeter me", expect=HELLO)
     project.case("chosen", should_trigger=True)
     with ScriptedModel(GREETS) as model, Cluster(tmp_path) as cluster:

@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, each_conversation, needs_claude
+from support.agents import ScriptedModel, both_agents, each_conversation, needs_claude, quick_engine
 from support.project import PRELUDE, Project
 from support.repositories import commit
 
@@ -150,7 +150,7 @@ def test_an_agent_that_is_told_which_skill_is_tested_shares_no_trial(tmp_path):
 
 @both_agents
 def test_the_real_agents_name_the_taker_and_share_a_trial(tmp_path, agent):
-    kit = Rivals(tmp_path.resolve(), {"name": agent})
+    kit = Rivals(tmp_path.resolve(), quick_engine(agent))
     for case in ("pdf/evals/cases/fill", "forms/evals/cases/fill"):
         (kit.root / f"skills/{case}.yaml").unlink()
     kit.skill("notes", "merge quickly", body="See [the guide](../../../guide.md).")

@@ -28,6 +28,11 @@ both_agents = pytest.mark.parametrize(
 )
 
 
+def quick_engine(agent):
+    """An engine block for a test that is not about confinement, which on the bare host costs Codex 2 s a turn."""
+    return {"name": agent, "kwargs": {"bypass_sandbox": agent == "codex"}}
+
+
 def follows_skill(name, answer):
     """A script that loads the Skill if it is listed, then replies `answer(all that the model has read)`."""
 

@@ -122,20 +122,19 @@ def test_what_cannot_work_is_refused(model, settings, message):
         engine(**settings).check(sandbox)
 
 
-def test_an_effort_reaches_the_model_and_one_that_it_lacks_is_refused(model):
+def test_an_effort_that_the_model_lacks_is_refused(model):
     chosen = {"name": MODEL, "effort": "high"}
     with opened(HOST) as sandbox:
         assert engine(model=chosen).check(sandbox).effort == "high"
         with pytest.raises(SkilledError, match=r"no effort 'low' .* Choose one of: high, max"):
             engine(model=chosen | {"effort": "low"}).check(sandbox)
-    assert send(chosen).fault is None
-    assert [request.body["thinking"]["budget_tokens"] for request in model.requests] == [16000]
+    assert model.requests == []
 
 
-def test_loading_the_skill_does_not_use_up_the_turns(model):
+def test_an_effort_reaches_the_model_and_loading_the_skill_does_not_use_up_the_turns(model):
     model.follow([{"skill": "greet"}, {"shell": "true"}])
-    assert send(skill="greet", max_turns=2).fault.cause == "turn_limit"
-    assert len(model.requests) == 3
+    assert send({"name": MODEL, "effort": "high"}, skill="greet", max_turns=2).fault.cause == "turn_limit"
+    assert [request.body["thinking"]["budget_tokens"] for request in model.requests] == [16000] * 3
 
 
 def test_a_model_must_be_named():

@@ -8,7 +8,7 @@ import pytest
 
 from skilled.errors import SkilledError
 from skilled.plugin import Task
-from support.agents import ScriptedModel, both_agents, needs_claude, needs_codex
+from support.agents import ScriptedModel, both_agents, needs_claude, needs_codex, quick_engine
 
 
 def effort_of(request):
@@ -24,7 +24,7 @@ def own_effort(level):
 
 @both_agents
 def test_the_option_overrules_the_users_own_and_both_are_reported(project, agent):
-    project.suite({"name": agent})
+    project.suite(quick_engine(agent))
     project.case("a", expect={"must_contain": ["done"]})
     for name, text in own_effort("high").items():
         project.write(project.home / name, text)

@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, each_conversation, follows_skill
+from support.agents import ScriptedModel, both_agents, each_conversation, follows_skill, quick_engine
 from support.project import SKILLED, rules, says
 
 
@@ -36,7 +36,7 @@ def test_an_edit_that_breaks_the_skill_is_caught(project, agent):
 
 @both_agents
 def test_a_bad_key_stops_the_run_at_the_first_trial(project, agent):
-    project.suite({"name": agent})
+    project.suite(quick_engine(agent))
     for name in "abc":
         project.case(name, expect={"must_not_contain": ["sorry"]})
     with ScriptedModel([{"status": 401}]) as model:
