@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -32,3 +33,8 @@ def pytest_runtest_makereport():
     if report.skipped and os.environ.get("SKILLED_NO_SKIPS"):
         report.outcome = "failed"
     return report
+
+
+def pytest_collection_finish():
+    # Or each full garbage collection in a test would look through every module and test of the suite.
+    gc.freeze()
