@@ -9,6 +9,7 @@ from markupsafe import Markup
 from skilled.contract.tree import File
 
 LONGEST_TEXT, SHORTEST_TEXT = 200_000, 200
+LARGEST_ROOM = 4_000_000
 FORMATTING_COST = 4
 """What a character counts as once it is formatted. That bounds the time which a page takes to write."""
 

@@ -20,6 +20,7 @@ STYLES = ("page.css", "cases.css", "work.css")
 SCRIPTS = ("common.js", "address.js", "hits.js", "trials.js", "cases.js", "keys.js")
 """One module, in this order. They get trials and files from a `source`, such as embedded.js, which must come first."""
 _UNUSUAL = re.compile(r"[^\t\n -~]+")
+_BLOCK_CHARACTERS = 65_536
 _HERE = Path(__file__).parent
 
 
@@ -33,9 +34,19 @@ def page(name: str | Template, scripts: tuple[str | Path, ...], **values: Any) -
     """A whole page, in pieces, with its styles and these scripts in it."""
     script = static(*scripts)
     script_hash = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    stream = environment().get_template(name).stream(values, script=script, script_hash=Markup(script_hash))
-    stream.enable_buffering(50)
-    return map(_printable, stream)
+    pieces = environment().get_template(name).generate(values, script=script, script_hash=Markup(script_hash))
+    return map(_printable, _in_blocks(pieces))
+
+
+def _in_blocks(pieces: Iterator[str]) -> Iterator[str]:
+    """Short pieces are joined, for speed, and long ones are cut, for memory."""
+    block, length = list[str](), 0
+    for piece in pieces:
+        block.append(piece)
+        if (length := length + len(piece)) >= _BLOCK_CHARACTERS:
+            text, block, length = "".join(block), [], 0
+            yield from (text[at : at + _BLOCK_CHARACTERS] for at in range(0, len(text), _BLOCK_CHARACTERS))
+    yield "".join(block)
 
 
 def part(name: str | Template, **values: Any) -> Markup:

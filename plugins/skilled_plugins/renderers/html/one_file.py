@@ -12,7 +12,7 @@ from skilled.contract.tree import File
 from skilled.errors import printable
 from skilled.plugin import Results
 from skilled.plugin.files import MIB
-from skilled_plugins.pages.room import Publish, Room
+from skilled_plugins.pages.room import LARGEST_ROOM, Publish, Room
 from skilled_plugins.pages.skill_change import SkillChange
 from skilled_plugins.pages.templating import SCRIPTS, page
 from skilled_plugins.pages.trials import Trials
@@ -75,7 +75,7 @@ def _cases(view: ReportView, sides: Sequence[Results], files: EmbeddedFiles) -> 
         nonlocal left, weights, to_come
         # Few trials fill their share, and the cases that matter most come first, so each is offered twice as much.
         extra = max(left - LEAST_CHARACTERS * to_come, 0) * min(2 * _weight(row), weights) // weights
-        room = Room(LEAST_CHARACTERS + extra if left > 0 else 0, files.for_one_trial())
+        room = Room(min(LEAST_CHARACTERS + extra, LARGEST_ROOM) if left > 0 else 0, files.for_one_trial())
         html = trials[id(results)].as_html(row, room)
         left, weights, to_come = left - max(len(html), room.spent), weights - _weight(row), to_come - 1
         return html

@@ -11,7 +11,7 @@ from skilled import api
 from skilled.contract.report import Row
 from skilled.contract.tree import File
 from skilled.errors import SkilledError, printable
-from skilled_plugins.pages.room import Room
+from skilled_plugins.pages.room import LARGEST_ROOM, Room
 from skilled_plugins.pages.skill_change import skill_change
 from skilled_plugins.pages.trials import Trials
 from skilled_plugins.servers.view.catalog import Catalog, NotFound, version_of
@@ -21,7 +21,6 @@ from skilled_plugins.servers.view.search import IndexedTrial, SearchIndex
 from skilled_plugins.view_model import comparison_view, run_view
 
 MOST_OPEN = 4
-CHARACTERS_OF_A_PART = 4_000_000
 PARTS_WITH_FILES = 12
 """How many parts keep their files at hand. Each holds a file or two open."""
 
@@ -54,7 +53,7 @@ class OpenReport:
     def trial_html(self, address: TrialAddress, with_work: bool = True) -> Markup:
         """Without the work it has little more than the checks and their labels, and takes no time."""
         run, row = self.trial(address)
-        room, files = self._room(address, CHARACTERS_OF_A_PART * with_work)
+        room, files = self._room(address, LARGEST_ROOM * with_work)
         html = Trials(run.with_labels()).as_html(row, room)
         if with_work:
             self._files.add(address, files)
@@ -65,7 +64,7 @@ class OpenReport:
         if before is after and not after.verdict:
             return None
         change = skill_change(before, "reference" if before is after else "candidate", after)
-        room, files = self._room(None, CHARACTERS_OF_A_PART)
+        room, files = self._room(None, LARGEST_ROOM)
         html = change.as_html(room) if change else None
         self._files.add(None, files)
         return html
