@@ -1,5 +1,6 @@
 """`skilled view`."""
 
+import gc
 from pathlib import Path
 
 import click
@@ -27,6 +28,7 @@ def view(folder: Path, port: int, no_browser: bool, verbose: bool) -> None:
     from skilled_plugins.servers.view.folder import ViewedFolder
     from skilled_plugins.servers.view.server import serve
 
+    gc.set_threshold(2_000_000, 1, 1)  # So that a large run is opened without a search for cycles.
     viewed = ViewedFolder(folder)
     places = " and ".join(map(str, viewed.places))
     serve(viewed, port, not no_browser, lambda at: say(f"{at}\nShowing the runs in {places}. Press Ctrl-C to stop."))

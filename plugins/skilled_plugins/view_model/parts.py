@@ -199,6 +199,11 @@ class ReportView:
         return {case.label: MEANINGS[case.label] for case in self.cases if case.label in MEANINGS}
 
     @property
+    def most_trials(self) -> int:
+        """On one side of one case."""
+        return max((len(side) for case in self.cases for side in case.sides), default=0)
+
+    @property
     def filters(self) -> Counter[str]:
         return Counter(name for case in self.cases for name in self.filters_of(case))
 

@@ -34,7 +34,7 @@ function showList() {
     if (row.hidden) row.hidden = false;
     $(".around", row)?.remove();
     const [hit] = hitsOf(row);
-    if (hit) $(".cells", row).parentElement.append(make("span", { className: "around" }, hit.around));
+    if (hit?.around) $(".cells", row).parentElement.append(make("span", { className: "around" }, hit.around));
   }
   const count = Math.min(matches.length, room);
   const total = count === matches.length ? rows.length : matches.length;
@@ -51,6 +51,13 @@ function chosenTrials(row, problems) {
   });
 }
 
+/** Fetches the text around the hits of some rows, where the search left it out. */
+async function addExcerpts({ words, hits }, some) {
+  const firstHit = (row) => hits.get(row.dataset.case)?.[0];
+  const lacking = some.filter((row) => firstHit(row)?.around === null);
+  if (lacking.length) (await source.excerpts(words, lacking))?.forEach((text, place) => (firstHit(lacking[place]).around = text));
+}
+
 async function show() {
   const thisTurn = ++turn;
   if ($("#search").value !== chosen.q) $("#search").value = chosen.q;
@@ -59,8 +66,10 @@ async function show() {
   const found = chosen.q === listed.q && chosen.filter === listed.filter ? listed : await findCases(chosen);
   if (thisTurn !== turn) return;
   const row = (chosen.case && rows.find((each) => each.getAttribute("data-case") === chosen.case)) || null;
-  const empty = [...found.matches.slice(0, found.room), row].filter((each) => each && !each.firstChild);
-  if (empty.length && !((await source.fill(empty)) && thisTurn === turn)) return;
+  const wanted = [...found.matches.slice(0, found.room), row].filter(Boolean);
+  const empty = wanted.filter((each) => !each.firstChild);
+  const [isFilled] = await Promise.all([!empty.length || source.fill(empty), addExcerpts(found, wanted)]);
+  if (!isFilled || thisTurn !== turn) return;
   listed = found;
 
   const problems = isKnown ? [] : [`No case in this report is “${chosen.filter}”, so all are listed.`];

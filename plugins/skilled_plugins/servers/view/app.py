@@ -47,6 +47,7 @@ def make_app(site: Site, access: Access) -> ASGIApp:
     routes = [
         *(Route(path, partial(answer, site)) for path, answer in (_PAGES | _FOR_SCRIPTS).items()),
         Route("/summaries", partial(report_pages.summaries, site), methods=["POST"]),
+        Route("/excerpts", partial(report_pages.excerpts, site), methods=["POST"]),
         Route("/label", partial(report_pages.label, site), methods=["POST"]),
     ]
     app = Starlette(

@@ -18,6 +18,7 @@ from skilled_plugins.servers.view.catalog import NotFound
 from skilled_plugins.servers.view.labelling import NewLabel, checks_to_label, labels_of, save_label, why_no_labels
 from skilled_plugins.servers.view.open_report import OpenReport, TrialAddress
 from skilled_plugins.servers.view.site import Site, as_json, as_number, link, number_in, own_script, text_in
+from skilled_plugins.view_model import CaseView, ReportView
 from skilled_plugins.wording import one_line
 
 MOST_WORDS = 20
@@ -73,16 +74,34 @@ def _page(site: Site, report: OpenReport, template: str, **values: Any) -> Respo
 
 
 async def summaries(site: Site, request: Request) -> Response:
-    """The lines of some cases. Their places in the list are in the body, since there may be thousands."""
-    places = [as_number(each, "cases") for each in (await request.body()).decode(errors="replace").split(",")]
+    """The lines of some cases."""
+    body = await request.body()
 
     def write() -> Response:
         view = _report(site, request).view
-        if max(places) >= len(view.cases):
-            raise NotFound("there is no such case")
-        return as_json(site.part("summaries.html", view=view, cases=[view.cases[place] for place in places]))
+        return as_json(site.part("summaries.html", view=view, cases=_cases_at(body, view)))
 
     return await run_in_threadpool(write)
+
+
+async def excerpts(site: Site, request: Request) -> Response:
+    """The text around a search's first hit in each of some cases."""
+    body = await request.body()
+
+    def write() -> Response:
+        report = _report(site, request)
+        cases = [printable(case.id) for case in _cases_at(body, report.view)]
+        return as_json(report.index.excerpts(_words(request), cases))
+
+    return await run_in_threadpool(write)
+
+
+def _cases_at(body: bytes, view: ReportView) -> list[CaseView]:
+    """Their places in the list are in a request's body, since there may be thousands."""
+    places = [as_number(each, "cases") for each in body.decode(errors="replace").split(",")]
+    if max(places) >= len(view.cases):
+        raise NotFound("there is no such case")
+    return [view.cases[place] for place in places]
 
 
 def _label_section(site: Site, report: OpenReport) -> str:
@@ -103,10 +122,14 @@ def trial(site: Site, request: Request) -> Response:
 
 
 def search(site: Site, request: Request) -> Response:
-    found, words = _report(site, request).index, [*dict.fromkeys(request.query_params.getlist("word"))]
-    if len(words) > MOST_WORDS:
+    found = _report(site, request).index
+    return as_json({"progress": found.progress, "hits": list(found.search(_words(request), CASES_AT_FIRST))})
+
+
+def _words(request: Request) -> list[str]:
+    if len(words := [*dict.fromkeys(request.query_params.getlist("word"))]) > MOST_WORDS:
         raise SkilledError(f"a search may have {MOST_WORDS} words")
-    return as_json({"progress": found.progress, "hits": list(found.search(words))})
+    return words
 
 
 def index(site: Site, request: Request) -> Response:

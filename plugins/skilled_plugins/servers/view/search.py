@@ -63,14 +63,25 @@ class SearchIndex:
                 self._left_out += not self._add_work(trial)
                 self._read += 1
 
-    def search(self, words: Sequence[str]) -> Iterator[tuple[str, int, int, list[str], str]]:
-        """The trials that hold any of some lower-case words: each one's place, which words, and the text around one."""
+    def search(self, words: Sequence[str], most_excerpts: int) -> Iterator[tuple[str, int, int, list[str], str | None]]:
+        """The trials that hold any of some lower-case words: each one's place, which words, and the text around one.
+
+        The page shows that text once for each case, and asks `excerpts` for those of later cases.
+        """
         shown = None
         for trial in self._trials:
             if found := [word for word in words if word in trial.lower]:
-                around = _around(trial, found[0]) if trial.case != shown else ""  # The page shows one for each case.
-                yield trial.case, trial.side, trial.number, found, around
-                shown = trial.case
+                has_excerpt = most_excerpts > 0 and trial.case != shown
+                yield trial.case, trial.side, trial.number, found, _around(trial, found[0]) if has_excerpt else None
+                shown, most_excerpts = trial.case, most_excerpts - has_excerpt
+
+    def excerpts(self, words: Sequence[str], cases: Sequence[str]) -> list[str]:
+        """The text around the first hit in each of some cases."""
+        found = dict.fromkeys(cases, "")
+        for trial in self._trials:
+            if found.get(trial.case) == "":
+                found[trial.case] = next((_around(trial, word) for word in words if word in trial.lower), "")
+        return [found[case] for case in cases]
 
     def _add_work(self, trial: IndexedTrial) -> bool:
         if self._room <= 0:

@@ -11,11 +11,14 @@ from starlette.requests import Request
 from starlette.responses import HTMLResponse, Response
 
 from skilled import api
+from skilled.contract.report import Report
+from skilled.contract.tree import Tree
 from skilled.errors import SkilledError
 from skilled.plugin import Manifest
 from skilled_plugins.history import wording
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.pages import templating
+from skilled_plugins.pages import formatting, templating
+from skilled_plugins.pages.neighbours import Neighbours
 from skilled_plugins.servers.view.catalog import Catalog
 from skilled_plugins.servers.view.folder import ViewedFolder
 from skilled_plugins.servers.view.open_report import OpenReports
@@ -64,8 +67,9 @@ class Site:
             self._templates.get_template(name)
         for name in ("trial.html", "files.html"):
             templating.environment().get_template(name)
-        for record in (Manifest, api.JournalEntry):
+        for record in (Manifest, Report, api.JournalEntry):
             record.model_rebuild()
+        formatting.markdown("", Neighbours(Tree(), ""), lambda _: None)
 
     def part(self, template: str, **values: Any) -> str:
         return templating.part(self._templates.get_template(template), **values)

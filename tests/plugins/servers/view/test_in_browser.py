@@ -171,6 +171,10 @@ def test_cases_past_the_first_hundred_are_fetched_when_they_are_wanted(page, his
     page.locator("#search").fill("")
     page.get_by_role("button", name="Show more").click()
     expect(page.locator(".case:visible .about b")).to_have_text([row["case_id"] for row in rows])
+    page.locator("#search").fill("said")
+    expect(page.locator("#shown")).to_have_text("Showing 100 of 250.")
+    page.get_by_role("button", name="Show more").click()
+    expect(page.locator(".case:visible .around")).to_have_text([row["response"] for row in rows])
 
 
 def test_a_label_is_saved_and_shown_beside_the_verdict_at_once(page, address, history):

@@ -8,17 +8,19 @@ const source = (() => {
 
   // Only the first cases come whole. Each of the others is an empty row until it is to be shown.
   const [ownTexts, places] = [new Map(), new Map()];
-  const first = document.querySelectorAll(".case").length;
+  for (const row of document.querySelectorAll(".case")) places.set(row, places.size);
   const later = new DocumentFragment();
   for (const [id, filters, text] of JSON.parse(document.getElementById("later-cases").textContent)) {
     const row = Object.assign(later.appendChild(document.createElement("details")), { className: "case", hidden: true });
     row.setAttribute("data-case", id);
     row.setAttribute("data-filters", filters);
     ownTexts.set(row, text.toLowerCase());
-    places.set(row, first + places.size);
+    places.set(row, places.size);
   }
   document.querySelector("#cases > .foot")?.before(later);
   let searched = null;
+  const naming = (some) => ({ method: "POST", body: some.map((row) => places.get(row)).join() });
+  const asWords = (words) => words.map((word) => ["word", word]);
 
   /** While the reader waits for an answer, the index does. */
   async function urgently(address, options) {
@@ -64,7 +66,7 @@ const source = (() => {
     /** Gives empty rows their summaries, and says whether it could. */
     async fill(empty) {
       try {
-        const html = await urgently(address("summaries"), { method: "POST", body: empty.map((row) => places.get(row)).join() });
+        const html = await urgently(address("summaries"), naming(empty));
         [...parsed(html).children].forEach((summary, place) => empty[place].firstChild ?? empty[place].append(summary));
         return true;
       } catch (error) {
@@ -72,6 +74,9 @@ const source = (() => {
         return false;
       }
     },
+
+    /** The text around the first hit in each of some rows. A search brings it only for the first cases. */
+    excerpts: (words, some) => urgently(address("excerpts", asWords(words)), naming(some)).catch(tellProblem),
 
     async trial(id, side, number) {
       const trial = { case: id, side, number };
@@ -84,7 +89,7 @@ const source = (() => {
 
     async search(words) {
       try {
-        const { progress, hits } = await urgently(address("search", words.map((word) => ["word", word])));
+        const { progress, hits } = await urgently(address("search", asWords(words)));
         showProgress((searched = progress));
         return hits.map(([id, side, index, words, around]) => ({ id, side, index, words, around }));
       } catch (error) {
