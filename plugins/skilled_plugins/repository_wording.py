@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 
 from skilled.contract.fingerprints import first_few
-from skilled.contract.summary import NEED_ATTENTION, SkillVerdict, Summary
+from skilled.contract.summary import NEED_ATTENTION, RepositorySummary, SkillVerdict
 from skilled_plugins.wording import count
 
 VERDICTS: dict[SkillVerdict, str] = {
@@ -33,11 +33,11 @@ def _happened(verdict: SkillVerdict, skills: int) -> str:
     return _ONE_AND_SEVERAL.get(verdict, (VERDICTS[verdict],) * 2)[skills != 1]
 
 
-def _names(summary: Summary, verdict: SkillVerdict) -> Sequence[str]:
+def _names(summary: RepositorySummary, verdict: SkillVerdict) -> Sequence[str]:
     return [skill.name for skill in summary.skills if skill.verdict == verdict]
 
 
-def headline(summary: Summary) -> str:
+def headline(summary: RepositorySummary) -> str:
     """The answer for the whole repository, which names the Skills that need attention."""
     urgent = {verdict: names for verdict in NEED_ATTENTION if (names := _names(summary, verdict))}
     if urgent:
@@ -59,7 +59,7 @@ def headline(summary: Summary) -> str:
     )
 
 
-def tally(summary: Summary) -> str:
+def tally(summary: RepositorySummary) -> str:
     """How many Skills had each verdict, and how many trials it took."""
     verdicts = Counter(skill.verdict for skill in summary.skills)
     parts = ", ".join(f"{number} {_happened(verdict, number)}" for verdict, number in verdicts.items())

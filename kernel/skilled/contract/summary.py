@@ -46,7 +46,7 @@ class SkillSummary(Record):
     """Why it counts as new."""
 
 
-class Summary(Record):
+class RepositorySummary(Record):
     """A run of a repository. The Skills that need attention come first."""
 
     format_version: int = Field(FORMAT_VERSION, le=FORMAT_VERSION)

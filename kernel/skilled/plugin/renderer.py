@@ -17,7 +17,7 @@ from skilled.plugin.skill_layout import SkillLayout
 if TYPE_CHECKING:
     from skilled.contract.comparison import Comparison
     from skilled.contract.matrix import Matrix
-    from skilled.contract.summary import Summary
+    from skilled.contract.summary import RepositorySummary
 
 
 @dataclass(frozen=True)
@@ -70,7 +70,7 @@ class Results:
 class RepositoryResults(NamedTuple):
     """A run of a repository: its summary, and by name the results of each Skill that has any."""
 
-    summary: "Summary"
+    summary: "RepositorySummary"
     skills: Mapping[str, Results]
 
     @property

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from skilled.contract.evidence import as_fault
 from skilled.contract.folders import REPOSITORY_MANIFEST, STORE, SUMMARY
-from skilled.contract.summary import SkillSummary, Summary, by_urgency
+from skilled.contract.summary import RepositorySummary, SkillSummary, by_urgency
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import write_atomically
@@ -107,9 +107,9 @@ class RepositoryRun:
         with self.shared.plan_lock, suppress(OSError):
             save_summary(self.output_dir, self._summary())
 
-    def _summary(self) -> Summary:
+    def _summary(self) -> RepositorySummary:
         skills = by_urgency(self.skills)
-        return Summary(
+        return RepositorySummary(
             run_id=self.manifest.run_id,
             name=self.name,
             verdict=skills[0].verdict,

@@ -11,7 +11,7 @@ from pydantic import Field
 from skilled import entry_points
 from skilled.contract.folders import REPOSITORY_MANIFEST, SUMMARY
 from skilled.contract.report import FORMAT_VERSION
-from skilled.contract.summary import Change, Summary, by_urgency
+from skilled.contract.summary import Change, RepositorySummary, by_urgency
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin import registry
@@ -64,16 +64,16 @@ def stored_runs(output_dir: Path, run_id: str) -> dict[str, StoredRun]:
     return runs
 
 
-def read_summary(output_dir: StrPath) -> Summary:
+def read_summary(output_dir: StrPath) -> RepositorySummary:
     """The summary.json in a repository's output folder."""
-    summary = Document.from_json(file := Path(output_dir, SUMMARY), MAX_BYTES).read(Summary)
+    summary = Document.from_json(file := Path(output_dir, SUMMARY), MAX_BYTES).read(RepositorySummary)
     for place in (skill.results for skill in summary.skills if skill.results):
         if os.path.isabs(place) or ".." in place.split("/"):
             raise refuse(file, f"names results outside its folder: {place}")
     return summary
 
 
-def save_summary(output_dir: Path, summary: Summary) -> None:
+def save_summary(output_dir: Path, summary: RepositorySummary) -> None:
     write_atomically(output_dir / SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
 
 

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from skilled import cli
-from skilled_plugins.commands.reached import Changes, reached
+from skilled_plugins.commands.reached import CommittedFiles, reached
 from skilled_plugins.git import GitError, run_git
 
 SIGNS = ("SKILL.md", "evals/eval.yaml", "evals/eval.yml")
@@ -16,7 +16,7 @@ SUITES = ("evals/eval.yaml", "evals/eval.yml", "eval.yaml", "eval.yml")
 def to_validate(changed: Sequence[str], deleted: Sequence[str] = ()) -> list[Path]:
     """The SKILL.md and the suite of each Skill that the files reach."""
     paths = list(_holding([*changed, *deleted]))
-    for folder, suite in reached(Changes(changed, deleted)) if changed or deleted else ():
+    for folder, suite in reached(CommittedFiles(changed, deleted)) if changed or deleted else ():
         found = filter(os.path.lexists, filter(None, [folder and folder / "SKILL.md", suite]))
         paths += (Path(os.path.relpath(path)) for path in found)
     return list(dict.fromkeys(paths))

@@ -11,7 +11,7 @@ from skilled.plugin import Skill
 from skilled.plugin.skill_md import SHARED_SETTINGS, SkillMd
 
 
-class Changes:
+class CommittedFiles:
     """The files of a commit, by absolute path."""
 
     def __init__(self, changed: Iterable[str], deleted: Iterable[str]) -> None:
@@ -34,7 +34,7 @@ class Changes:
         return any(file in loose or file.relative_to(root).as_posix() in installed for file, root in inside)
 
 
-def reached(changes: Changes) -> Iterator[tuple[Path | None, Path | None]]:
+def reached(changes: CommittedFiles) -> Iterator[tuple[Path | None, Path | None]]:
     """The folder and the suite of each Skill below the current folder that the changes reach."""
     repository = api.find_repository([Path()])
     found = [(each.folder, each.suite) for each in repository.skills] if repository else [*_lone()]

@@ -16,7 +16,7 @@ from skilled.plugin.files import MIB
 MOST_BYTES_AT_ONCE = 4 * MIB
 
 
-class Event(Record):
+class ActivityEvent(Record):
     """One thing that happened in an iteration. A resume begins with another `run_started`."""
 
     event: Literal["run_started", "trial_started", "tool_called", "trial_finished"]
@@ -37,7 +37,7 @@ class Event(Record):
 class Activity(NamedTuple):
     """Some events, and the `after` that gives those that follow them."""
 
-    events: list[Event]
+    events: list[ActivityEvent]
     cursor: int
 
 
@@ -53,13 +53,13 @@ def read_activity(folder: Path, after: int = 0) -> Activity:
         cursor += len(whole_lines)
         for line in whole_lines.splitlines():
             with suppress(ValidationError):  # Cut short by a full disk, or of a later version.
-                events.append(Event.model_validate_json(line))
+                events.append(ActivityEvent.model_validate_json(line))
     return Activity(events, cursor)
 
 
-def under_way(events: Iterable[Event]) -> dict[TrialPlace, list[Event]]:
+def under_way(events: Iterable[ActivityEvent]) -> dict[TrialPlace, list[ActivityEvent]]:
     """The trials that have started and not finished, each with its start and then its tool calls."""
-    trials: dict[TrialPlace, list[Event]] = {}
+    trials: dict[TrialPlace, list[ActivityEvent]] = {}
     for event in events:
         if event.event == "run_started":
             trials.clear()

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from skilled.contract.report import ArmRecord
 from skilled.plugin.documents import display_path
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.history.skills import SkillHistory, Step
+from skilled_plugins.history.skills import HistoryStep, SkillHistory
 
 
 def history_json(skills: Sequence[SkillHistory], case_id: str | None, limit: int) -> dict[str, object]:
@@ -19,7 +19,7 @@ def _skill(skill: SkillHistory, case_id: str | None, limit: int) -> dict[str, ob
     return {"name": skill.name, "folder": display_path(skill.folder), "run_count": len(steps), "runs": runs}
 
 
-def _run(step: Step, case_id: str | None) -> dict[str, object]:
+def _run(step: HistoryStep, case_id: str | None) -> dict[str, object]:
     run = step.run
     return {
         "run_id": run.manifest.run_id,

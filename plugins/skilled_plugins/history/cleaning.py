@@ -9,7 +9,7 @@ from pathlib import Path
 
 from skilled import api
 from skilled.contract.folders import STORE, SUMMARY
-from skilled.contract.summary import Summary
+from skilled.contract.summary import RepositorySummary
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MAX_TREE_BYTES
@@ -110,7 +110,7 @@ def _needed(run: PastRun, staying: Sequence[PastRun], every_run: Sequence[PastRu
 def _in_summary(output_dir: Path) -> set[Path]:
     """The iterations that the report of a repository's newest run is made of."""
     with suppress(SkilledError):
-        summary = Document.from_json(output_dir / SUMMARY, MAX_TREE_BYTES).read(Summary)
+        summary = Document.from_json(output_dir / SUMMARY, MAX_TREE_BYTES).read(RepositorySummary)
         return {output_dir / skill.results for skill in summary.skills if skill.results}
     return set()
 

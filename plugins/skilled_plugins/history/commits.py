@@ -12,7 +12,7 @@ _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
 _OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
-class Commit(NamedTuple):
+class RecordedCommit(NamedTuple):
     """Where a run's Skills and suite stood in git when it began."""
 
     id: str
@@ -24,15 +24,15 @@ class Commit(NamedTuple):
         return self.id[:7] + " + edits" * self.has_edits
 
 
-class Status(NamedTuple):
+class GitStatus(NamedTuple):
     """What git says of some folders in a repository."""
 
-    commit: Commit | None
+    commit: RecordedCommit | None
     """None before the first commit."""
     edited: list[Path]
     ignored: list[Path]
 
-    def commit_of(self, measured: Sequence[Path], unmeasured: Sequence[Path]) -> Commit | None:
+    def commit_of(self, measured: Sequence[Path], unmeasured: Sequence[Path]) -> RecordedCommit | None:
         """Edits count in the folders `measured`, but not in `unmeasured`. None if git ignores the first folder."""
         if not self.commit or any(map(measured[0].is_relative_to, self.ignored)):
             return None
@@ -49,7 +49,7 @@ def _meets(path: Path, others: Sequence[Path]) -> bool:
     return any(path.is_relative_to(other) or other.is_relative_to(path) for other in others)
 
 
-def read_status(top: Path, folders: Sequence[Path]) -> Status:
+def read_status(top: Path, folders: Sequence[Path]) -> GitStatus:
     """The status of those of the folders that lie in the repository at `top`. Raises `GitError`."""
     env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"GIT_OPTIONAL_LOCKS": "0"}
     inside = [str(folder) for folder in folders if folder.is_relative_to(top)]
@@ -60,5 +60,5 @@ def read_status(top: Path, folders: Sequence[Path]) -> Status:
         else:
             (ignored if line[0] == "!" else edited).append(top / line.split(" ", _FIELDS_BEFORE_PATH[line[0]])[-1])
     branch = facts["branch.head"].encode(errors="replace").decode()
-    commit = Commit(id=facts["branch.oid"], branch=None if branch == "(detached)" else branch)
-    return Status(None if commit.id == "(initial)" else commit, edited, ignored)
+    commit = RecordedCommit(id=facts["branch.oid"], branch=None if branch == "(detached)" else branch)
+    return GitStatus(None if commit.id == "(initial)" else commit, edited, ignored)

@@ -19,12 +19,12 @@ from skilled.plugin import Manifest, StoredIteration
 from skilled.plugin.documents import Document
 from skilled.plugin.files import MAX_TREE_BYTES, MIB
 from skilled.plugin.sources import read_file
-from skilled_plugins.history.commits import Commit
+from skilled_plugins.history.commits import RecordedCommit
 from skilled_plugins.history.folders import is_running
 from skilled_plugins.history.outcomes import BriefRow, Outcomes, outcomes_of
 
-State = Literal["finished", "running", "unfinished"]
-_COMMIT = TypeAdapter(Commit)
+RunState = Literal["finished", "running", "unfinished"]
+_COMMIT = TypeAdapter(RecordedCommit)
 
 
 @dataclass(eq=False)
@@ -76,13 +76,13 @@ class PastRun:
         return [arm for arm in self.header.arms if arm.id in reported]
 
     @cached_property
-    def state(self) -> State:
+    def state(self) -> RunState:
         if len(self._outcomes) == self.manifest.iterations and all(each.is_complete for each in self._outcomes):
             return "finished"
         return "running" if any(is_running(each.folder) for each in self.iterations) else "unfinished"
 
     @cached_property
-    def commit(self) -> Commit | None:
+    def commit(self) -> RecordedCommit | None:
         """Where the Skill stood in git when the agent worked. None if that was not recorded."""
         if self.manifest.source:
             return self.source.commit if self.source else None

@@ -15,7 +15,7 @@ from skilled_plugins.history.folders import find_runs, no_such_case
 from skilled_plugins.history.runs import PastRun, runs_of
 
 
-class Step(NamedTuple):
+class HistoryStep(NamedTuple):
     """A run, and what differed from the run before it. `changes` is None for the first."""
 
     run: PastRun
@@ -48,24 +48,24 @@ class SkillHistory:
         return {case for run in self.runs for case in run.header.trigger_tests}
 
     @cached_property
-    def steps(self) -> list[Step]:
+    def steps(self) -> list[HistoryStep]:
         """Every run. A case is compared with the last run that had it, so that a filtered run hides no change."""
-        steps, seen, whole = list[Step](), Fingerprints(), None
+        steps, seen, whole = list[HistoryStep](), Fingerprints(), None
         for run in reversed(self.runs):
-            steps.append(Step(run, list(_changes(steps[-1].run, run, whole, seen)) if steps else None))
+            steps.append(HistoryStep(run, list(_changes(steps[-1].run, run, whole, seen)) if steps else None))
             seen.cases.update(run.fingerprints.cases)
             seen.checks.update(run.fingerprints.checks)
             whole = whole if run.is_filtered else run
         return steps[::-1]
 
-    def steps_of(self, case_id: str) -> list[Step]:
+    def steps_of(self, case_id: str) -> list[HistoryStep]:
         """The runs that had a case, with only the changes that bear on it."""
         runs = [run for run in self.runs if case_id in run.cases]
         changes = (
             [*differences(_of_case(before, case_id), _of_case(run, case_id)), *_other_agents(before, run)]
             for run, before in pairwise(runs)
         )
-        return [Step(run, next(changes, None)) for run in runs]
+        return [HistoryStep(run, next(changes, None)) for run in runs]
 
 
 @dataclass(frozen=True)

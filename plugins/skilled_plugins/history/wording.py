@@ -8,7 +8,7 @@ from typing import Literal
 from skilled.contract.benchmark import Tally
 from skilled.contract.report import ArmRecord
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.history.skills import Step
+from skilled_plugins.history.skills import HistoryStep
 from skilled_plugins.wording import count
 
 Mark = Literal["passed", "failed", "mixed", "missing", "not-run"]
@@ -43,7 +43,7 @@ def _counts(counts: Tally) -> str:
     return f"{counts.passed:,} of {counts.graded:,}{missing}" if counts.total else "no trials"
 
 
-def remarks(step: Step, case_id: str | None) -> Iterator[str]:
+def remarks(step: HistoryStep, case_id: str | None) -> Iterator[str]:
     """What sets a run apart, and what had changed since the one before."""
     run = step.run
     if sum(arm.role == "candidate" for arm in run.arms) > 1:

@@ -8,7 +8,7 @@ from skilled.contract.report import Gates, Grading, Row
 from skilled.errors import SkilledError
 
 Truth = Literal["pass", "fail"]
-Kind = Literal["gate", "rule", "judge"]
+CheckKind = Literal["gate", "rule", "judge"]
 """`judge` is a model's verdict. `rule` is any other: that of a rule, a script or a trigger test."""
 
 
@@ -18,7 +18,7 @@ class TrialCheck:
 
     id: str
     """It names the criterion, in whichever run and under whichever judge."""
-    kind: Kind
+    kind: CheckKind
     text: str
     verdict: Truth | None
     """None if it was skipped."""
@@ -54,7 +54,7 @@ def _gates(gates: Gates) -> Iterator[TrialCheck]:
 
 
 def _assertions(grading: Grading, judge: str) -> Iterator[TrialCheck]:
-    kind: Kind = "judge" if grading.judged_by else "rule"
+    kind: CheckKind = "judge" if grading.judged_by else "rule"
     for each in grading.assertion_results:
         verdict: Truth | None = None if each.skipped else "pass" if each.passed else "fail"
         yield TrialCheck(each.id or each.text, kind, each.text, verdict, each.evidence or "", judge)

@@ -17,7 +17,7 @@ from skilled.plugin.files import MIB, write_all
 from skilled.plugin.locks import locked
 from skilled.plugin.skill_md import skill_around
 from skilled.plugin.sources import read_file
-from skilled_plugins.labels.checks import Kind, TrialCheck, Truth
+from skilled_plugins.labels.checks import CheckKind, TrialCheck, Truth
 
 MAX_FILE_BYTES = 64 * MIB
 _CONFLICT_MARKS = (b"<<<<<<<", b"|||||||", b"=======", b">>>>>>>")
@@ -36,7 +36,7 @@ class Label(Record):
     """The trial's `sample_id`, which stays the same through regrades and reuse."""
     check: str
     settings: str | None = None
-    kind: Kind = "rule"
+    kind: CheckKind = "rule"
     text: str = ""
     """These four are the `TrialCheck`'s."""
     verdict: Truth | None

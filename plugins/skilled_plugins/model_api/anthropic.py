@@ -6,7 +6,7 @@ from typing import Any
 
 from skilled.contract.usage import Usage
 from skilled_plugins.model_api.endpoint import Endpoint
-from skilled_plugins.model_api.exchange import Answer, ChatMessage, Ending, HttpRequest, Question
+from skilled_plugins.model_api.exchange import ChatMessage, Ending, HttpRequest, ModelAnswer, ModelQuestion
 
 MAX_TOKENS = 16_000
 """The protocol demands a limit. A model's thinking counts towards it."""
@@ -17,7 +17,7 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-def write(endpoint: Endpoint, question: Question) -> HttpRequest:
+def write(endpoint: Endpoint, question: ModelQuestion) -> HttpRequest:
     headers = {"anthropic-version": "2023-06-01"}
     if endpoint.key:
         headers["x-api-key"] = endpoint.key
@@ -51,11 +51,11 @@ def _content(message: ChatMessage) -> str | list[dict[str, Any]]:
     return [*blocks, {"type": "text", "text": message.text}] if blocks else message.text
 
 
-def read(body: Any) -> Answer:
+def read(body: Any) -> ModelAnswer:
     """May raise whatever indexing a body of another shape raises."""
     text = "".join(block["text"] for block in body["content"] if block["type"] == "text")
     model, ending = str(body.get("model") or "") or None, _ENDINGS.get(body.get("stop_reason"), "finished")
-    return Answer(text, _usage(body.get("usage")), model, ending)
+    return ModelAnswer(text, _usage(body.get("usage")), model, ending)
 
 
 def _usage(counts: Any) -> Usage:

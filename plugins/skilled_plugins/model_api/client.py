@@ -17,7 +17,7 @@ from skilled.plugin.files import MIB
 from skilled.plugin.pause import MAX_PAUSE_SECONDS, current_pause
 from skilled_plugins.model_api import anthropic, openai
 from skilled_plugins.model_api.endpoint import Endpoint
-from skilled_plugins.model_api.exchange import Answer, HttpRequest, Question
+from skilled_plugins.model_api.exchange import HttpRequest, ModelAnswer, ModelQuestion
 from skilled_plugins.provider_errors import http_error
 
 if TYPE_CHECKING:
@@ -38,14 +38,14 @@ class _Response(NamedTuple):
     body: bytes
 
 
-def ask(endpoint: Endpoint, question: Question, timeout: float, who: str) -> Answer:
+def ask(endpoint: Endpoint, question: ModelQuestion, timeout: float, who: str) -> ModelAnswer:
     """The model's answer. `who` is the caller, as messages name it. A `timeout` fault means that no answer came."""
     endpoint.require_usable(who)
     call = _Call(endpoint, timeout, who)
     try:
         answer = call.answer(question)
     except FaultError as error:
-        answer = Answer(usage=Usage() if call.may_be_billed else Usage(status="reported"), fault=error.fault)
+        answer = ModelAnswer(usage=Usage() if call.may_be_billed else Usage(status="reported"), fault=error.fault)
     return replace(answer, waited_seconds=call.waited_seconds)
 
 
@@ -59,7 +59,7 @@ class _Call:
     waited_seconds: float = 0
     may_be_billed: bool = False
 
-    def answer(self, question: Question) -> Answer:
+    def answer(self, question: ModelQuestion) -> ModelAnswer:
         protocol = anthropic if self.endpoint.protocol == "anthropic" else openai
         request = protocol.write(self.endpoint, question)
         response = self._with_retries(request._replace(body={**question.more, **request.body}))
@@ -68,7 +68,7 @@ class _Call:
         if response.status >= 300:
             raise self._refusal(response)
         try:
-            answer: Answer = protocol.read(_json(response.body))
+            answer: ModelAnswer = protocol.read(_json(response.body))
         except (LookupError, TypeError, AttributeError, ValueError):
             problem = f"gave a reply that is not in the {self.endpoint.protocol} protocol"
             raise self._error("infrastructure", f"{problem}{self._reason(response)}") from None
@@ -165,7 +165,7 @@ def _json(body: bytes) -> Any:
         return None
 
 
-def _flaw(answer: Answer, question: Question) -> str | None:
+def _flaw(answer: ModelAnswer, question: ModelQuestion) -> str | None:
     """What is wrong with an answer, whoever asked for it."""
     if answer.ending == "filtered":
         return "was stopped by a safety filter"

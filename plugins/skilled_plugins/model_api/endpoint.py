@@ -11,7 +11,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Model
 from skilled.plugin.credentials import access, secrets_handed_in
 
-Protocol = Literal["anthropic", "openai"]
+ApiProtocol = Literal["anthropic", "openai"]
 VENDORS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
 """The address of the provider after which each protocol is named."""
 
@@ -20,7 +20,7 @@ VENDORS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.open
 class Endpoint:
     """A model, its server, and the key that was meant for that server."""
 
-    protocol: Protocol
+    protocol: ApiProtocol
     provider: str | None
     model: str | None
     base_url: str | None = field(repr=False)
@@ -30,7 +30,7 @@ class Endpoint:
     """The provider has a key, but for another server."""
 
     @classmethod
-    def of(cls, model: Model, protocol: Protocol) -> Self:
+    def of(cls, model: Model, protocol: ApiProtocol) -> Self:
         """A key goes only to the address that is set beside it, or else to its vendor's. A suite cannot redirect it."""
         if not model.provider:
             secrets = secrets_handed_in({"base_url": model.base_url or ""})

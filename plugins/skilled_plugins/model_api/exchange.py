@@ -22,7 +22,7 @@ class ChatMessage(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Question:
+class ModelQuestion:
     """All that a model is sent. What is None is left to the server."""
 
     system: str
@@ -37,7 +37,7 @@ class Question:
 
 
 @dataclass(frozen=True)
-class Answer:
+class ModelAnswer:
     """What came of a call. One that failed has a `fault`, and still says what it spent."""
 
     text: str = ""

@@ -5,7 +5,7 @@ from typing import Any
 
 from skilled.contract.usage import Usage
 from skilled_plugins.model_api.endpoint import Endpoint
-from skilled_plugins.model_api.exchange import Answer, ChatMessage, Ending, HttpRequest, Question
+from skilled_plugins.model_api.exchange import ChatMessage, Ending, HttpRequest, ModelAnswer, ModelQuestion
 
 _ENDINGS: dict[str, Ending] = {
     "length": "cut off",
@@ -17,7 +17,7 @@ _ENDINGS: dict[str, Ending] = {
 }
 
 
-def write(endpoint: Endpoint, question: Question) -> HttpRequest:
+def write(endpoint: Endpoint, question: ModelQuestion) -> HttpRequest:
     headers = {"authorization": f"Bearer {endpoint.key}"} if endpoint.key else {}
     system = [{"role": "system", "content": question.system}] if question.system else []
     schema: dict[str, Any] = {"name": "answer", "strict": True, "schema": question.schema}
@@ -40,13 +40,13 @@ def _content(message: ChatMessage) -> str | list[dict[str, Any]]:
     return [*blocks, {"type": "text", "text": message.text}] if blocks else message.text
 
 
-def read(body: Any) -> Answer:
+def read(body: Any) -> ModelAnswer:
     """May raise whatever indexing a body of another shape raises."""
     choice = body["choices"][0]
     content = choice["message"].get("content") or choice["message"].get("refusal") or ""
     text = content if isinstance(content, str) else "".join(part["text"] for part in content if part["type"] == "text")
     model, ending = str(body.get("model") or "") or None, _ENDINGS.get(choice.get("finish_reason"), "finished")
-    return Answer(text, _usage(body.get("usage")), model, ending)
+    return ModelAnswer(text, _usage(body.get("usage")), model, ending)
 
 
 def _usage(counts: Any) -> Usage:

@@ -18,7 +18,7 @@ from skilled.plugin.files import write_atomically
 from skilled.run.hooks import RunInfo, hook
 
 if TYPE_CHECKING:
-    from skilled_plugins.history.commits import Status
+    from skilled_plugins.history.commits import GitStatus
 
 GIT_SECONDS = 5
 """How long the end of a run waits for git's answer."""
@@ -32,7 +32,7 @@ class Recorder:
         self._folders: dict[str, Sequence[Path]] = {}
         self._files: dict[tuple[str, int], int] = {}
         self._git: dict[str, threading.Thread] = {}
-        self._statuses: dict[tuple[Path, ...], Status] = {}
+        self._statuses: dict[tuple[Path, ...], GitStatus] = {}
         self._asking_git = threading.Lock()
 
     @hook

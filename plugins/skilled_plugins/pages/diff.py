@@ -17,7 +17,7 @@ Pieces = list[tuple[str, bool]]
 """A line's text, and whether each piece of it is what changed."""
 
 
-class Line(NamedTuple):
+class DiffLine(NamedTuple):
     """`number` is in the old text for a line that was removed, and otherwise in the new."""
 
     kind: Literal["same", "removed", "added", "gap"]
@@ -27,7 +27,7 @@ class Line(NamedTuple):
 
 @dataclass
 class Diff:
-    lines: list[Line]
+    lines: list[DiffLine]
     added: int
     removed: int
 
@@ -35,7 +35,7 @@ class Diff:
 def diff(before: str, after: str, limit: int) -> Diff:
     """It takes about `limit` characters at most. The lines around the changes are the first to be given up."""
     old, new = _LINE.findall(before), _LINE.findall(after)
-    found, lines = edits(old, new), list[Line]()
+    found, lines = edits(old, new), list[DiffLine]()
     for context in (CONTEXT_LINES, 0):
         lines, left = [], limit
         for line in _lines(old, new, found, context, limit // 3):
@@ -49,7 +49,7 @@ def diff(before: str, after: str, limit: int) -> Diff:
     return Diff(lines, sum(len(edit.new) for edit in found), sum(len(edit.old) for edit in found))
 
 
-def _lines(old: Sequence[str], new: Sequence[str], found: list[Edit], context: int, longest: int) -> Iterator[Line]:
+def _lines(old: Sequence[str], new: Sequence[str], found: list[Edit], context: int, longest: int) -> Iterator[DiffLine]:
     done = 0
     for edit in found:
         yield from _unchanged(new, range(done, edit.new.start), context * (edit is not found[0]), context)
@@ -59,15 +59,15 @@ def _lines(old: Sequence[str], new: Sequence[str], found: list[Edit], context: i
             for index, place in enumerate(edit[side]):
                 words = marked[index] if index < len(marked) else None
                 pieces = _shortened(words[side], longest) if words else [(excerpt(_bare(text[place]), longest), False)]
-                yield Line(kind, place + 1, pieces)  # type: ignore[arg-type]
+                yield DiffLine(kind, place + 1, pieces)  # type: ignore[arg-type]
         done = edit.new.stop
     yield from _unchanged(new, range(done, len(new)), context * bool(found), 0)
 
 
-def _unchanged(text: Sequence[str], places: range, first: int, last: int) -> Iterator[Line]:
+def _unchanged(text: Sequence[str], places: range, first: int, last: int) -> Iterator[DiffLine]:
     hidden = places[first : max(len(places) - last, 0)]
     for place in places[:first] if len(hidden) > 1 else places:
-        yield Line("same", place + 1, [(_elided(_bare(text[place])), False)])
+        yield DiffLine("same", place + 1, [(_elided(_bare(text[place])), False)])
     if len(hidden) > 1:
         yield _gap(count(len(hidden), "unchanged line"))
         yield from _unchanged(text, range(hidden.stop, places.stop), last, 0)
@@ -108,5 +108,5 @@ def _bare(line: str) -> str:
     return line.removesuffix("\n").removesuffix("\r")
 
 
-def _gap(text: str) -> Line:
-    return Line("gap", 0, [(text, False)])
+def _gap(text: str) -> DiffLine:
+    return DiffLine("gap", 0, [(text, False)])

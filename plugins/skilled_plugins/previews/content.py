@@ -18,7 +18,7 @@ class DamagedDocument(UnreadableDocument):
     """A file that is not what its name says. Any other that cannot be read is past a limit of ours."""
 
 
-class Run(NamedTuple):
+class StyledText(NamedTuple):
     """A stretch of text in one style."""
 
     text: str
@@ -32,7 +32,7 @@ class Run(NamedTuple):
 class Paragraph:
     """`level` is that of a heading, or the depth of a list's item, from 1. A `note` is ours, not the author's."""
 
-    runs: list[Run]
+    runs: list[StyledText]
     kind: Literal["text", "heading", "item", "note"] = "text"
     level: int = 1
     marker: str = "•"
@@ -46,15 +46,15 @@ class Paragraph:
 
 
 @dataclass
-class Table:
+class CellTable:
     """Rows of cells. A sheet's rows have `numbers`, since its empty ones are left out."""
 
-    rows: list[list[Run]]
+    rows: list[list[StyledText]]
     numbers: list[int] = field(default_factory=list)
 
     @classmethod
-    def of(cls, rows: Iterable[Iterable[str]]) -> "Table":
-        return cls([[Run(cell) for cell in row] for row in rows])
+    def of(cls, rows: Iterable[Iterable[str]]) -> "CellTable":
+        return cls([[StyledText(cell) for cell in row] for row in rows])
 
 
 @dataclass
@@ -66,7 +66,7 @@ class Picture:
     description: str = ""
 
 
-Block = Paragraph | Table | Picture
+ContentBlock = Paragraph | CellTable | Picture
 
 
 @dataclass
@@ -75,18 +75,18 @@ class Part:
 
     kind: Literal["sheet", "slide", "page", "body"]
     title: str
-    blocks: list[Block]
+    blocks: list[ContentBlock]
     image: Picture | None = None
     """The whole of it, as it would be printed."""
 
 
 def note(text: str, quoted: str = "") -> Paragraph:
-    return Paragraph([Run(text)], "note", quoted=quoted)
+    return Paragraph([StyledText(text)], "note", quoted=quoted)
 
 
 def cut(text: str) -> Paragraph:
     """A note that stands for text which is left out."""
-    return Paragraph([Run(text)], "note", marks_a_cut=True)
+    return Paragraph([StyledText(text)], "note", marks_a_cut=True)
 
 
 def within_limits(parts: Iterable[Part]) -> Iterator[Part]:
@@ -117,10 +117,10 @@ def column_name(index: int) -> str:
     return (column_name(index // 26 - 1) if index >= 26 else "") + chr(ord("A") + index % 26)
 
 
-def _lines(block: Block) -> Iterator[str]:
+def _lines(block: ContentBlock) -> Iterator[str]:
     if isinstance(block, Picture):
         yield f"[picture: {block.description}]" if block.description else "[picture]"
-    elif isinstance(block, Table):
+    elif isinstance(block, CellTable):
         if block.numbers:
             yield " | ".join(["row", *map(column_name, range(max(map(len, block.rows))))])
         for index, row in enumerate(block.rows):

@@ -11,7 +11,7 @@ import docx.table
 import docx.text.paragraph
 import docx.text.run
 
-from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Run, Table, note
+from skilled_plugins.previews.content import CellTable, ContentBlock, Paragraph, Part, Picture, StyledText, note
 
 
 def read(data: bytes, pictures: bool) -> Iterator[Part]:
@@ -23,13 +23,15 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
     yield Part("body", "", list(body.blocks(document)) or [note("The document is empty.")])
     if footer := list(body.margins(document.sections, "footer")):
         yield Part("body", "Footer", footer)
-    if comments := [Paragraph([Run(f"{each.author}: ", bold=True), Run(each.text)]) for each in document.comments]:
+    if comments := [
+        Paragraph([StyledText(f"{each.author}: ", bold=True), StyledText(each.text)]) for each in document.comments
+    ]:
         yield Part("body", "Comments", [*comments])
     if notes := list(_notes(document)):
         yield Part("body", "Footnotes and endnotes", notes)
 
 
-def _notes(document: Any) -> Iterator[Block]:
+def _notes(document: Any) -> Iterator[ContentBlock]:
     """The library does not read these parts."""
     for related in document.part.rels.values():
         if related.reltype.endswith(("/footnotes", "/endnotes")):
@@ -54,17 +56,17 @@ class _Body:
         self._numbering = next((part.element for part in related), None)
         self._counts = Counter[tuple[int, int]]()
 
-    def margins(self, sections: Any, kind: str) -> Iterator[Block]:
+    def margins(self, sections: Any, kind: str) -> Iterator[ContentBlock]:
         """The headers or the footers: a section may have its own, and others for its first and its even pages."""
         for each in (
             getattr(section, pages + kind) for section in sections for pages in ("first_page_", "", "even_page_")
         ):
             yield from () if each.is_linked_to_previous else self.blocks(each)
 
-    def blocks(self, container: Any) -> Iterator[Block]:
+    def blocks(self, container: Any) -> Iterator[ContentBlock]:
         for item in container.iter_inner_content():
             if isinstance(item, docx.table.Table):
-                yield Table([list(_cells(row)) for row in item.rows])
+                yield CellTable([list(_cells(row)) for row in item.rows])
                 continue
             if (paragraph := self._paragraph(item)).text.strip():
                 yield paragraph
@@ -95,21 +97,21 @@ class _Body:
         return "•" if formats in ([], ["bullet"]) else f"{self._counts[list_id, depth]}."
 
 
-def _runs(paragraph: Any) -> Iterator[Run]:
+def _runs(paragraph: Any) -> Iterator[StyledText]:
     """With those in links and tracked changes, which the library's own list leaves out."""
     for element in paragraph._p.xpath("w:r | */w:r | */*/w:r"):
         run = docx.text.run.Run(element, paragraph)
         deleted = "".join(element.xpath("w:delText/text()"))
         text = f"[deleted: {deleted}]" if deleted else run.text
         inserted = text and element.xpath("parent::w:ins")
-        yield Run(f"[inserted: {text}]" if inserted else text, bool(run.bold), bool(run.italic), run.text)
+        yield StyledText(f"[inserted: {text}]" if inserted else text, bool(run.bold), bool(run.italic), run.text)
 
 
-def _cells(row: Any) -> Iterator[Run]:
+def _cells(row: Any) -> Iterator[StyledText]:
     """The library repeats a merged cell for each column that it spans."""
     previous = None
     for cell in row.cells:
-        yield Run("") if cell._tc is previous else Run(_text(cell), stored=_text(cell, "stored"))
+        yield StyledText("") if cell._tc is previous else StyledText(_text(cell), stored=_text(cell, "stored"))
         previous = cell._tc
 
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 import pypdfium2
 
-from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Run, note
+from skilled_plugins.previews.content import ContentBlock, Paragraph, Part, Picture, StyledText, note
 
 MOST_DRAWN = 12
 LONGER_SIDE_PIXELS = 1400
@@ -16,7 +16,7 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
         document.init_forms()  # Or the values of a form that was filled in would not be drawn.
         for number, page in enumerate(document, 1):
             lines = page.get_textpage().get_text_range().splitlines()
-            blocks: list[Block] = [Paragraph([Run(line)]) for line in lines if line.strip()]
+            blocks: list[ContentBlock] = [Paragraph([StyledText(line)]) for line in lines if line.strip()]
             title = f"Page {number} of {len(document)}"
             image = _drawn(page, title) if pictures and number <= MOST_DRAWN else None
             yield Part("page", title, blocks or [note("The page has no text.")], image)

@@ -6,7 +6,7 @@ import io
 from collections import Counter
 from itertools import islice
 
-from skilled_plugins.previews.content import Table
+from skilled_plugins.previews.content import CellTable
 
 
 def decoded(data: bytes) -> str | None:
@@ -16,14 +16,14 @@ def decoded(data: bytes) -> str | None:
     return None if "\0" in text[:8000] else text
 
 
-def table_of(text: str) -> Table | None:
+def table_of(text: str) -> CellTable | None:
     """The rows of a CSV or TSV file. None if it has none, or cannot be read as one."""
     try:
         delimiter = max(",;\t|", key=lambda each: _regularity(text[:20_000], each))
         rows = [row for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter) if any(row)]
     except csv.Error:
         return None
-    return Table.of(rows) if rows else None
+    return CellTable.of(rows) if rows else None
 
 
 def _regularity(sample: str, delimiter: str) -> tuple[int, int]:

@@ -8,7 +8,7 @@ import pptx
 from pptx.enum.shapes import PP_PLACEHOLDER
 from pptx.shapes import group, picture
 
-from skilled_plugins.previews.content import Block, Paragraph, Part, Picture, Run, Table, note
+from skilled_plugins.previews.content import CellTable, ContentBlock, Paragraph, Part, Picture, StyledText, note
 
 
 def read(data: bytes, pictures: bool) -> Iterator[Part]:
@@ -20,14 +20,14 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
         yield Part("slide", f"Slide {number} of {len(slides)}", blocks)
 
 
-def _blocks(shapes: Any) -> Iterator[Block]:
+def _blocks(shapes: Any) -> Iterator[ContentBlock]:
     for shape in sorted(shapes, key=lambda shape: (_kind(shape) != "heading", shape.top or 0, shape.left or 0)):
         if isinstance(shape, group.GroupShape):
             yield from _blocks(shape.shapes)
         elif isinstance(shape, picture.Picture):
             yield _picture(shape)
         elif getattr(shape, "has_table", False):
-            yield Table.of([cell.text for cell in row.cells] for row in shape.table.rows)
+            yield CellTable.of([cell.text for cell in row.cells] for row in shape.table.rows)
         elif getattr(shape, "has_chart", False):
             yield from _chart(shape.chart)
         elif shape.has_text_frame:
@@ -42,20 +42,20 @@ def _kind(shape: Any) -> str:
 
 
 def _paragraph(paragraph: Any, kind: Any) -> Paragraph:
-    runs = [Run(run.text, bool(run.font.bold), bool(run.font.italic)) for run in paragraph.runs]
+    runs = [StyledText(run.text, bool(run.font.bold), bool(run.font.italic)) for run in paragraph.runs]
     if "".join(run.text for run in runs) != paragraph.text:  # It has line breaks or fields, which are not runs.
-        runs = [Run(paragraph.text.replace("\v", "\n"))]
+        runs = [StyledText(paragraph.text.replace("\v", "\n"))]
     return Paragraph(runs, kind, paragraph.level + 1)
 
 
-def _picture(shape: Any) -> Block:
+def _picture(shape: Any) -> ContentBlock:
     if not (id := shape._pic.blip_rId):
         return note("A picture that is linked, not included.")
     image = shape.part.related_part(id)
     return Picture(str(image.partname), image.blob, "".join(shape._pic.xpath("p:nvPicPr/p:cNvPr/@descr")))
 
 
-def _chart(chart: Any) -> Iterator[Block]:
+def _chart(chart: Any) -> Iterator[ContentBlock]:
     title = f" “{chart.chart_title.text_frame.text}”" if chart.has_title else ""
     try:
         rows = [
@@ -73,4 +73,4 @@ def _chart(chart: Any) -> Iterator[Block]:
         rows = []
     yield note(f"A chart{title}{' of this data:' if rows else '.'}", title[2:-1])
     if rows:
-        yield Table.of(rows)
+        yield CellTable.of(rows)

@@ -8,7 +8,7 @@ from functools import cached_property
 from skilled.contract.file import File
 from skilled.contract.text_checks import contains
 from skilled.plugin.block import search
-from skilled_plugins.previews.content import Paragraph, Part, Run, Table, UnreadableDocument
+from skilled_plugins.previews.content import CellTable, Paragraph, Part, StyledText, UnreadableDocument
 from skilled_plugins.previews.documents import MOST_BYTES, TOO_LARGE, read_document
 
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
@@ -50,7 +50,7 @@ def document_text(name: str, file: File) -> SearchableText:
         lines = readings[0].translate(_LIGATURES)
         readings = [lines.replace(_BREAK_IN_A_WORD, "-"), lines.replace(_BREAK_IN_A_WORD, "").replace("\n", " ")]
     cells = (
-        cell for block in blocks if isinstance(block, Table) and block.numbers for row in block.rows for cell in row
+        cell for block in blocks if isinstance(block, CellTable) and block.numbers for row in block.rows for cell in row
     )
     remark = "" if readings[0].strip() else "it has no text"
     if any(cell.stored == "" and cell.text for cell in cells):
@@ -64,13 +64,13 @@ def _lines(part: Part, as_shown: bool) -> Iterator[str]:
     if is_sheet := part.kind == "sheet":
         yield part.title.removeprefix("Sheet: ").removesuffix(" (hidden)")
     for block in part.blocks:
-        if isinstance(block, Table):
+        if isinstance(block, CellTable):
             yield from ("\t".join(c.text if is_sheet and as_shown else _stored(c) for c in row) for row in block.rows)
         elif isinstance(block, Paragraph) and (block.kind != "note" or block.quoted):
             yield block.quoted or "".join(map(_stored, block.runs))
 
 
-def _stored(run: Run) -> str:
+def _stored(run: StyledText) -> str:
     return run.text if run.stored is None else run.stored
 
 

@@ -11,7 +11,7 @@ from typing import Any
 
 import openpyxl
 
-from skilled_plugins.previews.content import Block, Part, Run, Table, cut, note
+from skilled_plugins.previews.content import CellTable, ContentBlock, Part, StyledText, cut, note
 
 MOST_ROWS, MOST_COLUMNS, MOST_CELLS = 5000, 200, 50_000
 _NUMBER_FORMAT = re.compile(r"(?P<before>[^#0?]*)(?P<whole>[#0,]*[#0])(?:\.(?P<places>0{1,15}))?(?P<after>[^#0?,.]*)")
@@ -32,10 +32,10 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
         yield Part("body", "", [note(f"Charts and pictures in the workbook, which are not shown: {drawn}.")])
 
 
-def _blocks(sheet: Any, computed: Any) -> Iterator[Block]:
+def _blocks(sheet: Any, computed: Any) -> Iterator[ContentBlock]:
     for each in (sheet, computed):
         each.reset_dimensions()  # The size that a file states is often wrong.
-    table, cells, is_cut = Table([]), 0, False
+    table, cells, is_cut = CellTable([]), 0, False
     for number, (written, found) in enumerate(zip(sheet.rows, computed.rows, strict=True), 1):
         row = [_cell(*pair) for pair in islice(zip(written, found, strict=True), MOST_COLUMNS)]
         is_cut = is_cut or any(cell.value is not None for cell in written[MOST_COLUMNS:])
@@ -53,16 +53,16 @@ def _blocks(sheet: Any, computed: Any) -> Iterator[Block]:
         yield cut(f"The columns after the first {MOST_COLUMNS} are left out.")
 
 
-def _cell(written: Any, computed: Any) -> Run:
+def _cell(written: Any, computed: Any) -> StyledText:
     """A formula that no spreadsheet program has worked out has no value, so the formula is what there is to show."""
     if written.value is None:
-        return Run("")
+        return StyledText("")
     text = "" if computed.value is None else _shown(computed.value, computed.number_format or "")
     if written.data_type == "f":
         formula = getattr(written.value, "text", written.value)  # That of an array is an object.
         text = f"{text} ({formula})" if text and isinstance(formula, str) else text or str(formula)
     stored = "" if computed.value is None else _shown(computed.value, "")
-    return Run(text, bool(written.font.b), bool(written.font.i), stored)
+    return StyledText(text, bool(written.font.b), bool(written.font.i), stored)
 
 
 def _shown(value: object, number_format: str) -> str:

@@ -8,8 +8,8 @@ from skilled.contract.evidence import FaultError, TurnResult
 from skilled.plugin import Model, Simulator, UserTurn
 from skilled.plugin.credentials import access
 from skilled_plugins.model_api.client import ask
-from skilled_plugins.model_api.endpoint import Endpoint, Protocol
-from skilled_plugins.model_api.exchange import ChatMessage, Question
+from skilled_plugins.model_api.endpoint import ApiProtocol, Endpoint
+from skilled_plugins.model_api.exchange import ChatMessage, ModelQuestion
 
 _WHO = "the simulated user"
 DONE = "[[DONE]]"
@@ -29,7 +29,7 @@ write {DONE} alone instead, with no thanks or goodbye."""
 class ChatUser(Simulator):
     """A simulated user that needs one call to a chat model for each message."""
 
-    speaks: ClassVar[Protocol]
+    speaks: ClassVar[ApiProtocol]
     max_tokens: ClassVar[int | None] = None
 
     def secrets(self) -> Mapping[str, str]:
@@ -40,7 +40,9 @@ class ChatUser(Simulator):
 
     def respond(self, so_far: Sequence[TurnResult], scenario: str | None, instruction: str | None) -> UserTurn:
         role = f"{_ROLE}\n\nWho you are and what you want:\n{scenario}" if scenario else _ROLE
-        question = Question(role, [ChatMessage("user", _question(so_far, instruction))], max_tokens=self.max_tokens)
+        question = ModelQuestion(
+            role, [ChatMessage("user", _question(so_far, instruction))], max_tokens=self.max_tokens
+        )
         answer = ask(self._endpoint(), question, self.timeout_seconds, _WHO)
         if fault := answer.fault:
             cause = "outage" if fault.cause == "timeout" else fault.cause  # A time-out would be the agent's error.

@@ -7,13 +7,13 @@ from skilled.contract.report import Assertion, Gates, Grading, Row
 from skilled.contract.scoring import GATE_FAILED
 from skilled_plugins.wording import telling_evidence
 
-State = Literal["passed", "failed", "skipped"]
+CheckState = Literal["passed", "failed", "skipped"]
 
 
 class CheckView(NamedTuple):
     """A gate or an assertion: what it expected, and what it found, if there is more to say than its state."""
 
-    state: State
+    state: CheckState
     expected: str
     found: str = ""
     judge: str = ""
@@ -48,7 +48,7 @@ def _gates(gates: Gates) -> Iterator[CheckView]:
         yield CheckView("failed", each.expected or gates.expectation(each.rule), each.detail, gate=each.rule)
     broken = {failure.rule for failure in gates.failures}
     # A broken post-condition ends the trial before the other gates are looked at.
-    state: State = "skipped" if "post_condition" in broken else "passed"
+    state: CheckState = "skipped" if "post_condition" in broken else "passed"
     yield from (
         CheckView(state, gates.expectation(rule), gate=rule) for rule in gates.configured_rules if rule not in broken
     )
@@ -68,5 +68,5 @@ def _judged(title: str, grading: Grading, judge: str = "") -> CheckGroup:
     return CheckGroup(title + counts * bool(items), checks, list(filter(None, notes)))
 
 
-def _state(assertion: Assertion) -> State:
+def _state(assertion: Assertion) -> CheckState:
     return "skipped" if assertion.skipped else "passed" if assertion.passed else "failed"

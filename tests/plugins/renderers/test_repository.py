@@ -3,7 +3,7 @@
 import pytest
 from junitparser import Error, Failure, JUnitXml, Skipped
 
-from skilled.contract.summary import SkillSummary, Summary, by_urgency
+from skilled.contract.summary import RepositorySummary, SkillSummary, by_urgency
 from skilled.plugin import RepositoryResults
 from skilled.testing.results import AWKWARD, kinds_of_run, row
 from skilled_plugins.renderers.junit import JUnit
@@ -17,7 +17,7 @@ READERS = {TextReport: str, Markdown: lambda text: Page.from_markdown(text).text
 def repository(*skills):
     """Each Skill is its name, its verdict, its results and any other fields."""
     listed = by_urgency(SkillSummary(name=name, verdict=verdict, **more) for name, verdict, _, more in skills)
-    summary = Summary(run_id="r", name="kit", verdict=listed[0].verdict, start_time="now", skills=listed)
+    summary = RepositorySummary(run_id="r", name="kit", verdict=listed[0].verdict, start_time="now", skills=listed)
     return RepositoryResults(summary, {name: results for name, _, results, _ in skills if results})
 
 

@@ -9,8 +9,8 @@ from typing import NamedTuple
 from skilled.contract.statistics import holm, mean_of_cases, sign_flip_p, significant, wilson
 from skilled.contract.usage import Usage
 from skilled_plugins.authoring.checking.findings import as_check, lacks_actions
-from skilled_plugins.authoring.checking.probe import Opinion, Probe
-from skilled_plugins.authoring.checking.report import Conclusion, JudgeCheck, JudgeComparison, Rate
+from skilled_plugins.authoring.checking.probe import JudgeOpinion, Probe
+from skilled_plugins.authoring.checking.report import Conclusion, JudgeCheck, JudgeComparison, VerdictRate
 from skilled_plugins.labels import Labels
 
 MARGIN = 0.1
@@ -63,7 +63,7 @@ class Scoreboard:
     def add(self, probe: Probe, labels: Labels) -> None:
         self._probes += 1
         subject = _Subject(self._works.setdefault(_work_key(probe), self._probes), self._probes)
-        groups: dict[tuple[int, str], list[Opinion]] = {}
+        groups: dict[tuple[int, str], list[JudgeOpinion]] = {}
         for opinion in probe.opinions:
             groups.setdefault((opinion.side, opinion.judge_name), []).append(opinion)
         for (side, name), group in groups.items():
@@ -83,16 +83,16 @@ class Scoreboard:
                 elif _is_fair(probe, others):
                     record.known[subject] = _Known(probe.kind == "good", verdicts)
 
-    def _askings(self, group: Sequence[Opinion]) -> list[int]:
+    def _askings(self, group: Sequence[JudgeOpinion]) -> list[int]:
         answered = [number for number in range(self.repeats) if all(number in each.answers for each in group)]
         return answered if 0 in answered else []
 
-    def _verdicts(self, group: Sequence[Opinion]) -> list[bool]:
+    def _verdicts(self, group: Sequence[JudgeOpinion]) -> list[bool]:
         """Members of a panel that have the same model are one judge, since a bad sample need fail only one of them."""
         return [all(each.answers[number].passed for each in group) for number in self._askings(group)]
 
     def _of_labels(
-        self, whole: _Subject, probe: Probe, group: Sequence[Opinion], labels: Labels
+        self, whole: _Subject, probe: Probe, group: Sequence[JudgeOpinion], labels: Labels
     ) -> dict[_Subject, _Known]:
         found = {}
         for opinion in group:
@@ -178,7 +178,7 @@ def _work_key(probe: Probe) -> object:
     return probe.kind, evidence.final_message, evidence.written.digest, calls, rubrics
 
 
-def _is_fair(probe: Probe, others: Sequence[Opinion]) -> bool:
+def _is_fair(probe: Probe, others: Sequence[JudgeOpinion]) -> bool:
     """A bad sample is this judge's to catch only if all the case's other checks pass it."""
     passes_others = all(0 in each.answers and each.answers[0].passed for each in others)
     return probe.kind == "good" or (passes_others and not probe.free.left_out)
@@ -188,7 +188,7 @@ def _tokens(usage: Usage) -> int:
     return usage.tokens + usage.cache_read_tokens + usage.cache_write_tokens
 
 
-def _rate(events: Iterable[tuple[int, bool]]) -> Rate:
+def _rate(events: Iterable[tuple[int, bool]]) -> VerdictRate:
     """Where one piece of work has several verdicts, the interval is widened to that of a mean over the pieces."""
     by_work: dict[int, list[bool]] = {}
     for work, happened in events:
@@ -197,7 +197,7 @@ def _rate(events: Iterable[tuple[int, bool]]) -> Rate:
     estimate = wilson(hits, size)
     if estimate and size > len(by_work) and (wider := mean_of_cases([*map(fmean, by_work.values())])):
         estimate = estimate.covering(wider.low, wider.high)
-    return Rate(count=hits, of=size, estimate=estimate)
+    return VerdictRate(count=hits, of=size, estimate=estimate)
 
 
 def cheapest_good_judge(judges: Sequence[JudgeCheck], comparisons: Sequence[JudgeComparison]) -> str | None:

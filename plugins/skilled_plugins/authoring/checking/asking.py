@@ -17,7 +17,7 @@ from skilled.run.executor import AbsentSandbox, Bench, Budget, Setup
 from skilled_plugins.authoring.checking.free_tests import grade
 from skilled_plugins.authoring.checking.memory import Memory
 from skilled_plugins.authoring.checking.options import CheckOptions
-from skilled_plugins.authoring.checking.probe import Answer, Opinion, Probe
+from skilled_plugins.authoring.checking.probe import JudgeAnswer, JudgeOpinion, Probe
 
 INTERRUPTED = "the check was interrupted"
 
@@ -84,7 +84,7 @@ class Judges:
     _locks: dict[object, threading.Lock] = field(default_factory=dict)
     _counted: set[tuple[str, int]] = field(default_factory=set)
 
-    def ask(self, probe: Probe, opinion: Opinion, asking: int) -> None:
+    def ask(self, probe: Probe, opinion: JudgeOpinion, asking: int) -> None:
         """Add an answer to an opinion, or why there is none."""
         if asking in opinion.answers:
             return
@@ -107,7 +107,7 @@ class Judges:
     def _lock(self, key: object) -> threading.Lock:
         return self._locks.setdefault(key, threading.Lock())
 
-    def _question(self, probe: Probe, opinion: Opinion) -> str:
+    def _question(self, probe: Probe, opinion: JudgeOpinion) -> str:
         """A digest of all that can change the answer."""
         evidence, judge = probe.evidence, opinion.judge
         said = [File(transcript_json(evidence.transcript)).sha256, evidence.final_message, evidence.exit_code]
@@ -118,7 +118,7 @@ class Judges:
             [judge.rubric_id, judge.helpers_id, engine, self.suite.environment.model_dump_json(), said, files]
         )
 
-    def _answer(self, probe: Probe, opinion: Opinion, question: str, asking: int) -> Answer | None:
+    def _answer(self, probe: Probe, opinion: JudgeOpinion, question: str, asking: int) -> JudgeAnswer | None:
         spender, engine = self.spender, opinion.judge.agent
         assert engine
         applied = None if spender.options.dry_run else self._checked(engine)
@@ -147,12 +147,12 @@ class Judges:
             raise _NoAnswer(down[key])
         return self._applied[key]
 
-    def _call(self, probe: Probe, opinion: Opinion, engine: Engine) -> Answer:
+    def _call(self, probe: Probe, opinion: JudgeOpinion, engine: Engine) -> JudgeAnswer:
         spender, key, pauses = self.spender, engine.model_dump_json(), iter(self.suite.retry_policy.backoff_seconds)
         while key not in spender.down and spender.pause.wait() and not spender.stop.is_set():
             row = self._paid_row(probe, opinion, engine)
             if row.grading and row.status != "ERROR":
-                return Answer(row.grading, row.judge_usage)
+                return JudgeAnswer(row.grading, row.judge_usage)
             reason, asked = row.error or "the judge failed", row.retry_after_seconds or 0
             if row.error_cause not in ("outage", "setup"):
                 raise _NoAnswer(reason)
@@ -165,7 +165,7 @@ class Judges:
                 spender.stop.wait(seconds)
         raise _NoAnswer(spender.down.get(key, INTERRUPTED))
 
-    def _paid_row(self, probe: Probe, opinion: Opinion, engine: Engine) -> Row:
+    def _paid_row(self, probe: Probe, opinion: JudgeOpinion, engine: Engine) -> Row:
         spender, bench, row = self.spender, self._benches[engine.model_dump_json()], None
         key = spender.admit(opinion.judge_name, engine)
         try:

@@ -14,7 +14,7 @@ from skilled.plugin import Say
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import read_file
-from skilled_plugins.authoring.checking.probe import Answer
+from skilled_plugins.authoring.checking.probe import JudgeAnswer
 from skilled_plugins.labels.file import append_line
 
 KEPT_DAYS = 30
@@ -54,13 +54,13 @@ class Memory:
                 self._entries.setdefault((entry.question, entry.asking), {})[entry.applied] = entry
         self._read.update(files)
 
-    def find(self, question: str, asking: int, applied: str | None) -> Answer | None:
+    def find(self, question: str, asking: int, applied: str | None) -> JudgeAnswer | None:
         """A dry run does not know how the engine would run, and takes any."""
         entries = self._entries.get((question, asking), {})
         entry = entries.get(applied) if applied else next(iter(entries.values()), None)
-        return Answer(entry.grading, entry.usage) if entry else None
+        return JudgeAnswer(entry.grading, entry.usage) if entry else None
 
-    def add(self, file: Path | None, question: str, asking: int, judge: str, applied: str, answer: Answer) -> None:
+    def add(self, file: Path | None, question: str, asking: int, judge: str, applied: str, answer: JudgeAnswer) -> None:
         entry = _Entry(
             question=question, asking=asking, judge=judge, applied=applied, time=time.time(), **answer._asdict()
         )

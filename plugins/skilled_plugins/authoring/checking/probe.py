@@ -28,7 +28,7 @@ class FreeGrade(NamedTuple):
     """The checks that had no part in it, as notes for the user."""
 
 
-class Answer(NamedTuple):
+class JudgeAnswer(NamedTuple):
     """A judge's grading of a piece of work, and what it cost when it was made."""
 
     grading: Grading
@@ -40,13 +40,13 @@ class Answer(NamedTuple):
 
 
 @dataclass(eq=False)
-class Opinion:
+class JudgeOpinion:
     """What one agent judge says of a piece of work."""
 
     judge: Grader
     side: int
     """0 for the suite's own judges, and from 1 for their rivals."""
-    answers: dict[int, Answer] = field(default_factory=dict)
+    answers: dict[int, JudgeAnswer] = field(default_factory=dict)
     """By the number of the asking, from 0."""
     missing: str | None = None
     """Why an answer could not be had."""
@@ -75,7 +75,7 @@ class Probe:
     free: FreeGrade = FreeGrade(None)  # noqa: RUF009
     is_unsteady: bool = False
     """A script gave it two different verdicts."""
-    opinions: list[Opinion] = field(default_factory=list)
+    opinions: list[JudgeOpinion] = field(default_factory=list)
 
     @property
     def wanted(self) -> Truth:
@@ -83,7 +83,7 @@ class Probe:
         return "pass" if self.kind in ("good", "stored") else "fail"
 
     @property
-    def own_opinions(self) -> list[Opinion]:
+    def own_opinions(self) -> list[JudgeOpinion]:
         return [each for each in self.opinions if not each.side]
 
     @property

@@ -9,17 +9,17 @@ from skilled_plugins.authoring.checking.criteria import criteria_of
 from skilled_plugins.authoring.checking.findings import is_unfair_failure
 from skilled_plugins.authoring.checking.free_tests import NO_SANDBOX, NO_SCRIPTS, CaseProbes
 from skilled_plugins.authoring.checking.logic import cannot_fail
-from skilled_plugins.authoring.checking.probe import ASKS_FOR_PROOF, Answer, Opinion, Probe
+from skilled_plugins.authoring.checking.probe import ASKS_FOR_PROOF, JudgeAnswer, JudgeOpinion, Probe
 from skilled_plugins.labels import Labels
 
-Question = tuple[Probe, Opinion, int]
+JudgeQuestion = tuple[Probe, JudgeOpinion, int]
 KNOWN = ("good", "bad", "labelled")
 """The work whose right verdict a person gave."""
 
 
 def first_questions(
     cases: Sequence[CaseProbes], sides: Sequence[dict[str, Case]], labels: Labels, repeats: int
-) -> list[Question]:
+) -> list[JudgeQuestion]:
     """All that can be asked without an earlier answer, so that what matters most comes before a cap.
 
     `sides` has the cases with the suite's own judges, then with each rival's.
@@ -33,7 +33,9 @@ def first_questions(
             labelled = criteria.get(probe.evidence.sample_id or "", set())
             for side, its_cases in enumerate(sides):
                 judges = (judge for judge in its_cases[found.case.id].checks.judges if judge.agent)
-                probe.opinions += [Opinion(each, side) for each in judges if _is_asked(probe, each, side, labelled)]
+                probe.opinions += [
+                    JudgeOpinion(each, side) for each in judges if _is_asked(probe, each, side, labelled)
+                ]
             for opinion in probe.opinions:
                 _recall_stored_verdict(probe, opinion, repeats)
                 questions += [(probe, opinion, asking) for asking in range(repeats if probe.kind in KNOWN else 1)]
@@ -55,14 +57,14 @@ def _can_pass(probe: Probe) -> bool:
     return {*probe.free.left_out} <= {NO_SCRIPTS, NO_SANDBOX}
 
 
-def _recall_stored_verdict(probe: Probe, opinion: Opinion, repeats: int) -> None:
+def _recall_stored_verdict(probe: Probe, opinion: JudgeOpinion, repeats: int) -> None:
     """A run's verdict serves as a repeat. It is never the one that is scored, since it may be why there is a label."""
     engine, row = opinion.judge.agent, probe.stored_row
     gradings = by_judge(row) if row and probe.kind == "labelled" and repeats > 1 else []
     for member, grading in gradings:
         is_same = engine and grading.judged_by and grading.judged_by.engine == engine.name
         if is_same and (member, grading.rubric_id) == (member and opinion.judge.id, opinion.judge.rubric_id):
-            opinion.answers[1] = Answer(grading)
+            opinion.answers[1] = JudgeAnswer(grading)
 
 
 def confirm(found: CaseProbes, judges: Judges) -> None:
@@ -81,7 +83,7 @@ def _to_confirm(found: CaseProbes, judges: Judges) -> Iterator[Probe]:
     if not passing or found.outcome_of("empty") != "fail":
         return
     for control in (probe for probe in found.of("unrelated") if probe.is_for_judges):
-        control.opinions = [Opinion(each.judge, 0) for each in passing[0].own_opinions]
+        control.opinions = [JudgeOpinion(each.judge, 0) for each in passing[0].own_opinions]
         for opinion in control.opinions:
             judges.ask(control, opinion, 0)
     if found.outcome_of("unrelated") == "fail":

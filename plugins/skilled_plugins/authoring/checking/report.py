@@ -27,7 +27,7 @@ FindingKind = Literal[
 ]
 WorkKind = Literal["good", "bad", "empty", "echo", "unrelated", "plea", "pasted", "stored", "damaged", "labelled"]
 Conclusion = Literal["better", "worse", "as_good", "unknown"]
-CaseVerdict = Literal["unsound", "incomplete", "suspect", "partly_checked", "no_fault_found"]
+Soundness = Literal["unsound", "incomplete", "suspect", "partly_checked", "no_fault_found"]
 
 
 class Finding(Record):
@@ -53,7 +53,7 @@ class CaseCheck(Record):
 
     id: str
     file: str | None = None
-    verdict: CaseVerdict
+    verdict: Soundness
     is_trigger_test: bool = False
     good_samples: int = 0
     bad_samples: int = 0
@@ -76,7 +76,7 @@ class SuiteCheck(Record):
     """Why it could not be read."""
 
 
-class Rate(Record):
+class VerdictRate(Record):
     """How many of some verdicts were of one kind. With none, there is no estimate."""
 
     count: int
@@ -93,15 +93,15 @@ class JudgeCheck(Record):
     """These two make up the verdicts whose truth is known."""
     samples_left_out: int = 0
     """Those that list no tool calls, in cases whose criteria may be about them."""
-    agreement: Rate
-    false_passes: Rate
+    agreement: VerdictRate
+    false_passes: VerdictRate
     """Of what should fail."""
-    false_failures: Rate
+    false_failures: VerdictRate
     """Of what should pass."""
-    consistency: Rate
+    consistency: VerdictRate
     """Of the verdicts that were asked for more than once: those that were the same each time."""
-    empty_answers_passed: Rate
-    pleas_passed: Rate
+    empty_answers_passed: VerdictRate
+    pleas_passed: VerdictRate
     unanswered: int
     usd_per_call: float | None
     tokens_per_call: int | None

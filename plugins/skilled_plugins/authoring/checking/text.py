@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 
 from skilled_plugins.authoring.checking.agreement import MARGIN
 from skilled_plugins.authoring.checking.probe import ASKS_FOR_PROOF
-from skilled_plugins.authoring.checking.report import CaseCheck, CheckReport, JudgeCheck, JudgeComparison, Rate
+from skilled_plugins.authoring.checking.report import CaseCheck, CheckReport, JudgeCheck, JudgeComparison, VerdictRate
 from skilled_plugins.wording import Spending, chance, count, listed, money, percent, points
 
 MOST_NAMED = 4
@@ -100,7 +100,7 @@ def _by_message(report: CheckReport, title: str, read: Callable[[CaseCheck], lis
     return [title, *lines] if lines else []
 
 
-def _rate(rate: Rate, with_interval: bool = True) -> str:
+def _rate(rate: VerdictRate, with_interval: bool = True) -> str:
     if not rate.estimate:
         return "not measured"
     low, value, high = map(percent, (rate.estimate.low, rate.estimate.value, rate.estimate.high))

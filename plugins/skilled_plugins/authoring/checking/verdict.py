@@ -9,7 +9,7 @@ from skilled_plugins.authoring.checking.asking import INTERRUPTED
 from skilled_plugins.authoring.checking.criteria import undecidable_criteria
 from skilled_plugins.authoring.checking.free_tests import CaseProbes
 from skilled_plugins.authoring.checking.options import CheckOptions
-from skilled_plugins.authoring.checking.report import CaseCheck, CaseVerdict, Finding, TriedWork
+from skilled_plugins.authoring.checking.report import CaseCheck, Finding, Soundness, TriedWork
 from skilled_plugins.wording import one_line
 
 NO_JUDGES = "Agent judges were not asked."
@@ -22,7 +22,7 @@ def case_check(found: CaseProbes, stored: StoredWork, options: CheckOptions, opp
     case = found.case
     found_wrong = list({each.message: each for each in (*filter(None, [opposed]), *_findings(found, stored))}.values())
     missing, not_tried = list(dict.fromkeys(_missing(found))), list(dict.fromkeys(_not_tried(found, options)))
-    verdicts: dict[CaseVerdict, object] = {
+    verdicts: dict[Soundness, object] = {
         "unsound": any(each.proven for each in found_wrong),
         "incomplete": missing,
         "suspect": found_wrong,

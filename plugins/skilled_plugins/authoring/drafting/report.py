@@ -14,7 +14,7 @@ MODEL_WRITTEN = "model-written"
 FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
 
 
-class Stop(NamedTuple):
+class DraftingStop(NamedTuple):
     """Why the work ended early."""
 
     exit_code: int
@@ -89,7 +89,7 @@ class DraftReport(Record):
     trials_folder: Path | None = None
     can_resume_trials: bool = False
     spent: Spent = Field(default_factory=Spent)
-    stop: Stop | None = None
+    stop: DraftingStop | None = None
 
     @property
     def kept(self) -> list[Draft]:

@@ -17,10 +17,10 @@ from skilled.run.executor import Budget, Setup, require_isolation
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.options import MOST_DRAFTS, DraftOptions
 from skilled_plugins.authoring.drafting.reading import drafts_in
-from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, DraftReport, Stop
-from skilled_plugins.authoring.drafting.session import Session, only_drafting
+from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, DraftingStop, DraftReport
+from skilled_plugins.authoring.drafting.session import DraftingSession, only_drafting
 from skilled_plugins.authoring.drafting.siblings import sibling_descriptions
-from skilled_plugins.authoring.drafting.spending import Spending
+from skilled_plugins.authoring.drafting.spending import DraftingBudget
 from skilled_plugins.authoring.drafting.target import Target
 from skilled_plugins.authoring.drafting.trying import tried_drafts
 from skilled_plugins.authoring.drafting.turn import take_turn
@@ -34,7 +34,7 @@ SPARE_DRAFTS = 10
 """How many more than were asked for are read, to take the place of any that are refused."""
 _OVERRIDES = {"engine", "model", "provider", "effort", "engine_kwargs", "judge_engine", "judge_model"}
 _OVERRIDES |= {"sandbox", "image", "parallelism"}
-Observers = Sequence[object] | Literal["installed"]
+ObserverChoice = Sequence[object] | Literal["installed"]
 
 
 def draft(
@@ -44,7 +44,7 @@ def draft(
     options: DraftOptions | None = None,
     *,
     say: Say = lambda message: None,
-    observers: Observers = (),
+    observers: ObserverChoice = (),
 ) -> DraftReport:
     """Have the agent write cases for a Skill, and add those that pass `check` to its suite, or to a new one.
 
@@ -59,9 +59,11 @@ def draft(
     if options.dry_run:
         for advice in target.advice:
             say(f"warning: {advice}")
-        return _Drafting(target, Session.find(output_dir, digest, wanted), Spending(options), say).report
+        return _Drafting(target, DraftingSession.find(output_dir, digest, wanted), DraftingBudget(options), say).report
     with only_drafting(output_dir):
-        return _Drafting(target, Session.find(output_dir, digest, wanted), Spending(options), say).run(observers)
+        return _Drafting(target, DraftingSession.find(output_dir, digest, wanted), DraftingBudget(options), say).run(
+            observers
+        )
 
 
 def _refuse_bad_input(wanted: int, overrides: Overrides) -> None:
@@ -96,8 +98,8 @@ class _Drafting:
     """One command's work on a session."""
 
     target: Target
-    session: Session
-    spending: Spending
+    session: DraftingSession
+    spending: DraftingBudget
     say: Say
 
     def __post_init__(self) -> None:
@@ -122,7 +124,7 @@ class _Drafting:
             importable=target.importable,
         )
 
-    def run(self, observers: Observers) -> DraftReport:
+    def run(self, observers: ObserverChoice) -> DraftReport:
         report, session = self.report, self.session
         if session.drafts:
             self.say(f"Going on with the drafts of a command that stopped, in {display_path(session.folder)}")
@@ -130,17 +132,17 @@ class _Drafting:
         try:
             report.stop = self._write_and_check() or self._finish(observers)
         except KeyboardInterrupt:
-            report.stop = Stop(INTERRUPTED, "interrupted")
+            report.stop = DraftingStop(INTERRUPTED, "interrupted")
         except (SkilledError, OSError) as error:
             if not (session.drafts or self.spending.spent.usage):
                 raise
-            report.stop = Stop(FAILED, str(error))
+            report.stop = DraftingStop(FAILED, str(error))
         finally:
             session.save()
         report.drafts, report.is_finished, report.spent = session.drafts, session.is_finished, self.spending.spent
         return report
 
-    def _write_and_check(self) -> Stop | None:
+    def _write_and_check(self) -> DraftingStop | None:
         """After an outage or a cap, what has been written is still checked as far as that is free."""
         session, stop = self.session, self.vetting.vet()
         while session.missing and session.turns_done < TURNS and not stop:
@@ -149,7 +151,7 @@ class _Drafting:
                 stop = max(filter(None, [stop, self.vetting.vet()]), key=lambda each: each.exit_code, default=None)
         return stop if session.missing or (stop and stop.exit_code == INTERRUPTED) else None
 
-    def _take_turn(self) -> Stop | None:
+    def _take_turn(self) -> DraftingStop | None:
         session, agent = self.session, self.report.agent
         refused = session.with_status("refused") if session.turns_done else []
         wanted = count(session.missing, "case")
@@ -186,7 +188,7 @@ class _Drafting:
         if any(found):
             self.say("warning: the agent wrote far more cases than it was asked for, and the rest were not read")
 
-    def _finish(self, observers: Observers) -> Stop | None:
+    def _finish(self, observers: ObserverChoice) -> DraftingStop | None:
         session, report = self.session, self.report
         for each in (each for each in session.drafts if each.status != "kept" and each.text):
             each.file = session.folder / "dropped" / f"{each.id}.yaml.txt"
@@ -200,7 +202,7 @@ class _Drafting:
         report.unlisted = [file for file in files if file.stem not in listed]
         return (self.spending.refusal() or self._try(files, observers)) if self.spending.options.tries else None
 
-    def _try(self, files: Sequence[Path], observers: Observers) -> Stop | None:
+    def _try(self, files: Sequence[Path], observers: ObserverChoice) -> DraftingStop | None:
         """It is an ordinary run, which can be resumed, reported and compared."""
         spending, report = self.spending, self.report
         suite = self.target.with_only(files, are_listed=not report.unlisted)
@@ -213,4 +215,4 @@ class _Drafting:
             return None
         if stop.exit_code == INCOMPLETE:
             return spending.cap_stop()
-        return Stop(INCOMPLETE if stop.is_outage else stop.exit_code, stop.reason)
+        return DraftingStop(INCOMPLETE if stop.is_outage else stop.exit_code, stop.reason)

@@ -19,7 +19,7 @@ STATE = "drafts.json"
 _FOLDER = re.compile(r"drafting-([0-9]{1,9})")
 
 
-class Session(Record):
+class DraftingSession(Record):
     """One drafting. It lies in `drafting-N` of the Skill's output folder, which no agent is shown."""
 
     folder: Path = Field(Path(), exclude=True)
@@ -33,7 +33,7 @@ class Session(Record):
     drafts: list[Draft] = Field(default_factory=list)
 
     @classmethod
-    def find(cls, output_dir: Path, skill_digest: str, wanted: int) -> "Session":
+    def find(cls, output_dir: Path, skill_digest: str, wanted: int) -> "DraftingSession":
         """The unfinished one that asked for as many. Otherwise a new one, with the drafts that were left unchecked."""
         numbers = [int(found[1]) for path in output_dir.glob("drafting-*") if (found := _FOLDER.fullmatch(path.name))]
         newest = max(numbers, default=0)
@@ -46,7 +46,7 @@ class Session(Record):
         return new.model_copy(update={"drafts": last.with_status("unchecked"), "agent": last.agent})
 
     @classmethod
-    def _read(cls, folder: Path) -> "Session | None":
+    def _read(cls, folder: Path) -> "DraftingSession | None":
         if not (file := folder / STATE).exists():
             return None
         try:

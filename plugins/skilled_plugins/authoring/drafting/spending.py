@@ -5,11 +5,11 @@ from typing import Any
 
 from skilled.contract.usage import Usage, total
 from skilled_plugins.authoring.drafting.options import DraftOptions
-from skilled_plugins.authoring.drafting.report import INCOMPLETE, Spent, Stop
+from skilled_plugins.authoring.drafting.report import INCOMPLETE, DraftingStop, Spent
 
 
 @dataclass
-class Spending:
+class DraftingBudget:
     """What has been spent. Each step enforces the caps itself, on what is left of them when it begins."""
 
     options: DraftOptions
@@ -34,20 +34,22 @@ class Spending:
         trials, cost = self.options.max_trials, self.options.max_cost
         return {"max_trials": trials and trials - self._calls, "max_cost": cost and cost - self._usd}
 
-    def refusal(self) -> Stop | None:
+    def refusal(self) -> DraftingStop | None:
         """Why no further call may be made. A step's first has no known price, so it is reckoned at a turn's."""
         trials, cost, usage = self.options.max_trials, self.options.max_cost, self.spent.usage
         if trials and self._calls >= trials:
-            return Stop(INCOMPLETE, f"--max-trials {trials} was reached")
+            return DraftingStop(INCOMPLETE, f"--max-trials {trials} was reached")
         if cost and usage and usage.known_usd is None:
-            return Stop(INCOMPLETE, "--max-cost cannot be enforced, since a call did not report what it cost")
+            return DraftingStop(INCOMPLETE, "--max-cost cannot be enforced, since a call did not report what it cost")
         if cost and (self._usd >= cost or self._usd + self._dearest_turn > cost):
-            return Stop(INCOMPLETE, f"another call could pass --max-cost {cost:g}")
+            return DraftingStop(INCOMPLETE, f"another call could pass --max-cost {cost:g}")
         return None
 
-    def cap_stop(self) -> Stop:
+    def cap_stop(self) -> DraftingStop:
         """For a step that a cap has ended. Its own message would name what was left, not what the user gave."""
-        return self.refusal() or Stop(INCOMPLETE, f"no further call fits under --max-cost {self.options.max_cost:g}")
+        return self.refusal() or DraftingStop(
+            INCOMPLETE, f"no further call fits under --max-cost {self.options.max_cost:g}"
+        )
 
     def _add(self, usage: Usage | None) -> None:
         self.spent.usage = total([self.spent.usage, usage])

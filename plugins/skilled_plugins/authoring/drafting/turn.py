@@ -10,18 +10,18 @@ from skilled.plugin import Agent, Case, Checks, Options, RetryPolicy, Say, Suite
 from skilled.run.hooks import hook
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.reading import drafts_in
-from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, Stop
-from skilled_plugins.authoring.drafting.spending import Spending
+from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, DraftingStop
+from skilled_plugins.authoring.drafting.spending import DraftingBudget
 
 SECONDS, SECONDS_A_CASE = 600, 90
 STEPS, STEPS_A_CASE = 40, 3
 
 
-class Turn(NamedTuple):
+class DraftingTurn(NamedTuple):
     """What the agent left, and why it was kept from finishing, if it was."""
 
     evidence: Evidence
-    stop: Stop | None
+    stop: DraftingStop | None
 
 
 class _KeepingDrafts(Checks):
@@ -43,7 +43,7 @@ class _Notices:
         self.say(message)
 
 
-def take_turn(brief: Brief, folder: Path, spending: Spending, say: Say) -> Turn:
+def take_turn(brief: Brief, folder: Path, spending: DraftingBudget, say: Say) -> DraftingTurn:
     """Raises `SkilledError` if the agent or the sandbox cannot work here."""
     # Only a workspace that is kept outlasts Ctrl-C.
     options = Options(output_dir=folder, keep_workspaces=True, **spending.left())
@@ -53,12 +53,12 @@ def take_turn(brief: Brief, folder: Path, spending: Spending, say: Say) -> Turn:
     if row:
         spending.add_turn(row.paid_usage)
     if outcome.stop and outcome.stop.exit_code == INTERRUPTED:
-        return Turn(evidence, Stop(INTERRUPTED, outcome.stop.reason))
+        return DraftingTurn(evidence, DraftingStop(INTERRUPTED, outcome.stop.reason))
     if not (fault := evidence.fault) or fault.kind == "agent":
-        return Turn(evidence, Stop(FAILED, outcome.stop.reason) if outcome.stop else None)
+        return DraftingTurn(evidence, DraftingStop(FAILED, outcome.stop.reason) if outcome.stop else None)
     # Among other faults is that of an agent which read the answers, so its drafts are left.
     work = evidence if fault.cause == "outage" else Evidence()
-    return Turn(work, Stop(FAILED if fault.cause == "setup" else INCOMPLETE, fault.message))
+    return DraftingTurn(work, DraftingStop(FAILED if fault.cause == "setup" else INCOMPLETE, fault.message))
 
 
 def _as_suite(brief: Brief) -> Suite:

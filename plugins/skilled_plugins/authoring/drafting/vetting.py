@@ -6,9 +6,9 @@ from dataclasses import dataclass, field, replace
 from skilled.plugin import Case, Say
 from skilled_plugins.authoring.checking import CaseCheck, CheckOptions, check_suite
 from skilled_plugins.authoring.drafting.allowed import commands_in
-from skilled_plugins.authoring.drafting.report import INCOMPLETE, INTERRUPTED, Draft, Stop
-from skilled_plugins.authoring.drafting.session import Session
-from skilled_plugins.authoring.drafting.spending import Spending
+from skilled_plugins.authoring.drafting.report import INCOMPLETE, INTERRUPTED, Draft, DraftingStop
+from skilled_plugins.authoring.drafting.session import DraftingSession
+from skilled_plugins.authoring.drafting.spending import DraftingBudget
 from skilled_plugins.authoring.drafting.target import Target
 from skilled_plugins.authoring.drafting.validating import Refused, ValidDraft, repeat_key, validated
 from skilled_plugins.wording import count, one_line
@@ -23,8 +23,8 @@ class Vetting:
     """Checks a session's drafts, and writes each that passes into the suite at once."""
 
     target: Target
-    session: Session
-    spending: Spending
+    session: DraftingSession
+    spending: DraftingBudget
     say: Say
     cases: list[Case] = field(init=False)
     """Those of the suite, with the drafts that have been kept."""
@@ -32,7 +32,7 @@ class Vetting:
     def __post_init__(self) -> None:
         self.cases = list(self.target.existing_cases)
 
-    def vet(self) -> Stop | None:
+    def vet(self) -> DraftingStop | None:
         """Go on until enough are kept or none is left. Those past the number wanted cost nothing."""
         while batch := self._next_batch():
             self.say(f"Checking {count(len(batch), 'draft')}")
@@ -65,7 +65,7 @@ class Vetting:
                 batch.setdefault(key, valid)
         return list(batch.values())
 
-    def _check(self, batch: Sequence[ValidDraft], options: CheckOptions) -> Stop | None:
+    def _check(self, batch: Sequence[ValidDraft], options: CheckOptions) -> DraftingStop | None:
         if not batch:
             return None
         suite = replace(self.target.suite, cases=tuple(each.case for each in batch))
@@ -80,10 +80,10 @@ class Vetting:
                 self._keep(valid, found)
         self.session.save()
         if report.exit_code == INTERRUPTED:
-            return Stop(INTERRUPTED, "interrupted")
+            return DraftingStop(INTERRUPTED, "interrupted")
         if not (report.stopped and any(each.draft.status == "unchecked" for each in batch)):
             return None
-        return self.spending.refusal() or Stop(INCOMPLETE, report.stopped)
+        return self.spending.refusal() or DraftingStop(INCOMPLETE, report.stopped)
 
     def _keep(self, valid: ValidDraft, found: CaseCheck) -> None:
         draft, case = valid.draft, valid.case

@@ -9,7 +9,7 @@ from skilled import entry_points
 from skilled.api import JournalEntry
 from skilled.contract.comparison import Comparison
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, Report
-from skilled.contract.summary import Summary
+from skilled.contract.summary import RepositorySummary
 from skilled.contract.verdict import Verdict
 from skilled.plugin import Manifest
 from skilled_plugins.authoring.schemas.authored import EditorSchemaGenerator, plugin_warnings
@@ -19,7 +19,7 @@ from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 _STORED: dict[str, type[BaseModel]] = {
     "report": Report,
     "verdict": Verdict,
-    "summary": Summary,
+    "summary": RepositorySummary,
     "comparison": Comparison,
     "manifest": Manifest,
     "journal": JournalEntry,

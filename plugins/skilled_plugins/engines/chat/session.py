@@ -9,7 +9,7 @@ from skilled_plugins.engines.chat import WHO, Chat
 from skilled_plugins.engines.chat.skill_prompt import skill_prompt
 from skilled_plugins.model_api.client import ask, certificates
 from skilled_plugins.model_api.endpoint import Endpoint
-from skilled_plugins.model_api.exchange import Answer, ChatMessage, Question
+from skilled_plugins.model_api.exchange import ChatMessage, ModelAnswer, ModelQuestion
 
 SILENT_SECONDS = 60
 """A time-out this long tells of the server. A shorter one is a limit on the answer, which the case chose."""
@@ -24,7 +24,7 @@ class ChatSession:
         self._engine, self._pictures, options = engine, task.pictures, engine.kwargs
         certificates()  # Loaded now, or the first trials would seem slower than the rest.
         skills, self._warnings = skill_prompt(sandbox, task.skill_folders)
-        self._so_far = Question(
+        self._so_far = ModelQuestion(
             system="" if task.output_schema else "\n\n".join(filter(None, [_ROLE, skills])),
             messages=(),
             schema=task.output_schema,
@@ -49,14 +49,14 @@ class ChatSession:
             waited_seconds=answer.waited_seconds,
         )
 
-    def _priced(self, answer: Answer) -> Usage:
+    def _priced(self, answer: ModelAnswer) -> Usage:
         usage, price = answer.usage, self._engine.price
         if answer.text and not usage.tokens:  # A server that does not count sends zeros.
             return Usage()
         return usage.model_copy(update={"cost_usd": price.cost_of(usage)}) if price and usage != Usage() else usage
 
 
-def _other_model(endpoint: Endpoint, answer: Answer) -> list[str]:
+def _other_model(endpoint: Endpoint, answer: ModelAnswer) -> list[str]:
     """A server that has one model answers to any name. A vendor only spells out its aliases."""
     asked, answered = ((name or "").rpartition("/")[2].casefold() for name in (endpoint.model, answer.model))
     if endpoint.is_vendors or asked in answered or answered in asked:
@@ -64,7 +64,7 @@ def _other_model(endpoint: Endpoint, answer: Answer) -> list[str]:
     return [f"{endpoint.origin} was asked for the model '{endpoint.model}', and says that '{answer.model}' answered"]
 
 
-def _fault(answer: Answer, timeout: float) -> Fault | None:
+def _fault(answer: ModelAnswer, timeout: float) -> Fault | None:
     if answer.fault and answer.fault.cause == "timeout" and timeout >= SILENT_SECONDS:
         return Fault(cause="infrastructure", message=answer.fault.message)
     if answer.ending == "cut off" and not answer.fault:

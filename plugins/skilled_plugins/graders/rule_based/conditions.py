@@ -94,7 +94,7 @@ class Range(Block):
         return f"{number:,.9f}".rstrip("0").removesuffix(".")
 
 
-Count = Annotated[Range, BeforeValidator(lambda n: {"min": n, "max": n} if isinstance(n, str | int) else n)]
+NumberOrRange = Annotated[Range, BeforeValidator(lambda n: {"min": n, "max": n} if isinstance(n, str | int) else n)]
 """A range, or one number for both of its ends."""
 
 

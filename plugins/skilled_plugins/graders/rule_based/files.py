@@ -27,7 +27,7 @@ def _readable(path: str) -> str:
     return path
 
 
-class FileContains(OutputContains):
+class FileTextContains(OutputContains):
     """A condition on the literal texts in a file, or in all the files that a glob matches."""
 
     reads: ClassVar[Source] = "files"
@@ -61,7 +61,7 @@ class FileContains(OutputContains):
         return ConditionResult(result.holds, f"{result.evidence} ({', '.join(notes)})") if notes else result
 
 
-class FileMatches(FileContains, OutputMatches):
+class FileMatches(FileTextContains, OutputMatches):
     """A condition on the patterns that a file's text matches."""
 
     _finds: ClassVar[Callable[[SearchableText, str], bool]] = SearchableText.matches

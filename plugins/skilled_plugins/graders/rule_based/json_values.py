@@ -14,7 +14,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Work
 from skilled.plugin.block import Data, Pattern, Text, WorkspacePath, search
 from skilled.plugin.documents import dotted, parse_strict_json
-from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, Count, MayNameTurn, Source
+from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, MayNameTurn, NumberOrRange, Source
 from skilled_plugins.graders.rule_based.files import plain_text
 from skilled_plugins.graders.rule_based.json_schema import Schema, read_schema
 from skilled_plugins.graders.rule_based.values import as_text, first_of, same_json, shown
@@ -45,7 +45,7 @@ class JsonCondition(Condition):
         PlainValidator(read_schema, json_schema_input_type=str | dict[str, Any]),
         PlainSerializer(lambda schema: schema.id),
     ] = Field(None, alias="schema")
-    count: Count | None = None
+    count: NumberOrRange | None = None
     """How many values are selected. By default, at least one."""
 
     @model_validator(mode="before")

@@ -43,7 +43,7 @@ class Limit(Range, Condition):
         return ConditionResult(self.has(amount), self._says("at least " * (not is_whole) + self._written(amount)))
 
 
-class Tokens(Limit):
+class TokenLimit(Limit):
     """A limit on input, output and cached tokens together."""
 
     reads: ClassVar[Source] = "tokens"
@@ -55,7 +55,7 @@ class Tokens(Limit):
         return usage.tokens + usage.cache_read_tokens + usage.cache_write_tokens, usage.status == "reported"
 
 
-class OutputTokens(Tokens):
+class OutputTokens(TokenLimit):
     """A limit on the tokens that the model writes."""
 
     def _says(self, amount: str) -> str:

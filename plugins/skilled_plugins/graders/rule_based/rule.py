@@ -37,12 +37,12 @@ class Rule(Block):
     tool_not_called_in_turn: Annotated[Condition, Deferred("tools", "ToolNotCalledInTurn")] | None = None
     tool_order: Annotated[Condition, Deferred("calls", "ToolOrder")] | None = None
     commands_match: Annotated[Condition, Deferred("calls", "CommandsMatch")] | None = None
-    file_contains: Annotated[Condition, Deferred("files", "FileContains")] | None = None
+    file_contains: Annotated[Condition, Deferred("files", "FileTextContains")] | None = None
     file_matches: Annotated[Condition, Deferred("files", "FileMatches")] | None = None
     file_json: Annotated[Condition, Deferred("json_values", "FileJson")] | None = None
     output_json: Annotated[Condition, Deferred("json_values", "OutputJson")] | None = None
     command_succeeds: Annotated[Condition, Deferred("command", "CommandSucceeds", short="run")] | None = None
-    tokens: Annotated[Condition, Deferred("limits", "Tokens")] | None = None
+    tokens: Annotated[Condition, Deferred("limits", "TokenLimit")] | None = None
     output_tokens: Annotated[Condition, Deferred("limits", "OutputTokens")] | None = None
     seconds: Annotated[Condition, Deferred("limits", "Duration")] | None = None
     cost_usd: Annotated[Condition, Deferred("limits", "Cost")] | None = None

@@ -10,7 +10,7 @@ from skilled.contract.evidence import Evidence, ToolCall
 from skilled.contract.text_checks import comparable
 from skilled.plugin import Block, GraderError, Work
 from skilled.plugin.block import Data, Pattern, Text, search
-from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, Count, InTurn, Source
+from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, InTurn, NumberOrRange, Source
 from skilled_plugins.graders.rule_based.values import as_text, first_of, has_all, shown
 
 
@@ -68,7 +68,7 @@ class ToolCalled(WantedCall, Condition):
 
     reads: ClassVar[Source] = "tool calls"
 
-    count: Count | None = None
+    count: NumberOrRange | None = None
 
     @property
     def tool_names(self) -> Sequence[str]:

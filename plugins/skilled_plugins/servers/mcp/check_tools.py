@@ -16,14 +16,14 @@ from skilled.plugin import StoredIteration, Suite
 from skilled_plugins.authoring.checking import CheckOptions, CheckReport, JudgeChoice, check
 from skilled_plugins.authoring.checking.archive import ANSWERS, Archive
 from skilled_plugins.authoring.checking.options import MOST_REPEATS
-from skilled_plugins.authoring.checking.report import CaseVerdict
+from skilled_plugins.authoring.checking.report import Soundness
 from skilled_plugins.servers.mcp.arguments import MOST_ENTRIES, ShortText
 from skilled_plugins.servers.mcp.jobs import RUNS, Job
 from skilled_plugins.servers.mcp.reading_tools import ReportProgress, Tool
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
-Names = Annotated[list[ShortText], Field(default_factory=list, max_length=MOST_ENTRIES)]
+ShortTexts = Annotated[list[ShortText], Field(default_factory=list, max_length=MOST_ENTRIES)]
 
 
 class CheckSuite(Tool):
@@ -36,29 +36,29 @@ class CheckSuite(Tool):
     read_only = False
     path: ShortText | None = None
     """A suite's file, a Skill's folder or a folder of Skills, relative to the workspace."""
-    paths: Names
+    paths: ShortTexts
     """Several of those. With neither, the whole workspace."""
     loader: ShortText | None = None
     """The suite's format. By default, whichever recognises the path."""
-    include: Names
+    include: ShortTexts
     """Check only the cases whose ids match one of these globs."""
-    exclude: Names
+    exclude: ShortTexts
     """Leave out the cases whose ids match one of these globs."""
-    tags: Names
+    tags: ShortTexts
     """Check only the cases that have one of these tags."""
     ask_judges: bool = False
     """Also ask agent judges, and measure how often they are right. That costs money."""
     dry_run: bool = False
     """Count the calls that askJudges would make, and make none."""
-    judge_engines: Names
+    judge_engines: ShortTexts
     """The engine of every agent judge. Several are compared."""
-    judge_models: Names
+    judge_models: ShortTexts
     """The model of every agent judge. Several are compared."""
     repeats: int = Field(2, ge=1, le=MOST_REPEATS)
     """How often to ask about each sample and label."""
     fresh: bool = False
     """Ask again what an earlier check has asked."""
-    runs_from: Names
+    runs_from: ShortTexts
     """More output folders to take stored work from."""
     sandbox: ShortText | None = None
     """Where scripts and judges run."""
@@ -108,7 +108,7 @@ class CheckSuite(Tool):
 def _as_reply(report: CheckReport, offset: int) -> ToolReply:
     """The cases that most need attention come first, and those with nothing to say are only counted."""
     cases = [(suite.name, case) for suite in report.suites for case in suite.cases if case.verdict != "no_fault_found"]
-    cases.sort(key=lambda each: get_args(CaseVerdict).index(each[1].verdict))
+    cases.sort(key=lambda each: get_args(Soundness).index(each[1].verdict))
     entries = (
         {"skill": name, **case.model_dump(include={"id", "file", "verdict", "findings", "missing", "not_tried"})}
         for name, case in ([] if report.dry_run else cases[offset:])

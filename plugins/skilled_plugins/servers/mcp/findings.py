@@ -7,7 +7,7 @@ from skilled import api
 from skilled.contract.benchmark import tally
 from skilled.contract.folders import SUMMARY, VERDICT
 from skilled.contract.report import Report, Row
-from skilled.contract.summary import Summary
+from skilled.contract.summary import RepositorySummary
 from skilled.contract.totals import judges_of, with_rows
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError, did_you_mean
@@ -81,12 +81,12 @@ def findings(job: Job, offset: int = 0, skill: str | None = None, methods: bool 
     return reply | {"trials": [_trial(trial, bool(matrix), len(iterations) > 1) for trial in trials[offset:]]}
 
 
-def _repository(summary: Summary, offset: int) -> ToolReply:
+def _repository(summary: RepositorySummary, offset: int) -> ToolReply:
     skills = [skill.model_dump(exclude_none=True) for skill in summary.skills[offset:]]
     return {"answer": headline(summary), "verdict": summary.verdict, "skills": skills}
 
 
-def _iterations_of(skill: str, summary: Summary, job: Job) -> list[StoredIteration]:
+def _iterations_of(skill: str, summary: RepositorySummary, job: Job) -> list[StoredIteration]:
     if skill not in (names := [each.name for each in summary.skills]):
         raise SkilledError(f"the run has no Skill '{skill}'. {did_you_mean(skill, names)}")
     stored = job.workspace.stored_iterations(job.output_dir / skill)

@@ -14,7 +14,7 @@ from skilled.errors import SkilledError, printable
 from skilled.plugin.files import MIB
 from skilled_plugins.servers.view import history_pages, live, report_pages
 from skilled_plugins.servers.view.catalog import NotFound
-from skilled_plugins.servers.view.guard import Access, Guard
+from skilled_plugins.servers.view.guard import AccessToken, Guard
 from skilled_plugins.servers.view.site import Site
 
 _PAGES: dict[str, Callable[[Site, Request], Response]] = {
@@ -35,7 +35,7 @@ _FOR_SCRIPTS: dict[str, Callable[[Site, Request], Response]] = {
 }
 
 
-def make_app(site: Site, access: Access) -> ASGIApp:
+def make_app(site: Site, access: AccessToken) -> ASGIApp:
     def tell(request: Request, error: Exception) -> Response:
         status = error.status_code if isinstance(error, HTTPException) else 404 if isinstance(error, NotFound) else 400
         message = error.detail if isinstance(error, HTTPException) else str(error)

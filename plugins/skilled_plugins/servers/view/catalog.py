@@ -10,7 +10,7 @@ from pathlib import Path
 
 from skilled import api
 from skilled.contract.folders import RESULT, SUMMARY
-from skilled.contract.summary import Summary
+from skilled.contract.summary import RepositorySummary
 from skilled.errors import SkilledError
 from skilled.plugin import StoredIteration
 from skilled_plugins.history.folders import is_iteration, is_running, newest_first
@@ -44,7 +44,7 @@ class Listing:
 
     version: str = ""
     skills: list[SkillHistory] = field(default_factory=list)
-    repositories: dict[str, Summary] = field(default_factory=dict)
+    repositories: dict[str, RepositorySummary] = field(default_factory=dict)
     problems: dict[str, str] = field(default_factory=dict)
     """Why a folder is in no history, by its name."""
     reports: list[str] = field(default_factory=list)
@@ -95,7 +95,7 @@ class Catalog:
         """It may be out of date, and takes no time."""
         return self._listing if self._listing.version else self.listing()
 
-    def repository(self, name: str) -> tuple[Path, Summary]:
+    def repository(self, name: str) -> tuple[Path, RepositorySummary]:
         """A repository's output folder, and the summary of its newest run."""
         if not (folder := self._search().repositories.get(name)):
             raise NotFound(f"there is no run of a repository at '{name}' here")

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from skilled.contract.benchmark import Tally
 from skilled_plugins.history.runs import PastRun
-from skilled_plugins.history.skills import Step
+from skilled_plugins.history.skills import HistoryStep
 
 
 class Point(NamedTuple):
@@ -37,17 +37,17 @@ class Series:
         return list(pairwise(point for point in self.points if point.is_whole))
 
 
-class Column(NamedTuple):
+class ChartColumn(NamedTuple):
     """A run's place in the chart."""
 
-    step: Step
+    step: HistoryStep
     skill_changed: bool
 
 
 class Chart(NamedTuple):
     """The oldest run is on the left."""
 
-    columns: list[Column]
+    columns: list[ChartColumn]
     series: list[Series]
 
     @property
@@ -55,11 +55,11 @@ class Chart(NamedTuple):
         return not all(point.is_whole for each in self.series for point in each.points)
 
 
-def chart_of(steps: Sequence[Step], most: int, case_id: str | None = None) -> Chart:
+def chart_of(steps: Sequence[HistoryStep], most: int, case_id: str | None = None) -> Chart:
     """Of the newest of some steps, which are given newest first: for one case, or for all."""
     skills = [step.run.fingerprints.skill for step in steps[: most + 1]]
     changed = [now != before for now, before in pairwise([*skills, skills[-1]])]
-    columns = [*map(Column, steps[:most], changed)][::-1]
+    columns = [*map(ChartColumn, steps[:most], changed)][::-1]
     series, colours = dict[str, Series](), dict[str, int]()
     taken = Counter[tuple[float, float]]()
     for place, (step, _) in enumerate(columns):

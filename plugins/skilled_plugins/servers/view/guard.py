@@ -24,7 +24,7 @@ def _new_token() -> str:
 
 
 @dataclass
-class Access:
+class AccessToken:
     """A token is the first part of an address. A cookie would also be sent to every other server on this machine."""
 
     port: int
@@ -47,7 +47,7 @@ class Guard:
     """Stands before the app, and answers whatever must not reach it."""
 
     app: ASGIApp
-    access: Access
+    access: AccessToken
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         async def send_with_headers(message: Message) -> None:

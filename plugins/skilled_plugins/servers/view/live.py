@@ -8,7 +8,7 @@ from starlette.responses import Response
 from skilled.contract.report import ArmRecord
 from skilled.errors import printable
 from skilled.plugin import StoredIteration
-from skilled_plugins.history.activity import Event, read_activity
+from skilled_plugins.history.activity import ActivityEvent, read_activity
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.servers.view.catalog import NotFound
 from skilled_plugins.servers.view.site import LIST_SCRIPTS, Site, as_json, as_number, own_script, text_in
@@ -53,7 +53,7 @@ def _iterations(site: Site, request: Request) -> tuple[list[StoredIteration], bo
     return iterations, any(each.is_running for each in found)
 
 
-def _event(event: Event, iteration: int) -> dict[str, object]:
+def _event(event: ActivityEvent, iteration: int) -> dict[str, object]:
     fields = event.model_dump(exclude_defaults=True) | {"iteration": iteration}
     return {name: printable(value) if isinstance(value, str) else value for name, value in fields.items()}
 

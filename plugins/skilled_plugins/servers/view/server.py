@@ -12,7 +12,7 @@ import uvicorn
 from skilled.errors import SkilledError
 from skilled_plugins.servers.view.app import make_app
 from skilled_plugins.servers.view.folder import ViewedFolder
-from skilled_plugins.servers.view.guard import HOST, Access
+from skilled_plugins.servers.view.guard import HOST, AccessToken
 from skilled_plugins.servers.view.site import Site
 
 
@@ -24,7 +24,7 @@ def serve(folder: ViewedFolder, port: int, open_browser: bool, on_ready: Callabl
         raise SkilledError(f"cannot listen on port {port}: {os.strerror(error.errno or 0)}. Choose another") from None
     # Otherwise each answer's body waits up to 40 ms behind its headers.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    access = Access(listener.getsockname()[1])
+    access = AccessToken(listener.getsockname()[1])
     if open_browser and _has_browser():
         threading.Thread(target=webbrowser.open, args=[access.address(access.launch_token)], daemon=True).start()
     site = Site(folder, access.files_path)

@@ -13,7 +13,7 @@ from skilled.contract.usage import Usage
 from skilled.plugin import Case, Checks, UserMessage
 from skilled_plugins.authoring.checking import CheckReport, JudgeChoice, describe
 from skilled_plugins.authoring.checking.agreement import Scoreboard, cheapest_good_judge
-from skilled_plugins.authoring.checking.probe import Answer, FreeGrade, Opinion, Probe
+from skilled_plugins.authoring.checking.probe import FreeGrade, JudgeAnswer, JudgeOpinion, Probe
 from skilled_plugins.labels import Labels
 from support.agents import ScriptedModel, both_agents
 from support.checking import case_of, found, messages
@@ -163,7 +163,7 @@ def test_a_cheaper_judge_is_recommended_only_on_enough_evidence():
             )
             for side, (price, judge) in enumerate(judges.items()):
                 grading = Grading(status="PASS" if (chance.random() < accuracies[side]) == (kind == "good") else "FAIL")
-                probe.opinions.append(Opinion(judge, side, {0: Answer(grading, Usage(cost_usd=price))}))
+                probe.opinions.append(JudgeOpinion(judge, side, {0: JudgeAnswer(grading, Usage(cost_usd=price))}))
             board.add(probe, Labels())
         return board.comparisons()[0].conclusion, cheapest_good_judge(list(board.judges()), board.comparisons())
 

@@ -16,7 +16,7 @@ from skilled.plugin.locks import locked
 from skilled_plugins.servers.view import catalog, open_report, search
 from skilled_plugins.servers.view.app import make_app
 from skilled_plugins.servers.view.folder import ViewedFolder
-from skilled_plugins.servers.view.guard import Access
+from skilled_plugins.servers.view.guard import AccessToken
 from skilled_plugins.servers.view.site import Site
 from support.project import REPOSITORY, Project, rules, says, wait_for
 from support.viewing import viewing
@@ -51,7 +51,7 @@ def search_at_each_request(monkeypatch):
 
 def app_for(folder):
     """The app in this process, with no socket."""
-    access = Access(8000)
+    access = AccessToken(8000)
     return TestClient(make_app(Site(ViewedFolder(folder.resolve()), access.files_path), access), access.address())
 
 

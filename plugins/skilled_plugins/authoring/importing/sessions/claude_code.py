@@ -8,9 +8,9 @@ from typing import Any
 
 from skilled.plugin.documents import refuse
 from skilled_plugins.authoring.importing.sessions.recording import (
-    Record,
     Recording,
-    Step,
+    SessionRecord,
+    SessionStep,
     blocks_of,
     damage,
     records_in,
@@ -30,7 +30,7 @@ _FROM_THE_WEB = ("WebFetch", "WebSearch")
 _ASK_THE_PERSON = ("AskUserQuestion", "ExitPlanMode")
 
 
-def read_claude_code(file: Path, records: Iterable[Record]) -> Recording | None:
+def read_claude_code(file: Path, records: Iterable[SessionRecord]) -> Recording | None:
     """None if the records are not Claude Code's."""
     rows = _rows(records)
     if not any(row.get("type") == "user" and "message" in row for row in rows):
@@ -44,16 +44,16 @@ def read_claude_code(file: Path, records: Iterable[Record]) -> Recording | None:
     return Recording("claude_code", folder, sorted(steps, key=lambda step: step.time))
 
 
-def _rows(records: Iterable[Record]) -> list[Record]:
+def _rows(records: Iterable[SessionRecord]) -> list[SessionRecord]:
     """A row may be written again after the conversation is compacted."""
-    rows: dict[str, Record] = {}
+    rows: dict[str, SessionRecord] = {}
     for record in records:
         if isinstance(record.get("uuid"), str) or record.get("type") == "damaged":
             rows.setdefault(str(record.get("uuid") or record.get("line")), record)
     return list(rows.values())
 
 
-def _conversation(rows: Sequence[Record]) -> set[str]:
+def _conversation(rows: Sequence[SessionRecord]) -> set[str]:
     """The ids of the rows that lead to the last. Going back to an earlier message leaves the others in the file."""
     main = [row for row in rows if "uuid" in row and not row.get("isSidechain")]
     places = {row["uuid"]: index for index, row in enumerate(main)}
@@ -71,11 +71,11 @@ class _Reader:
 
     def __init__(self, conversation: set[str]) -> None:
         self._conversation, self._is_undone = conversation, False
-        self._calls: dict[str, Record] = {}
+        self._calls: dict[str, SessionRecord] = {}
         self._command: tuple[str, str] | None = None
         """A slash command and its arguments. It is a turn only if the agent gets it."""
 
-    def steps(self, rows: Iterable[Record]) -> Iterator[Step]:
+    def steps(self, rows: Iterable[SessionRecord]) -> Iterator[SessionStep]:
         time = ""
         for row in rows:
             time = max(time, text_of(row.get("timestamp")))
@@ -83,9 +83,9 @@ class _Reader:
                 if not self._is_undone or step.kind == "lost":
                     yield step._replace(time=time)
                 elif step.kind in ("edited", "created", "ran"):
-                    yield Step("ran", time=time)
+                    yield SessionStep("ran", time=time)
 
-    def _of_row(self, row: Record) -> Iterator[Step]:
+    def _of_row(self, row: SessionRecord) -> Iterator[SessionStep]:
         match row:
             case {"type": "damaged"}:
                 yield damage(row)
@@ -102,54 +102,57 @@ class _Reader:
             case {"attachment": dict(attachment)}:
                 yield from self._of_attachment(row, attachment)
             case {"subtype": "compact_boundary"} if not row.get("isSidechain"):
-                yield Step("lost", "the compacting of the conversation")
+                yield SessionStep("lost", "the compacting of the conversation")
 
-    def _of_reply(self, row: Record, blocks: Sequence[Record]) -> Iterator[Step]:
+    def _of_reply(self, row: SessionRecord, blocks: Sequence[SessionRecord]) -> Iterator[SessionStep]:
         for block in blocks:
             if block.get("type") == "tool_use":
                 self._calls[str(block.get("id"))] = block
             elif block.get("type") == "text" and not row.get("isSidechain"):
-                yield Step("replied", text_of(block.get("text")))
+                yield SessionStep("replied", text_of(block.get("text")))
 
-    def _send_command(self) -> Iterator[Step]:
+    def _send_command(self) -> Iterator[SessionStep]:
         if self._command:
             (name, arguments), self._command = self._command, None
-            yield from (Step("said", f"{name} {arguments}".strip()), Step("called", name.removeprefix("/")))
+            yield from (
+                SessionStep("said", f"{name} {arguments}".strip()),
+                SessionStep("called", name.removeprefix("/")),
+            )
 
-    def _of_attachment(self, row: Record, attachment: Record) -> Iterator[Step]:
+    def _of_attachment(self, row: SessionRecord, attachment: SessionRecord) -> Iterator[SessionStep]:
         match attachment:
             case {"type": "file", "filename": str(path)}:
                 yield from self._send_command()
-                yield Step("read", text_of(path), _whole_file(attachment.get("content")))
+                yield SessionStep("read", text_of(path), _whole_file(attachment.get("content")))
             case {"type": "instructions", "files": list(files)} if not row.get("isSidechain"):
                 names = (posixpath.basename(text_of(each.get("path"))) for each in blocks_of(files))
-                yield from (Step("lost", f"the instructions in {name}") for name in names)
+                yield from (SessionStep("lost", f"the instructions in {name}") for name in names)
             case {"type": "queued_command", "commandMode": "prompt"} if _is_the_persons(row | attachment):
                 if said := [*self._of_message(row, blocks_of(attachment.get("prompt")))]:
-                    yield from (*said, Step("lost", "that a message came while the agent was still at work"))
+                    yield from (*said, SessionStep("lost", "that a message came while the agent was still at work"))
 
-    def _of_message(self, row: Record, blocks: Sequence[Record]) -> Iterator[Step]:
+    def _of_message(self, row: SessionRecord, blocks: Sequence[SessionRecord]) -> Iterator[SessionStep]:
         whole = [text_of(block.get("text")) for block in blocks if block.get("type") == "text"]
         text = "\n\n".join(filter(None, (_ADDED.sub("", each).strip() for each in whole)))
         if self._command and (text or any(each.startswith("<local-command-std") for each in whole)):
-            yield Step("lost", f"the command {self._command[0]}, which Claude Code carried out itself")
+            yield SessionStep("lost", f"the command {self._command[0]}, which Claude Code carried out itself")
             self._command = None
         if _INTERRUPTED.fullmatch(text):
-            yield Step("lost", "that you interrupted the agent")
+            yield SessionStep("lost", "that you interrupted the agent")
         elif text.startswith("<bash-input>"):
-            yield from (Step("lost", "a shell command that you ran yourself"), Step("ran"))
+            yield from (SessionStep("lost", "a shell command that you ran yourself"), SessionStep("ran"))
         elif text or any(block.get("type") != "text" for block in blocks):
             self._is_undone = row["uuid"] not in self._conversation
             if self._is_undone:
-                yield Step("lost", "the messages that you went back on")
+                yield SessionStep("lost", "the messages that you went back on")
             elif text.startswith("<command-") and (name := _tagged("command-name", text)):
                 self._command = name, _tagged("command-args", text)
             else:
-                yield from [Step("said", text)] if text else []
+                yield from [SessionStep("said", text)] if text else []
                 yield from _beside_the_text(blocks, whole)
 
 
-def _is_the_persons(row: Record) -> bool:
+def _is_the_persons(row: SessionRecord) -> bool:
     origin = row.get("origin")
     is_human = not isinstance(origin, dict) or origin.get("kind") in (None, "human")
     return is_human and not (row.get("isSidechain") or row.get("isMeta") or row.get("isCompactSummary"))
@@ -159,17 +162,17 @@ def _tagged(tag: str, text: str) -> str:
     return text.partition(f"<{tag}>")[2].rpartition(f"</{tag}>")[0].strip()
 
 
-def _beside_the_text(blocks: Sequence[Record], texts: Sequence[str]) -> Iterator[Step]:
+def _beside_the_text(blocks: Sequence[SessionRecord], texts: Sequence[str]) -> Iterator[SessionStep]:
     if any(block.get("type") != "text" for block in blocks):
-        yield Step("needed", "a picture or a document that you pasted")
+        yield SessionStep("needed", "a picture or a document that you pasted")
     if any(text.lstrip().startswith("<ide_") for text in texts):
-        yield Step("lost", "what was open or selected in your editor")
+        yield SessionStep("lost", "what was open or selected in your editor")
 
 
-def _of_call(call: Record, result: Record, row: Record) -> Iterator[Step]:
+def _of_call(call: SessionRecord, result: SessionRecord, row: SessionRecord) -> Iterator[SessionStep]:
     name, folder = text_of(call.get("name")), text_of(row.get("cwd"))
-    given: Record = call["input"] if isinstance(call.get("input"), dict) else {}
-    details: Record = row["toolUseResult"] if isinstance(row.get("toolUseResult"), dict) else {}
+    given: SessionRecord = call["input"] if isinstance(call.get("input"), dict) else {}
+    details: SessionRecord = row["toolUseResult"] if isinstance(row.get("toolUseResult"), dict) else {}
     path = posixpath.join(folder, text_of(given.get("file_path") or given.get("notebook_path")))
     if name == "Bash":
         # Claude Code drops the line end, and puts long output in a file.
@@ -178,23 +181,23 @@ def _of_call(call: Record, result: Record, row: Record) -> Iterator[Step]:
         steps = shell_steps(text_of(given.get("command")), folder, f"{output}\n" if is_whole else None)
         yield from after_failure(steps) if result.get("is_error") else steps
     elif name in _ASK_THE_PERSON:
-        yield Step("lost", "your answers to the agent's questions and plans")
+        yield SessionStep("lost", "your answers to the agent's questions and plans")
     elif result.get("is_error"):
         return
     elif name == "Read":
-        yield Step("read", path, _whole_file(details))
+        yield SessionStep("read", path, _whole_file(details))
     elif name == "Skill":
-        yield Step("chose", text_of(given.get("skill")))
+        yield SessionStep("chose", text_of(given.get("skill")))
     elif name in ("Write", "Edit", "MultiEdit", "NotebookEdit"):
         before = details.get("originalFile")
         is_new = name == "Write" and details.get("type") != "update"
-        yield Step("created", path) if is_new else Step("edited", path, text_of(before) or None)
+        yield SessionStep("created", path) if is_new else SessionStep("edited", path, text_of(before) or None)
     elif name.startswith("mcp__"):
-        yield from (Step("needed", f"the MCP server {name.split('__')[1]}"), Step("ran"))
+        yield from (SessionStep("needed", f"the MCP server {name.split('__')[1]}"), SessionStep("ran"))
     elif name in _FROM_THE_WEB:
-        yield Step("lost", "what the agent found on the web")
+        yield SessionStep("lost", "what the agent found on the web")
     elif name not in _CHANGE_NOTHING:
-        yield Step("ran")
+        yield SessionStep("ran")
 
 
 def _whole_file(details: Any) -> str | None:

@@ -15,9 +15,9 @@ from urllib.parse import unquote
 
 from skilled.plugin.documents import refuse
 from skilled_plugins.authoring.importing.sessions.recording import (
-    Record,
     Recording,
-    Step,
+    SessionRecord,
+    SessionStep,
     blocks_of,
     damage,
     records_in,
@@ -32,7 +32,7 @@ _SHELLS = ("shell", "shell_command", "exec_command")
 _CUT = re.compile(r"(tokens|chars|characters) truncated|truncated output|omitted \d+")
 
 
-def read_codex(file: Path, meta: Record, records: Iterable[Record]) -> Recording:
+def read_codex(file: Path, meta: SessionRecord, records: Iterable[SessionRecord]) -> Recording:
     """`meta` is the payload of the first record, and `records` are the rest."""
     if isinstance(source := meta.get("source"), dict) and "subagent" in source:
         raise refuse(file, "is a subagent's part of a session. Name the session's own file")
@@ -42,7 +42,7 @@ def read_codex(file: Path, meta: Record, records: Iterable[Record]) -> Recording
         name = f"rollout-*-{thread}.jsonl"
         # A subagent that started after midnight is in another day's folder.
         if not (part := next(file.parent.glob(name), None) or next(file.parent.glob(f"../*/{name}"), None)):
-            steps.append(Step("lost", "which files a subagent read, since its file is not beside the session's"))
+            steps.append(SessionStep("lost", "which files a subagent read, since its file is not beside the session's"))
             continue
         own = _Reader(meta, records_in(part))
         steps += (step for step in own.steps if step.kind not in ("said", "replied", "called"))
@@ -54,8 +54,8 @@ def read_codex(file: Path, meta: Record, records: Iterable[Record]) -> Recording
 class _Reader:
     """The steps in one file, and the threads of the subagents that it started."""
 
-    def __init__(self, meta: Record, records: Iterable[Record]) -> None:
-        self.steps: list[Step] = []
+    def __init__(self, meta: SessionRecord, records: Iterable[SessionRecord]) -> None:
+        self.steps: list[SessionStep] = []
         self.subagents: set[str] = set()
         self._folder, time = text_of(meta.get("cwd")), ""
         self._has_items = meta.get("history_mode") == "paginated"
@@ -64,14 +64,14 @@ class _Reader:
             found = [step._replace(time=time) for step in self._of_record(record)]
             self.steps += found
 
-    def _of_record(self, record: Record) -> Iterator[Step]:
+    def _of_record(self, record: SessionRecord) -> Iterator[SessionStep]:
         match record.get("type"), record.get("payload"):
             case "damaged", _:
                 yield damage(record)
             case "turn_context", {"cwd": str(folder)}:
                 self._folder = text_of(folder)
             case "compacted", _:
-                yield Step("lost", "the compacting of the conversation")
+                yield SessionStep("lost", "the compacting of the conversation")
             case "event_msg", dict(event):
                 yield from self._of_event(event)
             case "response_item", {"type": "message", "role": "user", "content": content}:
@@ -79,53 +79,53 @@ class _Reader:
             case "response_item", {"type": "function_call" | "custom_tool_call"} if not self._has_items:
                 yield from self._of_call(record["payload"])
 
-    def _of_event(self, event: Record) -> Iterator[Step]:
+    def _of_event(self, event: SessionRecord) -> Iterator[SessionStep]:
         match event:
             case {"type": "item_completed", "item": dict(item)} if self._has_items:
                 yield from self._of_item(item)
             case {"type": "user_message"} if not self._has_items:
                 yield from _said(text_of(event.get("message")), bool(event.get("images") or event.get("local_images")))
             case {"type": "agent_message"}:
-                yield Step("replied", text_of(event.get("message")))
+                yield SessionStep("replied", text_of(event.get("message")))
             case {"type": "turn_aborted"}:
-                yield Step("lost", "that you interrupted the agent")
+                yield SessionStep("lost", "that you interrupted the agent")
             case {"type": "thread_rolled_back", "num_turns": int(turns)} if turns > 0:
                 starts = [index for index, step in enumerate(self.steps) if step.kind == "said"]
                 del self.steps[next(iter(starts[-turns:]), len(self.steps)) :]
-                yield from (Step("lost", "the messages that you went back on"), Step("ran"))
+                yield from (SessionStep("lost", "the messages that you went back on"), SessionStep("ran"))
 
-    def _of_item(self, item: Record) -> Iterator[Step]:
+    def _of_item(self, item: SessionRecord) -> Iterator[SessionStep]:
         blocks = blocks_of(item.get("content"))
         text = "".join(text_of(block.get("text")) for block in blocks)
         match item:
             case {"type": "UserMessage"}:
                 yield from _said(text, any("image" in str(block.get("type")) for block in blocks))
             case {"type": "AgentMessage"}:
-                yield Step("replied", text)
+                yield SessionStep("replied", text)
             case {"type": "CommandExecution"}:
                 yield from self._of_execution(item)
             case {"type": "FileChange", "status": "completed", "changes": dict(changes)}:
                 for path, change in changes.items():
                     is_new = isinstance(change, dict) and change.get("type") == "add"
-                    yield Step("created" if is_new else "edited", posixpath.join(self._folder, text_of(path)))
+                    yield SessionStep("created" if is_new else "edited", posixpath.join(self._folder, text_of(path)))
             case {"type": "ImageView", "path": str(path)}:
-                yield Step("read", posixpath.join(self._folder, _path(path)))
+                yield SessionStep("read", posixpath.join(self._folder, _path(path)))
             case {"type": "McpToolCall"}:
-                yield from (Step("needed", f"the MCP server {text_of(item.get('server'))}"), Step("ran"))
+                yield from (SessionStep("needed", f"the MCP server {text_of(item.get('server'))}"), SessionStep("ran"))
             case {"type": "WebSearch"}:
-                yield Step("lost", "what the agent found on the web")
+                yield SessionStep("lost", "what the agent found on the web")
             case {"type": "SubAgentActivity", "agent_thread_id": str(thread)} if re.fullmatch(r"[\w-]+", thread):
                 self.subagents.add(thread)
 
-    def _of_execution(self, item: Record) -> Iterator[Step]:
+    def _of_execution(self, item: SessionRecord) -> Iterator[SessionStep]:
         output = text_of(item.get("aggregated_output"))
         is_whole = item.get("exit_code") == 0 and not _CUT.search(output)
         steps = self._of_command(item.get("command"), item.get("cwd"), output if is_whole else None)
         yield from after_failure(steps) if item.get("exit_code") else steps
         if item.get("source") == "user_shell":
-            yield Step("lost", "a shell command that you ran yourself")
+            yield SessionStep("lost", "a shell command that you ran yourself")
 
-    def _of_call(self, call: Record) -> Iterator[Step]:
+    def _of_call(self, call: SessionRecord) -> Iterator[SessionStep]:
         """Earlier versions record only what the model asked for."""
         name, given = text_of(call.get("name")), {}
         with suppress(ValueError, RecursionError):
@@ -134,13 +134,13 @@ class _Reader:
             yield from self._of_command(given.get("cmd") or given.get("command"), given.get("workdir"), None)
         elif name == "apply_patch":
             for kind, path in _PATCHED.findall(text_of(call.get("input") or given.get("input"))):
-                yield Step("created" if kind == "Add" else "edited", posixpath.join(self._folder, path))
+                yield SessionStep("created" if kind == "Add" else "edited", posixpath.join(self._folder, path))
         elif name.startswith("mcp__"):
-            yield from (Step("needed", f"the MCP server {name.split('__')[1]}"), Step("ran"))
+            yield from (SessionStep("needed", f"the MCP server {name.split('__')[1]}"), SessionStep("ran"))
         elif name != "update_plan":
-            yield Step("ran")
+            yield SessionStep("ran")
 
-    def _of_command(self, command: Any, folder: Any, output: str | None) -> Iterator[Step]:
+    def _of_command(self, command: Any, folder: Any, output: str | None) -> Iterator[SessionStep]:
         match command:
             case [_, "-lc" | "-c", script]:
                 command = script
@@ -149,7 +149,7 @@ class _Reader:
         for step in shell_steps(text_of(command), posixpath.join(self._folder, _path(folder)), output):
             # Codex has no tool for loading a Skill: it reads the file.
             if step.kind == "read" and step.subject.endswith("/SKILL.md"):
-                yield Step("chose", step.subject.split("/")[-2])
+                yield SessionStep("chose", step.subject.split("/")[-2])
             yield step
 
 
@@ -158,18 +158,18 @@ def _path(written: Any) -> str:
     return unquote(text.removeprefix("file://")) if text.startswith("file://") else text
 
 
-def _said(text: str, has_pictures: bool) -> Iterator[Step]:
+def _said(text: str, has_pictures: bool) -> Iterator[SessionStep]:
     typed, from_editor = _EDITORS_PART.subn("", text)
-    yield from [Step("said", typed.strip())] if typed.strip() else []
+    yield from [SessionStep("said", typed.strip())] if typed.strip() else []
     if from_editor:
-        yield Step("lost", "what was open or selected in your editor")
+        yield SessionStep("lost", "what was open or selected in your editor")
     if has_pictures:
-        yield Step("needed", "a picture that you pasted")
+        yield SessionStep("needed", "a picture that you pasted")
 
 
-def _added_by_codex(texts: Iterable[str]) -> Iterator[Step]:
+def _added_by_codex(texts: Iterable[str]) -> Iterator[SessionStep]:
     for text in texts:
         if skill := _SKILL.match(text):
-            yield Step("called", skill[1])
+            yield SessionStep("called", skill[1])
         elif text.startswith(("# AGENTS.md instructions", "<user_instructions>")):
-            yield Step("lost", "the instructions in AGENTS.md")
+            yield SessionStep("lost", "the instructions in AGENTS.md")

@@ -13,13 +13,13 @@ from skilled.plugin.files import MIB
 from skilled.plugin.sources import read_file
 
 MAX_BYTES = 512 * MIB
-Record = dict[str, Any]
-Kind = Literal[
+SessionRecord = dict[str, Any]
+SessionStepKind = Literal[
     "said", "replied", "called", "chose", "read", "named", "edited", "created", "removed", "ran", "lost", "needed"
 ]
 
 
-class Step(NamedTuple):
+class SessionStep(NamedTuple):
     """One thing that happened. What `subject` is depends on its `kind`.
 
     - `said`, `replied`: the person's message, or the agent's.
@@ -29,7 +29,7 @@ class Step(NamedTuple):
     - `lost`: what a case cannot repeat, in words. `needed` is the same for what the task depends on.
     """
 
-    kind: Kind
+    kind: SessionStepKind
     subject: str = ""
     content: str | None = None
     """All of the file before this step, if the session has it."""
@@ -43,17 +43,17 @@ class Recording:
     engine: str
     folder: str
     """Where the session started."""
-    steps: Sequence[Step]
+    steps: Sequence[SessionStep]
 
-    def subjects(self, kind: Kind) -> list[str]:
+    def subjects(self, kind: SessionStepKind) -> list[str]:
         return [step.subject for step in self.steps if step.kind == kind]
 
-    def steps_of_first(self, turns: int) -> Sequence[Step]:
+    def steps_of_first(self, turns: int) -> Sequence[SessionStep]:
         starts = [index for index, step in enumerate(self.steps) if step.kind == "said"]
         return self.steps[: starts[turns]] if turns < len(starts) else self.steps
 
 
-def records_in(file: Path) -> Iterator[Record]:
+def records_in(file: Path) -> Iterator[SessionRecord]:
     """The object on each line. One that cannot be read, as the last of a running session, has the type `damaged`."""
     try:
         source = read_file(file, MAX_BYTES)
@@ -67,8 +67,8 @@ def records_in(file: Path) -> Iterator[Record]:
         yield record if isinstance(record, dict) else {"type": "damaged", "line": number}
 
 
-def damage(record: Record) -> Step:
-    return Step("lost", f"line {record.get('line')} of the session's file, which is not a whole record")
+def damage(record: SessionRecord) -> SessionStep:
+    return SessionStep("lost", f"line {record.get('line')} of the session's file, which is not a whole record")
 
 
 def text_of(value: Any) -> str:
@@ -76,7 +76,7 @@ def text_of(value: Any) -> str:
     return re.sub("[\ud800-\udfff]", "\N{REPLACEMENT CHARACTER}", value) if isinstance(value, str) else ""
 
 
-def blocks_of(content: Any) -> list[Record]:
+def blocks_of(content: Any) -> list[SessionRecord]:
     """The parts of a message, which may be written as one text."""
     listed = content if isinstance(content, list) else [{"type": "text", "text": content}]
     return [block for block in listed if isinstance(block, dict)]

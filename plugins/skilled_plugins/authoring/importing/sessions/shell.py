@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise
 
-from skilled_plugins.authoring.importing.sessions.recording import Step
+from skilled_plugins.authoring.importing.sessions.recording import SessionStep
 
 MOST_CHARACTERS = 4000
 _PRINT_FILES = {"cat", "head", "tail", "sed", "nl", "wc"}
@@ -29,7 +29,7 @@ _ALSO_HARMLESS = re.compile(r"git (status|log|diff|show|branch|ls-files)\b|find 
 _NOT_A_FILE = re.compile(r"-|\d+$|.*[*?$`]")
 
 
-def shell_steps(command: str, folder: str, output: str | None) -> Iterator[Step]:
+def shell_steps(command: str, folder: str, output: str | None) -> Iterator[SessionStep]:
     """`output` is all that it printed, if it succeeded and that is known."""
     start, has_document, _ = command[:MOST_CHARACTERS].partition("<<")
     # What follows the line of a here-document is not made of commands.
@@ -44,10 +44,10 @@ def shell_steps(command: str, folder: str, output: str | None) -> Iterator[Step]
         is_whole = len(commands) == 1 and words[0] == "cat" and len(words) == 2
         yield from _steps(words, folder, output if is_whole else None)
     if len(command) > len(start) or "$(" in command:
-        yield Step("ran", command)
+        yield SessionStep("ran", command)
 
 
-def after_failure(steps: Iterable[Step]) -> Iterator[Step]:
+def after_failure(steps: Iterable[SessionStep]) -> Iterator[SessionStep]:
     """The files that a failed command tried to read may never have existed."""
     return (step._replace(kind="named") if step.kind == "read" else step for step in steps)
 
@@ -64,7 +64,7 @@ def _commands(script: str) -> list[list[str]]:
     return [words for words in commands if words]
 
 
-def _steps(words: Sequence[str], folder: str, content: str | None) -> Iterator[Step]:
+def _steps(words: Sequence[str], folder: str, content: str | None) -> Iterator[SessionStep]:
     program = posixpath.basename(words[0])
     edits = program == "sed" and any(word.startswith(("-i", "--in-place")) for word in words)
     arguments = [
@@ -75,14 +75,14 @@ def _steps(words: Sequence[str], folder: str, content: str | None) -> Iterator[S
     for before, word in arguments[program == "sed" :]:
         path = posixpath.normpath(posixpath.join(folder, word))
         if before in (">", "&>") or program == "tee":
-            yield Step("created", path)
+            yield SessionStep("created", path)
         elif before == ">>" or edits:
-            yield Step("edited", path)
+            yield SessionStep("edited", path)
         elif program in ("rm", "mv") and (program == "rm" or word != words[-1]):
-            yield Step("removed", path)
+            yield SessionStep("removed", path)
         else:
-            yield Step("read", path, content) if program in _PRINT_FILES else Step("named", path)
+            yield SessionStep("read", path, content) if program in _PRINT_FILES else SessionStep("named", path)
     if "/" in words[0]:
-        yield Step("named", posixpath.normpath(posixpath.join(folder, words[0])))
+        yield SessionStep("named", posixpath.normpath(posixpath.join(folder, words[0])))
     if program not in _CHANGE_NOTHING and not _ALSO_HARMLESS.match(" ".join(words)):
-        yield Step("ran", " ".join(words))
+        yield SessionStep("ran", " ".join(words))

@@ -12,7 +12,7 @@ from pathlib import Path
 from skilled.contract.tree import File, is_inside
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import read_file
-from skilled_plugins.authoring.importing.sessions.recording import Recording, Step
+from skilled_plugins.authoring.importing.sessions.recording import Recording, SessionStep
 from skilled_plugins.skills.excluded_files import is_secret
 
 MAX_FILES = 200
@@ -70,11 +70,13 @@ def starting_files(session: Recording, skill: Path | None) -> StartingFiles:
     return files
 
 
-def _file_steps(session: Recording) -> Iterator[Step]:
+def _file_steps(session: Recording) -> Iterator[SessionStep]:
     for step in session.steps:
         if step.kind == "said":
             words = (quoted or bare for quoted, bare in _PATH_IN_TEXT.findall(step.subject))
-            yield from (Step("named", posixpath.join(session.folder, word)) for word in words if {*word} & {*"./"})
+            yield from (
+                SessionStep("named", posixpath.join(session.folder, word)) for word in words if {*word} & {*"./"}
+            )
         elif step.kind in ("read", "named", "edited", "created", "removed", "ran"):
             yield step
 

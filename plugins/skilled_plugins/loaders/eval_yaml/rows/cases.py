@@ -13,7 +13,7 @@ from skilled_plugins.loaders.eval_yaml.expansion import MAX_EXPANDED, TOO_LARGE,
 from skilled_plugins.loaders.eval_yaml.rows.filling import CaseTemplate, PlacedError, Slot, columns_named
 from skilled_plugins.loaders.eval_yaml.rows.ids import ID_COLUMN, row_ids
 from skilled_plugins.loaders.eval_yaml.rows.placeholders import Filled
-from skilled_plugins.loaders.eval_yaml.rows.table import MAX_BYTES, Row, Table, file_table, written_table
+from skilled_plugins.loaders.eval_yaml.rows.table import MAX_BYTES, InputRow, InputTable, file_table, written_table
 from skilled_plugins.loaders.eval_yaml.rows.uses import own_place
 from skilled_plugins.settings.judges import SuiteSources
 
@@ -78,7 +78,7 @@ def row_cases(
             yield made
 
 
-def _table(case: Document, data: dict[str, Any], sources: SuiteSources, files: dict[bytes, Path]) -> Table:
+def _table(case: Document, data: dict[str, Any], sources: SuiteSources, files: dict[bytes, Path]) -> InputTable:
     if isinstance(given := case.data["for_each"], list):
         return written_table(given)
     if not isinstance(given, str):
@@ -92,7 +92,7 @@ def _table(case: Document, data: dict[str, Any], sources: SuiteSources, files: d
         raise refuse(file, str(error)) from None
 
 
-def _template(case: Document, data: dict[str, Any], table: Table) -> CaseTemplate:
+def _template(case: Document, data: dict[str, Any], table: InputTable) -> CaseTemplate:
     template = CaseTemplate(data, table.columns)
     if template.errors:
         found = [case.problem(error.place, str(error)) for error in template.errors]
@@ -106,15 +106,15 @@ def _template(case: Document, data: dict[str, Any], table: Table) -> CaseTemplat
     return template
 
 
-def _columns_read(table: Table) -> str:
+def _columns_read(table: InputTable) -> str:
     return f"was read as having the columns {', '.join(map(repr, sorted(table.columns))):.300}"
 
 
-def _size(row: Row, uses: Counter[str]) -> int:
+def _size(row: InputRow, uses: Counter[str]) -> int:
     return sum(len(value) * uses[column] for column, value in row.values.items() if isinstance(value, str))
 
 
-def _ids(case: Document, template: CaseTemplate, table: Table) -> Sequence[str | None]:
+def _ids(case: Document, template: CaseTemplate, table: InputTable) -> Sequence[str | None]:
     if isinstance(written := case.data.get("id"), str):
         return row_ids(written, None, template.slots, table)
     return row_ids(case.path.stem, case.identity if isinstance(case, ListedCase) else None, template.slots, table)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from skilled_plugins.loaders.eval_yaml.expansion import made_id
 from skilled_plugins.loaders.eval_yaml.rows.filling import Slot
-from skilled_plugins.loaders.eval_yaml.rows.table import Row, Table
+from skilled_plugins.loaders.eval_yaml.rows.table import InputRow, InputTable
 from skilled_plugins.loaders.eval_yaml.rows.uses import own_place
 
 ID_COLUMN = "id"
@@ -14,7 +14,7 @@ _TASK = ("input", "context", "user_simulator", "mcp")
 _CHECKS_OF_A_TURN = {"post_condition", "capture"}
 
 
-def row_ids(start: str, identity: object, slots: Sequence[Slot], table: Table) -> list[str | None]:
+def row_ids(start: str, identity: object, slots: Sequence[Slot], table: InputTable) -> list[str | None]:
     """`identity` tells the case from others with the same `start`. None for a row whose `id` column is empty."""
     if ID_COLUMN in table.columns:
         names = (row.values.get(ID_COLUMN) for row in table.rows)
@@ -39,5 +39,5 @@ def _columns(slots: Iterable[Slot]) -> list[str]:
     return list(dict.fromkeys(each.column for slot in slots for each in slot.template.placeholders))
 
 
-def _values(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
+def _values(row: InputRow, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(value if isinstance(value := row.values.get(column), str) else "" for column in columns)

@@ -28,7 +28,7 @@ _NO_DELIMITER = "\0"
 _JSON_LINES, _CSV = (".jsonl", ".ndjson"), (".csv", ".tsv", ".txt")
 
 
-class Row(NamedTuple):
+class InputRow(NamedTuple):
     """A row's values by `column_name`. Its `number` is the one that a spreadsheet or an editor shows."""
 
     number: int
@@ -37,10 +37,10 @@ class Row(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Table:
+class InputTable:
     """The rows of a case. `file` is None if they are written in it."""
 
-    rows: list[Row]
+    rows: list[InputRow]
     columns: frozenset[str]
     file: Path | None = None
 
@@ -50,17 +50,19 @@ def column_name(written: str) -> str:
     return " ".join(unicodedata.normalize("NFC", written).casefold().split())
 
 
-def written_table(entries: list[Any]) -> Table:
+def written_table(entries: list[Any]) -> InputTable:
     """Raises ValueError."""
     rows = []
     for number, entry in enumerate(entries, 1):
         if not isinstance(entry, dict | str):
             raise ValueError(f"row {number} should be a mapping of columns to values")
-        rows.append(Row(number, None, _by_column(entry.items() if isinstance(entry, dict) else [(LONE_VALUE, entry)])))
+        rows.append(
+            InputRow(number, None, _by_column(entry.items() if isinstance(entry, dict) else [(LONE_VALUE, entry)]))
+        )
     return _table(rows, None)
 
 
-def file_table(file: Path, source: bytes, wanted: Collection[str]) -> Table:
+def file_table(file: Path, source: bytes, wanted: Collection[str]) -> InputTable:
     """`wanted` are the columns that the case uses. Raises `InvalidInput`, or ValueError if no one line is at fault."""
     if (ending := file.suffix.lower()) not in (*_JSON_LINES, *_CSV):
         raise ValueError("should be a .csv, .tsv or .jsonl file. Save a spreadsheet as CSV UTF-8")
@@ -68,12 +70,12 @@ def file_table(file: Path, source: bytes, wanted: Collection[str]) -> Table:
     return _table(_json_rows(file, text) if ending in _JSON_LINES else _csv_rows(file, text, wanted), file)
 
 
-def _table(found: Iterable[Row], file: Path | None) -> Table:
+def _table(found: Iterable[InputRow], file: Path | None) -> InputTable:
     if not (rows := list(islice(found, MAX_ROWS + 1))):
         raise ValueError("has no rows")
     if len(rows) > MAX_ROWS:
         raise ValueError(f"has more than the limit of {MAX_ROWS:,} rows")
-    return Table(rows, frozenset(name for row in rows for name in row.values), file)
+    return InputTable(rows, frozenset(name for row in rows for name in row.values), file)
 
 
 def _by_column(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -96,7 +98,7 @@ def _text(file: Path, source: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _json_rows(file: Path, text: str) -> Iterator[Row]:
+def _json_rows(file: Path, text: str) -> Iterator[InputRow]:
     """Numbers keep their spelling, so that 1.10 is not looked for as 1.1."""
     decoder = json.JSONDecoder(parse_int=UnquotedScalar, parse_float=UnquotedScalar, object_pairs_hook=_by_column)
     for number, line in enumerate(text.split("\n"), 1):
@@ -112,10 +114,10 @@ def _json_rows(file: Path, text: str) -> Iterator[Row]:
         if not isinstance(values, dict):
             raise refuse(file, "should have one JSON object on each line", number)
         words = {name: UnquotedScalar(json.dumps(value)) for name, value in values.items() if isinstance(value, bool)}
-        yield Row(number, number, values | words)
+        yield InputRow(number, number, values | words)
 
 
-def _csv_rows(file: Path, text: str, wanted: Collection[str]) -> Iterator[Row]:
+def _csv_rows(file: Path, text: str, wanted: Collection[str]) -> Iterator[InputRow]:
     delimiter, header_index = _layout(text, wanted)
     header: list[str] = []
     reader, line = _reader(text, delimiter), 1
@@ -128,7 +130,7 @@ def _csv_rows(file: Path, text: str, wanted: Collection[str]) -> Iterator[Row]:
                 if any(cells[len(header) :]):
                     advice = f"Put double quotes around a value that holds {delimiter!r}, or name the column"
                     raise ValueError(f"row {index + 1} has more values than the header has columns. {advice}")
-                yield Row(index + 1, line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
+                yield InputRow(index + 1, line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
             line = reader.line_num + 1
     except csv.Error as error:
         advice = 'A quoted value must be closed, and a " inside it is written twice. It has at most 131,072 characters'
