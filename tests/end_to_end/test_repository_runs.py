@@ -95,6 +95,17 @@ def test_one_skill_leaves_nothing_in_git_status_either(kit):
     assert (kit.root / "summary.json").exists() and git(kit.root, "status", "--porcelain") == ""
 
 
+def test_a_run_replaces_and_removes_only_what_skilled_wrote(kit):
+    kit.skill("good")
+    summary, notes = (kit.write(f"out/{name}", "{}") for name in ("summary.json", "report.md"))
+    assert "is not one of skilled's" in kit.run("--output-dir=out", expect=1).err and summary.read_text() == "{}"
+    summary.unlink()
+    kit.run("--output-dir=out", expect=0)
+    kit.skilled("report", "out", "--format=junit", expect=0)
+    kit.run("--output-dir=out", expect=0)
+    assert {path.name for path in notes.parent.glob("report.*")} == {"report.json", "report.md"}
+
+
 @pytest.mark.parametrize("cap", ["--max-trials", "--max-cost"])
 def test_a_cap_holds_for_all_skills_and_across_resumes(kit, cap):
     for name in "abcd":

@@ -25,6 +25,7 @@ from skilled.run.repository_store import (
     hide_from_git,
     remove_reports,
     render_repository_into,
+    require_own_summary,
     save_summary,
     stored_runs,
 )
@@ -75,6 +76,7 @@ class RepositoryRun:
 
     @contextmanager
     def _claimed(self) -> Iterator[None]:
+        require_own_summary(self.output_dir)
         require_room(self.output_dir / STORE)
         try:
             descriptor = open_locked(self.output_dir / STORE, wait=False)
@@ -91,9 +93,8 @@ class RepositoryRun:
         if self.is_resumed and (budget.max_trials or budget.max_cost):
             for name, stored in stored_runs(self.output_dir, manifest.run_id).items():
                 count_earlier_spending(stored, budget.for_skill(name))
-        reports = [renderer.filename for renderer in self.renderers.values()]
-        hide_from_git(self.output_dir, [STORE, SUMMARY, *reports])
-        remove_reports(self.output_dir, reports)
+        hide_from_git(self.output_dir, [STORE, SUMMARY])
+        remove_reports(self.output_dir)
         if manifest.request.engine_kwargs or manifest.request.plan_kwargs:
             for run in self.runs.values():
                 manifest = run.without_credentials(manifest)

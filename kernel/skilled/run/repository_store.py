@@ -2,19 +2,16 @@
 
 import os
 from collections.abc import Iterable
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
 
-from skilled import entry_points
-from skilled.contract.folders import REPOSITORY_MANIFEST, SUMMARY
+from skilled.contract.folders import REPOSITORY_MANIFEST, STORE, SUMMARY
 from skilled.contract.report import FORMAT_VERSION
 from skilled.contract.summary import Change, RepositorySummary, by_urgency
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
-from skilled.plugin import registry
 from skilled.plugin.documents import Document, display_path, refuse
 from skilled.plugin.files import MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
@@ -25,6 +22,7 @@ from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
 
 MAX_BYTES = 32 * MIB
+_WRITTEN_REPORTS = f"{STORE}/reports.txt"
 _OUR_IGNORE_FILE = "# What skilled writes here.\n"
 
 
@@ -77,16 +75,21 @@ def save_summary(output_dir: Path, summary: RepositorySummary) -> None:
     write_atomically(output_dir / SUMMARY, summary.model_dump_json(indent=2).encode() + b"\n")
 
 
-def remove_reports(output_dir: Path, likely: Iterable[str] = ()) -> None:
-    """Remove the reports of an earlier run, in whichever installed format. `likely` are file names to try first."""
-    if not (output_dir / SUMMARY).exists():
-        return
-    for name in likely:
-        (output_dir / name).unlink(missing_ok=True)
-    is_any_left = any(path.is_file() and path.name not in (SUMMARY, ".gitignore") for path in output_dir.iterdir())
-    for name in entry_points.names("renderers") if is_any_left else ():  # Loading them all is slow.
-        with suppress(SkilledError):
-            (output_dir / registry.load_class("renderers", name, Renderer).filename).unlink(missing_ok=True)
+def require_own_summary(output_dir: Path) -> None:
+    """Refuse a folder whose summary.json is someone else's, since a run would replace it."""
+    try:
+        if (output_dir / SUMMARY).exists():
+            read_summary(output_dir)
+    except SkilledError:
+        raise refuse(output_dir / SUMMARY, "is not one of skilled's. Move it, or choose another --output-dir") from None
+
+
+def remove_reports(output_dir: Path) -> None:
+    """Remove the reports that were written for the folder's last run, and no other file."""
+    listing = output_dir / _WRITTEN_REPORTS
+    for name in listing.read_text("utf-8").splitlines() if listing.exists() else ():
+        (output_dir / os.path.basename(name)).unlink(missing_ok=True)
+    listing.unlink(missing_ok=True)
 
 
 def hide_from_git(output_dir: Path, names: Iterable[str]) -> None:
@@ -135,6 +138,10 @@ def render_repository_into(
                 files.append(folder / renderer.filename)
         except Exception as error:
             errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")
+    if (folder / STORE).is_dir():
+        hide_from_git(folder, [file.name for file in files])
+        with open(folder / _WRITTEN_REPORTS, "a", encoding="utf-8") as listing:
+            listing.writelines(f"{file.name}\n" for file in files)
     return files, errors
 
 
@@ -144,8 +151,6 @@ def write_repository_reports(
     """`render_repository_into`, and each Skill's own reports too, since the one report links to them."""
     folder.mkdir(parents=True, exist_ok=True)
     files, errors = render_repository_into(folder, results, renderers)
-    if (folder / SUMMARY).exists():
-        hide_from_git(folder, [file.name for file in files])
     for skill in (skill for skill in results.summary.skills if skill.results):
         (own := folder / str(skill.results)).mkdir(parents=True, exist_ok=True)
         written, failures = render_into(own, results.skills[skill.name], renderers)
