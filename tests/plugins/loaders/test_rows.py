@@ -19,6 +19,12 @@ PLAIN = 'Code,Question,Answer\n007,"Say ""hé"", twice;\nthen stop",1.10\n8,Why?
 PIECES = [*"'\"\\$`*?[]{}()|.^+;&#<>\n é-", "{{v}}", "${HOME}", "$(echo x)", "a", ": ", "\\E"]
 
 
+@pytest.fixture(autouse=True)
+def in_the_skills_folder(project, monkeypatch):
+    """Messages give paths from the current folder."""
+    monkeypatch.chdir(project.root)
+
+
 def saved(rows=ROWS, **dialect):
     csv.writer(text := io.StringIO(), **dialect).writerows(rows)
     return text.getvalue()
