@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled.contract.evidence import as_fault
-from skilled.contract.folders import REPOSITORY_MANIFEST, STORE, SUMMARY
+from skilled.contract.folders import REPOSITORY_MANIFEST, REPOSITORY_OUTPUT, STORE, SUMMARY
 from skilled.contract.summary import RepositorySummary, SkillSummary, by_urgency
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
@@ -93,7 +93,8 @@ class RepositoryRun:
         if self.is_resumed and (budget.max_trials or budget.max_cost):
             for name, stored in stored_runs(self.output_dir, manifest.run_id).items():
                 count_earlier_spending(stored, budget.for_skill(name))
-        hide_from_git(self.output_dir, [STORE, SUMMARY])
+        # The usual folder is all ours, and git is then spared looking through every stored run.
+        hide_from_git(self.output_dir, ["*"] if self.output_dir.name == REPOSITORY_OUTPUT else [STORE, SUMMARY])
         remove_reports(self.output_dir)
         if manifest.request.engine_kwargs or manifest.request.plan_kwargs:
             for run in self.runs.values():
