@@ -21,6 +21,12 @@ class GitError(SkilledError):
     """git could not be started, or it failed. The message has git's own words."""
 
 
+def variables_outside_hook() -> dict[str, str]:
+    """This process's variables, less those by which a git hook would point git away from a folder's own repository."""
+    of_a_hook = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
+    return {name: value for name, value in os.environ.items() if name not in of_a_hook}
+
+
 def run_git(folder: Path, *arguments: str, env: Mapping[str, str] | None = None, stdin: bytes = b"") -> str:
     """What a git command prints, less its last newline. `env` is its whole environment, and paths are not globs."""
     command = ["git", "--literal-pathspecs", *(word for setting in _SETTINGS for word in ("-c", setting)), *arguments]

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-from skilled_plugins.git import run_git
+from skilled_plugins.git import run_git, variables_outside_hook
 
 _STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--no-renames", "--ignored=matching", "-z")
 _FIELDS_BEFORE_PATH = {"1": 8, "u": 10, "?": 1, "!": 1}
-_OF_A_HOOK = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 
 
 class RecordedCommit(NamedTuple):
@@ -56,7 +55,7 @@ def _meets(path: str, others: tuple[str, ...]) -> bool:
 
 def read_status(top: Path, folders: Sequence[Path]) -> GitStatus:
     """The status of those of the folders that lie in the repository at `top`. Raises `GitError`."""
-    env = {name: value for name, value in os.environ.items() if name not in _OF_A_HOOK} | {"GIT_OPTIONAL_LOCKS": "0"}
+    env = variables_outside_hook() | {"GIT_OPTIONAL_LOCKS": "0"}
     inside = [str(folder) for folder in folders if folder.is_relative_to(top)]
     facts, edited, ignored = dict[str, str](), list[str](), list[str]()
     for line in filter(None, run_git(top, *_STATUS, "--untracked-files=normal", "--", *inside, env=env).split("\0")):

@@ -6,10 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from skilled.errors import SkilledError
-from skilled_plugins.git import GitError, run_git
+from skilled_plugins.git import GitError, run_git, variables_outside_hook
 
-# A git hook exports these, and they would point git away from the repository that holds the Skill.
-INHERITED = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE")
 FILE_MODES, LINK_MODE, SUBMODULE_MODE = "100", "120000", "160000"
 SHORTEST_FULL_ID = 40
 
@@ -64,7 +62,7 @@ class Commit:
 
 
 def _git(folder: Path, *arguments: str, index: Path | None = None, given: str = "") -> str:
-    env = {name: value for name, value in os.environ.items() if name not in INHERITED}
+    env = variables_outside_hook()
     env |= {"GIT_INDEX_FILE": str(index)} if index else {}
     try:
         return run_git(folder, *arguments, env=env, stdin=os.fsencode(given))
