@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
     from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
+    from skilled.api.single_use import ObserverChoice
     from skilled.api.stored import compare, stored_evidence, stored_iteration, stored_iterations, usual_output_dir
     from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
     from skilled.plugin.request import Options, Overrides, Request
@@ -34,6 +35,7 @@ _NAMES_IN = {
     "skilled.api.preview": ["Preview"],
     "skilled.api.repository": ["PreparedRepository"],
     "skilled.api.running": ["PreparedRun", "prepare", "prepare_suite", "run", "run_suite", "skill_change"],
+    "skilled.api.single_use": ["ObserverChoice"],
     "skilled.api.stored": ["compare", "stored_evidence", "stored_iteration", "stored_iterations", "usual_output_dir"],
     "skilled.api.suites": ["find_suite", "list_cases", "load_suite", "validate_suite"],
     "skilled.plugin.request": ["Options", "Overrides", "Request"],
@@ -64,6 +66,7 @@ __all__ = [
     "JournalEntry",
     "NewSkill",
     "NothingToRun",
+    "ObserverChoice",
     "Options",
     "Outcome",
     "Overrides",

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Literal
 
 from skilled import api
 from skilled.contract.evidence import Evidence
@@ -34,7 +33,6 @@ SPARE_DRAFTS = 10
 """How many more than were asked for are read, to take the place of any that are refused."""
 _OVERRIDES = {"engine", "model", "provider", "effort", "engine_kwargs", "judge_engine", "judge_model"}
 _OVERRIDES |= {"sandbox", "image", "parallelism"}
-ObserverChoice = Sequence[object] | Literal["installed"]
 
 
 def draft(
@@ -44,7 +42,7 @@ def draft(
     options: DraftOptions | None = None,
     *,
     say: Say = lambda message: None,
-    observers: ObserverChoice = (),
+    observers: api.ObserverChoice = (),
 ) -> DraftReport:
     """Have the agent write cases for a Skill, and add those that pass `check` to its suite, or to a new one.
 
@@ -124,7 +122,7 @@ class _Drafting:
             importable=target.importable,
         )
 
-    def run(self, observers: ObserverChoice) -> DraftReport:
+    def run(self, observers: api.ObserverChoice) -> DraftReport:
         report, session = self.report, self.session
         if session.drafts:
             self.say(f"Going on with the drafts of a command that stopped, in {display_path(session.folder)}")
@@ -188,7 +186,7 @@ class _Drafting:
         if any(found):
             self.say("warning: the agent wrote far more cases than it was asked for, and the rest were not read")
 
-    def _finish(self, observers: ObserverChoice) -> DraftingStop | None:
+    def _finish(self, observers: api.ObserverChoice) -> DraftingStop | None:
         session, report = self.session, self.report
         for each in (each for each in session.drafts if each.status != "kept" and each.text):
             each.file = session.folder / "dropped" / f"{each.id}.yaml.txt"
@@ -202,7 +200,7 @@ class _Drafting:
         report.unlisted = [file for file in files if file.stem not in listed]
         return (self.spending.refusal() or self._try(files, observers)) if self.spending.options.tries else None
 
-    def _try(self, files: Sequence[Path], observers: ObserverChoice) -> DraftingStop | None:
+    def _try(self, files: Sequence[Path], observers: api.ObserverChoice) -> DraftingStop | None:
         """It is an ordinary run, which can be resumed, reported and compared."""
         spending, report = self.spending, self.report
         suite = self.target.with_only(files, are_listed=not report.unlisted)
