@@ -158,6 +158,11 @@ class Evidence(Record):
     """In a trigger test: each Skill that the agent chose, in order, and whether it loaded. None if not known."""
     answers_for: list[str] = Field(default_factory=list, exclude_if=not_)
     """The other Skills that a shared trigger test measured: each was offered, and its choice was waited for."""
+    skill_files_read: list[str] | None = Field(None, exclude_if=lambda paths: paths is None)
+    """The installed files that the agent may have read, and the folders that it may have listed, which end in `/`.
+
+    The paths are from the workspace, which is `./`. It read no others. None if that is not known, or was not asked.
+    """
     denied_tools: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
     fault: Fault | None = None

@@ -124,6 +124,8 @@ class Trial:
     """For a plan that runs a case on an arm more than once in an iteration: which time this is, from 1."""
     shared_with: tuple[str, ...] = field(default=(), compare=False)
     """For a trigger test that other suites have too: the names of their Skills, which it must answer for as well."""
+    observe_reads: bool = field(default=False, compare=False)
+    """Whether to find out its `skill_files_read`, which takes a few more commands in the sandbox."""
 
     @property
     def slot(self) -> str:
