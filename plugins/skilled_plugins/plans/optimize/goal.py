@@ -1,0 +1,80 @@
+"""How a goal plugs into the plan.
+
+A goal's search is a generator, written as plain sequential code:
+
+    budget = yield from experiment.budget(some_case_ids)
+    experiment.add("cut-1", files)
+    rows = yield from experiment.run([(ORIGINAL, "a"), ("cut-1", "a")])
+
+Each `run` is a batch, whose trials go in parallel. A resume starts the generator anew and hands it the stored rows, so
+it may depend on nothing but the suite, `seed`, `budget` and those rows. A cap, an outage or Ctrl-C never wakes it
+again, so it meets no missing trial.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Generator, Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from skilled.contract.report import Row
+from skilled.contract.tree import Tree
+from skilled.plugin import Case, Suite, Trial
+from skilled_plugins.optimization.report import Conclusion
+
+ORIGINAL = "original"
+"""The version that is the Skill as the user has it."""
+
+T = TypeVar("T")
+Steps = Generator[Sequence[Trial], Sequence[Row], T]
+"""Work that takes trials, and its result."""
+
+
+class Experiment(Protocol):
+    """What a search can do."""
+
+    seed: str
+    """The same on a resume."""
+
+    @property
+    def spent(self) -> int:
+        """How many of the budget's trials have been asked for."""
+
+    def budget(self, case_ids: Sequence[str]) -> Steps[int]:
+        """How many trials the whole search may take. Ask once, first. A resume with higher caps gets the same number.
+
+        Under --max-cost, the original runs on a few of these cases to learn a trial's price. `run` reuses those rows.
+        """
+
+    def add(self, version: str, files: Tree) -> None:
+        """Make an arm of the Skill with other files. They are as in `suite.skill.files`, and the id names a folder."""
+
+    def run(self, wanted: Sequence[tuple[str, str]]) -> Steps[list[Row]]:
+        """A fresh trial for each version and case id, started in this order. A pair may be there more than once.
+
+        `first_try_passed` is never None for a row that comes back.
+        """
+
+
+class Goal(ABC):
+    """A way of making the Skill better. Making one starts nothing, and raises `SkilledError` to decline a suite."""
+
+    cases: Sequence[Case]
+    """Those of the suite that it may run. A subclass sets them in `__init__`."""
+
+    def __init__(self, suite: Suite, max_trials: int | None) -> None:
+        """The suite has one agent, and that has a Skill. `max_trials` is None under --max-cost alone."""
+        self.suite, self.max_trials = suite, max_trials
+
+    @abstractmethod
+    def outlook(self) -> Iterable[str]:
+        """Sentences for the user before anything is spent: what it will do, and what it can hope to prove."""
+
+    @abstractmethod
+    def search(self, experiment: Experiment) -> Steps[None]:
+        """Run trials until there is a conclusion."""
+
+    @abstractmethod
+    def conclusion(self) -> Conclusion:
+        """What is known now. It is asked for when the loop ends, which may be in the middle of the search.
+
+        The plan fills in each candidate's `patch` and `trials`, and makes skill.patch from the finalist's files.
+        """
