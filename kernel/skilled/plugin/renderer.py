@@ -35,6 +35,8 @@ class Results:
     """Reads an arm's Skills from disk, as they were installed, if they were stored."""
     suite_file: Path | None = None
     """Where the run's suite was, if that is known. People's labels lie beside it."""
+    mixture_rows: Sequence[Row] = ()
+    """With a verdict: the trials of the search for a regression's cause. They add to the cost, and to no rate."""
 
     @property
     def report(self) -> Report:
