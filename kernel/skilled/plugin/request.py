@@ -176,6 +176,7 @@ class Request(Overrides, Options):
         None,
         description="Test for a change from the earlier Skill in this folder or git revision. Takes repeats.",
     )
+    bisect: bool = Field(False, description="With `against`: go on from a regression to the edit that caused it.")
     reuse_baseline: bool = Field(False, description="Take baseline trials from earlier runs where nothing changed.")
     reuse_days: _Positive | None = Field(None, description="The age of the oldest trial to reuse. By default 7.")
     reuse_from: Many[Path] = Field((), description="More output folders to reuse trials from, besides the run's own.")
@@ -198,6 +199,8 @@ class Request(Overrides, Options):
             raise ValueError("give either path or paths")
         if self.drop_caps and not self.resume:
             raise ValueError("--drop-caps needs --resume")
+        if self.bisect and not (self.against or self.resume):
+            raise ValueError("--bisect needs --against")
         if self.reuse_days and not self.reuse_baseline:
             raise ValueError("--reuse-days needs --reuse-baseline")
         if self.reuse_from and not (self.reuse_baseline or self.resume or self.failed):

@@ -61,6 +61,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 )
 @click.option("--reuse-from", type=FOLDER, multiple=True, metavar="DIR", help="Reuse from this output folder too.")
 @click.option("--against", metavar="OLD", help="Test for a change from the Skill in this folder or git revision.")
+@click.option("--bisect", is_flag=True, help="With --against, go on from a regression to the edit that caused it.")
 @click.option(
     "--plan", metavar="NAME", shell_complete=installed("plans"), help="An installed plan to choose the trials."
 )
