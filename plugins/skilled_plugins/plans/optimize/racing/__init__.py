@@ -1,0 +1,1 @@
+"""Which candidate to try next, and whether the last one is truly better. It runs nothing itself."""

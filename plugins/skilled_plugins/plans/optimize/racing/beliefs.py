@@ -1,0 +1,78 @@
+"""What a case's trials on two versions suggest, given what suites and edits tend to look like.
+
+These guesses choose where trials go and which candidates are given up. No proof and no interval rests on them.
+"""
+
+import math
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import NamedTuple
+
+PASS_RATES = {0.98: 0.4, 0.88: 0.13, 0.65: 0.15, 0.4: 0.1, 0.15: 0.07, 0.03: 0.15}
+"""How common each is among a suite's cases."""
+REPAIRED_SHARES = (0.3, 0.6, 0.9)
+"""How many of the cases a good edit may help."""
+
+Change = tuple[tuple[float, float], ...]
+"""The ways in which an edit may change a case: the share of its passes that stays, and of its failures that goes."""
+SAME: Change = ((1, 0),)
+REPAIRED: Change = ((1, 0.95), (1, 0.9), (1, 0.5))
+BROKEN: Change = ((0.03, 0), (0.03, 0), (0.45, 0))
+SLIPPED: Change = ((0.75, 0),)
+
+
+class Tally(NamedTuple):
+    """A case's measured trials on one version."""
+
+    total: float = 0
+    trials: int = 0
+
+    def after(self, score: float) -> "Tally":
+        return Tally(self.total + score, self.trials + 1)
+
+    def fit(self, rate: float) -> float:
+        return math.pow(rate, self.total) * math.pow(1 - rate, self.trials - self.total)
+
+
+@lru_cache(maxsize=2**14)
+def odds(change: Change, old: Tally, new: Tally) -> float:
+    """How many times better a change explains the trials than no change does."""
+    return _fit(change, old, new) / _fit(SAME, old, new)
+
+
+def odds_of_gain(cases: Iterable[tuple[Tally, Tally]]) -> float:
+    """The same for an edit that repaired some of the cases."""
+    each = [odds(REPAIRED, old, new) for old, new in cases]
+    return sum(math.prod(1 - share + share * x for x in each) for share in REPAIRED_SHARES) / len(REPAIRED_SHARES)
+
+
+def odds_of_slip(cases: Iterable[tuple[Tally, Tally]]) -> float:
+    """The same for an edit that made all cases a little worse, but for those that it repaired."""
+    ratio = 1.0
+    for old, new in cases:
+        repaired = odds(REPAIRED, old, new) / 4
+        ratio *= (odds(SLIPPED, old, new) + repaired) / (1 + repaired)
+    return ratio
+
+
+@lru_cache(maxsize=2**14)
+def worth_of_trial(old: Tally, new: Tally, *, on_old: bool = False) -> float:
+    """How far one more trial of the case is expected to tell a good edit from an idle one (Hellinger's distance)."""
+
+    def passes(share: float) -> float:
+        def fit(old: Tally, new: Tally) -> float:
+            return (1 - share) * _fit(SAME, old, new) + share * _fit(REPAIRED, old, new)
+
+        return min(1, (fit(old.after(1), new) if on_old else fit(old, new.after(1))) / fit(old, new))
+
+    good, idle = passes(0.5), passes(0)
+    return 1 - math.sqrt(good * idle) - math.sqrt((1 - good) * (1 - idle))
+
+
+@lru_cache(maxsize=2**14)
+def _fit(change: Change, old: Tally, new: Tally) -> float:
+    return sum(
+        weight * old.fit(rate) * new.fit(rate * kept + (1 - rate) * mended) / len(change)
+        for rate, weight in PASS_RATES.items()
+        for kept, mended in change
+    )

@@ -1,0 +1,92 @@
+"""A whole search, as steps to carry out: the race on the working cases, then the final test."""
+
+from collections import deque
+from typing import Literal, NamedTuple
+
+from skilled.contract.statistics import Estimate
+from skilled_plugins.plans.optimize.racing.final import FinalTest, Finding, trials_for_final
+from skilled_plugins.plans.optimize.racing.harm import Comparison
+from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
+from skilled_plugins.plans.optimize.racing.race import NoFinalist, Race
+from skilled_plugins.plans.optimize.racing.split import Split
+from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Proposal, Rounds, ScheduledTrial, Score, Step
+
+MEASURES_WITH_LEADER = 4
+
+Reason = Finding | NoFinalist | Literal["stopped_early"]
+
+
+class Conclusion(NamedTuple):
+    """How a search ended. Its cases and its gain are those of the final test."""
+
+    reason: Reason
+    finalist: int | None = None
+    """Set once the held-out cases have been used."""
+    gain: Estimate | None = None
+    """Only for a proven finalist."""
+    better: tuple[str, ...] = ()
+    worse: tuple[str, ...] = ()
+
+    @property
+    def verdict(self) -> Literal["improved", "no_change_found", "incomplete"]:
+        if self.reason in ("stopped_early", "missing_trials", "too_few_trials"):
+            return "incomplete"
+        return "improved" if self.reason == "proven" else "no_change_found"
+
+
+class Search:
+    """Hands out steps a round at a time. The same arguments and results give the same steps, in any order of finishing.
+
+    `window` is how many trials can run at once. `conclusion` and `fates` can be read at any time.
+    """
+
+    def __init__(self, split: Split, budget: Budget, *, window: int = 1, seed: int | str = 0) -> None:
+        self.conclusion = Conclusion("stopped_early")
+        self._split, self._ledger = split, Ledger(budget, window, seed)
+        keep = trials_for_final(len(split.held_out)), trials_for_final(len(split.held_out), MEASURES_WITH_LEADER)
+        self._race = Race(self._ledger, split.working, split.must_not_fire, *keep)
+        self._rounds = filter(None, self._run())
+        self._start_round()
+
+    def next(self) -> Step | None:
+        """None until another step finishes."""
+        return self._ready.popleft() if self._ready else None
+
+    def finished(self, trial: ScheduledTrial, score: Score, cost: float | None = None) -> None:
+        self._hear(trial, Result(score, cost))
+
+    def proposed(
+        self, proposal: Proposal, *, dropped: str = "", missing: bool = False, cost: float | None = None
+    ) -> None:
+        """The candidate is ready, unless it was `dropped` for that reason or is `missing` because of an outage."""
+        self._hear(proposal, Result(None if missing else 1, cost, dropped))
+
+    @property
+    def done(self) -> bool:
+        return not self._round
+
+    @property
+    def fates(self) -> list[Fate]:
+        return list(self._race.fates.values())
+
+    def _hear(self, step: Step, result: Result) -> None:
+        self._results[step] = result
+        if len(self._results) == len(self._round):
+            for launched in self._round:
+                self._ledger.enter(launched, self._results[launched])
+            self._start_round()
+
+    def _start_round(self) -> None:
+        self._round = next(self._rounds, ())
+        self._ready = deque(self._round)
+        self._results: dict[Step, Result] = {}
+
+    def _run(self) -> Rounds[None]:
+        if reason := (yield from self._race.run()):
+            self.conclusion = Conclusion(reason)
+            return
+        finalist = self._race.leader
+        self.conclusion = Conclusion("stopped_early", finalist)
+        final = FinalTest(Comparison(self._ledger, self._split.held_out, ORIGINAL, finalist, self._split.must_not_fire))
+        finding = yield from final.run()
+        self.conclusion = Conclusion(finding, finalist, final.gain, final.better, final.worse)
