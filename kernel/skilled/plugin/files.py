@@ -2,16 +2,19 @@
 
 import contextlib
 import errno
+import fcntl
 import os
 import posixpath
 import stat
 import threading
+import time
 from collections.abc import Callable, Iterable, Iterator
 from typing import IO, TYPE_CHECKING
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.file import CHUNK_BYTES, Attributes, OnDisk
 from skilled.contract.tree import FOLDER, LISTED, File, Tree, display_name, is_inside
+from skilled.plugin.locks import open_locked
 from skilled.plugin.spool import IN_MEMORY_BYTES, Descriptor, Span, Spool
 from skilled.plugin.spool import write_all as write_all
 
@@ -141,8 +144,8 @@ def _create(path: str, file: File, first: str | None) -> None:
         os.mkdir(path)
     elif file.kind == "link":
         os.symlink(file.data, path)
-        if (time := file.mtime_ns) is not None:
-            os.utime(path, ns=(time, time), follow_symlinks=False)
+        if (mtime := file.mtime_ns) is not None:
+            os.utime(path, ns=(mtime, mtime), follow_symlinks=False)
     else:
         mode = 0o777 if file.kind == "executable" else 0o666
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
@@ -150,8 +153,26 @@ def _create(path: str, file: File, first: str | None) -> None:
             for chunk in [file.content] if isinstance(file.content, bytes) else file.chunks():
                 write_all(descriptor, chunk)
             _set_attributes(descriptor, file.attributes)
+            if file.kind == "executable":
+                fcntl.flock(descriptor, fcntl.LOCK_EX)
         finally:
             os.close(descriptor)
+        if file.kind == "executable":
+            _wait_until_runnable(path)
+
+
+def _wait_until_runnable(path: str) -> None:
+    """Wait for the lock that was taken on a new program, which lasts while anyone has it open for writing.
+
+    A process that another thread is starting has a copy of every descriptor for a moment, and Linux refuses to run
+    the program meanwhile. A fork that keeps its copy is not waited for beyond five seconds.
+    """
+    for _ in range(1000):
+        with contextlib.suppress(BlockingIOError):
+            with contextlib.suppress(PermissionError):
+                os.close(open_locked(path, shared=True, wait=False))
+            return
+        time.sleep(0.005)
 
 
 def _set_attributes(place: str | int, attributes: Attributes) -> None:
