@@ -1,9 +1,11 @@
 """The end of a run: its rows become reports, which are saved before any renderer runs."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report
+from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin.files import write_atomically
 from skilled.plugin.renderer import Renderer
@@ -13,21 +15,24 @@ from skilled.run.outcome import Outcome
 from skilled.run.results import render_into, stored_results
 
 
-def finish(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
-    """Write the reports of a loop that is over."""
+def finish(
+    loop: Loop, renderers: dict[str, Renderer], hide: Callable[[Verdict], Verdict] = lambda same: same
+) -> Outcome:
+    """Write the reports of a loop that is over. `hide` takes the run's credentials out of a verdict."""
     try:
-        return _write_reports(loop, renderers)
+        return _write_reports(loop, renderers, hide)
     except OSError as error:
         place = loop.iterations[0].folder.parent
         advice = "The finished trials are kept: put that right, then run again with --resume"
         raise SkilledError(f"could not write the report in {place}: {error.strerror}. {advice}") from None
 
 
-def _write_reports(loop: Loop, renderers: dict[str, Renderer]) -> Outcome:
+def _write_reports(loop: Loop, renderers: dict[str, Renderer], hide: Callable[[Verdict], Verdict]) -> Outcome:
     """The last iteration's pages cover the whole run."""
     folders = [iteration.folder for iteration in loop.iterations]
     reports = [_save_report(loop, index) for index in range(len(folders))]
     if verdict := loop.plan.verdict():
+        verdict = hide(verdict)  # It may quote the Skill.
         write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
     suite_file = loop.plan.suite.path
     results = replace(stored_results(reports, folders, verdict), suite_file=suite_file)

@@ -109,9 +109,9 @@ def _with_store(reports: Sequence[Report], iterations: Sequence[Iteration]) -> R
 def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: Verdict | None = None) -> Results:
     """Reports, with the evidence and the trials behind a verdict that their folders hold."""
     last = Iteration(folders[-1])
-    roles: tuple[Role, ...] = ("reference", "candidate") if verdict and last.is_stored else ()
-    old_rows, new_rows = [_rows_of(role, last) for role in roles] or ([], [])
-    results = Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows)
+    roles: tuple[Role, ...] = ("reference", "candidate", "mixture") if verdict and last.is_stored else ()
+    old_rows, new_rows, mixture_rows = [_rows_of(role, last) for role in roles] or ([], [], [])
+    results = Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows, mixture_rows=mixture_rows)
     return replace(results, skills=last.skills) if last.is_stored else results
 
 
