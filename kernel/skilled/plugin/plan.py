@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
+from typing import ClassVar, Protocol
 
 from pydantic import Field, JsonValue
 
@@ -91,6 +91,8 @@ class Plan(ABC):
     at once.
     """
 
+    extends: ClassVar[str | None] = None
+    """The name of a plan whose trials and `choices` it begins with. It stands in for that one, on a resume too."""
     arms: Sequence[Arm]
     """The arms that it starts with, candidates first. `next` may give a trial on an arm that is new."""
     size: int | None = None

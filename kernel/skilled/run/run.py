@@ -134,6 +134,8 @@ class Run:
             iteration.mark_damaged_work()
         manifest = self._manifest(self._header(say))
         if iterations:
+            for iteration in (each for each in iterations if each.manifest.plan == plan.extends):
+                iteration.manifest.plan = manifest.plan
             require_same(iterations[0], manifest, can_regrade=plan.size is not None and plan.iterations == 1)
             if not self._shared:  # A repository counts all of its Skills before the first one starts.
                 count_earlier_spending(iterations, self.budget)
