@@ -12,6 +12,7 @@ from skilled.plugin.request import Overrides
 from skilled.plugin.sandbox import Environment
 from skilled.plugin.simulator import Simulator
 from skilled.plugin.skill import Skill
+from skilled.plugin.width import Width
 
 
 @dataclass(frozen=True)
@@ -76,6 +77,11 @@ class Suite:
                 raise SkilledError(f"{self.path}: two cases have the id {case_id!r}")
             if not case_id or case_id.startswith(".") or "/" in case_id:
                 raise SkilledError(f"{self.path}: {case_id!r} cannot be the id of a case, which names a folder")
+
+    @property
+    def width(self) -> Width:
+        """How many of its trials may be under way together."""
+        return Width(self.parallelism)
 
     @property
     def engine(self) -> Engine:

@@ -5,6 +5,7 @@ from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
@@ -113,3 +114,24 @@ class Pool:
                 self._loops = dict(sorted([*self._loops.items(), (run, loop)], key=lambda each: self._places[each[0]]))
                 if self.was_interrupted:
                     loop.stop_signal.set(INTERRUPTED, "interrupted")
+
+
+def run_on_own_pool(loop: Loop, cancel: Callable[[], None]) -> None:
+    """Carry out the loop of a run that its owner has started and will finish."""
+    most = loop.plan.suite.width.most
+    Pool([_Started(most, loop, cancel)], loop.plan_lock).run(min(most, loop.plan.size or most))
+
+
+@dataclass(eq=False)
+class _Started:
+    """The only run of a pool."""
+
+    parallelism: int
+    loop: Loop
+    cancel: Callable[[], None]
+
+    def start(self) -> Loop:
+        return self.loop
+
+    def end(self) -> None:
+        pass
