@@ -18,8 +18,11 @@ RATE_TOLERANCE = 0.01  # Some writers round the rate to two places.
 
 T = TypeVar("T")
 Status = Literal["PASS", "FAIL", "ERROR", "SKIP"]
-Role = Literal["candidate", "baseline", "reference"]
-"""An arm has the Skill under test, goes without it, or has another version of it to be measured against."""
+Role = Literal["candidate", "baseline", "reference", "mixture"]
+"""An arm has the Skill under test, goes without it, or has another version of it to be measured against.
+
+A mixture of two versions serves a search alone, and its trials count for neither.
+"""
 Rate = Annotated[float, Field(ge=0, le=1, strict=True, allow_inf_nan=False)]
 # Other writers put null for an empty text or list, and an empty text for nothing.
 TextOrBlank = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
