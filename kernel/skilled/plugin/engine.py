@@ -118,6 +118,14 @@ class Engine(Block):
         """What it can do with these settings."""
         return Capabilities()
 
+    @property
+    def shared_by_trials(self) -> str | None:
+        """Optional. What its agents have in common outside their sandboxes, as a noun phrase. None if nothing.
+
+        That may be a login that each would renew, or a server that answers one at a time. It starts no program.
+        """
+        return f"the login or the server of the engine '{self.name}'"
+
     @abstractmethod
     def skill_folder(self, name: str) -> str:
         """Where the agent looks for a Skill, relative to the workspace."""

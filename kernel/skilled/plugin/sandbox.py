@@ -217,6 +217,11 @@ class Environment(Block):
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
         """Do once what every trial needs. Raise `SkilledError`, with the fix, if trials cannot run."""
 
+    @property
+    def shared_by_trials(self) -> str | None:
+        """What trials under way together could disturb each other through, as a noun phrase. None if nothing."""
+        return f"the ports and files of the sandbox '{self.type}'"
+
     def for_version(self, skill: Tree, version: Tree) -> Self:
         """For another version of a Skill: the set-up steps get that version's requirements."""
         if skill is version or not any(step.files for step in self.setup_steps):

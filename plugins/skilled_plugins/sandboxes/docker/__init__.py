@@ -46,6 +46,12 @@ class Docker(Environment):
         workspace_in_image(self)
         return self
 
+    @property
+    def shared_by_trials(self) -> str | None:
+        """Nothing is mounted. A network is joined for the sake of what is on it, and `host` has the host's ports."""
+        network = self.kwargs.network
+        return None if network in (None, "bridge", "default", "none") else f"the Docker network '{network}'"
+
     def reach(self) -> str:
         from skilled_plugins.sandboxes.docker import daemon
 

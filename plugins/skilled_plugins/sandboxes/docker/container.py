@@ -159,6 +159,10 @@ class Container:
         advice = "Give it more, or lower --parallelism"
         raise FaultError("infrastructure", f"the Docker engine's machine ran out of memory. {advice}.")
 
+    def machine_counters(self) -> str:
+        """A container sees the figures of the engine's whole machine, which may be a virtual or a remote one."""
+        return self.init_shell.ask("grep -h -e ^cpu -e ^Mem /proc/stat /proc/meminfo")
+
     def _measure_disk(self) -> Disk | None:
         return None if self._stopped.is_set() else self.init_shell.disk()
 
