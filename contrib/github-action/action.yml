@@ -7,6 +7,9 @@ inputs:
     default: .
   against:
     description: The branch, tag or commit to compare with. By default, the base of the pull request or push.
+  bisect:
+    description: If true, go on from a regression to the edit that caused it, and annotate its lines.
+    default: "false"
   max-trials:
     description: Stop after this many trials.
   max-cost:
@@ -64,6 +67,7 @@ runs:
         PYTHON: ${{ steps.install.outputs.python }}
         BASE: ${{ steps.base.outputs.commit }}
         SKILL_PATH: ${{ inputs.path }}
+        BISECT: ${{ inputs.bisect }}
         MAX_TRIALS: ${{ inputs.max-trials }}
         MAX_COST: ${{ inputs.max-cost }}
         ARGS: ${{ inputs.args }}

@@ -45,8 +45,21 @@ for word in "${words[@]}"; do
         echo "error: 'args' cannot hold ${word%%=*}. The action runs the suite, against the input 'against'" >&2
         exit 1
         ;;
+    --bisect)
+        echo "error: 'args' cannot hold --bisect. Set the input 'bisect' to true" >&2
+        exit 1
+        ;;
     esac
 done
+comparing=("--against=$BASE")
+case ${BISECT:-false} in
+true | True | TRUE) comparing+=(--bisect) ;;
+false | False | FALSE) ;;
+*)
+    echo "error: the input 'bisect' should be true or false" >&2
+    exit 1
+    ;;
+esac
 words+=("--output-dir=$work/run" -- "$SKILL_PATH")
 
 # The run of a repository finds out for itself what is new or unchanged.
@@ -63,7 +76,7 @@ unchanged)
     exit 0
     ;;
 new) echo "The Skill is not in $BASE, so its suite runs once and every case must pass." ;;
-*) words=("--against=$BASE" "${words[@]}") ;;
+*) words=("${comparing[@]}" "${words[@]}") ;;
 esac
 
 # A cancelled job signals this shell alone. The run must hear of it, to stop spending and report what it has.
