@@ -98,7 +98,7 @@ class Against(Plan):
 
     def begin(self, iterations: Sequence[StoredIteration]) -> None:
         [iteration] = iterations
-        window = _window(iteration, math.ceil(self.suite.parallelism / 2))
+        window = _window(iteration, math.ceil(self.suite.width.planned / 2))
         seed = iteration.manifest.run_id
         self._scheduler = Scheduler(len(self.suite.cases), window=window, seed=seed, alpha=self._alpha)
 
