@@ -3,9 +3,8 @@
 import os
 import threading
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
-from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -28,7 +27,7 @@ from skilled.run.header import new_header, now, with_checks
 from skilled.run.hooks import Observers, RunInfo
 from skilled.run.loop import Loop
 from skilled.run.outcome import Outcome, StopSignal
-from skilled.run.pool import Pool
+from skilled.run.pool import run_on_own_pool
 from skilled.run.results import load_renderers
 from skilled.run.resume import count_earlier_spending, require_same, resumed_budget
 from skilled.run.runners import Runners
@@ -77,12 +76,11 @@ class Run:
 
     def execute(self, observers: Observers) -> Outcome:
         """Run the trials on a pool of their own, and write the reports."""
-        outcome, parallelism = None, self.plan.suite.parallelism
+        outcome = None
         try:
             with closing(self):
                 loop = self.start(observers)
-                pool = Pool([_Started(parallelism, loop, self.cancel)], self._plan_lock)
-                pool.run(min(parallelism, self.plan.size or parallelism))
+                run_on_own_pool(loop, self.cancel)
                 outcome = self.finish(loop)
             return outcome
         finally:
@@ -100,7 +98,7 @@ class Run:
             said.add(warning)
             observers.say(f"warning: {warning}")
         folders = [iteration.folder for iteration in self._iterations]
-        info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.parallelism, plan.suite)
+        info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.width.most, plan.suite)
         observers.tell("run_started", run=info)
         return loop
 
@@ -237,18 +235,3 @@ class Run:
 
     def _trial_files(self, row: Row) -> dict[str, bytes]:
         return {name: data for renderer in self._renderers.values() for name, data in renderer.trial_files(row).items()}
-
-
-@dataclass(eq=False)
-class _Started:
-    """A run for the pool, whose owner has started it and will finish it."""
-
-    parallelism: int
-    loop: Loop
-    cancel: Callable[[], None]
-
-    def start(self) -> Loop:
-        return self.loop
-
-    def end(self) -> None:
-        pass
