@@ -1,5 +1,6 @@
 """From a request to a plan: its defaults, what a resume inherits, and which plan it chooses."""
 
+from collections.abc import Callable
 from pathlib import Path
 
 from skilled import entry_points
@@ -20,7 +21,9 @@ from skilled.run.stored_runs import run_to_resume
 DEFAULT_PLAN, DEFAULT_FORMAT = "every_case", "json"
 
 
-def plan_for(request: Request, within: Path | None = None, run_git: bool = True) -> tuple[Plan, list[Iteration]]:
+def plan_for(
+    request: Request, within: Path | None = None, run_git: bool = True, adapt: Callable[[Suite], Suite] | None = None
+) -> tuple[Plan, list[Iteration]]:
     """A request's plan, with its suite read, and the run that it continues."""
     request, resumed = completed(request)
     earlier = resumed[0] if resumed else request.regrade and Iteration(request.regrade.resolve())
@@ -35,7 +38,7 @@ def plan_for(request: Request, within: Path | None = None, run_git: bool = True)
         run_git=run_git,
         repository=repository,
     )
-    return plan_of(suite, request), resumed
+    return plan_of(adapt(suite) if adapt else suite, request), resumed
 
 
 def _repository_of(iteration: Iteration, loader: str | None, within: Path | None) -> Repository | None:

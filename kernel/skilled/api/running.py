@@ -1,6 +1,6 @@
 """Preparing a request and carrying it out, for one suite or for a repository."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -60,9 +60,11 @@ def prepare(
     return prepare_suite(request, within=within, run_git=run_git)
 
 
-def prepare_suite(request: Request, *, within: Path | None = None, run_git: bool = True) -> PreparedRun:
-    """`prepare`, for a path that must be that of one suite."""
-    return PreparedRun(*plan_for(_with_one_path(request), within, run_git), can_run=run_git)
+def prepare_suite(
+    request: Request, *, within: Path | None = None, run_git: bool = True, adapt: Callable[[Suite], Suite] | None = None
+) -> PreparedRun:
+    """`prepare`, for a path that must be that of one suite. `adapt` may change the suite before the plan gets it."""
+    return PreparedRun(*plan_for(_with_one_path(request), within, run_git, adapt), can_run=run_git)
 
 
 def _repository_of(request: Request, within: Path | None) -> Repository | None:

@@ -158,6 +158,9 @@ class Plan(ABC):
         """Where another run's work lies, if that is to be graded instead of calling the agent."""
         return None
 
+    def end(self, stop_reason: str | None) -> None:  # noqa: B027
+        """Hear that the loop is over, and why if that was early. A plan with files of its own writes them now."""
+
     def verdict(self) -> Verdict | None:
         """The run's verdict, which decides the exit code. It is asked for when the loop ends, which may be early."""
         return None

@@ -110,6 +110,7 @@ class Run:
         """Write the reports of its loop, which is over."""
         self._runners.close()
         self._save_reported()
+        self.plan.end(stop.reason if (stop := loop.stop_signal.stop) else None)
         return finish(loop, self._renderers)
 
     def close(self) -> None:

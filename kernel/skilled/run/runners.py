@@ -24,8 +24,9 @@ from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup, environment_of
 from skilled.run.store import require_room
 
-_Group = tuple[str, bool, tuple[str, ...]]
-"""Arms that share a runner: their engine's settings, whether it has to prove isolation, and set-up's files."""
+_Group = tuple[str, bool, tuple[str, ...], bool]
+"""Arms that share a runner: their engine's settings, whether it has to prove isolation, set-up's files, and whether
+they test a Skill. An arm that does other work must not be refused because the Skill is not listed."""
 
 
 class Runners:
@@ -90,7 +91,7 @@ class Runners:
         isolates = self._calls_agent and (self._has_baseline or arm.role == "baseline")
         plan = self._plan
         files = tuple(each.tree.digest for step in environment_of(plan.suite, arm).setup_steps for each in step.files)
-        group = arm.engine.model_dump_json(), isolates, files
+        group = arm.engine.model_dump_json(), isolates, files, arm.skill_name is not None
         if group not in self._setups:
             setup = Setup.of(plan.suite, plan.request.keep_workspaces, self._output_dir, plan.iterations, arm)
             self._budget.require_enforceable(setup)

@@ -13,6 +13,7 @@ from skilled.plugin import StoredIteration
 from skilled.plugin.documents import display_path
 from skilled.plugin.locks import locked
 from skilled.plugin.skill_finder import skill_root
+from skilled_plugins.optimization.folders import OPTIMIZATION
 from skilled_plugins.wording import one_line
 
 
@@ -102,8 +103,9 @@ def _below(path: Path) -> Iterator[Path]:
 
 
 def _subfolders(folder: Path) -> list[Path]:
-    """Those that hold iterations. Links are not followed."""
-    inside = (folder / name for name in _names_in(folder) if not ITERATION.fullmatch(name))
+    """Those that hold iterations of runs. Links are not followed."""
+    names = (name for name in _names_in(folder) if not (ITERATION.fullmatch(name) or OPTIMIZATION.fullmatch(name)))
+    inside = (folder / name for name in names)
     return [each for each in inside if not each.is_symlink() and _holds_iterations(each)]
 
 

@@ -56,6 +56,7 @@ def is_never_installed(root: os.PathLike[str], path: str) -> bool:
         return is_another_suite or bool(_OUTPUT_NAME.fullmatch(name) and _is_ours(place))
     signs = (STORE, "result.json", "benchmark.json") if ITERATION.fullmatch(name) else _NOT_THE_SKILL
     beside = {"evals": ["../SKILL.md"], "cases": ["../eval.yaml"]}.get(name, [])
+    beside += [f"iteration-1/{STORE}"] if name.startswith("optimize-") else []
     return any(os.path.exists(f"{place}/{sign}") for sign in (*signs, *beside))
 
 

@@ -10,11 +10,11 @@ from collections.abc import Iterator
 from skilled.contract.report import Assertion
 from skilled.plugin import Case
 from skilled_plugins.authoring.checking.criteria import criteria_of, is_about_actions, is_negative
-from skilled_plugins.authoring.checking.demands import only_forbids, rules_of, settings_of
 from skilled_plugins.authoring.checking.free_tests import NO_TOOL_CALLS, CaseProbes
 from skilled_plugins.authoring.checking.probe import Probe
 from skilled_plugins.authoring.checking.report import Finding, FindingKind
 from skilled_plugins.labels import Labels, TrialCheck
+from skilled_plugins.settings.demands import only_forbids, rules_of, settings_of
 from skilled_plugins.wording import count, listed, one_line
 
 FEWEST_FAILURES = 5

@@ -11,12 +11,12 @@ from skilled.run.executor import Bench
 from skilled_plugins.authoring.checking.acting import SampleEngine, converse, with_files
 from skilled_plugins.authoring.checking.archive import StoredWork
 from skilled_plugins.authoring.checking.damage import damaged
-from skilled_plugins.authoring.checking.demands import without_unknown_limits
 from skilled_plugins.authoring.checking.leaks import files_to_paste
 from skilled_plugins.authoring.checking.options import CheckOptions
 from skilled_plugins.authoring.checking.probe import FreeGrade, Probe
 from skilled_plugins.authoring.checking.report import WorkKind
 from skilled_plugins.labels import checks_of
+from skilled_plugins.settings.demands import without_unknown_limits
 from skilled_plugins.wording import reasons
 
 UNRELATED = "Thank you for your message. Otters hold hands while they sleep, which keeps them together."

@@ -12,9 +12,9 @@ from skilled.plugin.documents import display_path
 from skilled.plugin.files import MIB
 from skilled.plugin.sources import read_file
 from skilled_plugins.authoring.checking.damage import is_named_in, text_of, visible_files
-from skilled_plugins.authoring.checking.demands import Demands
 from skilled_plugins.authoring.checking.probe import Probe
 from skilled_plugins.authoring.checking.report import Finding
+from skilled_plugins.settings.demands import Demands
 
 SHORTEST_ANSWER = 20
 """A shorter text may be there by chance, or as one of the choices."""

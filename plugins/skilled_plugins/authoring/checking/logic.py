@@ -6,8 +6,8 @@ from typing import Any
 from skilled.contract.identity import digest
 from skilled.contract.text_checks import contains, quoted
 from skilled.plugin import Case, Grader
-from skilled_plugins.authoring.checking.demands import Demands, matches_all_that_holds, rules_of, settings_of
 from skilled_plugins.authoring.checking.report import Finding
+from skilled_plugins.settings.demands import Demands, matches_all_that_holds, rules_of, settings_of
 from skilled_plugins.wording import count
 
 
