@@ -159,9 +159,9 @@ class Evidence(Record):
     answers_for: list[str] = Field(default_factory=list, exclude_if=not_)
     """The other Skills that a shared trigger test measured: each was offered, and its choice was waited for."""
     skill_files_read: list[str] | None = Field(None, exclude_if=lambda paths: paths is None)
-    """The installed files that the agent may have read, and the folders that it may have listed, which end in `/`.
+    """The files of the suite's Skills that the agent may have read, from the workspace. It read no others.
 
-    The paths are from the workspace, which is `./`. It read no others. None if that is not known, or was not asked.
+    A SKILL.md that it only listed, or whose loading ended a trigger test, is left out. None if it is not known.
     """
     denied_tools: list[str] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)
@@ -196,7 +196,7 @@ class Evidence(Record):
     def for_skill(self, name: str) -> "Evidence":
         """The same trigger test, with the activation of another of the Skills that it had."""
         activation = (self.skills_chosen or {}).get(name, "not_used")
-        return self.model_copy(update={"skill_activation": activation, "answers_for": []})
+        return self.model_copy(update={"skill_activation": activation, "answers_for": [], "skill_files_read": None})
 
     def require_real(self, subject: str, text: str, unless_it_has: Sequence[str] = ()) -> None:
         """Raises `SkilledError` if a part of this evidence is still redacted, so that a check cannot be sure of it.

@@ -208,7 +208,7 @@ class Row(Record):
     skills_chosen: Lenient[list[str] | None] = Field(None, exclude_if=lambda names: names is None)
     """In a trigger test: each Skill that the agent chose, in order. None if its engine does not say."""
     skill_files_read: Lenient[list[str] | None] = Field(None, exclude_if=lambda paths: paths is None)
-    """The installed files that the agent may have read, and the folders that it may have listed. None if not known."""
+    """The files of the suite's Skills that the agent may have read. None if that is not known, or no plan asked."""
     should_trigger: bool | None = None
     has_judge: bool | None = None
     gates: Gates | None = None

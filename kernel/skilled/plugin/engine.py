@@ -8,6 +8,7 @@ from typing import Annotated, ClassVar
 from pydantic import BeforeValidator, Field, JsonValue
 
 from skilled.contract.file import SentPicture
+from skilled.contract.tree import Tree
 from skilled.plugin.block import Block, Text
 from skilled.plugin.conventions import Conventions
 from skilled.plugin.credentials import Model
@@ -78,6 +79,8 @@ class Task:
     """Other Skills that a trigger test answers for too. An engine that gives `skills_chosen` waits for them."""
     pictures: Sequence[SentPicture] = ()
     """For a judge whose engine takes pictures: they go with the first message, in order. A name is a caption."""
+    watched_files: Tree = field(default_factory=Tree)
+    """The Skills' files, if the agent's reads are observed. An engine that needs one for itself takes it from here."""
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,11 @@ class Grader(Block):
         return False
 
     @property
+    def reads_skill(self) -> bool:
+        """Whether its verdict may depend on `Work.skill`, so that an edit reaches its cases whatever the agent read."""
+        return True
+
+    @property
     def last_turn(self) -> int:
         """The highest turn that it asks about by number, or 0."""
         return 0

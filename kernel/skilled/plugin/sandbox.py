@@ -3,7 +3,7 @@
 import os
 import posixpath
 from abc import abstractmethod
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar, Literal, Protocol, Self, runtime_checkable
@@ -99,6 +99,24 @@ class Sandbox(Protocol):
 
     def close(self) -> None:
         """Stop, and remove everything."""
+
+
+Untouched = Callable[[], Collection[str] | None]
+"""Gives the watched files that nothing has read, run, moved or changed, or None if it has lost track.
+
+It is called once, after `stop`.
+"""
+
+
+@runtime_checkable
+class Watching(Protocol):
+    """A sandbox that can tell which files were left alone, so that an edit to those needs no further trials."""
+
+    def watch(self, paths: Sequence[str]) -> Untouched | None:
+        """Begin to watch one or more files, none of them empty, by their paths from the workspace.
+
+        Earlier reads do not count, and a later `get` does. Return None unless a read is sure to be noticed here.
+        """
 
 
 class Provider(Protocol):

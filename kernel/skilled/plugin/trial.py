@@ -125,7 +125,7 @@ class Trial:
     shared_with: tuple[str, ...] = field(default=(), compare=False)
     """For a trigger test that other suites have too: the names of their Skills, which it must answer for as well."""
     observe_reads: bool = field(default=False, compare=False)
-    """Whether to find out its `skill_files_read`, which takes a few more commands in the sandbox."""
+    """Whether to find out its `skill_files_read`, where the sandbox can show that."""
 
     @property
     def slot(self) -> str:

@@ -187,11 +187,13 @@ class SkillUse:
     @cached_property
     def _texts(self) -> dict[str, SkillText]:
         """By folder. Many Skills in one place are fetched together, since each call may cross to a container."""
-        root, folders, found = self._sandbox.workspace, self._folders.values(), dict[str, bytes]()
-        for parent, count in Counter(map(posixpath.dirname, folders)).items():
+        root, folders, watched = self._sandbox.workspace, self._folders.values(), self._task.watched_files
+        paths = {folder: f"{folder}/SKILL.md" for folder in folders}
+        # From the sandbox, they would count as the agent's reads.
+        found = {path: watched[path].data for path in paths.values() if path in watched and watched[path].regular}
+        for parent, count in Counter(posixpath.dirname(each) for each in folders if paths[each] not in found).items():
             entries = self._sandbox.get(f"{root}/{parent}") if parent and count > 3 else ()
             found |= {f"{parent}/{path}": file.data for path, file in entries if file.regular and "SKILL.md" in path}
-        paths = {folder: f"{folder}/SKILL.md" for folder in folders}
         return {
             folder: SkillText(found.get(path) or get_file(self._sandbox, f"{root}/{path}") or b"")
             for folder, path in paths.items()

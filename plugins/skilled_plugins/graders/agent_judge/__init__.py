@@ -77,6 +77,10 @@ class AgentJudge(Grader):
     def threshold(self) -> float:
         return self.pass_threshold
 
+    @property
+    def reads_skill(self) -> bool:
+        return False
+
     def rubric(self) -> object:
         lacks_tools = self._agent and not self._agent.capabilities.has_tools
         return (

@@ -55,6 +55,10 @@ class RuleBased(Grader):
         return any(rule.exit_code is not None for rule in self._rules)
 
     @property
+    def reads_skill(self) -> bool:
+        return any(rule.command_succeeds and "EVAL_SKILL_DIR" in rule.command_succeeds.run for rule in self._rules)
+
+    @property
     def last_turn(self) -> int:
         return max((rule.turn for rule in self._rules), default=0)
 

@@ -46,6 +46,10 @@ class ScriptGrader(Grader):
         return self.script_path.reads("EVAL_EXIT_CODE")
 
     @property
+    def reads_skill(self) -> bool:
+        return self.script_path.reads("EVAL_SKILL_DIR")
+
+    @property
     def helpers_id(self) -> str | None:
         return self.script_path.helpers_id
 

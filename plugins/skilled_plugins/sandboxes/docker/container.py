@@ -8,7 +8,7 @@ import posixpath
 import tarfile
 import threading
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,8 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import MIB, Entries
+from skilled.plugin.sandbox import Untouched
+from skilled_plugins.sandboxes.access_times import watch_access_times
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon
 from skilled_plugins.sandboxes.docker.init_shell import INIT_ARGV, InitShell
@@ -168,6 +170,9 @@ class Container:
 
     def _space_used(self) -> int:
         return sum(found.get("SizeRw", 0) for found in self.api.containers(size=True, filters={"id": self.id}))
+
+    def watch(self, paths: Sequence[str]) -> Untouched | None:
+        return watch_access_times(lambda script: self.init_shell.ask(script).split(), self.workspace, paths)
 
     def stop(self) -> None:
         self._stopped.set()

@@ -14,7 +14,9 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed, Program, Sandbox, Say, SetupStep
 from skilled.plugin.files import MAX_WORKSPACE_BYTES, MIB, Entries
+from skilled.plugin.sandbox import Untouched
 from skilled.plugin.variables import PROXIES
+from skilled_plugins.sandboxes.access_times import watch_access_times
 from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.images import HOME, provide, workspace_in_image
@@ -84,6 +86,9 @@ class RemoteSandbox:
             # It may have begun just after the others were ended.
             self.stop()
         return completed
+
+    def watch(self, paths: Sequence[str]) -> Untouched | None:
+        return watch_access_times(self._remote.shell, self.workspace, paths)
 
     def stop(self) -> None:
         self._stopped.set()
