@@ -48,9 +48,9 @@ class Edit:
             return None
         if not {*map(display_name, self._edited)}.isdisjoint(row.skill_files_read):
             return False
-        if case.checks.should_trigger is not None and self._edited_siblings:
-            if row.skills_chosen is None or not self._edited_siblings.isdisjoint(row.skills_chosen):
-                return None
+        siblings = self._edited_siblings if case.checks.should_trigger is not None else set()
+        if siblings and (row.skills_chosen is None or not siblings.isdisjoint(row.skills_chosen)):
+            return None
         return self.can_spare(case) or None
 
     @cached_property
