@@ -79,6 +79,21 @@ class Custom(Engine):
             treats_skills_alike=not any("${skill_dir" in text for text in self.custom.templates),
         )
 
+    @property
+    def shared_by_trials(self) -> str | None:
+        from skilled.plugin.sharing import private_model_server, service_behind
+
+        if self.custom.http:
+            return "the agent's HTTP service"
+        if self.custom.local and any("://" in word for word in self.custom.local.args):
+            return "the address in the agent's arguments"
+        settings = self.custom.env | self._kwargs
+        # Placeholders are left out here: the model's address and the host's variables are looked at in their place.
+        written = {name: value for name, value in settings.items() if not names_in(value)}
+        named = variables_named_in([*self.custom.templates, *settings.values()])
+        model = self.model_access()
+        return private_model_server(model.base_url) or service_behind(written | named, model.provider)
+
     def skill_folder(self, name: str) -> str:
         return "."
 
