@@ -70,6 +70,9 @@ class Suite:
     filtered_out: tuple[str, ...] = ()
     """The ids of the cases that `include` and `exclude` left out, so that reports can say so."""
 
+    optimizer: Engine | None = None
+    """The engine that proposes edits to the Skill, if it is not to be the agent's own."""
+
     def __post_init__(self) -> None:
         # An id names a folder, so whatever the loader, two cases must not share one or lead out of the results.
         for case_id, count in Counter(case.id for case in self.cases).items():

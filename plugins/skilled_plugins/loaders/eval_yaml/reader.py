@@ -158,6 +158,7 @@ class _Reader:
             cases=cases,
             overrides=self.overrides,
             simulator=settings.user_simulator,
+            optimizer=settings.optimizer.engine if settings.optimizer else None,
             baseline=settings.benchmark.enabled,
             parallelism=settings.cases.parallelism,
             retry_policy=settings.cases.retry_policy,

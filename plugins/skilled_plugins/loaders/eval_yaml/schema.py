@@ -9,6 +9,7 @@ from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
 from skilled.plugin.block import Many, Positive, Seconds, Text, exactly_one
 from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.settings.fields import (
+    AnyEngine,
     AnyEnvironment,
     AnyGrader,
     AnySimulator,
@@ -178,6 +179,12 @@ class BenchmarkBlock(Block):
     enabled: bool = False
 
 
+class OptimizerBlock(Block):
+    """The engine that proposes edits for `skilled optimize`. By default, the suite's."""
+
+    engine: AnyEngine | None = None
+
+
 class AgentKeys(Block):
     """The sandbox and the engine. They are read first, because a judge that names no engine needs the suite's."""
 
@@ -207,4 +214,5 @@ class EvalFile(SuiteJudges, AgentKeys):
     mcp: McpBlock = McpBlock()
     user_simulator: AnySimulator | None = None
     benchmark: BenchmarkBlock = BenchmarkBlock()
+    optimizer: OptimizerBlock | None = None
     report: ReportBlock = ReportBlock()

@@ -21,7 +21,7 @@ _OF_ONE_SUITE: tuple[_Keys, ...] = (("skills",), ("cases", "files"))
 _EXPECT, _CONTEXT = ("cases", "defaults", "expect"), ("cases", "defaults", "context")
 _READ_APART: tuple[_Keys, ...] = (("judge",), ("judges",), ("mcp",), _EXPECT, _CONTEXT)
 """These name files, so they are read where they are written and joined with the suite's afterwards."""
-_TAKEN_WHOLE: tuple[_Keys, ...] = (("user_simulator",), ("cases", "retry_policy"))
+_TAKEN_WHOLE: tuple[_Keys, ...] = (("user_simulator",), ("optimizer",), ("cases", "retry_policy"))
 
 
 class _Blocks(NamedTuple):
