@@ -118,6 +118,16 @@ class Grader(Block):
         return True
 
     @property
+    def reads_time(self) -> bool:
+        """Whether it asks how long the agent took, which other trials could change."""
+        return False
+
+    @property
+    def shortest_timeout(self) -> float | None:
+        """The seconds after which it may give up on a program that it runs, and fail the work for that."""
+        return None
+
+    @property
     def last_turn(self) -> int:
         """The highest turn that it asks about by number, or 0."""
         return 0

@@ -59,6 +59,16 @@ class RuleBased(Grader):
         return any(rule.command_succeeds and "EVAL_SKILL_DIR" in rule.command_succeeds.run for rule in self._rules)
 
     @property
+    def reads_time(self) -> bool:
+        return any(rule.reads == "time" for rule in self._rules)
+
+    @property
+    def shortest_timeout(self) -> float | None:
+        return min(
+            filter(None, (getattr(rule.condition, "timeout_seconds", None) for rule in self._rules)), default=None
+        )
+
+    @property
     def last_turn(self) -> int:
         return max((rule.turn for rule in self._rules), default=0)
 

@@ -34,6 +34,10 @@ class ScriptGrader(Grader):
     ]
     timeout_seconds: Seconds = 30.0
 
+    @property
+    def shortest_timeout(self) -> float:
+        return self.timeout_seconds
+
     def rubric(self) -> object:
         return [self.script_path.sha256, self.timeout_seconds]
 
