@@ -102,7 +102,7 @@ class Sandbox(Protocol):
 
 
 Untouched = Callable[[], Collection[str] | None]
-"""Gives the watched files that nothing has read, run, moved or changed, or None if it has lost track.
+"""Gives the watched files that nothing has opened, run, moved or changed, or None if it has lost track.
 
 It is called once, after `stop`.
 """
@@ -113,7 +113,7 @@ class Watching(Protocol):
     """A sandbox that can tell which files were left alone, so that an edit to those needs no further trials."""
 
     def watch(self, paths: Sequence[str]) -> Untouched | None:
-        """Begin to watch one or more files, none of them empty, by their paths from the workspace.
+        """Begin to watch one or more files, by their paths from the workspace.
 
         Earlier reads do not count, and a later `get` does. Return None unless a read is sure to be noticed here.
         """

@@ -32,7 +32,7 @@ def listed_only(setup: Setup, trial: Trial, own: SkillLayout, evidence: Evidence
     if _is_settled_by_loading(trial, evidence) and tested in own.folders:
         unused, messages = unused | {tested}, _before_loading(messages, tested, own.folders[tested])
     calls, results = (
-        "\n".join(said_in(each) for each in messages if each.role == role) for role in ("tool_call", "tool_result")
+        "\n".join(_said_in(each) for each in messages if each.role == role) for role in ("tool_call", "tool_result")
     )
     # A search that finds nothing in one version may find something in another.
     if _SEARCH.search(calls) or len(results) > MAX_SEARCHED_CHARACTERS:
@@ -56,7 +56,7 @@ def listed_only(setup: Setup, trial: Trial, own: SkillLayout, evidence: Evidence
     }
 
 
-def said_in(message: Message) -> str:
+def _said_in(message: Message) -> str:
     """A tool call with its arguments, or its result, as text."""
     if call := message.tool_call:
         return f"{call.name} {_plain(call.arguments)}"
@@ -94,7 +94,7 @@ def _is_settled_by_loading(trial: Trial, evidence: Evidence) -> bool:
 
 def _before_loading(messages: Sequence[Message], name: str, folder: str) -> Sequence[Message]:
     """The agent is stopped once the Skill has loaded, so the last call that names it is not before that."""
-    places = (place for place, each in enumerate(messages) if each.tool_call and _names(said_in(each), name, folder))
+    places = (place for place, each in enumerate(messages) if each.tool_call and _names(_said_in(each), name, folder))
     return messages[: max(places, default=len(messages))]
 
 

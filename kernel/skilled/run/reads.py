@@ -1,8 +1,6 @@
 """Finding out which of the installed Skills' files a trial read. A file counts as read unless it is shown not to be."""
 
 import logging
-import posixpath
-import re
 from collections.abc import Callable
 from typing import TypeVar
 
@@ -11,11 +9,10 @@ from skilled.contract.tree import display_name
 from skilled.plugin.sandbox import Sandbox, Watching
 from skilled.plugin.skill_layout import SkillLayout
 from skilled.plugin.trial import Trial
-from skilled.run.listed_only import listed_only, said_in
+from skilled.run.listed_only import listed_only
 from skilled.run.setup import Setup
 
 MAX_WATCHED_FILES = 5000
-_LEAVES_NO_TRACE = re.compile("no_?atime|atime-preserve", re.IGNORECASE)
 T = TypeVar("T")
 
 
@@ -25,27 +22,22 @@ class Reads:
     def __init__(self, setup: Setup, sandbox: Sandbox, trial: Trial, own: SkillLayout) -> None:
         """`own` are the suite's Skills, without the siblings that a trigger test gets."""
         self._setup, self._trial, self._own = setup, trial, own
-        self._paths = paths = [path for path, file in own.files.items() if file.regular and file.size]
+        self._paths = paths = [path for path, file in own.files.items() if file.regular]
         self._untouched = None
-        if isinstance(sandbox, Watching) and setup.engine.capabilities.in_sandbox:
-            self._untouched = _unless_it_fails(lambda: sandbox.watch(paths)) if _is_watchable(paths) else None
+        if (
+            isinstance(sandbox, Watching)
+            and setup.engine.capabilities.in_sandbox
+            and 0 < len(paths) <= MAX_WATCHED_FILES
+        ):
+            self._untouched = _unless_it_fails(lambda: sandbox.watch(paths))
 
     def finish(self, evidence: Evidence) -> list[str] | None:
         """`skill_files_read`. Ask once the sandbox has been stopped, and before anything is read from it."""
         if (untouched := self._untouched and _unless_it_fails(self._untouched)) is None:
             return None
-        calls = "\n".join(said_in(message) for message in evidence.transcript if message.tool_call)
-        if _LEAVES_NO_TRACE.search(calls):
-            return None
-        # An agent can learn something of a file without opening it, such as its size.
-        unread = {path for path in untouched if (name := posixpath.basename(path)) == "SKILL.md" or name not in calls}
-        read = {*self._paths} - unread
+        read = {*self._paths}.difference(untouched)
         read -= listed_only(self._setup, self._trial, self._own, evidence, read)
         return sorted(map(display_name, read))
-
-
-def _is_watchable(paths: list[str]) -> bool:
-    return 0 < len(paths) <= MAX_WATCHED_FILES
 
 
 def _unless_it_fails(step: Callable[[], T]) -> T | None:

@@ -19,13 +19,13 @@ from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import MIB, Entries
 from skilled.plugin.sandbox import Untouched
-from skilled_plugins.sandboxes.access_times import watch_access_times
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon
 from skilled_plugins.sandboxes.docker.init_shell import INIT_ARGV, InitShell
 from skilled_plugins.sandboxes.docker.process import ContainerCommand
 from skilled_plugins.sandboxes.docker.stream import ProcessStream
 from skilled_plugins.sandboxes.images import HOME, workspace_in_image
+from skilled_plugins.sandboxes.watching.in_image import ImageWatch
 
 # Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files
 # and processes.
@@ -55,6 +55,7 @@ class Container:
         self._settings, self.owner = settings, owner
         self._disk = DiskWatch(self._measure_disk, self._space_used, daemon.DISK_FULL, every_seconds=1)
         self._stopped, self._memory_kills, self._deadline = threading.Event(), 0, math.inf
+        self._before_stopping = self._said_at_stop = ""
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
             self.id = self._create(image)
             undo.callback(self._remove)
@@ -172,12 +173,16 @@ class Container:
         return sum(found.get("SizeRw", 0) for found in self.api.containers(size=True, filters={"id": self.id}))
 
     def watch(self, paths: Sequence[str]) -> Untouched | None:
-        return watch_access_times(lambda script: self.init_shell.ask(script).split(), self.workspace, paths)
+        if not (watch := ImageWatch.begin(lambda script: self.init_shell.ask(script).split(), self.workspace, paths)):
+            return None
+        # The watches end with their process, so all are halted while they are read.
+        self._before_stopping = f"kill -STOP -1; {watch.report}; "
+        return lambda: watch.untouched(self._said_at_stop.split())
 
     def stop(self) -> None:
         self._stopped.set()
         try:
-            self.init_shell.ask("kill -KILL -1")
+            self._said_at_stop += self.init_shell.ask(f"{self._before_stopping}kill -KILL -1")
         except OSError:
             self._remove()
 

@@ -16,13 +16,13 @@ from skilled.plugin import Command, Completed, Program, Sandbox, Say, SetupStep
 from skilled.plugin.files import MAX_WORKSPACE_BYTES, MIB, Entries
 from skilled.plugin.sandbox import Untouched
 from skilled.plugin.variables import PROXIES
-from skilled_plugins.sandboxes.access_times import watch_access_times
 from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.images import HOME, provide, workspace_in_image
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from skilled_plugins.sandboxes.opensandbox.job import RemoteCommand
 from skilled_plugins.sandboxes.opensandbox.server import ServerSandbox
+from skilled_plugins.sandboxes.watching.in_image import ImageWatch
 
 MAX_ARCHIVE_BYTES = 2 * MAX_WORKSPACE_BYTES
 # `kill -1` would take the server's own agent too, so ours are known by a variable that they inherit.
@@ -88,7 +88,9 @@ class RemoteSandbox:
         return completed
 
     def watch(self, paths: Sequence[str]) -> Untouched | None:
-        return watch_access_times(self._remote.shell, self.workspace, paths)
+        # Its process lacks our variable, so `stop` leaves it alive.
+        watch = ImageWatch.begin(self._remote.shell, self.workspace, paths)
+        return (lambda: watch.untouched(self._remote.shell(watch.report))) if watch else None
 
     def stop(self) -> None:
         self._stopped.set()

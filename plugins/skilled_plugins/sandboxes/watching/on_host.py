@@ -1,8 +1,4 @@
-"""Watching files on this machine with Linux's inotify.
-
-Access times will not do here. Claude Code and Codex confine their commands by mounting the Skills read-only, and a read
-through such a mount leaves no access time.
-"""
+"""Watching files on this machine."""
 
 import ctypes
 import os
@@ -13,17 +9,14 @@ from contextlib import suppress
 
 from skilled.plugin.sandbox import Untouched
 from skilled.plugin.spool import Descriptor
+from skilled_plugins.sandboxes.watching import FIRST_USE
 
-_MODIFY, _ATTRIB, _OPEN, _DELETE_SELF, _MOVE_SELF = 0x2, 0x4, 0x20, 0x400, 0x800
-_DONT_FOLLOW, _ONESHOT = 0x0200_0000, 0x8000_0000
-# A watch ends with its first event, so no agent can fill the queue.
-_FIRST_USE = _MODIFY | _ATTRIB | _OPEN | _DELETE_SELF | _MOVE_SELF | _DONT_FOLLOW | _ONESHOT
 _EVENT = struct.Struct("i12x")  # The number of the watch. The event of a file's own watch has no name after it.
 _OVERFLOW = -1
 
 
-def watch_opens(folder: str, paths: Sequence[str]) -> Untouched | None:
-    """`Watching.watch` for a folder on this machine. A file is followed under any name, and through any mount."""
+def watch_on_host(folder: str, paths: Sequence[str]) -> Untouched | None:
+    """`Watching.watch` for a folder on this machine. The control is that opening a file is noticed."""
     if sys.platform != "linux":
         return None
     libc = ctypes.CDLL(None)
@@ -32,7 +25,7 @@ def watch_opens(folder: str, paths: Sequence[str]) -> Untouched | None:
     queue = Descriptor(number)
 
     def add(path: str) -> int:
-        return int(libc.inotify_add_watch(number, os.fsencode(f"{folder}/{path}"), ctypes.c_uint32(_FIRST_USE)))
+        return int(libc.inotify_add_watch(number, os.fsencode(f"{folder}/{path}"), ctypes.c_uint32(FIRST_USE)))
 
     control = add(paths[0])
     os.close(os.open(f"{folder}/{paths[0]}", os.O_RDONLY))
