@@ -1,0 +1,1 @@
+"""`run --against OLD --bisect`: which edit made the Skill worse? docs/bisect.md has the method."""

@@ -1,0 +1,129 @@
+"""The search's choices as trials, after those of `--against`. Each mixture is an arm."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from skilled.contract.identity import digest
+from skilled.contract.report import Row
+from skilled.contract.slots import TrialKey
+from skilled.contract.verdict import BisectionState, Verdict
+from skilled.errors import SkilledError
+from skilled.plugin import Arm, Case, Manifest, Request, StoredIteration, Suite, Trial
+from skilled_plugins.plans.against.old_name import with_name
+from skilled_plugins.plans.against.plan import Against, score
+from skilled_plugins.plans.bisect.belief import Undone
+from skilled_plugins.plans.bisect.culprits import bisection_of, culprits_of, only_culprit
+from skilled_plugins.plans.bisect.mixtures import Mixtures
+from skilled_plugins.plans.bisect.search import FallenCase, MixtureTrial, Search
+from skilled_plugins.verdict_wording import seen_change
+
+MOST_UNSUSPECTED = 3
+"""When a regression has no suspect, so many of the cases that did worst stand in."""
+
+
+class Bisect(Against):
+    """The Skill against an earlier version and, if it got worse, mixtures of the two until the cause is known."""
+
+    extends = "against"
+
+    def __init__(self, suite: Suite, request: Request) -> None:
+        super().__init__(suite, request)
+        self._under_way: set[TrialKey] = set()
+        self._scores: dict[tuple[str, str], list[float]] = {}
+        """By case and role."""
+        self._is_compared = False
+        self._tracing: _Tracing | None = None
+
+    @classmethod
+    def complete(cls, request: Request, stored: Manifest | None) -> Request:
+        if not (request := super().complete(request, stored)).against:
+            raise SkilledError("--bisect needs --against, and the run to resume was started without it")
+        return request.replace(bisect=True)
+
+    def begin(self, iterations: Sequence[StoredIteration]) -> None:
+        super().begin(iterations)
+        self._seed = iterations[0].manifest.run_id
+
+    def next(self) -> Trial | None:
+        if not self._is_compared and (trial := super().next()):
+            self._under_way.add(trial.key)
+            return trial
+        if not (self._is_compared or self._under_way):
+            self._is_compared, verdict = True, super().verdict()
+            self._tracing = self._trace(verdict) if verdict.verdict == "regressed" else None
+        return self._tracing.next() if self._tracing else None
+
+    def finished(self, trial: Trial, row: Row) -> None:
+        if self._tracing:
+            self._tracing.finished(trial, row)
+            return
+        super().finished(trial, row)
+        if row.error_cause != "interrupted":
+            self._under_way.remove(trial.key)
+            if (earned := score(row)) is not None:
+                self._scores.setdefault((trial.case.id, trial.arm.role), []).append(earned)
+
+    def verdict(self) -> Verdict:
+        if (verdict := super().verdict()).verdict != "regressed":
+            return verdict
+        return (self._tracing or self._trace(verdict)).added_to(verdict)
+
+    def _trace(self, verdict: Verdict) -> "_Tracing":
+        earlier, agent = self._earlier, self.suite.agents[0]
+        before = replace(agent, skill=earlier.skill, other_skills=earlier.other_skills, siblings=earlier.siblings)
+        mixtures, cases = Mixtures(before, agent), {case.id: case for case in self.suite.cases}
+        fallen = {}
+        for case in (cases[case_id] for case_id in _fallen(verdict)):
+            old, new = (self._scores.get((case.id, role), []) for role in ("reference", "candidate"))
+            fallen[case.id] = case, FallenCase(old, new, mixtures.reaching(case.checks.should_trigger is not None))
+        return _Tracing(mixtures, [*fallen.values()], self.arms, self.window, self._seed)
+
+
+def _fallen(verdict: Verdict) -> Iterator[str]:
+    worst = sorted((case for case in verdict.cases if seen_change(case) < 0), key=seen_change)[:MOST_UNSUSPECTED]
+    return (case.case_id for case in [case for case in verdict.cases if case.suspect] or worst)
+
+
+class _Tracing:
+    """The search for the cause of one regression, on real Skills and cases."""
+
+    def __init__(
+        self, mixtures: Mixtures, fallen: Sequence[tuple[Case, FallenCase]], sides: Sequence[Arm], window: int, seed: str
+    ) -> None:
+        self._mixtures, (self._new, old) = mixtures, sides
+        self._fallen = [case.id for case, _ in fallen]
+        self._arms: dict[Undone, Arm] = {}
+        self._given: dict[TrialKey, MixtureTrial] = {}
+        self._parts = len({part for _, each in fallen for part in each.parts})
+        self._is_one_edit = len(mixtures.parts) == 1 and self._arm(Undone([0])).skills.files == old.skills.files
+        searched = [] if self._is_one_edit else [(case, each) for case, each in fallen if all(each)]
+        self._cases = [case for case, _ in searched]
+        self._search = Search([each for _, each in searched], window=window, seed=seed)
+
+    def next(self) -> Trial | None:
+        if not (wanted := self._search.next()):
+            return None
+        arm = self._arm(wanted.undone)
+        trial = Trial(with_name(self._cases[wanted.case], self._new.skill_name, arm.skill_name), arm, repeat=wanted.n)
+        self._given[trial.key] = wanted
+        return trial
+
+    def finished(self, trial: Trial, row: Row) -> None:
+        if row.error_cause != "interrupted":
+            self._search.finished(self._given.pop(trial.key), score(row))
+
+    def added_to(self, verdict: Verdict) -> Verdict:
+        search, ids = self._search, [case.id for case in self._cases]
+        culprits = [each for finding in search.findings() for each in culprits_of(self._mixtures, finding, ids)]
+        if self._is_one_edit and (self._parts or not self._fallen):
+            culprits = [only_culprit(self._mixtures, self._fallen, verdict.models_differ)]
+        state: BisectionState = "finished" if search.done else "missing_trials" if search.lost_trials else "stopped_early"
+        bisection = bisection_of(state, culprits, self._fallen, self._parts, search.trials)
+        return verdict.model_copy(update={"culprits": culprits, "bisection": bisection})
+
+    def _arm(self, undone: Undone) -> Arm:
+        """It is named after what it undoes, so that a resume finds its trials."""
+        if undone not in self._arms:
+            name = f"mixture-{digest(sorted(undone))[:8]}"
+            self._arms[undone] = Arm.of(name, "mixture", self._mixtures.agent(undone))
+        return self._arms[undone]
