@@ -71,7 +71,7 @@ class RepositoryPlans:
             skill.change = change_of(planned.plan) if request.against else None
             self.against = planned.plan.request.against
         except NewSkill as new:
-            planned = self._plan(request.replace(against=None, baseline=False), started)
+            planned = self._plan(request.replace(against=None, bisect=False, baseline=False), started)
             skill.change, skill.note, self.against = "new", new.reason, new.against
         skill.verdict = "unchanged" if skill.change == "unchanged" else "incomplete"
         self.planned[found.name] = planned

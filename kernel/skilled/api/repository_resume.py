@@ -16,10 +16,21 @@ from skilled.plugin.request import Overrides, Request
 from skilled.run.header import now
 from skilled.run.repository_store import RepositoryManifest, read_manifest
 
-_KEPT = ("loader", "iterations", "failed", "against", "reuse_baseline", "reuse_days", "plan", "plan_kwargs", "formats")
+_KEPT = (
+    "loader",
+    "iterations",
+    "failed",
+    "against",
+    "bisect",
+    "reuse_baseline",
+    "reuse_days",
+    "plan",
+    "plan_kwargs",
+    "formats",
+)
 """With the overrides and the caps, the fields that a resume keeps unless they are given anew."""
 _CAPS = ("max_trials", "max_cost")
-_NOT_COMPARED = ("parallelism", "formats", "engine_kwargs", "plan_kwargs", *_CAPS)
+_NOT_COMPARED = ("parallelism", "formats", "bisect", "engine_kwargs", "plan_kwargs", *_CAPS)
 """These may change, or are stored without their credentials."""
 
 

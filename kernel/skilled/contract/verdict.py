@@ -18,6 +18,7 @@ IncompleteReason = Literal[
     "too_few_trials",
 ]
 """Why there is no answer. More trials of the same run can cure only the first two."""
+BisectionState = Literal["finished", "stopped_early", "missing_trials"]
 
 
 class CaseVerdict(Record):
@@ -47,6 +48,54 @@ class CaseVerdict(Record):
         return bool(self.old_passes or self.old_score)
 
 
+class Culprit(Record):
+    """An edit that caused a regression, or seems to have."""
+
+    file: str
+    """Its path from the Skill's folder. That of a shared file or of another Skill starts with `../`."""
+    diff: str
+    """From the Skill without this edit to the Skill as it is. Lines that start with `#` tell what a patch cannot."""
+    confirmed: bool
+    """Trials that had no say in the choice of this edit prove that undoing it helps the first of `cases`."""
+    line: Count | None = None
+    end_line: Count | None = None
+    """Where it is in the file now, if that has lines. Lines that were removed are marked by the next."""
+    other_files: list[str] = Field(default_factory=list)
+    """The other files that it changes, as a move does."""
+    cases: list[str] = Field(default_factory=list)
+    """The case on which it was traced, and then the others that it seems to explain."""
+    partner: str | None = None
+    """The `place` of a second culprit for the same cases. Both have to be undone, unless `only_together`."""
+    only_together: bool = False
+    undone_passes: Count = 0
+    undone_trials: Count = 0
+    kept_passes: Count = 0
+    kept_trials: Count = 0
+    """The trials that tested it, with it undone and kept. One passes if it does about as well as the old version did."""
+    summary: str = ""
+    """What the trials showed, in plain words."""
+
+    @property
+    def place(self) -> str:
+        """Its file and lines, in words."""
+        lines = f" lines {self.line}-{self.end_line}" if self.line != self.end_line else f" line {self.line}"
+        others = len(self.other_files)
+        return self.file + lines * bool(self.line) + f" (with {others:,} more file{'s' * (others > 1)})" * bool(others)
+
+
+class Bisection(Record):
+    """How the search for the cause of a regression went. Its trials are in no other figure of the verdict."""
+
+    state: BisectionState
+    parts: Count
+    """How many parts of the change can reach the cases that fell."""
+    trials: Count
+    unexplained: list[str] = Field(default_factory=list)
+    """The cases that seem to have got worse, and for which no culprit is confirmed."""
+    summary: str
+    """The answer in plain words."""
+
+
 class Verdict(Record):
     """Whether a change to the Skill made it worse, and what showed that."""
 
@@ -62,8 +111,13 @@ class Verdict(Record):
     difference: Estimate | None = None
     """The pass rate now less before, from the first round alone, in which every case had one pair."""
     cases: list[CaseVerdict]
+    bisection: Bisection | None = None
+    """With `--bisect`, after a regression."""
+    culprits: list[Culprit] = Field(default_factory=list)
 
     @property
     def can_resume(self) -> bool:
-        """Whether resuming the run could give it an answer."""
+        """Whether resuming the run could give it an answer, or go on with the search for a cause."""
+        if self.bisection:
+            return self.bisection.state != "finished"
         return self.verdict == "incomplete" and self.incomplete_reason in (None, "stopped_early", "missing_trials")

@@ -12,7 +12,7 @@ from skilled.run.setup import Setup
 
 def listing_check(setup: Setup, trial: Trial, name: str | None) -> ListingCheck | None:
     """The check that one of a trial's Skills is listed beside the others. An earlier version is measured as it was."""
-    if trial.arm.role == "reference":
+    if trial.arm.role in ("reference", "mixture"):
         return None
     return ListingCheck.of(replace(setup, skills=trial.arm.skills, skill_name=name))
 

@@ -10,7 +10,7 @@ class ArmLabels:
     """Names a trial's arm, if its role alone does not tell it from the others."""
 
     def __init__(self, header: Report | None = None) -> None:
-        arms = header.arms if header else []
+        arms = [arm for arm in header.arms if arm.role != "mixture"] if header else []
         is_matrix = any(arm.agent for arm in arms) or any(n > 1 for n in Counter(arm.role for arm in arms).values())
         self._names = {arm.id: "" for arm in arms}
         if is_matrix:
@@ -20,4 +20,6 @@ class ArmLabels:
 
     def of(self, trial: Trial) -> str:
         """Empty in a plain run, with a baseline or against an earlier Skill. An arm added later goes by its id."""
+        if trial.arm.role == "mixture":  # There can be dozens, which differ in nothing that a name could tell.
+            return "mixture"
         return self._names.get(trial.arm.id, trial.arm.id) if self._names else ""

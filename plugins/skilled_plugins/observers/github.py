@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from skilled.api import load_renderers
 from skilled.contract.report import Row
-from skilled.contract.verdict import Verdict
+from skilled.contract.verdict import Culprit, Verdict
 from skilled.errors import loggable
 from skilled.plugin import Options, Renderer, Trial
-from skilled.run.hooks import Outcome, RepositoryOutcome, hook
+from skilled.run.hooks import Outcome, RepositoryOutcome, RunInfo, hook
 from skilled_plugins.headlines import run_headline
-from skilled_plugins.wording import TRIGGER_TEST, count, one_line, reasons
+from skilled_plugins.wording import TRIGGER_TEST, count, excerpt, one_line, reasons
 
 if TYPE_CHECKING:
     from skilled.contract.matrix import Matrix
@@ -25,13 +25,14 @@ IN_PROPERTY = IN_MESSAGE | str.maketrans({":": "%3A", ",": "%2C"})
 
 
 class Annotation(NamedTuple):
-    """A workflow command that GitHub shows on the run, and on the case's file if it has one."""
+    """A workflow command that GitHub shows on the run, and on a culprit's lines or a case's file if it has them."""
 
     level: str
     title: str
     message: str
     case_id: str = ""
     skill: str = ""
+    culprit: Culprit | None = None
 
 
 class GitHub:
@@ -39,12 +40,17 @@ class GitHub:
 
     def __init__(self, options: Options) -> None:
         self._files: dict[tuple[str, str], Path | None] = {}
+        self._folders: dict[str, Path] = {}
         self._outcomes: dict[str, Outcome] = {}
         self._is_on = os.environ.get("GITHUB_ACTIONS") == "true"
 
     @hook
     def repository_started(self) -> None:
         """Having this makes it one observer for all of the Skills."""
+
+    @hook
+    def run_started(self, run: RunInfo, skill: str) -> None:
+        self._folders[skill] = run.suite.skill.folder if run.suite.skill else run.suite.root
 
     @hook
     def trial_finished(self, trial: Trial, skill: str) -> None:
@@ -65,7 +71,9 @@ class GitHub:
 
     def _publish(self, annotations: list[Annotation], summary: Callable[[Renderer], str | None]) -> None:
         for annotation in _capped(annotations):
-            sys.stderr.write(_command(annotation, self._files.get((annotation.skill, annotation.case_id))))
+            culprit, skill = annotation.culprit, annotation.skill
+            file = self._folders[skill] / culprit.file if culprit else self._files.get((skill, annotation.case_id))
+            sys.stderr.write(_command(annotation, file))
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(path, "a", encoding="utf-8") as file:
                 file.write(f"\n{summary(load_renderers(['markdown'])['markdown'])}")
@@ -127,9 +135,14 @@ def _of_trials(trials: Sequence[Row]) -> Iterator[Annotation]:
 def _of_verdict(verdict: Verdict, answer: str) -> Iterator[Annotation]:
     """Single trials decide nothing here."""
     from skilled_plugins.verdict_wording import case_counts
+    from skilled_plugins.view_model.culprits import culprit_view
 
     level = "error" if verdict.verdict in ("regressed", "incomplete") else "notice"
     yield Annotation(level, "skilled", "\n".join([answer, *verdict.notes]))
+    for culprit in verdict.culprits:
+        view = culprit_view(culprit)
+        message = f"{view.summary}\n\n{excerpt(view.diff, 2000)}"
+        yield Annotation("error" if culprit.confirmed else "warning", view.title, message, culprit=culprit)
     for case in verdict.cases:
         if case.suspect and verdict.verdict == "regressed":
             level, happened = ("error", "regressed") if case.confirmed else ("warning", "may have regressed")
@@ -139,6 +152,8 @@ def _of_verdict(verdict: Verdict, answer: str) -> Iterator[Annotation]:
 def _capped(annotations: list[Annotation]) -> Iterator[Annotation]:
     for level in ("error", "warning", "notice"):
         alike = [annotation for annotation in annotations if annotation.level == level]
+        if len(alike) > MOST_OF_A_LEVEL:  # The cases of one Skill must not crowd out the cause in another.
+            alike.sort(key=lambda annotation: bool(annotation.case_id))
         shown = alike if len(alike) <= MOST_OF_A_LEVEL else alike[: MOST_OF_A_LEVEL - 1]
         yield from shown
         if rest := len(alike) - len(shown):
@@ -150,5 +165,7 @@ def _command(annotation: Annotation, file: Path | None) -> str:
     checkout = Path(os.environ.get("GITHUB_WORKSPACE", ".")).resolve()
     if file and (real := file.resolve()).is_relative_to(checkout):
         properties["file"] = str(real.relative_to(checkout))
+        if (culprit := annotation.culprit) and culprit.line:
+            properties |= {"line": str(culprit.line), "endLine": str(culprit.end_line)}
     listed = ",".join(f"{name}={loggable(value).translate(IN_PROPERTY)}" for name, value in properties.items())
     return f"::{annotation.level} {listed}::{loggable(annotation.message).translate(IN_MESSAGE)}\n"

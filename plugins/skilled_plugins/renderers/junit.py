@@ -192,6 +192,7 @@ def _against(name: str, results: Results, verdict: Verdict, view: ReportView) ->
     from skilled_plugins.verdict_wording import case_counts
 
     tag, notes = {"regressed": "failure", "incomplete": "error"}.get(verdict.verdict), _opening(view)
+    notes += "".join(f"\n\n{each.title}\n{each.diff}\n{each.summary}" for each in view.culprits)
     answer = _element(tag, notes, message=view.headline, type=verdict.verdict) if tag else None
     trials, tests = by_case(results.new_rows or results.rows), {}
     for case in verdict.cases:

@@ -9,6 +9,7 @@ from skilled.contract.folders import MARK
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.view_model import CaseView, ReportView, Tone, comparison_view, run_view
+from skilled_plugins.view_model.culprits import CulpritView
 from skilled_plugins.wording import Reason, count, excerpt, one_line
 
 if TYPE_CHECKING:
@@ -17,7 +18,7 @@ if TYPE_CHECKING:
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
 OPEN_REASONS, MOST_REASONS, MOST_OPEN, MOST_SENTENCES = 2, 8, 10, 12
-MOST_CASES_OF_A_SKILL = 3
+MOST_CASES_OF_A_SKILL, MOST_CULPRITS = 3, 4
 MARKS: dict[Tone, str] = {"bad": "❌", "warn": "⚠️", "good": "✅", "plain": "⚪"}
 
 _MARKUP = re.compile(r"[\\`*\[\]<>&~|$#]|(?<![^\W_])_|_(?![^\W_])|^[-+](?![\w$])")
@@ -61,9 +62,9 @@ def code(text: str, limit: int = 300) -> str:
     return f"{fence}{pad}{line}{pad}{fence}"
 
 
-def code_block(text: str) -> str:
-    shown = loggable(excerpt(text, 1200))
-    return f"{_fence(shown, 3)}text\n{shown}\n{_fence(shown, 3)}"
+def code_block(text: str, language: str = "text", limit: int = 1200) -> str:
+    shown = loggable(excerpt(text, limit))
+    return f"{_fence(shown, 3)}{language}\n{shown}\n{_fence(shown, 3)}"
 
 
 def _fence(text: str, least: int) -> str:
@@ -123,13 +124,18 @@ def _repository_page(view: "RepositoryView") -> str:
 
 
 def _skill_line(skill: "SkillView") -> str:
-    return f"- {MARKS[skill.tone]} {code(skill.name, 80)}{' (new)' * skill.is_new} {prose(skill.answer, 300)}"
+    return f"- {MARKS[skill.tone]} {code(skill.name, 80)}{' (new)' * skill.is_new} {prose(skill.answer, 600 if skill.culprits else 300)}"
 
 
 def _failures(skill: "SkillView") -> str:
     shown = skill.failures[:MOST_CASES_OF_A_SKILL]
     lines = [*map(_case_line, shown), *(f"- {more}" for more in _more(len(skill.failures) - len(shown), "case"))]
-    return "".join(f"\n{line}" for line in lines).replace("\n", "\n  ")
+    culprits = "".join(f"\n\n{_culprit(culprit)}\n" for culprit in skill.culprits[:MOST_CULPRITS])
+    return (culprits + "".join(f"\n{line}" for line in lines)).replace("\n", "\n  ")
+
+
+def _culprit(culprit: CulpritView) -> str:
+    return f"**{prose(culprit.title, 300)}**\n\n{code_block(culprit.diff, 'diff', 3000)}\n\n{prose(culprit.summary)}"
 
 
 def _facts(facts: Mapping[str, str]) -> list[str]:
@@ -167,6 +173,8 @@ def _answer(view: "ReportView | RepositoryView") -> Iterator[str]:
 
 def _opening(view: ReportView) -> Iterator[str]:
     yield from _answer(view)
+    yield from map(_culprit, view.culprits[:MOST_CULPRITS])
+    yield from _more(len(view.culprits) - MOST_CULPRITS, "edit")
     if view.findings:
         yield "\n".join(f"- {prose(finding)}" for finding in view.findings[:MOST_SENTENCES])
         yield from _more(len(view.findings) - MOST_SENTENCES, "finding")

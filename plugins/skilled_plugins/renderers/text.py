@@ -14,6 +14,7 @@ from skilled.contract.fingerprints import first_few
 from skilled.errors import loggable
 from skilled.plugin import Renderer, RepositoryResults, Results
 from skilled_plugins.view_model import CaseView, ReportView, Tone, comparison_view, run_view
+from skilled_plugins.view_model.culprits import CulpritView
 from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
 if TYPE_CHECKING:
@@ -24,6 +25,7 @@ MOST_CASES, MOST_CASES_OF_A_SKILL, MOST_REASONS, MOST_LINES = 20, 3, 4, 8
 SCREENFUL = 30
 NARROWEST = 40
 COLOURS: dict[Tone, str | None] = {"bad": "red", "warn": "yellow", "good": "green", "plain": None}
+LINE_COLOURS = {"removed": "red", "added": "green"}
 
 
 class TextReport(Renderer):
@@ -53,6 +55,7 @@ class TextReport(Renderer):
     def _urgent_skill(self, skill: "SkillView") -> Iterator[str]:
         yield self._style(f"{skill.name}{' (new)' * skill.is_new} {skill.label}", fg=COLOURS[skill.tone], bold=True)
         yield from (self._prose(line, "  ") for line in skill.answer.splitlines()[:MOST_LINES])
+        yield from (line for culprit in skill.culprits for line in self._culprit(culprit, "  "))
         shown = skill.failures[:MOST_CASES_OF_A_SKILL]
         width = max((len(case.label) for case in shown), default=0)
         yield from (line for case in shown for line in self._case(case, width, margin="  "))
@@ -61,6 +64,7 @@ class TextReport(Renderer):
 
     def _page(self, view: ReportView, most_cases: int | None, most_lines: int | None, hint: str) -> str:
         blocks = [
+            *(list(self._culprit(culprit)) for culprit in view.culprits),
             [self._prose(finding, "- ") for finding in view.findings],
             [
                 *self._table(view.measures or view.arms),
@@ -87,6 +91,13 @@ class TextReport(Renderer):
         text = "\n\n".join("\n".join(block) for block in blocks if block) + "\n"
         # By now the answer has scrolled away.
         return f"{text}\n{headline}\n" if text.count("\n") > SCREENFUL else text
+
+    def _culprit(self, culprit: CulpritView, margin: str = "") -> Iterator[str]:
+        yield self._prose(culprit.title, margin, fg="red" if culprit.confirmed else "yellow", bold=True)
+        for line in culprit.lines:
+            style = {"fg": LINE_COLOURS[line.kind]} if line.kind in LINE_COLOURS else {"dim": True}
+            yield self._style(f"{margin}{line.number or '':>6} {line}".rstrip(), **style)
+        yield self._prose(culprit.summary, f"{margin}  ")
 
     def _methods(self, view: ReportView, hint: str) -> list[str]:
         if not self.verbose:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from skilled.contract.report import Row
 from skilled.contract.statistics import Estimate
 from skilled_plugins.headlines import Tone
+from skilled_plugins.view_model.culprits import CulpritView
 from skilled_plugins.wording import TRIGGER_TEST, Reason, percent, points, reasons, skipped_assertions
 
 Table = list[tuple[str, ...]]
@@ -165,6 +166,7 @@ class ReportView:
     summary: str = ""
     alerts: list[str] = field(default_factory=list)
     """What a reader must know before trusting the headline."""
+    culprits: list[CulpritView] = field(default_factory=list)
     findings: list[str] = field(default_factory=list)
     methods: list[str] = field(default_factory=list)
     bars: list[Bar] = field(default_factory=list)

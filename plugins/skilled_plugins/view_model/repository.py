@@ -13,6 +13,7 @@ from skilled_plugins.headlines import Tone, run_headline
 from skilled_plugins.label_review import label_review
 from skilled_plugins.view_model import failures
 from skilled_plugins.view_model.choices import choice_tables
+from skilled_plugins.view_model.culprits import CulpritView, culprit_views
 from skilled_plugins.view_model.parts import CaseView, Table
 from skilled_plugins.wording import Spending, one_line
 
@@ -38,6 +39,7 @@ class SkillView(NamedTuple):
     folder: str | None
     """Where its own reports are, relative to the repository's."""
     failures: list[CaseView]
+    culprits: Sequence[CulpritView] = ()
 
 
 @dataclass
@@ -99,6 +101,7 @@ def skill_view(skill: SkillSummary, results: Results | None) -> SkillView:
         is_new=skill.change == "new",
         folder=skill.results,
         failures=failures(results) if results and is_urgent else [],
+        culprits=culprit_views(results.verdict) if results else [],
     )
 
 
@@ -115,7 +118,7 @@ def with_alike_as_one(skills: Sequence[SkillView]) -> Iterator[SkillView]:
 def _facts(results: RepositoryResults) -> dict[str, str]:
     spending = Spending()
     for each in results.skills.values():
-        for row in [*each.old_rows, *each.new_rows] or each.rows:
+        for row in [*each.old_rows, *each.new_rows, *each.mixture_rows] or each.rows:
             spending.add(row)
     spent = {"Tokens": spending.tokens_text, "Cost": spending.cost_text} if spending.calls else {}
     return ({"Against": results.summary.against} if results.summary.against else {}) | spent

@@ -65,7 +65,7 @@ class EarlierRepository:
         self._plugins.add(plugin)
         for member in plugin.skills.values():
             self._add_ignored(member, self.renames.origin(member.folder) or member.folder)
-        if root := _root_of(plugin, skill):
+        if root := root_of(plugin, skill):
             self.tree.add_ignored(plugin.files, root, self.renames.origin(root) or root)
 
     def siblings(self, suite: Suite) -> tuple[Skill, ...]:
@@ -88,7 +88,7 @@ class EarlierRepository:
         return installing.read_sibling(entry, place, withhold)
 
 
-def _root_of(plugin: AgentPlugin, skill: Skill) -> Path | None:
+def root_of(plugin: AgentPlugin, skill: Skill) -> Path | None:
     """A plugin's folder, from any of its Skills that is not linked in."""
     if skill.is_plugin:
         return skill.folder

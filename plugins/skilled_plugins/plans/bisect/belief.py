@@ -71,7 +71,10 @@ class Belief:
         self._weigh()
 
     def _weigh(self) -> None:
-        rates = {tally: rates_of(Tally(self._all.good - tally.good, self._all.bad - tally.bad), tally) for tally in set(self._harmed.values())}
+        rates = {
+            tally: rates_of(Tally(self._all.good - tally.good, self._all.bad - tally.bad), tally)
+            for tally in set(self._harmed.values())
+        }
         weights = {cause: prior * rates[self._harmed[cause]].fit for cause, prior in self._priors.items()}
         total = sum(weights.values())
         self.chances = {cause: weight / total for cause, weight in weights.items()}
@@ -123,7 +126,9 @@ def _chance(tally: Tally, rate: float) -> float:
     return rate**tally.good * (1 - rate) ** tally.bad
 
 
-_FALLS = [(good, bad, GOOD_RATES[good] * BAD_RATES[bad]) for good in GOOD_RATES for bad in BAD_RATES if good - bad > 0.15]
+_FALLS = [
+    (good, bad, GOOD_RATES[good] * BAD_RATES[bad]) for good in GOOD_RATES for bad in BAD_RATES if good - bad > 0.15
+]
 
 
 @lru_cache(maxsize=1 << 16)

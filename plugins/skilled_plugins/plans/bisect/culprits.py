@@ -1,19 +1,23 @@
 """From what a search found to the culprits of a verdict, in words that need no statistics."""
 
-from collections.abc import Iterator, Sequence
+import io
+import os
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
 from skilled.contract.fingerprints import first_few
-from skilled.contract.tree import display_name
+from skilled.contract.tree import File, display_name
 from skilled.contract.verdict import Bisection, BisectionState, Culprit
+from skilled.errors import printable
 from skilled_plugins.pages.matching import edits
+from skilled_plugins.patches import unified_diff
 from skilled_plugins.plans.bisect.confirming import Confirmation
 from skilled_plugins.plans.bisect.mixtures import Mixtures
+from skilled_plugins.plans.bisect.pieces import lines_of
 from skilled_plugins.plans.bisect.search import Finding
-from skilled_plugins.plans.patches import lines_of, unified_diff
 from skilled_plugins.wording import count, listed
 
-MOST_DIFF_CHARACTERS = 50_000
+MOST_DIFF_CHARACTERS, MOST_COMPARED_BYTES = 50_000, 500_000
 
 
 def culprit_of(mixtures: Mixtures, part: int, cases: Sequence[str]) -> Culprit:
@@ -29,7 +33,7 @@ def culprit_of(mixtures: Mixtures, part: int, cases: Sequence[str]) -> Culprit:
     line = min(line, len(new or ()))
     return Culprit(
         file=display_name(first),
-        diff=_shortened("".join(unified_diff(path, undone[path], now[path]) for path in (first, *others))),
+        diff=_shortened(line for path in (first, *others) for line in _diff(path, undone[path], now[path])),
         confirmed=False,
         line=line or None,
         end_line=max(line, end_line) or None,
@@ -38,11 +42,37 @@ def culprit_of(mixtures: Mixtures, part: int, cases: Sequence[str]) -> Culprit:
     )
 
 
-def _shortened(diff: str) -> str:
+def _diff(path: str, before: File | None, after: File | None) -> Iterator[str]:
+    """The lines of a patch. What one cannot show is told in a line that `patch` and `git apply` pass over."""
+    name, files = printable(display_name(path)), [file for file in (before, after) if file]
+    what = "changed" if before and after else "was added" if after else "was removed"
+    if not all(file.regular for file in files):
+        was, now = (_described(file) for file in (before, after))
+        yield f"# {name} was {was} and is now {now}\n"
+        return
+    if before and after and before.kind != after.kind:
+        yield f"# {name} is {'now' if after.kind == 'executable' else 'no longer'} executable\n"
+    if before and after and before.same_content(after):
+        return
+    if not all(file.size <= MOST_COMPARED_BYTES and lines_of(file) is not None for file in files):
+        yield f"# {name} {what}, and is binary or too large to show\n"
+    elif patch := unified_diff(path, before, after):
+        yield from (line.decode() for line in io.BytesIO(patch))
+    else:
+        yield f"# {name} {what}, and is empty\n"
+
+
+def _described(file: File | None) -> str:
+    if file and file.kind == "link":
+        return f"a link to {printable(display_name(os.fsdecode(file.data)))}"
+    return "a file" if file else "absent"
+
+
+def _shortened(diff: Iterable[str]) -> str:
     """Between lines, so that no credential is cut and then missed."""
-    lines = [f"{line}\n" for line in diff.split("\n")[:-1]]
+    lines = list(diff)
     kept = sum(size <= MOST_DIFF_CHARACTERS for size in accumulate(map(len, lines)))
-    return "".join(lines[:kept]) + f"\\ Left out: {count(len(lines) - kept, 'more line')}\n" * (kept < len(lines))
+    return "".join(lines[:kept]) + f"# Left out: {count(len(lines) - kept, 'more line')}\n" * (kept < len(lines))
 
 
 def only_culprit(mixtures: Mixtures, cases: Sequence[str], models_differ: bool) -> Culprit:
@@ -86,7 +116,9 @@ def _sentences(culprit: Culprit, test: Confirmation | None) -> Iterator[str]:
         yield f"It seems to be the cause for {first_few(others)} too."
 
 
-def bisection_of(state: BisectionState, culprits: Sequence[Culprit], fallen: Sequence[str], parts: int, trials: int) -> Bisection:
+def bisection_of(
+    state: BisectionState, culprits: Sequence[Culprit], fallen: Sequence[str], parts: int, trials: int
+) -> Bisection:
     """How the search ended. `fallen` are the cases that it had to explain."""
     confirmed = [culprit for culprit in culprits if culprit.confirmed]
     explained = {case for culprit in confirmed for case in culprit.cases}

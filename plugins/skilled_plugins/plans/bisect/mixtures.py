@@ -57,7 +57,9 @@ class Mixtures:
 
     def reaching(self, is_trigger_test: bool) -> list[int]:
         """The parts that can matter to a case. Only a trigger test has siblings."""
-        return [n for n, part in enumerate(self.parts) if is_trigger_test or any(path in self._in_tasks for path, _ in part)]
+        return [
+            n for n, part in enumerate(self.parts) if is_trigger_test or any(path in self._in_tasks for path, _ in part)
+        ]
 
     def files_undoing(self, parts: Iterable[Part]) -> dict[str, File | None]:
         pieces: dict[str, set[int]] = {}
@@ -72,7 +74,9 @@ class Mixtures:
             tuple(skill for versions in each if (skill := self._skill(versions, files, plugins)))
             for each in (self._others, self._siblings)
         )
-        return replace(self._agent, skill=self._skill(self._tested, files, plugins), other_skills=others, siblings=siblings)
+        return replace(
+            self._agent, skill=self._skill(self._tested, files, plugins), other_skills=others, siblings=siblings
+        )
 
     def _matched(self, old: Iterable[Skill], new: Iterable[Skill]) -> list[_Versions]:
         """By name, or else by the name of the folder. The Skill under test may be among its own siblings."""
@@ -82,7 +86,10 @@ class Mixtures:
         found = [before or by_folder.pop(each.folder.name, None) for before, each in zip(found, now, strict=True)]
         gone = (each for each in left.values() if not any(each is before for before in found))
         return [
-            *(_Versions(before, each, os.path.relpath(each.folder, self._folder)) for before, each in zip(found, now, strict=True)),
+            *(
+                _Versions(before, each, os.path.relpath(each.folder, self._folder))
+                for before, each in zip(found, now, strict=True)
+            ),
             *(_Versions(each, None, os.path.relpath(each.folder, self._old_folder)) for each in gone),
         ]
 
@@ -122,7 +129,11 @@ class Mixtures:
         skill = versions.new or versions.old
         assert skill
         root = skill.plugin and versions.new and root_of(skill.plugin, skill)
-        return os.path.relpath(root, self._folder) if root else self._path(versions.at, os.path.relpath(".", skill.place or "."))
+        return (
+            os.path.relpath(root, self._folder)
+            if root
+            else self._path(versions.at, os.path.relpath(".", skill.place or "."))
+        )
 
     def _members(self, old: AgentPlugin, new: AgentPlugin, root: str) -> dict[str, _Versions]:
         return {

@@ -56,7 +56,9 @@ def _moves(changes: Mapping[str, FileChange]) -> Iterator[Part]:
     taken, put = dict[Hashable, Part](), dict[Hashable, Part]()
     for path, change in changes.items():
         if not (change.before and change.after):
-            (taken if change.before else put).setdefault(change.before or change.after, []).extend(_pieces(changes, [path]))
+            (taken if change.before else put).setdefault(change.before or change.after, []).extend(
+                _pieces(changes, [path])
+            )
         for number, (old, new) in enumerate(change.stretches):
             if bool(old) != bool(new) and (words := tuple((old + new).split())):
                 (taken if old else put).setdefault(words, []).append((path, number))
@@ -69,7 +71,9 @@ def _within_limit(parts: list[Part]) -> list[Part]:
     for part in parts:
         by_file.setdefault(part[0][0], []).append(part)
     sizes = Counter(map(len, by_file.values()))
-    fits = (most for most in range(MOST_PARTS, 0, -1) if sum(min(size, most) * n for size, n in sizes.items()) <= MOST_PARTS)
+    fits = (
+        most for most in range(MOST_PARTS, 0, -1) if sum(min(size, most) * n for size, n in sizes.items()) <= MOST_PARTS
+    )
     most = next(fits, 1)
     return _joined([part for own in by_file.values() for part in _joined(own, most)], MOST_PARTS)
 

@@ -1,5 +1,6 @@
 """The change to one file, cut into pieces that can each be undone alone."""
 
+import io
 import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -7,7 +8,6 @@ from typing import NamedTuple
 from skilled.contract.tree import File
 from skilled.plugin.frontmatter import FENCED
 from skilled_plugins.pages.matching import edits
-from skilled_plugins.plans.patches import lines_of
 from skilled_plugins.skills.shared_files import is_document
 
 WHOLE, MODE, ENDINGS = -1, -2, -3
@@ -38,7 +38,9 @@ class FileChange:
             return
         if is_document(path) and (old := lines_of(before)) is not None and (new := lines_of(after)) is not None:
             self.stretches = list(_stretches(old, new))
-            self.pieces = [*dict.fromkeys(self._piece(n) for n, each in enumerate(self.stretches) if each.old != each.new)]
+            self.pieces = [
+                *dict.fromkeys(self._piece(n) for n, each in enumerate(self.stretches) if each.old != each.new)
+            ]
         elif before.same_content(after):
             self.pieces = []
         self.pieces += [MODE] * (before.kind != after.kind)
@@ -56,6 +58,15 @@ class FileChange:
 
     def _piece(self, number: int) -> int:
         return number if self.stretches[number].is_edited else ENDINGS
+
+
+def lines_of(file: File | None) -> list[str] | None:
+    """With their endings, or None if it is not text. A file that is absent has none."""
+    try:
+        lines = [line.decode() for line in io.BytesIO(file.data)] if file else []
+    except UnicodeDecodeError:
+        return None
+    return None if file and b"\0" in file.data else lines
 
 
 def _plain(text: str) -> str:

@@ -1,12 +1,12 @@
 """The search's choices as trials, after those of `--against`. Each mixture is an arm."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialKey
-from skilled.contract.verdict import BisectionState, Verdict
+from skilled.contract.verdict import BisectionState, CaseVerdict, Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Case, Manifest, Request, StoredIteration, Suite, Trial
 from skilled_plugins.plans.against.old_name import with_name
@@ -72,23 +72,30 @@ class Bisect(Against):
         earlier, agent = self._earlier, self.suite.agents[0]
         before = replace(agent, skill=earlier.skill, other_skills=earlier.other_skills, siblings=earlier.siblings)
         mixtures, cases = Mixtures(before, agent), {case.id: case for case in self.suite.cases}
-        fallen = {}
-        for case in (cases[case_id] for case_id in _fallen(verdict)):
+        fallen = []
+        for found in _fallen(verdict):
+            case = cases[found.case_id]
             old, new = (self._scores.get((case.id, role), []) for role in ("reference", "candidate"))
-            fallen[case.id] = case, FallenCase(old, new, mixtures.reaching(case.checks.should_trigger is not None))
-        return _Tracing(mixtures, [*fallen.values()], self.arms, self.window, self._seed)
+            parts = mixtures.reaching(is_trigger_test=case.checks.should_trigger is not None)
+            fallen.append((case, FallenCase(old, new, parts, found.confirmed)))
+        return _Tracing(mixtures, fallen, self.arms, self.suite.width.planned, self._seed)
 
 
-def _fallen(verdict: Verdict) -> Iterator[str]:
+def _fallen(verdict: Verdict) -> list[CaseVerdict]:
     worst = sorted((case for case in verdict.cases if seen_change(case) < 0), key=seen_change)[:MOST_UNSUSPECTED]
-    return (case.case_id for case in [case for case in verdict.cases if case.suspect] or worst)
+    return [case for case in verdict.cases if case.suspect] or worst
 
 
 class _Tracing:
     """The search for the cause of one regression, on real Skills and cases."""
 
     def __init__(
-        self, mixtures: Mixtures, fallen: Sequence[tuple[Case, FallenCase]], sides: Sequence[Arm], window: int, seed: str
+        self,
+        mixtures: Mixtures,
+        fallen: Sequence[tuple[Case, FallenCase]],
+        sides: Sequence[Arm],
+        window: int,
+        seed: str,
     ) -> None:
         self._mixtures, (self._new, old) = mixtures, sides
         self._fallen = [case.id for case, _ in fallen]
@@ -96,7 +103,9 @@ class _Tracing:
         self._given: dict[TrialKey, MixtureTrial] = {}
         self._parts = len({part for _, each in fallen for part in each.parts})
         self._is_one_edit = len(mixtures.parts) == 1 and self._arm(Undone([0])).skills.files == old.skills.files
-        searched = [] if self._is_one_edit else [(case, each) for case, each in fallen if all(each)]
+        searched = (
+            [] if self._is_one_edit else [(case, each) for case, each in fallen if each.old and each.new and each.parts]
+        )
         self._cases = [case for case, _ in searched]
         self._search = Search([each for _, each in searched], window=window, seed=seed)
 
@@ -117,9 +126,12 @@ class _Tracing:
         culprits = [each for finding in search.findings() for each in culprits_of(self._mixtures, finding, ids)]
         if self._is_one_edit and (self._parts or not self._fallen):
             culprits = [only_culprit(self._mixtures, self._fallen, verdict.models_differ)]
-        state: BisectionState = "finished" if search.done else "missing_trials" if search.lost_trials else "stopped_early"
+        state: BisectionState = (
+            "finished" if search.done else "missing_trials" if search.lost_trials else "stopped_early"
+        )
         bisection = bisection_of(state, culprits, self._fallen, self._parts, search.trials)
-        return verdict.model_copy(update={"culprits": culprits, "bisection": bisection})
+        summary = f"{verdict.summary} {bisection.summary}"
+        return verdict.model_copy(update={"summary": summary, "culprits": culprits, "bisection": bisection})
 
     def _arm(self, undone: Undone) -> Arm:
         """It is named after what it undoes, so that a resume finds its trials."""

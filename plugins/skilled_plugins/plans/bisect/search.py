@@ -2,7 +2,7 @@
 
 import random
 from collections import Counter, deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from dataclasses import dataclass, field
 from statistics import fmean
 from typing import NamedTuple
@@ -16,6 +16,8 @@ MOST_AT_ONCE = 4
 """Trials that run together cannot learn from each other."""
 TRIES_TO_MEASURE = 4
 WORTH_CONFIRMING, WORTH_NAMING, CURED, UNEXPLAINED = 0.8, 0.6, 0.95, 0.15
+SECOND_LOOK = Tally(good=2, bad=3)
+"""On the new version, a suspect is let off after so many good trials, or traced after so many bad ones."""
 SMALLEST_FALL, TRIALS_TO_TELL = 0.28, 20
 """A smaller fall in a case's rate would take more trials than there are."""
 
@@ -26,6 +28,8 @@ class FallenCase(NamedTuple):
     old: Sequence[float]
     new: Sequence[float]
     parts: Sequence[int]
+    is_proven: bool = False
+    """Its own trials prove that it fell."""
 
     def went_well(self, score: float) -> bool:
         """Whether a score is more like the old version's than the new one's."""
@@ -71,7 +75,9 @@ class Search:
     give the same search, whichever trial finishes first.
     """
 
-    def __init__(self, cases: Sequence[FallenCase], *, window: int = 1, seed: int | str = 0, alpha: float = ALPHA) -> None:
+    def __init__(
+        self, cases: Sequence[FallenCase], *, window: int = 1, seed: int | str = 0, alpha: float = ALPHA
+    ) -> None:
         self.trials = 0
         self.lost_trials = False
         """It had to stop, since one mixture's trials kept going missing."""
@@ -85,7 +91,7 @@ class Search:
         self._unsettled: deque[_Question] = deque()
         self._running: dict[MixtureTrial, _Question] = {}
         self._ready: deque[MixtureTrial] = deque()
-        clearest = sorted(range(len(cases)), key=lambda case: -_clearness(cases[case]))
+        clearest = sorted(range(len(cases)), key=lambda case: _clearness(cases[case]), reverse=True)
         self._questions = self._of_cases(clearest[:MOST_CASES])
         self._ask()
 
@@ -150,11 +156,24 @@ class Search:
         """None waits for a result, and is given only while one is due."""
         for case in cases:
             self._beliefs[case] = self._cases[case].belief([*self._found])
+            if self._found and not (self._cases[case].is_proven or (yield from self._falls_again(case))):
+                del self._beliefs[case]
+                continue
             while self._unsettled or not self._is_over(case):
                 yield None if self._is_over(case) else self._question(case)
             if self._is_explained(case):
                 cause = self._cause(case)
                 self._found.setdefault(cause, Finding(cause, [], self._tests_of(case, cause))).cases.append(case)
+
+    def _falls_again(self, case: int) -> Generator[_Question | None, None, bool]:
+        """Once the regression has a cause, another suspect may be mere chance, and that is slow to show by mixtures."""
+        seen = Tally()
+        while seen.good < SECOND_LOOK.good and seen.bad < SECOND_LOOK.bad and self._asked.total() < MOST_TRIALS:
+            yield (question := _Question(case, Undone()))
+            while self._unsettled:
+                yield None
+            seen = seen.after(self._cases[case].went_well(question.scores[-1] or 0))
+        return seen.bad == SECOND_LOOK.bad
 
     def _cause(self, case: int) -> Cause:
         return self._beliefs[case].likeliest
@@ -162,8 +181,7 @@ class Search:
     def _is_explained(self, case: int) -> bool:
         belief, cause = self._beliefs[case], self._cause(case)
         if cause in self._found:
-            was_tried = self._repeats[case, cause.cure] and belief.explained > 0.5
-            return bool(was_tried) and belief.chance_of_harm(cause.cure) <= 1 - CURED
+            return bool(self._repeats[case, cause.cure]) and belief.chance_of_harm(cause.cure) <= 1 - CURED
         return sum(test.proven for test in self._tests_of(case, cause).values()) == len(cause.parts)
 
     def _is_over(self, case: int) -> bool:
@@ -175,9 +193,6 @@ class Search:
     def _question(self, case: int) -> _Question | None:
         belief, cause = self._beliefs[case], self._cause(case)
         if cause in self._found:
-            if self._repeats[case, cause.cure] and belief.chance_of_harm(cause.cure) <= 1 - CURED:
-                # The case does well with the cure. What is in doubt is whether it ever fell.
-                return None if self._unsettled else _Question(case, Undone())
             return None if self._unsettled else _Question(case, cause.cure)
         if belief.chances[cause] < WORTH_CONFIRMING:
             return _Question(case, belief.most_telling(self._random))
@@ -203,6 +218,6 @@ def _key(case: int, cause: Cause, part: int) -> tuple[int, int, Undone]:
     return case, part, Undone(() if cause.together else cause.parts) - {part}
 
 
-def _clearness(case: FallenCase) -> float:
+def _clearness(case: FallenCase) -> tuple[bool, float]:
     belief = case._replace(parts=[0]).belief()
-    return belief.explained * (belief.rates.unharmed - belief.rates.harmed)
+    return case.is_proven, belief.explained * (belief.rates.unharmed - belief.rates.harmed)

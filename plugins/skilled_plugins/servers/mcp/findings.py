@@ -1,6 +1,6 @@
 """A job and its results, as a model is told of them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 from skilled import api
@@ -72,7 +72,8 @@ def findings(job: Job, offset: int = 0, skill: str | None = None, methods: bool 
     results = Results([_report(iteration) for iteration in iterations], verdict=verdict)
     matrix = results.matrix
     reply = {"answer": run_headline(results).text, **reply, **_setting(header, rows, bool(matrix))}
-    reply |= {"totals": _totals(rows), "warnings": [*now.warnings, *header.warnings]}
+    mixtures = {arm.id for arm in header.arms if arm.role == "mixture"}
+    reply |= {"totals": _totals(rows, mixtures), "warnings": [*now.warnings, *header.warnings]}
     reply |= {"matrix": _matrix(MatrixWords(matrix))} if matrix else {}
     reply |= {"verdict": _verdict(verdict)} if verdict else {}
     reply |= {"methods": _methods(results)} if methods else {}
@@ -128,12 +129,12 @@ def _setting(header: Report, rows: Sequence[Row], is_matrix: bool) -> ToolReply:
     return {name: value for name, value in {**agent, "judge": header.judges}.items() if value}
 
 
-def _totals(rows: Sequence[Row]) -> ToolReply:
+def _totals(rows: Sequence[Row], mixtures: Collection[str]) -> ToolReply:
     spending = Spending()
     by_arm: dict[str, list[Row]] = {}
     for row in rows:
         spending.add(row)
-        by_arm.setdefault(str(row.arm), []).append(row)
+        by_arm.setdefault("mixtures" if row.arm in mixtures else str(row.arm), []).append(row)
     counts = {arm: _counts(its_rows) for arm, its_rows in by_arm.items()}
     return {**counts, "tokens": spending.tokens_text, "cost": spending.cost_text}
 

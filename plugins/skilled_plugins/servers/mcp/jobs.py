@@ -30,7 +30,7 @@ from skilled_plugins.servers.mcp.served_folder import ServedFolder
 M = TypeVar("M", bound=BaseModel)
 RUNS = Path(".skilled/runs")
 CAPS = {"max_trials", "max_cost"}
-CHANGEABLE = {*api.Options.model_fields, "parallelism", "reuse_from"}
+CHANGEABLE = {*api.Options.model_fields, "parallelism", "reuse_from", "bisect"}
 """The arguments that a resume may change, since they do not decide what is measured."""
 PLACES = {"path", "paths", "loader"}
 RUN_ID = "^[0-9a-f]{16}$"

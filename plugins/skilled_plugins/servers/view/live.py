@@ -13,7 +13,12 @@ from skilled_plugins.history.runs import PastRun
 from skilled_plugins.servers.view.catalog import NotFound
 from skilled_plugins.servers.view.site import LIST_SCRIPTS, Site, as_json, as_number, own_script, text_in
 
-_ROLES = {"candidate": "with the Skill", "baseline": "without the Skill", "reference": "with the earlier Skill"}
+_ROLES = {
+    "candidate": "with the Skill",
+    "baseline": "without the Skill",
+    "reference": "with the earlier Skill",
+    "mixture": "with a mixture of the two",
+}
 
 
 def page(site: Site, request: Request) -> Response:
