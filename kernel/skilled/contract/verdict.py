@@ -71,7 +71,7 @@ class Culprit(Record):
     undone_trials: Count = 0
     kept_passes: Count = 0
     kept_trials: Count = 0
-    """The trials that tested it, with it undone and kept. One passes if it does about as well as the old version did."""
+    """The trials that tested it, with it undone and kept. One passes if it does as the old version did."""
     summary: str = ""
     """What the trials showed, in plain words."""
 

@@ -124,7 +124,8 @@ def _repository_page(view: "RepositoryView") -> str:
 
 
 def _skill_line(skill: "SkillView") -> str:
-    return f"- {MARKS[skill.tone]} {code(skill.name, 80)}{' (new)' * skill.is_new} {prose(skill.answer, 600 if skill.culprits else 300)}"
+    answer = prose(skill.answer, 600 if skill.culprits else 300)
+    return f"- {MARKS[skill.tone]} {code(skill.name, 80)}{' (new)' * skill.is_new} {answer}"
 
 
 def _failures(skill: "SkillView") -> str:

@@ -61,8 +61,8 @@ def against_view(results: Results, verdict: Verdict) -> ReportView:
 def _search_methods(verdict: Verdict) -> Iterator[str]:
     if (search := verdict.bisection) and search.trials:
         yield (
-            f"The search for the cause tried mixtures of {count(search.parts, 'edit')}, in {count(search.trials, 'trial')} "
-            "that count towards the cost and towards no other figure."
+            f"The search for the cause tried mixtures of {count(search.parts, 'edit')}, "
+            f"in {count(search.trials, 'trial')} that count towards the cost and towards no other figure."
         )
         yield (
             "A cause is confirmed on fresh trials, in which a coin decides whether it is undone. "

@@ -28,7 +28,7 @@ class Stretch(NamedTuple):
 
 
 class FileChange:
-    """Two versions of a file, of which one may be absent. Only prose has hunks: half an edit of a program seldom runs."""
+    """Two versions of a file, or only one. Only prose has hunks: half an edit of a program seldom runs."""
 
     def __init__(self, path: str, before: File | None, after: File | None) -> None:
         self.before, self.after = before, after
