@@ -1,6 +1,6 @@
 """From a request to a plan: its defaults, what a resume inherits, and which plan it chooses."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from skilled import entry_points
@@ -59,7 +59,10 @@ def completed(request: Request) -> tuple[Request, list[Iteration]]:
     request, resumed = _continued(request) if request.resume else (request, [])
     stored = resumed[0].manifest if resumed else None
     name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)
-    plan, stored = registry.load_class("plans", name, Plan), stored if stored and stored.plan == name else None
+    if stored and name in _extended_by([stored.plan]):
+        name = stored.plan
+    plan = registry.load_class("plans", name, Plan)
+    stored = stored if stored and stored.plan in (name, plan.extends) else None
     if stored and plan.choices is Plan.choices:  # What it stored are its `plan_kwargs`.
         request = request.replace(plan_kwargs=stored.choices | request.plan_kwargs)
     if resumed:
@@ -96,10 +99,17 @@ def _chosen_plan(request: Request) -> str | None:
     chosen = list(dict.fromkeys([*by_field, *filter(None, [request.plan])]))
     if request.plan in Request.model_fields and request.plan not in by_field:
         raise SkilledError(f"the plan '{request.plan}' is chosen by its own option or command, not by --plan")
+    chosen = [name for name in chosen if name not in _extended_by(chosen)]
     if len(chosen) > 1:
         one, other, *_ = (f"--{name}".replace("_", "-") if name in by_field else f"--plan {name}" for name in chosen)
         raise SkilledError(f"{one} chooses its own trials, so it cannot be combined with {other}")
     return next(iter(chosen), None)
+
+
+def _extended_by(names: Sequence[str]) -> set[str | None]:
+    """The plans that some others stand in for."""
+    installed = entry_points.names("plans")
+    return {registry.load_class("plans", name, Plan).extends for name in names if name in installed}
 
 
 def plan_of(suite: Suite, request: Request) -> Plan:
