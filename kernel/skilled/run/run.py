@@ -111,7 +111,7 @@ class Run:
         self._runners.close()
         self._save_reported()
         self.plan.end(stop.reason if (stop := loop.stop_signal.stop) else None)
-        return finish(loop, self._renderers)
+        return finish(loop, self._renderers, self.without_credentials)
 
     def close(self) -> None:
         """Free its sandboxes and its folders."""
