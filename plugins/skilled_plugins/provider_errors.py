@@ -42,6 +42,11 @@ def cause_of(status: int | None, message: str, answered: bool) -> Cause:
     return "setup" if status in (401, 402) or (is_misdirected and not answered) else "infrastructure"
 
 
+def is_for_want_of_room(status: int | None) -> bool:
+    """Whether an outage may come of too many calls at once. An error in the middle of a stream has no status."""
+    return status in (None, 429, 503, 529)
+
+
 def is_filtered(message: str) -> bool:
     """Whether a safety filter refused this one request."""
     return bool(_FILTERED.search(message))

@@ -8,6 +8,7 @@ from statistics import fmean
 
 from skilled.contract.report import Row
 from skilled.plugin.engine import Engine
+from skilled.run.advice import SerialTrials, advice_on_width
 from skilled.run.budget import Budget
 from skilled.run.run import Run
 from skilled.run.store import iterations_in
@@ -32,6 +33,15 @@ class Preview:
     """The caps, with those that a resume keeps."""
     warnings: Sequence[str]
     """Those that the report would have."""
+    is_auto: bool = False
+    """The run finds its own width. `parallelism` is then the one that the estimate counts on."""
+    serial: Sequence[SerialTrials] = ()
+    """For each suite that runs one trial at a time only because of what its trials share."""
+
+    @property
+    def advice(self) -> str | None:
+        """What a wider run would save, if that is worth saying."""
+        return advice_on_width(list(self.serial))
 
 
 def preview(run: Run) -> Preview:
@@ -42,16 +52,19 @@ def preview(run: Run) -> Preview:
     trials = Counter(plan.first_trials()) - (free | run.triggers.paid_by_others if run.triggers else free)
     earlier = [list(_recent_rows(run, agent.engine)) for agent in plan.suite.agents]
     seconds = _projected(trials, earlier, lambda row: (row.duration_ms + row.judge_duration_ms) / 1000)
+    width, total = plan.suite.width, trials.total()
     return Preview(
         trials=trials,
         is_exact=plan.size is not None,
-        parallelism=plan.suite.parallelism,
+        parallelism=width.planned,
         earlier_trials=sum(map(len, earlier)),
-        seconds=seconds and seconds / max(min(plan.suite.parallelism, trials.total()), 1),
+        seconds=seconds and seconds / max(min(width.planned, total), 1),
         cost_usd=_projected(trials, earlier, lambda row: row.usage.cost_usd),
         max_trials=run.budget.max_trials,
         max_cost=run.budget.max_cost,
         warnings=list(plan.warnings()),
+        is_auto=width.is_auto,
+        serial=[SerialTrials(width.shared, [seconds / total] * total)] if width.shared and seconds else (),
     )
 
 
@@ -68,6 +81,8 @@ def combined(previews: Mapping[str, Preview], budget: Budget, warnings: Sequence
         max_trials=budget.max_trials,
         max_cost=budget.max_cost,
         warnings=warnings,
+        is_auto=any(each.is_auto for each in previews.values()),
+        serial=[serial for each in to_run for serial in each.serial],
     )
 
 

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 
@@ -46,16 +46,24 @@ class Pause:
             raise FaultError(CUT_SHORT.cause, CUT_SHORT.message)
 
     @contextmanager
-    def shared(self, say: Say) -> Iterator[None]:
-        """Make it the `current_pause` of the plugins that this thread calls."""
-        self._say, token = say, _CURRENT.set(self)
+    def shared(self, say: Say, on_refusal: Callable[[], None] | None = None) -> Iterator[None]:
+        """Make it the `current_pause` of the plugins that this thread calls, and hear their `note_refusal`."""
+        self._say, token, listening = say, _CURRENT.set(self), _ON_REFUSAL.set(on_refusal)
         try:
             yield
         finally:
             _CURRENT.reset(token)
+            _ON_REFUSAL.reset(listening)
 
 
 _CURRENT: ContextVar[Pause] = ContextVar("pause")
+_ON_REFUSAL: ContextVar[Callable[[], None] | None] = ContextVar("on_refusal", default=None)
+
+
+def note_refusal() -> None:
+    """Say that a provider had no room for a call which will be tried again, so that `parallelism: auto` narrows."""
+    if listener := _ON_REFUSAL.get():
+        listener()
 
 
 def current_pause() -> Pause:

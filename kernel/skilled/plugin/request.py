@@ -11,6 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, V
 from skilled.errors import InvalidInput, Problem, SkilledError, did_you_mean
 from skilled.plugin.block import Many, Text
 from skilled.plugin.documents import dotted, explain
+from skilled.plugin.width import Parallelism
 
 
 def _one_or_several(value: Any) -> Any:
@@ -57,7 +58,11 @@ class Overrides(_Fields):
     judge_model: str | None = Field(None, description="The model of every agent judge, in place of the suite's.")
     sandbox: str | None = Field(None, description="Where trials run.")
     image: str | None = Field(None, description="The sandbox's container image.")
-    parallelism: int | None = Field(None, ge=1, le=256, description="How many trials run at once.")
+    parallelism: Parallelism | None = Field(
+        None,
+        description="How many trials run at once, or auto for as many as the provider and the machine allow. "
+        "By default as in the suite, or else auto where trials cannot disturb each other, and 1 elsewhere.",
+    )
     baseline: bool | None = Field(None, description="Also run each case without the Skill.")
     include: Many[str] = Field((), description="Run only the cases whose ids match one of these globs.")
     exclude: Many[str] = Field((), description="Leave out the cases whose ids match one of these globs.")

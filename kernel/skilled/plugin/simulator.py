@@ -28,6 +28,11 @@ class Simulator(Block):
     model: Text
     timeout_seconds: Seconds = 60
 
+    @property
+    def shared_by_trials(self) -> str | None:
+        """Optional. As for an engine."""
+        return "the simulated user's server"
+
     @abstractmethod
     def respond(self, so_far: Sequence[TurnResult], scenario: str | None, instruction: str | None) -> UserTurn:
         """The user's next message; with an instruction there must be one. Raise `FaultError` on failure."""

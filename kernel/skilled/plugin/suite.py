@@ -2,17 +2,19 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from skilled.errors import Problem, SkilledError
 from skilled.plugin.case import Case, RetryPolicy
 from skilled.plugin.engine import Engine
+from skilled.plugin.interference import Interference
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.sandbox import Environment
 from skilled.plugin.simulator import Simulator
 from skilled.plugin.skill import Skill
-from skilled.plugin.width import Width
+from skilled.plugin.width import MOST_WHEN_AUTO, Parallelism, Width
 
 
 @dataclass(frozen=True)
@@ -52,7 +54,8 @@ class Suite:
     """Those that it was read with, and whatever the loader chose for the user. A resume repeats them."""
     simulator: Simulator | None = None
     baseline: bool = False
-    parallelism: int = 1
+    parallelism: Parallelism | None = None
+    """As the suite or the request gives it. `width` has the default too."""
     retry_policy: RetryPolicy = RetryPolicy()  # noqa: RUF009
     formats: tuple[str, ...] = ()
     """The renderers to run when the request names none."""
@@ -83,8 +86,15 @@ class Suite:
 
     @property
     def width(self) -> Width:
-        """How many of its trials may be under way together."""
-        return Width(self.parallelism)
+        """How many of its trials may be under way together. By default `auto`, unless they share something."""
+        if isinstance(self.parallelism, int):
+            return Width(self.parallelism)
+        shared = None if self.parallelism else self.interference.shared
+        return Width(1, shared=shared) if shared else Width(MOST_WHEN_AUTO, is_auto=True)
+
+    @cached_property
+    def interference(self) -> Interference:
+        return Interference(self.environment, [agent.engine for agent in self.agents], self.cases, self.simulator)
 
     @property
     def engine(self) -> Engine:

@@ -16,7 +16,11 @@ from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
 from skilled.run.panel import grade_in_steps
+from skilled.run.steps import Step
 from skilled.run.store import Iteration
+
+KILLED = 137
+CROWDED_OUT = "other trials may have taken the time or memory that it needed"
 
 
 @dataclass
@@ -31,6 +35,7 @@ class Attempts:
     stop_signal: StopSignal
     say: Say
     on_tool_call: Callable[[ToolCall], None]
+    step: Step
     _pauses: Iterator[float] = field(init=False)
 
     def act(self, earlier: Evidence | None) -> Evidence:
@@ -38,10 +43,15 @@ class Attempts:
         checks, self._pauses = self.trial.case.checks, iter(self.policy.backoff_seconds)
         while True:
             evidence = self._act_once()
+            if (is_crowded_out := self._is_crowded_out(evidence)) and evidence.fault:
+                # Stored as missing data, so that it is run again on a resume too, and is no retry of the agent's.
+                evidence.fault = Fault(cause="interrupted", message=f"{CROWDED_OUT}: {evidence.fault.message}")
             if earlier and (failed := checks.fault_in(earlier)):
                 evidence.attempts = [*earlier.attempts, _as_attempt(earlier, failed)]
             self.iteration.save_evidence(self.trial.place, evidence)
-            if not (fault := checks.fault_in(evidence)) or not self._should_retry(evidence, fault):
+            if not (fault := checks.fault_in(evidence)):
+                return evidence
+            if not (self._should_act_alone(evidence) if is_crowded_out else self._should_retry(evidence, fault)):
                 return evidence
             earlier = evidence
 
@@ -51,10 +61,16 @@ class Attempts:
         while True:
             if not work.evidence.fault and any(judge.agent for judge in self.trial.case.checks.judges):
                 self.stop_signal.pause.wait()
-            with self.stop_signal.pause.shared(self.say):
+            self.step.begin_attempt()
+            with self.stop_signal.pause.shared(self.say, self.step.refused):
                 row = grade_in_steps(
                     self.trial, StoredTrial(work.evidence, row), self.runner, self.iteration, self.budget
                 )
+            if self._is_grading_crowded_out(row):
+                row = self._without_grade(row)
+                if not self._wait_to_be_alone():
+                    return row
+                continue
             cause = row.error_cause if row.error_kind == "grader" else None
             if cause == "setup":
                 self.stop_signal.set(FAILED, row.error or "")
@@ -63,12 +79,53 @@ class Attempts:
                 return row
 
     def _act_once(self) -> Evidence:
-        if not self.stop_signal.pause.wait():
+        if not (self._wait_if_timed() and self.stop_signal.pause.wait()):
             return Evidence(fault=CUT_SHORT)
         if self.budget.max_cost:
             self.iteration.journal.add_call(self.trial.place)
-        with self.stop_signal.pause.shared(self.say), listening(self.on_tool_call):
-            return self.runner.act(self.trial)
+        self.step.begin_attempt()
+        with self.stop_signal.pause.shared(self.say, self.step.refused), listening(self.on_tool_call):
+            evidence = self.runner.act(self.trial)
+        if not evidence.fault:
+            self.step.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
+        return evidence
+
+    def _wait_if_timed(self) -> bool:
+        """Under `auto`, an agent whose time is checked has the machine and the provider to itself."""
+        is_timed = self.step.run.width.is_auto and any(judge.reads_time for judge in self.trial.case.checks.judges)
+        return not is_timed or self.step.wait_for_room(self.stop_signal.event, alone=True)
+
+    def _is_crowded_out(self, evidence: Evidence) -> bool:
+        """It takes a sign of crowding, since a second chance after every time-out would flatter the Skill."""
+        fault, step = evidence.fault, self.step
+        is_settled = self.trial.case.checks.should_trigger is not None and not self.trial.case.checks.fault_in(evidence)
+        if not fault or step.is_alone or is_settled:
+            return False
+        if fault.cause == "timeout":
+            return step.was_overloaded or step.may_have_queued(evidence.duration_ms / 1000)
+        is_killed = fault.cause == "crash" and evidence.exit_code == KILLED
+        return (is_killed and step.had_company) or (fault.cause == "infrastructure" and step.was_overloaded)
+
+    def _is_grading_crowded_out(self, row: Row) -> bool:
+        if row.status == "PASS" or not self.step.was_overloaded or self.step.is_alone:
+            return False
+        timeouts = filter(None, (judge.shortest_timeout for judge in self.trial.case.checks.judges))
+        return any(row.judge_duration_ms >= 1000 * seconds for seconds in timeouts)
+
+    def _without_grade(self, row: Row) -> Row:
+        """Store the row as missing data, which a resume grades again. It keeps the verdicts that were paid for."""
+        error = {"status": "ERROR", "error": CROWDED_OUT, "error_kind": "grader", "error_cause": "interrupted"}
+        self.iteration.save_row(self.trial.place, row := row.model_copy(update=error))
+        return row
+
+    def _should_act_alone(self, evidence: Evidence) -> bool:
+        self.budget.charge(self.trial.key, evidence, None)
+        return self._wait_to_be_alone() and self._is_admitted()
+
+    def _wait_to_be_alone(self) -> bool:
+        self.step.crowded_out()
+        self.say(f"{self.trial.case.id} is tried again alone, since {CROWDED_OUT}")
+        return self.step.wait_for_room(self.stop_signal.event, alone=True)
 
     def _should_retry(self, evidence: Evidence, fault: Fault) -> bool:
         asked = fault.retry_after_seconds or 0
@@ -79,19 +136,33 @@ class Attempts:
         if self.stop_signal.stop or not (fault.cause == "outage" or self.policy.allows_retry(fault, evidence)):
             return False
         self.budget.charge(self.trial.key, evidence, None)
+        return self._is_admitted()
+
+    def _is_admitted(self) -> bool:
         if refusal := self.budget.admit(self.trial.key):
             self.stop_signal.set(INCOMPLETE, refusal)
         return not refusal
 
     def _back_off(self, reason: str, asked: float | None) -> bool:
         """Whether to try again afterwards. `asked` is the provider's wait, which holds for every trial."""
+        self.step.refused()
         if (asked := asked or 0) > MAX_PAUSE_SECONDS:
             return False
         self.stop_signal.pause.extend(asked)
-        if (seconds := next(self._pauses, None)) is None or self.stop_signal.stop:
+        if (seconds := self._next_pause()) is None or self.stop_signal.stop:
             return False
         self.say(f"trying again in {max(seconds, round(asked)):g} s: {reason}")
-        return not self.stop_signal.event.wait(seconds) and self.stop_signal.pause.wait()
+        stopped = self.stop_signal.event
+        return not stopped.wait(seconds) and self.stop_signal.pause.wait() and self.step.wait_for_room(stopped)
+
+    def _next_pause(self) -> float | None:
+        """None when the provider is to be given up on, which is never for a refusal that `auto` may have caused."""
+        pauses = self.policy.backoff_seconds
+        if self.step.had_company:
+            return next(iter(pauses), 0)
+        # A limit for each minute stays used up for a while after the run has narrowed.
+        left = 2 * sum(pauses) - self.step.seconds_since_company
+        return next(self._pauses, math.ceil(left) if left > 0 else None)
 
 
 def _too_long(reason: str, asked: float) -> str:

@@ -48,6 +48,7 @@ class RunInfo:
     trials: int | None
     """None when the plan decides as it goes."""
     parallelism: int
+    """The most trials at once. `suite.width` says whether the run finds its own width below that."""
     suite: Suite
 
 
@@ -61,6 +62,8 @@ class RepositoryInfo(NamedTuple):
     trials: Mapping[str, int | None]
     """By the name of each Skill that is to run. None where the plan decides as it goes."""
     parallelism: int
+    is_auto: bool = False
+    """Whether any suite has `parallelism: auto`."""
 
     @property
     def total_trials(self) -> int | None:
@@ -87,6 +90,10 @@ class Hooks:
     @_spec
     def run_started(self, run: RunInfo, skill: str) -> None:
         """The checks have passed."""
+
+    @_spec
+    def width_changed(self, width: int, reason: str) -> None:
+        """Under `parallelism: auto`, which begins at 1. `reason` is `room`, `rate_limit`, `machine` or `timeout`."""
 
     @_spec
     def trial_started(self, trial: Trial, skill: str) -> None:

@@ -18,10 +18,21 @@ from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
+from skilled.run.steps import Step
 from skilled.run.store import Iteration
 
 if TYPE_CHECKING:
     from skilled.run.shared_triggers import SharedTriggers
+
+
+def overlaps_grading(plan: Plan) -> bool:
+    """Whether some grading may go on beside the next trial.
+
+    A plan that decides as it goes might not have asked for that trial, had it known the grade. A regrade has no agent.
+    """
+    if plan.size is None or plan.stored_header():
+        return False
+    return any(plan.suite.interference.can_overlap(case.checks.judges) for case in plan.suite.cases)
 
 
 @dataclass
@@ -42,6 +53,7 @@ class Loop:
     def __post_init__(self) -> None:
         self._policy = self.plan.suite.retry_policy
         self._held: tuple[Trial, str] | None = None
+        self.overlaps = overlaps_grading(self.plan)
         self._earlier = {
             (index, *place): stored
             for index, each in enumerate(self.iterations)
@@ -74,11 +86,11 @@ class Loop:
         if self._held:
             self.stop_signal.set(INCOMPLETE, self._held[1])
 
-    def run_trial(self, trial: Trial) -> None:
+    def run_trial(self, trial: Trial, step: Step) -> None:
         """Carry out a trial that `take` gave."""
         with self._stopping_on_error():
             self.observers.tell("trial_started", trial=trial)
-            self._record_row(trial, self._act_and_grade(trial), resumed=False)
+            self._record_row(trial, self._act_and_grade(trial, step), resumed=False)
         self.budget.release(trial.key)
         if self.triggers:
             with self.plan_lock:
@@ -113,7 +125,7 @@ class Loop:
         agent = trial.arm.engine.name, trial.arm.engine.model.name
         return self.budget.admit(trial.key, calls_agent=acts, agent=agent) if spends else None
 
-    def _act_and_grade(self, trial: Trial) -> Row:
+    def _act_and_grade(self, trial: Trial, step: Step) -> Row:
         iteration, stored = self.iterations[trial.iteration], self._earlier.get(trial.key)
         runner = self.runner(trial.arm)
         attempts = Attempts(
@@ -125,6 +137,7 @@ class Loop:
             self.stop_signal,
             self.observers.say,
             lambda call: self.observers.tell("tool_called", trial=trial, call=call),
+            step,
         )
         if stored and not self._needs_agent(trial):
             work = StoredTrial(iteration.evidence(trial.place), stored.row)
@@ -133,6 +146,9 @@ class Loop:
         else:
             work = StoredTrial(attempts.act(stored.evidence if stored else None))
         self._offer(trial, work.evidence)
+        judges = trial.case.checks.judges
+        if self.overlaps and any(judge.agent or judge.executes for judge in judges):
+            step.begin_grading(self.plan.suite.interference.can_overlap(judges))
         return attempts.grade(work)
 
     def _taken_over(self, trial: Trial, iteration: Iteration) -> StoredTrial | None:

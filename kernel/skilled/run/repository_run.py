@@ -19,7 +19,7 @@ from skilled.run.header import now
 from skilled.run.hooks import Observers, RepositoryInfo
 from skilled.run.loop import Loop
 from skilled.run.outcome import INCOMPLETE, INTERRUPTED, Outcome, RepositoryOutcome, Stop
-from skilled.run.pool import Pool
+from skilled.run.pool import Pool, threads_for
 from skilled.run.repository_store import (
     RepositoryManifest,
     hide_from_git,
@@ -51,7 +51,11 @@ class RepositoryRun:
     @property
     def width(self) -> int:
         """The most trials that can be under way."""
-        return max((run.plan.suite.parallelism for run in self.runs.values()), default=1)
+        return max((run.plan.suite.width.most for run in self.runs.values()), default=1)
+
+    @property
+    def is_auto(self) -> bool:
+        return any(run.plan.suite.width.is_auto for run in self.runs.values())
 
     def execute(self, observers: Observers) -> RepositoryOutcome:
         """Run the trials and write the reports."""
@@ -60,14 +64,17 @@ class RepositoryRun:
             with self._claimed():
                 self._begin()
                 sizes = {name: run.plan.size for name, run in self.runs.items()}
-                info = RepositoryInfo(self.manifest.run_id, self.name, self.output_dir, sizes, self.width)
+                info = RepositoryInfo(self.manifest.run_id, self.name, self.output_dir, sizes, self.width, self.is_auto)
                 observers.tell("repository_started", repository=info)
                 stops, skills = _Stops(), {skill.name: skill for skill in self.skills}
                 runs = [
                     _SkillRun(skills[name], run, observers, stops, self._save_progress)
                     for name, run in self.runs.items()
                 ]
-                (pool := Pool(runs, self.shared.plan_lock)).run(self.width)
+                threads = max([self.width, *(threads_for(run.plan) for run in self.runs.values())])
+                (pool := Pool(runs, self.shared.plan_lock)).run(threads)
+                if advice := pool.advice:
+                    observers.say(advice)
                 stop = Stop(INTERRUPTED, "interrupted") if pool.was_interrupted else stops.cap
                 outcome = self._finish({run.summary.name: run.results for run in runs if run.results}, stop)
             return outcome
@@ -168,7 +175,7 @@ class _SkillRun:
     _is_cancelled: bool = False
 
     def __post_init__(self) -> None:
-        self.parallelism = self._run.plan.suite.parallelism
+        self.width = self._run.plan.suite.width
 
     def start(self) -> Loop | None:
         # A resumed run may need nothing more, and has its results to report.

@@ -4,8 +4,8 @@ import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
 from contextlib import contextmanager, suppress
-from contextvars import copy_context
-from typing import NoReturn, TypeVar, cast
+from contextvars import ContextVar, copy_context
+from typing import NoReturn, Protocol, TypeVar, cast
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, FaultError
 from skilled.contract.tree import Tree
@@ -18,6 +18,21 @@ from skilled.run.restore import restore
 from skilled.run.setup import Setup
 
 T = TypeVar("T")
+
+
+class Metered(Protocol):
+    """A sandbox that may be on another machine, whose load it can tell."""
+
+    def machine_counters(self) -> str:
+        """The lines of that machine's /proc/stat and /proc/meminfo. Another thread calls it while commands run."""
+
+
+_METERED: ContextVar[list[Metered] | None] = ContextVar("metered", default=None)
+
+
+def list_metered_in(sandboxes: list[Metered]) -> None:
+    """From now on, each metered sandbox that this thread opens is in the list for as long as it is open."""
+    _METERED.set(sandboxes)
 
 
 class AbsentSandbox:
@@ -80,12 +95,16 @@ class Sandboxes:
         provider = self.provider()
         sandbox = provider.reopen(old_path) if old_path and isinstance(provider, Reopening) else provider.open()
         self._live[id(sandbox)] = sandbox
+        if (metered := _METERED.get() if hasattr(sandbox, "machine_counters") else None) is not None:
+            metered.append(cast(Metered, sandbox))
         try:
             self.unless_cancelled()
             staging.set_up(sandbox, provider.pending_steps, inputs)
             yield sandbox
         finally:
             del self._live[id(sandbox)]
+            if metered is not None:
+                metered.remove(cast(Metered, sandbox))
             try:
                 sandbox.close()
             except Exception as error:  # The trial's work is done, and worth more than a tidy exit.

@@ -67,12 +67,17 @@ _NEEDED_MODEL = """\
   # model: PROVIDER/MODEL
   # model: {name: MODEL, base_url: "http://localhost:8080/v1"}
 """
+_PARALLELISM = """\
+  # Trials run side by side where they cannot disturb each other, as in Docker, and elsewhere one at a time.
+  # If yours use no fixed port and nothing else that they would share, have them do so anywhere:
+  # parallelism: auto
+"""
 _NO_TOOLS = "The model sees only what it is sent, so `skilled run --baseline` can be believed in any sandbox."
 
 
 def eval_yaml(choice: Choice, **more: Any) -> str:
-    """The text of an eval.yaml. `more` are further top-level keys. Those of `cases` join the usual ones."""
-    environment, cases = choice.environment, {**more.pop("cases", {}), "parallelism": 2}
+    """The text of an eval.yaml. `more` are further top-level keys."""
+    environment, cases = choice.environment, more.pop("cases", {})
     sandbox = {"type": environment.type} | ({"image": environment.image} if environment.image else {})
     has_tools = choice.engine.capabilities.has_tools
     about_sandbox = _NO_TOOLS if not has_tools else _ISOLATED if environment.isolated else _OPEN
@@ -83,7 +88,7 @@ def eval_yaml(choice: Choice, **more: Any) -> str:
         f"# {about_sandbox}\n{to_yaml({'environment': sandbox})}",
         to_yaml({"engine": {"name": choice.engine.name, **model}}) + about_model,
         *(to_yaml({key: value}) for key, value in more.items() if value),
-        to_yaml({"cases": cases}),
+        (to_yaml({"cases": cases}) if cases else "cases:\n") + _PARALLELISM,
     ]
     return "\n".join(blocks)
 

@@ -7,7 +7,7 @@ import click
 
 from skilled.cli import verbose_option
 from skilled.errors import loggable
-from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed, say, warn
+from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed, parallelism_option, say, warn
 
 
 @click.command()
@@ -49,7 +49,7 @@ from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed,
 )
 @click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where scripts and judges run.")
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
-@click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Scripts or judges at once.")
+@parallelism_option("Scripts or judges at once.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N calls to judges.")
 @click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
 @click.option("--dry-run", is_flag=True, help="Count the calls to judges, and make none.")

@@ -36,6 +36,20 @@ judge_model_option = click.option(
 )
 
 
+def _parallelism(context: click.Context, parameter: click.Parameter, word: str | None) -> int | str | None:
+    if word is None or word == "auto":
+        return word
+    try:
+        return int(click.IntRange(1, 256).convert(word, parameter, context))
+    except click.BadParameter:
+        raise click.BadParameter("should be auto or a whole number from 1 to 256") from None
+
+
+def parallelism_option(description: str) -> Callable[[Callable[..., int]], Callable[..., int]]:
+    """`--parallelism`, with a command's own help."""
+    return click.option("--parallelism", callback=_parallelism, metavar="N|auto", help=description)
+
+
 def warn(messages: Iterable[object]) -> None:
     """Print warnings on standard error, with nothing in them that could steer a terminal or a CI runner."""
     for message in messages:

@@ -14,6 +14,7 @@ from skilled_plugins.commands.common import (
     installed,
     judge_engine_option,
     judge_model_option,
+    parallelism_option,
 )
 
 
@@ -52,7 +53,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 @judge_model_option
 @click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
-@click.option("--parallelism", type=click.IntRange(1, 256), metavar="N", help="Trials at once.")
+@parallelism_option("Trials at once.  [default: auto where trials cannot disturb each other, or else 1]")
 @click.option("--iteration", "iterations", type=click.IntRange(1, 1000), metavar="N", help="Run everything N times.")
 @click.option("--baseline/--no-baseline", default=None, help="Also run each case without the Skill.")
 @click.option("--reuse-baseline", is_flag=True, help="Take baseline trials from earlier runs where nothing changed.")

@@ -112,11 +112,14 @@ def _show_preview(heading: str, parts: dict[str, str], preview: "api.Preview", r
     trials, widest = _trials(preview.trials.total(), preview.is_exact), max(map(len, parts), default=0)
     limits = {"--max-trials": preview.max_trials, "--max-cost": preview.max_cost}
     caps = [f"{flag} {value:.10g}" for flag, value in limits.items() if value]
+    width = "as many at once as there is room for" if preview.is_auto else f"{preview.parallelism} at once"
     lines = [
         heading,
         *(f"  {name:{widest}}  {about}".rstrip() for name, about in parts.items()),
-        f"Would run {trials}, {preview.parallelism} at once, into {display_path(request.output_dir.absolute())}.",
+        f"Would run {trials}, {width}, into {display_path(request.output_dir.absolute())}.",
         estimate(preview.earlier_trials, preview.seconds, preview.cost_usd),
+        *([f"The time is for {preview.parallelism} at once."] if preview.is_auto and preview.seconds else []),
+        *filter(None, [preview.advice]),
         *([f"The whole run is capped by {' and '.join(caps)}."] if caps else []),
     ]
     say("\n".join(lines))

@@ -14,11 +14,11 @@ from skilled.contract.evidence import Cause, FaultError
 from skilled.contract.usage import Usage
 from skilled.plugin.credentials import redacted
 from skilled.plugin.files import MIB
-from skilled.plugin.pause import MAX_PAUSE_SECONDS, current_pause
+from skilled.plugin.pause import MAX_PAUSE_SECONDS, current_pause, note_refusal
 from skilled_plugins.model_api import anthropic, openai
 from skilled_plugins.model_api.endpoint import Endpoint
 from skilled_plugins.model_api.exchange import HttpRequest, ModelAnswer, ModelQuestion
-from skilled_plugins.provider_errors import http_error
+from skilled_plugins.provider_errors import http_error, is_for_want_of_room
 
 if TYPE_CHECKING:
     import ssl
@@ -83,6 +83,8 @@ class _Call:
             fault = self._refusal(response).fault
             if fault.cause != "outage" or (fault.retry_after_seconds or 0) > MAX_PAUSE_SECONDS:
                 return response
+            if is_for_want_of_room(response.status):
+                note_refusal()
             if fault.retry_after_seconds is None:
                 time.sleep(own_pause)
             else:

@@ -7,6 +7,7 @@ from typing import ClassVar
 from skilled.contract.evidence import FaultError, TurnResult
 from skilled.plugin import Model, Simulator, UserTurn
 from skilled.plugin.credentials import access
+from skilled.plugin.sharing import private_model_server
 from skilled_plugins.model_api.client import ask
 from skilled_plugins.model_api.endpoint import ApiProtocol, Endpoint
 from skilled_plugins.model_api.exchange import ChatMessage, ModelQuestion
@@ -31,6 +32,10 @@ class ChatUser(Simulator):
 
     speaks: ClassVar[ApiProtocol]
     max_tokens: ClassVar[int | None] = None
+
+    @property
+    def shared_by_trials(self) -> str | None:
+        return private_model_server(self._endpoint().base_url)
 
     def secrets(self) -> Mapping[str, str]:
         return self._endpoint().secrets

@@ -1,5 +1,6 @@
 """Carrying out a check: for each suite the free tests, then the judges, then the findings."""
 
+import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
@@ -123,7 +124,7 @@ class _Check:
         cases = [CaseProbes(case) for case in suite.cases]
         with closing(Bench(Setup(suite.environment, engine), self.spender.say)) as bench:
             tests = FreeTests(suite, options, arm, engine, bench, stored)
-            self._in_parallel((partial(tests.fill, each) for each in cases), suite.parallelism, bench.cancel)
+            self._in_parallel((partial(tests.fill, each) for each in cases), _scripts_at_once(suite), bench.cancel)
         if (options.calls_judges or (options.dry_run and options.ask_judges)) and _engines(suite):
             self._ask_judges(sides, cases, stored)
         opposed = opposed_trigger_tests(suite.cases)
@@ -139,7 +140,8 @@ class _Check:
         by_id = [{case.id: case for case in each.cases} for each in (suite, *sides.rivals)]
         questions = first_questions(cases, by_id, stored.labels, self.options.repeats)
         spender.memory.read(files := self.archive.answer_files(suite))
-        width = suite.overrides.parallelism or max(suite.parallelism, JUDGES_AT_ONCE)
+        asked = suite.overrides.parallelism
+        width = asked if isinstance(asked, int) else max(suite.width.planned, JUDGES_AT_ONCE)
         with closing(Judges(suite, spender, next(iter(files), None))) as judges:
             if self.options.dry_run:
                 for probe, opinion, asking in questions:
@@ -170,6 +172,12 @@ class _Check:
                 cancel()
         for each in started:
             each.result()
+
+
+def _scripts_at_once(suite: Suite) -> int:
+    """Scripts compute rather than wait, so under `auto` each has two processors to count on."""
+    width = suite.width
+    return min(width.planned, max((os.cpu_count() or 1) // 2, 1)) if width.is_auto else width.most
 
 
 def _unless_stopped(task: Callable[[], None], stop: threading.Event) -> None:

@@ -9,11 +9,11 @@ from skilled.contract.evidence import Cause, Fault, Message, ToolCall, ToolResul
 from skilled.contract.usage import Usage
 from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled.plugin.files import MIB
-from skilled.plugin.pause import current_pause
+from skilled.plugin.pause import current_pause, note_refusal
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.waits import MAX_WAITED_SECONDS, Waits, is_asked_for
 from skilled_plugins.engines.json_text import parse_json
-from skilled_plugins.provider_errors import cause_of, is_filtered
+from skilled_plugins.provider_errors import cause_of, is_filtered, is_for_want_of_room
 
 Event = dict[str, Any]
 GRACE_SECONDS = 3
@@ -125,6 +125,8 @@ class Turn:
         if status is None and cause == "outage" and not self.answered:
             message = f"{self.unreachable}: {message}"
         self.last_outage = message
+        if cause == "outage" and is_for_want_of_room(status):
+            note_refusal()
         if cause == "setup" or is_filtered(message) or attempt > (MAX_RETRIES + 1 if self.answered else 2):
             self.fail(cause, message)
 

@@ -78,6 +78,12 @@ class Chat(Engine):
         )
 
     @property
+    def shared_by_trials(self) -> str | None:
+        from skilled.plugin.sharing import private_model_server
+
+        return private_model_server(self.endpoint().base_url)
+
+    @property
     def price(self) -> Price | None:
         """That of its model, whose name may be written with its provider or without."""
         name, prices = (self.model.name or "").removeprefix(f"{self._provider}/"), self.kwargs.prices

@@ -8,13 +8,14 @@ from pydantic import Field
 from skilled.errors import SkilledError
 from skilled.plugin import AgentPlugin, Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled.plugin.conventions import Conventions
+from skilled.plugin.sharing import private_model_server
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.claude_code import folders
 from skilled_plugins.engines.claude_code.applied import model_and_effort
 from skilled_plugins.engines.claude_code.confinement import obstacle
 from skilled_plugins.engines.claude_code.listing import ClaudeListing
-from skilled_plugins.engines.claude_code.login import find_account
+from skilled_plugins.engines.claude_code.login import find_account, find_address
 from skilled_plugins.engines.claude_code.session import CLI, QUIET, ClaudeSession
 
 
@@ -52,6 +53,11 @@ class ClaudeCode(Engine):
             treats_skills_alike=True,
             takes_pictures=True,
         )
+
+    @property
+    def shared_by_trials(self) -> str | None:
+        """A trial gets no refresh token, so a login can be shared."""
+        return private_model_server(find_address(self.model))
 
     def skill_folder(self, name: str) -> str:
         return folders.skill_folder(name, ())

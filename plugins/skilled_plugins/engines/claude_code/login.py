@@ -61,6 +61,13 @@ def find_account(model: Model) -> Account:
     return _with_files(replace(account, model=name, env=env, preferences=chosen, suite_model=given.model))
 
 
+def find_address(model: Model) -> str | None:
+    """The model's server, unless it is the vendor's or a cloud's. Unlike `find_account`, this runs no program."""
+    own = read_settings(_folder() / "settings.json").get("env")
+    usual = os.environ.get("ANTHROPIC_BASE_URL") or (own.get("ANTHROPIC_BASE_URL") if isinstance(own, dict) else None)
+    return configured(model, "anthropic").base_url or (str(usual) if usual else None)
+
+
 def _connection(
     given: Access, own: dict[str, str], shell: dict[str, str], settings: dict[str, Any], complete: bool
 ) -> Account:

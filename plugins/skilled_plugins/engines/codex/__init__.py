@@ -8,13 +8,14 @@ from pydantic import Field
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled.plugin.conventions import Conventions
+from skilled.plugin.sharing import private_model_server
 from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex.applied import model_and_effort
 from skilled_plugins.engines.codex.config import obstacle
 from skilled_plugins.engines.codex.listing import CodexListing
-from skilled_plugins.engines.codex.login import find_account
+from skilled_plugins.engines.codex.login import find_account, find_address
 from skilled_plugins.engines.codex.session import CLI, SKILLS, CodexSession
 
 _NO_TURN_LIMIT = "Codex cannot enforce max_turns, so only timeout_seconds ends an agent that loops"
@@ -39,6 +40,11 @@ class Codex(Engine):
         return Capabilities(
             multi_turn=True, mcp=True, reports_activation=True, treats_skills_alike=True, takes_pictures=True
         )
+
+    @property
+    def shared_by_trials(self) -> str | None:
+        """A trial gets no refresh token, so a login can be shared."""
+        return private_model_server(find_address(self.model))
 
     def skill_folder(self, name: str) -> str:
         return f"{SKILLS}/{name}"

@@ -37,6 +37,37 @@ _RETRIES = {"request_max_retries": 0, "stream_max_retries": MAX_RETRIES + 1}
 
 
 def find_account(model: Model) -> Account:
+    given, config, name = _choose(model)
+    providers, usual = config.get("model_providers", {}), config.get("model_provider", "openai")
+    complete = given.api_key and given.base_url
+    same_provider = name == usual or providers.get(usual, {}).get("base_url", "") == given.base_url
+    given = replace(given, model=given.model or (config.get("model") if same_provider else None))
+    if complete:
+        account = _provider(given, name, {"name": name, "base_url": given.base_url, "env_key": KEY}, given.api_key)
+    else:
+        account = _built_in(given, name, providers) if name in _BUILT_IN else _own(given, name, providers)
+        account = replace(account, settings=matching(config, *_ADDRESSES) | dict(account.settings))
+    return replace(account, preferences=find_preferences(config, _folder(), same_provider))
+
+
+def find_address(model: Model) -> str | None:
+    """The model's server, unless it is the vendor's or a cloud's. Unlike `find_account`, this runs no program."""
+    try:
+        given, config, name = _choose(model)
+        own = (
+            config.get("openai_base_url")
+            if name == "openai"
+            else config.get("model_providers", {}).get(name, {}).get("base_url")
+        )
+    except (AttributeError, TypeError):
+        return None  # The check before the run says what is wrong with the settings.
+    if given.base_url and (given.api_key or name == "openai"):
+        return given.base_url
+    return "http://localhost" if name in ("ollama", "lmstudio") else own and str(own)
+
+
+def _choose(model: Model) -> tuple[Access, dict[str, Any], str]:
+    """What the suite and the variables say, the user's settings, and the provider that follows from both."""
     given = configured(model, "openai")
     if given.provider == "openai":
         given = replace(given, api_key=given.api_key or os.environ.get("CODEX_API_KEY") or None)
@@ -46,15 +77,7 @@ def find_account(model: Model) -> Account:
     # A key together with its address is complete: the user's own provider must not redirect it.
     complete = given.api_key and given.base_url
     named = (model.provider or given.provider != "openai") and given.provider in (*providers, *_BUILT_IN)
-    name = str(given.provider if complete or named else usual)
-    same_provider = name == usual or providers.get(usual, {}).get("base_url", "") == given.base_url
-    given = replace(given, model=given.model or (config.get("model") if same_provider else None))
-    if complete:
-        account = _provider(given, name, {"name": name, "base_url": given.base_url, "env_key": KEY}, given.api_key)
-    else:
-        account = _built_in(given, name, providers) if name in _BUILT_IN else _own(given, name, providers)
-        account = replace(account, settings=matching(config, *_ADDRESSES) | dict(account.settings))
-    return replace(account, preferences=find_preferences(config, _folder(), same_provider))
+    return given, config, str(given.provider if complete or named else usual)
 
 
 def _folder() -> Path:

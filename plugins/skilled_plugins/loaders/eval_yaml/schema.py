@@ -7,6 +7,7 @@ from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, With
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
 from skilled.plugin.block import Many, Positive, Seconds, Text, exactly_one
+from skilled.plugin.width import Parallelism
 from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.settings.fields import (
     AnyEngine,
@@ -154,7 +155,7 @@ class CasesBlock(Block):
 
     files: Many[Text] | None = None
     defaults: Defaults = Field(default_factory=Defaults)
-    parallelism: Annotated[int, Field(ge=1, le=256)] = 1
+    parallelism: Parallelism | None = None
     retry_policy: RetryPolicy = RetryPolicy()
 
 

@@ -28,6 +28,7 @@ class RunCounts:
     running: dict[tuple[str, TrialKey], tuple[str, float]] = field(default_factory=dict)
     """The name and the start of each trial under way."""
     began: float = field(default_factory=time.monotonic)
+    is_auto: bool = False
     _timed: int = 0
     _seconds: float = 0
 

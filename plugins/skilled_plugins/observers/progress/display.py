@@ -60,6 +60,8 @@ class Display:
         if counts.spending.calls:
             cost, tokens = counts.spending.cost_text, counts.spending.tokens_text
             yield Text(cost if cost != UNKNOWN else f"{tokens} tokens" if tokens != UNKNOWN else "cost unknown")
+        if counts.is_auto:
+            yield Text(f"up to {counts.parallelism} at once", "dim")
         left = counts.seconds_left()
         yield Text(f"{_whole(now - counts.began)} so far" if left is None else f"about {_whole(left)} left", "dim")
 

@@ -13,6 +13,7 @@ from pydantic.alias_generators import to_camel
 from skilled import api
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.plugin import StoredIteration, Suite
+from skilled.plugin.width import Parallelism
 from skilled_plugins.authoring.checking import CheckOptions, CheckReport, JudgeChoice, check
 from skilled_plugins.authoring.checking.archive import ANSWERS, Archive
 from skilled_plugins.authoring.checking.options import MOST_REPEATS
@@ -64,7 +65,7 @@ class CheckSuite(Tool):
     """Where scripts and judges run."""
     image: ShortText | None = None
     """The sandbox's container image."""
-    parallelism: int | None = Field(None, ge=1, le=256)
+    parallelism: Parallelism | None = None
     """How many scripts or judges run at once."""
     max_trials: int | None = Field(None, ge=1)
     """Stop after this many calls to judges."""

@@ -1,0 +1,102 @@
+"""Whether a suite's trials, or grading and the next trial, could disturb each other, by what plugins declare."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from skilled.errors import SkilledError
+from skilled.plugin.case import Case
+from skilled.plugin.engine import Engine
+from skilled.plugin.grader import Grader
+from skilled.plugin.sandbox import Environment
+from skilled.plugin.simulator import Simulator
+
+
+@dataclass(frozen=True)
+class Interference:
+    """The parts of a suite through which one trial could reach another."""
+
+    environment: Environment
+    engines: Sequence[Engine]
+    cases: Sequence[Case]
+    simulator: Simulator | None
+
+    @cached_property
+    def shared(self) -> str | None:
+        """Something that trials under way together would share, as a noun phrase. None if there is nothing."""
+        return _first(self._shared_by_trials())
+
+    def can_overlap(self, judges: Sequence[Grader]) -> bool:
+        """Whether these judges take time, and may do their work while the next agent does its own."""
+        slow = [judge for judge in judges if judge.agent or judge.executes]
+        return bool(slow) and all(map(self._leaves_agents_alone, slow)) and not self._has_timed_case
+
+    def _shared_by_trials(self) -> Iterator[str | None]:
+        if self._agents_use_sandbox or any(map(_uses_sandbox, self._judges())):
+            yield self.environment.shared_by_trials
+            yield self._service()
+        judges = {judge.agent.model_dump_json(): judge.agent for judge in self._judges() if judge.agent}
+        yield from (engine.shared_by_trials for engine in (*self.engines, *judges.values()))
+        yield from self._mcp_servers()
+        if self.simulator and any(case.needs_simulator for case in self.cases):
+            yield self.simulator.shared_by_trials
+
+    def _shared_with_scripts(self) -> Iterator[str | None]:
+        if self._agents_use_sandbox:
+            yield self.environment.shared_by_trials
+            yield self._service()
+        yield from (engine.shared_by_trials for engine in self.engines if engine.capabilities.has_tools)
+        yield from self._mcp_servers()
+
+    def _leaves_agents_alone(self, judge: Grader) -> bool:
+        if _uses_sandbox(judge) and self._scripts_could_disturb:
+            return False
+        if not judge.agent:
+            return True
+        # A model's judge would use up the rate limit for whose sake the suite may have set its number.
+        providers = {_provider(engine) for engine in self.engines}
+        is_other = not self.simulator and None not in providers and _provider(judge.agent) not in {None, *providers}
+        return is_other and not _first(engine.shared_by_trials for engine in [judge.agent])
+
+    @cached_property
+    def _scripts_could_disturb(self) -> bool:
+        return bool(_first(self._shared_with_scripts()))
+
+    @cached_property
+    def _has_timed_case(self) -> bool:
+        return any(judge.reads_time for judge in self._judges())
+
+    @property
+    def _agents_use_sandbox(self) -> bool:
+        return bool(self.environment.setup_steps) or any(engine.capabilities.has_tools for engine in self.engines)
+
+    def _judges(self) -> Iterator[Grader]:
+        return (judge for case in self.cases for judge in case.checks.judges)
+
+    def _service(self) -> str | None:
+        from skilled.plugin.sharing import service_behind
+
+        is_offline = self.environment.network_policy == "deny_all"
+        return None if is_offline else service_behind(self.environment.variables(()), self.engines[0].model.provider)
+
+    def _mcp_servers(self) -> Iterator[str]:
+        """A command with no address and no variable of the host keeps its state in the trial's own sandbox."""
+        for server in (server for case in self.cases for server in case.mcp_servers if server.mode == "real"):
+            if server.url or server.config_ref.required_env or any("://" in word for word in server.args):
+                yield f"the MCP server '{server.name}'"
+
+
+def _first(shared: Iterator[str | None]) -> str | None:
+    try:
+        return next(filter(None, shared), None)
+    except SkilledError:  # The checks before the run will say what is wrong.
+        return "settings that could not be read"
+
+
+def _uses_sandbox(judge: Grader) -> bool:
+    return judge.agent.capabilities.has_tools if judge.agent else judge.executes
+
+
+def _provider(engine: Engine) -> str | None:
+    named, slash, _ = (engine.model.name or "").partition("/")
+    return engine.model.provider or (named if slash else next(iter(engine.conventions.providers), None))
