@@ -4,11 +4,13 @@ import contextlib
 import dataclasses
 import os
 import socket
+from collections.abc import Sequence
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries
+from skilled.plugin.sandbox import Untouched
 from skilled_plugins.sandboxes.bubblewrap.command import BwrapCommand
 from skilled_plugins.sandboxes.bubblewrap.installed import is_within
 from skilled_plugins.sandboxes.host.channel import Channel
@@ -42,6 +44,9 @@ class BubblewrapSandbox:
 
     def attach(self, command: Command) -> int:
         return self._host.attach(dataclasses.replace(command, cwd=command.cwd or self.workspace), self._python)
+
+    def watch(self, paths: Sequence[str]) -> Untouched | None:
+        return self._host.watch(paths)
 
     def stop(self) -> None:
         # If the supervisor is dead, so is everything else in its namespace.
