@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated, ClassVar, Self
 
 from pydantic import AfterValidator, Field, model_validator
@@ -40,6 +41,16 @@ class Bubblewrap(Environment):
         refuse_container_settings(self, "the sandbox 'bubblewrap' runs this machine's programs")
         workspace_in_image(self)
         return self
+
+    @property
+    def shared_by_trials(self) -> str | None:
+        """Only `deny_all` gives a trial its own network. A socket leads to a service even when it is read-only."""
+        if self.network_policy != "deny_all":
+            return "this machine's ports"
+        for path in map(Path, map(os.path.expanduser, self.kwargs.read_only)):
+            if os.path.exists(path) and (path.is_socket() or any(map(path.is_relative_to, ("/run", "/var/run")))):
+                return f"the service at {path}"
+        return None
 
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
         from skilled_plugins.sandboxes.bubblewrap.provider import BubblewrapProvider
