@@ -58,7 +58,8 @@ class Block(BaseModel):
 
 def exactly_one(block: B, *keys: str) -> B:
     """The block, if exactly one of these keys is set. Otherwise it raises ValueError, as a validator should."""
-    given = [key for key in keys if (value := getattr(block, key)) is not None and value != ()]
+    values = vars(block)
+    given = [key for key in keys if values[key] is not None and values[key] != ()]
     if len(given) != 1:
         raise ValueError(
             f"needs exactly one of {', '.join(keys)}" + (f", but has {' and '.join(given)}" if given else "")

@@ -57,7 +57,7 @@ class Expect(Block):
 
     @property
     def rules(self) -> list[str]:
-        return [name for name, value in self if value not in ((), None)]
+        return [name for name, value in vars(self).items() if value not in ((), None)]
 
     @property
     def needs_tools(self) -> bool:

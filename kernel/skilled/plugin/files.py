@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import IO, TYPE_CHECKING
 
 from skilled.contract.evidence import FaultError
-from skilled.contract.file import CHUNK_BYTES, Attributes, OnDisk
+from skilled.contract.file import CHUNK_BYTES, OnDisk
 from skilled.contract.tree import FOLDER, LISTED, File, Tree, display_name, is_inside
 from skilled.plugin.locks import open_locked
 from skilled.plugin.spool import IN_MEMORY_BYTES, Descriptor, Span, Spool
@@ -38,8 +38,8 @@ def check_size(name: str, size: int, limit: int = MAX_WORKSPACE_BYTES) -> None:
         raise FaultError("agent", f"{display_name(name)} goes over the limit of {limit // MIB:,} MiB")
 
 
-def _regular(content: bytes | OnDisk, attributes: Attributes) -> File:
-    return File(content, "executable" if (attributes.mode or 0) & stat.S_IXUSR else "file", *attributes)
+def _regular(content: bytes | OnDisk, mode: int, mtime_ns: int, hard_link: str | None = None) -> File:
+    return File(content, "executable" if mode & stat.S_IXUSR else "file", mode, mtime_ns, hard_link)
 
 
 def read_entry(path: str, *, unlock: bool = False) -> File | None:
@@ -63,25 +63,27 @@ def _status(path: str) -> os.stat_result | None:
 
 def _read(path: str, status: os.stat_result, unlock: bool, hard_link: str | None = None) -> File | None:
     mode = stat.S_IMODE(status.st_mode)
-    attributes = Attributes(mode, status.st_mtime_ns, hard_link)
+    if stat.S_ISREG(status.st_mode):
+        return _regular(_content(path, status, unlock), mode, status.st_mtime_ns, hard_link)
     if stat.S_ISDIR(status.st_mode):
         if unlock and mode & 0o500 != 0o500:
             os.chmod(path, mode | 0o500)
-        return File(b"", "folder", *attributes)
+        return File(b"", "folder", mode, status.st_mtime_ns)
     if stat.S_ISLNK(status.st_mode):
         return File(os.fsencode(os.readlink(path)), "link", mtime_ns=status.st_mtime_ns)
-    if not stat.S_ISREG(status.st_mode):
-        return None
-    check_size(os.path.basename(path), status.st_size)
+    return None
+
+
+def _content(path: str, status: os.stat_result, unlock: bool) -> bytes | OnDisk:
+    mode, size = stat.S_IMODE(status.st_mode), status.st_size
+    check_size(path.rpartition("/")[2], size)
     if locked := unlock and not mode & stat.S_IRUSR:
         os.chmod(path, mode | stat.S_IRUSR)
     # Half the system calls of open().read(), and this runs for every file of every trial.
     descriptor = Descriptor(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK))
     if locked:
         os.fchmod(descriptor.number, mode)
-    if status.st_size > IN_MEMORY_BYTES:
-        return _regular(Span(descriptor, 0, status.st_size), attributes)
-    return _regular(os.read(descriptor.number, status.st_size), attributes)
+    return Span(descriptor, 0, size) if size > IN_MEMORY_BYTES else os.read(descriptor.number, size)
 
 
 def read_folder(root: StrPath, skip: Callable[[str], bool] | None = None, *, unlock: bool = False) -> Entries:
@@ -122,10 +124,10 @@ def write_folder(root: StrPath, tree: Tree) -> None:
     root, folders = os.fspath(root), []
     for path, file, first in _in_order(tree):
         _replace(f"{root}/{path}", file, first and f"{root}/{first}")
-        folders += [(f"{root}/{path}", file.attributes)] if file.kind == "folder" else []
+        folders += [(f"{root}/{path}", file)] if file.kind == "folder" else []
     # Last, since filling a folder changes its time, and its mode may close it.
-    for path, attributes in reversed(folders):
-        _set_attributes(path, attributes)
+    for path, folder in reversed(folders):
+        _set_attributes(path, folder)
 
 
 def _replace(path: str, file: File, first: str | None = None) -> None:
@@ -152,7 +154,7 @@ def _create(path: str, file: File, first: str | None) -> None:
         try:
             for chunk in [file.content] if isinstance(file.content, bytes) else file.chunks():
                 write_all(descriptor, chunk)
-            _set_attributes(descriptor, file.attributes)
+            _set_attributes(descriptor, file)
             if file.kind == "executable":
                 fcntl.flock(descriptor, fcntl.LOCK_EX)
         finally:
@@ -175,11 +177,16 @@ def _wait_until_runnable(path: str) -> None:
         time.sleep(0.005)
 
 
-def _set_attributes(place: str | int, attributes: Attributes) -> None:
-    if attributes.mtime_ns is not None:
-        os.utime(place, ns=(attributes.mtime_ns, attributes.mtime_ns))
-    if attributes.mode is not None:
-        os.chmod(place, attributes.mode)
+def _set_attributes(place: str | int, file: File) -> None:
+    if file.mtime_ns is not None:
+        os.utime(place, ns=(file.mtime_ns, file.mtime_ns))
+    if file.mode is not None:
+        os.chmod(place, file.mode)
+
+
+def write_new(path: str, content: bytes) -> None:
+    """Make a file that nobody reads yet. Raises FileExistsError if it is there."""
+    _create(path, File(content), None)
 
 
 def write_atomically(path: StrPath, content: bytes | Iterable[str]) -> None:
@@ -259,12 +266,12 @@ def tar_entry(member: "TarInfo", content: bytes | OnDisk) -> tuple[str, File] | 
     if not is_inside(path := posixpath.normpath(member.name)):
         raise FaultError("infrastructure", f"the archive holds a path that leaves its folder: {path}")
     mtime_ns = int(Decimal(member.pax_headers.get("mtime", member.mtime)) * NANOSECONDS)
-    attributes = Attributes(stat.S_IMODE(member.mode), mtime_ns)
+    mode = stat.S_IMODE(member.mode)
     if member.islnk():
         first = posixpath.normpath(member.linkname)
-        return path, File(os.fsencode("../" * path.count("/") + first), "link", attributes.mode, mtime_ns, first)
+        return path, File(os.fsencode("../" * path.count("/") + first), "link", mode, mtime_ns, first)
     if member.issym():
         return path, File(os.fsencode(member.linkname), "link", mtime_ns=mtime_ns)
     if member.isdir():
-        return path, File(b"", "folder", *attributes)
-    return (path, _regular(content, attributes)) if member.isfile() else None
+        return path, File(b"", "folder", mode, mtime_ns)
+    return (path, _regular(content, mode, mtime_ns)) if member.isfile() else None

@@ -1,12 +1,12 @@
 """Settings for git in a sandbox. They lie in its home folder, so they hold for a repository made at any time."""
 
-import re
 from collections.abc import Iterable
 
 from skilled.contract.tree import File, Tree
 from skilled.plugin.sandbox import Sandbox, get_file
 
 _USER, _WORKSPACE, _IGNORED = ".gitconfig", ".gitconfig-workspace", ".gitignore-workspace"
+_ESCAPED = str.maketrans({"\n": "?"} | {symbol: f"\\{symbol}" for symbol in "\\*?[ "})
 
 
 def ignore_in_workspace(sandbox: Sandbox, paths: Iterable[str], after_set_up: bool) -> None:
@@ -15,11 +15,11 @@ def ignore_in_workspace(sandbox: Sandbox, paths: Iterable[str], after_set_up: bo
     With `after_set_up`, it adds to the settings and the paths that are there.
     """
     earlier = (after_set_up and get_file(sandbox, f"{sandbox.home}/{_IGNORED}")) or b""
-    patterns = "".join(f"/{_literal(path)}\n" for path in paths).encode(errors="surrogateescape")
+    patterns = "".join(f"/{path.translate(_ESCAPED)}\n" for path in paths).encode(errors="surrogateescape")
     if b"\n" + patterns in b"\n" + earlier:
         return
     # Only there: in a repository that the agent makes further down, /SKILL.md would be its own work.
-    place = _literal(sandbox.workspace).replace("\\", "\\\\").replace('"', '\\"')
+    place = sandbox.workspace.translate(_ESCAPED).replace("\\", "\\\\").replace('"', '\\"')
     files = _user_settings(sandbox, f'[includeIf "gitdir:{place}/.git"]\npath = {_WORKSPACE}\n', after_set_up)
     files[_WORKSPACE] = File(f"[core]\nexcludesFile = ~/{_IGNORED}\n".encode())
     files[_IGNORED] = File(earlier + patterns)
@@ -37,7 +37,3 @@ def _user_settings(sandbox: Sandbox, more: str, after_set_up: bool) -> Tree:
     """A set-up step may have written some, such as the user's name."""
     earlier = get_file(sandbox, f"{sandbox.home}/{_USER}") if after_set_up else None
     return Tree({_USER: File((earlier or b"") + f"\n{more}".encode(errors="surrogateescape"))})
-
-
-def _literal(path: str) -> str:
-    return re.sub(r"[\\*?\[ ]", lambda found: "\\" + found[0], path).replace("\n", "?")

@@ -19,10 +19,10 @@ from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document
-from skilled.plugin.files import MAX_TREE_BYTES, read_folder, write_all, write_atomically, write_folder, write_tar
+from skilled.plugin.files import MAX_TREE_BYTES, read_folder, write_all, write_atomically, write_folder, write_new, write_tar
 from skilled.plugin.plan import Manifest, StoredTrial
 from skilled.plugin.skill_layout import SkillLayout
-from skilled.plugin.spool import whole_file
+from skilled.plugin.spool import IN_MEMORY_BYTES, whole_file
 from skilled.run.journal import Journal
 from skilled.run.migration import FORMAT_1_SKILLS, read_manifest
 from skilled.run.stored_workspace import PreparedFiles, load_workspace, read_stored_tar, save_workspace
@@ -30,12 +30,6 @@ from skilled.run.stored_workspace import PreparedFiles, load_workspace, read_sto
 TRANSCRIPT = "outputs/transcript.json"
 ARTIFACT_FOLDERS = ("artifacts", "workspace")
 PROBE_BYTES = 8 * 1024
-
-
-def _read_transcript(path: Path) -> list[Message]:
-    # pydantic's own parser stops at a lesser depth than it will write.
-    with open(path, encoding="utf-8") as file:
-        return transcript_type().validate_python(json.load(file))
 
 
 class Iteration:
@@ -95,8 +89,8 @@ class Iteration:
         folder = self._path(place)
         _fresh_folders(os.fspath(self.folder), [place[0], *place[1].split("/")])
         os.mkdir(f"{folder}/outputs")
-        _write_new(f"{folder}/outputs/response.md", evidence.final_message.encode())
-        _write_new(f"{folder}/{TRANSCRIPT}", transcript := transcript_json(evidence.transcript))
+        write_new(f"{folder}/outputs/response.md", evidence.final_message.encode())
+        write_new(f"{folder}/{TRANSCRIPT}", transcript := transcript_json(evidence.transcript))
         try:
             if evidence.artifacts:
                 write_folder(f"{folder}/outputs", evidence.artifacts.without_attributes())
@@ -125,7 +119,7 @@ class Iteration:
         """A trial's evidence with its transcript and files. Raises `SkilledError` unless all of it is there."""
         folder = self._path(place)
         with self._reading(place):
-            fields = self._checked_workspace(place) | {"transcript": _read_transcript(Path(folder, TRANSCRIPT))}
+            fields = {"transcript": self._transcript(place), **self._workspace(place)}
             artifacts = Tree(read_folder(f"{folder}/outputs", lambda path: path.split("/")[0] not in ARTIFACT_FOLDERS))
         fields["artifacts"] = artifacts.without_implied_folders()
         return self.stored[place].evidence.model_copy(update=fields)
@@ -134,23 +128,35 @@ class Iteration:
         """Why a stored trial's work cannot be graded again, if it cannot."""
         if place not in self._damage:
             try:
-                with self._reading(place):
-                    self._checked_workspace(place)
-                if (
-                    TRANSCRIPT not in self.stored[place].evidence.checksums
-                ):  # Only reading it can show that it is whole.
+                if TRANSCRIPT in self.stored[place].evidence.checksums:
+                    with self._reading(place):
+                        self._checked_file(place, TRANSCRIPT)
+                        self._workspace(place)
+                else:  # Only reading it can show that it is whole.
                     self.evidence(place)
                 self._damage[place] = None
             except SkilledError as error:
                 self._damage[place] = str(error)
         return self._damage[place]
 
-    def _checked_workspace(self, place: TrialPlace) -> dict[str, Any]:
-        folder, evidence = self._path(place), self.stored[place].evidence
-        for name, sha256 in evidence.checksums.items():
-            if _sha256(f"{folder}/{name}") != sha256:
-                raise ValueError(f"{name} has changed")
-        return load_workspace(folder, evidence, self._prepared)
+    def _transcript(self, place: TrialPlace) -> list[Message]:
+        # pydantic's own parser stops at a lesser depth than it will write.
+        return transcript_type().validate_python(json.loads(self._checked_file(place, TRANSCRIPT).data.decode()))
+
+    def _workspace(self, place: TrialPlace) -> dict[str, Any]:
+        evidence = self.stored[place].evidence
+        for name in evidence.checksums:
+            if name != TRANSCRIPT:
+                self._checked_file(place, name)
+        return load_workspace(self._path(place), evidence, self._prepared)
+
+    def _checked_file(self, place: TrialPlace, name: str) -> File:
+        """One of a trial's files. Raises ValueError if it is not as it was stored."""
+        content = whole_file(f"{self._path(place)}/{name}")
+        file = File(content if content.size > IN_MEMORY_BYTES else content.read(0, content.size))
+        if (sha256 := self.stored[place].evidence.checksums.get(name)) and file.sha256 != sha256:
+            raise ValueError(f"{name} has changed")
+        return file
 
     @contextmanager
     def _reading(self, place: TrialPlace) -> Iterator[None]:
@@ -210,12 +216,6 @@ def require_room(output_dir: Path) -> None:
         raise SkilledError(
             f"cannot write to {output_dir}: {error.strerror}. Put that right, or use --output-dir"
         ) from None
-
-
-def _write_new(path: str, content: bytes) -> None:
-    """For a fresh folder, whose files nobody reads until the journal names it."""
-    with open(path, "xb", buffering=0) as file:
-        write_all(file.fileno(), content)
 
 
 def _sha256(path: str) -> str:

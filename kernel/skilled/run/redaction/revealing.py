@@ -21,6 +21,8 @@ class Unredactor:
     def evidence(self, evidence: Evidence) -> Evidence:
         """A marker whose credential is gone stays, and is in the result's `unrevealed`. A file with one is not kept."""
         stored = dict.fromkeys(_markers_in(evidence)) if evidence.redactions is None else evidence.redactions
+        if not (stored or evidence.withheld):
+            return evidence
         values = {marker: self._value(marker, digits) for marker, digits in stored.items()}
         lost = {marker: self._why_lost(marker) for marker, value in values.items() if value is None}
 

@@ -48,7 +48,7 @@ class Custom(Engine):
     @model_validator(mode="after")
     def _placeholders_can_be_filled(self) -> Self:
         known = self._kwargs
-        for name in self._placeholders:
+        for name in self.custom.placeholders:
             if name.startswith("kwargs.") and name not in known:
                 raise ValueError(f"${{{name}}} is not set in 'kwargs'. {did_you_mean(name, known) if known else ''}")
         for name in (name for template in self.custom.public_templates for name in names_in(template)):
@@ -60,10 +60,6 @@ class Custom(Engine):
     @property
     def _kwargs(self) -> dict[str, str]:
         return {f"kwargs.{key}": value for key, value in (self.custom.kwargs | self.kwargs).items()}
-
-    @cached_property
-    def _placeholders(self) -> frozenset[str]:
-        return frozenset(name for template in self.custom.templates for name in names_in(template))
 
     @cached_property
     def capabilities(self) -> Capabilities:
@@ -99,7 +95,7 @@ class Custom(Engine):
 
     def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
         """Only an agent that is told where the Skill is can do without having it at the top of the workspace."""
-        return f".skills/{'_/' * (levels_up(shared) - 1)}{name}" if "skill_dir" in self._placeholders else "."
+        return f".skills/{'_/' * (levels_up(shared) - 1)}{name}" if "skill_dir" in self.custom.placeholders else "."
 
     def programs(self) -> Sequence[Program]:
         names = local.host_programs(self.custom.local, self.filled_kwargs()) if self.custom.local else {}
@@ -118,7 +114,7 @@ class Custom(Engine):
             if settings.http
             else {}
         )
-        return found | (self.model_access().secrets() if "api_key" in self._placeholders else {})
+        return found | (self.model_access().secrets() if "api_key" in self.custom.placeholders else {})
 
     def filled_kwargs(self) -> dict[str, str]:
         return {name: fill(value, {}) for name, value in self._kwargs.items()}
@@ -134,10 +130,10 @@ class Custom(Engine):
         settings, kwargs, model = self.custom, self.filled_kwargs(), self.model_access()
         for template in settings.templates:
             fill(template, dict.fromkeys(NAMES, "") | kwargs)  # Raises for a host variable that is not set.
-        if "api_key" in self._placeholders and not model.api_key:
+        if "api_key" in self.custom.placeholders and not model.api_key:
             variable = f"{(model.provider or '<provider>').upper()}_API_KEY"
             raise SkilledError(f"${{api_key}} has no value: name engine.model.provider and set {variable}")
-        if self.model.effort and "effort" not in self._placeholders:
+        if self.model.effort and "effort" not in self.custom.placeholders:
             raise SkilledError(
                 f"the custom engine would not use the effort '{self.model.effort}'. "
                 "Hand it to your agent with ${effort} in an argument, a variable, a header or the request body"

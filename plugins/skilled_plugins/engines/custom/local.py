@@ -11,7 +11,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Command, Sandbox, Task, get_file
 from skilled.plugin.files import MIB
 from skilled.plugin.output import MAX_OUTPUT_BYTES
-from skilled_plugins.engines.custom.placeholders import Values, fill, is_fixed, names_in
+from skilled_plugins.engines.custom.placeholders import Values, fill, is_fixed
 from skilled_plugins.engines.custom.result import SessionResult, read_result
 from skilled_plugins.engines.custom.settings import OUTPUT_FILE, SCRIPT_ENDINGS, CustomSettings, LocalCommand
 
@@ -25,8 +25,7 @@ case $found in /*) [ -x "$found" ] || exit 1; if [ "$(head -c 2 "$found")" = "#!
 
 
 def output_file(settings: CustomSettings, local: LocalCommand) -> str | None:
-    named = any("output_file" in names_in(template) for template in settings.templates)
-    return local.output_file or (OUTPUT_FILE if named else None)
+    return local.output_file or (OUTPUT_FILE if "output_file" in settings.placeholders else None)
 
 
 def host_programs(local: LocalCommand, kwargs: Values) -> dict[str, str]:

@@ -1,6 +1,7 @@
 """The `engine.custom` block."""
 
 import json
+from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, JsonValue, PrivateAttr, ValidationInfo, model_validator
@@ -71,7 +72,7 @@ class LocalCommand(Block):
         scripts = [word for word in self.args if word.endswith(SCRIPT_ENDINGS) and "\n" not in word and len(word) < 255]
         return [self.command, *scripts[:1]] if "/" in self.command else scripts[:1]
 
-    @property
+    @cached_property
     def carried(self) -> dict[str, bytes]:
         """The programs that lie under the Skill root. They travel with the suite, into any sandbox."""
         return self._carried
@@ -123,7 +124,11 @@ class CustomSettings(Block):
     def public_templates(self) -> list[str]:
         return [self.local.command, *self.local.args, self.local.cwd or ""] if self.local else []
 
-    @property
+    @cached_property
+    def placeholders(self) -> frozenset[str]:
+        return frozenset(name for template in self.templates for name in names_in(template))
+
+    @cached_property
     def templates(self) -> list[str]:
         remote = [self.http.url, *self.http.headers.values(), *texts_in(self.http.request_body)] if self.http else []
         return [*self.public_templates, *self.env.values(), *remote]

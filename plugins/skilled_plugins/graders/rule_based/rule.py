@@ -58,8 +58,10 @@ class Rule(Block):
     @cached_property
     def condition(self) -> Condition | None:
         """None for a rule on the exit code, or on which files exist."""
-        values = (getattr(self, name) for name in self.model_fields_set)
-        return next((value for value in values if isinstance(value, Condition)), None)
+        for name in self.model_fields_set:
+            if isinstance(value := getattr(self, name), Condition):
+                return value
+        return None
 
     @property
     def turn(self) -> int:
