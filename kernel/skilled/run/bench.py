@@ -84,18 +84,26 @@ class Bench:
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
         try:
+            own = trial.arm.skills
             trial, listing = self._as_installed(trial)
             if listing and (refusal := listing.refusal(trial.case)):
                 return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
             with self._sandboxes.open(inputs=trial.case.inputs) as sandbox:
                 start = self._install(sandbox, trial)
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
+                reads = None
+                if trial.observe_reads:
+                    from skilled.run.reads import Reads
+
+                    reads = Reads(self._setup, sandbox, trial, own)
                 self._converse(sandbox, trial, evidence)
                 if self._sandboxes.cancelled and self._setup.keep_workspace:
                     sandbox.stop()
                     self._collect(sandbox, start, trial, evidence)
                 self._sandboxes.unless_cancelled()
                 sandbox.stop()
+                if reads:  # Before our own reading of the workspace.
+                    evidence.skill_files_read = reads.finish(evidence)
                 if any(message.tool_result for message in evidence.transcript):
                     from skilled.run.answers.void import void_if_answers_were_read
 
@@ -208,6 +216,7 @@ class Bench:
             hidden_paths=self._setup.hidden_paths if sandbox.on_host else (),
             on_tool_call=self._listener(evidence),
             shared_with=trial.shared_with,
+            watched_files=trial.arm.skills.files if trial.observe_reads else Tree(),
         )
         conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
         conversation.pass_over(batched)

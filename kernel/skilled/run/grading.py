@@ -66,6 +66,7 @@ class AgentFields(TypedDict):
     models_used: list[str]
     skill_activation: Activation
     skills_chosen: list[str] | None
+    skill_files_read: list[str] | None
     attempts: list[Attempt]
     denied_tools: list[str]
     sample_id: str | None
@@ -217,6 +218,7 @@ def agent_fields(evidence: Evidence) -> AgentFields:
         models_used=evidence.models_used,
         skill_activation=evidence.skill_activation,
         skills_chosen=None if evidence.skills_chosen is None else list(evidence.skills_chosen),
+        skill_files_read=evidence.skill_files_read,
         attempts=evidence.attempts,
         denied_tools=evidence.denied_tools,
         sample_id=evidence.sample_id,

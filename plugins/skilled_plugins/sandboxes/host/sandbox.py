@@ -5,12 +5,13 @@ import os
 import shutil
 import sys
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
+from skilled.plugin.sandbox import Untouched
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch, Tick
 from skilled_plugins.sandboxes.host.channel import TICK_SECONDS, Channel, RunningCommand
 
@@ -64,6 +65,11 @@ class HostSandbox:
 
         variables = {**self._variables, **command.env}
         return run_on_terminal(self._channel, python, command.argv, variables, command.cwd or self.workspace)
+
+    def watch(self, paths: Sequence[str]) -> Untouched | None:
+        from skilled_plugins.sandboxes.watching.on_host import watch_on_host
+
+        return watch_on_host(self.workspace, paths)
 
     def stop(self) -> None:
         with self._changing:
