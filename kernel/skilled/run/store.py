@@ -19,7 +19,15 @@ from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document
-from skilled.plugin.files import MAX_TREE_BYTES, read_folder, write_all, write_atomically, write_folder, write_new, write_tar
+from skilled.plugin.files import (
+    MAX_TREE_BYTES,
+    read_folder,
+    write_all,
+    write_atomically,
+    write_folder,
+    write_new,
+    write_tar,
+)
 from skilled.plugin.plan import Manifest, StoredTrial
 from skilled.plugin.skill_layout import SkillLayout
 from skilled.plugin.spool import IN_MEMORY_BYTES, whole_file
