@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence, Set
 
 from skilled.contract.evidence import Evidence, Message
 from skilled.contract.file import File
+from skilled.contract.workspace import matching
 from skilled.plugin.expect import NO_GATES
 from skilled.plugin.frontmatter import split_frontmatter
 from skilled.plugin.skill_layout import SkillLayout
@@ -40,16 +41,18 @@ def listed_only(setup: Setup, trial: Trial, own: SkillLayout, evidence: Evidence
     for name in layout.folders.keys() - unused:
         calls = calls.replace(f"/{posixpath.basename(layout.folders[name])}/SKILL.md", "/other/")
     prompts = "\n".join(each.content or "" for each in messages if each.role == "user")
-    # A plugin's hook or subagent can bring in a Skill with no call, but not without being opened itself.
-    others = {path: _text(own.files[path]) for path in opened if own.plugins and not path.endswith("/SKILL.md")}
-    manifests = tuple(setup.engine.conventions.plugin_manifests)
-    named_in = "\n".join([calls, *(text for path, text in others.items() if not path.endswith(manifests))])
+    # A hook, a subagent or another Skill can bring one in with no call, but not without being opened itself.
+    paths = {name: f"{own.folders[name]}/SKILL.md" for name in unused}
+    others = {path: _text(own.files[path]) for path in opened - {*paths.values()}}
+    conventions = setup.engine.conventions
+    declarations = [f"**/{each}" for each in (*conventions.plugin_manifests, *conventions.skill_settings)]
+    named_in = "\n".join([calls, *(others[path] for path in others.keys() - matching([*others], declarations))])
     if re.search(_ANY_SKILL, named_in) or any("SKILL" in text for text in (prompts, *others.values())):
         return set()
     return {
         path
-        for name in unused
-        if (path := f"{own.folders[name]}/SKILL.md") in opened
+        for name, path in paths.items()
+        if path in opened
         and not _names(named_in, name, own.folders[name])
         and own.folders[name] not in prompts
         and not _shows(results, own.files[path])

@@ -10,7 +10,7 @@ import os
 import subprocess
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,8 @@ from skilled.plugin.sandbox import (
     Provider,
     Sandbox,
     SetupStep,
+    Untouched,
+    Watching,
     get_file,
 )
 from skilled.testing.failures import fail, require, require_equal, without_error
@@ -34,6 +36,18 @@ from skilled.testing.failures import fail, require, require_equal, without_error
 EVERY_BYTE = bytes(range(256))
 AWKWARD_TEXT = ["a b", "", "$HOME", "`id`", "'\"", "*", "-n", "line\nbreak", "данные", "\\", "; exit 3"]
 COUNTER = "while :; do echo >>count; sleep 0.05; done"
+USES = {
+    "read": "cat read",
+    "run": "./run",
+    "copied": "cp copied copy",
+    "kept as it was": "cp -p 'kept as it was' kept",
+    "linked": "ln linked hard && rm linked && cat hard",
+    "pointed-to": "ln -s pointed-to soft && cat soft",
+    "folder/moved": "mv folder away && cat away/moved && mv away folder",
+    "set-back": "touch -r set-back times && cat set-back && touch -r times set-back",
+    "removed": "rm removed",
+}
+"""Files, and a way of using each that a watch must notice."""
 _EXEC = "Have `exec` return a `Completed` whatever becomes of the command, as a shell would."
 _FILES = "The helpers in `skilled.plugin.files` read and write every kind of entry."
 _STEPS = "Put each set-up step that `prepare` does not build in, in order, in `pending_steps`."
@@ -106,6 +120,18 @@ def opened(environment: Environment, *programs: Program) -> Iterator[Sandbox]:
         for step in provider.pending_steps:
             printed(sandbox, step.run)
         yield sandbox
+
+
+def _watched(sandbox: Sandbox, names: Iterable[str]) -> Untouched:
+    """Install a script under each name, read them back as a trial does, and watch them."""
+    tree = Tree({name: File(b"#!/bin/sh\n", "executable") for name in names})
+    _put(sandbox, tree)
+    files_of(sandbox)
+    with without_error("`watch` to return a function or None", "Return None where reads cannot be observed."):
+        untouched = sandbox.watch(list(tree)) if isinstance(sandbox, Watching) else None
+    if not untouched:
+        pytest.skip("It does not watch files here, so `--against` spares no case from further trials.")
+    return untouched
 
 
 def _count(sandbox: Sandbox) -> int:
@@ -252,6 +278,28 @@ class SandboxConformance:
         sh(sandbox, 'echo >file; rm -rf "$PWD"')
         sandbox.stop()
         _require_files(sandbox, {}, "Have `get` return no entry for a folder that is gone.")
+
+    def test_a_watch_tells_the_files_that_were_left_alone(self, sandbox: Sandbox) -> None:
+        """This is optional, so a sandbox that does not watch is skipped."""
+        alone = ["alone", "-a b/'$данные\n\"", "12"]
+        untouched = _watched(sandbox, [*alone, *USES, "fetched"])
+        printed(sandbox, " && ".join(["ls -lR", *USES.values()]))
+        get_file(sandbox, f"{sandbox.workspace}/fetched")
+        sandbox.stop()
+        sandbox.stop()
+        change = "Notice every way of opening a file after `watch`, and no listing. If that cannot be, return None."
+        with without_error("the untouched files after `stop`", change):
+            found = untouched()
+        require_equal(found and sorted(found), sorted(alone), "the untouched files", change)
+
+    def test_a_watch_lasts_until_the_last_process_is_stopped(self, sandbox: Sandbox) -> None:
+        untouched = _watched(sandbox, ["late"])
+        printed(sandbox, "(until [ -e go ]; do sleep 0.05; done; cat late >copy; echo >count; sleep 600) >&- 2>&- &")
+        _put(sandbox, Tree({"go": File()}))
+        eventually(lambda: _count(sandbox), expected="a background process to go on")
+        sandbox.stop()
+        found = untouched()
+        require(not found, "a file that a background process read to count as used", found, "Watch until `stop`.")
 
     def test_reports_the_exit_code_and_both_outputs(self, sandbox: Sandbox) -> None:
         done = sh(sandbox, "printf out; printf err >&2; exit 42")

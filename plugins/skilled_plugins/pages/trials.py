@@ -1,6 +1,7 @@
 """One trial as a part of a page: its prompt, checks, answer, files and conversation."""
 
 import json
+import posixpath
 import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,7 @@ from pydantic import JsonValue
 
 from skilled.contract.dependencies import without_dependencies
 from skilled.contract.evidence import Evidence, Message
+from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.contract.tree import FOLDER, File, Tree
 from skilled.errors import SkilledError
@@ -58,7 +60,7 @@ class Trials:
             "trial.html",
             row=row,
             cut=lambda text: excerpt(text, limit),
-            facts=trial_facts(row),
+            facts=trial_facts(row) | _files_opened(row),
             notices=notices,
             groups=groups,
             labels=self._labels,
@@ -91,6 +93,15 @@ def notices_of(row: Row) -> Iterator[Entry]:
         if turn.status != "completed":
             yield Entry("warn", f"Turn {turn.turn_number}: {turn.status}", turn.reason or "")
     yield from (Entry("warn", "Warning", warning) for warning in row.warnings)
+
+
+def _files_opened(row: Row) -> dict[str, str]:
+    """A trigger test's list lacks the SKILL.md that ended it, which would puzzle a reader."""
+    if (paths := row.skill_files_read) is None or row.should_trigger is not None:
+        return {}
+    folders = [path.removesuffix("SKILL.md") for path in paths if posixpath.basename(path) == "SKILL.md"]
+    folder = folders[0] if len(folders) == 1 else ""
+    return {"Skill's files opened": first_few([path.removeprefix(folder) for path in paths]) or "none"}
 
 
 def _formatted_answer(answer: str, room: Room, evidence: Evidence | None) -> Markup | None:

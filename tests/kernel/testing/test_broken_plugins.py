@@ -140,6 +140,7 @@ def sandbox():
         ("exec", with_command(stdin=b""), "input_reaches_the_command_and_ends", "but found b''. Write `stdin`"),
         ("exec", with_command(on_line=None), "lines_are_passed_on_whole", "Send standard output to `on_line`"),
         ("stop", lambda stop: lambda: None, "nothing_runs_after_stop", "once the sandbox has been stopped"),
+        ("watch", lambda watch: lambda paths: lambda: paths, "a_watch_tells_the_files_that_were_left_alone", "Notice"),
         ("on_host", bool, "declares_isolation", "(True, False), but found (False, True)"),
     ],
 )
