@@ -29,7 +29,8 @@ def listed_only(setup: Setup, trial: Trial, own: SkillLayout, evidence: Evidence
     if not setup.engine.skill_listing or evidence.lacks_transcript or _has_own_settings(setup, trial, evidence):
         return set()
     tested, layout = trial.arm.skill_name or "", trial.arm.skills
-    unused, messages = set(_unused(trial, own, evidence)), evidence.transcript
+    unused = set(_unused(trial, own, evidence))
+    messages: Sequence[Message] = evidence.transcript
     if _is_settled_by_loading(trial, evidence) and tested in own.folders:
         unused, messages = unused | {tested}, _before_loading(messages, tested, own.folders[tested])
     calls, results = (

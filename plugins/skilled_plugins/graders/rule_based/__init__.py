@@ -56,7 +56,7 @@ class RuleBased(Grader):
 
     @property
     def reads_skill(self) -> bool:
-        return any(rule.command_succeeds and "EVAL_SKILL_DIR" in rule.command_succeeds.run for rule in self._rules)
+        return any(rule.command_succeeds and "EVAL_SKILL_DIR" in rule.text for rule in self._rules)
 
     @property
     def reads_time(self) -> bool:

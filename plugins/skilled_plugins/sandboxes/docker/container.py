@@ -18,13 +18,13 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import MIB, Entries
-from skilled.plugin.sandbox import Untouched
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon
 from skilled_plugins.sandboxes.docker.init_shell import INIT_ARGV, InitShell
 from skilled_plugins.sandboxes.docker.process import ContainerCommand
 from skilled_plugins.sandboxes.docker.stream import ProcessStream
 from skilled_plugins.sandboxes.images import HOME, workspace_in_image
+from skilled_plugins.sandboxes.watching import Untouched
 from skilled_plugins.sandboxes.watching.in_image import ImageWatch
 
 # Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files

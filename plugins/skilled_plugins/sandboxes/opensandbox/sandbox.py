@@ -14,7 +14,6 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed, Program, Sandbox, Say, SetupStep
 from skilled.plugin.files import MAX_WORKSPACE_BYTES, MIB, Entries
-from skilled.plugin.sandbox import Untouched
 from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
@@ -22,6 +21,7 @@ from skilled_plugins.sandboxes.images import HOME, provide, workspace_in_image
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from skilled_plugins.sandboxes.opensandbox.job import RemoteCommand
 from skilled_plugins.sandboxes.opensandbox.server import ServerSandbox
+from skilled_plugins.sandboxes.watching import Untouched
 from skilled_plugins.sandboxes.watching.in_image import ImageWatch
 
 MAX_ARCHIVE_BYTES = 2 * MAX_WORKSPACE_BYTES

@@ -7,16 +7,15 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from skilled.plugin.sandbox import Untouched
 from skilled.plugin.spool import Descriptor
-from skilled_plugins.sandboxes.watching import FIRST_USE
+from skilled_plugins.sandboxes.watching import FIRST_USE, Untouched
 
 _EVENT = struct.Struct("i12x")  # The number of the watch. The event of a file's own watch has no name after it.
 _OVERFLOW = -1
 
 
 def watch_on_host(folder: str, paths: Sequence[str]) -> Untouched | None:
-    """`Watching.watch` for a folder on this machine. The control is that opening a file is noticed."""
+    """A sandbox's `watch`, for a folder on this machine. The control is that opening a file is noticed."""
     if sys.platform != "linux":
         return None
     libc = ctypes.CDLL(None)
