@@ -87,6 +87,13 @@ def test_a_check_that_reads_the_skill_is_reached_by_any_edit(tmp_path, folder, w
         assert observed.edit(B).can_spare(observed.case) is wanted
 
 
+def test_so_is_one_that_runs_a_file_of_the_case_which_reads_it(tmp_path):
+    judge = {"type": "rule_based", "success": [{"command_succeeds": "sh check.sh"}]}
+    context = {"files": {"check.sh": 'cmp out.txt "$EVAL_SKILL_DIR/references/b.md"'}}
+    observed = Observed(tmp_path, case=TASK | {"judge": judge, "context": context})
+    assert not observed.edit(B).can_spare(observed.case)
+
+
 def test_a_grader_that_does_not_say_may_read_it(task):
     class Strangers(Grader):
         def grade(self, work):

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
+from skilled.contract.file import has_any
 from skilled.contract.report import Row
 from skilled.contract.tree import File, Tree, display_name
 from skilled.plugin import Arm, Case, Suite
@@ -23,13 +24,14 @@ class Edit:
         self._listing = one.engine.skill_listing
         ours, theirs = one.skills.files, other.skills.files
         self._edited = {path: (file, theirs[path]) for path, file in ours.items() if theirs.get(path, file) != file}
+        self._graded_with_the_skill: dict[str, bool] = {}
 
     def can_spare(self, case: Case) -> bool:
         """Whether `spared` can be True for a case. If not, its trials need no `observe_reads`."""
         one, other = self._one, self._other
         if not self._is_met_only_by_reading:
             return False
-        if one.tested_skill != other.tested_skill and any(judge.reads_skill for judge in case.checks.judges):
+        if one.tested_skill != other.tested_skill and self._is_graded_with_the_skill(case):
             return False
         if case.checks.should_trigger is None:
             return True
@@ -52,6 +54,15 @@ class Edit:
         if siblings and (row.skills_chosen is None or not siblings.isdisjoint(row.skills_chosen)):
             return None
         return self.can_spare(case) or None
+
+    def _is_graded_with_the_skill(self, case: Case) -> bool:
+        """A check may also run one of the case's own files, such as a Makefile, which then has its variables."""
+        if case.id not in self._graded_with_the_skill:
+            judges = case.checks.judges
+            runnable = case.inputs.values() if any(judge.executes for judge in judges) else ()
+            is_named = any(has_any(file.chunks(), [b"EVAL_SKILL_DIR"]) for file in runnable)
+            self._graded_with_the_skill[case.id] = is_named or any(judge.reads_skill for judge in judges)
+        return self._graded_with_the_skill[case.id]
 
     @cached_property
     def _is_met_only_by_reading(self) -> bool:
