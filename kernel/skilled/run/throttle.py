@@ -51,6 +51,8 @@ class Throttle:
     _most_free: float = math.inf
     _free: float = math.inf
     _trial_memory: float = LEAST_TRIAL_MEMORY
+    _saturated_readings: int = 0
+    _burst_at: float = -math.inf
     _narrowed_at: float = -math.inf
     _halved_at: float = -math.inf
     _held_until: float = -math.inf
@@ -69,6 +71,9 @@ class Throttle:
         self._busy += weight * (load.busy - self._busy)
         self._under_way += weight * (under_way - self._under_way)
         self._read_at, self._free, self._most_free = now, load.free_memory, load.free_memory + load.taken_memory
+        self._saturated_readings = self._saturated_readings + 1 if load.busy >= SATURATED else 0
+        if self._saturated_readings > 1:  # Trials that began together compute together, which an average hides.
+            self._burst_at = now
         peak = self._trial_memory * math.exp(-since / MEMORY_KEPT_SECONDS)
         self._trial_memory = max(LEAST_TRIAL_MEMORY, peak, load.taken_memory / max(under_way, self._under_way, 1))
         if self._busy >= SATURATED or self._free < SPARE_MEMORY:
@@ -105,7 +110,8 @@ class Throttle:
     def _may_widen(self, now: float, under_way: int) -> bool:
         wider = self.width + 1
         # Readings lag behind the trials that have just begun, so it goes by what each has taken so far.
-        fits_processors = wider <= UNTRIED_WIDTH or self._busy * wider <= max(self._under_way, 1)
+        is_calm = now - self._burst_at >= SETTLING_SECONDS and self._busy * wider <= max(self._under_way, 1)
+        fits_processors = wider <= UNTRIED_WIDTH or is_calm
         fits_memory = SPARE_MEMORY + wider * self._trial_memory <= self._most_free
         is_allowed = wider <= self._ceiling and now >= self._held_until and not self._is_slow
         is_in_use = 2 * under_way > self.width
