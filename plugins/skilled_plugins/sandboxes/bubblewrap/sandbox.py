@@ -10,13 +10,13 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries
-from skilled.plugin.sandbox import Untouched
 from skilled_plugins.sandboxes.bubblewrap.command import BwrapCommand
 from skilled_plugins.sandboxes.bubblewrap.installed import is_within
 from skilled_plugins.sandboxes.host.channel import Channel
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
 from skilled_plugins.sandboxes.host.supervisor import remove
 from skilled_plugins.sandboxes.host.supervisors import start_supervisor
+from skilled_plugins.sandboxes.watching import Untouched
 
 
 class BubblewrapSandbox:
