@@ -8,8 +8,11 @@ from skilled.contract.usage import Count, Record, Usage
 
 GoalName = Literal["quality", "trigger", "shorter"]
 Answer = Literal["improved", "no_change_found", "incomplete"]
-Fate = Literal["dropped", "lost", "not_proven", "proven", "unfinished"]
-"""`dropped` had no trial, `lost` went out during the search, and `not_proven` and `proven` met the final test."""
+Fate = Literal["dropped", "lost", "built_on", "not_proven", "proven", "unfinished"]
+"""`dropped` had no trial, `lost` went out during the search, and a later candidate has the edit that was `built_on`.
+
+`not_proven` and `proven` met the final test.
+"""
 
 
 class Candidate(Record):
@@ -81,6 +84,8 @@ class OptimizeReport(Conclusion):
     start_time: str | None = None
     stop_reason: str | None = None
     """Why it is incomplete."""
+    can_resume: bool = False
+    """Whether a resume could bring an answer."""
     trials: Count = 0
     """All that count towards --max-trials, so the proposer's turns too."""
     proposals: Count = 0

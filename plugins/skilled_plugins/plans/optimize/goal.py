@@ -8,17 +8,20 @@ A goal's search is a generator, written as plain sequential code:
 
 Each `run` is a batch, whose trials go in parallel. A resume starts the generator anew and hands it the stored rows, so
 it may depend on nothing but the suite, `seed`, `budget` and those rows. A cap, an outage or Ctrl-C never wakes it
-again, so it meets no missing trial.
+again.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Generator, Iterable, Sequence
 from typing import Protocol, TypeVar
 
+from skilled.contract.evidence import Evidence
 from skilled.contract.report import Row
 from skilled.contract.tree import Tree
-from skilled.plugin import Case, Suite, Trial
+from skilled.errors import SkilledError
+from skilled.plugin import Arm, Case, Suite, Trial
 from skilled_plugins.optimization.report import Conclusion
+from skilled_plugins.plans.optimize.state import SearchState
 
 ORIGINAL = "original"
 """The version that is the Skill as the user has it."""
@@ -28,11 +31,19 @@ Steps = Generator[Sequence[Trial], Sequence[Row], T]
 """Work that takes trials, and its result."""
 
 
+class Unmeasured(SkilledError):
+    """Raised in a search that cannot go on without the trials that went missing last. A resume runs those again."""
+
+
 class Experiment(Protocol):
     """What a search can do."""
 
     seed: str
     """The same on a resume."""
+    state: SearchState
+    """The caps and the width that the search began with."""
+    observe_reads: bool
+    """Set it to have each row say which of the Skill's files its trial read."""
 
     @property
     def spent(self) -> int:
@@ -53,12 +64,23 @@ class Experiment(Protocol):
         `first_try_passed` is never None for a row that comes back.
         """
 
+    def trials(self, wanted: Sequence[tuple[str, str]]) -> list[Trial]:
+        """The same trials, for a search that yields them itself. It may then be sent a row that is missing."""
+
+    def files(self, version: str) -> Tree:
+        """The files of a version."""
+
+    def evidence(self, trial: Trial) -> Evidence:
+        """What the agent did in a trial that has finished."""
+
 
 class Goal(ABC):
     """A way of making the Skill better. Making one starts nothing, and raises `SkilledError` to decline a suite."""
 
     cases: Sequence[Case]
     """Those of the suite that it may run. A subclass sets them in `__init__`."""
+    proposer: Arm | None = None
+    """The arm that writes its candidates, if one does."""
 
     def __init__(self, suite: Suite, max_trials: int | None) -> None:
         """The suite has one agent, and that has a Skill. `max_trials` is None under --max-cost alone."""
@@ -67,6 +89,10 @@ class Goal(ABC):
     @abstractmethod
     def outlook(self) -> Iterable[str]:
         """Sentences for the user before anything is spent: what it will do, and what it can hope to prove."""
+
+    def warnings(self) -> Iterable[str]:
+        """What weakens its answer."""
+        return ()
 
     @abstractmethod
     def search(self, experiment: Experiment) -> Steps[None]:

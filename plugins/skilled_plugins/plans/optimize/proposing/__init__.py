@@ -1,0 +1,1 @@
+"""The goals `quality` and `trigger`, whose candidates a model writes."""

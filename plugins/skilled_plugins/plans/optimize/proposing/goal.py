@@ -1,0 +1,236 @@
+"""The racing search, with a proposer to write its candidates and the suite's cases to score them."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+
+from skilled.contract.identity import digest
+from skilled.contract.report import Row
+from skilled.contract.scoring import first_try_passed
+from skilled.contract.tree import File, Tree
+from skilled.errors import SkilledError
+from skilled.plugin import Case, Suite, Trial
+from skilled.plugin.documents import display_path
+from skilled.plugin.files import read_entry
+from skilled.plugin.frontmatter import Frontmatter
+from skilled_plugins.labels import labels_path, read_labels
+from skilled_plugins.labels.notes import storable_note
+from skilled_plugins.optimization.cases import HOLDOUT, OF_SIBLING, cases_for
+from skilled_plugins.optimization.report import Conclusion, FinalCase, Gain, GoalName, OptimizeReport
+from skilled_plugins.patches import patch_between
+from skilled_plugins.plans.optimize.experiment import is_measured, why_missing
+from skilled_plugins.plans.optimize.goal import ORIGINAL, Experiment, Goal, Steps, Unmeasured
+from skilled_plugins.plans.optimize.proposing import words
+from skilled_plugins.plans.optimize.proposing.edits import Dropped, summary_of
+from skilled_plugins.plans.optimize.proposing.evidence import Failure, Rejected, evidence_files
+from skilled_plugins.plans.optimize.proposing.proposer import Proposer
+from skilled_plugins.plans.optimize.proposing.vetting import Vetting
+from skilled_plugins.plans.optimize.racing.ledger import Budget
+from skilled_plugins.plans.optimize.racing.outlook import outlook
+from skilled_plugins.plans.optimize.racing.search import Search
+from skilled_plugins.plans.optimize.racing.split import Kind, Split, SuiteCase, split
+from skilled_plugins.plans.optimize.racing.steps import Proposal, ScheduledTrial
+from skilled_plugins.wording import one_line
+
+MOST_DROPPED_IN_A_ROW = 10
+"""A proposer that has given nothing usable so often is not paid again."""
+
+
+class ProposingGoal(Goal):
+    """`quality` on the suite's tasks, or `trigger` on its trigger tests. `earlier` reports are newest first."""
+
+    def __init__(self, suite: Suite, max_trials: int | None, name: GoalName, earlier: Sequence[OptimizeReport]) -> None:
+        super().__init__(suite, max_trials)
+        self.cases, self._name, self._earlier = cases_for(name, suite), name, earlier
+        self._split = _without_twins(split(map(_for_split, self.cases)), self.cases)
+        self._outlook = outlook(self._split, max_trials)
+        if reason := words.why_declined(self._outlook, self._split, name, max_trials) or self._lacking_kind():
+            raise SkilledError(reason)
+        self._proposer = Proposer(suite, Vetting(suite, only_description=name == "trigger"))
+        self.proposer = self._proposer.arm
+        self._search = Search(self._split, Budget(max_trials))
+        self._trials: dict[ScheduledTrial, tuple[Trial, Row]] = {}
+        self._descriptions: dict[str, str] = {}
+        """Of each proposal that was answered, in the proposer's words."""
+        self._seen: set[str] = set()
+        self._dropped_in_a_row, self._dearest, self._last_missing = 0, 0.0, ""
+
+    def _lacking_kind(self) -> str | None:
+        """A description that fires on everything would win on prompts that are all meant for it."""
+        for side, ids in (("working", self._split.working), ("held-out", self._split.held_out)):
+            wanted = {case.checks.should_trigger for case in self.cases if case.id in ids}
+            if self._name == "trigger" and (lacking := {True, False} - wanted):
+                kind = f"`should_trigger: {str(lacking.pop()).lower()}`"
+                return f"the {side} cases have no trigger test with {kind}, and both kinds are needed. Add some"
+        return None
+
+    def outlook(self) -> Iterator[str]:
+        yield from words.outlook_sentences(self._outlook, self._split, self._name, self.max_trials)
+        yield words.earlier_uses(self._earlier_uses)
+
+    def warnings(self) -> Iterator[str]:
+        can, environment = self._proposer.arm.engine.capabilities, self.suite.environment
+        if can.has_tools and not (can.in_sandbox and environment.isolated):
+            why = f"the sandbox '{environment.type}' does not isolate it" if can.in_sandbox else "it runs in no sandbox"
+            yield (
+                f"The proposer could find the held-out cases, since {why}. A proposal is discarded if it is seen to "
+                "read or copy them, but only a sandbox that isolates can rule that out."
+            )
+
+    def search(self, experiment: Experiment) -> Steps[None]:
+        state = experiment.state
+        budget = Budget(state.max_trials, state.max_cost)
+        self._search = search = Search(self._split, budget, window=state.window, seed=experiment.seed)
+        self._seen.add(experiment.files(ORIGINAL).digest)
+        while not search.done:
+            steps = list(iter(search.next, None))
+            yield from self._try(experiment, [step for step in steps if isinstance(step, ScheduledTrial)])
+            for proposal in (step for step in steps if isinstance(step, Proposal)):
+                yield from self._propose(experiment, proposal)
+        if search.conclusion.reason == "missing_trials":
+            raise Unmeasured(self._last_missing)
+        if search.conclusion.reason == "too_few_trials" and not self._descriptions:
+            fewest = self._outlook.fewest_trials
+            raise SkilledError(f"the caps cannot pay for the {fewest} trials that it takes; resume with higher ones")
+
+    def _try(self, experiment: Experiment, steps: Sequence[ScheduledTrial]) -> Steps[None]:
+        trials = experiment.trials([(_version(step.version), step.case) for step in steps])
+        rows = (yield trials) if trials else ()
+        for step, trial, row in zip(steps, trials, rows, strict=True):
+            self._trials[step] = trial, row
+            self._last_missing = self._last_missing if is_measured(row) else why_missing(row)
+            self._search.finished(step, first_try_passed(row), row.usage.known_usd)
+
+    def _propose(self, experiment: Experiment, proposal: Proposal) -> Steps[None]:
+        if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
+            self._search.proposed(proposal, dropped="it was not asked for")
+            return
+        name, parent = _version(proposal.candidate), experiment.files(_version(proposal.parent))
+        trial = self._proposer.trial(proposal.candidate, parent, self._evidence(experiment, proposal))
+        suite_before = self._suite_on_disk()
+        [row] = yield [trial]
+        self._require_unchanged(suite_before)
+        # The cap holds back the price of the dearest trial, which a proposal often is.
+        cost = row.usage.known_usd or 0
+        cost, self._dearest = cost + max(cost - self._dearest, 0), max(cost, self._dearest)
+        if row.is_missing:
+            self._descriptions[name], self._last_missing = "", why_missing(row)
+            self._search.proposed(proposal, missing=True, cost=cost)
+        else:
+            self._search.proposed(proposal, dropped=self._admit(experiment, name, trial, parent), cost=cost)
+
+    def _admit(self, experiment: Experiment, name: str, trial: Trial, parent: Tree) -> str:
+        """Make an arm of a proposal, or say why it is dropped."""
+        evidence = experiment.evidence(trial)
+        self._descriptions[name] = storable_note(one_line(summary_of(evidence.final_message), 300))
+        try:
+            if (files := self._proposer.candidate(trial, evidence, parent)).digest in self._seen:
+                raise Dropped("it has been tried already")
+        except Dropped as dropped:
+            self._dropped_in_a_row += 1
+            return str(dropped)
+        self._dropped_in_a_row = 0
+        self._seen.add(files.digest)
+        experiment.add(name, files)
+        return ""
+
+    def _suite_on_disk(self) -> dict[str, File | None]:
+        """Only without isolation could a proposer reach these."""
+        assert self.suite.skill
+        if not any(self.warnings()):
+            return {}
+        paths = [self.suite.path, *(case.file for case in self.suite.cases), self.suite.skill.folder / "SKILL.md"]
+        return {str(path): read_entry(str(path)) for path in {*paths} if path}
+
+    def _require_unchanged(self, before: dict[str, File | None]) -> None:
+        if changed := sorted(path for path, file in self._suite_on_disk().items() if before[path] != file):
+            raise SkilledError(f"{display_path(Path(changed[0]))} changed while the proposer ran. Undo that")
+
+    def _evidence(self, experiment: Experiment, proposal: Proposal) -> Tree:
+        failed = (self._trials[step] for step in proposal.failures)
+        failures = [Failure(trial.case, row, experiment.evidence(trial)) for trial, row in failed]
+        rejected = list(self._rejected_earlier())
+        for fate in (each for each in proposal.fates if each.outcome in ("dropped", "no_better", "worse", "undecided")):
+            versions = () if fate.outcome == "dropped" else (fate.parent, fate.candidate)
+            patch = patch_between(*(experiment.files(_version(each)) for each in versions)) if versions else b""
+            rejected.append(Rejected(words.candidate(fate, self._search.conclusion).reason, patch.decode()))
+        agent = self.suite.agents[0]
+        beside = (*agent.other_skills, *agent.siblings) if self._name == "trigger" else ()
+        others = {each.name: Frontmatter(each.files).description for each in beside if each.name != self.suite.name}
+        labels = [each for each in read_labels(labels_path(self.suite.path)) if each.case_id in self._split.working]
+        return evidence_files(failures, [each for each in labels if each.note], rejected, others)
+
+    def _rejected_earlier(self) -> Iterator[Rejected]:
+        """Not from a run whose proposer saw a case that is now held out, and never with a final test's findings."""
+        for report in reversed(self._earlier):
+            if report.goal == self._name and {*report.working_cases}.isdisjoint(self._split.held_out):
+                failed = (each for each in report.candidates if each.fate in ("lost", "not_proven") and each.patch)
+                yield from (Rejected("In an earlier search, it showed no gain.", each.patch) for each in failed)
+
+    @cached_property
+    def _earlier_uses(self) -> int:
+        held_out = set(self._split.held_out)
+        final_tests = (report for report in self._earlier if report.finalist)
+        return sum(not held_out.isdisjoint(report.held_out_cases) for report in final_tests)
+
+    def conclusion(self) -> Conclusion:
+        found = self._search.conclusion
+        candidates = [words.candidate(fate, found) for fate in self._search.fates]
+        candidates = [each for each in candidates if each.id in self._descriptions]
+        for each in candidates:
+            each.description = self._descriptions[each.id]
+        final = [self._final_case(case) for case in sorted(self._split.held_out)] if found.finalist else []
+        return Conclusion(
+            verdict=found.verdict,
+            summary=words.answer(found, self._name, len(self._split.held_out)),
+            notes=[*self._notes(), *self.warnings()],
+            finalist=_version(found.finalist) if found.finalist else None,
+            gain=found.gain and Gain(**dict(found.gain)),
+            final_cases=final,
+            candidates=candidates,
+            working_cases=sorted(self._split.working),
+            held_out_cases=sorted(self._split.held_out),
+            held_out_uses=self._earlier_uses,
+        )
+
+    def _notes(self) -> Iterator[str]:
+        found = self._search.conclusion
+        if found.gain and found.gain.low <= 0:
+            yield "Separate trials proved that some case got better. The size of the gain is less sure than that."
+        if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
+            yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
+        if found.finalist:
+            yield words.earlier_uses(self._earlier_uses)
+
+    def _final_case(self, case_id: str) -> FinalCase:
+        rows = [(step.version, row) for step, (_, row) in self._trials.items() if step.case == case_id]
+        old, new = (
+            [bool(first_try_passed(row)) for version, row in rows if bool(version) == is_new and is_measured(row)]
+            for is_new in (False, True)
+        )
+        return FinalCase(
+            case_id=case_id,
+            original_passes=sum(old),
+            original_trials=len(old),
+            finalist_passes=sum(new),
+            finalist_trials=len(new),
+            is_worse=case_id in self._search.conclusion.worse,
+        )
+
+
+def _version(number: int) -> str:
+    return words.candidate_id(number) if number else ORIGINAL
+
+
+def _for_split(case: Case) -> SuiteCase:
+    kinds: dict[bool | None, Kind] = {None: "task", True: "should_trigger", False: "should_not_trigger"}
+    kind = "sibling" if OF_SIBLING in case.tags else kinds[case.checks.should_trigger]
+    return SuiteCase(case.id, kind, tagged=HOLDOUT in map(str.casefold, case.tags))
+
+
+def _without_twins(sides: Split, cases: Sequence[Case]) -> Split:
+    """A working case with the very prompt and files of a held-out one would show that one to the proposer."""
+    given = {case.id: digest([case.prompt, case.scenario, case.fingerprint | {"limits": ""}]) for case in cases}
+    hidden = {given[case_id] for case_id in sides.held_out}
+    twins = tuple(case_id for case_id in sides.working if given[case_id] in hidden)
+    return sides._replace(working=tuple(c for c in sides.working if c not in twins), held_out=sides.held_out + twins)

@@ -1,0 +1,107 @@
+"""A search's outlook, its candidates' fates and its conclusion, in sentences."""
+
+from collections.abc import Iterator
+
+from skilled.contract.fingerprints import first_few
+from skilled_plugins.optimization.report import Candidate, Gain, GoalName
+from skilled_plugins.optimization.wording import gain_in_words
+from skilled_plugins.plans.optimize.racing.outlook import FEWEST_HELD_OUT, FEWEST_WORKING, Outlook
+from skilled_plugins.plans.optimize.racing.search import Conclusion
+from skilled_plugins.plans.optimize.racing.split import Split
+from skilled_plugins.plans.optimize.racing.steps import Fate
+from skilled_plugins.wording import count, percent
+
+NOUNS: dict[GoalName, str] = {"quality": "task", "trigger": "trigger test"}
+_NO_CHANGE = "No better Skill was found"
+_ANSWERS = {
+    "not_proven": f"{_NO_CHANGE}: the best edit could not be shown to help on the held-out cases.",
+    "worse": f"{_NO_CHANGE}: the best edit seems to make some held-out case worse.",
+    "held_out_at_ceiling": f"{_NO_CHANGE}: the original passed every held-out trial, so no edit could prove a gain.",
+    "at_ceiling": f"{_NO_CHANGE}: the original passed every working case, so there is no failure to learn from.",
+    "no_candidate": f"{_NO_CHANGE}: no proposed edit beat the original on the working cases.",
+    "too_few_trials": "There is no answer: the cap left too few trials for a final test. Run it anew with more.",
+}
+_FATES = {
+    "unmeasured": "Too many of its trials could not be measured.",
+    "no_better": "It was no better on the working cases.",
+    "undecided": "It showed no clear gain in the trials that it could be given.",
+}
+
+
+def candidate_id(number: int) -> str:
+    return f"candidate-{number}"
+
+
+def why_declined(outlook: Outlook, split: Split, goal: GoalName, max_trials: int | None) -> str | None:
+    if outlook.decline == "too_few_cases":
+        return (
+            f"the suite is too small to prove a gain: it has {count(len(split.working), NOUNS[goal])} to work on and "
+            f"{len(split.held_out)} to hold out, and needs at least {FEWEST_WORKING} and {FEWEST_HELD_OUT}. "
+            "Add cases, for example with `skilled init --draft`"
+        )
+    if outlook.decline:
+        return (
+            f"--max-trials {max_trials} is too few to prove anything: one candidate and its final test take "
+            f"{outlook.fewest_trials} trials on this suite, and {outlook.ample_trials} would be ample"
+        )
+    return None
+
+
+def outlook_sentences(outlook: Outlook, split: Split, goal: GoalName, max_trials: int | None) -> Iterator[str]:
+    yield (
+        f"The proposer works from {count(len(split.working), NOUNS[goal])}. "
+        f"Another {len(split.held_out)} are held out for the final test."
+    )
+    if max_trials:
+        yield f"{count(max_trials, 'trial')} pay for up to about {count(outlook.candidates, 'candidate')}."
+    else:
+        yield f"A search takes at least {outlook.fewest_trials} trials, and stops early if the cap cannot pay for them."
+    yield (
+        f"It can hope to prove a gain of about {percent(outlook.smallest_gain).rstrip('%')} points, as when one "
+        "held-out case that always failed now passes. A small gain that is spread over many cases will go unproven."
+    )
+
+
+def earlier_uses(uses: int) -> str:
+    if not uses:
+        return "These held-out cases have not been used in a final test before."
+    return (
+        f"These held-out cases have been used in {count(uses, 'final test')} before. Each use is another chance of a "
+        "lucky result, so add new ones from time to time."
+    )
+
+
+def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
+    if not (gain := conclusion.gain):
+        return _ANSWERS.get(conclusion.reason, "")
+    what = "description" if goal == "trigger" else "Skill"
+    return (
+        f"A better {what} was found: on {count(held_out, 'held-out case')} that the proposer never saw, "
+        f"its pass rate changed by {gain_in_words(Gain(**dict(gain)))}."
+    )
+
+
+def candidate(fate: Fate, conclusion: Conclusion) -> Candidate:
+    """One that is still being tried is `undecided`, with no trials."""
+    name = candidate_id(fate.candidate)
+    if fate.outcome == "dropped":
+        return Candidate(id=name, fate="dropped", reason=f"{fate.reason[0].upper()}{fate.reason[1:]}.")
+    if fate.outcome == "finalist" and conclusion.verdict != "incomplete":
+        return _finalist(name, conclusion)
+    if fate.outcome == "finalist" or (fate.outcome == "undecided" and not fate.trials):
+        return Candidate(id=name, reason="The search stopped before it was judged.")
+    if fate.outcome == "superseded":
+        return Candidate(id=name, fate="built_on", reason="It was better on the working cases, and was edited further.")
+    if fate.outcome == "worse":
+        return Candidate(id=name, fate="lost", reason=f"It made a working case worse: {first_few(fate.worse)}.")
+    return Candidate(id=name, fate="lost", reason=_FATES[fate.outcome])
+
+
+def _finalist(name: str, conclusion: Conclusion) -> Candidate:
+    if conclusion.reason == "proven":
+        reason = "It was proven better on at least one held-out case, and none was found to be worse."
+        return Candidate(id=name, fate="proven", reason=reason)
+    if conclusion.worse:
+        reason = f"It seems to make a held-out case worse: {first_few(conclusion.worse)}."
+        return Candidate(id=name, fate="not_proven", reason=reason)
+    return Candidate(id=name, fate="not_proven", reason="Its gain on the working cases was not proven on the others.")
