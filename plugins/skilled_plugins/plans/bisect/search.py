@@ -196,6 +196,10 @@ class Search:
             return None if self._unsettled else _Question(case, cause.cure)
         if belief.chances[cause] < WORTH_CONFIRMING:
             return _Question(case, belief.most_telling(self._random))
+        # The proof would not show that the cause has a partner, without which it is harmless.
+        by_itself = Undone(self._cases[case].parts).difference(cause.parts)
+        if belief.chance_of_harm(by_itself) < CURED and not self._repeats[case, by_itself]:
+            return _Question(case, by_itself)
         test = next(test for part in cause.parts if not (test := self._test(case, cause, part)).proven)
         due = sum(question.test is test for question in self._unsettled)
         if due and test.could_be_proven_by(due):
