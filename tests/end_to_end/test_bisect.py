@@ -111,7 +111,10 @@ def test_the_action_annotates_the_cause_in_each_skill_of_a_repository(tmp_path):
             "name": "agent",
             "custom": {"response_format": "text", "local": {"command": "sh", "args": ["-c", script]}},
         }
-        skill.write(f"skills/{name}/evals/eval.yaml", {"environment": {"type": "none"}, "engine": engine})
+        skill.write(
+            f"skills/{name}/evals/eval.yaml",
+            {"environment": {"type": "none"}, "engine": engine, "skills": [{"target": f"skills/{name}"}]},
+        )
         skill.write(f"skills/{name}/evals/cases/a.yaml", {"input": {"prompt": "Hi"}, "judge": rules(says("hello"))})
 
     def edit():

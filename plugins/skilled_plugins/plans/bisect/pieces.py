@@ -62,6 +62,8 @@ class FileChange:
 
 def lines_of(file: File | None) -> list[str] | None:
     """With their endings, or None if it is not text. A file that is absent has none."""
+    if file and not file.regular:
+        return None
     try:
         lines = [line.decode() for line in io.BytesIO(file.data)] if file else []
     except UnicodeDecodeError:

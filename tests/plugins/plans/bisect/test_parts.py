@@ -11,14 +11,14 @@ from hypothesis import strategies as st
 from skilled.contract.tree import File, Tree
 from skilled.plugin import Agent, AgentPlugin, Skill
 from skilled.plugin.frontmatter import split_frontmatter
-from skilled_plugins.engines.chat import ChatEngine
+from skilled_plugins.engines.chat import Chat
 from skilled_plugins.plans.bisect.culprits import culprit_of
 from skilled_plugins.plans.bisect.mixtures import Mixtures
 from skilled_plugins.plans.bisect.parts import MOST_PARTS
 from skilled_plugins.view_model.culprits import culprit_view
 
 HEAD = "---\nname: a\ndescription: Helps.\n---\n"
-ENGINE = ChatEngine.model_construct()
+ENGINE = Chat.model_construct()
 
 
 def tree(files):
