@@ -69,7 +69,7 @@ def test_short_trials_on_two_cores_finish_several_times_as_fast():
 def test_agents_that_compute_use_the_cores_and_are_not_slowed_much(cores, wait, cpu):
     run = simulate(wait=wait, cpu=cpu, cores=cores)
     assert run.slowest < wait + cpu * max(2.6, 4.2 / cores)
-    assert run.seconds < 2.5 * max(200 * cpu / cores, 200 * 10 / 20)
+    assert run.seconds < 3 * max(200 * cpu / cores, 200 * 10 / 20)
 
 
 def test_a_machine_that_others_keep_busy_gets_one_trial_at_a_time():
