@@ -97,7 +97,7 @@ def simulate(world, rng):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("worlds", nargs="*", metavar="WORLD", help="; ".join(WORLDS).replace("%", "%%"))
-    parser.add_argument("--repeats", type=int, default=400)
+    parser.add_argument("--repeats", type=int, default=200)
     options, missed = parser.parse_args(), []
     print(f"| World | All confirmed | Within {BUDGET} trials | Some confirmed | A wrong one | Mean trials |")
     print("| --- " * 6 + "|")
