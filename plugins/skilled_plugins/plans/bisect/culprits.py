@@ -2,6 +2,7 @@
 
 import io
 import os
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
 
@@ -13,7 +14,7 @@ from skilled_plugins.pages.matching import edits
 from skilled_plugins.patches import unified_diff
 from skilled_plugins.plans.bisect.confirming import Confirmation
 from skilled_plugins.plans.bisect.mixtures import Mixtures
-from skilled_plugins.plans.bisect.pieces import lines_of
+from skilled_plugins.plans.bisect.pieces import Stretch, lines_of
 from skilled_plugins.plans.bisect.search import Finding
 from skilled_plugins.wording import count, listed
 
@@ -32,14 +33,21 @@ def culprit_of(mixtures: Mixtures, part: int, cases: Sequence[str]) -> Culprit:
     line, end_line = (found[0].new.start + 1, found[-1].new.stop) if found else (0, 0)
     line = min(line, len(new or ()))
     return Culprit(
-        file=display_name(first),
-        diff=_shortened(line for path in (first, *others) for line in _diff(path, undone[path], now[path])),
+        file=display_name(_as_in_folder(first)),
+        diff=_shortened(
+            line for path in (first, *others) for line in _diff(_as_in_folder(path), undone[path], now[path])
+        ),
         confirmed=False,
         line=line or None,
         end_line=max(line, end_line) or None,
-        other_files=[*map(display_name, others)],
+        other_files=[display_name(_as_in_folder(path)) for path in others],
         cases=list(cases),
     )
+
+
+def _as_in_folder(path: str) -> str:
+    """The content of a SKILL.md that is a link out of its Skill is installed under another name."""
+    return re.sub(r"(^|/)\.SKILL\.md$", r"\1SKILL.md", path)
 
 
 def _diff(path: str, before: File | None, after: File | None) -> Iterator[str]:
@@ -57,6 +65,8 @@ def _diff(path: str, before: File | None, after: File | None) -> Iterator[str]:
     if not all(file.size <= MOST_COMPARED_BYTES and lines_of(file) is not None for file in files):
         yield f"# {name} {what}, and is binary or too large to show\n"
     elif patch := unified_diff(path, before, after):
+        if before and after and not Stretch(before.data.decode(), after.data.decode()).is_edited:
+            yield f"# {name} changed only in its line endings or its byte order mark\n"
         yield from (line.decode() for line in io.BytesIO(patch))
     else:
         yield f"# {name} {what}, and is empty\n"
@@ -106,9 +116,10 @@ def _sentences(culprit: Culprit, test: Confirmation | None) -> Iterator[str]:
         yield f"The edit to {culprit.partner} seems to do the same harm: undo both."
     if test and culprit.undone_trials and culprit.kept_trials:
         yield (
-            f"{'With the other undone, ' * bool(test.also_undone)}{case} did as well as before in "
-            f"{culprit.undone_passes} of {count(culprit.undone_trials, 'fresh trial')} with this edit undone, "
-            f"and in {culprit.kept_passes} of {culprit.kept_trials} with it kept."
+            f"With {'both edits' if test.also_undone else 'this edit'} undone, {case} did as well as before in "
+            f"{culprit.undone_passes} of {count(culprit.undone_trials, 'fresh trial')}; "
+            f"with {'only this one' if test.also_undone else 'it'} kept, "
+            f"in {culprit.kept_passes} of {culprit.kept_trials}."
         )
     if not culprit.confirmed:
         yield f"The search points to it for {case}, but that could be luck."
@@ -125,7 +136,7 @@ def bisection_of(
     unexplained = [case for case in fallen if case not in explained]
     if confirmed:
         places = listed(dict.fromkeys(culprit.place for culprit in confirmed))
-        sentences = [f"The cause is {'the edits' if confirmed[1:] else 'the edit'} to {places}."]
+        sentences = [f"The {'causes are the edits' if confirmed[1:] else 'cause is the edit'} to {places}."]
         sentences += [f"No cause was confirmed for {first_few(unexplained)}."] * bool(unexplained)
     elif state != "finished":
         sentences = []

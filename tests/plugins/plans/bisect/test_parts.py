@@ -89,7 +89,7 @@ def test_each_kind_of_change_is_one_part():
     }
     new |= {"logo.png": File(b"\0b"), "tool": File(b"t\n", "executable"), "link": File(b"run.py", "link")}
     found = shown(mixtures(old, new | {"folder/inner": "g\n"}))
-    assert found.pop("SKILL.md lines 1-7")
+    assert "only in its line endings" in found.pop("SKILL.md lines 1-7")[0]
     assert found == {
         "SKILL.md line 6": ["- two", "+ 2"],
         "folder/inner line 1 (with 1 more file)": ["# folder/inner", "+ g", "# folder", "- f"],
