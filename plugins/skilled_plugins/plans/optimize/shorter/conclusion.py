@@ -1,0 +1,183 @@
+"""What a search for a cut has found, as the report holds it."""
+
+import math
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from skilled.contract.fingerprints import first_few
+from skilled.contract.report import Row
+from skilled.contract.tree import Tree, display_name
+from skilled_plugins.optimization.report import Answer, Candidate, Conclusion, FinalCase, Gain
+from skilled_plugins.optimization.shortening import Finding, PartFinding, Saving, Shortening
+from skilled_plugins.plans.optimize.shorter.belief import Cut
+from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, Part
+from skilled_plugins.plans.optimize.shorter.search import WHOLE, Check, Ending, Search
+from skilled_plugins.wording import count, listed, percent
+
+VERDICTS: dict[Ending | None, Answer] = {
+    "cut": "improved",
+    "all_needed": "no_change_found",
+    "never_passes": "no_change_found",
+    "no_difference": "no_change_found",
+    "worse": "no_change_found",
+}
+REASONS: dict[Ending, str] = {
+    "all_needed": "every part seems to be needed by some case, or by text that is",
+    "never_passes": "no trial passed, even with the whole Skill, so the cases cannot show which parts matter",
+    "no_difference": "the cases were not shown to do better with the Skill's text than with none of it, "
+    "so they cannot show which parts matter",
+    "worse": "the cut did worse than the original in its check, though no one part could be blamed",
+    "uncertain": "the check could not rule out that the cut loses half of the original's passes",
+    "too_few_trials": "there were too few trials to find one and check it",
+}
+
+
+def whole_points(loss: float) -> str:
+    """Rounded up, since it is a bound."""
+    return count(math.ceil(round(loss * 100, 6)), "point")
+
+
+@dataclass
+class Findings:
+    """A search at some moment, with what is needed to put it in words."""
+
+    skill: DividedSkill
+    search: Search
+    versions: Mapping[Cut, str]
+    original_rows: Sequence[Row]
+    folder: str
+    """The Skill's, in the workspace."""
+
+    def conclusion(self, held_out: Sequence[str], trials_needed: str) -> Conclusion:
+        search = self.search
+        found = Conclusion(verdict=VERDICTS.get(search.ending, "incomplete"))
+        found.candidates = [self._candidate(check) for check in search.checks]
+        if search.ending is None:
+            return found
+        found.notes = list(self._notes(held_out))
+        if search.makes_a_difference:
+            parts = [self._part(number, part) for number, part in enumerate(self.skill.parts)]
+            found.shortening = Shortening(parts=parts, untraced_cases=self._untraced)
+        if search.checks:
+            found.finalist, found.final_cases = self.versions[search.checks[-1].cut], _final_cases(search.checks[-1])
+        if search.ending == "cut" and found.shortening:
+            self._add_cut(found, found.shortening, search.checks[-1])
+        else:
+            advice = f" {trials_needed}" * (found.verdict == "incomplete")
+            found.summary = f"No cut is proposed: {REASONS[search.ending]}.{advice}"
+        return found
+
+    def _add_cut(self, found: Conclusion, shortening: Shortening, check: Check) -> None:
+        before, after = self.skill.tokens(self.skill.without(WHOLE)), self.skill.tokens(self._files)
+        shortening.loaded_tokens = loaded = Saving(before=before.loaded, after=after.loaded)
+        shortening.on_demand_tokens = on_demand = Saving(before=before.on_demand, after=after.on_demand)
+        shortening.largest_loss = loss = check.largest_loss
+        found.gain = Gain(value=(check.pairs.rises - check.pairs.falls) / sum(check.pairs), low=-loss)
+        places = {"of SKILL.md": loaded, "of the files that are read on demand": on_demand}
+        saved = listed(
+            f"{count(each.before - each.after, 'token')} ({percent(1 - each.after / each.before)}) {place}"
+            for place, each in places.items()
+            if each.after < each.before
+        )
+        risk = f"rule out a loss of more than {whole_points(loss)} of the pass rate" if loss else "rule out any loss"
+        found.summary = (
+            f"Cutting {sum(part.is_cut for part in shortening.parts)} of {len(shortening.parts)} parts saves "
+            f"an estimated {saved}. Fresh trials {risk} on these cases, with 95% confidence."
+        )
+
+    @cached_property
+    def _files(self) -> Tree:
+        return self.skill.without(self.search.cut)
+
+    @cached_property
+    def _never_passed(self) -> list[str]:
+        results = self.search.results.items()
+        return sorted(case for case, own in results if own and all(score < 1 for _, score in own))
+
+    @cached_property
+    def _untraced(self) -> list[str]:
+        return sorted(self.search.results.keys() - self.search.traced - set(self._never_passed))
+
+    def _candidate(self, check: Check) -> Candidate:
+        names = [self.skill.parts[number].name for number in sorted(check.cut)]
+        candidate = Candidate(id=self.versions[check.cut], description=f"Without {first_few(names)}.")
+        if check.harmed:
+            candidate.fate, candidate.reason = "not_proven", f"{first_few(check.harmed)} seemed to need a part of it."
+        elif self.search.ending == "cut":
+            candidate.fate, candidate.reason = "proven", "No case was found to need what it lacks."
+        elif self.search.ending:
+            reason = REASONS[self.search.ending]
+            candidate.fate, candidate.reason = "not_proven", f"{reason[0].upper()}{reason[1:]}."
+        return candidate
+
+    def _part(self, number: int, part: Part) -> PartFinding:
+        search = self.search
+        cases = sorted(case for case, needs in search.needs.items() if number in needs)
+        finding: Finding = "needed"
+        if number in search.cut:
+            finding = self._why_cut(part)
+        elif not cases:
+            finding, cases = "in_doubt", [search.put_back_for[number]]
+        is_cut = number in search.cut and finding not in ("mentioned", "not_checked")
+        return PartFinding(
+            name=part.name,
+            kind=part.kind,
+            line=part.line,
+            tokens=part.tokens,
+            is_cut=is_cut,
+            finding=finding,
+            cases=cases,
+        )
+
+    def _why_cut(self, part: Part) -> Finding:
+        if part.paths and part.paths <= self._files.keys():
+            return "mentioned"
+        if self.search.ending != "cut":
+            return "not_checked"
+        reads = [row.skill_files_read for row in self.original_rows]
+        paths = {display_name(path if self.folder == "." else f"{self.folder}/{path}") for path in part.paths}
+        if any(paths.intersection(read or ()) for read in reads):
+            return "read_but_not_needed"
+        return "never_read" if paths and None not in reads else "not_needed"
+
+    def _notes(self, held_out: Sequence[str]) -> Iterator[str]:
+        search, rows = self.search, self.original_rows
+        if unloaded := sum(row.skill_activation in ("not_used", "failed") for row in rows):
+            yield (
+                f"The agent did not load the Skill in {unloaded:,} of {count(len(rows), 'trial')} of the original. "
+                "Such a trial says nothing about its text."
+            )
+        if not search.makes_a_difference:
+            return
+        if self._never_passed:
+            yield f"These cases never passed, so they cannot show what they need: {first_few(self._never_passed)}."
+        if free := sorted(case for case in search.traced.difference(self._never_passed) if not search.needs[case]):
+            yield f"These cases were not found to need any part: {first_few(free)}."
+        if self._untraced:
+            yield (
+                f"For {count(len(self._untraced), 'case')}, the trials did not settle which of the kept parts "
+                "they need, so the lists of cases may be short."
+            )
+        late = [number for number, case in search.put_back_for.items() if case in held_out]
+        if names := [self.skill.parts[number].name for number in sorted(late)]:
+            yield (
+                f"Held-out cases seemed to need what the search had cut, so it was put back: {first_few(names)}. "
+                "Tasks outside the suite may well need more."
+            )
+        if search.ending == "cut":
+            yield "The bound is for the suite's cases. Read the diff for rules that you want and no case tests."
+
+
+def _final_cases(check: Check) -> list[FinalCase]:
+    return [
+        FinalCase(
+            case_id=case,
+            original_passes=passes,
+            original_trials=check.rounds,
+            finalist_passes=check.cut_passes[case],
+            finalist_trials=check.rounds,
+            is_worse=case in check.harmed,
+        )
+        for case, passes in sorted(check.original_passes.items())
+    ]

@@ -1,0 +1,285 @@
+"""The search for a cut, and its check. It knows parts and cases only by number and id, and runs nothing itself.
+
+1. Cut everything, and put back each part that a working case turns out to need.
+2. Do the same for the held-out cases, which can only add to what is kept.
+3. Prove that what is kept makes a difference, since otherwise the cases cannot speak for any cut.
+4. Check the cut against the original, in rounds of fresh pairs. These alone give the bound on the loss.
+5. With the trials that are left, find out which of the kept parts each case needs.
+"""
+
+import math
+import random
+from collections import Counter
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from typing import Literal, TypeVar
+
+from skilled.contract.statistics import ALPHA
+from skilled_plugins.plans.optimize.shorter.belief import Belief, Cut, Explanation, Result, explanations
+from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss, proves_loss
+
+T = TypeVar("T")
+Steps = Generator[list[tuple[Cut, str]], Sequence[float], T]
+"""It yields a batch of cuts and case ids, and is sent their scores."""
+Ending = Literal["cut", "all_needed", "never_passes", "no_difference", "worse", "uncertain", "too_few_trials"]
+
+WHOLE: Cut = frozenset()
+AT_ONCE, SUSPECTS_AT_ONCE = 8, 3
+"""Fixed, so that a run is the same at any parallelism. Suspects often need the same part, so few are chased at once."""
+ODDS_OF_NEED, ODDS_FROM_OTHERS = 0.15, 0.3
+SUSPECT, LIKELY, SURE = 0.3, 0.7, 0.93
+WORTH_A_TRIAL, WORTH_AFTER_CHECK = 0.07, 0.04
+"""In bits."""
+PROOF_PAIRS, MOST_PROOF_PAIRS = 6, 24
+SIGN_OF_LOSS = 0.1
+"""Evidence of a loss that would come about by chance at most this often is enough to drop a cut."""
+SMALL_LOSS, MOST_ROUNDS = 0.05, 12
+FEWEST_PAIRS = 12
+"""A check with fewer is seldom informative."""
+FIRST_CHECK_SHARE = 0.8
+TRIALS_TO_TRACE = 8
+"""For one case, at most."""
+
+
+@dataclass
+class Check:
+    """A cut against the original, in whole rounds."""
+
+    cut: Cut
+    alpha: float
+    rounds: int = 0
+    pairs: Pairs = field(default_factory=Pairs)
+    original_passes: Counter[str] = field(default_factory=Counter)
+    cut_passes: Counter[str] = field(default_factory=Counter)
+    harmed: list[str] = field(default_factory=list)
+    """The cases that turned out to need a part of the cut."""
+
+    @property
+    def largest_loss(self) -> float:
+        return largest_loss(self.pairs, self.alpha)
+
+    @property
+    def is_informative(self) -> bool:
+        """Whether it rules out the loss of half the original's passes."""
+        return self.largest_loss * sum(self.pairs) < self.original_passes.total() / 2
+
+
+def fewest_trials(parts: int, cases: int) -> int:
+    """What a search takes if one part is needed and nothing is flaky."""
+    return (
+        2 * cases * (1 + _fewest_rounds(cases)) + 2 * PROOF_PAIRS + SUSPECTS_AT_ONCE * (2 + math.ceil(math.log2(parts)))
+    )
+
+
+def _fewest_rounds(cases: int) -> int:
+    return math.ceil(FEWEST_PAIRS / cases)
+
+
+def usual_trials(parts: int, cases: int) -> int:
+    """A budget that usually finds the cut and checks it."""
+    return fewest_trials(parts, cases) + max(3 * cases, 2 * FEWEST_PAIRS) + 5 * parts
+
+
+def best_bound(parts: int, cases: int, budget: int) -> float:
+    """The bound on the loss if the search goes at its quickest and no pair of the check is split."""
+    rounds = min(_fewest_rounds(cases) + (budget - fewest_trials(parts, cases)) // (2 * cases), MOST_ROUNDS)
+    return max(largest_loss(Pairs(ties=rounds * cases), ALPHA * FIRST_CHECK_SHARE), SMALL_LOSS)
+
+
+class Search:
+    """One search. What it has found can be read between any two batches."""
+
+    def __init__(
+        self,
+        sizes: Sequence[int],
+        working: Sequence[str],
+        held_out: Sequence[str],
+        budget: int,
+        seed: str,
+        saves_something: Callable[[Cut], bool] = bool,
+    ) -> None:
+        self._random = random.Random(seed)
+        self._working = self._random.sample(working, len(working))
+        self._cases = [*self._working, *held_out]
+        self.budget, self._saves_something = budget, saves_something
+        # The smallest come back first, so that of two parts that stand in for each other the larger is cut.
+        self._order = sorted(range(len(sizes)), key=sizes.__getitem__)
+        self._explained: dict[str, tuple[object, list[Explanation]]] = {}
+        self.results: dict[str, list[Result]] = {case: [] for case in self._cases}
+        self.cut: Cut = frozenset(self._order)
+        self.needs: dict[str, list[int]] = {case: [] for case in self._cases}
+        self.traced: set[str] = set()
+        """The cases that seem to need no kept part but those in `needs`."""
+        self.put_back_for: dict[int, str] = {}
+        """Each kept part, and the case that seemed to need it."""
+        self.makes_a_difference = False
+        self.checks: list[Check] = []
+        self.ending: Ending | None = None
+        self.spent = 0
+
+    def steps(self) -> Steps[None]:
+        self.ending = yield from self._decide()
+        if self.makes_a_difference:
+            yield from self._trace()
+
+    def _decide(self) -> Steps[Ending]:
+        if self.budget < fewest_trials(len(self._order), len(self._cases)):
+            return "too_few_trials"
+        check_and_proof = 2 * len(self._cases) * _fewest_rounds(len(self._cases)) + 2 * PROOF_PAIRS
+        yield from self._put_back(self._working, reserve=check_and_proof + len(self._cases) - len(self._working))
+        if not any(score for results in self.results.values() for _, score in results):
+            return "never_passes"
+        yield from self._put_back(self._cases, reserve=check_and_proof)
+        if failure := (yield from self._prove_difference()):
+            return failure
+        self.makes_a_difference = True
+        while self._saves_something(self.cut):
+            if self._left < 2 * len(self._cases):
+                return "too_few_trials"
+            if ending := (yield from self._check()):
+                return ending
+        return "all_needed"
+
+    @property
+    def _left(self) -> int:
+        return self.budget - self.spent
+
+    @property
+    def _kept_for_tracing(self) -> int:
+        """The check comes first. Once it has had about two rounds, the two share what is left."""
+        cases = len(self._cases)
+        return min(max((self.budget - TRIALS_TO_TRACE * cases) // 2, cases), TRIALS_TO_TRACE * cases)
+
+    def _run(self, wanted: list[tuple[Cut, str]]) -> Steps[Sequence[float]]:
+        scores = yield wanted
+        self.spent += len(wanted)
+        for (cut, case), score in zip(wanted, scores, strict=True):
+            self.results[case].append(Result(cut, score))
+        return scores
+
+    def _run_pairs(self, first: Cut, second: Cut, cases: Sequence[str]) -> Steps[list[tuple[float, float]]]:
+        """A coin decides which side of a pair starts first."""
+        steps = [self._random.choice((1, -1)) for _ in cases]
+        wanted = [(cut, case) for case, step in zip(cases, steps, strict=True) for cut in (first, second)[::step]]
+        scores = yield from self._run(wanted)
+        return [(scores[2 * n + (step < 0)], scores[2 * n + (step > 0)]) for n, step in enumerate(steps)]
+
+    def _put_back(self, cases: Sequence[str], reserve: int) -> Steps[None]:
+        """Shrink the cut until none of these cases seems to need a part of it."""
+        least = WORTH_AFTER_CHECK if self.checks else WORTH_A_TRIAL
+        while self.cut:
+            order = [part for part in self._order if part in self.cut]
+            beliefs = self._beliefs(cases, order)
+            if found := [(case, part) for case in cases for part in order if beliefs[case].chances[part] >= SURE]:
+                self.put_back_for.update((part, case) for case, part in found)
+                self.cut -= {part for _, part in found}
+            elif chosen := _most_telling(beliefs, least)[: max(self._left - reserve, 0)]:
+                yield from self._run([(frozenset(order[position:]), case) for case, position in chosen])
+            else:
+                for case in (case for case in cases if beliefs[case].doubt > LIKELY):
+                    self.put_back_for.update(dict.fromkeys(beliefs[case].likely_parts(LIKELY), case))
+                self.cut = self.cut.difference(self.put_back_for)
+                return
+
+    def _beliefs(self, cases: Sequence[str], order: Sequence[int]) -> dict[str, Belief]:
+        """A part that one case seems to need is more likely to be needed by another."""
+        usual = dict.fromkeys(order, ODDS_OF_NEED / len(order))
+        explained = {case: self._explanations(case, order, WHOLE) for case in cases}
+        signs = {}
+        for case in cases:
+            signs[case] = {p: max(chance - usual[p], 0) for p, chance in Belief(explained[case], usual).chances.items()}
+        total = {part: sum(signs[case][part] for case in cases) for part in order}
+        return {
+            case: Belief(explained[case], {p: usual[p] + ODDS_FROM_OTHERS * (total[p] - signs[case][p]) for p in order})
+            for case in cases
+        }
+
+    def _explanations(self, case: str, order: Sequence[int], always_cut: Cut) -> list[Explanation]:
+        state = len(self.results[case]), order, always_cut
+        if case not in self._explained or self._explained[case][0] != state:
+            self._explained[case] = state, explanations(self.results[case], order, always_cut)
+        return self._explained[case][1]
+
+    def _prove_difference(self) -> Steps[Ending | None]:
+        """On fresh pairs, since a flaky case can seem to need a part by luck."""
+        everything = frozenset(self._order)
+        if self.cut == everything:
+            return "no_difference"
+        cases = cycle(dict.fromkeys(self.put_back_for.values()))
+        pairs = Pairs()
+        while not proves_loss(pairs, ALPHA):
+            more = max(PROOF_PAIRS - sum(pairs), 2)
+            if sum(pairs) >= MOST_PROOF_PAIRS:
+                return "no_difference"
+            if 2 * more > self._left:
+                return "too_few_trials"
+            scores = yield from self._run_pairs(self.cut, everything, list(islice(cases, more)))
+            pairs = pairs.plus((kept > none, none > kept) for kept, none in scores)
+        return None
+
+    def _check(self) -> Steps[Ending | None]:
+        """None if the cut had to shrink. All the checks of a search share one chance of a wrong bound."""
+        alpha = ALPHA * FIRST_CHECK_SHARE * (1 - FIRST_CHECK_SHARE) ** len(self.checks)
+        self.checks.append(check := Check(self.cut, alpha))
+        while True:
+            yield from self._round(check)
+            yield from self._put_back(self._cases, reserve=0)
+            if self.cut != check.cut:
+                check.harmed = sorted({self.put_back_for[part] for part in check.cut - self.cut})
+                return None
+            if proves_loss(check.pairs, SIGN_OF_LOSS):
+                return "worse"
+            for_tracing = self._kept_for_tracing if check.is_informative else 0
+            has_room = check.rounds < MOST_ROUNDS and self._left >= 2 * len(self._cases) + for_tracing
+            if not has_room or (check.is_informative and check.largest_loss <= SMALL_LOSS):
+                return "cut" if check.is_informative else "uncertain"
+
+    def _round(self, check: Check) -> Steps[None]:
+        cases = self._random.sample(self._cases, len(self._cases))
+        scores = yield from self._run_pairs(WHOLE, check.cut, cases)
+        passes = [(original == 1, cut == 1) for original, cut in scores]
+        check.rounds, check.pairs = check.rounds + 1, check.pairs.plus(passes)
+        for case, (original, cut) in zip(cases, passes, strict=True):
+            check.original_passes[case] += original
+            check.cut_passes[case] += cut
+
+    def _trace(self) -> Steps[None]:
+        """A few cases at a time, so that a budget that runs out leaves few of them half done."""
+        waiting = list(dict.fromkeys([*self.put_back_for.values(), *self._cases]))
+        while waiting:
+            wanted = []
+            for case in list(waiting):
+                if (cut := self._next_to_trace(case)) is None:
+                    waiting.remove(case)
+                elif len(wanted) < min(AT_ONCE, math.ceil(self._left / 4)):
+                    wanted.append((cut, case))
+            if not wanted:
+                return
+            yield from self._run(wanted)
+
+    def _next_to_trace(self, case: str) -> Cut | None:
+        needed = Counter(part for parts in self.needs.values() for part in parts)
+        while order := [part for part in self._order if part not in self.cut and part not in self.needs[case]]:
+            # Most cases need some part, and few need a second.
+            odds = (ODDS_OF_NEED if self.needs[case] else 1 / ODDS_OF_NEED) / sum(needed[part] + 1 for part in order)
+            belief = Belief(self._explanations(case, order, self.cut), {p: odds * (needed[p] + 1) for p in order})
+            if found := [part for part in order if belief.chances[part] >= SURE]:
+                self.needs[case] += found
+            elif belief.doubt <= 1 - SURE:
+                break
+            else:
+                bits, position = belief.best_trial()
+                return self.cut.union(order[position:]) if bits >= WORTH_A_TRIAL else None
+        self.traced.add(case)
+        return None
+
+
+def _most_telling(beliefs: dict[str, Belief], least: float) -> list[tuple[str, int]]:
+    """Cases, each with the position to cut from. Few go with a suspect, since the cut is likely to change."""
+    trials = {case: belief.best_trial() for case, belief in beliefs.items() if belief.doubt > least / 4}
+    worthwhile = sorted((case for case in trials if trials[case][0] >= least), key=lambda c: -trials[c][0])
+    suspects = [case for case in worthwhile if beliefs[case].doubt > SUSPECT]
+    suspects.sort(key=lambda case: -trials[case][0] * max(beliefs[case].chances.values()))
+    chosen = list(dict.fromkeys(suspects + worthwhile))[: SUSPECTS_AT_ONCE if suspects else AT_ONCE]
+    return [(case, trials[case][1]) for case in chosen]

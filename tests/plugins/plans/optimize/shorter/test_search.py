@@ -1,0 +1,125 @@
+import itertools
+import math
+import random
+
+import pytest
+
+from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss, proves_loss
+from skilled_plugins.plans.optimize.shorter.search import Search, best_bound, fewest_trials
+
+WORKING, HELD_OUT = ["a", "b", "c", "d"], ["y", "z"]
+SIZES = [10, 20, 30, 40, 50, 60]
+
+
+def searched(score, budget=200, **options):
+    """`score` is given the parts that are there, and a case."""
+    search = Search(SIZES, WORKING, HELD_OUT, budget, "seed", **options)
+    steps, scores, search.asked = search.steps(), None, []
+    try:
+        while True:
+            search.asked += (wanted := steps.send(scores))
+            scores = [float(score(set(range(len(SIZES))) - cut, case)) for cut, case in wanted]
+    except StopIteration:
+        assert search.spent == len(search.asked) <= budget
+        return search
+
+
+def needing(**needs):
+    return lambda there, case: there.issuperset(needs.get(case, ()))
+
+
+def test_it_cuts_what_no_case_needs_and_says_which_case_needs_what():
+    search = searched(needing(a=[1], b=[1, 4], y=[4]))
+    assert (search.ending, search.cut) == ("cut", {0, 2, 3, 5})
+    assert {case: sorted(parts) for case, parts in search.needs.items() if parts} == {"a": [1], "b": [1, 4], "y": [4]}
+    assert search.traced == {*WORKING, *HELD_OUT}
+
+
+def test_of_two_parts_that_stand_in_for_each_other_the_smaller_stays():
+    assert searched(lambda there, case: bool(there & {2, 5})).cut == {0, 1, 3, 4, 5}
+
+
+def test_a_part_that_only_a_held_out_case_needs_stays():
+    search = searched(needing(a=[1], z=[3]))
+    assert (search.ending, search.put_back_for) == ("cut", {1: "a", 3: "z"})
+    first = next(cut for cut, case in search.asked if case in HELD_OUT)
+    assert first == {0, 2, 3, 4, 5}
+
+
+def test_a_case_that_never_passes_keeps_the_part_that_earns_its_checks():
+    search = searched(lambda there, case: (0.8 if 3 in there else 0.2) if case == "b" else 1 in there)
+    assert (search.ending, search.cut) == ("cut", {0, 2, 4, 5})
+
+
+def test_a_need_that_only_shows_in_the_check_gives_a_new_cut_and_a_new_check():
+    lucky = itertools.count()
+    search = searched(lambda there, case: 1 in there and (case != "z" or 3 in there or next(lucky) < 1), budget=250)
+    first, second = search.checks
+    assert (first.harmed, 3 in first.cut, second.cut, search.ending) == (["z"], True, {0, 2, 4, 5}, "cut")
+    assert second.pairs == Pairs(ties=6 * second.rounds)
+    assert first.alpha + second.alpha < 0.05
+
+
+@pytest.mark.parametrize(
+    ("score", "ending"),
+    [
+        (lambda there, case: False, "never_passes"),
+        (lambda there, case: True, "no_difference"),
+        (lambda there, case: 0.5, "no_difference"),
+        (lambda there, case: len(there) == len(SIZES), "all_needed"),
+        (lambda there, case: 0.9 if 1 in there else 0, "uncertain"),
+    ],
+)
+def test_when_no_cut_is_proposed(score, ending):
+    assert searched(score).ending == ending
+
+
+def test_a_cut_that_changes_nothing_is_not_checked():
+    search = searched(needing(a=[1]), saves_something=lambda cut: False)
+    assert (search.ending, search.checks) == ("all_needed", [])
+
+
+def test_luck_alone_does_not_give_a_cut():
+    rng = random.Random(1)
+    assert sum(searched(lambda there, case: rng.random() < 0.5).ending == "cut" for _ in range(20)) <= 1
+
+
+def test_it_keeps_to_any_budget_and_the_same_results_give_the_same_run():
+    def run(budget):
+        rng = random.Random(budget)
+        return searched(lambda there, case: rng.random() < (0.85 if {1, 4} <= there else 0.1), budget)
+
+    for budget in range(0, 140, 9):
+        assert run(budget).asked == run(budget).asked
+
+
+def test_what_is_promised_beforehand_can_be_reached():
+    least = fewest_trials(len(SIZES), 6)
+    assert searched(needing(a=[1]), least - 1).spent == 0
+    search = searched(lambda there, case: 1 in there, least)
+    assert search.ending == "cut"
+    assert search.checks[-1].largest_loss >= best_bound(len(SIZES), 6, least)
+
+
+@pytest.mark.parametrize(
+    "rates", [[(1, 0.5), (1, 1)], [(0.9, 0.3), (0.2, 0.4)], [(1, 0.8), (1, 0.8)], [(1, 0), (1, 0.9)]]
+)
+def test_the_bound_holds_exactly_even_if_the_check_stops_when_it_looks_best(rates):
+    loss = sum(before - after for before, after in rates) / len(rates)
+    going, wrong = {Pairs(): 1.0}, 0.0
+    for _ in range(12):
+        for before, after in rates:
+            earlier, going = going, {}
+            for (pairs, chance), first, second in itertools.product(earlier.items(), (True, False), (True, False)):
+                step = math.prod(rate if passed else 1 - rate for rate, passed in ((before, first), (after, second)))
+                then = pairs.plus([(first, second)])
+                going[then] = going.get(then, 0) + chance * step
+        going = {pairs: chance for pairs, chance in going.items() if chance > 1e-9}
+        wrong += sum(going.pop(pairs) for pairs in list(going) if largest_loss(pairs, 0.05) < loss)
+    assert wrong <= 0.05
+
+
+def test_the_bound_is_of_use():
+    assert largest_loss(Pairs(ties=60), 0.05) < 0.08
+    assert largest_loss(Pairs(), 0.05) == largest_loss(Pairs(falls=500), 0.05) == 1
+    assert [proves_loss(Pairs(falls=falls), 0.05) for falls in (5, 6)] == [False, True]
