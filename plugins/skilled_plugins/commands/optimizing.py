@@ -68,7 +68,7 @@ def _show(report: OptimizeReport, folder: Path, as_json: bool) -> None:
         files = [folder / REPORT, *[folder / PATCH] * bool(report.patch)]
         say(f"{optimizing.describe(report)}\n\nResults: " + "\n         ".join(map(display_path, files)))
         if report.applied:
-            say(f"The change has been applied to {display_path((folder.resolve() / report.skill_folder).resolve())}.")
+            say(f"The change has been applied to the Skill {report.skill_name}.")
 
 
 def _tell(text: str) -> None:

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from skilled.contract.usage import Count, Record, Usage
+from skilled_plugins.optimization.shortening import Shortening
 
 GoalName = Literal["quality", "trigger", "shorter"]
 Answer = Literal["improved", "no_change_found", "incomplete"]
@@ -67,6 +68,8 @@ class Conclusion(Record):
     held_out_cases: list[str] = Field(default_factory=list)
     held_out_uses: Count = 0
     """How many earlier final tests in this output folder had any of these held-out cases."""
+    shortening: Shortening | None = None
+    """For the goal `shorter`: the Skill's parts, and which cases need them."""
 
 
 class OptimizeReport(Conclusion):

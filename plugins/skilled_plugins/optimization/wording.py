@@ -22,10 +22,11 @@ def gain_in_words(gain: Gain) -> str:
 def cost_in_words(report: OptimizeReport) -> str:
     def price(spending: Spending) -> str:
         known = spending.usage and spending.usage.known_usd is not None
-        return f"{spending.cost_text}" if known else f"{spending.tokens_text} tokens, cost unknown"
+        return spending.cost_text if known else f"{spending.tokens_text} tokens, cost unknown"
 
     whole = f"It took {count(report.trials, 'trial')}"
     if not (report.usage and (report.usage.known_usd is not None or report.usage.tokens)):
-        return f"{whole}{f', {report.proposals:,} of them proposals' * bool(report.proposals)}. The cost is unknown."
+        among = f", with the proposer's {count(report.proposals, 'turn')}" * bool(report.proposals)
+        return f"{whole}{among}. The cost is unknown."
     share = f" The proposer had {report.proposals:,} of those ({price(Spending(report.proposer_usage))})."
     return f"{whole} ({price(Spending(report.usage))}).{share * bool(report.proposals)}"

@@ -10,7 +10,6 @@ from skilled import api
 from skilled.errors import SkilledError
 from skilled.plugin import Request
 from skilled.plugin.documents import display_path
-from skilled.plugin.files import write_atomically
 from skilled.run.hooks import INTERRUPTED
 from skilled_plugins.authoring.checking.report import INCOMPLETE
 from skilled_plugins.authoring.optimizing.declining import require_room_to_improve, require_sound
@@ -62,7 +61,6 @@ class PreparedOptimization:
         finally:
             with suppress(OSError):
                 self.folder.rmdir()  # It is empty if the agent or the sandbox failed its check.
-        write_atomically(self.folder / ".gitignore", b"*\n")
         was_interrupted = bool(outcome.stop and outcome.stop.exit_code == INTERRUPTED)
         return Optimized(read_report(self.folder), self.folder, was_interrupted)
 

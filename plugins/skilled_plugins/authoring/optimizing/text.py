@@ -4,15 +4,16 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from skilled_plugins.optimization.report import OptimizeReport
+from skilled_plugins.optimization.shortening import part_table
 from skilled_plugins.optimization.wording import FATES, cost_in_words
-from skilled_plugins.wording import count, one_line
+from skilled_plugins.wording import count, one_line, table_as_lines
 
 MOST_PATCH_LINES = 200
 
 
 def describe(report: OptimizeReport) -> str:
     """The answer first, then the change, the final test, each candidate's fate and the cost."""
-    details = (section(report) for section in (_patch, _final_test, _candidates))
+    details = (section(report) for section in (_patch, _parts, _final_test, _candidates))
     return "\n\n".join(filter(None, map("\n".join, ([report.summary], *details, report.notes, _facts(report)))))
 
 
@@ -21,6 +22,10 @@ def _patch(report: OptimizeReport) -> Iterator[str]:
     yield from lines[:MOST_PATCH_LINES]
     if len(lines) > MOST_PATCH_LINES:
         yield f"... and {count(len(lines) - MOST_PATCH_LINES, 'more line')} in skill.patch"
+
+
+def _parts(report: OptimizeReport) -> list[str]:
+    return table_as_lines(part_table(report.shortening)) if report.shortening else []
 
 
 def _final_test(report: OptimizeReport) -> Iterator[str]:

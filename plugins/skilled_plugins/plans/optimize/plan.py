@@ -94,6 +94,7 @@ class Optimize(Plan):
 
     def begin(self, iterations: Sequence[StoredIteration]) -> None:
         [self._iteration] = iterations
+        write_atomically(self._folder / ".gitignore", b"*\n")
         self._state.save(self._iteration.folder)
         self._versions = SkillVersions(self.suite, self.arms[0], self._iteration, self._state)
         search = self._goal.search(self._versions)

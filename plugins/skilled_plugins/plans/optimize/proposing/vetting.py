@@ -12,12 +12,12 @@ from skilled import api
 from skilled.contract.tree import FOLDER, File, Tree, display_name, parents, resolve
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin import Suite
+from skilled.plugin.credentials import secrets_among
 from skilled.plugin.files import write_folder
 from skilled.plugin.frontmatter import Frontmatter, split_frontmatter
 from skilled.plugin.scratch import ScratchFolder
 from skilled.plugin.skill_layout import levels_up
 from skilled.plugin.skill_md import MAX_BYTES
-from skilled_plugins.labels.notes import storable_note
 from skilled_plugins.patches import changed_lines, changed_paths
 from skilled_plugins.plans.optimize.proposing.copying import Copying
 from skilled_plugins.plans.optimize.proposing.edits import Dropped, with_description
@@ -25,6 +25,7 @@ from skilled_plugins.skills.excluded_files import is_secret
 from skilled_plugins.wording import one_line
 
 MOST_FILES, MOST_CHARACTERS = 4, 6_000
+_LONG_WORD = re.compile(r"\w[\w.-]{14,}\w")
 _PLAIN_PATH = re.compile(r"\w[\w .+-]{0,80}(/\w[\w .+-]{0,80}){0,5}")
 """A hidden file could be an agent's settings, which run commands."""
 
@@ -51,7 +52,8 @@ class Vetting:
         added = _added_text(parent, files, changed)
         edited = {path: files[path] for path in changed if path in files}
         is_secret_file = any(is_secret(path, file) for path, file in edited.items() if path not in parent)
-        if is_secret_file or any(each in added for each in markers) or storable_note(added) != added:
+        has_key = any(secrets_among({"word": word}) for word in _LONG_WORD.findall(added))
+        if is_secret_file or has_key or any(each in added for each in markers):
             raise Dropped("it holds a credential")
         if copied := self._copying.what_is_copied(file.data.decode() for file in edited.values()):
             raise Dropped(f"it copies a case's {copied}")
@@ -140,7 +142,7 @@ def _added_text(parent: Tree, files: Tree, changed: list[str]) -> str:
             removed += len("".join(old[start : len(old) - end]))
     if max(len(text := "\n".join(added)), removed) > MOST_CHARACTERS:
         raise Dropped(f"it adds or removes more than {MOST_CHARACTERS:,} characters")
-    return text.strip()
+    return text
 
 
 def _same_at_start(old: list[str], new: list[str]) -> int:

@@ -76,7 +76,7 @@ def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
         return _ANSWERS.get(conclusion.reason, "")
     what = "description" if goal == "trigger" else "Skill"
     return (
-        f"A better {what} was found: on {count(held_out, 'held-out case')} that the proposer never saw, "
+        f"A better {what} was found: on {count(held_out, 'held-out case')}, "
         f"its pass rate changed by {gain_in_words(Gain(**dict(gain)))}."
     )
 
