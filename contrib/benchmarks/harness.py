@@ -1,8 +1,10 @@
-"""skilled's own overhead beside the bare floor, promptfoo and Inspect AI. Exits 1 if a target is missed.
+"""skilled's own overhead beside the floor, its earlier commits, promptfoo and Inspect AI. Exits 1 if a target is missed.
 
-    python contrib/benchmarks/harness.py [--peers FOLDER] [--repeats N] [PART...]
+    python contrib/benchmarks/harness.py [--peers FOLDER] [--beside COMMIT] [--repeats N] [PART...]
 
 The peers are installed into FOLDER if they are not there; promptfoo needs Node 22 or later on PATH.
+With --beside, that commit and this working tree are each installed from a wheel into a new environment. The release,
+58af126, has targets of its own. Otherwise no earlier commit should be quicker.
 """
 
 import argparse
@@ -11,13 +13,28 @@ import subprocess
 import sys
 import tempfile
 import venv
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from measuring import SKILLED, Cost, Job, Targets, in_turn, show
 from workloads import Workload, write
 
 REPORT_BYTES = 30 * 2**20
+ROOT = Path(__file__).resolve().parents[2]
+RELEASE = "58af126"
+LIBRARIES = "import click, importlib.metadata, yaml; from pydantic import BaseModel, Field, TypeAdapter"
+
+
+def install_skilled(folder: Path, commit: str | None = None) -> str:
+    """Install a commit, or else the working tree, and return its command."""
+    source = folder / "source"
+    if commit:
+        subprocess.run(["git", "clone", "--quiet", "--shared", "--no-checkout", ROOT, source], check=True)
+        named = subprocess.check_output(["git", "rev-parse", "--verify", commit], cwd=ROOT, text=True).strip()
+        subprocess.run(["git", "checkout", "--quiet", "--detach", named], cwd=source, check=True)
+    venv.create(folder / "venv", with_pip=True)
+    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", source if commit else ROOT], check=True)
+    return str(folder / "venv/bin/skilled")
 
 
 def install_peers(folder: Path) -> dict[str, Path]:
@@ -35,59 +52,81 @@ class Benchmark:
     folder: Path
     peers: dict[str, Path]
     repeats: int
+    program: str = SKILLED
+    commits: dict[str, str] = field(default_factory=dict)
+    """The command of each earlier commit."""
     targets: Targets = field(default_factory=Targets)
 
-    def _race(self, title: str, workload: Workload) -> dict[str, Cost]:
-        jobs = {"floor": workload.floor(), "skilled": workload.skilled()}
-        jobs |= {name: getattr(workload, name)(program) for name, program in self.peers.items()}
-        return self._timed(title, jobs)
+    def _workload(self, name: str, cases: int, at_once: int = 8, seconds: float = 0) -> Workload:
+        return Workload(self.folder / name, cases, at_once, seconds, self.program)
+
+    def _versions(self, workload: Workload) -> dict[str, Job]:
+        """Each version has a folder of its own, since one may not read what another has stored."""
+        earlier = {
+            commit: replace(workload, folder=workload.folder / f"earlier-{number}", program=program).skilled()
+            for number, (commit, program) in enumerate(self.commits.items())
+        }
+        return {"skilled": workload.skilled()} | earlier
+
+    def _tools(self, workload: Workload) -> dict[str, Job]:
+        return self._versions(workload) | {name: getattr(workload, name)(path) for name, path in self.peers.items()}
+
+    def _race(self, title: str, workload: Workload, of_release: float, **others: Job) -> dict[str, Cost]:
+        costs = self._timed(title, {"floor": workload.floor()} | others | self._tools(workload))
+        for commit in self.commits:
+            limit = of_release if commit.startswith(RELEASE) else 1
+            self.targets.at_most(f"times {commit}", costs["skilled"].wall / costs[commit].wall, limit)
+        return costs
 
     def _timed(self, title: str, jobs: dict[str, Job], more: int = 1) -> dict[str, Cost]:
         show(title, costs := in_turn(jobs, self.repeats * more))
         return costs
 
     def warm_up(self) -> None:
-        workload = Workload(self.folder / "warm", 1)
-        for job in (workload.skilled(), *(getattr(workload, name)(program) for name, program in self.peers.items())):
+        for job in self._tools(self._workload("warm", 1)).values():
             job.measure()
 
     def one(self) -> None:
-        costs = self._race("One case", Workload(self.folder / "one", 1))
+        imports = Job([Path(self.program).with_name("python"), "-c", LIBRARIES], self.folder)
+        costs = self._race("One case", self._workload("one", 1), of_release=0.7, libraries=imports)
         if self.peers:
             self.targets.at_least("times as fast as promptfoo", costs["promptfoo"].wall / costs["skilled"].wall, 5)
 
     def instant(self) -> None:
-        costs = self._race("1,000 instant cases, 8 at once", Workload(self.folder / "instant", 1000))
+        costs = self._race("1,000 instant cases, 8 at once", self._workload("instant", 1000), of_release=0.6)
         self.targets.at_most("times the floor", costs["skilled"].wall / costs["floor"].wall, 6)
         self.targets.at_most("MB", costs["skilled"].megabytes, 120)
         for name in self.peers:
             self.targets.at_least(f"times as fast as {name}", costs[name].wall / costs["skilled"].wall, 4)
 
     def waiting(self) -> None:
-        costs = self._race("200 one-second cases, 50 at once", Workload(self.folder / "waiting", 200, 50, 1))
+        costs = self._race("200 one-second cases, 50 at once", self._workload("waiting", 200, 50, 1), of_release=0.88)
         self.targets.at_most("times the floor", costs["skilled"].wall / costs["floor"].wall, 1.15)
 
     def scale(self) -> None:
-        jobs = {f"{cases:,} cases": Workload(self.folder / str(cases), cases).skilled() for cases in (1000, 10_000)}
+        jobs = {f"{cases:,} cases": self._workload(str(cases), cases).skilled() for cases in (1000, 10_000)}
         small, large = self._timed("Ten times the cases", jobs).values()
         self.targets.at_most("times as long", large.wall / small.wall, 11)
         self.targets.at_most("MB", large.megabytes, 300)
 
     def start(self) -> None:
         jobs = {"import click": Job([sys.executable, "-c", "import click"], self.folder)}
-        jobs |= {flag: Job([SKILLED, flag], self.folder) for flag in ("--help", "--version")}
+        jobs |= {flag: Job([self.program, flag], self.folder) for flag in ("--help", "--version")}
         floor, *ours = self._timed("Starting up", jobs, more=7).values()
         self.targets.at_most("times importing click", max(cost.wall for cost in ours) / floor.wall, 3)
 
     def stored(self) -> None:
-        run = Workload(self.folder / "stored", 1000).skilled()
-        again = {"run --resume": ["run", "--resume"], "regrade": ["regrade", "../summary-workspace/iteration-1"]}
-        jobs = {"run": run} | {name: Job([SKILLED, *words], run.folder) for name, words in again.items()}
-        first, *others = self._timed("1,000 stored trials", jobs).values()
-        self.targets.at_most("times the run", max(cost.wall for cost in others) / first.wall, 1)
+        runs = self._versions(self._workload("stored", 1000))
+        first = {version: run.measure() for version, run in runs.items()}["skilled"]
+        for words in (["validate"], ["run", "--resume"], ["regrade", "../summary-workspace/iteration-1"]):
+            jobs = {version: Job([run.argv[0], *words], run.folder) for version, run in runs.items()}
+            costs = self._timed(f"1,000 stored trials: {' '.join(words)}", jobs)
+            self.targets.at_most("times the run", costs["skilled"].wall / first.wall, 1)
+            for commit in self.commits:
+                self.targets.at_most(f"times {commit}", costs["skilled"].wall / costs[commit].wall, 1)
 
     def compare(self) -> None:
-        (run := Workload(self.folder / "compare", 1).skilled()).measure()
+        (run := self._workload("compare", 1).skilled()).measure()
         report = json.loads((run.folder.parent / "summary-workspace/iteration-1/result.json").read_bytes())
         row = json.dumps(report.pop("case_results")[0])
         with open(path := self.folder / "large.json", "w") as file:
@@ -96,7 +135,7 @@ class Benchmark:
             file.write("]}")
         write(self.folder / "load.py", "import json, sys\nreports = [json.load(open(name)) for name in sys.argv[1:]]\n")
         jobs = {"json.load": Job([sys.executable, "load.py", path, path], self.folder)}
-        jobs["compare"] = Job([SKILLED, "compare", path, path], self.folder)
+        jobs["compare"] = Job([self.program, "compare", path, path], self.folder)
         floor, ours = self._timed("Two 30 MiB reports", jobs).values()
         self.targets.at_most("times json.load", ours.wall / floor.wall, 3)
 
@@ -106,11 +145,14 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("parts", nargs="*", metavar="PART", default=parts, help=", ".join(parts))
     parser.add_argument("--peers", type=Path, metavar="FOLDER")
+    parser.add_argument("--beside", action="append", default=[], metavar="COMMIT", help="may be given several times")
     parser.add_argument("--repeats", type=int, default=3)
     arguments = parser.parse_args()
     peers = install_peers(arguments.peers.resolve()) if arguments.peers else {}
     with tempfile.TemporaryDirectory() as folder:
-        benchmark = Benchmark(Path(folder), peers, arguments.repeats)
+        commits = {name: install_skilled(Path(folder, f"commit-{n}"), name) for n, name in enumerate(arguments.beside)}
+        program = install_skilled(Path(folder, "working-tree")) if commits else SKILLED
+        benchmark = Benchmark(Path(folder), peers, arguments.repeats, program, commits)
         benchmark.warm_up()
         for part in arguments.parts:
             getattr(benchmark, part)()

@@ -67,6 +67,7 @@ class Workload:
     cases: int
     at_once: int = 8
     seconds: float = 0
+    program: str = SKILLED
 
     def __post_init__(self) -> None:
         pause = f"sleep {self.seconds}\n" if self.seconds else ""
@@ -97,7 +98,7 @@ class Workload:
             "cases": {"parallelism": self.at_once, "files": files},
         }
         write(self.skill / "evals/eval.yaml", json.dumps(suite, indent=1))
-        return Job([SKILLED, "run"], self.skill)
+        return Job([self.program, "run"], self.skill)
 
     def promptfoo(self, program: Path) -> Job:
         checks = [*(("contains", word) for word in WANTED), ("not-contains", FORBIDDEN), ("regex", PATTERN)]

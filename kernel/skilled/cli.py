@@ -73,7 +73,7 @@ def cli(verbose: bool) -> None:
 
 def main() -> NoReturn:
     _use_utf8()
-    gc.set_threshold(200_000)  # Reports are many small objects with no cycles; looking for some halves the speed.
+    gc.set_threshold(500_000)  # Reports are many small objects with no cycles; looking for some halves the speed.
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")  # Spares a second search of every package.
     _on_interrupt(_first_interrupt)
     try:

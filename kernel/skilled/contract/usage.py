@@ -20,9 +20,16 @@ class Record(BaseModel):
         """Build the schemas of the records inside first, or pydantic works each out anew for all that hold it."""
         if not cls.__pydantic_complete__:
             for field in cls.model_fields.values():
+                if field.default_factory is list:
+                    field.default_factory = _new_list
                 for inner in {*_records_in(field.annotation)} - {cls}:
                     inner.model_rebuild(raise_errors=False)
         return super().model_rebuild(**options)
+
+
+def _new_list() -> list[Any]:
+    """pydantic inspects each factory's signature, and that of `list` has to be parsed from text."""
+    return []
 
 
 def _records_in(annotation: object) -> Iterator[type[Record]]:

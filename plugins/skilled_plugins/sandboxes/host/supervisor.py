@@ -187,10 +187,13 @@ def serve(control: socket.socket) -> None:
 
     def reap(*_: object) -> None:
         """Collect ended supervisors. Any other child was left by one that was killed, and would go on spending."""
+        may_have_orphans = False
         with contextlib.suppress(ChildProcessError):
-            while pid := os.waitpid(-1, os.WNOHANG)[0]:
+            while (ended := os.waitpid(-1, os.WNOHANG))[0]:
+                pid, status = ended
+                may_have_orphans |= status != 0 or pid not in supervisors
                 supervisors.discard(pid)
-        for pid in set(_children() if sys.platform == "linux" else ()) - supervisors:
+        for pid in set(_children() if may_have_orphans and sys.platform == "linux" else ()) - supervisors:
             _kill(pid)
 
     adopt_orphans()
@@ -225,10 +228,11 @@ def _become_supervisor(control: socket.socket, descriptor: int) -> None:
         os.setsid()  # Or one trial's commands would share a session with another's.
         signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGCHLD])
         Supervisor(_inherited(descriptor)).run()
+        os._exit(0)
     except Exception as error:
         os.write(2, f"{type(error).__name__}: {error}\n".encode(errors="replace"))
     finally:
-        os._exit(0)
+        os._exit(1)
 
 
 def _inherited(descriptor: int) -> socket.socket:
