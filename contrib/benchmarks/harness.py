@@ -1,4 +1,4 @@
-"""skilled's own overhead beside the floor, its earlier commits, promptfoo and Inspect AI. Exits 1 if a target is missed.
+"""skilled's own overhead beside the floor, earlier commits, promptfoo and Inspect AI. Exits 1 if a target is missed.
 
     python contrib/benchmarks/harness.py [--peers FOLDER] [--beside COMMIT] [--repeats N] [PART...]
 

@@ -57,13 +57,12 @@ class Block(BaseModel):
 
 
 def exactly_one(block: B, *keys: str) -> B:
-    """The block, if exactly one of these keys is set. Otherwise it raises ValueError, as a validator should."""
-    values = vars(block)
-    given = [key for key in keys if values[key] is not None and values[key] != ()]
+    """The block, if it was given exactly one of these keys. Otherwise it raises ValueError, as a validator should."""
+    written = block.model_fields_set.intersection(keys)
+    given = [key for key in written if (value := getattr(block, key)) is not None and value != ()]
     if len(given) != 1:
-        raise ValueError(
-            f"needs exactly one of {', '.join(keys)}" + (f", but has {' and '.join(given)}" if given else "")
-        )
+        several = f", but has {' and '.join(sorted(given, key=keys.index))}" if given else ""
+        raise ValueError(f"needs exactly one of {', '.join(keys)}{several}")
     return block
 
 

@@ -5,9 +5,8 @@ import re
 import stat
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote
 
 from skilled.contract.tree import File, Tree
@@ -30,8 +29,7 @@ _CODE_PATH = re.compile(r"((?:\./)?(?:references|scripts|assets)/[^\s#:]+)(?:[#:
 _PLACEHOLDER = re.compile(r"[<>{}$*?\[\]|…\0]|\.\.\.")
 
 
-@dataclass(frozen=True)
-class SkillMd:
+class SkillMd(NamedTuple):
     """The text of a Skill's SKILL.md, and where it lies."""
 
     path: Path

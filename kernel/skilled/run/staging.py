@@ -1,7 +1,7 @@
 """Getting a sandbox ready for the agent: set-up steps, the Skills and the case's own files."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.file import USUAL
@@ -35,8 +35,7 @@ def _among(files: Tree, paths: Sequence[str]) -> Tree:
     return Tree({path: file for path, file in files.items() if f"{path}/".startswith(starts)})
 
 
-@dataclass(frozen=True)
-class StartingWorkspace:
+class StartingWorkspace(NamedTuple):
     """A workspace before the agent starts. `prepared` is what set-up left there."""
 
     skills: Tree

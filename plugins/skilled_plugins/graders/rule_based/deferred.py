@@ -1,8 +1,7 @@
 """Fields whose condition is imported only when a suite uses it, so that other suites start no slower."""
 
-from dataclasses import dataclass
 from importlib import import_module
-from typing import Any
+from typing import Any, NamedTuple
 
 from pydantic import ValidationInfo
 from pydantic_core import CoreSchema, core_schema
@@ -10,8 +9,7 @@ from pydantic_core import CoreSchema, core_schema
 from skilled_plugins.graders.rule_based.conditions import Condition
 
 
-@dataclass(frozen=True)
-class Deferred:
+class Deferred(NamedTuple):
     """Annotates a `Condition` with the module and the name of its class. A lone text is short for the key `short`."""
 
     module: str
