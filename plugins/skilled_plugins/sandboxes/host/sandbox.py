@@ -11,9 +11,9 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
-from skilled.plugin.sandbox import Untouched
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch, Tick
 from skilled_plugins.sandboxes.host.channel import TICK_SECONDS, Channel, RunningCommand
+from skilled_plugins.sandboxes.watching import Untouched
 
 
 class HostSandbox:
