@@ -40,7 +40,7 @@ def _parallelism(context: click.Context, parameter: click.Parameter, word: str |
     if word is None or word == "auto":
         return word
     try:
-        return int(click.IntRange(1, 256).convert(word, parameter, context))
+        return click.IntRange(1, 256).convert(click.INT.convert(word, parameter, context), parameter, context)
     except click.BadParameter:
         raise click.BadParameter("should be auto or a whole number from 1 to 256") from None
 
