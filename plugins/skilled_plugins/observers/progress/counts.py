@@ -38,7 +38,7 @@ class RunCounts:
 
     def name(self, trial: Trial, skill: str) -> str:
         iteration = f"iteration {trial.iteration + 1}" if self.iterations > 1 else ""
-        label = self.labels[skill].of(trial)
+        label = "" if trial.arm.role == "mixture" else self.labels[skill].of(trial)
         side = label + trial.slot.removeprefix(trial.arm.id) if label else SLOTS.get(trial.slot, trial.slot)
         which = ", ".join(filter(None, [side, iteration]))
         case = f"{skill}/{trial.case.id}" if skill else trial.case.id
