@@ -72,8 +72,8 @@ class GitHub:
     def _publish(self, annotations: list[Annotation], summary: Callable[[Renderer], str | None]) -> None:
         for annotation in _capped(annotations):
             culprit, skill = annotation.culprit, annotation.skill
-            file = self._folders[skill] / culprit.file if culprit else self._files.get((skill, annotation.case_id))
-            sys.stderr.write(_command(annotation, file))
+            place = self._folders[skill] / culprit.file if culprit else self._files.get((skill, annotation.case_id))
+            sys.stderr.write(_command(annotation, place))
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             with open(path, "a", encoding="utf-8") as file:
                 file.write(f"\n{summary(load_renderers(['markdown'])['markdown'])}")

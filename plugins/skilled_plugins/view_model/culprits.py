@@ -58,7 +58,7 @@ def culprit_view(culprit: Culprit) -> CulpritView:
 def _lines(culprit: Culprit) -> Iterator[CulpritLine]:
     """A hunk's header says how many lines it has, so a line of the file cannot pass for a header."""
     old_left = new_left = number = 0
-    follows_hunk, names = False, []
+    follows_hunk, names = False, list[str]()
     for line in culprit.diff.split("\n")[:-1]:
         sign, text = line[:1], excerpt(line[1:].removesuffix("\r"), LONGEST_LINE)
         if sign in ("#", "\\"):

@@ -155,8 +155,10 @@ def test_baseline_and_against(project, shared):
     assert set(project.statuses(configuration="without_skill").values()) == {"FAIL"}
     old = shutil.copytree(project.root, project.base / "old" / "greeter")
     project.write("SKILL.md", (old / "SKILL.md").read_text().replace("hello", "goodbye"))
-    project.run(*on(shared), "--against", old, expect=1)
+    project.write("notes.md", "Harmless.")
+    result = project.run(*on(shared), "--against", old, "--bisect", expect=1)
     assert '"regressed"' in (project.iteration() / "verdict.json").read_text()
+    assert "The cause is the edit to SKILL.md line 5." in result.out
 
 
 def test_ctrl_c_ends_the_agents_and_can_be_resumed(project, shared):

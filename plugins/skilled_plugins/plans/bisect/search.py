@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from skilled.contract.statistics import ALPHA
 from skilled_plugins.plans.bisect.belief import Belief, Cause, Tally, Undone
-from skilled_plugins.plans.bisect.confirming import Confirmation
+from skilled_plugins.plans.bisect.confirming import FEWEST_A_SIDE, Confirmation
 
 MOST_TRIALS, MOST_OF_A_CASE, MOST_CASES = 150, 100, 10
 MOST_AT_ONCE = 4
@@ -181,7 +181,8 @@ class Search:
     def _is_explained(self, case: int) -> bool:
         belief, cause = self._beliefs[case], self._cause(case)
         if cause in self._found:
-            return bool(self._repeats[case, cause.cure]) and belief.chance_of_harm(cause.cure) <= 1 - CURED
+            was_tried = self._repeats[case, cause.cure] >= FEWEST_A_SIDE
+            return was_tried and belief.chance_of_harm(cause.cure) <= 1 - CURED
         return sum(test.proven for test in self._tests_of(case, cause).values()) == len(cause.parts)
 
     def _is_over(self, case: int) -> bool:
