@@ -16,7 +16,7 @@ MOST_AT_ONCE = 4
 """Trials that run together cannot learn from each other."""
 TRIES_TO_MEASURE = 4
 WORTH_CONFIRMING, WORTH_NAMING, CURED, UNEXPLAINED = 0.8, 0.6, 0.95, 0.15
-SECOND_LOOK = Tally(good=2, bad=3)
+SECOND_LOOK = Tally(good=2, bad=4)
 """On the new version, a suspect is let off after so many good trials, or traced after so many bad ones."""
 SMALLEST_FALL, TRIALS_TO_TELL = 0.28, 20
 """A smaller fall in a case's rate would take more trials than there are."""
