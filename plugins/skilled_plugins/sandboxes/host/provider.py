@@ -5,15 +5,11 @@ import os
 import re
 from collections.abc import Sequence
 from contextlib import ExitStack
-from typing import Self
 
-from pydantic import model_validator
-
-from skilled.plugin import Environment, Program, Provider, Sandbox, Say, SetupStep
+from skilled.plugin import Environment, Sandbox, SetupStep
 from skilled.plugin.scratch import PREFIX, ScratchFolder, claim_folder
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
-from skilled_plugins.sandboxes.host.settings import refuse_container_settings
 from skilled_plugins.sandboxes.host.supervisor import remove
 from skilled_plugins.sandboxes.host.supervisors import Supervisors
 
