@@ -31,6 +31,7 @@ class Installation:
         """`env` with this environment activated, and the checkout's own taken off PATH."""
         others = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder, "skilled").exists()]
         offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
+        offline["PIP_COMPILE"] = "0"  # A test imports few of the modules.
         path = os.pathsep.join([str(self.python.parent), *others])
         return env | offline | {"PATH": path, "VIRTUAL_ENV": str(self.folder)}
 
@@ -57,7 +58,7 @@ def install(wheel, folder):
     venv.create(folder, symlinks=True)
     installation = Installation(folder)
     python = installation.python
-    _run(sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--no-deps", wheel)
+    _run(sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--no-deps", "--no-compile", wheel)
     packages = Path(_run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
     # A folder named in a .pth file has none of its own .pth files read, so the editable checkout stays out.
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()) + "\n")
