@@ -38,6 +38,12 @@ def proves_loss(pairs: Pairs, alpha: float) -> bool:
     return _is_ruled_out(0, Pairs(pairs.rises, pairs.falls, pairs.ties), alpha)
 
 
+def chance_of_falls(pairs: Pairs) -> float:
+    """The chance of so many falls among the split pairs if the sides were alike. It is a hint, and proves nothing."""
+    split = pairs.falls + pairs.rises
+    return sum(math.comb(split, falls) for falls in range(pairs.falls, split + 1)) / (1 << split)
+
+
 def _is_ruled_out(loss: float, pairs: Pairs, alpha: float) -> bool:
     outcomes = ((pairs.falls, 1), (pairs.rises, -1), (pairs.ties, 0))
     logs = [sum(times * math.log1p(stake * (loss - fall)) for times, fall in outcomes) for stake in STAKES]

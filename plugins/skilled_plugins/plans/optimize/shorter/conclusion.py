@@ -28,7 +28,7 @@ REASONS: dict[Ending, str] = {
     "no_difference": "the cases were not shown to do better with the Skill's text than with none of it, "
     "so they cannot show which parts matter",
     "worse": "the cut did worse than the original in its check, though no one part could be blamed",
-    "uncertain": "the check could not rule out that the cut loses half of the original's passes",
+    "uncertain": "the check could not rule out that the cut loses a third of the original's passes",
     "too_few_trials": "there were too few trials to find one and check it",
 }
 
@@ -80,10 +80,11 @@ class Findings:
             for place, each in places.items()
             if each.after < each.before
         )
-        risk = f"rule out a loss of more than {whole_points(loss)} of the pass rate" if loss else "rule out any loss"
+        risk = f"a loss of more than {whole_points(loss)} of the pass rate" if loss else "any loss"
         found.summary = (
             f"Cutting {sum(part.is_cut for part in shortening.parts)} of {len(shortening.parts)} parts saves "
-            f"an estimated {saved}. Fresh trials {risk} on these cases, with 95% confidence."
+            f"an estimated {saved}. The cut passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
+            f"and the original {check.original_passes.total():,}, which rules out {risk} with 95% confidence."
         )
 
     @cached_property

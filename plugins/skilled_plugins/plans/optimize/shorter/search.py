@@ -17,7 +17,7 @@ from typing import Literal, TypeVar
 
 from skilled.contract.statistics import ALPHA
 from skilled_plugins.plans.optimize.shorter.belief import Belief, Cut, Explanation, Result, explanations
-from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss, proves_loss
+from skilled_plugins.plans.optimize.shorter.bound import Pairs, chance_of_falls, largest_loss, proves_loss
 
 T = TypeVar("T")
 Steps = Generator[list[tuple[Cut, str]], Sequence[float], T]
@@ -32,10 +32,10 @@ SUSPECT, LIKELY, SURE = 0.3, 0.7, 0.93
 WORTH_A_TRIAL, WORTH_AFTER_CHECK = 0.07, 0.04
 """In bits."""
 PROOF_PAIRS, MOST_PROOF_PAIRS = 6, 24
-SIGN_OF_LOSS = 0.1
-"""Evidence of a loss that would come about by chance at most this often is enough to drop a cut."""
-SMALL_LOSS, MOST_ROUNDS = 0.05, 12
-FEWEST_PAIRS = 12
+HINT_OF_LOSS = 0.2
+"""A loss that chance would give at most this often earns the check more rounds."""
+SMALL_LOSS, MOST_ROUNDS = 0.05, 25
+FEWEST_PAIRS = 14
 """A check with fewer is seldom informative."""
 FIRST_CHECK_SHARE = 0.8
 TRIALS_TO_TRACE = 8
@@ -61,8 +61,8 @@ class Check:
 
     @property
     def is_informative(self) -> bool:
-        """Whether it rules out the loss of half the original's passes."""
-        return self.largest_loss * sum(self.pairs) < self.original_passes.total() / 2
+        """Whether it rules out the loss of a third of the original's passes."""
+        return self.largest_loss * sum(self.pairs) < self.original_passes.total() / 3
 
 
 def fewest_trials(parts: int, cases: int) -> int:
@@ -228,12 +228,17 @@ class Search:
             if self.cut != check.cut:
                 check.harmed = sorted({self.put_back_for[part] for part in check.cut - self.cut})
                 return None
-            if proves_loss(check.pairs, SIGN_OF_LOSS):
-                return "worse"
-            for_tracing = self._kept_for_tracing if check.is_informative else 0
-            has_room = check.rounds < MOST_ROUNDS and self._left >= 2 * len(self._cases) + for_tracing
-            if not has_room or (check.is_informative and check.largest_loss <= SMALL_LOSS):
-                return "cut" if check.is_informative else "uncertain"
+            if not self._needs_another_round(check):
+                is_worse = chance_of_falls(check.pairs) <= ALPHA
+                return "worse" if is_worse else "cut" if check.is_informative else "uncertain"
+
+    def _needs_another_round(self, check: Check) -> bool:
+        spare = self._left - 2 * len(self._cases)
+        if spare < 0 or check.rounds == MOST_ROUNDS or proves_loss(check.pairs, ALPHA):
+            return False
+        if not check.is_informative or chance_of_falls(check.pairs) <= HINT_OF_LOSS:
+            return True
+        return check.largest_loss > SMALL_LOSS and spare >= self._kept_for_tracing
 
     def _round(self, check: Check) -> Steps[None]:
         cases = self._random.sample(self._cases, len(self._cases))
