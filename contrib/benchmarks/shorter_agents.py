@@ -3,7 +3,7 @@
     python contrib/benchmarks/shorter_agents.py MODEL.gguf [--max-trials N] [--keep FOLDER]
     python contrib/benchmarks/shorter_agents.py claude_code|codex [--max-trials N] [--keep FOLDER]
 
-The Skill has three sections that its six cases need, and four that they do not. A model file is served by `llama-server`
+The Skill has three sections that its six cases need, and four that they do not. `llama-server` serves a model file
 to the `chat` engine. Claude Code and Codex talk to the scripted model, which repeats the facts that it has been shown.
 Exits 1 if a needed section is cut or, on the scripted model, if another is kept.
 """

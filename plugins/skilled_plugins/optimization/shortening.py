@@ -1,20 +1,22 @@
 """What the goal `shorter` found out about each part of a Skill, and that in words."""
 
+from collections.abc import Iterator
 from typing import Literal
 
 from pydantic import Field
 
 from skilled.contract.fingerprints import first_few
 from skilled.contract.usage import Count, Record
+from skilled_plugins.wording import count
 
 Finding = Literal["needed", "in_doubt", "mentioned", "not_needed", "read_but_not_needed", "never_read", "not_checked"]
 FINDINGS: dict[Finding, str] = {
     "needed": "needed by",
     "in_doubt": "may be needed by",
     "mentioned": "text that stays refers to it",
-    "not_needed": "no case needs it: dead weight, or untested",
-    "read_but_not_needed": "opened, yet no case needs it: probably dead weight",
-    "never_read": "no trial opened it: untested",
+    "not_needed": "no case needs it (dead weight, or untested)",
+    "read_but_not_needed": "opened, yet no case needs it (probably dead weight)",
+    "never_read": "no trial opened it (untested)",
     "not_checked": "no case was seen to need it, but that is not confirmed",
 }
 
@@ -58,12 +60,22 @@ class Shortening(Record):
 def part_table(shortening: Shortening) -> list[list[str]]:
     """The first row is the heading. Empty if nothing is known of the parts."""
     rows = [
-        [
-            part.name if part.line is None else f"{part.name} (line {part.line})",
-            f"{part.tokens:,}",
-            "cut" if part.is_cut else "kept",
-            f"{FINDINGS[part.finding]} {first_few(part.cases)}".rstrip(),
-        ]
-        for part in shortening.parts
+        [_title(part), f"{part.tokens:,}", "cut" if part.is_cut else "kept", _why(part)] for part in shortening.parts
     ]
     return [["Part", "Tokens (estimate)", "Fate", "Why"], *rows] if rows else []
+
+
+def part_lines(shortening: Shortening) -> Iterator[str]:
+    """The same as plain lines."""
+    for heading, is_cut in (("Cut:", True), ("Kept:", False)):
+        if parts := [part for part in shortening.parts if part.is_cut == is_cut]:
+            yield heading
+            yield from (f"  {_title(part)}, about {count(part.tokens, 'token')}: {_why(part)}" for part in parts)
+
+
+def _title(part: PartFinding) -> str:
+    return part.name if part.line is None else f"{part.name} (line {part.line})"
+
+
+def _why(part: PartFinding) -> str:
+    return f"{FINDINGS[part.finding]} {first_few(part.cases)}".rstrip()
