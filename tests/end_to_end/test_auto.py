@@ -5,10 +5,11 @@ import json
 from skilled import api
 from skilled.plugin.pause import Pause
 from skilled.run.load import parse_counters
+from skilled.run.steps import Step
 from skilled_plugins.engines.chat import Chat
 from skilled_plugins.model_api import client
 from skilled_plugins.model_api.exchange import ChatMessage, ModelQuestion
-from support.agents import ScriptedModel
+from support.agents import ScriptedModel, needs_claude
 from support.containers import in_docker, needs_docker
 
 
@@ -33,6 +34,19 @@ def test_a_refusal_that_a_call_gets_over_by_itself_is_heard(monkeypatch):
         chat = Chat(model={"name": "small", "base_url": model.url}, kwargs={"protocol": "anthropic"})
         answer = client.ask(chat.endpoint(), ModelQuestion("", [ChatMessage("user", "hi")]), 60, "the test")
     assert (answer.text, heard) == ("fine", [1])
+
+
+@needs_claude
+def test_a_refusal_that_claude_code_gets_over_by_itself_is_heard(project, monkeypatch):
+    steps, heard = iter([{"shell": "true"}, {"status": 429}]), []
+    monkeypatch.setattr(Step, "refused", lambda step: heard.append(1))
+    with ScriptedModel(lambda request: next(steps, "hello")) as model:
+        for name, value in (project.env | model.env).items():
+            monkeypatch.setenv(name, value)
+        project.suite({"name": "claude_code", "kwargs": {"bypass_sandbox": True}})
+        project.case("a", expect={"must_contain": ["hello"]})
+        [row] = api.run(api.Request(path=project.root, parallelism="auto")).results.rows
+    assert (row.status, row.attempts, heard) == ("PASS", [], [1])
 
 
 @needs_docker

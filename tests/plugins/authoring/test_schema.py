@@ -77,6 +77,8 @@ def test_the_projects_own_suites_fit():
         ("suite", "environment: {type: none, kwargs: {memory: 2g}}\nengine: {name: codex}", False),
         ("suite", "environment: {type: none}\nengine: {name: codex, kwargs: {bypass: true}}", False),
         ("suite", SUITE + "cases: {parallelism: 0}", False),
+        ("suite", SUITE + "cases: {parallelism: auto}", True),
+        ("suite", SUITE + "cases: {parallelism: all}", False),
         ("suite", SUITE + "judge: {type: agent_judge, model: a}", True),
         ("suite", SUITE + "judge: {type: agent_judge, modle: a}", False),
         ("suite", SUITE + "judges: [{id: a, type: agent_judge}]", False),

@@ -200,7 +200,7 @@ def test_a_resume_keeps_what_is_measured_and_stays_in_the_workspace(server, proj
     folder = project.base / server.when_over(run_id)["outputDir"]
     assert "model ['m']" in server.refusal("start", idempotencyKey="k", resume=True, model="other")
     assert "outside" in server.refusal("start", idempotencyKey="k", resume=True, eventLog="../log")
-    server.call("start", idempotencyKey="k", resume=True, parallelism=2)
+    server.call("start", idempotencyKey="k", resume=True, parallelism="auto")
     assert server.when_over(run_id)["state"] == "stopped" and project.calls() == ["a"]
     manifest = json.loads((file := folder / "iteration-1/_store/run.json").read_bytes())
     file.write_text(json.dumps(manifest | {"plan": "against", "choices": {"against": ".."}}))
