@@ -149,6 +149,15 @@ def test_a_kill_or_ctrl_c_loses_no_proposal_and_a_missing_trial_stays_missing(pr
     assert calls(project, "agent") == report["trials"] - 1 + 2  # Less the proposal, and the two that were cut off.
 
 
+def test_a_case_that_could_not_be_measured_is_run_again_by_a_resume(project):
+    mendable(project)
+    (project.base / "before.sh").write_text("case $1 in *markh2*) kill -TERM $$;; esac")
+    assert "'h-2' could not be measured" in optimize(project, expect=3).out
+    (project.base / "before.sh").unlink()
+    project.skilled("optimize", "--resume", expect=0)
+    assert (report_of(project)["verdict"], calls(project, "proposer")) == ("improved", 1)
+
+
 def chat_model(request):
     if "You are improving" in request.text:
         return f'A rule on refunds.\n<edit path="skill/SKILL.md">\n<old></old>\n<new>{RULE}</new>\n</edit>'
@@ -294,7 +303,8 @@ def test_quality_through_a_real_agent(project, agent):
 def test_trigger_through_a_real_agent(project, agent):
     with_a_sibling(project, lambda each: quick_engine(agent))
     script = proposing(
-        describing("invoices and refunds"), lambda each: "Done." if each.position else {"choose_skill": True}
+        describing("invoices and refunds"),
+        lambda each: "Done." if each.position else {"choose_skill": True, "text": "Yes."},
     )
     with ScriptedModel(script) as model:
         optimize(

@@ -14,6 +14,7 @@ from skilled.contract.slots import TrialPlace
 from skilled.contract.usage import Record
 from skilled.contract.verdict import Verdict
 from skilled.plugin.request import Overrides, Request
+from skilled.plugin.sandbox import Say
 from skilled.plugin.skill_layout import SkillLayout
 from skilled.plugin.suite import Suite
 from skilled.plugin.trial import Arm, Trial
@@ -108,6 +109,8 @@ class Plan(ABC):
 
     def __init__(self, suite: Suite, request: Request) -> None:
         self.suite, self.request = suite, request
+        self.say: Say = lambda message: None
+        """From `begin` on, it passes a line to the run's observers."""
 
     @classmethod
     def complete(cls, request: Request, stored: Manifest | None) -> Request:

@@ -90,6 +90,7 @@ class Run:
         """Make the checks that need a sandbox, and open the folders. Whatever happens, `close` must follow."""
         self._open_folders(self._claims, observers.say)
         plan, manifest = self.plan, self._iterations[0].manifest
+        plan.say = observers.say
         plan.begin(self._iterations)
         runner, stop_signal = partial(self._runner, say=observers.say), StopSignal(self._shared and self._shared.pause)
         loop = Loop(plan, runner, self._iterations, self.budget, observers, self._plan_lock, stop_signal, self.triggers)

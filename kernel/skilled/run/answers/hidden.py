@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator
 from functools import lru_cache
 from pathlib import Path
 
-from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, default_output_dir, labels_file
+from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, STORE, default_output_dir, labels_file
 from skilled.contract.tree import parents
 from skilled.plugin.documents import texts_in
 from skilled.plugin.suite import Suite
@@ -96,10 +96,12 @@ def _holds_only_runs(folder: str) -> bool:
 
 
 def _iterations(folder: str, more: int) -> Iterator[str]:
-    """For an output folder that holds other things too: its iterations, and those that this run will add."""
+    """For an output folder that holds other things too: its iterations, those one level down, and those to come."""
     numbers = [int(match[1]) for name in _names_in(folder) if (match := ITERATION.fullmatch(name))]
     last = max(numbers, default=0)
-    return (os.path.join(folder, f"iteration-{number}") for number in (*numbers, *range(last + 1, last + more + 1)))
+    names = [f"iteration-{number}" for number in (*numbers, *range(last + 1, last + more + 1))]
+    names += (name for name in _names_in(folder) if os.path.isdir(f"{folder}/{name}/iteration-1/{STORE}"))
+    return (os.path.join(folder, name) for name in names)
 
 
 def _outside(paths: set[str], folders: Collection[str]) -> set[str]:

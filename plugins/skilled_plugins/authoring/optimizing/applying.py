@@ -55,7 +55,7 @@ def apply(folder: StrPath, *, within: Path | None = None) -> OptimizeReport:
     if file_parts(Tree({path: file for path, file in (skill.files | wanted).items() if file})) != after:
         raise SkilledError(f"the new Skill that was stored in {display_path(folder)} is not the one that was measured")
     with locked(skill.folder):
-        _write_all_or_none(skill.folder.resolve(), skill.files, wanted)
+        write_all_or_none(skill.folder.resolve(), skill.files, wanted)
     report.applied, report.can_resume = True, False
     save_report(folder, report)
     return report
@@ -70,7 +70,7 @@ def _differs(name: str, now: Mapping[str, str], after: Mapping[str, str]) -> boo
     return now.get(name) != after.get(name)
 
 
-def _write_all_or_none(root: Path, known: Tree, wanted: Mapping[str, File | None]) -> None:
+def write_all_or_none(root: Path, known: Tree, wanted: Mapping[str, File | None]) -> None:
     """SKILL.md goes last, after the files that it may refer to."""
     old = {path: read_entry(f"{root}/{path}") for path in wanted}
     for path in wanted:

@@ -34,7 +34,9 @@ class Batches:
         self._open: set[TrialPlace] = set()
         self._missing: list[Row] = []
         self._not_built_on: list[TrialPlace] = []
-        """Missing trials after which nothing was measured. To run them again would outdate no stored result."""
+        """The missing trials since the search last took up a case or an arm, as it does with each proposal and with
+        the final test. To run them again cannot undo such a choice."""
+        self._taken_up: set[tuple[str, str]] = set()
 
     def next(self) -> Trial | None:
         while not (self._open or self.is_over or self.problem):
@@ -65,7 +67,10 @@ class Batches:
     def _settled(self, batch: Sequence[Trial]) -> list[Row]:
         rows = [self.rows[trial.place] for trial in batch]
         missing = [trial.place for trial, row in zip(batch, rows, strict=True) if not is_measured(row)]
-        self._not_built_on = missing if len(missing) < len(rows) else self._not_built_on + missing
+        measured = (trial for trial in batch if trial.place not in missing)
+        used = {each for trial in measured for each in (("case", trial.case.id), ("arm", trial.arm.id))}
+        self._not_built_on = self._not_built_on + missing if used <= self._taken_up else missing
+        self._taken_up |= used
         self._store(passed_over=list(dict.fromkeys([*self._state.passed_over, *missing])))
         return rows
 

@@ -18,6 +18,7 @@ from skilled.plugin.credentials import SHORTEST, is_placeholder, secrets_handed_
 from skilled.plugin.files import write_atomically
 from skilled_plugins.optimization.folders import OPTIMIZATION, PATCH, TRIALS, reports_in, save_report
 from skilled_plugins.optimization.report import GoalName, OptimizeReport
+from skilled_plugins.optimization.wording import FATES
 from skilled_plugins.patches import patch_between
 from skilled_plugins.plans.optimize.batches import Batches
 from skilled_plugins.plans.optimize.experiment import SkillVersions, is_measured
@@ -49,6 +50,7 @@ class Optimize(Plan):
         super().__init__(suite, request)
         self.arms = [Arm.of(ORIGINAL, "candidate", suite.agents[0]), *filter(None, [goal.proposer])]
         self._given: list[TrialPlace] = []
+        self._said: set[str] = set()
         self._patches: dict[str, bytes] = {}
 
     def _make_goal(self, suite: Suite) -> Goal:
@@ -98,7 +100,7 @@ class Optimize(Plan):
         self._state.save(self._iteration.folder)
         self._versions = SkillVersions(self.suite, self.arms[0], self._iteration, self._state)
         search = self._goal.search(self._versions)
-        self._batches = Batches(search, self._iteration, self._state, lambda: self.end("it has not finished"))
+        self._batches = Batches(search, self._iteration, self._state, self._note_progress)
 
     def next(self) -> Trial | None:
         trial = self._batches.next()
@@ -110,8 +112,20 @@ class Optimize(Plan):
         self._batches.finished(trial, row)
 
     def end(self, stop_reason: str | None) -> None:
-        """It is also called before each batch, so that a run which is killed leaves a report."""
-        report = self._report(stop_reason or self._batches.problem)
+        self._save(self._report(stop_reason or self._batches.problem))
+
+    def _note_progress(self) -> None:
+        """Before each batch, so that a run which is killed leaves a report too."""
+        self._save(report := self._report("it has not finished"))
+        news = [
+            f"{each.id}: {FATES[each.fate]}. {each.reason}" for each in report.candidates if each.fate != "unfinished"
+        ]
+        news += [f"The final test of {report.finalist} against the original begins."] if report.finalist else []
+        for line in (line for line in news if line not in self._said):
+            self._said.add(line)
+            self.say(line)
+
+    def _save(self, report: OptimizeReport) -> None:
         if report.verdict == "improved" and report.finalist:
             write_atomically(self._folder / PATCH, patch := self._patch(report.finalist))
             report.patch = patch.decode(errors="replace")
