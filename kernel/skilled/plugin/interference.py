@@ -1,5 +1,6 @@
 """Whether a suite's trials, or grading and the next trial, could disturb each other, by what plugins declare."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,6 +11,8 @@ from skilled.plugin.engine import Engine
 from skilled.plugin.grader import Grader
 from skilled.plugin.sandbox import Environment
 from skilled.plugin.simulator import Simulator
+
+_CONTAINERS_HOST = re.compile(r"\bhost\.\w{1,20}\.internal\b")
 
 
 @dataclass(frozen=True)
@@ -76,8 +79,12 @@ class Interference:
     def _service(self) -> str | None:
         from skilled.plugin.sharing import service_behind
 
-        is_offline = self.environment.network_policy == "deny_all"
-        return None if is_offline else service_behind(self.environment.variables(()), self.engines[0].model.provider)
+        if (environment := self.environment).network_policy == "deny_all":
+            return None
+        texts = (*(step.run for step in environment.setup_steps), *(case.prompt for case in self.cases))
+        if host := next(filter(None, map(_CONTAINERS_HOST.search, texts)), None):
+            return f"the service at {host[0]}"
+        return service_behind(environment.variables(()), self.engines[0].model.provider)
 
     def _mcp_servers(self) -> Iterator[str]:
         """A command with no address and no variable of the host keeps its state in the trial's own sandbox."""

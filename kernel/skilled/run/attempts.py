@@ -86,7 +86,7 @@ class Attempts:
         self.step.begin_attempt()
         with self.stop_signal.pause.shared(self.say, self.step.refused), listening(self.on_tool_call):
             evidence = self.runner.act(self.trial)
-        if not evidence.fault:
+        if not (fault := evidence.fault) or (fault.kind == "agent" and fault.cause != "timeout"):
             self.step.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
         return evidence
 
@@ -139,7 +139,12 @@ class Attempts:
         return self._is_admitted()
 
     def _is_admitted(self) -> bool:
-        if refusal := self.budget.admit(self.trial.key):
+        refusal = self.budget.admit(self.trial.key)
+        if refusal and self.step.has_unasked_company:  # They may cost less than was allowed for them.
+            if not self.step.wait_for_room(self.stop_signal.event, alone=True):
+                return False
+            refusal = self.budget.admit(self.trial.key)
+        if refusal:
             self.stop_signal.set(INCOMPLETE, refusal)
         return not refusal
 

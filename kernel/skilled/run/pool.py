@@ -47,7 +47,7 @@ class Pool:
         self._waiting, self._changed = deque(runs), threading.Condition(lock)
         self._places = {run: place for place, run in enumerate(runs)}
         self._loops: dict[PooledRun, Loop] = {}
-        self._steps, self._metered = Steps(self._changed), list[Metered]()
+        self._steps, self._metered = Steps(self._changed, threading.Condition(lock)), list[Metered]()
         self._monitor: Monitor | None = None
         self._width_told = self._steps.throttle.width
         self._serial: dict[PooledRun, SerialTrials] = {}
@@ -99,7 +99,8 @@ class Pool:
         """The next step, or None when all is over."""
         with self._changed:
             while not (taken := self._next_work()) and self._steps:
-                self._changed.wait()  # What is under way may bring more work, or cost less than was allowed for it.
+                self._steps.idle.wait()  # What is under way may bring more work, or cost less than was allowed for it.
+            self._steps.idle.notify()
             return (self._steps.begin(taken[0]), taken[1]) if taken else None
 
     def _next_work(self) -> tuple[PooledRun, _Work] | None:

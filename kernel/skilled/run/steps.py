@@ -24,6 +24,8 @@ class Steps:
     """A pool's steps. Its methods are called under `changed`."""
 
     changed: threading.Condition
+    idle: threading.Condition
+    """On the same lock. Threads with no step wait here, and wake each other in turn for as long as they find work."""
     throttle: Throttle = field(default_factory=Throttle)
     clock: Callable[[], float] = time.monotonic
     working: list["Step"] = field(default_factory=list)
@@ -41,6 +43,10 @@ class Steps:
     def __bool__(self) -> bool:
         return bool(self.working or self.grading or self.waiting)
 
+    def notify(self) -> None:
+        self.changed.notify_all()
+        self.idle.notify()
+
     def has_any_of(self, run: HasWidth) -> bool:
         return any(step.run is run for step in (*self.working, *self.grading, *self.waiting))
 
@@ -57,6 +63,10 @@ class Steps:
         others = [*self.working, *(step for step in self.grading if step.run is not run)]
         return all(len(others) < self.limit(each) for each in {run, *(step.run for step in others)})
 
+    def is_wider_than_asked(self, run: HasWidth) -> bool:
+        """Whether skilled chose to have so much under way. What a number in the suite brings about is the user's."""
+        return len(self.working) + len(self.grading) > (1 if run.width.is_auto else run.width.most)
+
     def begin(self, run: HasWidth) -> "Step":
         self.working.append(step := Step(self, run))
         return step
@@ -65,17 +75,15 @@ class Steps:
         (self.grading if step in self.grading else self.working).remove(step)
         if self.working:
             self.last_wide_at = self.clock()
-        self.changed.notify_all()
+        self.notify()
 
     def measured(self, load: Load, seconds: float) -> None:
         """Hear the load of the last few seconds."""
-        running = [*self.working, *self.grading]
         self.throttle.measured(self.clock(), load, len(self.working))
-        for step in running if load.is_overloaded else ():
-            # What a number in the suite brings about is the user's choice.
-            if len(running) > (1 if step.run.width.is_auto else step.run.width.most):
+        for step in (*self.working, *self.grading) if load.is_overloaded else ():
+            if self.is_wider_than_asked(step.run):
                 step.overloaded_seconds += seconds
-        self.changed.notify_all()
+        self.notify()
 
 
 @dataclass(eq=False)
@@ -98,6 +106,10 @@ class Step:
         """Whether `auto` had others under way during the attempt."""
         steps = self._steps
         return self.run.width.is_auto and (len(steps.working) > 1 or steps.last_wide_at > self._began)
+
+    @property
+    def has_unasked_company(self) -> bool:
+        return self._steps.is_wider_than_asked(self.run)
 
     @property
     def seconds_since_company(self) -> float:
@@ -143,7 +155,7 @@ class Step:
             steps.waiting.remove(self)
             steps.working.append(self)
             self.is_alone = alone
-            steps.changed.notify_all()
+            steps.notify()
         return not stopped.is_set()
 
     def _has_its_turn(self, alone: bool) -> bool:
@@ -158,4 +170,4 @@ class Step:
                 steps.working.remove(self)
                 steps.grading.append(self)
                 self.left_place_at = steps.clock()
-                steps.changed.notify_all()
+                steps.notify()

@@ -150,7 +150,9 @@ def world(project, monkeypatch):
 
 def test_a_moment_of_overload_does_not_excuse_a_long_attempt():
     now, run = 0, type("Run", (), {"width": Width(32, is_auto=True)})()
-    pool = steps.Steps(changed := threading.Condition(), clock=lambda: now)
+    pool = steps.Steps(
+        changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock), clock=lambda: now
+    )
     with changed:
         step, _ = pool.begin(run), pool.begin(run)
         step.begin_attempt()
@@ -159,6 +161,20 @@ def test_a_moment_of_overload_does_not_excuse_a_long_attempt():
         assert not step.was_overloaded
         pool.measured(Load(free_memory=1000), seconds=2)
         assert step.was_overloaded
+
+
+def test_suites_of_a_repository_share_one_width_and_a_narrow_one_runs_alone():
+    one, other, narrow = (type("Run", (), {"width": width})() for width in [*[Width(32, True)] * 2, Width(1)])
+    pool = steps.Steps(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
+    pool.throttle.width = 2
+    with changed:
+        first = pool.begin(one)
+        assert (pool.has_room_for(other), pool.has_room_for(narrow)) == (True, False)
+        second = pool.begin(other)
+        assert not pool.has_room_for(one)
+        pool.leave(first), pool.leave(second)
+        pool.begin(narrow).begin_grading(can_overlap=True)
+        assert (pool.has_room_for(one), pool.has_room_for(narrow)) == (False, True)
 
 
 def together(world, number, then):
@@ -177,6 +193,20 @@ def test_it_widens_by_default_and_a_cap_on_trials_holds(world):
 
 def test_a_cap_on_cost_holds(world):
     assert world.run(world.suite("abcdefgh"), max_cost=5).count("P") == 5 == world.calls.total()
+
+
+def test_a_retry_near_the_cap_waits_for_those_beside_it_instead_of_stopping_the_run(world):
+    def act(case):
+        if case == "b" and world.calls[case] == 1:
+            wait_for(lambda: world.calls["c"])
+            return Reply(fault=Fault(cause="crash", message="exit 1"), usage=Usage(status="reported", cost_usd=0.5))
+        if case == "c":
+            wait_for(lambda: world.steps.waiting)
+            return Reply(final_message="done", usage=Usage(status="reported", cost_usd=0.1))
+        return DONE
+
+    world.act = act
+    assert world.run(replace(world.suite("abc"), retry_policy=RetryPolicy(max_retries=1)), max_cost=3) == "PPP"
 
 
 def test_a_provider_that_takes_one_call_at_a_time_does_not_end_the_run(world):

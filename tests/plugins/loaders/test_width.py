@@ -66,6 +66,7 @@ def load(project, monkeypatch):
         (DOCKER, CLAUDE | {"model": {"base_url": "http://host.docker.internal:11434"}}, {}, "private model server"),
         (DOCKER, {"name": "codex", "model": {"provider": "ollama", "name": "small"}}, {}, "private model server"),
         (DOCKER, CLAUDE, {"judge": judged_by(LOCAL_CHAT)}, "private model server"),
+        (DOCKER | {"setup_steps": [{"run": "reset host.docker.internal"}]}, CLAUDE, {}, "host.docker.internal"),
         (NONE, LOCAL_CHAT, {}, "private model server"),
         (NONE | {"setup_steps": [{"run": "serve &"}]}, CHAT, {}, "ports and files"),
     ],
