@@ -58,12 +58,15 @@ class Block(BaseModel):
 
 def exactly_one(block: B, *keys: str) -> B:
     """The block, if it was given exactly one of these keys. Otherwise it raises ValueError, as a validator should."""
-    written = block.model_fields_set.intersection(keys)
-    given = [key for key in written if (value := getattr(block, key)) is not None and value != ()]
+    given = [key for key in block.model_fields_set if key in keys and _is_something(getattr(block, key))]
     if len(given) != 1:
         several = f", but has {' and '.join(sorted(given, key=keys.index))}" if given else ""
         raise ValueError(f"needs exactly one of {', '.join(keys)}{several}")
     return block
+
+
+def _is_something(value: object) -> bool:
+    return bool(value) if isinstance(value, tuple) else value is not None
 
 
 _WORDS: dict[str, JsonValue] = {"true": True, "false": False, "null": None, "~": None}

@@ -89,13 +89,14 @@ class Sources:
         # Thousands of case files share a folder or two, so each folder is resolved once.
         start, (head, tail) = self.start_of(name), os.path.split(name)
         path = self.once(("folder", start, head), lambda: Path(os.path.realpath(start / head))) / tail
-        path = Path(os.path.realpath(path)) if tail == ".." or os.path.islink(path) else path
+        if not (is_plain := tail != ".." and _is_regular(path)):
+            path = Path(os.path.realpath(path))
         # A folder's SKILL.md is read too, and may be a link.
         if self.within and not all(
             Path(os.path.realpath(each)).is_relative_to(self.within) for each in (path, path / "SKILL.md")
         ):
             raise ValueError(f"'{name}' is outside {self.within}")
-        if not os.path.exists(path):
+        if not (is_plain or os.path.exists(path)):
             if "\\" in name:
                 raise ValueError(f"'{name}' does not exist. Separate folders with '/'")
             raise ValueError(f"'{name}' does not exist. Paths are relative to {self.where_paths_start(name)}")
@@ -124,6 +125,14 @@ class Sources:
 
         with naming_path(name):
             return Tree() if self.skim else self.once(("tree", path), read)
+
+
+def _is_regular(path: Path) -> bool:
+    """Whether it is a file, and no link to one."""
+    try:
+        return stat.S_ISREG(os.lstat(path).st_mode)
+    except (OSError, ValueError):
+        return False
 
 
 @contextmanager

@@ -96,7 +96,9 @@ class _Builder:
 
     def __init__(self, source: bytes) -> None:
         self.values = self.characters = 0
-        self.lines = source.decode("utf-8-sig", "replace").split("\n") if re.search(rb" #[0-9]", source) else []
+        self.is_ascii = source.isascii()
+        may_be_cut = b" #" in source and re.search(rb" #[0-9]", source)
+        self.lines = source.decode("utf-8-sig", "replace").split("\n") if may_be_cut else []
 
     def _is_cut(self, node: Node) -> bool:
         """As in `Close issue #12`."""
@@ -119,7 +121,8 @@ class _Builder:
                 )
             return node.value if node.style else UnquotedScalar(node.value)
         if isinstance(node, SequenceNode):
-            _refuse_lookalikes(node)
+            if not self.is_ascii:
+                _refuse_lookalikes(node)
             return [self.build(item, depth + 1) for item in node.value]
         return self._mapping(node, depth + 1)
 
@@ -129,7 +132,7 @@ class _Builder:
         for key, item in node.value:
             if not isinstance(key, ScalarNode):
                 raise _refuse(key, "has a key that is not text; put quotes around text that starts with '{'")
-            if not key.style and key.value != key.value.strip():
+            if not (self.is_ascii or key.style) and key.value != key.value.strip():
                 raise _refuse(
                     key, f"has the space U+{ord(key.value[0 if key.value[0].isspace() else -1]):04X} beside a key"
                 )

@@ -55,8 +55,8 @@ def summary(case_id: str, data: dict[str, Any], *defaults: dict[str, Any]) -> Ca
 
 def tags_in(*blocks: dict[str, Any]) -> tuple[str, ...]:
     """The tags in some blocks, each once. A comma separates two, since `tags: a, b` is one text to YAML."""
-    texts = texts_in([block[key] for block in blocks for key in ("tag", "tags") if key in block])
-    return tuple(dict.fromkeys(filter(None, (tag.strip() for text in texts for tag in text.split(",")))))
+    texts = [text for block in blocks for key in ("tag", "tags") if key in block for text in texts_in(block[key])]
+    return tuple({tag: None for text in texts for part in text.split(",") if (tag := part.strip())})
 
 
 class FoundCase(NamedTuple):

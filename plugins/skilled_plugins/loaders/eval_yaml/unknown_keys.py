@@ -34,8 +34,8 @@ _HOMES: Mapping[type[Block], Mapping[str, frozenset[str]]] = {
 
 def remove_unknown_keys(document: Document, model: type[Block]) -> tuple[list[Problem], list[Problem]]:
     """Take the unknown top-level keys out of a document. Returns the errors and the warnings."""
-    errors, warnings = [], []
-    for key in [key for key in document.data if key not in keys_of(model)]:
+    errors, warnings, known = [], [], keys_of(model)
+    for key in [key for key in document.data if key not in known]:
         del document.data[key]
         if hint := _mistyped(key.lower(), model) or _misplaced(key.lower(), model, document.data.get("judge")):
             errors.append(document.problem([key], f"unknown key. {hint}"))
