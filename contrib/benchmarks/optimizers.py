@@ -45,6 +45,7 @@ VARIATIONS = {
     "Repair, budget 150": World(rewrites.repair, budget=150),
     "Repair, budget 200": World(rewrites.repair, budget=200),
     "Repair, budget 600": World(rewrites.repair, budget=600),
+    "Repair, 1 at once": World(rewrites.repair, parallelism=1),
     "Repair, 8 at once": World(rewrites.repair, parallelism=8),
     "Repair, 5% missing": World(rewrites.repair, missing=0.05),
     "Repair, the rest flaky": World(rewrites.repair, flaky=0.8),
@@ -52,11 +53,15 @@ VARIATIONS = {
     "Repair, 10% failing": World(rewrites.repair, failing=0.1),
     "Repair, others random": World(rewrites.repair_or_drift),
     "Repair of any fifth": World(rewrites.repair_some),
+    "Four faults": World(rewrites.repair_a_seen_fault, failing=0.4),
     "Half of all failures go": World(rewrites.lift),
     "Half go, all flaky": World(rewrites.lift, failing=0, flaky=1),
     "Repair breaks a case": World(rewrites.repair_with(rewrites.one_case_falls_to(rewrites.FAILING))),
     "Repair halves a case": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5))),
     "Repair, the rest slip": World(rewrites.repair_with(rewrites.others_slip)),
+    "Trigger": World(rewrites.repair, quiet=10),
+    "Trigger, always misfires": World(rewrites.repair_with(rewrites.false_fires(1)), quiet=10),
+    "Trigger, misfires half": World(rewrites.repair_with(rewrites.false_fires(0.5)), quiet=10),
 }
 
 
@@ -72,8 +77,12 @@ class Run(NamedTuple):
     interval: tuple[float, float] | None = None
 
 
+def split_of(agent):
+    return split(SuiteCase(id, "should_not_trigger" if id in agent.quiet else "task") for id in agent.versions[0])
+
+
 def with_skilled(agent, seed):
-    sides = split(map(SuiteCase, agent.versions[0]))
+    sides = split_of(agent)
     search, trials = Search(sides, Budget(agent.world.budget), window=agent.world.parallelism, seed=seed), 0
     while step := search.next():
         trials += 1
@@ -104,7 +113,7 @@ def with_gepa(agent, seed):
             "skill": str(agent.propose(int(candidate["skill"]), [case["id"] for case in shown["skill"]]))
         },
     )
-    sides = split(map(SuiteCase, agent.versions[0]))
+    sides = split_of(agent)
     result = gepa.optimize(
         {"skill": "0"},
         list(sides.working),

@@ -54,6 +54,14 @@ def repair_some(agent, rates, seen):
     return rates | dict.fromkeys(cases, SOLID) if agent.random.random() < GOOD_PROPOSALS else rates
 
 
+def repair_a_seen_fault(agent, rates, seen):
+    """The failing cases have four faults. One proposal in four repairs that of a case which it was shown."""
+    failing = [case for case, rate in agent.versions[0].items() if rate == FAILING]
+    if (case := agent.random.choice(seen)) not in failing or agent.random.random() >= 1 / 4:
+        return rates
+    return rates | dict.fromkeys(failing[failing.index(case) % 4 :: 4], SOLID)
+
+
 def lift(agent, rates, seen):
     """One proposal in eight does away with half of every case's failures."""
     is_good = agent.random.random() < GOOD_PROPOSALS
@@ -64,6 +72,10 @@ def one_case_falls_to(rate):
     return lambda agent, rates: {agent.random.choice([case for case in rates if rates[case] == SOLID]): rate}
 
 
+def false_fires(share):
+    return lambda agent, rates: {agent.random.choice(agent.quiet): 1 - share}
+
+
 def others_slip(agent, rates):
     """They lose 30% of their passes, which is about what the repair gained."""
     return {case: 0.7 * rate for case, rate in rates.items() if case not in agent.faulty}
@@ -71,15 +83,16 @@ def others_slip(agent, rates):
 
 @dataclass(frozen=True)
 class World:
-    """`failing` and `flaky` are shares of the cases, and the rest are solid."""
+    """`failing` and `flaky` are shares of the cases, and the rest are solid. `quiet` solid cases must not fire."""
 
     rewrite: Callable
     cases: int = 30
     budget: int = 300
     failing: float = 0.2
     flaky: float = 0.25
-    parallelism: int = 1
+    parallelism: int = 4
     missing: float = 0.0
+    quiet: int = 0
 
 
 class Agent:
@@ -93,6 +106,7 @@ class Agent:
         original = {f"case-{number}": rate for number, rate in enumerate(rates)}
         self.versions = [original]
         self.faulty = sorted(original, key=original.get)[: world.cases // 5]
+        self.quiet = [case for case, rate in original.items() if rate == SOLID][: world.quiet]
 
     def propose(self, parent, seen):
         self.versions.append(self.world.rewrite(self, self.versions[parent], seen))

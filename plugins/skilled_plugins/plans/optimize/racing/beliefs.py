@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-PASS_RATES = {0.98: 0.4, 0.88: 0.13, 0.65: 0.15, 0.4: 0.1, 0.15: 0.07, 0.03: 0.15}
+PASS_RATES = {0.98: 0.35, 0.85: 0.15, 0.7: 0.15, 0.5: 0.1, 0.25: 0.07, 0.03: 0.18}
 """How common each is among a suite's cases."""
 REPAIRED_SHARES = (0.3, 0.6, 0.9)
 """How many of the cases a good edit may help."""
@@ -29,6 +29,10 @@ class Tally(NamedTuple):
 
     def after(self, score: float) -> "Tally":
         return Tally(self.total + score, self.trials + 1)
+
+    @property
+    def mean(self) -> float:
+        return self.total / self.trials
 
     def fit(self, rate: float) -> float:
         return math.pow(rate, self.total) * math.pow(1 - rate, self.trials - self.total)

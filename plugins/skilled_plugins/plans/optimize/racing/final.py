@@ -5,37 +5,48 @@ has been lucky more often than not, so the gain is then measured on new pairs, t
 """
 
 import copy
-from collections.abc import Sequence
+import math
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
 from typing import Literal
 
 from skilled.contract.statistics import ALPHA, Estimate
 from skilled_plugins.plans.against.betting import BettingTest, fewest_pairs
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.harm import Comparison
+from skilled_plugins.plans.optimize.racing.harm import LIKELY, Comparison, trials_to_clear
+from skilled_plugins.plans.optimize.racing.split import Split
 from skilled_plugins.plans.optimize.racing.steps import Rounds, Score
 
-FEWEST_MEASURES, MOST_MEASURES = 1, 10
-"""How many pairs of each case measure the gain."""
+FEWEST_MEASURES, ENOUGH_MEASURES, MOST_MEASURES = 1, 48, 120
+"""How many pairs measure the gain. They are rounded up to the same number of each case."""
+FILLINGS = (0, 1)
 MOST_PAIRS_OF_A_CASE, MOST_PAIRS_AT_ONCE = 40, 4
 WORTH_A_PAIR = 0.0005
 
-Finding = Literal["proven", "not_proven", "worse", "held_out_at_ceiling", "too_few_trials", "missing_trials"]
+Pair = tuple[Score, Score]
+Finding = Literal[
+    "proven", "not_proven", "worse", "no_net_gain", "held_out_at_ceiling", "too_few_trials", "missing_trials"
+]
 
 
-def trials_for_final(cases: int, measures: int = FEWEST_MEASURES) -> int:
-    """A pair of each case, twice the pairs of the shortest proof, and the pairs that measure the gain."""
-    return 2 * (cases + 2 * fewest_pairs(ALPHA) + measures * cases)
+def trials_for_final(split: Split, measures: int = FEWEST_MEASURES) -> int:
+    """The pairs that clear each case, some for the proof and for following up, and those that measure the gain."""
+    cases = len(split.held_out)
+    proving, measuring = max(cases, 2 * fewest_pairs(ALPHA)), math.ceil(measures / max(cases, 1)) * cases
+    return 2 * (trials_to_clear(split.held_out, split.must_not_fire) + proving + measuring)
 
 
 class FinalTest:
-    """Neither version may have had a trial of these cases before."""
+    """Neither version may have had a trial of these cases before. `gained` is the net gain on the working cases."""
 
-    def __init__(self, versions: Comparison) -> None:
+    def __init__(self, versions: Comparison, gained: float) -> None:
         self.gain: Estimate | None = None
         self.worse: tuple[str, ...] = ()
         self._versions, self._ledger, self._cases = versions, versions.ledger, versions.cases
         self._numbers = {case: number for number, case in enumerate(self._cases)}
+        self._gained = gained
+        self._pairs: Counter[str] = Counter()
         self._tests: dict[Score, BettingTest] = {None: BettingTest(len(self._cases))}
         """By the score that a missing trial is supposed to have had. None leaves its pair out."""
 
@@ -51,19 +62,23 @@ class FinalTest:
                 self._settle(case)
         if finding := self._why_not():
             return finding
-        measures = int(min(self._ledger.left // (2 * len(self._cases)), MOST_MEASURES))
-        gain = yield from self._measure(max(measures, FEWEST_MEASURES))
-        self.worse = self._versions.worse()
-        if self.worse or gain.high < 0:
+        gain = yield from self._measure()
+        self.worse = self._versions.worse(LIKELY)
+        if self.worse:
             return "worse"
+        if gain is None:
+            return "missing_trials"
+        if gain.high < 0:
+            return "no_net_gain"
         self.gain = gain
         return "proven"
 
     def _room(self) -> float:
-        return self._ledger.left // 2 - FEWEST_MEASURES * len(self._cases)
+        """The pairs that fit, beside one of each case for measuring."""
+        return self._ledger.left / 2 - len(self._cases)
 
     def _unmeasured(self) -> list[str]:
-        return [case for case, number in self._numbers.items() if not any(self._tests[None].pairs[number])]
+        return [case for case in self._cases if not self._pairs[case]]
 
     def _choose(self) -> list[str]:
         if unmeasured := self._unmeasured():
@@ -75,21 +90,21 @@ class FinalTest:
         promises = {
             case: test.promise(test.pairs[number])
             for case, number in self._numbers.items()
-            if self._versions.is_open(case) and sum(test.pairs[number]) < MOST_PAIRS_OF_A_CASE
+            if self._versions.is_open(case) and self._pairs[case] < MOST_PAIRS_OF_A_CASE
         }
         best = nlargest(min((self._ledger.window + 1) // 2, MOST_PAIRS_AT_ONCE), promises, key=promises.__getitem__)
         return [case for case in best if promises[case] >= max(WORTH_A_PAIR, promises[best[0]] / 2)]
 
     def _why_not(self) -> Finding | None:
-        self.worse = self._versions.worse()
+        self.worse = self._versions.worse(LIKELY)
         if self.worse:
             return "worse"
         if unmeasured := self._unmeasured():
             return "too_few_trials" if all(map(self._versions.is_open, unmeasured)) else "missing_trials"
         proofs = [test.proven for test in self._tests.values()]
-        if all(proofs):
-            return "not_proven" if any(True for _ in self._versions.doubtful()) else None
-        if any(proofs):
+        if all(proofs) and not self._versions.is_hidden_by_outage():
+            return None if self._gained + self._versions.net_gain() > 0 else "no_net_gain"
+        if any(proofs) or not all(map(self._versions.is_open, self._cases)):
             return "missing_trials"
         originals = (self._versions.tallies(case)[0] for case in self._cases)
         return "held_out_at_ceiling" if all(old.total == old.trials for old in originals) else "not_proven"
@@ -101,23 +116,39 @@ class FinalTest:
             (case, version) for case in shuffled(cases, len(cases)) for version in shuffled(both, 2)
         )
 
-    def _latest(self, case: str) -> tuple[Score, Score]:
+    def _latest(self, case: str) -> Pair:
         return self._ledger.scores(case, self._versions.old)[-1], self._ledger.scores(case, self._versions.new)[-1]
 
     def _settle(self, case: str) -> None:
-        if None in (scores := self._latest(case)) and len(self._tests) == 1:
-            self._tests |= {filling: copy.deepcopy(self._tests[None]) for filling in (0, 1)}
+        scores = self._latest(case)
+        self._pairs[case] += None not in scores
+        if None in scores and len(self._tests) == 1:
+            self._tests |= {filling: copy.deepcopy(self._tests[None]) for filling in FILLINGS}
         for filling, test in self._tests.items():
-            old, new = (filling if score is None else score for score in scores)
-            if old is not None and new is not None:
+            for old, new in _filled([scores], filling):
                 test.settle(self._numbers[case], new, old)
 
-    def _measure(self, measures: int) -> Rounds[Estimate]:
-        differences: dict[str, list[float]] = {case: [] for case in self._cases}
-        for _ in range(measures):
+    def _measure(self) -> Rounds[Estimate | None]:
+        """The interval also holds what it would have been, had the missing trials all passed or all failed."""
+        pairs: dict[str, list[Pair]] = {case: [] for case in self._cases}
+        for _ in range(math.ceil(MOST_MEASURES / len(pairs))):
             yield from self._run_pairs(self._cases)
-            for case in self._cases:
-                old, new = self._latest(case)
-                if old is not None and new is not None:
-                    differences[case].append(new - old)
-        return measured_gain(list(differences.values()))
+            for case, own in pairs.items():
+                own.append(self._latest(case))
+            if self._room() < 0 or all(None in own[-1] for own in pairs.values()):
+                break
+        measured, *supposed = (
+            [[new - old for old, new in _filled(own, filling)] for own in pairs.values()]
+            for filling in (None, *FILLINGS)
+        )
+        if 2 * sum(map(bool, measured)) <= len(pairs):
+            return None
+        others = map(measured_gain, supposed)
+        return measured_gain(measured).covering(*(end for other in others for end in (other.low, other.high)))
+
+
+def _filled(pairs: Iterable[Pair], filling: Score) -> Iterator[tuple[float, float]]:
+    for pair in pairs:
+        old, new = (filling if score is None else score for score in pair)
+        if old is not None and new is not None:
+            yield old, new

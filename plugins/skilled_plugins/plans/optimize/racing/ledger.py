@@ -59,9 +59,19 @@ class Ledger:
         """How many more trials fit. A cap on cost sets no limit until a trial has cost something."""
         left = math.inf if self.budget.trials is None else self.budget.trials - self.steps
         if self.budget.cost is not None and self._cost_of_trials:
-            price = PRICE_MARGIN * self._cost_of_trials / self._priced_trials
-            return min(left, (self.budget.cost - self._cost) // price)
+            return min(left, (self.budget.cost - self._cost) // self._price)
         return left
+
+    @property
+    def trials_per_proposal(self) -> float:
+        """What the next proposal is expected to take of `left`."""
+        if self.budget.cost is None or not self._cost_of_trials or not self.proposals:
+            return 1
+        return max(1, (self._cost - self._cost_of_trials) / len(self.proposals) / self._price)
+
+    @property
+    def _price(self) -> float:
+        return PRICE_MARGIN * self._cost_of_trials / self._priced_trials
 
     def scores(self, case: str, version: int) -> list[Score]:
         return self._scores[case, version]

@@ -1,13 +1,16 @@
 """What a search can hope to prove, known before any trial."""
 
+import math
 from typing import Literal, NamedTuple
 
-from skilled_plugins.plans.optimize.racing.final import trials_for_final
-from skilled_plugins.plans.optimize.racing.race import PATIENCE, trials_to_lead
+from skilled_plugins.plans.optimize.racing.final import ENOUGH_MEASURES, MOST_PAIRS_OF_A_CASE, trials_for_final
+from skilled_plugins.plans.optimize.racing.race import PATIENCE, PATIENCE_WITH_LEADER, trials_to_lead
 from skilled_plugins.plans.optimize.racing.split import Split
 
 FEWEST_WORKING, FEWEST_HELD_OUT = 3, 3
-TRIALS_OF_POOR_CANDIDATE = 5
+TRIALS_OF_POOR_CANDIDATE = 7
+EVEN_GAIN_OF_ONE_PAIR = 2.6
+"""On cases that pass half the time, n pairs prove an even gain of this over the root of n in four runs of five."""
 
 
 class Outlook(NamedTuple):
@@ -21,20 +24,31 @@ class Outlook(NamedTuple):
     candidates: int
     """About how many the budget pays for."""
     smallest_gain: float
-    """One held-out case that always failed now always passes. A gain spread over many cases must be larger."""
+    """One held-out case that always failed now always passes."""
+    smallest_even_gain: float
+    """The same for a gain spread evenly over flaky cases, if the first candidate has it."""
 
 
 def outlook(split: Split, trials: int | None) -> Outlook:
-    """`trials` is None under a cap on cost alone."""
+    """`trials` is None under a cap on cost alone, which is then taken to be ample."""
     working, held_out = len(split.working), len(split.held_out)
-    fewest = 2 * working + trials_to_lead(working) + trials_for_final(held_out)
+    racing = 2 * working + 1 + trials_to_lead(split.working, split.must_not_fire)
+    fewest = racing + trials_for_final(split)
     ample = fewest + TRIALS_OF_POOR_CANDIDATE * (PATIENCE - 1)
-    spare = min(ample, ample if trials is None else trials) - fewest
-    too_small = working < FEWEST_WORKING or held_out < FEWEST_HELD_OUT
+    trials = ample if trials is None else trials
+    # The race goes on after it has a leader, and only its own reserve is sure to be left.
+    for_final = max(
+        trials - racing - TRIALS_OF_POOR_CANDIDATE * PATIENCE_WITH_LEADER,
+        min(trials - racing, trials_for_final(split, ENOUGH_MEASURES)),
+    )
+    pairs = min(for_final / 2 - held_out, MOST_PAIRS_OF_A_CASE * held_out)
+    lacks_kind = any(split.must_not_fire.issuperset(side) for side in (split.working, split.held_out))
+    too_small = working < FEWEST_WORKING or held_out < FEWEST_HELD_OUT or lacks_kind
     return Outlook(
-        decline="too_few_cases" if too_small else "too_few_trials" if spare < 0 else None,
+        decline="too_few_cases" if too_small else "too_few_trials" if trials < fewest else None,
         fewest_trials=fewest,
         ample_trials=ample,
-        candidates=max(0, 1 + spare // TRIALS_OF_POOR_CANDIDATE),
+        candidates=max(0, 1 + (min(trials, ample) - fewest) // TRIALS_OF_POOR_CANDIDATE),
         smallest_gain=1 / max(held_out, 1),
+        smallest_even_gain=min(1, EVEN_GAIN_OF_ONE_PAIR / math.sqrt(max(pairs, 1))),
     )

@@ -1,24 +1,28 @@
 """The search on the working cases: ask for candidates, give up the poor ones early, and build on the best."""
 
+import math
 from collections import Counter
 from collections.abc import Sequence
 from heapq import nlargest
 from typing import Literal
 
 from skilled_plugins.plans.optimize.racing.beliefs import REPAIRED, Tally, odds, odds_of_gain, worth_of_trial
-from skilled_plugins.plans.optimize.racing.harm import Comparison
+from skilled_plugins.plans.optimize.racing.harm import LIKELY, Comparison, trials_to_clear
 from skilled_plugins.plans.optimize.racing.ledger import TRIES_TO_MEASURE, Ledger
 from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Outcome, Proposal, Rounds, ScheduledTrial
 
-GIVE_UP, LEAD, LEAD_AT_LAST = 0.3, 300, 10
+GIVE_UP, LEAD, LEAD_AT_LAST = 0.3, 100, 10
 """The odds of a gain at which a candidate is given up, takes the lead, and takes it when trials have run out."""
-MOST_TRIALS, MOST_AT_ONCE = 40, 3
-"""For one candidate, until it leads. Most are given up after three trials, so more at once would be wasted."""
+TRIALS_TO_DOUBLE = 7
+MOST_AT_ONCE = 3
+"""Most candidates are given up within a few trials, so more at once would be wasted."""
 PATIENCE, PATIENCE_WITH_LEADER = 40, 8
 """How many candidates in a row may come to nothing."""
-FAILURES_SHOWN, MOST_CONFIRMED = 5, 12
+FAILURES_SHOWN, MOST_CONFIRMED = 4, 12
 TRIALS_AT_CEILING = 40
 SEEMS_BETTER = 4
+BORROWED = 8
+"""How many of the final test's trials may go to following up a fallen case."""
 
 NoFinalist = Literal["at_ceiling", "no_candidate", "too_few_trials", "missing_trials"]
 
@@ -79,7 +83,9 @@ class Race:
     def _goes_on(self) -> bool:
         """A new candidate needs enough trials to show a gain and to be tried on every case."""
         keep, patience = (self._keep_with_leader, PATIENCE_WITH_LEADER) if self.leader else (self._keep, PATIENCE)
-        fits = self._ledger.left - keep >= trials_to_lead(len(self._cases))
+        fits = self._ledger.left - keep >= self._ledger.trials_per_proposal + trials_to_lead(
+            self._cases, self._must_not_fire
+        )
         return fits and len(self.fates) - self.leader < patience and not self._is_down()
 
     def _is_down(self) -> bool:
@@ -101,8 +107,8 @@ class Race:
         return tuple(map(latest_failure, cases))
 
     def _try(self, candidate: int) -> Rounds[None]:
-        parent = self.leader
-        yield [Proposal(candidate, parent, self._failures(), tuple(self.fates.values()))]
+        parent, failures = self.leader, self._failures()
+        yield [Proposal(candidate, parent, failures, tuple(self.fates.values()))]
         if (result := self._ledger.proposals[candidate]).dropped or result.score is None:
             outcome: Outcome = "unmeasured" if result.score is None else "dropped"
             self.fates[candidate] = Fate(candidate, parent, outcome, reason=result.dropped)
@@ -111,26 +117,32 @@ class Race:
         against = [
             Comparison(self._ledger, self._cases, old, candidate, self._must_not_fire) for old in (parent, ORIGINAL)
         ]
-        outcome = (yield from self._seek_gain(against[0])) or (yield from self._seek_harm(against)) or "finalist"
+        outcome = (
+            (yield from self._seek_gain(against[0], [failure.case for failure in failures]))
+            or (yield from self._seek_harm(against))
+            or "finalist"
+        )
         trials = sum(len(self._ledger.scores(case, candidate)) for case in self._cases)
         better = tuple(case for case in self._cases if odds(REPAIRED, *against[0].tallies(case)) >= SEEMS_BETTER)
-        worse = against[0].worse() or against[1].worse() if outcome == "worse" else ()
+        worse = against[0].worse(LIKELY) or against[1].worse(LIKELY) if outcome == "worse" else ()
         self.fates[candidate] = Fate(candidate, parent, outcome, trials, better, worse)
         if outcome == "finalist":
             self.leader = candidate
             if parent:
                 self.fates[parent] = self.fates[parent]._replace(outcome="superseded")
 
-    def _seek_gain(self, versions: Comparison) -> Rounds[Outcome | None]:
-        """Try the candidate where a gain would show best. Returns its outcome if it is out."""
-        ledger, start = self._ledger, self._ledger.steps
-        tried: dict[str, None] = {}
-        while GIVE_UP < (gain := odds_of_gain(map(versions.tallies, tried))) < LEAD:
+    def _seek_gain(self, versions: Comparison, shown: Sequence[str]) -> Rounds[Outcome | None]:
+        """Try the candidate on the cases that it was written for, then where a gain would show best.
+
+        Returns its outcome if it is out.
+        """
+        ledger, start, tried = self._ledger, self._ledger.steps, dict.fromkeys(shown)
+        yield from ledger.measure(shown, versions.new, self._keep)
+        while _bar(ledger.steps - start) < (gain := odds_of_gain(map(versions.tallies, tried))) < LEAD:
             untried = sum(not ledger.tally(case, versions.new).trials for case in self._cases)
-            room = min(self._spare - untried, MOST_TRIALS - (ledger.steps - start), ledger.window, MOST_AT_ONCE)
-            lost = sum(score is None for case in tried for score in ledger.scores(case, versions.new))
+            room = min(self._spare - untried, ledger.window, MOST_AT_ONCE)
             offers = self._offers(versions)
-            if not offers or 2 * lost > ledger.steps - start + TRIES_TO_MEASURE:
+            if not offers or not all(map(versions.is_open, shown)):
                 return "unmeasured"
             if room < 1:
                 return None if gain >= LEAD_AT_LAST else "undecided"
@@ -155,21 +167,37 @@ class Race:
         yield from ledger.measure(self._cases, candidate, self._keep)
         if unmeasured := [case for case in self._cases if not ledger.tally(case, candidate).trials]:
             return "undecided" if ledger.is_open(unmeasured[0], candidate) else "unmeasured"
+        yield from self._follow_up(against)
+        # A second trial of each case is the best use of spare trials, since one hides half of all halved cases.
+        once = [case for case in self._cases if ledger.tally(case, candidate) == Tally(1, 1)]
+        if not any(versions.worse() for versions in against) and ledger.left - len(once) >= self._keep_with_leader:
+            yield from ledger.run((case, candidate) for case in once)
+            yield from self._follow_up(against)
+        if any(versions.worse(LIKELY) for versions in against):
+            return "worse"
+        if any(versions.is_hidden_by_outage() for versions in against):
+            return "unmeasured"
+        return None if against[0].net_gain() > 0 else "no_better"
+
+    def _follow_up(self, against: Sequence[Comparison]) -> Rounds[None]:
         for versions in against:
-            while not versions.worse() and (doubtful := list(versions.doubtful())):
-                wanted = [(case, candidate) for case in doubtful]
-                wanted += [(case, versions.old) for case in doubtful if _is_behind(*versions.tallies(case))]
-                # To give up a likely gain now would waste more than a shorter final test does.
-                if ledger.left - len(wanted) < 0.8 * self._keep:
-                    return "undecided"
-                yield from ledger.run(wanted)
-        return "worse" if any(versions.worse() for versions in against) else None
+            while not any(each.worse() for each in against) and (doubtful := list(versions.doubtful())):
+                wanted = [(case, versions.new) for case in doubtful]
+                wanted += [(case, versions.old) for case in doubtful if _needs_old(*versions.tallies(case))]
+                if self._ledger.left - len(wanted) < self._keep - BORROWED:
+                    return
+                yield from self._ledger.run(wanted)
 
 
-def trials_to_lead(cases: int) -> int:
-    """The proposer's call, a trial of each working case, and a few more of those that changed."""
-    return 1 + cases + 4
+def trials_to_lead(cases: Sequence[str], must_not_fire: frozenset[str]) -> int:
+    """A trial of each working case, and a few more of those that changed."""
+    return trials_to_clear(cases, must_not_fire) + 4
 
 
-def _is_behind(old: Tally, new: Tally) -> bool:
-    return old.trials <= new.trials
+def _bar(trials: int) -> float:
+    """Flaky cases always leave some doubt, so the longer a candidate takes, the more it has to promise."""
+    return GIVE_UP * math.pow(2, trials / TRIALS_TO_DOUBLE)
+
+
+def _needs_old(old: Tally, new: Tally) -> bool:
+    return old.trials <= new.trials and new.total < new.trials

@@ -4,14 +4,12 @@ from collections import deque
 from typing import Literal, NamedTuple
 
 from skilled.contract.statistics import Estimate
-from skilled_plugins.plans.optimize.racing.final import FinalTest, Finding, trials_for_final
+from skilled_plugins.plans.optimize.racing.final import ENOUGH_MEASURES, FinalTest, Finding, trials_for_final
 from skilled_plugins.plans.optimize.racing.harm import Comparison
 from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
 from skilled_plugins.plans.optimize.racing.race import NoFinalist, Race
 from skilled_plugins.plans.optimize.racing.split import Split
 from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Proposal, Rounds, ScheduledTrial, Score, Step
-
-MEASURES_WITH_LEADER = 4
 
 Reason = Finding | NoFinalist | Literal["stopped_early"]
 
@@ -37,13 +35,14 @@ class Conclusion(NamedTuple):
 class Search:
     """Hands out steps a round at a time. The same arguments and results give the same steps, in any order of finishing.
 
-    `window` is how many trials can run at once. `conclusion` and `fates` can be read at any time.
+    The split must be one that `outlook` accepts. `window` is how many trials can run at once.
+    `conclusion` and `fates` can be read at any time.
     """
 
     def __init__(self, split: Split, budget: Budget, *, window: int = 1, seed: int | str = 0) -> None:
         self.conclusion = Conclusion("stopped_early")
         self._split, self._ledger = split, Ledger(budget, window, seed)
-        keep = trials_for_final(len(split.held_out)), trials_for_final(len(split.held_out), MEASURES_WITH_LEADER)
+        keep = trials_for_final(split), trials_for_final(split, ENOUGH_MEASURES)
         self._race = Race(self._ledger, split.working, split.must_not_fire, *keep)
         self._rounds = filter(None, self._run())
         self._start_round()
@@ -87,6 +86,10 @@ class Search:
             return
         finalist = self._race.leader
         self.conclusion = Conclusion("stopped_early", finalist)
-        final = FinalTest(Comparison(self._ledger, self._split.held_out, ORIGINAL, finalist, self._split.must_not_fire))
+        working, held_out = (
+            Comparison(self._ledger, cases, ORIGINAL, finalist, self._split.must_not_fire)
+            for cases in (self._split.working, self._split.held_out)
+        )
+        final = FinalTest(held_out, working.net_gain())
         finding = yield from final.run()
         self.conclusion = Conclusion(finding, finalist, final.gain, final.better, final.worse)

@@ -1,0 +1,233 @@
+"""The search on agents whose truth is known. Everything is seeded."""
+
+import itertools
+import math
+import random
+from collections import Counter
+from types import SimpleNamespace
+
+import pytest
+
+from skilled_plugins.plans.optimize.racing.final import FinalTest
+from skilled_plugins.plans.optimize.racing.gain import measured_gain
+from skilled_plugins.plans.optimize.racing.harm import Comparison
+from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
+from skilled_plugins.plans.optimize.racing.outlook import outlook
+from skilled_plugins.plans.optimize.racing.search import Search
+from skilled_plugins.plans.optimize.racing.split import Split, SuiteCase, split
+from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Proposal, ScheduledTrial
+
+WORKING, HELD_OUT = tuple(f"w{n}" for n in range(9)), tuple(f"h{n}" for n in range(6))
+SIDES, BUDGET = Split(WORKING, HELD_OUT), Budget(300)
+FAULTY = {"w0", "w1", "w2", "h0", "h1"}
+
+
+def search_with(score, *, sides=SIDES, budget=BUDGET, window=4, order=None, propose=lambda step: {}, cost=None):
+    search, steps, running = Search(sides, budget, window=window), [], []
+    while not search.done:
+        launched = list(iter(search.next, None))
+        steps += launched
+        running += launched
+        step = running.pop(order.randrange(len(running)) if order else 0)
+        if isinstance(step, Proposal):
+            search.proposed(step, **propose(step))
+        else:
+            search.finished(step, score(step), cost)
+    trials = [step for step in steps if isinstance(step, ScheduledTrial)]
+    return SimpleNamespace(end=search.conclusion, fates=search.fates, steps=steps, trials=trials)
+
+
+def repaired_by(candidate):
+    return lambda trial: float(trial.case not in FAULTY or trial.version >= candidate)
+
+
+def flaky(seed, missing=0.0):
+    def score(trial):
+        rng = random.Random(f"{seed} {trial}")
+        return None if rng.random() < missing else float(rng.random() < 0.1 + 0.75 * repaired_by(3)(trial))
+
+    return score
+
+
+def test_a_repair_is_found_and_measured_and_idle_candidates_cost_little():
+    run = search_with(repaired_by(3))
+    assert (run.end.verdict, run.end.finalist) == ("improved", 3)
+    assert run.end.gain.low < run.end.gain.value == pytest.approx(2 / 6)
+    assert [(fate.outcome, fate.trials) for fate in run.fates[:2]] == [("no_better", 3)] * 2
+    assert set(run.fates[2].better) == {"w0", "w1", "w2"}
+
+
+def test_a_later_candidate_builds_on_the_leader():
+    run = search_with(lambda trial: float(trial.case not in FAULTY or trial.version >= 1 + (trial.case == "w2")))
+    assert [(fate.parent, fate.outcome) for fate in run.fates] == [(ORIGINAL, "superseded"), (1, "finalist")]
+
+
+def test_every_failing_case_gets_its_turn_with_the_proposer():
+    run = search_with(lambda trial: 0.0, budget=Budget(120))
+    proposals = [step for step in run.steps if isinstance(step, Proposal)]
+    assert {failure.case for step in proposals for failure in step.failures} == set(WORKING)
+    assert proposals[-1].fates == tuple(run.fates[:-1])
+    assert (run.end.reason, run.end.finalist) == ("no_candidate", None)
+
+
+def test_held_out_cases_meet_only_the_finalist_and_the_original_in_pairs_at_the_end():
+    run = search_with(flaky(1))
+    final = list(itertools.dropwhile(lambda step: getattr(step, "case", "") not in HELD_OUT, run.steps))
+    pairs = list(zip(final[::2], final[1::2], strict=True))
+    assert all(one.case == other.case and one.case in HELD_OUT for one, other in pairs)
+    assert {(one.version, other.version) for one, other in pairs} == {(0, run.end.finalist), (run.end.finalist, 0)}
+
+
+def test_a_candidate_that_learned_only_the_working_cases_is_not_adopted():
+    run = search_with(lambda trial: repaired_by(1 if trial.case in WORKING else 99)(trial))
+    assert (run.end.verdict, run.end.reason, run.end.gain) == ("no_change_found", "not_proven", None)
+
+
+@pytest.mark.parametrize("broken", ["w8", "h5"])
+def test_a_repair_that_breaks_a_case_is_not_adopted(broken):
+    run = search_with(lambda trial: 0.0 if trial.version and trial.case == broken else repaired_by(1)(trial))
+    assert run.end.verdict == "no_change_found"
+    assert (run.end.worse or run.fates[0].worse) == (broken,)
+
+
+@pytest.mark.parametrize("quiet", ["w8", "h5"])
+def test_a_false_fire_in_every_other_trial_is_caught(quiet):
+    def score(trial):
+        return float(trial.n % 2) if trial.version and trial.case == quiet else repaired_by(1)(trial)
+
+    run = search_with(score, sides=SIDES._replace(must_not_fire=frozenset([quiet])))
+    assert run.end.verdict == "no_change_found"
+    assert (run.end.worse or run.fates[0].worse) == (quiet,)
+
+
+def test_a_suite_that_always_passes_gets_no_proposal():
+    run = search_with(lambda trial: 1.0)
+    assert (run.end.reason, run.fates) == ("at_ceiling", [])
+
+
+def test_a_dropped_candidate_has_no_trial():
+    run = search_with(repaired_by(1), propose=lambda step: {"dropped": "it copies a prompt"} if not step.fates else {})
+    assert (run.fates[0].outcome, run.fates[0].reason, run.end.finalist) == ("dropped", "it copies a prompt", 2)
+    assert not any(trial.version == 1 for trial in run.trials)
+
+
+@pytest.mark.parametrize(
+    "is_lost",
+    [
+        lambda trial: True,
+        lambda trial: trial.version,
+        lambda trial: trial.version and trial.case == "w8",
+        lambda trial: trial.case == "h5",
+        lambda trial: trial.case in HELD_OUT and trial.n > 1,
+    ],
+)
+def test_an_outage_gives_no_answer(is_lost):
+    run = search_with(lambda trial: None if is_lost(trial) else repaired_by(1)(trial))
+    assert (run.end.verdict, run.end.reason, run.end.gain) == ("incomplete", "missing_trials", None)
+
+
+def test_an_outage_cannot_hide_a_fallen_case():
+    def score(trial):
+        return (0.0 if trial.n == 1 else None) if trial.version and trial.case == "h5" else repaired_by(1)(trial)
+
+    assert search_with(score).end.reason == "missing_trials"
+
+
+def test_a_finalist_that_goes_missing_whenever_it_would_fail_is_not_adopted():
+    def score(trial):
+        if trial.case in WORKING:
+            return repaired_by(1)(trial)
+        passed = random.Random(str(trial)).random() < 0.7
+        return None if trial.version and not passed else float(passed)
+
+    assert search_with(score, budget=Budget(600)).end.reason == "missing_trials"
+
+
+def test_a_proposer_that_is_down_is_soon_given_up():
+    run = search_with(repaired_by(1), propose=lambda step: {"missing": True})
+    assert (run.end.reason, len(run.fates)) == ("missing_trials", 3)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_order_of_finishing_changes_nothing(seed):
+    assert search_with(flaky(seed, 0.05)) == search_with(flaky(seed, 0.05), order=random.Random(seed))
+
+
+def test_no_trial_is_asked_for_twice_and_the_budget_holds():
+    rng = random.Random(0)
+    for seed in range(60):
+        budget = rng.choice([rng.randrange(1, 80), rng.randrange(80, 200)])
+        run = search_with(flaky(seed, rng.choice([0, 0.2])), budget=Budget(budget), window=rng.choice([1, 4, 16]))
+        assert len(set(run.steps)) == len(run.steps) <= budget
+
+
+def test_a_cap_on_cost_charges_a_dear_proposer_and_still_pays_for_the_final_test():
+    runs = [
+        search_with(repaired_by(good), budget=Budget(cost=20), cost=0.1, propose=lambda step: {"cost": 2})
+        for good in range(1, 9)
+    ]
+    assert all(0.1 * len(run.trials) + 2 * len(run.fates) <= 20 for run in runs)
+    assert [run.end.reason for run in runs] == ["proven"] * 5 + ["no_candidate"] * 3
+
+
+@pytest.mark.parametrize("quiet", [(), ("w7", "w8", "h4", "h5")])
+def test_the_least_budget_proves_the_smallest_gain(quiet):
+    sides = SIDES._replace(must_not_fire=frozenset(quiet))
+    hope = outlook(sides, None)
+    assert outlook(sides, hope.fewest_trials).decline is None
+    assert outlook(sides, hope.fewest_trials - 1).decline == "too_few_trials"
+    run = search_with(
+        lambda trial: float(trial.case == "h1" or repaired_by(1)(trial)), sides=sides, budget=Budget(hope.fewest_trials)
+    )
+    assert run.end.gain.value == pytest.approx(hope.smallest_gain)
+
+
+@pytest.mark.parametrize(
+    "sides", [Split((), ()), Split(WORKING, HELD_OUT[:2]), Split(WORKING, HELD_OUT, frozenset(HELD_OUT))]
+)
+def test_a_suite_that_could_prove_nothing_is_declined(sides):
+    assert outlook(sides, 1000).decline == "too_few_cases"
+
+
+def test_the_final_test_seldom_passes_a_finalist_that_is_the_same():
+    def finding(seed):
+        ledger, rng = Ledger(Budget(100), seed=seed), random.Random(seed)
+        final = FinalTest(Comparison(ledger, HELD_OUT, ORIGINAL, 1, frozenset()), gained=10)
+        for trial in itertools.chain.from_iterable(final.run()):
+            ledger.enter(trial, Result(float(rng.random() < 0.5)))
+        return final.gain
+
+    assert sum(finding(seed) is not None for seed in range(100)) <= 5
+
+
+@pytest.mark.parametrize(("old", "new"), [(0.5, 0.5), (0.2, 0.8), (0.03, 0.98), (0.7, 0.9)])
+@pytest.mark.parametrize("pairs", [1, 2])
+def test_the_interval_covers_the_gain_on_three_cases(old, new, pairs):
+    chances = {1: new * (1 - old), -1: old * (1 - new), 0: old * new + (1 - old) * (1 - new)}
+    covered = 0
+    for differences in itertools.product(chances, repeat=3 * pairs):
+        gain = measured_gain([differences[case::3] for case in range(3)])
+        covered += math.prod(map(chances.get, differences)) * (gain.low <= new - old <= gain.high)
+    assert covered >= 0.95
+
+
+def test_the_split_ignores_order_and_one_more_case_moves_at_most_one_other():
+    cases = [SuiteCase(f"case-{n}") for n in range(40)]
+    assert split(cases) == split(reversed(cases))
+    assert len(split(cases).held_out) == 16
+    for size in range(1, 40):
+        moved = set(split(cases[:size]).held_out) ^ set(split(cases[: size + 1]).held_out)
+        assert len(moved - {cases[size].id}) <= 1
+
+
+def test_tags_decide_for_their_kind_and_every_kind_is_on_both_sides():
+    fires = [SuiteCase(f"fire-{n}", "should_trigger", tagged=n == 7) for n in range(8)]
+    others = [SuiteCase(f"{kind}-{n}", kind) for kind in ("should_not_trigger", "sibling") for n in range(2)]
+    sides = split(fires + others)
+    assert Counter(case.partition("-")[0] for case in sides.held_out) == {
+        "fire": 1,
+        "should_not_trigger": 1,
+        "sibling": 1,
+    }
+    assert "fire-7" in sides.held_out
+    assert sides.must_not_fire == {case.id for case in others}
