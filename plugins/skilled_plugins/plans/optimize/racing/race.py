@@ -40,10 +40,14 @@ class Race:
         self._shown: Counter[str] = Counter()
 
     def run(self) -> Rounds[NoFinalist | None]:
+        ledger = self._ledger
+        # Under a cap on cost, the first trials say how many there can be.
+        if ledger.budget.cost is not None:
+            yield from ledger.measure(self._cases[: ledger.window], ORIGINAL, 0)
+        yield from ledger.measure(self._cases, ORIGINAL, self._keep)
+        if not all(ledger.tally(case, ORIGINAL).trials for case in self._cases):
+            return "too_few_trials" if all(ledger.is_open(case, ORIGINAL) for case in self._cases) else "missing_trials"
         yield from self._survey()
-        if not all(self._ledger.tally(case, ORIGINAL).trials for case in self._cases):
-            is_open = all(self._ledger.is_open(case, ORIGINAL) for case in self._cases)
-            return "too_few_trials" if is_open else "missing_trials"
         if not self._failing():
             return "at_ceiling"
         while self._failing() and self._goes_on():
@@ -56,12 +60,7 @@ class Race:
         return "missing_trials" if self._is_down() or 2 * unmeasured >= len(self.fates) else "no_candidate"
 
     def _survey(self) -> Rounds[None]:
-        """Find the cases that the original fails, and see which of them it fails again."""
-        ledger = self._ledger
-        # Under a cap on cost, the first trial says how many there can be.
-        if ledger.budget.cost is not None:
-            yield from ledger.measure(self._cases[: ledger.window], ORIGINAL, 0)
-        yield from ledger.measure(self._cases, ORIGINAL, self._keep)
+        """Look again for failures if there were none, and see which cases the original fails twice."""
         for _ in range((TRIALS_AT_CEILING - 1) // len(self._cases) or 1):
             if not self._failing():
                 yield from self._again(self._cases)

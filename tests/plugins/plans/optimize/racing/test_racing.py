@@ -105,6 +105,11 @@ def test_a_suite_that_always_passes_gets_no_proposal():
     assert (run.end.reason, run.fates) == ("at_ceiling", [])
 
 
+def test_a_case_that_cannot_be_measured_ends_the_search_at_once():
+    run = search_with(lambda trial: None if trial.case == "w0" else 1.0)
+    assert (run.end.reason, len(run.steps)) == ("missing_trials", len(WORKING) + 2)
+
+
 def test_a_dropped_candidate_has_no_trial():
     run = search_with(repaired_by(1), propose=lambda step: {"dropped": "it copies a prompt"} if not step.fates else {})
     assert (run.fates[0].outcome, run.fates[0].reason, run.end.finalist) == ("dropped", "it copies a prompt", 2)
