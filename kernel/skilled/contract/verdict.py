@@ -30,6 +30,11 @@ class CaseVerdict(Record):
     new_passes: Count
     new_trials: Count
     missing: Count = 0
+    stored_passes: Count = 0
+    stored_trials: Count = 0
+    """Trials of the old Skill from earlier runs. They helped to choose trials, and are in no other count."""
+    spared: bool = False
+    """None of its trials read anything that changed."""
     old_score: float | None = None
     """The mean assertion credit, if the case has a judge."""
     new_score: float | None = None
@@ -43,9 +48,16 @@ class CaseVerdict(Record):
     """The case's own pairs prove that it got better, allowing for the number of cases."""
 
     @property
+    def passed_before(self) -> bool:
+        """Whether the old Skill passed it. Without a fresh trial of that, a spared or a stored one can show it."""
+        return bool(self.old_passes if self.old_trials else self.stored_passes or (self.spared and self.new_passes))
+
+    @property
     def could_fall(self) -> bool:
-        """Whether it had a pass or some credit to lose."""
-        return bool(self.old_passes or self.old_score)
+        """Whether it had a pass or some credit to lose. Without a fresh old trial, the new ones speak for it."""
+        if self.old_trials:
+            return bool(self.old_passes or self.old_score)
+        return bool(self.stored_passes or self.new_passes or self.new_score)
 
 
 class Culprit(Record):
@@ -103,13 +115,15 @@ class Verdict(Record):
     incomplete_reason: IncompleteReason | None = None
     alpha: float
     trials: Count
+    stored_trials: Count = 0
+    """The trials of earlier runs that helped to choose these."""
     summary: str
     """The answer in plain words."""
     notes: list[str] = Field(default_factory=list)
     models_differ: bool = False
     """The two sides ran on different models. The first note names them."""
     difference: Estimate | None = None
-    """The pass rate now less before, from the first round alone, in which every case had one pair."""
+    """The pass rate now less before, from each case's first trial on each side. None unless every case had both."""
     cases: list[CaseVerdict]
     bisection: Bisection | None = None
     """With `--bisect`, after a regression."""

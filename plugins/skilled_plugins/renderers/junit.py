@@ -201,8 +201,8 @@ def _against(name: str, results: Results, verdict: Verdict, view: ReportView) ->
             why = next((_why(row) for row in rows if row.status != "PASS"), "")
             kind, message = ("confirmed", counts) if case.confirmed else ("suspect", f"suspected, not proven: {counts}")
             outcome = _element("failure", why, message=message, type=kind)
-        elif not (case.old_trials and case.new_trials):
-            outcome = _element("skipped", message="no pair of trials was graded")
+        elif not (case.new_trials and (case.old_trials or case.new_passes or case.spared)):
+            outcome = _element("skipped", message="the two versions were not compared")
         elif not (case.could_fall or case.new_passes):
             outcome = _element("skipped", message="it failed outright before, so it could not show a regression")
         tests[_test(case.case_id, sum(row.duration_ms for row in rows), counts, outcome)] = case.case_id

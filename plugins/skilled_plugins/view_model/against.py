@@ -43,12 +43,12 @@ def against_view(results: Results, verdict: Verdict) -> ReportView:
         culprits=culprit_views(verdict),
         findings=verdict.notes[on_models:],
         methods=[
-            "The two versions ran in pairs, under a sequential test. If nothing got worse, the chance of a false alarm "
-            f"is at most {verdict.alpha * 100:.2g}%.",
-            "Further pairs went to the cases in doubt, so a case's counts are no estimate of its pass rate.",
+            "The evidence comes from pairs of trials, old and new, under a sequential test. If nothing got worse, "
+            f"the chance of a false alarm is at most {verdict.alpha * 100:.2g}%.",
+            "Further trials went to the cases in doubt, so a case's counts are no estimate of its pass rate.",
             *_search_methods(verdict),
         ],
-        bars=change_bars("Change, first round", first_old, first_new, verdict.verdict),
+        bars=change_bars("Change, first trials", first_old, first_new, verdict.verdict) if verdict.difference else [],
         measures=figures.table,
         caption=figures.caption,
         sides=[BEFORE, AFTER],

@@ -49,10 +49,15 @@ def case_view(case: CaseVerdict, answer: Answer, old: _Rows, new: _Rows) -> Case
 def _label(case: CaseVerdict, answer: Answer) -> str:
     if case.suspect:
         return "regressed" if case.confirmed and answer == "regressed" else "suspect"
-    if not (case.old_trials and case.new_trials):
+    if not case.new_trials or (case.missing and not (case.old_trials or case.spared or case.stored_trials)):
         return "missing" if case.missing else NOT_RUN
+    if not (case.old_trials or case.spared):
+        if not case.stored_trials:
+            return "passed" if case.new_passes == case.new_trials else "flaky" if case.new_passes else "failed"
+        if bool(case.new_passes) != case.passed_before:
+            return "did better" if case.new_passes else "did worse"
     if case.improvement_confirmed and answer in ("improved", "regressed"):
         return "improved"
-    if change := seen_change(case):
+    if not case.spared and (change := seen_change(case)):
         return "did better" if change > 0 else "did worse"
     return STILL_PASSING if case.new_passes == case.new_trials else "flaky" if case.new_passes else "still failing"
