@@ -168,7 +168,7 @@ def share(part, whole):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("worlds", nargs="*", default=list(WORLDS), metavar="WORLD")
-    parser.add_argument("--repeats", type=int, default=400)
+    parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--trials", type=int, default=300)
     options = parser.parse_args()
     titles = "Proposes|6+ cut, none needed|Needed one cut|Bound holds|Mean bound|True loss|Needs found|Right|Trials"

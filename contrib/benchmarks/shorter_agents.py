@@ -63,7 +63,9 @@ def main():
         sections = "".join(f"\n## {title}\n\n{text}\n" for title, text in sorted((NEEDED | OTHERS).items()))
         (skill / "SKILL.md").write_text(HEAD + sections)
         skilled(skill, "optimize", "--goal", "shorter", "--max-trials", options.max_trials)
-        newest = max(skill.parent.glob("*-workspace/*/optimize.json"), key=os.path.getmtime)
+        newest = max(skill.parent.glob("*-workspace/*/optimize.json"), key=os.path.getmtime, default=None)
+        if not newest:
+            return True
         parts = (json.loads(newest.read_bytes()).get("shortening") or {}).get("parts", [])
     cut = {part["name"] for part in parts if part["is_cut"]}
     print(

@@ -156,17 +156,16 @@ class Findings:
         if free := sorted(case for case in search.traced.difference(self._never_passed) if not search.needs[case]):
             yield f"These cases were not found to need any part: {first_few(free)}."
         if self._untraced:
-            yield (
-                f"For {count(len(self._untraced), 'case')}, the trials did not settle which of the kept parts "
-                "they need, so the lists of cases may be short."
-            )
+            yield f"The trials did not settle which of the kept parts these cases need: {first_few(self._untraced)}."
         late = [number for number, case in search.put_back_for.items() if case in held_out]
         if names := [self.skill.parts[number].name for number in sorted(late)]:
             yield (
-                f"Held-out cases seemed to need what the search had cut, so it was put back: {first_few(names)}. "
+                f"The search had cut what held-out cases seemed to need, so this was put back: {first_few(names)}. "
                 "Tasks outside the suite may well need more."
             )
         if search.ending == "cut":
+            if suspects := search.checks[-1].suspects:
+                yield f"These cases did worse with the cut, but it may have been chance: {first_few(suspects)}."
             yield "The bound is for the suite's cases. Read the diff for rules that you want and no case tests."
 
 

@@ -66,15 +66,16 @@ class Document:
     def paragraphs(self) -> list[Section]:
         """Each paragraph, list, table or piece of code, with the line that introduces it."""
         found: list[Section] = []
+        introduced = None
         for token in self._tokens:
             if token.level or not token.map or token.type == "heading_open":
                 continue
             lines = self._with_blanks(_lines(token))
-            last = found[-1] if found else None
-            if last and last.lines.stop == lines.start and self.text(last.lines).rstrip().endswith((":", "\uff1a")):
-                found[-1] = Section(last.name, range(last.lines.start, lines.stop))
+            if lines.start == introduced:
+                found[-1] = Section(found[-1].name, range(found[-1].lines.start, lines.stop))
             else:
                 found.append(Section(_label(self.lines[lines.start]), lines))
+            introduced = lines.stop if self.text(lines).rstrip().endswith((":", "\uff1a")) else None
         return found
 
     def short_blocks(self) -> Iterator[range]:

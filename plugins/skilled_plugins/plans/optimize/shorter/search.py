@@ -25,12 +25,14 @@ Steps = Generator[list[tuple[Cut, str]], Sequence[float], T]
 Ending = Literal["cut", "all_needed", "never_passes", "no_difference", "worse", "uncertain", "too_few_trials"]
 
 WHOLE: Cut = frozenset()
-AT_ONCE, SUSPECTS_AT_ONCE = 8, 3
-"""Fixed, so that a run is the same at any parallelism. Suspects often need the same part, so few are chased at once."""
+AT_ONCE, SUSPECTS_AT_ONCE, USUAL_CASES = 8, 3, 40
+"""Batches grow with a larger suite, but never with the parallelism, so that a run is the same at any."""
 ODDS_OF_NEED, ODDS_FROM_OTHERS = 0.15, 0.3
+"""That a case needs some part of the cut, and what is added for a part that another case needs."""
 SUSPECT, LIKELY, SURE = 0.3, 0.7, 0.93
-WORTH_A_TRIAL, WORTH_AFTER_CHECK = 0.07, 0.04
-"""In bits."""
+"""Chances of a need. A suspect is chased first, and a likely need is met if it cannot be settled."""
+WORTH_A_TRIAL, WORTH_AFTER_CHECK, WORTH_A_SPARE_TRIAL = 0.07, 0.04, 0.02
+"""The least that a trial must be expected to tell, in bits."""
 PROOF_PAIRS, MOST_PROOF_PAIRS = 6, 24
 HINT_OF_LOSS = 0.2
 """A loss that chance would give at most this often earns the check more rounds."""
@@ -38,6 +40,7 @@ SMALL_LOSS, MOST_ROUNDS = 0.05, 25
 FEWEST_PAIRS = 14
 """A check with fewer is seldom informative."""
 FIRST_CHECK_SHARE = 0.8
+"""Of the chance of a wrong bound. Each later check has this share of what is left."""
 TRIALS_TO_TRACE = 8
 """For one case, at most."""
 
@@ -54,6 +57,8 @@ class Check:
     cut_passes: Counter[str] = field(default_factory=Counter)
     harmed: list[str] = field(default_factory=list)
     """The cases that turned out to need a part of the cut."""
+    suspects: list[str] = field(default_factory=list)
+    """Those that may need one, though the trials ran out before that was likely."""
 
     @property
     def largest_loss(self) -> float:
@@ -121,7 +126,8 @@ class Search:
     def steps(self) -> Steps[None]:
         self.ending = yield from self._decide()
         if self.makes_a_difference:
-            yield from self._trace()
+            yield from self._trace(WORTH_A_TRIAL)
+            yield from self._trace(WORTH_A_SPARE_TRIAL)
 
     def _decide(self) -> Steps[Ending]:
         if self.budget < fewest_trials(len(self._order), len(self._cases)):
@@ -168,16 +174,18 @@ class Search:
     def _put_back(self, cases: Sequence[str], reserve: int) -> Steps[None]:
         """Shrink the cut until none of these cases seems to need a part of it."""
         least = WORTH_AFTER_CHECK if self.checks else WORTH_A_TRIAL
+        # Among more cases, more will seem by luck to need a part.
+        sure, likely = (1 - (1 - chance) / _scale(len(self._cases)) for chance in (SURE, LIKELY))
         while self.cut:
             order = [part for part in self._order if part in self.cut]
             beliefs = self._beliefs(cases, order)
-            if found := [(case, part) for case in cases for part in order if beliefs[case].chances[part] >= SURE]:
+            if found := [(case, part) for case in cases for part in order if beliefs[case].chances[part] >= sure]:
                 self.put_back_for.update((part, case) for case, part in found)
                 self.cut -= {part for _, part in found}
             elif chosen := _most_telling(beliefs, least)[: max(self._left - reserve, 0)]:
                 yield from self._run([(frozenset(order[position:]), case) for case, position in chosen])
             else:
-                for case in (case for case in cases if beliefs[case].doubt > LIKELY):
+                for case in (case for case in cases if beliefs[case].doubt > likely):
                     self.put_back_for.update(dict.fromkeys(beliefs[case].likely_parts(LIKELY), case))
                 self.cut = self.cut.difference(self.put_back_for)
                 return
@@ -186,12 +194,12 @@ class Search:
         """A part that one case seems to need is more likely to be needed by another."""
         usual = dict.fromkeys(order, ODDS_OF_NEED / len(order))
         explained = {case: self._explanations(case, order, WHOLE) for case in cases}
-        signs = {}
+        signs, weight = {}, ODDS_FROM_OTHERS / _scale(len(cases))
         for case in cases:
             signs[case] = {p: max(chance - usual[p], 0) for p, chance in Belief(explained[case], usual).chances.items()}
         total = {part: sum(signs[case][part] for case in cases) for part in order}
         return {
-            case: Belief(explained[case], {p: usual[p] + ODDS_FROM_OTHERS * (total[p] - signs[case][p]) for p in order})
+            case: Belief(explained[case], {p: usual[p] + weight * (total[p] - signs[case][p]) for p in order})
             for case in cases
         }
 
@@ -229,8 +237,13 @@ class Search:
                 check.harmed = sorted({self.put_back_for[part] for part in check.cut - self.cut})
                 return None
             if not self._needs_another_round(check):
+                check.suspects = self._suspects()
                 is_worse = chance_of_falls(check.pairs) <= ALPHA
                 return "worse" if is_worse else "cut" if check.is_informative else "uncertain"
+
+    def _suspects(self) -> list[str]:
+        beliefs = self._beliefs(self._cases, [part for part in self._order if part in self.cut])
+        return sorted(case for case, belief in beliefs.items() if belief.doubt > SUSPECT)
 
     def _needs_another_round(self, check: Check) -> bool:
         spare = self._left - 2 * len(self._cases)
@@ -249,22 +262,26 @@ class Search:
             check.original_passes[case] += original
             check.cut_passes[case] += cut
 
-    def _trace(self) -> Steps[None]:
+    def _trace(self, least: float) -> Steps[None]:
         """A few cases at a time, so that a budget that runs out leaves few of them half done."""
-        waiting = list(dict.fromkeys([*self.put_back_for.values(), *self._cases]))
-        while waiting:
-            wanted = []
+        waiting = dict.fromkeys(case for case in (*self.put_back_for.values(), *self._cases) if case not in self.traced)
+        while True:
+            needed = Counter(part for parts in self.needs.values() for part in parts)
+            most = min(_at_once(AT_ONCE, len(self._cases)), math.ceil(self._left / 4))
+            wanted: list[tuple[Cut, str]] = []
             for case in list(waiting):
-                if (cut := self._next_to_trace(case)) is None:
-                    waiting.remove(case)
-                elif len(wanted) < min(AT_ONCE, math.ceil(self._left / 4)):
+                if (cut := self._next_to_trace(case, needed, least)) is None:
+                    del waiting[case]
+                elif most > 0:
                     wanted.append((cut, case))
+                    if len(wanted) == most:
+                        break
             if not wanted:
                 return
             yield from self._run(wanted)
 
-    def _next_to_trace(self, case: str) -> Cut | None:
-        needed = Counter(part for parts in self.needs.values() for part in parts)
+    def _next_to_trace(self, case: str, needed: Counter[int], least: float) -> Cut | None:
+        """`needed` counts the cases that are known to need each part."""
         while order := [part for part in self._order if part not in self.cut and part not in self.needs[case]]:
             # Most cases need some part, and few need a second.
             odds = (ODDS_OF_NEED if self.needs[case] else 1 / ODDS_OF_NEED) / sum(needed[part] + 1 for part in order)
@@ -275,7 +292,7 @@ class Search:
                 break
             else:
                 bits, position = belief.best_trial()
-                return self.cut.union(order[position:]) if bits >= WORTH_A_TRIAL else None
+                return self.cut.union(order[position:]) if bits >= least else None
         self.traced.add(case)
         return None
 
@@ -286,5 +303,15 @@ def _most_telling(beliefs: dict[str, Belief], least: float) -> list[tuple[str, i
     worthwhile = sorted((case for case in trials if trials[case][0] >= least), key=lambda c: -trials[c][0])
     suspects = [case for case in worthwhile if beliefs[case].doubt > SUSPECT]
     suspects.sort(key=lambda case: -trials[case][0] * max(beliefs[case].chances.values()))
-    chosen = list(dict.fromkeys(suspects + worthwhile))[: SUSPECTS_AT_ONCE if suspects else AT_ONCE]
+    chosen = list(dict.fromkeys(suspects + worthwhile))[
+        : _at_once(SUSPECTS_AT_ONCE if suspects else AT_ONCE, len(beliefs))
+    ]
     return [(case, trials[case][1]) for case in chosen]
+
+
+def _at_once(usual: int, cases: int) -> int:
+    return int(usual * _scale(cases))
+
+
+def _scale(cases: int) -> float:
+    return max(cases / USUAL_CASES, 1)

@@ -123,3 +123,12 @@ def test_the_bound_is_of_use():
     assert largest_loss(Pairs(ties=60), 0.05) < 0.08
     assert largest_loss(Pairs(), 0.05) == largest_loss(Pairs(falls=500), 0.05) == 1
     assert [proves_loss(Pairs(falls=falls), 0.05) for falls in (5, 6)] == [False, True]
+
+
+def test_a_case_that_did_worse_is_named_when_the_trials_run_out_first():
+    def run(budget):
+        lucky = itertools.count()
+        return searched(lambda there, case: 1 in there and (case != "z" or 3 in there or next(lucky) < 3), budget)
+
+    named = {tuple(search.checks[-1].suspects) for search in map(run, range(75, 130, 2)) if search.ending == "cut"}
+    assert named == {(), ("z",)}
