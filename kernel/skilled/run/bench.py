@@ -20,6 +20,7 @@ from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
+from skilled.plugin.plan import Manifest
 from skilled.plugin.sandbox import Sandbox, Say
 from skilled.plugin.session import ToolCallListener
 from skilled.plugin.spool import Spool
@@ -71,7 +72,7 @@ class Bench:
             if setup.simulator:
                 setup.simulator.check()
             self._sandboxes.provider()
-            for record in (Evidence, Row):  # Every trial needs their schemas, and the provider may still be starting.
+            for record in (Evidence, Manifest):  # Every run needs their schemas, and the provider may be starting.
                 record.model_rebuild()
             applied = self._check_engine(setup.engine, self._listing)
         except SkilledError as error:

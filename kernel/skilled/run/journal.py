@@ -36,6 +36,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self._path, self._appending = path, threading.Lock()
         self._descriptor: int | None = None
+        self._size = 0
 
     def read(self) -> dict[TrialPlace, StoredTrial]:
         """The latest state of each trial."""
@@ -76,7 +77,8 @@ class Journal:
         except BlockingIOError:
             raise SkilledError(f"another run is still writing to {self._path.parents[1]}") from None
         with open(descriptor, "rb", closefd=False) as lines:
-            os.ftruncate(descriptor, sum(len(line) for line in lines if line.endswith(b"\n")))
+            self._size = sum(len(line) for line in lines if line.endswith(b"\n"))
+        os.ftruncate(descriptor, self._size)
         self._descriptor = descriptor
 
     def release(self) -> None:
@@ -100,11 +102,11 @@ class Journal:
         assert self._descriptor is not None, "claim() comes first"
         line = b'{"case_id":%b,"slot":%b%b}\n' % (*map(to_json, place), fields.encode())
         with self._appending:
-            size = os.lseek(self._descriptor, 0, os.SEEK_END)
             try:
                 write_all(self._descriptor, line)
             except OSError:
-                os.ftruncate(self._descriptor, size)
+                os.ftruncate(self._descriptor, self._size)
                 raise
+            self._size += len(line)
         if worth_ms >= SYNC_AFTER_MS:
             os.fsync(self._descriptor)

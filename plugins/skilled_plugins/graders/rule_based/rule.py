@@ -16,8 +16,6 @@ from skilled_plugins.graders.rule_based.conditions import (
     OutputContains,
     OutputMatches,
     Source,
-    TurnContains,
-    TurnLacks,
 )
 from skilled_plugins.graders.rule_based.deferred import Deferred
 
@@ -31,8 +29,8 @@ class Rule(Block):
     files_exist: Many[WorkspacePath] = ()
     files_not_exist: Many[WorkspacePath] = ()
     tool_called: Annotated[Condition, Deferred("tools", "ToolCalled")] | None = None
-    turn_response_contains: TurnContains | None = None
-    turn_response_not_contains: TurnLacks | None = None
+    turn_response_contains: Annotated[Condition, Deferred("turns", "TurnContains")] | None = None
+    turn_response_not_contains: Annotated[Condition, Deferred("turns", "TurnLacks")] | None = None
     tool_called_in_turn: Annotated[Condition, Deferred("tools", "ToolCalledInTurn")] | None = None
     tool_not_called_in_turn: Annotated[Condition, Deferred("tools", "ToolNotCalledInTurn")] | None = None
     tool_order: Annotated[Condition, Deferred("calls", "ToolOrder")] | None = None

@@ -10,7 +10,8 @@ from skilled.contract.evidence import Evidence, ToolCall
 from skilled.contract.text_checks import comparable
 from skilled.plugin import Block, GraderError, Work
 from skilled.plugin.block import Data, Pattern, Text, search
-from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, InTurn, NumberOrRange, Source
+from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, NumberOrRange, Source
+from skilled_plugins.graders.rule_based.turns import InTurn
 from skilled_plugins.graders.rule_based.values import as_text, first_of, has_all, shown
 
 
