@@ -27,6 +27,6 @@ def advice_on_width(suites: list[SerialTrials]) -> str | None:
     shared = max(suites, key=lambda suite: suite.saving).shared
     time = f"{saving:.0f} s" if saving < 120 else f"{saving / 60:,.0f} minutes"
     return (
-        f"Trials run one at a time here, since they share {shared}. Running {PLANNED_WHEN_AUTO} at once would save "
+        f"Trials that share {shared} run one at a time. Running {PLANNED_WHEN_AUTO} at once would save "
         f"about {time}. If they cannot disturb each other, pass --parallelism auto or set cases.parallelism."
     )

@@ -315,7 +315,7 @@ def test_nothing_overlaps_where_ports_are_shared_and_the_run_says_what_it_could_
     world.run(suite)
     world.run(replace(suite, parallelism=1))
     [said] = world.said
-    assert "they share the ports and files of the sandbox 'none'" in said
+    assert "Trials that share the ports and files of the sandbox 'none'" in said
     assert "--parallelism auto" in said
 
 
