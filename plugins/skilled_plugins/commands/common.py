@@ -39,10 +39,9 @@ judge_model_option = click.option(
 def _parallelism(context: click.Context, parameter: click.Parameter, word: str | None) -> int | str | None:
     if word is None or word == "auto":
         return word
-    try:
-        return click.IntRange(1, 256).convert(click.INT.convert(word, parameter, context), parameter, context)
-    except click.BadParameter:
-        raise click.BadParameter("should be auto or a whole number from 1 to 256") from None
+    if not (word.isdecimal() and len(word) < 9 and 1 <= int(word) <= 256):
+        raise click.BadParameter("should be auto or a whole number from 1 to 256")
+    return int(word)
 
 
 def parallelism_option(description: str) -> Callable[[Callable[..., int]], Callable[..., int]]:
