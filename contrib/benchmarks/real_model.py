@@ -1,9 +1,10 @@
-"""A baseline, a regression and a judge's agreement, with the `chat` engine on a real model under llama.cpp.
+"""A baseline, a regression, false alarms and a judge's agreement, with the `chat` engine on a model under llama.cpp.
 
-    python contrib/benchmarks/real_model.py MODEL.gguf [baseline] [regression] [judge] [--keep FOLDER]
+    python contrib/benchmarks/real_model.py MODEL.gguf [baseline] [regression] [judge] [false_alarms] [--runs N] [--keep FOLDER]
 
-It needs `llama-server` on PATH; .ci/small-model installs that and makes a model. It prints what skilled says, and
-has no target, since the figures are the model's. The samples and their labels were written by a model.
+It needs `llama-server` on PATH; .ci/small-model installs that and makes a model. It prints what skilled says. The
+figures are the model's, so only `false_alarms` has a target. That part is long, and runs only if it is named.
+The samples and their labels were written by a model.
 """
 
 import argparse
@@ -12,10 +13,14 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections import Counter
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
 from llama_server import llama_server
+
+from skilled.contract.statistics import ALPHA, highest_failure_rate
 
 SKILL = """\
 ---
@@ -136,6 +141,30 @@ def regression(folder, model):
     skilled(write_skill(folder / "shop-policy", 14, agent(model), by_pattern), "run", "--against", "../before")
 
 
+def false_alarms(folder, model, runs):
+    """The edit is a note that the model never sees. Every second run has the stored trials of the one before."""
+    write_skill(folder / "before", 45)
+    skill = write_skill(folder / "shop-policy", 45, agent(model), by_pattern)
+    (skill / "NOTES.md").write_text("The Skill does not name this file, so the engine does not send it.\n")
+    answers, trials = Counter(), {"without": [], "with": []}
+    for run in range(runs):
+        output = folder / f"run-{run // 2}"
+        skilled(skill, "run", "--against", "../before", "--output-dir", str(output.absolute()))
+        verdict = json.loads((output / f"iteration-{run % 2 + 1}/verdict.json").read_bytes())
+        answers[verdict["verdict"]] += 1
+        trials["with" if verdict["stored_trials"] else "without"].append(verdict["trials"])
+    print(f"\nVerdicts of {runs} runs: {dict(answers)}")
+    for kind, spent in trials.items():
+        print(f"{len(spent)} runs {kind} stored trials took {sum(spent) / max(len(spent), 1):.0f} trials on average")
+    alarms = answers["regressed"]
+    least, most = 1 - highest_failure_rate(alarms, runs), highest_failure_rate(runs - alarms, runs)
+    print(
+        f"False alarms: {alarms} of {runs}. With 95% confidence each, the rate is over {least:.1%} and under {most:.1%}."
+    )
+    if least > ALPHA:
+        sys.exit("There were more false alarms than chance explains")
+
+
 def judge(folder, model):
     """`check` asks about the samples first, so the cap leaves out its other questions."""
     skill = write_skill(folder / "shop-policy", 45, engine(model, temperature=0, max_tokens=150), by_judge)
@@ -148,7 +177,9 @@ def main():
     parser.add_argument("model", type=Path)
     parser.add_argument("parts", nargs="*", default=list(parts))
     parser.add_argument("--keep", type=Path, metavar="FOLDER", help="Write the suites and their results here.")
+    parser.add_argument("--runs", type=int, default=40, help="How many runs look for false alarms.")
     options = parser.parse_args()
+    parts["false_alarms"] = partial(false_alarms, runs=options.runs)
     if unknown := set(options.parts) - parts.keys():
         parser.error(f"there is no part '{min(unknown)}'")
     with tempfile.TemporaryDirectory() as scratch, llama_server(options.model) as url:

@@ -1,6 +1,7 @@
 """How often `run --against` raises the alarm and at what cost: its own scheduler on simulated agents.
 
     python contrib/benchmarks/verdicts.py [--repeats N] [SUITE ...]
+    python contrib/benchmarks/verdicts.py --fixed [--repeats N] [SUITE ...]
     python contrib/benchmarks/verdicts.py --skills 1 5 20 [--repeats N] [SUITE ...]
 
 Every run is seeded, so the figures repeat. Exits 1 if a target is missed.
@@ -13,32 +14,41 @@ import math
 import random
 import sys
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from skilled.contract.contrast import decide
 from skilled.contract.statistics import ALPHA, CaseCounts
-from skilled_plugins.plans.against.scheduler import Scheduler
+from skilled_plugins.plans.against.scheduler import Scheduler, StoredScore
 
 SOLID, FAILING, FLAKY = 0.98, 0.03, (0.6, 0.7, 0.8)
+POOR = (0.1, 0.3, 0.5, 0.7)
 
 
 @dataclass(frozen=True)
 class Suite:
-    """`rates` is mixed (a quarter flaky, a tenth failing, the rest solid), flaky, coins or solid."""
+    """`rates` is mixed (a quarter flaky, a tenth failing, the rest solid), flaky, coins, poor or solid.
+
+    Each case has `stored` trials of the old Skill, made by a model that has since got `better` or `worse`, if `drift`
+    says so. With `readers`, only so many cases ever meet the edit, each in the share `reading` of its trials.
+    """
 
     cases: int = 20
     rates: str = "mixed"
     parallelism: int = 1
     checks: int = 1
     missing: float = 0.0
+    stored: int = 0
+    drift: str = ""
+    readers: int | None = None
+    reading: float = 1.0
 
     def pass_rates(self, rng):
         if self.rates == "mixed":
             flaky, failing = math.ceil(self.cases / 4), round(self.cases / 10)
             solid = self.cases - flaky - failing
             return rng.choices(FLAKY, k=flaky) + [FAILING] * failing + [SOLID] * solid
-        return rng.choices({"flaky": FLAKY, "coins": [0.5], "solid": [SOLID]}[self.rates], k=self.cases)
+        return rng.choices({"flaky": FLAKY, "coins": [0.5], "poor": POOR, "solid": [SOLID]}[self.rates], k=self.cases)
 
     def trial(self, rng, rate):
         """With several checks, each holds on its own, and they all do at the case's pass rate."""
@@ -46,6 +56,19 @@ class Suite:
             return None
         held = sum(rng.random() < rate ** (1 / self.checks) for _ in range(self.checks))
         return held / self.checks
+
+    def stored_trials(self, rng, old):
+        """A model that has got better failed half of the cases outright. One that has got worse passed them all."""
+        if self.drift:
+            old = [SOLID if self.drift == "worse" else rng.choice([FAILING, rate]) for rate in old]
+        scores = ([self.trial(rng, rate) for _ in range(self.stored)] for rate in old)
+        stored = ([StoredScore(score) for score in each if score is not None] for each in scores)
+        return {case: each for case, each in enumerate(stored) if each}
+
+    def reached(self, rng, old, new):
+        """The cases that read what changed: those whose rates moved most, and others by chance."""
+        order = sorted(range(self.cases), key=lambda case: (-round(abs(old[case] - new[case]), 9), rng.random()))
+        return set(order[: self.readers])
 
 
 SUITES = {
@@ -56,9 +79,19 @@ SUITES = {
     "All flaky": Suite(rates="flaky"),
     "All coin tosses": Suite(rates="coins"),
     "None flaky": Suite(rates="solid"),
+    "Seldom passing": Suite(cases=12, rates="poor"),
+    "Parallelism 4": Suite(parallelism=4),
     "Parallelism 8": Suite(parallelism=8),
     "Partial scores": Suite(checks=4),
     "5% missing": Suite(missing=0.05),
+}
+SUITES |= {f"{name}, stored": replace(suite, stored=5) for name, suite in SUITES.items()}
+SUITES |= {
+    "Stored, the model got better": Suite(stored=5, drift="better"),
+    "Stored, the model got worse": Suite(stored=5, drift="worse"),
+    "2 cases read the edit": Suite(readers=2),
+    "2 read it half the time": Suite(readers=2, reading=0.5),
+    "All read it half the time": Suite(readers=20, reading=0.5),
 }
 
 
@@ -89,28 +122,43 @@ CHANGES = {
 HARMLESS = ("No change", "Only gains")
 AMONG_OTHERS = ("No change", "One breaks", "Three halve", "All lose a fifth")
 FIXED_DESIGNS = {"20 cases": (3, 5, 7, 12), "8 cases": (7,), "50 cases": (7,), "All flaky": (7,)}
-# On the first suite: the least share of alarms, and the most trials on average.
 TARGETS = {
-    "No change": (0, 140),
-    "One breaks": (0.94, 90),
-    "Three halve": (0.85, 140),
-    "All lose a fifth": (0.9, 140),
+    0: {"No change": (0, 88), "One breaks": (0.98, 52), "Three halve": (0.95, 75), "All lose a fifth": (0.95, 108)},
+    5: {"No change": (0, 55), "One breaks": (0.98, 36), "Three halve": (0.95, 56), "All lose a fifth": (0.95, 100)},
 }
+"""On the first suite at any parallelism, by its stored trials: the least share of alarms, and the most trials."""
+MOST_IF_TWO_READ = 40
+BY_PAIRS_ALONE = {
+    "20 cases": (99.4, 96.8, 96.1, 99.4, 96.9),
+    "3 cases": (100, 99.8, 74.2, 99.1, 97.9),
+    "8 cases": (99.5, 98.3, 82.6, 99.9, 98.2),
+    "50 cases": (94.2, 85.7, 99.4, 93.3, 92.4),
+    "All flaky": (94.2, 75.1, 61.3, 96.0, 75.9),
+    "All coin tosses": (66.8, 24.2, 42.7, 86.1, 24.3),
+    "None flaky": (99.2, 97.1, 99.7, 99.7, 98.1),
+    "Parallelism 8": (99.7, 97.2, 98.3, 99.8, 97.9),
+    "Partial scores": (98.5, 96.7, 98.8, 99.8, 96.3),
+    "5% missing": (98.4, 93.4, 88.0, 99.1, 93.1),
+}
+"""The power in percent of the scheduler of 0.1.0, for each change that is not harmless, from 1,000 runs."""
+POWER_TO_LOSE = 3
 
 
 def simulate(suite, old, new, rng, skills=1):
     """One run: its verdict and its trials. Failures finish sooner than passes, as they often do."""
-    window = math.ceil(suite.parallelism / 2)
-    scheduler = Scheduler(suite.cases, window=window, seed=rng.getrandbits(32), alpha=ALPHA / skills)
+    seed, stored = rng.getrandbits(32), suite.stored_trials(rng, old)
+    scheduler = Scheduler(suite.cases, window=suite.parallelism, seed=seed, alpha=ALPHA / skills, stored=stored)
+    readers = suite.reached(rng, old, new) if suite.readers else None
     running, now, trials = [], 0.0, itertools.count()
     while True:
         while len(running) < suite.parallelism and (slot := scheduler.next()):
-            score = suite.trial(rng, (old if slot.side == "old" else new)[slot.case])
-            heapq.heappush(running, (now + rng.random() * (3 if score == 1 else 1), next(trials), slot, score))
+            spared = None if readers is None else slot.case not in readers or rng.random() >= suite.reading
+            score = suite.trial(rng, (old if slot.side == "old" or spared else new)[slot.case])
+            heapq.heappush(running, (now + rng.random() * (3 if score == 1 else 1), next(trials), slot, score, spared))
         if not running:
             return scheduler.answer, next(trials)
-        now, _, slot, score = heapq.heappop(running)
-        scheduler.finished(slot, score)
+        now, _, slot, score, spared = heapq.heappop(running)
+        scheduler.finished(slot, score, spared)
 
 
 def fixed_design(iterations):
@@ -152,9 +200,25 @@ def measure_among(skills, name, change, repeats):
     return measure(name, change, repeats, run_all)
 
 
-def misses(name, change, share, trials):
-    least, most = TARGETS.get(change, (0, math.inf)) if SUITES[name] == Suite() else (0, math.inf)
-    return share < least or trials > most or (change in HARMLESS and share > 0.05)
+def target(name, change):
+    """The least share of runs with the verdict, and the most trials on average."""
+    suite, least, most = SUITES[name], 0, math.inf
+    if replace(suite, parallelism=1, stored=0) == Suite():
+        least, most = TARGETS[suite.stored].get(change, (least, most))
+    if suite == Suite(readers=2) and change in ("No change", "One breaks"):
+        most = MOST_IF_TWO_READ
+    if (powers := BY_PAIRS_ALONE.get(name.removesuffix(", stored"))) and change not in HARMLESS:
+        power = powers[[each for each in CHANGES if each not in HARMLESS].index(change)]
+        least = max(least, (power - POWER_TO_LOSE) / 100)
+    return least, most
+
+
+def misses(name, change, share, trials, repeats):
+    """A share may fall short by the two standard errors that chance alone explains. Trials are rounded."""
+    least, most = target(name, change)
+    if change in HARMLESS:
+        return share > ALPHA + 2 * math.sqrt(ALPHA * (1 - ALPHA) / repeats) or round(trials) > most
+    return share < least - 2 * math.sqrt(least * (1 - least) / repeats) or round(trials) > most
 
 
 def print_row(*cells):
@@ -179,13 +243,17 @@ def several_skills(names, counts, repeats):
 
 
 def one_skill(names, repeats):
-    """Prints a row for each suite and fixed design. Yields the cells that miss their target."""
+    """Prints a row for each suite. Yields the cells that miss their target."""
     for name in names:
         results = {change: measure(name, change, repeats) for change in CHANGES}
         print_results(name, results.values())
         for change, (share, _, trials) in results.items():
-            if misses(name, change, share, trials):
+            if misses(name, change, share, trials, repeats):
                 yield f"{name}: {change}"
+
+
+def fixed_designs(names, repeats):
+    for name in names:
         for iterations in FIXED_DESIGNS.get(name, ()):
             fixed = (measure(name, change, repeats, fixed_design(iterations)) for change in CHANGES)
             print_results(f"{name}, `compare` on {iterations} iterations", fixed)
@@ -196,6 +264,7 @@ def main():
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES).replace("%", "%%"))
     parser.add_argument("--repeats", type=int, default=1000)
     parser.add_argument("--skills", type=int, nargs="+", metavar="N", help="how many Skills changed in one run")
+    parser.add_argument("--fixed", action="store_true", help="measure `compare` on repeated runs instead")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
@@ -203,6 +272,8 @@ def main():
     columns = AMONG_OTHERS if options.skills else CHANGES
     print_row("Suite", *columns)
     print_row(*["---"] * (len(columns) + 1))
+    if options.fixed:
+        return fixed_designs(options.suites or SUITES, options.repeats)
     if options.skills:
         missed = list(several_skills(options.suites or ["8 cases", "20 cases"], options.skills, options.repeats))
     else:

@@ -60,6 +60,24 @@ runs:
         BEFORE: ${{ github.event.merge_group.base_sha || github.event.before }}
       run: bash "$GITHUB_ACTION_PATH/base.sh"
 
+    # Only scores are kept, and they only choose which trials to buy. Without them the run is dearer, but as sound.
+    - id: name
+      name: Name the stored trials
+      shell: bash
+      env:
+        SKILL_PATH: ${{ inputs.path }}
+        ARGS: ${{ inputs.args }}
+      run: bash "$GITHUB_ACTION_PATH/name.sh"
+
+    - id: restore
+      name: Fetch the stored trials
+      continue-on-error: true
+      uses: actions/cache/restore@v5
+      with:
+        path: ${{ steps.name.outputs.file }}
+        key: ${{ steps.name.outputs.key }}
+        restore-keys: ${{ steps.name.outputs.prefix }}
+
     - id: run
       name: Run the suites
       shell: bash
@@ -71,7 +89,17 @@ runs:
         MAX_TRIALS: ${{ inputs.max-trials }}
         MAX_COST: ${{ inputs.max-cost }}
         ARGS: ${{ inputs.args }}
+        STORED: ${{ steps.name.outputs.file }}
       run: exec bash "$GITHUB_ACTION_PATH/run.sh"
+
+    - id: save
+      name: Keep the stored trials
+      if: always() && steps.run.outputs.stored
+      continue-on-error: true
+      uses: actions/cache/save@v5
+      with:
+        path: ${{ steps.name.outputs.file }}
+        key: ${{ steps.name.outputs.key }}
 
     - name: Keep the reports
       if: always() && steps.run.outputs.reports

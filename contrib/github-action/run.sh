@@ -35,6 +35,12 @@ keep_reports() {
     output artifact "${work##*/}"
 }
 
+keep_trials() {
+    "$PYTHON" -P -c 'import pathlib, sys, skilled_plugins.plans.against.stored as stored
+stored.keep_trials(pathlib.Path(sys.argv[1]))' "$work/run" &&
+        rm -f "$STORED" && mv "$work/run/stored-trials.json" "$STORED" && output stored true
+}
+
 work=$(mktemp -d "$RUNNER_TEMP/skilled-XXXXXX")
 words=(--format=json --format=html --format=junit --format=markdown)
 [[ -z $MAX_TRIALS ]] || words+=("--max-trials=$MAX_TRIALS")
@@ -79,6 +85,10 @@ new) echo "The Skill is not in $BASE, so its suite runs once and every case must
 *) words=("${comparing[@]}" "${words[@]}") ;;
 esac
 
+if [[ -f $STORED && ! -L $STORED ]]; then
+    mkdir "$work/run" && cp "$STORED" "$work/run/stored-trials.json"
+fi
+
 # A cancelled job signals this shell alone. The run must hear of it, to stop spending and report what it has.
 code=0
 "$PYTHON" -P -m skilled run "${words[@]}" &
@@ -87,6 +97,7 @@ wait "$!" || code=$?
 trap - INT TERM
 wait
 
+if [[ -n $STORED && -d $work/run ]]; then keep_trials || echo "The trials could not be stored for later jobs." >&2; fi
 keep_reports
 if [[ -f $work/reports/summary.json ]]; then
     output verdict "$(verdict_in "$work/reports/summary.json")"

@@ -42,10 +42,14 @@ def headline(
     if answer == "incomplete":
         return f"Incomplete: {REASONS[reason or 'missing_trials']}."
     if answer == "no_change_found":
-        tested = [case.case_id for case in cases if case.could_fall]
-        suspects, hopeless = sum(case.suspect for case in cases), len(cases) - len(tested)
+        tested = [case.case_id for case in cases if case.could_fall and not case.spared]
+        suspects, spared = sum(case.suspect for case in cases), sum(case.spared for case in cases)
+        if spared == len(cases):
+            return "No change found, but no trial read anything that changed."
+        hopeless = len(cases) - len(tested) - spared
         doubt = f", but {suspects:,} may have got worse" if suspects else ""
         rest = f"; {hopeless:,} more failed outright before, so could not show one" if hopeless else ""
+        rest += f"; {spared:,} more read nothing that changed" if spared else ""
         return f"No change found in {counted_apart(tested, triggers)}{doubt}{rest}."
     worse = answer == "regressed"
     proven = [case for case in cases if (case.confirmed if worse else case.improvement_confirmed)]
@@ -75,7 +79,7 @@ def other_changes(answer: Answer, cases: Sequence[CaseVerdict], triggers: Collec
 
 def could_have_missed(cases: Sequence[CaseVerdict]) -> Iterator[str]:
     """What finding no regression leaves open. Only a case that passed before can pass less often."""
-    if passing := [case for case in cases if case.old_passes and case.new_trials]:
+    if passing := [case for case in cases if case.passed_before and case.new_trials and not case.spared]:
         rates = {case.case_id: highest_failure_rate(case.new_passes, case.new_trials) for case in passing}
         case = max(passing, key=lambda case: rates[case.case_id])
         often = f"up to {percent(rates[case.case_id])} of the time" if case.new_passes else "every time"
@@ -84,9 +88,9 @@ def could_have_missed(cases: Sequence[CaseVerdict]) -> Iterator[str]:
             f"{case.new_passes} of {count(case.new_trials, 'trial')} now, so it could fail {often} "
             "and have been missed."
         )
-    if scored := [case.case_id for case in cases if case.could_fall and not case.old_passes]:
+    if scored := [case.case_id for case in cases if case.old_score and not case.old_passes]:
         yield f"Never passed before, so only a fall in the score could have shown: {first_few(scored)}."
-    if hopeless := [case.case_id for case in cases if case.old_trials and not case.could_fall]:
+    if hopeless := [case.case_id for case in cases if case.old_trials and not (case.could_fall or case.spared)]:
         yield f"Failed outright in every trial before, and so cannot show a regression: {first_few(hopeless)}."
 
 
@@ -109,6 +113,12 @@ def case_counts(case: CaseVerdict) -> str:
     counts = f"passed {case.old_passes} of {case.old_trials} before and {case.new_passes} of {case.new_trials} now"
     if not (case.old_trials or case.new_trials):
         counts = "had no graded trial"
+    elif not case.old_trials and (case.spared or case.stored_trials or not case.missing):
+        counts = f"passed {case.new_passes} of {case.new_trials} now"
+        if case.stored_trials:
+            counts += f", and {case.stored_passes} of {count(case.stored_trials, 'stored trial')} before"
+    if case.spared:
+        counts += ", and read nothing that changed"
     if scores := _telling_scores(case):
         counts += f", and met {percent(scores[0])} of its checks before and {percent(scores[1])} now"
     return f"{counts}, with {case.missing} missing" if case.missing else counts
@@ -154,7 +164,7 @@ def _rate_change(case: CaseVerdict) -> float:
 
 
 def _stopped_passing(case: CaseVerdict) -> bool:
-    return bool(case.old_passes and case.new_trials and not case.new_passes)
+    return case.passed_before and bool(case.new_trials) and not (case.new_passes or case.spared)
 
 
 def _changes(cases: Sequence[CaseVerdict], triggers: Collection[str]) -> str:

@@ -42,6 +42,23 @@ def test_installs_itself_finds_a_regression_and_keeps_the_reports(runner):
     assert "egressed" in (runner.temp / "summary").read_text() and not git(runner.checkout, "status", "--short")
 
 
+def test_a_later_job_gets_the_scores_of_an_earlier_one_and_nothing_that_was_said(runner):
+    runner.pull_request(runner.break_skill)
+    runner.base()
+    runner.step("name")
+    key, prefix, file = (runner.value(STEPS["restore"]["with"][name]) for name in ("key", "restore-keys", "path"))
+    assert (
+        re.fullmatch(r"[\w-]+", key) and key.startswith(prefix) and file == runner.value(STEPS["save"]["with"]["path"])
+    )
+    Path(file).write_text("damaged")
+    verdicts = []
+    for _ in range(2):
+        runner.step("run", expect=1)
+        verdicts.append(json.loads(Path(runner.output("reports"), "verdict.json").read_bytes()))
+    assert [each["stored_trials"] for each in verdicts] == [0, verdicts[0]["cases"][0]["old_trials"]]
+    assert runner.context["steps.run.outputs.stored"] and "hello" not in Path(file).read_text()
+
+
 def test_a_cap_fails_the_job_and_arguments_stay_text(runner):
     runner.pull_request(runner.break_skill)
     runner.context |= {"inputs.max-trials": "2", "inputs.args": f"\n  --model=a b {AWKWARD}\r\n\n"}

@@ -63,12 +63,12 @@ def test_a_broken_case_is_named_and_every_trial_is_kept(project):
     edit(project, "fail case-2")
     result = project.run("--against", "../old", expect=1)
     found = verdict(project)
-    pairs = found["cases"][2]["old_trials"]
-    assert f"Regressed: case-2 passed {pairs} of {pairs} before and 0 of {pairs} now." in result.out
+    before, now = (found["cases"][2][side] for side in ("old_trials", "new_trials"))
+    assert f"Regressed: case-2 passed {before} of {before} before and 0 of {now} now." in result.out
     assert (found["verdict"], found["alpha"], suspects(project)) == ("regressed", 0.05, {"case-2": True})
-    assert found["trials"] == len(project.calls()) == 2 * (len(CASES) - 1 + pairs)
+    assert found["trials"] == len(project.calls()) == len(list(project.iteration().glob("case-*/*/*/outputs")))
     assert project.statuses() == dict.fromkeys(CASES, "PASS") | {"case-2": "FAIL"}
-    answers = [project.iteration() / f"case-2/{side}/{pairs}/outputs/response.md" for side in ("old", "new")]
+    answers = [project.iteration() / f"case-2/{slot}/outputs/response.md" for slot in (f"old/{before}", f"new/{now}")]
     assert [path.read_text().strip() for path in answers] == ["alpha beta", "no"]
 
 
@@ -110,8 +110,11 @@ def test_a_revision_is_read_without_touching_the_working_tree(project):
 
 
 def test_the_old_side_runs_the_current_suite_and_never_sees_its_own(project):
+    edit(project, "Edited.")
     project.write("../old/evals/eval.yaml", "not: [a suite")
-    project.suite(project.shell_agent("ls skill"), skills=[{"path": ".", "target": "skill"}])
+    project.suite(
+        project.shell_agent("ls skill; cat skill/SKILL.md >/dev/null"), skills=[{"path": ".", "target": "skill"}]
+    )
     project.run("--against", "../old", "--include-case-name=case-0", expect=3)
     assert (project.iteration() / "case-0/old/1/outputs/response.md").read_text().split() == ["SKILL.md"]
 
@@ -120,7 +123,7 @@ def test_a_capped_run_resumes_against_the_same_commit_and_buys_nothing_twice(pro
     commit(project)
     edit(project, "fail case-2")
     result = project.run("--against", "HEAD", "--max-trials=15", "--parallelism=4", expect=3)
-    assert "--max-trials 15 will probably leave the verdict incomplete" in result.err
+    assert "--max-trials 15 may leave the verdict incomplete" in result.err
     assert (verdict(project)["verdict"], verdict(project)["trials"], len(project.calls())) == ("incomplete", 15, 15)
     commit(project)
     project.run("--resume", "--max-trials=1000", "--parallelism=1", expect=1)
@@ -132,8 +135,20 @@ def test_a_capped_run_resumes_against_the_same_commit_and_buys_nothing_twice(pro
 
 def test_a_cap_after_the_proof_leaves_the_verdict_standing(project):
     edit(project, " ".join(f"fail {case}" for case in CASES[:3]))
-    project.run("--against", "../old", "--max-trials=24", expect=1)
-    assert (verdict(project)["verdict"], verdict(project)["trials"]) == ("regressed", 24)
+    project.run("--against", "../old", "--max-trials=28", expect=1)
+    assert (verdict(project)["verdict"], verdict(project)["trials"]) == ("regressed", 28)
+
+
+def test_stored_trials_stand_in_for_old_ones_and_a_resume_keeps_those_that_it_began_with(project):
+    project.run("--iteration=3", expect=0)
+    edit(project, "Reworded.")
+    project.run("--against", "../old", "--max-trials=4", expect=3)
+    for number in (1, 2, 3):
+        shutil.rmtree(project.output / f"iteration-{number}")
+    assert "18 stored trials of the old Skill" in project.run("--resume", "--max-trials=99", expect=0).out
+    found = json.loads((project.output / "iteration-4/verdict.json").read_bytes())
+    assert (found["summary"], found["difference"]) == ("No change found in 6 cases.", None)
+    assert {(case["old_trials"], case["stored_passes"]) for case in found["cases"]} == {(0, 3)}
 
 
 def test_an_interrupted_trial_is_neither_a_failure_nor_missing(project):

@@ -1,6 +1,5 @@
 """`--reuse-baseline`: a trial without the Skill does not depend on the Skill, so an edit need not repeat it."""
 
-import time
 from collections import deque
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -8,13 +7,13 @@ from typing import NamedTuple
 from pydantic import JsonValue
 
 from skilled import api
-from skilled.contract.report import ArmRecord, Fingerprints, Row
+from skilled.contract.report import ArmRecord, Row
 from skilled.contract.slots import TrialKey, TrialPlace
 from skilled.errors import SkilledError
 from skilled.plugin import Manifest, Request, StoredIteration, Suite, Trial
+from skilled_plugins.plans.earlier_trials import inputs_of, recent_trials
 from skilled_plugins.plans.every_case import EveryCase
 
-DAY_SECONDS = 24 * 3600
 DEFAULT_DAYS = 7.0
 _Pair = tuple[int, str, str]
 """An iteration, a case's id and an agent: a trial with the Skill and one without."""
@@ -58,16 +57,16 @@ class ReuseBaseline(EveryCase):
         for index, iteration in enumerate(iterations):
             self._begun.update((index, *place) for place in iteration.stored)
             seen.update(stored.evidence.sample_id for stored in iteration.stored.values())
-        baselines = [arm for arm in manifest.header.arms if arm.role == "baseline"]
+        baselines = [(arm, inputs_of(manifest.header, arm)) for arm in manifest.header.arms if arm.role == "baseline"]
         folders = iterations[0].folder.parent, *self.request.reuse_from
         for source in (each for folder in folders for each in api.stored_iterations(folder)):
-            for ours in baselines if source.manifest.run_id != manifest.run_id else ():
-                for sample in self._usable(source, ours, manifest.header.fingerprints or Fingerprints()):
+            for ours, today in baselines if source.manifest.run_id != manifest.run_id else ():
+                for sample in self._usable(source, ours, today):
                     if (sample_id := source.stored[sample.place].evidence.sample_id) not in seen:
                         seen.add(sample_id)
                         self._samples.setdefault((sample.place[0], ours.id), deque()).append(sample)
 
-    def _usable(self, source: StoredIteration, ours: ArmRecord, today: Fingerprints) -> Iterator[StoredBaseline]:
+    def _usable(self, source: StoredIteration, ours: ArmRecord, today: dict[str, str]) -> Iterator[StoredBaseline]:
         header = source.manifest.header
         same = (arm for arm in header.arms if arm.role == "baseline" and arm.fingerprints == ours.fingerprints)
         if not (theirs := next(same, None)):
@@ -76,14 +75,10 @@ class ReuseBaseline(EveryCase):
         trials = (stored for (_, slot), stored in source.stored.items() if slot in beside)
         models = {model for stored in trials if (model := stored.evidence.observed_model)}
         # A trial that timed out may not name its model. Passing over it would re-roll only the failures.
-        usual, cases = models.pop() if len(models) == 1 else None, (header.fingerprints or Fingerprints()).cases
-        oldest = time.time() - (self.request.reuse_days or DEFAULT_DAYS) * DAY_SECONDS
-        for (case, slot), stored in source.stored.items():
-            evidence = stored.evidence
-            measured = not (evidence.fault and evidence.fault.kind == "infrastructure")
-            is_same = slot == theirs.id and cases.get(case) == today.cases.get(case)
-            if is_same and measured and evidence.started_at >= oldest and not source.damage((case, slot)):
-                yield StoredBaseline(source, (case, slot), evidence.observed_model or usual)
+        usual = models.pop() if len(models) == 1 else None
+        for given, place in recent_trials(source, [theirs], self.request.reuse_days or DEFAULT_DAYS):
+            if given == today.get(place[0]) and not source.damage(place):
+                yield StoredBaseline(source, place, source.stored[place].evidence.observed_model or usual)
 
     def next(self) -> Trial | None:
         while not self._ready and (trial := super().next()):

@@ -1,36 +1,48 @@
 """The scheduler's choices as trials of the two Skills."""
 
-import math
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 
-from pydantic import JsonValue
+from pydantic import JsonValue, PositiveInt
 
 from skilled.contract.fingerprints import changed_parts
 from skilled.contract.folders import STORE
-from skilled.contract.report import Row
-from skilled.contract.scoring import credit, first_try_passed
+from skilled.contract.report import WITH_SKILL, Row
 from skilled.contract.slots import TrialKey, TrialPlace
 from skilled.contract.statistics import ALPHA
+from skilled.contract.usage import Record
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
-from skilled.plugin import Arm, Manifest, Plan, Request, Skill, StoredIteration, Suite, Trial
-from skilled.plugin.files import write_atomically
+from skilled.plugin import Arm, Case, Manifest, Plan, Request, Skill, StoredIteration, Suite, Trial
+from skilled.plugin.documents import Document
+from skilled.plugin.files import MAX_TREE_BYTES, write_atomically
 from skilled.plugin.listing import listing_digest
 from skilled_plugins.plans.against import words
 from skilled_plugins.plans.against.betting import fewest_pairs
 from skilled_plugins.plans.against.earlier import earlier_skills
 from skilled_plugins.plans.against.old_name import with_name
-from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, Score
+from skilled_plugins.plans.against.pair_log import PairLog
+from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, StoredScore
+from skilled_plugins.plans.against.score import score
+from skilled_plugins.plans.against.spared import Edit
+from skilled_plugins.plans.against.stored import PastTrial, stored_trials
 from skilled_plugins.verdict_wording import too_small
 from skilled_plugins.wording import count
 
 VERDICTS = "the number of Skills tested together"
+USUAL_TRIALS_OF_A_CASE = 4
+
+
+class _Steering(Record):
+    """What the choice of trials depends on, besides their scores. A resume keeps it, so that it asks for the same."""
+
+    window: PositiveInt
+    stored: dict[str, list[PastTrial]]
 
 
 class Against(Plan):
-    """The Skill and an earlier version of it in interleaved pairs, until it is known whether it got worse."""
+    """The Skill and an earlier version of it, alone or in pairs, until it is known whether it got worse."""
 
     def __init__(self, suite: Suite, request: Request) -> None:
         self._earlier = earlier = earlier_skills(request.against or "", suite)
@@ -44,6 +56,7 @@ class Against(Plan):
         self._unreached = len(suite.cases) - len(reached) if reached else 0
         if self._unreached:
             self.suite = replace(suite, cases=reached)
+        self._edit = Edit(self.suite, new, old)
         self._scheduled: dict[TrialKey, ScheduledTrial] = {}
         self._rows: dict[ScheduledTrial, Row] = {}
 
@@ -68,11 +81,11 @@ class Against(Plan):
         return ALPHA / self.verdicts_in_run
 
     def reported(self) -> list[TrialPlace]:
-        """The first round's trials of the Skill as it is now."""
+        """Each case's first trial of the Skill as it is now."""
         return [Trial(case, self._arms["new"], repeat=1).place for case in self.suite.cases]
 
     def first_trials(self) -> list[str]:
-        return [case.id for case in self.suite.cases] * len(self.arms)
+        return [case.id for case in self.suite.cases]
 
     def choices(self) -> dict[str, JsonValue]:
         earlier = self._earlier
@@ -90,34 +103,50 @@ class Against(Plan):
             yield "The two versions of the Skill have the same files, so any difference will be chance."
         if warning := too_small(cases):
             yield warning
-        if cap is not None and cap < (least := 2 * max(2 * cases, fewest_pairs(self._alpha))):
+        if cap is not None and cap < (usual := USUAL_TRIALS_OF_A_CASE * cases + fewest_pairs(self._alpha)):
             yield (
-                f"--max-trials {cap} will probably leave the verdict incomplete: "
-                f"finding no change in this suite seldom takes fewer than {least} trials."
+                f"--max-trials {cap} may leave the verdict incomplete: finding no change in this suite takes about "
+                f"{usual} trials, or fewer if the old Skill has stored trials or the edit reaches few cases."
             )
 
     def begin(self, iterations: Sequence[StoredIteration]) -> None:
         [iteration] = iterations
-        window = _window(iteration, math.ceil(self.suite.width.planned / 2))
-        seed = iteration.manifest.run_id
-        self._scheduler = Scheduler(len(self.suite.cases), window=window, seed=seed, alpha=self._alpha)
+        steering, cases = _steering(iteration, self.suite.width.planned), list(enumerate(self.suite.cases))
+        self._stored = steering.stored
+        self._scheduler = Scheduler(
+            len(cases),
+            window=steering.window,
+            seed=iteration.manifest.run_id,
+            alpha=self._alpha,
+            stored={n: self._stored_scores(case) for n, case in cases if self._stored.get(case.id)},
+            admit=PairLog(iteration, [case.id for _, case in cases]).admit,
+            triggers={n for n, case in cases if case.checks.should_trigger is not None and self._edit.can_spare(case)},
+        )
+
+    def _stored_scores(self, case: Case) -> list[StoredScore]:
+        def spared(read: list[str] | None) -> bool | None:
+            row = Row(case_id=case.id, configuration=WITH_SKILL, status="PASS", skill_files_read=read)
+            return self._edit.spared(case, row)
+
+        return [StoredScore(each.score, spared(each.skill_files_read)) for each in self._stored[case.id]]
 
     def next(self) -> Trial | None:
         if (scheduled := self._scheduler.next()) is None:
             return None
         arm = self._arms[scheduled.side]
         case = with_name(self.suite.cases[scheduled.case], self._arms["new"].skill_name, arm.skill_name)
-        trial = Trial(case, arm, repeat=scheduled.n)
+        trial = Trial(case, arm, repeat=scheduled.n, observe_reads=self._edit.can_spare(case))
         self._scheduled[trial.key] = scheduled
         return trial
 
     def finished(self, trial: Trial, row: Row) -> None:
         if row.error_cause != "interrupted":
             self._rows[scheduled := self._scheduled.pop(trial.key)] = row
-            self._scheduler.finished(scheduled, score(row))
+            self._scheduler.finished(scheduled, score(row), self._edit.spared(trial.case, row))
 
     def verdict(self) -> Verdict:
-        verdict = words.conclude(self._scheduler, [case.id for case in self.suite.cases], self._rows)
+        stored = {case: [each.passed for each in trials] for case, trials in self._stored.items()}
+        verdict = words.conclude(self._scheduler, [case.id for case in self.suite.cases], self._rows, stored)
         notes = [*verdict.notes, *self._shared_alpha(verdict), *self.what_changed()]
         return verdict.model_copy(update={"alpha": self._alpha, "notes": notes})
 
@@ -151,16 +180,11 @@ def _listed_beside(skill: Skill | None, arm: Arm) -> dict[str, str]:
     return listed | arm.fingerprints.siblings
 
 
-def score(row: Row) -> Score:
-    """Only the order counts: any pass is above any failure, and then more credit is above less."""
-    passed, share = first_try_passed(row), credit(row)
-    return None if passed is None else (passed + (passed if share is None else share)) / 2
-
-
-def _window(iteration: StoredIteration, wanted: int) -> int:
-    """A resume keeps the first run's window whatever its parallelism, so that it asks for the same trials."""
-    path = iteration.folder / STORE / "pairs-at-once"
-    with suppress(FileNotFoundError, ValueError):
-        return max(int(path.read_bytes()), 1)
-    write_atomically(path, b"%d\n" % wanted)
-    return wanted
+def _steering(iteration: StoredIteration, window: int) -> _Steering:
+    path = iteration.folder / STORE / "steering.json"
+    with suppress(SkilledError):
+        return Document.from_json(path, MAX_TREE_BYTES).read(_Steering)
+    old = next(arm for arm in iteration.manifest.header.arms if arm.role == "reference")
+    steering = _Steering(window=window, stored=stored_trials(iteration, old))
+    write_atomically(path, steering.model_dump_json().encode())
+    return steering

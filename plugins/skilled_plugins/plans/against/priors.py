@@ -1,78 +1,126 @@
 """What suites and regressions tend to look like.
 
-These guesses choose the bets and where the next pair goes. A suite that they fit badly costs more trials or
+These guesses choose the bets and where the next trial goes. A suite that they fit badly costs more trials or
 gets less power, but never more false alarms. contrib/benchmarks/verdicts.py measures them.
 """
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Sequence
+from functools import lru_cache
+from operator import mul
 from typing import NamedTuple
 
 PASS_RATES = (0.99, 0.92, 0.7, 0.4, 0.02)
 CANNOT_FALL = 0.1
+DRIFT = 0.015
+"""The chance that a case's stored trials say nothing about today's model."""
+MOST_CACHED = 50_000
 
 Mix = tuple[float, ...]
 """How common each of the pass rates is among a suite's cases, before the edit."""
-STEADY: Mix = (0.55, 0.11, 0.19, 0.05, 0.1)
+STEADY: Mix = (0.573, 0.087, 0.208, 0.032, 0.1)
 SHAKY: Mix = (0.05, 0.1, 0.55, 0.27, 0.03)
-MIXES = {STEADY: 0.8, SHAKY: 0.2}
+MIXES = {STEADY: 0.89, SHAKY: 0.11}
+
+SHARES_KEPT = (0.03, 0.5, 0.6, 0.8)
+Harm = tuple[float, ...]
+"""How often a harmed case keeps each of those shares of its pass rate."""
+FLAKY, AMONG_STEADY = 0.8, (0.8, 0.15, 1, 1)
+"""How much less each is looked for in a flaky case of a steady suite. A partial fall in one is dear to prove."""
+ANY_HARM: Harm = (0.5, 0.25, 0, 0.25)
+BROKEN: Harm = (1, 0, 0, 0)
+WEAKENED: Harm = (0, 0.5, 0, 0.5)
 
 
 class EditEffect(NamedTuple):
-    """What an edit did: it harmed `share` of the cases, or if that is None about one."""
+    """What an edit did: it harmed about `cases` cases, or else `share` of them."""
 
     weight: float
-    share: float | None
-    kept: tuple[float, ...] = (1,)
-    """How much of its pass rate a harmed case may keep."""
+    weight_as_gain: float
+    """Its weight in the mirror test, where it stands for an improvement."""
+    harm: Harm
+    cases: float = 0
+    share: float = 0
+
+    def share_of(self, cases: int) -> float:
+        return self.share or self.cases / (cases + self.cases)
 
 
-NO_HARM = EditEffect(2, 0)
+NO_HARM = EditEffect(2, 2, ANY_HARM)
 HARMS = (
-    EditEffect(0.35, None, (0.03, 0.03, 0.5)),
-    EditEffect(0.25, 0.15, (0.03, 0.5, 0.5)),
-    EditEffect(0.4, 0.9, (0.8, 0.8, 0.6)),
+    EditEffect(0.5, 0.5, (2 / 3, 1 / 3, 0, 0), cases=1),
+    EditEffect(0.23, 0.035, (1 / 3, 2 / 3, 0, 0), cases=2.1),
+    EditEffect(0.18, 0.092, (0, 0, 0.2, 0.8), share=0.9),
 )
 
 
-class Pairs(NamedTuple):
-    """How a case's pairs ended. A fall is a pair in which the later side did worse."""
+class Tally(NamedTuple):
+    """A case's passes and failures on the side that may be the better, and on the side that may have fallen."""
 
-    falls: int = 0
-    rises: int = 0
-    passed: int = 0
-    failed: int = 0
+    passed_before: int = 0
+    failed_before: int = 0
+    passed_now: int = 0
+    failed_now: int = 0
+    passed_stored: int = 0
+    failed_stored: int = 0
+    stored_are_now: bool = False
+    """The stored trials are of the side that may have fallen, as when the test is for an improvement."""
 
-    def after(self, before: float, now: float) -> "Pairs":
-        falls, rises, passed, failed = self
-        if before == now:
-            return Pairs(falls, rises, passed + (now > 0), failed + (now == 0))
-        return Pairs(falls + (before > now), rises + (before < now), passed, failed)
+
+def tally_of(before: Sequence[float], now: Sequence[float], stored: Sequence[float] = ()) -> Tally:
+    """Partial scores count as passes from the score that splits the case's trials most evenly."""
+    scores = sorted([*before, *now, *stored])
+    if scores and scores[0] < scores[-1]:
+        middle = len(scores) // 2
+        cuts = (place for place in range(1, len(scores)) if scores[place - 1] < scores[place])
+        least = scores[min(cuts, key=lambda place: abs(place - middle))]
+    else:  # A score that both sides always get can still be lost.
+        least = (scores[0] if now and (before or stored) else 0) or 1
+    a, b, c = (sum(score >= least for score in side) for side in (before, now, stored))
+    return Tally(a, len(before) - a, b, len(now) - b, c, len(stored) - c)
 
 
 class Prediction(NamedTuple):
-    """How well an explanation fits a case's pairs, and what it expects of the next."""
+    """How well an explanation fits a case's trials, and its chances for the next: to pass, and for a pair to split."""
 
     fit: float
+    before: float
+    now: float
     fall: float
     rise: float
 
 
-@cache
-def if_unchanged(pairs: Pairs, mix: Mix = STEADY) -> Prediction:
-    return _outlook(pairs, zip(mix, PASS_RATES, PASS_RATES, strict=True))
+def if_unchanged(tally: Tally, mix: Mix = STEADY) -> Prediction:
+    fit, passing, _, both = (column[0] for column in _sums(tally, mix))
+    return _prediction(fit, passing, passing, both)
 
 
-@cache
-def if_harmed(pairs: Pairs, kept: tuple[float, ...], mix: Mix = STEADY) -> Prediction:
-    rates = [(weight, rate) for weight, rate in zip(mix, PASS_RATES, strict=True) if rate > CANNOT_FALL]
-    return _outlook(pairs, ((weight, rate, rate * share) for weight, rate in rates for share in kept))
+def if_harmed(tally: Tally, harm: Harm, mix: Mix = STEADY) -> Prediction:
+    weights = (0, *harm)
+    return _prediction(*[sum(map(mul, weights, column)) for column in _sums(tally, mix)])
 
 
-def _outlook(pairs: Pairs, options: Iterable[tuple[float, float, float]]) -> Prediction:
-    weights = total = falls = rises = 0.0
-    for weight, before, now in options:
-        fall, rise, passed, failed = before * (1 - now), now * (1 - before), before * now, (1 - before) * (1 - now)
-        fit = weight * fall**pairs.falls * rise**pairs.rises * passed**pairs.passed * failed**pairs.failed
-        weights, total, falls, rises = weights + weight, total + fit, falls + fit * fall, rises + fit * rise
-    return Prediction(total / weights, falls / total, rises / total)
+def _prediction(fit: float, before: float, now: float, both: float) -> Prediction:
+    fit = fit or 1e-300  # Hundreds of trials can be too unlikely for a float.
+    return Prediction(fit, before / fit, now / fit, (before - both) / fit, (now - both) / fit)
+
+
+@lru_cache(MOST_CACHED)
+def _sums(tally: Tally, mix: Mix) -> tuple[tuple[float, ...], ...]:
+    """For no harm and then each share kept: the fit, and that times the chance of a pass before, now and on both."""
+    passed, failed, passed_now, failed_now, passed_stored, failed_stored, stored_are_now = tally
+    drifted = DRIFT * sum(w * r**passed_stored * (1 - r) ** failed_stored for w, r in zip(mix, PASS_RATES, strict=True))
+    rates = [(w * r**passed * (1 - r) ** failed, r) for w, r in zip(mix, PASS_RATES, strict=True)]
+    can_fall = sum(w for w, r in zip(mix, PASS_RATES, strict=True) if r > CANNOT_FALL)
+    falling = [(w / can_fall, r) for w, r in rates if r > CANNOT_FALL]
+    rows = []
+    for kept, if_flaky in zip((1, *SHARES_KEPT), (1, *AMONG_STEADY), strict=True):
+        total = passing = both = 0.0
+        for weight, before in rates if kept == 1 else falling:
+            now = before * kept
+            stored = now if stored_are_now else before
+            fit = weight * now**passed_now * (1 - now) ** failed_now
+            fit *= if_flaky if before < FLAKY and mix == STEADY else 1
+            fit *= (1 - DRIFT) * stored**passed_stored * (1 - stored) ** failed_stored + drifted
+            total, passing, both = total + fit, passing + fit * before, both + fit * before * now
+        rows.append((total, passing, passing * kept, both))
+    return tuple(zip(*rows, strict=True))

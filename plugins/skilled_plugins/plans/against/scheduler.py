@@ -1,32 +1,35 @@
-"""Which pair of trials to run next, and when to stop. It runs nothing itself."""
+"""Which trial or pair of trials to run next, and when to stop. It runs nothing itself."""
 
-import copy
 import math
 import random
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from skilled.contract.statistics import ALPHA
 from skilled.contract.verdict import Answer
-from skilled_plugins.plans.against.betting import BettingTest
-from skilled_plugins.plans.against.priors import Pairs, if_harmed, if_unchanged
+from skilled_plugins.plans.against import offers
+from skilled_plugins.plans.against.betting import SUSPICION, Bet, BettingTest
+from skilled_plugins.plans.against.both_tests import BothTests, Side
+from skilled_plugins.plans.against.priors import BROKEN, WEAKENED, Tally, if_harmed, if_unchanged
+from skilled_plugins.plans.against.score import Score
+from skilled_plugins.plans.against.set_aside import SetAside
 
-Side = Literal["old", "new"]
-Score = float | None
-"""From 0 for an outright failure to 1 for a full pass. None is a missing trial."""
+Sides = tuple[Side, ...]
+OLD: Sides = ("old",)
+NEW: Sides = ("new",)
+PAIR: Sides = ("old", "new")
 
-WORTH_A_PAIR = 0.007
-"""A case gets another pair while it promises this much evidence, divided by the number of cases."""
+SINGLE_AT_FIRST = 0.42
+"""The share of the cases whose first trial is sure to be a single one."""
 SIDE_INTEREST = 0.15
-PAIRS_PER_CASE, SPARE_PAIRS, MOST_PAIRS_OF_A_CASE = 10, 40, 60
+TRIALS_PER_CASE, SPARE_TRIALS, MOST_TRIALS_OF_A_CASE = 20, 80, 120
 TRIES_TO_MEASURE = 3
 HINT = math.log(3)
-"""With this much evidence of harm, a run whose alpha is smaller gets more pairs to reach its proof."""
+"""With this much evidence of harm, a run whose alpha is smaller gets more trials to reach its proof."""
 MOST_TO_CONFIRM = 3
-BROKEN, WEAKENED = (0.03,), (0.5, 0.8)
 
 
 class ScheduledTrial(NamedTuple):
@@ -37,71 +40,98 @@ class ScheduledTrial(NamedTuple):
     n: int
 
 
-@dataclass
-class BothTests:
-    """The tests for worse and for better. A missing trial gets the score `filling`, and None leaves its pair out."""
+class StoredScore(NamedTuple):
+    """A trial of the old Skill from an earlier run, and whether today's edit would have spared it."""
 
-    worse: BettingTest
-    better: BettingTest
-    filling: Score = None
-
-    def settle(self, case: int, old: Score, new: Score) -> None:
-        old, new = (self.filling if score is None else score for score in (old, new))
-        if old is not None and new is not None:
-            self.worse.settle(case, old, new)
-            self.better.settle(case, new, old)
-
-    @property
-    def answer(self) -> Answer:
-        return "regressed" if self.worse.proven else "improved" if self.better.proven else "no_change_found"
+    score: float
+    spared: bool | None = None
 
 
 @dataclass
-class _Pair:
+class _Purchase:
+    """A single trial or a pair. A pair has the bets of each set of tests that there was at its launch."""
+
     case: int
+    sides: Sides
+    bets: list[tuple[Bet, Bet]] = field(default_factory=list)
     scores: dict[Side, Score] = field(default_factory=dict)
+    spared: dict[Side, bool | None] = field(default_factory=dict)
 
 
 class Scheduler:
-    """Hands out one pair for each case, then more where the doubt is, `window` pairs at a time.
+    """Tries the new side of every case, then buys single trials to find suspects and pairs to prove them.
 
-    Pairs are settled in the order of launch, since failures often finish sooner, and each choice is made
-    at a fixed point in that order. So the same scores give the same run, whichever trial finishes first.
+    Trials that depend on results are launched while fewer than `window` are unsettled. They are settled in the order
+    of launch, since failures often finish sooner, and each choice is made at a fixed point in that order. So the same
+    scores give the same run, whichever trial finishes first.
+
+    `stored` and `triggers` go by the number of the case. `admit` is asked at the launch of each pair, and a pair that
+    it refuses only steers.
     """
 
-    def __init__(self, cases: int, *, window: int = 1, seed: int | str = 0, alpha: float = ALPHA) -> None:
-        self.alpha = alpha
-        self.tests = [BothTests(BettingTest(cases, alpha), BettingTest(cases, alpha))]
-        self._window, self._random = window, random.Random(seed)
-        self._launched = [0] * cases
-        self._pairs: dict[tuple[int, int], _Pair] = {}
-        self._unsettled: deque[_Pair] = deque()
-        self._running: Counter[int] = Counter()
+    def __init__(
+        self,
+        cases: int,
+        *,
+        window: int = 1,
+        seed: int | str = 0,
+        alpha: float = ALPHA,
+        stored: Mapping[int, Sequence[StoredScore]] | None = None,
+        triggers: Collection[int] = (),
+        admit: Callable[[ScheduledTrial, ScheduledTrial], bool] = lambda old, new: True,
+    ) -> None:
+        self.alpha, self.stored = alpha, stored or {}
+        scores = {case: [each.score for each in trials] for case, trials in self.stored.items()}
+        self.tests = [BothTests(cases, alpha, scores)]
+        """As measured, and once a trial is missing also as if all such had failed, and passed."""
+        self.set_aside = SetAside(triggers)
+        self.partners: dict[ScheduledTrial, ScheduledTrial] = {}
+        """The old trial of each pair that is evidence, by its new one."""
+        self._cases, self._window, self._random, self._admit = cases, window, random.Random(seed), admit
+        self._purchases: dict[ScheduledTrial, _Purchase] = {}
+        self._unsettled: deque[_Purchase] = deque()
         self._ready: deque[ScheduledTrial] = deque()
-        self._unmeasured: deque[int] = deque()
-        for case in self._random.sample(range(cases), cases):
-            self._launch(case)
+        self._last: Counter[tuple[int, Side]] = Counter()
+        self._running: Counter[int] = Counter()
+        self._launched: Counter[int] = Counter()
+        self._lost: Counter[int] = Counter()
+        self._under_way = self._spent_aside = 0
+        self._lacking: dict[Side, dict[int, None]] = {"old": {}, "new": {}}
+        self._untried: deque[int] = deque()
+        for place, case in enumerate(self._random.sample(range(cases), cases)):
+            if place < SINGLE_AT_FIRST * cases or case in self.stored or case in triggers:
+                self._launch(case, NEW)
+            else:
+                self._untried.append(case)
+        self._fill_window()
 
     def next(self) -> ScheduledTrial | None:
         """None until another trial finishes."""
         return self._ready.popleft() if self._ready else None
 
-    def finished(self, scheduled: ScheduledTrial, score: Score) -> None:
-        self._pairs[scheduled.case, scheduled.n].scores[scheduled.side] = score
-        while self._unsettled and len(self._unsettled[0].scores) == 2:
+    def finished(self, scheduled: ScheduledTrial, score: Score, spared: bool | None = None) -> None:
+        """`spared` is whether the trial met nothing that changed, if that is known."""
+        purchase = self._purchases[scheduled]
+        purchase.scores[scheduled.side], purchase.spared[scheduled.side] = score, spared
+        while self._unsettled and len(self._unsettled[0].scores) == len(self._unsettled[0].sides):
             self._settle(self._unsettled.popleft())
-            while len(self._unsettled) < self._window and (case := self._choose()) is not None:
-                self._launch(case)
+            self._fill_window()
 
     @property
-    def most_pairs(self) -> int:
-        return round((PAIRS_PER_CASE * len(self._launched) + SPARE_PAIRS) * self._stretch)
+    def launched(self) -> Collection[ScheduledTrial]:
+        """The trials so far, in the order of their launch."""
+        return self._purchases.keys()
+
+    @property
+    def most_trials(self) -> int:
+        return round((TRIALS_PER_CASE * self._cases + SPARE_TRIALS) * self._stretch)
 
     @property
     def _stretch(self) -> float:
         """The pairs that a proof takes grow with the logarithm of 1/alpha. A harmless edit seldom pays for that."""
-        is_hinted = any(both.worse.evidence >= HINT or both.worse.proven for both in self.tests)
-        return math.log(self.alpha, ALPHA) if is_hinted else 1
+        if self.alpha < ALPHA and any(both.worse.evidence >= HINT or both.worse.proven for both in self.tests):
+            return math.log(self.alpha, ALPHA)
+        return 1
 
     @property
     def done(self) -> bool:
@@ -109,7 +139,7 @@ class Scheduler:
 
     @property
     def never_measured(self) -> list[int]:
-        return [case for case, pairs in enumerate(self.tests[0].worse.pairs) if not any(pairs)]
+        return [case for case in range(self._cases) if self._side_lacking(case)]
 
     def confirms(self, case: int) -> bool:
         return all(case in both.worse.confirmed for both in self.tests)
@@ -121,68 +151,132 @@ class Scheduler:
         settled = found == "regressed" or (self.done and not self.never_measured)
         return found if settled and not others else "incomplete"
 
-    def _launch(self, case: int) -> None:
-        self._launched[case] += 1
+    def _fill_window(self) -> None:
+        while self._under_way < self._window and (choice := self._choose()):
+            self._launch(*choice)
+
+    def _launch(self, case: int, sides: Sides) -> None:
+        self._last.update((case, side) for side in sides)
+        trials = [ScheduledTrial(case, side, self._last[case, side]) for side in sides]
+        purchase = _Purchase(case, sides)
+        if sides == PAIR:
+            if self._admit(*trials):
+                purchase.bets = [both.bet(case) for both in self.tests]
+                self.partners[trials[1]] = trials[0]
+            self._random.shuffle(trials)
+        self._unsettled.append(purchase)
         self._running[case] += 1
-        pair = self._pairs[case, self._launched[case]] = _Pair(case)
-        self._unsettled.append(pair)
-        sides: tuple[Side, Side] = ("old", "new") if self._random.random() < 0.5 else ("new", "old")
-        self._ready.extend(ScheduledTrial(case, side, self._launched[case]) for side in sides)
+        self._launched[case] += len(sides)
+        self._under_way += len(sides)
+        self._purchases.update(dict.fromkeys(trials, purchase))
+        self._ready.extend(trials)
 
-    def _settle(self, pair: _Pair) -> None:
-        self._running[pair.case] -= 1
-        measured = self.tests[0]
-        if None in pair.scores.values() and len(self.tests) == 1:
-            self.tests += [BothTests(*copy.deepcopy((measured.worse, measured.better)), x) for x in (0, 1)]
-        for both in self.tests:
-            both.settle(pair.case, pair.scores["old"], pair.scores["new"])
-        if not any(measured.worse.pairs[pair.case]) and self._launched[pair.case] < TRIES_TO_MEASURE:
-            self._unmeasured.append(pair.case)
+    def _settle(self, purchase: _Purchase) -> None:
+        case, scores = purchase.case, purchase.scores
+        self._running[case] -= 1
+        self._under_way -= len(scores)
+        if None in scores.values():
+            self._lost[case] += 1
+            if len(self.tests) == 1:
+                self.tests += [self.tests[0].supposing(filling) for filling in (0, 1)]
+        self._note_reads(purchase)
+        for place, both in enumerate(self.tests):
+            bets = purchase.bets[place if place < len(purchase.bets) else 0] if purchase.bets else None
+            both.settle(case, scores, bets, left_out=case in self.set_aside)
+        for cases in self._lacking.values():
+            cases.pop(case, None)
+        if (side := self._side_lacking(case)) and self._is_open(case):
+            self._lacking[side][case] = None
 
-    def _choose(self) -> int | None:
-        if len(self._pairs) >= self.most_pairs:
-            return None
-        if all(both.worse.proven for both in self.tests):
-            return self._to_confirm()
-        if self._unmeasured:
-            return self._unmeasured.popleft()
-        promise, case = max(self._offers(), default=(0.0, 0))
-        # Flaky cases always leave some doubt. The longer the run, the more a pair has to promise.
-        bar = WORTH_A_PAIR * max(1, 4 * len(self._pairs) / self.most_pairs) ** 3
-        return case if promise * len(self._launched) >= bar else None
+    def _note_reads(self, purchase: _Purchase) -> None:
+        case, measured = purchase.case, self.tests[0].scores[purchase.case]
+        seen = [
+            (score, purchase.spared[side]) for side in purchase.sides if (score := purchase.scores[side]) is not None
+        ]
+        if seen and not any(measured.values()):  # Stored trials alone never set a case aside.
+            seen += [each for each in self.stored.get(case, ()) if each.spared is not None]
+        for score, spared in seen:
+            self.set_aside.see(case, spared, passed=score == 1)
+        self._spent_aside += len(purchase.sides) * (case in self.set_aside)
 
-    def _offers(self) -> Iterator[tuple[float, int]]:
-        """Improvements and supposed outcomes are followed up only on a strong hint, or to reach agreement."""
-        agreed = len({both.answer for both in self.tests}) == 1
-        for both in (both for both in self.tests if not both.worse.proven):
-            interest = SIDE_INTEREST if agreed and both.filling is not None else 1.0
-            yield from self._offers_of(both.worse, interest)
-            if not both.better.proven:
-                yield from self._offers_of(both.better, interest * SIDE_INTEREST if agreed else 1.0)
-
-    def _offers_of(self, test: BettingTest, interest: float) -> Iterator[tuple[float, int]]:
-        """A pair that is still running may settle the doubt, so a second one is worth less."""
-        for pairs, cases in test.alike.items():
-            promise = interest * test.promise(pairs)
-            for case in filter(self._is_open, cases):
-                yield promise / 4 ** self._running[case], case
-                if not self._running[case]:
-                    break
+    def _side_lacking(self, case: int) -> Side | None:
+        """Stored trials stand in for the old side only if the new one has passed: the model may have got better."""
+        scores = self.tests[0].scores[case]
+        if not scores["new"]:
+            return "new"
+        is_known = scores["old"] or case in self.set_aside or (case in self.stored and 1 in scores["new"])
+        return None if is_known else "old"
 
     def _is_open(self, case: int) -> bool:
         """A case whose trials keep going missing is given up."""
-        measured = sum(self.tests[0].worse.pairs[case])
-        lost = self._launched[case] - self._running[case] - measured
-        return self._launched[case] < MOST_PAIRS_OF_A_CASE * self._stretch and lost < TRIES_TO_MEASURE + measured
+        if self._launched[case] >= MOST_TRIALS_OF_A_CASE * self._stretch:
+            return False
+        return case not in self._lost or self._lost[case] < TRIES_TO_MEASURE + self._measured(case)
 
-    def _to_confirm(self) -> int | None:
-        """When a few cases look broken outright, a handful of pairs can name them for certain."""
+    def _measured(self, case: int) -> int:
+        return min(map(len, self.tests[0].scores[case].values()))
+
+    def _first_free(self, cases: Iterator[int] | Collection[int], sides: Sides) -> tuple[int, Sides] | None:
+        return next(((case, sides) for case in cases if not self._running[case] and self._is_open(case)), None)
+
+    def _choose(self) -> tuple[int, Sides] | None:
+        is_proven = all(both.worse.proven for both in self.tests)
+        if self._untried:
+            return (self._untried.popleft(), NEW) if is_proven else self._first_round()
+        if len(self._purchases) + len(PAIR) > self.most_trials:
+            return None
+        if is_proven:
+            return self._after_proof()
+        if choice := self._first_free(self._lacking["new"], NEW):
+            return choice
+        for test, is_worse, interest in self._open_tests():
+            if self._awaits_proof(test, is_worse):
+                return None
+            thrift = offers.FOR_WORSE if is_worse else offers.FOR_BETTER
+            spent = (len(self._purchases) - self._spent_aside) / self._stretch
+            least = offers.least_worth(test, thrift, spent, len(self.stored) / self._cases) / interest
+            offer, to_go_ahead = offers.best_offer(test, thrift, self._running, self._is_open)
+            if offer and offer.worth >= max(least, to_go_ahead):
+                return offer.case, PAIR if offer.kind == "pair" else NEW if (offer.kind == "now") == is_worse else OLD
+            if to_go_ahead >= least:
+                return None
+        return self._first_free(self._lacking["old"], OLD) or self._first_free(self.set_aside.in_doubt(), NEW)
+
+    def _first_round(self) -> tuple[int, Sides]:
+        """A harmless edit needs an old trial of each case anyway, and in a pair it is evidence too."""
         test = self.tests[0].worse
-        broken = (case for pairs, cases in test.alike.items() if _looks_broken(pairs) for case in cases)
+        if test.proven or self._awaits_proof(test, True) or self.set_aside.is_most:
+            return self._untried.popleft(), NEW
+        suspect = offers.clear_suspect(test, self._untried[0], self._is_open)
+        if suspect is not None and not self._running[suspect]:
+            return suspect, PAIR
+        return self._untried.popleft(), PAIR if suspect is None else NEW
+
+    def _open_tests(self) -> Iterator[tuple[BettingTest, bool, float]]:
+        """Harm comes first. Supposed outcomes are followed up only on a strong hint, or to reach agreement."""
+        agreed = len(self.tests) == 1 or len({both.answer for both in self.tests}) == 1
+        for is_worse in (True, False):
+            for both in self.tests:
+                if not both.worse.proven and not (test := both.worse if is_worse else both.better).proven:
+                    yield test, is_worse, SIDE_INTEREST if agreed and both.filling is not None else 1.0
+
+    def _awaits_proof(self, test: BettingTest, is_worse: bool) -> bool:
+        """Whether the pairs under way may be all that it takes. Only the latest are looked at, to bound the work."""
+        latest = islice(reversed(self._unsettled), self._window)
+        return test.could_prove([each.bets[0][not is_worse] for each in latest if each.bets])
+
+    def _after_proof(self) -> tuple[int, Sides] | None:
+        """Show whether the failing cases passed before. If a few look broken outright, a pair or two can name them."""
+        lacking, beliefs = self._lacking["old"], self.tests[0].worse.beliefs
+        while lacking:
+            del lacking[case := next(iter(lacking))]
+            is_unclear = case not in self.stored or beliefs.harmed(case) >= SUSPICION
+            if is_unclear and 1 not in self.tests[0].scores[case]["new"] and not self._running[case]:
+                return case, OLD
+        broken = (case for tally, cases in beliefs.alike.items() if _looks_broken(tally) for case in cases)
         few = list(islice(broken, MOST_TO_CONFIRM + 1))
-        waiting = (case for case in few if not self.confirms(case) and not self._running[case])
-        return next(filter(self._is_open, waiting), None) if len(few) <= MOST_TO_CONFIRM else None
+        return self._first_free([c for c in few if not self.confirms(c)], PAIR) if len(few) <= MOST_TO_CONFIRM else None
 
 
-def _looks_broken(pairs: Pairs) -> bool:
-    return if_harmed(pairs, BROKEN).fit > 2.5 * max(if_harmed(pairs, WEAKENED).fit, if_unchanged(pairs).fit)
+def _looks_broken(tally: Tally) -> bool:
+    return if_harmed(tally, BROKEN).fit > 2.5 * max(if_harmed(tally, WEAKENED).fit, if_unchanged(tally).fit)

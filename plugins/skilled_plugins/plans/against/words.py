@@ -1,7 +1,6 @@
 """From the scheduler's tests and the trials to a verdict, in words that need no statistics."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from functools import reduce
 
 from skilled.contract.benchmark import spread
 from skilled.contract.coverage import model_difference, never_loaded, why_missing
@@ -9,22 +8,30 @@ from skilled.contract.fingerprints import first_few
 from skilled.contract.repeats import Counts, rate_difference
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
-from skilled.contract.statistics import ALPHA
+from skilled.contract.statistics import ALPHA, Estimate
 from skilled.contract.verdict import CaseVerdict, IncompleteReason, Verdict
 from skilled_plugins import verdict_wording as wording
-from skilled_plugins.plans.against.betting import slip_ruled_out
-from skilled_plugins.plans.against.priors import Pairs
-from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, Side
+from skilled_plugins.plans.against.both_tests import Side
+from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler
+from skilled_plugins.plans.against.slip import slip_ruled_out
 from skilled_plugins.wording import count, trigger_tests
 
 Passed = Mapping[ScheduledTrial, bool | None]
 
 
-def conclude(scheduler: Scheduler, case_ids: Sequence[str], rows: Mapping[ScheduledTrial, Row]) -> Verdict:
+def conclude(
+    scheduler: Scheduler,
+    case_ids: Sequence[str],
+    rows: Mapping[ScheduledTrial, Row],
+    stored: Mapping[str, Sequence[bool]] | None = None,
+) -> Verdict:
+    """`stored` says, by case, whether each stored trial of the old Skill passed."""
     sides: list[dict[Side, list[Row]]] = [{"old": [], "new": []} for _ in case_ids]
     for scheduled, row in sorted(rows.items()):
         sides[scheduled.case][scheduled.side].append(row)
-    cases = [_case(scheduler, case, name, **sides[case]) for case, name in enumerate(case_ids)]
+    cases = [
+        _case(scheduler, case, name, (stored or {}).get(name, ()), **sides[case]) for case, name in enumerate(case_ids)
+    ]
     old, new = ([row for scheduled, row in rows.items() if scheduled.side == side] for side in ("old", "new"))
     passed = {scheduled: first_try_passed(row) for scheduled, row in rows.items()}
     reason, models = _why_no_answer(scheduler, cases, old, new), model_difference(old, new)
@@ -35,7 +42,8 @@ def conclude(scheduler: Scheduler, case_ids: Sequence[str], rows: Mapping[Schedu
         trials=len(rows),
         summary="",
         models_differ=bool(models),
-        difference=rate_difference([_first_pair(passed, case) for case in range(len(cases))]),
+        difference=_difference(passed, len(cases)),
+        stored_trials=sum(case.stored_trials for case in cases),
         cases=cases,
     )
     summary = wording.headline(verdict.verdict, reason, cases, trigger_tests(rows.values()))
@@ -56,7 +64,9 @@ def _why_no_answer(
     return None if scheduler.answer == "improved" or any(case.could_fall for case in cases) else "nothing_passed"
 
 
-def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[Row]) -> CaseVerdict:
+def _case(
+    scheduler: Scheduler, case: int, name: str, stored: Sequence[bool], old: list[Row], new: list[Row]
+) -> CaseVerdict:
     before, now = (Counts.of(name, [first_try_passed(row) for row in side]) for side in (old, new))
     old_score, new_score = (spread(map(credit, side)) for side in (old, new))
     better = [both.better for both in scheduler.tests]
@@ -67,6 +77,9 @@ def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[
         new_passes=now.passes,
         new_trials=now.trials,
         missing=before.missing + now.missing,
+        stored_passes=sum(stored),
+        stored_trials=len(stored),
+        spared=case in scheduler.set_aside,
         old_score=old_score.mean if old_score else None,
         new_score=new_score.mean if new_score else None,
         suspect=scheduler.tests[0].worse.suspects(case),
@@ -76,10 +89,12 @@ def _case(scheduler: Scheduler, case: int, name: str, old: list[Row], new: list[
     )
 
 
-def _first_pair(passed: Passed, case: int) -> tuple[Counts, Counts]:
-    """The new side and the old. A trial that never ran is missing."""
-    new, old = passed.get(ScheduledTrial(case, "new", 1)), passed.get(ScheduledTrial(case, "old", 1))
-    return Counts.of("", [new]), Counts.of("", [old])
+def _difference(passed: Passed, cases: int) -> Estimate | None:
+    """Only if every case had both sides. Otherwise the old trials are mostly of cases in which the new one failed."""
+    firsts = [(ScheduledTrial(case, "new", 1), ScheduledTrial(case, "old", 1)) for case in range(cases)]
+    if not all(new in passed and old in passed for new, old in firsts):
+        return None
+    return rate_difference([(Counts.of("", [passed[new]]), Counts.of("", [passed[old]])) for new, old in firsts])
 
 
 def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequence[Row]) -> Iterator[str]:
@@ -89,9 +104,15 @@ def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequenc
     yield from wording.other_changes(answer, cases, trigger_tests(rows))
     if answer in ("no_change_found", "improved"):
         yield from wording.could_have_missed(cases)
-        yield from _broad_slip(cases, passed)
+        yield from _broad_slip(scheduler, cases, passed)
+    yield from _spared(cases)
+    if verdict.stored_trials:
+        yield (
+            f"{count(verdict.stored_trials, 'stored trial')} of the old Skill helped to choose what to run. "
+            "Stored trials are never part of a proof."
+        )
     if answer == "incomplete" and scheduler.done and (unmeasured := scheduler.never_measured):
-        yield f"No pair of trials could be compared for {first_few([cases[case].case_id for case in unmeasured])}."
+        yield f"The two versions could not be compared in {first_few([cases[case].case_id for case in unmeasured])}."
     yield from wording.missing_trials(rows)
     if answer != "incomplete" and any(case.missing for case in cases):
         yield "Counting the missing trials all as passes or all as failures gives the same verdict."
@@ -103,15 +124,20 @@ def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequenc
         yield warning
 
 
-def _broad_slip(cases: Sequence[CaseVerdict], passed: Passed) -> Iterator[str]:
-    """The gains of a case that never passed before must not make up for what the others may have lost."""
-    pairs = (
-        (before, now)
-        for scheduled, before in passed.items()
-        if scheduled.side == "old" and cases[scheduled.case].old_passes
-        if before is not None and (now := passed.get(scheduled._replace(side="new"))) is not None
-    )
-    if (number := sum(case.old_passes > 0 for case in cases)) > 1:
-        slip = slip_ruled_out(reduce(lambda total, pair: total.after(*pair), pairs, Pairs()))
+def _spared(cases: Sequence[CaseVerdict]) -> Iterator[str]:
+    if spared := [case.case_id for case in cases if case.spared]:
+        which = f"{len(spared):,} of {count(len(cases), 'case')} read nothing that changed"
+        yield (
+            f"{which}, and had few trials for that reason: {first_few(spared)}. "
+            "A fall in a case that only sometimes reads what changed could have been missed."
+        )
+
+
+def _broad_slip(scheduler: Scheduler, cases: Sequence[CaseVerdict], passed: Passed) -> Iterator[str]:
+    """The passes of a case that was fixed or spared must not make up for what the others may have lost."""
+    others = {number for number, case in enumerate(cases) if case.spared or not case.passed_before}
+    if (number := len(cases) - len(others)) > 1:
+        slip = slip_ruled_out(scheduler, passed, others)
         size = f"if it cost less than {slip:.0%} of their passes" if slip else "whatever its size"
-        yield f"A slip across the {count(number, 'case')} that passed before could have been missed {size}."
+        which = "passed before and met the edit" if any(case.spared for case in cases) else "passed before"
+        yield f"A slip across the {count(number, 'case')} that {which} could have been missed {size}."

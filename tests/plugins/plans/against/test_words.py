@@ -1,21 +1,21 @@
 import re
 
-from skilled_plugins.plans.against.betting import slip_ruled_out
-from skilled_plugins.plans.against.plan import score
-from skilled_plugins.plans.against.priors import Pairs
-from skilled_plugins.plans.against.scheduler import Scheduler
+from skilled_plugins.plans.against.score import score
+from skilled_plugins.plans.against.scheduler import Scheduler, StoredScore
 from skilled_plugins.plans.against.words import conclude
 from support.rows import graded, rows
 
 
-def verdict(outcome, cases=8, stop_after=None):
-    """`outcome` gives a trial's letter, or a letter for each of its checks."""
-    scheduler, done = Scheduler(cases), {}
+def verdict(outcome, cases=8, stop_after=None, stored=(), spared=()):
+    """`outcome` gives a trial's letter, or a letter for each of its checks. Every case has the `stored` passes."""
+    earlier = {case: [StoredScore(passed) for passed in stored] for case in range(cases) if stored}
+    scheduler, done = Scheduler(cases, stored=earlier), {}
     while len(done) != stop_after and (scheduled := scheduler.next()):
         letters = outcome(scheduled)
         done[scheduled] = graded("case", letters) if len(letters) > 1 else rows([letters])[0]
-        scheduler.finished(scheduled, score(done[scheduled]))
-    return conclude(scheduler, [f"c{case}" for case in range(cases)], done)
+        scheduler.finished(scheduled, score(done[scheduled]), scheduled.case in spared)
+    names = [f"c{case}" for case in range(cases)]
+    return conclude(scheduler, names, done, dict.fromkeys(names, stored))
 
 
 def when(case, side, then, otherwise="P"):
@@ -24,15 +24,33 @@ def when(case, side, then, otherwise="P"):
 
 def test_a_broken_case_is_named_with_its_counts():
     found = verdict(when(3, "new", "F"))
-    n = found.cases[3].old_trials
-    assert found.summary == f"Regressed: c3 passed {n} of {n} before and 0 of {n} now."
+    before, now = found.cases[3].old_trials, found.cases[3].new_trials
+    assert found.summary == f"Regressed: c3 passed {before} of {before} before and 0 of {now} now."
     assert found.notes == ["Proven worse by their own trials: c3."]
     assert [case.case_id for case in found.cases if case.suspect or case.confirmed] == ["c3"]
     assert found.trials == sum(case.old_trials + case.new_trials for case in found.cases)
 
 
-def test_the_size_of_a_change_comes_from_the_first_round_alone():
-    assert verdict(when(3, "new", "F")).difference.value == -1 / 8
+def test_the_size_of_a_change_comes_from_first_trials_and_only_if_every_case_had_both():
+    assert verdict(when(3, "old", "F")).difference.value == 1 / 8
+    assert verdict(when(3, "new", "F"), stored=[True] * 5).difference is None
+
+
+def test_stored_trials_are_counted_apart_and_say_what_passed_before():
+    found = verdict(lambda scheduled: "P", stored=[True] * 5)
+    assert (found.summary, found.stored_trials) == ("No change found in 8 cases.", 40)
+    assert {(case.old_trials, case.stored_passes, case.stored_trials) for case in found.cases} == {(0, 5, 5)}
+    assert re.search("could fail up to .* across the 8 cases .* 40 stored trials", " ".join(found.notes))
+
+
+def test_spared_cases_are_named_and_not_counted_as_tested():
+    found = verdict(lambda scheduled: "F" if scheduled.case == 7 else "P", spared=range(2, 8))
+    assert found.summary == "No change found in 2 cases; 6 more read nothing that changed."
+    assert [case.spared for case in found.cases] == [False] * 2 + [True] * 6
+    assert re.search(
+        "case, c[01], .* across the 2 cases .* 6 of 8 cases .*: c2, c3, c4, c5, c6, c7", " ".join(found.notes)
+    )
+    assert verdict(lambda scheduled: "P", spared=range(8)).summary.endswith("no trial read anything that changed.")
 
 
 def test_a_time_out_is_a_failure():
@@ -48,14 +66,14 @@ def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirm
     found = verdict(lambda scheduled: "F" if scheduled.side == "new" else "P", cases=20)
     assert found.summary == "Regressed: at least one case got worse, though the trials do not prove which."
     assert found.notes[0].startswith("Suspected of getting worse, but not proven")
-    assert found.notes[0].endswith("c2 passed 1 of 1 before and 0 of 1 now; and 17 more cases.")
+    assert found.notes[0].endswith(" now; and 17 more cases.")
     assert all(case.suspect and not case.confirmed for case in found.cases)
 
 
 def test_a_fixed_case_is_named():
     found = verdict(when(3, "old", "F"))
     assert re.match(
-        r"Seemingly better, but not proven by their own trials: c3 passed 0 of (\d+) before and \1 of \1 now",
+        r"Seemingly better, but not proven by their own trials: c3 passed 0 of \d+ before and (\d+) of \1 now",
         found.notes[0],
     )
     assert found.summary.startswith("Improved: at least one case got better")
@@ -88,11 +106,10 @@ def test_a_skill_that_had_nothing_to_lose_can_still_improve():
 
 
 def test_a_case_that_was_fixed_does_not_narrow_what_the_others_may_have_lost():
-    found = verdict(when(3, "old", "F"), cases=4)
-    ties = sum(case.old_passes for case in found.cases)
-    bound = slip_ruled_out(Pairs(passed=ties))
-    note = f"3 cases that passed before could have been missed if it cost less than {bound:.0%}"
-    assert any(note in each for each in found.notes)
+    def bound(found):
+        return int(re.search(r"cases that passed before .* less than (\d+)%", " ".join(found.notes))[1])
+
+    assert bound(verdict(when(3, "old", "F"))) >= bound(verdict(lambda scheduled: "P"))
 
 
 def test_a_small_suite_is_told_so():
@@ -107,7 +124,7 @@ def test_an_incomplete_verdict_gives_its_reason():
     found = verdict(when(3, "new", "?"))
     assert (found.incomplete_reason, found.notes[0]) == (
         "missing_trials",
-        "No pair of trials could be compared for c3.",
+        "The two versions could not be compared in c3.",
     )
     assert (found.cases[3].missing, found.cases[3].new_trials, found.cases[3].suspect) == (3, 0, False)
 
