@@ -112,7 +112,7 @@ class Against(Plan):
     def begin(self, iterations: Sequence[StoredIteration]) -> None:
         [iteration] = iterations
         steering, cases = _steering(iteration, self.suite.width.planned), list(enumerate(self.suite.cases))
-        self._stored = steering.stored
+        self.window, self._stored = steering.window, steering.stored
         self._scheduler = Scheduler(
             len(cases),
             window=steering.window,
