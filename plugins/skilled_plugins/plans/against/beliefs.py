@@ -5,7 +5,16 @@ from functools import cache, lru_cache
 from operator import mul
 from typing import NamedTuple
 
-from skilled_plugins.plans.against.priors import HARMS, MIXES, MOST_CACHED, NO_HARM, Tally, if_harmed, if_unchanged
+from skilled_plugins.plans.against.priors import (
+    HARMS,
+    MIXES,
+    MOST_CACHED,
+    NO_HARM,
+    SHAKY,
+    Tally,
+    if_harmed,
+    if_unchanged,
+)
 
 BOLDEST = 0.98
 EFFECTS = (NO_HARM, *HARMS)
@@ -84,6 +93,11 @@ class Beliefs:
     def any_harmed(self) -> float:
         """The chance that some case got worse."""
         return min(max(self.expect(_given_harm(self.size, self._weights)), 0), 1)
+
+    @property
+    def shaky(self) -> float:
+        """The chance that the suite is flaky throughout."""
+        return self.expect(tuple(mix == SHAKY for mix in MIXES for _ in EFFECTS))
 
     def harmed(self, case: int) -> float:
         tally = self.tallies[case]

@@ -8,16 +8,16 @@ from skilled_plugins.plans.against.betting import BettingTest
 
 Kind = Literal["before", "now", "pair"]
 
-WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.00024, 20, 0.71
+WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.00022, 20, 0.69
 """The least worth of a trial in a suite of that many cases, and the power of the suite's size by which it falls."""
-SPARE_CASES = 10
-WITH_STORED = 1.35
+SPARE_CASES = 9
+WITH_STORED = 1.32
 """How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
 IF_FEW_REACHED = 0.4
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""
-DOUBT_LEFT = 0.5
-"""What telling cases apart is still worth once some harm is certain."""
-BESIDE_THE_BEST = 0.8
+SHAKY_TRIALS, SHAKY_BAR = 1.7, 1
+"""In a suite that is flaky throughout: how many times as many trials are free, and as much a trial must be worth."""
+BESIDE_THE_BEST = 0.85
 """A trial starts beside those under way only if it has this share of the worth of the best of them."""
 REPEATED = 0.05
 """The least chance that a case's trial is still wanted once another of its trials has finished."""
@@ -36,8 +36,8 @@ class Thrift(NamedTuple):
     """What evidence is worth, beside what a trial tells."""
 
 
-FOR_WORSE = Thrift(bar=1, free_trials=3.5, steepness=2.5, proof=1.6)
-FOR_BETTER = Thrift(bar=1.9, free_trials=3.5, steepness=3.0, proof=0.5)
+FOR_WORSE = Thrift(bar=1, free_trials=3.4, steepness=2.5, proof=1.0)
+FOR_BETTER = Thrift(bar=1.5, free_trials=3.5, steepness=3.0, proof=0.34)
 
 
 class Offer(NamedTuple):
@@ -50,8 +50,9 @@ class Offer(NamedTuple):
 
 def least_worth(test: BettingTest, thrift: Thrift, spent: float, stored: float) -> float:
     """`stored` is the share of the cases that have stored trials."""
-    cases = test.beliefs.size or 1
-    rise = max(1, spent / (thrift.free_trials * (cases + SPARE_CASES))) ** thrift.steepness
+    cases, shaky = test.beliefs.size or 1, test.beliefs.shaky
+    free = thrift.free_trials * (cases + SPARE_CASES) * (1 + (SHAKY_TRIALS - 1) * shaky)
+    rise = max(1, spent / free) ** thrift.steepness * (1 + (SHAKY_BAR - 1) * shaky)
     rise *= (len(test.pairs) / cases) ** IF_FEW_REACHED
     return float(WORTH_A_TRIAL * thrift.bar * rise * (OF_CASES / cases) ** PER_CASE * WITH_STORED**stored)
 
@@ -77,7 +78,7 @@ def best_offer(
 def _by_tally(test: BettingTest, thrift: Thrift) -> Iterator[tuple[float, Kind, tuple[float, ...], Mapping[int, None]]]:
     beliefs = test.beliefs
     chances, any_harmed = beliefs.chances, beliefs.any_harmed
-    doubt, proof = 1 - (1 - DOUBT_LEFT) * any_harmed, thrift.proof * any_harmed
+    doubt, proof = 1 - any_harmed, thrift.proof * any_harmed
     for tally, cases in beliefs.alike.items():
         views = beliefs.views(tally)
         before = doubt * sum(map(mul, chances, views.told_before))
