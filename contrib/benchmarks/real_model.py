@@ -1,6 +1,7 @@
 """A baseline, a regression, false alarms and a judge's agreement, with the `chat` engine on a model under llama.cpp.
 
-    python contrib/benchmarks/real_model.py MODEL.gguf [baseline] [regression] [judge] [false_alarms] [--runs N] [--keep FOLDER]
+    python contrib/benchmarks/real_model.py MODEL.gguf [baseline] [regression] [judge] [--keep FOLDER]
+    python contrib/benchmarks/real_model.py MODEL.gguf false_alarms [--runs N]
 
 It needs `llama-server` on PATH; .ci/small-model installs that and makes a model. It prints what skilled says. The
 figures are the model's, so only `false_alarms` has a target. That part is long, and runs only if it is named.
@@ -158,9 +159,7 @@ def false_alarms(folder, model, runs):
         print(f"{len(spent)} runs {kind} stored trials took {sum(spent) / max(len(spent), 1):.0f} trials on average")
     alarms = answers["regressed"]
     least, most = 1 - highest_failure_rate(alarms, runs), highest_failure_rate(runs - alarms, runs)
-    print(
-        f"False alarms: {alarms} of {runs}. With 95% confidence each, the rate is over {least:.1%} and under {most:.1%}."
-    )
+    print(f"False alarms: {alarms} of {runs}. The rate is {least:.1%} to {most:.1%}, with 90% confidence.")
     if least > ALPHA:
         sys.exit("There were more false alarms than chance explains")
 

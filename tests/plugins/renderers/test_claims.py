@@ -10,8 +10,8 @@ from skilled.contract.compare import compare_runs
 from skilled.contract.statistics import highest_failure_rate
 from skilled.plugin import Results
 from skilled.testing.results import report
-from skilled_plugins.plans.against.score import score
 from skilled_plugins.plans.against.scheduler import Scheduler
+from skilled_plugins.plans.against.score import score
 from skilled_plugins.plans.against.words import conclude
 from skilled_plugins.renderers.text import TextReport
 from skilled_plugins.view_model import comparison_view, run_view

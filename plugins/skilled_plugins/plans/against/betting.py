@@ -81,8 +81,8 @@ class BettingTest:
 
     def suspects(self, case: int) -> bool:
         """Whether a case seems harmed, and its own fresh trials point that way."""
-        passed, failed, passed_now, failed_now, *_ = self.beliefs.tallies[case]
-        fell = passed * failed_now > passed_now * failed
+        tally = self.beliefs.tallies[case]
+        fell = tally.passed_before * tally.failed_now > tally.passed_now * tally.failed_before
         return case in self.confirmed or (fell and self.beliefs.harmed(case) >= SUSPICION)
 
     def promise(self, case: int) -> float:

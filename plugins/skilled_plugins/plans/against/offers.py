@@ -15,13 +15,13 @@ WITH_STORED = 1.32
 """How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
 IF_FEW_REACHED = 0.4
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""
-SHAKY_TRIALS, SHAKY_BAR = 1.7, 1
+SHAKY_TRIALS, SHAKY_BAR = 1.7, 1.0
 """In a suite that is flaky throughout: how many times as many trials are free, and as much a trial must be worth."""
 BESIDE_THE_BEST = 0.85
 """A trial starts beside those under way only if it has this share of the worth of the best of them."""
 REPEATED = 0.05
 """The least chance that a case's trial is still wanted once another of its trials has finished."""
-CLEAR_SUSPICION, CLEAR_GAIN = 0.075, 3.5
+CLEAR_SUSPICION, CLEAR_GAIN = 0.04, 2.0
 
 
 class Thrift(NamedTuple):

@@ -3,7 +3,7 @@
 import math
 import random
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
 from typing import NamedTuple
@@ -22,7 +22,7 @@ OLD: Sides = ("old",)
 NEW: Sides = ("new",)
 PAIR: Sides = ("old", "new")
 
-SINGLE_AT_FIRST = 0.42
+SINGLE_AT_FIRST = 0.3
 """The share of the cases whose first trial is sure to be a single one."""
 SIDE_INTEREST = 0.15
 TRIALS_PER_CASE, SPARE_TRIALS, MOST_TRIALS_OF_A_CASE = 20, 80, 120
@@ -216,7 +216,7 @@ class Scheduler:
     def _measured(self, case: int) -> int:
         return min(map(len, self.tests[0].scores[case].values()))
 
-    def _first_free(self, cases: Iterator[int] | Collection[int], sides: Sides) -> tuple[int, Sides] | None:
+    def _first_free(self, cases: Iterable[int], sides: Sides) -> tuple[int, Sides] | None:
         return next(((case, sides) for case in cases if not self._running[case] and self._is_open(case)), None)
 
     def _choose(self) -> tuple[int, Sides] | None:
@@ -266,7 +266,7 @@ class Scheduler:
         return test.could_prove([each.bets[0][not is_worse] for each in latest if each.bets])
 
     def _after_proof(self) -> tuple[int, Sides] | None:
-        """Show whether the failing cases passed before. If a few look broken outright, a pair or two can name them."""
+        """Show whether the failing cases passed before. If a few look broken outright, more pairs can name them."""
         lacking, beliefs = self._lacking["old"], self.tests[0].worse.beliefs
         while lacking:
             del lacking[case := next(iter(lacking))]
@@ -274,9 +274,15 @@ class Scheduler:
             if is_unclear and 1 not in self.tests[0].scores[case]["new"] and not self._running[case]:
                 return case, OLD
         broken = (case for tally, cases in beliefs.alike.items() if _looks_broken(tally) for case in cases)
-        few = list(islice(broken, MOST_TO_CONFIRM + 1))
-        return self._first_free([c for c in few if not self.confirms(c)], PAIR) if len(few) <= MOST_TO_CONFIRM else None
+        if len(few := list(islice(broken, MOST_TO_CONFIRM + 1))) > MOST_TO_CONFIRM:
+            return None
+        choice = self._first_free((case for case in few if not self.confirms(case)), PAIR)
+        # One failure may be luck, and a single trial is the cheaper way to find out.
+        return (choice[0], NEW) if choice and beliefs.tallies[choice[0]].failed_now < 2 else choice
 
 
 def _looks_broken(tally: Tally) -> bool:
+    always_passed = tally.passed_before + tally.passed_stored and not tally.failed_before + tally.failed_stored
+    if always_passed and tally.failed_now and not tally.passed_now:
+        return True
     return if_harmed(tally, BROKEN).fit > 2.5 * max(if_harmed(tally, WEAKENED).fit, if_unchanged(tally).fit)

@@ -165,6 +165,12 @@ def test_further_pairs_go_to_the_broken_case_until_it_is_confirmed(seed):
     assert {scheduled.case for scheduled in launched if scheduled.side == "new"} == set(range(20))
 
 
+@pytest.mark.parametrize("earlier", [None, stored(20)])
+def test_three_broken_cases_are_all_confirmed(earlier):
+    drive(scheduler := Scheduler(20, stored=earlier), breaks(3, 9, 15))
+    assert list(filter(scheduler.confirms, range(20))) == [3, 9, 15]
+
+
 def test_a_skill_that_breaks_everywhere_costs_about_one_pair_a_case():
     scheduler = Scheduler(20)
     assert 40 <= len(drive(scheduler, breaks(*range(20)))) <= 55

@@ -1,7 +1,7 @@
 import re
 
-from skilled_plugins.plans.against.score import score
 from skilled_plugins.plans.against.scheduler import Scheduler, StoredScore
+from skilled_plugins.plans.against.score import score
 from skilled_plugins.plans.against.words import conclude
 from support.rows import graded, rows
 
@@ -72,11 +72,7 @@ def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirm
 
 def test_a_fixed_case_is_named():
     found = verdict(when(3, "old", "F"))
-    assert re.match(
-        r"Seemingly better, but not proven by their own trials: c3 passed 0 of \d+ before and (\d+) of \1 now",
-        found.notes[0],
-    )
-    assert found.summary.startswith("Improved: at least one case got better")
+    assert re.match(r"Improved: c3 passed 0 of \d+ before and (\d+) of \1 now", found.summary)
     assert [case.case_id for case in found.cases if case.improved] == ["c3"]
 
 
