@@ -88,7 +88,7 @@ class FinalTest:
         if not (test := next((test for test in self._tests.values() if not test.proven), None)):
             return []
         promises = {
-            case: test.promise(test.pairs[number])
+            case: test.promise(number)
             for case, number in self._numbers.items()
             if self._versions.is_open(case) and self._pairs[case] < MOST_PAIRS_OF_A_CASE
         }
