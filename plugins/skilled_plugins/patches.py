@@ -27,8 +27,8 @@ def patch_between(before: Tree, after: Tree) -> bytes:
 
 def unified_diff(path: str, before: File | None, after: File | None) -> bytes:
     """One file's part of a patch. None is a file that is not there."""
-    names = (_header(f"{side}/{path}") if file else b"/dev/null" for side, file in (("a", before), ("b", after)))
-    lines = difflib.diff_bytes(difflib.unified_diff, _lines(before), _lines(after), *names)
+    old, new = (_header(f"{side}/{path}") if file else b"/dev/null" for side, file in (("a", before), ("b", after)))
+    lines = difflib.diff_bytes(difflib.unified_diff, _lines(before), _lines(after), old, new)
     return b"".join(line if line.endswith(b"\n") else line + b"\n\\ No newline at end of file\n" for line in lines)
 
 

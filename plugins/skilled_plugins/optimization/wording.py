@@ -26,7 +26,7 @@ def cost_in_words(report: OptimizeReport) -> str:
 
     whole = f"It took {count(report.trials, 'trial')}"
     if not (report.usage and (report.usage.known_usd is not None or report.usage.tokens)):
-        among = f", with the proposer's {count(report.proposals, 'turn')}" * bool(report.proposals)
+        among = f", counting {count(report.proposals, 'turn')} of the proposer" * bool(report.proposals)
         return f"{whole}{among}. The cost is unknown."
     share = f" The proposer had {report.proposals:,} of those ({price(Spending(report.proposer_usage))})."
     return f"{whole} ({price(Spending(report.usage))}).{share * bool(report.proposals)}"

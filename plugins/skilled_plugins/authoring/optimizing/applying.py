@@ -37,6 +37,8 @@ def apply(folder: StrPath, *, within: Path | None = None) -> OptimizeReport:
     iteration = api.stored_iteration(folder / TRIALS)
     manifest = iteration.manifest
     parts = {arm.id: _own(arm.fingerprints.skill) for arm in manifest.header.arms}
+    if report.run_id != manifest.run_id or report.finalist not in parts:
+        raise SkilledError(f"the report in {display_path(folder)} does not belong to the trials beside it")
     before, after = parts[manifest.header.arms[0].id], parts[str(report.finalist)]
     suite = api.load_suite(
         iteration.suite_file, manifest.overrides, loader=manifest.loader, outputs=[folder], within=within, run_git=False

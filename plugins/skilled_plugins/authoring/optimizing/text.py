@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 
 from skilled_plugins.optimization.report import OptimizeReport
-from skilled_plugins.optimization.shortening import part_table
+from skilled_plugins.optimization.shortening import part_lines
 from skilled_plugins.optimization.wording import FATES, cost_in_words
-from skilled_plugins.wording import count, one_line, table_as_lines
+from skilled_plugins.wording import count, one_line
 
 MOST_PATCH_LINES = 200
 
@@ -25,7 +25,7 @@ def _patch(report: OptimizeReport) -> Iterator[str]:
 
 
 def _parts(report: OptimizeReport) -> list[str]:
-    return table_as_lines(part_table(report.shortening)) if report.shortening else []
+    return list(part_lines(report.shortening)) if report.shortening else []
 
 
 def _final_test(report: OptimizeReport) -> Iterator[str]:

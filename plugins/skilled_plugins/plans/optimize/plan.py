@@ -51,6 +51,7 @@ class Optimize(Plan):
         self.arms = [Arm.of(ORIGINAL, "candidate", suite.agents[0]), *filter(None, [goal.proposer])]
         self._given: list[TrialPlace] = []
         self._said: set[str] = set()
+        self._next_report = 0
         self._patches: dict[str, bytes] = {}
 
     def _make_goal(self, suite: Suite) -> Goal:
@@ -115,14 +116,17 @@ class Optimize(Plan):
         self._save(self._report(stop_reason or self._batches.problem))
 
     def _note_progress(self) -> None:
-        """Before each batch, so that a run which is killed leaves a report too."""
-        self._save(report := self._report("it has not finished"))
-        news = [
-            f"{each.id}: {FATES[each.fate]}. {each.reason}" for each in report.candidates if each.fate != "unfinished"
-        ]
-        news += [f"The final test of {report.finalist} against the original begins."] if report.finalist else []
-        for line in (line for line in news if line not in self._said):
-            self._said.add(line)
+        """Before each batch. A run that is killed leaves a report too, which knows if held-out cases were used."""
+        found, trials = self._goal.conclusion(), len(self._batches.rows)
+        out = (each for each in found.candidates if each.fate in ("dropped", "lost", "built_on"))
+        lines = [f"{each.id}: {FATES[each.fate]}. {each.reason}" for each in out]
+        if found.finalist and found.verdict == "incomplete":
+            lines.append(f"The final test of {found.finalist} against the original begins.")
+        if (news := [line for line in lines if line not in self._said]) or trials >= self._next_report:
+            self._save(self._report("it has not finished"))
+            self._next_report = trials + trials // 20  # A report takes a pass over all the trials.
+        self._said.update(news)
+        for line in news:
             self.say(line)
 
     def _save(self, report: OptimizeReport) -> None:

@@ -1,21 +1,21 @@
 """The racing search, with a proposer to write its candidates and the suite's cases to score them."""
 
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
-from skilled.plugin import Case, Suite, Trial
+from skilled.plugin import Suite, Trial
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import read_entry
 from skilled.plugin.frontmatter import Frontmatter
 from skilled_plugins.labels import labels_path, read_labels
 from skilled_plugins.labels.notes import storable_note
-from skilled_plugins.optimization.cases import HOLDOUT, OF_SIBLING, cases_for
+from skilled_plugins.optimization.cases import cases_for
 from skilled_plugins.optimization.report import Conclusion, FinalCase, Gain, GoalName, OptimizeReport
 from skilled_plugins.patches import patch_between
 from skilled_plugins.plans.optimize.experiment import is_measured, why_missing
@@ -24,11 +24,11 @@ from skilled_plugins.plans.optimize.proposing import words
 from skilled_plugins.plans.optimize.proposing.edits import Dropped, summary_of
 from skilled_plugins.plans.optimize.proposing.evidence import Failure, Rejected, evidence_files
 from skilled_plugins.plans.optimize.proposing.proposer import Proposer
+from skilled_plugins.plans.optimize.proposing.sides import lacking_trigger_tests, split_cases
 from skilled_plugins.plans.optimize.proposing.vetting import Vetting
 from skilled_plugins.plans.optimize.racing.ledger import Budget
 from skilled_plugins.plans.optimize.racing.outlook import outlook
 from skilled_plugins.plans.optimize.racing.search import Search
-from skilled_plugins.plans.optimize.racing.split import Kind, Split, SuiteCase, split
 from skilled_plugins.plans.optimize.racing.steps import Proposal, ScheduledTrial
 from skilled_plugins.wording import one_line
 
@@ -42,9 +42,10 @@ class ProposingGoal(Goal):
     def __init__(self, suite: Suite, max_trials: int | None, name: GoalName, earlier: Sequence[OptimizeReport]) -> None:
         super().__init__(suite, max_trials)
         self.cases, self._name, self._earlier = cases_for(name, suite), name, earlier
-        self._split = _without_twins(split(map(_for_split, self.cases)), self.cases)
+        self._split = split_cases(self.cases)
         self._outlook = outlook(self._split, max_trials)
-        if reason := words.why_declined(self._outlook, self._split, name, max_trials) or self._lacking_kind():
+        lacking = lacking_trigger_tests(self._split, self.cases) if name == "trigger" else None
+        if reason := words.why_declined(self._outlook, self._split, name, max_trials) or lacking:
             raise SkilledError(reason)
         self._proposer = Proposer(suite, Vetting(suite, only_description=name == "trigger"))
         self.proposer = self._proposer.arm
@@ -54,15 +55,6 @@ class ProposingGoal(Goal):
         """Of each proposal that was answered, in the proposer's words."""
         self._seen: set[str] = set()
         self._dropped_in_a_row, self._dearest, self._last_missing = 0, 0.0, ""
-
-    def _lacking_kind(self) -> str | None:
-        """A description that fires on everything would win on prompts that are all meant for it."""
-        for side, ids in (("working", self._split.working), ("held-out", self._split.held_out)):
-            wanted = {case.checks.should_trigger for case in self.cases if case.id in ids}
-            if self._name == "trigger" and (lacking := {True, False} - wanted):
-                kind = f"`should_trigger: {str(lacking.pop()).lower()}`"
-                return f"the {side} cases have no trigger test with {kind}, and both kinds are needed. Add some"
-        return None
 
     def outlook(self) -> Iterator[str]:
         yield from words.outlook_sentences(self._outlook, self._split, self._name, self.max_trials)
@@ -157,8 +149,9 @@ class ProposingGoal(Goal):
         agent = self.suite.agents[0]
         beside = (*agent.other_skills, *agent.siblings) if self._name == "trigger" else ()
         others = {each.name: Frontmatter(each.files).description for each in beside if each.name != self.suite.name}
-        labels = [each for each in read_labels(labels_path(self.suite.path)) if each.case_id in self._split.working]
-        return evidence_files(failures, [each for each in labels if each.note], rejected, others)
+        labels, working = read_labels(labels_path(self.suite.path)), set(self._split.working)
+        noted = [each for each in labels if each.note and each.case_id in working]
+        return evidence_files(failures, noted, rejected, others)
 
     def _rejected_earlier(self) -> Iterator[Rejected]:
         """Not from a run whose proposer saw a case that is now held out, and never with a final test's findings."""
@@ -179,14 +172,13 @@ class ProposingGoal(Goal):
         candidates = [each for each in candidates if each.id in self._descriptions]
         for each in candidates:
             each.description = self._descriptions[each.id]
-        final = [self._final_case(case) for case in sorted(self._split.held_out)] if found.finalist else []
         return Conclusion(
             verdict=found.verdict,
             summary=words.answer(found, self._name, len(self._split.held_out)),
             notes=[*self._notes(), *self.warnings()],
             finalist=_version(found.finalist) if found.finalist else None,
             gain=found.gain and Gain(**dict(found.gain)),
-            final_cases=final,
+            final_cases=list(self._final_cases(found.finalist)) if found.finalist else [],
             candidates=candidates,
             working_cases=sorted(self._split.working),
             held_out_cases=sorted(self._split.held_out),
@@ -202,35 +194,18 @@ class ProposingGoal(Goal):
         if found.finalist:
             yield words.earlier_uses(self._earlier_uses)
 
-    def _final_case(self, case_id: str) -> FinalCase:
-        rows = [(step.version, row) for step, (_, row) in self._trials.items() if step.case == case_id]
-        old, new = (
-            [bool(first_try_passed(row)) for version, row in rows if bool(version) == is_new and is_measured(row)]
-            for is_new in (False, True)
-        )
-        return FinalCase(
-            case_id=case_id,
-            original_passes=sum(old),
-            original_trials=len(old),
-            finalist_passes=sum(new),
-            finalist_trials=len(new),
-            is_worse=case_id in self._search.conclusion.worse,
-        )
+    def _final_cases(self, finalist: int) -> Iterator[FinalCase]:
+        counts = Counter((step.case, step.version, first_try_passed(row)) for step, (_, row) in self._trials.items())
+        for case in sorted(self._split.held_out):
+            yield FinalCase(
+                case_id=case,
+                original_passes=counts[case, 0, True],
+                original_trials=counts[case, 0, True] + counts[case, 0, False],
+                finalist_passes=counts[case, finalist, True],
+                finalist_trials=counts[case, finalist, True] + counts[case, finalist, False],
+                is_worse=case in self._search.conclusion.worse,
+            )
 
 
 def _version(number: int) -> str:
     return words.candidate_id(number) if number else ORIGINAL
-
-
-def _for_split(case: Case) -> SuiteCase:
-    kinds: dict[bool | None, Kind] = {None: "task", True: "should_trigger", False: "should_not_trigger"}
-    kind = "sibling" if OF_SIBLING in case.tags else kinds[case.checks.should_trigger]
-    return SuiteCase(case.id, kind, tagged=HOLDOUT in map(str.casefold, case.tags))
-
-
-def _without_twins(sides: Split, cases: Sequence[Case]) -> Split:
-    """A working case with the very prompt and files of a held-out one would show that one to the proposer."""
-    given = {case.id: digest([case.prompt, case.scenario, case.fingerprint | {"limits": ""}]) for case in cases}
-    hidden = {given[case_id] for case_id in sides.held_out}
-    twins = tuple(case_id for case_id in sides.working if given[case_id] in hidden)
-    return sides._replace(working=tuple(c for c in sides.working if c not in twins), held_out=sides.held_out + twins)
