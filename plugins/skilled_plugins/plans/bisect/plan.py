@@ -10,7 +10,8 @@ from skilled.contract.verdict import BisectionState, CaseVerdict, Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Case, Manifest, Request, StoredIteration, Suite, Trial
 from skilled_plugins.plans.against.old_name import with_name
-from skilled_plugins.plans.against.plan import Against, score
+from skilled_plugins.plans.against.plan import Against
+from skilled_plugins.plans.against.score import score
 from skilled_plugins.plans.bisect.belief import Undone
 from skilled_plugins.plans.bisect.culprits import bisection_of, culprits_of, only_culprit
 from skilled_plugins.plans.bisect.mixtures import Mixtures
@@ -78,7 +79,7 @@ class Bisect(Against):
             old, new = (self._scores.get((case.id, role), []) for role in ("reference", "candidate"))
             parts = mixtures.reaching(is_trigger_test=case.checks.should_trigger is not None)
             fallen.append((case, FallenCase(old, new, parts, found.confirmed)))
-        return _Tracing(mixtures, fallen, self.arms, self.suite.width.planned, self._seed)
+        return _Tracing(mixtures, fallen, self.arms, self.window, self._seed)
 
 
 def _fallen(verdict: Verdict) -> list[CaseVerdict]:
