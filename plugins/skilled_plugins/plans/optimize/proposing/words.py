@@ -16,6 +16,7 @@ _NO_CHANGE = "No better Skill was found"
 _ANSWERS = {
     "not_proven": f"{_NO_CHANGE}: the best edit could not be shown to help on the held-out cases.",
     "worse": f"{_NO_CHANGE}: the best edit seems to make some held-out case worse.",
+    "no_net_gain": f"{_NO_CHANGE}: the best edit helps some cases, but seems to lose as much on the others.",
     "held_out_at_ceiling": f"{_NO_CHANGE}: the original passed every held-out trial, so no edit could prove a gain.",
     "at_ceiling": f"{_NO_CHANGE}: the original passed every working case, so there is no failure to learn from.",
     "no_candidate": f"{_NO_CHANGE}: no proposed edit beat the original on the working cases.",
@@ -58,7 +59,8 @@ def outlook_sentences(outlook: Outlook, split: Split, goal: GoalName, max_trials
         yield f"A search takes at least {outlook.fewest_trials} trials, and stops early if the cap cannot pay for them."
     yield (
         f"It can hope to prove a gain of about {percent(outlook.smallest_gain).rstrip('%')} points, as when one "
-        "held-out case that always failed now passes. A small gain that is spread over many cases will go unproven."
+        "held-out case that always failed now passes. A gain that is spread thinly over flaky cases has to be about "
+        f"{percent(outlook.smallest_even_gain).rstrip('%')} points."
     )
 
 
