@@ -124,7 +124,7 @@ WORLDS = NATURAL | VARIATIONS | NO_DIFFERENCE
 
 def simulate(name, seed, trials=300):
     """The world, and the search when it is over."""
-    rng = random.Random(f"{name} {seed}")
+    rng = random.Random(f"{name}/{seed}")
     rates = rng.sample([0.98] * 19 + rng.choices((0.6, 0.7, 0.8), k=8) + [0.03] * 3, CASES)
     sections = rng.sample(range(SECTIONS), SECTIONS)
     WORLDS[name](world := World(rates, sections[:MATTER], sections[MATTER:]))

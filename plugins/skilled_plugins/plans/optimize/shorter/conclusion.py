@@ -64,7 +64,7 @@ class Findings:
         if search.ending == "cut" and found.shortening:
             self._add_cut(found, found.shortening, search.checks[-1])
         else:
-            advice = f" {trials_needed}" * (found.verdict == "incomplete")
+            advice = f" {trials_needed} Flaky cases take more." * (found.verdict == "incomplete")
             found.summary = f"No cut is proposed: {REASONS[search.ending]}.{advice}"
         return found
 
@@ -104,7 +104,7 @@ class Findings:
         names = [self.skill.parts[number].name for number in sorted(check.cut)]
         candidate = Candidate(id=self.versions[check.cut], description=f"Without {first_few(names)}.")
         if check.harmed:
-            candidate.fate, candidate.reason = "not_proven", f"{first_few(check.harmed)} seemed to need a part of it."
+            candidate.fate, candidate.reason = "not_proven", f"{first_few(check.harmed)} seemed to need what it lacks."
         elif self.search.ending == "cut":
             candidate.fate, candidate.reason = "proven", "No case was found to need what it lacks."
         elif self.search.ending:

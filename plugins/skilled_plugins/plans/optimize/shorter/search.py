@@ -230,16 +230,20 @@ class Search:
         """None if the cut had to shrink. All the checks of a search share one chance of a wrong bound."""
         alpha = ALPHA * FIRST_CHECK_SHARE * (1 - FIRST_CHECK_SHARE) ** len(self.checks)
         self.checks.append(check := Check(self.cut, alpha))
-        while True:
+        one_round = 2 * len(self._cases)
+        while self.cut == check.cut and (not check.rounds or self._needs_another_round(check)):
             yield from self._round(check)
+            if self._left >= one_round:
+                yield from self._put_back(self._cases, reserve=one_round)
+        if self.cut == check.cut:
             yield from self._put_back(self._cases, reserve=0)
-            if self.cut != check.cut:
-                check.harmed = sorted({self.put_back_for[part] for part in check.cut - self.cut})
-                return None
-            if not self._needs_another_round(check):
-                check.suspects = self._suspects()
-                is_worse = chance_of_falls(check.pairs) <= ALPHA
-                return "worse" if is_worse else "cut" if check.is_informative else "uncertain"
+        if self.cut != check.cut:
+            check.harmed = sorted({self.put_back_for[part] for part in check.cut - self.cut})
+            return None
+        check.suspects = self._suspects()
+        if chance_of_falls(check.pairs) <= ALPHA / 2:
+            return "worse"
+        return "cut" if check.is_informative else "uncertain"
 
     def _suspects(self) -> list[str]:
         beliefs = self._beliefs(self._cases, [part for part in self._order if part in self.cut])
