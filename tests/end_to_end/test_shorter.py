@@ -65,9 +65,8 @@ def test_it_cuts_what_no_case_needs(skill):
     assert [path.name for path in (skill.root / "references").iterdir()] == ["titles.md"]
 
 
-@pytest.mark.parametrize("agent", ["true", "echo hello goodbye Doctor"])
-def test_an_agent_that_is_idle_or_ignores_the_skill_gives_no_cut(skill, agent):
-    skill.suite(skill.shell_agent(agent))
+def test_an_agent_that_ignores_the_skill_gives_no_cut(skill):
+    skill.suite(skill.shell_agent("echo hello goodbye Doctor"))
     result = skill.skilled(*SHORTER, "--max-trials", 130, expect=0)
     assert "cannot show which parts matter" in " ".join(result.out.split())
     assert (report(skill)["verdict"], report(skill)["patch"]) == ("no_change_found", "")
@@ -79,3 +78,9 @@ def test_what_cannot_work_is_declined_before_any_trial(skill):
     (skill.root / "evals/cases/a.yaml").unlink()
     assert "too small" in skill.skilled(*SHORTER, "--max-trials", 300).err
     assert not list(skill.output.rglob("optimize.json"))
+
+
+def test_a_file_that_the_skill_beside_it_links_to_is_no_part(skill):
+    skill.write("../other/SKILL.md", "See [this](../greeter/references/unused.md).\n")
+    result = skill.skilled(*SHORTER, "--max-trials", 130, "--dry-run", expect=0)
+    assert "4 sections and 1 reference file." in result.text

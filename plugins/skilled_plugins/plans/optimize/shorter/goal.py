@@ -1,13 +1,12 @@
 """The search for a cut as trials of versions of the Skill."""
 
-import os
 from collections.abc import Iterator
 from contextlib import suppress
 
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
 from skilled.errors import SkilledError
-from skilled.plugin import Agent, Suite
+from skilled.plugin import Suite
 from skilled.plugin.skill_layout import folder_of
 from skilled_plugins.optimization.cases import HOLDOUT, cases_for
 from skilled_plugins.optimization.report import Conclusion
@@ -15,6 +14,7 @@ from skilled_plugins.plans.optimize.goal import ORIGINAL, Experiment, Goal, Step
 from skilled_plugins.plans.optimize.racing.split import SuiteCase, split
 from skilled_plugins.plans.optimize.shorter.belief import Cut
 from skilled_plugins.plans.optimize.shorter.conclusion import Findings, whole_points
+from skilled_plugins.plans.optimize.shorter.other_skills import used_by_other_skills
 from skilled_plugins.plans.optimize.shorter.parts import DividedSkill
 from skilled_plugins.plans.optimize.shorter.search import Search, best_bound, fewest_trials, usual_trials
 from skilled_plugins.wording import count, listed
@@ -31,7 +31,7 @@ class Shorter(Goal):
         assert suite.skill
         self.cases = cases_for("shorter", suite)
         try:
-            self._skill = DividedSkill(suite.skill.files, _used_by_other_skills(suite.agents[0]))
+            self._skill = DividedSkill(suite.skill.files, used_by_other_skills(suite.agents[0]))
         except ValueError as error:
             raise SkilledError(f"the Skill cannot be divided into parts: {error}") from None
         self._split = split(SuiteCase(case.id, tagged=HOLDOUT in case.tags) for case in self.cases)
@@ -128,11 +128,3 @@ class Shorter(Goal):
 
 def _score(row: Row) -> float:
     return 1 if first_try_passed(row) else min(credit(row) or 0, BEST_FAILURE)
-
-
-def _used_by_other_skills(agent: Agent) -> Iterator[str]:
-    """The paths, from the Skill's folder, of what the Skills around it link to."""
-    assert agent.skill
-    in_plugin = agent.skill.plugin.skills.values() if agent.skill.plugin else ()
-    for other in (*agent.other_skills, *agent.siblings, *in_plugin):
-        yield from (os.path.relpath(other.folder / path, agent.skill.folder) for path in other.shared)
