@@ -126,12 +126,13 @@ def test_an_edit_that_memorises_the_working_cases_is_not_adopted_and_is_remember
 
 def test_a_kill_or_ctrl_c_loses_no_proposal_and_a_missing_trial_stays_missing(project):
     mendable(project)
-    # Each thing happens once: a candidate's trial is lost, then a kill, then Ctrl-C in the final test.
+    # Each thing happens once: the first trial is lost, then a kill in the race, then Ctrl-C in the final test.
     steps = f"""
     once() {{ mkdir {project.base}/once-$1 2>/dev/null; }}
     pid=$(cat {project.base}/pid)
     case $1 in *markh*) once 3 && kill -INT $pid && sleep 60;; esac
-    if grep -q refunds SKILL.md; then once 1 && kill -TERM $$; once 2 && kill -KILL $pid && sleep 60; fi
+    once 1 && kill -TERM $$
+    grep -q refunds SKILL.md && once 2 && kill -KILL $pid && sleep 60
     """
     (project.base / "before.sh").write_text(steps)
 
@@ -216,6 +217,8 @@ def test_what_could_prove_nothing_is_declined_before_any_trial(project):
     assert "1 unsound case: lax" in optimize(project, expect=1).err
     assert (calls(project, "agent"), project.output.exists()) == (0, False)
     unsound.unlink()
+    project.write("SKILL.md", "No frontmatter.")
+    assert "no description" in optimize(project, goal="trigger", expect=1).err
     project.write("SKILL.md", f"{SKILL_MD}{RULE}\n")
     project.run(expect=0)
     assert "at its ceiling" in optimize(project, expect=1).err
@@ -261,6 +264,7 @@ def test_trigger_rewrites_only_the_description_and_takes_no_prompt_of_a_sibling(
     ]
     cases = "".join(f"{number}) {turn};;\n" for number, turn in enumerate(turns, 1))
     propose_with(project, f"case $(($(wc -l <{project.base}/proposer.log))) in {cases} esac; {REPLY}")
+    assert "`should_trigger: true`" in optimize(project, "--exclude-case-name", "?-[12]", goal="trigger", expect=1).err
     result = optimize(project, "--apply", goal="trigger", trials=120, expect=0)
     assert "among 1 other Skill (shipping), with 2 prompts of theirs" in result.err
     first, second, third = fates(report_of(project))

@@ -41,11 +41,13 @@ class ProposingGoal(Goal):
 
     def __init__(self, suite: Suite, max_trials: int | None, name: GoalName, earlier: Sequence[OptimizeReport]) -> None:
         super().__init__(suite, max_trials)
+        if name == "trigger" and suite.skill and not Frontmatter(suite.skill.files).description:
+            raise SkilledError("SKILL.md has no description that can be read. Run `skilled validate`, and mend that")
         self.cases, self._name, self._earlier = cases_for(name, suite), name, earlier
         self._split = split_cases(self.cases)
         self._outlook = outlook(self._split, max_trials)
-        lacking = lacking_trigger_tests(self._split, self.cases) if name == "trigger" else None
-        if reason := words.why_declined(self._outlook, self._split, name, max_trials) or lacking:
+        lacking = lacking_trigger_tests(self._split, self.cases) if name == "trigger" and self.cases else None
+        if reason := lacking or words.why_declined(self._outlook, self._split, name, max_trials):
             raise SkilledError(reason)
         self._proposer = Proposer(suite, Vetting(suite, only_description=name == "trigger"))
         self.proposer = self._proposer.arm
