@@ -126,6 +126,8 @@ class Trial:
     """For a trigger test that other suites have too: the names of their Skills, which it must answer for as well."""
     observe_reads: bool = field(default=False, compare=False)
     """Whether to find out its `skill_files_read`, where the sandbox can show that."""
+    follows_verdict: bool = field(default=False, compare=False)
+    """It only explains a verdict. Under a cap, it waits until every Skill of the repository has its own."""
 
     @property
     def slot(self) -> str:

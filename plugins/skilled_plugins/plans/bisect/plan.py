@@ -114,7 +114,8 @@ class _Tracing:
         if not (wanted := self._search.next()):
             return None
         arm = self._arm(wanted.undone)
-        trial = Trial(with_name(self._cases[wanted.case], self._new.skill_name, arm.skill_name), arm, repeat=wanted.n)
+        case = with_name(self._cases[wanted.case], self._new.skill_name, arm.skill_name)
+        trial = Trial(case, arm, repeat=wanted.n, follows_verdict=True)
         self._given[trial.key] = wanted
         return trial
 
