@@ -189,8 +189,8 @@ class ProposingGoal(Goal):
 
     def _notes(self) -> Iterator[str]:
         found = self._search.conclusion
-        if found.gain and found.gain.low <= 0:
-            yield "Separate trials proved that some case got better. The size of the gain is less sure than that."
+        if found.gain:
+            yield "No case was found to be worse, but one that has only become flaky can be missed. Read the diff."
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
         if found.finalist:

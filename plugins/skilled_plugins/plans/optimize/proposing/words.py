@@ -77,6 +77,11 @@ def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
     if not (gain := conclusion.gain):
         return _ANSWERS.get(conclusion.reason, "")
     what = "description" if goal == "trigger" else "Skill"
+    if gain.low <= 0:
+        return (
+            f"The new {what} was proven better on at least one of {count(held_out, 'held-out case')}, but its gain "
+            f"over all of them is uncertain: {gain_in_words(Gain(**dict(gain)))}."
+        )
     return (
         f"A better {what} was found: on {count(held_out, 'held-out case')}, "
         f"its pass rate changed by {gain_in_words(Gain(**dict(gain)))}."
