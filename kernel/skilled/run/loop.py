@@ -53,6 +53,8 @@ class Loop:
     def __post_init__(self) -> None:
         self._policy = self.plan.suite.retry_policy
         self._held: tuple[Trial, str] | None = None
+        self._postponed: Trial | None = None
+        self._postpones = self.budget.max_trials is not None or self.budget.max_cost is not None
         self.overlaps = overlaps_grading(self.plan)
         self._earlier = {
             (index, *place): stored
@@ -63,10 +65,13 @@ class Loop:
 
     def take(self) -> Trial | None:
         """The next trial that there is work to do on, if one may start now. The caller holds `plan_lock`."""
-        held, self._held = self._held, None
+        kept, self._held, self._postponed = self._held[0] if self._held else self._postponed, None, None
         with self._stopping_on_error():
-            while not self.stop_signal.stop and (trial := held[0] if held else self.plan.next()):
+            while not self.stop_signal.stop and (trial := kept or self.plan.next()):
                 if not (row := self._finished_earlier(trial)):
+                    if trial.follows_verdict and self._postpones:
+                        self._postponed = trial
+                        return None
                     refusal = self._refusal(trial)
                     self._held = (trial, refusal) if refusal else None
                     if refusal:
@@ -80,6 +85,15 @@ class Loop:
     def is_held(self) -> bool:
         """Whether its next trial has to wait: for the budget, or for another suite that is running the same."""
         return bool(self._held)
+
+    @property
+    def is_postponed(self) -> bool:
+        """Whether its next trial follows its verdict, and leaves the budget to the runs that still lack theirs."""
+        return bool(self._postponed)
+
+    def stop_postponing(self) -> None:
+        """Hear that no run lacks its verdict."""
+        self._postpones = False
 
     def give_up_held_trial(self) -> None:
         """Stop, if the budget has refused a trial. Call it when nothing under way could change that."""

@@ -111,12 +111,16 @@ class Pool:
                 return run, partial(self._run_trial, run, loop, trial)
             if loop.is_held and self._steps:
                 return None  # The budget is the same for those behind it.
-            if not self._steps.has_any_of(run):
+            if not (loop.is_postponed or self._steps.has_any_of(run)):
                 loop.give_up_held_trial()
                 del self._loops[run]
                 return run, partial(self._end, run)
         if self._waiting and self._steps.has_room_for(self._waiting[0]):
             return (run := self._waiting.popleft()), partial(self._start, run)
+        if self._loops and not (self._waiting or self._steps):
+            for loop in self._loops.values():
+                loop.stop_postponing()
+            return self._next_work()
         return None
 
     def _run_trial(self, run: PooledRun, loop: Loop, trial: Trial, step: Step) -> None:
