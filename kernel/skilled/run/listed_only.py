@@ -28,10 +28,13 @@ def listed_only(setup: Setup, trial: Trial, own: SkillLayout, evidence: Evidence
     """The paths of the SKILL.md files of which nothing but the listing can have had a part in the result."""
     if not setup.engine.skill_listing or evidence.lacks_transcript or _has_own_settings(setup, trial, evidence):
         return set()
+    # Any program or subagent may have read it unseen. A trigger test, though, asks only what the agent loaded.
+    if not _asks_only_about_loading(trial) and any(each.tool_call for each in evidence.transcript):
+        return set()
     tested, layout = trial.arm.skill_name or "", trial.arm.skills
     unused = set(_unused(trial, own, evidence))
     messages: Sequence[Message] = evidence.transcript
-    if _is_settled_by_loading(trial, evidence) and tested in own.folders:
+    if _asks_only_about_loading(trial) and evidence.skill_activation == "loaded" and tested in own.folders:
         unused, messages = unused | {tested}, _before_loading(messages, tested, own.folders[tested])
     calls, results = (
         "\n".join(_said_in(each) for each in messages if each.role == role) for role in ("tool_call", "tool_result")
@@ -90,10 +93,10 @@ def _unused(trial: Trial, own: SkillLayout, evidence: Evidence) -> Iterator[str]
             yield name
 
 
-def _is_settled_by_loading(trial: Trial, evidence: Evidence) -> bool:
+def _asks_only_about_loading(trial: Trial) -> bool:
     checks = trial.case.checks
     asks_no_more = checks.expect == NO_GATES and not (checks.also_any or trial.case.is_multi_turn)
-    return checks.should_trigger is not None and asks_no_more and evidence.skill_activation == "loaded"
+    return checks.should_trigger is not None and asks_no_more
 
 
 def _before_loading(messages: Sequence[Message], name: str, folder: str) -> Sequence[Message]:

@@ -43,9 +43,13 @@ def trigger(tmp_path):
     return Observed(tmp_path, case=TRIGGER)
 
 
-def test_work_that_has_nothing_to_do_with_it_leaves_it_listed(task):
+def test_other_work_leaves_it_listed_in_a_trigger_test(trigger):
+    assert is_only_listed(trigger, shell("ls -la", ".claude\nnotes.txt"), shell("echo greetings >out.txt"))
+
+
+def test_in_a_task_any_program_may_have_read_it(task):
     assert is_only_listed(task)
-    assert is_only_listed(task, shell("ls -la", ".claude\nnotes.txt"), shell("echo greetings >out.txt"))
+    assert not is_only_listed(task, shell("find . -name '*.md' | xargs cat | wc -w", "31"))
 
 
 @pytest.mark.parametrize(
@@ -62,8 +66,8 @@ def test_work_that_has_nothing_to_do_with_it_leaves_it_listed(task):
         shell("cat large", "x" * 200_001),
     ],
 )
-def test_any_call_that_could_have_shown_it_counts(task, call):
-    assert not is_only_listed(task, call)
+def test_any_call_that_could_have_shown_it_counts(trigger, call):
+    assert not is_only_listed(trigger, call)
 
 
 @pytest.mark.parametrize(

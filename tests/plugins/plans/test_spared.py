@@ -68,6 +68,7 @@ def test_without_a_description_the_body_is_listed(tmp_path):
     [
         {"skill_files_read": None},
         {"status": "ERROR", "error_kind": "infrastructure"},
+        {"status": "ERROR", "error_kind": "agent", "error": "it timed out"},
         {"attempts": [Attempt(error_kind="agent", error="it timed out")]},
     ],
 )

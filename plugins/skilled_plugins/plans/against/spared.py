@@ -46,7 +46,8 @@ class Edit:
         """
         # The score is the first attempt's, and the files are the last one's.
         is_retried = any(attempt.error_kind == "agent" for attempt in row.attempts)
-        if row.skill_files_read is None or row.is_missing or is_retried:
+        # A trial that was cut short may not have come to the file yet.
+        if row.skill_files_read is None or row.status in ("ERROR", "SKIP") or is_retried:
             return None
         if not {*map(display_name, self._edited)}.isdisjoint(row.skill_files_read):
             return False
