@@ -28,7 +28,8 @@ def split(changes: Mapping[str, FileChange], together: Iterable[Iterable[str]] =
         return piece
 
     of_files = (_pieces(changes, files) for files in (*together, *_bound_files(changes)))
-    for group in (*of_files, *_moves(changes)):
+    of_hunks = ([(path, hunk) for hunk in hunks] for path in paths for hunks in changes[path].together)
+    for group in (*of_files, *of_hunks, *_moves(changes)):
         for piece in group[1:]:
             leaders[leader(piece)] = leader(group[0])
     parts: dict[Piece, Part] = {}

@@ -8,10 +8,12 @@ from typing import NamedTuple
 from skilled.contract.tree import File
 from skilled.plugin.frontmatter import FENCED
 from skilled_plugins.pages.matching import edits
+from skilled_plugins.plans.bisect.programs import belonging_together
 from skilled_plugins.skills.shared_files import is_document
 
 WHOLE, MODE, ENDINGS = -1, -2, -3
 """The pieces that are not hunks, which have the numbers of their stretches."""
+LARGEST_SPLIT_PROGRAM = 200_000
 _KEY = re.compile(r"""["']?([\w.-]+)["']?[ \t]*:""")
 _ALIAS = re.compile(r"[:,\[-]\s*\*\w")
 
@@ -28,19 +30,27 @@ class Stretch(NamedTuple):
 
 
 class FileChange:
-    """Two versions of a file, or only one. Only prose has hunks: half an edit of a program seldom runs."""
+    """Two versions of a file, or only one."""
 
     def __init__(self, path: str, before: File | None, after: File | None) -> None:
         self.before, self.after = before, after
         self.stretches: list[Stretch] = []
         self.pieces = [WHOLE]
+        self.together: list[list[int]] = []
+        """The groups of hunks that cannot be undone apart."""
         if not (before and after and before.regular and after.regular):
             return
-        if is_document(path) and (old := lines_of(before)) is not None and (new := lines_of(after)) is not None:
-            self.stretches = list(_stretches(old, new))
+        is_split = is_document(path) or max(before.size, after.size) <= LARGEST_SPLIT_PROGRAM
+        if is_split and (old := lines_of(before)) is not None and (new := lines_of(after)) is not None:
+            self.stretches = list(_of_prose(old, new) if is_document(path) else _stretches(old, new))
             self.pieces = [
                 *dict.fromkeys(self._piece(n) for n, each in enumerate(self.stretches) if each.old != each.new)
             ]
+            if not is_document(path) and (hunks := [piece for piece in self.pieces if piece != ENDINGS]):
+                # A program may not run with two kinds of line ending.
+                self.together = (
+                    [[*self.pieces]] if ENDINGS in self.pieces else [*belonging_together(self.stretches, hunks)]
+                )
         elif before.same_content(after):
             self.pieces = []
         self.pieces += [MODE] * (before.kind != after.kind)
@@ -76,10 +86,13 @@ def _plain(text: str) -> str:
     return text.removeprefix("\ufeff").replace("\r\n", "\n")
 
 
-def _stretches(old: Sequence[str], new: Sequence[str]) -> Iterator[Stretch]:
+def _of_prose(old: Sequence[str], new: Sequence[str]) -> Iterator[Stretch]:
     old_head, new_head = _frontmatter(old), _frontmatter(new)
     yield from _of_frontmatter(old_head, new_head)
-    old, new = old[len(old_head) :], new[len(new_head) :]
+    yield from _stretches(old[len(old_head) :], new[len(new_head) :])
+
+
+def _stretches(old: Sequence[str], new: Sequence[str]) -> Iterator[Stretch]:
     was = now = 0
     for edit in edits([*map(_plain, old)], [*map(_plain, new)]):
         yield Stretch("".join(old[was : edit.old.start]), "".join(new[now : edit.new.start]))

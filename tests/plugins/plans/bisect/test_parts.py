@@ -1,5 +1,6 @@
 import subprocess
 from dataclasses import replace
+from functools import reduce
 from itertools import combinations
 from pathlib import Path
 
@@ -97,9 +98,44 @@ def test_each_kind_of_change_is_one_part():
         "gone.md": ["- x"],
         "link": ["# link was a link to tool and is now a link to run.py"],
         "logo.png": ["# logo.png changed, and is binary or too large to show"],
-        "run.py lines 1-3": ["- a = 1", "+ a = 0", "- c = 3", "+ c = 0"],
+        "run.py line 1": ["- a = 1", "+ a = 0"],
+        "run.py line 3": ["- c = 3", "+ c = 0"],
         "tool": ["# tool is now executable"],
     }
+
+
+PYTHON = """\
+import os
+
+def net(gross):
+    rate = 0.2
+    print(gross)
+    return gross * (1 - rate)
+
+def show(amount):
+    return f"{net(amount):.2f}"
+"""
+SHELL = 'out=build\nmkdir "$out"\nrm -r "$out"/*\necho done\n'
+
+
+@pytest.mark.parametrize(
+    ("program", "edits", "parts"),
+    [
+        (PYTHON, {"0.2": "0.3", ".2f": ".1f"}, 2),
+        (PYTHON, {"0.2": "0.3", "1 -": "1 +"}, 1),
+        (PYTHON, {"net": "after_tax"}, 1),
+        (PYTHON, {"net(gross)": "net(gross, year)", "net(amount)": "net(amount, 2)"}, 1),
+        (PYTHON, {"import os": "import math", "net(amount)": "math.ceil(net(amount))"}, 1),
+        (PYTHON, {"0.2\n": "0.3\n", ".2f": ".1f", "\n": "\r\n"}, 1),
+        (SHELL, {"build": "dist", "echo done": "echo all done"}, 2),
+        (SHELL, {"out=build": "out=build; top=.", 'rm -r "$out"': 'rm -r "$top/$out"'}, 1),
+        (SHELL, {"out=": "if true; then\nout=", "echo": "fi\necho"}, 1),
+        ('{\n  "a": 1,\n  "b": 2,\n  "c": 3\n}\n', {"1": "4", "3": "5"}, 1),
+    ],
+)
+def test_a_program_is_split_only_between_edits_that_do_not_need_each_other(program, edits, parts):
+    edited = reduce(lambda text, edit: text.replace(*edit), edits.items(), program)
+    assert len(mixtures({"run": program}, {"run": edited}).parts) == parts
 
 
 def test_a_paragraph_that_moved_is_never_lost_or_doubled():
