@@ -6,7 +6,7 @@ from dataclasses import replace
 from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialKey
-from skilled.contract.verdict import BisectionState, CaseVerdict, Verdict
+from skilled.contract.verdict import BisectionState, Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Case, Manifest, Request, StoredIteration, Suite, Trial
 from skilled_plugins.plans.against.old_name import with_name
@@ -14,12 +14,9 @@ from skilled_plugins.plans.against.plan import Against
 from skilled_plugins.plans.against.score import score
 from skilled_plugins.plans.bisect.belief import Undone
 from skilled_plugins.plans.bisect.culprits import bisection_of, culprits_of, only_culprit
+from skilled_plugins.plans.bisect.fallen import FallenCase, fallen_cases
 from skilled_plugins.plans.bisect.mixtures import Mixtures
-from skilled_plugins.plans.bisect.search import FallenCase, MixtureTrial, Search
-from skilled_plugins.verdict_wording import seen_change
-
-MOST_UNSUSPECTED = 3
-"""When a regression has no suspect, so many of the cases that did worst stand in."""
+from skilled_plugins.plans.bisect.search import MixtureTrial, Search
 
 
 class Bisect(Against):
@@ -29,9 +26,6 @@ class Bisect(Against):
 
     def __init__(self, suite: Suite, request: Request) -> None:
         super().__init__(suite, request)
-        self._under_way: set[TrialKey] = set()
-        self._scores: dict[tuple[str, str], list[float]] = {}
-        """By case and role."""
         self._is_compared = False
         self._tracing: _Tracing | None = None
 
@@ -46,45 +40,27 @@ class Bisect(Against):
         self._seed = iterations[0].manifest.run_id
 
     def next(self) -> Trial | None:
-        if not self._is_compared and (trial := super().next()):
-            self._under_way.add(trial.key)
-            return trial
-        if not (self._is_compared or self._under_way):
-            self._is_compared, verdict = True, super().verdict()
-            self._tracing = self._trace(verdict) if verdict.verdict == "regressed" else None
+        if not self._scheduler.done:
+            return super().next()
+        if not self._is_compared:
+            self._is_compared = True
+            self._tracing = self._trace() if super().verdict().verdict == "regressed" else None
         return self._tracing.next() if self._tracing else None
 
     def finished(self, trial: Trial, row: Row) -> None:
-        if self._tracing:
-            self._tracing.finished(trial, row)
-            return
-        super().finished(trial, row)
-        if row.error_cause != "interrupted":
-            self._under_way.remove(trial.key)
-            if (earned := score(row)) is not None:
-                self._scores.setdefault((trial.case.id, trial.arm.role), []).append(earned)
+        (self._tracing or super()).finished(trial, row)
 
     def verdict(self) -> Verdict:
         if (verdict := super().verdict()).verdict != "regressed":
             return verdict
-        return (self._tracing or self._trace(verdict)).added_to(verdict)
+        return (self._tracing or self._trace()).added_to(verdict)
 
-    def _trace(self, verdict: Verdict) -> "_Tracing":
-        earlier, agent = self._earlier, self.suite.agents[0]
+    def _trace(self) -> "_Tracing":
+        earlier, agent, cases = self._earlier, self.suite.agents[0], self.suite.cases
         before = replace(agent, skill=earlier.skill, other_skills=earlier.other_skills, siblings=earlier.siblings)
-        mixtures, cases = Mixtures(before, agent), {case.id: case for case in self.suite.cases}
-        fallen = []
-        for found in _fallen(verdict):
-            case = cases[found.case_id]
-            old, new = (self._scores.get((case.id, role), []) for role in ("reference", "candidate"))
-            parts = mixtures.reaching(is_trigger_test=case.checks.should_trigger is not None)
-            fallen.append((case, FallenCase(old, new, parts, found.confirmed)))
-        return _Tracing(mixtures, fallen, self.arms, self.window, self._seed)
-
-
-def _fallen(verdict: Verdict) -> list[CaseVerdict]:
-    worst = sorted((case for case in verdict.cases if seen_change(case) < 0), key=seen_change)[:MOST_UNSUSPECTED]
-    return [case for case in verdict.cases if case.suspect] or worst
+        mixtures = Mixtures(before, agent)
+        fallen = fallen_cases(self._scheduler, lambda n: mixtures.reaching(cases[n].checks.should_trigger is not None))
+        return _Tracing(mixtures, [(cases[n], each) for n, each in fallen.items()], self.arms, self.window, self._seed)
 
 
 class _Tracing:
@@ -99,14 +75,12 @@ class _Tracing:
         seed: str,
     ) -> None:
         self._mixtures, (self._new, old) = mixtures, sides
-        self._fallen = [case.id for case, _ in fallen]
+        self._suspects = [case.id for case, each in fallen if each.is_suspect]
         self._arms: dict[Undone, Arm] = {}
         self._given: dict[TrialKey, MixtureTrial] = {}
         self._parts = len({part for _, each in fallen for part in each.parts})
         self._is_one_edit = len(mixtures.parts) == 1 and self._arm(Undone([0])).skills.files == old.skills.files
-        searched = (
-            [] if self._is_one_edit else [(case, each) for case, each in fallen if each.old and each.new and each.parts]
-        )
+        searched = [(case, each) for case, each in fallen if each.parts and not self._is_one_edit]
         self._cases = [case for case, _ in searched]
         self._search = Search([each for _, each in searched], window=window, seed=seed)
 
@@ -126,12 +100,13 @@ class _Tracing:
     def added_to(self, verdict: Verdict) -> Verdict:
         search, ids = self._search, [case.id for case in self._cases]
         culprits = [each for finding in search.findings() for each in culprits_of(self._mixtures, finding, ids)]
-        if self._is_one_edit and (self._parts or not self._fallen):
-            culprits = [only_culprit(self._mixtures, self._fallen, verdict.models_differ)]
+        fallen = [*dict.fromkeys([*self._suspects, *(ids[case] for case in search.traced)])]
+        if self._is_one_edit and (self._parts or not fallen):
+            culprits = [only_culprit(self._mixtures, fallen, verdict.models_differ)]
         state: BisectionState = (
             "finished" if search.done else "missing_trials" if search.lost_trials else "stopped_early"
         )
-        bisection = bisection_of(state, culprits, self._fallen, self._parts, search.trials)
+        bisection = bisection_of(state, culprits, fallen, self._parts, search.trials)
         summary = f"{verdict.summary} {bisection.summary}"
         return verdict.model_copy(update={"summary": summary, "culprits": culprits, "bisection": bisection})
 

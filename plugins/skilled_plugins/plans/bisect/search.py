@@ -2,14 +2,14 @@
 
 import random
 from collections import Counter, deque
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Collection, Generator, Iterator, Sequence
 from dataclasses import dataclass, field
-from statistics import fmean
 from typing import NamedTuple
 
 from skilled.contract.statistics import ALPHA
 from skilled_plugins.plans.bisect.belief import Belief, Cause, Tally, Undone
 from skilled_plugins.plans.bisect.confirming import FEWEST_A_SIDE, Confirmation
+from skilled_plugins.plans.bisect.fallen import FallenCase
 
 MOST_TRIALS, MOST_OF_A_CASE, MOST_CASES = 150, 100, 10
 MOST_AT_ONCE = 4
@@ -17,28 +17,12 @@ MOST_AT_ONCE = 4
 TRIES_TO_MEASURE = 4
 WORTH_CONFIRMING, WORTH_NAMING, CURED, UNEXPLAINED = 0.8, 0.6, 0.95, 0.15
 SECOND_LOOK = Tally(good=2, bad=4)
-"""On the new version, a suspect is let off after so many good trials, or traced after so many bad ones."""
+"""On the new version, a suspect is let off after so many good trials, or traced after so many bad ones.
+
+One good trial lets off a case that is not even a suspect.
+"""
 SMALLEST_FALL, TRIALS_TO_TELL = 0.28, 20
 """A smaller fall in a case's rate would take more trials than there are."""
-
-
-class FallenCase(NamedTuple):
-    """The scores of a case on both versions, and the numbers of the parts that can reach it."""
-
-    old: Sequence[float]
-    new: Sequence[float]
-    parts: Sequence[int]
-    is_proven: bool = False
-    """Its own trials prove that it fell."""
-
-    def went_well(self, score: float) -> bool:
-        """Whether a score is more like the old version's than the new one's."""
-        return score > (fmean(self.old) + fmean(self.new)) / 2
-
-    def belief(self, known: Sequence[Cause] = ()) -> Belief:
-        results = ([*map(self.went_well, scores)] for scores in (self.old, self.new))
-        old, new = (Tally(sum(side), len(side) - sum(side)) for side in results)
-        return Belief(self.parts, old, new, known)
 
 
 class MixtureTrial(NamedTuple):
@@ -116,6 +100,11 @@ class Search:
     def done(self) -> bool:
         return not self._unsettled
 
+    @property
+    def traced(self) -> Collection[int]:
+        """The cases that it has taken up and not let off."""
+        return self._beliefs.keys()
+
     def findings(self) -> list[Finding]:
         """The causes that are confirmed, and then those that are only likely."""
         found = dict(self._found)
@@ -154,9 +143,9 @@ class Search:
 
     def _of_cases(self, cases: Sequence[int]) -> Iterator[_Question | None]:
         """None waits for a result, and is given only while one is due."""
-        for case in cases:
+        for place, case in enumerate(cases):
             self._beliefs[case] = self._cases[case].belief([*self._found])
-            if self._found and not (self._cases[case].is_proven or (yield from self._falls_again(case))):
+            if place and not (self._cases[case].is_proven or (yield from self._falls_again(case))):
                 del self._beliefs[case]
                 continue
             while self._unsettled or not self._is_over(case):
@@ -166,9 +155,9 @@ class Search:
                 self._found.setdefault(cause, Finding(cause, [], self._tests_of(case, cause))).cases.append(case)
 
     def _falls_again(self, case: int) -> Generator[_Question | None, None, bool]:
-        """Once the regression has a cause, another suspect may be mere chance, and that is slow to show by mixtures."""
-        seen = Tally()
-        while seen.good < SECOND_LOOK.good and seen.bad < SECOND_LOOK.bad and self._asked.total() < MOST_TRIALS:
+        """Any case but the clearest may have fallen by mere chance, and that is slow to show by mixtures."""
+        seen, enough = Tally(), SECOND_LOOK.good if self._cases[case].is_suspect else 1
+        while seen.good < enough and seen.bad < SECOND_LOOK.bad and self._asked.total() < MOST_TRIALS:
             yield (question := _Question(case, Undone()))
             while self._unsettled:
                 yield None
@@ -223,6 +212,6 @@ def _key(case: int, cause: Cause, part: int) -> tuple[int, int, Undone]:
     return case, part, Undone(() if cause.together else cause.parts) - {part}
 
 
-def _clearness(case: FallenCase) -> tuple[bool, float]:
+def _clearness(case: FallenCase) -> tuple[bool, bool, float]:
     belief = case._replace(parts=[0]).belief()
-    return case.is_proven, belief.explained * (belief.rates.unharmed - belief.rates.harmed)
+    return case.is_proven, case.is_suspect, belief.explained * (belief.rates.unharmed - belief.rates.harmed)

@@ -4,7 +4,8 @@ import pytest
 
 from skilled_plugins.plans.bisect.belief import Cause, Rates
 from skilled_plugins.plans.bisect.confirming import Confirmation
-from skilled_plugins.plans.bisect.search import MOST_TRIALS, FallenCase, Search
+from skilled_plugins.plans.bisect.fallen import FallenCase
+from skilled_plugins.plans.bisect.search import MOST_TRIALS, Search
 
 BROKEN = FallenCase([1] * 6, [0] * 6, range(16), is_proven=True)
 
@@ -51,6 +52,13 @@ def test_cases_share_a_cause_have_their_own_or_are_let_off():
     )
     assert confirmed(search) == {Cause((2,)): [0, 2], Cause((9,)): [1]}
     assert sum(trial.case == 3 for trial in trials) == 2
+
+
+def test_a_case_that_had_too_few_trials_to_be_a_suspect_is_traced_or_let_off():
+    cures, hint = [2, 9, None], FallenCase([1], [0], range(16), is_suspect=False)
+    search, trials = searched(lambda trial: float(cures[trial.case] in {*trial.undone, None}), [BROKEN, hint, hint])
+    assert confirmed(search) == {Cause((2,)): [0], Cause((9,)): [1]} and {*search.traced} == {0, 1}
+    assert sum(trial.case == 2 for trial in trials) == 1
 
 
 @pytest.mark.parametrize(
