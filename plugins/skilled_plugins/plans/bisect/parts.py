@@ -24,7 +24,8 @@ def split(changes: Mapping[str, FileChange], together: Iterable[Iterable[str]] =
 
     def leader(piece: Piece) -> Piece:
         while leaders[piece] != piece:
-            piece = leaders[piece] = leaders[leaders[piece]]
+            leaders[piece] = leaders[leaders[piece]]
+            piece = leaders[piece]
         return piece
 
     of_files = (_pieces(changes, files) for files in (*together, *_bound_files(changes)))

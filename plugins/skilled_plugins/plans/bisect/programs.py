@@ -3,11 +3,13 @@
 It goes by indentation, brackets and names, which most languages share.
 """
 
+import keyword
 import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
 _NAME = re.compile(r"[^\W\d]\w*")
+_COMMON = {*keyword.kwlist, "self", "this", "const", "let", "function", "echo", "print", "true", "false"}
 _DEFINED = re.compile(
     r"(?:\b(?:def|class|function|func|fn|sub|const|let|var|as|for|import|read)[ \t]+|&)(\w+)"
     r"|^[ \t]*(?:\w+[ \t]+)?(\w+)[ \t]*(?::?=|\(\)[ \t]*\{)",
@@ -29,12 +31,12 @@ def belonging_together(stretches: Sequence[tuple[str, str]], hunks: Sequence[int
     for hunk, following in pairwise(hunks):
         if not _BEGINS_BLOCK.search(_GOES_ON.sub(" ", "".join(new for _, new in code[hunk + 1 : following]))):
             yield [hunk, following]
-    old_names, new_names = ({*_NAME.findall("".join(side))} for side in zip(*code, strict=True))
-    texts = {hunk: "\n".join(code[hunk]) for hunk in hunks}
-    defined = {name for text in texts.values() for names in _DEFINED.findall(text) for name in names}
-    changed, users = (old_names ^ new_names) | defined, dict[str, list[int]]()
-    for hunk, text in texts.items():
-        for name in changed.intersection(_NAME.findall(text)):
+    names = {hunk: [{*_NAME.findall(side)} - _COMMON for side in code[hunk]] for hunk in hunks}
+    changed = {name for old, new in names.values() for name in old ^ new}
+    changed |= {name for hunk in hunks for found in _DEFINED.findall("\n".join(code[hunk])) for name in found}
+    users: dict[str, list[int]] = {}
+    for hunk, (old, new) in names.items():
+        for name in changed & (old | new):
             users.setdefault(name, []).append(hunk)
     yield from users.values()
 

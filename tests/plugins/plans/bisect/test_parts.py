@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 import yaml
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from skilled.contract.tree import File, Tree
@@ -15,7 +15,8 @@ from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.engines.chat import Chat
 from skilled_plugins.plans.bisect.culprits import culprit_of
 from skilled_plugins.plans.bisect.mixtures import Mixtures
-from skilled_plugins.plans.bisect.parts import MOST_PARTS
+from skilled_plugins.plans.bisect.parts import MOST_PARTS, split
+from skilled_plugins.plans.bisect.pieces import FileChange
 from skilled_plugins.view_model.culprits import culprit_view
 
 HEAD = "---\nname: a\ndescription: Helps.\n---\n"
@@ -136,6 +137,15 @@ SHELL = 'out=build\nmkdir "$out"\nrm -r "$out"/*\necho done\n'
 def test_a_program_is_split_only_between_edits_that_do_not_need_each_other(program, edits, parts):
     edited = reduce(lambda text, edit: text.replace(*edit), edits.items(), program)
     assert len(mixtures({"run": program}, {"run": edited}).parts) == parts
+
+
+@given(st.lists(st.lists(st.integers(0, 7), max_size=3), max_size=10))
+@example([[1, 2], [0, 1], [3, 0], [2, 4]])
+def test_hunks_that_belong_together_are_never_parted(groups):
+    change = FileChange("x.md", *(File("".join(f"{word} {n}\n{n}\n" for n in range(8)).encode()) for word in "ab"))
+    change.together = [[change.pieces[n] for n in group] for group in groups]
+    parts = [{piece for _, piece in part} for part in split({"x.md": change})]
+    assert all(any(part.issuperset(group) for part in parts) for group in change.together)
 
 
 def test_a_paragraph_that_moved_is_never_lost_or_doubled():
