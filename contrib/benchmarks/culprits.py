@@ -15,7 +15,7 @@ import sys
 from dataclasses import dataclass
 from statistics import fmean
 
-from verdicts import SOLID, Suite
+from verdicts import SOLID, SUITES, Suite
 
 from skilled.contract.statistics import ALPHA
 from skilled_plugins.plans.against.scheduler import Scheduler
@@ -38,7 +38,7 @@ class World:
     cases: int = 1
     good: float = SOLID
     bad: float = 0.05
-    suite: Suite = Suite()
+    suite: Suite = SUITES["20 cases"]
     entangled: bool = False
     """Two harmless parts need each other, so that every case that fell fails if only one is undone."""
     has_target: bool = False
@@ -55,9 +55,9 @@ class World:
 WORLDS = {
     "One case breaks": World(has_target=True),
     "Three cases break": World(cases=3, has_target=True),
-    "With stored trials": World(suite=Suite(stored=5), has_target=True),
-    "8 trials at once": World(suite=Suite(parallelism=8), has_target=True),
-    "5% of trials missing": World(suite=Suite(missing=0.05), has_target=True),
+    "With stored trials": World(suite=SUITES["20 cases, stored"], has_target=True),
+    "8 trials at once": World(suite=SUITES["Parallelism 8"], has_target=True),
+    "5% of trials missing": World(suite=SUITES["5% missing"], has_target=True),
     "A flaky case breaks (70% to 5%)": World(good=0.7),
     "Three cases halve (98% to 50%)": World(cases=3, bad=0.5),
     "A flaky case falls (70% to 30%)": World(good=0.7, bad=0.3),
