@@ -9,6 +9,8 @@ from skilled_plugins.plans.bisect.belief import Belief, Cause, Tally
 
 MOST_UNSUSPECTED = 3
 """When a regression has no suspect, so many of the cases that did worst stand in."""
+LEAST_UNSUSPECTED_FALL = 0.5
+"""Any other case is looked at if its mean score fell by so much, and it never did better than at its worst before."""
 
 
 class FallenCase(NamedTuple):
@@ -42,5 +44,5 @@ def fallen_cases(scheduler: Scheduler, parts_reaching: Callable[[int], Sequence[
     return {
         case: FallenCase(scores["old"], scores["new"], parts_reaching(case), scheduler.confirms(case), case in suspects)
         for case, scores in compared.items()
-        if case in suspects or max(scores["new"]) < min(scores["old"])
+        if case in suspects or (changes[case] <= -LEAST_UNSUSPECTED_FALL and min(scores["old"]) >= max(scores["new"]))
     }

@@ -19,6 +19,8 @@ _BEGINS_BLOCK = re.compile(r"^(?:[\w@]|[ \t]+(?:async[ \t]+)?(?:def|function)\b)
 _GOES_ON = re.compile(r"^(?:else|elif|except|finally|then|do)\b", re.MULTILINE)
 _OPENS = re.compile(r"[(\[{]|/\*|<\w|\b(?:then|do|case)\b")
 _CLOSES = re.compile(r"[)\]}]|\*/|</|/>|\b(?:fi|elif|done|esac|end)\b")
+_QUOTED = re.compile(r"\"[^\"\n]*\"|'[^'\n]*'")
+_QUOTES = ('"', "'''", "`")
 _COMMENT = re.compile(r"^[ \t]*(?:#|//).*", re.MULTILINE)
 
 
@@ -43,6 +45,5 @@ def belonging_together(stretches: Sequence[tuple[str, str]], hunks: Sequence[int
 
 def _left_open(text: str) -> tuple[int, ...]:
     """The brackets, blocks and quotes that some lines open and do not close."""
-    return len(_OPENS.findall(text)) - len(_CLOSES.findall(text)), *(
-        text.count(quote) % 2 for quote in ('"', "'''", "`")
-    )
+    bare = _QUOTED.sub("", text)
+    return len(_OPENS.findall(bare)) - len(_CLOSES.findall(bare)), *(text.count(quote) % 2 for quote in _QUOTES)

@@ -128,7 +128,7 @@ SHELL = 'out=build\nmkdir "$out"\nrm -r "$out"/*\necho done\n'
         (PYTHON, {"net(gross)": "net(gross, year)", "net(amount)": "net(amount, 2)"}, 1),
         (PYTHON, {"import os": "import math", "net(amount)": "math.ceil(net(amount))"}, 1),
         (PYTHON, {"0.2\n": "0.3\n", ".2f": ".1f", "\n": "\r\n"}, 1),
-        (SHELL, {"build": "dist", "echo done": "echo all done"}, 2),
+        (SHELL, {"build": "dist", "echo done": "echo done ':('"}, 2),
         (SHELL, {"out=build": "out=build; top=.", 'rm -r "$out"': 'rm -r "$top/$out"'}, 1),
         (SHELL, {"out=": "if true; then\nout=", "echo": "fi\necho"}, 1),
         ('{\n  "a": 1,\n  "b": 2,\n  "c": 3\n}\n', {"1": "4", "3": "5"}, 1),
