@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from itertools import groupby
 from xml.etree import ElementTree
 
 import pytest
@@ -135,3 +136,20 @@ def test_the_action_annotates_the_cause_in_each_skill_of_a_repository(tmp_path):
         ",file=skills/one/SKILL.md,line=10,endLine=10::" in said and ",file=shared/terms.md,line=2,endLine=2::" in said
     )
     assert "+ BAD two" in (runner.temp / "summary").read_text()
+
+
+def test_under_a_cap_every_skill_has_its_verdict_before_any_search(project):
+    shutil.rmtree(project.root)
+    script = 'echo "$0" >> "$1"; if grep -rqs BAD skill; then echo no; else echo hello; fi'
+    for name in ("one", "two"):
+        local = {"command": "sh", "args": ["-c", script, name, str(project.base / "calls.log")]}
+        engine = {"name": "agent", "custom": {"response_format": "text", "local": local}}
+        suite = {"environment": {"type": "none"}, "engine": engine, "skills": [{"target": "skill"}]}
+        project.write(f"{name}/SKILL.md", rules_text("Was").replace("greeter", name))
+        project.write(f"{name}/evals/eval.yaml", suite)
+        project.write(f"{name}/evals/cases/a.yaml", {"input": {"prompt": "Hi"}, "judge": rules(says("hello"))})
+    commit(project.root)
+    for name in ("one", "two"):
+        project.write(f"{name}/SKILL.md", rules_text("Is", rule1="BAD").replace("greeter", name))
+    project.run("--against", "HEAD", "--bisect", "--max-trials", 200, "--parallelism", 1, expect=1)
+    assert [name for name, _ in groupby(project.calls())] == ["one", "two", "one", "two"]
