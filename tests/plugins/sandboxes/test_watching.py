@@ -9,6 +9,7 @@ from support.containers import BASE, in_docker, needs_bubblewrap, needs_docker
 
 FILES = Tree({name: File(b"text") for name in ("a", "b", "c", "alone")})
 UNSEEN_BY_ACCESS_TIMES = "dd if=a iflag=noatime && cp b copy"
+END_THE_WATCH = "kill -KILL -1; while grep -qs inotify /proc/[0-9]*/fdinfo/*; do :; done"
 
 
 def watch(sandbox):
@@ -26,7 +27,7 @@ def test_reads_that_leave_no_access_time_are_noticed_on_the_host():
 
 
 @needs_docker
-@pytest.mark.parametrize(("then", "wanted"), [("true", ["c", "alone"]), ("kill -KILL -1", None)])
+@pytest.mark.parametrize(("then", "wanted"), [("true", ["c", "alone"]), (END_THE_WATCH, None)])
 def test_in_a_container_they_are_noticed_while_the_watch_lives(then, wanted):
     with opened(in_docker(BASE)) as sandbox:
         untouched = watch(sandbox)

@@ -48,7 +48,10 @@ class Bisect(Against):
         return self._tracing.next() if self._tracing else None
 
     def finished(self, trial: Trial, row: Row) -> None:
-        (self._tracing or super()).finished(trial, row)
+        if self._tracing:
+            self._tracing.finished(trial, row)
+        else:
+            super().finished(trial, row)
 
     def verdict(self) -> Verdict:
         if (verdict := super().verdict()).verdict != "regressed":
