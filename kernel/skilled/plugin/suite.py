@@ -75,6 +75,8 @@ class Suite:
 
     optimizer: Engine | None = None
     """The engine that proposes edits to the Skill, if it is not to be the agent's own."""
+    optimizer_needs_isolation: bool = True
+    """False if its author trusts that engine, and the edits that it makes, not to look for the cases."""
 
     def __post_init__(self) -> None:
         # An id names a folder, so whatever the loader, two cases must not share one or lead out of the results.

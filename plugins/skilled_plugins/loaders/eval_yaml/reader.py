@@ -159,6 +159,7 @@ class _Reader:
             overrides=self.overrides,
             simulator=settings.user_simulator,
             optimizer=settings.optimizer.engine if settings.optimizer else None,
+            optimizer_needs_isolation=not settings.optimizer or settings.optimizer.require_isolation,
             baseline=settings.benchmark.enabled,
             parallelism=settings.cases.parallelism,
             retry_policy=settings.cases.retry_policy,

@@ -184,6 +184,7 @@ class OptimizerBlock(Block):
     """The engine that proposes edits for `skilled optimize`. By default, the suite's."""
 
     engine: AnyEngine | None = None
+    require_isolation: bool = Field(True, description="Refuse a sandbox in which the held-out cases could be found.")
 
 
 class AgentKeys(Block):
