@@ -60,17 +60,17 @@ def odds_of_slip(cases: Iterable[tuple[Tally, Tally]]) -> float:
 
 
 @lru_cache(maxsize=2**14)
-def worth_of_trial(old: Tally, new: Tally, *, on_old: bool = False) -> float:
-    """How far one more trial of the case is expected to tell a good edit from an idle one (Hellinger's distance)."""
+def worth_of_trial(change: Change, chance: float, old: Tally, new: Tally, *, on_old: bool = False) -> float:
+    """How far one more trial would tell an idle edit from one with this chance of changing the case (Hellinger)."""
 
     def passes(share: float) -> float:
         def fit(old: Tally, new: Tally) -> float:
-            return (1 - share) * _fit(SAME, old, new) + share * _fit(REPAIRED, old, new)
+            return (1 - share) * _fit(SAME, old, new) + share * _fit(change, old, new)
 
         return min(1, (fit(old.after(1), new) if on_old else fit(old, new.after(1))) / fit(old, new))
 
-    good, idle = passes(0.5), passes(0)
-    return 1 - math.sqrt(good * idle) - math.sqrt((1 - good) * (1 - idle))
+    changed, idle = passes(chance), passes(0)
+    return 1 - math.sqrt(changed * idle) - math.sqrt((1 - changed) * (1 - idle))
 
 
 @lru_cache(maxsize=2**14)

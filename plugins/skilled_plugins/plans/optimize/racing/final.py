@@ -2,10 +2,10 @@
 
 First a betting test tries to prove that some case got better, putting pairs where that shows. A run that gets so far
 has been lucky more often than not, so the gain is then measured on new pairs, the same number of each case.
+The trials that remain look for a case that got worse, among the working cases too.
 """
 
 import copy
-import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from heapq import nlargest
@@ -14,15 +14,20 @@ from typing import Literal
 from skilled.contract.statistics import ALPHA, Estimate
 from skilled_plugins.plans.against.betting import BettingTest, fewest_pairs
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.harm import LIKELY, Comparison, trials_to_clear
+from skilled_plugins.plans.optimize.racing.harm import LIKELY, Comparison
+from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.split import Split
-from skilled_plugins.plans.optimize.racing.steps import Rounds, Score
+from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Rounds, Score
 
-FEWEST_MEASURES, ENOUGH_MEASURES, MOST_MEASURES = 1, 48, 120
-"""How many pairs measure the gain. They are rounded up to the same number of each case."""
+ENOUGH_MEASURES, MOST_MEASURES = 48, 120
+"""How many pairs measure the gain. They are rounded to the same number of each case."""
+SHARE_FOR_MEASURING = 0.5
+"""Of the trials that the proof leaves."""
+FEWEST_CHECKS, FEWEST_QUIET_CHECKS, ENOUGH_CHECKS = 1, 2, 4
+"""Trials that are kept for seeking harm, for each case."""
 FILLINGS = (0, 1)
 MOST_PAIRS_OF_A_CASE, MOST_PAIRS_AT_ONCE = 40, 4
-WORTH_A_PAIR = 0.0005
+WORTH_A_PAIR, WORTH_A_TRIAL = 0.0005, 0.001
 
 Pair = tuple[Score, Score]
 Finding = Literal[
@@ -30,22 +35,31 @@ Finding = Literal[
 ]
 
 
-def trials_for_final(split: Split, measures: int = FEWEST_MEASURES) -> int:
-    """The pairs that clear each case, some for the proof and for following up, and those that measure the gain."""
-    cases = len(split.held_out)
-    proving, measuring = max(cases, 2 * fewest_pairs(ALPHA)), math.ceil(measures / max(cases, 1)) * cases
-    return 2 * (trials_to_clear(split.held_out, split.must_not_fire) + proving + measuring)
+def trials_to_check(split: Split) -> int:
+    """The fewest that are kept for seeking harm."""
+    cases = (*split.working, *split.held_out)
+    return sum(FEWEST_QUIET_CHECKS if case in split.must_not_fire else FEWEST_CHECKS for case in cases)
+
+
+def fewest_for_final(split: Split) -> int:
+    """A pair of each case, some more for the proof, a pair of each to measure the gain, and the search for harm."""
+    return 2 * (2 * len(split.held_out) + 2 * fewest_pairs(ALPHA)) + trials_to_check(split)
+
+
+def ample_for_final(split: Split) -> int:
+    return fewest_for_final(split) + 2 * ENOUGH_MEASURES + ENOUGH_CHECKS * len(split.working + split.held_out)
 
 
 class FinalTest:
-    """Neither version may have had a trial of these cases before. `gained` is the net gain on the working cases."""
+    """Neither version may have had a trial of the held-out cases before, and both must have a score on the others."""
 
-    def __init__(self, versions: Comparison, gained: float) -> None:
+    def __init__(self, ledger: Ledger, split: Split, finalist: int) -> None:
         self.gain: Estimate | None = None
+        self.possible_loss: float | None = None
         self.worse: tuple[str, ...] = ()
-        self._versions, self._ledger, self._cases = versions, versions.ledger, versions.cases
+        self._ledger, self._cases, self._keep = ledger, split.held_out, trials_to_check(split)
+        self._versions = Comparison(ledger, split.working + split.held_out, ORIGINAL, finalist, split.must_not_fire)
         self._numbers = {case: number for number, case in enumerate(self._cases)}
-        self._gained = gained
         self._pairs: Counter[str] = Counter()
         self._tests: dict[Score, BettingTest] = {None: BettingTest(len(self._cases))}
         """By the score that a missing trial is supposed to have had. None leaves its pair out."""
@@ -63,19 +77,24 @@ class FinalTest:
         if finding := self._why_not():
             return finding
         gain = yield from self._measure()
+        if gain is None:
+            return "missing_trials"
+        if gain.value <= 0:
+            return "no_net_gain"
+        yield from self._versions.seek_harm(WORTH_A_TRIAL, 0)
         self.worse = self._versions.worse(LIKELY)
         if self.worse:
             return "worse"
-        if gain is None:
-            return "missing_trials"
-        if gain.high < 0:
+        if self._versions.net_gain() <= 0:
             return "no_net_gain"
-        self.gain = gain
+        if self._versions.is_hidden_by_outage() or self._versions.at_worst().net_gain() <= 0:
+            return "missing_trials"
+        self.gain, self.possible_loss = gain, self._versions.possible_loss()
         return "proven"
 
     def _room(self) -> float:
-        """The pairs that fit, beside one of each case for measuring."""
-        return self._ledger.left / 2 - len(self._cases)
+        """The pairs that fit, beside one of each case for measuring and the search for harm."""
+        return (self._ledger.left - self._keep) / 2 - len(self._cases)
 
     def _unmeasured(self) -> list[str]:
         return [case for case in self._cases if not self._pairs[case]]
@@ -83,8 +102,6 @@ class FinalTest:
     def _choose(self) -> list[str]:
         if unmeasured := self._unmeasured():
             return list(filter(self._versions.is_open, unmeasured))
-        if doubtful := list(self._versions.doubtful()):
-            return doubtful
         if not (test := next((test for test in self._tests.values() if not test.proven), None)):
             return []
         promises = {
@@ -96,14 +113,14 @@ class FinalTest:
         return [case for case in best if promises[case] >= max(WORTH_A_PAIR, promises[best[0]] / 2)]
 
     def _why_not(self) -> Finding | None:
-        self.worse = self._versions.worse(LIKELY)
+        self.worse = self._versions.worse()
         if self.worse:
             return "worse"
         if unmeasured := self._unmeasured():
             return "too_few_trials" if all(map(self._versions.is_open, unmeasured)) else "missing_trials"
         proofs = [test.proven for test in self._tests.values()]
-        if all(proofs) and not self._versions.is_hidden_by_outage():
-            return None if self._gained + self._versions.net_gain() > 0 else "no_net_gain"
+        if all(proofs):
+            return None
         if any(proofs) or not all(map(self._versions.is_open, self._cases)):
             return "missing_trials"
         originals = (self._versions.tallies(case)[0] for case in self._cases)
@@ -131,7 +148,8 @@ class FinalTest:
     def _measure(self) -> Rounds[Estimate | None]:
         """The interval also holds what it would have been, had the missing trials all passed or all failed."""
         pairs: dict[str, list[Pair]] = {case: [] for case in self._cases}
-        for _ in range(math.ceil(MOST_MEASURES / len(pairs))):
+        wanted = min(MOST_MEASURES, SHARE_FOR_MEASURING * self._ledger.left / 2)
+        for _ in range(max(1, round(wanted / len(pairs)))):
             yield from self._run_pairs(self._cases)
             for case, own in pairs.items():
                 own.append(self._latest(case))

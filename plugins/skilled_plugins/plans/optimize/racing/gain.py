@@ -1,13 +1,16 @@
 """The size of a gain, from trials that had no part in finding or proving it."""
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
 from statistics import fmean
 
-from skilled.contract.statistics import Estimate, Z
+from skilled.contract.statistics import ALPHA, Estimate, Z
 
 MOST_VARIANCE = 0.5
 """That of the difference between two coin tosses."""
+MOST_ERRORS = 4
+"""Luck of more standard errors than this comes once in 30,000 runs."""
 
 
 def measured_gain(differences: Sequence[Sequence[float]]) -> Estimate:
@@ -20,8 +23,23 @@ def measured_gain(differences: Sequence[Sequence[float]]) -> Estimate:
     means = [fmean(case) for case in measured]
     squares = math.fsum((x - mean) ** 2 for case, mean in zip(measured, means, strict=True) for x in case)
     variance = (squares + MOST_VARIANCE * Z**2) / (sum(len(case) - 1 for case in measured) + Z**2)
-    error = Z * math.sqrt(variance * sum(1 / len(case) for case in measured))
+    error = math.sqrt(variance * sum(1 / len(case) for case in measured))
     half_step = 0.5 / min(map(len, measured), default=1)  # Counts move in steps, which a normal curve does not.
-    value = math.fsum(means) / len(differences)
-    margin = (error + half_step + len(differences) - len(measured)) / len(differences)
-    return Estimate(value=value, low=max(value - margin, -1), high=min(value + margin, 1))
+    total, slack = math.fsum(means), half_step + len(differences) - len(measured)
+    below = _errors_below(total / error) if total > 0 else Z
+    ends = (total, total - below * error - slack, total + Z * error + slack)
+    value, low, high = (min(max(end / len(differences), -1), 1) for end in ends)
+    return Estimate(value=round(value, 12), low=low, high=high)
+
+
+def _errors_below(gain: float) -> float:
+    """How far below a gain its interval starts, both in standard errors.
+
+    Only gains above zero are reported, so a small one may be the luck of an edit that does harm. The interval starts
+    at the true gain for which one in 40 of the reported ones would be as large as this.
+    """
+
+    def is_enough(errors: float) -> bool:
+        return math.erfc(errors / math.sqrt(2)) <= ALPHA / 2 * math.erfc((errors - gain) / math.sqrt(2))
+
+    return bisect_left(range(100 * MOST_ERRORS), True, key=lambda hundredths: is_enough(hundredths / 100)) / 100

@@ -2,16 +2,19 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from heapq import nlargest
 
-from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, Tally, odds, odds_of_slip
+from skilled.contract.statistics import highest_failure_rate
+from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, Tally, odds, odds_of_slip, worth_of_trial
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
+from skilled_plugins.plans.optimize.racing.steps import Rounds
 
 DOUBTFUL, LIKELY, WORSE, SLIP = 0.7, 20, 200, 50
-"""The odds of harm at which a case gets more trials, is worse if it can have no more, is worse, and all are worse."""
+"""The odds of harm at which a case is in doubt, is worse if it can have no more trials, is worse, and all are worse."""
 STRICTNESS = 4
 """What the odds are multiplied by for a case that must not fire."""
-MOST_TO_CLEAR, FEWEST_QUIET_TRIALS = 12, 3
+MOST_TO_CLEAR, MOST_AT_ONCE = 30, 4
 
 
 @dataclass(frozen=True)
@@ -23,9 +26,12 @@ class Comparison:
     old: int
     new: int
     must_not_fire: frozenset[str]
+    missing_failed: bool = False
+    """Suppose that the new version would have failed its missing trials. That can only withhold an answer."""
 
     def tallies(self, case: str) -> tuple[Tally, Tally]:
-        return self.ledger.tally(case, self.old), self.ledger.tally(case, self.new)
+        old, new = self.ledger.tally(case, self.old), self.ledger.tally(case, self.new)
+        return old, Tally(new.total, len(self.ledger.scores(case, self.new))) if self.missing_failed else new
 
     def is_open(self, case: str) -> bool:
         return self.ledger.is_open(case, self.old) and self.ledger.is_open(case, self.new)
@@ -34,34 +40,47 @@ class Comparison:
         """The cases that fell too far for chance, or if the whole suite did, all that fell."""
         return self._fallen(0 if odds_of_slip(map(self.tallies, self.cases)) >= SLIP else least)
 
-    def doubtful(self) -> Iterator[str]:
-        """The cases that more trials could clear: those that fell, and those that must not fire and have had few."""
-        return filter(self.is_open, self._uncleared())
-
     def is_hidden_by_outage(self) -> bool:
-        """Whether a case fell, and then its trials went missing."""
-        return not all(map(self.is_open, self._uncleared()))
+        """Whether a case fell and then its trials went missing, or those that went missing could hide harm."""
+        return not all(map(self.is_open, self._fallen(DOUBTFUL))) or bool(self.at_worst().worse())
+
+    def at_worst(self) -> "Comparison":
+        return replace(self, missing_failed=True)
 
     def net_gain(self) -> float:
         """The sum of the cases' differences. Each must have a score on both versions."""
         return math.fsum(new.mean - old.mean for old, new in map(self.tallies, self.cases))
 
-    def _uncleared(self) -> Iterator[str]:
-        fallen = set(self._fallen(DOUBTFUL))
+    def possible_loss(self) -> float:
+        """The most that a case may have lost: the highest rate that fits its old trials, less the lowest for the new."""
+
+        def loss(old: Tally, new: Tally) -> float:
+            highest_old = highest_failure_rate(old.trials - math.ceil(old.total), old.trials)
+            return highest_old - (1 - highest_failure_rate(math.floor(new.total), new.trials))
+
+        return max(0, *(loss(*self.at_worst().tallies(case)) for case in self.cases))
+
+    def seek_harm(self, least_worth: float, keep: float) -> Rounds[None]:
+        """Run single trials wherever harm would show best, while one is worth it and `keep` trials remain."""
+        while not self.worse() and (room := min(self.ledger.left - keep, self.ledger.window, MOST_AT_ONCE)) >= 1:
+            if not (offers := dict(self.at_worst()._offers(least_worth))):
+                return
+            yield from self.ledger.run(nlargest(int(room), offers, key=offers.__getitem__))
+
+    def _offers(self, least_worth: float) -> Iterator[tuple[tuple[str, int], float]]:
         for case in self.cases:
-            wanted = MOST_TO_CLEAR if case in fallen else FEWEST_QUIET_TRIALS if case in self.must_not_fire else 0
-            if self.ledger.tally(case, self.new).trials < wanted:
-                yield case
+            old, new = self.tallies(case)
+            for version, tally in ((self.new, new), (self.old, old)):
+                worth = self._odds(case, old, new) * worth_of_trial(BROKEN, 1, old, new, on_old=version == self.old)
+                if worth >= least_worth and tally.trials < MOST_TO_CLEAR and self.is_open(case):
+                    yield (case, version), worth
+
+    def _odds(self, case: str, old: Tally, new: Tally) -> float:
+        return odds(BROKEN, old, new) * (STRICTNESS if case in self.must_not_fire else 1)
 
     def _fallen(self, least: float) -> tuple[str, ...]:
         return tuple(
             case
             for case, (old, new) in zip(self.cases, map(self.tallies, self.cases), strict=True)
-            if old.trials and new.trials and new.mean < old.mean
-            if odds(BROKEN, old, new) * (STRICTNESS if case in self.must_not_fire else 1) >= least
+            if old.trials and new.trials and new.mean < old.mean and self._odds(case, old, new) >= least
         )
-
-
-def trials_to_clear(cases: Sequence[str], must_not_fire: frozenset[str]) -> int:
-    """The fewest trials of a candidate that has harmed none of the cases."""
-    return sum(FEWEST_QUIET_TRIALS if case in must_not_fire else 1 for case in cases)

@@ -3,7 +3,7 @@
 import math
 from typing import Literal, NamedTuple
 
-from skilled_plugins.plans.optimize.racing.final import ENOUGH_MEASURES, MOST_PAIRS_OF_A_CASE, trials_for_final
+from skilled_plugins.plans.optimize.racing.final import MOST_PAIRS_OF_A_CASE, ample_for_final, fewest_for_final, trials_to_check
 from skilled_plugins.plans.optimize.racing.race import PATIENCE, PATIENCE_WITH_LEADER, trials_to_lead
 from skilled_plugins.plans.optimize.racing.split import Split
 
@@ -32,16 +32,16 @@ class Outlook(NamedTuple):
 def outlook(split: Split, trials: int | None) -> Outlook:
     """`trials` is None under a cap on cost alone, which is then taken to be ample."""
     working, held_out = len(split.working), len(split.held_out)
-    racing = 2 * working + 1 + trials_to_lead(split.working, split.must_not_fire)
-    fewest = racing + trials_for_final(split)
+    racing = 2 * working + 1 + trials_to_lead(split.working)
+    fewest = racing + fewest_for_final(split)
     ample = fewest + TRIALS_OF_POOR_CANDIDATE * (PATIENCE - 1)
     trials = ample if trials is None else trials
     # The race goes on after it has a leader, and only its own reserve is sure to be left.
     for_final = max(
         trials - racing - TRIALS_OF_POOR_CANDIDATE * PATIENCE_WITH_LEADER,
-        min(trials - racing, trials_for_final(split, ENOUGH_MEASURES)),
+        min(trials - racing, ample_for_final(split)),
     )
-    pairs = min(for_final / 2 - held_out, MOST_PAIRS_OF_A_CASE * held_out)
+    pairs = min((for_final - trials_to_check(split)) / 2 - held_out, MOST_PAIRS_OF_A_CASE * held_out)
     lacks_kind = any(split.must_not_fire.issuperset(side) for side in (split.working, split.held_out))
     too_small = working < FEWEST_WORKING or held_out < FEWEST_HELD_OUT or lacks_kind
     return Outlook(

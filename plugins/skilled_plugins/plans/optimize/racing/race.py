@@ -7,11 +7,11 @@ from heapq import nlargest
 from typing import Literal
 
 from skilled_plugins.plans.optimize.racing.beliefs import REPAIRED, Tally, odds, odds_of_gain, worth_of_trial
-from skilled_plugins.plans.optimize.racing.harm import LIKELY, Comparison, trials_to_clear
+from skilled_plugins.plans.optimize.racing.harm import Comparison
 from skilled_plugins.plans.optimize.racing.ledger import TRIES_TO_MEASURE, Ledger
 from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Outcome, Proposal, Rounds, ScheduledTrial
 
-GIVE_UP, LEAD, LEAD_AT_LAST = 0.3, 100, 10
+GIVE_UP, LEAD, LEAD_AT_LAST = 0.45, 300, 10
 """The odds of a gain at which a candidate is given up, takes the lead, and takes it when trials have run out."""
 TRIALS_TO_DOUBLE = 7
 MOST_AT_ONCE = 3
@@ -21,8 +21,8 @@ PATIENCE, PATIENCE_WITH_LEADER = 40, 8
 FAILURES_SHOWN, MOST_CONFIRMED = 4, 12
 TRIALS_AT_CEILING = 40
 SEEMS_BETTER = 4
-BORROWED = 8
-"""How many of the final test's trials may go to following up a fallen case."""
+WORTH_A_TRIAL = 0.1
+"""In the race, only a case that fell is followed up."""
 
 NoFinalist = Literal["at_ceiling", "no_candidate", "too_few_trials", "missing_trials"]
 
@@ -82,9 +82,7 @@ class Race:
     def _goes_on(self) -> bool:
         """A new candidate needs enough trials to show a gain and to be tried on every case."""
         keep, patience = (self._keep_with_leader, PATIENCE_WITH_LEADER) if self.leader else (self._keep, PATIENCE)
-        fits = self._ledger.left - keep >= self._ledger.trials_per_proposal + trials_to_lead(
-            self._cases, self._must_not_fire
-        )
+        fits = self._ledger.left - keep >= self._ledger.trials_per_proposal + trials_to_lead(self._cases)
         return fits and len(self.fates) - self.leader < patience and not self._is_down()
 
     def _is_down(self) -> bool:
@@ -123,7 +121,7 @@ class Race:
         )
         trials = sum(len(self._ledger.scores(case, candidate)) for case in self._cases)
         better = tuple(case for case in self._cases if odds(REPAIRED, *against[0].tallies(case)) >= SEEMS_BETTER)
-        worse = against[0].worse(LIKELY) or against[1].worse(LIKELY) if outcome == "worse" else ()
+        worse = against[0].worse() or against[1].worse() if outcome == "worse" else ()
         self.fates[candidate] = Fate(candidate, parent, outcome, trials, better, worse)
         if outcome == "finalist":
             self.leader = candidate
@@ -155,9 +153,9 @@ class Race:
         offers = {}
         for case in filter(versions.is_open, self._cases):
             old, new = versions.tallies(case)
-            offers[case, versions.new] = worth_of_trial(old, new)
+            offers[case, versions.new] = worth_of_trial(REPAIRED, 0.5, old, new)
             if new != Tally():
-                offers[case, versions.old] = 2 * worth_of_trial(old, new, on_old=True)
+                offers[case, versions.old] = 2 * worth_of_trial(REPAIRED, 0.5, old, new, on_old=True)
         return offers
 
     def _seek_harm(self, against: Sequence[Comparison]) -> Rounds[Outcome | None]:
@@ -166,37 +164,20 @@ class Race:
         yield from ledger.measure(self._cases, candidate, self._keep)
         if unmeasured := [case for case in self._cases if not ledger.tally(case, candidate).trials]:
             return "undecided" if ledger.is_open(unmeasured[0], candidate) else "unmeasured"
-        yield from self._follow_up(against)
-        # A second trial of each case is the best use of spare trials, since one hides half of all halved cases.
-        once = [case for case in self._cases if ledger.tally(case, candidate) == Tally(1, 1)]
-        if not any(versions.worse() for versions in against) and ledger.left - len(once) >= self._keep_with_leader:
-            yield from ledger.run((case, candidate) for case in once)
-            yield from self._follow_up(against)
-        if any(versions.worse(LIKELY) for versions in against):
-            return "worse"
+        for versions in against:
+            yield from versions.seek_harm(WORTH_A_TRIAL, self._keep)
+            if versions.worse():
+                return "worse"
         if any(versions.is_hidden_by_outage() for versions in against):
             return "unmeasured"
         return None if against[0].net_gain() > 0 else "no_better"
 
-    def _follow_up(self, against: Sequence[Comparison]) -> Rounds[None]:
-        for versions in against:
-            while not any(each.worse() for each in against) and (doubtful := list(versions.doubtful())):
-                wanted = [(case, versions.new) for case in doubtful]
-                wanted += [(case, versions.old) for case in doubtful if _needs_old(*versions.tallies(case))]
-                if self._ledger.left - len(wanted) < self._keep - BORROWED:
-                    return
-                yield from self._ledger.run(wanted)
 
-
-def trials_to_lead(cases: Sequence[str], must_not_fire: frozenset[str]) -> int:
+def trials_to_lead(cases: Sequence[str]) -> int:
     """A trial of each working case, and a few more of those that changed."""
-    return trials_to_clear(cases, must_not_fire) + 4
+    return len(cases) + 4
 
 
 def _bar(trials: int) -> float:
     """Flaky cases always leave some doubt, so the longer a candidate takes, the more it has to promise."""
     return GIVE_UP * math.pow(2, trials / TRIALS_TO_DOUBLE)
-
-
-def _needs_old(old: Tally, new: Tally) -> bool:
-    return old.trials <= new.trials and new.total < new.trials

@@ -4,18 +4,17 @@ from collections import deque
 from typing import Literal, NamedTuple
 
 from skilled.contract.statistics import Estimate
-from skilled_plugins.plans.optimize.racing.final import ENOUGH_MEASURES, FinalTest, Finding, trials_for_final
-from skilled_plugins.plans.optimize.racing.harm import Comparison
+from skilled_plugins.plans.optimize.racing.final import FinalTest, Finding, ample_for_final, fewest_for_final
 from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
 from skilled_plugins.plans.optimize.racing.race import NoFinalist, Race
 from skilled_plugins.plans.optimize.racing.split import Split
-from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Proposal, Rounds, ScheduledTrial, Score, Step
+from skilled_plugins.plans.optimize.racing.steps import Fate, Proposal, Rounds, ScheduledTrial, Score, Step
 
 Reason = Finding | NoFinalist | Literal["stopped_early"]
 
 
 class Conclusion(NamedTuple):
-    """How a search ended. Its cases and its gain are those of the final test."""
+    """How a search ended. Its gain is that of the final test."""
 
     reason: Reason
     finalist: int | None = None
@@ -24,6 +23,9 @@ class Conclusion(NamedTuple):
     """Only for a proven finalist."""
     better: tuple[str, ...] = ()
     worse: tuple[str, ...] = ()
+    """Working cases too."""
+    possible_loss: float | None = None
+    """With a gain: the largest fall in one case's pass rate that the trials cannot rule out."""
 
     @property
     def verdict(self) -> Literal["improved", "no_change_found", "incomplete"]:
@@ -42,7 +44,7 @@ class Search:
     def __init__(self, split: Split, budget: Budget, *, window: int = 1, seed: int | str = 0) -> None:
         self.conclusion = Conclusion("stopped_early")
         self._split, self._ledger = split, Ledger(budget, window, seed)
-        keep = trials_for_final(split), trials_for_final(split, ENOUGH_MEASURES)
+        keep = fewest_for_final(split), ample_for_final(split)
         self._race = Race(self._ledger, split.working, split.must_not_fire, *keep)
         self._rounds = filter(None, self._run())
         self._start_round()
@@ -86,10 +88,6 @@ class Search:
             return
         finalist = self._race.leader
         self.conclusion = Conclusion("stopped_early", finalist)
-        working, held_out = (
-            Comparison(self._ledger, cases, ORIGINAL, finalist, self._split.must_not_fire)
-            for cases in (self._split.working, self._split.held_out)
-        )
-        final = FinalTest(held_out, working.net_gain())
+        final = FinalTest(self._ledger, self._split, finalist)
         finding = yield from final.run()
-        self.conclusion = Conclusion(finding, finalist, final.gain, final.better, final.worse)
+        self.conclusion = Conclusion(finding, finalist, final.gain, final.better, final.worse, final.possible_loss)
