@@ -14,7 +14,7 @@ from typing import Literal
 from skilled.contract.statistics import ALPHA, Estimate
 from skilled_plugins.plans.against.betting import BettingTest, fewest_pairs
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.harm import LIKELY, Comparison
+from skilled_plugins.plans.optimize.racing.harm import LIKELY, WORSE, Comparison
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.split import Split
 from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Rounds, Score
@@ -82,12 +82,13 @@ class FinalTest:
         if gain.value <= 0:
             return "no_net_gain"
         yield from self._versions.seek_harm(WORTH_A_TRIAL, 0)
-        self.worse = self._versions.worse(LIKELY)
+        is_hidden = self._versions.is_hidden_by_outage()
+        self.worse = self._versions.worse(WORSE if is_hidden else LIKELY)
         if self.worse:
             return "worse"
         if self._versions.net_gain() <= 0:
             return "no_net_gain"
-        if self._versions.is_hidden_by_outage() or self._versions.at_worst().net_gain() <= 0:
+        if is_hidden or self._versions.at_worst().net_gain() <= 0:
             return "missing_trials"
         self.gain, self.possible_loss = gain, self._versions.possible_loss()
         return "proven"

@@ -35,7 +35,7 @@ class Ledger:
     def __init__(self, budget: Budget, window: int = 1, seed: int | str = 0) -> None:
         self.budget, self.window, self.random = budget, window, random.Random(seed)
         self.proposals: dict[int, Result] = {}
-        self.steps = 0
+        self.steps = self.measured = 0
         self._scores: dict[tuple[str, int], list[Score]] = defaultdict(list)
         self._tallies: dict[tuple[str, int], Tally] = defaultdict(Tally)
         self._cost = self._cost_of_trials = 0.0
@@ -49,6 +49,7 @@ class Ledger:
             return
         self._scores[step.case, step.version].append(result.score)
         if result.score is not None:
+            self.measured += 1
             self._tallies[step.case, step.version] = self.tally(step.case, step.version).after(result.score)
             if result.cost is not None:
                 self._cost_of_trials += result.cost

@@ -3,7 +3,12 @@
 import math
 from typing import Literal, NamedTuple
 
-from skilled_plugins.plans.optimize.racing.final import MOST_PAIRS_OF_A_CASE, ample_for_final, fewest_for_final, trials_to_check
+from skilled_plugins.plans.optimize.racing.final import (
+    MOST_PAIRS_OF_A_CASE,
+    ample_for_final,
+    fewest_for_final,
+    trials_to_check,
+)
 from skilled_plugins.plans.optimize.racing.race import PATIENCE, PATIENCE_WITH_LEADER, trials_to_lead
 from skilled_plugins.plans.optimize.racing.split import Split
 

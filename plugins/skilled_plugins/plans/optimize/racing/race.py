@@ -133,9 +133,9 @@ class Race:
 
         Returns its outcome if it is out.
         """
-        ledger, start, tried = self._ledger, self._ledger.steps, dict.fromkeys(shown)
+        ledger, start, tried = self._ledger, self._ledger.measured, dict.fromkeys(shown)
         yield from ledger.measure(shown, versions.new, self._keep)
-        while _bar(ledger.steps - start) < (gain := odds_of_gain(map(versions.tallies, tried))) < LEAD:
+        while _bar(ledger.measured - start) < (gain := odds_of_gain(map(versions.tallies, tried))) < LEAD:
             untried = sum(not ledger.tally(case, versions.new).trials for case in self._cases)
             room = min(self._spare - untried, ledger.window, MOST_AT_ONCE)
             offers = self._offers(versions)
@@ -146,7 +146,9 @@ class Race:
             chosen = nlargest(int(room), offers, key=offers.__getitem__)
             tried |= dict.fromkeys(case for case, _ in chosen)
             yield from ledger.run(chosen)
-        return None if gain >= LEAD else "no_better"
+        if gain >= LEAD:
+            return None
+        return "no_better" if all(map(versions.is_open, shown)) else "unmeasured"
 
     def _offers(self, versions: Comparison) -> dict[tuple[str, int], float]:
         """A trial of the parent also serves the candidates to come, so it is worth more."""

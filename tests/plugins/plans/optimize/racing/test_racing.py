@@ -10,7 +10,6 @@ import pytest
 
 from skilled_plugins.plans.optimize.racing.final import FinalTest
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.harm import Comparison
 from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
 from skilled_plugins.plans.optimize.racing.outlook import outlook
 from skilled_plugins.plans.optimize.racing.search import Search
@@ -70,10 +69,11 @@ def test_every_failing_case_gets_its_turn_with_the_proposer():
     assert (run.end.reason, run.end.finalist) == ("no_candidate", None)
 
 
-def test_held_out_cases_meet_only_the_finalist_and_the_original_in_pairs_at_the_end():
+def test_held_out_cases_meet_only_the_finalist_and_the_original_after_the_last_proposal_and_first_in_pairs():
     run = search_with(flaky(1))
     final = list(itertools.dropwhile(lambda step: getattr(step, "case", "") not in HELD_OUT, run.steps))
-    pairs = list(zip(final[::2], final[1::2], strict=True))
+    assert {step.version for step in final} == {ORIGINAL, run.end.finalist}
+    pairs = list(zip(final[:48:2], final[1:48:2], strict=True))
     assert all(one.case == other.case and one.case in HELD_OUT for one, other in pairs)
     assert {(one.version, other.version) for one, other in pairs} == {(0, run.end.finalist), (run.end.finalist, 0)}
 
@@ -98,6 +98,38 @@ def test_a_false_fire_in_every_other_trial_is_caught(quiet):
     run = search_with(score, sides=SIDES._replace(must_not_fire=frozenset([quiet])))
     assert run.end.verdict == "no_change_found"
     assert (run.end.worse or run.fates[0].worse) == (quiet,)
+
+
+@pytest.mark.parametrize("weakened", ["w8", "h5"])
+def test_a_case_that_passes_at_first_and_then_half_the_time_is_caught(weakened):
+    def score(trial):
+        return float(trial.n < 4 or trial.n % 2) if trial.version and trial.case == weakened else repaired_by(1)(trial)
+
+    end = search_with(score).end
+    assert (end.reason, end.worse, end.gain) == ("worse", (weakened,), None)
+
+
+def test_failures_that_go_missing_cannot_hide_a_weakened_case():
+    def score(trial):
+        return None if trial.version and trial.case == "w8" and trial.n % 2 == 0 else repaired_by(1)(trial)
+
+    assert search_with(score).end.reason == "missing_trials"
+
+
+def test_the_possible_loss_is_what_the_least_tried_case_leaves_open():
+    runs = [search_with(repaired_by(1), budget=Budget(trials)) for trials in (100, 300)]
+    for run in runs:
+        passing = Counter(trial.case for trial in run.trials if trial.version and trial.case not in FAULTY)
+        assert run.end.possible_loss == pytest.approx(1 - 0.05 ** (1 / min(passing.values())), abs=0.002)
+    assert runs[1].end.possible_loss < runs[0].end.possible_loss
+
+
+def test_a_proof_whose_gain_is_gone_when_it_is_measured_is_not_adopted():
+    def score(trial):
+        return 0.0 if trial.case not in WORKING and trial.n > 1 else float(trial.version > 0)
+
+    run = search_with(score, sides=Split(WORKING, tuple(f"h{n}" for n in range(12))))
+    assert (run.end.verdict, run.end.reason, run.end.gain) == ("no_change_found", "no_net_gain", None)
 
 
 def test_a_suite_that_always_passes_gets_no_proposal():
@@ -172,7 +204,7 @@ def test_a_cap_on_cost_charges_a_dear_proposer_and_still_pays_for_the_final_test
         for good in range(1, 9)
     ]
     assert all(0.1 * len(run.trials) + 2 * len(run.fates) <= 20 for run in runs)
-    assert [run.end.reason for run in runs] == ["proven"] * 5 + ["no_candidate"] * 3
+    assert [run.end.reason for run in runs] == ["proven"] * 4 + ["no_candidate"] * 4
 
 
 @pytest.mark.parametrize("quiet", [(), ("w7", "w8", "h4", "h5")])
@@ -197,7 +229,7 @@ def test_a_suite_that_could_prove_nothing_is_declined(sides):
 def test_the_final_test_seldom_passes_a_finalist_that_is_the_same():
     def finding(seed):
         ledger, rng = Ledger(Budget(100), seed=seed), random.Random(seed)
-        final = FinalTest(Comparison(ledger, HELD_OUT, ORIGINAL, 1, frozenset()), gained=10)
+        final = FinalTest(ledger, Split((), HELD_OUT), 1)
         for trial in itertools.chain.from_iterable(final.run()):
             ledger.enter(trial, Result(float(rng.random() < 0.5)))
         return final.gain
@@ -205,15 +237,17 @@ def test_the_final_test_seldom_passes_a_finalist_that_is_the_same():
     assert sum(finding(seed) is not None for seed in range(100)) <= 5
 
 
-@pytest.mark.parametrize(("old", "new"), [(0.5, 0.5), (0.2, 0.8), (0.03, 0.98), (0.7, 0.9)])
+@pytest.mark.parametrize(("old", "new"), [(0.5, 0.5), (0.2, 0.8), (0.03, 0.98), (0.7, 0.9), (0.7, 0.4), (0.6, 0.5)])
 @pytest.mark.parametrize("pairs", [1, 2])
-def test_the_interval_covers_the_gain_on_three_cases(old, new, pairs):
+def test_the_interval_covers_the_gain_on_three_cases_whenever_one_is_reported(old, new, pairs):
     chances = {1: new * (1 - old), -1: old * (1 - new), 0: old * new + (1 - old) * (1 - new)}
-    covered = 0
+    covered = reported = 0
     for differences in itertools.product(chances, repeat=3 * pairs):
         gain = measured_gain([differences[case::3] for case in range(3)])
-        covered += math.prod(map(chances.get, differences)) * (gain.low <= new - old <= gain.high)
-    assert covered >= 0.95
+        chance = math.prod(map(chances.get, differences)) * (gain.value > 0)
+        reported += chance
+        covered += chance * (gain.low <= new - old <= gain.high)
+    assert covered >= 0.95 * reported
 
 
 def test_the_split_ignores_order_and_one_more_case_moves_at_most_one_other():
