@@ -52,7 +52,7 @@ class Comparison:
         return math.fsum(new.mean - old.mean for old, new in map(self.tallies, self.cases))
 
     def possible_loss(self) -> float:
-        """The most that a case may have lost: the highest rate that fits its old trials, less the lowest for the new."""
+        """The most that a case may have lost: the highest old rate that fits its trials, less the lowest new one."""
 
         def loss(old: Tally, new: Tally) -> float:
             highest_old = highest_failure_rate(old.trials - math.ceil(old.total), old.trials)
