@@ -138,6 +138,13 @@ class Plan(ABC):
         """Its own settings. They are stored, and a resume with different ones is refused."""
         return dict(self.request.plan_kwargs)
 
+    def isolation_needed(self, arm: Arm) -> tuple[str, str] | None:
+        """For an arm whose sandbox must be proven to isolate, as beside a baseline: why, and what else the user can do.
+
+        They become the start and the end of the refusal's sentence.
+        """
+        return None
+
     def warnings(self) -> Iterable[str]:
         """What is worth knowing before anything is spent. They are kept in the report."""
         return ()

@@ -1,4 +1,4 @@
-"""What a sandbox must show before it is trusted with a baseline."""
+"""What a sandbox must show before it is trusted with a baseline, or with any arm that must not find the answers."""
 
 import os
 import tempfile
@@ -15,10 +15,11 @@ from skilled.plugin.scratch import ScratchFolder
 
 # Another process's root is a way round a mount namespace.
 _LOOK = 'for path; do for root in "" /proc/[0-9]*/root; do [ -e "$root$path" ] && echo "$path" && break; done; done'
+BASELINE = "a baseline needs proof that the agent cannot find the Skill", "run with --no-baseline"
 
 
-def require_isolation(environment: Environment, engine: Engine) -> None:
-    """Refuse a baseline that could not be believed, before anything is prepared."""
+def require_isolation(environment: Environment, engine: Engine, need: tuple[str, str] = BASELINE) -> None:
+    """Refuse a run that could not be believed, before anything is prepared. `need` is as in `Plan.isolation_needed`."""
     if not engine.capabilities.has_tools:  # It sees only what it is sent.
         return
     if not engine.capabilities.in_sandbox:
@@ -30,9 +31,7 @@ def require_isolation(environment: Environment, engine: Engine) -> None:
         )
     else:
         return
-    raise SkilledError(
-        f"a baseline needs proof that the agent cannot find the Skill, but {reason}, or run with --no-baseline."
-    )
+    raise SkilledError(f"{need[0]}, but {reason}, or {need[1]}.")
 
 
 def _isolating_sandboxes() -> list[str]:
@@ -63,6 +62,6 @@ def prove_isolation(provider: Provider, name: str, hidden: Sequence[str]) -> Non
         raise SkilledError(f"the isolation check could not run in the sandbox '{name}': {done.complaint}")
     if leaks := [path for path in seen if path != control]:
         raise SkilledError(
-            f"the sandbox '{name}' is not isolated, so a baseline in it would prove nothing. "
+            f"the sandbox '{name}' is not isolated, so this run would prove nothing. "
             f"Visible from inside: {', '.join(leaks)}"
         )

@@ -18,7 +18,7 @@ from skilled.run.bench import Bench
 from skilled.run.budget import Budget
 from skilled.run.executor import Executor, Runner
 from skilled.run.header import arm_record
-from skilled.run.isolation import require_isolation
+from skilled.run.isolation import BASELINE, require_isolation
 from skilled.run.redaction.hiding import Redactor
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup, environment_of
@@ -88,15 +88,16 @@ class Runners:
         self._open.close()
 
     def _group(self, arm: Arm) -> _Group:
-        isolates = self._calls_agent and (self._has_baseline or arm.role == "baseline")
         plan = self._plan
+        need = BASELINE if self._has_baseline or arm.role == "baseline" else plan.isolation_needed(arm)
+        isolates = self._calls_agent and need is not None
         files = tuple(each.tree.digest for step in environment_of(plan.suite, arm).setup_steps for each in step.files)
         group = arm.engine.model_dump_json(), isolates, files, arm.skill_name is not None
         if group not in self._setups:
             setup = Setup.of(plan.suite, plan.request.keep_workspaces, self._output_dir, plan.iterations, arm)
             self._budget.require_enforceable(setup)
-            if isolates:
-                require_isolation(setup.environment, setup.engine)
+            if need and isolates:
+                require_isolation(setup.environment, setup.engine, need)
             self._setups[group] = replace(setup, calls_agent=self._calls_agent)
         return group
 

@@ -67,7 +67,7 @@ class Conclusion(Record):
     working_cases: list[str] = Field(default_factory=list)
     held_out_cases: list[str] = Field(default_factory=list)
     held_out_uses: Count = 0
-    """How many earlier final tests in this output folder had any of these held-out cases."""
+    """How many earlier final tests had any of these held-out cases."""
     shortening: Shortening | None = None
     """For the goal `shorter`: the Skill's parts, and which cases need them."""
 

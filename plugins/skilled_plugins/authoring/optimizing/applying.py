@@ -17,6 +17,9 @@ from skilled_plugins.authoring.optimizing.stored import output_dir_of, stored_op
 from skilled_plugins.optimization.folders import PATCH, TRIALS, read_report, save_report
 from skilled_plugins.optimization.report import OptimizeReport
 
+_DRAFT = ".skilled/draft"
+"""It is never installed, so one that a kill leaves behind is not taken for an edit of the Skill."""
+
 
 def newest_finished(request: Request, *, within: Path | None = None) -> Path:
     """The folder of the optimization that `output_dir` names, or else of the suite's newest that has an answer."""
@@ -85,6 +88,8 @@ def write_all_or_none(root: Path, known: Tree, wanted: Mapping[str, File | None]
                 undo.callback(_put, root, path, like, like)
             undo.pop_all()
     except OSError as error:
+        with suppress(OSError):
+            os.removedirs((root / path).parent)
         raise SkilledError(f"the Skill was not changed, since {path} cannot be written: {error.strerror}") from None
 
 
@@ -96,9 +101,11 @@ def _put(root: Path, path: str, file: File | None, like: File | None) -> None:
         with suppress(OSError):
             os.removedirs(place.parent)
         return
-    draft = f"{path}.{os.getpid()}.tmp"
     try:
-        write_folder(root, Tree({draft: File(file.data, file.kind, like.mode if like else None)}))
-        os.replace(root / draft, place)
+        write_folder(root, Tree({_DRAFT: File(file.data, file.kind, like.mode if like else None)}))
+        place.parent.mkdir(parents=True, exist_ok=True)
+        os.replace(root / _DRAFT, place)
     finally:
-        (root / draft).unlink(missing_ok=True)
+        with suppress(OSError):
+            (root / _DRAFT).unlink(missing_ok=True)
+            (root / _DRAFT).parent.rmdir()

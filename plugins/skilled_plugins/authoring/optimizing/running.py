@@ -90,8 +90,9 @@ def prepare(
         raise SkilledError(f"{display_path(output_dir)} names one optimization. Add --resume, or give the folder above")
     else:
         folder, chosen = next_folder(output_dir), goal
+    settings = {"goal": chosen, "within": within and str(within)}
     prepared = api.prepare_suite(
-        request.replace(plan="optimize", plan_kwargs={"goal": chosen}, output_dir=folder, formats=("json",)),
+        request.replace(plan="optimize", plan_kwargs=settings, output_dir=folder, formats=("json",)),
         within=within,
         run_git=run_programs,
         adapt=partial(among_siblings, within=within, run_git=run_programs) if chosen == "trigger" else None,

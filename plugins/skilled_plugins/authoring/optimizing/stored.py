@@ -6,9 +6,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilled import api
+from skilled.contract.fingerprints import first_few
 from skilled.contract.folders import default_output_dir
 from skilled.errors import SkilledError
 from skilled.plugin import Request, StoredIteration
+from skilled.plugin.documents import display_path
 from skilled.plugin.skill_finder import skill_root
 from skilled_plugins.optimization.folders import OPTIMIZATION, TRIALS, optimizations_in, read_report
 from skilled_plugins.optimization.report import OptimizeReport
@@ -24,7 +26,10 @@ class StoredOptimization(NamedTuple):
 
 def output_dir_of(request: Request, within: Path | None) -> Path:
     """The request's own, or else the Skill's usual one."""
-    return request.output_dir or default_output_dir(skill_root(_suite_file(request, within)))
+    if request.output_dir and OPTIMIZATION.fullmatch(request.output_dir.name):
+        return request.output_dir
+    suite_file = _suite_file(request, within)
+    return request.output_dir or default_output_dir(skill_root(suite_file))
 
 
 def stored_optimizations(request: Request, within: Path | None) -> Iterator[StoredOptimization]:
@@ -40,7 +45,12 @@ def stored_optimizations(request: Request, within: Path | None) -> Iterator[Stor
 
 
 def _suite_file(request: Request, within: Path | None) -> Path:
-    return api.find_suite(next(iter(request.named_paths), None), request.loader, within=within)
+    file = api.find_suite(next(iter(request.named_paths), None), request.loader, within=within)
+    if not file.exists() and (found := api.find_repository(request.named_paths, request.loader, within)):
+        folders = [display_path(skill.folder) for skill in found.skills if skill.folder and skill.suite]
+        if folders:
+            raise SkilledError(f"optimize works on one Skill at a time. Name its folder: {first_few(folders)}")
+    return file
 
 
 def _report_in(folder: Path) -> OptimizeReport | None:

@@ -81,6 +81,8 @@ class Goal(ABC):
     """Those of the suite that it may run. A subclass sets them in `__init__`."""
     proposer: Arm | None = None
     """The arm that writes its candidates, if one does."""
+    held_out: Sequence[str] = ()
+    """The ids of the cases that the proposer must not see."""
 
     def __init__(self, suite: Suite, max_trials: int | None) -> None:
         """The suite has one agent, and that has a Skill. `max_trials` is None under --max-cost alone."""
@@ -93,6 +95,10 @@ class Goal(ABC):
     def warnings(self) -> Iterable[str]:
         """What weakens its answer."""
         return ()
+
+    def could_cheat(self, arm: Arm) -> bool:
+        """Whether the answer would be worthless if this arm found the suite."""
+        return False
 
     @abstractmethod
     def search(self, experiment: Experiment) -> Steps[None]:

@@ -7,7 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import get_args
 
-from skilled.contract.folders import ITERATION
+from pydantic import JsonValue
+
+from skilled.contract.folders import ITERATION, default_output_dir
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import display_name
@@ -24,6 +26,7 @@ from skilled_plugins.plans.optimize.batches import Batches
 from skilled_plugins.plans.optimize.experiment import SkillVersions, is_measured
 from skilled_plugins.plans.optimize.goal import ORIGINAL, Goal
 from skilled_plugins.plans.optimize.proposing.goal import ProposingGoal
+from skilled_plugins.plans.optimize.proposing.uses import HeldOutUses
 from skilled_plugins.plans.optimize.state import SearchState
 from skilled_plugins.wording import count, one_line
 
@@ -39,7 +42,7 @@ class Optimize(Plan):
         if not state.is_fixed:
             state.max_trials, state.max_cost, state.window = request.max_trials, request.max_cost, suite.width.planned
         self._goal_name: GoalName = next(name for name in get_args(GoalName) if name == request.plan_kwargs["goal"])
-        self._goal = goal = self._make_goal(suite)
+        self._goal = goal = self._make_goal(suite, request.plan_kwargs.get("within"))
         suite = replace(
             suite,
             cases=tuple(goal.cases),
@@ -54,19 +57,22 @@ class Optimize(Plan):
         self._next_report = 0
         self._patches: dict[str, bytes] = {}
 
-    def _make_goal(self, suite: Suite) -> Goal:
+    def _make_goal(self, suite: Suite, within: JsonValue) -> Goal:
         if self._goal_name == "shorter":
             from skilled_plugins.plans.optimize.shorter.goal import Shorter
 
             return Shorter(suite, self._state.max_trials)
         others = (report for folder, report in reports_in(self._folder.parent) if folder != self._folder)
         earlier = [report for report in others if report.skill_name == suite.name]
-        return ProposingGoal(suite, self._state.max_trials, self._goal_name, earlier)
+        usual = default_output_dir(suite.root)
+        is_allowed = not within or usual.resolve().is_relative_to(str(within))
+        uses = HeldOutUses([self._folder.parent, *[usual] * is_allowed], suite.name)
+        return ProposingGoal(suite, self._state.max_trials, self._goal_name, earlier, uses)
 
     @classmethod
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
-        if not (request.output_dir and OPTIMIZATION.fullmatch(request.output_dir.name)):
-            raise SkilledError("the plan 'optimize' is chosen by the command `skilled optimize`, not by --plan")
+        if not (request.output_dir and OPTIMIZATION.fullmatch(request.output_dir.name) and request.plan_kwargs):
+            raise SkilledError("an optimization is started and resumed only by the command `skilled optimize`")
         if (goal := request.plan_kwargs.get("goal")) not in get_args(GoalName):
             raise SkilledError(f"there is no goal '{goal}'. {did_you_mean(str(goal), get_args(GoalName))}")
         others = {
@@ -92,6 +98,17 @@ class Optimize(Plan):
         cases = [case.id for case in self.suite.cases]
         return [cases[number % len(cases)] for number in range(self.request.max_trials or len(cases))]
 
+    def choices(self) -> dict[str, JsonValue]:
+        """Tags are in no fingerprint, and a resume must not hold out a case that the proposer has seen."""
+        return {"goal": self._goal_name, "held-out cases": [*self._goal.held_out]}
+
+    def isolation_needed(self, arm: Arm) -> tuple[str, str] | None:
+        if not (self.suite.optimizer_needs_isolation and self._goal.could_cheat(arm)):
+            return None
+        who = "the proposer" if arm is self._goal.proposer else "an agent that follows the proposer's edits"
+        way_out = "if you trust the proposer not to look, set `optimizer.require_isolation: false` in eval.yaml"
+        return f"a gain needs proof that {who} cannot find the held-out cases", way_out
+
     def warnings(self) -> Iterable[str]:
         return self._goal.warnings()
 
@@ -116,7 +133,7 @@ class Optimize(Plan):
         self._save(self._report(stop_reason or self._batches.problem))
 
     def _note_progress(self) -> None:
-        """Before each batch. A run that is killed leaves a report too, which knows if held-out cases were used."""
+        """Before each batch, so that a run that is killed leaves a report too."""
         found, trials = self._goal.conclusion(), len(self._batches.rows)
         out = (each for each in found.candidates if each.fate in ("dropped", "lost", "built_on"))
         lines = [f"{each.id}: {FATES[each.fate]}. {each.reason}" for each in out]

@@ -63,10 +63,15 @@ class Copying:
         return _of_few((run for each in _answers_of(case) for run in _runs(_words(each))) for case in self._cases)
 
 
+def required_texts(case: Case) -> Iterator[str]:
+    """Those that a case's checks look for, in the reply or in a file."""
+    yield from (text for options in Demands.of(case).texts for text in options)
+    yield from (each.content for each in case.checks.expect.file_contains)
+
+
 def _answers_of(case: Case) -> Iterator[str]:
     expect = case.checks.expect
-    yield from (text for options in Demands.of(case).texts for text in options)
-    yield from (each.content for each in expect.file_contains)
+    yield from required_texts(case)
     files = [expect.golden_file.data] if expect.golden_file else []
     for sample in (each for each in case.samples if each.is_good):
         yield from sample.replies

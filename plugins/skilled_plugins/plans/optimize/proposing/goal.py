@@ -2,16 +2,12 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from functools import cached_property
-from pathlib import Path
 
 from skilled.contract.report import Row
 from skilled.contract.scoring import first_try_passed
-from skilled.contract.tree import File, Tree
+from skilled.contract.tree import Tree
 from skilled.errors import SkilledError
-from skilled.plugin import Suite, Trial
-from skilled.plugin.documents import display_path
-from skilled.plugin.files import read_entry
+from skilled.plugin import Arm, Suite, Trial
 from skilled.plugin.frontmatter import Frontmatter
 from skilled_plugins.labels import labels_path, read_labels
 from skilled_plugins.labels.notes import storable_note
@@ -23,8 +19,10 @@ from skilled_plugins.plans.optimize.goal import ORIGINAL, Experiment, Goal, Step
 from skilled_plugins.plans.optimize.proposing import words
 from skilled_plugins.plans.optimize.proposing.edits import Dropped, summary_of
 from skilled_plugins.plans.optimize.proposing.evidence import Failure, Rejected, evidence_files
+from skilled_plugins.plans.optimize.proposing.gaming import cautions
 from skilled_plugins.plans.optimize.proposing.proposer import Proposer
 from skilled_plugins.plans.optimize.proposing.sides import lacking_trigger_tests, split_cases
+from skilled_plugins.plans.optimize.proposing.uses import HeldOutUses
 from skilled_plugins.plans.optimize.proposing.vetting import Vetting
 from skilled_plugins.plans.optimize.racing.ledger import Budget
 from skilled_plugins.plans.optimize.racing.outlook import outlook
@@ -39,7 +37,9 @@ MOST_DROPPED_IN_A_ROW = 10
 class ProposingGoal(Goal):
     """`quality` on the suite's tasks, or `trigger` on its trigger tests. `earlier` reports are newest first."""
 
-    def __init__(self, suite: Suite, max_trials: int | None, name: GoalName, earlier: Sequence[OptimizeReport]) -> None:
+    def __init__(
+        self, suite: Suite, max_trials: int | None, name: GoalName, earlier: Sequence[OptimizeReport], uses: HeldOutUses
+    ) -> None:
         super().__init__(suite, max_trials)
         if name == "trigger" and suite.skill and not Frontmatter(suite.skill.files).description:
             raise SkilledError("SKILL.md has no description that can be read. Run `skilled validate`, and mend that")
@@ -49,6 +49,9 @@ class ProposingGoal(Goal):
         lacking = lacking_trigger_tests(self._split, self.cases) if name == "trigger" and self.cases else None
         if reason := lacking or words.why_declined(self._outlook, self._split, name, max_trials):
             raise SkilledError(reason)
+        self.held_out = sorted(self._split.held_out)
+        self._uses, self._held_out_cases = uses, [case for case in self.cases if case.id in self.held_out]
+        self._used_by = uses.runs_that_used(self._held_out_cases)
         self._proposer = Proposer(suite, Vetting(suite, only_description=name == "trigger"))
         self.proposer = self._proposer.arm
         self._search = Search(self._split, Budget(max_trials))
@@ -56,19 +59,26 @@ class ProposingGoal(Goal):
         self._descriptions: dict[str, str] = {}
         """Of each proposal that was answered, in the proposer's words."""
         self._seen: set[str] = set()
+        self._cautions: list[str] | None = None
+        """Of the finalist, once there is one."""
         self._dropped_in_a_row, self._dearest, self._last_missing = 0, 0.0, ""
 
     def outlook(self) -> Iterator[str]:
         yield from words.outlook_sentences(self._outlook, self._split, self._name, self.max_trials)
-        yield words.earlier_uses(self._earlier_uses)
+        yield words.earlier_uses(len(self._used_by))
+
+    def could_cheat(self, arm: Arm) -> bool:
+        """In a task, the agent runs whatever instructions and scripts the proposer wrote."""
+        return arm is self.proposer or self._name == "quality"
 
     def warnings(self) -> Iterator[str]:
-        can, environment = self._proposer.arm.engine.capabilities, self.suite.environment
-        if can.has_tools and not (can.in_sandbox and environment.isolated):
-            why = f"the sandbox '{environment.type}' does not isolate it" if can.in_sandbox else "it runs in no sandbox"
+        arms = (self._proposer.arm, Arm.of(ORIGINAL, "candidate", self.suite.agents[0]))
+        able = (arm.engine.capabilities for arm in arms if self.could_cheat(arm))
+        is_exposed = any(can.has_tools and not (can.in_sandbox and self.suite.environment.isolated) for can in able)
+        if is_exposed and not self.suite.optimizer_needs_isolation:
             yield (
-                f"The proposer could find the held-out cases, since {why}. A proposal is discarded if it is seen to "
-                "read or copy them, but only a sandbox that isolates can rule that out."
+                "`optimizer.require_isolation` is off and the sandbox does not isolate, so the proposer or its edit "
+                "could find the held-out cases. A gain is then only as good as your trust in the proposer."
             )
 
     def search(self, experiment: Experiment) -> Steps[None]:
@@ -76,7 +86,10 @@ class ProposingGoal(Goal):
         budget = Budget(state.max_trials, state.max_cost)
         self._search = search = Search(self._split, budget, window=state.window, seed=experiment.seed)
         self._seen.add(experiment.files(ORIGINAL).digest)
+        self._used_by.discard(experiment.seed)
         while not search.done:
+            if search.conclusion.finalist and self._cautions is None:
+                self._begin_final_test(experiment, _version(search.conclusion.finalist))
             steps = list(iter(search.next, None))
             yield from self._try(experiment, [step for step in steps if isinstance(step, ScheduledTrial)])
             for proposal in (step for step in steps if isinstance(step, Proposal)):
@@ -86,6 +99,10 @@ class ProposingGoal(Goal):
         if search.conclusion.reason == "too_few_trials" and not self._descriptions:
             fewest = self._outlook.fewest_trials
             raise SkilledError(f"the caps cannot pay for the {fewest} trials that it takes; resume with higher ones")
+
+    def _begin_final_test(self, experiment: Experiment, finalist: str) -> None:
+        self._uses.record(experiment.seed, self._held_out_cases)
+        self._cautions = list(cautions(experiment.files(ORIGINAL), experiment.files(finalist), self._held_out_cases))
 
     def _try(self, experiment: Experiment, steps: Sequence[ScheduledTrial]) -> Steps[None]:
         trials = experiment.trials([(_version(step.version), step.case) for step in steps])
@@ -101,9 +118,7 @@ class ProposingGoal(Goal):
             return
         name, parent = _version(proposal.candidate), experiment.files(_version(proposal.parent))
         trial = self._proposer.trial(proposal.candidate, parent, self._evidence(experiment, proposal))
-        suite_before = self._suite_on_disk()
         [row] = yield [trial]
-        self._require_unchanged(suite_before)
         # The cap holds back the price of the dearest trial, which a proposal often is.
         cost = row.usage.known_usd or 0
         cost, self._dearest = cost + max(cost - self._dearest, 0), max(cost, self._dearest)
@@ -128,18 +143,6 @@ class ProposingGoal(Goal):
         experiment.add(name, files)
         return ""
 
-    def _suite_on_disk(self) -> dict[str, File | None]:
-        """Only without isolation could a proposer reach these."""
-        assert self.suite.skill
-        if not any(self.warnings()):
-            return {}
-        paths = [self.suite.path, *(case.file for case in self.suite.cases), self.suite.skill.folder / "SKILL.md"]
-        return {str(path): read_entry(str(path)) for path in {*paths} if path}
-
-    def _require_unchanged(self, before: dict[str, File | None]) -> None:
-        if changed := sorted(path for path, file in self._suite_on_disk().items() if before[path] != file):
-            raise SkilledError(f"{display_path(Path(changed[0]))} changed while the proposer ran. Undo that")
-
     def _evidence(self, experiment: Experiment, proposal: Proposal) -> Tree:
         failed = (self._trials[step] for step in proposal.failures)
         failures = [Failure(trial.case, row, experiment.evidence(trial)) for trial, row in failed]
@@ -156,17 +159,11 @@ class ProposingGoal(Goal):
         return evidence_files(failures, noted, rejected, others)
 
     def _rejected_earlier(self) -> Iterator[Rejected]:
-        """Not from a run whose proposer saw a case that is now held out, and never with a final test's findings."""
+        """Only from a run whose working cases all still are, and never with a final test's findings."""
         for report in reversed(self._earlier):
-            if report.goal == self._name and {*report.working_cases}.isdisjoint(self._split.held_out):
+            if report.goal == self._name and {*report.working_cases} <= {*self._split.working}:
                 failed = (each for each in report.candidates if each.fate in ("lost", "not_proven") and each.patch)
                 yield from (Rejected("In an earlier search, it showed no gain.", each.patch) for each in failed)
-
-    @cached_property
-    def _earlier_uses(self) -> int:
-        held_out = set(self._split.held_out)
-        final_tests = (report for report in self._earlier if report.finalist)
-        return sum(not held_out.isdisjoint(report.held_out_cases) for report in final_tests)
 
     def conclusion(self) -> Conclusion:
         found = self._search.conclusion
@@ -183,22 +180,23 @@ class ProposingGoal(Goal):
             final_cases=list(self._final_cases(found.finalist)) if found.finalist else [],
             candidates=candidates,
             working_cases=sorted(self._split.working),
-            held_out_cases=sorted(self._split.held_out),
-            held_out_uses=self._earlier_uses,
+            held_out_cases=[*self.held_out],
+            held_out_uses=len(self._used_by),
         )
 
     def _notes(self) -> Iterator[str]:
         found = self._search.conclusion
         if found.gain:
             yield "No case was found to be worse, but one that has only become flaky can be missed. Read the diff."
+        yield from (found.gain and self._cautions) or ()
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
         if found.finalist:
-            yield words.earlier_uses(self._earlier_uses)
+            yield words.earlier_uses(len(self._used_by))
 
     def _final_cases(self, finalist: int) -> Iterator[FinalCase]:
         counts = Counter((step.case, step.version, first_try_passed(row)) for step, (_, row) in self._trials.items())
-        for case in sorted(self._split.held_out):
+        for case in self.held_out:
             yield FinalCase(
                 case_id=case,
                 original_passes=counts[case, 0, True],

@@ -55,9 +55,8 @@ class Proposer:
         if only_description := self._vetting.only_description:
             rules = [instructions.ONLY_DESCRIPTION.format(characters=LONGEST["description"])]
         else:
-            but = ", apart from the description" if self._vetting.may_change_description else ""
             bounds = instructions.BOUNDS.format(files=MOST_FILES, characters=MOST_CHARACTERS)
-            rules = [bounds, instructions.FRONTMATTER.format(but=but)]
+            rules = [bounds, instructions.FRONTMATTER, instructions.NO_TRICKS]
         yield instructions.TRIGGER if only_description else instructions.QUALITY
         yield "An edit that breaks one of these rules is dropped:"
         yield "\n".join(f"- {rule}" for rule in (instructions.NO_COPYING, *rules))

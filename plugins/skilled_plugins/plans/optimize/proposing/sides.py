@@ -13,10 +13,15 @@ _KINDS: dict[bool | None, Kind] = {None: "task", True: "should_trigger", False: 
 def split_cases(cases: Sequence[Case]) -> Split:
     """A case with the very prompt and files of a held-out one is held out too, or the proposer would see that one."""
     sides = split(map(_for_split, cases))
-    given = {case.id: digest([case.prompt, case.scenario, case.fingerprint | {"limits": ""}]) for case in cases}
+    given = {case.id: what_is_given(case) for case in cases}
     hidden = {given[case_id] for case_id in sides.held_out}
     working, same = (tuple(each for each in sides.working if (given[each] in hidden) == side) for side in (False, True))
     return sides._replace(working=working, held_out=sides.held_out + same)
+
+
+def what_is_given(case: Case) -> str:
+    """A digest of all that a case shows the agent."""
+    return digest(case.fingerprint | {"limits": ""})
 
 
 def lacking_trigger_tests(sides: Split, cases: Sequence[Case]) -> str | None:

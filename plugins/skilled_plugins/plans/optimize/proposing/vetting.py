@@ -21,13 +21,13 @@ from skilled.plugin.skill_md import MAX_BYTES
 from skilled_plugins.patches import changed_lines, changed_paths
 from skilled_plugins.plans.optimize.proposing.copying import Copying
 from skilled_plugins.plans.optimize.proposing.edits import Dropped, with_description
+from skilled_plugins.plans.optimize.proposing.gaming import forbidden_trick
 from skilled_plugins.skills.excluded_files import is_secret
 from skilled_plugins.wording import one_line
 
 MOST_FILES, MOST_CHARACTERS = 4, 6_000
 _LONG_WORD = re.compile(r"\w[\w.-]{14,}\w")
 _PLAIN_PATH = re.compile(r"\w[\w .+-]{0,80}(/\w[\w .+-]{0,80}){0,5}")
-"""A hidden file could be an agent's settings, which run commands."""
 
 
 class Vetting:
@@ -36,8 +36,6 @@ class Vetting:
     def __init__(self, suite: Suite, only_description: bool) -> None:
         assert suite.skill
         self.only_description = only_description
-        # Trigger tests are no part of `quality`, so it would not see a new description break them.
-        self.may_change_description = only_description or all(c.checks.should_trigger is None for c in suite.cases)
         self._skill, self._copying = suite.skill, Copying(suite.cases, suite.skill.files)
 
     def require_fit(self, parent: Tree, files: Tree, markers: Collection[str] = ()) -> None:
@@ -49,6 +47,8 @@ class Vetting:
         for path in changed:
             self._require_plain_text(path, parent.get(path), files.get(path))
         self._require_same_frontmatter(parent, files, changed)
+        if trick := forbidden_trick(parent, files, changed):
+            raise Dropped(trick)
         added = _added_text(parent, files, changed)
         edited = {path: files[path] for path in changed if path in files}
         is_secret_file = any(is_secret(path, file) for path, file in edited.items() if path not in parent)
@@ -72,8 +72,8 @@ class Vetting:
             raise Dropped("it adds a file that is hidden, has an odd name, or would replace one that is not installed")
 
     def _require_same_frontmatter(self, parent: Tree, files: Tree, changed: list[str]) -> None:
-        """Its other keys can grant tools and run hooks."""
-        before, after = (_parts(tree, self.may_change_description) for tree in (parent, files))
+        """Its other keys can grant tools and run hooks, and tasks cannot show that a description fires too often."""
+        before, after = (_parts(tree, self.only_description) for tree in (parent, files))
         if self.only_description and (before != after or changed != [resolve(parent, "SKILL.md")]):
             raise Dropped("it changes more than the description")
         if self.only_description and Frontmatter(parent).description == Frontmatter(files).description:
