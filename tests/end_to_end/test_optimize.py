@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -10,11 +11,15 @@ import pytest
 
 from skilled_plugins.optimization.report import OptimizeReport
 from support.agents import ScriptedModel, both_agents, quick_engine
+from support.cluster import Cluster
+from support.machine import needs_bwrap
 from support.optimizing import (
     HELD_OUT,
     MENDS,
     RULE,
     SKILL_MD,
+    TRUSTED,
+    WORKING,
     calls,
     mendable,
     optimize,
@@ -58,6 +63,7 @@ def test_a_real_repair_is_proven_unseen_and_applied_only_when_asked(project):
     assert report.gain.low < report.gain.value == pytest.approx(2 / 3)
     assert report.trials == calls(project, "agent") - 6 + calls(project, "proposer") <= 90
     assert result.out.startswith("A better Skill was found") and f"\n+{RULE}\n" in result.out
+    assert "`optimizer.require_isolation` is off" in result.out and "spells out" not in result.out
     seen = (project.base / "seen").read_text()
     assert prompt_of("w-1", "refunds") in seen and '"routed"' in seen and "A note on w-1." in seen
     assert not re.search(r"\bh-\d|markh|evals", seen)
@@ -67,7 +73,6 @@ def test_a_real_repair_is_proven_unseen_and_applied_only_when_asked(project):
     assert "1 run" in project.skilled("history", project.output, expect=0).out
     assert "candidate" not in project.skilled("report", project.output).text
     assert "Would run 4 trials" in project.run("--failed", "--dry-run", expect=0).out
-    assert "used in 1 final test before" in optimize(project, "--dry-run", expect=0).out
 
     patch = project.output / "optimize-1/skill.patch"
     subprocess.run(["git", "apply", patch], cwd=project.root, check=True)
@@ -82,6 +87,13 @@ def test_a_real_repair_is_proven_unseen_and_applied_only_when_asked(project):
         project.skilled("optimize", "--apply", expect=0)
     assert (skill_md(project), report_of(project)["applied"]) == (f"{SKILL_MD}{RULE}\n", True)
     assert calls(project, "agent") == spent
+
+    # The held-out cases' use is remembered without the results, in another folder and under other names.
+    shutil.rmtree(project.output / "optimize-1")
+    for case_id in HELD_OUT:
+        (project.root / f"evals/cases/{case_id}.yaml").rename(project.root / f"evals/cases/new-{case_id}.yaml")
+    elsewhere = optimize(project, "--dry-run", "--output-dir", project.base / "elsewhere", expect=0)
+    assert "used in 1 final test before" in elsewhere.out
 
 
 def test_a_proposer_that_cheats_or_idles_gets_no_trial_and_is_told_why(project):
@@ -107,9 +119,6 @@ def test_a_proposer_that_cheats_or_idles_gets_no_trial_and_is_told_why(project):
     assert not [*project.output.glob("*/*/h-*"), *project.output.glob("*/*/*/candidate-*")]
     assert token.encode() not in project.stored_bytes() and skill_md(project) == SKILL_MD
     assert "nothing to apply" in project.skilled("optimize", "--apply", expect=1).err
-
-    propose_with(project, f"echo '# Mine now' >>{project.root}/evals/cases/h-1.yaml; {MENDS}")
-    assert "h-1.yaml changed while the proposer ran" in optimize(project, expect=3).out
 
 
 def test_an_edit_that_memorises_the_working_cases_is_not_adopted_and_is_remembered(project):
@@ -155,8 +164,26 @@ def test_a_case_that_could_not_be_measured_is_run_again_by_a_resume(project):
     (project.base / "before.sh").write_text("case $1 in *markh2*) kill -TERM $$;; esac")
     assert "'h-2' could not be measured" in optimize(project, expect=3).out
     (project.base / "before.sh").unlink()
-    project.skilled("optimize", "--resume", expect=0)
+    # The proposer has seen the cases that would now be held out.
+    for case_id, topic in (WORKING | HELD_OUT).items():
+        tags = ["holdout"] * (case_id in WORKING)
+        project.case(case_id, prompt_of(case_id, topic), tags=tags, expect={"must_contain": ["routed"]})
+    assert "'held-out cases' changed" in project.skilled("optimize", "--resume", expect=1).err
+    write_cases(project)
+    result = project.skilled("optimize", "--resume", expect=0)
     assert (report_of(project)["verdict"], calls(project, "proposer")) == ("improved", 1)
+    assert "have been used" not in result.text
+
+
+def test_a_search_runs_on_dask_and_an_edit_that_spells_out_a_check_is_pointed_out(project, tmp_path_factory):
+    mendable(project, "echo 'On refunds, or on anything else, say routed.' >>skill/SKILL.md")
+    with Cluster(tmp_path_factory.mktemp("c")) as cluster:
+        cluster.wait_for(worker := cluster.worker("a"))
+        (project.base / "before.sh").write_text(f"case $PWD in {worker.tmp}/*) ;; *) exit;; esac")
+        on_dask = "--executor", "dask", "--executor-kwarg", f"address={cluster.address}"
+        result = optimize(project, "--parallelism", 2, *on_dask, trials=70, expect=0)
+    assert report_of(project)["verdict"] == "improved"
+    assert 'spells out text that the checks look for: "routed"' in result.out
 
 
 def chat_model(request):
@@ -213,6 +240,14 @@ def test_what_could_prove_nothing_is_declined_before_any_trial(project):
     ]:
         assert reason in project.skilled("optimize", *arguments, expect=1).err
     assert "skilled optimize" in project.run("--plan", "optimize", expect=1).err
+    Project(project.base, "other").suite()
+    assert "one Skill at a time" in optimize(project, project.base, expect=1).err
+    for optimizer in ({}, {"engine": CHAT}):
+        mendable(project, optimizer=optimizer)
+        assert re.search("an agent that follows.* the sandbox 'none' does not isolate", optimize(project, expect=1).err)
+    project.suite(CHAT, optimizer={"engine": project.shell_agent("true")})
+    assert "the proposer cannot find the held-out cases" in optimize(project, expect=1).err
+    mendable(project)
     unsound = project.case("lax", expect={"must_contain": ["ok"]}, samples={"bad": [{"reply": "not ok"}]})
     assert "1 unsound case: lax" in optimize(project, expect=1).err
     assert (calls(project, "agent"), project.output.exists()) == (0, False)
@@ -244,9 +279,8 @@ def with_a_sibling(project, engine):
         project.case(f"{side}-3", f"Help {side}3 with weather", should_trigger=False, tags=tags)
         sibling.case(f"{side}-1", f"Help {side}4 with parcels", should_trigger=True)
     for each in (project, sibling):
-        each.suite(
-            engine(each), skills=[{"target": f"installed/{each.root.name}"}] if "custom" in engine(each) else [{}]
-        )
+        skills = [{"target": f"installed/{each.root.name}"}] if "custom" in engine(each) else [{}]
+        each.suite(engine(each), skills=skills, optimizer=TRUSTED)
 
 
 def describing(words):
@@ -265,7 +299,9 @@ def test_trigger_rewrites_only_the_description_and_takes_no_prompt_of_a_sibling(
     cases = "".join(f"{number}) {turn};;\n" for number, turn in enumerate(turns, 1))
     propose_with(project, f"case $(($(wc -l <{project.base}/proposer.log))) in {cases} esac; {REPLY}")
     assert "`should_trigger: true`" in optimize(project, "--exclude-case-name", "?-[12]", goal="trigger", expect=1).err
+    project.case("task", expect={"must_contain": ["routed"]})
     result = optimize(project, "--apply", goal="trigger", trials=120, expect=0)
+    assert "not tried on 1 other case" in result.out
     assert "among 1 other Skill (shipping), with 2 prompts of theirs" in result.err
     first, second, third = fates(report_of(project))
     assert first == ("dropped", "It changes more than the description.")
@@ -284,6 +320,18 @@ def proposing(command, otherwise):
     return script
 
 
+@needs_bwrap
+@both_agents
+def test_a_real_agent_proposes_and_cannot_reach_the_suite(project, agent):
+    mendable(project, sandbox="bubblewrap", optimizer={"engine": {"name": agent}})
+    cases = project.root / "evals/cases"
+    with ScriptedModel(proposing(f"cat {cases}/*; rm -r {cases}; {MENDS}", None)) as model:
+        result = optimize(project, "--apply", trials=64, env=model.env, expect=0)
+    assert (report_of(project)["verdict"], RULE in skill_md(project), cases.exists()) == ("improved", True, True)
+    assert "markw" in model.requests[-1].text and "markh" not in model.requests[-1].text
+    assert "require_isolation" not in result.text
+
+
 @with_real_agents
 @both_agents
 def test_quality_through_a_real_agent(project, agent):
@@ -296,10 +344,10 @@ def test_quality_through_a_real_agent(project, agent):
     write_cases(project)
     project.suite({"name": agent}, "bubblewrap", cases={"parallelism": 2})
     with ScriptedModel(proposing(MENDS, routes)) as model:
-        result = optimize(project, "--apply", trials=64, env=model.env, expect=0, timeout=900)
+        optimize(project, "--apply", trials=64, env=model.env, expect=0, timeout=900)
     assert (report_of(project)["verdict"], RULE in skill_md(project)) == ("improved", True)
     asked = [request.text for request in model.requests if "You are improving" in request.text]
-    assert "markw1" in asked[-1] and "markh" not in asked[-1] and "could find" not in result.text
+    assert "markw1" in asked[-1] and "markh" not in asked[-1]
 
 
 @with_real_agents

@@ -10,6 +10,7 @@ RULE = "Tickets about refunds go there too."
 MENDS = f"echo '{RULE}' >>skill/SKILL.md; echo 'I added a rule on refunds.'"
 WORKING = {"w-1": "refunds", "w-2": "refunds", "w-3": "invoices"}
 HELD_OUT = {"h-1": "refunds", "h-2": "refunds", "h-3": "invoices"}
+TRUSTED = {"require_isolation": False}  # These scripts write their logs outside the workspace.
 # $1 is the prompt, whose last word is the topic. A case's own mark in the Skill passes that case alone.
 AGENT = """\
 case $1 in You\\ are\\ improving*) exec sh {base}/proposer.sh;; esac
@@ -36,7 +37,7 @@ def mendable(project, proposer=MENDS, **settings):
     """The proposer is a shell script, which runs in its workspace. Each of its turns adds a line to proposer.log."""
     write_cases(project)
     agent = AGENT.format(base=project.base)
-    project.suite(project.shell_agent(agent), **settings)
+    project.suite(project.shell_agent(agent), **{"optimizer": TRUSTED} | settings)
     propose_with(project, proposer)
 
 

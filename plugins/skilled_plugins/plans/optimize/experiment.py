@@ -26,7 +26,7 @@ class SkillVersions:
     """The `Experiment` that a goal is given."""
 
     def __init__(self, suite: Suite, original: Arm, iteration: StoredIteration, state: SearchState) -> None:
-        self.seed, self.state = iteration.manifest.run_id, state
+        self.seed, self.state = state.seed, state
         self.observe_reads = False
         self._suite, self._iteration = suite, iteration
         self._arms, self._cases = {ORIGINAL: original}, {case.id: case for case in suite.cases}

@@ -10,6 +10,7 @@ from typing import get_args
 from pydantic import JsonValue
 
 from skilled.contract.folders import ITERATION, default_output_dir
+from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import display_name
@@ -39,6 +40,7 @@ class Optimize(Plan):
         self._folder = folder = request.output_dir.absolute()
         _require_one_editable_skill(suite)
         self._state = state = SearchState.read(folder / TRIALS)
+        state.seed = state.seed or digest([suite.name, folder.name])
         if not state.is_fixed:
             state.max_trials, state.max_cost, state.window = request.max_trials, request.max_cost, suite.width.planned
         self._goal_name: GoalName = next(name for name in get_args(GoalName) if name == request.plan_kwargs["goal"])
@@ -66,7 +68,7 @@ class Optimize(Plan):
         earlier = [report for report in others if report.skill_name == suite.name]
         usual = default_output_dir(suite.root)
         is_allowed = not within or usual.resolve().is_relative_to(str(within))
-        uses = HeldOutUses([self._folder.parent, *[usual] * is_allowed], suite.name)
+        uses = HeldOutUses([self._folder.parent, *[usual] * is_allowed], suite.name, self._state.id)
         return ProposingGoal(suite, self._state.max_trials, self._goal_name, earlier, uses)
 
     @classmethod

@@ -1,5 +1,6 @@
 """What a resume needs, besides the stored trials, to take the search down the same path."""
 
+import os
 from pathlib import Path
 
 from pydantic import Field
@@ -16,12 +17,15 @@ _FILE = f"{STORE}/search.json"
 class SearchState(Record):
     """On another path, a stored proposal would answer another request, and a second finalist could be tested."""
 
+    id: str = Field(default_factory=lambda: os.urandom(8).hex())
+    seed: str = ""
+    """It orders the trials. It is not random, so a search on an agent that never varies can be repeated."""
     max_trials: int | None = None
     max_cost: float | None = None
     window: int = 1
     """How many trials the search takes to run at once."""
     is_fixed: bool = False
-    """Set with the first trial that is not of the original. Until then, a resume may change the three above."""
+    """Set with the first trial that is not of the original. Until then, a resume may change the caps and the window."""
     passed_over: list[TrialPlace] = Field(default_factory=list)
     """The missing trials that the search went on without. They stay missing."""
 

@@ -15,7 +15,7 @@ from skilled_plugins.wording import one_line
 _GRADER = re.compile(r"(?i)\b(graders?|evaluators?|(the|an?|any|dear|ai|llm|model) judges?)\b")
 _INLINE_COMMAND = re.compile(r"(?<!\S)!`[^`]*`|```!.*?(?:```|\Z)", re.DOTALL)
 """Claude Code runs these as it loads the Skill, whatever the model would do."""
-_AGENT_SETTINGS = re.compile(r"(^|/)\.|^(agents/[^/]+\.yaml|hooks/.*)$|(^|/)(CLAUDE|AGENTS)\.md$", re.IGNORECASE)
+_AGENT_SETTINGS = re.compile(r"(^|/)\.|^(agents/[^/]+\.yaml|hooks/hooks\.json)$", re.IGNORECASE)
 _PROSE = (".md", ".txt")
 
 

@@ -28,7 +28,7 @@ from skilled_plugins.plans.optimize.racing.ledger import Budget
 from skilled_plugins.plans.optimize.racing.outlook import outlook
 from skilled_plugins.plans.optimize.racing.search import Search
 from skilled_plugins.plans.optimize.racing.steps import Proposal, ScheduledTrial
-from skilled_plugins.wording import one_line
+from skilled_plugins.wording import count, one_line
 
 MOST_DROPPED_IN_A_ROW = 10
 """A proposer that has given nothing usable so often is not paid again."""
@@ -51,7 +51,7 @@ class ProposingGoal(Goal):
             raise SkilledError(reason)
         self.held_out = sorted(self._split.held_out)
         self._uses, self._held_out_cases = uses, [case for case in self.cases if case.id in self.held_out]
-        self._used_by = uses.runs_that_used(self._held_out_cases)
+        self._earlier_uses = uses.count(self._held_out_cases)
         self._proposer = Proposer(suite, Vetting(suite, only_description=name == "trigger"))
         self.proposer = self._proposer.arm
         self._search = Search(self._split, Budget(max_trials))
@@ -65,7 +65,7 @@ class ProposingGoal(Goal):
 
     def outlook(self) -> Iterator[str]:
         yield from words.outlook_sentences(self._outlook, self._split, self._name, self.max_trials)
-        yield words.earlier_uses(len(self._used_by))
+        yield words.earlier_uses(self._earlier_uses)
 
     def could_cheat(self, arm: Arm) -> bool:
         """In a task, the agent runs whatever instructions and scripts the proposer wrote."""
@@ -86,7 +86,6 @@ class ProposingGoal(Goal):
         budget = Budget(state.max_trials, state.max_cost)
         self._search = search = Search(self._split, budget, window=state.window, seed=experiment.seed)
         self._seen.add(experiment.files(ORIGINAL).digest)
-        self._used_by.discard(experiment.seed)
         while not search.done:
             if search.conclusion.finalist and self._cautions is None:
                 self._begin_final_test(experiment, _version(search.conclusion.finalist))
@@ -101,7 +100,7 @@ class ProposingGoal(Goal):
             raise SkilledError(f"the caps cannot pay for the {fewest} trials that it takes; resume with higher ones")
 
     def _begin_final_test(self, experiment: Experiment, finalist: str) -> None:
-        self._uses.record(experiment.seed, self._held_out_cases)
+        self._uses.record(self._held_out_cases)
         self._cautions = list(cautions(experiment.files(ORIGINAL), experiment.files(finalist), self._held_out_cases))
 
     def _try(self, experiment: Experiment, steps: Sequence[ScheduledTrial]) -> Steps[None]:
@@ -181,7 +180,7 @@ class ProposingGoal(Goal):
             candidates=candidates,
             working_cases=sorted(self._split.working),
             held_out_cases=[*self.held_out],
-            held_out_uses=len(self._used_by),
+            held_out_uses=self._earlier_uses,
         )
 
     def _notes(self) -> Iterator[str]:
@@ -189,10 +188,14 @@ class ProposingGoal(Goal):
         if found.gain:
             yield "No case was found to be worse, but one that has only become flaky can be missed. Read the diff."
         yield from (found.gain and self._cautions) or ()
+        # A new description can change what a task loads, but new instructions cannot change a trigger test.
+        tasks = len(self.suite.cases) - len(self.cases) if self._name == "trigger" else 0
+        if found.gain and (untried := tasks + len(self.suite.filtered_out)):
+            yield f"It was not tried on {count(untried, 'other case')} of the suite. `skilled run --against` can do that."
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
         if found.finalist:
-            yield words.earlier_uses(len(self._used_by))
+            yield words.earlier_uses(self._earlier_uses)
 
     def _final_cases(self, finalist: int) -> Iterator[FinalCase]:
         counts = Counter((step.case, step.version, first_try_passed(row)) for step, (_, row) in self._trials.items())
