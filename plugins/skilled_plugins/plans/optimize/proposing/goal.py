@@ -191,7 +191,7 @@ class ProposingGoal(Goal):
         # A new description can change what a task loads, but new instructions cannot change a trigger test.
         tasks = len(self.suite.cases) - len(self.cases) if self._name == "trigger" else 0
         if found.gain and (untried := tasks + len(self.suite.filtered_out)):
-            yield f"It was not tried on {count(untried, 'other case')} of the suite. `skilled run --against` can do that."
+            yield f"It was not tried on {count(untried, 'other case')}. `skilled run --against` can do that."
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
         if found.finalist:
