@@ -176,6 +176,7 @@ class ProposingGoal(Goal):
             notes=[*self._notes(), *self.warnings()],
             finalist=_version(found.finalist) if found.finalist else None,
             gain=found.gain and Gain(**dict(found.gain)),
+            possible_loss=found.possible_loss,
             final_cases=list(self._final_cases(found.finalist)) if found.finalist else [],
             candidates=candidates,
             working_cases=sorted(self._split.working),
@@ -185,8 +186,8 @@ class ProposingGoal(Goal):
 
     def _notes(self) -> Iterator[str]:
         found = self._search.conclusion
-        if found.gain:
-            yield "No case was found to be worse, but one that has only become flaky can be missed. Read the diff."
+        if found.possible_loss is not None:
+            yield words.possible_loss(found.possible_loss)
         yield from (found.gain and self._cautions) or ()
         # A new description can change what a task loads, but new instructions cannot change a trigger test.
         tasks = len(self.suite.cases) - len(self.cases) if self._name == "trigger" else 0

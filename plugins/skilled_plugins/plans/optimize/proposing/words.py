@@ -15,8 +15,8 @@ NOUNS: dict[GoalName, str] = {"quality": "task", "trigger": "trigger test"}
 _NO_CHANGE = "No better Skill was found"
 _ANSWERS = {
     "not_proven": f"{_NO_CHANGE}: the best edit could not be shown to help on the held-out cases.",
-    "worse": f"{_NO_CHANGE}: the best edit seems to make some held-out case worse.",
-    "no_net_gain": f"{_NO_CHANGE}: the best edit helps some cases, but seems to lose as much on the others.",
+    "worse": f"{_NO_CHANGE}: the best edit seems to make some case worse.",
+    "no_net_gain": f"{_NO_CHANGE}: the best edit helps some cases, but showed no gain overall.",
     "held_out_at_ceiling": f"{_NO_CHANGE}: the original passed every held-out trial, so no edit could prove a gain.",
     "at_ceiling": f"{_NO_CHANGE}: the original passed every working case, so there is no failure to learn from.",
     "no_candidate": f"{_NO_CHANGE}: no proposed edit beat the original on the working cases.",
@@ -73,6 +73,13 @@ def earlier_uses(uses: int) -> str:
     )
 
 
+def possible_loss(loss: float) -> str:
+    return (
+        f"No case was found to be worse, but a loss of up to {percent(loss).rstrip('%')} points in a single case "
+        "could have been missed. Read the diff."
+    )
+
+
 def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
     if not (gain := conclusion.gain):
         return _ANSWERS.get(conclusion.reason, "")
@@ -109,6 +116,6 @@ def _finalist(name: str, conclusion: Conclusion) -> Candidate:
         reason = "It was proven better on at least one held-out case, and none was found to be worse."
         return Candidate(id=name, fate="proven", reason=reason)
     if conclusion.worse:
-        reason = f"It seems to make a held-out case worse: {first_few(conclusion.worse)}."
+        reason = f"It seems to make a case worse: {first_few(conclusion.worse)}."
         return Candidate(id=name, fate="not_proven", reason=reason)
     return Candidate(id=name, fate="not_proven", reason="Its gain on the working cases was not proven on the others.")
