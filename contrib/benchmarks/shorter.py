@@ -1,6 +1,6 @@
 """What `optimize --goal shorter` cuts, and whether its bound holds: its own search on simulated agents.
 
-    python contrib/benchmarks/shorter.py [--repeats N] [--trials N] [WORLD ...]
+    python contrib/benchmarks/shorter.py [--repeats N] [--trials N] [--seed N] [WORLD ...]
 
 A Skill has 12 sections, of which 4 matter. Of 30 cases, 19 pass 98% of the time, 8 pass 60% to 80%, and 3 pass 3%.
 Twelve are held out. Without a section that it needs, a case keeps 3% of its pass rate, unless the world says otherwise.
@@ -139,11 +139,11 @@ def simulate(name, seed, trials=300):
         return world, search
 
 
-def measure(name, repeats, trials):
+def measure(name, seeds, trials):
     sums = Counter()
-    for seed in range(repeats):
+    for seed in seeds:
         world, search = simulate(name, seed, trials)
-        sums["trials"] += search.spent
+        sums["trials"] += search.trials.spent
         sums[search.ending] += 1
         if search.ending != "cut":
             continue
@@ -154,9 +154,11 @@ def measure(name, repeats, trials):
         sums["covered"] += world.loss(cut) <= bound
         sums["bound"] += bound
         sums["loss"] += world.loss(cut)
+        likely = search.tracing.likely_needs()
         for case, needs in enumerate(world.needs):
             true = {part for sections, left in needs if left <= HALVED for part in sections if part not in cut}
-            named = set(search.needs[str(case)])
+            named, probable = set(search.tracing.needs[str(case)]), set(likely.get(str(case), ()))
+            sums.update(probable=len(probable), probable_right=len(probable & true))
             sums.update(named=len(named), right=len(named & true), true=len(true) * (world.rates[case] > HALVED))
     return sums
 
@@ -170,16 +172,19 @@ def main():
     parser.add_argument("worlds", nargs="*", default=list(WORLDS), metavar="WORLD")
     parser.add_argument("--repeats", type=int, default=200)
     parser.add_argument("--trials", type=int, default=300)
+    parser.add_argument("--seed", type=int, default=0, help="That of the first run.")
     options = parser.parse_args()
-    titles = "Proposes|6+ cut, none needed|Needed one cut|Bound holds|Mean bound|True loss|Needs found|Right|Trials"
-    print(f"| World | {titles.replace('|', ' | ')} |\n{'| --- ' * 10}|")
-    missed = []
+    titles = "Proposes|6+ cut, none needed|Needed one cut|Bound holds|Mean bound|True loss|"
+    titles += "Needs named|Right|Named as probable|Right|Trials"
+    print(f"| World | {titles.replace('|', ' | ')} |\n{'| --- ' * 12}|")
+    missed, runs = [], options.repeats
     for name in options.worlds:
-        sums = measure(name, runs := options.repeats, options.trials)
+        sums = measure(name, range(options.seed, options.seed + runs), options.trials)
         cuts = sums["cut"]
         cells = [share(sums[key], runs) for key in ("cut", "six", "needed")]
         cells += [share(sums[key], cuts) for key in ("covered", "bound", "loss")]
-        cells += [share(sums["right"], sums["true"]), share(sums["right"], sums["named"]), sums["trials"] // runs]
+        cells += [share(sums["right"], sums["true"]), share(sums["right"], sums["named"])]
+        cells += [share(sums["probable_right"], sums[key]) for key in ("true", "probable")] + [sums["trials"] // runs]
         print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
         if (
             sums["covered"] < 0.95 * cuts

@@ -77,6 +77,8 @@ def test_what_cannot_work_is_declined_before_any_trial(skill):
     assert "takes at least 67 trials" in skill.skilled(*SHORTER, "--max-trials", 66).err
     (skill.root / "evals/cases/a.yaml").unlink()
     assert "too small" in skill.skilled(*SHORTER, "--max-trials", 300).err
+    skill.write("SKILL.md", skill_md(SECTIONS).replace("description: Greets people.\n", ""))
+    assert "no description" in skill.skilled(*SHORTER, "--max-trials", 300).err
     assert not list(skill.output.rglob("optimize.json"))
 
 

@@ -14,8 +14,8 @@ FINDINGS: dict[Finding, str] = {
     "needed": "needed by",
     "in_doubt": "may be needed by",
     "mentioned": "text that stays refers to it",
-    "not_needed": "no case needs it (dead weight, or untested)",
-    "read_but_not_needed": "opened, yet no case needs it (probably dead weight)",
+    "not_needed": "no case was seen to need it (untested, or dead weight)",
+    "read_but_not_needed": "opened, but no case was seen to need it (no check tests it, or dead weight)",
     "never_read": "no trial opened it (untested)",
     "not_checked": "no case was seen to need it, but that is not confirmed",
 }
@@ -34,6 +34,8 @@ class PartFinding(Record):
     finding: Finding
     cases: list[str] = Field(default_factory=list)
     """Those that need it, or with `in_doubt` the one that may."""
+    likely_cases: list[str] = Field(default_factory=list)
+    """Others that probably need it."""
 
 
 class Saving(Record):
@@ -78,4 +80,5 @@ def _title(part: PartFinding) -> str:
 
 
 def _why(part: PartFinding) -> str:
-    return f"{FINDINGS[part.finding]} {first_few(part.cases)}".rstrip()
+    why = f"{FINDINGS[part.finding]} {first_few(part.cases)}".rstrip()
+    return f"{why}; probably by {first_few(part.likely_cases)}" if part.likely_cases else why

@@ -20,6 +20,10 @@ PASS_RATES = {0.98: 0.55, 0.85: 0.15, 0.6: 0.15, 0.3: 0.05, 0.02: 0.1}
 """How common each pass rate is among cases."""
 RATE_LEFT = {0.03: 0.8, 0.5: 0.2}
 """How much of its pass rate a case keeps without a part that it needs, and how commonly."""
+ODDS_OF_NEED = 0.15
+"""That a case needs some part of a cut."""
+SUSPECT, LIKELY, SURE = 0.3, 0.7, 0.93
+"""Chances of a need. A suspect is chased first, and a likely need is met if it cannot be settled."""
 CANNOT_FALL = 0.1
 OTHER_CAUSE = 0.6
 """The chance that a trial fails for lack of a part that is not in question."""

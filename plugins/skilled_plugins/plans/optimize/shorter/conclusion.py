@@ -7,12 +7,14 @@ from functools import cached_property
 
 from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
-from skilled.contract.tree import Tree, display_name
+from skilled.contract.tree import Tree
 from skilled_plugins.optimization.report import Answer, Candidate, Conclusion, FinalCase, Gain
 from skilled_plugins.optimization.shortening import Finding, PartFinding, Saving, Shortening
 from skilled_plugins.plans.optimize.shorter.belief import Cut
-from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, Part
-from skilled_plugins.plans.optimize.shorter.search import WHOLE, Check, Ending, Search
+from skilled_plugins.plans.optimize.shorter.check import Check
+from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, Part, has_opened
+from skilled_plugins.plans.optimize.shorter.search import Ending, Search
+from skilled_plugins.plans.optimize.shorter.trials import WHOLE
 from skilled_plugins.wording import count, listed, percent
 
 VERDICTS: dict[Ending | None, Answer] = {
@@ -25,9 +27,10 @@ VERDICTS: dict[Ending | None, Answer] = {
 REASONS: dict[Ending, str] = {
     "all_needed": "every part seems to be needed by some case, or by text that is",
     "never_passes": "no trial passed, even with the whole Skill, so the cases cannot show which parts matter",
-    "no_difference": "the cases were not shown to do better with the Skill's text than with none of it, "
+    "no_difference": "the cases were not shown to do better with the Skill's parts than without them, "
     "so they cannot show which parts matter",
     "worse": "the cut did worse than the original in its check, though no one part could be blamed",
+    "suspect": "some cases did worse with the cut, and the trials could not settle whether that was chance",
     "uncertain": "the check could not rule out that the cut loses a third of the original's passes",
     "too_few_trials": "there were too few trials to find one and check it",
 }
@@ -49,7 +52,7 @@ class Findings:
     folder: str
     """The Skill's, in the workspace."""
 
-    def conclusion(self, held_out: Sequence[str], trials_needed: str) -> Conclusion:
+    def conclusion(self, held_out: Sequence[str], usual_trials: int) -> Conclusion:
         search = self.search
         found = Conclusion(verdict=VERDICTS.get(search.ending, "incomplete"))
         found.candidates = [self._candidate(check) for check in search.checks]
@@ -64,8 +67,10 @@ class Findings:
         if search.ending == "cut" and found.shortening:
             self._add_cut(found, found.shortening, search.checks[-1])
         else:
-            advice = f" {trials_needed} Flaky cases take more." * (found.verdict == "incomplete")
-            found.summary = f"No cut is proposed: {REASONS[search.ending]}.{advice}"
+            found.summary = f"No cut is proposed: {REASONS[search.ending]}."
+            if search.lacked_trials:
+                more = max(2 * search.trials.budget, usual_trials)
+                found.summary += f" A new run with {more:,} trials may settle it."
         return found
 
     def _add_cut(self, found: Conclusion, shortening: Shortening, check: Check) -> None:
@@ -74,18 +79,33 @@ class Findings:
         shortening.on_demand_tokens = on_demand = Saving(before=before.on_demand, after=after.on_demand)
         shortening.largest_loss = loss = check.largest_loss
         found.gain = Gain(value=(check.pairs.rises - check.pairs.falls) / sum(check.pairs), low=-loss)
+        cut = [part for part in shortening.parts if part.is_cut]
+        unread = sum(part.tokens for part in cut if part.finding == "never_read")
         places = {"of SKILL.md": loaded, "of the files that are read on demand": on_demand}
         saved = listed(
             f"{count(each.before - each.after, 'token')} ({percent(1 - each.after / each.before)}) {place}"
             for place, each in places.items()
             if each.after < each.before
         )
-        risk = f"a loss of more than {whole_points(loss)} of the pass rate" if loss else "any loss"
-        found.summary = (
-            f"Cutting {sum(part.is_cut for part in shortening.parts)} of {len(shortening.parts)} parts saves "
-            f"an estimated {saved}. The cut passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
-            f"and the original {check.original_passes.total():,}, which rules out {risk} with 95% confidence."
-        )
+        sentences = [
+            f"Cutting {len(cut)} of {len(shortening.parts)} parts removes an estimated {saved}.",
+            f"The cut may lose up to {whole_points(loss)} of the pass rate: the trials rule out only a larger loss, "
+            "with 95% confidence."
+            if loss
+            else "With 95% confidence, the cut loses none of the pass rate.",
+            f"It passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
+            f"and the original {check.original_passes.total():,}.",
+        ]
+        if unread:
+            sentences.append(
+                f"About {count(unread, 'token')} of the cut are in files that no trial opened, "
+                "so cutting those is untested and saves these cases nothing."
+            )
+        found.summary = " ".join(sentences)
+
+    @cached_property
+    def _likely_needs(self) -> dict[str, list[int]]:
+        return self.search.tracing.likely_needs()
 
     @cached_property
     def _files(self) -> Tree:
@@ -93,12 +113,12 @@ class Findings:
 
     @cached_property
     def _never_passed(self) -> list[str]:
-        results = self.search.results.items()
+        results = self.search.trials.results.items()
         return sorted(case for case, own in results if own and all(score < 1 for _, score in own))
 
     @cached_property
     def _untraced(self) -> list[str]:
-        return sorted(self.search.results.keys() - self.search.traced - set(self._never_passed))
+        return sorted(self.search.trials.results.keys() - self.search.tracing.traced - set(self._never_passed))
 
     def _candidate(self, check: Check) -> Candidate:
         names = [self.skill.parts[number].name for number in sorted(check.cut)]
@@ -106,7 +126,8 @@ class Findings:
         if check.harmed:
             candidate.fate, candidate.reason = "not_proven", f"{first_few(check.harmed)} seemed to need what it lacks."
         elif self.search.ending == "cut":
-            candidate.fate, candidate.reason = "proven", "No case was found to need what it lacks."
+            candidate.fate = "proven"
+            candidate.reason = f"It loses at most {whole_points(check.largest_loss)} on the suite's cases."
         elif self.search.ending:
             reason = REASONS[self.search.ending]
             candidate.fate, candidate.reason = "not_proven", f"{reason[0].upper()}{reason[1:]}."
@@ -114,7 +135,7 @@ class Findings:
 
     def _part(self, number: int, part: Part) -> PartFinding:
         search = self.search
-        cases = sorted(case for case, needs in search.needs.items() if number in needs)
+        cases = sorted(case for case, needs in search.tracing.needs.items() if number in needs)
         finding: Finding = "needed"
         if number in search.cut:
             finding = self._why_cut(part)
@@ -129,6 +150,9 @@ class Findings:
             is_cut=is_cut,
             finding=finding,
             cases=cases,
+            likely_cases=sorted(
+                case for case, needs in self._likely_needs.items() if number in needs and case not in cases
+            ),
         )
 
     def _why_cut(self, part: Part) -> Finding:
@@ -136,11 +160,10 @@ class Findings:
             return "mentioned"
         if self.search.ending != "cut":
             return "not_checked"
-        reads = [row.skill_files_read for row in self.original_rows]
-        paths = {display_name(path if self.folder == "." else f"{self.folder}/{path}") for path in part.paths}
-        if any(paths.intersection(read or ()) for read in reads):
+        reads = [has_opened(row, part, self.folder) for row in self.original_rows]
+        if any(reads):
             return "read_but_not_needed"
-        return "never_read" if paths and None not in reads else "not_needed"
+        return "never_read" if part.paths and None not in reads else "not_needed"
 
     def _notes(self, held_out: Sequence[str]) -> Iterator[str]:
         search, rows = self.search, self.original_rows
@@ -153,7 +176,9 @@ class Findings:
             return
         if self._never_passed:
             yield f"These cases never passed, so they cannot show what they need: {first_few(self._never_passed)}."
-        if free := sorted(case for case in search.traced.difference(self._never_passed) if not search.needs[case]):
+        if free := sorted(
+            case for case in search.tracing.traced.difference(self._never_passed) if not search.tracing.needs[case]
+        ):
             yield f"These cases were not found to need any part: {first_few(free)}."
         if self._untraced:
             yield f"The trials did not settle which of the kept parts these cases need: {first_few(self._untraced)}."
@@ -163,10 +188,13 @@ class Findings:
                 f"The search had cut what held-out cases seemed to need, so this was put back: {first_few(names)}. "
                 "Tasks outside the suite may well need more."
             )
+        if search.checks and (suspects := search.checks[-1].suspects):
+            yield f"These cases did worse with the cut, but it may have been chance: {first_few(suspects)}."
         if search.ending == "cut":
-            if suspects := search.checks[-1].suspects:
-                yield f"These cases did worse with the cut, but it may have been chance: {first_few(suspects)}."
-            yield "The bound is for the suite's cases. Read the diff for rules that you want and no case tests."
+            yield (
+                "The bound is for the suite's cases. Read the diff for rules that you want and no case tests. "
+                "To keep a section out of the next cut, put <!-- keep --> in it."
+            )
 
 
 def _final_cases(check: Check) -> list[FinalCase]:

@@ -75,8 +75,15 @@ class Document:
                 found[-1] = Section(found[-1].name, range(found[-1].lines.start, lines.stop))
             else:
                 found.append(Section(_label(self.lines[lines.start]), lines))
-            introduced = lines.stop if self.text(lines).rstrip().endswith((":", "\uff1a")) else None
+            introduced = lines.stop if self.text(lines).rstrip().endswith((":", "\uff1a", "-->")) else None
         return found
+
+    def below_headings(self, title: re.Pattern[str]) -> set[int]:
+        """The lines below the headings that match. The title of the whole file does not count."""
+        outline = self._outline
+        if outline and (outline[0][0].level, outline[0][1].stop) == (1, len(self.lines)):
+            outline = outline[1:]
+        return {line for heading, below in outline if title.search(self.text(heading.lines)) for line in below}
 
     def short_blocks(self) -> Iterator[range]:
         """The short paragraphs, list items and table rows whose removal leaves what is around them whole."""

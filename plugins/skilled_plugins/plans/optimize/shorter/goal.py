@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from skilled.contract.fingerprints import first_few
 from skilled.contract.report import Row
 from skilled.contract.scoring import credit, first_try_passed
 from skilled.errors import SkilledError
 from skilled.plugin import Suite
+from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_layout import folder_of
 from skilled_plugins.optimization.cases import HOLDOUT, cases_for
 from skilled_plugins.optimization.report import Conclusion
@@ -15,7 +17,7 @@ from skilled_plugins.plans.optimize.racing.split import SuiteCase, split
 from skilled_plugins.plans.optimize.shorter.belief import Cut
 from skilled_plugins.plans.optimize.shorter.conclusion import Findings, whole_points
 from skilled_plugins.plans.optimize.shorter.other_skills import used_by_other_skills
-from skilled_plugins.plans.optimize.shorter.parts import DividedSkill
+from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, has_opened
 from skilled_plugins.plans.optimize.shorter.search import Search, best_bound, fewest_trials, usual_trials
 from skilled_plugins.wording import count, listed
 
@@ -45,8 +47,12 @@ class Shorter(Goal):
 
     def _decline_if_hopeless(self) -> None:
         parts, cases = self._size
+        if self.suite.skill and not Frontmatter(self.suite.skill.files).description:
+            # Claude Code then lists it by its opening text, so a cut could change when it is loaded.
+            raise SkilledError("SKILL.md has no description that can be read. Run `skilled validate`, and mend that")
         if parts < 2:
-            raise SkilledError(f"the Skill has {count(parts, 'part')}, so there is nothing to cut but all of it")
+            problem = f"the Skill has {count(parts, 'part')} that could be cut, and the goal 'shorter' needs two"
+            raise SkilledError(". ".join([problem, *self._protected()]).rstrip("."))
         if cases < FEWEST_CASES:
             raise SkilledError(
                 f"the suite is too small: it has {count(cases, 'case')} besides trigger tests, so most of what is cut "
@@ -63,6 +69,10 @@ class Shorter(Goal):
             f"and usually about {usual_trials(*self._size):,}."
         )
 
+    def _protected(self) -> Iterator[str]:
+        if names := [section.name for section in self._skill.protected]:
+            yield f"These sections are about safety or hold <!-- keep -->, so they are never cut: {first_few(names)}."
+
     def outlook(self) -> Iterator[str]:
         kinds = [part.kind for part in self._skill.parts]
         nouns = {"section": "section", "file": "reference file"}
@@ -72,6 +82,7 @@ class Shorter(Goal):
             f"The Skill has {parts}. The search for a cut uses {count(working, 'case')}, "
             f"and the check adds {held_out:,} more that {'is' if held_out == 1 else 'are'} held out."
         )
+        yield from self._protected()
         yield self._trials_needed()
         if self.max_trials is not None:
             yield (
@@ -103,9 +114,15 @@ class Shorter(Goal):
                 pairs = [(self._version(cut, experiment), case) for cut, case in wanted]
                 rows = yield from experiment.run(pairs)
                 self._original_rows += [row for row, pair in zip(rows, pairs, strict=True) if pair[0] == ORIGINAL]
+                for row in filter(first_try_passed, rows):
+                    search.tracing.unopened[row.case_id].update(self._unopened(row))
                 # Trials that went missing and were replaced count towards the cap too.
-                search.budget = budget - (experiment.spent - search.spent - len(rows))
+                search.trials.budget = budget - (experiment.spent - search.trials.spent - len(rows))
                 wanted = steps.send([_score(row) for row in rows])
+
+    def _unopened(self, row: Row) -> Iterator[int]:
+        files = ((number, part) for number, part in enumerate(self._skill.parts) if part.paths)
+        return (number for number, part in files if has_opened(row, part, self._folder) is False)
 
     def _version(self, cut: Cut, experiment: Experiment) -> str:
         """Two cuts are the same version if they differ only in files that have to stay."""
@@ -121,7 +138,7 @@ class Shorter(Goal):
         found = Conclusion()
         if self._search:
             findings = Findings(self._skill, self._search, self._version_of, self._original_rows, self._folder)
-            found = findings.conclusion(self._split.held_out, self._trials_needed())
+            found = findings.conclusion(self._split.held_out, usual_trials(*self._size))
         found.working_cases, found.held_out_cases = sorted(self._split.working), sorted(self._split.held_out)
         return found
 

@@ -2,11 +2,13 @@
 
 import math
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence, Set
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeVar
 
+from skilled.contract.report import Row
 from skilled.contract.tree import File, Tree, display_name, resolve
 from skilled_plugins.plans.optimize.shorter.document import Document, Section
 from skilled_plugins.plans.optimize.shorter.references import MARKDOWN, Mentions, reference_files
@@ -15,6 +17,13 @@ from skilled_plugins.skills.links import text_in
 MOST_SECTIONS = MOST_FILES = 32
 """Past these, neighbours are cut together. Each part that a case needs takes trials to find."""
 BYTES_PER_TOKEN = 4
+KEEP = re.compile(r"<!--\s*keep\s*-->", re.IGNORECASE)
+KEPT_HEADING = re.compile(
+    rf"{KEEP.pattern}|"
+    r"\b(safety|security|guardrails?|forbidden|prohibit\w+|never|must not)\b|^\W*(do not|don.?ts?)\b|安全|禁止|严禁",
+    re.IGNORECASE,
+)
+"""A safety rule is there for the rare task, so that ordinary cases would always cut it."""
 
 T = TypeVar("T")
 
@@ -30,6 +39,15 @@ class Part:
     """Where a section's text starts in SKILL.md."""
     lines: frozenset[int] = frozenset()
     paths: frozenset[str] = frozenset()
+
+
+def has_opened(row: Row, part: Part, folder: str) -> bool | None:
+    """Whether a trial opened a file of the part, if that is known. `folder` is the Skill's, in the workspace."""
+    if row.skill_files_read is None:
+        return None
+    return any(
+        display_name(path if folder == "." else f"{folder}/{path}") in row.skill_files_read for path in part.paths
+    )
 
 
 class Tokens(NamedTuple):
@@ -65,11 +83,20 @@ class DividedSkill:
         self._references = reference_files(files, self.skill_md, mentions)
         editable = [self.skill_md, *(path for path in self._references if path.lower().endswith(MARKDOWN))]
         self._documents = {path: Document(files[path].data) for path in editable}
+        document = self._documents[self.skill_md]
+        sections = _sections(document)
+        kept_lines = document.below_headings(KEPT_HEADING)
+        self.protected = [
+            each for each in sections if KEEP.search(document.text(each.lines)) or not kept_lines.isdisjoint(each.lines)
+        ]
+        """The sections that are never cut."""
+        self._protected_lines = {line for section in self.protected for line in section.lines}
         self._mentions = [each for path in files for each in self._mentions_in(path, mentions)]
-        sections = _section_parts(self._documents[self.skill_md])
-        all_text = frozenset().union(*(part.lines for part in sections))
+        sections = [each for each in sections if each.lines.start not in self._protected_lines]
+        all_text = {line for section in sections for line in section.lines}
         free, _ = self._removed(set(self._references).difference(used_elsewhere), all_text)
-        self.parts = [*sections, *_file_parts(sorted(free), files)]
+        section_parts = (_section_part(group, document) for group in _neighbours(sections, MOST_SECTIONS))
+        self.parts = [*section_parts, *_file_parts(sorted(free), files)]
 
     def without(self, cut: Set[int]) -> Tree:
         """The Skill without the parts that have these numbers."""
@@ -103,7 +130,8 @@ class DividedSkill:
         file, document = self._files[path], self._documents.get(path)
         texts: list[tuple[str, range, bool]] = []
         if document:
-            short = list(document.short_blocks())
+            protected = self._protected_lines if path == self.skill_md else set()
+            short = [lines for lines in document.short_blocks() if lines.start not in protected]
             others = sorted(set(range(len(document.lines))).difference(*short))
             texts += [(document.head, range(0), False), *((document.text(lines), lines, True) for lines in short)]
             texts += [(document.lines[line], range(line, line + 1), False) for line in others]
@@ -120,12 +148,11 @@ def _is_in(mention: _Mention, lines: dict[str, set[int]]) -> bool:
     return bool(mention.lines) and mention.lines.start in lines.get(mention.source, ())
 
 
-def _section_parts(document: Document) -> list[Part]:
+def _sections(document: Document) -> list[Section]:
     """By the deepest headings that keep to the limit, or by paragraph if headings do not divide it."""
     levels = [sections for level in range(1, 7) if len(sections := document.sections(level)) > 1]
     fitting = [sections for sections in levels if len(sections) <= MOST_SECTIONS]
-    sections = fitting[-1] if fitting else levels[0] if levels else document.paragraphs()
-    return [_section_part(group, document) for group in _neighbours(sections, MOST_SECTIONS)]
+    return fitting[-1] if fitting else levels[0] if levels else document.paragraphs()
 
 
 def _section_part(sections: Sequence[Section], document: Document) -> Part:

@@ -9,65 +9,38 @@
 
 import math
 import random
-from collections import Counter
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
 from itertools import cycle, islice
-from typing import Literal, TypeVar
+from typing import Literal
 
 from skilled.contract.statistics import ALPHA
-from skilled_plugins.plans.optimize.shorter.belief import Belief, Cut, Explanation, Result, explanations
+from skilled_plugins.plans.optimize.shorter.belief import LIKELY, ODDS_OF_NEED, SURE, SUSPECT, Belief, Cut
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, chance_of_falls, largest_loss, proves_loss
+from skilled_plugins.plans.optimize.shorter.check import Check
+from skilled_plugins.plans.optimize.shorter.tracing import Tracing
+from skilled_plugins.plans.optimize.shorter.trials import AT_ONCE, WHOLE, Steps, Trials, scale
 
-T = TypeVar("T")
-Steps = Generator[list[tuple[Cut, str]], Sequence[float], T]
-"""It yields a batch of cuts and case ids, and is sent their scores."""
-Ending = Literal["cut", "all_needed", "never_passes", "no_difference", "worse", "uncertain", "too_few_trials"]
+Ending = Literal[
+    "cut", "all_needed", "never_passes", "no_difference", "worse", "suspect", "uncertain", "too_few_trials"
+]
 
-WHOLE: Cut = frozenset()
-AT_ONCE, SUSPECTS_AT_ONCE, USUAL_CASES = 8, 3, 40
-"""Batches grow with a larger suite, but never with the parallelism, so that a run is the same at any."""
-ODDS_OF_NEED, ODDS_FROM_OTHERS = 0.15, 0.3
-"""That a case needs some part of the cut, and what is added for a part that another case needs."""
-SUSPECT, LIKELY, SURE = 0.3, 0.7, 0.93
-"""Chances of a need. A suspect is chased first, and a likely need is met if it cannot be settled."""
-WORTH_A_TRIAL, WORTH_AFTER_CHECK, WORTH_A_SPARE_TRIAL = 0.07, 0.04, 0.02
+SUSPECTS_AT_ONCE = 3
+ODDS_FROM_OTHERS = 0.3
+"""What is added to the odds of needing a part that another case needs."""
+WORTH_A_TRIAL, WORTH_AFTER_CHECK = 0.07, 0.04
 """The least that a trial must be expected to tell, in bits."""
 PROOF_PAIRS, MOST_PROOF_PAIRS = 6, 24
 HINT_OF_LOSS = 0.2
 """A loss that chance would give at most this often earns the check more rounds."""
-SMALL_LOSS, MOST_ROUNDS = 0.05, 25
+SMALL_LOSS, LARGE_LOSS, MOST_ROUNDS = 0.05, 0.15, 25
+USUAL_PAIRS = 50
+"""With fewer, a check that leaves room for a large loss goes on before any case is traced."""
 FEWEST_PAIRS = 14
 """A check with fewer is seldom informative."""
 FIRST_CHECK_SHARE = 0.8
 """Of the chance of a wrong bound. Each later check has this share of what is left."""
 TRIALS_TO_TRACE = 8
 """For one case, at most."""
-
-
-@dataclass
-class Check:
-    """A cut against the original, in whole rounds."""
-
-    cut: Cut
-    alpha: float
-    rounds: int = 0
-    pairs: Pairs = field(default_factory=Pairs)
-    original_passes: Counter[str] = field(default_factory=Counter)
-    cut_passes: Counter[str] = field(default_factory=Counter)
-    harmed: list[str] = field(default_factory=list)
-    """The cases that turned out to need a part of the cut."""
-    suspects: list[str] = field(default_factory=list)
-    """Those that may need one, though the trials ran out before that was likely."""
-
-    @property
-    def largest_loss(self) -> float:
-        return largest_loss(self.pairs, self.alpha)
-
-    @property
-    def is_informative(self) -> bool:
-        """Whether it rules out the loss of a third of the original's passes."""
-        return self.largest_loss * sum(self.pairs) < self.original_passes.total() / 3
 
 
 def fewest_trials(parts: int, cases: int) -> int:
@@ -107,83 +80,66 @@ class Search:
         self._random = random.Random(seed)
         self._working = self._random.sample(working, len(working))
         self._cases = [*self._working, *held_out]
-        self.budget, self._saves_something = budget, saves_something
+        self.trials = Trials(self._cases, budget, self._random)
+        self.tracing = Tracing(self.trials)
+        self._saves_something = saves_something
         # The smallest come back first, so that of two parts that stand in for each other the larger is cut.
         self._order = sorted(range(len(sizes)), key=sizes.__getitem__)
-        self._explained: dict[str, tuple[object, list[Explanation]]] = {}
-        self.results: dict[str, list[Result]] = {case: [] for case in self._cases}
         self.cut: Cut = frozenset(self._order)
-        self.needs: dict[str, list[int]] = {case: [] for case in self._cases}
-        self.traced: set[str] = set()
-        """The cases that seem to need no kept part but those in `needs`."""
         self.put_back_for: dict[int, str] = {}
         """Each kept part, and the case that seemed to need it."""
         self.makes_a_difference = False
         self.checks: list[Check] = []
         self.ending: Ending | None = None
-        self.spent = 0
 
     def steps(self) -> Steps[None]:
         self.ending = yield from self._decide()
         if self.makes_a_difference:
-            yield from self._trace(WORTH_A_TRIAL)
-            yield from self._trace(WORTH_A_SPARE_TRIAL)
+            yield from self.tracing.steps([part for part in self._order if part not in self.cut], self.cut)
+
+    @property
+    def lacked_trials(self) -> bool:
+        """Whether a larger budget might have given another ending."""
+        is_open = self.ending in ("suspect", "uncertain") and self.checks[-1].rounds < MOST_ROUNDS
+        return is_open or self.ending == "too_few_trials"
 
     def _decide(self) -> Steps[Ending]:
-        if self.budget < fewest_trials(len(self._order), len(self._cases)):
+        if self.trials.budget < fewest_trials(len(self._order), len(self._cases)):
             return "too_few_trials"
         check_and_proof = 2 * len(self._cases) * _fewest_rounds(len(self._cases)) + 2 * PROOF_PAIRS
         yield from self._put_back(self._working, reserve=check_and_proof + len(self._cases) - len(self._working))
-        if not any(score for results in self.results.values() for _, score in results):
+        if not any(score for results in self.trials.results.values() for _, score in results):
             return "never_passes"
         yield from self._put_back(self._cases, reserve=check_and_proof)
         if failure := (yield from self._prove_difference()):
             return failure
         self.makes_a_difference = True
         while self._saves_something(self.cut):
-            if self._left < 2 * len(self._cases):
+            if self.trials.left < 2 * len(self._cases):
                 return "too_few_trials"
             if ending := (yield from self._check()):
                 return ending
         return "all_needed"
 
     @property
-    def _left(self) -> int:
-        return self.budget - self.spent
-
-    @property
     def _kept_for_tracing(self) -> int:
         """The check comes first. Once it has had about two rounds, the two share what is left."""
         cases = len(self._cases)
-        return min(max((self.budget - TRIALS_TO_TRACE * cases) // 2, cases), TRIALS_TO_TRACE * cases)
-
-    def _run(self, wanted: list[tuple[Cut, str]]) -> Steps[Sequence[float]]:
-        scores = yield wanted
-        self.spent += len(wanted)
-        for (cut, case), score in zip(wanted, scores, strict=True):
-            self.results[case].append(Result(cut, score))
-        return scores
-
-    def _run_pairs(self, first: Cut, second: Cut, cases: Sequence[str]) -> Steps[list[tuple[float, float]]]:
-        """A coin decides which side of a pair starts first."""
-        steps = [self._random.choice((1, -1)) for _ in cases]
-        wanted = [(cut, case) for case, step in zip(cases, steps, strict=True) for cut in (first, second)[::step]]
-        scores = yield from self._run(wanted)
-        return [(scores[2 * n + (step < 0)], scores[2 * n + (step > 0)]) for n, step in enumerate(steps)]
+        return min(max((self.trials.budget - TRIALS_TO_TRACE * cases) // 2, cases), TRIALS_TO_TRACE * cases)
 
     def _put_back(self, cases: Sequence[str], reserve: int) -> Steps[None]:
         """Shrink the cut until none of these cases seems to need a part of it."""
         least = WORTH_AFTER_CHECK if self.checks else WORTH_A_TRIAL
         # Among more cases, more will seem by luck to need a part.
-        sure, likely = (1 - (1 - chance) / _scale(len(self._cases)) for chance in (SURE, LIKELY))
+        sure, likely = (1 - (1 - chance) / scale(len(self._cases)) for chance in (SURE, LIKELY))
         while self.cut:
             order = [part for part in self._order if part in self.cut]
             beliefs = self._beliefs(cases, order)
             if found := [(case, part) for case in cases for part in order if beliefs[case].chances[part] >= sure]:
                 self.put_back_for.update((part, case) for case, part in found)
                 self.cut -= {part for _, part in found}
-            elif chosen := _most_telling(beliefs, least)[: max(self._left - reserve, 0)]:
-                yield from self._run([(frozenset(order[position:]), case) for case, position in chosen])
+            elif chosen := _most_telling(beliefs, least)[: max(self.trials.left - reserve, 0)]:
+                yield from self.trials.run([(frozenset(order[position:]), case) for case, position in chosen])
             else:
                 for case in (case for case in cases if beliefs[case].doubt > likely):
                     self.put_back_for.update(dict.fromkeys(beliefs[case].likely_parts(LIKELY), case))
@@ -193,8 +149,8 @@ class Search:
     def _beliefs(self, cases: Sequence[str], order: Sequence[int]) -> dict[str, Belief]:
         """A part that one case seems to need is more likely to be needed by another."""
         usual = dict.fromkeys(order, ODDS_OF_NEED / len(order))
-        explained = {case: self._explanations(case, order, WHOLE) for case in cases}
-        signs, weight = {}, ODDS_FROM_OTHERS / _scale(len(cases))
+        explained = {case: self.trials.explanations(case, order, WHOLE) for case in cases}
+        signs, weight = {}, ODDS_FROM_OTHERS / scale(len(cases))
         for case in cases:
             signs[case] = {p: max(chance - usual[p], 0) for p, chance in Belief(explained[case], usual).chances.items()}
         total = {part: sum(signs[case][part] for case in cases) for part in order}
@@ -202,12 +158,6 @@ class Search:
             case: Belief(explained[case], {p: usual[p] + weight * (total[p] - signs[case][p]) for p in order})
             for case in cases
         }
-
-    def _explanations(self, case: str, order: Sequence[int], always_cut: Cut) -> list[Explanation]:
-        state = len(self.results[case]), order, always_cut
-        if case not in self._explained or self._explained[case][0] != state:
-            self._explained[case] = state, explanations(self.results[case], order, always_cut)
-        return self._explained[case][1]
 
     def _prove_difference(self) -> Steps[Ending | None]:
         """On fresh pairs, since a flaky case can seem to need a part by luck."""
@@ -220,9 +170,9 @@ class Search:
             more = max(PROOF_PAIRS - sum(pairs), 2)
             if sum(pairs) >= MOST_PROOF_PAIRS:
                 return "no_difference"
-            if 2 * more > self._left:
+            if 2 * more > self.trials.left:
                 return "too_few_trials"
-            scores = yield from self._run_pairs(self.cut, everything, list(islice(cases, more)))
+            scores = yield from self.trials.run_pairs(self.cut, everything, list(islice(cases, more)))
             pairs = pairs.plus((kept > none, none > kept) for kept, none in scores)
         return None
 
@@ -232,8 +182,8 @@ class Search:
         self.checks.append(check := Check(self.cut, alpha))
         one_round = 2 * len(self._cases)
         while self.cut == check.cut and (not check.rounds or self._needs_another_round(check)):
-            yield from self._round(check)
-            if self._left >= one_round:
+            yield from check.run_round(self.trials, self._random.sample(self._cases, len(self._cases)))
+            if self.trials.left >= one_round:
                 yield from self._put_back(self._cases, reserve=one_round)
         if self.cut == check.cut:
             yield from self._put_back(self._cases, reserve=0)
@@ -243,6 +193,8 @@ class Search:
         check.suspects = self._suspects()
         if chance_of_falls(check.pairs) <= ALPHA / 2:
             return "worse"
+        if check.suspects and check.pairs.falls > check.pairs.rises:
+            return "suspect"
         return "cut" if check.is_informative else "uncertain"
 
     def _suspects(self) -> list[str]:
@@ -250,55 +202,14 @@ class Search:
         return sorted(case for case, belief in beliefs.items() if belief.doubt > SUSPECT)
 
     def _needs_another_round(self, check: Check) -> bool:
-        spare = self._left - 2 * len(self._cases)
+        spare = self.trials.left - 2 * len(self._cases)
         if spare < 0 or check.rounds == MOST_ROUNDS or proves_loss(check.pairs, ALPHA):
             return False
         if not check.is_informative or chance_of_falls(check.pairs) <= HINT_OF_LOSS:
             return True
+        if sum(check.pairs) < USUAL_PAIRS and check.largest_loss > LARGE_LOSS:
+            return True
         return check.largest_loss > SMALL_LOSS and spare >= self._kept_for_tracing
-
-    def _round(self, check: Check) -> Steps[None]:
-        cases = self._random.sample(self._cases, len(self._cases))
-        scores = yield from self._run_pairs(WHOLE, check.cut, cases)
-        passes = [(original == 1, cut == 1) for original, cut in scores]
-        check.rounds, check.pairs = check.rounds + 1, check.pairs.plus(passes)
-        for case, (original, cut) in zip(cases, passes, strict=True):
-            check.original_passes[case] += original
-            check.cut_passes[case] += cut
-
-    def _trace(self, least: float) -> Steps[None]:
-        """A few cases at a time, so that a budget that runs out leaves few of them half done."""
-        waiting = dict.fromkeys(case for case in (*self.put_back_for.values(), *self._cases) if case not in self.traced)
-        while True:
-            needed = Counter(part for parts in self.needs.values() for part in parts)
-            most = min(_at_once(AT_ONCE, len(self._cases)), math.ceil(self._left / 4))
-            wanted: list[tuple[Cut, str]] = []
-            for case in list(waiting):
-                if (cut := self._next_to_trace(case, needed, least)) is None:
-                    del waiting[case]
-                elif most > 0:
-                    wanted.append((cut, case))
-                    if len(wanted) == most:
-                        break
-            if not wanted:
-                return
-            yield from self._run(wanted)
-
-    def _next_to_trace(self, case: str, needed: Counter[int], least: float) -> Cut | None:
-        """`needed` counts the cases that are known to need each part."""
-        while order := [part for part in self._order if part not in self.cut and part not in self.needs[case]]:
-            # Most cases need some part, and few need a second.
-            odds = (ODDS_OF_NEED if self.needs[case] else 1 / ODDS_OF_NEED) / sum(needed[part] + 1 for part in order)
-            belief = Belief(self._explanations(case, order, self.cut), {p: odds * (needed[p] + 1) for p in order})
-            if found := [part for part in order if belief.chances[part] >= SURE]:
-                self.needs[case] += found
-            elif belief.doubt <= 1 - SURE:
-                break
-            else:
-                bits, position = belief.best_trial()
-                return self.cut.union(order[position:]) if bits >= least else None
-        self.traced.add(case)
-        return None
 
 
 def _most_telling(beliefs: dict[str, Belief], least: float) -> list[tuple[str, int]]:
@@ -307,15 +218,6 @@ def _most_telling(beliefs: dict[str, Belief], least: float) -> list[tuple[str, i
     worthwhile = sorted((case for case in trials if trials[case][0] >= least), key=lambda c: -trials[c][0])
     suspects = [case for case in worthwhile if beliefs[case].doubt > SUSPECT]
     suspects.sort(key=lambda case: -trials[case][0] * max(beliefs[case].chances.values()))
-    chosen = list(dict.fromkeys(suspects + worthwhile))[
-        : _at_once(SUSPECTS_AT_ONCE if suspects else AT_ONCE, len(beliefs))
-    ]
+    most = int((SUSPECTS_AT_ONCE if suspects else AT_ONCE) * scale(len(beliefs)))
+    chosen = list(dict.fromkeys(suspects + worthwhile))[:most]
     return [(case, trials[case][1]) for case in chosen]
-
-
-def _at_once(usual: int, cases: int) -> int:
-    return int(usual * _scale(cases))
-
-
-def _scale(cases: int) -> float:
-    return max(cases / USUAL_CASES, 1)

@@ -3,9 +3,10 @@ from types import SimpleNamespace
 
 from skilled.contract.tree import File, Tree
 from skilled_plugins.plans.optimize.shorter.bound import Pairs
+from skilled_plugins.plans.optimize.shorter.check import Check
 from skilled_plugins.plans.optimize.shorter.conclusion import Findings
 from skilled_plugins.plans.optimize.shorter.parts import DividedSkill
-from skilled_plugins.plans.optimize.shorter.search import Check, Search
+from skilled_plugins.plans.optimize.shorter.search import Search
 
 TEXT = b"# A\n```\ncat references/named.md\n```\n# B\nb\n# C\nc\n"
 FILES = {f"references/{name}.md": File(b"x" * 400) for name in ("named", "read", "unread")}
@@ -15,10 +16,10 @@ def concluded(ending, *reads):
     skill = DividedSkill(Tree({"SKILL.md": File(TEXT), **FILES}))
     search = Search([1] * 6, ["a"], ["z"], 100, "seed")
     search.cut, search.ending, search.makes_a_difference = frozenset({2, 3, 4, 5}), ending, True
-    search.needs["a"], search.put_back_for = [0], {0: "a", 1: "z"}
+    search.tracing.needs["a"], search.put_back_for = [0], {0: "a", 1: "z"}
     search.checks = [Check(search.cut, 0.04, 15, Pairs(1, 0, 29), Counter(a=15, z=15), Counter(a=15, z=14))]
     rows = [SimpleNamespace(skill_files_read=read, skill_activation="loaded") for read in reads]
-    return Findings(skill, search, {search.cut: "cut-1"}, rows, "skills/s").conclusion(["z"], "")
+    return Findings(skill, search, {search.cut: "cut-1"}, rows, "skills/s").conclusion(["z"], 150)
 
 
 def findings(conclusion):
@@ -33,11 +34,14 @@ def test_dead_weight_is_told_from_what_is_untested_only_where_reads_are_known():
     ]
     assert "200 tokens (67%) of the files" in found.summary
     assert "29 of 30 fresh trials and the original 30" in found.summary
+    assert "may lose up to 21 points" in found.summary
+    assert "About 100 tokens of the cut are in files that no trial opened" in found.summary
     assert findings(concluded("cut", [], None))[-1] == ("not_needed", True)
 
 
 def test_without_a_checked_cut_nothing_is_called_unneeded():
     found = concluded("uncertain", [])
     assert (found.verdict, found.gain, found.shortening.largest_loss) == ("incomplete", None, None)
+    assert "A new run with 200 trials" in found.summary
     assert {finding for finding, _ in findings(found)} == {"needed", "in_doubt", "mentioned", "not_checked"}
     assert not any(is_cut for _, is_cut in findings(found))

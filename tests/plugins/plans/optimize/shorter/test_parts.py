@@ -32,6 +32,26 @@ def test_only_real_headings_divide_the_text():
     assert names(tree(text)) == ["The opening text", "One", "Two"]
 
 
+@pytest.mark.parametrize(
+    "kept",
+    [
+        "## Safety rules\n\nAsk first.\n\n### Deleting\n\nSee references/a.md\n",
+        "## Don'ts\n\nSee references/a.md\n",
+        "## 安全注意事项\n\nSee references/a.md\n",
+        "## Tone <!-- keep -->\n\nSee references/a.md\n",
+        "## Tone\n\nSee references/a.md\n\n<!--keep-->\n",
+    ],
+)
+def test_safety_rules_and_marked_sections_are_never_cut_nor_are_their_files(kept):
+    files = tree(f"# Security review\n\nIntro.\n\n## Steps\n\nDo not rush.\n\n{kept}", {"references/a.md": "a"})
+    assert names(files) == ["Security review", "Steps"]
+    assert body(cut(files, *names(files))) == f"# Security review\n\n{kept}"
+
+
+def test_a_mark_keeps_the_paragraph_below_it():
+    assert names(tree("One.\n\n<!-- keep -->\nTwo.\n\nThree.\n")) == ["One.", "Three."]
+
+
 def test_a_heading_stays_until_all_below_it_is_cut():
     files = tree("# T\n\n## A\n\na\n\n### A1\n\nx\n\n## B\n\nb\n")
     assert body(cut(files, "A")) == "# T\n\n## A\n\n### A1\n\nx\n\n## B\n\nb\n"

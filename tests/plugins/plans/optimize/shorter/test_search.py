@@ -1,11 +1,15 @@
 import itertools
 import math
 import random
+from contextlib import suppress
 
 import pytest
 
+from skilled_plugins.plans.optimize.shorter.belief import Result
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss, proves_loss
 from skilled_plugins.plans.optimize.shorter.search import Search, best_bound, fewest_trials
+from skilled_plugins.plans.optimize.shorter.tracing import Tracing
+from skilled_plugins.plans.optimize.shorter.trials import Trials
 
 WORKING, HELD_OUT = ["a", "b", "c", "d"], ["y", "z"]
 SIZES = [10, 20, 30, 40, 50, 60]
@@ -20,7 +24,7 @@ def searched(score, budget=200, **options):
             search.asked += (wanted := steps.send(scores))
             scores = [float(score(set(range(len(SIZES))) - cut, case)) for cut, case in wanted]
     except StopIteration:
-        assert search.spent == len(search.asked) <= budget
+        assert search.trials.spent == len(search.asked) <= budget
         return search
 
 
@@ -31,8 +35,12 @@ def needing(**needs):
 def test_it_cuts_what_no_case_needs_and_says_which_case_needs_what():
     search = searched(needing(a=[1], b=[1, 4], y=[4]))
     assert (search.ending, search.cut) == ("cut", {0, 2, 3, 5})
-    assert {case: sorted(parts) for case, parts in search.needs.items() if parts} == {"a": [1], "b": [1, 4], "y": [4]}
-    assert search.traced == {*WORKING, *HELD_OUT}
+    assert {case: sorted(parts) for case, parts in search.tracing.needs.items() if parts} == {
+        "a": [1],
+        "b": [1, 4],
+        "y": [4],
+    }
+    assert search.tracing.traced == {*WORKING, *HELD_OUT}
 
 
 def test_of_two_parts_that_stand_in_for_each_other_the_smaller_stays():
@@ -95,7 +103,7 @@ def test_it_keeps_to_any_budget_and_the_same_results_give_the_same_run():
 
 def test_what_is_promised_beforehand_can_be_reached():
     least = fewest_trials(len(SIZES), 6)
-    assert searched(needing(a=[1]), least - 1).spent == 0
+    assert searched(needing(a=[1]), least - 1).trials.spent == 0
     search = searched(lambda there, case: 1 in there, least)
     assert search.ending == "cut"
     assert search.checks[-1].largest_loss >= best_bound(len(SIZES), 6, least)
@@ -125,10 +133,35 @@ def test_the_bound_is_of_use():
     assert [proves_loss(Pairs(falls=falls), 0.05) for falls in (5, 6)] == [False, True]
 
 
-def test_a_case_that_did_worse_is_named_when_the_trials_run_out_first():
+def test_no_cut_is_proposed_if_a_case_did_worse_and_the_trials_run_out_first():
     def run(budget):
         lucky = itertools.count()
         return searched(lambda there, case: 1 in there and (case != "z" or 3 in there or next(lucky) < 3), budget)
 
-    named = {tuple(search.checks[-1].suspects) for search in map(run, range(75, 130, 2)) if search.ending == "cut"}
-    assert named == {(), ("z",)}
+    checked = [search for search in map(run, range(75, 130, 2)) if search.checks]
+    assert {search.ending for search in checked if search.checks[-1].suspects == ["z"]} == {"suspect"}
+
+
+def traced(needs, budget, unopened=False):
+    """Each case has passed four times with all the parts, as after a check."""
+    trials = Trials(list(needs), budget, random.Random(0))
+    tracing, parts = Tracing(trials), range(8 if unopened else 4)
+    for case, part in needs.items():
+        trials.results[case] += [Result(frozenset(), 1)] * 4
+        tracing.unopened[case] = set(parts) - {part} if unopened else set()
+    steps, scores = tracing.steps(parts, frozenset()), None
+    with suppress(StopIteration):
+        while True:
+            scores = [float(needs[case] not in cut) for cut, case in steps.send(scores)]
+    return {case: tracing.needs[case] + tracing.likely_needs().get(case, []) for case in needs}
+
+
+def test_few_trials_name_a_need_of_most_cases_before_they_make_sure_of_any():
+    needs = {f"case-{number}": number % 4 for number in range(12)}
+    named = traced(needs, 34)
+    assert sum(named[case] == [part] for case, part in needs.items()) >= 10
+
+
+def test_files_that_a_case_passed_without_opening_take_no_trials():
+    needs = {f"case-{number}": number for number in range(8)}
+    assert traced(needs, 8, unopened=True) == {case: [part] for case, part in needs.items()}
