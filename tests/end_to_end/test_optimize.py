@@ -127,7 +127,7 @@ def test_an_edit_that_memorises_the_working_cases_is_not_adopted_and_is_remember
     result = optimize(project, "--apply", expect=0)
     report = report_of(project)
     assert (report["verdict"], report["gain"], fates(report)[0][0]) == ("no_change_found", None, "not_proven")
-    assert "points" not in result.out and skill_md(project) == SKILL_MD
+    assert not re.search("points|was ahead", result.out) and skill_md(project) == SKILL_MD
     assert not (project.output / "optimize-1/skill.patch").exists()
     propose_with(project, f"cp evidence/rejected.md {project.base}")
     optimize(project, expect=0)
@@ -228,6 +228,18 @@ def test_a_cap_on_cost_covers_a_dear_proposer_and_still_pays_for_the_final_test(
     assert (report["verdict"], report["proposer_usage"]["cost_usd"]) == ("improved", pytest.approx(1))
     assert report["usage"]["cost_usd"] == pytest.approx(len(model.requests) / 10 + 0.9)
     assert report["usage"]["cost_usd"] <= 9
+
+
+def test_a_final_test_that_dear_cases_cut_short_says_so(project):
+    write_cases(project)
+    project.suite(CHAT)
+
+    def priced(request):
+        return {"text": chat_model(request), "usage": {"input": 400 if "markh" in request.text else 100}}
+
+    with ScriptedModel(priced) as model:
+        result = project.skilled("optimize", "--goal", "quality", "--max-cost", 8, env=model.env)
+    assert "The edit was ahead" in result.out and report_of(project)["usage"]["cost_usd"] <= 8
 
 
 def test_what_could_prove_nothing_is_declined_before_any_trial(project):

@@ -161,8 +161,8 @@ class ProposingGoal(Goal):
         """Only from a run whose working cases all still are, and never with a final test's findings."""
         for report in reversed(self._earlier):
             if report.goal == self._name and {*report.working_cases} <= {*self._split.working}:
-                failed = (each for each in report.candidates if each.fate in ("lost", "not_proven") and each.patch)
-                yield from (Rejected("In an earlier search, it showed no gain.", each.patch) for each in failed)
+                failed = (each for each in report.candidates if each.fate in words.EARLIER_FATES and each.patch)
+                yield from (Rejected(words.EARLIER_FATES[each.fate], each.patch) for each in failed)
 
     def conclusion(self) -> Conclusion:
         found = self._search.conclusion
@@ -193,6 +193,8 @@ class ProposingGoal(Goal):
         tasks = len(self.suite.cases) - len(self.cases) if self._name == "trigger" else 0
         if found.gain and (untried := tasks + len(self.suite.filtered_out)):
             yield f"It was not tried on {count(untried, 'other case')}. `skilled run --against` can do that."
+        if found.reason == "not_proven" and found.finalist:
+            yield from words.unproven_lead(list(self._final_cases(found.finalist)))
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
         if found.finalist:

@@ -21,7 +21,7 @@ class HeldOutUses:
 
     def count(self, cases: Sequence[Case]) -> int:
         """How many other searches had any of these in their final test."""
-        marks, searches = set(self._marks(cases)), set()
+        marks, searches = set(self._marks(cases)), set[str]()
         for file in (file for folder in self._folders for file in folder.glob("*.txt")):
             with suppress(OSError):
                 searches.update(() if marks.isdisjoint(file.read_text("ascii", "replace").split()) else [file.stem])

@@ -1,9 +1,9 @@
 """A search's outlook, its candidates' fates and its conclusion, in sentences."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from skilled.contract.fingerprints import first_few
-from skilled_plugins.optimization.report import Candidate, Gain, GoalName
+from skilled_plugins.optimization.report import Candidate, FinalCase, Gain, GoalName
 from skilled_plugins.optimization.wording import gain_in_words
 from skilled_plugins.plans.optimize.racing.outlook import FEWEST_HELD_OUT, FEWEST_WORKING, Outlook
 from skilled_plugins.plans.optimize.racing.search import Conclusion
@@ -27,6 +27,10 @@ _FATES = {
     "no_better": "It was no better on the working cases.",
     "undecided": "It showed no clear gain in the trials that it could be given.",
 }
+EARLIER_FATES = {
+    "lost": "In an earlier search, it showed no gain.",
+    "not_proven": "In an earlier search it helped on these cases, but was not proven on others.",
+}
 
 
 def candidate_id(number: int) -> str:
@@ -35,10 +39,13 @@ def candidate_id(number: int) -> str:
 
 def why_declined(outlook: Outlook, split: Split, goal: GoalName, max_trials: int | None) -> str | None:
     if outlook.decline == "too_few_cases":
+        could_tag = len(split.working + split.held_out) >= FEWEST_WORKING + FEWEST_HELD_OUT
         return (
             f"the suite is too small to prove a gain: it has {count(len(split.working), NOUNS[goal])} to work on and "
             f"{len(split.held_out)} to hold out, and needs at least {FEWEST_WORKING} and {FEWEST_HELD_OUT}. "
             "Add cases, for example with `skilled init --draft`"
+            + ", or choose those to hold out with the tag `holdout`"
+            * could_tag
         )
     if outlook.decline:
         return (
@@ -78,6 +85,18 @@ def possible_loss(loss: float) -> str:
         f"No case was found to be worse, but a loss of up to {percent(loss).rstrip('%')} points in a single case "
         "could have been missed. Read the diff."
     )
+
+
+def unproven_lead(cases: Sequence[FinalCase]) -> Iterator[str]:
+    """A cap can end the final test of a real repair, and the counts would then seem to contradict the answer."""
+    leads = [
+        each.finalist_passes * each.original_trials - each.original_passes * each.finalist_trials for each in cases
+    ]
+    if any(leads) and min(leads) >= 0:
+        yield (
+            "The edit was ahead in the final test, but by too little for so few trials to rule out luck. "
+            "If the cap ended that test, a new search with a higher one may settle it."
+        )
 
 
 def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
