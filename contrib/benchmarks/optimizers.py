@@ -1,6 +1,6 @@
 """How often `skilled optimize` adopts a rewrite, and whether its figure is true: its own search on simulated agents.
 
-    python contrib/benchmarks/optimizers.py [--peers FOLDER] [--repeats N] [--variations] [WORLD ...]
+    python contrib/benchmarks/optimizers.py [--peers FOLDER] [--repeats N] [--seed N] [--variations] [WORLD ...]
 
 The gepa package runs beside it if it is installed. With --peers it is installed into FOLDER if it is not there.
 Every run is seeded, so the figures repeat. Exits 1 if a target is missed.
@@ -48,6 +48,8 @@ VARIATIONS = {
     "Repair, 1 at once": World(rewrites.repair, parallelism=1),
     "Repair, 8 at once": World(rewrites.repair, parallelism=8),
     "Repair, 5% missing": World(rewrites.repair, missing=0.05),
+    "Repair, failures hidden": World(rewrites.repair, hidden=0.7),
+    "Repair, blurred rates": World(rewrites.repair, blur=0.2),
     "Repair, the rest flaky": World(rewrites.repair, flaky=0.8),
     "Repair, 40% failing": World(rewrites.repair, failing=0.4),
     "Repair, 10% failing": World(rewrites.repair, failing=0.1),
@@ -58,7 +60,9 @@ VARIATIONS = {
     "Half go, all flaky": World(rewrites.lift, failing=0, flaky=1),
     "Repair breaks a case": World(rewrites.repair_with(rewrites.one_case_falls_to(rewrites.FAILING))),
     "Repair halves a case": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5))),
-    "Repair, the rest slip": World(rewrites.repair_with(rewrites.others_slip)),
+    "Halves, budget 600": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5)), budget=600),
+    "Repair, the rest slip": World(rewrites.repair_with(rewrites.others_lose(0.3))),
+    "Repair, the rest dip": World(rewrites.repair_with(rewrites.others_lose(0.15))),
     "Trigger": World(rewrites.repair, quiet=10),
     "Trigger, always misfires": World(rewrites.repair_with(rewrites.false_fires(1)), quiet=10),
     "Trigger, misfires half": World(rewrites.repair_with(rewrites.false_fires(0.5)), quiet=10),
@@ -75,6 +79,8 @@ class Run(NamedTuple):
     true: float = 0
     overall: float = 0
     interval: tuple[float, float] | None = None
+    possible_loss: float = 0
+    true_loss: float = 0
 
 
 def split_of(agent):
@@ -95,11 +101,15 @@ def with_skilled(agent, seed):
     if not end.gain:
         return Run(trials, end.reason)
     true, overall = (agent.gain(end.finalist, cases) for cases in (sides.held_out, agent.versions[0]))
-    return Run(trials, end.reason, True, end.gain.value, true, overall, (end.gain.low, end.gain.high))
+    interval, loss = (end.gain.low, end.gain.high), -min(agent.gain(end.finalist, [id]) for id in agent.versions[0])
+    return Run(trials, end.reason, True, end.gain.value, true, overall, interval, end.possible_loss, loss)
 
 
 def with_gepa(agent, seed):
-    """With its defaults, and our held-out cases for validation. Its proposals are free, and it may pass the budget."""
+    """With its defaults, and our held-out cases for validation. Its proposals are free, and it may pass the budget.
+
+    It has no way to leave a trial out, so a missing one scores 0.
+    """
     import gepa
 
     def evaluate(batch, candidate, capture_traces=False):
@@ -128,11 +138,11 @@ def with_gepa(agent, seed):
     return Run(result.total_metric_calls, "", best > 0, scores[result.best_idx] - scores[0], true, overall)
 
 
-def measure(name, world, optimizer, repeats):
+def measure(name, world, optimizer, seeds):
     """Print a row. The gains and the interval are those of the runs that adopted a rewrite."""
-    runs = [optimizer(Agent(world, f"{name} {seed}"), seed) for seed in range(repeats)]
+    runs = [optimizer(Agent(world, f"{name} {seed}"), seed) for seed in seeds]
     adopted = [run for run in runs if run.adopted]
-    shares = {"adopted": len(adopted) / repeats, "worse": fmean(run.overall < -1e-9 for run in runs)}
+    shares = {"adopted": len(adopted) / len(runs), "worse": fmean(run.overall < -1e-9 for run in runs)}
     row = f"{name:24} {optimizer.__name__.removeprefix('with_'):8} {fmean(run.trials for run in runs):6.0f}"
     row += f" {shares['adopted']:8.1%} {shares['worse']:6.1%}"
     if adopted:
@@ -140,8 +150,10 @@ def measure(name, world, optimizer, repeats):
     if intervals := [(run.true, *run.interval) for run in adopted if run.interval]:
         shares["covered"] = fmean(low <= true <= high for true, low, high in intervals)
         row += f" {shares['covered']:8.1%} {100 * fmean(high - low for _, low, high in intervals):6.0f}"
+        row += f" {100 * fmean(run.possible_loss for run in adopted):5.0f}"
+        row += f" {fmean(run.true_loss <= run.possible_loss for run in adopted):7.1%}"
     ends = Counter(run.reason for run in runs if run.reason and not run.adopted)
-    print(f"{row:89}", ", ".join(f"{reason} {n / repeats:.0%}" for reason, n in ends.most_common()), flush=True)
+    print(f"{row:103}", ", ".join(f"{reason} {n / len(runs):.0%}" for reason, n in ends.most_common()), flush=True)
     return shares
 
 
@@ -160,18 +172,19 @@ def main():
     parser.add_argument("--peers", type=Path, metavar="FOLDER")
     parser.add_argument("--no-gepa", action="store_true")
     parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=10_000, help="that of the first run")
     arguments = parser.parse_args()
     if unknown := set(arguments.worlds) - set(WORLDS | VARIATIONS):
         parser.error(f"no such world: {', '.join(sorted(unknown))}")
     if arguments.peers:
         install_gepa(arguments.peers.resolve() / "gepa")
     has_gepa = not arguments.no_gepa and importlib.util.find_spec("gepa")
-    print(f"{'':33} trials  adopted  worse  reported   true  covered  width  other ends")
-    ours = {}
+    print(f"{'':33} trials  adopted  worse  reported   true  covered  width  loss   holds  other ends")
+    ours, seeds = {}, range(arguments.seed, arguments.seed + arguments.repeats)
     for name in arguments.worlds or (WORLDS | VARIATIONS if arguments.variations else WORLDS):
-        ours[name] = measure(name, (WORLDS | VARIATIONS)[name], with_skilled, arguments.repeats)
+        ours[name] = measure(name, (WORLDS | VARIATIONS)[name], with_skilled, seeds)
         if has_gepa:
-            measure(name, (WORLDS | VARIATIONS)[name], with_gepa, arguments.repeats)
+            measure(name, (WORLDS | VARIATIONS)[name], with_gepa, seeds)
     targets = Targets()
     for name, share, check, percent in (
         ("No change", "adopted", targets.at_most, 5),

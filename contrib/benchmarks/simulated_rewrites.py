@@ -76,14 +76,18 @@ def false_fires(share):
     return lambda agent, rates: {agent.random.choice(agent.quiet): 1 - share}
 
 
-def others_slip(agent, rates):
-    """They lose 30% of their passes, which is about what the repair gained."""
-    return {case: 0.7 * rate for case, rate in rates.items() if case not in agent.faulty}
+def others_lose(share):
+    """A share of their passes. At 30% that is about what the repair gained."""
+    return lambda agent, rates: {case: (1 - share) * rate for case, rate in rates.items() if case not in agent.faulty}
 
 
 @dataclass(frozen=True)
 class World:
-    """`failing` and `flaky` are shares of the cases, and the rest are solid. `quiet` solid cases must not fire."""
+    """`failing` and `flaky` are shares of the cases, and the rest are solid. `quiet` solid cases must not fire.
+
+    `hidden` is the share of a rewrite's failures that go missing. With `blur`, each case's rates are off by up to
+    that much, so that they are not those that the search expects.
+    """
 
     rewrite: Callable
     cases: int = 30
@@ -92,7 +96,9 @@ class World:
     flaky: float = 0.25
     parallelism: int = 4
     missing: float = 0.0
+    hidden: float = 0.0
     quiet: int = 0
+    blur: float = 0.0
 
 
 class Agent:
@@ -107,15 +113,19 @@ class Agent:
         self.versions = [original]
         self.faulty = sorted(original, key=original.get)[: world.cases // 5]
         self.quiet = [case for case, rate in original.items() if rate == SOLID][: world.quiet]
+        self._offsets = {case: self.random.uniform(-world.blur, world.blur) for case in original}
 
     def propose(self, parent, seen):
         self.versions.append(self.world.rewrite(self, self.versions[parent], seen))
         return len(self.versions) - 1
 
+    def rate(self, case, version):
+        return min(max(self.versions[version][case] + self._offsets[case], 0), 1)
+
     def trial(self, case, version):
-        if self.random.random() < self.world.missing:
-            return None
-        return float(self.random.random() < self.versions[version][case])
+        passed = self.random.random() < self.rate(case, version)
+        missing = self.world.missing + self.world.hidden * (version > 0 and not passed)
+        return None if self.random.random() < missing else float(passed)
 
     def gain(self, version, cases):
-        return sum(self.versions[version][case] - self.versions[0][case] for case in cases) / len(cases)
+        return sum(self.rate(case, version) - self.rate(case, 0) for case in cases) / len(cases)

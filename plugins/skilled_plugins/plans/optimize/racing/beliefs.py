@@ -8,8 +8,12 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
-PASS_RATES = {0.98: 0.35, 0.85: 0.15, 0.7: 0.15, 0.5: 0.1, 0.25: 0.07, 0.03: 0.18}
-"""How common each is among a suite's cases."""
+PASS_RATES = (0.98, 0.85, 0.7, 0.5, 0.25, 0.03)
+Mix = tuple[float, ...]
+"""How common each of the pass rates is among a suite's cases."""
+USUAL: Mix = (0.35, 0.15, 0.15, 0.1, 0.07, 0.18)
+FLAKY: Mix = (0.05, 0.2, 0.3, 0.25, 0.05, 0.15)
+MIXES = {USUAL: 0.8, FLAKY: 0.2}
 REPAIRED_SHARES = (0.3, 0.6, 0.9)
 """How many of the cases a good edit may help."""
 
@@ -51,12 +55,18 @@ def odds_of_gain(cases: Iterable[tuple[Tally, Tally]]) -> float:
 
 
 def odds_of_slip(cases: Iterable[tuple[Tally, Tally]]) -> float:
-    """The same for an edit that made all cases a little worse, but for those that it repaired."""
-    ratio = 1.0
+    """The same for an edit that made all cases a little worse, but for those that it repaired.
+
+    Many cases also fall by chance in a suite that is flaky throughout, so that is allowed for.
+    """
+    slipped, same = dict(MIXES), dict(MIXES)
     for old, new in cases:
-        repaired = odds(REPAIRED, old, new) / 4
-        ratio *= (odds(SLIPPED, old, new) + repaired) / (1 + repaired)
-    return ratio
+        total = sum(same.values())  # Dividing by it keeps the products within a float's range.
+        for mix in MIXES:
+            repaired = _fit(REPAIRED, old, new, mix) / 4
+            slipped[mix] *= (_fit(SLIPPED, old, new, mix) + repaired) / total
+            same[mix] *= (_fit(SAME, old, new, mix) + repaired) / total
+    return sum(slipped.values()) / sum(same.values())
 
 
 @lru_cache(maxsize=2**14)
@@ -74,9 +84,9 @@ def worth_of_trial(change: Change, chance: float, old: Tally, new: Tally, *, on_
 
 
 @lru_cache(maxsize=2**14)
-def _fit(change: Change, old: Tally, new: Tally) -> float:
+def _fit(change: Change, old: Tally, new: Tally, mix: Mix = USUAL) -> float:
     return sum(
         weight * old.fit(rate) * new.fit(rate * kept + (1 - rate) * mended) / len(change)
-        for rate, weight in PASS_RATES.items()
+        for rate, weight in zip(PASS_RATES, mix, strict=True)
         for kept, mended in change
     )

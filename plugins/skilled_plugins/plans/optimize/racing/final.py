@@ -23,8 +23,8 @@ ENOUGH_MEASURES, MOST_MEASURES = 48, 120
 """How many pairs measure the gain. They are rounded to the same number of each case."""
 SHARE_FOR_MEASURING = 0.5
 """Of the trials that the proof leaves."""
-FEWEST_CHECKS, FEWEST_QUIET_CHECKS, ENOUGH_CHECKS = 1, 2, 4
-"""Trials that are kept for seeking harm, for each case."""
+ENOUGH_CHECKS = 4
+"""How many more trials of each case are kept for seeking harm, once there is a leader."""
 FILLINGS = (0, 1)
 MOST_PAIRS_OF_A_CASE, MOST_PAIRS_AT_ONCE = 40, 4
 WORTH_A_PAIR, WORTH_A_TRIAL = 0.0005, 0.001
@@ -36,9 +36,8 @@ Finding = Literal[
 
 
 def trials_to_check(split: Split) -> int:
-    """The fewest that are kept for seeking harm."""
-    cases = (*split.working, *split.held_out)
-    return sum(FEWEST_QUIET_CHECKS if case in split.must_not_fire else FEWEST_CHECKS for case in cases)
+    """The fewest that are kept for seeking harm: a second of each working case, a third of each that must not fire."""
+    return len(split.working) + len(split.must_not_fire)
 
 
 def fewest_for_final(split: Split) -> int:

@@ -5,10 +5,12 @@ from bisect import bisect_left
 from collections.abc import Sequence
 from statistics import fmean
 
-from skilled.contract.statistics import ALPHA, Estimate, Z
+from skilled.contract.statistics import Estimate, Z
 
 MOST_VARIANCE = 0.5
 """That of the difference between two coin tosses."""
+TOO_HIGH = 0.01
+"""How often an interval may start above the true gain. Not 2.5%: the search for harm also favours lucky runs."""
 MOST_ERRORS = 4
 """Luck of more standard errors than this comes once in 30,000 runs."""
 
@@ -36,10 +38,10 @@ def _errors_below(gain: float) -> float:
     """How far below a gain its interval starts, both in standard errors.
 
     Only gains above zero are reported, so a small one may be the luck of an edit that does harm. The interval starts
-    at the true gain for which one in 40 of the reported ones would be as large as this.
+    at the true gain for which only `TOO_HIGH` of the reported ones would be as large as this.
     """
 
     def is_enough(errors: float) -> bool:
-        return math.erfc(errors / math.sqrt(2)) <= ALPHA / 2 * math.erfc((errors - gain) / math.sqrt(2))
+        return math.erfc(errors / math.sqrt(2)) <= TOO_HIGH * math.erfc((errors - gain) / math.sqrt(2))
 
     return bisect_left(range(100 * MOST_ERRORS), True, key=lambda hundredths: is_enough(hundredths / 100)) / 100

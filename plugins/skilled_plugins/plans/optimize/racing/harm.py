@@ -10,7 +10,7 @@ from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, Tally, odds, o
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.steps import Rounds
 
-DOUBTFUL, LIKELY, WORSE, SLIP = 0.7, 20, 200, 50
+DOUBTFUL, LIKELY, WORSE, SLIP = 0.7, 20, 200, 25
 """The odds of harm at which a case is in doubt, is worse if it can have no more trials, is worse, and all are worse."""
 STRICTNESS = 4
 """What the odds are multiplied by for a case that must not fire."""
