@@ -119,6 +119,11 @@ CHANGES = {
     "Only gains": lambda rates: (rates, [rate + (1 - rate) / 10 for rate in rates], "regressed"),
     "One is fixed": lambda rates: (one_broken(rates), rates, "improved"),
 }
+OTHER_CHANGES = {
+    "A flaky case breaks": lambda rates: (rates, [0.05, *rates[1:]], "regressed"),
+    "All gain a quarter": lambda rates: ([rate * 0.8 for rate in rates], rates, "improved"),
+}
+"""For the first suite, whose first case is flaky."""
 HARMLESS = ("No change", "Only gains")
 AMONG_OTHERS = ("No change", "One breaks", "Three halve", "All lose a fifth")
 FIXED_DESIGNS = {"20 cases": (3, 5, 7, 12), "8 cases": (7,), "50 cases": (7,), "All flaky": (7,)}
@@ -136,6 +141,8 @@ BY_PAIRS_ALONE = {
     "All flaky": (94.2, 75.1, 61.3, 96.0, 75.9),
     "All coin tosses": (66.8, 24.2, 42.7, 86.1, 24.3),
     "None flaky": (99.2, 97.1, 99.7, 99.7, 98.1),
+    "Seldom passing": (91.4, 70.4, 28.0, 96.5, 56.0),
+    "Parallelism 4": (99.0, 97.4, 96.7, 99.7, 97.6),
     "Parallelism 8": (99.7, 97.2, 98.3, 99.8, 97.9),
     "Partial scores": (98.5, 96.7, 98.8, 99.8, 96.3),
     "5% missing": (98.4, 93.4, 88.0, 99.1, 93.1),
@@ -179,7 +186,7 @@ def measure(name, change, repeats, run=simulate):
     suite, rng = SUITES[name], random.Random(f"{name}/{change}")
     answers, spent = Counter(), 0
     for _ in range(repeats):
-        old, new, wanted = CHANGES[change](suite.pass_rates(rng))
+        old, new, wanted = (CHANGES | OTHER_CHANGES)[change](suite.pass_rates(rng))
         answer, trials = run(suite, old, new, rng)
         answers[answer] += 1
         spent += trials
@@ -278,6 +285,8 @@ def main():
         missed = list(several_skills(options.suites or ["8 cases", "20 cases"], options.skills, options.repeats))
     else:
         missed = list(one_skill(options.suites or SUITES, options.repeats))
+        for change in OTHER_CHANGES if "20 cases" in (options.suites or SUITES) else ():
+            print_results(f"20 cases: {change}", [measure("20 cases", change, options.repeats)])
     sys.exit(f"Missed the target for {'; '.join(missed)}" if missed else 0)
 
 

@@ -19,7 +19,7 @@ from skilled_plugins.plans.against.priors import ANY_HARM, if_harmed, tally_of
 SUSPICION = 0.6
 SHARED_EVENLY, TO_NEXT_SUSPECT = 0.1, 0.8
 """Of the evidence that cases start from: the part that all share, and how much of what is left each suspect gets."""
-BOLD_BET, SOME_SUSPICION = 0.8, 0.25
+BOLD_BET, SOME_SUSPICION = 0.8, 0.1
 """The first bet as bold as this, on a case with this chance of being harmed, makes it the next suspect."""
 
 

@@ -8,20 +8,20 @@ from skilled_plugins.plans.against.betting import BettingTest
 
 Kind = Literal["before", "now", "pair"]
 
-WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.00022, 20, 0.69
+WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.000206, 20, 0.75
 """The least worth of a trial in a suite of that many cases, and the power of the suite's size by which it falls."""
-SPARE_CASES = 9
-WITH_STORED = 1.32
+SPARE_CASES = 10
+WITH_STORED = 1.41
 """How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
 IF_FEW_REACHED = 0.4
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""
-SHAKY_TRIALS, SHAKY_BAR = 1.7, 1.0
+SHAKY_TRIALS, SHAKY_BAR = 1.4, 1.1
 """In a suite that is flaky throughout: how many times as many trials are free, and as much a trial must be worth."""
-BESIDE_THE_BEST = 0.85
+BESIDE_THE_BEST = 0.96
 """A trial starts beside those under way only if it has this share of the worth of the best of them."""
 REPEATED = 0.05
 """The least chance that a case's trial is still wanted once another of its trials has finished."""
-CLEAR_SUSPICION, CLEAR_GAIN = 0.04, 2.0
+CLEAR_SUSPICION, CLEAR_GAIN = 0.086, 1.9
 
 
 class Thrift(NamedTuple):
@@ -36,8 +36,8 @@ class Thrift(NamedTuple):
     """What evidence is worth, beside what a trial tells."""
 
 
-FOR_WORSE = Thrift(bar=1, free_trials=3.4, steepness=2.5, proof=1.0)
-FOR_BETTER = Thrift(bar=1.5, free_trials=3.5, steepness=3.0, proof=0.34)
+FOR_WORSE = Thrift(bar=1, free_trials=2.4, steepness=1.7, proof=1.2)
+FOR_BETTER = Thrift(bar=2.4, free_trials=3.5, steepness=3.0, proof=0.59)
 
 
 class Offer(NamedTuple):

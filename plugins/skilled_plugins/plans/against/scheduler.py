@@ -22,8 +22,10 @@ OLD: Sides = ("old",)
 NEW: Sides = ("new",)
 PAIR: Sides = ("old", "new")
 
-SINGLE_AT_FIRST = 0.3
+SINGLE_AT_FIRST = 0.18
 """The share of the cases whose first trial is sure to be a single one."""
+CHEAP = 2.3
+"""A run is cheap while it has taken fewer trials than this for each case, and each of the spare ones."""
 SIDE_INTEREST = 0.15
 TRIALS_PER_CASE, SPARE_TRIALS, MOST_TRIALS_OF_A_CASE = 20, 80, 120
 TRIES_TO_MEASURE = 3
@@ -233,14 +235,33 @@ class Scheduler:
             if self._awaits_proof(test, is_worse):
                 return None
             thrift = offers.FOR_WORSE if is_worse else offers.FOR_BETTER
-            spent = (len(self._purchases) - self._spent_aside) / self._stretch
-            least = offers.least_worth(test, thrift, spent, len(self.stored) / self._cases) / interest
+            least = (
+                offers.least_worth(test, thrift, self._spent / self._stretch, len(self.stored) / self._cases) / interest
+            )
             offer, to_go_ahead = offers.best_offer(test, thrift, self._running, self._is_open)
             if offer and offer.worth >= max(least, to_go_ahead):
                 return offer.case, PAIR if offer.kind == "pair" else NEW if (offer.kind == "now") == is_worse else OLD
             if to_go_ahead >= least:
                 return None
-        return self._first_free(self._lacking["old"], OLD) or self._first_free(self.set_aside.in_doubt(), NEW)
+        return (
+            self._first_free(self._lacking["old"], OLD)
+            or self._first_free(self.set_aside.in_doubt(), NEW)
+            or self._first_free(self._passed_once_before(), OLD)
+        )
+
+    def _passed_once_before(self) -> Iterator[int]:
+        """One lucky pass of the old Skill can hide a case that was fixed. A run that has been cheap looks again."""
+        better = self.tests[0].better
+        if better.proven or self._spent >= CHEAP * (better.beliefs.size + offers.SPARE_CASES):
+            return
+        for tally, cases in self.tests[0].worse.beliefs.alike.items():
+            if (tally.passed_before, tally.failed_before, tally.passed_stored) == (1, 0, 0) and tally.passed_now:
+                yield from cases
+
+    @property
+    def _spent(self) -> int:
+        """The trials so far, less those of cases that were set aside."""
+        return len(self._purchases) - self._spent_aside
 
     def _first_round(self) -> tuple[int, Sides]:
         """A harmless edit needs an old trial of each case anyway, and in a pair it is evidence too."""

@@ -181,9 +181,7 @@ def test_the_old_side_is_called_by_its_old_name(skills, tmp_path):
     skills.move("skills/mail", "skills/letters", name="letters")
     skills.write("skills/letters/evals/eval.yaml", json.dumps(SUITE | {"engine": SILENT}))
     skills.write("skills/letters/evals/cases/works.yaml", "input: {prompt: '/letters about letters, not /letters-2'}")
-    request = api.Request(
-        path=skills.root / "skills/letters", against="HEAD", max_trials=2, output_dir=tmp_path / "out"
-    )
+    request = api.Request(path=skills.root / "skills/letters", against="HEAD", output_dir=tmp_path / "out")
     prompts = {}
 
     class Listener:
