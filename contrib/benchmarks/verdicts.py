@@ -66,8 +66,9 @@ class Suite:
         return {case: each for case, each in enumerate(stored) if each}
 
     def reached(self, rng, old, new):
-        """The cases that read what changed: those whose rates moved most, and others by chance."""
-        order = sorted(range(self.cases), key=lambda case: (-round(abs(old[case] - new[case]), 9), rng.random()))
+        """The cases that read what changed: those that fell, then those that rose, and others by chance."""
+        falls = [round(before - now, 9) for before, now in zip(old, new, strict=True)]
+        order = sorted(range(self.cases), key=lambda case: (falls[case] <= 0, -abs(falls[case]), rng.random()))
         return set(order[: self.readers])
 
 

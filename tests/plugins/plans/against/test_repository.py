@@ -14,7 +14,7 @@ from skilled_plugins.plans.against.plan import Against
 from support.repositories import commit, git
 
 SUITE = {"environment": {"type": "none"}, "engine": {"name": "claude_code"}}
-SILENT = {"name": "a", "custom": {"local": {"command": "true"}}}
+ECHO = {"name": "a", "custom": {"response_format": "text", "local": {"command": "echo", "args": ["hello"]}}}
 TEMPLATE = "Read the request with care, ask if anything is unclear, and answer in the words of the user.\n"
 BODIES = {
     "pdf": "Open the document, pull out each table, and keep the page numbers beside them.\n",
@@ -179,7 +179,7 @@ def test_a_split_is_not_guessed_at(skills):
 
 def test_the_old_side_is_called_by_its_old_name(skills, tmp_path):
     skills.move("skills/mail", "skills/letters", name="letters")
-    skills.write("skills/letters/evals/eval.yaml", json.dumps(SUITE | {"engine": SILENT}))
+    skills.write("skills/letters/evals/eval.yaml", json.dumps(SUITE | {"engine": ECHO}))
     skills.write("skills/letters/evals/cases/works.yaml", "input: {prompt: '/letters about letters, not /letters-2'}")
     request = api.Request(path=skills.root / "skills/letters", against="HEAD", output_dir=tmp_path / "out")
     prompts = {}

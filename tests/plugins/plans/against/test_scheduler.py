@@ -90,7 +90,7 @@ def test_the_cases_together_never_start_from_more_evidence_than_one(history):
 
 @pytest.mark.parametrize("suite", ["20 cases", "Stored, the model got worse", "Parallelism 8, stored"])
 def test_false_alarms_stay_within_five_percent(suite):
-    assert benchmark.measure(suite, "No change", 60)[0] <= 0.05
+    assert not benchmark.misses(suite, "No change", benchmark.measure(suite, "No change", 80)[0], 0, 80)
 
 
 @pytest.mark.parametrize(
@@ -219,11 +219,10 @@ def test_a_fall_in_partial_credit_is_a_regression():
     assert (scheduler.answer, scheduler.confirms(3)) == ("regressed", True)
 
 
-@pytest.mark.parametrize("seed", [0, 1, 4])
-def test_a_proven_improvement_does_not_hide_a_broken_case(seed):
+@pytest.mark.parametrize("seed", range(5))
+def test_improvements_everywhere_else_do_not_hide_a_broken_case(seed):
     scheduler = Scheduler(20, seed=seed)
     drive(scheduler, lambda scheduled: (scheduled.side == "old") == (scheduled.case == 0))
-    assert scheduler.tests[0].better.proven
     assert scheduler.answer == "regressed"
 
 

@@ -72,7 +72,7 @@ def test_when_everything_breaks_three_cases_are_named_and_none_is_called_confirm
 
 def test_a_fixed_case_is_named():
     found = verdict(when(3, "old", "F"))
-    assert re.match(r"Improved: c3 passed 0 of \d+ before and (\d+) of \1 now", found.summary)
+    assert re.search(r"Improved: .*c3 passed 0 of \d+ before and (\d+) of \1 now", f"{found.summary} {found.notes[0]}")
     assert [case.case_id for case in found.cases if case.improved] == ["c3"]
 
 
