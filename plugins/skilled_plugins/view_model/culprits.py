@@ -48,18 +48,18 @@ def culprit_views(verdict: Verdict | None) -> list[CulpritView]:
 
 
 def culprit_view(culprit: Culprit) -> CulpritView:
-    lines = list(_lines(culprit))
+    lines = list(patch_lines(culprit.diff, names_files=bool(culprit.other_files)))
     if rest := len(lines[MOST_LINES:]):
         lines[MOST_LINES:] = [CulpritLine("gap", 0, f"and {count(rest, 'more line')}, in verdict.json")]
     title = f"{'Cause' if culprit.confirmed else 'Possible cause, not confirmed'}: {culprit.place}"
     return CulpritView(title, culprit.confirmed, culprit.summary, lines)
 
 
-def _lines(culprit: Culprit) -> Iterator[CulpritLine]:
+def patch_lines(patch: str, names_files: bool) -> Iterator[CulpritLine]:
     """A hunk's header says how many lines it has, so a line of the file cannot pass for a header."""
     old_left = new_left = number = 0
     follows_hunk, names = False, list[str]()
-    for line in culprit.diff.split("\n")[:-1]:
+    for line in patch.split("\n")[:-1]:
         sign, text = line[:1], excerpt(line[1:].removesuffix("\r"), LONGEST_LINE)
         if sign in ("#", "\\"):
             yield CulpritLine("gap", 0, text.strip())
@@ -70,7 +70,7 @@ def _lines(culprit: Culprit) -> Iterator[CulpritLine]:
             old_left, new_left, number = old_left - (sign != "+"), new_left - (sign != "-"), number + (sign != "-")
         elif hunk := _HUNK.match(line):
             old_left, number, new_left = (int(hunk[group] or 1) for group in (2, 3, 4))
-            if label := names[-1] if names and culprit.other_files else "…" * follows_hunk:
+            if label := names[-1] if names and names_files else "…" * follows_hunk:
                 yield CulpritLine("gap", 0, label)
             follows_hunk, names = True, []
         elif line[4:] != "/dev/null":

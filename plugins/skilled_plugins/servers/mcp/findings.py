@@ -16,12 +16,14 @@ from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB
 from skilled_plugins.headlines import run_headline
 from skilled_plugins.matrix_wording import MatrixWords
+from skilled_plugins.optimization.folders import REPORT, read_report
 from skilled_plugins.repository_wording import headline
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import MAX_RESULTS_MIB
 from skilled_plugins.verdict_wording import seen_change
 from skilled_plugins.view_model import run_view
+from skilled_plugins.view_model.optimization import optimization_view
 from skilled_plugins.wording import Spending, reasons, table_as_lines
 
 
@@ -50,6 +52,8 @@ def findings(job: Job, offset: int = 0, skill: str | None = None, methods: bool 
     reply = _status(job, now := job.status())
     if skill and not job.spec.arguments.paths:
         raise SkilledError("'skill' is for a repository's run, and this is the run of one suite")
+    if job.spec.goal:
+        return _optimization(job, now, reply, offset)
     if job.spec.arguments.paths and job.workspace.inside(job.output_dir / SUMMARY).exists():
         summary = api.read_summary(job.output_dir)
         if not skill:
@@ -171,3 +175,25 @@ def _trial(trial: GradedTrial, is_matrix: bool, is_repeated: bool) -> ToolReply:
         "evidence": f"{trial.folder}/{row.case_id}/{trial.slot}/outputs",
     }
     return {name: value for name, value in facts.items() if value}
+
+
+def _optimization(job: Job, now: JobStatus, status: ToolReply, offset: int) -> ToolReply:
+    """No trial is listed: whoever edits the Skill next must not learn from the held-out cases."""
+    if not ((folder := job.optimization()) and (folder / REPORT).exists()):
+        return status | ({"error": now.reason} if now.state == "failed" else {})
+    view = optimization_view(report := read_report(folder), is_running=not now.is_over)
+    return {
+        "answer": view.headline,
+        **status,
+        "verdict": report.verdict,
+        "gain": report.gain and report.gain.model_dump(),
+        "patch": report.patch,
+        "notes": report.notes,
+        "findings": view.findings,
+        "heldOutUses": report.held_out_uses,
+        "applied": report.applied,
+        "canResume": report.can_resume and now.is_over,
+        "warnings": now.warnings,
+        **({"parts": [dict(zip(view.parts[0], row, strict=True)) for row in view.parts[1:]]} if view.parts else {}),
+        "candidates": [each.model_dump(exclude={"patch"}) for each in report.candidates[offset:]],
+    }

@@ -9,6 +9,7 @@ import os
 import re
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, TypeVar
@@ -24,6 +25,8 @@ from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, write_atomically
 from skilled.plugin.locks import locked
 from skilled.run.hooks import now
+from skilled_plugins.optimization.folders import TRIALS
+from skilled_plugins.optimization.report import GoalName
 from skilled_plugins.servers.mcp.arguments import RunArguments
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
@@ -44,6 +47,8 @@ class JobSpec(CamelCaseRecord):
     idempotency_key: str
     start_time: str
     arguments: RunArguments
+    goal: GoalName | None = None
+    """Only an optimization has one."""
 
 
 class JobStatus(CamelCaseRecord):
@@ -102,6 +107,8 @@ class Job:
     def output_dir(self) -> Path:
         """Where its results are. A regrade is written beside the iteration that it grades."""
         arguments = self.spec.arguments
+        if self.spec.goal:
+            return self.optimization() or self._folder_of_searches(arguments)
         if arguments.regrade:
             return self.workspace.inside(self.workspace.inside(arguments.regrade).resolve().parent)
         return self._own_output_dir(arguments)
@@ -109,6 +116,27 @@ class Job:
     def _own_output_dir(self, arguments: RunArguments) -> Path:
         """The Skills of a repository name folders, which must not meet the job's own files."""
         return self.workspace.inside(self.folder / "repository") if arguments.paths else self.folder
+
+    def _folder_of_searches(self, arguments: RunArguments) -> Path:
+        """A suite's searches share it, since each must know how often the held-out cases have been used."""
+        own = RUNS / f"searches-{hashlib.sha256(os.fsencode(arguments.path or '')).hexdigest()[:16]}"
+        return self.workspace.usual_output_dir(arguments) or self.workspace.inside(own)
+
+    def optimization(self) -> Path | None:
+        """Its optimize-N folder, if it is an optimization that has begun."""
+        if not (self.exists and self.spec.goal and (file := self._file("stored-run-id")).exists()):
+            return None
+        for folder in self.workspace.optimizations(self._folder_of_searches(self.spec.arguments)):
+            with suppress(SkilledError):  # A damaged one does not say whose it is.
+                if api.stored_iteration(folder / TRIALS).manifest.run_id == file.read_text():
+                    return folder
+        return None
+
+    def optimization_request(self, arguments: RunArguments) -> api.Request:
+        """As `request`, for an optimization."""
+        if begun := self.optimization():
+            return _resuming(arguments, output_dir=begun)
+        return arguments.request(output_dir=self._folder_of_searches(arguments), drop_caps=False)
 
     def is_of(self, arguments: RunArguments) -> bool:
         """Whether it runs the same suite or repository."""
@@ -131,9 +159,7 @@ class Job:
             fields["reuse_from"] = [*arguments.reuse_from, *self._folders_to_reuse(arguments)]
         if not (self.exists and (begun := self._folder_to_resume(arguments))):
             return arguments.request(**fields, drop_caps=False)
-        # The stored run knows what is measured, such as the commit that `against` stood for: HEAD may have moved since.
-        again = {name: value for name, value in arguments.given().items() if name in {*CHANGEABLE, *PLACES}}
-        return api.Request(**again | fields | {"output_dir": begun}, resume=True)
+        return _resuming(arguments, **fields | {"output_dir": begun})
 
     def _folder_to_resume(self, arguments: RunArguments) -> Path | None:
         if arguments.paths:
@@ -155,15 +181,17 @@ class Job:
     def is_cancelled(self) -> bool:
         return self._file("cancel").exists()
 
-    def start(self, key: str, arguments: RunArguments, cancel_pipe: int | None = None) -> bool:
+    def start(
+        self, key: str, arguments: RunArguments, cancel_pipe: int | None = None, goal: GoalName | None = None
+    ) -> bool:
         """Start it unless it exists, and say which. It is cancelled when the other end of `cancel_pipe` is closed."""
         self.folder.mkdir(parents=True, exist_ok=True)
         write_atomically(self.workspace.inside(RUNS) / ".gitignore", b"*\n")
         with locked(self.folder):
             if self.exists:
-                _require_same(self.spec, arguments, set())
+                _require_same(self.spec, arguments, set(), goal)
                 return False
-            self._launch(JobSpec(idempotency_key=key, start_time=now(), arguments=arguments), cancel_pipe)
+            self._launch(JobSpec(idempotency_key=key, start_time=now(), arguments=arguments, goal=goal), cancel_pipe)
             return True
 
     def resume(self, given: RunArguments) -> bool:
@@ -173,9 +201,9 @@ class Job:
             dropped = dict.fromkeys(CAPS) if given.drop_caps else {}
             changes = {"drop_caps": False} | dropped | given.given()
             arguments = self.workspace.normalised(spec.arguments.model_copy(update=changes))
-            _require_same(spec, arguments, set() if alive else CHANGEABLE)
+            _require_same(spec, arguments, set() if alive else CHANGEABLE, spec.goal)
             if not alive:
-                self.workspace.check_request(self.request(arguments))
+                self.workspace.check_request((self.optimization_request if spec.goal else self.request)(arguments))
                 self._launch(spec.model_copy(update={"arguments": arguments}))
             return not alive
 
@@ -235,8 +263,15 @@ class Job:
         return Document.from_json(self._file(name), 4 * MIB).read(model)
 
 
-def _require_same(spec: JobSpec, arguments: RunArguments, changeable: set[str]) -> None:
+def _resuming(arguments: RunArguments, **fields: Any) -> api.Request:
+    """The stored run knows what is measured, such as the commit that `against` stood for: HEAD may have moved since."""
+    again = {name: value for name, value in arguments.given().items() if name in {*CHANGEABLE, *PLACES}}
+    return api.Request(**again | fields, resume=True)
+
+
+def _require_same(spec: JobSpec, arguments: RunArguments, changeable: set[str], goal: GoalName | None) -> None:
     first, again = (each.model_dump(exclude={*changeable, "drop_caps"}) for each in (spec.arguments, arguments))
+    first["goal"], again["goal"] = spec.goal, goal
     if changes := [f"{name} {value!r}" for name, value in first.items() if value != again[name]]:
         raise SkilledError(
             f"the idempotencyKey '{spec.idempotency_key}' belongs to a run with {' and '.join(changes)}. "

@@ -19,7 +19,7 @@ from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 from skilled_plugins.wording import estimate
 
-RunId = Annotated[str, Field(pattern=RUN_ID, description="From skilled_start.")]
+RunId = Annotated[str, Field(pattern=RUN_ID, description="From skilled_start or skilled_optimize.")]
 POLL_SECONDS = 0.05
 MOST_LISTED = 20
 
@@ -29,7 +29,7 @@ def _prepared(arguments: RunArguments, job: Job, **fields: object) -> api.Prepar
     return job.workspace.prepare(job.request(arguments).replace(**fields))
 
 
-def _kept(arguments: RunArguments, workspace: ServedFolder) -> RunArguments:
+def as_kept(arguments: RunArguments, workspace: ServedFolder) -> RunArguments:
     """The arguments as a job would store them."""
     arguments.refuse_credentials()
     arguments.request()  # A job leaves out what it has no use for, and that must not hide a contradiction.
@@ -38,7 +38,7 @@ def _kept(arguments: RunArguments, workspace: ServedFolder) -> RunArguments:
 
 def _folder_to_estimate_from(arguments: RunArguments, workspace: ServedFolder) -> Path:
     jobs = (job for job in Job.newest_first(workspace) if job.is_of(arguments))
-    last = next((job for job in jobs if not job.spec.arguments.regrade), None)
+    last = next((job for job in jobs if not (job.spec.arguments.regrade or job.spec.goal)), None)
     folder = last.output_dir if last else workspace.usual_output_dir(arguments) or workspace.inside(RUNS)
     for own in workspace.output_dirs(folder):
         workspace.check_outputs(own)
@@ -75,7 +75,7 @@ class RunSuite(Tool, RunArguments):
     dry_run: bool = True
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        arguments, job = _kept(self, workspace), Job.for_key(workspace, os.urandom(8).hex())
+        arguments, job = as_kept(self, workspace), Job.for_key(workspace, os.urandom(8).hex())
         folder = None if arguments.regrade else _folder_to_estimate_from(arguments, workspace)
         prepared = _prepared(arguments, job, output_dir=folder)
         preview = prepared.preview()
@@ -92,7 +92,7 @@ class RunSuite(Tool, RunArguments):
         if self.dry_run:
             return await super().call(workspace, progress)
         workspace.require_execution("a run")
-        arguments, job = await run_sync(_kept, self, workspace), Job.for_key(workspace, key := os.urandom(8).hex())
+        arguments, job = await run_sync(as_kept, self, workspace), Job.for_key(workspace, key := os.urandom(8).hex())
         await run_sync(_prepared, arguments, job)
         cancel_pipe, our_end = os.pipe()
         with open(cancel_pipe, "rb"), open(our_end, "wb"):
@@ -131,7 +131,7 @@ class StartRun(Tool, RunArguments):
             self.refuse_credentials()
             started = job.resume(self)
         else:
-            arguments = _kept(self, workspace)
+            arguments = as_kept(self, workspace)
             if not job.exists:
                 _prepared(arguments, job)
             started = job.start(self.idempotency_key, arguments)

@@ -22,6 +22,9 @@ from skilled.plugin import Results, StoredIteration, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import MIB
 from skilled.plugin.skill_finder import skill_root
+from skilled_plugins.authoring import optimizing
+from skilled_plugins.optimization.folders import REPORT, TRIALS, optimizations_in
+from skilled_plugins.optimization.report import GoalName
 from skilled_plugins.servers.mcp.arguments import RunArguments
 
 MAX_RESULTS_MIB = 256
@@ -100,7 +103,7 @@ class ServedFolder:
         """`api.prepare`, for a request that reaches nothing outside, by itself or through a stored run."""
         self.check_request(request)
         if request.resume and request.output_dir:
-            self._check_resumed(request.output_dir, bool(request.paths))
+            self.check_resumed(request.output_dir, bool(request.paths))
         elif request.regrade:
             self._check_regraded(request)
         elif not request.named_paths:
@@ -110,6 +113,27 @@ class ServedFolder:
             for iteration in (each for own in self.output_dirs(folder) for each in self.stored_iterations(own)):
                 self.check_trials(iteration)
         return api.prepare(request, within=self.root, run_git=self.may_execute)
+
+    def prepare_optimization(
+        self, request: api.Request, goal: GoalName, run_programs: bool
+    ) -> optimizing.PreparedOptimization:
+        """`optimizing.prepare`, which also reads the runs and the earlier searches in the output folder."""
+        assert request.output_dir
+        self.check_request(request)
+        if request.resume:
+            self.check_resumed(request.output_dir, is_repository=False)
+        self.check_outputs(top := request.output_dir.parent if request.resume else request.output_dir)
+        self.optimizations(top)
+        self.inside(top / STORE / "final-tests")
+        return optimizing.prepare(request, goal, within=self.root, run_programs=run_programs)
+
+    def optimizations(self, output_dir: Path) -> list[Path]:
+        """Those in an output folder, newest first, with their reports and journals checked."""
+        for folder in (found := optimizations_in(self.inside(output_dir))):
+            self._check_iteration(self.inside(folder / TRIALS), MAX_RESULTS_MIB)
+            if (file := self.inside(folder / REPORT)).exists() and not file.is_file():
+                raise refuse(file, "is not a regular file")
+        return found
 
     def output_dirs(self, top: Path) -> list[Path]:
         """An output folder, and if it is a repository's, that of each Skill in it."""
@@ -169,12 +193,12 @@ class ServedFolder:
         self.check_outputs(source.folder.parent)
         self.suite_file(request.path or source.suite_file, request.loader or source.manifest.loader)
 
-    def _check_resumed(self, folder: Path, is_repository: bool) -> None:
+    def check_resumed(self, folder: Path, is_repository: bool) -> None:
         """A resume reads its suite, its earlier Skill and its source from what was stored."""
         if is_repository:
             self.check_request(api.stored_request(self.inside(folder / REPOSITORY_MANIFEST).parents[1]))
             for own in self.output_dirs(folder):
-                self._check_resumed(own, is_repository=False)
+                self.check_resumed(own, is_repository=False)
             return
         is_iteration = ITERATION.fullmatch(folder.name)
         iterations = self.stored_iterations(folder.parent if is_iteration else folder)

@@ -19,7 +19,7 @@ from skilled.errors import InvalidInput, SkilledError, did_you_mean
 from skilled.plugin.documents import Document
 from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.authoring.workflow import WORKFLOW
-from skilled_plugins.servers.mcp import check_tools, label_tools, reading_tools, run_tools
+from skilled_plugins.servers.mcp import check_tools, label_tools, optimize_tools, reading_tools, run_tools
 from skilled_plugins.servers.mcp.reading_tools import Tool
 from skilled_plugins.servers.mcp.replies import ToolReply, as_json, bounded
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
@@ -36,6 +36,8 @@ _TOOL_CLASSES: list[type[Tool]] = [
     run_tools.RunStatus,
     run_tools.RunResults,
     run_tools.CancelRun,
+    optimize_tools.Optimize,
+    optimize_tools.ApplyOptimization,
 ]
 TOOLS = {tool.name: tool for tool in _TOOL_CLASSES}
 PROMPT = types.Prompt(
@@ -48,7 +50,7 @@ Follow the workflow below. Where it gives a command, prefer this server's tools:
 skilled_validate; skilled_check, with `askJudges` unless the command has --no-judges; skilled_run for a dry run;
 skilled_start to run, with arguments such as `include`, `against`, `baseline`, `maxCost` and `resume` for the options of
 those names, and `regrade` for that command; then skilled_status and skilled_results, which names the folder of each
-trial's evidence; and skilled_labels for people's notes."""
+trial's evidence; skilled_labels for people's notes; and skilled_optimize and skilled_apply for `skilled optimize`."""
 
 
 def serve(workspace: ServedFolder) -> None:

@@ -11,6 +11,7 @@ from skilled import api
 from skilled.contract.report import Row
 from skilled.plugin import registry
 from skilled.run.hooks import INTERRUPTED, RepositoryInfo, RunInfo
+from skilled_plugins.authoring.optimizing import Optimized
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import MOST_ITEMS
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
@@ -59,14 +60,23 @@ class JobMonitor(threading.Thread):
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
-def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOutcome:
-    prepared = job.workspace.prepare(job.request(job.spec.arguments))
+def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOutcome | Optimized:
+    workspace, spec = job.workspace, job.spec
+    prepared = (
+        workspace.prepare_optimization(job.optimization_request(spec.arguments), spec.goal, run_programs=True)
+        if spec.goal
+        else workspace.prepare(job.request(spec.arguments))
+    )
     monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in prepared.warnings[:MOST_ITEMS]])
     observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log", "recorder")]
     return prepared.run([monitor, *observers])
 
 
-def _ending(outcome: api.Outcome | api.RepositoryOutcome) -> dict[str, object]:
+def _ending(outcome: api.Outcome | api.RepositoryOutcome | Optimized) -> dict[str, object]:
+    if isinstance(outcome, Optimized):
+        state = "cancelled" if outcome.was_interrupted else "stopped" if outcome.exit_code else "finished"
+        why = excerpt(outcome.report.stop_reason or "", 4000) or None
+        return {"state": state, "exit_code": outcome.exit_code, "reason": why, "trials_done": outcome.report.trials}
     stop = outcome.stop
     state = "finished" if not stop else "cancelled" if stop.exit_code == INTERRUPTED else "stopped"
     reason = stop.reason if stop else "; ".join(outcome.render_errors)

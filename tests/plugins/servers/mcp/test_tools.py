@@ -31,9 +31,11 @@ def test_lists_its_tools_and_which_only_read(server):
         "status": None,
         "results": ["runId"],
         "cancel": ["runId"],
+        "optimize": ["goal"],
+        "apply": ["runId"],
     }
     acting = [name for name, tool in tools.items() if not tool.annotations.read_only_hint]
-    assert acting == ["check", "run", "start", "cancel"]
+    assert acting == ["check", "run", "start", "cancel", "optimize", "apply"]
     assert tools["run"].input_schema["properties"]["dryRun"]["default"] is True
     assert "US dollars" in tools["start"].input_schema["properties"]["maxCost"]["description"]
 
