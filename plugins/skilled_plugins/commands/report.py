@@ -18,14 +18,19 @@ MAX_MIB = 1024
 def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | None, verbose: bool) -> None:
     """Show stored results, or write them in other formats.
 
-    RESULT is a result.json, an iteration's folder or an output folder; by default, the output folder for here.
+    RESULT is a result.json, the folder of an iteration or an optimization, or an output folder; by default, the
+    output folder for here.
     """
     from skilled import api
     from skilled.contract.folders import SUMMARY
     from skilled.errors import SkilledError
     from skilled.plugin.documents import display_path
+    from skilled_plugins.history.optimizations import optimization_meant
 
     result = result or api.usual_output_dir()
+    if optimization := optimization_meant(result):
+        _report_optimization(optimization, formats, output_dir)
+        return
     renderers = api.load_renderers(formats or (["json"] if output_dir else []), verbose=verbose)
     is_repository = result.name == SUMMARY or (result / SUMMARY).is_file()
     if not renderers:
@@ -44,6 +49,26 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
         say(display_path(file))
     if errors:
         raise SkilledError("; ".join(errors))
+
+
+def _report_optimization(folder: Path, formats: tuple[str, ...], output_dir: Path | None) -> None:
+    from skilled.plugin.documents import display_path
+    from skilled_plugins.authoring.optimization_reports import renderers_for, write_reports
+    from skilled_plugins.authoring.optimizing import describe
+    from skilled_plugins.optimization.folders import REPORT, read_report, save_report
+
+    found, renderers = read_report(folder), renderers_for(formats)
+    if not (formats or output_dir):
+        say(describe(found))
+        return
+    (target := output_dir or folder).mkdir(parents=True, exist_ok=True)
+    files = write_reports(target, found, renderers)
+    if "json" in formats or not formats:
+        if target.resolve() != folder.resolve():
+            save_report(target, found)
+        files.append(target / REPORT)
+    for file in files:
+        say(display_path(file))
 
 
 def _text(result: Path, verbose: bool) -> str:

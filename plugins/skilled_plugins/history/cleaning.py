@@ -15,6 +15,7 @@ from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MAX_TREE_BYTES
 from skilled.plugin.locks import locked
 from skilled_plugins.history.folders import FoundRuns, find_runs, is_iteration, journal_of
+from skilled_plugins.history.optimizations import refuse_optimization
 from skilled_plugins.history.own_files import foreign_files
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.history.skills import by_skill
@@ -53,6 +54,7 @@ def plan_cleanup(path: Path | None, keep: int) -> Cleanup:
         raise SkilledError("the number of runs to keep cannot be below 0")
     if path and is_iteration(path):
         raise SkilledError(f"{display_path(path)} is one iteration. Name a Skill, a repository or an output folder")
+    refuse_optimization(path, "Delete it by hand when you no longer need it")
     found = find_runs(path)
     cleanup = Cleanup(path, keep, warnings=[f"{each}. That iteration stays" for each in found.damaged])
     work = _labelled_work(found, cleanup)

@@ -12,6 +12,7 @@ from skilled.contract.report import Fingerprints
 from skilled.plugin import StoredIteration
 from skilled.plugin.skill_finder import skill_root
 from skilled_plugins.history.folders import find_runs, no_such_case
+from skilled_plugins.history.optimizations import refuse_optimization
 from skilled_plugins.history.runs import PastRun, runs_of
 
 
@@ -85,6 +86,7 @@ class History:
 
 def read_history(path: Path | None = None) -> History:
     """The history of a Skill, a repository or an output folder of either; by default, that of the current folder."""
+    refuse_optimization(path, "Read it with `skilled report` or `skilled view`")
     found = find_runs(path)
     return History(by_skill(found.iterations), found.damaged)
 

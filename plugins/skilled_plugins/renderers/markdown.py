@@ -14,6 +14,8 @@ from skilled_plugins.wording import Reason, count, excerpt, one_line
 
 if TYPE_CHECKING:
     from skilled.contract.comparison import Comparison
+    from skilled_plugins.optimization.report import OptimizeReport
+    from skilled_plugins.view_model.optimization import CandidateView, OptimizationView
     from skilled_plugins.view_model.repository import RepositoryView, SkillView
 
 MAX_BYTES = 60_000  # A GitHub comment holds 65,536 characters. The rest is for whoever posts it.
@@ -49,6 +51,11 @@ class Markdown(Renderer):
 
     def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         return _page(comparison_view(comparison, before, after))
+
+    def render_optimization(self, report: "OptimizeReport") -> str:
+        from skilled_plugins.view_model.optimization import optimization_view
+
+        return _optimization_page(optimization_view(report)) + f"\n{MARK}\n"
 
 
 def prose(text: str, limit: int = 700) -> str:
@@ -123,6 +130,30 @@ def _repository_page(view: "RepositoryView") -> str:
     return "\n\n".join([*blocks, *ending, *footer]) + "\n"
 
 
+def _optimization_page(view: "OptimizationView") -> str:
+    budget = PageBudget()
+    blocks, footer = budget.take(_answer(view), 0.3), budget.take(_facts(view.facts))
+    findings = budget.take(["\n".join(f"- {prose(finding)}" for finding in view.findings)])
+    if view.patch.lines:
+        blocks += budget.take([code_block(view.patch.diff, "diff", 8000)]) or ["The change is in skill.patch."]
+    blocks += findings
+    tables = {"Which cases need which part": view.parts, "Trials passed in the final test": view.final_test}
+    blocks += _tables({title: table for title, table in tables.items() if table}, budget)
+    blocks += [view.caption] * bool(view.final_test)
+    if view.candidates:
+        shown = budget.take(map(_candidate, view.candidates))
+        left_out = _more(len(view.candidates) - len(shown), "candidate")
+        blocks += _fold(count(len(view.candidates), "candidate"), [*shown, *left_out])
+    return "\n\n".join([*blocks, *footer]) + "\n"
+
+
+def _candidate(candidate: "CandidateView") -> str:
+    blocks = [f"{MARKS[candidate.tone]} {code(candidate.id, 80)} **{candidate.label}**. {prose(candidate.reason)}"]
+    blocks += [f"Described as: {code(candidate.description)}"] * bool(candidate.description)
+    blocks += [code_block(candidate.patch.diff, "diff", 2000)] * bool(candidate.patch.lines)
+    return "\n\n".join(blocks)
+
+
 def _skill_line(skill: "SkillView") -> str:
     answer = prose(skill.answer, 600 if skill.culprits else 300)
     return f"- {MARKS[skill.tone]} {code(skill.name, 80)}{' (new)' * skill.is_new} {answer}"
@@ -163,7 +194,7 @@ def _methods(view: ReportView) -> Iterator[str]:
         yield _table(view.intervals)
 
 
-def _answer(view: "ReportView | RepositoryView") -> Iterator[str]:
+def _answer(view: "ReportView | RepositoryView | OptimizationView") -> Iterator[str]:
     name = f"{code(view.name, 80)}: " if view.name else ""
     yield f"### {MARKS[view.tone]} {name}{prose(view.headline)}"
     if view.summary:

@@ -1,6 +1,7 @@
 """report.html: one file that loads nothing."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 from urllib.parse import quote
 
 from skilled.contract.comparison import Comparison
@@ -9,6 +10,9 @@ from skilled_plugins.pages.skill_change import skill_change
 from skilled_plugins.pages.templating import page
 from skilled_plugins.renderers.html.one_file import report_page
 from skilled_plugins.view_model import comparison_view, run_view
+
+if TYPE_CHECKING:
+    from skilled_plugins.optimization.report import OptimizeReport
 
 
 class Html(Renderer):
@@ -38,3 +42,8 @@ class Html(Renderer):
     def render_comparison(self, comparison: Comparison, before: Results, after: Results) -> str:
         view = comparison_view(comparison, before, after)
         return "".join(report_page(view, [before, after], skill_change(before, "candidate", after)))
+
+    def render_optimization(self, report: "OptimizeReport") -> str:
+        from skilled_plugins.view_model.optimization import optimization_view
+
+        return "".join(page("optimization.html", ("common.js",), view=optimization_view(report)))

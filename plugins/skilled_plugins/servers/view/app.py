@@ -21,6 +21,7 @@ _PAGES: dict[str, Callable[[Site, Request], Response]] = {
     "/": history_pages.home,
     "/skill": history_pages.skill,
     "/repository": history_pages.repository,
+    "/optimization": history_pages.optimization,
     "/run": report_pages.run,
     "/compare": report_pages.compare,
     "/live": live.page,

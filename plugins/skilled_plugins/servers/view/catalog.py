@@ -14,9 +14,11 @@ from skilled.contract.summary import RepositorySummary
 from skilled.errors import SkilledError
 from skilled.plugin import StoredIteration
 from skilled_plugins.history.folders import is_iteration, is_running, newest_first
+from skilled_plugins.history.optimizations import holds_optimization
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.history.skills import SkillHistory, by_skill
 from skilled_plugins.servers.view.folder import Contents, Stamp, ViewedFolder, check_iteration, require_plain
+from skilled_plugins.servers.view.optimizations import FoundOptimization, read_optimization
 
 PAUSE_BETWEEN_SEARCHES = 20
 """As a multiple of the time that a search of the folder takes."""
@@ -52,6 +54,8 @@ class Listing:
     running: list[str] = field(default_factory=list)
     """The names of the iterations that a run is writing to."""
     is_whole: bool = True
+    optimizations: dict[str, FoundOptimization] = field(default_factory=dict)
+    """By name, newest first."""
 
 
 def version_of(*states: object) -> str:
@@ -76,19 +80,24 @@ class Catalog:
                     found.append(self._iteration(folder))
                 except (SkilledError, OSError) as error:
                     problems[name] = str(error)
+            trials = [each for each in found if holds_optimization(each.folder.parent)]
+            found = [each for each in found if each not in trials]
+            optimizations = self._optimizations(trials, problems)
             repositories = {}
             for name in contents.repositories:
                 try:
                     repositories[name] = self.repository(name)[1]
                 except SkilledError as error:
                     problems[name] = str(error)
-            if (version := version_of(found, problems, repositories)) != self._listing.version:
+            if (version := version_of(found, problems, repositories, optimizations)) != self._listing.version:
                 others = {self.folder.name_of(each.folder): each for each in found if each.problem}
                 problems |= {name: each.problem for name, each in others.items()}
                 reports = [name for name, each in others.items() if (each.folder / RESULT).is_file()]
                 running = [self.folder.name_of(each.folder) for each in found if each.is_running]
                 skills = self._skills(found)
-                self._listing = Listing(version, skills, repositories, problems, reports, running, contents.is_whole)
+                self._listing = Listing(
+                    version, skills, repositories, problems, reports, running, contents.is_whole, optimizations
+                )
             return self._listing
 
     def last_listing(self) -> Listing:
@@ -133,6 +142,19 @@ class Catalog:
             known = FoundIteration(folder, stamps, bool(stored) and is_running(folder), stored, problem)
             self._iterations[folder] = known
         return known
+
+    def _optimizations(
+        self, trials: Sequence[FoundIteration], problems: dict[str, str]
+    ) -> dict[str, FoundOptimization]:
+        """Those that cannot be read are added to the problems."""
+        found = {}
+        for each in trials:
+            name = self.folder.name_of(folder := each.folder.parent)
+            try:
+                found[name] = read_optimization(folder, each.is_running)
+            except (SkilledError, OSError) as error:
+                problems[name] = "This optimization is only starting." if each.is_running else str(error)
+        return dict(sorted(found.items(), key=lambda item: item[1].report.start_time or "", reverse=True))
 
     def _skills(self, found: Sequence[FoundIteration]) -> list[SkillHistory]:
         """A run that has not changed keeps what has been read of it."""

@@ -16,6 +16,7 @@ from skilled_plugins.history.folders import no_such_case
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.history.skills import SkillHistory
 from skilled_plugins.history.wording import Mark, mark, marks_by_case
+from skilled_plugins.optimization.folders import TRIALS
 from skilled_plugins.servers.view.catalog import Listing, NotFound
 from skilled_plugins.servers.view.chart import chart_of
 from skilled_plugins.servers.view.open_run import OpenRun
@@ -32,7 +33,7 @@ _LABELS_OF_MARKS = {"mixed": "flaky", "not-run": NOT_RUN}
 def home(site: Site, request: Request) -> Response:
     """The Skills, first those that need attention, or the history of the only one."""
     listing = site.catalog.listing()
-    if len(listing.skills) == 1 and not listing.repositories:
+    if len(listing.skills) == 1 and not listing.repositories and _all_of(listing.skills[0], listing):
         return _history(site, request, listing, listing.skills[0])
     skills = sorted(listing.skills, key=lambda skill: _outcome(skill.runs[0])[1] not in ("bad", "warn"))
     return site.page(
@@ -43,6 +44,23 @@ def home(site: Site, request: Request) -> Response:
         outcome=_outcome,
         repository_wording=repository_wording,
         tones=TONES,
+    )
+
+
+def _all_of(skill: SkillHistory, listing: Listing) -> bool:
+    return all(each.is_of(skill.folder) for each in listing.optimizations.values())
+
+
+def optimization(site: Site, request: Request) -> Response:
+    listing, name = site.catalog.listing(), text_in(request, "name")
+    if not (found := listing.optimizations.get(name)):
+        raise NotFound(listing.problems.get(name) or f"there is no optimization '{name}' here")
+    return site.page(
+        "served_optimization.html",
+        view=found.view,
+        title=found.folder.name,
+        trials=site.folder.name_of(found.folder / TRIALS),
+        lists_version=listing.version,
     )
 
 

@@ -19,6 +19,7 @@ from skilled_plugins.servers.view.open_run import OpenRun
 from skilled_plugins.servers.view.recent import Recent
 from skilled_plugins.servers.view.search import IndexedTrial, SearchIndex
 from skilled_plugins.view_model import comparison_view, run_view
+from skilled_plugins.view_model.optimization import trials_view
 
 MOST_OPEN = 4
 PARTS_WITH_FILES = 12
@@ -40,6 +41,8 @@ class OpenReport:
         self.runs, (first, *others) = runs, [run.results for run in runs]
         self.query = urlencode({"run": [run.name for run in runs], "version": version}, doseq=True)
         self.view = comparison_view(api.compare(first, *others), first, *others) if others else run_view(first)
+        if any(run.optimization for run in runs):
+            self.view = trials_view(self.view)
         self._cases = {printable(case.id): case for case in self.view.cases}
         self._files = Recent[TrialAddress | None, dict[str, File]](PARTS_WITH_FILES)
 

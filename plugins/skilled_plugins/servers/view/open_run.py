@@ -18,6 +18,7 @@ from skilled.plugin import Results, StoredIteration
 from skilled.plugin.documents import refuse
 from skilled.plugin.skill_layout import SkillLayout
 from skilled_plugins.history.folders import journal_of
+from skilled_plugins.history.optimizations import holds_optimization
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.servers.view.catalog import FoundIteration
 from skilled_plugins.servers.view.folder import ViewedFolder, require_below
@@ -46,8 +47,14 @@ class OpenRun:
         )
 
     @cached_property
+    def optimization(self) -> Path | None:
+        """The folder of the optimization that these are the trials of."""
+        return next(filter(holds_optimization, (each.folder.parent for each in self.iterations)), None)
+
+    @cached_property
     def skill_name(self) -> str | None:
-        return self._folder.skill_name(self.iterations[0]) if self.iterations else None
+        """None if the run is in no Skill's history."""
+        return self._folder.skill_name(self.iterations[0]) if self.iterations and not self.optimization else None
 
     def find_work(self) -> None:
         """Search the journals ahead of the first trial that is opened. That trial tells of any error."""

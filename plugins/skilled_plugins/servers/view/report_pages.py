@@ -35,7 +35,8 @@ _INERT = {
 def run(site: Site, request: Request) -> Response:
     report = site.reports.get([text_in(request, "name")])
     iterations = report.runs[0].iterations
-    return _page(site, report, "run.html", past=PastRun(iterations) if iterations else None)
+    past = PastRun(iterations) if iterations else None
+    return _page(site, report, "run.html", past=past, optimization=report.runs[0].optimization)
 
 
 def compare(site: Site, request: Request) -> Response:
