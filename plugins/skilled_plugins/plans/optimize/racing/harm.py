@@ -62,10 +62,13 @@ class Comparison:
 
     def seek_harm(self, least_worth: float, keep: float) -> Rounds[None]:
         """Run single trials wherever harm would show best, while one is worth it and `keep` trials remain."""
-        while not self.worse() and (room := min(self.ledger.left - keep, self.ledger.window, MOST_AT_ONCE)) >= 1:
+        while not self.worse() and (room := self._room(keep)) >= 1:
             if not (offers := dict(self.at_worst()._offers(least_worth))):
                 return
             yield from self.ledger.run(nlargest(int(room), offers, key=offers.__getitem__))
+
+    def _room(self, keep: float) -> float:
+        return min(self.ledger.left - keep, self.ledger.surely_left, self.ledger.window, MOST_AT_ONCE)
 
     def _offers(self, least_worth: float) -> Iterator[tuple[tuple[str, int], float]]:
         for case in self.cases:

@@ -38,7 +38,7 @@ class Ledger:
         self.steps = self.measured = 0
         self._scores: dict[tuple[str, int], list[Score]] = defaultdict(list)
         self._tallies: dict[tuple[str, int], Tally] = defaultdict(Tally)
-        self._cost = self._cost_of_trials = 0.0
+        self._cost = self._cost_of_trials = self._dearest = 0.0
         self._priced_trials = 0
 
     def enter(self, step: Step, result: Result) -> None:
@@ -54,14 +54,22 @@ class Ledger:
             if result.cost is not None:
                 self._cost_of_trials += result.cost
                 self._priced_trials += 1
+                self._dearest = max(self._dearest, result.cost)
 
     @property
     def left(self) -> float:
-        """How many more trials fit. A cap on cost sets no limit until a trial has cost something."""
+        """How many more trials are expected to fit."""
+        return self._fit_at(self._price if self._cost_of_trials else 0)
+
+    @property
+    def surely_left(self) -> float:
+        """The same, if each costs as much as the dearest so far. The run's own cap reckons so."""
+        return self._fit_at(self._dearest)
+
+    def _fit_at(self, price: float) -> float:
+        """A cap on cost sets no limit until a trial has cost something."""
         left = math.inf if self.budget.trials is None else self.budget.trials - self.steps
-        if self.budget.cost is not None and self._cost_of_trials:
-            return min(left, (self.budget.cost - self._cost) // self._price)
-        return left
+        return left if self.budget.cost is None or not price else min(left, (self.budget.cost - self._cost) // price)
 
     @property
     def trials_per_proposal(self) -> float:

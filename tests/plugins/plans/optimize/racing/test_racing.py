@@ -21,7 +21,9 @@ SIDES, BUDGET = Split(WORKING, HELD_OUT), Budget(300)
 FAULTY = {"w0", "w1", "w2", "h0", "h1"}
 
 
-def search_with(score, *, sides=SIDES, budget=BUDGET, window=4, order=None, propose=lambda step: {}, cost=None):
+def search_with(
+    score, *, sides=SIDES, budget=BUDGET, window=4, order=None, propose=lambda step: {}, cost=lambda step: None
+):
     search, steps, running = Search(sides, budget, window=window), [], []
     while not search.done:
         launched = list(iter(search.next, None))
@@ -31,7 +33,7 @@ def search_with(score, *, sides=SIDES, budget=BUDGET, window=4, order=None, prop
         if isinstance(step, Proposal):
             search.proposed(step, **propose(step))
         else:
-            search.finished(step, score(step), cost)
+            search.finished(step, score(step), cost(step))
     trials = [step for step in steps if isinstance(step, ScheduledTrial)]
     return SimpleNamespace(end=search.conclusion, fates=search.fates, steps=steps, trials=trials)
 
@@ -200,11 +202,21 @@ def test_no_trial_is_asked_for_twice_and_the_budget_holds():
 
 def test_a_cap_on_cost_charges_a_dear_proposer_and_still_pays_for_the_final_test():
     runs = [
-        search_with(repaired_by(good), budget=Budget(cost=20), cost=0.1, propose=lambda step: {"cost": 2})
+        search_with(repaired_by(good), budget=Budget(cost=20), cost=lambda step: 0.1, propose=lambda step: {"cost": 2})
         for good in range(1, 9)
     ]
     assert all(0.1 * len(run.trials) + 2 * len(run.fates) <= 20 for run in runs)
     assert [run.end.reason for run in runs] == ["proven"] * 4 + ["no_candidate"] * 4
+
+
+def test_the_search_for_harm_leaves_what_a_cap_on_cost_holds_back_for_the_dearest_trial():
+    def cost(trial):
+        return 1 if trial.case in ("w8", "h5") else 0.1
+
+    for cap in range(30, 40):
+        run = search_with(repaired_by(1), budget=Budget(cost=cap), cost=cost)
+        assert run.end.reason == "proven"
+        assert sum(map(cost, run.trials[:-1])) + 1 <= cap
 
 
 @pytest.mark.parametrize("quiet", [(), ("w7", "w8", "h4", "h5")])
