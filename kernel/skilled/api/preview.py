@@ -8,7 +8,7 @@ from statistics import fmean
 
 from skilled.contract.report import Row
 from skilled.plugin.engine import Engine
-from skilled.run.advice import SerialTrials, advice_on_width
+from skilled.run.advice import SerialTrials, advice_on_parallelism
 from skilled.run.budget import Budget
 from skilled.run.run import Run
 from skilled.run.store import iterations_in
@@ -34,14 +34,14 @@ class Preview:
     warnings: Sequence[str]
     """Those that the report would have."""
     is_auto: bool = False
-    """The run finds its own width. `parallelism` is then the one that the estimate counts on."""
+    """The run chooses how many at once. `parallelism` is then the one that the estimate counts on."""
     serial: Sequence[SerialTrials] = ()
     """For each suite that runs one trial at a time only because of what its trials share."""
 
     @property
     def advice(self) -> str | None:
         """What a wider run would save, if that is worth saying."""
-        return advice_on_width(list(self.serial))
+        return advice_on_parallelism(list(self.serial))
 
 
 def preview(run: Run) -> Preview:
@@ -52,19 +52,19 @@ def preview(run: Run) -> Preview:
     trials = Counter(plan.first_trials()) - (free | run.triggers.paid_by_others if run.triggers else free)
     earlier = [list(_recent_rows(run, agent.engine)) for agent in plan.suite.agents]
     seconds = _projected(trials, earlier, lambda row: (row.duration_ms + row.judge_duration_ms) / 1000)
-    width, total = plan.suite.width, trials.total()
+    at_once, total = plan.suite.at_once, trials.total()
     return Preview(
         trials=trials,
         is_exact=plan.size is not None,
-        parallelism=width.planned,
+        parallelism=at_once.planned,
         earlier_trials=sum(map(len, earlier)),
-        seconds=seconds and seconds / max(min(width.planned, total), 1),
+        seconds=seconds and seconds / max(min(at_once.planned, total), 1),
         cost_usd=_projected(trials, earlier, lambda row: row.usage.cost_usd),
         max_trials=run.budget.max_trials,
         max_cost=run.budget.max_cost,
         warnings=list(plan.warnings()),
-        is_auto=width.is_auto,
-        serial=[SerialTrials(width.shared, [seconds / total] * total)] if width.shared and seconds else (),
+        is_auto=at_once.is_auto,
+        serial=[SerialTrials(at_once.shared, [seconds / total] * total)] if at_once.shared and seconds else (),
     )
 
 

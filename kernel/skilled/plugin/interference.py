@@ -29,10 +29,15 @@ class Interference:
         """Something that trials under way together would share, as a noun phrase. None if there is nothing."""
         return _first(self._shared_by_trials())
 
-    def can_overlap(self, judges: Sequence[Grader]) -> bool:
-        """Whether these judges take time, and may do their work while the next agent does its own."""
+    def can_overlap(self, judges: Sequence[Grader], is_auto: bool) -> bool:
+        """Whether these judges take time, and may do their work while the next agent does its own.
+
+        One that runs commands may only under `auto`. A number may be there for a database that no setting shows.
+        """
         slow = [judge for judge in judges if judge.agent or judge.executes]
-        return bool(slow) and all(map(self._leaves_agents_alone, slow)) and not self._has_timed_case
+        if not slow or self._has_timed_case or (not is_auto and any(map(_uses_sandbox, slow))):
+            return False
+        return all(self._has_other_provider(judge.agent) for judge in slow if judge.agent)
 
     def _shared_by_trials(self) -> Iterator[str | None]:
         if self._agents_use_sandbox or any(map(_uses_sandbox, self._judges())):
@@ -44,26 +49,11 @@ class Interference:
         if self.simulator and any(case.needs_simulator for case in self.cases):
             yield self.simulator.shared_by_trials
 
-    def _shared_with_scripts(self) -> Iterator[str | None]:
-        if self._agents_use_sandbox:
-            yield self.environment.shared_by_trials
-            yield self._service()
-        yield from (engine.shared_by_trials for engine in self.engines if engine.capabilities.has_tools)
-        yield from self._mcp_servers()
-
-    def _leaves_agents_alone(self, judge: Grader) -> bool:
-        if _uses_sandbox(judge) and self._scripts_could_disturb:
-            return False
-        if not judge.agent:
-            return True
-        # A model's judge would use up the rate limit for whose sake the suite may have set its number.
+    def _has_other_provider(self, judge: Engine) -> bool:
+        """The agent's own provider would count the judge's calls against the same rate limit."""
         providers = {_provider(engine) for engine in self.engines}
-        is_other = not self.simulator and None not in providers and _provider(judge.agent) not in {None, *providers}
-        return is_other and not _first(engine.shared_by_trials for engine in [judge.agent])
-
-    @cached_property
-    def _scripts_could_disturb(self) -> bool:
-        return bool(_first(self._shared_with_scripts()))
+        is_other = not self.simulator and None not in providers and _provider(judge) not in {None, *providers}
+        return is_other and not _first(engine.shared_by_trials for engine in [judge])
 
     @cached_property
     def _has_timed_case(self) -> bool:
@@ -84,12 +74,16 @@ class Interference:
         texts = (*(step.run for step in environment.setup_steps), *(case.prompt for case in self.cases))
         if host := next(filter(None, map(_CONTAINERS_HOST.search, texts)), None):
             return f"the service at {host[0]}"
-        return service_behind(environment.variables(()), self.engines[0].model.provider)
+        providers = (engine.model.provider for engine in self.engines)
+        # A vendor's CLI has credentials under its own name too, such as CODEX_API_KEY.
+        clis = (engine.name for engine in self.engines if engine.conventions.providers)
+        return service_behind(environment.variables(()), *providers, *clis)
 
     def _mcp_servers(self) -> Iterator[str]:
         """A command with no address and no variable of the host keeps its state in the trial's own sandbox."""
         for server in (server for case in self.cases for server in case.mcp_servers if server.mode == "real"):
-            if server.url or server.config_ref.required_env or any("://" in word for word in server.args):
+            has_address = server.url or any("://" in word for word in server.args)
+            if has_address or server.config_ref.required_env or server.host_variables():
                 yield f"the MCP server '{server.name}'"
 
 

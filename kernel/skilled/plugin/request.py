@@ -11,7 +11,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, V
 from skilled.errors import InvalidInput, Problem, SkilledError, did_you_mean
 from skilled.plugin.block import Many, Text
 from skilled.plugin.documents import dotted, explain
-from skilled.plugin.width import Parallelism
+from skilled.plugin.parallelism import Parallelism
 
 
 def _one_or_several(value: Any) -> Any:

@@ -30,7 +30,7 @@ def private_model_server(base_url: str | None) -> str | None:
     return "a private model server" if is_private or address.scheme != "https" else None
 
 
-def service_behind(variables: Mapping[str, str], provider: str | None = None) -> str | None:
+def service_behind(variables: Mapping[str, str], *providers: str | None) -> str | None:
     """The words for a service whose address or credential is among the variables of a sandbox with its own network.
 
     The public service of a model's provider keeps no state, so it does not count.
@@ -41,7 +41,7 @@ def service_behind(variables: Mapping[str, str], provider: str | None = None) ->
         is_address = bool(_ADDRESS.search(value)) or (name.upper().endswith("HOST") and value != "localhost")
         if not (is_address or names_a_credential(name) or secrets_handed_in({name: value})):
             continue
-        prefixes = tuple(f"{each}_".upper() for each in (*installed_conventions().providers, provider) if each)
+        prefixes = tuple(f"{each}_".upper() for each in (*installed_conventions().providers, *providers) if each)
         if not name.startswith(prefixes) or (is_address and private_model_server(value)):
             return f"whatever {name} leads to"
     return None

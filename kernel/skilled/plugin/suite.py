@@ -9,12 +9,12 @@ from skilled.errors import Problem, SkilledError
 from skilled.plugin.case import Case, RetryPolicy
 from skilled.plugin.engine import Engine
 from skilled.plugin.interference import Interference
+from skilled.plugin.parallelism import MOST_WHEN_AUTO, AtOnce, Parallelism
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.sandbox import Environment
 from skilled.plugin.simulator import Simulator
 from skilled.plugin.skill import Skill
-from skilled.plugin.width import MOST_WHEN_AUTO, Parallelism, Width
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ class Suite:
     simulator: Simulator | None = None
     baseline: bool = False
     parallelism: Parallelism | None = None
-    """As the suite or the request gives it. `width` has the default too."""
+    """As the suite or the request gives it. `at_once` has the default too."""
     retry_policy: RetryPolicy = RetryPolicy()  # noqa: RUF009
     formats: tuple[str, ...] = ()
     """The renderers to run when the request names none."""
@@ -87,12 +87,18 @@ class Suite:
                 raise SkilledError(f"{self.path}: {case_id!r} cannot be the id of a case, which names a folder")
 
     @property
-    def width(self) -> Width:
+    def at_once(self) -> AtOnce:
         """How many of its trials may be under way together. By default `auto`, unless they share something."""
         if isinstance(self.parallelism, int):
-            return Width(self.parallelism)
+            return AtOnce(self.parallelism)
         shared = None if self.parallelism else self.interference.shared
-        return Width(1, shared=shared) if shared else Width(MOST_WHEN_AUTO, is_auto=True)
+        return AtOnce(1, shared=shared) if shared else AtOnce(MOST_WHEN_AUTO, is_auto=True)
+
+    width = at_once
+
+    def can_overlap_grading(self, case: Case) -> bool:
+        """Whether the case's judges may do their work while the next agent does its own."""
+        return self.interference.can_overlap(case.checks.judges, self.at_once.is_auto)
 
     @cached_property
     def interference(self) -> Interference:

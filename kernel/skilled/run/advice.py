@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from skilled.plugin.width import PLANNED_WHEN_AUTO
+from skilled.plugin.parallelism import PLANNED_WHEN_AUTO
 
 WORTH_SAYING_SECONDS = 20
 
@@ -20,7 +20,7 @@ class SerialTrials:
         return total - max([total / PLANNED_WHEN_AUTO, *self.seconds])
 
 
-def advice_on_width(suites: list[SerialTrials]) -> str | None:
+def advice_on_parallelism(suites: list[SerialTrials]) -> str | None:
     """One line for all the suites, if they would save enough."""
     if (saving := sum(suite.saving for suite in suites)) < WORTH_SAYING_SECONDS:
         return None

@@ -14,13 +14,14 @@ from skilled.plugin.trial import Trial
 from skilled.run.bench import listening
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
+from skilled.run.jobs import Job
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
 from skilled.run.panel import grade_in_steps
-from skilled.run.steps import Step
 from skilled.run.store import Iteration
 
 KILLED = 137
-CROWDED_OUT = "other trials may have taken the time or memory that it needed"
+LACKED_RESOURCES = "other trials may have taken the time or memory that it needed"
+TOO_QUICK_ALONE = Fault(cause="interrupted", message="alone it was too quick for other trials to explain its time-out")
 
 
 @dataclass
@@ -35,7 +36,7 @@ class Attempts:
     stop_signal: StopSignal
     say: Say
     on_tool_call: Callable[[ToolCall], None]
-    step: Step
+    job: Job
     _pauses: Iterator[float] = field(init=False)
 
     def act(self, earlier: Evidence | None) -> Evidence:
@@ -43,15 +44,11 @@ class Attempts:
         checks, self._pauses = self.trial.case.checks, iter(self.policy.backoff_seconds)
         while True:
             evidence = self._act_once()
-            if (is_crowded_out := self._is_crowded_out(evidence)) and evidence.fault:
-                # Stored as missing data, so that it is run again on a resume too, and is no retry of the agent's.
-                evidence.fault = Fault(cause="interrupted", message=f"{CROWDED_OUT}: {evidence.fault.message}")
-            if earlier and (failed := checks.fault_in(earlier)):
-                evidence.attempts = [*earlier.attempts, _as_attempt(earlier, failed)]
-            self.iteration.save_evidence(self.trial.place, evidence)
-            if not (fault := checks.fault_in(evidence)):
-                return evidence
-            if not (self._should_act_alone(evidence) if is_crowded_out else self._should_retry(evidence, fault)):
+            if evidence.fault and self._may_be_due_to_others(evidence, evidence.fault):
+                evidence = self._act_again_alone(evidence, evidence.fault, earlier)
+            else:
+                self._store(evidence, earlier)
+            if not ((fault := checks.fault_in(evidence)) and self._should_retry(evidence, fault)):
                 return evidence
             earlier = evidence
 
@@ -61,12 +58,12 @@ class Attempts:
         while True:
             if not work.evidence.fault and any(judge.agent for judge in self.trial.case.checks.judges):
                 self.stop_signal.pause.wait()
-            self.step.begin_attempt()
-            with self.stop_signal.pause.shared(self.say, self.step.refused):
+            self.job.begin_attempt()
+            with self.stop_signal.pause.shared(self.say, self.job.refused):
                 row = grade_in_steps(
                     self.trial, StoredTrial(work.evidence, row), self.runner, self.iteration, self.budget
                 )
-            if self._is_grading_crowded_out(row):
+            if self._may_have_slowed_grading(row):
                 row = self._without_grade(row)
                 if not self._wait_to_be_alone():
                     return row
@@ -78,54 +75,71 @@ class Attempts:
             if cause != "outage" or not self._back_off(row.error or "", row.retry_after_seconds):
                 return row
 
+    def _store(self, evidence: Evidence, earlier: Evidence | None) -> Evidence:
+        if earlier and (failed := self.trial.case.checks.fault_in(earlier)):
+            evidence.attempts = [*earlier.attempts, _as_attempt(earlier, failed)]
+        self.iteration.save_evidence(self.trial.place, evidence)
+        return evidence
+
+    def _act_again_alone(self, first: Evidence, fault: Fault, earlier: Evidence | None) -> Evidence:
+        """The attempt that stands, stored. The other is kept for its cost, and is no retry of the agent's."""
+        slowdown = self.job.worst_slowdown
+        # Stored as missing data meanwhile, so that a resume runs it again too.
+        doubt = Fault(cause="interrupted", message=f"{LACKED_RESOURCES}: {fault.message}")
+        doubted = self._store(first.model_copy(update={"fault": doubt}), earlier)
+        self.budget.charge(self.trial.key, doubted, None)
+        if not (self._wait_to_be_alone() and self._is_admitted()):
+            return doubted
+        second = self._act_once()
+        if fault.cause == "timeout" and _ended_in_time(second) and second.duration_ms * slowdown < first.duration_ms:
+            first.attempts = [*doubted.attempts, _as_attempt(second, TOO_QUICK_ALONE)]
+            return self._store(first, None)
+        return self._store(second, doubted)
+
     def _act_once(self) -> Evidence:
         if not (self._wait_if_timed() and self.stop_signal.pause.wait()):
             return Evidence(fault=CUT_SHORT)
         if self.budget.max_cost:
             self.iteration.journal.add_call(self.trial.place)
-        self.step.begin_attempt()
-        with self.stop_signal.pause.shared(self.say, self.step.refused), listening(self.on_tool_call):
+        self.job.begin_attempt()
+        with self.stop_signal.pause.shared(self.say, self.job.refused), listening(self.on_tool_call):
             evidence = self.runner.act(self.trial)
-        if not (fault := evidence.fault) or (fault.kind == "agent" and fault.cause != "timeout"):
-            self.step.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
+        if _ended_in_time(evidence):
+            self.job.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
         return evidence
 
     def _wait_if_timed(self) -> bool:
         """Under `auto`, an agent whose time is checked has the machine and the provider to itself."""
-        is_timed = self.step.run.width.is_auto and any(judge.reads_time for judge in self.trial.case.checks.judges)
-        return not is_timed or self.step.wait_for_room(self.stop_signal.event, alone=True)
+        is_timed = self.job.run.at_once.is_auto and any(judge.reads_time for judge in self.trial.case.checks.judges)
+        return not is_timed or self.job.wait_for_room(self.stop_signal.event, alone=True)
 
-    def _is_crowded_out(self, evidence: Evidence) -> bool:
-        """It takes a sign of crowding, since a second chance after every time-out would flatter the Skill."""
-        fault, step = evidence.fault, self.step
-        is_settled = self.trial.case.checks.should_trigger is not None and not self.trial.case.checks.fault_in(evidence)
-        if not fault or step.is_alone or is_settled:
+    def _may_be_due_to_others(self, evidence: Evidence, fault: Fault) -> bool:
+        """It takes a sign, since a second chance after every failure would flatter the Skill and cost twice."""
+        job, checks = self.job, self.trial.case.checks
+        if job.is_alone or (checks.should_trigger is not None and not checks.fault_in(evidence)):
             return False
         if fault.cause == "timeout":
-            return step.was_overloaded or step.may_have_queued(evidence.duration_ms / 1000)
-        is_killed = fault.cause == "crash" and evidence.exit_code == KILLED
-        return (is_killed and step.had_company) or (fault.cause == "infrastructure" and step.was_overloaded)
+            return job.was_overloaded or job.may_have_queued(evidence.duration_ms / 1000)
+        if fault.cause == "infrastructure":
+            return job.was_overloaded or job.was_short_of_memory
+        return fault.cause == "crash" and evidence.exit_code == KILLED and job.was_short_of_memory
 
-    def _is_grading_crowded_out(self, row: Row) -> bool:
-        if row.status == "PASS" or not self.step.was_overloaded or self.step.is_alone:
+    def _may_have_slowed_grading(self, row: Row) -> bool:
+        if row.status == "PASS" or not self.job.was_overloaded or self.job.is_alone:
             return False
         timeouts = filter(None, (judge.shortest_timeout for judge in self.trial.case.checks.judges))
         return any(row.judge_duration_ms >= 1000 * seconds for seconds in timeouts)
 
     def _without_grade(self, row: Row) -> Row:
         """Store the row as missing data, which a resume grades again. It keeps the verdicts that were paid for."""
-        error = {"status": "ERROR", "error": CROWDED_OUT, "error_kind": "grader", "error_cause": "interrupted"}
+        error = {"status": "ERROR", "error": LACKED_RESOURCES, "error_kind": "grader", "error_cause": "interrupted"}
         self.iteration.save_row(self.trial.place, row := row.model_copy(update=error))
         return row
 
-    def _should_act_alone(self, evidence: Evidence) -> bool:
-        self.budget.charge(self.trial.key, evidence, None)
-        return self._wait_to_be_alone() and self._is_admitted()
-
     def _wait_to_be_alone(self) -> bool:
-        self.step.crowded_out()
-        self.say(f"{self.trial.case.id} is tried again alone, since {CROWDED_OUT}")
-        return self.step.wait_for_room(self.stop_signal.event, alone=True)
+        self.job.lacked_resources()
+        self.say(f"{self.trial.case.id} is tried again alone, since {LACKED_RESOURCES}")
+        return self.job.wait_for_room(self.stop_signal.event, alone=True)
 
     def _should_retry(self, evidence: Evidence, fault: Fault) -> bool:
         asked = fault.retry_after_seconds or 0
@@ -140,8 +154,8 @@ class Attempts:
 
     def _is_admitted(self) -> bool:
         refusal = self.budget.admit(self.trial.key)
-        if refusal and self.step.has_unasked_company:  # They may cost less than was allowed for them.
-            if not self.step.wait_for_room(self.stop_signal.event, alone=True):
+        if refusal and self.job.runs_beside_more_than_asked:  # They may cost less than was allowed for them.
+            if not self.job.wait_for_room(self.stop_signal.event, alone=True):
                 return False
             refusal = self.budget.admit(self.trial.key)
         if refusal:
@@ -150,7 +164,7 @@ class Attempts:
 
     def _back_off(self, reason: str, asked: float | None) -> bool:
         """Whether to try again afterwards. `asked` is the provider's wait, which holds for every trial."""
-        self.step.refused()
+        self.job.refused()
         if (asked := asked or 0) > MAX_PAUSE_SECONDS:
             return False
         self.stop_signal.pause.extend(asked)
@@ -158,16 +172,20 @@ class Attempts:
             return False
         self.say(f"trying again in {max(seconds, round(asked)):g} s: {reason}")
         stopped = self.stop_signal.event
-        return not stopped.wait(seconds) and self.stop_signal.pause.wait() and self.step.wait_for_room(stopped)
+        return not stopped.wait(seconds) and self.stop_signal.pause.wait() and self.job.wait_for_room(stopped)
 
     def _next_pause(self) -> float | None:
         """None when the provider is to be given up on, which is never for a refusal that `auto` may have caused."""
         pauses = self.policy.backoff_seconds
-        if self.step.had_company:
+        if self.job.ran_beside_others:
             return next(iter(pauses), 0)
         # A limit for each minute stays used up for a while after the run has narrowed.
-        left = 2 * sum(pauses) - self.step.seconds_since_company
+        left = 2 * sum(pauses) - self.job.seconds_alone
         return next(self._pauses, math.ceil(left) if left > 0 else None)
+
+
+def _ended_in_time(evidence: Evidence) -> bool:
+    return not (fault := evidence.fault) or (fault.kind == "agent" and fault.cause != "timeout")
 
 
 def _too_long(reason: str, asked: float) -> str:

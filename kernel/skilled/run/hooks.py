@@ -48,7 +48,7 @@ class RunInfo:
     trials: int | None
     """None when the plan decides as it goes."""
     parallelism: int
-    """The most trials at once. `suite.width` says whether the run finds its own width below that."""
+    """The most trials at once. `suite.at_once` says whether the run chooses a number up to that."""
     suite: Suite
 
 
@@ -92,7 +92,7 @@ class Hooks:
         """The checks have passed."""
 
     @_spec
-    def width_changed(self, width: int, reason: str) -> None:
+    def parallelism_changed(self, parallelism: int, reason: str) -> None:
         """Under `parallelism: auto`, which begins at 1. `reason` is `room`, `rate_limit`, `machine` or `timeout`."""
 
     @_spec

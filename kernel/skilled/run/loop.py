@@ -17,8 +17,8 @@ from skilled.run.attempts import Attempts
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
+from skilled.run.jobs import Job
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
-from skilled.run.steps import Step
 from skilled.run.store import Iteration
 
 if TYPE_CHECKING:
@@ -32,7 +32,7 @@ def overlaps_grading(plan: Plan) -> bool:
     """
     if plan.size is None or plan.stored_header():
         return False
-    return any(plan.suite.interference.can_overlap(case.checks.judges) for case in plan.suite.cases)
+    return any(map(plan.suite.can_overlap_grading, plan.suite.cases))
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Loop:
         self._held: tuple[Trial, str] | None = None
         self._postponed: Trial | None = None
         self._postpones = self.budget.max_trials is not None or self.budget.max_cost is not None
-        self.overlaps = overlaps_grading(self.plan)
+        self._overlaps = overlaps_grading(self.plan)
         self._earlier = {
             (index, *place): stored
             for index, each in enumerate(self.iterations)
@@ -100,11 +100,11 @@ class Loop:
         if self._held:
             self.stop_signal.set(INCOMPLETE, self._held[1])
 
-    def run_trial(self, trial: Trial, step: Step) -> None:
+    def run_trial(self, trial: Trial, job: Job) -> None:
         """Carry out a trial that `take` gave."""
         with self._stopping_on_error():
             self.observers.tell("trial_started", trial=trial)
-            self._record_row(trial, self._act_and_grade(trial, step), resumed=False)
+            self._record_row(trial, self._act_and_grade(trial, job), resumed=False)
         self.budget.release(trial.key)
         if self.triggers:
             with self.plan_lock:
@@ -139,7 +139,7 @@ class Loop:
         agent = trial.arm.engine.name, trial.arm.engine.model.name
         return self.budget.admit(trial.key, calls_agent=acts, agent=agent) if spends else None
 
-    def _act_and_grade(self, trial: Trial, step: Step) -> Row:
+    def _act_and_grade(self, trial: Trial, job: Job) -> Row:
         iteration, stored = self.iterations[trial.iteration], self._earlier.get(trial.key)
         runner = self.runner(trial.arm)
         attempts = Attempts(
@@ -151,7 +151,7 @@ class Loop:
             self.stop_signal,
             self.observers.say,
             lambda call: self.observers.tell("tool_called", trial=trial, call=call),
-            step,
+            job,
         )
         if stored and not self._needs_agent(trial):
             work = StoredTrial(iteration.evidence(trial.place), stored.row)
@@ -160,9 +160,8 @@ class Loop:
         else:
             work = StoredTrial(attempts.act(stored.evidence if stored else None))
         self._offer(trial, work.evidence)
-        judges = trial.case.checks.judges
-        if self.overlaps and any(judge.agent or judge.executes for judge in judges):
-            step.begin_grading(self.plan.suite.interference.can_overlap(judges))
+        if self._overlaps and any(judge.agent or judge.executes for judge in trial.case.checks.judges):
+            job.begin_grading(self.plan.suite.can_overlap_grading(trial.case))
         return attempts.grade(work)
 
     def _taken_over(self, trial: Trial, iteration: Iteration) -> StoredTrial | None:

@@ -4,28 +4,27 @@ import threading
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from skilled.plugin.parallelism import AtOnce
 from skilled.plugin.plan import Plan
 from skilled.plugin.trial import Trial
-from skilled.plugin.width import Width
-from skilled.run.advice import SerialTrials, advice_on_width
+from skilled.run.advice import SerialTrials, advice_on_parallelism
+from skilled.run.jobs import Job, Jobs
 from skilled.run.loop import Loop, overlaps_grading
 from skilled.run.monitor import Monitor
 from skilled.run.outcome import INTERRUPTED
 from skilled.run.sandboxes import Metered, list_metered_in
-from skilled.run.steps import Step, Steps
 
-_Work = Callable[[Step], None]
+_Work = Callable[[Job], None]
 
 
 class PooledRun(Protocol):
     """A run as the pool sees it. None of its methods raises."""
 
-    width: Width
+    at_once: AtOnce
 
     def start(self) -> Loop | None:
         """Make the checks and the folders. None if there is nothing to loop over."""
@@ -34,7 +33,7 @@ class PooledRun(Protocol):
         """Hear that its loop is over."""
 
     def cancel(self) -> None:
-        """End the steps under way."""
+        """End the jobs under way."""
 
 
 class Pool:
@@ -47,33 +46,43 @@ class Pool:
         self._waiting, self._changed = deque(runs), threading.Condition(lock)
         self._places = {run: place for place, run in enumerate(runs)}
         self._loops: dict[PooledRun, Loop] = {}
-        self._steps, self._metered = Steps(self._changed, threading.Condition(lock)), list[Metered]()
+        self._jobs, self._metered = Jobs(self._changed, threading.Condition(lock)), list[Metered]()
         self._monitor: Monitor | None = None
-        self._width_told = self._steps.throttle.width
+        self._parallelism_told = self._jobs.throttle.parallelism
         self._serial: dict[PooledRun, SerialTrials] = {}
+        self._workers: list[Future[None]] = []
         self.was_interrupted = False
 
     @property
     def advice(self) -> str | None:
         """Afterwards: what a wider run would have saved, if that is worth saying and the provider had room."""
-        return None if self.was_interrupted or self._steps.was_refused else advice_on_width([*self._serial.values()])
+        return (
+            None if self.was_interrupted or self._jobs.was_refused else advice_on_parallelism([*self._serial.values()])
+        )
 
-    def run(self, width: int) -> None:
-        """Returns when every run that started has ended, also after Ctrl-C. `width` is the number of threads."""
-        workers: list[Future[None]] = []
-        with ThreadPoolExecutor(width, thread_name_prefix="trial") as threads:
+    def run(self, most_threads: int) -> None:
+        """Returns when every run that started has ended, also after Ctrl-C."""
+        with ThreadPoolExecutor(most_threads, thread_name_prefix="trial") as threads:
+            self._threads, self._most_threads = threads, most_threads
             try:
-                with suppress(RuntimeError):  # The machine has no more threads to give. Those it gave will do.
-                    for _ in range(width):
-                        workers.append(threads.submit(self._work))
-                while wait(workers, timeout=0.2).not_done:
+                with self._changed:
+                    self._workers.append(threads.submit(self._work))
+                while wait(self._workers.copy(), timeout=0.2).not_done:
                     pass  # A signal that reached another thread is handled only when this one wakes.
             except KeyboardInterrupt:
                 self._interrupt()
         if self._monitor:
             self._monitor.close()
-        for worker in workers:
+        for worker in self._workers:
             worker.result()
+
+    def _keep_a_thread_idle(self) -> None:
+        """Threads are made as they are needed, since they count against the same limit as the agents' processes."""
+        if len(self._jobs) >= len(self._workers) < self._most_threads:
+            try:
+                self._workers.append(self._threads.submit(self._work))
+            except RuntimeError:  # The machine has no more to give, or the run was interrupted.
+                self._most_threads = len(self._workers)
 
     def _interrupt(self) -> None:
         with self._changed:
@@ -81,87 +90,91 @@ class Pool:
             self._waiting.clear()
             for loop in self._loops.values():
                 loop.stop_signal.set(INTERRUPTED, "interrupted")
-            started = [run for run in self._places if run in self._loops or self._steps.has_any_of(run)]
+            started = [run for run in self._places if run in self._loops or self._jobs.has_any_of(run)]
         for run in started:
             run.cancel()
 
     def _work(self) -> None:
         list_metered_in(self._metered)
         while taken := self._take():
-            step, work = taken
+            job, work = taken
             try:
-                work(step)
+                work(job)
             finally:
                 with self._changed:
-                    self._steps.leave(step)
+                    self._jobs.leave(job)
 
-    def _take(self) -> tuple[Step, _Work] | None:
-        """The next step, or None when all is over."""
+    def _take(self) -> tuple[Job, _Work] | None:
+        """The next job, or None when all is over."""
         with self._changed:
-            while not (taken := self._next_work()) and self._steps:
-                self._steps.idle.wait()  # What is under way may bring more work, or cost less than was allowed for it.
-            self._steps.idle.notify()
-            return (self._steps.begin(taken[0]), taken[1]) if taken else None
+            while not (taken := self._next_work()) and self._jobs:
+                self._jobs.idle.wait()  # What is under way may bring more work, or cost less than was allowed for it.
+            self._jobs.idle.notify()
+            if not taken:
+                return None
+            job = self._jobs.begin(taken[0])
+            self._keep_a_thread_idle()
+            return job, taken[1]
 
     def _next_work(self) -> tuple[PooledRun, _Work] | None:
         for run, loop in self._loops.items():
-            if not self._steps.has_room_for(run):
+            if not self._jobs.has_room_for(run):
                 return None
             if trial := loop.take():
                 return run, partial(self._run_trial, run, loop, trial)
-            if loop.is_held and self._steps:
+            if loop.is_held and self._jobs:
                 return None  # The budget is the same for those behind it.
-            if not (loop.is_postponed or self._steps.has_any_of(run)):
+            if not (loop.is_postponed or self._jobs.has_any_of(run)):
                 loop.give_up_held_trial()
                 del self._loops[run]
                 return run, partial(self._end, run)
-        if self._waiting and self._steps.has_room_for(self._waiting[0]):
+        if self._waiting and self._jobs.has_room_for(self._waiting[0]):
             return (run := self._waiting.popleft()), partial(self._start, run)
-        if self._loops and not (self._waiting or self._steps):
+        if self._loops and not (self._waiting or self._jobs):
             for loop in self._loops.values():
                 loop.stop_postponing()
             return self._next_work()
         return None
 
-    def _run_trial(self, run: PooledRun, loop: Loop, trial: Trial, step: Step) -> None:
-        began = self._steps.clock()
-        loop.run_trial(trial, step)
+    def _run_trial(self, run: PooledRun, loop: Loop, trial: Trial, job: Job) -> None:
+        began = self._jobs.clock()
+        loop.run_trial(trial, job)
         if serial := self._serial.get(run):
-            serial.seconds.append((step.left_place_at or self._steps.clock()) - began)
+            serial.seconds.append((job.left_place_at or self._jobs.clock()) - began)
 
-    def _end(self, run: PooledRun, step: Step) -> None:
+    def _end(self, run: PooledRun, job: Job) -> None:
         run.end()
 
-    def _start(self, run: PooledRun, step: Step) -> None:
+    def _start(self, run: PooledRun, job: Job) -> None:
         if loop := run.start():
             with self._changed:
                 # In order, so that a cap leaves a few Skills finished rather than many begun.
                 self._loops = dict(sorted([*self._loops.items(), (run, loop)], key=lambda each: self._places[each[0]]))
                 if self.was_interrupted:
                     loop.stop_signal.set(INTERRUPTED, "interrupted")
-                if run.width.shared:
-                    self._serial[run] = SerialTrials(run.width.shared)
-                if not self._monitor and (run.width.is_auto or loop.overlaps):
-                    self._monitor = Monitor(self._steps, self._metered, self._tell_width)
+                if run.at_once.shared:
+                    self._serial[run] = SerialTrials(run.at_once.shared)
+                if not self._monitor and run.at_once.is_auto:
+                    self._monitor = Monitor(self._jobs, self._metered, self._tell_parallelism)
 
-    def _tell_width(self) -> None:
-        throttle = self._steps.throttle
-        loop = next((loop for run, loop in self._loops.items() if run.width.is_auto), None)
-        if loop and throttle.width != self._width_told:
-            self._width_told = throttle.width
-            loop.observers.tell("width_changed", width=throttle.width, reason=throttle.reason)
+    def _tell_parallelism(self) -> None:
+        throttle = self._jobs.throttle
+        loop = next((loop for run, loop in self._loops.items() if run.at_once.is_auto), None)
+        if loop and throttle.parallelism != self._parallelism_told:
+            self._parallelism_told = throttle.parallelism
+            loop.observers.tell("parallelism_changed", parallelism=throttle.parallelism, reason=throttle.reason)
 
 
 def threads_for(plan: Plan) -> int:
-    """How many steps of a plan can be under way: under a fixed width, as many again may be graded."""
-    width = plan.suite.width
-    most = width.most * (2 if not width.is_auto and overlaps_grading(plan) else 1)
+    """How many jobs of a plan can be under way: under a number, as many again may be graded."""
+    at_once = plan.suite.at_once
+    most = at_once.most * (2 if not at_once.is_auto and overlaps_grading(plan) else 1)
     return min(most, plan.size or most)
 
 
 def run_on_own_pool(loop: Loop, cancel: Callable[[], None]) -> None:
     """Carry out the loop of a run that its owner has started and will finish."""
-    (pool := Pool([_Started(loop.plan.suite.width, loop, cancel)], loop.plan_lock)).run(threads_for(loop.plan))
+    (pool := Pool([_Started(loop.plan.suite.at_once, loop, cancel)], loop.plan_lock)).run(threads_for(loop.plan))
     if advice := pool.advice:
         loop.observers.say(advice)
 
@@ -170,7 +183,7 @@ def run_on_own_pool(loop: Loop, cancel: Callable[[], None]) -> None:
 class _Started:
     """The only run of a pool."""
 
-    width: Width
+    at_once: AtOnce
     loop: Loop
     cancel: Callable[[], None]
 

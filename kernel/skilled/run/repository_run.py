@@ -49,13 +49,13 @@ class RepositoryRun:
     is_resumed: bool
 
     @property
-    def width(self) -> int:
+    def parallelism(self) -> int:
         """The most trials that can be under way."""
-        return max((run.plan.suite.width.most for run in self.runs.values()), default=1)
+        return max((run.plan.suite.at_once.most for run in self.runs.values()), default=1)
 
     @property
     def is_auto(self) -> bool:
-        return any(run.plan.suite.width.is_auto for run in self.runs.values())
+        return any(run.plan.suite.at_once.is_auto for run in self.runs.values())
 
     def execute(self, observers: Observers) -> RepositoryOutcome:
         """Run the trials and write the reports."""
@@ -64,14 +64,16 @@ class RepositoryRun:
             with self._claimed():
                 self._begin()
                 sizes = {name: run.plan.size for name, run in self.runs.items()}
-                info = RepositoryInfo(self.manifest.run_id, self.name, self.output_dir, sizes, self.width, self.is_auto)
+                info = RepositoryInfo(
+                    self.manifest.run_id, self.name, self.output_dir, sizes, self.parallelism, self.is_auto
+                )
                 observers.tell("repository_started", repository=info)
                 stops, skills = _Stops(), {skill.name: skill for skill in self.skills}
                 runs = [
                     _SkillRun(skills[name], run, observers, stops, self._save_progress)
                     for name, run in self.runs.items()
                 ]
-                threads = max([self.width, *(threads_for(run.plan) for run in self.runs.values())])
+                threads = max([self.parallelism, *(threads_for(run.plan) for run in self.runs.values())])
                 (pool := Pool(runs, self.shared.plan_lock)).run(threads)
                 if advice := pool.advice:
                     observers.say(advice)
@@ -175,7 +177,7 @@ class _SkillRun:
     _is_cancelled: bool = False
 
     def __post_init__(self) -> None:
-        self.width = self._run.plan.suite.width
+        self.at_once = self._run.plan.suite.at_once
 
     def start(self) -> Loop | None:
         # A resumed run may need nothing more, and has its results to report.

@@ -44,13 +44,13 @@ class EventLog:
         self._runs[skill] = _Run(run)
         names = run.header.model_dump(include={"skill_name", "engine_name", "model_name"})
         sizes = {"iterations": len(run.folders), "trials": run.trials, "parallelism": run.parallelism}
-        sizes["auto"] = run.suite.width.is_auto
+        sizes["auto"] = run.suite.at_once.is_auto
         arms = [arm.model_dump(include={"id", "role", "engine", "model"}) for arm in run.header.arms]
         self._write("run_started", skill, run_id=run.run_id, **names, **sizes, arms=arms)
 
     @hook
-    def width_changed(self, width: int, reason: str) -> None:
-        self._write("parallelism_changed", "", parallelism=width, reason=reason)
+    def parallelism_changed(self, parallelism: int, reason: str) -> None:
+        self._write("parallelism_changed", "", parallelism=parallelism, reason=reason)
 
     @hook
     def trial_started(self, trial: Trial, skill: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 
 from skilled import api
 from skilled.contract.evidence import Fault
+from skilled.contract.scoring import first_try_passed
 from skilled.contract.usage import Usage
 from skilled.plugin import (
     Applied,
@@ -24,10 +25,10 @@ from skilled.plugin import (
     RetryPolicy,
     Trial,
 )
-from skilled.plugin.width import Width
-from skilled.run import advice, load, monitor, steps
+from skilled.plugin.parallelism import AtOnce
+from skilled.run import advice, bench, jobs, load, monitor
 from skilled.run.hooks import hook
-from skilled.run.throttle import Load
+from skilled.run.throttle import Load, Throttle
 from skilled_plugins.plans.every_case import EveryCase
 from skilled_plugins.sandboxes.none import NoSandbox
 from support.project import wait_for
@@ -43,7 +44,8 @@ class World:
     def __init__(self, project):
         self.project, self.load, self.readings = project, Load(), 0
         self.act, self.judge = lambda case: DONE, lambda case: True
-        self.inside, self.calls, self.most, self.said, self.widths = set(), Counter(), 0, [], []
+        self.seconds = lambda case: 1
+        self.inside, self.calls, self.most, self.said, self.changes = set(), Counter(), 0, [], []
         self._lock = threading.Lock()
 
     @contextmanager
@@ -61,7 +63,7 @@ class World:
 
     def overload(self):
         self.load = Load(busy=1)
-        wait_for(lambda: all(step.was_overloaded for step in [*self.steps.working, *self.steps.grading]))
+        wait_for(lambda: all(job.was_overloaded for job in [*self.jobs.working, *self.jobs.grading]))
         until = self.readings + 2
         wait_for(lambda: self.readings > until)
 
@@ -70,8 +72,8 @@ class World:
         self.said.append(message)
 
     @hook
-    def width_changed(self, width, reason):
-        self.widths.append((width, reason))
+    def parallelism_changed(self, parallelism, reason):
+        self.changes.append((parallelism, reason))
 
     def suite(self, cases, judge=None, sandbox=None, **settings):
         self.project.suite()
@@ -139,34 +141,39 @@ class Stopwatch(Script):
 def world(project, monkeypatch):
     monkeypatch.setattr(Agent, "world", world := World(project), raising=False)
     monkeypatch.setattr(monitor, "EVERY_SECONDS", 0.005)
-    monkeypatch.setattr(steps, "OVERLOADED_SHARE", 0)
+    monkeypatch.setattr(jobs, "OVERLOADED_SHARE", 0)
     monkeypatch.setattr(load.Meter, "read", world.read)
-    start = monitor.Monitor.__init__
+    act, start = bench.Bench.act, monitor.Monitor.__init__
     monkeypatch.setattr(
-        monitor.Monitor, "__init__", lambda *given: (setattr(world, "steps", given[1]), start(*given))[1]
+        bench.Bench,
+        "act",
+        lambda self, trial: act(self, trial).model_copy(update={"duration_ms": 1000 * world.seconds(trial.case.id)}),
+    )
+    monkeypatch.setattr(
+        monitor.Monitor, "__init__", lambda *given: (setattr(world, "jobs", given[1]), start(*given))[1]
     )
     return world
 
 
 def test_a_moment_of_overload_does_not_excuse_a_long_attempt():
-    now, run = 0, type("Run", (), {"width": Width(32, is_auto=True)})()
-    pool = steps.Steps(
+    now, run = 0, type("Run", (), {"at_once": AtOnce(32, is_auto=True)})()
+    pool = jobs.Jobs(
         changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock), clock=lambda: now
     )
     with changed:
-        step, _ = pool.begin(run), pool.begin(run)
-        step.begin_attempt()
+        job, _ = pool.begin(run), pool.begin(run)
+        job.begin_attempt()
         now = 100
         pool.measured(Load(busy=1), seconds=9)
-        assert not step.was_overloaded
+        assert not job.was_overloaded
         pool.measured(Load(free_memory=1000), seconds=2)
-        assert step.was_overloaded
+        assert job.was_overloaded
 
 
-def test_suites_of_a_repository_share_one_width_and_a_narrow_one_runs_alone():
-    one, other, narrow = (type("Run", (), {"width": width})() for width in [*[Width(32, True)] * 2, Width(1)])
-    pool = steps.Steps(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
-    pool.throttle.width = 2
+def test_suites_of_a_repository_share_one_limit_and_a_narrow_one_runs_alone():
+    one, other, narrow = (type("Run", (), {"at_once": width})() for width in [*[AtOnce(32, True)] * 2, AtOnce(1)])
+    pool = jobs.Jobs(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
+    pool.throttle.parallelism = 2
     with changed:
         first = pool.begin(one)
         assert (pool.has_room_for(other), pool.has_room_for(narrow)) == (True, False)
@@ -186,7 +193,7 @@ def test_it_widens_by_default_and_a_cap_on_trials_holds(world):
     world.act = together(world, 4, lambda case: DONE)
     assert world.run(world.suite("abcdefgh"), max_trials=6).count("P") == 6
     assert (world.calls.total(), world.outcome.exit_code) == (6, 3)
-    assert world.widths[:3] == [(2, "room"), (3, "room"), (4, "room")]
+    assert world.changes[:3] == [(2, "room"), (3, "room"), (4, "room")]
     assert world.run(world.suite("abcdefgh"), resume=True, drop_caps=True) == "P" * 8
     assert world.calls.total() == 8
 
@@ -201,7 +208,7 @@ def test_a_retry_near_the_cap_waits_for_those_beside_it_instead_of_stopping_the_
             wait_for(lambda: world.calls["c"])
             return Reply(fault=Fault(cause="crash", message="exit 1"), usage=Usage(status="reported", cost_usd=0.5))
         if case == "c":
-            wait_for(lambda: world.steps.waiting)
+            wait_for(lambda: world.jobs.waiting)
             return Reply(final_message="done", usage=Usage(status="reported", cost_usd=0.1))
         return DONE
 
@@ -213,7 +220,7 @@ def test_a_provider_that_takes_one_call_at_a_time_does_not_end_the_run(world):
     world.act = together(world, 4, lambda case: REFUSED if len(world.inside) > 1 or world.calls[case] < 3 else DONE)
     suite = world.suite("abcd")
     assert world.run(suite) == "PPPP"
-    assert world.steps.throttle.reason == "rate_limit"
+    assert world.jobs.throttle.reason == "rate_limit"
 
 
 def test_a_provider_that_stays_down_still_does(world):
@@ -230,33 +237,54 @@ def test_a_judges_rate_limit_narrows_it_too(world):
 
     world.act, world.judge = together(world, 4, lambda case: DONE), judge
     assert world.run(world.suite("abcd", Script())) == "PPPP"
-    assert world.steps.throttle.reason == "rate_limit"
+    assert world.jobs.throttle.reason == "rate_limit"
 
 
-def test_an_agent_that_timed_out_on_a_machine_that_we_overloaded_runs_again_alone(world):
-    company = []
+@pytest.mark.parametrize(("seconds_alone", "statuses"), [(50, "PPP"), (10, "PPE")])
+def test_a_time_out_under_load_is_excused_only_if_the_others_can_explain_it(world, seconds_alone, statuses):
+    at_work = []
 
     def act(case):
         if case == "c" and world.calls[case] == 1:
-            wait_for(lambda: world.steps.last_in_time < 1000)
-            world.steps.last_in_time = -1  # So that only the machine can be the sign.
+            wait_for(lambda: world.jobs.last_in_time < 1000)
             world.overload()
-            return TIMED_OUT
+            return replace(TIMED_OUT, usage=Usage(status="reported", cost_usd=2))
         if case == "b":
             wait_for(lambda: world.said)
-        company.extend([len(world.inside)] * (case == "c"))
+        at_work.extend([len(world.inside)] * (case == "c"))
         return DONE
 
     world.act = together(world, 3, act)
-    assert (world.run(world.suite("abc")), company) == ("PPP", [1])
-    assert [attempt.error_kind for attempt in world.rows["c"].attempts] == ["infrastructure"]
+    world.seconds = lambda case: 1 if case != "c" else 100 if world.calls[case] == 1 else seconds_alone
+    assert (world.run(world.suite("abc")), at_work) == (statuses, [1])
+    row = world.rows["c"]
+    assert (first_try_passed(row), row.is_missing) == (statuses == "PPP", False)
+    assert {attempt.error_kind for attempt in row.attempts} == {"infrastructure"}
+    assert row.usage.cost_usd == 3
+    assert (world.run(world.suite("abc"), resume=True), world.calls["c"]) == (statuses, 2)
+
+
+@pytest.mark.parametrize(("free_memory", "statuses"), [(2**40, "PE"), (2**20, "PP")])
+def test_an_agent_that_was_killed_runs_again_only_if_memory_was_short(world, free_memory, statuses):
+    def act(case):
+        if case == "a":
+            wait_for(has_read.is_set)
+        elif world.calls[case] == 1:
+            world.load, until = Load(free_memory=free_memory), world.readings + 2
+            wait_for(lambda: world.readings > until)
+            has_read.set()
+            return Reply(fault=Fault(cause="crash", message="killed"), exit_code=137)
+        return DONE
+
+    has_read, world.act = threading.Event(), together(world, 2, act)
+    assert world.run(world.suite("ab")) == statuses
 
 
 def test_an_agent_that_hangs_among_quick_ones_gets_no_second_chance(world):
     def act(case):
         if case == "c":
-            wait_for(lambda: world.steps.last_in_time < 1000)
-            world.steps.last_in_time = -1
+            wait_for(lambda: world.jobs.last_in_time < 1000)
+            world.jobs.last_in_time = -1
         return TIMED_OUT if case == "c" else DONE
 
     world.act = together(world, 2, act)
@@ -277,11 +305,11 @@ def test_a_number_keeps_its_meaning(world):
 
 
 def test_an_agent_whose_time_is_checked_runs_alone(world):
-    world.act = lambda case: (wait_for(lambda: world.widths or case != "a"), DONE)[1]
+    world.act = lambda case: (wait_for(lambda: world.changes or case != "a"), DONE)[1]
     assert (world.run(world.suite("abcd", Stopwatch())), world.most) == ("PPPP", 1)
 
 
-def test_a_script_grades_beside_the_next_agent_at_parallelism_1(world):
+def test_a_script_grades_beside_the_next_agent(world, monkeypatch):
     agents = []
 
     def act(case):
@@ -290,10 +318,30 @@ def test_a_script_grades_beside_the_next_agent_at_parallelism_1(world):
         return DONE
 
     world.act, world.judge = act, lambda case: bool(wait_for(lambda: world.calls["b"]))
-    assert (world.run(world.suite("abc", Script(), parallelism=1)), agents, world.most) == ("PPP", [1, 1, 1], 2)
+    monkeypatch.setattr(Throttle, "_widen", lambda self: None)
+    assert (world.run(world.suite("abc", Script())), agents, world.most) == ("PPP", [1, 1, 1], 2)
 
 
-def test_a_script_that_ran_out_of_time_beside_an_agent_grades_again_alone(world):
+def test_no_script_grades_beside_an_agent_under_a_number(world):
+    world.judge = lambda case: not world.calls["b"] or case == "b"
+    assert (world.run(world.suite("ab", Script(), parallelism=1)), world.most, world.readings) == ("PP", 1, 0)
+
+
+def test_threads_are_made_as_they_are_needed_and_one_is_enough(world, monkeypatch):
+    start, names = threading.Thread.start, []
+
+    def start_only_one(thread):
+        names.extend([thread.name] * thread.name.startswith("trial"))
+        if thread.name.startswith("trial") and len(names) > 1:
+            raise RuntimeError("can't start new thread")
+        start(thread)
+
+    monkeypatch.setattr(threading.Thread, "start", start_only_one)
+    assert (world.run(world.suite("abcdef")), world.most, len(names)) == ("P" * 6, 1, 2)
+
+
+def test_a_script_that_ran_out_of_time_beside_an_agent_grades_again_alone(world, monkeypatch):
+    monkeypatch.setattr(Throttle, "_widen", lambda self: None)
     is_overloaded = threading.Event()
 
     def judge(case):
@@ -305,7 +353,7 @@ def test_a_script_that_ran_out_of_time_beside_an_agent_grades_again_alone(world)
         return case == "b" or len(world.inside) == 1
 
     world.judge, world.act = judge, lambda case: (case == "a" or is_overloaded.wait(60), DONE)[1]
-    assert (world.run(world.suite("ab", Hasty(), parallelism=1)), world.calls["a"]) == ("PP", 1)
+    assert (world.run(world.suite("ab", Hasty())), world.calls["a"]) == ("PP", 1)
 
 
 def test_nothing_overlaps_where_ports_are_shared_and_the_run_says_what_it_could_save(world, monkeypatch):
@@ -319,7 +367,7 @@ def test_nothing_overlaps_where_ports_are_shared_and_the_run_says_what_it_could_
     assert "--parallelism auto" in said
 
 
-def test_a_plan_that_decides_as_it_goes_is_not_asked_before_the_grade(world):
+def test_a_plan_that_decides_as_it_goes_is_not_asked_before_the_grade(world, monkeypatch):
     class UntilOnePasses(EveryCase):
         def __init__(self, suite, request):
             super().__init__(suite, request)
@@ -331,7 +379,8 @@ def test_a_plan_that_decides_as_it_goes_is_not_asked_before_the_grade(world):
         def finished(self, trial, row):
             self.is_over = True
 
-    suite = world.suite("abc", Script(), parallelism=1)
+    monkeypatch.setattr(Throttle, "_widen", lambda self: None)
+    suite = world.suite("abc", Script())
     request = api.Request(path=suite.path, output_dir=world.project.output, plan="every_case", formats="json")
     api.PreparedRun(UntilOnePasses(suite, request), []).run()
     assert [*world.calls] == ["a", "judge a"]

@@ -141,7 +141,7 @@ class _Check:
         questions = first_questions(cases, by_id, stored.labels, self.options.repeats)
         spender.memory.read(files := self.archive.answer_files(suite))
         asked = suite.overrides.parallelism
-        width = asked if isinstance(asked, int) else max(suite.width.planned, JUDGES_AT_ONCE)
+        at_once = asked if isinstance(asked, int) else max(suite.at_once.planned, JUDGES_AT_ONCE)
         with closing(Judges(suite, spender, next(iter(files), None))) as judges:
             if self.options.dry_run:
                 for probe, opinion, asking in questions:
@@ -150,18 +150,18 @@ class _Check:
                         remembered = spender.memory.usd_per_call(name)
                         self._prices[name] = remembered or stored.usd_per_call(engine.name, engine.model.name)
                 return
-            spender.say(f"{suite.name}: {count(len(questions), 'question')} for its judges, {width} at once")
-            self._in_parallel((partial(judges.ask, *each) for each in questions), width, judges.cancel)
-            self._in_parallel((partial(confirm, each, judges) for each in cases), width, judges.cancel)
+            spender.say(f"{suite.name}: {count(len(questions), 'question')} for its judges, {at_once} at once")
+            self._in_parallel((partial(judges.ask, *each) for each in questions), at_once, judges.cancel)
+            self._in_parallel((partial(confirm, each, judges) for each in cases), at_once, judges.cancel)
         for _, opinion, asking in questions:
             opinion.missing = opinion.missing or (None if asking in opinion.answers else INTERRUPTED)
         for probe in (probe for each in cases for probe in each.probes):
             self.scoreboard.add(probe, stored.labels)
 
-    def _in_parallel(self, tasks: Iterable[Callable[[], None]], width: int, cancel: Callable[[], None]) -> None:
+    def _in_parallel(self, tasks: Iterable[Callable[[], None]], at_once: int, cancel: Callable[[], None]) -> None:
         """Returns when all have ended. After Ctrl-C none begins, and `cancel` ends those under way."""
         stop, started = self.spender.stop, list[Future[None]]()
-        with ThreadPoolExecutor(width, thread_name_prefix="check") as threads:
+        with ThreadPoolExecutor(at_once, thread_name_prefix="check") as threads:
             try:
                 started += (threads.submit(_unless_stopped, task, stop) for task in tasks)
                 while wait(started, timeout=0.2).not_done and not stop.is_set():
@@ -176,8 +176,8 @@ class _Check:
 
 def _scripts_at_once(suite: Suite) -> int:
     """Scripts compute rather than wait, so under `auto` each has two processors to count on."""
-    width = suite.width
-    return min(width.planned, max((os.cpu_count() or 1) // 2, 1)) if width.is_auto else width.most
+    at_once = suite.at_once
+    return min(at_once.planned, max((os.cpu_count() or 1) // 2, 1)) if at_once.is_auto else at_once.most
 
 
 def _unless_stopped(task: Callable[[], None], stop: threading.Event) -> None:

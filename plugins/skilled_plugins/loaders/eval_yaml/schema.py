@@ -7,7 +7,7 @@ from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, With
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
 from skilled.plugin.block import Many, Positive, Seconds, Text, exactly_one
-from skilled.plugin.width import Parallelism
+from skilled.plugin.parallelism import Parallelism
 from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.settings.fields import (
     AnyEngine,

@@ -18,11 +18,11 @@ from skilled_plugins.wording import count, duration, one_line, reasons
 if TYPE_CHECKING:
     from skilled_plugins.observers.progress.display import Display
 
-WHY_THIS_WIDTH = {
+WHY_SO_MANY = {
     "room": "there is room",
     "rate_limit": "the model's provider refused a call",
     "machine": "the machine is busy",
-    "timeout": "a trial may have been crowded out",
+    "timeout": "a trial may have lacked time or memory",
 }
 
 
@@ -53,26 +53,26 @@ class Progress:
     def run_started(self, run: RunInfo, skill: str) -> None:
         if not skill:
             agents = one_line(first_few(run.header.agents)) or run.header.engine_name
-            self._begin(f"{run.header.skill_name} on {agents}", run.trials, run.parallelism, run.suite.width.is_auto)
+            self._begin(f"{run.header.skill_name} on {agents}", run.trials, run.parallelism, run.suite.at_once.is_auto)
         self._counts.iterations, self._counts.labels[skill] = len(run.folders), ArmLabels(run.header)
 
     def _begin(self, what: str, trials: int | None, parallelism: int, is_auto: bool) -> None:
         self._counts = RunCounts(trials, 1 if is_auto else parallelism, is_auto=is_auto)
         work = "as many trials as it takes" if trials is None else count(trials, "trial")
-        width = min(parallelism, trials or parallelism)
-        at_once = "as many at once as there is room for" if is_auto else f"{width} at once"
-        self._opening = f"Running {what}: {work}" + (f", {at_once}" if width > 1 else "")
+        most = min(parallelism, trials or parallelism)
+        at_once = "as many at once as there is room for" if is_auto else f"{most} at once"
+        self._opening = f"Running {what}: {work}" + (f", {at_once}" if most > 1 else "")
         if sys.stderr.isatty() and os.environ.get("TERM") != "dumb":
             from skilled_plugins.observers.progress.display import Display
 
             self._display = Display(self._counts)
 
     @hook
-    def width_changed(self, width: int, reason: str) -> None:
-        self._counts.parallelism = width
+    def parallelism_changed(self, parallelism: int, reason: str) -> None:
+        self._counts.parallelism = parallelism
         if self._verbose or (reason == "rate_limit" and not self._has_told_of_limit):
             self._has_told_of_limit |= reason == "rate_limit"
-            self._say(f"now {count(width, 'trial')} at once, since {WHY_THIS_WIDTH.get(reason, reason)}")
+            self._say(f"now {count(parallelism, 'trial')} at once, since {WHY_SO_MANY.get(reason, reason)}")
 
     @hook
     def trial_started(self, trial: Trial, skill: str) -> None:

@@ -13,7 +13,7 @@ from pydantic.alias_generators import to_camel
 from skilled import api
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.plugin import StoredIteration, Suite
-from skilled.plugin.width import Parallelism
+from skilled.plugin.parallelism import Parallelism
 from skilled_plugins.authoring.checking import CheckOptions, CheckReport, JudgeChoice, check
 from skilled_plugins.authoring.checking.archive import ANSWERS, Archive
 from skilled_plugins.authoring.checking.options import MOST_REPEATS

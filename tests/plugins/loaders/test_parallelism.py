@@ -51,7 +51,10 @@ def load(project, monkeypatch):
             {},
             None,
         ),
+        (DOCKER | {"env": {"CLAUDE_CODE_OAUTH_TOKEN": "not-a-real-token"}}, CLAUDE, {}, None),
+        (DOCKER | {"env": {"CODEX_API_KEY": "not-a-real-key"}}, {"name": "codex"}, {}, None),
         (DOCKER, CLAUDE, mcp(command="server"), None),
+        (DOCKER, CLAUDE, mcp(command="server", args=["--token", "${GH_TOKEN}"]), "'tickets'"),
         ({"type": "bubblewrap", "network_policy": "deny_all", "pass_env": ["GH_TOKEN"]}, CLAUDE, {}, None),
         (NONE, CHAT, {"judge": judged_by(CHAT)}, None),
         (NONE, CLAUDE, {}, "ports and files"),
@@ -72,15 +75,15 @@ def load(project, monkeypatch):
     ],
 )
 def test_auto_is_the_default_where_trials_share_nothing(load, environment, engine, more, shared):
-    width = load(environment, engine, **more).width
-    assert (width.is_auto, width.most) == ((False, 1) if shared else (True, 32))
-    assert (shared or "") in (width.shared or "")
+    at_once = load(environment, engine, **more).at_once
+    assert (at_once.is_auto, at_once.most) == ((False, 1) if shared else (True, 32))
+    assert (shared or "") in (at_once.shared or "")
 
 
 def test_the_users_own_settings_may_name_a_private_server(load, project):
     project.write("../home/.claude/settings.json", '{"env": {"ANTHROPIC_BASE_URL": "http://10.0.0.5:8080"}}')
     project.write("../home/.codex/config.toml", 'model_provider="own"\n[model_providers.own]\nbase_url="http://gpu/v1"')
-    assert [load(DOCKER, {"name": name}).width.most for name in ("claude_code", "codex")] == [1, 1]
+    assert [load(DOCKER, {"name": name}).at_once.most for name in ("claude_code", "codex")] == [1, 1]
 
 
 def test_a_plugin_that_declares_nothing_is_taken_to_share():
@@ -112,13 +115,18 @@ def test_a_private_address_is_told_from_a_public_one(url):
 )
 def test_grading_overlaps_only_where_it_takes_time_and_disturbs_no_agent(load, environment, engine, judge, overlaps):
     suite = load(environment, engine, judge=judge)
-    assert suite.interference.can_overlap(suite.cases[0].checks.judges) == overlaps
+    assert suite.can_overlap_grading(suite.cases[0]) == overlaps
+
+
+def test_under_a_number_no_command_grades_beside_an_agent(load):
+    suite = load(DOCKER, CLAUDE, judge=COMMAND, cases={"parallelism": 1})
+    assert not suite.can_overlap_grading(suite.cases[0])
 
 
 def test_what_the_user_says_stands(load, project):
-    assert load(DOCKER, CLAUDE, cases={"parallelism": 1}).width == (1, False, None)
-    assert load(NONE, CLAUDE, cases={"parallelism": "auto"}).width == (32, True, None)
-    assert api.load_suite(project.root, api.Overrides(parallelism=3)).width.planned == 3
+    assert load(DOCKER, CLAUDE, cases={"parallelism": 1}).at_once == (1, False, None)
+    assert load(NONE, CLAUDE, cases={"parallelism": "auto"}).at_once == (32, True, None)
+    assert api.load_suite(project.root, api.Overrides(parallelism=3)).at_once.planned == 3
 
 
 @pytest.mark.parametrize("wrong", [0, 257, "Auto", 1.5, [2]])

@@ -19,18 +19,18 @@ def _with_one_error(value: Any, read: ValidatorFunctionWrapHandler) -> Any:
 Parallelism = Annotated[Annotated[int, Field(ge=1, le=MOST_AT_ONCE)] | Literal["auto"], WrapValidator(_with_one_error)]
 
 
-class Width(NamedTuple):
+class AtOnce(NamedTuple):
     """A suite's `parallelism`, with its default worked out."""
 
     most: int
     is_auto: bool = False
-    """The run finds its own width as it goes, up to `most`."""
+    """The run chooses the number as it goes, up to `most`."""
     shared: str | None = None
     """What keeps it at one trial at a time, if the suite does not say how many."""
 
     @property
     def planned(self) -> int:
-        """The width for a plan or an estimate to count on. It stays the same through a run.
+        """The number for a plan or an estimate to count on. It stays the same through a run.
 
         Under `auto` it is modest: a plan that decides as it goes buys more trials when it keeps more under way.
         """
