@@ -2,8 +2,8 @@
 
 import pytest
 
-from support.browser import accessibility_faults, chromium, expect, widest_part
-from support.optimizing import RULE, mendable, optimize
+from support.browser import accessibility_faults, chromium, expect, opened, widest_part
+from support.optimizing import RULE, mendable, optimize, report_of
 from support.project import Project
 from support.viewing import viewing
 
@@ -30,7 +30,7 @@ def test_markdown_has_the_answer_the_diff_and_the_proposers_words_as_code(optimi
     page = (optimized.output / "optimize-1/report.md").read_text()
     assert page.startswith("### ✅ `greeter`: A better Skill was found")
     assert f"+ {RULE} {MARKUP}\n```" in page and f"`{MARKUP}`" in page
-    assert "No earlier final test used these held-out cases." in page
+    assert "not been used in a final test before" in page
 
 
 def test_the_page_is_accessible_and_keeps_the_proposers_words_as_text(optimized, browser):
@@ -48,6 +48,10 @@ def test_an_optimization_is_not_taken_for_a_folder_of_runs(optimized, command):
     assert (optimized.output / "optimize-1/iteration-1").is_dir()
 
 
+def test_the_trials_of_an_optimization_are_reported_by_its_answer(optimized):
+    assert optimized.skilled("report", optimized.output / "optimize-1/iteration-1").out.startswith("A better Skill")
+
+
 def test_the_app_leads_from_the_history_to_the_trials_and_keeps_them_apart(optimized, browser):
     with viewing(optimized) as app:
         (page := browser.new_page()).goto(str(app.base_url))
@@ -58,4 +62,6 @@ def test_the_app_leads_from_the_history_to_the_trials_and_keeps_them_apart(optim
         assert accessibility_faults(page) == []
         page.get_by_role("link", name="Open the trials").click()
         expect(page.locator("h1")).to_contain_text("These are the trials of an optimization")
-        assert "points" not in page.locator(".verdict").text_content()
+        assert page.locator(".case .cell").count() == report_of(optimized)["trials"]
+        expect(opened(page, "h-1 (candidate-1)")).to_contain_text("routed")
+        expect(opened(page, "proposal-1 (proposer)")).to_contain_text(MARKUP)

@@ -5,20 +5,23 @@ from pathlib import Path
 from skilled import api
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
-from skilled_plugins.optimization.folders import OPTIMIZATION, REPORT, optimizations_in
+from skilled_plugins.optimization.folders import OPTIMIZATION, REPORT, TRIALS, optimizations_in
 
 
 def optimization_meant(path: Path) -> Path | None:
-    """An optimization's folder, by itself or its report, or the newest in an output folder that holds no run."""
-    if path.name == REPORT or (path / REPORT).is_file():
-        return path.parent if path.name == REPORT else path
+    """An optimization's folder, by its report or anything else in it, or the newest in an output folder with no run."""
+    if path.name == REPORT:
+        return path.parent
+    real = path.resolve()
+    if folder := next(filter(holds_optimization, (real, *real.parents[:2])), None):
+        return folder
     found = optimizations_in(path)
     return found[0] if found and not api.stored_iterations(path) else None
 
 
 def holds_optimization(folder: Path) -> bool:
-    """Whether it is an optimization's folder, even one that has no report yet or has been renamed."""
-    return bool(OPTIMIZATION.fullmatch(folder.name)) or (folder / REPORT).is_file()
+    """Whether it is an optimization's folder, even one that has no report yet."""
+    return bool(OPTIMIZATION.fullmatch(folder.name)) and (folder / TRIALS).is_dir()
 
 
 def refuse_optimization(path: Path | None, advice: str) -> None:

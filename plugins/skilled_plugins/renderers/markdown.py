@@ -139,7 +139,7 @@ def _optimization_page(view: "OptimizationView") -> str:
     blocks += findings
     tables = {"Which cases need which part": view.parts, "Trials passed in the final test": view.final_test}
     blocks += _tables({title: table for title, table in tables.items() if table}, budget)
-    blocks += [view.caption] * bool(view.final_test)
+    blocks += [view.caption] * bool(view.final_test and view.caption)
     if view.candidates:
         shown = budget.take(map(_candidate, view.candidates))
         left_out = _more(len(view.candidates) - len(shown), "candidate")

@@ -1,17 +1,21 @@
-"""An optimization, as every page shows it. Only the final test gives a gain, so no other rate is shown as one."""
+"""An optimization, as every page shows it. Its summary has the gain, and no other figure is shown as one."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from skilled.contract.fingerprints import first_few
+from skilled.contract.report import Row
 from skilled_plugins.headlines import Tone
 from skilled_plugins.optimization.report import Answer, Candidate, OptimizeReport
 from skilled_plugins.optimization.shortening import part_table
-from skilled_plugins.optimization.wording import FATES, cost_in_words, gain_in_words
+from skilled_plugins.optimization.wording import FATES, cost_in_words
 from skilled_plugins.view_model.culprits import CulpritLine, patch_lines
-from skilled_plugins.view_model.parts import ReportView, Table
+from skilled_plugins.view_model.parts import CaseView, ReportView, Table
 from skilled_plugins.wording import count
 
 MOST_LINES, MOST_LINES_OF_A_CANDIDATE = 400, 100
+_UNEVEN = "More trials go where a difference would show, so these counts cannot be added up to a pass rate."
 TONES: dict[Answer, Tone] = {"improved": "good", "no_change_found": "plain", "incomplete": "warn"}
 
 
@@ -51,8 +55,8 @@ class OptimizationView:
     final_test: Table
     candidates: list[CandidateView]
     facts: dict[str, str]
-
-    caption = "More trials go where a difference would show, so these counts cannot be added up to a pass rate."
+    caption: str
+    """What to know of the counts in `final_test`."""
 
 
 def optimization_view(report: OptimizeReport, is_running: bool = False) -> OptimizationView:
@@ -65,11 +69,12 @@ def optimization_view(report: OptimizeReport, is_running: bool = False) -> Optim
         summary="" if is_waiting else _next_step(report),
         alerts=report.notes,
         patch=_patch(report.patch, MOST_LINES),
-        findings=[*_gain(report), *_held_out(report), cost_in_words(report)],
+        findings=[*_split(report), cost_in_words(report)],
         parts=[*map(tuple, part_table(report.shortening))] if report.shortening else [],
         final_test=_final_test(report),
         candidates=[*map(_candidate, report.candidates)],
         facts={name: value for name, value in facts.items() if value},
+        caption=_UNEVEN * (report.goal != "shorter"),
     )
 
 
@@ -81,31 +86,25 @@ def _next_step(report: OptimizeReport) -> str:
     return "To go on, use skilled optimize --resume." * report.can_resume
 
 
-def _gain(report: OptimizeReport) -> list[str]:
-    is_shown = report.verdict == "improved" and report.gain
-    return [f"The gain on the held-out cases is {gain_in_words(report.gain)}."] if is_shown and report.gain else []
-
-
-def _held_out(report: OptimizeReport) -> list[str]:
-    if not report.held_out_cases:
+def _split(report: OptimizeReport) -> list[str]:
+    """A cut is tested on every case, so it has none."""
+    if report.goal == "shorter" or not report.held_out_cases:
         return []
-    split = f"The search had {count(len(report.working_cases), 'working case')}, and {len(report.held_out_cases):,}"
-    uses = count(report.held_out_uses, "earlier final test") if report.held_out_uses else "No earlier final test"
-    return [f"{split} held out. {uses} used these held-out cases."]
+    working, held_out = count(len(report.working_cases), "case"), first_few(report.held_out_cases)
+    return [f"The search worked on {working}. Held out: {held_out}."]
 
 
 def _final_test(report: OptimizeReport) -> Table:
     rows = [
         (
             case.case_id + " (seems worse)" * case.is_worse,
-            "held out" if case.case_id in report.held_out_cases else "working",
             f"{case.original_passes}/{case.original_trials}",
             f"{case.finalist_passes}/{case.finalist_trials}",
         )
         for case in report.final_cases
         if case.original_trials or case.finalist_trials
     ]
-    return [("Case", "Kind", "Original", str(report.finalist)), *rows] if rows else []
+    return [("Case", "Original", str(report.finalist)), *rows] if rows else []
 
 
 def _candidate(candidate: Candidate) -> CandidateView:
@@ -127,14 +126,21 @@ def _patch(patch: str, most: int) -> PatchView:
     return PatchView(lines)
 
 
-def trials_view(view: ReportView) -> ReportView:
-    """The view of an optimization's trials, without the figures that compare arms: the search chose its trials."""
+def trials_view(name: str, rows: Iterable[Row]) -> ReportView:
+    """An optimization's trials, a line for each case and version. It has no figures: the search chose its trials."""
+    groups: dict[str, list[Row]] = {}
+    for row in rows:
+        groups.setdefault(f"{row.case_id} ({row.arm})", []).append(row)
     return ReportView(
-        name=view.name,
+        name=name,
         tone="plain",
         headline="These are the trials of an optimization.",
         summary="The search chose which to run, so their counts are no measure of a gain. Its own report has that.",
-        sides=view.sides,
-        cases=view.cases,
-        facts=view.facts,
+        sides=["Trials"],
+        cases=[CaseView(title, _label(group), [group], group) for title, group in sorted(groups.items())],
     )
+
+
+def _label(rows: list[Row]) -> str:
+    passed = {row.status == "PASS" for row in rows if not row.is_missing}
+    return "missing" if not passed else "flaky" if len(passed) > 1 else "passed" if True in passed else "failed"

@@ -186,7 +186,7 @@ def _optimization(job: Job, now: JobStatus, status: ToolReply, offset: int) -> T
         "answer": view.headline,
         **status,
         "verdict": report.verdict,
-        "gain": report.gain and report.gain.model_dump(),
+        "gain": report.gain.model_dump() if report.gain and report.goal != "shorter" else None,
         "patch": report.patch,
         "notes": report.notes,
         "findings": view.findings,

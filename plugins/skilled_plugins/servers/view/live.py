@@ -9,6 +9,7 @@ from skilled.contract.report import ArmRecord
 from skilled.errors import printable
 from skilled.plugin import StoredIteration
 from skilled_plugins.history.activity import ActivityEvent, read_activity
+from skilled_plugins.history.optimizations import holds_optimization
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.servers.view.catalog import NotFound
 from skilled_plugins.servers.view.site import LIST_SCRIPTS, Site, as_json, as_number, own_script, text_in
@@ -23,9 +24,9 @@ _ROLES = {
 
 def page(site: Site, request: Request) -> Response:
     run = PastRun(_iterations(site, request)[0])
-    return site.page(
-        "live.html", (*LIST_SCRIPTS, own_script("live.js")), run=run, skill=site.folder.skill_name(run.iterations[0])
-    )
+    folder = run.folder.parent
+    skill = None if holds_optimization(folder) else site.folder.skill_name(run.iterations[0])
+    return site.page("live.html", (*LIST_SCRIPTS, own_script("live.js")), run=run, skill=skill)
 
 
 def activity(site: Site, request: Request) -> Response:
@@ -35,8 +36,10 @@ def activity(site: Site, request: Request) -> Response:
     cursors += [0] * (len(iterations) - len(cursors))
     found = [read_activity(each.folder, cursor) for each, cursor in zip(iterations, cursors, strict=False)]
     manifest = iterations[0].manifest
-    # A run against an earlier Skill goes on until it has a verdict.
-    has_size = all(arm.role != "reference" for arm in manifest.header.arms)
+    # An optimization, or a run against an earlier Skill, goes on until it has a verdict.
+    has_size = not holds_optimization(iterations[0].folder.parent) and all(
+        arm.role != "reference" for arm in manifest.header.arms
+    )
     return as_json(
         {
             "events": [_event(event, number) for number, each in enumerate(found, 1) for event in each.events],

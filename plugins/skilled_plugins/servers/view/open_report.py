@@ -42,7 +42,10 @@ class OpenReport:
         self.query = urlencode({"run": [run.name for run in runs], "version": version}, doseq=True)
         self.view = comparison_view(api.compare(first, *others), first, *others) if others else run_view(first)
         if any(run.optimization for run in runs):
-            self.view = trials_view(self.view)
+            if others:
+                raise SkilledError("the trials of an optimization are of many versions, so they cannot be compared")
+            rows = (each.row for each in runs[0].iterations[0].stored.values() if each.row)
+            self.view = trials_view(self.view.name, rows)
         self._cases = {printable(case.id): case for case in self.view.cases}
         self._files = Recent[TrialAddress | None, dict[str, File]](PARTS_WITH_FILES)
 
