@@ -36,7 +36,7 @@ def test_the_commands_that_it_teaches_exist():
         cli.get_command(None, name).make_context(name, arguments)
     options = {
         option
-        for name in ("run", "validate", "label", "check")
+        for name in ("run", "validate", "label", "check", "optimize")
         for each in cli.get_command(None, name).params
         for option in each.opts
     }
