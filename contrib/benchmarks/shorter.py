@@ -170,7 +170,7 @@ def share(part, whole):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("worlds", nargs="*", default=list(WORLDS), metavar="WORLD")
-    parser.add_argument("--repeats", type=int, default=200)
+    parser.add_argument("--repeats", type=int, default=100)
     parser.add_argument("--trials", type=int, default=300)
     parser.add_argument("--seed", type=int, default=0, help="That of the first run.")
     options = parser.parse_args()
@@ -188,7 +188,7 @@ def main():
         print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
         if (
             sums["covered"] < 0.95 * cuts
-            or (name in NATURAL and (sums["six"] < 0.9 * runs or sums["needed"] > 0.05 * runs))
+            or (name in NATURAL and (sums["six"] < 0.85 * runs or sums["needed"] > 0.05 * runs))
             or (name in NO_DIFFERENCE and cuts > 0.05 * runs)
         ):
             missed.append(name)

@@ -31,6 +31,9 @@ class Shorter(Goal):
     def __init__(self, suite: Suite, max_trials: int | None) -> None:
         super().__init__(suite, max_trials)
         assert suite.skill
+        if not Frontmatter(suite.skill.files).description:
+            # Claude Code then lists it by its opening text, so a cut could change when it is loaded.
+            raise SkilledError("SKILL.md has no description that can be read. Run `skilled validate`, and mend that")
         self.cases = cases_for("shorter", suite)
         try:
             self._skill = DividedSkill(suite.skill.files, used_by_other_skills(suite.agents[0]))
@@ -47,9 +50,6 @@ class Shorter(Goal):
 
     def _decline_if_hopeless(self) -> None:
         parts, cases = self._size
-        if self.suite.skill and not Frontmatter(self.suite.skill.files).description:
-            # Claude Code then lists it by its opening text, so a cut could change when it is loaded.
-            raise SkilledError("SKILL.md has no description that can be read. Run `skilled validate`, and mend that")
         if parts < 2:
             problem = f"the Skill has {count(parts, 'part')} that could be cut, and the goal 'shorter' needs two"
             raise SkilledError(". ".join([problem, *self._protected()]).rstrip("."))
