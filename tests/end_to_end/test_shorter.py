@@ -1,6 +1,7 @@
 """`skilled optimize --goal shorter`, with an agent that repeats what it reads."""
 
 import json
+import shutil
 
 import pytest
 
@@ -85,4 +86,13 @@ def test_what_cannot_work_is_declined_before_any_trial(skill):
 def test_a_file_that_the_skill_beside_it_links_to_is_no_part(skill):
     skill.write("../other/SKILL.md", "See [this](../greeter/references/unused.md).\n")
     result = skill.skilled(*SHORTER, "--max-trials", 130, "--dry-run", expect=0)
+    assert "4 sections and 1 reference file." in result.text
+
+
+def test_nor_is_a_file_that_a_command_of_its_plugin_names(skill):
+    plugin = skill.base / "plugin"
+    shutil.copytree(skill.root, plugin / "skills/greeter")
+    skill.write(plugin / ".claude-plugin/plugin.json", '{"name": "manners"}')
+    skill.write(plugin / "commands/greet.md", "Read ${CLAUDE_PLUGIN_ROOT}/skills/greeter/references/unused.md.\n")
+    result = skill.skilled(*SHORTER, plugin / "skills/greeter", "--max-trials", 130, "--dry-run", expect=0)
     assert "4 sections and 1 reference file." in result.text
