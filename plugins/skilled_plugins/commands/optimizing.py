@@ -65,7 +65,7 @@ def _show(report: OptimizeReport, folder: Path, as_json: bool) -> None:
         if as_json:
             click.echo(report.model_dump_json(indent=2, ensure_ascii=True))
             return
-        files = [folder / REPORT, *[folder / PATCH] * bool(report.patch)]
+        files = [folder / REPORT, *[folder / PATCH] * bool(report.patch), *sorted(folder.glob("report.*"))]
         say(f"{optimizing.describe(report)}\n\nResults: " + "\n         ".join(map(display_path, files)))
         if report.applied:
             say(f"The change has been applied to the Skill {report.skill_name}.")

@@ -13,6 +13,7 @@ from skilled.plugin import Request
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath, read_entry, write_folder
 from skilled.plugin.locks import locked
+from skilled_plugins.authoring.optimization_reports import refresh_reports
 from skilled_plugins.authoring.optimizing.stored import output_dir_of, stored_optimizations
 from skilled_plugins.optimization.folders import PATCH, TRIALS, read_report, save_report
 from skilled_plugins.optimization.report import OptimizeReport
@@ -63,6 +64,7 @@ def apply(folder: StrPath, *, within: Path | None = None) -> OptimizeReport:
         write_all_or_none(skill.folder.resolve(), skill.files, wanted)
     report.applied, report.can_resume = True, False
     save_report(folder, report)
+    refresh_reports(folder, report)
     return report
 
 

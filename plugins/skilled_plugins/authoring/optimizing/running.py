@@ -12,6 +12,7 @@ from skilled.plugin import Request
 from skilled.plugin.documents import display_path
 from skilled.run.hooks import INTERRUPTED
 from skilled_plugins.authoring.checking.report import INCOMPLETE
+from skilled_plugins.authoring.optimization_reports import refresh_reports, renderers_for, write_reports
 from skilled_plugins.authoring.optimizing.declining import require_room_to_improve, require_sound
 from skilled_plugins.authoring.optimizing.siblings import among_siblings
 from skilled_plugins.authoring.optimizing.stored import StoredOptimization, output_dir_of, stored_optimizations
@@ -35,8 +36,9 @@ class Optimized(NamedTuple):
 class PreparedOptimization:
     """An optimization that was not declined. Nothing has been written or spent."""
 
-    def __init__(self, prepared: api.PreparedRun, within: Path | None) -> None:
+    def __init__(self, prepared: api.PreparedRun, within: Path | None, formats: tuple[str, ...] = ()) -> None:
         assert prepared.request.output_dir
+        self._renderers = renderers_for(formats)
         self._prepared, self._within, self.folder = prepared, within, prepared.request.output_dir
         self.request, self.suite, self.warnings = prepared.request, prepared.suite, prepared.warnings
         self.outlook = list(prepared.notices)
@@ -62,7 +64,9 @@ class PreparedOptimization:
             with suppress(OSError):
                 self.folder.rmdir()  # It is empty if the agent or the sandbox failed its check.
         was_interrupted = bool(outcome.stop and outcome.stop.exit_code == INTERRUPTED)
-        return Optimized(read_report(self.folder), self.folder, was_interrupted)
+        refresh_reports(self.folder, report := read_report(self.folder))
+        write_reports(self.folder, report, self._renderers)
+        return Optimized(report, self.folder, was_interrupted)
 
     def _make_folder(self) -> None:
         try:
@@ -101,7 +105,7 @@ def prepare(
         if chosen != "shorter":
             require_room_to_improve(prepared.suite, prepared.plan.arms[0], folder.parent)
         require_sound(prepared.suite, run_programs)
-    return PreparedOptimization(prepared, within)
+    return PreparedOptimization(prepared, within, request.formats)
 
 
 def optimize(request: Request, goal: GoalName | None = None, observers: api.ObserverChoice = ()) -> Optimized:
