@@ -213,14 +213,17 @@ def test_an_outage_in_any_phase_is_no_score_and_a_model_without_tools_can_propos
     assert all(case["finalist_passes"] == case["finalist_trials"] for case in report["final_cases"])
 
 
-def test_a_cap_on_cost_covers_a_dear_proposer_and_still_pays_for_the_final_test(project):
+def dear_model(project, text, tokens):
+    """Requests with this text take that many tokens, and others 100."""
     write_cases(project)
     project.suite(CHAT)
+    return ScriptedModel(
+        lambda each: {"text": chat_model(each), "usage": {"input": tokens if text in each.text else 100}}
+    )
 
-    def priced(request):
-        return {"text": chat_model(request), "usage": {"input": 1000 if "You are improving" in request.text else 100}}
 
-    with ScriptedModel(priced) as model:
+def test_a_cap_on_cost_covers_a_dear_proposer_and_still_pays_for_the_final_test(project):
+    with dear_model(project, "You are improving", 1000) as model:
         result = project.skilled("optimize", "--goal", "quality", "--max-cost", 1, env=model.env, expect=3)
         assert "resume with higher ones" in result.out and len(model.requests) <= 3
         project.skilled("optimize", "--resume", "--max-cost", 9, env=model.env, expect=0)
@@ -231,13 +234,7 @@ def test_a_cap_on_cost_covers_a_dear_proposer_and_still_pays_for_the_final_test(
 
 
 def test_a_final_test_that_dear_cases_cut_short_says_so(project):
-    write_cases(project)
-    project.suite(CHAT)
-
-    def priced(request):
-        return {"text": chat_model(request), "usage": {"input": 400 if "markh" in request.text else 100}}
-
-    with ScriptedModel(priced) as model:
+    with dear_model(project, "markh", 400) as model:
         result = project.skilled("optimize", "--goal", "quality", "--max-cost", 8, env=model.env)
     assert "The edit was ahead" in result.out and report_of(project)["usage"]["cost_usd"] <= 8
 
@@ -331,6 +328,13 @@ def proposing(command, otherwise):
         return [{"shell": "cat evidence/*"}, {"shell": command}, "I mended it."][request.position]
 
     return script
+
+
+@needs_bwrap
+def test_a_sandbox_that_shows_the_suite_is_refused_before_any_trial(project):
+    mendable(project, sandbox="bubblewrap", optimizer={}, environment={"kwargs": {"read_only": [str(project.root)]}})
+    assert "Visible from inside" in optimize(project, expect=1).err
+    assert not [*project.output.glob("*")]
 
 
 @needs_bwrap
