@@ -85,7 +85,8 @@ def test_a_real_repair_is_proven_unseen_and_applied_only_when_asked(project):
     extra.unlink()
     spent = calls(project, "agent")
     for _ in range(2):
-        project.skilled("optimize", "--apply", expect=0)
+        assert project.skilled("optimize", "--apply", "--format", "markdown", expect=0).out.startswith("The change has")
+    assert RULE in (project.output / "optimize-1/report.md").read_text()
     assert (skill_md(project), report_of(project)["applied"]) == (f"{SKILL_MD}{RULE}\n", True)
     assert calls(project, "agent") == spent
 

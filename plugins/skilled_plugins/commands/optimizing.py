@@ -10,6 +10,7 @@ from skilled.api import Request, SkilledError
 from skilled.errors import loggable
 from skilled.plugin.documents import display_path
 from skilled_plugins.authoring import optimizing
+from skilled_plugins.authoring.optimization_reports import renderers_for, write_reports
 from skilled_plugins.authoring.optimizing import GoalName, OptimizeReport
 from skilled_plugins.commands.common import say, warn
 from skilled_plugins.optimization.folders import PATCH, REPORT
@@ -55,8 +56,9 @@ def optimize_and_print(request: Request, goal: GoalName | None, applies: bool, a
 
 
 def apply_and_print(request: Request, as_json: bool) -> int:
-    folder = optimizing.newest_finished(request)
-    _show(optimizing.apply(folder), folder, as_json)
+    folder, renderers = optimizing.newest_finished(request), renderers_for(request.formats)
+    write_reports(folder, report := optimizing.apply(folder), renderers)
+    _show(report, folder, as_json)
     return 0
 
 
@@ -66,9 +68,9 @@ def _show(report: OptimizeReport, folder: Path, as_json: bool) -> None:
             click.echo(report.model_dump_json(indent=2, ensure_ascii=True))
             return
         files = [folder / REPORT, *[folder / PATCH] * bool(report.patch), *sorted(folder.glob("report.*"))]
-        say(f"{optimizing.describe(report)}\n\nResults: " + "\n         ".join(map(display_path, files)))
         if report.applied:
             say(f"The change has been applied to the Skill {report.skill_name}.")
+        say(f"{optimizing.describe(report)}\n\nResults: " + "\n         ".join(map(display_path, files)))
 
 
 def _tell(text: str) -> None:

@@ -52,5 +52,6 @@ def _candidates(report: OptimizeReport) -> Iterator[str]:
 
 def _facts(report: OptimizeReport) -> Iterator[str]:
     proposer = f", with edits by {report.proposer}" if report.proposer else ""
+    proposer = ", which also wrote the edits" if report.proposer == report.agent else proposer
     yield f"Measured on {report.agent}{proposer}."
     yield cost_in_words(report)
