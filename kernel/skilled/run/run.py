@@ -99,7 +99,7 @@ class Run:
             said.add(warning)
             observers.say(f"warning: {warning}")
         folders = [iteration.folder for iteration in self._iterations]
-        info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.width.most, plan.suite)
+        info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.at_once.most, plan.suite)
         observers.tell("run_started", run=info)
         return loop
 

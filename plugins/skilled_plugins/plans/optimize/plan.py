@@ -42,7 +42,7 @@ class Optimize(Plan):
         self._state = state = SearchState.read(folder / TRIALS)
         state.seed = state.seed or digest([suite.name, folder.name])
         if not state.is_fixed:
-            state.max_trials, state.max_cost, state.window = request.max_trials, request.max_cost, suite.width.planned
+            state.max_trials, state.max_cost, state.window = request.max_trials, request.max_cost, suite.at_once.planned
         self._goal_name: GoalName = next(name for name in get_args(GoalName) if name == request.plan_kwargs["goal"])
         self._goal = goal = self._make_goal(suite, request.plan_kwargs.get("within"))
         suite = replace(
