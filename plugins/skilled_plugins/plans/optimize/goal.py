@@ -82,7 +82,7 @@ class Goal(ABC):
     proposer: Arm | None = None
     """The arm that writes its candidates, if one does."""
     held_out: Sequence[str] = ()
-    """The ids of the cases that the proposer must not see."""
+    """The ids of the cases that have no say in the search. A resume with others is refused."""
 
     def __init__(self, suite: Suite, max_trials: int | None) -> None:
         """The suite has one agent, and that has a Skill. `max_trials` is None under --max-cost alone."""
