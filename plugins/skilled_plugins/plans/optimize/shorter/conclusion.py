@@ -87,21 +87,21 @@ class Findings:
             for place, each in places.items()
             if each.after < each.before
         )
-        sentences = [
-            f"Cutting {len(cut)} of {len(shortening.parts)} parts removes an estimated {saved}.",
-            f"The cut may lose up to {whole_points(loss)} of the pass rate: the trials rule out only a larger loss, "
-            "with 95% confidence."
-            if loss
-            else "With 95% confidence, the cut loses none of the pass rate.",
-            f"It passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
-            f"and the original {check.original_passes.total():,}.",
+        risk = f"It may lose up to {whole_points(loss)}" if loss else "It loses none"
+        found.summary = (
+            f"Cutting {len(cut)} of {len(shortening.parts)} parts removes an estimated {saved}. "
+            f"{risk} of the pass rate, with 95% confidence."
+        )
+        notes = [
+            f"The cut passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
+            f"and the original {check.original_passes.total():,}."
         ]
         if unread:
-            sentences.append(
+            notes.append(
                 f"About {count(unread, 'token')} of the cut are in files that no trial opened, "
                 "so cutting those is untested and saves these cases nothing."
             )
-        found.summary = " ".join(sentences)
+        found.notes[:0] = notes
 
     @cached_property
     def _likely_needs(self) -> dict[str, list[int]]:

@@ -33,9 +33,9 @@ def test_dead_weight_is_told_from_what_is_untested_only_where_reads_are_known():
         *[("mentioned", False), ("read_but_not_needed", True), ("never_read", True)],
     ]
     assert "200 tokens (67%) of the files" in found.summary
-    assert "29 of 30 fresh trials and the original 30" in found.summary
+    assert "29 of 30 fresh trials and the original 30" in found.notes[0]
     assert "may lose up to 21 points" in found.summary
-    assert "About 100 tokens of the cut are in files that no trial opened" in found.summary
+    assert "About 100 tokens of the cut are in files that no trial opened" in found.notes[1]
     assert findings(concluded("cut", [], None))[-1] == ("not_needed", True)
 
 
