@@ -39,7 +39,8 @@ class Shorter(Goal):
             self._skill = DividedSkill(suite.skill.files, used_by_other_skills(suite.agents[0]))
         except ValueError as error:
             raise SkilledError(f"the Skill cannot be divided into parts: {error}") from None
-        self._split = split(SuiteCase(case.id, tagged=HOLDOUT in case.tags) for case in self.cases)
+        self._split = split(SuiteCase(case.id, tagged=HOLDOUT in map(str.casefold, case.tags)) for case in self.cases)
+        self.held_out = sorted(self._split.held_out)
         self._size = len(self._skill.parts), len(self.cases)
         self._folder = folder_of(suite.skill, suite.engine)
         self._versions = {suite.skill.files.digest: ORIGINAL}
