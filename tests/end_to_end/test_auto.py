@@ -4,8 +4,8 @@ import json
 
 from skilled import api
 from skilled.plugin.pause import Pause
-from skilled.run.jobs import Job
 from skilled.run.load import parse_counters
+from skilled.run.work_items import WorkItem
 from skilled_plugins.engines.chat import Chat
 from skilled_plugins.model_api import client
 from skilled_plugins.model_api.exchange import ChatMessage, ModelQuestion
@@ -39,7 +39,7 @@ def test_a_refusal_that_a_call_gets_over_by_itself_is_heard(monkeypatch):
 @needs_claude
 def test_a_refusal_that_claude_code_gets_over_by_itself_is_heard(project, monkeypatch):
     steps, heard = iter([{"shell": "true"}, {"status": 429}]), []
-    monkeypatch.setattr(Job, "refused", lambda job: heard.append(1))
+    monkeypatch.setattr(WorkItem, "refused", lambda item: heard.append(1))
     with ScriptedModel(lambda request: next(steps, "hello")) as model:
         for name, value in (project.env | model.env).items():
             monkeypatch.setenv(name, value)

@@ -14,10 +14,10 @@ from skilled.plugin.trial import Trial
 from skilled.run.bench import listening
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
-from skilled.run.jobs import Job
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
 from skilled.run.panel import grade_in_steps
 from skilled.run.store import Iteration
+from skilled.run.work_items import WorkItem
 
 KILLED = 137
 LACKED_RESOURCES = "other trials may have taken the time or memory that it needed"
@@ -36,7 +36,7 @@ class Attempts:
     stop_signal: StopSignal
     say: Say
     on_tool_call: Callable[[ToolCall], None]
-    job: Job
+    item: WorkItem
     _pauses: Iterator[float] = field(init=False)
 
     def act(self, earlier: Evidence | None) -> Evidence:
@@ -58,8 +58,8 @@ class Attempts:
         while True:
             if not work.evidence.fault and any(judge.agent for judge in self.trial.case.checks.judges):
                 self.stop_signal.pause.wait()
-            self.job.begin_attempt()
-            with self.stop_signal.pause.shared(self.say, self.job.refused):
+            self.item.begin_attempt()
+            with self.stop_signal.pause.shared(self.say, self.item.refused):
                 row = grade_in_steps(
                     self.trial, StoredTrial(work.evidence, row), self.runner, self.iteration, self.budget
                 )
@@ -83,7 +83,7 @@ class Attempts:
 
     def _act_again_alone(self, first: Evidence, fault: Fault, earlier: Evidence | None) -> Evidence:
         """The attempt that stands, stored. The other is kept for its cost, and is no retry of the agent's."""
-        slowdown = self.job.worst_slowdown
+        slowdown = self.item.worst_slowdown
         # Stored as missing data meanwhile, so that a resume runs it again too.
         doubt = Fault(cause="interrupted", message=f"{LACKED_RESOURCES}: {fault.message}")
         doubted = self._store(first.model_copy(update={"fault": doubt}), earlier)
@@ -101,31 +101,31 @@ class Attempts:
             return Evidence(fault=CUT_SHORT)
         if self.budget.max_cost:
             self.iteration.journal.add_call(self.trial.place)
-        self.job.begin_attempt()
-        with self.stop_signal.pause.shared(self.say, self.job.refused), listening(self.on_tool_call):
+        self.item.begin_attempt()
+        with self.stop_signal.pause.shared(self.say, self.item.refused), listening(self.on_tool_call):
             evidence = self.runner.act(self.trial)
         if _ended_in_time(evidence):
-            self.job.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
+            self.item.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
         return evidence
 
     def _wait_if_timed(self) -> bool:
         """Under `auto`, an agent whose time is checked has the machine and the provider to itself."""
-        is_timed = self.job.run.at_once.is_auto and any(judge.reads_time for judge in self.trial.case.checks.judges)
-        return not is_timed or self.job.wait_for_room(self.stop_signal.event, alone=True)
+        is_timed = self.item.run.at_once.is_auto and any(judge.reads_time for judge in self.trial.case.checks.judges)
+        return not is_timed or self.item.wait_for_room(self.stop_signal.event, alone=True)
 
     def _may_be_due_to_others(self, evidence: Evidence, fault: Fault) -> bool:
         """It takes a sign, since a second chance after every failure would flatter the Skill and cost twice."""
-        job, checks = self.job, self.trial.case.checks
-        if job.is_alone or (checks.should_trigger is not None and not checks.fault_in(evidence)):
+        item, checks = self.item, self.trial.case.checks
+        if item.is_alone or (checks.should_trigger is not None and not checks.fault_in(evidence)):
             return False
         if fault.cause == "timeout":
-            return job.was_overloaded or job.may_have_queued(evidence.duration_ms / 1000)
+            return item.was_overloaded or item.may_have_queued(evidence.duration_ms / 1000)
         if fault.cause == "infrastructure":
-            return job.was_overloaded or job.was_short_of_memory
-        return fault.cause == "crash" and evidence.exit_code == KILLED and job.was_short_of_memory
+            return item.was_overloaded or item.was_short_of_memory
+        return fault.cause == "crash" and evidence.exit_code == KILLED and item.was_short_of_memory
 
     def _may_have_slowed_grading(self, row: Row) -> bool:
-        if row.status == "PASS" or not self.job.was_overloaded or self.job.is_alone:
+        if row.status == "PASS" or not self.item.was_overloaded or self.item.is_alone:
             return False
         timeouts = filter(None, (judge.shortest_timeout for judge in self.trial.case.checks.judges))
         return any(row.judge_duration_ms >= 1000 * seconds for seconds in timeouts)
@@ -137,9 +137,9 @@ class Attempts:
         return row
 
     def _wait_to_be_alone(self) -> bool:
-        self.job.lacked_resources()
+        self.item.lacked_resources()
         self.say(f"{self.trial.case.id} is tried again alone, since {LACKED_RESOURCES}")
-        return self.job.wait_for_room(self.stop_signal.event, alone=True)
+        return self.item.wait_for_room(self.stop_signal.event, alone=True)
 
     def _should_retry(self, evidence: Evidence, fault: Fault) -> bool:
         asked = fault.retry_after_seconds or 0
@@ -154,8 +154,8 @@ class Attempts:
 
     def _is_admitted(self) -> bool:
         refusal = self.budget.admit(self.trial.key)
-        if refusal and self.job.runs_beside_more_than_asked:  # They may cost less than was allowed for them.
-            if not self.job.wait_for_room(self.stop_signal.event, alone=True):
+        if refusal and self.item.runs_beside_more_than_asked:  # They may cost less than was allowed for them.
+            if not self.item.wait_for_room(self.stop_signal.event, alone=True):
                 return False
             refusal = self.budget.admit(self.trial.key)
         if refusal:
@@ -164,7 +164,7 @@ class Attempts:
 
     def _back_off(self, reason: str, asked: float | None) -> bool:
         """Whether to try again afterwards. `asked` is the provider's wait, which holds for every trial."""
-        self.job.refused()
+        self.item.refused()
         if (asked := asked or 0) > MAX_PAUSE_SECONDS:
             return False
         self.stop_signal.pause.extend(asked)
@@ -172,15 +172,15 @@ class Attempts:
             return False
         self.say(f"trying again in {max(seconds, round(asked)):g} s: {reason}")
         stopped = self.stop_signal.event
-        return not stopped.wait(seconds) and self.stop_signal.pause.wait() and self.job.wait_for_room(stopped)
+        return not stopped.wait(seconds) and self.stop_signal.pause.wait() and self.item.wait_for_room(stopped)
 
     def _next_pause(self) -> float | None:
         """None when the provider is to be given up on, which is never for a refusal that `auto` may have caused."""
         pauses = self.policy.backoff_seconds
-        if self.job.ran_beside_others:
+        if self.item.ran_beside_others:
             return next(iter(pauses), 0)
         # A limit for each minute stays used up for a while after the run has narrowed.
-        left = 2 * sum(pauses) - self.job.seconds_alone
+        left = 2 * sum(pauses) - self.item.seconds_alone
         return next(self._pauses, math.ceil(left) if left > 0 else None)
 
 

@@ -17,9 +17,9 @@ from skilled.run.attempts import Attempts
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
-from skilled.run.jobs import Job
 from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
 from skilled.run.store import Iteration
+from skilled.run.work_items import WorkItem
 
 if TYPE_CHECKING:
     from skilled.run.shared_triggers import SharedTriggers
@@ -100,11 +100,11 @@ class Loop:
         if self._held:
             self.stop_signal.set(INCOMPLETE, self._held[1])
 
-    def run_trial(self, trial: Trial, job: Job) -> None:
+    def run_trial(self, trial: Trial, item: WorkItem) -> None:
         """Carry out a trial that `take` gave."""
         with self._stopping_on_error():
             self.observers.tell("trial_started", trial=trial)
-            self._record_row(trial, self._act_and_grade(trial, job), resumed=False)
+            self._record_row(trial, self._act_and_grade(trial, item), resumed=False)
         self.budget.release(trial.key)
         if self.triggers:
             with self.plan_lock:
@@ -139,7 +139,7 @@ class Loop:
         agent = trial.arm.engine.name, trial.arm.engine.model.name
         return self.budget.admit(trial.key, calls_agent=acts, agent=agent) if spends else None
 
-    def _act_and_grade(self, trial: Trial, job: Job) -> Row:
+    def _act_and_grade(self, trial: Trial, item: WorkItem) -> Row:
         iteration, stored = self.iterations[trial.iteration], self._earlier.get(trial.key)
         runner = self.runner(trial.arm)
         attempts = Attempts(
@@ -151,7 +151,7 @@ class Loop:
             self.stop_signal,
             self.observers.say,
             lambda call: self.observers.tell("tool_called", trial=trial, call=call),
-            job,
+            item,
         )
         if stored and not self._needs_agent(trial):
             work = StoredTrial(iteration.evidence(trial.place), stored.row)
@@ -161,7 +161,7 @@ class Loop:
             work = StoredTrial(attempts.act(stored.evidence if stored else None))
         self._offer(trial, work.evidence)
         if self._overlaps and any(judge.agent or judge.executes for judge in trial.case.checks.judges):
-            job.begin_grading(self.plan.suite.can_overlap_grading(trial.case))
+            item.begin_grading(self.plan.suite.can_overlap_grading(trial.case))
         return attempts.grade(work)
 
     def _taken_over(self, trial: Trial, iteration: Iteration) -> StoredTrial | None:

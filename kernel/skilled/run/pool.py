@@ -12,13 +12,13 @@ from skilled.plugin.parallelism import AtOnce
 from skilled.plugin.plan import Plan
 from skilled.plugin.trial import Trial
 from skilled.run.advice import SerialTrials, advice_on_parallelism
-from skilled.run.jobs import Job, Jobs
 from skilled.run.loop import Loop, overlaps_grading
 from skilled.run.monitor import Monitor
 from skilled.run.outcome import INTERRUPTED
 from skilled.run.sandboxes import Metered, list_metered_in
+from skilled.run.work_items import WorkItem, WorkItems
 
-_Work = Callable[[Job], None]
+_Work = Callable[[WorkItem], None]
 
 
 class PooledRun(Protocol):
@@ -33,7 +33,7 @@ class PooledRun(Protocol):
         """Hear that its loop is over."""
 
     def cancel(self) -> None:
-        """End the jobs under way."""
+        """End the items under way."""
 
 
 class Pool:
@@ -46,9 +46,9 @@ class Pool:
         self._waiting, self._changed = deque(runs), threading.Condition(lock)
         self._places = {run: place for place, run in enumerate(runs)}
         self._loops: dict[PooledRun, Loop] = {}
-        self._jobs, self._metered = Jobs(self._changed, threading.Condition(lock)), list[Metered]()
+        self._items, self._metered = WorkItems(self._changed, threading.Condition(lock)), list[Metered]()
         self._monitor: Monitor | None = None
-        self._parallelism_told = self._jobs.throttle.parallelism
+        self._parallelism_told = self._items.throttle.parallelism
         self._serial: dict[PooledRun, SerialTrials] = {}
         self._workers: list[Future[None]] = []
         self.was_interrupted = False
@@ -57,7 +57,7 @@ class Pool:
     def advice(self) -> str | None:
         """Afterwards: what a wider run would have saved, if that is worth saying and the provider had room."""
         return (
-            None if self.was_interrupted or self._jobs.was_refused else advice_on_parallelism([*self._serial.values()])
+            None if self.was_interrupted or self._items.was_refused else advice_on_parallelism([*self._serial.values()])
         )
 
     def run(self, most_threads: int) -> None:
@@ -78,7 +78,7 @@ class Pool:
 
     def _keep_a_thread_idle(self) -> None:
         """Threads are made as they are needed, since they count against the same limit as the agents' processes."""
-        if len(self._jobs) >= len(self._workers) < self._most_threads:
+        if len(self._items) >= len(self._workers) < self._most_threads:
             try:
                 self._workers.append(self._threads.submit(self._work))
             except RuntimeError:  # The machine has no more to give, or the run was interrupted.
@@ -90,62 +90,62 @@ class Pool:
             self._waiting.clear()
             for loop in self._loops.values():
                 loop.stop_signal.set(INTERRUPTED, "interrupted")
-            started = [run for run in self._places if run in self._loops or self._jobs.has_any_of(run)]
+            started = [run for run in self._places if run in self._loops or self._items.has_any_of(run)]
         for run in started:
             run.cancel()
 
     def _work(self) -> None:
         list_metered_in(self._metered)
         while taken := self._take():
-            job, work = taken
+            item, work = taken
             try:
-                work(job)
+                work(item)
             finally:
                 with self._changed:
-                    self._jobs.leave(job)
+                    self._items.leave(item)
 
-    def _take(self) -> tuple[Job, _Work] | None:
-        """The next job, or None when all is over."""
+    def _take(self) -> tuple[WorkItem, _Work] | None:
+        """The next item, or None when all is over."""
         with self._changed:
-            while not (taken := self._next_work()) and self._jobs:
-                self._jobs.idle.wait()  # What is under way may bring more work, or cost less than was allowed for it.
-            self._jobs.idle.notify()
+            while not (taken := self._next_work()) and self._items:
+                self._items.idle.wait()  # What is under way may bring more work, or cost less than was allowed for it.
+            self._items.idle.notify()
             if not taken:
                 return None
-            job = self._jobs.begin(taken[0])
+            item = self._items.begin(taken[0])
             self._keep_a_thread_idle()
-            return job, taken[1]
+            return item, taken[1]
 
     def _next_work(self) -> tuple[PooledRun, _Work] | None:
         for run, loop in self._loops.items():
-            if not self._jobs.has_room_for(run):
+            if not self._items.has_room_for(run):
                 return None
             if trial := loop.take():
                 return run, partial(self._run_trial, run, loop, trial)
-            if loop.is_held and self._jobs:
+            if loop.is_held and self._items:
                 return None  # The budget is the same for those behind it.
-            if not (loop.is_postponed or self._jobs.has_any_of(run)):
+            if not (loop.is_postponed or self._items.has_any_of(run)):
                 loop.give_up_held_trial()
                 del self._loops[run]
                 return run, partial(self._end, run)
-        if self._waiting and self._jobs.has_room_for(self._waiting[0]):
+        if self._waiting and self._items.has_room_for(self._waiting[0]):
             return (run := self._waiting.popleft()), partial(self._start, run)
-        if self._loops and not (self._waiting or self._jobs):
+        if self._loops and not (self._waiting or self._items):
             for loop in self._loops.values():
                 loop.stop_postponing()
             return self._next_work()
         return None
 
-    def _run_trial(self, run: PooledRun, loop: Loop, trial: Trial, job: Job) -> None:
-        began = self._jobs.clock()
-        loop.run_trial(trial, job)
+    def _run_trial(self, run: PooledRun, loop: Loop, trial: Trial, item: WorkItem) -> None:
+        began = self._items.clock()
+        loop.run_trial(trial, item)
         if serial := self._serial.get(run):
-            serial.seconds.append((job.left_place_at or self._jobs.clock()) - began)
+            serial.seconds.append((item.left_place_at or self._items.clock()) - began)
 
-    def _end(self, run: PooledRun, job: Job) -> None:
+    def _end(self, run: PooledRun, item: WorkItem) -> None:
         run.end()
 
-    def _start(self, run: PooledRun, job: Job) -> None:
+    def _start(self, run: PooledRun, item: WorkItem) -> None:
         if loop := run.start():
             with self._changed:
                 # In order, so that a cap leaves a few Skills finished rather than many begun.
@@ -155,10 +155,10 @@ class Pool:
                 if run.at_once.shared:
                     self._serial[run] = SerialTrials(run.at_once.shared)
                 if not self._monitor and run.at_once.is_auto:
-                    self._monitor = Monitor(self._jobs, self._metered, self._tell_parallelism)
+                    self._monitor = Monitor(self._items, self._metered, self._tell_parallelism)
 
     def _tell_parallelism(self) -> None:
-        throttle = self._jobs.throttle
+        throttle = self._items.throttle
         loop = next((loop for run, loop in self._loops.items() if run.at_once.is_auto), None)
         if loop and throttle.parallelism != self._parallelism_told:
             self._parallelism_told = throttle.parallelism
@@ -166,7 +166,7 @@ class Pool:
 
 
 def threads_for(plan: Plan) -> int:
-    """How many jobs of a plan can be under way: under a number, as many again may be graded."""
+    """How many items of a plan can be under way: under a number, as many again may be graded."""
     at_once = plan.suite.at_once
     most = at_once.most * (2 if not at_once.is_auto and overlaps_grading(plan) else 1)
     return min(most, plan.size or most)

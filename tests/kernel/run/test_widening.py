@@ -26,7 +26,7 @@ from skilled.plugin import (
     Trial,
 )
 from skilled.plugin.parallelism import AtOnce
-from skilled.run import advice, bench, jobs, load, monitor
+from skilled.run import advice, bench, items, load, monitor
 from skilled.run.hooks import hook
 from skilled.run.throttle import Load, Throttle
 from skilled_plugins.plans.every_case import EveryCase
@@ -63,7 +63,7 @@ class World:
 
     def overload(self):
         self.load = Load(busy=1)
-        wait_for(lambda: all(job.was_overloaded for job in [*self.jobs.working, *self.jobs.grading]))
+        wait_for(lambda: all(item.was_overloaded for item in [*self.items.working, *self.items.grading]))
         until = self.readings + 2
         wait_for(lambda: self.readings > until)
 
@@ -141,7 +141,7 @@ class Stopwatch(Script):
 def world(project, monkeypatch):
     monkeypatch.setattr(Agent, "world", world := World(project), raising=False)
     monkeypatch.setattr(monitor, "EVERY_SECONDS", 0.005)
-    monkeypatch.setattr(jobs, "OVERLOADED_SHARE", 0)
+    monkeypatch.setattr(items, "OVERLOADED_SHARE", 0)
     monkeypatch.setattr(load.Meter, "read", world.read)
     act, start = bench.Bench.act, monitor.Monitor.__init__
     monkeypatch.setattr(
@@ -150,29 +150,29 @@ def world(project, monkeypatch):
         lambda self, trial: act(self, trial).model_copy(update={"duration_ms": 1000 * world.seconds(trial.case.id)}),
     )
     monkeypatch.setattr(
-        monitor.Monitor, "__init__", lambda *given: (setattr(world, "jobs", given[1]), start(*given))[1]
+        monitor.Monitor, "__init__", lambda *given: (setattr(world, "items", given[1]), start(*given))[1]
     )
     return world
 
 
 def test_a_moment_of_overload_does_not_excuse_a_long_attempt():
     now, run = 0, type("Run", (), {"at_once": AtOnce(32, is_auto=True)})()
-    pool = jobs.Jobs(
+    pool = items.WorkItems(
         changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock), clock=lambda: now
     )
     with changed:
-        job, _ = pool.begin(run), pool.begin(run)
-        job.begin_attempt()
+        item, _ = pool.begin(run), pool.begin(run)
+        item.begin_attempt()
         now = 100
         pool.measured(Load(busy=1), seconds=9)
-        assert not job.was_overloaded
+        assert not item.was_overloaded
         pool.measured(Load(free_memory=1000), seconds=2)
-        assert job.was_overloaded
+        assert item.was_overloaded
 
 
 def test_suites_of_a_repository_share_one_limit_and_a_narrow_one_runs_alone():
     one, other, narrow = (type("Run", (), {"at_once": width})() for width in [*[AtOnce(32, True)] * 2, AtOnce(1)])
-    pool = jobs.Jobs(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
+    pool = items.WorkItems(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
     pool.throttle.parallelism = 2
     with changed:
         first = pool.begin(one)
@@ -208,7 +208,7 @@ def test_a_retry_near_the_cap_waits_for_those_beside_it_instead_of_stopping_the_
             wait_for(lambda: world.calls["c"])
             return Reply(fault=Fault(cause="crash", message="exit 1"), usage=Usage(status="reported", cost_usd=0.5))
         if case == "c":
-            wait_for(lambda: world.jobs.waiting)
+            wait_for(lambda: world.items.waiting)
             return Reply(final_message="done", usage=Usage(status="reported", cost_usd=0.1))
         return DONE
 
@@ -220,7 +220,7 @@ def test_a_provider_that_takes_one_call_at_a_time_does_not_end_the_run(world):
     world.act = together(world, 4, lambda case: REFUSED if len(world.inside) > 1 or world.calls[case] < 3 else DONE)
     suite = world.suite("abcd")
     assert world.run(suite) == "PPPP"
-    assert world.jobs.throttle.reason == "rate_limit"
+    assert world.items.throttle.reason == "rate_limit"
 
 
 def test_a_provider_that_stays_down_still_does(world):
@@ -237,7 +237,7 @@ def test_a_judges_rate_limit_narrows_it_too(world):
 
     world.act, world.judge = together(world, 4, lambda case: DONE), judge
     assert world.run(world.suite("abcd", Script())) == "PPPP"
-    assert world.jobs.throttle.reason == "rate_limit"
+    assert world.items.throttle.reason == "rate_limit"
 
 
 @pytest.mark.parametrize(("seconds_alone", "statuses"), [(50, "PPP"), (10, "PPE")])
@@ -246,7 +246,7 @@ def test_a_time_out_under_load_is_excused_only_if_the_others_can_explain_it(worl
 
     def act(case):
         if case == "c" and world.calls[case] == 1:
-            wait_for(lambda: world.jobs.last_in_time < 1000)
+            wait_for(lambda: world.items.last_in_time < 1000)
             world.overload()
             return replace(TIMED_OUT, usage=Usage(status="reported", cost_usd=2))
         if case == "b":
@@ -283,8 +283,8 @@ def test_an_agent_that_was_killed_runs_again_only_if_memory_was_short(world, fre
 def test_an_agent_that_hangs_among_quick_ones_gets_no_second_chance(world):
     def act(case):
         if case == "c":
-            wait_for(lambda: world.jobs.last_in_time < 1000)
-            world.jobs.last_in_time = -1
+            wait_for(lambda: world.items.last_in_time < 1000)
+            world.items.last_in_time = -1
         return TIMED_OUT if case == "c" else DONE
 
     world.act = together(world, 2, act)
