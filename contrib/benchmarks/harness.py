@@ -16,25 +16,12 @@ import venv
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from measuring import SKILLED, Cost, Job, Targets, in_turn, show
+from measuring import SKILLED, Cost, Job, Targets, in_turn, install_skilled, show
 from workloads import Workload, write
 
 REPORT_BYTES = 30 * 2**20
-ROOT = Path(__file__).resolve().parents[2]
 RELEASE = "58af126"
 LIBRARIES = "import click, importlib.metadata, yaml; from pydantic import BaseModel, Field, TypeAdapter"
-
-
-def install_skilled(folder: Path, commit: str | None = None) -> str:
-    """Install a commit, or else the working tree, and return its command."""
-    source = folder / "source"
-    if commit:
-        subprocess.run(["git", "clone", "--quiet", "--shared", "--no-checkout", ROOT, source], check=True)
-        named = subprocess.check_output(["git", "rev-parse", "--verify", commit], cwd=ROOT, text=True).strip()
-        subprocess.run(["git", "checkout", "--quiet", "--detach", named], cwd=source, check=True)
-    venv.create(folder / "venv", with_pip=True)
-    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", source if commit else ROOT], check=True)
-    return str(folder / "venv/bin/skilled")
 
 
 def install_peers(folder: Path) -> dict[str, Path]:

@@ -6,12 +6,14 @@ import subprocess
 import sys
 import tempfile
 import time
+import venv
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
 SKILLED = str(Path(sys.executable).with_name("skilled"))
+ROOT = Path(__file__).resolve().parents[2]
 
 
 class Cost(NamedTuple):
@@ -40,6 +42,18 @@ class Job:
                 sys.exit(f"{self.argv[0]} failed:\n{output.read()[-3000:].decode(errors='replace')}")
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
         return Cost(wall, usage.ru_utime + usage.ru_stime, megabytes)
+
+
+def install_skilled(folder: Path, commit: str | None = None) -> str:
+    """Install a commit, or else the working tree, and return its command."""
+    source = folder / "source"
+    if commit:
+        subprocess.run(["git", "clone", "--quiet", "--shared", "--no-checkout", ROOT, source], check=True)
+        named = subprocess.check_output(["git", "rev-parse", "--verify", commit], cwd=ROOT, text=True).strip()
+        subprocess.run(["git", "checkout", "--quiet", "--detach", named], cwd=source, check=True)
+    venv.create(folder / "venv", with_pip=True)
+    subprocess.run([folder / "venv/bin/pip", "install", "--quiet", source if commit else ROOT], check=True)
+    return str(folder / "venv/bin/skilled")
 
 
 def in_turn(jobs: Mapping[str, Job], repeats: int) -> dict[str, Cost]:

@@ -1,8 +1,8 @@
 """What `parallelism: auto` gains for a suite in Docker that sets no parallelism.
 
-    python contrib/benchmarks/widening.py [--released COMMAND] [--image IMAGE] [--repeats N]
+    python contrib/benchmarks/widening.py [--beside COMMIT] [--image IMAGE] [--repeats N]
 
-COMMAND is the `skilled` of version 0.1.0. Without it, `--parallelism 1` stands in, which was its default.
+COMMIT is the release, 58af126. Without it, `--parallelism 1` stands in, which was its default.
 IMAGE needs only a shell. Exits 1 if a target is missed, or if a case does not pass.
 """
 
@@ -12,7 +12,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from measuring import SKILLED, Job, Targets, in_turn, show
+from measuring import SKILLED, Job, Targets, in_turn, install_skilled, show
 
 CASES, SECONDS, TARGET = 24, 2, 3
 WAITING = f"sleep {SECONDS}; echo done"
@@ -37,15 +37,16 @@ def write_suite(root, image):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--released", metavar="COMMAND")
+    parser.add_argument("--beside", metavar="COMMIT")
     parser.add_argument("--image", default="skilled-test:base")
     parser.add_argument("--repeats", type=int, default=1)
     options, targets = parser.parse_args(), Targets()
     with tempfile.TemporaryDirectory() as folder:
         write_suite(root := Path(folder, "bench"), options.image)
-        before = [options.released, "run"] if options.released else [SKILLED, "run", "--parallelism", 1]
+        earlier = options.beside and install_skilled(Path(folder, "earlier"), options.beside)
+        before = [earlier, "run"] if earlier else [SKILLED, "run", "--parallelism", 1]
         jobs = {
-            "released" if options.released else "--parallelism 1": Job([*before, "--output-dir", "../before"], root),
+            options.beside or "--parallelism 1": Job([*before, "--output-dir", "../before"], root),
             "by default": Job([SKILLED, "run"], root),
         }
         costs = in_turn(jobs, options.repeats)
