@@ -26,7 +26,7 @@ from skilled.plugin import (
     Trial,
 )
 from skilled.plugin.parallelism import AtOnce
-from skilled.run import advice, bench, items, load, monitor
+from skilled.run import advice, bench, load, monitor, work_items
 from skilled.run.hooks import hook
 from skilled.run.throttle import Load, Throttle
 from skilled_plugins.plans.every_case import EveryCase
@@ -141,7 +141,7 @@ class Stopwatch(Script):
 def world(project, monkeypatch):
     monkeypatch.setattr(Agent, "world", world := World(project), raising=False)
     monkeypatch.setattr(monitor, "EVERY_SECONDS", 0.005)
-    monkeypatch.setattr(items, "OVERLOADED_SHARE", 0)
+    monkeypatch.setattr(work_items, "OVERLOADED_SHARE", 0)
     monkeypatch.setattr(load.Meter, "read", world.read)
     act, start = bench.Bench.act, monitor.Monitor.__init__
     monkeypatch.setattr(
@@ -157,7 +157,7 @@ def world(project, monkeypatch):
 
 def test_a_moment_of_overload_does_not_excuse_a_long_attempt():
     now, run = 0, type("Run", (), {"at_once": AtOnce(32, is_auto=True)})()
-    pool = items.WorkItems(
+    pool = work_items.WorkItems(
         changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock), clock=lambda: now
     )
     with changed:
@@ -172,7 +172,7 @@ def test_a_moment_of_overload_does_not_excuse_a_long_attempt():
 
 def test_suites_of_a_repository_share_one_limit_and_a_narrow_one_runs_alone():
     one, other, narrow = (type("Run", (), {"at_once": width})() for width in [*[AtOnce(32, True)] * 2, AtOnce(1)])
-    pool = items.WorkItems(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
+    pool = work_items.WorkItems(changed := threading.Condition(lock := threading.RLock()), threading.Condition(lock))
     pool.throttle.parallelism = 2
     with changed:
         first = pool.begin(one)
