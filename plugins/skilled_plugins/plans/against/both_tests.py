@@ -1,7 +1,7 @@
 """The tests for worse and for better, on one set of trials."""
 
 import copy
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from typing import Literal
 
 from skilled.contract.verdict import Answer
@@ -42,6 +42,12 @@ class BothTests:
         for side, score in known.items():
             self.scores[case][side].append(score)
         self._learn(case, left_out=left_out)
+
+    def drop_stored(self, left_out: Container[int]) -> None:
+        """Go on as if there had been no stored trials. The evidence stays, since they were never part of it."""
+        dropped, self._stored = self._stored, {}
+        for case in dropped:
+            self._learn(case, left_out=case in left_out)
 
     @property
     def answer(self) -> Answer:

@@ -13,7 +13,7 @@ WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.000206, 20, 0.75
 SPARE_CASES = 10
 WITH_STORED = 1.41
 """How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
-IF_FEW_REACHED = 0.4
+IF_FEW_REACHED = 0.5
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""
 SHAKY_TRIALS, SHAKY_BAR = 1.4, 1.1
 """In a suite that is flaky throughout: how many times as many trials are free, and as much a trial must be worth."""
@@ -37,7 +37,7 @@ class Thrift(NamedTuple):
 
 
 FOR_WORSE = Thrift(bar=1, free_trials=2.4, steepness=1.7, proof=1.2)
-FOR_BETTER = Thrift(bar=2.4, free_trials=3.5, steepness=3.0, proof=0.59)
+FOR_BETTER = Thrift(bar=2.4, free_trials=4, steepness=3, proof=1)
 
 
 class Offer(NamedTuple):

@@ -13,6 +13,8 @@ PASS_RATES = (0.98, 0.92, 0.7, 0.4, 0.02)
 CANNOT_FALL = 0.1
 DRIFT = 0.015
 """The chance that a case's stored trials say nothing about today's model."""
+SELDOM = 0.25
+"""A case seldom passes if less than this share of its trials do."""
 MOST_CACHED = 50_000
 
 Mix = tuple[float, ...]
@@ -24,7 +26,7 @@ MIXES = {STEADY: 0.943, SHAKY: 0.057}
 SHARES_KEPT = (0.03, 0.5, 0.6, 0.8)
 Harm = tuple[float, ...]
 """How often a harmed case keeps each of those shares of its pass rate."""
-FLAKY, AMONG_STEADY = 0.8, (0.36, 0.14, 1, 1)
+FLAKY, AMONG_STEADY = 0.8, (1, 0.14, 1, 1)
 """How much less each is looked for in a flaky case of a steady suite. A partial fall in one is dear to prove."""
 ANY_HARM: Harm = (0.5, 0.25, 0, 0.25)
 BROKEN: Harm = (1, 0, 0, 0)
@@ -49,7 +51,7 @@ NO_HARM = EditEffect(2, 2, ANY_HARM)
 HARMS = (
     EditEffect(0.61, 0.61, (2 / 3, 1 / 3, 0, 0), cases=1),
     EditEffect(0.54, 0.08, (1 / 3, 2 / 3, 0, 0), cases=4.8),
-    EditEffect(0.45, 0.18, (0, 0, 0.11, 0.89), share=0.9),
+    EditEffect(0.45, 0.54, (0, 0, 0.11, 0.89), share=0.9),
 )
 
 
@@ -67,9 +69,11 @@ class Tally(NamedTuple):
 
 
 def tally_of(before: Sequence[float], now: Sequence[float], stored: Sequence[float] = ()) -> Tally:
-    """Partial scores count as passes from the score that splits the case's trials most evenly."""
+    """In a case that seldom passes, partial scores count as passes from the one that splits its trials most evenly."""
     scores = sorted([*before, *now, *stored])
-    if scores and scores[0] < scores[-1]:
+    if scores.count(1) >= SELDOM * len(scores):
+        least = 1.0
+    elif scores[0] < scores[-1]:
         middle = len(scores) // 2
         cuts = (place for place in range(1, len(scores)) if scores[place - 1] < scores[place])
         least = scores[min(cuts, key=lambda place: abs(place - middle))]

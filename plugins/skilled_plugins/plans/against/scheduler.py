@@ -13,6 +13,7 @@ from skilled.contract.verdict import Answer
 from skilled_plugins.plans.against import offers
 from skilled_plugins.plans.against.betting import SUSPICION, Bet, BettingTest
 from skilled_plugins.plans.against.both_tests import BothTests, Side
+from skilled_plugins.plans.against.drift import Drift
 from skilled_plugins.plans.against.priors import BROKEN, WEAKENED, Tally, if_harmed, if_unchanged
 from skilled_plugins.plans.against.score import Score
 from skilled_plugins.plans.against.set_aside import SetAside
@@ -24,7 +25,7 @@ PAIR: Sides = ("old", "new")
 
 SINGLE_AT_FIRST = 0.18
 """The share of the cases whose first trial is sure to be a single one."""
-CHEAP = 2.3
+CHEAP = 3.2
 """A run is cheap while it has taken fewer trials than this for each case, and each of the spare ones."""
 SIDE_INTEREST = 0.15
 TRIALS_PER_CASE, SPARE_TRIALS, MOST_TRIALS_OF_A_CASE = 20, 80, 120
@@ -86,7 +87,9 @@ class Scheduler:
         scores = {case: [each.score for each in trials] for case, trials in self.stored.items()}
         self.tests = [BothTests(cases, alpha, scores)]
         """As measured, and once a trial is missing also as if all such had failed, and passed."""
-        self.set_aside = SetAside(triggers)
+        self.set_aside, self._drift = SetAside(triggers), Drift()
+        self.dropped_stored = False
+        """The fresh trials of the old Skill disagreed with the stored ones, which steer nothing from then on."""
         self.partners: dict[ScheduledTrial, ScheduledTrial] = {}
         """The old trial of each pair that is evidence, by its new one."""
         self._cases, self._window, self._random, self._admit = cases, window, random.Random(seed), admit
@@ -185,6 +188,20 @@ class Scheduler:
         for place, both in enumerate(self.tests):
             bets = purchase.bets[place if place < len(purchase.bets) else 0] if purchase.bets else None
             both.settle(case, scores, bets, left_out=case in self.set_aside)
+        self._note_what_lacks(case)
+        if case in self.stored and not self.tests[0].worse.proven:
+            self._check_stored(case)
+
+    def _check_stored(self, case: int) -> None:
+        self._drift.update(case, self.tests[0].worse.beliefs.tallies[case])
+        if self._drift.is_likely:
+            dropped, self.stored, self.dropped_stored = self.stored, {}, True
+            for both in self.tests:
+                both.drop_stored(self.set_aside)
+            for each in dropped:
+                self._note_what_lacks(each)
+
+    def _note_what_lacks(self, case: int) -> None:
         for cases in self._lacking.values():
             cases.pop(case, None)
         if (side := self._side_lacking(case)) and self._is_open(case):
@@ -255,7 +272,7 @@ class Scheduler:
         if better.proven or self._spent >= CHEAP * (better.beliefs.size + offers.SPARE_CASES):
             return
         for tally, cases in self.tests[0].worse.beliefs.alike.items():
-            if (tally.passed_before, tally.failed_before, tally.passed_stored) == (1, 0, 0) and tally.passed_now:
+            if (tally.passed_before, tally.failed_before, tally.passed_stored) == (1, 0, 0) and not tally.failed_now:
                 yield from cases
 
     @property

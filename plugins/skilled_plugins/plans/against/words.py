@@ -26,11 +26,12 @@ def conclude(
     stored: Mapping[str, Sequence[bool]] | None = None,
 ) -> Verdict:
     """`stored` says, by case, whether each stored trial of the old Skill passed."""
+    relied_on = {} if scheduler.dropped_stored else stored or {}
     sides: list[dict[Side, list[Row]]] = [{"old": [], "new": []} for _ in case_ids]
     for scheduled, row in sorted(rows.items()):
         sides[scheduled.case][scheduled.side].append(row)
     cases = [
-        _case(scheduler, case, name, (stored or {}).get(name, ()), **sides[case]) for case, name in enumerate(case_ids)
+        _case(scheduler, case, name, relied_on.get(name, ()), **sides[case]) for case, name in enumerate(case_ids)
     ]
     old, new = ([row for scheduled, row in rows.items() if scheduled.side == side] for side in ("old", "new"))
     passed = {scheduled: first_try_passed(row) for scheduled, row in rows.items()}
@@ -110,6 +111,11 @@ def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequenc
         yield (
             f"{count(verdict.stored_trials, 'stored trial')} of the old Skill helped to choose what to run. "
             "Stored trials are never part of a proof."
+        )
+    if scheduler.dropped_stored:
+        yield (
+            "The old Skill did not do as it had in its stored trials, so the model or its surroundings may have "
+            "changed since. Once that showed, only this run's trials were used to choose what to run."
         )
     if answer == "incomplete" and scheduler.done and (unmeasured := scheduler.never_measured):
         yield f"The two versions could not be compared in {first_few([cases[case].case_id for case in unmeasured])}."
