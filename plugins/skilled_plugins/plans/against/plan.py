@@ -111,7 +111,7 @@ class Against(Plan):
 
     def begin(self, iterations: Sequence[StoredIteration]) -> None:
         [iteration] = iterations
-        steering, cases = _steering(iteration, self.suite.width.planned), list(enumerate(self.suite.cases))
+        steering, cases = _steering(iteration, self.suite.at_once.planned), list(enumerate(self.suite.cases))
         self.window, self._stored = steering.window, steering.stored
         self._scheduler = Scheduler(
             len(cases),
