@@ -4,7 +4,8 @@
     python contrib/benchmarks/verdicts.py --fixed [--repeats N] [SUITE ...]
     python contrib/benchmarks/verdicts.py --skills 1 5 20 [--repeats N] [SUITE ...]
 
-Every run is seeded, so the figures repeat. Exits 1 if a target is missed.
+Every run is seeded, so the figures repeat. Every figure that falls short of its target is listed, and the exit code
+is 1 if sampling error cannot explain one of them. To tune the scheduler, use another --seed than the one for the docs.
 """
 
 import argparse
@@ -12,10 +13,12 @@ import heapq
 import itertools
 import math
 import random
+import statistics
 import sys
 from collections import Counter
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 from skilled.contract.contrast import decide
 from skilled.contract.statistics import ALPHA, CaseCounts
@@ -149,7 +152,20 @@ BY_PAIRS_ALONE = {
     "5% missing": (98.4, 93.4, 88.0, 99.1, 93.1),
 }
 """The power in percent of the scheduler of 0.1.0, for each change that is not harmless, from 1,000 runs."""
+OTHERS_BY_PAIRS_ALONE = {"A flaky case breaks": 91.2, "All gain a quarter": 90.5}
+"""The same for the first suite's other changes, from 400 runs."""
 POWER_TO_LOSE = 3
+REPEATS, FEWER_REPEATS = 600, 200
+"""For the suites that have targets for their trials, and for the rest."""
+
+
+class Result(NamedTuple):
+    """The shares of runs with the verdict to count and with none, and the mean trials with its standard error."""
+
+    share: float
+    incomplete: float
+    trials: float
+    error: float
 
 
 def simulate(suite, old, new, rng, skills=1):
@@ -182,113 +198,129 @@ def fixed_design(iterations):
     return run
 
 
-def measure(name, change, repeats, run=simulate):
-    """The share of runs with the verdict to count, the share that were incomplete, and the mean trials."""
-    suite, rng = SUITES[name], random.Random(f"{name}/{change}")
-    answers, spent = Counter(), 0
+def measure(name, change, repeats, run=simulate, seed=0):
+    suite, rng = SUITES[name], random.Random(f"{name}/{change}/{seed}")
+    answers, spent = Counter(), []
     for _ in range(repeats):
         old, new, wanted = (CHANGES | OTHER_CHANGES)[change](suite.pass_rates(rng))
         answer, trials = run(suite, old, new, rng)
         answers[answer] += 1
-        spent += trials
-    return answers[wanted] / repeats, answers["incomplete"] / repeats, spent / repeats
+        spent.append(trials)
+    error = statistics.pstdev(spent) / math.sqrt(repeats)
+    return Result(answers[wanted] / repeats, answers["incomplete"] / repeats, statistics.fmean(spent), error)
 
 
-def measure_among(skills, name, change, repeats):
+def measure_among(skills, name, change, repeats, seed=0):
     """As `measure`, for one of several changed Skills. After a harmless change, an alarm on any of them counts."""
     run = partial(simulate, skills=skills)
     if change not in HARMLESS:
-        return measure(name, change, repeats, run)
+        return measure(name, change, repeats, run, seed)
 
     def run_all(suite, old, new, rng):
         answers, trials = zip(*(run(suite, old, new, rng) for _ in range(skills)), strict=True)
         worst = "regressed" if "regressed" in answers else "incomplete" if "incomplete" in answers else ""
         return worst, sum(trials) / skills
 
-    return measure(name, change, repeats, run_all)
+    return measure(name, change, repeats, run_all, seed)
+
+
+def has_targets(suite):
+    return replace(suite, parallelism=1, stored=0) == Suite()
+
+
+def released_power(name, change):
+    """In percent, or None. The scheduler of 0.1.0 used no stored trials."""
+    if change in HARMLESS or not (powers := BY_PAIRS_ALONE.get(name.removesuffix(", stored"))):
+        return None
+    changes = [each for each in CHANGES if each not in HARMLESS]
+    return (dict(zip(changes, powers, strict=True)) | OTHERS_BY_PAIRS_ALONE)[change]
 
 
 def target(name, change):
     """The least share of runs with the verdict, and the most trials on average."""
     suite, least, most = SUITES[name], 0, math.inf
-    if replace(suite, parallelism=1, stored=0) == Suite():
+    if has_targets(suite):
         least, most = TARGETS[suite.stored].get(change, (least, most))
     if suite == Suite(readers=2) and change in ("No change", "One breaks"):
         most = MOST_IF_TWO_READ
-    if (powers := BY_PAIRS_ALONE.get(name.removesuffix(", stored"))) and change not in HARMLESS:
-        power = powers[[each for each in CHANGES if each not in HARMLESS].index(change)]
-        least = max(least, (power - POWER_TO_LOSE) / 100)
-    return least, most
+    return max(least, ((released_power(name, change) or 0) - POWER_TO_LOSE) / 100), most
 
 
-def misses(name, change, share, trials, repeats):
-    """A share may fall short by the two standard errors that chance alone explains. Trials are rounded."""
+def shortfalls(name, change, result, repeats):
+    """Yields each figure that is short of its target: in words, and whether by more than two standard errors."""
     least, most = target(name, change)
-    if change in HARMLESS:
-        return share > ALPHA + 2 * math.sqrt(ALPHA * (1 - ALPHA) / repeats) or round(trials) > most
-    return share < least - 2 * math.sqrt(least * (1 - least) / repeats) or round(trials) > most
+    bound, sign = (ALPHA, 1) if change in HARMLESS else (least, -1)
+    if (excess := round(sign * (result.share - bound), 9)) > 0:
+        error = math.sqrt(bound * (1 - bound) / repeats)
+        yield f"{name}: {change}: {result.share:.1%} against {bound:.1%}", excess > 2 * error
+    if (excess := result.trials - most) > 0:
+        yield f"{name}: {change}: {result.trials:.1f} trials against {most}", excess > 2 * result.error
 
 
 def print_row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
 
 
-def print_results(label, results):
-    cells = (
-        f"{share:.1%} @ {trials:.0f}" + (f" ({incomplete:.1%})" if incomplete else "")
-        for share, incomplete, trials in results
-    )
-    print_row(label, *cells)
+def cell(result, released=None):
+    incomplete = f" ({result.incomplete:.1%})" if result.incomplete else ""
+    return f"{result.share:.1%} @ {result.trials:.0f}{incomplete}" + (f" [{released:.1f}]" if released else "")
 
 
-def several_skills(names, counts, repeats):
-    """Prints a row for each suite and number of changed Skills. Yields the cells with too many false alarms."""
-    for name, skills in itertools.product(names, counts):
-        results = {change: measure_among(skills, name, change, repeats) for change in AMONG_OTHERS}
-        print_results(f"{name}, {skills} changed", results.values())
-        if results["No change"][0] > ALPHA:
-            yield f"{name}, {skills} changed: No change"
+def repeats_for(name, options):
+    return options.repeats or (REPEATS if has_targets(SUITES[name]) else FEWER_REPEATS)
 
 
-def one_skill(names, repeats):
-    """Prints a row for each suite. Yields the cells that miss their target."""
-    for name in names:
-        results = {change: measure(name, change, repeats) for change in CHANGES}
-        print_results(name, results.values())
-        for change, (share, _, trials) in results.items():
-            if misses(name, change, share, trials, repeats):
-                yield f"{name}: {change}"
+def several_skills(options):
+    """Prints a row for each suite and number of changed Skills. Yields the shortfalls in false alarms."""
+    for name, skills in itertools.product(options.suites or ["8 cases"], options.skills):
+        label, repeats = f"{name}, {skills} changed", repeats_for(name, options)
+        results = {change: measure_among(skills, name, change, repeats, options.seed) for change in AMONG_OTHERS}
+        print_row(label, f"{repeats:,}", *map(cell, results.values()))
+        for words, is_clear in shortfalls(name, "No change", results["No change"]._replace(trials=0), repeats):
+            yield words.replace(name, label), is_clear
 
 
-def fixed_designs(names, repeats):
-    for name in names:
+def one_skill(options):
+    """Prints a row for each suite, and one for each other change to the first. Yields the shortfalls."""
+    names = options.suites or SUITES
+    rows = [(name, name, CHANGES) for name in names]
+    rows += [(f"20 cases: {change}", "20 cases", [change]) for change in OTHER_CHANGES if "20 cases" in names]
+    for label, name, changes in rows:
+        repeats = repeats_for(name, options)
+        results = {change: measure(name, change, repeats, seed=options.seed) for change in changes}
+        print_row(label, f"{repeats:,}", *(cell(results[each], released_power(name, each)) for each in changes))
+        for change, result in results.items():
+            yield from shortfalls(name, change, result, repeats)
+
+
+def fixed_designs(options):
+    for name in options.suites or SUITES:
         for iterations in FIXED_DESIGNS.get(name, ()):
-            fixed = (measure(name, change, repeats, fixed_design(iterations)) for change in CHANGES)
-            print_results(f"{name}, `compare` on {iterations} iterations", fixed)
+            repeats, run = repeats_for(name, options), fixed_design(iterations)
+            results = (measure(name, change, repeats, run, options.seed) for change in CHANGES)
+            print_row(f"{name}, `compare` on {iterations} iterations", f"{repeats:,}", *map(cell, results))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=", ".join(SUITES).replace("%", "%%"))
-    parser.add_argument("--repeats", type=int, default=1000)
+    parser.add_argument("--repeats", type=int, help=f"default: {REPEATS} for the main suites, else {FEWER_REPEATS}")
+    parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--skills", type=int, nargs="+", metavar="N", help="how many Skills changed in one run")
     parser.add_argument("--fixed", action="store_true", help="measure `compare` on repeated runs instead")
     options = parser.parse_args()
     if unknown := set(options.suites) - set(SUITES):
         parser.error(f"no such suite: {', '.join(sorted(unknown))}")
-    print("Share of runs with the verdict @ mean trials (share incomplete)\n")
+    print("Share of runs with the verdict @ mean trials (share incomplete) [share with version 0.1.0]\n")
     columns = AMONG_OTHERS if options.skills else CHANGES
-    print_row("Suite", *columns)
-    print_row(*["---"] * (len(columns) + 1))
+    print_row("Suite", "Runs", *columns)
+    print_row(*["---"] * (len(columns) + 2))
     if options.fixed:
-        return fixed_designs(options.suites or SUITES, options.repeats)
-    if options.skills:
-        missed = list(several_skills(options.suites or ["8 cases", "20 cases"], options.skills, options.repeats))
-    else:
-        missed = list(one_skill(options.suites or SUITES, options.repeats))
-        for change in OTHER_CHANGES if "20 cases" in (options.suites or SUITES) else ():
-            print_results(f"20 cases: {change}", [measure("20 cases", change, options.repeats)])
-    sys.exit(f"Missed the target for {'; '.join(missed)}" if missed else 0)
+        return fixed_designs(options)
+    short = dict(several_skills(options) if options.skills else one_skill(options))
+    for words, is_clear in short.items():
+        print("Missed:" if is_clear else "Short, within sampling error:", words)
+    sys.exit(any(short.values()))
 
 
 if __name__ == "__main__":

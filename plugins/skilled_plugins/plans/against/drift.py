@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from skilled_plugins.plans.against.priors import MIXES, MOST_CACHED, Mix, Tally, if_unchanged
 
-ODDS = 10
+ODDS = 40
 """The trials must be this many times as likely if the model has changed as if it has not."""
 CASES_MOVED = 0.5
 """The share of the cases whose stored trials say nothing about a model that has changed."""

@@ -8,12 +8,12 @@ from skilled_plugins.plans.against.betting import BettingTest
 
 Kind = Literal["before", "now", "pair"]
 
-WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.000206, 20, 0.75
+WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.00028, 20, 0.78
 """The least worth of a trial in a suite of that many cases, and the power of the suite's size by which it falls."""
 SPARE_CASES = 10
-WITH_STORED = 1.41
+WITH_STORED = 1.65
 """How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
-IF_FEW_REACHED = 0.5
+IF_FEW_REACHED = 0.6
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""
 SHAKY_TRIALS, SHAKY_BAR = 1.4, 1.1
 """In a suite that is flaky throughout: how many times as many trials are free, and as much a trial must be worth."""
@@ -21,7 +21,8 @@ BESIDE_THE_BEST = 0.96
 """A trial starts beside those under way only if it has this share of the worth of the best of them."""
 REPEATED = 0.05
 """The least chance that a case's trial is still wanted once another of its trials has finished."""
-CLEAR_SUSPICION, CLEAR_GAIN = 0.086, 1.9
+CLEAR_SUSPICION, CLEAR_GAIN = 0.048, 1.7
+"""What interrupts the first round: a case with this chance of harm, whose pair promises this many times as much."""
 
 
 class Thrift(NamedTuple):
@@ -36,8 +37,8 @@ class Thrift(NamedTuple):
     """What evidence is worth, beside what a trial tells."""
 
 
-FOR_WORSE = Thrift(bar=1, free_trials=2.4, steepness=1.7, proof=1.2)
-FOR_BETTER = Thrift(bar=2.4, free_trials=4, steepness=3, proof=1)
+FOR_WORSE = Thrift(bar=1, free_trials=2.9, steepness=2, proof=2)
+FOR_BETTER = Thrift(bar=2.4, free_trials=4.3, steepness=3, proof=1)
 
 
 class Offer(NamedTuple):

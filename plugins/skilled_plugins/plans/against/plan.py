@@ -31,7 +31,7 @@ from skilled_plugins.verdict_wording import too_small
 from skilled_plugins.wording import count
 
 VERDICTS = "the number of Skills tested together"
-USUAL_TRIALS_OF_A_CASE = 4
+USUAL_TRIALS_OF_A_CASE = 5
 
 
 class _Steering(Record):

@@ -19,14 +19,14 @@ MOST_CACHED = 50_000
 
 Mix = tuple[float, ...]
 """How common each of the pass rates is among a suite's cases, before the edit."""
-STEADY: Mix = (0.602, 0.058, 0.224, 0.016, 0.1)
+STEADY: Mix = (0.612, 0.048, 0.224, 0.016, 0.1)
 SHAKY: Mix = (0.05, 0.1, 0.55, 0.27, 0.03)
-MIXES = {STEADY: 0.943, SHAKY: 0.057}
+MIXES = {STEADY: 0.931, SHAKY: 0.069}
 
 SHARES_KEPT = (0.03, 0.5, 0.6, 0.8)
 Harm = tuple[float, ...]
 """How often a harmed case keeps each of those shares of its pass rate."""
-FLAKY, AMONG_STEADY = 0.8, (1, 0.14, 1, 1)
+FLAKY, AMONG_STEADY = 0.8, (1, 0.12, 1, 1)
 """How much less each is looked for in a flaky case of a steady suite. A partial fall in one is dear to prove."""
 ANY_HARM: Harm = (0.5, 0.25, 0, 0.25)
 BROKEN: Harm = (1, 0, 0, 0)
@@ -49,9 +49,9 @@ class EditEffect(NamedTuple):
 
 NO_HARM = EditEffect(2, 2, ANY_HARM)
 HARMS = (
-    EditEffect(0.61, 0.61, (2 / 3, 1 / 3, 0, 0), cases=1),
-    EditEffect(0.54, 0.08, (1 / 3, 2 / 3, 0, 0), cases=4.8),
-    EditEffect(0.45, 0.54, (0, 0, 0.11, 0.89), share=0.9),
+    EditEffect(0.4, 0.61, (2 / 3, 1 / 3, 0, 0), cases=1),
+    EditEffect(0.6, 0.09, (1 / 3, 2 / 3, 0, 0), cases=3.2),
+    EditEffect(0.8, 0.36, (0, 0, 0.12, 0.88), share=0.9),
 )
 
 

@@ -23,10 +23,14 @@ OLD: Sides = ("old",)
 NEW: Sides = ("new",)
 PAIR: Sides = ("old", "new")
 
-SINGLE_AT_FIRST = 0.18
+SINGLE_AT_FIRST = 0.25
 """The share of the cases whose first trial is sure to be a single one."""
-CHEAP = 3.2
-"""A run is cheap while it has taken fewer trials than this for each case, and each of the spare ones."""
+STRONG_SUSPICION = 0.13
+"""While a case with this chance of harm is being tried, the first round goes on with single trials."""
+CHEAP_PER_CASE, CHEAP_BESIDES = 2.35, 56
+"""A run is cheap while it has taken fewer trials than this."""
+LOOKS_BROKEN = 7
+"""How many times as well a break must explain a case's trials as anything else, to be worth confirming."""
 SIDE_INTEREST = 0.15
 TRIALS_PER_CASE, SPARE_TRIALS, MOST_TRIALS_OF_A_CASE = 20, 80, 120
 TRIES_TO_MEASURE = 3
@@ -269,7 +273,7 @@ class Scheduler:
     def _passed_once_before(self) -> Iterator[int]:
         """One lucky pass of the old Skill can hide a case that was fixed. A run that has been cheap looks again."""
         better = self.tests[0].better
-        if better.proven or self._spent >= CHEAP * (better.beliefs.size + offers.SPARE_CASES):
+        if better.proven or self._spent >= CHEAP_PER_CASE * better.beliefs.size + CHEAP_BESIDES:
             return
         for tally, cases in self.tests[0].worse.beliefs.alike.items():
             if (tally.passed_before, tally.failed_before, tally.passed_stored) == (1, 0, 0) and not tally.failed_now:
@@ -288,7 +292,8 @@ class Scheduler:
         suspect = offers.clear_suspect(test, self._untried[0], self._is_open)
         if suspect is not None and not self._running[suspect]:
             return suspect, PAIR
-        return self._untried.popleft(), PAIR if suspect is None else NEW
+        is_promising = suspect is not None and test.beliefs.harmed(suspect) >= STRONG_SUSPICION
+        return self._untried.popleft(), NEW if is_promising else PAIR
 
     def _open_tests(self) -> Iterator[tuple[BettingTest, bool, float]]:
         """Harm comes first. Supposed outcomes are followed up only on a strong hint, or to reach agreement."""
@@ -323,4 +328,4 @@ def _looks_broken(tally: Tally) -> bool:
     always_passed = tally.passed_before + tally.passed_stored and not tally.failed_before + tally.failed_stored
     if always_passed and tally.failed_now and not tally.passed_now:
         return True
-    return if_harmed(tally, BROKEN).fit > 2.5 * max(if_harmed(tally, WEAKENED).fit, if_unchanged(tally).fit)
+    return if_harmed(tally, BROKEN).fit > LOOKS_BROKEN * max(if_harmed(tally, WEAKENED).fit, if_unchanged(tally).fit)

@@ -88,22 +88,38 @@ def test_the_cases_together_never_start_from_more_evidence_than_one(history):
     assert sum(test._own_evidence) <= 1
 
 
+def clear_misses(suite, change, repeats, **ignored):
+    result = benchmark.measure(suite, change, repeats)._replace(**ignored)
+    return [words for words, is_clear in benchmark.shortfalls(suite, change, result, repeats) if is_clear]
+
+
+def test_the_benchmark_lists_a_shortfall_even_if_chance_could_explain_it():
+    def found(share, trials):
+        result = benchmark.Result(share, 0, trials, error=1)
+        return [is_clear for _, is_clear in benchmark.shortfalls("20 cases", "One breaks", result, 600)]
+
+    assert (found(0.98, 52), found(0.979, 52.1), found(0.96, 55)) == ([], [False, False], [True, True])
+
+
 @pytest.mark.parametrize("suite", ["20 cases", "Stored, the model got worse", "Parallelism 8, stored"])
 def test_false_alarms_stay_within_five_percent(suite):
-    assert not benchmark.misses(suite, "No change", benchmark.measure(suite, "No change", 80)[0], 0, 80)
+    assert not clear_misses(suite, "No change", 80, trials=0)
 
 
 @pytest.mark.parametrize(
     ("suite", "change"),
     [
-        *(("20 cases", change) for change in ("No change", "One breaks", "Three halve", "One is fixed")),
+        *(("20 cases", change) for change in ("One breaks", "Three halve", "One is fixed", "A flaky case breaks")),
         *(("20 cases, stored", change) for change in ("No change", "One breaks", "All lose a fifth")),
         ("2 cases read the edit", "No change"),
     ],
 )
 def test_the_targets_are_met_as_far_as_a_few_runs_can_show(suite, change):
-    alarms, _, trials = benchmark.measure(suite, change, 40)
-    assert not benchmark.misses(suite, change, alarms, trials / 1.15, 40)
+    assert not clear_misses(suite, change, 60)
+
+
+def test_a_harmless_edit_takes_about_five_trials_a_case():
+    assert benchmark.measure("20 cases", "No change", 40).trials <= 110
 
 
 def test_false_alarms_stay_within_five_percent_however_many_skills_changed():
@@ -119,7 +135,7 @@ def test_false_alarms_stay_within_five_percent_however_many_skills_changed():
 
 @pytest.mark.parametrize("change", ["One breaks", "Three halve"])
 def test_a_regression_is_still_found_among_twenty_changed_skills(change):
-    alarms, _, trials = benchmark.measure_among(20, "8 cases", change, 50)
+    alarms, _, trials, _ = benchmark.measure_among(20, "8 cases", change, 50)
     assert alarms >= 0.9 and trials <= 80
 
 
@@ -155,6 +171,27 @@ def test_stored_failures_do_not_hide_a_case_that_a_better_model_passed(seed):
 def test_stored_passes_do_not_blame_the_edit_for_a_worse_model():
     drive(scheduler := Scheduler(20, stored=stored(20)), lambda scheduled: scheduled.case > 2)
     assert scheduler.answer == "no_change_found"
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_stored_trials_that_the_old_skill_no_longer_bears_out_do_not_hide_a_fix(seed):
+    """A worse model fails three cases on both sides, and one more with the old Skill alone."""
+    scheduler = Scheduler(20, seed=seed, stored=stored(20))
+    drive(scheduler, lambda scheduled: scheduled.case > 2 and scheduled[:2] != (9, "old"))
+    assert (scheduler.answer, scheduler.dropped_stored) == ("improved", True)
+
+
+def test_a_broken_case_casts_no_doubt_on_stored_trials():
+    drive(scheduler := Scheduler(20, stored=stored(20)), breaks(1, 2, 3))
+    assert (scheduler.answer, scheduler.dropped_stored) == ("regressed", False)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_one_lucky_trial_of_the_old_skill_hides_neither_a_fix_nor_a_break(seed):
+    for side, answer in (("new", "improved"), ("old", "regressed")):
+        scheduler = Scheduler(20, seed=seed)
+        drive(scheduler, lambda each, side=side: each.case != 7 or (each.side == side) != (each[1:] == ("old", 1)))
+        assert scheduler.answer == answer
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -209,6 +246,7 @@ def test_a_stored_trial_that_read_the_edit_keeps_its_case_from_being_set_aside()
 
 def test_partial_scores_are_split_where_they_differ():
     assert tally_of([0.5, 0.5, 1], [0.25, 0.25]) == Tally(3, 0, 0, 2)
+    assert tally_of([0.125, 0.375], [1]) == Tally(0, 2, 1, 0)
     assert tally_of([0.5], [0.5]) == Tally(1, 0, 1, 0)
     assert (tally_of([], [0.5]), tally_of([0], [0])) == (Tally(0, 0, 0, 1), Tally(0, 1, 0, 1))
 

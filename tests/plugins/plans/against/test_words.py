@@ -37,10 +37,16 @@ def test_the_size_of_a_change_comes_from_first_trials_and_only_if_every_case_had
 
 
 def test_stored_trials_are_counted_apart_and_say_what_passed_before():
-    found = verdict(lambda scheduled: "P", stored=[True] * 5)
-    assert (found.summary, found.stored_trials) == ("No change found in 8 cases.", 40)
+    found = verdict(lambda scheduled: "P", cases=12, stored=[True] * 5)
+    assert (found.summary, found.stored_trials) == ("No change found in 12 cases.", 60)
     assert {(case.old_trials, case.stored_passes, case.stored_trials) for case in found.cases} == {(0, 5, 5)}
-    assert re.search("could fail up to .* across the 8 cases .* 40 stored trials", " ".join(found.notes))
+    assert re.search("could fail up to .* across the 12 cases .* 60 stored trials", " ".join(found.notes))
+
+
+def test_stored_trials_that_were_dropped_are_in_no_count():
+    found = verdict(lambda scheduled: "F" if scheduled.case < 3 else "P", stored=[True] * 5)
+    assert found.stored_trials == 0 and all(case.old_trials and not case.stored_trials for case in found.cases)
+    assert "did not do as it had in its stored trials" in found.notes[-1]
 
 
 def test_spared_cases_are_named_and_not_counted_as_tested():
