@@ -194,7 +194,8 @@ def test_a_bad_old_is_refused_before_spending(project, old, message):
 
 
 # The example's agent slips at random. Here each slip follows from the case, the side and how often both were
-# seen, so the agent is as flaky as ever and the test is not. About 6% of seeds give an alarm one way or the other.
+# seen, so the agent is as flaky as ever and the test is not. The run's id still shuffles the six cases, so after a
+# change to the scheduler, check that all 720 orders give these verdicts.
 SEEDED = """\
 import json, random, runpy, sys
 from pathlib import Path

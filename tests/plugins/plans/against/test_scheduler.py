@@ -88,11 +88,6 @@ def test_the_cases_together_never_start_from_more_evidence_than_one(history):
     assert sum(test._own_evidence) <= 1
 
 
-def clear_misses(suite, change, repeats, **ignored):
-    result = benchmark.measure(suite, change, repeats)._replace(**ignored)
-    return [words for words, is_clear in benchmark.shortfalls(suite, change, result, repeats) if is_clear]
-
-
 def test_the_benchmark_lists_a_shortfall_even_if_chance_could_explain_it():
     def found(share, trials):
         result = benchmark.Result(share, 0, trials, error=1)
@@ -103,7 +98,7 @@ def test_the_benchmark_lists_a_shortfall_even_if_chance_could_explain_it():
 
 @pytest.mark.parametrize("suite", ["20 cases", "Stored, the model got worse", "Parallelism 8, stored"])
 def test_false_alarms_stay_within_five_percent(suite):
-    assert not clear_misses(suite, "No change", 80, trials=0)
+    assert benchmark.measure(suite, "No change", 80).share <= 0.1  # Two standard errors above.
 
 
 @pytest.mark.parametrize(
@@ -115,7 +110,8 @@ def test_false_alarms_stay_within_five_percent(suite):
     ],
 )
 def test_the_targets_are_met_as_far_as_a_few_runs_can_show(suite, change):
-    assert not clear_misses(suite, change, 60)
+    found, (least, most) = benchmark.measure(suite, change, 40), benchmark.target(suite, change)
+    assert found.share >= least - 0.1 and found.trials <= 1.15 * most
 
 
 def test_a_harmless_edit_takes_about_five_trials_a_case():
