@@ -8,7 +8,7 @@ from skilled.contract.report import Row
 from skilled.contract.verdict import Answer, CaseVerdict
 from skilled_plugins.verdict_wording import case_counts, seen_change
 from skilled_plugins.view_model.parts import LABELS, NOT_RUN, STILL_PASSING, Bar, CaseView
-from skilled_plugins.wording import trigger_tests
+from skilled_plugins.wording import count, trigger_tests
 
 SIGNS: dict[Answer, int] = {"regressed": -1, "improved": 1, "no_change_found": 0}
 
@@ -42,8 +42,14 @@ def case_view(case: CaseVerdict, answer: Answer, old: _Rows, new: _Rows) -> Case
     label, before, now = _label(case, answer), old.get(case.case_id, []), new.get(case.case_id, [])
     doubt = "which could be luck" if label in ("suspect", "did worse", "did better") else ""
     counts = case_counts(case) if label != NOT_RUN else ""
-    trials = f"{case.old_trials} and {case.new_trials} trials" if label == STILL_PASSING else ""
+    trials = _trial_counts(case) if label == STILL_PASSING else ""
     return CaseView(case.case_id, label, [before, now], now, ", ".join(filter(None, [counts, doubt])), trials)
+
+
+def _trial_counts(case: CaseVerdict) -> str:
+    if not case.old_trials:
+        return f"{count(case.new_trials, 'trial')} now"
+    return f"{count(case.old_trials, 'trial')} before and {case.new_trials} now"
 
 
 def _label(case: CaseVerdict, answer: Answer) -> str:

@@ -11,7 +11,7 @@ Kind = Literal["before", "now", "pair"]
 WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.00028, 20, 0.78
 """The least worth of a trial in a suite of that many cases, and the power of the suite's size by which it falls."""
 SPARE_CASES = 10
-WITH_STORED = 1.65
+WITH_STORED = 1.5
 """How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
 IF_FEW_REACHED = 0.6
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""

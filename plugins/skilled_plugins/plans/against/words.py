@@ -30,9 +30,7 @@ def conclude(
     sides: list[dict[Side, list[Row]]] = [{"old": [], "new": []} for _ in case_ids]
     for scheduled, row in sorted(rows.items()):
         sides[scheduled.case][scheduled.side].append(row)
-    cases = [
-        _case(scheduler, case, name, relied_on.get(name, ()), **sides[case]) for case, name in enumerate(case_ids)
-    ]
+    cases = [_case(scheduler, case, name, relied_on.get(name, ()), **sides[case]) for case, name in enumerate(case_ids)]
     old, new = ([row for scheduled, row in rows.items() if scheduled.side == side] for side in ("old", "new"))
     passed = {scheduled: first_try_passed(row) for scheduled, row in rows.items()}
     reason, models = _why_no_answer(scheduler, cases, old, new), model_difference(old, new)
@@ -107,16 +105,7 @@ def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequenc
         yield from wording.could_have_missed(cases)
         yield from _broad_slip(scheduler, cases, passed)
     yield from _spared(cases)
-    if verdict.stored_trials:
-        yield (
-            f"{count(verdict.stored_trials, 'stored trial')} of the old Skill helped to choose what to run. "
-            "Stored trials are never part of a proof."
-        )
-    if scheduler.dropped_stored:
-        yield (
-            "The old Skill did not do as it had in its stored trials, so the model or its surroundings may have "
-            "changed since. Once that showed, only this run's trials were used to choose what to run."
-        )
+    yield from _stored(verdict, scheduler.dropped_stored)
     if answer == "incomplete" and scheduler.done and (unmeasured := scheduler.never_measured):
         yield f"The two versions could not be compared in {first_few([cases[case].case_id for case in unmeasured])}."
     yield from wording.missing_trials(rows)
@@ -130,11 +119,31 @@ def _notes(verdict: Verdict, scheduler: Scheduler, passed: Passed, rows: Sequenc
         yield warning
 
 
+def _stored(verdict: Verdict, were_dropped: bool) -> Iterator[str]:
+    if were_dropped:
+        yield (
+            "The old Skill did not do as it had in its stored trials: the model may have changed since, or it was "
+            "chance. Once that showed, only this run's trials were used to choose what to run."
+        )
+    if verdict.stored_trials:
+        yield (
+            f"{count(verdict.stored_trials, 'stored trial')} of the old Skill helped to choose what to run. "
+            "Stored trials are never part of a proof."
+        )
+    unchecked = sum(bool(case.stored_trials) and not (case.old_trials or case.spared) for case in verdict.cases)
+    if unchecked and verdict.verdict == "no_change_found":
+        yield (
+            f"The old Skill was not run again on {count(unchecked, 'case')}. "
+            "If the model has got worse since its stored trials, an improvement there could have been missed."
+        )
+
+
 def _spared(cases: Sequence[CaseVerdict]) -> Iterator[str]:
     if spared := [case.case_id for case in cases if case.spared]:
         which = f"{len(spared):,} of {count(len(cases), 'case')} read nothing that changed"
+        not_run = "" if any(case.old_trials for case in cases) else "The old Skill was not run. "
         yield (
-            f"{which}, and had few trials for that reason: {first_few(spared)}. "
+            f"{which}, and had few trials for that reason: {first_few(spared)}. {not_run}"
             "A fall in a case that only sometimes reads what changed could have been missed."
         )
 

@@ -41,6 +41,7 @@ def test_stored_trials_are_counted_apart_and_say_what_passed_before():
     assert (found.summary, found.stored_trials) == ("No change found in 12 cases.", 60)
     assert {(case.old_trials, case.stored_passes, case.stored_trials) for case in found.cases} == {(0, 5, 5)}
     assert re.search("could fail up to .* across the 12 cases .* 60 stored trials", " ".join(found.notes))
+    assert found.notes[-1].startswith("The old Skill was not run again on 12 cases.")
 
 
 def test_stored_trials_that_were_dropped_are_in_no_count():
@@ -56,7 +57,9 @@ def test_spared_cases_are_named_and_not_counted_as_tested():
     assert re.search(
         "case, c[01], .* across the 2 cases .* 6 of 8 cases .*: c2, c3, c4, c5, c6, c7", " ".join(found.notes)
     )
-    assert verdict(lambda scheduled: "P", spared=range(8)).summary.endswith("no trial read anything that changed.")
+    unread = verdict(lambda scheduled: "P", spared=range(8))
+    assert unread.summary.endswith("no trial read anything that changed.")
+    assert "The old Skill was not run." in unread.notes[0] and "not run" not in " ".join(found.notes)
 
 
 def test_a_time_out_is_a_failure():
