@@ -246,10 +246,11 @@ class Scheduler:
         is_proven = all(both.worse.proven for both in self.tests)
         if self._untried:
             return (self._untried.popleft(), NEW) if is_proven else self._first_round()
-        if len(self._purchases) + len(PAIR) > self.most_trials:
-            return None
+        room = self.most_trials - len(self._purchases)
         if is_proven:
-            return self._after_proof()
+            return self._after_proof() if room >= len(PAIR) else None
+        if room < len(PAIR) + len(self._lacking["old"]):  # Without these the run would have no answer.
+            return self._first_free(self._lacking["old"], OLD) if room > 0 else None
         if choice := self._first_free(self._lacking["new"], NEW):
             return choice
         for test, is_worse, interest in self._open_tests():

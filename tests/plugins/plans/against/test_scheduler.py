@@ -273,6 +273,14 @@ def test_the_order_in_which_trials_finish_changes_nothing(cases, window, order, 
     assert len(set(launched)) == len(launched) <= serial.most_trials
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_run_that_reaches_its_limit_has_still_tried_the_old_side_of_every_case(seed, monkeypatch):
+    monkeypatch.setattr(Scheduler, "most_trials", 60)
+    scheduler, rng = Scheduler(20, seed=seed, window=4), random.Random(seed)
+    assert 59 <= len(drive(scheduler, lambda scheduled: rng.random() < 0.5)) <= 60
+    assert scheduler.answer == "no_change_found"
+
+
 def test_a_run_that_is_cut_short_is_incomplete_unless_it_has_proof():
     for score, answer in ((breaks(), "incomplete"), (breaks(*range(20)), "regressed")):
         scheduler = Scheduler(20)
