@@ -94,8 +94,6 @@ class Suite:
         shared = None if self.parallelism else self.interference.shared
         return AtOnce(1, shared=shared) if shared else AtOnce(MOST_WHEN_AUTO, is_auto=True)
 
-    width = at_once
-
     def can_overlap_grading(self, case: Case) -> bool:
         """Whether the case's judges may do their work while the next agent does its own."""
         return self.interference.can_overlap(case.checks.judges, self.at_once.is_auto)
