@@ -35,9 +35,6 @@ PRICES = {"small": {"input": 1000, "output": 0, "cache_read": 0, "cache_write": 
 CHAT = {"name": "chat", "model": "anthropic/small", "kwargs": {"prices": PRICES}}
 DOWN = {"status": 503, "headers": {"retry-after": "0"}}
 NO_RETRIES = {"retry_policy": {"backoff_seconds": []}}
-with_real_agents = pytest.mark.skipif(
-    not os.environ.get("SKILLED_SLOW_TESTS"), reason="a search takes minutes of the real CLIs: set SKILLED_SLOW_TESTS=1"
-)
 
 
 def fates(report):
@@ -350,7 +347,7 @@ def test_a_real_agent_proposes_and_cannot_reach_the_suite(project, agent):
     assert "require_isolation" not in result.text
 
 
-@with_real_agents
+@pytest.mark.slow
 @both_agents
 def test_quality_through_a_real_agent(project, agent):
     def routes(request):
@@ -368,7 +365,7 @@ def test_quality_through_a_real_agent(project, agent):
     assert "markw1" in asked[-1] and "markh" not in asked[-1]
 
 
-@with_real_agents
+@pytest.mark.slow
 @both_agents
 def test_trigger_through_a_real_agent(project, agent):
     with_a_sibling(project, lambda each: quick_engine(agent))
