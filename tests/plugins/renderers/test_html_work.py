@@ -66,7 +66,7 @@ def edited(tmp_path_factory):
     project.case("greets", "say hi", context={"repo_fixture": "evals/fixtures/p"}, judges=judges)
     shutil.copytree(project.root, project.base / "old")
     project.write("SKILL.md", SKILL_MD.replace("Say hello", "Say goodbye"))
-    project.run("--against", "../old", "--max-trials", "2", env={"SERVICE_API_KEY": KEY})
+    project.run("--against", "../old", "--max-trials", "3", env={"SERVICE_API_KEY": KEY})
     project.skilled(
         "label", project.iteration() / "greets/new/1", "hello", "--disagree", "-m", "Bye will do.", expect=0
     )
