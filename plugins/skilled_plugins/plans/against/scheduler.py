@@ -198,7 +198,8 @@ class Scheduler:
 
     def _check_stored(self, case: int) -> None:
         self._drift.update(case, self.tests[0].worse.beliefs.tallies[case])
-        if self._drift.is_likely:
+        has_room = len(self._purchases) + self._cases <= self.most_trials  # For an old trial of every case.
+        if self._drift.is_likely and has_room:
             dropped, self.stored, self.dropped_stored = self.stored, {}, True
             for both in self.tests:
                 both.drop_stored(self.set_aside)

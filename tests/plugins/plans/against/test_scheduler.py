@@ -243,6 +243,7 @@ def test_a_stored_trial_that_read_the_edit_keeps_its_case_from_being_set_aside()
 def test_partial_scores_are_split_where_they_differ():
     assert tally_of([0.5, 0.5, 1], [0.25, 0.25]) == Tally(3, 0, 0, 2)
     assert tally_of([0.125, 0.375], [1]) == Tally(0, 2, 1, 0)
+    assert tally_of([], [1], [0, 0.125, 0.125, 0.25, 0.375]) == Tally(0, 0, 1, 0, 0, 5)
     assert tally_of([0.5], [0.5]) == Tally(1, 0, 1, 0)
     assert (tally_of([], [0.5]), tally_of([0], [0])) == (Tally(0, 0, 0, 1), Tally(0, 1, 0, 1))
 
