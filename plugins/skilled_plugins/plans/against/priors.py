@@ -14,7 +14,7 @@ CANNOT_FALL = 0.1
 DRIFT = 0.015
 """The chance that a case's stored trials say nothing about today's model."""
 SELDOM = 0.25
-"""A case seldom passes if less than this share of its trials do, on each side and among the stored ones."""
+"""A case seldom passes if less than this share of its trials do, and neither side always does."""
 MOST_CACHED = 50_000
 
 Mix = tuple[float, ...]
@@ -71,7 +71,7 @@ class Tally(NamedTuple):
 def tally_of(before: Sequence[float], now: Sequence[float], stored: Sequence[float] = ()) -> Tally:
     """In a case that seldom passes, partial scores count as passes from the one that splits its trials most evenly."""
     scores = sorted([*before, *now, *stored])
-    if any(side.count(1) >= SELDOM * len(side) for side in (before, now, stored) if side):
+    if scores.count(1) >= SELDOM * len(scores) or any(side and min(side) == 1 for side in (before, now)):
         least = 1.0
     elif scores[0] < scores[-1]:
         middle = len(scores) // 2

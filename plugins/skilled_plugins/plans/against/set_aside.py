@@ -22,7 +22,7 @@ class SetAside:
         self._waiting: list[dict[int, None]] = [{} for _ in range(IF_ERRATIC)]
         self._failed: dict[int, None] = {}
 
-    def __contains__(self, case: int) -> bool:
+    def __contains__(self, case: object) -> bool:
         return case in self._spared and case not in self._reached
 
     @property
