@@ -20,7 +20,7 @@ from verdicts import SOLID, SUITES, Suite
 from skilled.contract.statistics import ALPHA
 from skilled_plugins.plans.against.scheduler import Scheduler
 from skilled_plugins.plans.bisect.fallen import fallen_cases
-from skilled_plugins.plans.bisect.search import Search
+from skilled_plugins.plans.bisect.search import CauseSearch
 
 BUDGET, WANTED = 40, 0.9
 
@@ -111,7 +111,7 @@ def simulate(world, rng):
         case = numbers[trial.case]
         return rates[case] if case < unharmed else world.rate(order, case - unharmed, trial.undone)
 
-    search = Search([*fallen.values()], window=world.suite.parallelism, seed=rng.getrandbits(32))
+    search = CauseSearch([*fallen.values()], window=world.suite.parallelism, seed=rng.getrandbits(32))
     carry_out(search, world.suite, rate_of, rng)
     confirmed = {part for found in search.findings() for part, test in found.tests.items() if test.proven}
     return set(order[: world.culprits]), confirmed, search.trials

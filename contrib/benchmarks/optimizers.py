@@ -21,8 +21,8 @@ import simulated_rewrites as rewrites
 from measuring import Targets
 from simulated_rewrites import Agent, World
 
-from skilled_plugins.plans.optimize.racing.ledger import Budget
-from skilled_plugins.plans.optimize.racing.search import Search
+from skilled_plugins.plans.optimize.racing.ledger import SearchCaps
+from skilled_plugins.plans.optimize.racing.search import GainSearch
 from skilled_plugins.plans.optimize.racing.split import SuiteCase, split
 from skilled_plugins.plans.optimize.racing.steps import Proposal
 
@@ -89,7 +89,7 @@ def split_of(agent):
 
 def with_skilled(agent, seed):
     sides = split_of(agent)
-    search, trials = Search(sides, Budget(agent.world.budget), window=agent.world.parallelism, seed=seed), 0
+    search, trials = GainSearch(sides, SearchCaps(agent.world.budget), window=agent.world.parallelism, seed=seed), 0
     while step := search.next():
         trials += 1
         if isinstance(step, Proposal):

@@ -14,7 +14,7 @@ import sys
 from collections import Counter
 from dataclasses import dataclass, field
 
-from skilled_plugins.plans.optimize.shorter.search import Search
+from skilled_plugins.plans.optimize.shorter.search import CutSearch
 
 SECTIONS, MATTER, CASES, HELD_OUT = 12, 4, 30, 12
 BROKEN, HALVED = 0.03, 0.5
@@ -130,7 +130,7 @@ def simulate(name, seed, trials=300):
     WORLDS[name](world := World(rates, sections[:MATTER], sections[MATTER:]))
     cases = [str(case) for case in range(CASES)]
     sizes = [rng.randint(50, 500) for _ in sections]
-    search = Search(sizes, cases[:-HELD_OUT], cases[-HELD_OUT:], trials, str(seed))
+    search = CutSearch(sizes, cases[:-HELD_OUT], cases[-HELD_OUT:], trials, str(seed))
     steps, scores = search.steps(), None
     try:
         while True:

@@ -8,7 +8,7 @@ from skilled.contract.tree import File, Tree
 from skilled.plugin import Arm, Trial
 from skilled.run.bench import Bench
 from skilled.run.setup import Setup
-from skilled_plugins.plans.against.spared import Edit
+from skilled_plugins.plans.against.spared import SkillEdit
 from support.plugin_kit import skill_md, suite, write
 
 BODY = "Greet them with AHOY."
@@ -43,4 +43,4 @@ class Observed:
         return self.against(skill=replace(self.agent.skill, files=files))
 
     def against(self, **agent):
-        return Edit(self.suite, self.arm, Arm.of("old", "reference", replace(self.agent, **agent)))
+        return SkillEdit(self.suite, self.arm, Arm.of("old", "reference", replace(self.agent, **agent)))

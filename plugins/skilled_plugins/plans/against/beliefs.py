@@ -11,7 +11,7 @@ from skilled_plugins.plans.against.priors import (
     MOST_CACHED,
     NO_HARM,
     SHAKY,
-    Tally,
+    SidesTally,
     if_harmed,
     if_unchanged,
 )
@@ -43,15 +43,15 @@ class Beliefs:
 
     def __init__(self, cases: int, *, is_mirror: bool = False) -> None:
         self._weights = tuple(effect.weight_as_gain if is_mirror else effect.weight for effect in EFFECTS)
-        self.tallies = [Tally()] * cases
-        self.alike: dict[Tally, dict[int, None]] = {Tally(): dict.fromkeys(range(cases))}
+        self.tallies = [SidesTally()] * cases
+        self.alike: dict[SidesTally, dict[int, None]] = {SidesTally(): dict.fromkeys(range(cases))}
         """Cases with the same tally are equally in doubt, so the work for a trial does not grow with the suite."""
         self.size = cases
         """How many cases have not been left out."""
         self._logs: list[float] = []
         self._chances: list[float] = []
 
-    def update(self, case: int, tally: Tally, *, left_out: bool = False) -> None:
+    def update(self, case: int, tally: SidesTally, *, left_out: bool = False) -> None:
         """Give a case its new tally. One that is left out counts for nothing, until it is updated again."""
         was, self.tallies[case] = self.tallies[case], tally
         was_left_out = case not in self.alike.get(was, ())
@@ -83,7 +83,7 @@ class Beliefs:
             self._chances = [weight / total for weight in weights]
         return self._chances
 
-    def views(self, tally: Tally) -> Views:
+    def views(self, tally: SidesTally) -> Views:
         return _views(tally, self.size or 1)
 
     def expect(self, column: Column) -> float:
@@ -120,7 +120,7 @@ def winnings(bet: float, *, fell: bool) -> float:
 
 
 @lru_cache(MOST_CACHED)
-def _views(tally: Tally, cases: int) -> Views:
+def _views(tally: SidesTally, cases: int) -> Views:
     rows: list[Column] = []
     for mix in MIXES:
         same = if_unchanged(tally, mix)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from skilled.contract.verdict import Answer
 from skilled_plugins.plans.against.betting import Bet, BettingTest
-from skilled_plugins.plans.against.priors import Tally, tally_of
+from skilled_plugins.plans.against.priors import SidesTally, tally_of
 from skilled_plugins.plans.against.score import Score
 
 Side = Literal["old", "new"]
@@ -57,5 +57,5 @@ class BothTests:
         scores, stored = self.scores[case], self._stored.get(case, ())
         tally = tally_of(scores["old"], scores["new"], stored)
         self.worse.beliefs.update(case, tally, left_out=left_out)
-        mirrored = Tally(*tally[2:4], *tally[:2], *tally[4:6], stored_are_now=bool(stored))
+        mirrored = SidesTally(*tally[2:4], *tally[:2], *tally[4:6], stored_are_now=bool(stored))
         self.better.beliefs.update(case, mirrored, left_out=left_out)

@@ -3,7 +3,7 @@
 import math
 from functools import lru_cache
 
-from skilled_plugins.plans.against.priors import MIXES, MOST_CACHED, Mix, Tally, if_unchanged
+from skilled_plugins.plans.against.priors import MIXES, MOST_CACHED, Mix, SidesTally, if_unchanged
 
 ODDS = 40
 """The trials must be this many times as likely if the model has changed as if it has not."""
@@ -15,12 +15,12 @@ class Drift:
     """Weighs the fresh trials of the old Skill against the stored ones, over all the cases."""
 
     def __init__(self) -> None:
-        self._tallies: dict[int, Tally] = {}
+        self._tallies: dict[int, SidesTally] = {}
         self._if_same = {mix: math.log(weight) for mix, weight in MIXES.items()}
         self._if_changed = dict(self._if_same)
 
-    def update(self, case: int, tally: Tally) -> None:
-        was, self._tallies[case] = self._tallies.get(case, Tally()), tally
+    def update(self, case: int, tally: SidesTally) -> None:
+        was, self._tallies[case] = self._tallies.get(case, SidesTally()), tally
         for mix in MIXES:
             (same_before, changed_before), (same, changed) = _fits(was, mix), _fits(tally, mix)
             self._if_same[mix] += same - same_before
@@ -32,11 +32,11 @@ class Drift:
 
 
 @lru_cache(MOST_CACHED)
-def _fits(tally: Tally, mix: Mix) -> tuple[float, float]:
+def _fits(tally: SidesTally, mix: Mix) -> tuple[float, float]:
     """The log of the likelihood of a case's old trials, fresh and stored: on the same model, and on a changed one."""
 
     def fit(passed: int, failed: int) -> float:
-        return if_unchanged(Tally(passed, failed), mix).fit
+        return if_unchanged(SidesTally(passed, failed), mix).fit
 
     same = fit(tally.passed_before + tally.passed_stored, tally.failed_before + tally.failed_stored)
     apart = fit(tally.passed_before, tally.failed_before) * fit(tally.passed_stored, tally.failed_stored)

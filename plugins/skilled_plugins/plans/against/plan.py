@@ -25,8 +25,9 @@ from skilled_plugins.plans.against.old_name import with_name
 from skilled_plugins.plans.against.pair_log import PairLog
 from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, StoredScore
 from skilled_plugins.plans.against.score import score
-from skilled_plugins.plans.against.spared import Edit
+from skilled_plugins.plans.against.spared import SkillEdit
 from skilled_plugins.plans.against.stored import PastTrial, stored_trials
+from skilled_plugins.plans.own_trials import refuse_other_trials
 from skilled_plugins.verdict_wording import too_small
 from skilled_plugins.wording import count
 
@@ -56,7 +57,7 @@ class Against(Plan):
         self._unreached = len(suite.cases) - len(reached) if reached else 0
         if self._unreached:
             self.suite = replace(suite, cases=reached)
-        self._edit = Edit(self.suite, new, old)
+        self._edit = SkillEdit(self.suite, new, old)
         self._scheduled: dict[TrialKey, ScheduledTrial] = {}
         self._rows: dict[ScheduledTrial, Row] = {}
 
@@ -64,14 +65,7 @@ class Against(Plan):
     def complete(cls, request: Request, stored: Manifest | None) -> Request:
         # One Skill of a repository's run keeps its share of the false alarms when it is resumed alone.
         kept = {VERDICTS: stored.choices[VERDICTS]} if stored and VERDICTS in stored.choices else {}
-        others = {
-            "--baseline": request.baseline,
-            "--iteration": (request.iterations or 1) > 1,
-            "more than one --engine or --model": len(request.each_agent()) > 1,
-            "--plan-kwarg": request.plan_kwargs not in ({}, kept),
-        }
-        if other := next((name for name, is_given in others.items() if is_given), None):
-            raise SkilledError(f"--against chooses its own trials, so it cannot be combined with {other}")
+        refuse_other_trials("--against", request, request.plan_kwargs not in ({}, kept))
         # What it stood for when the run began: HEAD may have moved since.
         against = request.against or (stored and stored.choices.get("against"))
         return request.replace(baseline=False, against=against, plan_kwargs=kept)

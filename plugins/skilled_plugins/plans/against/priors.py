@@ -55,7 +55,7 @@ HARMS = (
 )
 
 
-class Tally(NamedTuple):
+class SidesTally(NamedTuple):
     """A case's passes and failures on the side that may be the better, and on the side that may have fallen."""
 
     passed_before: int = 0
@@ -68,7 +68,7 @@ class Tally(NamedTuple):
     """The stored trials are of the side that may have fallen, as when the test is for an improvement."""
 
 
-def tally_of(before: Sequence[float], now: Sequence[float], stored: Sequence[float] = ()) -> Tally:
+def tally_of(before: Sequence[float], now: Sequence[float], stored: Sequence[float] = ()) -> SidesTally:
     """In a case that seldom passes, partial scores count as passes from the one that splits its trials most evenly."""
     scores = sorted([*before, *now, *stored])
     if scores.count(1) >= SELDOM * len(scores) or any(side and min(side) == 1 for side in (before, now)):
@@ -80,7 +80,7 @@ def tally_of(before: Sequence[float], now: Sequence[float], stored: Sequence[flo
     else:  # A score that both sides always get can still be lost.
         least = (scores[0] if now and (before or stored) else 0) or 1
     a, b, c = (sum(score >= least for score in side) for side in (before, now, stored))
-    return Tally(a, len(before) - a, b, len(now) - b, c, len(stored) - c)
+    return SidesTally(a, len(before) - a, b, len(now) - b, c, len(stored) - c)
 
 
 class Prediction(NamedTuple):
@@ -93,12 +93,12 @@ class Prediction(NamedTuple):
     rise: float
 
 
-def if_unchanged(tally: Tally, mix: Mix = STEADY) -> Prediction:
+def if_unchanged(tally: SidesTally, mix: Mix = STEADY) -> Prediction:
     fit, passing, _, both = (column[0] for column in _sums(tally, mix))
     return _prediction(fit, passing, passing, both)
 
 
-def if_harmed(tally: Tally, harm: Harm, mix: Mix = STEADY) -> Prediction:
+def if_harmed(tally: SidesTally, harm: Harm, mix: Mix = STEADY) -> Prediction:
     weights = (0, *harm)
     return _prediction(*[sum(map(mul, weights, column)) for column in _sums(tally, mix)])
 
@@ -109,7 +109,7 @@ def _prediction(fit: float, before: float, now: float, both: float) -> Predictio
 
 
 @lru_cache(MOST_CACHED)
-def _sums(tally: Tally, mix: Mix) -> tuple[tuple[float, ...], ...]:
+def _sums(tally: SidesTally, mix: Mix) -> tuple[tuple[float, ...], ...]:
     """For no harm and then each share kept: the fit, and that times the chance of a pass before, now and on both."""
     passed, failed, passed_now, failed_now, passed_stored, failed_stored, stored_are_now = tally
     drifted = DRIFT * sum(w * r**passed_stored * (1 - r) ** failed_stored for w, r in zip(mix, PASS_RATES, strict=True))

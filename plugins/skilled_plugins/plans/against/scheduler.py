@@ -14,7 +14,7 @@ from skilled_plugins.plans.against import offers
 from skilled_plugins.plans.against.betting import SUSPICION, Bet, BettingTest
 from skilled_plugins.plans.against.both_tests import BothTests, Side
 from skilled_plugins.plans.against.drift import Drift
-from skilled_plugins.plans.against.priors import BROKEN, WEAKENED, Tally, if_harmed, if_unchanged
+from skilled_plugins.plans.against.priors import BROKEN, WEAKENED, SidesTally, if_harmed, if_unchanged
 from skilled_plugins.plans.against.score import Score
 from skilled_plugins.plans.against.set_aside import SetAside
 
@@ -326,7 +326,7 @@ class Scheduler:
         return (choice[0], NEW) if choice and beliefs.tallies[choice[0]].failed_now < 2 else choice
 
 
-def _looks_broken(tally: Tally) -> bool:
+def _looks_broken(tally: SidesTally) -> bool:
     always_passed = tally.passed_before + tally.passed_stored and not tally.failed_before + tally.failed_stored
     if always_passed and tally.failed_now and not tally.passed_now:
         return True

@@ -16,7 +16,7 @@ _RUNS_AT_LOADING = re.compile(rb"(?<![^\s])!`|```!")
 """A command in the instructions, whose failure keeps them from loading."""
 
 
-class Edit:
+class SkillEdit:
     """What differs between two arms of one agent, in either order."""
 
     def __init__(self, suite: Suite, one: Arm, other: Arm) -> None:

@@ -33,17 +33,17 @@ class Cause(NamedTuple):
         return frozenset(self.parts[:1] if self.together else self.parts)
 
 
-class Tally(NamedTuple):
+class MixtureTally(NamedTuple):
     """How many of some trials went well, and how many did not."""
 
     good: int = 0
     bad: int = 0
 
-    def after(self, went_well: bool) -> "Tally":
-        return Tally(self.good + went_well, self.bad + (not went_well))
+    def after(self, went_well: bool) -> "MixtureTally":
+        return MixtureTally(self.good + went_well, self.bad + (not went_well))
 
 
-class Rates(NamedTuple):
+class CauseRates(NamedTuple):
     """The chance of a case's trials under some cause, and how often it then does well without the harm and with it."""
 
     fit: float
@@ -51,15 +51,17 @@ class Rates(NamedTuple):
     harmed: float
 
 
-class Belief:
+class CauseBelief:
     """The chance of each cause of one case's fall, supposing that it did fall and has one of them."""
 
-    def __init__(self, parts: Sequence[int], old: Tally, new: Tally, known: Collection[Cause] = ()) -> None:
+    def __init__(
+        self, parts: Sequence[int], old: MixtureTally, new: MixtureTally, known: Collection[Cause] = ()
+    ) -> None:
         self._parts = parts
         self._priors = dict(_priors(parts))
         for cause in (shared := [cause for cause in known if cause in self._priors]):
             self._priors[cause] += SHARED / (1 - SHARED) / len(shared)
-        self._all = Tally(old.good + new.good, old.bad + new.bad)
+        self._all = MixtureTally(old.good + new.good, old.bad + new.bad)
         self._harmed = dict.fromkeys(self._priors, new)
         """For each cause: the trials that it would have harmed."""
         self._weigh()
@@ -72,7 +74,7 @@ class Belief:
 
     def _weigh(self) -> None:
         rates = {
-            tally: rates_of(Tally(self._all.good - tally.good, self._all.bad - tally.bad), tally)
+            tally: rates_of(MixtureTally(self._all.good - tally.good, self._all.bad - tally.bad), tally)
             for tally in set(self._harmed.values())
         }
         weights = {cause: prior * rates[self._harmed[cause]].fit for cause, prior in self._priors.items()}
@@ -122,7 +124,7 @@ def _priors(parts: Sequence[int]) -> Iterator[tuple[Cause, float]]:
         yield from ((Cause(pair, together), (1 - ALONE) / 2 / len(pairs)) for pair in pairs)
 
 
-def _chance(tally: Tally, rate: float) -> float:
+def _chance(tally: MixtureTally, rate: float) -> float:
     return rate**tally.good * (1 - rate) ** tally.bad
 
 
@@ -132,12 +134,12 @@ _FALLS = [
 
 
 @lru_cache(maxsize=1 << 16)
-def rates_of(unharmed: Tally, harmed: Tally) -> Rates:
+def rates_of(unharmed: MixtureTally, harmed: MixtureTally) -> CauseRates:
     fits = [(weight * _chance(unharmed, good) * _chance(harmed, bad), good, bad) for good, bad, weight in _FALLS]
     total = math.fsum(fit for fit, _, _ in fits)
-    return Rates(total, *(math.fsum(each[0] * each[side] for each in fits) / total for side in (1, 2)))
+    return CauseRates(total, *(math.fsum(each[0] * each[side] for each in fits) / total for side in (1, 2)))
 
 
-def _fit_of_one_rate(tally: Tally) -> float:
+def _fit_of_one_rate(tally: MixtureTally) -> float:
     rates = GOOD_RATES | {rate: weight / 4 for rate, weight in BAD_RATES.items()}
     return sum(weight * _chance(tally, rate) for rate, weight in rates.items()) / sum(rates.values())

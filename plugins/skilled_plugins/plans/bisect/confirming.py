@@ -9,7 +9,7 @@ at least a half, so if undoing does not help, the evidence ever reaches 1/alpha 
 
 from dataclasses import dataclass
 
-from skilled_plugins.plans.bisect.belief import Rates, Tally, Undone
+from skilled_plugins.plans.bisect.belief import CauseRates, MixtureTally, Undone
 
 BOLDEST = 0.96
 FEWEST_A_SIDE = 2
@@ -25,14 +25,14 @@ class Confirmation:
     also_undone: Undone
     alpha: float
     evidence: float = 1.0
-    undone: Tally = Tally()  # noqa: RUF009
-    kept: Tally = Tally()  # noqa: RUF009
+    undone: MixtureTally = MixtureTally()  # noqa: RUF009
+    kept: MixtureTally = MixtureTally()  # noqa: RUF009
     proven: bool = False
 
     def mixture(self, is_undone: bool) -> Undone:
         return self.also_undone | {self.part} if is_undone else self.also_undone
 
-    def settle(self, is_undone: bool, went_well: bool, expected: Rates) -> None:
+    def settle(self, is_undone: bool, went_well: bool, expected: CauseRates) -> None:
         """`expected` must come from earlier trials alone."""
         _, unharmed, harmed = expected
         share = unharmed / (unharmed + harmed) if went_well else (1 - harmed) / (2 - unharmed - harmed)

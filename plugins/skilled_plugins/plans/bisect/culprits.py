@@ -15,7 +15,7 @@ from skilled_plugins.patches import unified_diff
 from skilled_plugins.plans.bisect.confirming import Confirmation
 from skilled_plugins.plans.bisect.mixtures import Mixtures
 from skilled_plugins.plans.bisect.pieces import Stretch, lines_of
-from skilled_plugins.plans.bisect.search import Finding
+from skilled_plugins.plans.bisect.search import FoundCause
 from skilled_plugins.wording import count, listed
 
 MOST_DIFF_CHARACTERS, MOST_COMPARED_BYTES = 50_000, 500_000
@@ -94,7 +94,7 @@ def only_culprit(mixtures: Mixtures, cases: Sequence[str], models_differ: bool) 
     return culprit
 
 
-def culprits_of(mixtures: Mixtures, finding: Finding, case_ids: Sequence[str]) -> Iterator[Culprit]:
+def culprits_of(mixtures: Mixtures, finding: FoundCause, case_ids: Sequence[str]) -> Iterator[Culprit]:
     cause, cases = finding.cause, [case_ids[case] for case in finding.cases]
     culprits = [culprit_of(mixtures, part, cases) for part in cause.parts]
     for part, culprit, partner in zip(cause.parts, culprits, culprits[::-1], strict=True):

@@ -5,7 +5,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from skilled_plugins.plans.against.scheduler import Scheduler
-from skilled_plugins.plans.bisect.belief import Belief, Cause, Tally
+from skilled_plugins.plans.bisect.belief import Cause, CauseBelief, MixtureTally
 
 MOST_UNSUSPECTED = 3
 """When a regression has no suspect, so many of the cases that did worst stand in."""
@@ -28,10 +28,10 @@ class FallenCase(NamedTuple):
         """Whether a score is more like the old version's than the new one's."""
         return score > (fmean(self.old) + fmean(self.new)) / 2
 
-    def belief(self, known: Sequence[Cause] = ()) -> Belief:
+    def belief(self, known: Sequence[Cause] = ()) -> CauseBelief:
         results = ([*map(self.went_well, scores)] for scores in (self.old, self.new))
-        old, new = (Tally(sum(side), len(side) - sum(side)) for side in results)
-        return Belief(self.parts, old, new, known)
+        old, new = (MixtureTally(sum(side), len(side) - sum(side)) for side in results)
+        return CauseBelief(self.parts, old, new, known)
 
 
 def fallen_cases(scheduler: Scheduler, parts_reaching: Callable[[int], Sequence[int]]) -> dict[int, FallenCase]:

@@ -16,7 +16,7 @@ from skilled_plugins.plans.bisect.belief import Undone
 from skilled_plugins.plans.bisect.culprits import bisection_of, culprits_of, only_culprit
 from skilled_plugins.plans.bisect.fallen import FallenCase, fallen_cases
 from skilled_plugins.plans.bisect.mixtures import Mixtures
-from skilled_plugins.plans.bisect.search import MixtureTrial, Search
+from skilled_plugins.plans.bisect.search import CauseSearch, MixtureTrial
 
 
 class Bisect(Against):
@@ -85,7 +85,7 @@ class _Tracing:
         self._is_one_edit = len(mixtures.parts) == 1 and self._arm(Undone([0])).skills.files == old.skills.files
         searched = [(case, each) for case, each in fallen if each.parts and not self._is_one_edit]
         self._cases = [case for case, _ in searched]
-        self._search = Search([each for _, each in searched], window=window, seed=seed)
+        self._search = CauseSearch([each for _, each in searched], window=window, seed=seed)
 
     def next(self) -> Trial | None:
         if not (wanted := self._search.next()):

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from skilled.contract.statistics import ALPHA
-from skilled_plugins.plans.bisect.belief import Belief, Cause, Tally, Undone
+from skilled_plugins.plans.bisect.belief import Cause, CauseBelief, MixtureTally, Undone
 from skilled_plugins.plans.bisect.confirming import FEWEST_A_SIDE, Confirmation
 from skilled_plugins.plans.bisect.fallen import FallenCase
 
@@ -16,7 +16,7 @@ MOST_AT_ONCE = 4
 """Trials that run together cannot learn from each other."""
 TRIES_TO_MEASURE = 4
 WORTH_CONFIRMING, WORTH_NAMING, CURED, UNEXPLAINED = 0.8, 0.6, 0.95, 0.15
-SECOND_LOOK = Tally(good=2, bad=4)
+SECOND_LOOK = MixtureTally(good=2, bad=4)
 """On the new version, a suspect is let off after so many good trials, or traced after so many bad ones.
 
 One good trial lets off a case that is not even a suspect.
@@ -33,7 +33,7 @@ class MixtureTrial(NamedTuple):
     n: int
 
 
-class Finding(NamedTuple):
+class FoundCause(NamedTuple):
     """A cause, the cases that it seems to explain, and the test of each of its parts that has had one."""
 
     cause: Cause
@@ -52,7 +52,7 @@ class _Question:
     tries: int = 0
 
 
-class Search:
+class CauseSearch:
     """Takes the fallen cases in turn, the clearest first: narrows down the cause, and then confirms it.
 
     Results are heard in the order of launch, and each choice is made at a fixed point in that order. So the same scores
@@ -67,9 +67,9 @@ class Search:
         """It had to stop, since one mixture's trials kept going missing."""
         self._cases, self._window, self._random = cases, min(window, MOST_AT_ONCE), random.Random(seed)
         self._unspent_alpha = alpha
-        self._beliefs: dict[int, Belief] = {}
+        self._beliefs: dict[int, CauseBelief] = {}
         self._tests: dict[tuple[int, int, Undone], Confirmation] = {}
-        self._found: dict[Cause, Finding] = {}
+        self._found: dict[Cause, FoundCause] = {}
         self._asked: Counter[int] = Counter()
         self._repeats: Counter[tuple[int, Undone]] = Counter()
         self._unsettled: deque[_Question] = deque()
@@ -105,7 +105,7 @@ class Search:
         """The cases that it has taken up and not let off."""
         return self._beliefs.keys()
 
-    def findings(self) -> list[Finding]:
+    def findings(self) -> list[FoundCause]:
         """The causes that are confirmed, and then those that are only likely."""
         found = dict(self._found)
         explained = {case for finding in found.values() for case in finding.cases}
@@ -113,12 +113,12 @@ class Search:
             cause = belief.likeliest
             if case in explained or cause in self._found or belief.explained * belief.chances[cause] < WORTH_NAMING:
                 continue
-            found.setdefault(cause, Finding(cause, [], self._tests_of(case, cause))).cases.append(case)
+            found.setdefault(cause, FoundCause(cause, [], self._tests_of(case, cause))).cases.append(case)
         # A part that was proven stands, even if its partner could not be.
         named = {part for cause in found for part in cause.parts}
         for test in (test for test in self._tests.values() if test.proven and test.part not in named):
             cause = Cause(tuple(sorted({test.part, *test.also_undone})))
-            found[cause] = Finding(cause, [test.case], self._tests_of(test.case, cause))
+            found[cause] = FoundCause(cause, [test.case], self._tests_of(test.case, cause))
         return list(found.values())
 
     def _ask(self) -> None:
@@ -152,11 +152,11 @@ class Search:
                 yield None if self._is_over(case) else self._question(case)
             if self._is_explained(case):
                 cause = self._cause(case)
-                self._found.setdefault(cause, Finding(cause, [], self._tests_of(case, cause))).cases.append(case)
+                self._found.setdefault(cause, FoundCause(cause, [], self._tests_of(case, cause))).cases.append(case)
 
     def _falls_again(self, case: int) -> Generator[_Question | None, None, bool]:
         """Any case but the clearest may have fallen by mere chance, and that is slow to show by mixtures."""
-        seen, enough = Tally(), SECOND_LOOK.good if self._cases[case].is_suspect else 1
+        seen, enough = MixtureTally(), SECOND_LOOK.good if self._cases[case].is_suspect else 1
         while seen.good < enough and seen.bad < SECOND_LOOK.bad and self._asked.total() < MOST_TRIALS:
             yield (question := _Question(case, Undone()))
             while self._unsettled:

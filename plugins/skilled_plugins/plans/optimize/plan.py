@@ -29,6 +29,7 @@ from skilled_plugins.plans.optimize.goal import ORIGINAL, Goal
 from skilled_plugins.plans.optimize.proposing.goal import ProposingGoal
 from skilled_plugins.plans.optimize.proposing.uses import HeldOutUses
 from skilled_plugins.plans.optimize.state import SearchState
+from skilled_plugins.plans.own_trials import refuse_other_trials
 from skilled_plugins.wording import count, one_line
 
 
@@ -77,13 +78,7 @@ class Optimize(Plan):
             raise SkilledError("an optimization is started and resumed only by the command `skilled optimize`")
         if (goal := request.plan_kwargs.get("goal")) not in get_args(GoalName):
             raise SkilledError(f"there is no goal '{goal}'. {did_you_mean(str(goal), get_args(GoalName))}")
-        others = {
-            "--baseline": request.baseline,
-            "--iteration": (request.iterations or 1) > 1,
-            "more than one --engine or --model": len(request.each_agent()) > 1,
-        }
-        if other := next((name for name, is_given in others.items() if is_given), None):
-            raise SkilledError(f"optimize chooses its own trials, so it cannot be combined with {other}")
+        refuse_other_trials("optimize", request)
         if stored and not request.drop_caps:
             caps = request.max_trials or stored.max_trials, request.max_cost or stored.max_cost
             request = request.replace(max_trials=caps[0], max_cost=caps[1])

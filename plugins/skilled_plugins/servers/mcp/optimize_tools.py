@@ -18,7 +18,7 @@ from skilled_plugins.servers.mcp.run_tools import RunId, as_kept
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
 
-class Optimize(Tool, RunArguments):
+class StartOptimization(Tool, RunArguments):
     """Search in the background for a better Skill, proven on held-out cases. It needs maxTrials or maxCost.
 
     It costs money, and never changes the Skill. Follow its runId with skilled_status, skilled_results and

@@ -36,7 +36,7 @@ _TOOL_CLASSES: list[type[Tool]] = [
     run_tools.RunStatus,
     run_tools.RunResults,
     run_tools.CancelRun,
-    optimize_tools.Optimize,
+    optimize_tools.StartOptimization,
     optimize_tools.ApplyOptimization,
 ]
 TOOLS = {tool.name: tool for tool in _TOOL_CLASSES}

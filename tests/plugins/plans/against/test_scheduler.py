@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from skilled_plugins.plans.against.betting import BettingTest
-from skilled_plugins.plans.against.priors import Tally, tally_of
+from skilled_plugins.plans.against.priors import SidesTally, tally_of
 from skilled_plugins.plans.against.scheduler import Scheduler, StoredScore
 from skilled_plugins.plans.against.slip import slip_ruled_out
 
@@ -241,11 +241,11 @@ def test_a_stored_trial_that_read_the_edit_keeps_its_case_from_being_set_aside()
 
 
 def test_partial_scores_are_split_where_they_differ():
-    assert tally_of([0.5, 0.5, 1], [0.25, 0.25]) == Tally(3, 0, 0, 2)
-    assert tally_of([0.125, 0.375], [1]) == Tally(0, 2, 1, 0)
-    assert tally_of([], [1], [0, 0.125, 0.125, 0.25, 0.375]) == Tally(0, 0, 1, 0, 0, 5)
-    assert tally_of([0.5], [0.5]) == Tally(1, 0, 1, 0)
-    assert (tally_of([], [0.5]), tally_of([0], [0])) == (Tally(0, 0, 0, 1), Tally(0, 1, 0, 1))
+    assert tally_of([0.5, 0.5, 1], [0.25, 0.25]) == SidesTally(3, 0, 0, 2)
+    assert tally_of([0.125, 0.375], [1]) == SidesTally(0, 2, 1, 0)
+    assert tally_of([], [1], [0, 0.125, 0.125, 0.25, 0.375]) == SidesTally(0, 0, 1, 0, 0, 5)
+    assert tally_of([0.5], [0.5]) == SidesTally(1, 0, 1, 0)
+    assert (tally_of([], [0.5]), tally_of([0], [0])) == (SidesTally(0, 0, 0, 1), SidesTally(0, 1, 0, 1))
 
 
 def test_a_fall_in_partial_credit_is_a_regression():

@@ -2,17 +2,17 @@ import random
 
 import pytest
 
-from skilled_plugins.plans.bisect.belief import Cause, Rates
+from skilled_plugins.plans.bisect.belief import Cause, CauseRates
 from skilled_plugins.plans.bisect.confirming import Confirmation
 from skilled_plugins.plans.bisect.fallen import FallenCase
-from skilled_plugins.plans.bisect.search import MOST_TRIALS, Search
+from skilled_plugins.plans.bisect.search import MOST_TRIALS, CauseSearch
 
 BROKEN = FallenCase([1] * 6, [0] * 6, range(16), is_proven=True)
 
 
 def searched(agent, cases=(BROKEN,), window=1, seed=0, order=0):
     """The search when it is over, and its trials in the order of launch."""
-    search, running, launched, rng = Search(cases, window=window, seed=seed), [], [], random.Random(order)
+    search, running, launched, rng = CauseSearch(cases, window=window, seed=seed), [], [], random.Random(order)
     while True:
         while trial := search.next():
             running.append(trial)
@@ -93,7 +93,7 @@ def test_stops_when_every_trial_is_lost():
 
 
 @pytest.mark.parametrize(("undone", "kept"), [(0.5, 0.5), (0.9, 0.9), (0.1, 0.1), (0.3, 0.6)])
-@pytest.mark.parametrize("expected", [Rates(1, 0.97, 0.03), Rates(1, 0.9, 0.6), Rates(1, 0.2, 0.7)])
+@pytest.mark.parametrize("expected", [CauseRates(1, 0.97, 0.03), CauseRates(1, 0.9, 0.6), CauseRates(1, 0.2, 0.7)])
 def test_the_evidence_cannot_grow_on_average_unless_undoing_helps(undone, kept, expected):
     mean = 0
     for is_undone, rate in ((True, undone), (False, kept)):

@@ -7,7 +7,7 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.tree import File, Tree
 from skilled_plugins.plans.optimize.proposing.edits import Dropped, edited_by_reply, edited_in_place, with_description
 from skilled_plugins.plans.optimize.proposing.gaming import cautions
-from skilled_plugins.plans.optimize.proposing.vetting import Vetting
+from skilled_plugins.plans.optimize.proposing.vetting import EditRules
 from support.project import Project
 
 HEAD = "---\nname: greeter\ndescription: Greets people.\n---\n"
@@ -41,7 +41,7 @@ def verdict(suite, changes, only_description=False):
         path: File(new.encode()) if isinstance(new, str) else new for path, new in changes.items()
     }
     try:
-        Vetting(suite, only_description).require_fit(suite.skill.files, Tree({p: f for p, f in files.items() if f}))
+        EditRules(suite, only_description).require_fit(suite.skill.files, Tree({p: f for p, f in files.items() if f}))
     except Dropped as dropped:
         return str(dropped)
     return "fit"

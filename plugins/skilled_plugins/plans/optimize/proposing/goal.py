@@ -23,11 +23,11 @@ from skilled_plugins.plans.optimize.proposing.gaming import cautions
 from skilled_plugins.plans.optimize.proposing.proposer import Proposer
 from skilled_plugins.plans.optimize.proposing.sides import lacking_trigger_tests, split_cases
 from skilled_plugins.plans.optimize.proposing.uses import HeldOutUses
-from skilled_plugins.plans.optimize.proposing.vetting import Vetting
-from skilled_plugins.plans.optimize.racing.ledger import Budget
+from skilled_plugins.plans.optimize.proposing.vetting import EditRules
+from skilled_plugins.plans.optimize.racing.ledger import SearchCaps
 from skilled_plugins.plans.optimize.racing.outlook import outlook
-from skilled_plugins.plans.optimize.racing.search import Search
-from skilled_plugins.plans.optimize.racing.steps import Proposal, ScheduledTrial
+from skilled_plugins.plans.optimize.racing.search import GainSearch
+from skilled_plugins.plans.optimize.racing.steps import Proposal, VersionTrial
 from skilled_plugins.wording import count, one_line
 
 MOST_DROPPED_IN_A_ROW = 10
@@ -52,10 +52,10 @@ class ProposingGoal(Goal):
         self.held_out = sorted(self._split.held_out)
         self._uses, self._held_out_cases = uses, [case for case in self.cases if case.id in self.held_out]
         self._earlier_uses = uses.count(self._held_out_cases)
-        self._proposer = Proposer(suite, Vetting(suite, only_description=name == "trigger"))
+        self._proposer = Proposer(suite, EditRules(suite, only_description=name == "trigger"))
         self.proposer = self._proposer.arm
-        self._search = Search(self._split, Budget(max_trials))
-        self._trials: dict[ScheduledTrial, tuple[Trial, Row]] = {}
+        self._search = GainSearch(self._split, SearchCaps(max_trials))
+        self._trials: dict[VersionTrial, tuple[Trial, Row]] = {}
         self._descriptions: dict[str, str] = {}
         """Of each proposal that was answered, in the proposer's words."""
         self._seen: set[str] = set()
@@ -83,14 +83,14 @@ class ProposingGoal(Goal):
 
     def search(self, experiment: Experiment) -> Steps[None]:
         state = experiment.state
-        budget = Budget(state.max_trials, state.max_cost)
-        self._search = search = Search(self._split, budget, window=state.window, seed=experiment.seed)
+        budget = SearchCaps(state.max_trials, state.max_cost)
+        self._search = search = GainSearch(self._split, budget, window=state.window, seed=experiment.seed)
         self._seen.add(experiment.files(ORIGINAL).digest)
         while not search.done:
             if search.conclusion.finalist and self._cautions is None:
                 self._begin_final_test(experiment, _version(search.conclusion.finalist))
             steps = list(iter(search.next, None))
-            yield from self._try(experiment, [step for step in steps if isinstance(step, ScheduledTrial)])
+            yield from self._try(experiment, [step for step in steps if isinstance(step, VersionTrial)])
             for proposal in (step for step in steps if isinstance(step, Proposal)):
                 yield from self._propose(experiment, proposal)
         if search.conclusion.reason == "missing_trials":
@@ -103,7 +103,7 @@ class ProposingGoal(Goal):
         self._uses.record(self._held_out_cases)
         self._cautions = list(cautions(experiment.files(ORIGINAL), experiment.files(finalist), self._held_out_cases))
 
-    def _try(self, experiment: Experiment, steps: Sequence[ScheduledTrial]) -> Steps[None]:
+    def _try(self, experiment: Experiment, steps: Sequence[VersionTrial]) -> Steps[None]:
         trials = experiment.trials([(_version(step.version), step.case) for step in steps])
         rows = (yield trials) if trials else ()
         for step, trial, row in zip(steps, trials, rows, strict=True):

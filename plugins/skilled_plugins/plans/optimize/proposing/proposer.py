@@ -10,7 +10,7 @@ from skilled.plugin import Agent, Arm, Case, Checks, Suite, Trial, UserMessage
 from skilled.plugin.skill_md import LONGEST
 from skilled_plugins.plans.optimize.proposing import instructions
 from skilled_plugins.plans.optimize.proposing.edits import SKILL, Dropped, edited_by_reply, edited_in_place
-from skilled_plugins.plans.optimize.proposing.vetting import MOST_CHARACTERS, MOST_FILES, Vetting
+from skilled_plugins.plans.optimize.proposing.vetting import MOST_CHARACTERS, MOST_FILES, EditRules
 
 SECONDS, STEPS = 900, 60
 MAX_PASTED_BYTES = 100_000
@@ -20,7 +20,7 @@ MAX_PASTED_BYTES = 100_000
 class Proposer:
     """Asks an engine for an edit, and reads its answer."""
 
-    def __init__(self, suite: Suite, vetting: Vetting) -> None:
+    def __init__(self, suite: Suite, vetting: EditRules) -> None:
         assert suite.skill
         engine = suite.optimizer or suite.engine
         # It has no Skill installed. The set-up steps may still need the Skill's requirements.

@@ -30,7 +30,7 @@ _LONG_WORD = re.compile(r"\w[\w.-]{14,}\w")
 _PLAIN_PATH = re.compile(r"\w[\w .+-]{0,80}(/\w[\w .+-]{0,80}){0,5}")
 
 
-class Vetting:
+class EditRules:
     """The rules for one suite and goal. The suite has all of its cases, held out or not."""
 
     def __init__(self, suite: Suite, only_description: bool) -> None:

@@ -6,7 +6,7 @@ from skilled.contract.fingerprints import first_few
 from skilled_plugins.optimization.report import Candidate, FinalCase, Gain, GoalName
 from skilled_plugins.optimization.wording import gain_in_words
 from skilled_plugins.plans.optimize.racing.outlook import FEWEST_HELD_OUT, FEWEST_WORKING, Outlook
-from skilled_plugins.plans.optimize.racing.search import Conclusion
+from skilled_plugins.plans.optimize.racing.search import SearchEnd
 from skilled_plugins.plans.optimize.racing.split import Split
 from skilled_plugins.plans.optimize.racing.steps import Fate
 from skilled_plugins.wording import count, percent
@@ -99,7 +99,7 @@ def unproven_lead(cases: Sequence[FinalCase]) -> Iterator[str]:
         )
 
 
-def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
+def answer(conclusion: SearchEnd, goal: GoalName, held_out: int) -> str:
     if not (gain := conclusion.gain):
         return _ANSWERS.get(conclusion.reason, "")
     what = "description" if goal == "trigger" else "Skill"
@@ -114,7 +114,7 @@ def answer(conclusion: Conclusion, goal: GoalName, held_out: int) -> str:
     )
 
 
-def candidate(fate: Fate, conclusion: Conclusion) -> Candidate:
+def candidate(fate: Fate, conclusion: SearchEnd) -> Candidate:
     """One that is still being tried is `undecided`, with no trials."""
     name = candidate_id(fate.candidate)
     if fate.outcome == "dropped":
@@ -130,7 +130,7 @@ def candidate(fate: Fate, conclusion: Conclusion) -> Candidate:
     return Candidate(id=name, fate="lost", reason=_FATES[fate.outcome])
 
 
-def _finalist(name: str, conclusion: Conclusion) -> Candidate:
+def _finalist(name: str, conclusion: SearchEnd) -> Candidate:
     if conclusion.reason == "proven":
         reason = "It was proven better on at least one held-out case, and none was found to be worse."
         return Candidate(id=name, fate="proven", reason=reason)

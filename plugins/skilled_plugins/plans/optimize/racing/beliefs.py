@@ -25,14 +25,14 @@ BROKEN: Change = ((0.03, 0), (0.03, 0), (0.45, 0))
 SLIPPED: Change = ((0.75, 0),)
 
 
-class Tally(NamedTuple):
+class VersionTally(NamedTuple):
     """A case's measured trials on one version."""
 
     total: float = 0
     trials: int = 0
 
-    def after(self, score: float) -> "Tally":
-        return Tally(self.total + score, self.trials + 1)
+    def after(self, score: float) -> "VersionTally":
+        return VersionTally(self.total + score, self.trials + 1)
 
     @property
     def mean(self) -> float:
@@ -43,18 +43,18 @@ class Tally(NamedTuple):
 
 
 @lru_cache(maxsize=2**14)
-def odds(change: Change, old: Tally, new: Tally) -> float:
+def odds(change: Change, old: VersionTally, new: VersionTally) -> float:
     """How many times better a change explains the trials than no change does."""
     return _fit(change, old, new) / _fit(SAME, old, new)
 
 
-def odds_of_gain(cases: Iterable[tuple[Tally, Tally]]) -> float:
+def odds_of_gain(cases: Iterable[tuple[VersionTally, VersionTally]]) -> float:
     """The same for an edit that repaired some of the cases."""
     each = [odds(REPAIRED, old, new) for old, new in cases]
     return sum(math.prod(1 - share + share * x for x in each) for share in REPAIRED_SHARES) / len(REPAIRED_SHARES)
 
 
-def odds_of_slip(cases: Iterable[tuple[Tally, Tally]]) -> float:
+def odds_of_slip(cases: Iterable[tuple[VersionTally, VersionTally]]) -> float:
     """The same for an edit that made all cases a little worse, but for those that it repaired.
 
     Many cases also fall by chance in a suite that is flaky throughout, so that is allowed for.
@@ -70,11 +70,13 @@ def odds_of_slip(cases: Iterable[tuple[Tally, Tally]]) -> float:
 
 
 @lru_cache(maxsize=2**14)
-def worth_of_trial(change: Change, chance: float, old: Tally, new: Tally, *, on_old: bool = False) -> float:
+def worth_of_trial(
+    change: Change, chance: float, old: VersionTally, new: VersionTally, *, on_old: bool = False
+) -> float:
     """How far one more trial would tell an idle edit from one with this chance of changing the case (Hellinger)."""
 
     def passes(share: float) -> float:
-        def fit(old: Tally, new: Tally) -> float:
+        def fit(old: VersionTally, new: VersionTally) -> float:
             return (1 - share) * _fit(SAME, old, new) + share * _fit(change, old, new)
 
         return min(1, (fit(old.after(1), new) if on_old else fit(old, new.after(1))) / fit(old, new))
@@ -84,7 +86,7 @@ def worth_of_trial(change: Change, chance: float, old: Tally, new: Tally, *, on_
 
 
 @lru_cache(maxsize=2**14)
-def _fit(change: Change, old: Tally, new: Tally, mix: Mix = USUAL) -> float:
+def _fit(change: Change, old: VersionTally, new: VersionTally, mix: Mix = USUAL) -> float:
     return sum(
         weight * old.fit(rate) * new.fit(rate * kept + (1 - rate) * mended) / len(change)
         for rate, weight in zip(PASS_RATES, mix, strict=True)

@@ -14,7 +14,7 @@ from typing import Literal
 from skilled.contract.statistics import ALPHA, Estimate
 from skilled_plugins.plans.against.betting import BettingTest, fewest_pairs
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.harm import LIKELY, WORSE, Comparison
+from skilled_plugins.plans.optimize.racing.harm import LIKELY, WORSE, VersionPair
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.split import Split
 from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Rounds, Score
@@ -57,7 +57,7 @@ class FinalTest:
         self.possible_loss: float | None = None
         self.worse: tuple[str, ...] = ()
         self._ledger, self._cases, self._keep = ledger, split.held_out, trials_to_check(split)
-        self._versions = Comparison(ledger, split.working + split.held_out, ORIGINAL, finalist, split.must_not_fire)
+        self._versions = VersionPair(ledger, split.working + split.held_out, ORIGINAL, finalist, split.must_not_fire)
         self._numbers = {case: number for number, case in enumerate(self._cases)}
         self._pairs: Counter[str] = Counter()
         self._tests: dict[Score, BettingTest] = {None: BettingTest(len(self._cases))}

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from heapq import nlargest
 
 from skilled.contract.statistics import highest_failure_rate
-from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, Tally, odds, odds_of_slip, worth_of_trial
+from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, VersionTally, odds, odds_of_slip, worth_of_trial
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.steps import Rounds
 
@@ -18,7 +18,7 @@ MOST_TO_CLEAR, MOST_AT_ONCE = 30, 4
 
 
 @dataclass(frozen=True)
-class Comparison:
+class VersionPair:
     """Two versions on some cases."""
 
     ledger: Ledger
@@ -29,9 +29,9 @@ class Comparison:
     missing_failed: bool = False
     """Suppose that the new version would have failed its missing trials. That can only withhold an answer."""
 
-    def tallies(self, case: str) -> tuple[Tally, Tally]:
+    def tallies(self, case: str) -> tuple[VersionTally, VersionTally]:
         old, new = self.ledger.tally(case, self.old), self.ledger.tally(case, self.new)
-        return old, Tally(new.total, len(self.ledger.scores(case, self.new))) if self.missing_failed else new
+        return old, VersionTally(new.total, len(self.ledger.scores(case, self.new))) if self.missing_failed else new
 
     def is_open(self, case: str) -> bool:
         return self.ledger.is_open(case, self.old) and self.ledger.is_open(case, self.new)
@@ -44,7 +44,7 @@ class Comparison:
         """Whether a case fell and then its trials went missing, or those that went missing could hide harm."""
         return not all(map(self.is_open, self._fallen(DOUBTFUL))) or bool(self.at_worst().worse())
 
-    def at_worst(self) -> "Comparison":
+    def at_worst(self) -> "VersionPair":
         return replace(self, missing_failed=True)
 
     def net_gain(self) -> float:
@@ -54,7 +54,7 @@ class Comparison:
     def possible_loss(self) -> float:
         """The most that a case may have lost: the highest old rate that fits its trials, less the lowest new one."""
 
-        def loss(old: Tally, new: Tally) -> float:
+        def loss(old: VersionTally, new: VersionTally) -> float:
             highest_old = highest_failure_rate(old.trials - math.ceil(old.total), old.trials)
             return highest_old - (1 - highest_failure_rate(math.floor(new.total), new.trials))
 
@@ -78,7 +78,7 @@ class Comparison:
                 if worth >= least_worth and tally.trials < MOST_TO_CLEAR and self.is_open(case):
                     yield (case, version), worth
 
-    def _odds(self, case: str, old: Tally, new: Tally) -> float:
+    def _odds(self, case: str, old: VersionTally, new: VersionTally) -> float:
         return odds(BROKEN, old, new) * (STRICTNESS if case in self.must_not_fire else 1)
 
     def _fallen(self, least: float) -> tuple[str, ...]:

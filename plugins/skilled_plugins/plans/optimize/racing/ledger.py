@@ -6,22 +6,22 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from skilled_plugins.plans.optimize.racing.beliefs import Tally
-from skilled_plugins.plans.optimize.racing.steps import Proposal, Rounds, ScheduledTrial, Score, Step
+from skilled_plugins.plans.optimize.racing.beliefs import VersionTally
+from skilled_plugins.plans.optimize.racing.steps import Proposal, Rounds, Score, Step, VersionTrial
 
 TRIES_TO_MEASURE = 3
 PRICE_MARGIN = 1.1
 """Later trials may cost more than the earlier ones did, and a cap must not cut the final test short."""
 
 
-class Budget(NamedTuple):
+class SearchCaps(NamedTuple):
     """The caps on a search. A proposer's call counts as a trial."""
 
     trials: int | None = None
     cost: float | None = None
 
 
-class Result(NamedTuple):
+class StepResult(NamedTuple):
     """How a step ended. A proposal has no score if the proposer could not be reached."""
 
     score: Score
@@ -32,16 +32,16 @@ class Result(NamedTuple):
 class Ledger:
     """Results are entered a round at a time and in the order of launch, so it never matters which came first."""
 
-    def __init__(self, budget: Budget, window: int = 1, seed: int | str = 0) -> None:
+    def __init__(self, budget: SearchCaps, window: int = 1, seed: int | str = 0) -> None:
         self.budget, self.window, self.random = budget, window, random.Random(seed)
-        self.proposals: dict[int, Result] = {}
+        self.proposals: dict[int, StepResult] = {}
         self.steps = self.measured = 0
         self._scores: dict[tuple[str, int], list[Score]] = defaultdict(list)
-        self._tallies: dict[tuple[str, int], Tally] = defaultdict(Tally)
+        self._tallies: dict[tuple[str, int], VersionTally] = defaultdict(VersionTally)
         self._cost = self._cost_of_trials = self._dearest = 0.0
         self._priced_trials = 0
 
-    def enter(self, step: Step, result: Result) -> None:
+    def enter(self, step: Step, result: StepResult) -> None:
         self.steps += 1
         self._cost += result.cost or 0
         if isinstance(step, Proposal):
@@ -85,7 +85,7 @@ class Ledger:
     def scores(self, case: str, version: int) -> list[Score]:
         return self._scores[case, version]
 
-    def tally(self, case: str, version: int) -> Tally:
+    def tally(self, case: str, version: int) -> VersionTally:
         return self._tallies[case, version]
 
     def is_open(self, case: str, version: int) -> bool:
@@ -95,7 +95,7 @@ class Ledger:
 
     def run(self, wanted: Iterable[tuple[str, int]]) -> Rounds[None]:
         """One trial for each case and version, none of which may be named twice."""
-        yield [ScheduledTrial(case, version, len(self.scores(case, version)) + 1) for case, version in wanted]
+        yield [VersionTrial(case, version, len(self.scores(case, version)) + 1) for case, version in wanted]
 
     def measure(self, cases: Iterable[str], version: int, keep: float) -> Rounds[None]:
         """Get a score for each case that has none, as long as `keep` trials remain."""

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from heapq import nlargest
 from typing import Literal
 
-from skilled_plugins.plans.optimize.racing.beliefs import REPAIRED, Tally, odds, odds_of_gain, worth_of_trial
-from skilled_plugins.plans.optimize.racing.harm import Comparison
+from skilled_plugins.plans.optimize.racing.beliefs import REPAIRED, VersionTally, odds, odds_of_gain, worth_of_trial
+from skilled_plugins.plans.optimize.racing.harm import VersionPair
 from skilled_plugins.plans.optimize.racing.ledger import TRIES_TO_MEASURE, Ledger
-from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Outcome, Proposal, Rounds, ScheduledTrial
+from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Fate, Outcome, Proposal, Rounds, VersionTrial
 
 GIVE_UP, LEAD, LEAD_AT_LAST = 0.45, 300, 10
 """The odds of a gain at which a candidate is given up, takes the lead, and takes it when trials have run out."""
@@ -89,16 +89,16 @@ class Race:
         latest = list(self.fates.values())[-TRIES_TO_MEASURE:]
         return sum(fate.outcome == "unmeasured" for fate in latest) == TRIES_TO_MEASURE
 
-    def _failures(self) -> tuple[ScheduledTrial, ...]:
+    def _failures(self) -> tuple[VersionTrial, ...]:
         """The cases take turns, and those that fail most have the most turns."""
 
         def claim(case: str) -> float:
             total, trials = self._ledger.tally(case, self.leader)
             return (trials - total) / (trials + 1) / (1 + self._shown[case])
 
-        def latest_failure(case: str) -> ScheduledTrial:
+        def latest_failure(case: str) -> VersionTrial:
             scores = enumerate(self._ledger.scores(case, self.leader), 1)
-            return ScheduledTrial(case, self.leader, max(n for n, score in scores if score is not None and score < 1))
+            return VersionTrial(case, self.leader, max(n for n, score in scores if score is not None and score < 1))
 
         self._shown.update(cases := nlargest(FAILURES_SHOWN, self._failing(), key=claim))
         return tuple(map(latest_failure, cases))
@@ -112,7 +112,7 @@ class Race:
             return
         self.fates[candidate] = Fate(candidate, parent, "undecided")
         against = [
-            Comparison(self._ledger, self._cases, old, candidate, self._must_not_fire) for old in (parent, ORIGINAL)
+            VersionPair(self._ledger, self._cases, old, candidate, self._must_not_fire) for old in (parent, ORIGINAL)
         ]
         outcome = (
             (yield from self._seek_gain(against[0], [failure.case for failure in failures]))
@@ -128,7 +128,7 @@ class Race:
             if parent:
                 self.fates[parent] = self.fates[parent]._replace(outcome="superseded")
 
-    def _seek_gain(self, versions: Comparison, shown: Sequence[str]) -> Rounds[Outcome | None]:
+    def _seek_gain(self, versions: VersionPair, shown: Sequence[str]) -> Rounds[Outcome | None]:
         """Try the candidate on the cases that it was written for, then where a gain would show best.
 
         Returns its outcome if it is out.
@@ -150,17 +150,17 @@ class Race:
             return None
         return "no_better" if all(map(versions.is_open, shown)) else "unmeasured"
 
-    def _offers(self, versions: Comparison) -> dict[tuple[str, int], float]:
+    def _offers(self, versions: VersionPair) -> dict[tuple[str, int], float]:
         """A trial of the parent also serves the candidates to come, so it is worth more."""
         offers = {}
         for case in filter(versions.is_open, self._cases):
             old, new = versions.tallies(case)
             offers[case, versions.new] = worth_of_trial(REPAIRED, 0.5, old, new)
-            if new != Tally():
+            if new != VersionTally():
                 offers[case, versions.old] = 2 * worth_of_trial(REPAIRED, 0.5, old, new, on_old=True)
         return offers
 
-    def _seek_harm(self, against: Sequence[Comparison]) -> Rounds[Outcome | None]:
+    def _seek_harm(self, against: Sequence[VersionPair]) -> Rounds[Outcome | None]:
         """Try the candidate on every case, and again where it fell. Returns its outcome if it is out."""
         ledger, candidate = self._ledger, against[0].new
         yield from ledger.measure(self._cases, candidate, self._keep)

@@ -5,15 +5,15 @@ from typing import Literal, NamedTuple
 
 from skilled.contract.statistics import Estimate
 from skilled_plugins.plans.optimize.racing.final import FinalTest, Finding, ample_for_final, fewest_for_final
-from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
+from skilled_plugins.plans.optimize.racing.ledger import Ledger, SearchCaps, StepResult
 from skilled_plugins.plans.optimize.racing.race import NoFinalist, Race
 from skilled_plugins.plans.optimize.racing.split import Split
-from skilled_plugins.plans.optimize.racing.steps import Fate, Proposal, Rounds, ScheduledTrial, Score, Step
+from skilled_plugins.plans.optimize.racing.steps import Fate, Proposal, Rounds, Score, Step, VersionTrial
 
 Reason = Finding | NoFinalist | Literal["stopped_early"]
 
 
-class Conclusion(NamedTuple):
+class SearchEnd(NamedTuple):
     """How a search ended. Its gain is that of the final test."""
 
     reason: Reason
@@ -34,15 +34,15 @@ class Conclusion(NamedTuple):
         return "improved" if self.reason == "proven" else "no_change_found"
 
 
-class Search:
+class GainSearch:
     """Hands out steps a round at a time. The same arguments and results give the same steps, in any order of finishing.
 
     The split must be one that `outlook` accepts. `window` is how many trials can run at once.
     `conclusion` and `fates` can be read at any time.
     """
 
-    def __init__(self, split: Split, budget: Budget, *, window: int = 1, seed: int | str = 0) -> None:
-        self.conclusion = Conclusion("stopped_early")
+    def __init__(self, split: Split, budget: SearchCaps, *, window: int = 1, seed: int | str = 0) -> None:
+        self.conclusion = SearchEnd("stopped_early")
         self._split, self._ledger = split, Ledger(budget, window, seed)
         keep = fewest_for_final(split), ample_for_final(split)
         self._race = Race(self._ledger, split.working, split.must_not_fire, *keep)
@@ -53,14 +53,14 @@ class Search:
         """None until another step finishes."""
         return self._ready.popleft() if self._ready else None
 
-    def finished(self, trial: ScheduledTrial, score: Score, cost: float | None = None) -> None:
-        self._hear(trial, Result(score, cost))
+    def finished(self, trial: VersionTrial, score: Score, cost: float | None = None) -> None:
+        self._hear(trial, StepResult(score, cost))
 
     def proposed(
         self, proposal: Proposal, *, dropped: str = "", missing: bool = False, cost: float | None = None
     ) -> None:
         """The candidate is ready, unless it was `dropped` for that reason or is `missing` because of an outage."""
-        self._hear(proposal, Result(None if missing else 1, cost, dropped))
+        self._hear(proposal, StepResult(None if missing else 1, cost, dropped))
 
     @property
     def done(self) -> bool:
@@ -70,7 +70,7 @@ class Search:
     def fates(self) -> list[Fate]:
         return list(self._race.fates.values())
 
-    def _hear(self, step: Step, result: Result) -> None:
+    def _hear(self, step: Step, result: StepResult) -> None:
         self._results[step] = result
         if len(self._results) == len(self._round):
             for launched in self._round:
@@ -80,14 +80,14 @@ class Search:
     def _start_round(self) -> None:
         self._round = next(self._rounds, ())
         self._ready = deque(self._round)
-        self._results: dict[Step, Result] = {}
+        self._results: dict[Step, StepResult] = {}
 
     def _run(self) -> Rounds[None]:
         if reason := (yield from self._race.run()):
-            self.conclusion = Conclusion(reason)
+            self.conclusion = SearchEnd(reason)
             return
         finalist = self._race.leader
-        self.conclusion = Conclusion("stopped_early", finalist)
+        self.conclusion = SearchEnd("stopped_early", finalist)
         final = FinalTest(self._ledger, self._split, finalist)
         finding = yield from final.run()
-        self.conclusion = Conclusion(finding, finalist, final.gain, final.better, final.worse, final.possible_loss)
+        self.conclusion = SearchEnd(finding, finalist, final.gain, final.better, final.worse, final.possible_loss)

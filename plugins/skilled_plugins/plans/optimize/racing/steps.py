@@ -10,7 +10,7 @@ Score = float | None
 """From 0 for an outright failure to 1 for a full pass. None is a missing trial."""
 
 
-class ScheduledTrial(NamedTuple):
+class VersionTrial(NamedTuple):
     """The nth trial of a case on a version, counting from 1."""
 
     case: str
@@ -40,12 +40,12 @@ class Proposal(NamedTuple):
 
     candidate: int
     parent: int
-    failures: tuple[ScheduledTrial, ...]
+    failures: tuple[VersionTrial, ...]
     """Failed trials of the parent, one for each of a few cases."""
     fates: tuple[Fate, ...]
 
 
-Step = ScheduledTrial | Proposal
+Step = VersionTrial | Proposal
 T = TypeVar("T")
 Rounds = Generator[Sequence[Step], None, T]
 """Yields steps that can run at once, and goes on when all of them have finished."""

@@ -29,14 +29,14 @@ OTHER_CAUSE = 0.6
 """The chance that a trial fails for lack of a part that is not in question."""
 
 
-class Result(NamedTuple):
+class CutResult(NamedTuple):
     """A trial of a case. Its score is 1 for a pass, and otherwise its share of the checks."""
 
     cut: Cut
     score: float
 
 
-class Counts(NamedTuple):
+class CutCounts(NamedTuple):
     """Some trials of a case. An unclear failure may have another cause than the parts in question."""
 
     passes: int = 0
@@ -52,7 +52,7 @@ class Explanation(NamedTuple):
     rate_without: float
 
 
-def explanations(results: Sequence[Result], order: Sequence[int], always_cut: Cut) -> list[Explanation]:
+def explanations(results: Sequence[CutResult], order: Sequence[int], always_cut: Cut) -> list[Explanation]:
     """One for each part in the order, and last the one that it needs none of them. The fits are relative."""
     # A case that the original never passes can still lose checks.
     enough = max((score for cut, score in results if not cut), default=0) or 1
@@ -66,13 +66,13 @@ def explanations(results: Sequence[Result], order: Sequence[int], always_cut: Cu
         without = [0, 0, 0]
         for cut, kind in kinds:
             without[kind] += part in cut
-        present = Counts(*(total[kind] - without[kind] for kind in range(3)))
-        found.append(_explain(present, Counts(*without), is_needed=part is not None))
+        present = CutCounts(*(total[kind] - without[kind] for kind in range(3)))
+        found.append(_explain(present, CutCounts(*without), is_needed=part is not None))
     best = max(each.fit for each in found)
     return [Explanation(math.exp(fit - best), with_it, without_it) for fit, with_it, without_it in found]
 
 
-class Belief:
+class NeedBelief:
     """The chance that a case needs each of the parts in question."""
 
     def __init__(self, explained: Sequence[Explanation], odds: Mapping[int, float]) -> None:
@@ -109,7 +109,7 @@ class Belief:
 
 
 @lru_cache(maxsize=1 << 15)
-def _explain(present: Counts, absent: Counts, *, is_needed: bool) -> Explanation:
+def _explain(present: CutCounts, absent: CutCounts, *, is_needed: bool) -> Explanation:
     """With the fit as a logarithm."""
     options = [
         (math.log(weight * share) + _log_chance(present, rate) + _log_chance(absent, rate * left), rate, rate * left)
@@ -127,7 +127,7 @@ def _explain(present: Counts, absent: Counts, *, is_needed: bool) -> Explanation
     )
 
 
-def _log_chance(counts: Counts, rate: float) -> float:
+def _log_chance(counts: CutCounts, rate: float) -> float:
     chances = rate, 1 - rate, 1 - rate * (1 - OTHER_CAUSE)
     return sum(times * math.log(chance) for times, chance in zip(counts, chances, strict=True))
 

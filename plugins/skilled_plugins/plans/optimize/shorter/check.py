@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 
 from skilled_plugins.plans.optimize.shorter.belief import Cut
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss
-from skilled_plugins.plans.optimize.shorter.trials import WHOLE, Steps, Trials
+from skilled_plugins.plans.optimize.shorter.trials import WHOLE, CutTrials, Steps
 
 
 @dataclass
-class Check:
+class CutCheck:
     """A cut against the original, in whole rounds."""
 
     cut: Cut
@@ -33,7 +33,7 @@ class Check:
         """Whether it rules out the loss of a third of the original's passes."""
         return self.largest_loss * sum(self.pairs) < self.original_passes.total() / 3
 
-    def run_round(self, trials: Trials, cases: Sequence[str]) -> Steps[None]:
+    def run_round(self, trials: CutTrials, cases: Sequence[str]) -> Steps[None]:
         scores = yield from trials.run_pairs(WHOLE, self.cut, cases)
         passes = [(original == 1, cut == 1) for original, cut in scores]
         self.rounds, self.pairs = self.rounds + 1, self.pairs.plus(passes)

@@ -11,9 +11,9 @@ from skilled.contract.tree import Tree
 from skilled_plugins.optimization.report import Answer, Candidate, Conclusion, FinalCase, Gain
 from skilled_plugins.optimization.shortening import Finding, PartFinding, Saving, Shortening
 from skilled_plugins.plans.optimize.shorter.belief import Cut
-from skilled_plugins.plans.optimize.shorter.check import Check
-from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, Part, has_opened
-from skilled_plugins.plans.optimize.shorter.search import Ending, Search
+from skilled_plugins.plans.optimize.shorter.check import CutCheck
+from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, SkillPart, has_opened
+from skilled_plugins.plans.optimize.shorter.search import CutSearch, Ending
 from skilled_plugins.plans.optimize.shorter.trials import WHOLE
 from skilled_plugins.wording import count, listed, percent
 
@@ -42,11 +42,11 @@ def whole_points(loss: float) -> str:
 
 
 @dataclass
-class Findings:
+class CutFindings:
     """A search at some moment, with what is needed to put it in words."""
 
     skill: DividedSkill
-    search: Search
+    search: CutSearch
     versions: Mapping[Cut, str]
     original_rows: Sequence[Row]
     folder: str
@@ -73,7 +73,7 @@ class Findings:
                 found.summary += f" A new run with {more:,} trials may settle it."
         return found
 
-    def _add_cut(self, found: Conclusion, shortening: Shortening, check: Check) -> None:
+    def _add_cut(self, found: Conclusion, shortening: Shortening, check: CutCheck) -> None:
         before, after = self.skill.tokens(self.skill.without(WHOLE)), self.skill.tokens(self._files)
         shortening.loaded_tokens = loaded = Saving(before=before.loaded, after=after.loaded)
         shortening.on_demand_tokens = on_demand = Saving(before=before.on_demand, after=after.on_demand)
@@ -120,7 +120,7 @@ class Findings:
     def _untraced(self) -> list[str]:
         return sorted(self.search.trials.results.keys() - self.search.tracing.traced - set(self._never_passed))
 
-    def _candidate(self, check: Check) -> Candidate:
+    def _candidate(self, check: CutCheck) -> Candidate:
         names = [self.skill.parts[number].name for number in sorted(check.cut)]
         candidate = Candidate(id=self.versions[check.cut], description=f"Without {first_few(names)}.")
         if check.harmed:
@@ -133,7 +133,7 @@ class Findings:
             candidate.fate, candidate.reason = "not_proven", f"{reason[0].upper()}{reason[1:]}."
         return candidate
 
-    def _part(self, number: int, part: Part) -> PartFinding:
+    def _part(self, number: int, part: SkillPart) -> PartFinding:
         search = self.search
         cases = sorted(case for case, needs in search.tracing.needs.items() if number in needs)
         finding: Finding = "needed"
@@ -155,7 +155,7 @@ class Findings:
             ),
         )
 
-    def _why_cut(self, part: Part) -> Finding:
+    def _why_cut(self, part: SkillPart) -> Finding:
         if part.paths and part.paths <= self._files.keys():
             return "mentioned"
         if self.search.ending != "cut":
@@ -197,7 +197,7 @@ class Findings:
             )
 
 
-def _final_cases(check: Check) -> list[FinalCase]:
+def _final_cases(check: CutCheck) -> list[FinalCase]:
     return [
         FinalCase(
             case_id=case,

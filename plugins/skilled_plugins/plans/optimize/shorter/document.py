@@ -32,7 +32,7 @@ class Section(NamedTuple):
     lines: range
 
 
-class Document:
+class MarkdownFile:
     """A Markdown file. Lines are counted from the end of the frontmatter, which is never removed."""
 
     def __init__(self, data: bytes) -> None:

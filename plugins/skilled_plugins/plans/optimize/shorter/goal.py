@@ -15,10 +15,10 @@ from skilled_plugins.optimization.report import Conclusion
 from skilled_plugins.plans.optimize.goal import ORIGINAL, Experiment, Goal, Steps
 from skilled_plugins.plans.optimize.racing.split import SuiteCase, split
 from skilled_plugins.plans.optimize.shorter.belief import Cut
-from skilled_plugins.plans.optimize.shorter.conclusion import Findings, whole_points
+from skilled_plugins.plans.optimize.shorter.conclusion import CutFindings, whole_points
 from skilled_plugins.plans.optimize.shorter.other_skills import used_by_other_skills
 from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, has_opened
-from skilled_plugins.plans.optimize.shorter.search import Search, best_bound, fewest_trials, usual_trials
+from skilled_plugins.plans.optimize.shorter.search import CutSearch, best_bound, fewest_trials, usual_trials
 from skilled_plugins.wording import count, listed
 
 FEWEST_CASES = 4
@@ -46,7 +46,7 @@ class Shorter(Goal):
         self._versions = {suite.skill.files.digest: ORIGINAL}
         self._version_of: dict[Cut, str] = {}
         self._original_rows: list[Row] = []
-        self._search: Search | None = None
+        self._search: CutSearch | None = None
         self._decline_if_hopeless()
 
     def _decline_if_hopeless(self) -> None:
@@ -100,7 +100,7 @@ class Shorter(Goal):
     def search(self, experiment: Experiment) -> Steps[None]:
         experiment.observe_reads = any(part.kind == "file" for part in self._skill.parts)
         budget = yield from experiment.budget(self._split.working)
-        self._search = search = Search(
+        self._search = search = CutSearch(
             [part.tokens for part in self._skill.parts],
             self._split.working,
             self._split.held_out,
@@ -138,7 +138,7 @@ class Shorter(Goal):
     def conclusion(self) -> Conclusion:
         found = Conclusion()
         if self._search:
-            findings = Findings(self._skill, self._search, self._version_of, self._original_rows, self._folder)
+            findings = CutFindings(self._skill, self._search, self._version_of, self._original_rows, self._folder)
             found = findings.conclusion(self._split.held_out, usual_trials(*self._size))
         found.working_cases, found.held_out_cases = sorted(self._split.working), sorted(self._split.held_out)
         return found

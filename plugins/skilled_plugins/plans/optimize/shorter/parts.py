@@ -10,7 +10,7 @@ from typing import Literal, NamedTuple, TypeVar
 
 from skilled.contract.report import Row
 from skilled.contract.tree import File, Tree, display_name, resolve
-from skilled_plugins.plans.optimize.shorter.document import Document, Section
+from skilled_plugins.plans.optimize.shorter.document import MarkdownFile, Section
 from skilled_plugins.plans.optimize.shorter.references import MARKDOWN, Mentions, reference_files
 from skilled_plugins.skills.links import text_in
 
@@ -29,7 +29,7 @@ T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Part:
+class SkillPart:
     """What is kept or cut as one: some lines of SKILL.md, or some files."""
 
     name: str
@@ -41,7 +41,7 @@ class Part:
     paths: frozenset[str] = frozenset()
 
 
-def has_opened(row: Row, part: Part, folder: str) -> bool | None:
+def has_opened(row: Row, part: SkillPart, folder: str) -> bool | None:
     """Whether a trial opened a file of the part, if that is known. `folder` is the Skill's, in the workspace."""
     if row.skill_files_read is None:
         return None
@@ -50,7 +50,7 @@ def has_opened(row: Row, part: Part, folder: str) -> bool | None:
     )
 
 
-class Tokens(NamedTuple):
+class TokenEstimate(NamedTuple):
     """An estimate, from the size alone."""
 
     loaded: int
@@ -82,7 +82,7 @@ class DividedSkill:
         mentions = Mentions(files)
         self._references = reference_files(files, self.skill_md, mentions)
         editable = [self.skill_md, *(path for path in self._references if path.lower().endswith(MARKDOWN))]
-        self._documents = {path: Document(files[path].data) for path in editable}
+        self._documents = {path: MarkdownFile(files[path].data) for path in editable}
         document = self._documents[self.skill_md]
         sections = _sections(document)
         kept_lines = document.below_headings(KEPT_HEADING)
@@ -107,10 +107,10 @@ class DividedSkill:
             files[path] = File(self._documents[path].without(lines[path]), files[path].kind, files[path].mode)
         return Tree(files)
 
-    def tokens(self, files: Tree) -> Tokens:
+    def tokens(self, files: Tree) -> TokenEstimate:
         """Of the Skill or a cut of it."""
         on_demand = sum(files[path].size for path in self._references if path in files)
-        return Tokens(_tokens(files[self.skill_md].size), _tokens(on_demand))
+        return TokenEstimate(_tokens(files[self.skill_md].size), _tokens(on_demand))
 
     def _removed(self, paths: Set[str], section_lines: Set[int]) -> tuple[set[str], dict[str, set[int]]]:
         """Which of the files can go, and the lines that go from each document."""
@@ -148,25 +148,25 @@ def _is_in(mention: _Mention, lines: dict[str, set[int]]) -> bool:
     return bool(mention.lines) and mention.lines.start in lines.get(mention.source, ())
 
 
-def _sections(document: Document) -> list[Section]:
+def _sections(document: MarkdownFile) -> list[Section]:
     """By the deepest headings that keep to the limit, or by paragraph if headings do not divide it."""
     levels = [sections for level in range(1, 7) if len(sections := document.sections(level)) > 1]
     fitting = [sections for sections in levels if len(sections) <= MOST_SECTIONS]
     return fitting[-1] if fitting else levels[0] if levels else document.paragraphs()
 
 
-def _section_part(sections: Sequence[Section], document: Document) -> Part:
+def _section_part(sections: Sequence[Section], document: MarkdownFile) -> SkillPart:
     lines = frozenset(line for section in sections for line in section.lines)
     size = sum(len(document.lines[line].encode(errors="surrogateescape")) for line in document.with_headings(lines))
     start = min(line for line in lines if document.lines[line].strip())
     name = _span([section.name for section in sections])
-    return Part(name, "section", _tokens(size), document.line_number(start), lines)
+    return SkillPart(name, "section", _tokens(size), document.line_number(start), lines)
 
 
-def _file_parts(paths: Sequence[str], files: Tree) -> Iterator[Part]:
+def _file_parts(paths: Sequence[str], files: Tree) -> Iterator[SkillPart]:
     for group in _neighbours(paths, MOST_FILES):
         tokens = _tokens(sum(files[path].size for path in group))
-        yield Part(_span([display_name(path) for path in group]), "file", tokens, paths=frozenset(group))
+        yield SkillPart(_span([display_name(path) for path in group]), "file", tokens, paths=frozenset(group))
 
 
 def _neighbours(items: Sequence[T], most: int) -> list[Sequence[T]]:

@@ -14,11 +14,11 @@ from itertools import cycle, islice
 from typing import Literal
 
 from skilled.contract.statistics import ALPHA
-from skilled_plugins.plans.optimize.shorter.belief import LIKELY, ODDS_OF_NEED, SURE, SUSPECT, Belief, Cut
+from skilled_plugins.plans.optimize.shorter.belief import LIKELY, ODDS_OF_NEED, SURE, SUSPECT, Cut, NeedBelief
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, chance_of_falls, largest_loss, proves_loss
-from skilled_plugins.plans.optimize.shorter.check import Check
+from skilled_plugins.plans.optimize.shorter.check import CutCheck
 from skilled_plugins.plans.optimize.shorter.tracing import Tracing
-from skilled_plugins.plans.optimize.shorter.trials import AT_ONCE, WHOLE, Steps, Trials, scale
+from skilled_plugins.plans.optimize.shorter.trials import AT_ONCE, WHOLE, CutTrials, Steps, scale
 
 Ending = Literal[
     "cut", "all_needed", "never_passes", "no_difference", "worse", "suspect", "uncertain", "too_few_trials"
@@ -65,7 +65,7 @@ def best_bound(parts: int, cases: int, budget: int) -> float:
     return max(largest_loss(Pairs(ties=rounds * cases), ALPHA * FIRST_CHECK_SHARE), SMALL_LOSS)
 
 
-class Search:
+class CutSearch:
     """One search. What it has found can be read between any two batches."""
 
     def __init__(
@@ -80,7 +80,7 @@ class Search:
         self._random = random.Random(seed)
         self._working = self._random.sample(working, len(working))
         self._cases = [*self._working, *held_out]
-        self.trials = Trials(self._cases, budget, self._random)
+        self.trials = CutTrials(self._cases, budget, self._random)
         self.tracing = Tracing(self.trials)
         self._saves_something = saves_something
         # The smallest come back first, so that of two parts that stand in for each other the larger is cut.
@@ -89,7 +89,7 @@ class Search:
         self.put_back_for: dict[int, str] = {}
         """Each kept part, and the case that seemed to need it."""
         self.makes_a_difference = False
-        self.checks: list[Check] = []
+        self.checks: list[CutCheck] = []
         self.ending: Ending | None = None
 
     def steps(self) -> Steps[None]:
@@ -146,16 +146,18 @@ class Search:
                 self.cut = self.cut.difference(self.put_back_for)
                 return
 
-    def _beliefs(self, cases: Sequence[str], order: Sequence[int]) -> dict[str, Belief]:
+    def _beliefs(self, cases: Sequence[str], order: Sequence[int]) -> dict[str, NeedBelief]:
         """A part that one case seems to need is more likely to be needed by another."""
         usual = dict.fromkeys(order, ODDS_OF_NEED / len(order))
         explained = {case: self.trials.explanations(case, order, WHOLE) for case in cases}
         signs, weight = {}, ODDS_FROM_OTHERS / scale(len(cases))
         for case in cases:
-            signs[case] = {p: max(chance - usual[p], 0) for p, chance in Belief(explained[case], usual).chances.items()}
+            signs[case] = {
+                p: max(chance - usual[p], 0) for p, chance in NeedBelief(explained[case], usual).chances.items()
+            }
         total = {part: sum(signs[case][part] for case in cases) for part in order}
         return {
-            case: Belief(explained[case], {p: usual[p] + weight * (total[p] - signs[case][p]) for p in order})
+            case: NeedBelief(explained[case], {p: usual[p] + weight * (total[p] - signs[case][p]) for p in order})
             for case in cases
         }
 
@@ -179,7 +181,7 @@ class Search:
     def _check(self) -> Steps[Ending | None]:
         """None if the cut had to shrink. All the checks of a search share one chance of a wrong bound."""
         alpha = ALPHA * FIRST_CHECK_SHARE * (1 - FIRST_CHECK_SHARE) ** len(self.checks)
-        self.checks.append(check := Check(self.cut, alpha))
+        self.checks.append(check := CutCheck(self.cut, alpha))
         one_round = 2 * len(self._cases)
         while self.cut == check.cut and (not check.rounds or self._needs_another_round(check)):
             yield from check.run_round(self.trials, self._random.sample(self._cases, len(self._cases)))
@@ -201,7 +203,7 @@ class Search:
         beliefs = self._beliefs(self._cases, [part for part in self._order if part in self.cut])
         return sorted(case for case, belief in beliefs.items() if belief.doubt > SUSPECT)
 
-    def _needs_another_round(self, check: Check) -> bool:
+    def _needs_another_round(self, check: CutCheck) -> bool:
         spare = self.trials.left - 2 * len(self._cases)
         if spare < 0 or check.rounds == MOST_ROUNDS or proves_loss(check.pairs, ALPHA):
             return False
@@ -212,7 +214,7 @@ class Search:
         return check.largest_loss > SMALL_LOSS and spare >= self._kept_for_tracing
 
 
-def _most_telling(beliefs: dict[str, Belief], least: float) -> list[tuple[str, int]]:
+def _most_telling(beliefs: dict[str, NeedBelief], least: float) -> list[tuple[str, int]]:
     """Cases, each with the position to cut from. Few go with a suspect, since the cut is likely to change."""
     trials = {case: belief.best_trial() for case, belief in beliefs.items() if belief.doubt > least / 4}
     worthwhile = sorted((case for case in trials if trials[case][0] >= least), key=lambda c: -trials[c][0])

@@ -4,8 +4,8 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from skilled_plugins.plans.optimize.shorter.belief import LIKELY, ODDS_OF_NEED, SURE, Belief, Cut
-from skilled_plugins.plans.optimize.shorter.trials import AT_ONCE, Steps, Trials, scale
+from skilled_plugins.plans.optimize.shorter.belief import LIKELY, ODDS_OF_NEED, SURE, Cut, NeedBelief
+from skilled_plugins.plans.optimize.shorter.trials import AT_ONCE, CutTrials, Steps, scale
 
 PASSES = ((0.3, 1), (0.15, 1), (0.15, math.inf), (0.07, math.inf), (0.02, math.inf))
 """The least that a trial must be expected to tell, in bits, and how many needs of a case to look for. Trials seldom
@@ -19,7 +19,7 @@ ODDS_IF_UNOPENED = 0.02
 class Tracing:
     """What is known of the needs. It can be read between any two batches."""
 
-    def __init__(self, trials: Trials) -> None:
+    def __init__(self, trials: CutTrials) -> None:
         self.needs: dict[str, list[int]] = {case: [] for case in trials.results}
         self.traced: set[str] = set()
         """The cases that seem to need no kept part but those in `needs`."""
@@ -64,7 +64,7 @@ class Tracing:
                 return
             yield from self._trials.run(wanted)
 
-    def _settle(self, case: str, needed: Counter[int]) -> Belief:
+    def _settle(self, case: str, needed: Counter[int]) -> NeedBelief:
         """Note what is sure of a case by now. The belief is about the other parts."""
         while True:
             belief = self._belief(case, needed)
@@ -78,10 +78,10 @@ class Tracing:
     def _needed(self) -> Counter[int]:
         return Counter(part for parts in self.needs.values() for part in parts)
 
-    def _belief(self, case: str, needed: Counter[int]) -> Belief:
+    def _belief(self, case: str, needed: Counter[int]) -> NeedBelief:
         """`needed` counts the cases that are known to need each part."""
         order = [part for part in self._kept if part not in self.needs[case]]
         # Most cases need some part, and few need a second.
         odds = (ODDS_OF_NEED if self.needs[case] else 1 / ODDS_OF_NEED) / (sum(needed[part] + 1 for part in order) or 1)
         each = {p: odds * (needed[p] + 1) * (ODDS_IF_UNOPENED if p in self.unopened[case] else 1) for p in order}
-        return Belief(self._trials.explanations(case, order, self._cut), each)
+        return NeedBelief(self._trials.explanations(case, order, self._cut), each)

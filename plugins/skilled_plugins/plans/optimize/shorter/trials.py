@@ -4,7 +4,7 @@ import random
 from collections.abc import Generator, Sequence
 from typing import TypeVar
 
-from skilled_plugins.plans.optimize.shorter.belief import Cut, Explanation, Result, explanations
+from skilled_plugins.plans.optimize.shorter.belief import Cut, CutResult, Explanation, explanations
 
 T = TypeVar("T")
 Steps = Generator[list[tuple[Cut, str]], Sequence[float], T]
@@ -15,12 +15,12 @@ AT_ONCE, USUAL_CASES = 8, 40
 """Batches grow with a larger suite, but never with the parallelism, so that a run is the same at any."""
 
 
-class Trials:
+class CutTrials:
     """Each case's results so far, and the budget that is left."""
 
     def __init__(self, cases: Sequence[str], budget: int, coin: random.Random) -> None:
         self.budget, self.spent = budget, 0
-        self.results: dict[str, list[Result]] = {case: [] for case in cases}
+        self.results: dict[str, list[CutResult]] = {case: [] for case in cases}
         self._coin = coin
         self._explained: dict[str, tuple[object, list[Explanation]]] = {}
 
@@ -32,7 +32,7 @@ class Trials:
         scores = yield wanted
         self.spent += len(wanted)
         for (cut, case), score in zip(wanted, scores, strict=True):
-            self.results[case].append(Result(cut, score))
+            self.results[case].append(CutResult(cut, score))
         return scores
 
     def run_pairs(self, first: Cut, second: Cut, cases: Sequence[str]) -> Steps[list[tuple[float, float]]]:

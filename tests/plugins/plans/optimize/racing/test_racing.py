@@ -10,21 +10,21 @@ import pytest
 
 from skilled_plugins.plans.optimize.racing.final import FinalTest
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.ledger import Budget, Ledger, Result
+from skilled_plugins.plans.optimize.racing.ledger import Ledger, SearchCaps, StepResult
 from skilled_plugins.plans.optimize.racing.outlook import outlook
-from skilled_plugins.plans.optimize.racing.search import Search
+from skilled_plugins.plans.optimize.racing.search import GainSearch
 from skilled_plugins.plans.optimize.racing.split import Split, SuiteCase, split
-from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Proposal, ScheduledTrial
+from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Proposal, VersionTrial
 
 WORKING, HELD_OUT = tuple(f"w{n}" for n in range(9)), tuple(f"h{n}" for n in range(6))
-SIDES, BUDGET = Split(WORKING, HELD_OUT), Budget(300)
+SIDES, BUDGET = Split(WORKING, HELD_OUT), SearchCaps(300)
 FAULTY = {"w0", "w1", "w2", "h0", "h1"}
 
 
 def search_with(
     score, *, sides=SIDES, budget=BUDGET, window=4, order=None, propose=lambda step: {}, cost=lambda step: None
 ):
-    search, steps, running = Search(sides, budget, window=window), [], []
+    search, steps, running = GainSearch(sides, budget, window=window), [], []
     while not search.done:
         launched = list(iter(search.next, None))
         steps += launched
@@ -34,7 +34,7 @@ def search_with(
             search.proposed(step, **propose(step))
         else:
             search.finished(step, score(step), cost(step))
-    trials = [step for step in steps if isinstance(step, ScheduledTrial)]
+    trials = [step for step in steps if isinstance(step, VersionTrial)]
     return SimpleNamespace(end=search.conclusion, fates=search.fates, steps=steps, trials=trials)
 
 
@@ -64,7 +64,7 @@ def test_a_later_candidate_builds_on_the_leader():
 
 
 def test_every_failing_case_gets_its_turn_with_the_proposer():
-    run = search_with(lambda trial: 0.0, budget=Budget(120))
+    run = search_with(lambda trial: 0.0, budget=SearchCaps(120))
     proposals = [step for step in run.steps if isinstance(step, Proposal)]
     assert {failure.case for step in proposals for failure in step.failures} == set(WORKING)
     assert proposals[-1].fates == tuple(run.fates[:-1])
@@ -119,7 +119,7 @@ def test_failures_that_go_missing_cannot_hide_a_weakened_case():
 
 
 def test_the_possible_loss_is_what_the_least_tried_case_leaves_open():
-    runs = [search_with(repaired_by(1), budget=Budget(trials)) for trials in (100, 300)]
+    runs = [search_with(repaired_by(1), budget=SearchCaps(trials)) for trials in (100, 300)]
     for run in runs:
         passing = Counter(trial.case for trial in run.trials if trial.version and trial.case not in FAULTY)
         assert run.end.possible_loss == pytest.approx(1 - 0.05 ** (1 / min(passing.values())), abs=0.002)
@@ -179,7 +179,7 @@ def test_a_finalist_that_goes_missing_whenever_it_would_fail_is_not_adopted():
         passed = random.Random(str(trial)).random() < 0.7
         return None if trial.version and not passed else float(passed)
 
-    assert search_with(score, budget=Budget(600)).end.reason == "missing_trials"
+    assert search_with(score, budget=SearchCaps(600)).end.reason == "missing_trials"
 
 
 def test_a_proposer_that_is_down_is_soon_given_up():
@@ -196,13 +196,15 @@ def test_no_trial_is_asked_for_twice_and_the_budget_holds():
     rng = random.Random(0)
     for seed in range(60):
         budget = rng.choice([rng.randrange(1, 80), rng.randrange(80, 200)])
-        run = search_with(flaky(seed, rng.choice([0, 0.2])), budget=Budget(budget), window=rng.choice([1, 4, 16]))
+        run = search_with(flaky(seed, rng.choice([0, 0.2])), budget=SearchCaps(budget), window=rng.choice([1, 4, 16]))
         assert len(set(run.steps)) == len(run.steps) <= budget
 
 
 def test_a_cap_on_cost_charges_a_dear_proposer_and_still_pays_for_the_final_test():
     runs = [
-        search_with(repaired_by(good), budget=Budget(cost=20), cost=lambda step: 0.1, propose=lambda step: {"cost": 2})
+        search_with(
+            repaired_by(good), budget=SearchCaps(cost=20), cost=lambda step: 0.1, propose=lambda step: {"cost": 2}
+        )
         for good in range(1, 9)
     ]
     assert all(0.1 * len(run.trials) + 2 * len(run.fates) <= 20 for run in runs)
@@ -214,7 +216,7 @@ def test_the_search_for_harm_leaves_what_a_cap_on_cost_holds_back_for_the_deares
         return 1 if trial.case in ("w8", "h5") else 0.1
 
     for cap in range(30, 40):
-        run = search_with(repaired_by(1), budget=Budget(cost=cap), cost=cost)
+        run = search_with(repaired_by(1), budget=SearchCaps(cost=cap), cost=cost)
         assert run.end.reason == "proven"
         assert sum(map(cost, run.trials[:-1])) + 1 <= cap
 
@@ -226,7 +228,9 @@ def test_the_least_budget_proves_the_smallest_gain(quiet):
     assert outlook(sides, hope.fewest_trials).decline is None
     assert outlook(sides, hope.fewest_trials - 1).decline == "too_few_trials"
     run = search_with(
-        lambda trial: float(trial.case == "h1" or repaired_by(1)(trial)), sides=sides, budget=Budget(hope.fewest_trials)
+        lambda trial: float(trial.case == "h1" or repaired_by(1)(trial)),
+        sides=sides,
+        budget=SearchCaps(hope.fewest_trials),
     )
     assert run.end.gain.value == pytest.approx(hope.smallest_gain)
 
@@ -240,10 +244,10 @@ def test_a_suite_that_could_prove_nothing_is_declined(sides):
 
 def test_the_final_test_seldom_passes_a_finalist_that_is_the_same():
     def finding(seed):
-        ledger, rng = Ledger(Budget(100), seed=seed), random.Random(seed)
+        ledger, rng = Ledger(SearchCaps(100), seed=seed), random.Random(seed)
         final = FinalTest(ledger, Split((), HELD_OUT), 1)
         for trial in itertools.chain.from_iterable(final.run()):
-            ledger.enter(trial, Result(float(rng.random() < 0.5)))
+            ledger.enter(trial, StepResult(float(rng.random() < 0.5)))
         return final.gain
 
     assert sum(finding(seed) is not None for seed in range(100)) <= 5

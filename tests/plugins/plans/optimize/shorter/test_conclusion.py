@@ -3,10 +3,10 @@ from types import SimpleNamespace
 
 from skilled.contract.tree import File, Tree
 from skilled_plugins.plans.optimize.shorter.bound import Pairs
-from skilled_plugins.plans.optimize.shorter.check import Check
-from skilled_plugins.plans.optimize.shorter.conclusion import Findings
+from skilled_plugins.plans.optimize.shorter.check import CutCheck
+from skilled_plugins.plans.optimize.shorter.conclusion import CutFindings
 from skilled_plugins.plans.optimize.shorter.parts import DividedSkill
-from skilled_plugins.plans.optimize.shorter.search import Search
+from skilled_plugins.plans.optimize.shorter.search import CutSearch
 
 TEXT = b"# A\n```\ncat references/named.md\n```\n# B\nb\n# C\nc\n"
 FILES = {f"references/{name}.md": File(b"x" * 400) for name in ("named", "read", "unread")}
@@ -14,12 +14,12 @@ FILES = {f"references/{name}.md": File(b"x" * 400) for name in ("named", "read",
 
 def concluded(ending, *reads):
     skill = DividedSkill(Tree({"SKILL.md": File(TEXT), **FILES}))
-    search = Search([1] * 6, ["a"], ["z"], 100, "seed")
+    search = CutSearch([1] * 6, ["a"], ["z"], 100, "seed")
     search.cut, search.ending, search.makes_a_difference = frozenset({2, 3, 4, 5}), ending, True
     search.tracing.needs["a"], search.put_back_for = [0], {0: "a", 1: "z"}
-    search.checks = [Check(search.cut, 0.04, 15, Pairs(1, 0, 29), Counter(a=15, z=15), Counter(a=15, z=14))]
+    search.checks = [CutCheck(search.cut, 0.04, 15, Pairs(1, 0, 29), Counter(a=15, z=15), Counter(a=15, z=14))]
     rows = [SimpleNamespace(skill_files_read=read, skill_activation="loaded") for read in reads]
-    return Findings(skill, search, {search.cut: "cut-1"}, rows, "skills/s").conclusion(["z"], 150)
+    return CutFindings(skill, search, {search.cut: "cut-1"}, rows, "skills/s").conclusion(["z"], 150)
 
 
 def findings(conclusion):

@@ -5,11 +5,11 @@ from contextlib import suppress
 
 import pytest
 
-from skilled_plugins.plans.optimize.shorter.belief import Result
+from skilled_plugins.plans.optimize.shorter.belief import CutResult
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss, proves_loss
-from skilled_plugins.plans.optimize.shorter.search import Search, best_bound, fewest_trials
+from skilled_plugins.plans.optimize.shorter.search import CutSearch, best_bound, fewest_trials
 from skilled_plugins.plans.optimize.shorter.tracing import Tracing
-from skilled_plugins.plans.optimize.shorter.trials import Trials
+from skilled_plugins.plans.optimize.shorter.trials import CutTrials
 
 WORKING, HELD_OUT = ["a", "b", "c", "d"], ["y", "z"]
 SIZES = [10, 20, 30, 40, 50, 60]
@@ -17,7 +17,7 @@ SIZES = [10, 20, 30, 40, 50, 60]
 
 def searched(score, budget=200, **options):
     """`score` is given the parts that are there, and a case."""
-    search = Search(SIZES, WORKING, HELD_OUT, budget, "seed", **options)
+    search = CutSearch(SIZES, WORKING, HELD_OUT, budget, "seed", **options)
     steps, scores, search.asked = search.steps(), None, []
     try:
         while True:
@@ -144,10 +144,10 @@ def test_no_cut_is_proposed_if_a_case_did_worse_and_the_trials_run_out_first():
 
 def traced(needs, budget, unopened=False):
     """Each case has passed four times with all the parts, as after a check."""
-    trials = Trials(list(needs), budget, random.Random(0))
+    trials = CutTrials(list(needs), budget, random.Random(0))
     tracing, parts = Tracing(trials), range(8 if unopened else 4)
     for case, part in needs.items():
-        trials.results[case] += [Result(frozenset(), 1)] * 4
+        trials.results[case] += [CutResult(frozenset(), 1)] * 4
         tracing.unopened[case] = set(parts) - {part} if unopened else set()
     steps, scores = tracing.steps(parts, frozenset()), None
     with suppress(StopIteration):
