@@ -67,7 +67,8 @@ def test_a_person_stands_in_a_copy_of_the_workspace_without_their_credentials(pr
     try:
         terminal.type("", until=r"\(trial\) \$ ")
         terminal.type('echo "$(cat made.txt)-$(stty size)-$(ls planted 2>/dev/null)-"\n', until="made-31 97--")
-        terminal.type("sh -c 'echo wait$((1+1)); sleep 100'\n", until="wait2")
+        # One program both prints and waits. A shell between two commands can lose the Ctrl-C.
+        terminal.type("cat given.txt -\n", until="given\r+\n")
         terminal.type("\x03", until=r"\(trial\) \$ ")
         terminal.type("sleep 100 & exit 5\n", until="exit 5")
         assert terminal.process.wait(60) == 5
