@@ -1,18 +1,22 @@
 """One call to the model, readable in the same way whichever protocol carried it."""
 
+import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
 
-Protocol = Literal["messages", "responses", "chat"]
+Protocol = Literal["messages", "responses", "chat", "gemini"]
 MessageKind = Literal["system", "user", "assistant", "result"]
 _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 _SKILL_LIST = re.compile(r"(?:for use with the Skill tool:|### Available skills)\n(.*?)(?:\n<|\n#|\Z)", re.DOTALL)
 _LISTED_SKILL = re.compile(r"^- (\S+?)(?: \((?!file: )(.*?)\))?(?::(?: (.*?))??)?(?: \(file: (.*)\))?$", re.MULTILINE)
+_TAGGED_SKILL = re.compile(
+    r"<skill>\s*<name>\s*(.*?)\s*</name>\s*(?:<description>\s*(.*?)\s*</description>)?", re.DOTALL
+)
 _CODEX_SKILLS = ".agents/skills/"
-_KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "tool": "result"}
+_KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "model": "assistant", "tool": "result"}
 
 
 @dataclass(frozen=True)
@@ -26,16 +30,29 @@ class Request:
 
     @property
     def model(self) -> str:
-        return str(self.body.get("model", ""))
+        in_path = re.search(r"/models/([^/:]+):", self.path)
+        return in_path[1] if in_path else str(self.body.get("model", ""))
 
     @property
     def key(self) -> str:
-        return self.headers.get("x-api-key") or self.headers.get("authorization", "").removeprefix("Bearer ")
+        key = self.headers.get("x-api-key") or self.headers.get("x-goog-api-key")
+        return key or self.headers.get("authorization", "").removeprefix("Bearer ")
+
+    @property
+    def is_streamed(self) -> bool:
+        return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
+
+    @property
+    def is_wrapped(self) -> bool:
+        """Whether it is for the service of Gemini's logins, which wraps each request and reply in another object."""
+        return self.protocol == "gemini" and "request" in self.body
 
     @property
     def text(self) -> str:
         """All that the model was told and has said, without the tools' definitions."""
-        system = _text(self.body.get("system") or self.body.get("instructions"))
+        system = _text(
+            [self._asked[key] for key in ("system", "instructions", "systemInstruction") if key in self._asked]
+        )
         return "\n".join([system, *(text for _, text in self._parts)])
 
     @property
@@ -46,7 +63,7 @@ class Request:
 
     @property
     def skills(self) -> dict[str, str]:
-        """The description of each Skill that Claude Code or Codex lists. It is empty where only the name is given."""
+        """The description of each Skill that the agent lists. It is empty where only the name is given."""
         return {name: description for name, _, description, _ in self._listed}
 
     def listed_name(self, skill: str) -> str:
@@ -84,19 +101,38 @@ class Request:
 
     @property
     def tools(self) -> list[str]:
-        extra = [tool for item in self._items for tool in item.get("tools", ())]
-        listed = [inner for tool in [*self.body.get("tools", ()), *extra] for inner in tool.get("tools", [tool])]
-        return [tool.get("function", tool).get("name", "") for tool in listed]
+        return [tool.get("name", "") for tool in self._tools]
+
+    def parameters(self, tool: str) -> list[str]:
+        """The names of an offered tool's parameters."""
+        found = next((each for each in self._tools if each.get("name") == tool), {})
+        schema = found.get("parameters") or found.get("input_schema") or found.get("parametersJsonSchema") or {}
+        return list(schema.get("properties", ()))
+
+    @property
+    def _asked(self) -> dict[str, Any]:
+        return self.body["request"] if self.is_wrapped else self.body
+
+    @property
+    def _tools(self) -> list[dict[str, Any]]:
+        groups = [*self._asked.get("tools", ()), *(tool for item in self._items for tool in item.get("tools", ()))]
+        listed = [tool for group in groups for tool in group.get("tools", group.get("functionDeclarations", [group]))]
+        return [tool.get("function", tool) for tool in listed]
 
     @property
     def _items(self) -> list[dict[str, Any]]:
-        items = self.body.get("messages") or self.body.get("input") or []
+        items = self.body.get("messages") or self.body.get("input") or self._asked.get("contents") or []
         return [{"role": "user", "content": items}] if isinstance(items, str) else items
 
     @cached_property
     def _listed(self) -> list[tuple[str, str, str, str]]:
         """The name, other name, description and file of each listed Skill."""
-        return [skill for listed in _SKILL_LIST.findall(self.text) for skill in _LISTED_SKILL.findall(listed)]
+        lines = [skill for listed in _SKILL_LIST.findall(self.text) for skill in _LISTED_SKILL.findall(listed)]
+        descriptions = [tool.get("description", "") for tool in self._tools]
+        lists = re.findall(
+            r"<available_skills>.*?</available_skills>", "\n".join([self.text, *descriptions]), re.DOTALL
+        )
+        return lines + [(name, "", description, "") for name, description in _TAGGED_SKILL.findall("".join(lists))]
 
     @cached_property
     def _parts(self) -> list[tuple[MessageKind, str]]:
@@ -112,13 +148,17 @@ def _parts(item: dict[str, Any]) -> Iterator[tuple[MessageKind, str]]:
         yield "result", _text(item.get("output"))
         return
     kind = "assistant" if "call_id" in item else _KINDS.get(item.get("role", ""), "system")
-    content = item.get("content")
+    content = item.get("content", item.get("parts"))
     for block in content if isinstance(content, list) else [content]:
+        if isinstance(block, dict) and "functionResponse" in block:
+            response = block["functionResponse"].get("response", {})
+            yield "result", str(response.get("output") or response.get("error") or json.dumps(response))
+            continue
         is_result = isinstance(block, dict) and block.get("type") in _RESULTS
         yield "result" if is_result else kind, _text(block)
 
 
 def _text(content: Any) -> str:
     if isinstance(content, dict):
-        return _text(content.get("text") or content.get("content"))
+        return _text(content.get("text") or content.get("content") or content.get("parts"))
     return "\n".join(map(_text, content)) if isinstance(content, list) else content or ""

@@ -1,6 +1,7 @@
 """The HTTP server."""
 
 import json
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -14,7 +15,18 @@ from skilled_plugins.testing.scripted_model.step import Step, Tokens
 
 StepLike = Step | Mapping[str, Any] | str
 Script = Sequence[StepLike] | Callable[[Request], StepLike]
-_PROTOCOLS: dict[str, Protocol] = {"messages": "messages", "responses": "responses", "completions": "chat"}
+_PROTOCOLS: dict[str, Protocol] = {
+    "messages": "messages",
+    "responses": "responses",
+    "completions": "chat",
+    "generateContent": "gemini",
+    "streamGenerateContent": "gemini",
+}
+_FIXED_REPLIES = {
+    "count_tokens": {"input_tokens": Tokens().input},
+    "countTokens": {"totalTokens": Tokens().input},
+    "loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "scripted-project"},
+}
 
 
 def each_conversation(steps: Sequence[StepLike]) -> Callable[[Request], Step]:
@@ -71,6 +83,8 @@ class ScriptedModel:
             "ANTHROPIC_API_KEY": "scripted-anthropic-key",
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": "scripted-openai-key",
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "GEMINI_API_KEY": "scripted-gemini-key",
         }
 
     def __enter__(self) -> Self:
@@ -118,9 +132,9 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self) -> None:
         data = self.rfile.read(int(self.headers.get("content-length", 0)))
-        action = self.path.partition("?")[0].rpartition("/")[2]
-        if action == "count_tokens":
-            return self._send(200, json.dumps({"input_tokens": Tokens().input}))
+        action = re.split("[/:]", self.path.partition("?")[0])[-1]
+        if action in _FIXED_REPLIES:
+            return self._send(200, json.dumps(_FIXED_REPLIES[action]))
         if action not in _PROTOCOLS:
             return self._send(404, "{}")
         try:
@@ -133,9 +147,9 @@ class _Handler(BaseHTTPRequestHandler):
     def _reply(self, request: Request) -> None:
         step = self.server.answer(request)
         if step.status or (step.error and request.protocol != "responses"):
-            return self._send(step.status or 400, json.dumps(wire.refusal(step)), step.headers)
+            return self._send(step.status or 400, json.dumps(wire.refusal(step, request.protocol)), step.headers)
         whole, events = wire.REPLIES[request.protocol](step, request)
-        if not request.body.get("stream"):
+        if not request.is_streamed:
             return self._send(200, json.dumps(whole)[: 10 if step.cut else None], step.headers)
         headers = {"content-type": "text/event-stream"} | step.headers
         return self._send(200, wire.stream(events, request.protocol, step.cut), headers)

@@ -18,6 +18,8 @@ class Tokens(BaseModel):
     output: int = 20
     cache_read: int = 1000
     cache_write: int = 300
+    reasoning: int = 0
+    """The part of the output that was thinking."""
 
     @property
     def read(self) -> int:
@@ -27,7 +29,7 @@ class Tokens(BaseModel):
 class Step(BaseModel):
     """One reply of the model.
 
-    `shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to Claude Code, Codex and opencode.
+    `shell`, `skill`, `answer` and `tool: mcp__server__name` mean the same to every agent.
     """
 
     model_config = ConfigDict(extra="forbid")
@@ -72,25 +74,31 @@ def said(step: Step, request: Request) -> tuple[str | None, list[Call]]:
 def _call(step: Step, request: Request) -> Call | None:
     if step.choose_skill:
         step = step.model_copy(update={"skill": request.best_skill})
-    if "bash" in request.tools:
-        return _for_opencode(step)
-    return _for_codex(step, request) if request.protocol == "responses" else _for_claude(step, request)
+    is_codex = request.protocol == "responses" and "bash" not in request.tools
+    return _for_codex(step, request) if is_codex else _by_offered_tools(step, request)
 
 
-def _for_claude(step: Step, request: Request) -> Call | None:
+def _by_offered_tools(step: Step, request: Request) -> Call | None:
+    """Agents differ in what they call the same tool. One that is not on offer is called by its first name here."""
+
+    def offered(*names: str) -> str:
+        return next((name for name in names if name in request.tools), names[0])
+
+    is_gemini = request.protocol == "gemini"
     if step.skill:
-        return Call("Skill", {"skill": request.listed_name(step.skill)})
+        tool = "activate_skill" if is_gemini else offered("Skill", "skill")
+        key = "name" if is_gemini or "name" in request.parameters(tool) else "skill"
+        return Call(tool, {key: request.listed_name(step.skill)})
     if step.shell:
-        return Call("Bash", {"command": step.shell})
+        tool = "run_shell_command" if is_gemini else offered("Bash", "bash", "run_shell_command")
+        described = (
+            {"description": "a scripted step"} if tool == "bash" and "description" in request.parameters(tool) else {}
+        )
+        return Call(tool, {"command": step.shell} | described)
+    if step.tool and step.tool.startswith("mcp__"):
+        server, _, tool = step.tool.removeprefix("mcp__").partition("__")
+        return Call(offered(step.tool, f"mcp_{server}_{tool}", f"{server}_{tool}", f"{server}-{tool}"), step.input)
     return Call(step.tool, step.input) if step.tool else None
-
-
-def _for_opencode(step: Step) -> Call | None:
-    if step.skill:
-        return Call("skill", {"name": step.skill})
-    if step.shell:
-        return Call("bash", {"command": step.shell})
-    return Call(step.tool.removeprefix("mcp__").replace("__", "_"), step.input) if step.tool else None
 
 
 def _for_codex(step: Step, request: Request) -> Call | None:

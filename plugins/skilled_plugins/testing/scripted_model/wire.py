@@ -18,16 +18,28 @@ _ERROR_TYPES = {
     429: "rate_limit_error",
     529: "overloaded_error",
 }
+_GOOGLE_STATUSES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
 
 
-def refusal(step: Step) -> Json:
+def refusal(step: Step, protocol: Protocol) -> Json:
+    if protocol == "gemini":
+        code = step.status or 400
+        usual = {"code": code, "message": f"scripted {code}", "status": _GOOGLE_STATUSES.get(code, "INTERNAL")}
+        return {"error": usual | (step.error or {})}
     kind = _ERROR_TYPES.get(step.status or 0, "api_error")
     return {"type": "error", "error": step.error or {"type": kind, "message": f"scripted {step.status}"}}
 
 
 def stream(events: list[Json], protocol: Protocol, cut: bool) -> str:
-    if protocol == "chat":
-        frames = [*(f"data: {json.dumps(event)}" for event in events), "data: [DONE]"]
+    if protocol in ("chat", "gemini"):
+        frames = [f"data: {json.dumps(event)}" for event in events] + ["data: [DONE]"] * (protocol == "chat")
     else:
         frames = [f"event: {event['type']}\ndata: {json.dumps(event)}" for event in events]
     return "".join(f"{frame}\n\n" for frame in (frames[:1] if cut else frames))
@@ -102,7 +114,7 @@ def _response_usage(tokens: Tokens) -> Json:
         "output_tokens": tokens.output,
         "total_tokens": tokens.read + tokens.output,
         "input_tokens_details": {"cached_tokens": tokens.cache_read, "cache_write_tokens": tokens.cache_write},
-        "output_tokens_details": {"reasoning_tokens": 0},
+        "output_tokens_details": {"reasoning_tokens": tokens.reasoning},
     }
 
 
@@ -136,8 +148,36 @@ def _chat(step: Step, request: Request) -> Wire:
     ]
 
 
+def _gemini(step: Step, request: Request) -> Wire:
+    text, calls = said(step, request)
+    parts: list[Json] = [{"text": text}] if text else []
+    parts += [{"functionCall": {"name": call.name, "args": call.input}} for call in calls]
+    head = {"responseId": _id("resp"), "modelVersion": step.model or request.model}
+    reason = {"max_tokens": "MAX_TOKENS", "refusal": "SAFETY", None: "STOP"}[step.stop]
+    usage = {"usageMetadata": _gemini_usage(step.usage)} if step.usage else {}
+
+    def piece(parts: list[Json], ends: bool) -> Json:
+        candidate = {"index": 0, "content": {"role": "model", "parts": parts}}
+        body = head | {"candidates": [candidate | {"finishReason": reason} if ends else candidate]}
+        body |= usage if ends else {}
+        return {"response": body} if request.is_wrapped else body
+
+    return piece(parts, ends=True), [piece(parts, ends=False), piece([{"text": ""}], ends=True)]
+
+
+def _gemini_usage(tokens: Tokens) -> Json:
+    return {
+        "promptTokenCount": tokens.read,
+        "cachedContentTokenCount": tokens.cache_read,
+        "candidatesTokenCount": tokens.output - tokens.reasoning,
+        "thoughtsTokenCount": tokens.reasoning,
+        "totalTokenCount": tokens.read + tokens.output,
+    }
+
+
 REPLIES: dict[Protocol, Callable[[Step, Request], Wire]] = {
     "messages": _messages,
     "responses": _responses,
     "chat": _chat,
+    "gemini": _gemini,
 }
