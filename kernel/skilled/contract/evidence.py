@@ -164,6 +164,7 @@ class Evidence(Record):
     A SKILL.md that it only listed, or whose loading ended a trigger test, is left out. None if it is not known.
     """
     denied_tools: list[str] = Field(default_factory=list)
+    refused_hosts: list[str] = Field(default_factory=list, exclude_if=not_)
     warnings: list[str] = Field(default_factory=list)
     fault: Fault | None = None
     attempts: list[Attempt] = Field(default_factory=list)

@@ -217,6 +217,8 @@ class Row(Record):
     turn_results: Lenient[list[TurnResult]] = Field(default_factory=list)
     attempts: Lenient[list[Attempt]] = Field(default_factory=list)
     denied_tools: list[str] = Field(default_factory=list)
+    refused_hosts: Lenient[list[str]] = Field(default_factory=list, exclude_if=lambda hosts: not hosts)
+    """Each `host:port` that the network policy kept the trial from reaching."""
     warnings: Lenient[list[str]] = Field(default_factory=list)
     sample_id: str | None = None
     """Names the agent's run. Rows that were reused or regraded share it with the original."""

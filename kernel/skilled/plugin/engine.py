@@ -81,6 +81,8 @@ class Task:
     """For a judge whose engine takes pictures: they go with the first message, in order. A name is a caption."""
     watched_files: Tree = field(default_factory=Tree)
     """The Skills' files, if the agent's reads are observed. An engine that needs one for itself takes it from here."""
+    limited_network: bool = False
+    """The network policy names the hosts. Tools that the provider runs on the web go round it, so switch them off."""
 
 
 @dataclass(frozen=True)
@@ -155,6 +157,13 @@ class Engine(Block):
     def programs(self) -> Sequence[Program]:
         """The programs that the sandbox must have."""
         return ()
+
+    def model_addresses(self) -> Sequence[str] | None:
+        """Optional. The URLs that the agent needs for its model, which `allow_declared` then opens. None if not known.
+
+        Only the scheme, host and port count. An engine that answers also heeds `Task.limited_network`.
+        """
+        return None
 
     def secrets(self) -> Mapping[str, str]:
         """Every credential that the agent could see, by a stable name. Asked again after each trial."""

@@ -8,15 +8,17 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar, Literal, Protocol, Self, runtime_checkable
 
-from pydantic import Field, PlainSerializer, PlainValidator, ValidationInfo
+from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Variables, WorkspacePath
 from skilled.plugin.files import MAX_TREE_BYTES, Entries, check_size
+from skilled.plugin.hosts import HostRule
 from skilled.plugin.sources import sources
 from skilled.plugin.variables import HOST_BASICS, PROXIES
 
+MAX_ALLOWED_HOSTS = 1000
 Say = Callable[[str], None]
 """A function that shows the user one line, such as a download's progress. Any thread may call it."""
 
@@ -119,6 +121,17 @@ class Watching(Protocol):
         """
 
 
+@runtime_checkable
+class Filtering(Protocol):
+    """A sandbox under `allow_declared`. Its commands reach `allowed_egress` by the HTTP proxy in `https_proxy`."""
+
+    def allow(self, servers: Sequence[HostRule]) -> None:
+        """From now on, let it reach these too, even at private addresses. Each has a port."""
+
+    def refused_hosts(self) -> Sequence[str]:
+        """Each `host:port` that it has been refused, once and in order."""
+
+
 class Provider(Protocol):
     """A prepared environment. Several threads open sandboxes from it at once."""
 
@@ -209,6 +222,9 @@ class SetupStep(Block):
                 raise FaultError("setup", f"the files of a set-up step could not be removed: {done.complaint}")
 
 
+_Host = Annotated[Text, AfterValidator(lambda entry: str(HostRule.parse(entry)))]
+
+
 class Environment(Block):
     """A kind of sandbox, and the `environment` block that configures it.
 
@@ -218,6 +234,8 @@ class Environment(Block):
     isolated: ClassVar[bool] = False
     """A claim that nothing of the host or of other trials can be seen. The kernel tests it before a baseline."""
     can_deny_network: ClassVar[bool] = False
+    can_filter_network: ClassVar[bool] = False
+    """A claim that its sandboxes are `Filtering` under `allow_declared`. The kernel tests it before it uses one."""
 
     type: Text
     image: Text | None = None
@@ -226,10 +244,25 @@ class Environment(Block):
     env: Variables = Field(default_factory=dict)
     pass_env: Many[VariableName] = ()
     setup_steps: tuple[SetupStep, ...] = ()
-    network_policy: Literal["allow_all", "deny_all"] = "allow_all"
+    network_policy: Literal["allow_all", "allow_declared", "deny_all"] = "allow_all"
+    allowed_egress: Annotated[Many[_Host], AfterValidator(lambda hosts: tuple(sorted({*hosts})))] = Field(
+        (), max_length=MAX_ALLOWED_HOSTS
+    )
     ready_timeout_seconds: Seconds = 120
     sandbox_timeout_seconds: Seconds | None = None
     kwargs: Block = Field(default_factory=Block)
+
+    @model_validator(mode="after")
+    def _hosts_are_enforced(self) -> Self:
+        if self.allowed_egress and not self.filters_network:
+            raise ValueError("allowed_egress needs network_policy: allow_declared")
+        if self.filters_network and not self.can_filter_network:
+            raise ValueError(f"the sandbox '{self.type}' cannot enforce network_policy: allow_declared")
+        return self
+
+    @property
+    def filters_network(self) -> bool:
+        return self.network_policy == "allow_declared"
 
     @abstractmethod
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:

@@ -69,6 +69,7 @@ class AgentFields(TypedDict):
     skill_files_read: list[str] | None
     attempts: list[Attempt]
     denied_tools: list[str]
+    refused_hosts: list[str]
     sample_id: str | None
     reused_from: str | None
 
@@ -221,6 +222,7 @@ def agent_fields(evidence: Evidence) -> AgentFields:
         skill_files_read=evidence.skill_files_read,
         attempts=evidence.attempts,
         denied_tools=evidence.denied_tools,
+        refused_hosts=evidence.refused_hosts,
         sample_id=evidence.sample_id,
         reused_from=evidence.reused_from,
     )
