@@ -1,1 +1,1 @@
-"""What the Claude Code and Codex engines have in common."""
+"""What the engines that drive an agent's command-line program have in common."""

@@ -39,6 +39,8 @@ class Account:
     hidden: Mapping[str, str] = field(default_factory=dict, repr=False)
     endpoint: str | None = field(default=None, repr=False)
     has_credential: bool = True
+    protocol: str | None = None
+    """For a CLI that speaks more than one."""
     suite_model: str | None = None
     suite_effort: str | None = None
     """What the suite itself asks for. The user's own choices are among the `preferences`."""
@@ -81,10 +83,17 @@ def configured(model: Model, vendor: str) -> Access:
     return replace(found, model=None) if found.model == "auto" else found
 
 
-def look_up(find: Callable[[Model], Account], model: Model) -> Account:
+def keyed_account(given: Access, key_variable: str, address_variable: str) -> Account:
+    """The account of a CLI that takes its key and its address from two variables."""
+    found = {key_variable: given.api_key, address_variable: given.base_url}
+    env = {name: value for name, value in found.items() if value}
+    return Account(str(given.provider), given.model, env, endpoint=given.base_url, has_credential=bool(given.api_key))
+
+
+def look_up(find: Callable[[], Account], model: Model) -> Account:
     """Its secrets are noted, since a token may be replaced while a trial that has seen it is still running."""
     try:
-        account = replace(find(model), suite_effort=model.effort)
+        account = replace(find(), suite_effort=model.effort)
         secrets = account.secrets
     except (AttributeError, LookupError, TypeError, ValueError) as error:
         message = f"the agent's own settings or login hold a value of an unexpected kind ({type(error).__name__})"

@@ -41,6 +41,12 @@ class Cli:
     package: str
     lowest_version: str = "0.0.0"
     """Older ones run, and give wrong or incomplete results."""
+    protocol: str | None = None
+    """How it talks to a model, unless its account says otherwise."""
+    key_variables: Sequence[str] = ()
+    """The variables from which the CLI itself would take a credential."""
+    credential_advice: str = ""
+    """A sentence that says how to give it one."""
 
     def program(self, version: str | None) -> Program:
         package = f"{self.package}@{version.removeprefix('v')}" if version else self.package

@@ -1,46 +1,116 @@
-"""What a conversation with Claude Code and one with Codex have in common."""
+"""The base of a conversation with an agent's command-line program."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import ClassVar
 
 from skilled.contract.file import SentPicture
-from skilled.contract.tree import Tree
-from skilled.plugin import Sandbox, Task
-from skilled_plugins.engines.agent_cli import mcp
+from skilled.contract.tree import FOLDER, Tree
+from skilled.contract.usage import Usage
+from skilled.plugin import Command, Completed, Reply, Sandbox, Task
+from skilled_plugins.engines.agent_cli import confinement, mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
-from skilled_plugins.engines.agent_cli.turn import Turn
+from skilled_plugins.engines.agent_cli.program import Cli, caches
+from skilled_plugins.engines.agent_cli.stream import Stream
+from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
+
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
 class CliSession(ABC):
-    """The base of a conversation that runs a CLI once for each turn, with its settings in the sandbox's home."""
+    """Runs a CLI once for each turn, with its settings in the sandbox's home.
+
+    A subclass sets `cli` and `stream`, and writes `_argv`, `_env` and `_files`.
+    """
+
+    cli: ClassVar[Cli]
+    stream: ClassVar[type[Stream]]
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
         self._servers = mcp.prepare(task.mcp_servers, sandbox.home)
         self._skill = SkillUse(sandbox, task)
         self._written = Tree()
+        self._counted = Usage()
         self._id: str | None = None
+        """The CLI's name for the conversation, once there is one to resume."""
+
+    def send(self, message: str, timeout: float) -> Reply:
+        account = self._set_up_home()
+        turn = Turn(self.cli.title, self._task, self._skill, self._confined, answered=bool(self._id))
+        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
+        stream = self.stream(turn)
+        done = self._run(self._command(account, self._argv(account), self._stdin(message), timeout), stream)
+        self._id = stream.session_id or self._id
+        return reply(turn, done, timeout, self._close(stream, done))
+
+    def ask(self, *arguments: str, stdin: str = "") -> Completed:
+        """Run the CLI as this conversation is set up, for something other than a turn."""
+        return self._sandbox.exec(self._command(self._set_up_home(), [self.cli.command, *arguments], stdin, 30))
+
+    @abstractmethod
+    def _argv(self, account: Account) -> list[str]:
+        """The command line of the next turn."""
+
+    @abstractmethod
+    def _env(self, account: Account) -> dict[str, str]:
+        """The CLI's own variables. Those of the account and of the MCP servers are added."""
 
     @abstractmethod
     def _files(self, account: Account) -> Tree:
-        """The CLI's settings and credentials, by their paths in the home folder."""
+        """The CLI's settings, by their paths in the home folder. Those of the account and the MCP servers are added."""
+
+    def _stdin(self, message: str) -> str:
+        return message
+
+    def _run(self, command: Command, stream: Stream) -> Completed:
+        return run(self._sandbox, command, stream.turn, stream.read, stream.read_log)
+
+    def _close(self, stream: Stream, done: Completed) -> Usage:
+        """The CLI has ended, and its files can be read. Returns what the turn consumed."""
+        return stream.close(done)
+
+    def _confine(self, command: Command) -> Command:
+        """On the bare host. A judge only reads its workspace."""
+        home, temporary = self._sandbox.home, f"{self._sandbox.home}/tmp"
+        writable = [home] if self._task.output_schema else [home, self._sandbox.workspace]
+        command = replace(command, env={"TMPDIR": temporary, **caches(temporary), **command.env})
+        return confinement.confined(command, writable, self._task.hidden_paths)
 
     @property
     def _pictures(self) -> Sequence[SentPicture]:
         """Those that go with the next message."""
         return () if self._id else self._task.pictures
 
+    def _with_schema(self, message: str) -> str:
+        """For a CLI that cannot be given a judge's schema in any other way."""
+        if not (schema := self._task.output_schema):
+            return message
+        return f"{message}\n\nAnswer with JSON alone, fitting this schema: {json.dumps(schema)}"
+
+    def _since_last_turn(self, so_far: Usage) -> Usage:
+        """For a CLI whose counts run on through the conversation."""
+        if not so_far.tokens:
+            return so_far
+        before, self._counted = self._counted, so_far
+        counts = {name: max(getattr(so_far, name) - getattr(before, name), 0) for name in _COUNTS}
+        cost = so_far.cost_usd and max(so_far.cost_usd - (before.cost_usd or 0), 0)
+        return so_far.model_copy(update={**counts, "cost_usd": cost})
+
+    def _command(self, account: Account, argv: Sequence[str], stdin: str, timeout: float) -> Command:
+        env = {**self._env(account), **account.env, **mcp.variables(self._servers)}
+        command = Command(argv, env, stdin=stdin.encode(), timeout=timeout)
+        return self._confine(command) if self._confined else command
+
     def _set_up_home(self) -> Account:
         """Bring the home folder up to date, since a login may be renewed between turns. Returns the account."""
         account = self._account()
-        if (files := self._files(account)) != self._written:
+        given = {"tmp": FOLDER, **account.files, **account.preferences.files, **mcp.home_files(self._servers)}
+        if (files := Tree(given | self._files(account))) != self._written:
             self._sandbox.put(self._sandbox.home, files)
             self._written = files
         return account
-
-    def _new_turn(self, title: str, account: Account) -> Turn:
-        turn = Turn(title, self._task, self._skill, self._confined, answered=bool(self._id))
-        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
-        return turn

@@ -4,24 +4,33 @@ import json
 import os
 import posixpath
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
-from skilled.contract.tree import FOLDER, File, Tree
-from skilled.plugin import Command, Completed, Reply, Sandbox, Task
+from skilled.contract.tree import File, Tree
+from skilled.plugin import Command, Completed, Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
-from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES, reply, run
+from skilled_plugins.engines.agent_cli.stream import Stream
+from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES
+from skilled_plugins.engines.agent_cli.turn_limit import cli_turn_limit
 from skilled_plugins.engines.claude_code import confinement, folders, surroundings
 from skilled_plugins.engines.claude_code.debug_log import DebugLog
 from skilled_plugins.engines.claude_code.folders import NESTED, PLUGINS, SKILLS
 from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import ClaudeStream
-from skilled_plugins.engines.claude_code.turn_limit import cli_turn_limit
 
-CLI = Cli("Claude Code", "claude", "@anthropic-ai/claude-code", lowest_version="2.1.318")
+CLI = Cli(
+    "Claude Code",
+    "claude",
+    "@anthropic-ai/claude-code",
+    lowest_version="2.1.318",
+    protocol="anthropic",
+    credential_advice="Set ANTHROPIC_API_KEY, or run `claude auth login`.",
+)
 QUIET = {"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC": "1", "DISABLE_AUTOUPDATER": "1"}
 _ENV = QUIET | {
     "CLAUDE_CODE_NO_MODEL_FALLBACK": "1",
@@ -54,6 +63,8 @@ _ALLOW_PLUGIN_TOOLS = {
 class ClaudeSession(CliSession):
     """A conversation with Claude Code."""
 
+    cli, stream = CLI, ClaudeStream
+
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         super().__init__(sandbox, task, account, confined)
         self._own = f"{sandbox.home}/.skilled"
@@ -61,22 +72,22 @@ class ClaudeSession(CliSession):
         if confined:
             confinement.keep_masks_out_of_git(sandbox)
 
-    def send(self, message: str, timeout: float) -> Reply:
-        account = self._set_up_home()
-        turn = self._new_turn(CLI.title, account)
-        stream = ClaudeStream(turn)
+    def _stdin(self, message: str) -> str:
         said = {"type": "user", "message": {"role": "user", "content": self._content(message)}}
         # An `@path` in the material that a judge is shown must not attach that file.
-        stdin = json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"
+        return json.dumps(said | {"client_composed": bool(self._task.output_schema)}) + "\n"
+
+    def _run(self, command: Command, stream: Stream) -> Completed:
         log = DebugLog(self._sandbox, self._own)
-        argv = [*self._argv(account), f"--debug-file={log.path}"]
         waits = self._task.plugin_folders and not self._task.stop_on_activation
-        env = self._env(account) | (_WAIT_FOR_SERVERS if waits else {})
-        command = Command(argv, env, stdin=stdin.encode(), timeout=timeout)
-        done = run(self._sandbox, command, turn, stream.read)
-        log.excuse_unseen_waits(turn, done, timeout)
-        self._id = stream.session_id or self._id
-        return reply(turn, done, timeout, stream.close())
+        env = {**command.env, **(_WAIT_FOR_SERVERS if waits else {})}
+        done = super()._run(replace(command, argv=[*command.argv, f"--debug-file={log.path}"], env=env), stream)
+        log.excuse_unseen_waits(stream.turn, done, command.timeout)
+        return done
+
+    def _confine(self, command: Command) -> Command:
+        """It has a sandbox of its own, which its settings turn on."""
+        return replace(command, env={**command.env, **confinement.variables(self._sandbox)})
 
     def _content(self, message: str) -> str | list[dict[str, Any]]:
         if not self._pictures:
@@ -98,9 +109,7 @@ class ClaudeSession(CliSession):
         return self._run_with({"type": "control_request", "request_id": "1", "request": {"subtype": "get_settings"}})
 
     def _run_with(self, event: dict[str, Any]) -> Completed:
-        account = self._set_up_home()
-        stdin = f"{json.dumps(event)}\n".encode()
-        return self._sandbox.exec(Command(self._argv(account), self._env(account), stdin=stdin, timeout=30))
+        return self.ask(*self._argv(self._account())[1:], stdin=f"{json.dumps(event)}\n")
 
     def _argv(self, account: Account) -> list[str]:
         options = {
@@ -143,14 +152,12 @@ class ClaudeSession(CliSession):
     def _env(self, account: Account) -> dict[str, str]:
         home = self._sandbox.home
         named = {posixpath.basename(p): f"{home}/{p}" for p in account.files if p.startswith(NAMED_FILES)}
-        env = _ENV | self._preferred_variables(account) | named | dict(account.env) | mcp.variables(self._servers)
+        env = _ENV | self._preferred_variables(account) | named
         env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
         if self._task.output_schema:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
         if self._task.plugin_folders:
             env["ENABLE_CLAUDEAI_MCP_SERVERS"] = "false"
-        if self._confined:
-            env |= confinement.variables(self._sandbox)
         if not self._sandbox.on_host:
             env["IS_SANDBOX"] = "1"
         return env
@@ -167,14 +174,12 @@ class ClaudeSession(CliSession):
         shell = [f"unset {name}" for name in hidden]
         shell += confinement.exports(self._sandbox) if self._confined else []
         servers = {server.name: _server_entry(server, credentials) for server in self._servers}
-        files = Tree({"tmp": FOLDER, **account.files})
-        files |= account.preferences.files
+        files = Tree()
         # The same setting can mean something else when it comes from another file than the user's.
         files[".claude/settings.json"] = File(json.dumps(account.preferences.settings).encode())
         files[".skilled/shell.sh"] = File("\n".join(shell).encode())
         files[".skilled/settings.json"] = File(json.dumps(self._settings()).encode())
         files[".skilled/mcp.json"] = File(json.dumps({"mcpServers": servers}).encode())
-        files |= mcp.home_files(self._servers)
         for name, folder in self._task.skill_folders.items() if self._task.output_schema else ():
             files[f"{SKILLS}/{name}"] = File(f"{self._sandbox.workspace}/{folder}".encode(), "link")
         return files

@@ -1,13 +1,13 @@
 """Reading Claude Code's `stream-json` events."""
 
-import json
 import re
 
-from skilled.contract.evidence import Cause, ToolCall
-from skilled.contract.usage import Usage, total
+from skilled.contract.evidence import Cause
+from skilled.contract.usage import Usage
+from skilled_plugins.engines.agent_cli.message_stream import MessageStream
 from skilled_plugins.engines.agent_cli.turn import NOTHING_SPENT, Event, Turn, text_of
+from skilled_plugins.engines.agent_cli.turn_limit import TurnCount
 from skilled_plugins.engines.claude_code.folders import plugin_in, why_not_loaded
-from skilled_plugins.engines.claude_code.turn_limit import TurnCount
 from skilled_plugins.provider_errors import cause_of, is_filtered
 
 _COMMAND = re.compile(r"<command-message>.*\n<command-name>(.*)</command-name>")
@@ -18,55 +18,22 @@ _CUT_OFF = "Output token limit hit."
 _FORKED_BY_PROMPT = "forked-command-"
 
 
-class ClaudeStream:
+class ClaudeStream(MessageStream):
     """Reads the events of one turn into a `Turn`."""
 
     def __init__(self, turn: Turn) -> None:
-        self.turn = turn
-        self.session_id: str | None = None
-        self._calls: dict[str, ToolCall] = {}
-        self._requests: dict[str, Usage] = {}
-        self._totals: list[Usage] = []
-        self._all_counted = False
+        super().__init__(turn)
         self._error = ""
         self._background = False
-        self._structured: str | None = None
-        self._turns = TurnCount(turn.task, turn.skill)
-        self._last_speaker: str | None = None
-        """The request whose text came last."""
-        self._cut_off = False
         self._unloaded: str | None = None
 
     def read(self, event: Event) -> None:
-        match event.get("type"), event.get("subtype"):
-            case "system", "init":
-                self._init(event)
-            case "system", _:
-                self._notice(event)
-            case "assistant", _:
-                self._assistant(event)
-            case "user", _:
-                self._user(event)
-            case "tool_progress", _ if retry := event.get("subagent_retry"):
-                self._retry(retry, retry.get("error_category"))
-            case "result", _:
-                self._result(event)
-
-    def close(self) -> Usage:
-        """Call once, when the CLI has ended. Returns what the turn consumed."""
-        self.turn.final_message = self._structured or self.turn.final_message
-        self.turn.skill.note_unanswered(self._calls.values())
-        usage = total(self._totals)
-        if usage and (usage.tokens or not self._requests):
-            if self._all_counted:
-                return usage
-        else:
-            usage = total(self._requests.values()) or Usage()
-        return usage.model_copy(update={"status": "partial"}) if usage.tokens else Usage()
+        if event.get("type") == "tool_progress" and (retry := event.get("subagent_retry")):
+            self._retry(retry, retry.get("error_category"))
+        super().read(event)
 
     def _init(self, event: Event) -> None:
-        self.turn.started, self.turn.finished, self._all_counted = True, False, False
-        self.session_id, self.turn.version = event.get("session_id"), event.get("claude_code_version")
+        self.turn.version = event.get("claude_code_version")
         for server in event.get("mcp_servers", ()):
             if server["status"] not in ("connected", "pending"):
                 self._not_started(server["name"], server["status"])
@@ -115,18 +82,7 @@ class ClaudeStream:
         if failed:  # The CLI goes on to report a success, with the error as its answer.
             self._unloaded = f"/{command} failed to load: {text_of(message['content'])}"
         else:
-            self._reply(message, parent)
-
-    def _reply(self, message: Event, parent: str | None) -> None:
-        if message.get("model") != "<synthetic>":
-            self._count(message, main=not parent)
-        for block in message["content"]:
-            if block["type"] == "text" and not parent:
-                self._text(block["text"], message.get("id"))
-            elif block["type"] == "tool_use":
-                self._tool_use(call := ToolCall(id=block["id"], name=block["name"], arguments=block["input"]))
-                if not parent:
-                    self._turns.add(message.get("id", ""), call)
+            super()._assistant(event)
 
     def _subagent_error(self, event: Event, parent: str) -> None:
         text = text_of(event["message"]["content"])
@@ -138,48 +94,17 @@ class ClaudeStream:
         else:
             self.turn.subagent_failed(cause, text)
 
-    def _text(self, text: str, request: str | None) -> None:
-        self.turn.say(text, goes_on=self._cut_off or (request is not None and request == self._last_speaker))
-        self._last_speaker, self._cut_off = request, False
-
     def _count(self, message: Event, main: bool) -> None:
-        """The totals also name the models of the CLI's own errands, such as summing up a web page. These do not."""
-        turn, model, self._error = self.turn, message.get("model"), ""
-        turn.heard()
-        if message.get("id") not in self._requests:
-            turn.skill.begin_step()
-        turn.requests += main and message.get("id") not in self._requests
-        self._requests[message.get("id", "")] = _request_usage(message.get("usage") or {})
-        turn.used(model)
-        if main or not turn.requests:
-            turn.served_by(model)
-
-    def _tool_use(self, call: ToolCall) -> None:
-        self._calls[call.id] = call
-        self.turn.call(call)
-        if listener := self.turn.task.on_tool_call:
-            listener(call)
-        self.turn.skill.begin_call(call)
-        if call.name == "StructuredOutput":
-            self._structured = json.dumps(call.arguments, ensure_ascii=False)
+        self._error = ""
+        super()._count(message, main)
 
     def _user(self, event: Event) -> None:
-        content = event["message"]["content"]
-        if isinstance(content, str):
+        super()._user(event)
+        if isinstance(content := event["message"]["content"], str):
             if command := _COMMAND.match(content):
                 self.turn.skill.note_name(command[1], loaded=True)
-            return
-        for block in content:
-            if block["type"] == "tool_result" and (call := self._calls.pop(block["tool_use_id"], None)):
-                self._tool_result(call, text_of(block.get("content")), bool(block.get("is_error")))
-            elif event.get("isSynthetic") and block.get("text", "").startswith(_CUT_OFF):
-                self._cut_off = self._cut_off or not event.get("parent_tool_use_id")
-
-    def _tool_result(self, call: ToolCall, output: str, failed: bool) -> None:
-        self.turn.receive(call, output, failed)
-        self.turn.skill.end_call()
-        if call.name == "Skill" and isinstance(call.arguments, dict):
-            self.turn.skill.note_name(str(call.arguments.get("skill")), loaded=not failed)
+        elif event.get("isSynthetic") and not event.get("parent_tool_use_id"):
+            self._cut_off |= any(block.get("text", "").startswith(_CUT_OFF) for block in content)
 
     def _skill_body(self, text: str) -> None:
         """A Skill with `context: fork` shows only as the prompt of a subagent."""
@@ -246,15 +171,4 @@ def _model_usage(counts: Event) -> Usage:
         cache_write_tokens=counts.get("cacheCreationInputTokens", 0),
         # It puts a price even on a model that it does not know.
         cost_usd=None if counts.get("costBasis") == "unknown" else counts.get("costUSD"),
-    )
-
-
-def _request_usage(counts: Event) -> Usage:
-    """As of the start of the reply, so its output is too low. Used only when no totals came."""
-    return Usage(
-        status="partial",
-        input_tokens=counts.get("input_tokens") or 0,
-        output_tokens=counts.get("output_tokens") or 0,
-        cache_read_tokens=counts.get("cache_read_input_tokens") or 0,
-        cache_write_tokens=counts.get("cache_creation_input_tokens") or 0,
     )

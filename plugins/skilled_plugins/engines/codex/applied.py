@@ -29,7 +29,7 @@ def model_and_effort(sandbox: Sandbox, account: Account) -> tuple[str | None, st
 
 def _catalogue(sandbox: Sandbox, account: Account) -> list[CatalogueEntry]:
     """In Codex's order of choice. If there is none, the first trial says what is wrong."""
-    output = CodexSession(sandbox, Task("check"), lambda: account, confined=False).debug("models").stdout
+    output = CodexSession(sandbox, Task("check"), lambda: account, confined=False).ask("debug", "models").stdout
     try:
         listing: Any = parse_json(output)
         return sorted(listing["models"], key=lambda entry: (entry["visibility"] != "list", entry["priority"]))

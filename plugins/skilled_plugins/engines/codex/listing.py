@@ -48,7 +48,7 @@ class CodexListing(SkillListing):
         if not isinstance(session, CodexSession):
             return None
         try:
-            return _entry(parse_json(session.print_prompt().stdout), folder)
+            return _entry(parse_json(session.ask("debug", "prompt-input").stdout), folder)
         except ValueError:
             return None
 

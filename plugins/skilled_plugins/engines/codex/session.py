@@ -6,18 +6,26 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin import Command, Completed, Reply, Sandbox, Task
-from skilled_plugins.engines.agent_cli import mcp
+from skilled.contract.usage import Usage
+from skilled.plugin import Command, Completed, Sandbox, Task
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
-from skilled_plugins.engines.agent_cli.turn import reply, run
+from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.codex import config
 from skilled_plugins.engines.codex.confinement import permissions
 from skilled_plugins.engines.codex.rollout import Rollouts
 from skilled_plugins.engines.codex.stream import CodexStream
 
-CLI = Cli("Codex", "codex", "@openai/codex", lowest_version="0.177.3")
+CLI = Cli(
+    "Codex",
+    "codex",
+    "@openai/codex",
+    lowest_version="0.177.3",
+    protocol="openai",
+    key_variables=["CODEX_API_KEY"],
+    credential_advice="Set OPENAI_API_KEY, or run `codex login`.",
+)
 SKILLS = ".agents/skills"
 _SCHEMA = ".skilled/schema.json"
 _NOISE = re.compile(
@@ -28,32 +36,26 @@ _NOISE = re.compile(
 class CodexSession(CliSession):
     """A conversation with Codex."""
 
+    cli, stream = CLI, CodexStream
+
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         super().__init__(sandbox, task, account, confined)
         self._rollouts = Rollouts(sandbox)
 
-    def send(self, message: str, timeout: float) -> Reply:
-        account = self._set_up_home()
-        turn = self._new_turn(CLI.title, account)
-        stream = CodexStream(turn)
-        command = Command(self._argv(), self._env(account), stdin=message.encode(), timeout=timeout)
-        done = run(self._sandbox, command, turn, stream.read, stream.read_log)
-        done = replace(done, stderr=_NOISE.sub(b"", done.stderr))
-        self._id = stream.thread_id or self._id
-        usage = self._rollouts.read(turn, self._id)
-        stream.close(done.stderr.decode(errors="replace"))
-        return reply(turn, done, timeout, usage)
+    def _run(self, command: Command, stream: Stream) -> Completed:
+        done = super()._run(command, stream)
+        return replace(done, stderr=_NOISE.sub(b"", done.stderr))
 
-    def print_prompt(self) -> Completed:
-        """What the model would be told, as JSON. It is not called."""
-        return self.debug("prompt-input")
+    def _close(self, stream: Stream, done: Completed) -> Usage:
+        usage = self._rollouts.read(stream.turn, self._id)
+        stream.close(done)
+        return usage
 
-    def debug(self, subject: str) -> Completed:
-        """Run `codex debug` as this conversation is set up."""
-        account = self._set_up_home()
-        return self._sandbox.exec(Command([CLI.command, "debug", subject], self._env(account), timeout=30))
+    def _confine(self, command: Command) -> Command:
+        """It has a sandbox of its own, which its settings turn on."""
+        return command
 
-    def _argv(self) -> list[str]:
+    def _argv(self, account: Account) -> list[str]:
         schema = [f"--output-schema={self._sandbox.home}/{_SCHEMA}"] if self._task.output_schema else []
         resume = ["resume", self._id] if self._id else []
         pictures = [f"--image={self._sandbox.home}/{path}" for path in self._picture_files()]
@@ -68,7 +70,7 @@ class CodexSession(CliSession):
     def _env(self, account: Account) -> dict[str, str]:
         wanted = config.STEP_LOG if self._task.stop_on_activation else config.LOG
         log = {name: value for name, value in wanted.items() if name not in self._task.variables}
-        return {**config.variables(self._sandbox), **log, **account.env, **mcp.variables(self._servers)}
+        return config.variables(self._sandbox) | log
 
     def _files(self, account: Account) -> Tree:
         schema = self._task.output_schema
@@ -76,5 +78,4 @@ class CodexSession(CliSession):
         files = config.home_files(settings | permissions(self._confined, bool(schema), self._task.hidden_paths))
         if schema:
             files[_SCHEMA] = File(json.dumps(schema).encode())
-        files |= self._picture_files()
-        return Tree(files | account.files | account.preferences.files | mcp.home_files(self._servers))
+        return Tree(files | self._picture_files())

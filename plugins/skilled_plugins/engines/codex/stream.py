@@ -3,6 +3,9 @@
 import re
 
 from skilled.contract.evidence import Cause, ToolResult
+from skilled.contract.usage import Usage
+from skilled.plugin import Completed
+from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
 from skilled_plugins.engines.codex.calls import streamed_call
 from skilled_plugins.provider_errors import cause_of
@@ -22,12 +25,11 @@ _CAUSES: dict[str, Cause] = {
 }
 
 
-class CodexStream:
+class CodexStream(Stream):
     """Reads the events of one turn into a `Turn`."""
 
     def __init__(self, turn: Turn) -> None:
-        self.turn = turn
-        self.thread_id: str | None = None
+        super().__init__(turn)
         self._rerouted: str | None = None
         self._fell_back = False
         self._announced: set[str] = set()
@@ -35,7 +37,7 @@ class CodexStream:
     def read(self, event: Event) -> None:
         match event.get("type"):
             case "thread.started":
-                self.thread_id = event["thread_id"]
+                self.session_id = event["thread_id"]
             case "turn.started":
                 self.turn.started = True
             case "item.started" | "item.completed":
@@ -60,8 +62,9 @@ class CodexStream:
         if self._fell_back or not _WEBSOCKET.search(message):
             self.turn.retrying(attempt, _status(message), message)
 
-    def close(self, stderr: str) -> None:
+    def close(self, done: Completed) -> Usage:
         """Add what the rollout does not record."""
+        stderr = done.stderr.decode(errors="replace")
         self.turn.served_by(self._rerouted)
         self.turn.read_skill()
         for complaint in _UNLOADED.findall(stderr):
@@ -73,6 +76,7 @@ class CodexStream:
             refusal := re.search(r"Input exceeds the maximum length[^.]*|No prompt provided", stderr)
         ):
             self.turn.fail("infrastructure", f"refused the prompt: {refusal[0]}")
+        return super().close(done)
 
     def _item(self, item: Event, is_done: bool) -> None:
         if item["type"] == "error":

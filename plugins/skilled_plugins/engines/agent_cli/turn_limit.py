@@ -1,4 +1,4 @@
-"""`max_turns` on Claude Code. The request that only loads the Skill is free, since a baseline has no need of it."""
+"""`max_turns` for a CLI. The request that only loads the Skill is free, since a baseline has no need of it."""
 
 from skilled.contract.evidence import ToolCall
 from skilled.plugin import Task
@@ -21,10 +21,14 @@ class TurnCount:
         self._only_loads[request] = self._only_loads.get(request, True) and self._loads(call)
 
     @property
+    def is_spent(self) -> bool:
+        """Whether the agent may not ask the model again. This is for stopping a CLI that has no limit of its own."""
+        return len(self._only_loads) - any(self._only_loads.values()) >= self._task.max_turns
+
+    @property
     def is_over(self) -> bool:
-        """Whether other work took the request that was allowed for the load."""
-        work = len(self._only_loads) - any(self._only_loads.values())
-        return work >= self._task.max_turns < cli_turn_limit(self._task)
+        """Whether other work took the request that the CLI was allowed for the load."""
+        return self.is_spent and self._task.max_turns < cli_turn_limit(self._task)
 
     def _loads(self, call: ToolCall) -> bool:
         arguments = call.arguments if isinstance(call.arguments, dict) else {}

@@ -1,0 +1,59 @@
+"""Running a whole CLI on the bare host so that it writes only in its trial's folders and cannot read the answers."""
+
+import json
+import os
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+
+from skilled.contract.tree import File, Tree
+from skilled.plugin import Command, Sandbox
+from skilled_plugins.engines.agent_cli.program import paths_to_hide
+
+# The sandbox interrupts a whole process group. bwrap would die of that, and not wait for the CLI's last words.
+_IGNORING_INTERRUPTS = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
+_PROBE = """
+touch "$1/written" || exit
+if (: > "$2/written") 2>/dev/null; then echo "a write outside the workspace was not refused"; exit 1; fi
+if grep -qs answer "$1/hidden"; then echo "a hidden file could be read"; exit 1; fi
+"""
+
+
+def confined(command: Command, writable: Sequence[str], hidden_paths: Sequence[str]) -> Command:
+    """The command, with the rest of the machine read-only. The network is as it was."""
+    real = [os.path.realpath(path) for path in writable]
+    hidden = [os.path.realpath(path) for path in paths_to_hide(hidden_paths)]
+    start = _seatbelt(real, hidden) if sys.platform == "darwin" else _bubblewrap(real, hidden)
+    return replace(command, argv=[*start, *command.argv])
+
+
+def obstacle(sandbox: Sandbox) -> str | None:
+    """Why that does not work on this machine. It is tried, with a write and a read that must both fail."""
+    inside, outside = (f"{sandbox.home}/.skilled/{name}" for name in ("inside", "outside"))
+    sandbox.put(sandbox.home, Tree({f".skilled/{name}/hidden": File(b"answer") for name in ("inside", "outside")}))
+    done = sandbox.exec(confined(Command(["sh", "-c", _PROBE, "sh", inside, outside]), [inside], [f"{inside}/hidden"]))
+    if done.exit_code == 127:
+        return f"it needs {'sandbox-exec' if sys.platform == 'darwin' else 'bubblewrap (bwrap)'}, which is missing"
+    return done.complaint or "its confinement does not start" if done.exit_code else None
+
+
+def _bubblewrap(writable: Sequence[str], hidden: Sequence[str]) -> list[str]:
+    # Run by root, bwrap keeps its capabilities unless told otherwise.
+    words = ["bwrap", "--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
+    for path in writable:
+        words += ["--bind", path, path]
+    for path in hidden:
+        words += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+    return [*_IGNORING_INTERRUPTS, *words, "--"]
+
+
+def _seatbelt(writable: Sequence[str], hidden: Sequence[str]) -> list[str]:
+    """In a profile, the last rule that matches decides."""
+    rules = ["(version 1)", "(allow default)", "(deny file-write*)"]
+    rules += [f"(allow file-write* {_below(path)})" for path in ("/dev", *writable)]
+    rules += [f"(deny file-read* file-write* {_below(path)})" for path in hidden]
+    return ["sandbox-exec", "-p", "\n".join(rules)]
+
+
+def _below(path: str) -> str:
+    return f"(subpath {json.dumps(path, ensure_ascii=False)})"
