@@ -70,6 +70,9 @@ class Program:
     name: str
     install: str | None = None
     """A shell command that adds it to an image that lacks it."""
+    unpacks_to: str | None = None
+    """If it unpacks itself when first run: the variable that names the folder for that. A sandbox may run it once
+    with `--version`, and set the variable in every trial, provided that no trial can change what another finds."""
 
 
 class Sandbox(Protocol):

@@ -20,4 +20,4 @@ class NoSandbox(Environment):
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
         from skilled_plugins.sandboxes.host.provider import HostProvider
 
-        return HostProvider(self)
+        return HostProvider(self, programs)

@@ -11,6 +11,7 @@ from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
 from skilled_plugins.sandboxes.bubblewrap.mounts import HostMounts
 from skilled_plugins.sandboxes.host.supervisors import SUPERVISOR
 from skilled_plugins.sandboxes.images import HOME, workspace_in_image
+from skilled_plugins.sandboxes.unpacking import IN_SANDBOX, self_unpacking, unpack_on_host
 
 OUR_FOLDER = "/.skilled"
 # Run by root, bwrap keeps its capabilities unless told otherwise.
@@ -37,6 +38,14 @@ class BwrapCommand:
         self.variables = {"HOME": self.home, "TMPDIR": "/tmp", "TAR_OPTIONS": "--no-same-owner", **variables}
         network = () if settings.network_policy == "deny_all" else ("--share-net",)
         self._start, self._mounts = [bwrap, *CONFINEMENT, *network], mounts.arguments()
+
+    def unpack(self, programs: Sequence[Program], folder: str) -> None:
+        """Have programs unpack themselves into `folder`, in a sandbox of their own. Trials can only read it."""
+        if self_unpacking(programs, self.variables):
+            os.mkdir(folder)
+            prefix = [*self._start, "--tmpfs", "/tmp", *self._mounts, "--bind", folder, IN_SANDBOX]
+            self.variables |= unpack_on_host(programs, self.variables, IN_SANDBOX, prefix)
+            self._mounts += ["--ro-bind", folder, IN_SANDBOX]
 
     def supervisor_argv(self, places: Mapping[str, str]) -> list[str]:
         """The command that starts a supervisor in new namespaces.

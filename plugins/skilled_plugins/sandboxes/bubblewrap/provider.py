@@ -39,6 +39,7 @@ class BubblewrapProvider:
         self._processes: list[subprocess.Popen[bytes]] = []
         with contextlib.ExitStack() as undo:
             undo.callback(self.close)
+            self._bwrap.unpack(programs, f"{self._folder_remover.folder}/unpacked")
             self._try_one(settings.ready_timeout_seconds)
             undo.pop_all()
 

@@ -21,6 +21,7 @@ from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.images import RunCommand, provide, script, workspace_in_image
+from skilled_plugins.sandboxes.unpacking import IN_SANDBOX, SECONDS
 
 REPOSITORY = "skilled-prepared"
 RECIPE_VERSION = 1
@@ -87,6 +88,7 @@ class ImageBuilder:
             container.make_folders()
             for program in programs:
                 provide(program, as_user, container.exec, settings, self._say)
+                _unpack(program, container.exec)
             if _holds_any(container, secrets_among(basics).values()):
                 raise SkilledError("an installer saved the proxy's password. Use an image that has the agent.")
             _commit(container, key, steps=0, User=user)
@@ -135,6 +137,14 @@ class ImageBuilder:
             self._say("The set-up steps write a credential to a file, so they will run in each trial")
             return 0
         return len(steps)
+
+
+def _unpack(program: Program, run_as_root: RunCommand) -> None:
+    """The folder stays writable, for a version that a set-up step installs. Each container has its own copy."""
+    if program.unpacks_to:
+        unpack = 'mkdir -p "$HOME"; "$1" --version; chmod -R a+rwX "$HOME"'
+        variables = {"HOME": IN_SANDBOX, program.unpacks_to: IN_SANDBOX}
+        run_as_root(Command(["sh", "-c", unpack, "sh", program.name], variables, "/", timeout=SECONDS))
 
 
 def _inputs_of(step: SetupStep) -> object:

@@ -12,6 +12,7 @@ from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.docker import Docker, daemon
 from skilled_plugins.sandboxes.docker.container import Container
 from skilled_plugins.sandboxes.docker.image import ImageBuilder
+from skilled_plugins.sandboxes.unpacking import IN_SANDBOX
 
 
 class DockerProvider:
@@ -24,7 +25,8 @@ class DockerProvider:
             daemon.clear_leftovers(api)
             self.image = ImageBuilder(settings, api, say).build(programs)
         self._settings, self._api_version = settings, api.api_version
-        self._variables = settings.variables(PROXIES)
+        self._variables = {each.unpacks_to: IN_SANDBOX for each in programs if each.unpacks_to}
+        self._variables |= settings.variables(PROXIES)
         self.identity = self.image.identity
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps[self.image.steps_built :]
 

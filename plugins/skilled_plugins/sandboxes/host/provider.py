@@ -6,12 +6,13 @@ import re
 from collections.abc import Sequence
 from contextlib import ExitStack
 
-from skilled.plugin import Environment, Sandbox, SetupStep
+from skilled.plugin import Environment, Program, Sandbox, SetupStep
 from skilled.plugin.scratch import PREFIX, ScratchFolder, claim_folder
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
 from skilled_plugins.sandboxes.host.supervisor import remove
 from skilled_plugins.sandboxes.host.supervisors import Supervisors
+from skilled_plugins.sandboxes.unpacking import unpack_on_host
 
 _WORKSPACE = re.compile(rf"(?P<trial>(?P<run>/.*/{PREFIX}\w+)/[0-9]+)/workspace")
 
@@ -21,11 +22,12 @@ class HostProvider:
 
     identity = ""
 
-    def __init__(self, environment: Environment) -> None:
+    def __init__(self, environment: Environment, programs: Sequence[Program]) -> None:
         self.pending_steps: Sequence[SetupStep] = environment.setup_steps
         self._variables, self._numbers = environment.variables(), itertools.count()
         allow_many_descriptors()
         self._supervisors = Supervisors()
+        self._variables |= unpack_on_host(programs, self._variables, f"{self._supervisors.folder}/unpacked")
 
     def open(self) -> Sandbox:
         os.mkdir(folder := f"{self._supervisors.folder}/{next(self._numbers)}")

@@ -1,0 +1,33 @@
+"""Programs that unpack themselves when they are first run. That is done once, ahead of all trials."""
+
+import contextlib
+import os
+import subprocess
+from collections.abc import Mapping, Sequence
+
+from skilled.plugin import Program
+
+IN_SANDBOX = "/.skilled/unpacked"
+SECONDS = 300
+
+
+def self_unpacking(programs: Sequence[Program], variables: Mapping[str, str]) -> list[Program]:
+    """Those for which the suite names no folder of its own."""
+    return [each for each in programs if each.unpacks_to and each.unpacks_to not in variables]
+
+
+def unpack_on_host(
+    programs: Sequence[Program], variables: Mapping[str, str], folder: str, prefix: Sequence[str] = ()
+) -> dict[str, str]:
+    """Run each after `prefix`, and return the variables that name `folder` to those that worked.
+
+    One that fails is left to unpack itself in each trial, since a set-up step may yet install it.
+    """
+    found = {}
+    for program in self_unpacking(programs, variables):
+        named = {str(program.unpacks_to): folder}
+        with contextlib.suppress(OSError, subprocess.SubprocessError):
+            argv, env = [*prefix, program.name, "--version"], {"HOME": folder, **variables, **named}
+            subprocess.run(argv, env=env, cwd=os.sep, input=b"", capture_output=True, timeout=SECONDS, check=True)
+            found |= named
+    return found
