@@ -115,6 +115,13 @@ def test_a_version_managers_shim_finds_its_version(tmp_path):
         assert printed(sandbox, "python3") == "managed"
 
 
+def test_a_node_that_is_built_as_a_library_brings_it(tmp_path):
+    library = write(tmp_path / "conda/lib/libnode.so.137", "loaded")
+    node = write(tmp_path / "conda/bin/node", f"#!/bin/sh\ncat {library}")
+    with opened(bubblewrap(env={"PATH": f"{node.parent}:/usr/bin:/bin"})) as sandbox:
+        assert printed(sandbox, "node") == "loaded"
+
+
 def test_a_suite_can_ask_for_more_but_not_for_the_other_trials(tmp_path, monkeypatch):
     monkeypatch.setenv("HOME", str(tmp_path))
     write(tmp_path / "bin/tool", "#!/bin/sh\necho tool")

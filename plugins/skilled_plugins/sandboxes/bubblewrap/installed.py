@@ -10,6 +10,8 @@ from skilled.contract.tree import MAX_LINK_HOPS, parents
 
 STORES = ("/nix/store", "/gnu/store", "/home/linuxbrew/.linuxbrew")
 """Package managers whose programs load libraries from all over their own folder."""
+_LIBRARIES = {"python": "lib/python*/os.py", "node": "lib/libnode.so*"}
+"""Programs that may need the `lib` beside their `bin`, as conda's do, and the file there that says so."""
 
 
 class NeededPaths:
@@ -83,7 +85,7 @@ def _runtime_of(program: str) -> Iterator[str]:
         yield from (f"{prefix}/{part}" for part in ("pyvenv.cfg", "bin"))
         yield from glob.glob(f"{glob.escape(prefix)}/lib*/python*")
         yield from _base_of_venv(prefix)
-    elif name.startswith("python") and glob.glob(f"{glob.escape(prefix)}/lib/python*/os.py"):
+    elif any(name.startswith(start) and glob.glob(f"{glob.escape(prefix)}/{own}") for start, own in _LIBRARIES.items()):
         yield from (f"{prefix}/{part}" for part in ("lib", "ssl"))
 
 
