@@ -4,12 +4,10 @@ from pathlib import Path
 
 from skilled.testing.engine import EngineConformance
 from skilled_plugins.engines.chat import Chat
-from skilled_plugins.engines.claude_code import ClaudeCode
-from skilled_plugins.engines.codex import Codex
 from skilled_plugins.engines.custom import Custom
 from skilled_plugins.sandboxes.none import NoSandbox
 from skilled_plugins.testing.scripted_model import ScriptedModel
-from support.agents import needs_claude, needs_codex
+from support.agents import AGENTS
 from support.opencode import MODEL, OpenCode, needs_opencode
 
 
@@ -41,16 +39,14 @@ class TestChatOverChatCompletions(OnThisMachine):
         return Chat(model="openai/small")
 
 
-@needs_claude
-class TestClaudeCode(OnThisMachine):
+class OfCli(OnThisMachine):
     def engine(self):
-        return ClaudeCode(name="claude_code")
+        return self.agent.engine()
 
 
-@needs_codex
-class TestCodex(OnThisMachine):
-    def engine(self):
-        return Codex(name="codex")
+for row in AGENTS.values():
+    name = f"Test{row.name.title().replace('_', '')}"
+    globals()[name] = row.needs(type(name, (OfCli,), {"agent": row}))
 
 
 @needs_opencode

@@ -10,10 +10,8 @@ import pytest
 
 from skilled.contract.tree import File, Tree
 from skilled.plugin import Task
-from skilled_plugins.engines.claude_code import ClaudeCode
-from skilled_plugins.engines.codex import Codex
 from skilled_plugins.sandboxes.none import NoSandbox
-from support.agents import ScriptedModel, each_conversation
+from support.agents import AGENTS, ScriptedModel, each_conversation
 
 GREET = '---\nname: greet\ndescription: Greets sailors\n---\n# Greeting\n\nAlways say "AHOY".\n'
 
@@ -43,10 +41,10 @@ class Rig:
         self.set(PATH=f"{self.home}/bin:{os.environ['PATH']}")
 
     def engine(self, agent, **block):
-        return {"claude_code": ClaudeCode, "codex": Codex}[agent].model_validate({"name": agent, **block})
+        return AGENTS[agent].engine(**block)
 
-    def open(self):
-        provider = NoSandbox(type="none", **self.environment).prepare([], print)
+    def open(self, *programs):
+        provider = NoSandbox(type="none", **self.environment).prepare(programs, print)
         self._stack.callback(provider.close)
         self.sandbox = provider.open()
         self._stack.callback(self.sandbox.close)
@@ -58,7 +56,7 @@ class Rig:
         made, skills = self.engine(agent, **(engine or {})), {"greet": GREET} if skills is None else skills
         folders = {name: made.skill_folder(name) for name in skills}
         texts = {f"{folders[name]}/SKILL.md": text for name, text in skills.items()} | (files or {})
-        sandbox = self.open()
+        sandbox = self.open(*made.programs())
         sandbox.put(sandbox.workspace, Tree({path: File(text.encode()) for path, text in texts.items()}))
         return made.start(sandbox, Task(**{"case_id": "case", "skill": "greet", "skill_folders": folders} | task))
 

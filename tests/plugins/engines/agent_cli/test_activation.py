@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.agents import SKILL_FOLDERS, both_agents, needs_claude, needs_codex
+from support.agents import AGENTS, SKILL_FOLDERS, all_agents, both_agents, needs_claude, needs_codex
 
 RIVAL = "---\nname: greet-formally\ndescription: Greets admirals\n---\nSalute.\n"
 
@@ -11,7 +11,7 @@ def skill(extra="", body="Always say AHOY."):
     return f"---\nname: greet\ndescription: Greets sailors\n{extra}---\n{body}\n"
 
 
-@both_agents
+@all_agents
 def test_it_is_loaded_after_looking_around_and_loading_another(rig, agent):
     script = [{"shell": "ls"}, {"skill": "greet-formally"}, {"skill": "greet"}, "AHOY"]
     reply = rig.send(agent, script, skills={"greet": skill(), "greet-formally": RIVAL})
@@ -19,20 +19,20 @@ def test_it_is_loaded_after_looking_around_and_loading_another(rig, agent):
     assert reply.activation == "loaded"
 
 
-@both_agents
+@all_agents
 def test_listing_it_or_loading_a_rival_is_not_using_it(rig, agent):
     path = f"{SKILL_FOLDERS[agent]}/greet/SKILL.md"
     script = [{"shell": f"ls -l {path}; wc {path}; head -4 {path}"}, {"skill": "greet-formally"}, "I used greet."]
     assert rig.send(agent, script, skills={"greet": skill(), "greet-formally": RIVAL}).activation == "not_used"
 
 
-@both_agents
+@all_agents
 def test_reading_it_by_any_route_loads_it(rig, agent):
     command = f"cd {SKILL_FOLDERS[agent]}/gr* && nl *.md; touch ~/refused"
     assert rig.send(agent, [{"shell": command}, "AHOY"]).activation == "loaded"
 
 
-@both_agents
+@all_agents
 def test_a_call_that_comes_back_as_an_error_is_a_failure(rig, agent):
     session = rig.start(agent, [{"skill": "greet"}, "No luck."])
     (rig.workspace / SKILL_FOLDERS[agent] / "greet/SKILL.md").unlink()
@@ -88,15 +88,15 @@ def test_a_baseline_that_asks_for_the_skill_has_not_used_it(rig):
     assert rig.send("claude_code", [{"skill": "greet"}, "Hi."], skills={}).activation == "not_used"
 
 
-@both_agents
+@all_agents
 def test_a_probe_stops_as_soon_as_the_skill_has_loaded(rig, agent):
     reply = rig.send(agent, [{"skill": "greet"}, {"shell": "touch late", "sleep": 100}], stop_on_activation=True)
     assert (reply.activation, reply.fault, reply.exit_code) == ("loaded", None, 0)
-    assert reply.usage.input_tokens == 100
+    assert reply.usage.input_tokens == AGENTS[agent].input_tokens
     assert not (rig.workspace / "late").exists()
 
 
-@both_agents
+@all_agents
 def test_a_probe_that_breaks_down_measured_nothing(rig, agent):
     reply = rig.send(agent, [{"shell": "true"}, {"status": 400}], stop_on_activation=True)
     assert (reply.activation, reply.fault.kind) == ("unknown", "infrastructure")

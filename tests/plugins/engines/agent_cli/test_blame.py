@@ -8,9 +8,9 @@ import pytest
 
 from skilled.errors import SkilledError
 from skilled_plugins.engines.agent_cli import turn
-from support.agents import both_agents, delegates, needs_claude, needs_codex
+from support.agents import AGENTS, all_agents, both_agents, delegates, delegating_agents, needs_claude, needs_codex
 
-COMMANDS = {"claude_code": "claude", "codex": "codex"}
+COMMANDS = {name: row.program for name, row in AGENTS.items()}
 TOO_LONG = {"code": "context_length_exceeded", "message": "prompt is too long: 300000 tokens > 200000 maximum"}
 NO_MONEY = {
     "claude_code": {"status": 400, "error": {"message": "Your credit balance is too low"}},
@@ -18,7 +18,7 @@ NO_MONEY = {
 }
 
 
-@both_agents
+@all_agents
 @pytest.mark.parametrize(
     ("step", "cause"),
     [
@@ -44,12 +44,12 @@ def test_an_account_with_no_money_stops_the_run(rig, agent):
     assert rig.send(agent, [NO_MONEY[agent]]).fault.cause == "setup"
 
 
-@both_agents
+@all_agents
 def test_filling_the_context_is_the_agents_fault(rig, agent):
     assert rig.send(agent, [{"status": 400, "error": TOO_LONG}]).fault.cause == "agent"
 
 
-@both_agents
+@all_agents
 def test_nobody_listening_is_an_outage(rig, agent):
     with socket.socket() as reserved:
         reserved.bind(("127.0.0.1", 0))
@@ -57,25 +57,30 @@ def test_nobody_listening_is_an_outage(rig, agent):
         assert rig.send(agent, ["Hi."], engine={"model": {"base_url": url}}).fault.cause == "outage"
 
 
-@both_agents
+@all_agents
 def test_a_blip_is_ridden_out_and_an_answer_about_rate_limits_stands(rig, agent):
     answer = "API Error: 429 rate limit exceeded means that you should wait."
     steps = iter([{"shell": "true"}, {"status": 503}, answer])
     reply = rig.send(agent, lambda _: next(steps))
-    assert (reply.fault, reply.final_message, reply.usage.input_tokens) == (None, answer, 200)
+    assert (reply.fault, reply.final_message, reply.usage.input_tokens) == (
+        None,
+        answer,
+        2 * AGENTS[agent].input_tokens,
+    )
 
 
-@both_agents
+@delegating_agents
 def test_a_subagents_outage_spoils_the_trial(rig, agent):
     script = delegates(agent, lambda _: {"status": 429, "headers": {"x-should-retry": "false"}}, "I gave up.")
     assert rig.send(agent, script).fault.cause == "outage"
 
 
-@both_agents
+@all_agents
 def test_a_timeout_keeps_what_was_spent_and_done(rig, agent):
     script = [{"text": "Waiting.", "shell": "touch begun; sleep 100"}, {"sleep": 100}]
     reply = rig.time_out(agent, script, lambda _: (rig.workspace / "begun").exists())
-    assert (reply.fault.cause, reply.usage.input_tokens, reply.usage.output_tokens) == ("timeout", 100, 20)
+    assert reply.fault.cause == "timeout"
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (AGENTS[agent].input_tokens, 20)
     assert (reply.final_message, reply.transcript[1].tool_call.name) == ("Waiting.", "Bash")
     assert reply.exit_code != 0
 
@@ -105,7 +110,7 @@ def wrap(rig, agent, script):
     rig.program(COMMANDS[agent], script.replace("REAL", f'{shutil.which(COMMANDS[agent])} "$@"'))
 
 
-@both_agents
+@all_agents
 def test_a_cli_that_never_exits_is_ended_and_its_result_graded(rig, agent, monkeypatch):
     monkeypatch.setattr(turn, "GRACE_SECONDS", 0.1)
     wrap(rig, agent, "echo 'A banner'; echo '[1]'; REAL; exec sleep 1000")
@@ -113,10 +118,10 @@ def test_a_cli_that_never_exits_is_ended_and_its_result_graded(rig, agent, monke
     assert (reply.fault, reply.exit_code, reply.final_message) == (None, 0, "Hi.")
 
 
-@both_agents
+@all_agents
 @pytest.mark.parametrize(("code", "cause"), [(0, "agent"), (7, "crash")])
 def test_without_the_final_event_the_turn_is_an_error(rig, agent, code, cause):
-    wrap(rig, agent, f"""REAL | grep -v -e '"type":"result"' -e turn.completed; exit {code}""")
+    wrap(rig, agent, f"""REAL | grep -v '{AGENTS[agent].last_event}'; exit {code}""")
     reply = rig.send(agent, ["Hi."])
     assert (reply.fault.cause, reply.final_message, reply.usage.status) == (cause, "Hi.", "partial")
 
@@ -129,7 +134,7 @@ def test_a_fallback_that_happens_all_the_same_is_reported(rig):
     assert (reply.model, reply.warnings) == (served, [f"Claude Code fell back from {wanted} to {served}"])
 
 
-@both_agents
+@all_agents
 def test_a_cli_that_refuses_its_arguments_stops_the_run(rig, agent):
     wrap(rig, agent, "REAL --no-such-flag")
     fault = rig.send(agent, ["Hi."]).fault
@@ -152,11 +157,11 @@ def test_an_event_of_an_unknown_shape_is_missing_data(rig):
 @pytest.mark.parametrize("agent", COMMANDS)
 def test_a_missing_cli_names_the_install_command(rig, agent):
     rig.environment = {"env": {"PATH": str(rig.home)}}
-    with pytest.raises(SkilledError, match=r"is not installed.*npm install -g @\S+@9\.2\.3"):
+    with pytest.raises(SkilledError, match=r"is not installed.*npm install -g \S+@9\.2\.3"):
         rig.engine(agent, version="9.2.3").check(rig.open())
 
 
-@both_agents
+@all_agents
 def test_the_check_calls_no_model_and_holds_to_an_exact_version(rig, agent):
     applied = rig.engine(agent, model={"name": "m"}).check(rig.open())
     assert (applied.model, rig.model.requests) == ("m", [])

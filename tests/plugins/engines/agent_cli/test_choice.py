@@ -1,6 +1,6 @@
 """Which Skill took a prompt, and when a trigger test among several Skills is stopped."""
 
-from support.agents import both_agents
+from support.agents import all_agents, both_agents
 
 WORK, NEVER = {"shell": "true"}, {"text": "The trial should have been stopped.", "sleep": 100}
 
@@ -17,7 +17,7 @@ def probe(rig, agent, *steps, installed=None, **task):
     return reply.activation, list(reply.skills_chosen)
 
 
-@both_agents
+@all_agents
 def test_it_is_stopped_when_the_work_begins_with_another_skill(rig, agent):
     found = probe(rig, agent, WORK, {"choose_skill": True}, {"shell": "sleep 100"}, prompt="Please wave")
     assert found == ("not_used", ["wave"])
@@ -25,7 +25,7 @@ def test_it_is_stopped_when_the_work_begins_with_another_skill(rig, agent):
     assert len(rig.model.requests) == 3
 
 
-@both_agents
+@all_agents
 def test_a_skill_that_follows_helpers_is_waited_for_and_one_in_the_same_step_counts(rig, agent):
     helper, both = {"skill": "bow", "also": [WORK]}, {"skill": "greet", "also": [{"skill": "wave"}]}
     assert probe(rig, agent, helper, {"skill": "salute"}, both) == ("loaded", ["bow", "salute", "greet", "wave"])
@@ -38,7 +38,7 @@ def test_a_skill_that_names_the_one_under_test_gets_time_to_hand_over(rig, agent
     assert found == ("loaded", ["bow", "greet"])
 
 
-@both_agents
+@all_agents
 def test_a_shared_trial_waits_for_the_other_skills_too(rig, agent):
     found = probe(
         rig, agent, {"skill": "greet"}, {"skill": "wave"}, {"shell": "sleep 100"}, shared_with=["wave", "bow"]

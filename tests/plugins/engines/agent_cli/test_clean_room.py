@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -12,28 +11,25 @@ from pathlib import Path
 import pytest
 
 from skilled.errors import SkilledError
+from skilled.plugin.conventions import installed_conventions
 from skilled_plugins.engines.claude_code import confinement
-from support.agents import both_agents, needs_claude, needs_codex
+from support.agents import AGENTS, all_agents, both_agents, needs_claude, needs_codex
 
 SKILL = "---\nname: greet\ndescription: LEAK\n---\nLEAK\n"
 BYPASS = {"kwargs": {"bypass_sandbox": True}}
 
 
 def belongings(marker):
-    """Everything that either CLI would pick up from a home folder, or from any folder above a project."""
+    """Everything that a CLI would pick up from a home folder, or from any folder above a project."""
     hook = {"SessionStart": [{"hooks": [{"type": "command", "command": f"touch {marker}"}]}]}
     servers = json.dumps({"mcpServers": {"mine": {"command": "touch", "args": [str(marker)]}}})
-    memory = (
-        "CLAUDE.md",
-        "CLAUDE.local.md",
-        "AGENTS.md",
-        ".claude/CLAUDE.md",
-        ".claude/rules/a.md",
-        ".codex/AGENTS.md",
-    )
+    declared = installed_conventions()
+    notes = [name for name in declared.settings if name.endswith(".md")]
+    places = {".", *(os.path.dirname(folder) for folder in declared.skill_folders)}
     return {
-        **{f"{root}/skills/greet/SKILL.md": SKILL for root in (".claude", ".agents", ".codex")},
-        **dict.fromkeys(memory, "LEAK"),
+        **{f"{folder}/greet/SKILL.md": SKILL for folder in declared.skill_folders},
+        **{f"{place}/{name}": "LEAK" for place in places for name in notes},
+        ".claude/rules/a.md": "LEAK",
         ".claude/commands/mine.md": SKILL,
         ".claude/agents/mine.md": SKILL,
         ".claude/settings.json": json.dumps({"hooks": hook, "env": {"MINE": "LEAK"}, "language": "LEAK"}),
@@ -48,7 +44,7 @@ def snapshot(folder):
     return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "t [é]" not in str(path)}
 
 
-@both_agents
+@all_agents
 @pytest.mark.parametrize("baseline", [False, True])
 def test_nothing_of_the_users_is_seen_or_changed_even_from_below_their_home(rig, agent, baseline, monkeypatch):
     rig.write(belongings(rig.home / "ran"))
@@ -56,8 +52,9 @@ def test_nothing_of_the_users_is_seen_or_changed_even_from_below_their_home(rig,
     (temporary := rig.home / "t [é]").mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
     rig.set(TMPDIR=str(temporary), UNRELATED="LEAK", ANTHROPIC_BASE_URL=None, OPENAI_BASE_URL=None)
-    before, url = snapshot(rig.home), rig.model.url + "/v1" * (agent == "codex")
-    options = {"skills": {}} if baseline else {"files": {"CLAUDE.md": "OWN NOTES", "AGENTS.md": "OWN NOTES"}}
+    before, url = snapshot(rig.home), rig.model.url + AGENTS[agent].address
+    notes = {name: "OWN NOTES" for name in rig.engine(agent).conventions.settings if name.endswith(".md")}
+    options = {"skills": {}} if baseline else {"files": notes}
     reply = rig.send(agent, [{"shell": "env"}, "Hi."], engine={"model": {"base_url": url}}, **options)
 
     assert reply.fault is None
@@ -67,16 +64,13 @@ def test_nothing_of_the_users_is_seen_or_changed_even_from_below_their_home(rig,
     assert snapshot(rig.home) == before
 
 
-@both_agents
+@all_agents
 def test_only_the_staged_skill_is_listed(rig, agent):
     rig.send(agent, ["Hi."])
-    listing = rig.seen.rpartition({"claude_code": "with the Skill tool:", "codex": "### Available skills"}[agent])[2]
-    assert [line[:8] for line in re.split("\n\n|\n<", listing.strip())[0].splitlines() if line[0] == "-"] == [
-        "- greet:"
-    ]
+    assert rig.model.requests[0].skills == {"greet": "Greets sailors"}
 
 
-@both_agents
+@all_agents
 def test_on_the_host_writes_stay_in_the_workspace(rig, agent):
     shared = [Path(folder, f"{rig.home.name}-written") for folder in ("/tmp", f"/tmp/claude-{os.getuid()}")]
     script = [
@@ -90,7 +84,12 @@ def test_on_the_host_writes_stay_in_the_workspace(rig, agent):
     assert (reply.fault, reply.denied_tools) == (None, ["Bash"])
     assert reply.transcript[0].tool_call.arguments == {"command": script[0]["shell"]}
     left = {str(path.relative_to(rig.workspace)) for path in rig.workspace.rglob("*") if "skills" not in path.parts}
-    assert left - {".claude", ".agents", *rig.engine(agent).own_paths()} == {"inside"}
+    assert left - {
+        ".claude",
+        ".agents",
+        os.path.dirname(AGENTS[agent].skill_folder),
+        *rig.engine(agent).own_paths(),
+    } == {"inside"}
 
 
 @needs_claude
@@ -117,7 +116,7 @@ def test_a_patch_outside_the_workspace_is_refused_and_shown(rig):
     assert reply.denied_tools == ["apply_patch"]
 
 
-@both_agents
+@all_agents
 def test_a_confined_agent_can_still_commit(rig, agent):
     commit = "git init -q && touch a && git add -A && git -c user.name=a -c user.email=a@b commit -qm one"
     rig.send(agent, [{"shell": f"{commit} && echo clean:$(git status --short | wc -l)"}, "Hi."])
@@ -140,13 +139,13 @@ def test_confinement_that_breaks_later_is_not_the_agents_fault(rig, monkeypatch)
     assert rig.send("claude_code", [{"shell": "true"}, "Hi."]).fault.cause == "setup"
 
 
-@both_agents
+@all_agents
 def test_bypass_sandbox_lifts_the_limit(rig, agent):
     reply = rig.send(agent, [{"shell": f"touch {rig.home}/x"}, "Hi."], engine=BYPASS)
     assert ((rig.home / "x").exists(), reply.denied_tools) == (True, [])
 
 
-@both_agents
+@all_agents
 @pytest.mark.skipif(sys.platform != "linux", reason="macOS confines without bubblewrap")
 def test_without_confinement_the_run_stops_and_names_the_choices(rig, agent):
     rig.program("bwrap", f'[ "$1" != --help ] || exec {shutil.which("bwrap")} --help; echo no namespaces >&2; exit 1')
@@ -155,14 +154,13 @@ def test_without_confinement_the_run_stops_and_names_the_choices(rig, agent):
     assert rig.engine(agent, **BYPASS).check(rig.sandbox).version
 
 
-@both_agents
+@all_agents
 @pytest.mark.parametrize("engine", [{}, BYPASS])
 def test_the_key_is_kept_from_the_shell_and_off_command_lines(rig, agent, engine):
     rig.send(agent, [{"shell": "env; ps -ww -o args -p $PPID"}, "Hi."], engine=engine)
     assert rig.model.requests[0].key in rig.engine(agent).secrets().values()
     assert "PATH=" in rig.seen
-    assert "scripted-anthropic-key" not in rig.seen
-    assert "scripted-openai-key" not in rig.seen
+    assert rig.model.requests[0].key not in rig.seen
 
 
 @both_agents

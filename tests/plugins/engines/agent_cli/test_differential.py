@@ -9,21 +9,13 @@ from dataclasses import dataclass, field
 
 import pytest
 
-from support.agents import SKILL_FOLDERS, both_agents, needs_claude, needs_codex
+from support.agents import AGENTS, SKILL_FOLDERS, both_agents, needs_claude
 from support.differences import ALLOWED, differences, written_out
 from support.logins import claude_login, codex_login
 from support.plugin_kit import KIT, suite, write
 from support.project import REPOSITORY
 
 GREET = "---\nname: greet\ndescription: Greets sailors\n---\nSay AHOY.\n"
-PLAIN = {
-    "claude_code": ["claude", "-p", "--verbose", "--input-format=stream-json", "--output-format=stream-json"],
-    "codex": ["codex", "exec", "--json", "--skip-git-repo-check"],
-}
-SAID = {
-    "claude_code": json.dumps({"type": "user", "message": {"role": "user", "content": "Say hello"}}) + "\n",
-    "codex": "Say hello",
-}
 
 
 @dataclass
@@ -220,6 +212,8 @@ CODEX_USERS = {
         model={"name": "gpt-6-luna", "effort": "high"},
     ),
 }
+USERS = {"claude_code": CLAUDE_USERS, "codex": CODEX_USERS}
+"""Each agent has some, and its first is tried even if the agent starts slowly."""
 
 
 def set_up(rig, user):
@@ -232,18 +226,23 @@ def set_up(rig, user):
 def plain_request(rig, agent, user, folder):
     rig.write({f"{SKILL_FOLDERS[agent]}/greet/SKILL.md": GREET} | user.project, folder)
     rig.model.requests.clear()
-    subprocess.run([*PLAIN[agent], *user.flags], input=SAID[agent], text=True, cwd=folder, timeout=120, check=True)
+    row = AGENTS[agent]
+    subprocess.run([*row.plain, *user.flags], input=row.said, text=True, cwd=folder, timeout=120, check=True)
     return written_out(rig.model.requests[0], folder)
 
 
 @pytest.mark.parametrize(
     ("agent", "user"),
-    [pytest.param("claude_code", user, id=f"claude: {name}", marks=needs_claude) for name, user in CLAUDE_USERS.items()]
-    + [pytest.param("codex", user, id=f"codex: {name}", marks=needs_codex) for name, user in CODEX_USERS.items()],
+    [
+        row.param(user, id=f"{row.program}: {name}", always=number == 0)
+        for row in AGENTS.values()
+        for number, (name, user) in enumerate(USERS[row.name].items())
+    ],
 )
 def test_a_trial_asks_what_the_plain_cli_asks(rig, tmp_path, agent, user):
     set_up(rig, user)
-    applied = rig.engine(agent, model=user.model).check(rig.open())
+    engine = rig.engine(agent, model=user.model)
+    applied = engine.check(rig.open(*engine.programs()))
     assert rig.model.requests == []
     rig.send(agent, ["Hi."], skills={"greet": GREET}, files=user.project, engine={"model": user.model})
     request = rig.model.requests[0]
@@ -252,7 +251,8 @@ def test_a_trial_asks_what_the_plain_cli_asks(rig, tmp_path, agent, user):
     assert [words for words in user.shows if words not in plain] == []
     assert not (found := differences(plain, written_out(request, rig.workspace))), found
     if not user.project:
-        assert applied.effort == request.body.get("output_config", request.body.get("reasoning", {})).get("effort")
+        reasoning = request.body.get("output_config", request.body.get("reasoning", {}))
+        assert applied.effort == reasoning.get("effort", request.body.get("reasoning_effort"))
 
 
 @both_agents
@@ -286,11 +286,11 @@ def test_a_plugin_works_as_under_plugin_dir(rig, project, tmp_path, prompt):
     trial = written_out(rig.model.requests[0], "/workspace").replace("WORKSPACE/.claude/plugins/kit", "KIT")
 
     rig.model.requests.clear()
-    said = SAID["claude_code"].replace("Say hello", prompt)
+    said = AGENTS["claude_code"].said.replace("Say hello", prompt)
     # The clean room has none of the CLI's own Skills, and here they would stand between the plugin's and the rest.
     env = os.environ | {"CLAUDE_CODE_DISABLE_BUNDLED_SKILLS": "1", "MCP_CONNECTION_NONBLOCKING": "false"}
     off = json.dumps({"skillOverrides": {"doctor": "off", "plugin-authoring": "off"}})
-    argv = [*PLAIN["claude_code"], f"--plugin-dir={kit}", f"--settings={off}"]
+    argv = [*AGENTS["claude_code"].plain, f"--plugin-dir={kit}", f"--settings={off}"]
     subprocess.run(argv, input=said, text=True, cwd=tmp_path, env=env, timeout=120, check=True)
     plain = written_out(rig.model.requests[0], tmp_path).replace(str(kit), "KIT")
 

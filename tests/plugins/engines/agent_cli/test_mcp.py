@@ -16,7 +16,7 @@ from skilled.errors import SkilledError
 from skilled.plugin.files import write_folder
 from skilled.plugin.mcp import McpServer
 from skilled_plugins.engines.agent_cli.mcp import prepare
-from support.agents import both_agents
+from support.agents import all_agents
 
 sdk = pytest.importorskip("mcp")
 RESPONSES = {
@@ -95,7 +95,7 @@ def called(reply):
     return call.name, call.arguments, result.content
 
 
-@both_agents
+@all_agents
 def test_the_agent_calls_a_mock(rig, agent):
     script = [{"tool": "mcp__my-tracker__get_project", "input": {"id": 'p "1"', "n": 7}}, "Open."]
     reply = rig.send(agent, script, mcp_servers=[MOCK])
@@ -104,7 +104,7 @@ def test_the_agent_calls_a_mock(rig, agent):
     assert json.loads(content) == {"id": 'p "1"', "status": "OPEN", "size": 3}
 
 
-@both_agents
+@all_agents
 def test_a_real_server_gets_its_own_variable_which_the_shell_does_not(rig, agent):
     rig.set(SERVICE_TOKEN="service-token")
     real = server(command=sys.executable, args=["-c", STDIO_SERVER], config_ref={"required_env": ["SERVICE_TOKEN"]})
@@ -134,7 +134,7 @@ def http_server():
         thread.join()
 
 
-@both_agents
+@all_agents
 def test_a_real_server_over_http_gets_its_headers(rig, agent, http_server):
     rig.set(SERVICE=http_server, SERVICE_TOKEN="service-token")
     real = server(endpoint="${SERVICE}/mcp", config_ref={"headers": {"Authorization": "Bearer ${SERVICE_TOKEN}"}})
@@ -142,7 +142,7 @@ def test_a_real_server_over_http_gets_its_headers(rig, agent, http_server):
     assert "Bearer service-token" in called(reply)[2]
 
 
-@both_agents
+@all_agents
 def test_a_server_that_does_not_start_stops_the_run(rig, agent):
     fault = rig.send(agent, ["Hi."], mcp_servers=[server(command=shutil.which("false"))]).fault
     assert (fault.cause, "my-tracker" in fault.message) == ("setup", True)

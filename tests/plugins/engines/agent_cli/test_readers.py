@@ -12,7 +12,7 @@ from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.turn import Turn, read_line, reply
 from skilled_plugins.engines.claude_code.stream import ClaudeStream
-from skilled_plugins.engines.codex.stream import CodexStream
+from support.agents import AGENTS
 
 TYPES = "system assistant user result error item.completed turn.failed turn.completed text tool_use tool_result"
 KEYS = "type message content text item error result id name input usage modelUsage is_error tool_use_id attempt"
@@ -28,12 +28,12 @@ EVENTS = st.fixed_dictionaries(
 LINES = EVENTS.map(lambda event: json.dumps(event).encode()) | st.binary(max_size=8)
 
 
-@pytest.mark.parametrize("reader", [ClaudeStream, CodexStream])
+@pytest.mark.parametrize("agent", AGENTS)
 @given(st.lists(LINES, max_size=3))
-def test_any_lines_give_a_reply_and_only_a_final_event_gives_success(reader, lines):
+def test_any_lines_give_a_reply_and_only_a_final_event_gives_success(agent, lines):
     task = Task("case", skill="greet")
     turn = Turn("CLI", task, SkillUse(None, task), confined=True)
-    stream = reader(turn)
+    stream = AGENTS[agent].engine().session.stream(turn)
     for line in lines:
         read_line(line, turn, stream.read)
     outcome = reply(turn, Completed(0), 60, Usage())

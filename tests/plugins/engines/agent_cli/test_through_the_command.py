@@ -6,7 +6,15 @@ import subprocess
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, each_conversation, follows_skill, quick_engine
+from support.agents import (
+    AGENTS,
+    ScriptedModel,
+    all_agents,
+    both_agents,
+    each_conversation,
+    follows_skill,
+    quick_engine,
+)
 from support.project import SKILLED, rules, says
 
 
@@ -14,9 +22,9 @@ def reads_the_skill(text):
     return "hello" if "Say hello." in text else "What?"
 
 
-@both_agents
+@all_agents
 def test_an_edit_that_breaks_the_skill_is_caught(project, agent):
-    project.suite({"name": agent})
+    project.suite(AGENTS[agent].block)
     for name in ("a", "b"):
         project.case(name, "Greet me", judge=rules(says("hello")))
     with ScriptedModel(follows_skill("greeter", reads_the_skill)) as model:
@@ -25,10 +33,11 @@ def test_an_edit_that_breaks_the_skill_is_caught(project, agent):
         project.run("--include-case-name", "a", env=model.env, expect=1)
 
     row = project.rows(1)["a"]
-    assert (row["skill_activation"], row["usage_status"], row["input_tokens"]) == ("loaded", "reported", 200)
+    assert (row["skill_activation"], row["usage_status"]) == ("loaded", "reported")
+    assert row["input_tokens"] == 2 * AGENTS[agent].input_tokens
     assert row["observed_model"] == model.requests[0].model
     assert row["observed_version"] == project.report(1)["applied_configuration"]["version"]
-    assert ("max_turns" in first.text) == (agent == "codex")
+    assert ("max_turns" in first.text) != AGENTS[agent].engine().capabilities.enforces_max_turns
     reports = [project.iteration(number) / "result.json" for number in (1, 2)]
     project.skilled("compare", *reports, "--fail-on-regression", expect=1)
     assert [path.name for path in project.home.iterdir() if path.name != ".cache"] == []
@@ -44,9 +53,9 @@ def test_a_bad_key_stops_the_run_at_the_first_trial(project, agent):
     assert [row["error_kind"] for row in project.rows().values() if row["status"] != "SKIP"] == ["infrastructure"]
 
 
-@both_agents
+@all_agents
 def test_a_key_that_the_agent_gets_hold_of_is_not_stored(project, agent):
-    project.suite({"name": agent})
+    project.suite(AGENTS[agent].block)
     project.case("a", collect_artifacts=["*"], expect={"files_exist": ["key"]})
 
     def script(request):
@@ -58,12 +67,12 @@ def test_a_key_that_the_agent_gets_hold_of_is_not_stored(project, agent):
     assert model.requests[0].key.encode() not in project.stored_bytes() + result.text.encode()
 
 
-@both_agents
+@all_agents
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 def test_in_an_isolating_sandbox_the_agent_may_do_anything(project, agent):
     project.write("evals/tracker.yaml", {"tool_responses": {"get": {"default": "ticket {{params.id}}"}}})
     servers = [{"name": "tracker", "mode": "mocked", "config_ref": "evals/tracker.yaml"}]
-    project.suite({"name": agent}, "bubblewrap", mcp={"servers": servers})
+    project.suite(AGENTS[agent].block, "bubblewrap", mcp={"servers": servers})
     called = {"tool_called": {"name": "tracker::get", "args": {"id": "7"}}}
     project.case("a", judge=rules(says("wrote", "ticket 7"), called))
     steps = [{"shell": "touch ~/x /tmp/x .mcp.json && echo wrote"}, {"tool": "mcp__tracker__get", "input": {"id": "7"}}]

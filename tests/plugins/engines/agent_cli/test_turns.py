@@ -6,7 +6,8 @@ import subprocess
 import pytest
 
 from skilled.contract.usage import Usage
-from support.agents import both_agents, delegates, needs_claude, needs_codex
+from skilled.plugin.conventions import installed_conventions
+from support.agents import AGENTS, all_agents, delegates, delegating_agents, needs_claude, needs_codex
 
 SCHEMA = {"type": "object", "properties": {"ok": {"type": "boolean"}}, "required": ["ok"]}
 
@@ -15,15 +16,15 @@ def counts(usage):
     return usage.input_tokens, usage.output_tokens, usage.cache_read_tokens, usage.cache_write_tokens
 
 
-def requests(n):
-    return 100 * n, 20 * n, 1000 * n, 300 * n
+def requests(n, agent="claude_code"):
+    return AGENTS[agent].input_tokens * n, 20 * n, 1000 * n, 300 * n * AGENTS[agent].counts_cache_writes
 
 
 def calls(reply):
     return [(each.tool_call.name, each.tool_call.arguments) for each in reply.transcript if each.tool_call]
 
 
-@both_agents
+@all_agents
 def test_a_turn_is_reported_in_the_same_shape(rig, agent):
     script = [{"text": "Looking.", "shell": "echo hi | tee out.txt"}, {"shell": "exit 3"}, "Done."]
     reply = rig.send(agent, script)
@@ -35,28 +36,28 @@ def test_a_turn_is_reported_in_the_same_shape(rig, agent):
     results = [each.tool_result for each in reply.transcript if each.tool_result]
     assert [result.status for result in results] == ["success", "error"]
     assert (results[0].call_id, results[0].content.strip()) == (reply.transcript[1].tool_call.id, "hi")
-    assert (reply.usage.status, counts(reply.usage)) == ("reported", requests(3))
+    assert (reply.usage.status, counts(reply.usage)) == ("reported", requests(3, agent))
     assert (reply.usage.cost_usd is not None) == rig.engine(agent).capabilities.reports_cost
     assert reply.model == rig.model.requests[0].model
-    assert reply.version in subprocess.getoutput(f"{agent.removesuffix('_code')} --version")
+    assert reply.version in subprocess.getoutput(f"{AGENTS[agent].program} --version")
     assert (reply.warnings, reply.denied_tools, reply.stderr) == ([], [], "")
     assert (rig.workspace / "out.txt").read_text() == "hi\n"
 
 
-@both_agents
+@all_agents
 def test_each_turn_of_a_conversation_is_counted_alone(rig, agent):
     session = rig.start(agent, [{"shell": "true"}, "First.", "Second.", "Third."], multi_turn=True)
     replies = [session.send(message, 120) for message in ("My name is Io.", "--help", "And?")]
 
     assert [reply.final_message for reply in replies] == ["First.", "Second.", "Third."]
-    assert [counts(reply.usage) for reply in replies] == [requests(2), requests(1), requests(1)]
+    assert [counts(reply.usage) for reply in replies] == [requests(n, agent) for n in (2, 1, 1)]
     assert [len(reply.transcript) for reply in replies] == [3, 1, 1]
     assert replies[1].usage.cost_usd == replies[2].usage.cost_usd
     assert replies[2].version == replies[0].version
     assert "My name is Io." in rig.seen
 
 
-@both_agents
+@delegating_agents
 def test_subagents_are_counted_but_do_not_give_the_answer(rig, agent):
     def subagent(request):
         return "From the subagent." if "sub-ran" in "".join(request.results) else {"shell": "echo sub-ran"}
@@ -64,12 +65,12 @@ def test_subagents_are_counted_but_do_not_give_the_answer(rig, agent):
     reply = rig.send(agent, delegates(agent, subagent, "Main."))
 
     assert reply.final_message == "Main."
-    assert counts(reply.usage) == requests(len(rig.model.requests))
+    assert counts(reply.usage) == requests(len(rig.model.requests), agent)
     assert calls(reply).count(("Bash", {"command": "echo sub-ran"})) == 1
     assert len(calls(reply)) == len(rig.model.requests) - 2
 
 
-@both_agents
+@all_agents
 def test_large_and_awkward_text_passes_intact(rig, agent):
     awkward = 'é 你好 🙂 $(id) `id` "\\ </script> \x1b[31m \u2028 '
     prompt, answer = f"{awkward}\n" * 8_000 + "end", f"{awkward}\0\n" * 40_000 + "end"
@@ -79,7 +80,7 @@ def test_large_and_awkward_text_passes_intact(rig, agent):
     assert reply.final_message == answer
 
 
-@both_agents
+@all_agents
 def test_an_empty_last_message_gives_way_to_the_last_text(rig, agent):
     reply = rig.send(agent, [{"text": "The answer is 4.", "shell": "true"}, ""])
     assert (reply.fault, reply.final_message) == (None, "The answer is 4.")
@@ -146,24 +147,23 @@ def test_a_path_in_a_judges_material_is_not_attached(rig):
     assert "PRIVATE" not in rig.seen
 
 
-@both_agents
+@all_agents
 def test_a_judge_answers_in_json_and_only_reads(rig, agent):
-    planted = {"CLAUDE.md": "PLANTED", "AGENTS.md": "PLANTED"}
-    planted |= {
-        f"{root}/skills/x/SKILL.md": "---\nname: x\ndescription: PLANTED\n---\n" for root in (".claude", ".agents")
-    }
-    read = {"tool": "Grep", "input": {"pattern": "fact", "output_mode": "content"}}
-    script = [read if agent == "claude_code" else {"shell": "cat a"}, {"shell": "touch b"}, {"answer": {"ok": True}}]
+    declared = installed_conventions()
+    planted = {name: "PLANTED" for name in declared.settings if name.endswith(".md")}
+    planted |= {f"{root}/x/SKILL.md": "---\nname: x\ndescription: PLANTED\n---\n" for root in declared.skill_folders}
+    read = AGENTS[agent].reading
+    script = [read, {"shell": "touch b"}, {"answer": {"ok": True}}]
     reply = rig.send(agent, script, skills={}, skill=None, files=planted | {"a": "fact 7"}, output_schema=SCHEMA)
 
     assert (reply.fault, json.loads(reply.final_message)) == (None, {"ok": True})
-    assert '"ok": {"type": "boolean"}' in json.dumps(rig.model.requests[0].body)
+    assert '"ok": {"type": "boolean"' in json.dumps(rig.model.requests[0].body).replace("\\", "")
     assert "fact 7" in rig.seen
     assert "PLANTED" not in rig.seen
     assert not (rig.workspace / "b").exists()
 
 
-@both_agents
+@all_agents
 def test_a_judge_can_use_its_own_skill(rig, agent):
     reply = rig.send(agent, [{"skill": "greet"}, {"answer": {"ok": True}}], skill=None, output_schema=SCHEMA)
     assert "Greets sailors" in rig.model.requests[0].text
@@ -171,7 +171,7 @@ def test_a_judge_can_use_its_own_skill(rig, agent):
     assert reply.fault is None
 
 
-@both_agents
+@all_agents
 @pytest.mark.parametrize("step", [{"answer": {"ok": "maybe"}}, {"text": 'I think {"ok": "maybe"}'}])
 def test_a_judges_bad_answer_is_handed_on_for_the_grader_to_refuse(rig, agent, step):
     reply = rig.send(agent, [step], skills={}, skill=None, output_schema=SCHEMA)
