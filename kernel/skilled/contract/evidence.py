@@ -21,6 +21,8 @@ Activation = Literal["loaded", "failed", "not_used", "unknown"]
 Cause = Literal[
     "timeout", "turn_limit", "crash", "agent", "outage", "setup", "infrastructure", "interrupted", "not_offered"
 ]
+ToolTimes = tuple[float, float | None]
+"""When a tool call began, and when it ended if it did, in seconds since 1970."""
 
 
 class Fault(Record):
@@ -193,6 +195,12 @@ class Evidence(Record):
     """The packed files that may hold a credential, under the name of their tree. They are never stored."""
     unrevealed: Annotated[dict[str, str], _BESIDE] = Field(default_factory=dict)
     """For checks: each marker whose credential could not be put back, and why."""
+    first_sent_at: Annotated[float | None, _BESIDE] = None
+    """For observers, like the next two, and never stored: when the agent got its first message."""
+    last_reply_at: Annotated[float | None, _BESIDE] = None
+    """When its last turn ended. None if the run was interrupted and did not wait for that."""
+    tool_times: Annotated[dict[tuple[int, str], ToolTimes], _BESIDE] = Field(default_factory=dict)
+    """By turn and id, for the calls whose times were observed."""
 
     def for_skill(self, name: str) -> "Evidence":
         """The same trigger test, with the activation of another of the Skills that it had."""

@@ -85,6 +85,8 @@ def _labelled(variables: Mapping[str, str], handed_in: bool, used_as: str) -> di
     for name, value in variables.items():
         sign = _sign(used_as if _sign(used_as) in ("credential", "perhaps") and not names_a_credential(name) else name)
         parts = {part: kind for kind, part in _parts(value.strip(), sign, handed_in, 0)}
+        if name.upper().endswith("_HEADERS"):
+            parts |= {part: kind for kind, part in _in_headers(value)}
         for number, (part, kind) in enumerate(parts.items()):
             is_whole = part == value.strip() or (kind == "token" and name not in found)
             label = name if is_whole else f"{name} {kind}"
@@ -184,6 +186,14 @@ def _in_text(text: str, is_doubtful: bool) -> Iterator[NamedValue]:
     words = re.split(r"[\s,;]+", _PAIR.sub(" ", text))
     if is_doubtful and len(words) > 1:
         yield from (("part", word) for word in words if not _is_path(word) and _is_credential(word, "none", True))
+
+
+def _in_headers(text: str) -> Iterator[NamedValue]:
+    """`name=value,name=value`, with values escaped as in a URL. A service may call its key's header anything."""
+    for name, _, value in (header.partition("=") for header in text.split(",")):
+        for spelling in dict.fromkeys([value.strip(), unquote(value).strip()]):
+            if spelling and re.fullmatch(r"[\w.-]+", name.strip()):
+                yield from _parts(spelling, _sign(name), True, 0)
 
 
 def _in_addresses(text: str, is_doubtful: bool) -> Iterator[NamedValue]:

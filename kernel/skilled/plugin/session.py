@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from skilled.contract.evidence import Activation, Fault, Message, ToolCall
+from skilled.contract.evidence import Activation, Fault, Message, ToolCall, ToolTimes
 from skilled.contract.tree import Tree
 from skilled.contract.usage import Usage
 
@@ -38,6 +38,8 @@ class Reply:
     """The time that went on waiting out the provider's errors, which is not counted as the agent's."""
     skills_chosen: Mapping[str, Activation] | None = None
     """In a trigger test: each Skill that the agent chose, in order, as `loaded` or `failed`. None if not known."""
+    tool_times: Mapping[str, ToolTimes] = field(default_factory=dict)
+    """By the id of each call whose times were observed. They are never estimated."""
 
 
 class Session(Protocol):

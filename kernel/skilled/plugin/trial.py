@@ -2,7 +2,7 @@
 
 import posixpath
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.identity import digest
@@ -128,6 +128,8 @@ class Trial:
     """Whether to find out its `skill_files_read`, where the sandbox can show that."""
     follows_verdict: bool = field(default=False, compare=False)
     """It only explains a verdict. Under a cap, it waits until every Skill of the repository has its own."""
+    observer_variables: Mapping[str, str] = field(default_factory=dict, compare=False)
+    """What observers hand to the agent in one attempt."""
 
     @property
     def slot(self) -> str:

@@ -1,10 +1,11 @@
 """The steps of one trial: acting, trying again and grading, with each step stored before the next."""
 
 import math
+import time
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
-from skilled.contract.evidence import Attempt, Evidence, Fault, ToolCall
+from skilled.contract.evidence import Attempt, Evidence, Fault
 from skilled.contract.report import Row
 from skilled.plugin.case import RetryPolicy
 from skilled.plugin.pause import CUT_SHORT, MAX_PAUSE_SECONDS
@@ -35,7 +36,8 @@ class Attempts:
     budget: Budget
     stop_signal: StopSignal
     say: Say
-    on_tool_call: Callable[[ToolCall], None]
+    tell: Callable[..., None]
+    """Tells the observers of an event in this trial."""
     item: WorkItem
     _pauses: Iterator[float] = field(init=False)
 
@@ -59,10 +61,10 @@ class Attempts:
             if not work.evidence.fault and any(judge.agent for judge in self.trial.case.checks.judges):
                 self.stop_signal.pause.wait()
             self.item.begin_attempt()
+            so_far, started_at = StoredTrial(work.evidence, row), time.time()
             with self.stop_signal.pause.shared(self.say, self.item.refused):
-                row = grade_in_steps(
-                    self.trial, StoredTrial(work.evidence, row), self.runner, self.iteration, self.budget
-                )
+                row = grade_in_steps(self.trial, so_far, self.runner, self.iteration, self.budget)
+            self.tell("trial_graded", row=row, earlier=so_far.row, started_at=started_at)
             if self._may_have_slowed_grading(row):
                 row = self._without_grade(row)
                 if not self._wait_to_be_alone():
@@ -102,8 +104,13 @@ class Attempts:
         if self.budget.max_cost:
             self.iteration.journal.add_call(self.trial.place)
         self.item.begin_attempt()
-        with self.stop_signal.pause.shared(self.say, self.item.refused), listening(self.on_tool_call):
-            evidence = self.runner.act(self.trial)
+        self.tell("attempt_started", variables=(variables := dict[str, str]()))
+        with (
+            self.stop_signal.pause.shared(self.say, self.item.refused),
+            listening(lambda call: self.tell("tool_called", call=call)),
+        ):
+            evidence = self.runner.act(replace(self.trial, observer_variables=variables) if variables else self.trial)
+        self.tell("attempt_finished", evidence=evidence)
         if _ended_in_time(evidence):
             self.item.ended_in_time(evidence.duration_ms / 1000, self.trial.case.timeout_seconds)
         return evidence

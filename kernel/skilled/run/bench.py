@@ -217,6 +217,7 @@ class Bench:
             hidden_paths=self._setup.hidden_paths if sandbox.on_host else (),
             on_tool_call=self._listener(evidence),
             shared_with=trial.shared_with,
+            observer_variables=trial.observer_variables,
             watched_files=trial.arm.skills.files if trial.observe_reads else Tree(),
         )
         conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)

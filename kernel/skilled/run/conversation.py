@@ -102,6 +102,7 @@ class Conversation:
         current_pause().sit_out()
         spent, started, waited = evidence.usage, time.monotonic(), 0.0
         evidence.usage = total([spent, Usage()])  # Stands if the engine raises.
+        evidence.first_sent_at, evidence.last_reply_at = evidence.first_sent_at or time.time(), None
         try:
             reply = _within_limit(self.session.send(message, min(left, turn.timeout_seconds or left)))
             waited = reply.waited_seconds
@@ -110,6 +111,7 @@ class Conversation:
             reply = Reply(fault=error.fault)
         finally:
             evidence.duration_ms += round(max(time.monotonic() - started - waited, 0) * 1000)
+            evidence.last_reply_at = time.time()
         evidence.usage = total([spent, reply.usage])
         _add(evidence, reply, number, is_first=spent is None)
         return reply
@@ -154,6 +156,7 @@ def _add(evidence: Evidence, reply: Reply, number: int, is_first: bool) -> None:
     evidence.skill_activation = max(earlier, reply.activation, key=_SURENESS.index)
     if reply.skills_chosen is not None:
         evidence.skills_chosen = {**(evidence.skills_chosen or {}), **reply.skills_chosen}
+    evidence.tool_times.update({(number, call_id): times for call_id, times in reply.tool_times.items()})
     evidence.turns += reply.turns
     evidence.denied_tools += reply.denied_tools
     evidence.warnings += [warning for warning in reply.warnings if warning not in evidence.warnings]

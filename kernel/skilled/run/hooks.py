@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import pluggy
 
 from skilled import entry_points
-from skilled.contract.evidence import ToolCall
+from skilled.contract.evidence import Evidence, ToolCall
 from skilled.contract.report import Report, Row
 from skilled.plugin import registry
 from skilled.plugin.request import Options
@@ -100,8 +100,23 @@ class Hooks:
         """Not called for a trial that was finished before a resume."""
 
     @_spec
+    def attempt_started(self, trial: Trial, variables: dict[str, str], skill: str) -> None:
+        """The agent is about to be called, or called again. It gets what is added to `variables`.
+
+        Those are in no fingerprint, so they must not bear on its work, tell which arm it is on, or be secret.
+        """
+
+    @_spec
     def tool_called(self, trial: Trial, call: ToolCall, skill: str) -> None:
         """The agent has begun a tool call. Only some engines say so, and only for trials on this machine."""
+
+    @_spec
+    def attempt_finished(self, trial: Trial, evidence: Evidence, skill: str) -> None:
+        """Its sandbox is closed. `evidence` is of this attempt alone, and must not be changed."""
+
+    @_spec
+    def trial_graded(self, trial: Trial, row: Row, earlier: Row | None, started_at: float, skill: str) -> None:
+        """One round of grading is over. An outage brings another. `row` includes what `earlier` had paid for."""
 
     @_spec
     def trial_finished(self, trial: Trial, row: Row, resumed: bool, skill: str) -> None:

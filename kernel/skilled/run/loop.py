@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING
 
 from skilled.contract.evidence import Evidence, as_fault
@@ -150,7 +151,7 @@ class Loop:
             self.budget,
             self.stop_signal,
             self.observers.say,
-            lambda call: self.observers.tell("tool_called", trial=trial, call=call),
+            partial(self.observers.tell, trial=trial),
             item,
         )
         if stored and not self._needs_agent(trial):

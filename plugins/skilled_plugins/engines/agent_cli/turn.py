@@ -1,11 +1,12 @@
 """Running one turn of a CLI that prints a JSON event on each line, and deciding how it ended."""
 
 import re
+import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from skilled.contract.evidence import Cause, Fault, Message, ToolCall, ToolResult
+from skilled.contract.evidence import Cause, Fault, Message, ToolCall, ToolResult, ToolTimes
 from skilled.contract.usage import Usage
 from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled.plugin.files import MIB
@@ -57,6 +58,7 @@ class Turn:
     transcript: list[Message] = field(default_factory=list)
     denied: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    tool_times: dict[str, ToolTimes] = field(default_factory=dict)
     _unread: list[tuple[ToolCall, ToolResult]] = field(default_factory=list)
 
     @property
@@ -86,6 +88,14 @@ class Turn:
             self.read_skill()
         if self.confined and failed and call.name in ("Bash", "apply_patch"):
             self._check_confinement(call, output)
+
+    def note_times(self, messages: list[Message], now: float) -> None:
+        """For what one line has just added. A call that comes together with its result shows no times."""
+        answered = {each.tool_result.call_id for each in messages if each.tool_result}
+        for call_id in answered & self.tool_times.keys():
+            self.tool_times[call_id] = self.tool_times[call_id][0], now
+        begun = {each.tool_call.id for each in messages if each.tool_call}
+        self.tool_times |= dict.fromkeys(begun - answered, (now, None))
 
     def _check_confinement(self, call: ToolCall, output: str) -> None:
         if output.startswith("Sandbox is required but failed to initialize"):
@@ -157,7 +167,9 @@ def run(
         if (size := size + len(line)) > MAX_STREAM_BYTES:
             turn.fail("agent", f"printed more than the limit of {MAX_STREAM_BYTES // MIB} MiB")
         else:
+            known, now = len(turn.transcript), time.time()
             read_line(line, turn, read)
+            turn.note_times(turn.transcript[known:], now)
         last_is_unreadable = turn.unreadable > unreadable
         if turn.waits.retries == retries:
             turn.waits.note_progress()
@@ -173,6 +185,7 @@ def run(
             read_log(line)
         return 0 if turn.fault and not turn.finished else None
 
+    command = replace(command, env={**turn.task.observer_variables, **command.env})
     done = sandbox.exec(
         replace(command, on_line=on_line, on_stderr_line=on_stderr_line, extra_seconds=lambda: turn.waits.seconds)
     )
@@ -228,6 +241,7 @@ def reply(turn: Turn, done: Completed, timeout: float, usage: Usage) -> Reply:
         fault=fault,
         models_used=turn.models_used,
         waited_seconds=turn.waits.passed,
+        tool_times=turn.tool_times,
     )
 
 

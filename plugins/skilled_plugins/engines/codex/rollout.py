@@ -6,6 +6,8 @@ and the tool calls that its sandbox refused.
 
 import io
 import re
+from contextlib import suppress
+from datetime import datetime
 
 from skilled.contract.evidence import ToolCall
 from skilled.contract.usage import Usage, total
@@ -55,6 +57,7 @@ class _Thread:
         self.turn, self.seen, self.workspace, self.main = turn, seen, workspace, main
         self.usages: list[Usage] = []
         self._open: dict[str, Event] = {}
+        self._asked_at: dict[str, float] = {}
         self._aborted: list[Event] = []
         self._reported: list[str] = []
         self._running: list[ToolCall] = []
@@ -71,7 +74,7 @@ class _Thread:
             case "token_usage_record", _:
                 self._count(payload)
             case "event_msg", "item_completed":
-                self._item(payload["item"])
+                self._item(payload["item"], payload.get("started_at_ms"), payload.get("completed_at_ms"))
             case "event_msg", "task_complete":
                 self._note_uncounted()
                 if error := payload.get("error"):
@@ -80,6 +83,8 @@ class _Thread:
                 self._message(payload["role"], text_of(payload["content"]))
             case "response_item", "function_call" | "custom_tool_call" if self._is_new(payload["call_id"]):
                 self._open[payload["call_id"]], self._uncounted = payload, True
+                with suppress(KeyError, TypeError, ValueError):  # A time must not cost the trial.
+                    self._asked_at[payload["call_id"]] = datetime.fromisoformat(event["timestamp"]).timestamp()
             case "response_item", "function_call_output" | "custom_tool_call_output":
                 self._note_uncounted()
                 self._output(self._open.pop(payload["call_id"], None), text_of(payload["output"]))
@@ -124,12 +129,13 @@ class _Thread:
         elif role == "user" and (skill := _INJECTED_SKILL.match(text)):
             self.turn.skill.note_path(skill[1])
 
-    def _item(self, item: Event) -> None:
+    def _item(self, item: Event, started_ms: int | None, completed_ms: int | None) -> None:
         if self.main and item["type"] == "AgentMessage" and item.get("delivery") == "async":
             self._sent.append(text := text_of(item["content"]))
             self.turn.say(text)
         elif (done := finished_call(item)) and self._is_new(f"item {item['id']}"):
             call, output = done
+            is_first = not self._reported
             self._reported.append(output)
             if begun := next((each for each in self._running if each.arguments == call.arguments), None):
                 self._running.remove(call := begun)
@@ -137,6 +143,10 @@ class _Thread:
                 self.turn.call(call)
             if (folder := working_folder(item)) and folder != self.workspace and isinstance(call.arguments, dict):
                 call.arguments["workdir"] = folder
+            # Codex notes a command's start only after waiting for a quick end, so the model's request counts.
+            request = next(iter(self._open)) if is_first and len(self._open) == 1 else ""
+            if (asked := self._asked_at.get(call.id) or self._asked_at.get(request)) and started_ms and completed_ms:
+                self.turn.tool_times[call.id] = min(asked, started_ms / 1000), completed_ms / 1000
             self.turn.receive(call, output, failed=item.get("status", "completed") != "completed")
 
     def _output(self, request: Event | None, output: str) -> None:

@@ -67,8 +67,13 @@ def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOut
         if spec.goal
         else workspace.prepare(job.request(spec.arguments))
     )
-    monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in prepared.warnings[:MOST_ITEMS]])
     observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log", "recorder")]
+    warnings = list(prepared.warnings)
+    try:
+        observers.append(registry.load("observers", "tracing")(prepared.request))
+    except api.SkilledError as error:
+        warnings.insert(0, f"the run is not traced: {error}")
+    monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in warnings[:MOST_ITEMS]])
     return prepared.run([monitor, *observers])
 
 

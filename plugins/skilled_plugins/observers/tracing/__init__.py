@@ -1,0 +1,32 @@
+"""The `tracing` observer. Every run imports this file, so the rest waits until the variables ask for a trace."""
+
+import os
+
+from skilled.errors import SkilledError
+from skilled.plugin import Options
+
+_SWITCHES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_TRACES_EXPORTER")
+
+
+def tracing(options: Options) -> object:
+    """Sends the run to an OpenTelemetry collector as a trace, if the standard variables name one.
+
+    The observer is for one run. Raises `SkilledError` if a trace is asked for and cannot be sent.
+    """
+    switch = next(filter(setting, _SWITCHES), None)
+    exporters = {name.strip() for name in (setting("OTEL_TRACES_EXPORTER") or "otlp").split(",")}
+    if not switch or setting("OTEL_SDK_DISABLED") == "true" or "none" in exporters:
+        return object()
+    if "otlp" not in exporters:
+        raise SkilledError(f"OTEL_TRACES_EXPORTER is '{setting('OTEL_TRACES_EXPORTER')}', and should be otlp or none")
+    try:
+        from skilled_plugins.observers.tracing.observer import Tracing
+
+        return Tracing()
+    except ModuleNotFoundError as error:
+        raise SkilledError(f"{switch} is set, but tracing needs an extra: pip install 'skilled-eval[otel]'") from error
+
+
+def setting(name: str) -> str:
+    """A variable whose case does not matter. An empty one counts as unset."""
+    return os.environ.get(name, "").strip().lower()
