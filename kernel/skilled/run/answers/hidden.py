@@ -51,7 +51,7 @@ def _named_for_agent(suite: Suite) -> set[str]:
     """What the suite points the agent to on purpose: in its engine, environment, MCP servers and prompts."""
     servers = {id(server): server for case in suite.cases for server in case.mcp_servers}
     environment = suite.environment
-    commands = [word for server in servers.values() for word in (server.command or "", *server.args)]
+    commands = [word for server in servers.values() for word in server.argv]
     blocks = [block.model_dump(mode="json") for block in (environment, *(agent.engine for agent in suite.agents))]
     texts = {*texts_in([*blocks]), *commands, *(os.environ.get(name, "") for name in environment.pass_env)}
     words = {word for text in texts if "/" in text for word in (text, *_WORD.findall(text))}

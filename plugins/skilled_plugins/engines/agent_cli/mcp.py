@@ -1,23 +1,17 @@
 """A suite's MCP servers, made ready for a CLI inside a sandbox."""
 
-import json
 import os
-import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from importlib.resources import files
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import fill_host_variables
-from skilled.plugin.mcp import McpServer, ToolResponse
+from skilled.plugin.mcp import McpServer
+from skilled_plugins.engines.agent_cli.mocks import mock
 
 START_SECONDS = 60
-_PLACEHOLDER = re.compile(r"\{\{\s*params\.([^{}\s\"\\]+)\s*\}\}")
-_ANY_TYPE = ["string", "number", "boolean", "array", "object"]  # Untyped, Claude Code would turn "7" into 7.
-# One awk for each message, since some awks read a pipe only a full buffer at a time.
-_SERVE = """while IFS= read -r line; do printf '%s\\n' "$line" | LC_ALL=C awk -f "$1" "$2" - || exit; done"""
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class Server:
 
 def prepare(servers: Sequence[McpServer], home: str) -> list[Server]:
     return [
-        _mock(server, home) if server.mode == "mocked" else _real(server, number)
+        _mock(server, home) if server.mode == "mocked" else _real(server, number, home)
         for number, server in enumerate(servers)
     ]
 
@@ -47,45 +41,37 @@ def home_files(servers: Sequence[Server]) -> Tree:
     return Tree({path: file for server in servers for path, file in server.files.items()})
 
 
-def _real(server: McpServer, number: int) -> Server:
+def _real(server: McpServer, number: int, home: str) -> Server:
     config = server.config_ref
     try:
         if missing := [name for name in config.required_env if not os.environ.get(name)]:
             raise SkilledError(f"the host variable {missing[0]} is not set")
         if not server.url:
-            env = {name: os.environ[name] for name in config.required_env}
-            return Server(server.name, argv=[server.command or "", *server.args], env=env)
-        names = {header: f"SKILLED_MCP_{number}_{n}" for n, header in enumerate(config.headers)}
+            return _command(server, number, home)
+        names = _stand_ins(config.headers, number)
         env = {names[header]: fill_host_variables(value) for header, value in config.headers.items()}
         return Server(server.name, url=fill_host_variables(server.url), headers=names, env=env)
     except SkilledError as error:
         raise FaultError("setup", f"MCP server '{server.name}': {error}") from None
 
 
+def _command(server: McpServer, number: int, home: str) -> Server:
+    """The server's `env` reaches it under other names, so that it changes nothing for the CLI or another server."""
+    config = server.config_ref
+    env = {name: os.environ[name] for name in config.required_env}
+    if not config.env:
+        return Server(server.name, argv=server.argv, env=env)
+    names, launcher = _stand_ins(config.env, number), f".skilled/{server.name}.sh"
+    env |= {names[name]: fill_host_variables(value) for name, value in config.env.items()}
+    script = "".join(f'export {name}="${stand_in}"\n' for name, stand_in in names.items()) + 'exec "$@"\n'
+    files = Tree({launcher: File(script.encode())})
+    return Server(server.name, argv=["sh", f"{home}/{launcher}", *server.argv], env=env, files=files)
+
+
+def _stand_ins(names: Iterable[str], number: int) -> dict[str, str]:
+    return {name: f"SKILLED_MCP_{number}_{n}" for n, name in enumerate(names)}
+
+
 def _mock(server: McpServer, home: str) -> Server:
-    """Served by sh and awk, which every image has. `mock_mcp.awk` describes the table."""
-    responses = server.config_ref.tool_responses
-    tools = [_tool(name, response) for name, response in responses.items()]
-    rows = [json.dumps({"tools": tools}), *(_row(name, response) for name, response in responses.items())]
-    program, table = ".skilled/mock_mcp.awk", f".skilled/{server.name}.tools"
-    source = files(__package__).joinpath("mock_mcp.awk").read_bytes()
-    tree = Tree({program: File(source), table: File("".join(f"{row}\n" for row in rows).encode())})
-    return Server(server.name, ["sh", "-c", _SERVE, "sh", f"{home}/{program}", f"{home}/{table}"], files=tree)
-
-
-def _text(response: ToolResponse) -> str:
-    value = response.default
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
-def _tool(name: str, response: ToolResponse) -> dict[str, object]:
-    paths = [path.partition(".") for path in _PLACEHOLDER.findall(_text(response))]
-    properties = {head: {"type": "object" if dot else _ANY_TYPE} for head, dot, _ in paths}
-    schema = {"type": "object", "properties": properties, "additionalProperties": True}
-    return {"name": name, "description": name.replace("_", " "), "inputSchema": schema}
-
-
-def _row(name: str, response: ToolResponse) -> str:
-    kind = "text" if isinstance(response.default, str) else "json"
-    cells = [name, kind, *_PLACEHOLDER.split(_text(response))]
-    return "\t".join(json.dumps(cell, ensure_ascii=False)[1:-1] for cell in cells)
+    argv, files = mock(server, home)
+    return Server(server.name, argv, files=files)

@@ -1,7 +1,7 @@
-# Answers one JSON-RPC message for a mocked MCP server: awk -f mock_mcp.awk TABLE -
+# Answers one JSON-RPC message for a mocked MCP server: awk -f PROGRAM TABLE -
 #
-# TABLE's first line is the result of tools/list. Each other line is a tool, in tab-separated cells that are
-# already escaped for JSON: its name, "text" or "json", then its response as text and parameter names in turn.
+# PROGRAM is this file and another, whose `call` gives a tool's result. TABLE's first line is the result of tools/list.
+# Each other line is a tool, in tab-separated cells that are already escaped for JSON. The first is its name.
 
 NR == 1 { tools = $0; next }
 NR == FNR { rows[substr($0, 1, index($0, "\t") - 1)] = $0; next }
@@ -17,24 +17,15 @@ NR == FNR { rows[substr($0, 1, index($0, "\t") - 1)] = $0; next }
     else if (method == "tools/list") answer("result", tools)
     else if (method != "tools/call") answer("error", "{\"code\":-32601,\"message\":\"Method not found\"}")
     else if (!(text["/params/name"] in rows)) answer("error", "{\"code\":-32602,\"message\":\"Unknown tool\"}")
-    else answer("result", "{\"content\":[{\"type\":\"text\",\"text\":\"" fill(rows[text["/params/name"]]) "\"}]}")
+    else answer("result", call(text["/params/name"]))
 }
 
 function answer(kind, body) {
     print "{\"jsonrpc\":\"2.0\",\"id\":" source["/id"] ",\"" kind "\":" body "}"
 }
 
-function fill(row,    cells, count, i, path, value, out) {
-    count = split(row, cells, "\t")
-    for (i = 3; i <= count; i += 2) {
-        out = out cells[i]
-        if (i == count) break
-        path = "/params/arguments/" cells[i + 1]
-        gsub(/\./, "/", path)
-        value = path in text ? text[path] : escape(source[path])
-        out = out (cells[2] == "json" ? escape(value) : value)
-    }
-    return out
+function result(escaped, failed) {
+    return "{\"content\":[{\"type\":\"text\",\"text\":\"" escaped "\"}]" (failed ? ",\"isError\":true}" : "}")
 }
 
 # Only "&" means the same to every awk in a replacement, so backslashes are made by doubling.
