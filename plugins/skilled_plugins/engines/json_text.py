@@ -5,6 +5,12 @@ import re
 from typing import Any
 
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
+_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/')
+
+
+def parse_commented_json(text: str) -> Any:
+    """A settings file in which JavaScript's comments are allowed."""
+    return json.loads(_STRING_OR_COMMENT.sub(r"\1", text))
 
 
 def parse_json(data: bytes) -> Any:

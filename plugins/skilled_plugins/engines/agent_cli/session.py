@@ -14,6 +14,7 @@ from skilled_plugins.engines.agent_cli import confinement, mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
+from skilled_plugins.engines.agent_cli.named_files import naming_variables
 from skilled_plugins.engines.agent_cli.program import Cli, caches
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
@@ -102,7 +103,12 @@ class CliSession(ABC):
         return so_far.model_copy(update={**counts, "cost_usd": cost})
 
     def _command(self, account: Account, argv: Sequence[str], stdin: str, timeout: float) -> Command:
-        env = {**self._env(account), **account.env, **mcp.variables(self._servers)}
+        env = {
+            **self._env(account),
+            **naming_variables(account, self._sandbox.home),
+            **account.env,
+            **mcp.variables(self._servers),
+        }
         command = Command(argv, env, stdin=stdin.encode(), timeout=timeout)
         return self._confine(command) if self._confined else command
 

@@ -1,14 +1,13 @@
 """Claude Code on a cloud provider. The sandbox gets one identity, never the user's whole credential store."""
 
-import os
 import re
 import shutil
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any
 
 from skilled_plugins.engines.agent_cli.account import output_of
 from skilled_plugins.engines.agent_cli.aws import AWS_VARIABLE, aws_variables
+from skilled_plugins.engines.agent_cli.named_files import google_credentials
 
 _Env = Mapping[str, str]
 _VARIABLES = {
@@ -33,14 +32,8 @@ def variables(provider: str, env: _Env, settings: Mapping[str, Any]) -> dict[str
     if any(name.endswith("_AUTH") for name in found):  # A gateway in front of the provider does the signing.
         return found | {name: env[name] for name in ["ANTHROPIC_AUTH_TOKEN"] if name in env}
     if provider == "vertex":
-        return _google(env) | found
+        return google_credentials(env) | found
     return (_azure(env) if provider == "foundry" else aws_variables(env, settings.get("awsCredentialExport"))) | found
-
-
-def _google(env: _Env) -> dict[str, str]:
-    folder = Path(env.get("CLOUDSDK_CONFIG") or Path.home() / ".config/gcloud")
-    path = folder / "application_default_credentials.json"
-    return {"GOOGLE_APPLICATION_CREDENTIALS": str(path)} if os.path.exists(path) else {}
 
 
 def _azure(env: _Env) -> dict[str, str]:

@@ -10,23 +10,20 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-from skilled.contract.tree import File, Tree
 from skilled.plugin import Model
-from skilled.plugin.credentials import Access, header_secrets, secrets_in_files
+from skilled.plugin.credentials import Access, header_secrets
 from skilled_plugins.engines.agent_cli.account import (
     Account,
     Login,
     configured,
     keychain,
     output_of,
-    read_named,
     read_settings,
     unexpired,
 )
+from skilled_plugins.engines.agent_cli.named_files import with_named_files
 from skilled_plugins.engines.claude_code import cloud, preferences
 
-NAMED_FILES = ".skilled/named"
-"""A file here is named after the variable that must point at it."""
 _CONNECTION = re.compile(
     r"ANTHROPIC_(?!LOG$|CONFIG_DIR$|ADMIN_|BETAS$|\w*MODEL)\w+|API_TIMEOUT_MS"
     r"|CLAUDE_CODE_(OAUTH_TOKEN|CLIENT_(CERT|KEY)\w*|CERT_STORE)"
@@ -58,7 +55,7 @@ def find_account(model: Model) -> Account:
     chosen = preferences.with_provider(chosen, shell | own | dict(account.env), settings, _state())
     name = given.model or chosen.variables.get("ANTHROPIC_MODEL") or settings.get("model")
     env = {variable: value for variable, value in account.env.items() if variable not in chosen.variables}
-    return _with_files(replace(account, model=name, env=env, preferences=chosen, suite_model=given.model))
+    return with_named_files(replace(account, model=name, env=env, preferences=chosen, suite_model=given.model), _FILES)
 
 
 def find_address(model: Model) -> str | None:
@@ -154,13 +151,3 @@ def _stored_login(suffix: str) -> Login:
 def _header_values(env: dict[str, str]) -> dict[str, str]:
     headers = (line.partition(":") for line in env.get("ANTHROPIC_CUSTOM_HEADERS", "").splitlines())
     return header_secrets({name: value for name, _, value in headers})
-
-
-def _with_files(account: Account) -> Account:
-    """Copy in the files that variables name, since the host's own cannot be seen from every sandbox."""
-    env, files, hidden = dict(account.env), Tree(), dict(account.hidden)
-    for name in env.keys() & _FILES:
-        path = env.pop(name)
-        files[f"{NAMED_FILES}/{name}"] = File(read_named(Path(path), name))
-        hidden |= secrets_in_files({name: os.path.expanduser(path)})
-    return replace(account, env=env, files=files, hidden=hidden)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import posixpath
 from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
@@ -19,7 +18,6 @@ from skilled_plugins.engines.agent_cli.turn_limit import cli_turn_limit
 from skilled_plugins.engines.claude_code import confinement, folders, surroundings
 from skilled_plugins.engines.claude_code.debug_log import DebugLog
 from skilled_plugins.engines.claude_code.folders import NESTED, PLUGINS, SKILLS
-from skilled_plugins.engines.claude_code.login import NAMED_FILES
 from skilled_plugins.engines.claude_code.preferences import EFFORT
 from skilled_plugins.engines.claude_code.stream import ClaudeStream
 
@@ -151,8 +149,7 @@ class ClaudeSession(CliSession):
 
     def _env(self, account: Account) -> dict[str, str]:
         home = self._sandbox.home
-        named = {posixpath.basename(p): f"{home}/{p}" for p in account.files if p.startswith(NAMED_FILES)}
-        env = _ENV | self._preferred_variables(account) | named
+        env = _ENV | self._preferred_variables(account)
         env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
         if self._task.output_schema:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"

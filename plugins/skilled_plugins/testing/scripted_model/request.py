@@ -43,6 +43,12 @@ class Request:
         return bool(self.body.get("stream")) or ":streamGenerateContent" in self.path
 
     @property
+    def is_routing(self) -> bool:
+        """Whether Gemini CLI asks how hard the prompt is, in order to choose a model for it."""
+        schema = self._asked.get("generationConfig", {}).get("responseJsonSchema", {})
+        return not {"complexity_score", "model_choice"}.isdisjoint(schema.get("properties", ()))
+
+    @property
     def is_wrapped(self) -> bool:
         """Whether it is for the service of Gemini's logins, which wraps each request and reply in another object."""
         return self.protocol == "gemini" and "request" in self.body

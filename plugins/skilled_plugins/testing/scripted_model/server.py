@@ -28,6 +28,11 @@ _FIXED_REPLIES = {
     "loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "scripted-project"},
 }
 
+_HARD_PROMPT = Step(
+    answer={"complexity_score": 100, "complexity_reasoning": "", "model_choice": "pro", "reasoning": ""},
+    usage=Tokens(input=0, output=0, cache_read=0, cache_write=0),
+)
+
 
 def each_conversation(steps: Sequence[StepLike]) -> Callable[[Request], Step]:
     """A script that every conversation follows from its start, however many run at once."""
@@ -60,6 +65,8 @@ class ScriptedModel:
 
     def __init__(self, script: Script = ("done",), host: str = "127.0.0.1", port: int = 0) -> None:
         self.requests: list[Request] = []
+        self.routing = _HARD_PROMPT
+        """The reply to Gemini CLI's router, whose requests are neither scripted nor kept."""
         self.follow(script)
         self._failures: list[Exception] = []
         self._closing = threading.Event()
@@ -99,6 +106,8 @@ class ScriptedModel:
             raise self._failures[0]
 
     def _answer(self, request: Request) -> Step:
+        if request.is_routing:
+            return self.routing
         self.requests.append(request)
         try:
             step = _step(self._script(request))
