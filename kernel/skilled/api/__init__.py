@@ -8,12 +8,13 @@ from skilled.errors import InvalidInput, NothingToRun, SkilledError
 if TYPE_CHECKING:
     from skilled.api.change import NewSkill
     from skilled.api.checking import SuiteListing, list_repository_cases, validate_repository
+    from skilled.api.comparing import compare, write_comparison
     from skilled.api.discovery import find_repository
     from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
     from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
     from skilled.api.single_use import ObserverChoice
-    from skilled.api.stored import compare, stored_evidence, stored_iteration, stored_iterations, usual_output_dir
+    from skilled.api.stored import stored_evidence, stored_iteration, stored_iterations, usual_output_dir
     from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
     from skilled.plugin.request import Options, Overrides, Request
     from skilled.plugin.skill_md import validate_skill
@@ -31,12 +32,13 @@ if TYPE_CHECKING:
 _NAMES_IN = {
     "skilled.api.change": ["NewSkill"],
     "skilled.api.checking": ["SuiteListing", "list_repository_cases", "validate_repository"],
+    "skilled.api.comparing": ["compare", "write_comparison"],
     "skilled.api.discovery": ["find_repository"],
     "skilled.api.preview": ["Preview"],
     "skilled.api.repository": ["PreparedRepository"],
     "skilled.api.running": ["PreparedRun", "prepare", "prepare_suite", "run", "run_suite", "skill_change"],
     "skilled.api.single_use": ["ObserverChoice"],
-    "skilled.api.stored": ["compare", "stored_evidence", "stored_iteration", "stored_iterations", "usual_output_dir"],
+    "skilled.api.stored": ["stored_evidence", "stored_iteration", "stored_iterations", "usual_output_dir"],
     "skilled.api.suites": ["find_suite", "list_cases", "load_suite", "validate_suite"],
     "skilled.plugin.request": ["Options", "Overrides", "Request"],
     "skilled.plugin.skill_md": ["validate_skill"],
@@ -103,5 +105,6 @@ __all__ = [
     "validate_repository",
     "validate_skill",
     "validate_suite",
+    "write_comparison",
     "write_repository_reports",
 ]

@@ -1,7 +1,6 @@
-"""Stored runs: opening and comparing them."""
+"""Stored runs: finding and opening them."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from skilled.api.discovery import find_repository
 from skilled.api.suites import find_suite
@@ -11,21 +10,10 @@ from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
 from skilled.plugin.plan import StoredIteration, StoredTrial
-from skilled.plugin.renderer import Results
 from skilled.plugin.skill_finder import skill_root
 from skilled.run.journal import JournalEntry
 from skilled.run.results import with_display_names
 from skilled.run.store import Iteration, iterations_in
-
-if TYPE_CHECKING:
-    from skilled.contract.comparison import Comparison
-
-
-def compare(before: Results, after: Results) -> "Comparison":
-    """Compare two runs, allowing for chance if they have several iterations. No agent is called."""
-    from skilled.contract.compare import compare_runs
-
-    return compare_runs(before.reports, after.reports)
 
 
 def stored_iteration(folder: StrPath) -> StoredIteration:

@@ -12,6 +12,7 @@ from skilled.contract.usage import Record
 from skilled.contract.verdict import Answer, IncompleteReason
 
 ChangedSettings = dict[str, tuple[str | None, str | None]]
+LimitedMeasure = Literal["tokens", "cost_usd"]
 
 
 class CamelCaseRecord(Record):
@@ -63,6 +64,23 @@ class Totals(CamelCaseRecord):
     comparable_scores: int
 
 
+class UsageLimit(CamelCaseRecord):
+    """A limit on the rise in what the agent uses in a trial with the Skill, and whether it was met."""
+
+    measure: LimitedMeasure
+    agent: str = Field("", exclude_if=not_)
+    max_percent: float
+    status: Literal["met", "exceeded", "unknown"] = "unknown"
+    cases: int
+    """How many cases both runs have. The figures are means over those."""
+    unknown_cases: list[str] = Field(default_factory=list)
+    """Those of them whose figure is unknown or partial in either run."""
+    before: float | None = None
+    after: float | None = None
+    increase_percent: float | None = None
+    """None also for a rise from zero."""
+
+
 class AgentComparison(CamelCaseRecord):
     """One engine and model of a matrix, in two runs."""
 
@@ -96,3 +114,8 @@ class Comparison(CamelCaseRecord):
     """For runs with several iterations: the test that decides `has_regressions`. `cases` are of the last ones."""
     agents: list[AgentComparison] = Field(default_factory=list, exclude_if=not_)
     """If either run is a matrix: each agent by itself, with its own `repeats` and `settings`."""
+    baseline_label: str = Field("", exclude_if=not_)
+    candidate_label: str = Field("", exclude_if=not_)
+    """What the user calls the earlier run and the later one."""
+    limits: list[UsageLimit] = Field(default_factory=list, exclude_if=not_)
+    """Those that were asked for. They do not change `verdict`."""

@@ -2,13 +2,15 @@
 
 import gc
 from pathlib import Path
+from typing import Any
 
 import click
 
 from skilled.cli import verbose_option
+from skilled.errors import loggable
 from skilled_plugins.commands.common import PATH, installed
 
-EXIT_CODES = {"regressed": 1, "incomplete": 3}
+EXIT_CODES = {"regressed": 1, "exceeded": 1, "incomplete": 3, "unknown": 3}
 
 
 @click.command()
@@ -17,14 +19,23 @@ EXIT_CODES = {"regressed": 1, "incomplete": 3}
 @click.option(
     "--format",
     "name",
-    default="text",
     metavar="NAME",
     shell_complete=installed("renderers"),
-    help="text (the default), json, markdown or html.",
+    help="text, json, markdown or html.  [default: by the ending of --output, or else text]",
 )
+@click.option("--output", type=click.Path(path_type=Path, dir_okay=False), help="Write the comparison to this file.")
+@click.option("--baseline-label", default="", metavar="TEXT", help="What to call BEFORE.")
+@click.option("--candidate-label", default="", metavar="TEXT", help="What to call AFTER.")
 @click.option(
     "--fail-on-regression", is_flag=True, help="Exit 1 if there is a regression, and 3 if none could have shown."
 )
+@click.option(
+    "--max-token-increase-percent",
+    type=float,
+    metavar="N",
+    help="Exit 1 if the agent's tokens per trial rose by more, and 3 if they are not wholly known.",
+)
+@click.option("--max-cost-increase-percent", type=float, metavar="N", help="The same for its cost.")
 @click.option(
     "--max-mib",
     type=click.FloatRange(0, 2**20, min_open=True),
@@ -33,19 +44,33 @@ EXIT_CODES = {"regressed": 1, "incomplete": 3}
     help="The largest report to read.  [default: 32]",
 )
 @verbose_option
-def compare(before: Path, after: Path, name: str, fail_on_regression: bool, max_mib: float, verbose: bool) -> int:
+def compare(
+    before: Path,
+    after: Path,
+    name: str | None,
+    output: Path | None,
+    fail_on_regression: bool,
+    max_mib: float,
+    verbose: bool,
+    **given: Any,
+) -> int:
     """Compare two runs, without calling the agent.
 
     BEFORE and AFTER are report files, or output folders, of which the newest run is taken.
     A matrix is compared agent by agent.
     """
     from skilled import api
+    from skilled_plugins.view_model.comparison_options import short_answer
 
     gc.disable()  # On two reports of 30 MiB, looking for cycles takes a third of the time, and there are none.
-    renderer = api.load_renderers([name], colour=True, verbose=verbose)[name]
+    [renderer] = api.load_renderers([name or "text"], colour=True, verbose=verbose).values()
     old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
-    comparison = api.compare(old, new)
-    click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
-    if not fail_on_regression:
-        return 0
-    return EXIT_CODES.get(comparison.verdict, 0)
+    comparison = api.compare(old, new, **given)
+    if output:
+        api.write_comparison(output, comparison, old, new, name, verbose)
+        click.echo(loggable(f"{short_answer(comparison, old, new)}\nComparison: {output}"), err=True)
+    else:
+        click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
+    answers = [*(limit.status for limit in comparison.limits), *[comparison.verdict] * fail_on_regression]
+    # What is known to have failed comes first.
+    return min((EXIT_CODES[answer] for answer in answers if answer in EXIT_CODES), default=0)

@@ -58,7 +58,9 @@ def failures(results: Results) -> list[CaseView]:
 
 def comparison_view(comparison: "Comparison", before: Results, after: Results) -> ReportView:
     """The view of two runs. A matrix is told agent by agent."""
-    view = _comparison_view(comparison, before, after)
+    from skilled_plugins.view_model.comparison_options import with_labels_and_limits
+
+    view = with_labels_and_limits(_comparison_view(comparison, before, after), comparison)
     return _with_labels(_with_labels(view, before, BEFORE), after, AFTER)
 
 

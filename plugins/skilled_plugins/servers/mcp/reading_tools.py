@@ -10,12 +10,10 @@ from pydantic import Field
 from skilled import api
 from skilled.errors import Problem
 from skilled.plugin.documents import display_path
-from skilled_plugins.headlines.change import comparison_headline
 from skilled_plugins.servers.mcp.arguments import Arguments, ShortText
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
-MAX_COMPARED_MIB = 4
 ReportProgress = Callable[[float, float | None], Awaitable[None]]
 
 
@@ -94,26 +92,3 @@ def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
         "skills": skills,
         "withoutSuite": [each.found.name for each in listings if not each.found.suite],
     }
-
-
-class CompareRuns(Tool):
-    """Compare two finished runs case by case, regressions first. Free.
-
-    Go by `verdict`: `incomplete` means that the runs could not have shown a regression, and `incompleteReason`
-    says why. With one run a side, a flaky case can look like a regression: a run with `against` tells the two apart.
-    """
-
-    name = "skilled_compare"
-    before: ShortText
-    """A result.json or report.json of at most 4 MiB, or a folder of results, relative to the workspace."""
-    after: ShortText
-    """The later run, likewise."""
-    offset: int = Field(0, ge=0)
-    """How many cases to skip, to read on after a reply that was cut."""
-
-    def answer(self, workspace: ServedFolder) -> ToolReply:
-        before, after = (workspace.results(side, MAX_COMPARED_MIB) for side in (self.before, self.after))
-        comparison = api.compare(before, after)
-        cases = sorted(comparison.cases, key=lambda case: (not case.regression, case.change == "unchanged"))
-        found = comparison.model_copy(update={"cases": cases[self.offset :]}).model_dump(mode="json")
-        return {"answer": comparison_headline(comparison, before, after).text, **found}

@@ -19,7 +19,14 @@ from skilled.errors import InvalidInput, SkilledError, did_you_mean
 from skilled.plugin.documents import Document
 from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.authoring.workflow import WORKFLOW
-from skilled_plugins.servers.mcp import check_tools, label_tools, optimize_tools, reading_tools, run_tools
+from skilled_plugins.servers.mcp import (
+    check_tools,
+    compare_tools,
+    label_tools,
+    optimize_tools,
+    reading_tools,
+    run_tools,
+)
 from skilled_plugins.servers.mcp.reading_tools import Tool
 from skilled_plugins.servers.mcp.replies import ToolReply, as_json, bounded
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
@@ -29,7 +36,8 @@ _TOOL_CLASSES: list[type[Tool]] = [
     reading_tools.ValidateSkill,
     reading_tools.ValidateSuite,
     check_tools.CheckSuite,
-    reading_tools.CompareRuns,
+    compare_tools.CompareRuns,
+    compare_tools.WriteComparison,
     label_tools.ReadLabels,
     run_tools.RunSuite,
     run_tools.StartRun,

@@ -25,6 +25,7 @@ def test_lists_its_tools_and_which_only_read(server):
         "validate": None,
         "check": None,
         "compare": ["before", "after"],
+        "write_comparison": ["before", "after", "output"],
         "labels": None,
         "run": None,
         "start": ["idempotencyKey"],
@@ -35,7 +36,7 @@ def test_lists_its_tools_and_which_only_read(server):
         "apply": ["runId"],
     }
     acting = [name for name, tool in tools.items() if not tool.annotations.read_only_hint]
-    assert acting == ["check", "run", "start", "cancel", "optimize", "apply"]
+    assert acting == ["check", "write_comparison", "run", "start", "cancel", "optimize", "apply"]
     assert tools["run"].input_schema["properties"]["dryRun"]["default"] is True
     assert "US dollars" in tools["start"].input_schema["properties"]["maxCost"]["description"]
 

@@ -1,0 +1,86 @@
+"""Comparing two runs, and writing the comparison down."""
+
+import math
+from pathlib import Path
+
+from skilled.contract.compare import compare_runs
+from skilled.contract.comparison import Comparison, LimitedMeasure
+from skilled.contract.folders import RESULT, STORE, SUMMARY, VERDICT
+from skilled.contract.usage_limits import usage_limits
+from skilled.errors import SkilledError
+from skilled.plugin.documents import refuse
+from skilled.plugin.files import StrPath, write_atomically
+from skilled.plugin.renderer import Results
+from skilled.run.results import load_renderers, read_results
+
+MAX_LABEL_LENGTH = 80
+_FORMAT_BY_ENDING = {".json": "json", ".md": "markdown", ".html": "html"}
+
+
+def compare(
+    before: Results,
+    after: Results,
+    *,
+    baseline_label: str = "",
+    candidate_label: str = "",
+    max_token_increase_percent: float | None = None,
+    max_cost_increase_percent: float | None = None,
+) -> Comparison:
+    """Compare two runs, allowing for chance if they have several iterations. No agent is called.
+
+    The labels name `before` and `after`. `Comparison.limits` says whether each limit on the rise in usage was met.
+    """
+    asked: dict[LimitedMeasure, float | None] = {
+        "tokens": max_token_increase_percent,
+        "cost_usd": max_cost_increase_percent,
+    }
+    percents = {measure: percent for measure, percent in asked.items() if percent is not None}
+    if not all(0 <= percent < math.inf for percent in percents.values()):
+        raise SkilledError("a limit on the increase should be a number of percent, 0 or more")
+    more = {
+        "baseline_label": _label(baseline_label),
+        "candidate_label": _label(candidate_label),
+        "limits": list(usage_limits(before.reports, after.reports, percents)) if percents else [],
+    }
+    return compare_runs(before.reports, after.reports).model_copy(update=more)
+
+
+def _label(text: str) -> str:
+    if len(label := " ".join(text.split())) > MAX_LABEL_LENGTH:
+        raise SkilledError(f"a label should have at most {MAX_LABEL_LENGTH} characters")
+    return label.encode(errors="replace").decode()
+
+
+def write_comparison(
+    file: StrPath,
+    comparison: Comparison,
+    before: Results,
+    after: Results,
+    format: str | None = None,
+    verbose: bool = False,
+) -> None:
+    """Write a comparison to a file, by default in the format of its ending or else as text. No run is overwritten."""
+    if _belongs_to_a_run(path := Path(file)):
+        raise refuse(path, "holds the results of a run, and is not overwritten. Name another file")
+    name = format or _FORMAT_BY_ENDING.get(path.suffix.lower(), "text")
+    text = load_renderers([name], verbose=verbose)[name].render_comparison(comparison, before, after)
+    try:
+        if path.exists() and not path.is_file():  # Such as /dev/stdout.
+            path.write_bytes(text.encode())
+        else:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            write_atomically(path.resolve(), text.encode())
+    except OSError as error:
+        raise refuse(path, f"cannot be written: {error.strerror}") from None
+
+
+def _belongs_to_a_run(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    real = path.resolve()
+    if STORE in real.parts or (real.name in (RESULT, VERDICT, SUMMARY) and (real.parent / STORE).exists()):
+        return True
+    try:
+        return bool(read_results(real, max_mib=2**20))
+    except SkilledError:
+        return False
