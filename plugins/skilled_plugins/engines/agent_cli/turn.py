@@ -140,9 +140,13 @@ class Turn:
         if cause == "setup" or is_filtered(message) or attempt > (MAX_RETRIES + 1 if self.answered else 2):
             self.fail(cause, message)
 
-    def waiting(self, attempt: int, delay: float) -> None:
-        """The CLI waits before it tries again. With nothing to lose, the provider's wait is left to the run."""
-        asked = delay if is_asked_for(attempt, delay) else None
+    def waiting(self, attempt: int, delay: float, is_asked: bool | None = None) -> None:
+        """The CLI waits before it tries again. With nothing to lose, the provider's wait is left to the run.
+
+        `is_asked` says whether the provider named the delay. By default that is told from its length.
+        """
+        is_asked = is_asked_for(attempt, delay) if is_asked is None else is_asked
+        asked = delay if is_asked else None
         self.waits.add(delay)
         current_pause().extend(asked or 0)
         if (asked and not self.answered) or self.waits.seconds > MAX_WAITED_SECONDS:
