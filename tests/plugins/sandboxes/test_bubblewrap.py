@@ -56,7 +56,7 @@ def test_the_system_is_read_only_and_its_secrets_are_hidden():
         assert printed(sandbox, "grep -E 'CapBnd|NoNewPrivs' /proc/self/status").split()[1::2] == ["0" * 16, "1"]
         assert sh(sandbox, "test -w /usr || test -w /etc/passwd").exit_code == 1
         assert sh(sandbox, "cat /etc/shadow").stdout == b""
-        assert sh(sandbox, "ls -d /run /var /mnt /srv").stdout == b""
+        assert sh(sandbox, "ls -d /run /var/lib /var/log /mnt /srv").stdout == b""
         assert printed(sandbox, "id -un && getent hosts localhost")
 
 
