@@ -2,9 +2,12 @@
 
 import ipaddress
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from urllib.parse import urlsplit
+
+from skilled.contract.fingerprints import first_few
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
@@ -42,6 +45,11 @@ def canonical(host: str) -> str:
 
 def with_port(host: str, port: int | None) -> str:
     return host if port is None else f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def refusal_note(hosts: Sequence[str]) -> str:
+    """What to put after the message of a failure that these refusals may have caused."""
+    return f" (the network policy refused {first_few(hosts)}; see allowed_egress)" if hosts else ""
 
 
 @dataclass(frozen=True)

@@ -67,10 +67,13 @@ class Interference:
         return (judge for case in self.cases for judge in case.checks.judges)
 
     def _service(self) -> str | None:
-        from skilled.plugin.sharing import service_behind
+        from skilled.plugin.sharing import private_model_server, service_behind
 
         if (environment := self.environment).network_policy == "deny_all":
             return None
+        # Any port of a private host may hold state, as a model's server there may answer one call at a time.
+        if private := [host for host in environment.allowed_egress if private_model_server(f"https://{host}")]:
+            return f"the service at {private[0]}"
         texts = (*(step.run for step in environment.setup_steps), *(case.prompt for case in self.cases))
         if host := next(filter(None, map(_CONTAINERS_HOST.search, texts)), None):
             return f"the service at {host[0]}"

@@ -8,6 +8,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
@@ -20,6 +21,7 @@ from skilled.plugin.credentials import fingerprinted
 from skilled.plugin.engine import Applied, Engine, Task
 from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
+from skilled.plugin.hosts import refusal_note
 from skilled.plugin.plan import Manifest
 from skilled.plugin.sandbox import Sandbox, Say
 from skilled.plugin.session import ToolCallListener
@@ -30,6 +32,7 @@ from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
 from skilled.run.grading import Assessment, agent_fields, shorten_evidence
 from skilled.run.isolation import prove_isolation
+from skilled.run.network import NetworkUse, policy_warnings, record_refusals
 from skilled.run.sandboxes import AbsentSandbox, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup
@@ -84,12 +87,13 @@ class Bench:
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
+        network = NetworkUse(self._setup.engine, trial.case.mcp_servers)
         try:
             own = trial.arm.skills
             trial, listing = self._as_installed(trial)
             if listing and (refusal := listing.refusal(trial.case)):
                 return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
-            with self._sandboxes.open(inputs=trial.case.inputs) as sandbox:
+            with self._sandboxes.open(inputs=trial.case.inputs, network=network) as sandbox:
                 start = self._install(sandbox, trial)
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 reads = None
@@ -119,11 +123,13 @@ class Bench:
         except Exception as error:
             evidence.fault = INTERRUPTED_FAULT if self._sandboxes.cancelled else as_fault(error)
         self._secrets.refresh()
+        record_refusals(evidence, network.shown(self._secrets.hide.host))
         return self._secrets.hide.evidence(evidence)
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
         case, arm, reveal = trial.case, trial.arm, self._secrets.reveal
         real = Workspace(reveal.evidence(evidence), case.inputs, Tree())
+        refused = NetworkUse()
 
         def ask(judge: Grader) -> Findings:
             if real.evidence.unrevealed and not (judge.agent or judge.minds_redaction):
@@ -131,7 +137,8 @@ class Bench:
             # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
             skills, hide = (arm.skills.files, arm.tested_skill), self._secrets.hide.message
-            work = Work(case.id, workspace.evidence, workspace, self._sandboxes.open_copy, *skills, hide)
+            open_copy = partial(self._sandboxes.open_copy, network=replace(refused, engine=judge.agent))
+            work = Work(case.id, workspace.evidence, workspace, open_copy, *skills, hide)
             is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
             return self._sandboxes.until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
 
@@ -148,11 +155,13 @@ class Bench:
         )
         if row.judge_usage:
             self._secrets.refresh()
+        if note := refusal_note(refused.shown(self._secrets.hide.host)):
+            row.warnings = [*row.warnings, f"a judge or a grading script could not reach a host{note}"]
         return shorten_evidence(self._secrets.hide.model(row))
 
     def open_copy(self, workspace: Workspace) -> AbstractContextManager[Sandbox]:
         """A fresh sandbox that holds a copy of a workspace."""
-        return self._sandboxes.open_copy(workspace)
+        return self._sandboxes.open_copy(workspace, NetworkUse(self._setup.engine))
 
     def cancel(self) -> None:
         self._sandboxes.cancel()
@@ -161,9 +170,17 @@ class Bench:
         self._sandboxes.close()
 
     def _check_engine(self, engine: Engine, listing: "ListingCheck | None" = None) -> Applied:
-        with self._sandboxes.open() as sandbox:
-            applied = engine.check(sandbox)
-            return replace(applied, warnings=[*applied.warnings, *listing.preview(sandbox)]) if listing else applied
+        network = NetworkUse(engine)
+        try:
+            with self._sandboxes.open(network=network) as sandbox:
+                applied = engine.check(sandbox)
+                warnings = [*applied.warnings, *(listing.preview(sandbox) if listing else ())]
+        except SkilledError as error:
+            if note := refusal_note(network.shown(self._secrets.hide.host)):
+                raise SkilledError(f"{error}{note}") from None
+            raise
+        warnings += policy_warnings(engine) if self._setup.environment.filters_network else []
+        return replace(applied, warnings=warnings)
 
     def _check_judges(self) -> None:
         for engine in self._setup.judge_engines:
@@ -217,6 +234,7 @@ class Bench:
             hidden_paths=self._setup.hidden_paths if sandbox.on_host else (),
             on_tool_call=self._listener(evidence),
             shared_with=trial.shared_with,
+            limited_network=self._setup.environment.filters_network,
             observer_variables=trial.observer_variables,
             watched_files=trial.arm.skills.files if trial.observe_reads else Tree(),
         )

@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, wait
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from typing import NoReturn, Protocol, TypeVar, cast
 
@@ -12,8 +12,9 @@ from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace
 from skilled.plugin.files import Entries
 from skilled.plugin.grader import GraderError
-from skilled.plugin.sandbox import Command, Provider, Reopening, Sandbox, Say
+from skilled.plugin.sandbox import Command, Filtering, Provider, Reopening, Sandbox, Say
 from skilled.run import staging
+from skilled.run.network import NetworkUse
 from skilled.run.restore import restore
 from skilled.run.setup import Setup
 
@@ -87,12 +88,27 @@ class Sandboxes:
         """Not before it is needed: grading with rules alone needs no sandbox."""
         with self._preparing:
             if self._provider is None:
-                self._provider = self._setup.environment.prepare(self._setup.programs(), self._say)
+                self._provider = self._prepare()
             return self._provider
 
+    def _prepare(self) -> Provider:
+        environment = self._setup.environment
+        provider = environment.prepare(self._setup.programs(), self._say)
+        if environment.filters_network:
+            from skilled.run.network_proof import prove_network_policy
+
+            with ExitStack() as undo:
+                undo.callback(provider.close)
+                prove_network_policy(provider, environment.type)
+                undo.pop_all()
+        return provider
+
     @contextmanager
-    def open(self, old_path: str | None = None, inputs: Tree | None = None) -> Iterator[Sandbox]:
-        provider = self.provider()
+    def open(
+        self, old_path: str | None = None, inputs: Tree | None = None, network: NetworkUse | None = None
+    ) -> Iterator[Sandbox]:
+        """Under `allow_declared`, its set-up steps reach only `allowed_egress`, and then `network` is added."""
+        provider, is_filtered = self.provider(), self._setup.environment.filters_network
         sandbox = provider.reopen(old_path) if old_path and isinstance(provider, Reopening) else provider.open()
         self._live[id(sandbox)] = sandbox
         if (metered := _METERED.get() if hasattr(sandbox, "machine_counters") else None) is not None:
@@ -100,8 +116,12 @@ class Sandboxes:
         try:
             self.unless_cancelled()
             staging.set_up(sandbox, provider.pending_steps, inputs)
+            if is_filtered and network:
+                cast(Filtering, sandbox).allow(network.servers())
             yield sandbox
         finally:
+            if is_filtered and network:
+                network.refused += cast(Filtering, sandbox).refused_hosts()
             del self._live[id(sandbox)]
             if metered is not None:
                 metered.remove(cast(Metered, sandbox))
@@ -111,8 +131,8 @@ class Sandboxes:
                 self._say(f"could not remove a sandbox: {error}")
 
     @contextmanager
-    def open_copy(self, workspace: Workspace) -> Iterator[Sandbox]:
-        with self.open(workspace.evidence.workspace_path, workspace.inputs) as sandbox:
+    def open_copy(self, workspace: Workspace, network: NetworkUse | None = None) -> Iterator[Sandbox]:
+        with self.open(workspace.evidence.workspace_path, workspace.inputs, network) as sandbox:
             restore(sandbox, workspace, after_set_up=bool(self._setup.environment.setup_steps))
             try:
                 yield sandbox

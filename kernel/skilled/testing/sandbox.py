@@ -31,6 +31,7 @@ from skilled.plugin.sandbox import (
     Watching,
     get_file,
 )
+from skilled.run.network_proof import prove_network_policy
 from skilled.testing.failures import fail, require, require_equal, without_error
 
 EVERY_BYTE = bytes(range(256))
@@ -387,6 +388,19 @@ class SandboxConformance:
         with without_error("a `FaultError`", change), contextlib.suppress(FaultError):
             sandbox.exec(Command(["sh", "-c", "echo >ran"]))
         _require_files(sandbox, {}, change)
+
+    def test_a_list_of_allowed_hosts_is_enforced_or_refused(self) -> None:
+        environment = self.environment()
+        if not environment.can_filter_network:
+            settings = {name: getattr(environment, name) for name in environment.model_fields_set}
+            with contextlib.suppress(ValueError):
+                accepted = type(environment)(**settings | {"network_policy": "allow_declared"})
+                fail("`allow_declared` to be refused", accepted, "Leave that check to `Environment`.")
+            return
+        change = "Leave it no way out but the proxy in `https_proxy`, or do not declare `can_filter_network`."
+        filtered = environment.model_copy(update={"network_policy": "allow_declared"})
+        with _prepared(filtered, Program("sh")) as provider, without_error("the network policy to hold", change):
+            prove_network_policy(provider, environment.type)
 
     def test_trials_at_once_keep_to_their_own(self, provider: Provider) -> None:
         def trial(number: int) -> None:

@@ -87,6 +87,8 @@ def notices_of(row: Row) -> Iterator[Entry]:
         yield Entry("bad", f"{(row.error_kind or 'an').capitalize()} error ({blame})", row.error)
     if row.denied_tools:
         yield Entry("warn", "Denied tool calls", ", ".join(row.denied_tools))
+    if row.refused_hosts:
+        yield Entry("warn", "Hosts that the network policy refused", ", ".join(row.refused_hosts))
     for number, attempt in enumerate(row.attempts, 1):
         yield Entry("warn", f"Attempt {number} ended in an {attempt.error_kind} error", attempt.error)
     for turn in row.turn_results:

@@ -1,7 +1,7 @@
 """What was run, by whom, and what it took."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from skilled.contract.coverage import last_begun
 from skilled.contract.fingerprints import first_few
@@ -9,6 +9,8 @@ from skilled.contract.report import ArmRecord, Configuration, Report, Row
 from skilled.contract.totals import arms_to_keep_apart, part_of
 from skilled.plugin import Results
 from skilled_plugins.wording import Spending, count, duration, one_line
+
+MOST_HOSTS_SHOWN = 20
 
 
 def incompleteness(reports: Sequence[Report]) -> str | None:
@@ -91,4 +93,20 @@ def warnings(results: Results) -> list[str]:
     return [
         *(one_line(warning, 600) for warning in results.report.warnings),
         *(f"{one_line(warning, 600)} ({count(times, 'trial')})" for warning, times in sorted(of_trials.items())),
+        *_refused_hosts(results.rows),
     ]
+
+
+def _refused_hosts(rows: Sequence[Row]) -> Iterator[str]:
+    """Those of passing trials too: a Skill that calls a stranger, or a baseline that looks for the Skill, is news."""
+    by_host: dict[str, list[Row]] = {}
+    for row in rows:
+        for host in row.refused_hosts:
+            by_host.setdefault(host, []).append(row)
+    for host, refused in sorted(by_host.items(), key=lambda item: -len(item[1]))[:MOST_HOSTS_SHOWN]:
+        sides = Counter("without" if row.is_baseline else "with" for row in refused)
+        trials = " and ".join(f"{count(sides[side], 'trial')} {side} the Skill" for side in sorted(sides))
+        cases = first_few(dict.fromkeys(row.case_id for row in refused))
+        yield f"The network policy refused {one_line(host, 400)} in {trials} ({one_line(cases, 400)})"
+    if (more := len(by_host) - MOST_HOSTS_SHOWN) > 0:
+        yield f"The network policy refused {count(more, 'more host')}. Each trial's row lists its own"

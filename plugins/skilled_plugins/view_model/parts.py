@@ -230,6 +230,8 @@ def _circumstances(row: Row) -> Iterable[Reason]:
     """Not failures in themselves, but often their cause."""
     if row.denied_tools:
         yield Reason("tool calls were denied", ", ".join(dict.fromkeys(row.denied_tools)))
+    if row.refused_hosts:
+        yield Reason("the network policy refused hosts", ", ".join(row.refused_hosts))
     if row.skill_activation == "failed":
         yield Reason("the Skill failed to load")
     elif row.skill_activation == "not_used" and row.should_trigger is None and not (row.is_baseline or row.is_missing):

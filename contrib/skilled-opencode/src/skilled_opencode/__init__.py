@@ -15,6 +15,7 @@ from skilled_opencode.session import CLI, OpenCodeSession
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Options
 
+VENDORS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
 RIPGREP = Program("rg", install="apk add ripgrep || { apt-get update && apt-get install -y ripgrep; }")
 
 
@@ -53,6 +54,11 @@ class OpenCode(Engine):
 
     def programs(self) -> Sequence[Program]:
         return [CLI.program(self.version), RIPGREP]
+
+    def model_addresses(self) -> Sequence[str] | None:
+        found = find_access(self.model)
+        address = found.base_url or VENDORS.get(str(found.provider))
+        return [address] if address else None
 
     def own_paths(self) -> Sequence[str]:
         return [".git/opencode"]

@@ -19,6 +19,11 @@ class Redactor(FragmentReplacer):
         super().__init__(replacements)
         self._clean: set[str] = set()
 
+    def host(self, name: str) -> str:
+        """A host's name, in which a credential has lost its capitals and may have been cut short."""
+        lowered = {secret.lower(): marker for secret, marker in self.replacements.items()}
+        return FragmentReplacer(lowered).message(name.lower())
+
     def tree(self, tree: Tree) -> Tree:
         return self._rewrite(Tree()).tree(tree) if self.replacements else tree
 

@@ -23,6 +23,17 @@ def aws_variables(env: Mapping[str, str], export_command: str | None = None) -> 
     return _from_profile(env, export_command) | own
 
 
+def aws_region(env: Mapping[str, str]) -> str:
+    return env.get("AWS_REGION") or env.get("AWS_DEFAULT_REGION") or "us-east-1"
+
+
+def aws_sign_in_addresses(env: Mapping[str, str]) -> list[str]:
+    """Where a CLI trades a web identity for keys. Any other kind of identity is handed to it as keys."""
+    if "AWS_WEB_IDENTITY_TOKEN_FILE" not in env:
+        return []
+    return [env.get("AWS_ENDPOINT_URL_STS") or f"https://sts.{aws_region(env)}.amazonaws.com"]
+
+
 def _from_profile(env: Mapping[str, str], export_command: str | None) -> dict[str, str]:
     profile = env.get("AWS_PROFILE", "default")
     config = _section(env.get("AWS_CONFIG_FILE", "~/.aws/config"), profile)

@@ -43,7 +43,7 @@ class CliSession(ABC):
     def send(self, message: str, timeout: float) -> Reply:
         account = self._set_up_home()
         turn = Turn(self.cli.title, self._task, self._skill, self._confined, answered=bool(self._id))
-        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host)
+        turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host or self._task.limited_network)
         stream = self.stream(turn)
         done = self._run(self._command(account, self._argv(account), self._stdin(message), timeout), stream)
         self._id = stream.session_id or self._id

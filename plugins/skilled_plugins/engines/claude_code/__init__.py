@@ -7,7 +7,7 @@ from skilled.plugin import AgentPlugin, Applied, Capabilities, Command, Sandbox
 from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
-from skilled_plugins.engines.claude_code import applied, confinement, folders, login
+from skilled_plugins.engines.claude_code import addresses, applied, confinement, folders, login
 from skilled_plugins.engines.claude_code.listing import ClaudeListing
 from skilled_plugins.engines.claude_code.session import QUIET, ClaudeSession
 
@@ -52,6 +52,9 @@ class ClaudeCode(CliEngine):
 
     def find_address(self) -> str | None:
         return login.find_address(self.model)
+
+    def model_addresses(self) -> Sequence[str]:
+        return addresses.model_addresses(self._account())
 
     def has_credential_in(self, sandbox: Sandbox) -> bool:
         """Managed settings may hold one too."""

@@ -46,6 +46,8 @@ _FLAGS = (
     "--replay-user-messages",  # The only sign that `/name` loaded a Skill.
 )
 _SETTINGS = {"autoMemoryEnabled": False, "disableBundledSkills": True}
+_NO_PROVIDER_WEB = {"permissions": {"deny": ["WebSearch"]}, "skipWebFetchPreflight": True}
+"""WebFetch runs in the CLI, so the policy covers it. It would first tell the vendor each host's name."""
 _STILL_BUNDLED = ("doctor", "plugin-authoring")
 _TOOLS = ("Skill", "Bash", "Monitor", "Read", "Agent", "Workflow", "WebFetch", "WebSearch")
 """Naming Glob or Grep here would add them to the tools that the model is offered."""
@@ -190,7 +192,8 @@ class ClaudeSession(CliSession):
         walls = confinement.settings(self._sandbox, self._task.hidden_paths) if confined else {}
         overrides = {name: "off" for name in _STILL_BUNDLED if name not in self._task.skill_folders}
         hooks = walls.get("hooks", {}) | (_ALLOW_PLUGIN_TOOLS if self._task.plugin_folders else {})
-        return {**_SETTINGS, **excluded, **walls, "hooks": hooks, "skillOverrides": overrides}
+        web = _NO_PROVIDER_WEB if self._task.limited_network else {}
+        return {**_SETTINGS, **excluded, **web, **walls, "hooks": hooks, "skillOverrides": overrides}
 
 
 def _server_entry(server: mcp.Server, credentials: set[str]) -> dict[str, Any]:

@@ -1,6 +1,6 @@
 """The `codex` engine."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from skilled.plugin import Capabilities, Sandbox
@@ -39,6 +39,9 @@ class Codex(CliEngine):
 
     def find_address(self) -> str | None:
         return login.find_address(self.model)
+
+    def model_addresses(self) -> Sequence[str]:
+        return login.model_addresses(self._account())
 
     def obstacle(self, sandbox: Sandbox) -> str | None:
         return config.obstacle(sandbox)

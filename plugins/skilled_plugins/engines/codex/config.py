@@ -43,6 +43,8 @@ def trial_config(task: Task, account: Account, servers: Sequence[mcp.Server]) ->
     config |= {table: preferred.get(table, {}) | _CLEAN_ROOM[table] for table in ("features", "skills")}
     config["shell_environment_policy"] = {"ignore_default_excludes": True, "exclude": sorted(hidden)}
     config["mcp_servers"] = {server.name: _server_entry(server, task) for server in servers}
+    if task.limited_network:
+        config["web_search"] = "disabled"
     if task.output_schema:
         # What is in a judge's workspace is material, so none of it may act as an instruction.
         config |= {"project_doc_max_bytes": 0, "web_search": "disabled"}

@@ -24,13 +24,14 @@ from skilled_plugins.engines.agent_cli.account import (
     read_settings,
     unexpired,
 )
-from skilled_plugins.engines.agent_cli.aws import aws_variables
+from skilled_plugins.engines.agent_cli.aws import aws_region, aws_sign_in_addresses, aws_variables
 from skilled_plugins.engines.agent_cli.preferences import matching
 from skilled_plugins.engines.agent_cli.turn import MAX_RETRIES
 from skilled_plugins.engines.codex.preferences import find_preferences
 
 KEY = "SKILLED_MODEL_API_KEY"
 _BUILT_IN = ("openai", "ollama", "lmstudio", "amazon-bedrock")
+_LOCAL_PORTS = {"ollama": 11434, "lmstudio": 1234}
 _ADDRESSES = ("chatgpt_base_url", "openai_base_url")
 # Retries of a stream are announced, and retries of a request are not.
 _RETRIES = {"request_max_retries": 0, "stream_max_retries": MAX_RETRIES + 1}
@@ -64,6 +65,21 @@ def find_address(model: Model) -> str | None:
     if given.base_url and (given.api_key or name == "openai"):
         return given.base_url
     return "http://localhost" if name in ("ollama", "lmstudio") else own and str(own)
+
+
+def model_addresses(account: Account) -> list[str]:
+    """The servers that Codex calls for its model, which a network policy must allow."""
+    env, provider = account.env, account.settings.get("model_provider")
+    if provider == "amazon-bedrock":
+        return [f"https://bedrock-mantle.{aws_region(env)}.api.aws", *aws_sign_in_addresses(env)]
+    if provider in _LOCAL_PORTS:
+        return [
+            env.get("CODEX_OSS_BASE_URL") or f"http://localhost:{env.get('CODEX_OSS_PORT', _LOCAL_PORTS[provider])}"
+        ]
+    own = account.endpoint or account.settings.get("openai_base_url")
+    if account.files or "CODEX_ACCESS_TOKEN" in env:  # A ChatGPT login, whose plan is looked up there in any case.
+        return [*filter(None, [own]), account.settings.get("chatgpt_base_url", "https://chatgpt.com")]
+    return [own or "https://api.openai.com"]
 
 
 def _choose(model: Model) -> tuple[Access, dict[str, Any], str]:

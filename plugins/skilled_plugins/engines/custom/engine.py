@@ -101,6 +101,9 @@ class Custom(Engine):
         names = local.host_programs(self.custom.local, self.filled_kwargs()) if self.custom.local else {}
         return [Program(name) for name in names]
 
+    def model_addresses(self) -> Sequence[str] | None:
+        return [address] if (address := self.model_access().base_url) else None
+
     def own_paths(self) -> Sequence[str]:
         return (self.custom.local.input_file, OUTPUT_FILE) if self.custom.local else ()
 

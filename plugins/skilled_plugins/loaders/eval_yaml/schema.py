@@ -197,8 +197,8 @@ class AgentKeys(Block):
     @model_validator(mode="after")
     def _network_can_be_cut(self) -> Self:
         can = self.engine.capabilities
-        if self.environment.network_policy == "deny_all" and can.has_tools and not can.in_sandbox:
-            raise ValueError("network_policy: deny_all cannot be enforced on an agent that runs outside the sandbox")
+        if (policy := self.environment.network_policy) != "allow_all" and can.has_tools and not can.in_sandbox:
+            raise ValueError(f"network_policy: {policy} cannot be enforced on an agent that runs outside the sandbox")
         return self
 
 

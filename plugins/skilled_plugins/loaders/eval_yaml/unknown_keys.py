@@ -26,7 +26,7 @@ _HOMES: Mapping[type[Block], Mapping[str, frozenset[str]]] = {
         "under 'cases'": keys_of(CasesBlock),
         "under 'cases.defaults'": keys_of(Defaults),
         "under 'cases.defaults.expect'": keys_of(Expect),
-        "under 'environment'": frozenset(("env", "pass_env", "setup_steps", "network_policy")),
+        "under 'environment'": frozenset(("env", "pass_env", "setup_steps", "network_policy", "allowed_egress")),
         "under 'engine'": frozenset(("model",)),
     },
 }

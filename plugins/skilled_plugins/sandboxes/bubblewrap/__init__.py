@@ -33,6 +33,7 @@ class Bubblewrap(Environment):
 
     isolated: ClassVar[bool] = True
     can_deny_network: ClassVar[bool] = True
+    can_filter_network: ClassVar[bool] = True
 
     kwargs: BubblewrapOptions = Field(default_factory=BubblewrapOptions)
 
@@ -44,8 +45,8 @@ class Bubblewrap(Environment):
 
     @property
     def shared_by_trials(self) -> str | None:
-        """Only `deny_all` gives a trial its own network. A socket leads to a service even when it is read-only."""
-        if self.network_policy != "deny_all":
+        """Only `allow_all` shares the network. A socket leads to a service even when it is read-only."""
+        if self.network_policy == "allow_all":
             return "this machine's ports"
         for path in map(Path, map(os.path.expanduser, self.kwargs.read_only)):
             if os.path.exists(path) and (path.is_socket() or any(map(path.is_relative_to, ("/run", "/var/run")))):

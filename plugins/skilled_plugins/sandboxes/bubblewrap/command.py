@@ -36,7 +36,7 @@ class BwrapCommand:
         )
         # Root's tar would try to give files away, which it cannot do here.
         self.variables = {"HOME": self.home, "TMPDIR": "/tmp", "TAR_OPTIONS": "--no-same-owner", **variables}
-        network = () if settings.network_policy == "deny_all" else ("--share-net",)
+        network = ("--share-net",) if settings.network_policy == "allow_all" else ()
         self._start, self._mounts = [bwrap, *CONFINEMENT, *network], mounts.arguments()
 
     def unpack(self, programs: Sequence[Program], folder: str) -> None:

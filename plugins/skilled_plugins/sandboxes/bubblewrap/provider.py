@@ -30,7 +30,7 @@ class BubblewrapProvider:
 
     def __init__(self, settings: Bubblewrap, programs: Sequence[Program]) -> None:
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps
-        self._bwrap = BwrapCommand(settings, programs)
+        self._settings, self._bwrap = settings, BwrapCommand(settings, programs)
         allow_many_descriptors()
         self._started, self._lock = 0, threading.Lock()
         # These supervise no trial. Their process is there to remove the folder if skilled is killed.
@@ -56,7 +56,13 @@ class BubblewrapProvider:
             self._processes = [process for process in self._processes if process.poll() is None]
             while len(self._spares) <= min(1 + self._started // TRIALS_FOR_A_SPARE, MOST_SPARES):
                 self._start_spare()
-            return self._spares.popleft()
+            sandbox = self._spares.popleft()
+        if self._settings.filters_network:
+            with contextlib.ExitStack() as undo:
+                undo.callback(sandbox.close)
+                sandbox.open_way_out(self._settings)
+                undo.pop_all()
+        return sandbox
 
     def _start_spare(self) -> BubblewrapSandbox:
         self._started += 1

@@ -8,10 +8,11 @@ from collections.abc import Sequence
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
-from skilled.plugin import Command, Completed
+from skilled.plugin import Command, Completed, Environment
 from skilled.plugin.files import Entries
 from skilled_plugins.sandboxes.bubblewrap.command import BwrapCommand
 from skilled_plugins.sandboxes.bubblewrap.installed import is_within
+from skilled_plugins.sandboxes.egress import BehindProxy
 from skilled_plugins.sandboxes.host.channel import Channel
 from skilled_plugins.sandboxes.host.sandbox import HostSandbox
 from skilled_plugins.sandboxes.host.supervisor import remove
@@ -19,7 +20,7 @@ from skilled_plugins.sandboxes.host.supervisors import start_supervisor
 from skilled_plugins.sandboxes.watching import Untouched
 
 
-class BubblewrapSandbox:
+class BubblewrapSandbox(BehindProxy):
     """One trial's folder on this machine, as it is seen from inside its own namespaces."""
 
     on_host = False
@@ -34,16 +35,28 @@ class BubblewrapSandbox:
         self._places = {self.workspace: self._host.workspace, self.home: self._host.home, "/tmp": f"{folder}/tmp"}
         self.process = start_supervisor(bwrap.supervisor_argv(self._places), "supervise", theirs)
 
+    def open_way_out(self, settings: Environment) -> None:
+        """Under `allow_declared`. The supervisor hands out listeners on its loopback, so nothing else runs inside."""
+        from skilled_plugins.sandboxes.egress.proxy import Proxy
+
+        proxy: Proxy = Proxy(settings, lambda at: proxy.accept_from(self._channel.listener(at.host, at.port or 0)))
+        self.proxy = proxy
+        proxy.start()
+
     def put(self, folder: str, tree: Tree) -> None:
         if not (real := self._on_host(folder)) or os.path.islink(real):
             raise FaultError("infrastructure", f"{folder} is not in the workspace or the home folder")
         self._host.put(real, tree)
 
     def exec(self, command: Command) -> Completed:
-        return self._host.exec(dataclasses.replace(command, cwd=command.cwd or self.workspace))
+        return self._host.exec(self._as_run(command))
 
     def attach(self, command: Command) -> int:
-        return self._host.attach(dataclasses.replace(command, cwd=command.cwd or self.workspace), self._python)
+        return self._host.attach(self._as_run(command), self._python)
+
+    def _as_run(self, command: Command) -> Command:
+        env = {**command.env, **self.proxy_variables}
+        return dataclasses.replace(command, env=env, cwd=command.cwd or self.workspace)
 
     def watch(self, paths: Sequence[str]) -> Untouched | None:
         return self._host.watch(paths)
@@ -69,6 +82,8 @@ class BubblewrapSandbox:
 
     def close(self) -> None:
         self.stop()
+        if self.proxy:
+            self.proxy.close()
         self._channel.close()
         if os.path.exists(self._folder):
             remove(self._folder)

@@ -27,6 +27,7 @@ class DockerOptions(Block):
     cpus: float | None = Field(None, ge=0.01)
     network: Text | None = None
     user: Text | None = None
+    relay_image: Text = "debian:stable-slim"
 
 
 class Docker(Environment):
@@ -34,6 +35,7 @@ class Docker(Environment):
 
     isolated: ClassVar[bool] = True
     can_deny_network: ClassVar[bool] = True
+    can_filter_network: ClassVar[bool] = True
 
     kwargs: DockerOptions = Field(default_factory=DockerOptions)
 
@@ -41,8 +43,8 @@ class Docker(Environment):
     def _can_be_honoured(self) -> Self:
         if not self.image:
             raise ValueError("the docker sandbox needs an image: set environment.image, or pass --image")
-        if self.kwargs.network and self.network_policy == "deny_all":
-            raise ValueError("kwargs.network cannot be joined under network_policy: deny_all")
+        if self.kwargs.network and self.network_policy != "allow_all":
+            raise ValueError(f"kwargs.network cannot be joined under network_policy: {self.network_policy}")
         workspace_in_image(self)
         return self
 

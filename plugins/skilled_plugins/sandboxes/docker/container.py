@@ -10,31 +10,36 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from docker.types import LogConfig
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
-from skilled.plugin import Command, Completed
+from skilled.plugin import Command, Completed, Say
 from skilled.plugin.files import MIB, Entries
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon
 from skilled_plugins.sandboxes.docker.init_shell import INIT_ARGV, InitShell
 from skilled_plugins.sandboxes.docker.process import ContainerCommand
 from skilled_plugins.sandboxes.docker.stream import ProcessStream
+from skilled_plugins.sandboxes.egress import BehindProxy
 from skilled_plugins.sandboxes.images import HOME, workspace_in_image
 from skilled_plugins.sandboxes.watching import Untouched
 from skilled_plugins.sandboxes.watching.in_image import ImageWatch
+
+if TYPE_CHECKING:
+    from skilled_plugins.sandboxes.docker.way_out import WayOut
 
 # Without these, root cannot run apt-get or unpack a tar archive. They reach only the container's own files
 # and processes.
 KEPT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUID"]
 KILLED = 137
+RELAY_ENDED = "the process that carries the sandbox's connections was ended"
 REPLY_TIMEOUT_SECONDS = 120
 
 
-class Container:
+class Container(BehindProxy):
     """One trial's container. It starts when this is made, and is removed by `close` or when skilled dies."""
 
     on_host = False
@@ -47,6 +52,7 @@ class Container:
         image: str,
         variables: Mapping[str, str],
         owner: tuple[int, int] = (0, 0),
+        say: Say = lambda message: None,
     ) -> None:
         self.workspace = workspace_in_image(settings)
         self.variables = {"HOME": HOME, **variables}
@@ -56,6 +62,7 @@ class Container:
         self._disk = DiskWatch(self._measure_disk, self._space_used, daemon.DISK_FULL, every_seconds=1)
         self._stopped, self._memory_kills, self._deadline = threading.Event(), 0, math.inf
         self._before_stopping = self._said_at_stop = ""
+        self._way_out: WayOut | None = None
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
             self.id = self._create(image)
             undo.callback(self._remove)
@@ -64,6 +71,11 @@ class Container:
             self.api.start(self.id)
             self.api.timeout = max(self.api.timeout, REPLY_TIMEOUT_SECONDS)
             self.init_shell.tell('trap "" HUP INT QUIT TERM')
+            if settings.filters_network:
+                from skilled_plugins.sandboxes.docker import way_out
+
+                self._way_out = way_out.WayOut(settings, self, say)
+                self.proxy = self._way_out.proxy
             undo.pop_all()
 
     def _create(self, image: str) -> str:
@@ -84,7 +96,7 @@ class Container:
         return str(created["Id"])
 
     def _confinement(self) -> Any:
-        limits, offline = self._settings.kwargs, self._settings.network_policy == "deny_all"
+        limits, offline = self._settings.kwargs, self._settings.network_policy != "allow_all"
         is_shared = (limits.network or "").startswith("container:")
         return self.api.create_host_config(
             auto_remove=True,
@@ -127,7 +139,7 @@ class Container:
         if self._stopped.is_set():
             raise FaultError("interrupted", "the sandbox has been stopped")
         # Variables travel with each command, where neither `docker inspect` nor a commit can see them.
-        command = dataclasses.replace(command, env={**self.variables, **command.env}, cwd=command.cwd or self.workspace)
+        command = dataclasses.replace(command, env=self._variables_of(command), cwd=command.cwd or self.workspace)
         if cut_short := (life_left := self._deadline - time.monotonic()) < command.timeout:
             command = dataclasses.replace(command, timeout=life_left)
         with daemon.blame(self.api, f"run {command.argv[0]}"):
@@ -135,6 +147,8 @@ class Container:
             completed = self._disk.run(command, partial(process.run, self.id, user))
             if not self._stopped.is_set():
                 self._check_memory(command, completed)
+        if self._way_out and self._way_out.is_lost and not self._stopped.is_set():
+            raise FaultError("infrastructure", RELAY_ENDED)
         if cut_short and completed.ended == "timeout":
             raise FaultError("infrastructure", "the sandbox reached environment.sandbox_timeout_seconds")
         return completed
@@ -142,9 +156,16 @@ class Container:
     def attach(self, command: Command) -> int:
         from skilled_plugins.sandboxes.docker.terminal import run_on_terminal
 
-        variables = {**self.variables, **command.env}
+        variables = self._variables_of(command)
         with daemon.blame(self.api, "open a terminal"):
             return run_on_terminal(self.api, self.id, command.argv, variables, command.cwd or self.workspace)
+
+    def _variables_of(self, command: Command) -> dict[str, str]:
+        return {**self.variables, **command.env, **self.proxy_variables}
+
+    def has_other_processes(self) -> bool:
+        """Whether a command has left one running."""
+        return bool(self.init_shell.other_processes() - {self._way_out.pid if self._way_out else None})
 
     def _check_memory(self, command: Command, completed: Completed) -> None:
         """Raise `FaultError` if the command was killed for lack of memory.
@@ -192,6 +213,8 @@ class Container:
 
     def close(self) -> None:
         self._stopped.set()
+        if self._way_out:
+            self._way_out.close()
         self._remove()
         self.init_shell.close()
         self.api.close()

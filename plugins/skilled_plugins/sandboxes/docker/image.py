@@ -17,6 +17,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Say, SetupStep
 from skilled.plugin.credentials import SHORTEST, redacted, secrets_among, secrets_handed_in, without_secrets
 from skilled.plugin.files import MIB
+from skilled.plugin.hosts import refusal_note
 from skilled.plugin.variables import PROXIES
 from skilled_plugins.sandboxes.docker import Docker, daemon, pull
 from skilled_plugins.sandboxes.docker.container import Container
@@ -109,11 +110,11 @@ class ImageBuilder:
             name: without_secrets(value, self._secrets) for name, value in self._settings.variables(()).items()
         }
         network = self._settings.network_policy, self._settings.kwargs.network
-        return {"variables": variables, "network": network}
+        return {"variables": variables, "network": (*network, *self._settings.allowed_egress)}
 
     def _add_steps(self, image: PreparedImage, steps: Sequence[SetupStep], key: str) -> None:
         """Build in as many steps as an image can hold."""
-        container = Container(self._settings, self._api.api_version, image.id, self._variables, image.owner)
+        container = Container(self._settings, self._api.api_version, image.id, self._variables, image.owner, self._say)
         with contextlib.closing(container):
             fit = self._run_steps(container, steps)
             if fit == len(steps):
@@ -129,8 +130,10 @@ class ImageBuilder:
             if ran.ended != "exited" or ran.exit_code:
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
                 message = f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"
+                lowered = {label: value.lower() for label, value in self._credentials().items()}
+                message += refusal_note([redacted(host.lower(), lowered) for host in container.refused_hosts()])
                 raise SkilledError(redacted(message, self._credentials()))
-            if container.init_shell.has_other_processes():
+            if container.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done
         if steps and _holds_any(container, self._credentials().values()):

@@ -59,8 +59,8 @@ class InitShell:
         """Collect orphans that have ended. It also keeps a remote connection from falling idle."""
         self.tell("jobs >/dev/null")
 
-    def has_other_processes(self) -> bool:
-        return len(self.ask("jobs >/dev/null; echo /proc/[0-9]*").split()) > 1
+    def other_processes(self) -> set[int]:
+        return {int(pid) for pid in re.findall(r"\d+", self.ask("jobs >/dev/null; echo /proc/[0-9]*"))} - {1}
 
     def memory(self) -> MemoryEvents:
         """The container's counts, from cgroups of version 2, or of version 1, whose `failcnt` holds a bare number."""

@@ -24,14 +24,16 @@ class DockerProvider:
         with contextlib.closing(api), daemon.blame(api, f"prepare {settings.image}"):
             daemon.clear_leftovers(api)
             self.image = ImageBuilder(settings, api, say).build(programs)
-        self._settings, self._api_version = settings, api.api_version
+        self._settings, self._api_version, self._say = settings, api.api_version, say
         self._variables = {each.unpacks_to: IN_SANDBOX for each in programs if each.unpacks_to}
         self._variables |= settings.variables(PROXIES)
         self.identity = self.image.identity
         self.pending_steps: Sequence[SetupStep] = settings.setup_steps[self.image.steps_built :]
 
     def open(self) -> Sandbox:
-        container = Container(self._settings, self._api_version, self.image.id, self._variables, self.image.owner)
+        container = Container(
+            self._settings, self._api_version, self.image.id, self._variables, self.image.owner, self._say
+        )
         with contextlib.ExitStack() as undo:
             undo.callback(container.close)
             container.limit_life(self._settings.sandbox_timeout_seconds or math.inf)

@@ -23,6 +23,9 @@ class ProcessStream:
         self._buffer = bytearray()
         self.open = True
 
+    def fileno(self) -> int:
+        return int(self._socket.fileno())
+
     def send(self, data: bytes) -> None:
         self._socket.settimeout(self._send_timeout)
         self._socket.sendall(data)

@@ -48,6 +48,18 @@ class Channel:
         variables = {str(name): str(value) for name, value in env.items()}
         self.send(["start", [*map(str, argv)], variables, str(cwd)], descriptors)
 
+    def listener(self, address: str, port: int) -> socket.socket:
+        """A socket that listens in the supervisor's network. Raises OSError if it cannot."""
+        ours, theirs = socket.socketpair()
+        with ours:
+            with theirs:
+                self.send(["listen", address, port], [theirs.fileno()])
+            error, descriptors, _, _ = socket.recv_fds(ours, MAX_ERROR_BYTES, 1)
+        if not descriptors:
+            raise OSError(error.decode(errors="replace")) if error else self.lost()
+        os.set_inheritable(descriptors[0], False)
+        return socket.socket(fileno=descriptors[0])
+
     def is_lost(self) -> bool:
         """Whether the supervisor has gone."""
         (poll := select.poll()).register(self._socket, select.POLLIN)

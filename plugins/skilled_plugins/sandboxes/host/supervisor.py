@@ -72,7 +72,7 @@ def _remove(folder: str) -> None:
 
 
 class Supervisor:
-    """The parent of one trial's commands. It takes the requests `start`, `signal` and `kill_all` from a socket."""
+    """The parent of one trial's commands. A socket brings the requests `start`, `signal`, `listen`, `kill_all`."""
 
     def __init__(self, channel: socket.socket) -> None:
         self._channel = channel
@@ -105,6 +105,8 @@ class Supervisor:
         request, *details = marshal.loads(message)
         if request == "start":
             self._start(descriptors, *details)
+        elif request == "listen":
+            _send_listener(descriptors[0], *details)
         elif request == "signal":
             for pid in self._running:
                 _kill(-pid, details[0])
@@ -173,6 +175,17 @@ def _receive(channel: socket.socket) -> tuple[bytes, list[int]]:
     """A request and the descriptors that came with it. Both are empty once skilled has gone."""
     header, descriptors, _, _ = socket.recv_fds(channel, HEADER_BYTES, 4)
     return header and channel.recv(int(header), socket.MSG_WAITALL), descriptors
+
+
+def _send_listener(descriptor: int, address: str, port: int) -> None:
+    """Send skilled a socket that listens in this network, or else the reason why there is none."""
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    with socket.socket(fileno=descriptor) as answer:
+        try:
+            with socket.create_server((address, port), family=family, backlog=512) as listener:
+                socket.send_fds(answer, [DONE], [listener.fileno()])
+        except OSError as error:
+            answer.send(os.strerror(error.errno or 0).encode())
 
 
 def _report(pipe: int, exit_code: int) -> None:

@@ -171,6 +171,7 @@ def _trial(trial: GradedTrial, is_matrix: bool, is_repeated: bool) -> ToolReply:
         "reasons": [str(reason) for reason in reasons(row)],
         "response": row.status != "PASS" and row.response,
         "deniedTools": row.denied_tools,
+        **({"refusedHosts": row.refused_hosts} if row.refused_hosts else {}),
         "warnings": row.warnings,
         "evidence": f"{trial.folder}/{row.case_id}/{trial.slot}/outputs",
     }
