@@ -7,7 +7,7 @@ import pytest
 
 from skilled.api import load_suite, run_suite
 from skilled.run.setup import Setup
-from support.agents import ScriptedModel, both_agents, each_conversation
+from support.agents import AGENTS, ScriptedModel, all_agents, both_agents, each_conversation
 from support.project import Project
 
 ANSWER = "the total is zebra-4711"
@@ -129,10 +129,10 @@ def peeking(project, agent):
     ]
 
 
-@both_agents
+@all_agents
 def test_a_confined_cli_cannot_read_them_and_its_refused_attempts_void_nothing(tmp_path_factory, agent):
-    project = Project(tmp_path_factory.mktemp("p"), "greeter" if agent == "codex" else "gr[e]eter *")
-    project.suite({"name": agent})
+    project = Project(tmp_path_factory.mktemp("p"), "gr[e]eter *")
+    project.suite(AGENTS[agent].block)
     project.case("a", expect={"must_contain": [ANSWER]})
     steps = peeking(project, agent)
     with ScriptedModel(each_conversation(steps)) as model:

@@ -12,6 +12,8 @@ from skilled_plugins.engines.agent_cli.program import paths_to_hide
 
 # The sandbox interrupts a whole process group. bwrap would die of that, and not wait for the CLI's last words.
 _IGNORING_INTERRUPTS = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
+# Run by root, bwrap keeps its capabilities unless told otherwise.
+_READ_ONLY = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
 _PROBE = """
 touch "$1/written" || exit
 if (: > "$2/written") 2>/dev/null; then echo "a write outside the workspace was not refused"; exit 1; fi
@@ -22,9 +24,21 @@ if grep -qs answer "$1/hidden"; then echo "a hidden file could be read"; exit 1;
 def confined(command: Command, writable: Sequence[str], hidden_paths: Sequence[str]) -> Command:
     """The command, with the rest of the machine read-only. The network is as it was."""
     real = [os.path.realpath(path) for path in writable]
-    hidden = [os.path.realpath(path) for path in paths_to_hide(hidden_paths)]
-    start = _seatbelt(real, hidden) if sys.platform == "darwin" else _bubblewrap(real, hidden)
-    return replace(command, argv=[*start, *command.argv])
+    hidden = _real_paths(hidden_paths)
+    if sys.platform == "darwin":
+        return replace(command, argv=[*_seatbelt(real, hidden), *command.argv])
+    return _in_bubblewrap(command, [*_READ_ONLY, *(word for path in real for word in ("--bind", path, path))], hidden)
+
+
+def hiding(command: Command, hidden_paths: Sequence[str]) -> Command:
+    """The command with those paths masked and no other limit, for a CLI whose own sandbox does the rest."""
+    return _in_bubblewrap(command, ["--dev-bind", "/", "/"], _real_paths(hidden_paths))
+
+
+def can_nest(sandbox: Sandbox) -> bool:
+    """Whether a CLI's own bubblewrap starts under `hiding`. Ubuntu's AppArmor rules, for one, may forbid that."""
+    inner = Command(["bwrap", "--unshare-user", "--unshare-net", "--ro-bind", "/", "/", "true"])
+    return sys.platform == "linux" and not sandbox.exec(hiding(inner, ())).exit_code
 
 
 def obstacle(sandbox: Sandbox) -> str | None:
@@ -37,14 +51,15 @@ def obstacle(sandbox: Sandbox) -> str | None:
     return done.complaint or "its confinement does not start" if done.exit_code else None
 
 
-def _bubblewrap(writable: Sequence[str], hidden: Sequence[str]) -> list[str]:
-    # Run by root, bwrap keeps its capabilities unless told otherwise.
-    words = ["bwrap", "--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"]
-    for path in writable:
-        words += ["--bind", path, path]
+def _real_paths(hidden_paths: Sequence[str]) -> list[str]:
+    return [os.path.realpath(path) for path in paths_to_hide(hidden_paths)]
+
+
+def _in_bubblewrap(command: Command, options: Sequence[str], hidden: Sequence[str]) -> Command:
+    masks: list[str] = []
     for path in hidden:
-        words += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
-    return [*_IGNORING_INTERRUPTS, *words, "--"]
+        masks += ["--tmpfs", path, "--remount-ro", path] if os.path.isdir(path) else ["--ro-bind", os.devnull, path]
+    return replace(command, argv=[*_IGNORING_INTERRUPTS, "bwrap", *options, *masks, "--", *command.argv])
 
 
 def _seatbelt(writable: Sequence[str], hidden: Sequence[str]) -> list[str]:

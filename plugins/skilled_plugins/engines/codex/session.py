@@ -8,6 +8,7 @@ from dataclasses import replace
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
 from skilled.plugin import Command, Completed, Sandbox, Task
+from skilled_plugins.engines.agent_cli import confinement
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
@@ -41,6 +42,8 @@ class CodexSession(CliSession):
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         super().__init__(sandbox, task, account, confined)
         self._rollouts = Rollouts(sandbox)
+        # Told to hide a path itself, Codex reads its start-up files through a confined helper, which takes a second.
+        self._is_masked = confined and bool(task.hidden_paths) and confinement.can_nest(sandbox)
 
     def _run(self, command: Command, stream: Stream) -> Completed:
         done = super()._run(command, stream)
@@ -53,7 +56,7 @@ class CodexSession(CliSession):
 
     def _confine(self, command: Command) -> Command:
         """It has a sandbox of its own, which its settings turn on."""
-        return command
+        return confinement.hiding(command, self._task.hidden_paths) if self._is_masked else command
 
     def _argv(self, account: Account) -> list[str]:
         schema = [f"--output-schema={self._sandbox.home}/{_SCHEMA}"] if self._task.output_schema else []
@@ -75,7 +78,8 @@ class CodexSession(CliSession):
     def _files(self, account: Account) -> Tree:
         schema = self._task.output_schema
         settings = config.trial_config(self._task, account, self._servers)
-        files = config.home_files(settings | permissions(self._confined, bool(schema), self._task.hidden_paths))
+        hidden = () if self._is_masked else self._task.hidden_paths
+        files = config.home_files(settings | permissions(self._confined, bool(schema), hidden))
         if schema:
             files[_SCHEMA] = File(json.dumps(schema).encode())
         return Tree(files | self._picture_files())
