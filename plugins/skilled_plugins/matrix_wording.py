@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from itertools import compress
 
 from skilled.contract.fingerprints import MAX_NAMED, first_few
 from skilled.contract.matrix import ArmDifference, ArmLine, Matrix, Substitution
@@ -73,18 +74,28 @@ class MatrixWords:
 
     def table(self) -> list[tuple[str, ...]]:
         """A heading, and a line for each arm."""
-        heading = "", "Pass rate", "Lift", "Time", "Cost", "Cost per pass"
-        table = [heading, *map(self._cells, self._matrix.lines)]
-        has_lift = any(line.baseline for line in self._matrix.lines)
-        return table if has_lift else [(*row[:2], *row[3:]) for row in table]
+        lines = self._matrix.lines
+        is_shown = {
+            "": True,
+            "Pass rate": True,
+            "Lift": any(line.baseline for line in lines),
+            "Skill loaded": any(line.activation_rate is not None for line in lines),
+            "Time": True,
+            "Tokens": any(line.tokens is not None for line in lines),
+            "Cost": True,
+            "Cost per pass": True,
+        }
+        return [tuple(compress(row, is_shown.values())) for row in (is_shown, *map(self._cells, lines))]
 
     def caption(self) -> str:
         """What the table's figures are of."""
         matrix = self._matrix
         mark = " A lift marked * is more than luck." * any(map(self._has_proven_lift, matrix.lines))
+        has_tokens = any(line.tokens is not None for line in matrix.lines)
+        spent = "Time, tokens (cached ones too)" if has_tokens else "Time"
         return (
-            f"All figures are of the same {count(len(matrix.cases), 'task')}. Time and cost are the agent's, for one "
-            f"trial, without judges.{mark}"
+            f"All figures are of the same {count(len(matrix.cases), 'task')}. {spent} and cost are the agent's, for "
+            f"one trial, without judges.{mark}"
         )
 
     def as_sentences(self) -> list[str]:
@@ -94,12 +105,15 @@ class MatrixWords:
 
     def _cells(self, line: ArmLine) -> tuple[str, ...]:
         if not (rate := line.pass_rate):
-            return line.name, NOT_MEASURED, "", "", "", ""
+            return line.name, NOT_MEASURED, "", "", "", "", "", ""
+        loaded = line.activation_rate
         return (
             line.name,
             percent(rate.value),
             self._lift(line),
+            "" if line.role == "baseline" else UNKNOWN if loaded is None else percent(loaded),
             duration(line.time_seconds or 0),
+            UNKNOWN if line.tokens is None else "at least " * line.tokens_are_partial + f"{line.tokens:,.0f}",
             _cost(line, line.cost_usd),
             _cost(line, line.cost_per_pass_usd) if rate.value else "no passes",
         )

@@ -47,7 +47,13 @@ class ArmLine(Record):
     """The arm that `lift` is measured against."""
     lift: float | None = None
     never_loaded: bool
+    activation_rate: float | None
+    """Of the trials that say whether the Skill loaded. None for a baseline."""
     time_seconds: float | None
+    tokens: float | None
+    """The agent's for a trial, cached ones included."""
+    tokens_are_partial: bool
+    """Some trials did not report all of theirs, so `tokens` is a lower bound."""
     cost_usd: float | None
     """The agent's cost for a trial, without judges and simulated users."""
     cost_per_pass_usd: float | None
@@ -161,7 +167,8 @@ def _baseline_of(arm: ArmRecord, arms: Sequence[ArmRecord]) -> str | None:
 
 def _line(arm: ArmRecord, name: str, baseline: str | None, tasks: Sequence[Row], shared: set[str]) -> ArmLine:
     rows = [row for row in tasks if row.case_id in shared]
-    known = [row.cost_usd is not None for row in rows if first_try_passed(row) is not None]
+    graded = [row for row in rows if first_try_passed(row) is not None]
+    known = [row.cost_usd is not None for row in graded]
     rates, on_all_cases = (rates_of(count_passes(by_case(some))) for some in (rows, tasks))
     rate = allowing_for(rates.rate, on_all_cases.rate) if rates and on_all_cases else None
 
@@ -169,6 +176,7 @@ def _line(arm: ArmRecord, name: str, baseline: str | None, tasks: Sequence[Row],
         return fmean(means.values()) if (means := case_means(read, rows)) else None
 
     cost = mean(lambda row: row.cost_usd or 0) if any(known) else None
+    tokens = mean(lambda row: row.tokens_with_cached or 0) if any(row.usage_known for row in graded) else None
     return ArmLine(
         arm=arm.id,
         name=name,
@@ -177,7 +185,10 @@ def _line(arm: ArmRecord, name: str, baseline: str | None, tasks: Sequence[Row],
         missing=on_all_cases.missing if on_all_cases else 0,
         baseline=baseline,
         never_loaded=never_loaded(tasks),
+        activation_rate=None if arm.role == "baseline" else mean(MEASURES["activation_rate"]),
         time_seconds=mean(MEASURES["time_seconds"]),
+        tokens=tokens,
+        tokens_are_partial=bool(tokens) and any(row.usage_status == "partial" or not row.usage_known for row in graded),
         cost_usd=cost,
         cost_per_pass_usd=cost / rate.value if cost is not None and rate and rate.value else None,
         cost_is_partial=any(known) and not all(known),

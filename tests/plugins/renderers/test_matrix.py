@@ -69,6 +69,23 @@ def test_without_costs_neither_is_called_cheaper():
     assert [line[-2:] for line in view.arms[1:3]] == [("unknown", "unknown"), ("unknown", "no passes")]
 
 
+def test_the_table_has_activation_and_tokens_if_any_agent_reports_them():
+    used = {"usage_status": "reported", "input_tokens": 1000, "output_tokens": 20, "cache_read_tokens": 300}
+    results = matrix_of(
+        arm("whole", ["PP", "PF"], skill_activation="loaded", **used),
+        arm("whole", ["FF", "FF"], "baseline", skill_activation="not_used", **used),
+        arm("gaps", ["PP", "PP"], skill_activation="loaded", **used),
+        arm("silent", ["PP", "PP"]),
+    )
+    row = next(row for row in results.rows if row.arm == "gaps-with_skill")
+    row.usage_status, row.skill_activation = "unavailable", "not_used"
+    columns = {heading: cells for heading, *cells in zip(*run_view(results).arms, strict=True)}
+
+    assert columns["Skill loaded"] == ["100%", "", "75%", "unknown"]
+    assert columns["Tokens"] == ["1,320", "1,320", "at least 990", "unknown"]
+    assert not {"Skill loaded", "Tokens"} & {*run_view(two_models(["P"], ["P"])).arms[0]}
+
+
 def test_a_skill_that_makes_the_cheap_agent_dear_is_pointed_out():
     results = two_models(["P"] * 8, ["P"] * 8)
     for row in results.rows:
