@@ -1,9 +1,9 @@
-# An image with both agents and the tools that Skills commonly call:
+# An image with all five agents and the tools that Skills commonly call:
 #
 #     docker build -t skilled-agents contrib/docker
 #     skilled run --sandbox docker --image skilled-agents --baseline
 #
-# To pin an agent, add --build-arg CLAUDE_CODE=VERSION or --build-arg CODEX=VERSION.
+# To pin an agent, add an option such as --build-arg CLAUDE_CODE=VERSION.
 ARG BASE=node:22-bookworm-slim
 FROM $BASE
 
@@ -14,11 +14,15 @@ RUN apt-get update \
 
 ARG CLAUDE_CODE=latest
 ARG CODEX=latest
+ARG COPILOT=latest
+ARG GEMINI=latest
+ARG QWEN_CODE=latest
 RUN npm install --global "@anthropic-ai/claude-code@$CLAUDE_CODE" "@openai/codex@$CODEX" \
+        "@github/copilot@$COPILOT" "@google/gemini-cli@$GEMINI" "@qwen-code/qwen-code@$QWEN_CODE" \
         --allow-scripts=@anthropic-ai/claude-code \
     && npm cache clean --force \
-    && claude --version \
-    && codex --version
+    && for agent in claude codex copilot gemini qwen; do HOME=/tmp/first $agent --version || exit; done \
+    && rm -rf /tmp/first
 
 # The container is thrown away, so pip may install beside the system's own packages.
 ENV LANG=C.UTF-8 PIP_BREAK_SYSTEM_PACKAGES=1
