@@ -65,7 +65,9 @@ def load_suite(
 def _labelled(agents: list[Agent], asked: Overrides) -> tuple[Agent, ...]:
     """A label has the engine, the model or both: whichever varies."""
     varying = [name for name in ("engine", "model") if isinstance(getattr(asked, name), tuple)]
-    labels = [" ".join(getattr(each, name) for name in varying) for each in asked.each_agent()]
+    # The engine's own name, since the one asked for may be an alias.
+    named = (each.replace(engine=agent.engine.name) for each, agent in zip(asked.each_agent(), agents, strict=True))
+    labels = [" ".join(getattr(each, name) for name in varying) for each in named]
     if len({agent.engine.model_dump_json() for agent in agents}) < len(agents):
         raise SkilledError(f"two of these are the same engine and model: {', '.join(labels)}")
     return tuple(replace(agent, label=label) for agent, label in zip(agents, labels, strict=True))

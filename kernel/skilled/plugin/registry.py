@@ -38,12 +38,15 @@ def find(kind: str, name: str) -> list[EntryPoint]:
     """The entry points of a plugin, which is not imported. Raises `SkilledError` if it has none."""
     if points := [point for point in entry_points.points(kind) if point.name == name]:
         return points
-    raise SkilledError(f"no {KINDS[kind]} named '{name}' is installed. {did_you_mean(name, entry_points.names(kind))}")
+    advice = next((point.load()() for point in entry_points.points(f"absent.{kind}") if point.name == name), None)
+    advice = advice or did_you_mean(name, entry_points.names(kind))
+    raise SkilledError(f"no {KINDS[kind]} named '{name}' is installed. {advice}")
 
 
 @cache
 def load(kind: str, name: str) -> Any:
     """The plugin of a kind, such as "engines", that has this name. Raises `SkilledError` if it cannot be imported."""
+    name = entry_points.real_name(kind, name)
     group, noun, points = f"skilled.{kind}", KINDS[kind], find(kind, name)
     try:
         return _Driver(group, name, conflict_resolver=error_on_conflict).driver

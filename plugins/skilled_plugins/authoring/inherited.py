@@ -26,7 +26,8 @@ class Inherited(NamedTuple):
 
     def choice(self, skill: Path, engine: str | None, sandbox: str | None, image: str | None) -> Choice:
         """As `choose`, with these in place of what the user has not named."""
-        shared_engine = self.engine if self.engine in entry_points.names("engines") else None
+        known = (*entry_points.names("engines"), *entry_points.aliases("engines"))
+        shared_engine = self.engine if self.engine in known else None
         return choose(
             skill, engine or shared_engine, sandbox or self.sandbox, image or (None if sandbox else self.image)
         )

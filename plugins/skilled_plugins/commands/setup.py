@@ -5,12 +5,13 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.authoring.workflow import SKILL_FOLDERS
-from skilled_plugins.commands.common import say
+from skilled_plugins.commands.common import installed, say
 
 
 @click.command()
-@click.option("--host", type=click.Choice(list(SKILL_FOLDERS)), required=True, help="The agent that you work with.")
+@click.option(
+    "--host", metavar="ENGINE", required=True, shell_complete=installed("engines"), help="The agent that you work with."
+)
 @click.option(
     "--project", type=click.Path(path_type=Path, exists=True, file_okay=False), help="[default: the current folder]"
 )

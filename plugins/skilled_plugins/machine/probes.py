@@ -56,7 +56,7 @@ def plain_environment(name: str, image: str | None = None) -> Environment:
 
 
 def plain_engine(name: str) -> Engine:
-    return _build("engines", Engine, name, {"name": name})
+    return _build("engines", Engine, name, {"name": entry_points.real_name("engines", name)})
 
 
 def each_plain(kind: str, build: Callable[[str], T]) -> Iterator[T]:

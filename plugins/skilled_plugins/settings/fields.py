@@ -39,6 +39,8 @@ def engine_plugin_keys(block: dict[str, Any]) -> list[str]:
 
 def read_engine(block: Any, info: ValidationInfo) -> Engine:
     named = engine_plugin_keys(block) if isinstance(block, dict) else []
+    if isinstance(block, dict) and not named and isinstance(name := block.get("name"), str):
+        block = block | {"name": entry_points.real_name("engines", name)}
     return _read("engines", Engine, block, info, "name", name=next(iter(named), None))
 
 

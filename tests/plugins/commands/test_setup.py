@@ -46,6 +46,7 @@ def test_installs_the_skill_without_its_suite_and_nothing_else(project, host, fo
 
 
 def test_a_refusal_exits_1(project):
+    assert "no agent is named 'chat'" in project.skilled("setup", "--host", "chat", expect=1).err
     project.write(f"{COPY}/SKILL.md", "Mine.")
     assert "not installed by" in project.skilled("setup", "--host", "claude-code", expect=1).err
 

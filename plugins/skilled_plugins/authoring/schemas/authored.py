@@ -85,7 +85,7 @@ class EditorSchemaGenerator(GenerateJsonSchema):
             {"if": _names(kind, name), "then": self._plugin(model, optional)}
             for name, model in _load_plugins(kind)[0].items()
         ]
-        listed = {"properties": {key: {"enum": names}}, "required": [key]}
+        listed = {"properties": {key: {"enum": [*names, *entry_points.aliases(kind)]}}, "required": [key]}
         if kind == "engines":
             rules.append({"if": {"not": _has_any(names)}, "then": listed})
         elif kind == "simulators":
@@ -158,6 +158,8 @@ def _names(kind: str, name: str) -> JsonSchemaValue:
     """When a block is this plugin's."""
     named = _is(_PLUGIN_FIELDS[kind][1], name)
     if kind == "engines":
+        others = [_is("name", alias) for alias, real in entry_points.aliases(kind).items() if real == name]
+        named = {"anyOf": [named, *others]} if others else named
         return {"anyOf": [{"required": [name]}, {**named, "not": _has_any(list(entry_points.names(kind)))}]}
     if kind == "simulators":
         return {"anyOf": [named, {**_is("provider", name), "not": {"required": ["protocol"]}}]}

@@ -3,5 +3,3 @@
 from pathlib import Path
 
 WORKFLOW = Path(__file__).with_name("skilled-improve")
-SKILL_FOLDERS = {"claude-code": ".claude/skills", "codex": ".agents/skills"}
-"""Where each host looks for a project's Skills."""

@@ -7,13 +7,15 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from skilled import entry_points
 from skilled.contract.fingerprints import first_few
 from skilled.contract.tree import File, Tree
-from skilled.errors import SkilledError
+from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, read_folder, write_folder
 from skilled.plugin.locks import locked
-from skilled_plugins.authoring.workflow import SKILL_FOLDERS, WORKFLOW
+from skilled_plugins.authoring.workflow import WORKFLOW
+from skilled_plugins.machine import probes
 from skilled_plugins.skills.selection import SkillEntry, read_skill
 
 RECEIPT = ".skilled-setup.json"
@@ -24,7 +26,7 @@ def install(host: str, project: Path | None) -> str:
     """Put the Skill in a project, by default the current folder, or update it there. Returns what to tell the user."""
     if project is None and Path.cwd() == Path.home().resolve():
         raise SkilledError("a Skill in your home folder would apply to every project. Name one with --project")
-    project, place = project or Path(), Path(SKILL_FOLDERS[host], WORKFLOW.name)
+    project, place = project or Path(), _place(host)
     files, folder = read_skill(SkillEntry(), WORKFLOW).files, project / place
     hashes = _hashes(files)
     with locked(project):
@@ -40,7 +42,7 @@ def install(host: str, project: Path | None) -> str:
 
 def uninstall(host: str, project: Path | None) -> str:
     """Take an unedited copy out of a project. Returns what to tell the user."""
-    project, place = project or Path(), Path(SKILL_FOLDERS[host], WORKFLOW.name)
+    project, place = project or Path(), _place(host)
     folder = project / place
     with locked(project):
         if _unedited(project, place) is None:
@@ -48,6 +50,15 @@ def uninstall(host: str, project: Path | None) -> str:
         with _scratch(folder) as scratch:
             folder.rename(scratch / "old")
     return f"Removed {display_path(folder)}."
+
+
+def _place(host: str) -> Path:
+    """Where in a project the agent looks for it."""
+    engines = probes.each_plain("engines", probes.plain_engine)
+    hosts = {engine.name: engine for engine in engines if engine.capabilities.has_tools}
+    if not (engine := hosts.get(entry_points.real_name("engines", host))):
+        raise SkilledError(f"--host: no agent is named '{host}'. {did_you_mean(host, hosts)}")
+    return Path(engine.skill_folder(WORKFLOW.name))
 
 
 def _unedited(project: Path, place: Path) -> dict[str, str] | None:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ValidationError, ValidationInfo
 
+from skilled import entry_points
 from skilled.plugin import Engine, Model
 from skilled.plugin.credentials import access
 from skilled.plugin.sources import sources
@@ -15,7 +16,7 @@ def choose(own_engine: Engine | None, own_model: Model | None, info: ValidationI
     """None when the suite's own engine is at fault, which has been reported."""
     suite, settings = sources(info), judge_settings(info)
     engine = own_engine or settings.default_engine
-    if (name := settings.engine_name) and not (engine and engine.name == name):
+    if (name := settings.engine_name) and not (engine and _is_called(engine, name)):
         # A model that was named for the engine being replaced goes with it.
         engine, own_model = suite.once("--judge-engine", lambda: _named(name, info)), None
     if not engine:
@@ -28,12 +29,16 @@ def choose(own_engine: Engine | None, own_model: Model | None, info: ValidationI
     return engine.model_copy(update={"model": model})
 
 
+def _is_called(engine: Engine, name: str) -> bool:
+    return engine.name in (name, entry_points.real_name("engines", name))
+
+
 def _named(name: str, info: ValidationInfo) -> Engine:
     """An engine that this run already has keeps its settings, though never the model under test."""
     written, agent = judge_settings(info).default_engine, judge_settings(info).agent
-    if written and written.name == name:
+    if written and _is_called(written, name):
         return written
-    if agent and agent.name == name:
+    if agent and _is_called(agent, name):
         return agent.model_copy(update={"model": Model()})
     try:
         return read_engine({"name": name}, info)

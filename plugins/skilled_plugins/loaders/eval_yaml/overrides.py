@@ -16,7 +16,9 @@ SANDBOXES_OWN = ("kwargs", "image", "entrypoint")
 def _replaces(overrides: Overrides, engine: dict[str, Any]) -> bool:
     plugin = next(iter(engine_plugin_keys(engine)), engine.get("name"))
     is_label = overrides.engine == engine.get("name") and overrides.engine not in entry_points.names("engines")
-    return overrides.engine not in (None, plugin) and not is_label
+    if overrides.engine is None or is_label:
+        return False
+    return entry_points.real_name("engines", overrides.engine) != entry_points.real_name("engines", str(plugin))
 
 
 def settings_for_judges(overrides: Overrides, data: dict[str, Any]) -> JudgeSettings:
