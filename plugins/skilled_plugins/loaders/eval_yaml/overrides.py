@@ -16,7 +16,7 @@ SANDBOXES_OWN = ("kwargs", "image", "entrypoint")
 def _replaces(overrides: Overrides, engine: dict[str, Any]) -> bool:
     plugin = next(iter(engine_plugin_keys(engine)), engine.get("name"))
     is_label = overrides.engine == engine.get("name") and overrides.engine not in entry_points.names("engines")
-    if overrides.engine is None or is_label:
+    if not isinstance(overrides.engine, str) or is_label:
         return False
     return entry_points.real_name("engines", overrides.engine) != entry_points.real_name("engines", str(plugin))
 
