@@ -96,6 +96,15 @@ def test_an_mcp_server_that_does_not_start_stops_the_run_before_any_request(mode
     assert (tmp_path / "got").read_text() == f"{argument}\n"
 
 
+def test_on_the_host_it_is_confined(model, tmp_path):
+    (answer := tmp_path / "answer").write_text("zebra")
+    model.follow([{"shell": f"cat {answer}; touch {tmp_path}/x"}, "done"])
+    with opened(HOST) as sandbox:
+        reply = engine(kwargs={}).start(sandbox, Task("case", hidden_paths=[str(answer)])).send("Hello", 180)
+    assert (reply.denied_tools, (tmp_path / "x").exists()) == (["Bash"], False)
+    assert "zebra" not in model.requests[-1].text
+
+
 def test_replies_that_keep_breaking_off_are_an_outage(model):
     model.follow([{"shell": "true"}, {"cut": True}])
     reply = send()
@@ -112,7 +121,6 @@ def test_a_crash_is_the_agents_and_its_last_request_is_not_free(model):
 @pytest.mark.parametrize(
     ("settings", "message"),
     [
-        ({"kwargs": {}}, "cannot keep its writes inside the workspace"),
         ({"model": "sonnet"}, "name the provider of the model 'sonnet'"),
         ({"model": {"provider": "other-one", "name": "x"}}, "Set OTHER_ONE_API_KEY"),
     ],

@@ -52,4 +52,4 @@ for row in AGENTS.values():
 @needs_opencode
 class TestOpenCode(OnThisMachine):
     def engine(self):
-        return OpenCode(name="opencode", model=MODEL, kwargs={"bypass_sandbox": True})
+        return OpenCode(name="opencode", model=MODEL)

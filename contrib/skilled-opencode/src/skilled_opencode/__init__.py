@@ -12,6 +12,7 @@ from skilled.plugin.credentials import access
 from skilled_opencode.config import SKILL_FOLDERS, find_access, home_files, variables
 from skilled_opencode.effort import check_effort
 from skilled_opencode.session import CLI, OpenCodeSession
+from skilled_plugins.engines.agent_cli import confinement
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Options
 
@@ -67,11 +68,8 @@ class OpenCode(Engine):
         return access(self.model).secrets()
 
     def check(self, sandbox: Sandbox) -> Applied:
-        if self.kwargs.confines(sandbox):
-            raise SkilledError(
-                "opencode cannot keep its writes inside the workspace. Run with `--sandbox bubblewrap` or "
-                "`--sandbox docker`, or let it write anywhere with `--engine-kwarg bypass_sandbox=true`."
-            )
+        if self.kwargs.confines(sandbox) and (reason := confinement.obstacle(sandbox)):
+            raise CLI.cannot_confine(reason)
         found = find_access(self.model)
         # Without it the Skill tool tries a download in every trial, and a failure would look like the Skill's.
         if sandbox.exec(Command([RIPGREP.name, "--version"])).exit_code:
@@ -84,4 +82,4 @@ class OpenCode(Engine):
         return Applied(None, found.provider, found.model, version, details, effort=effort)
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
-        return OpenCodeSession(sandbox, task, find_access(self.model), self.model.effort)
+        return OpenCodeSession(sandbox, task, find_access(self.model), self.model.effort, self.kwargs.confines(sandbox))

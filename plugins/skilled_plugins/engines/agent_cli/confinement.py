@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from skilled.contract.tree import File, Tree
-from skilled.plugin import Command, Sandbox
-from skilled_plugins.engines.agent_cli.program import paths_to_hide
+from skilled.plugin import Command, Sandbox, Task
+from skilled_plugins.engines.agent_cli.program import caches, paths_to_hide
 
 # The sandbox interrupts a whole process group. bwrap would die of that, and not wait for the CLI's last words.
 _IGNORING_INTERRUPTS = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
@@ -19,6 +19,14 @@ touch "$1/written" || exit
 if (: > "$2/written") 2>/dev/null; then echo "a write outside the workspace was not refused"; exit 1; fi
 if grep -qs answer "$1/hidden"; then echo "a hidden file could be read"; exit 1; fi
 """
+
+
+def for_trial(command: Command, sandbox: Sandbox, task: Task) -> Command:
+    """A judge only reads its workspace. The home must have a folder `tmp`."""
+    temporary = f"{sandbox.home}/tmp"
+    writable = [sandbox.home] if task.output_schema else [sandbox.home, sandbox.workspace]
+    command = replace(command, env={"TMPDIR": temporary, **caches(temporary), **command.env})
+    return confined(command, writable, task.hidden_paths)
 
 
 def confined(command: Command, writable: Sequence[str], hidden_paths: Sequence[str]) -> Command:

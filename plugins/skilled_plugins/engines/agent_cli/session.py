@@ -15,7 +15,7 @@ from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.activation import SkillUse
 from skilled_plugins.engines.agent_cli.faults import unreachable
 from skilled_plugins.engines.agent_cli.named_files import naming_variables
-from skilled_plugins.engines.agent_cli.program import Cli, caches
+from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.agent_cli.turn import Turn, reply, run
 
@@ -76,11 +76,8 @@ class CliSession(ABC):
         return stream.close(done)
 
     def _confine(self, command: Command) -> Command:
-        """On the bare host. A judge only reads its workspace."""
-        home, temporary = self._sandbox.home, f"{self._sandbox.home}/tmp"
-        writable = [home] if self._task.output_schema else [home, self._sandbox.workspace]
-        command = replace(command, env={"TMPDIR": temporary, **caches(temporary), **command.env})
-        return confinement.confined(command, writable, self._task.hidden_paths)
+        """On the bare host."""
+        return confinement.for_trial(command, self._sandbox, self._task)
 
     @property
     def _pictures(self) -> Sequence[SentPicture]:
