@@ -1,8 +1,8 @@
 """What isolation costs: whole `skilled run` commands beside their floors, timed in turn.
 
-    python contrib/benchmarks/sandboxes.py [--image IMAGE] [--repeats N] [docker] [bubblewrap]
+    python contrib/benchmarks/sandboxes.py [--image IMAGE] [--repeats N] [docker] [bubblewrap] [network]
 
-IMAGE needs only a shell. Exits 1 if a target is missed.
+IMAGE needs a shell, and for `network` Perl and Python. Exits 1 if a target is missed.
 """
 
 import argparse
@@ -12,13 +12,24 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
+
+from skilled.plugin import Command, registry
 
 SKILL_FILES, STEP_SECONDS = 20, 2
 DOCKER_CASES, PARALLELISM = 16, 4
 BUBBLEWRAP_CASES, BUBBLEWRAP_TARGET_MS = 100, 30
+DOWNLOAD_MIB = 200
+DOWNLOAD = """import sys, time, urllib.request
+start = time.perf_counter()
+urllib.request.urlretrieve(sys.argv[1], "/dev/null")
+print(time.perf_counter() - start)"""
 AGENT = {"response_format": "text", "local": {"command": "sh", "args": ["-c", "echo done | tee answer"]}}
 
 
@@ -91,8 +102,49 @@ def bubblewrap(options):
     return isolated - plain <= BUBBLEWRAP_TARGET_MS
 
 
+def time_download(environment):
+    """Seconds for an agent's program to fetch DOWNLOAD_MIB from a server on this machine, through the proxy."""
+    with tempfile.TemporaryDirectory() as folder:
+        with open(Path(folder, "file"), "wb") as file:
+            file.truncate(DOWNLOAD_MIB * 2**20)
+        handler = type("Quiet", (SimpleHTTPRequestHandler,), {"log_message": lambda *_: None})
+        with ThreadingHTTPServer(("127.0.0.1", 0), partial(handler, directory=folder)) as server:
+            threading.Thread(target=server.serve_forever, daemon=True).start()
+            address = f"127.0.0.1:{server.server_port}"
+            kind = registry.load("sandboxes", environment["type"])
+            settings = kind(**environment, network_policy="allow_declared", allowed_egress=[address])
+            with closing(settings.prepare([], print)) as provider, closing(provider.open()) as sandbox:
+                done = sandbox.exec(Command(["python3", "-c", DOWNLOAD, f"http://{address}/file"], timeout=600))
+            server.shutdown()
+    return float(done.stdout)
+
+
+def network(options):
+    """A trial's time is from the difference between a long run and one of a single case. Both prove the policy."""
+    for environment, cases in (
+        ({"type": "bubblewrap"}, BUBBLEWRAP_CASES),
+        ({"type": "docker", "image": options.image}, DOCKER_CASES),
+    ):
+
+        def measure(environment=environment, cases=cases):
+            policies = ({"network_policy": policy} for policy in ("deny_all", "allow_declared"))
+            times = [time_suite(environment | policy, count, 1) for policy in policies for count in (1, 1 + cases)]
+            return *times, time_download(environment)
+
+        plain_one, plain_all, one, every, download = medians(measure, options.repeats)
+        plain, filtered = 1000 * (plain_all - plain_one) / cases, 1000 * (every - one) / cases
+        print(f"network policy on {environment['type']}: {cases} cases, one at a time")
+        print(f"  deny_all        {plain:6.1f} ms a trial")
+        print(
+            f"  allow_declared  {filtered:6.1f} ms a trial  adds {filtered - plain:.1f}, {filtered / plain:.2f} times"
+        )
+        print(f"  once a run      {1000 * (one - plain_one):6.1f} ms more")
+        print(f"  a download      {DOWNLOAD_MIB / download:6.0f} MiB a second")
+    return True
+
+
 def main():
-    benchmarks = {"docker": docker, "bubblewrap": bubblewrap}
+    benchmarks = {"docker": docker, "bubblewrap": bubblewrap, "network": network}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sandboxes", nargs="*", metavar="SANDBOX")
     parser.add_argument("--image", default="skilled-test:base")

@@ -8,6 +8,7 @@ from skilled.plugin import Engine, Environment
 from skilled.plugin.sharing import private_model_server
 
 DOCKER, NONE = {"type": "docker", "image": "any"}, {"type": "none"}
+DECLARED = {"type": "bubblewrap", "network_policy": "allow_declared"}
 CLAUDE, CHAT = {"name": "claude_code"}, {"name": "chat", "model": "anthropic/small"}
 LOCAL_CHAT = {"name": "chat", "model": {"name": "small", "base_url": "http://localhost:8080/v1"}}
 COMMAND = {"type": "rule_based", "success": [{"command_succeeds": "true"}]}
@@ -56,6 +57,9 @@ def load(project, monkeypatch):
         (DOCKER, CLAUDE, mcp(command="server"), None),
         (DOCKER, CLAUDE, mcp(command="server", args=["--token", "${GH_TOKEN}"]), "'tickets'"),
         ({"type": "bubblewrap", "network_policy": "deny_all", "pass_env": ["GH_TOKEN"]}, CLAUDE, {}, None),
+        (DECLARED | {"allowed_egress": ["pypi.org", "*.github.com"]}, CLAUDE, {}, None),
+        (DECLARED | {"allowed_egress": ["pypi.org", "localhost:5432"]}, CLAUDE, {}, "localhost:5432"),
+        (DECLARED | {"allowed_egress": ["10.0.0.0/8"]}, CLAUDE, {}, "10.0.0.0/8"),
         (NONE, CHAT, {"judge": judged_by(CHAT)}, None),
         (NONE, CLAUDE, {}, "ports and files"),
         ({"type": "bubblewrap"}, CLAUDE, {}, "ports"),

@@ -9,8 +9,10 @@ import pytest
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
+from skilled.plugin.hosts import HostRule
 from skilled.testing.sandbox import eventually, files_of, opened, printed, sh
-from support.containers import SpareEngine, in_docker, needs_docker
+from support.containers import BASE, SpareEngine, in_docker, needs_docker
+from support.web import web_server
 
 pytestmark = needs_docker
 
@@ -35,14 +37,18 @@ def test_an_engine_over_the_network(tls, tmp_path, monkeypatch):
         monkeypatch.setenv("DOCKER_CERT_PATH", str(tmp_path))
     engine = os.environ["DOCKER_HOST"].replace("unix://", "UNIX-CONNECT:")
     monkeypatch.setenv("DOCKER_HOST", f"tcp://127.0.0.1:{port}")
-    data = os.urandom(2**20)
+    data, environment = os.urandom(2**20), in_docker(BASE, network_policy="allow_declared")
     with contextlib.ExitStack() as stack:
         relay = stack.enter_context(
             subprocess.Popen(["socat", listen, engine], cwd=tmp_path, stderr=subprocess.DEVNULL)
         )
         stack.callback(relay.kill)
         eventually(lambda: listens(port))
-        sandbox = stack.enter_context(opened(in_docker()))
+        sandbox = stack.enter_context(opened(environment))
+        server = stack.enter_context(web_server())
+        sandbox.allow([HostRule("localhost", server.port)])
+        echo = f"import sys, urllib.request as r; print(len(r.urlopen('http://{server.address}', bytes(2**22)).read()))"
+        assert printed(sandbox, 'python3 -c "$ECHO"', env={"ECHO": echo}) == str(2**22)
         sandbox.put(sandbox.workspace, Tree({"put": File(data)}))
         assert sh(sandbox, "sleep 0.7; tee piped", stdin=data).stdout == data
         sandbox.stop()

@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import socket
+import ssl
 import threading
 from contextlib import closing
 
@@ -17,9 +18,9 @@ from skilled.run.network_proof import prove_network_policy
 from skilled.testing.sandbox import eventually, opened, printed, sh
 from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
 from skilled_plugins.sandboxes.docker import Docker
-from skilled_plugins.sandboxes.egress import proxy
+from skilled_plugins.sandboxes.egress import connections, proxy
 from support.containers import BASE, BUSYBOX, needs_bubblewrap, needs_docker
-from support.web import web_server
+from support.web import certificates, web_server
 
 POLICY = {"network_policy": "allow_declared"}
 CLIENT = """
@@ -146,10 +147,13 @@ def test_each_sandbox_has_its_own_servers_and_refusals_and_leaves_nothing_open(m
 
 
 @needs_bubblewrap
-def test_allowed_hosts_go_on_through_the_users_proxy_whose_password_stays_outside(monkeypatch, names):
-    with web_server() as theirs:
+@pytest.mark.parametrize("scheme", ["http", "https"])
+def test_allowed_hosts_go_on_through_the_users_proxy_whose_password_stays_outside(monkeypatch, names, scheme, tmp_path):
+    authority, tls = certificates(tmp_path, "127.0.0.1")
+    monkeypatch.setattr(connections, "_tls", lambda: ssl.create_default_context(cafile=authority))
+    with web_server(tls=tls if scheme == "https" else None) as theirs:
         for name in ("http_proxy", "https_proxy"):
-            monkeypatch.setenv(name, f"http://me:hunter2@{theirs.address}")
+            monkeypatch.setenv(name, f"{scheme}://me:hunter2@{theirs.address}")
         with opened(bubblewrap(allowed_egress=["a.test"])) as sandbox:
             assert ask(sandbox, '[get("http://a.test/x"), tunnelled("a.test:443"), get("http://b.test")]') == [
                 *(PAGE, PAGE, 403)
@@ -172,6 +176,15 @@ def test_a_request_that_cannot_be_served_gets_an_answer_or_is_dropped():
             answers = [sandbox.exec(Command(["bash", "-c", talk, start])).stdout[9:] for start in starts]
             assert answers == [b"502", b"400", b"400", b"403", b""]
             assert sandbox.refused_hosts() == ["a.test:x"]
+
+
+@both
+def test_connections_past_the_limit_are_closed_until_others_end(make):
+    with web_server() as local, opened(make(allowed_egress=[local.address])) as sandbox:
+        held = f'[socket.create_connection(("127.0.0.1", 31280)) for _ in range({proxy.MAX_CONNECTIONS + 1})]'
+        assert ask(sandbox, f"(held := {held})[-1].recv(1)") == ""
+        fetch = ["python3", "-c", CLIENT, f'get("http://{local.address}")']
+        eventually(lambda: PAGE.encode() in sandbox.exec(Command(fetch)).stdout)
 
 
 @needs_docker

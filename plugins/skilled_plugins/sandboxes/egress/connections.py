@@ -27,7 +27,8 @@ class Peer:
     ) -> None:
         self._reader, self._writer = reader, writer
         self.http = h11.Connection(h11.CLIENT if we_are == "client" else h11.SERVER)
-        writer.transport.set_write_buffer_limits(0)  # So that all is sent before `close`, which waits for nothing.
+        if we_are == "server":  # So that all of an answer is sent before `close`, which waits for nothing.
+            writer.transport.set_write_buffer_limits(0)
 
     async def receive(self) -> h11.Event:
         while not isinstance(event := self.http.next_event(), h11.Event):
@@ -46,8 +47,9 @@ class Peer:
         await other._write(self.http.trailing_data[0])
         while data := await self._reader.read(CHUNK_BYTES):
             await other._write(data)
-        if other._writer.can_write_eof():
-            other._writer.write_eof()
+        if not other._writer.can_write_eof():
+            raise ConnectionAbortedError  # TLS cannot be half closed.
+        other._writer.write_eof()
 
     async def linger(self) -> None:
         """Closing with input unread would reset the connection, and could cost the client our answer."""

@@ -3,10 +3,8 @@
 import asyncio
 import json
 import shutil
-import socket
 import subprocess
 import sys
-import threading
 
 import pytest
 from hypothesis import given, settings
@@ -17,6 +15,7 @@ from skilled.plugin.files import write_folder
 from skilled.plugin.mcp import McpServer
 from skilled_plugins.engines.agent_cli.mcp import prepare
 from support.agents import all_agents
+from support.web import mcp_server
 
 sdk = pytest.importorskip("mcp")
 RESPONSES = {
@@ -115,23 +114,8 @@ def test_a_real_server_gets_its_own_variable_which_the_shell_does_not(rig, agent
 
 @pytest.fixture
 def http_server():
-    import uvicorn
-    from mcp.server import MCPServer
-    from mcp.server.mcpserver import Context
-
-    real = MCPServer("real")
-
-    @real.tool()
-    def look(context: Context) -> str:
-        return context.request_context.request.headers["authorization"]
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        web = uvicorn.Server(uvicorn.Config(real.streamable_http_app(), log_config=None, timeout_graceful_shutdown=1))
-        thread = threading.Thread(target=web.run, args=([listener],), daemon=True)
-        thread.start()
-        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        web.should_exit = True
-        thread.join()
+    with mcp_server() as url:
+        yield url
 
 
 @all_agents
