@@ -1,0 +1,70 @@
+"""The `qwen_code` engine."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from pydantic import Field
+
+from skilled.errors import SkilledError
+from skilled.plugin import Applied, Capabilities, Sandbox
+from skilled.plugin.conventions import Conventions
+from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
+from skilled_plugins.engines.agent_cli.program import Options
+from skilled_plugins.engines.qwen_code import login, settings
+from skilled_plugins.engines.qwen_code.listing import QwenListing
+from skilled_plugins.engines.qwen_code.session import OWN_PATHS, QwenSession
+
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+class QwenOptions(Options):
+    """The `kwargs` of the `qwen_code` engine."""
+
+    pictures: bool = False
+    """The model takes pictures, so a judge is shown them."""
+
+
+class QwenCode(CliEngine):
+    """Runs the Qwen Code CLI as the agent."""
+
+    conventions = Conventions(
+        providers=["dashscope"],
+        settings=[".qwen", ".agents", "QWEN.md", "AGENTS.md", ".qwenignore", ".mcp.json"],
+        skill_folders=QwenListing.folders,
+        tools={
+            "shell": ["Bash"],
+            "read": ["Read"],
+            "write": ["write_file", "edit", "notebook_edit"],
+            "list": ["glob", "list_directory"],
+            "search": ["Grep"],
+            "skill": ["Skill"],
+        },
+    )
+    skill_listing = QwenListing()
+    session = QwenSession
+
+    kwargs: QwenOptions = Field(default_factory=QwenOptions)
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(USUAL_CAPABILITIES, enforces_max_turns=True, takes_pictures=self.kwargs.pictures)
+
+    def find_account(self) -> Account:
+        return login.find_account(self.model)
+
+    def model_addresses(self) -> Sequence[str] | None:
+        return [address] if (address := self.find_address()) else None
+
+    def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
+        if account.suite_effort and account.suite_effort not in _EFFORTS:
+            raise SkilledError(f"Qwen Code has no effort '{account.suite_effort}'. Use one of: {', '.join(_EFFORTS)}.")
+        return account.model, settings.effort(account)
+
+    def applied(self, sandbox: Sandbox, account: Account, version: str) -> Applied:
+        applied = super().applied(sandbox, account, version)
+        unsure = f"Qwen Code is asked for the effort '{applied.effort}', and does not say if the model gets another"
+        return replace(applied, warnings=[*applied.warnings, *[unsure] * bool(applied.effort)])
+
+    def own_paths(self) -> Sequence[str]:
+        return OWN_PATHS

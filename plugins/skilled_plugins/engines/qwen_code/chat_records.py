@@ -1,0 +1,97 @@
+"""Qwen Code's records of a conversation. Only they hold the model that answered, every request's tokens, a
+subagent's waits, a Skill loaded as `/name`, and what a tool returned where the stream gives a summary."""
+
+import re
+from collections.abc import Iterator
+from datetime import datetime
+
+from skilled.contract.usage import Usage, total
+from skilled.plugin import Completed, Sandbox
+from skilled_plugins.engines.agent_cli.records import events_with
+from skilled_plugins.engines.agent_cli.turn import Event, Turn
+from skilled_plugins.engines.qwen_code.stream import usage_of
+
+FOLDER = ".qwen/projects"
+_SKILL_BODY = re.compile(r"Base directory for this skill: (.*)")
+_SUMMED_UP = ("Read", "Grep", "glob", "list_directory")
+
+
+class ChatRecords:
+    """Reads, after each turn, what that turn added to the records."""
+
+    def __init__(self, sandbox: Sandbox) -> None:
+        self._sandbox = sandbox
+        self._seen: set[str] = set()
+        self._usage: Usage | None = None
+
+    def read(self, turn: Turn, done: Completed, timeout: float) -> None:
+        self._usage = None
+        try:
+            records = sorted(self._new(), key=lambda record: record["timestamp"])
+            events = [each["systemPayload"]["uiEvent"] for each in records if each.get("subtype") == "ui_telemetry"]
+            self._usage = total(_note_responses(turn, events))
+            _note_messages(turn, records)
+            if done.ended == "timeout":
+                _excuse_unseen_waits(turn, events, timeout)
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            turn.fail("infrastructure", f"cannot read its records of the conversation ({error!r})")
+
+    def usage(self, streamed: Usage) -> Usage:
+        """The stream misses subagents and retries. The records may miss the last request of a CLI that was ended."""
+        usage = max(self._usage or Usage(), streamed, key=lambda each: each.tokens)
+        if not usage.tokens:
+            return Usage()
+        is_whole = usage is self._usage and streamed.status == "reported"
+        return usage if is_whole else usage.model_copy(update={"status": "partial"})
+
+    def _new(self) -> Iterator[Event]:
+        for path, file in self._sandbox.get(f"{self._sandbox.home}/{FOLDER}"):
+            if file.regular and path.endswith((".jsonl", ".telemetry.json")):
+                for record in events_with(b'"uuid"', file.data):
+                    if record["uuid"] not in self._seen:
+                        self._seen.add(record["uuid"])
+                        yield record
+
+
+def _note_responses(turn: Turn, events: list[Event]) -> Iterator[Usage]:
+    for event in events:
+        if event["event.name"] != "qwen-code.api_response":
+            continue
+        if event.get("subagent_name"):
+            turn.used(event["model"])
+        elif "########" in event["prompt_id"]:  # The rest are the CLI's own errands, such as summing up a web page.
+            turn.served_by(event["model"])
+        read = event["input_token_count"]
+        # Some protocols count thinking apart from the output, and all count it in the total.
+        written = max(event["output_token_count"], event["total_token_count"] - read)
+        yield usage_of(read, event["cached_content_token_count"], written)
+
+
+def _note_messages(turn: Turn, records: list[Event]) -> None:
+    outputs: dict[str, str] = {}
+    for record in records:
+        for part in record.get("message", {}).get("parts", ()):
+            if result := part.get("functionResponse"):
+                outputs[result.get("id")] = result["response"].get("output")
+            elif record["type"] == "user" and (body := _SKILL_BODY.match(part.get("text", ""))):
+                turn.skill.note_path(f"{body[1]}/SKILL.md")
+    calls = {each.tool_call.id: each.tool_call for each in turn.transcript if each.tool_call}
+    for number, message in enumerate(turn.transcript):
+        result = message.tool_result
+        if result and calls[result.call_id].name in _SUMMED_UP and (output := outputs.get(result.call_id)):
+            result = result.model_copy(update={"content": output})
+            turn.transcript[number] = message.model_copy(update={"tool_result": result})
+            turn.skill.watch(calls[result.call_id], result)
+
+
+def _excuse_unseen_waits(turn: Turn, events: list[Event], timeout: float) -> None:
+    """Running out of time is an outage if waits that could not be added to the time took over a tenth of it."""
+    starts = [(each["promptId"], each["startedAt"] / 1000) for each in events if each.get("phase") == "started"]
+    end = min((start for _, start in starts), default=0) + turn.waits.worked + turn.waits.passed
+    waited = 0.0
+    for error in (each for each in events if each["event.name"] == "qwen-code.api_error"):
+        failed = datetime.fromisoformat(error["event.timestamp"]).timestamp()
+        retries = (start for prompt, start in starts if prompt == error["prompt_id"] and start >= failed)
+        waited += min(retries, default=end) - failed + error["duration_ms"] / 1000
+    if (unseen := waited - turn.waits.seconds) > timeout / 10:
+        turn.fail("outage", f"ran out of time after it waited {unseen:.0f} s for the model")

@@ -1,0 +1,143 @@
+"""One conversation with Qwen Code: its command line, files and variables."""
+
+import json
+import re
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from skilled.contract.tree import File, Tree
+from skilled.contract.usage import Usage
+from skilled.plugin import Command, Completed, Sandbox, Task
+from skilled_plugins.engines.agent_cli import mcp
+from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.program import Cli
+from skilled_plugins.engines.agent_cli.session import CliSession
+from skilled_plugins.engines.agent_cli.stream import Stream
+from skilled_plugins.engines.agent_cli.turn_limit import cli_turn_limit
+from skilled_plugins.engines.agent_cli.upward_search import limit_upward_search
+from skilled_plugins.engines.qwen_code import settings
+from skilled_plugins.engines.qwen_code.chat_records import ChatRecords
+from skilled_plugins.engines.qwen_code.stream import QwenStream
+
+CLI = Cli(
+    "Qwen Code",
+    "qwen",
+    "@qwen-code/qwen-code",
+    lowest_version="0.35.1",
+    protocol="openai",
+    key_variables=["OPENAI_BASE_URL"],  # It starts from variables alone only if they hold an address.
+    credential_advice=(
+        "Set DASHSCOPE_API_KEY, or OPENAI_API_KEY with OPENAI_BASE_URL, or name a model such as openai/NAME for "
+        "OPENAI_API_KEY alone. A login to a Qwen account cannot be lent to trials."
+    ),
+)
+_PICTURES = ".qwen/tmp/pictures"
+OWN_PATHS = (".qwen/.env", ".qwen/tmp")
+_ENV = {
+    "QWEN_CODE_NO_RELAUNCH": "true",
+    "QWEN_CODE_SUPPRESS_YOLO_WARNING": "1",
+    "QWEN_CODE_MODELS_DEV_REFRESH": "off",
+    "QWEN_USAGE_STATISTICS_ENABLED": "false",
+    "QWEN_TELEMETRY_ENABLED": "false",
+}
+# No setting stops it loading the first .env on the way up from the workspace, so that one has to be empty.
+_WITHOUT_DOTENV = """
+folder=$(pwd -P)
+while [ ! -e .qwen/.env ]; do
+    if [ -e "$folder/.env" ] || [ -e "$folder/.qwen/.env" ]; then mkdir -p .qwen && : > .qwen/.env || exit; fi
+    [ -n "$folder" ] || break
+    folder=${folder%/*}
+done
+exec "$@"
+"""
+_VERBATIM = "skilled-verbatim"
+"""A command whose argument goes to the model as it is. In a plain prompt, `/` runs a command and `@` names a file."""
+_READING_TOOLS = ("read_file", "glob", "grep_search")
+_NOISE = re.compile(rb"(?m)^(?:Warning: Node\.js \S+ can cause high temporary memory|Approval mode overridden).*\n?")
+
+
+class QwenSession(CliSession):
+    """A conversation with Qwen Code."""
+
+    cli, stream = CLI, QwenStream
+
+    def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
+        super().__init__(sandbox, task, account, confined)
+        self._own, self._records = f"{sandbox.home}/.skilled", ChatRecords(sandbox)
+        limit_upward_search(sandbox, ".qwen", "QWEN.md", "AGENTS.md")
+        if pictures := self._picture_files():
+            sandbox.put(sandbox.workspace, Tree(pictures))
+
+    def _stdin(self, message: str) -> str:
+        command = re.match(r"\s*/(\S*)", message)
+        if command and command[1] in self._task.skill_folders:
+            return message
+        return f"/{_VERBATIM} {message}" if command or "@" in message or self._pictures else message
+
+    def _argv(self, account: Account) -> list[str]:
+        servers = [server.name for server in self._servers]
+        options = {
+            "output-format": "stream-json",
+            "auth-type": account.settings.get("auth_type"),
+            "model": account.model,
+            "resume": self._id,
+            "max-session-turns": cli_turn_limit(self._task),
+            "mcp-config": servers and f"{self._own}/mcp.json",
+            # An empty list would allow every server that a fixture names.
+            "allowed-mcp-server-names": ",".join(servers) or _VERBATIM,
+            "exclude-tools": self._task.limited_network and "web_search",
+            **(self._judge_options() if self._task.output_schema else {"approval-mode": "yolo"}),
+        }
+        argv = [CLI.command, *(f"--{key}={value}" for key, value in options.items() if value)]
+        return argv if self._task.output_schema else ["sh", "-c", _WITHOUT_DOTENV, "sh", *argv]
+
+    def _judge_options(self) -> dict[str, str]:
+        return {
+            "approval-mode": "default",
+            "core-tools": ",".join(_READING_TOOLS),
+            "exclude-tools": "agent,web_search,tool_search,tool_call,task_stop" + ",skill" * (not self._task.skill_folders),
+            "system-prompt": f"Do as the user asks. Your working directory is {self._sandbox.workspace}.",
+            "json-schema": json.dumps(self._task.output_schema),
+        }
+
+    def _env(self, account: Account) -> dict[str, str]:
+        own = {name: value for name, value in account.preferences.variables.items() if name not in self._task.variables}
+        return _ENV | own | {"BASH_ENV": f"{self._own}/shell.sh"}
+
+    def _files(self, account: Account) -> Tree:
+        hidden = {*account.env, *mcp.variables(self._servers)} - {*self._task.variables}
+        servers = {server.name: _server_entry(server, hidden) for server in self._servers}
+        attached = "".join(f"@{{{path}}}" for path in self._picture_files())
+        texts = {
+            ".qwen/settings.json": json.dumps(settings.for_trial(self._task, account)),
+            f".qwen/commands/{_VERBATIM}.md": f"---\ndisable-model-invocation: true\n---\n{attached}{{{{args}}}}",
+            ".skilled/shell.sh": f"unset BASH_ENV {' '.join(sorted(hidden))}\n",
+            ".skilled/mcp.json": json.dumps({"mcpServers": servers}),
+        }
+        files = Tree({path: File(text.encode()) for path, text in texts.items()})
+        for name, folder in self._task.skill_folders.items() if self._task.output_schema else ():
+            files[f".qwen/skills/{name}"] = File(f"{self._sandbox.workspace}/{folder}".encode(), "link")
+        return files
+
+    def _picture_files(self) -> dict[str, File]:
+        """The CLI attaches only files that lie in the workspace."""
+        return {
+            f"{_PICTURES}/{number}.{each.media_type.removeprefix('image/')}": File(each.data)
+            for number, each in enumerate(self._pictures, 1)
+        }
+
+    def _run(self, command: Command, stream: Stream) -> Completed:
+        done = super()._run(command, stream)
+        self._records.read(stream.turn, done, command.timeout)
+        return replace(done, stderr=_NOISE.sub(b"", done.stderr))
+
+    def _close(self, stream: Stream, done: Completed) -> Usage:
+        return self._records.usage(stream.close(done))
+
+
+def _server_entry(server: mcp.Server, hidden: set[str]) -> dict[str, Any]:
+    if server.url:
+        return {"httpUrl": server.url, "headers": {key: server.env[name] for key, name in server.headers.items()}}
+    withheld = dict.fromkeys(sorted(hidden - {*server.env}), "") | {"BASH_ENV": ""}
+    return {"command": server.argv[0], "args": server.argv[1:], "env": withheld}

@@ -1,0 +1,131 @@
+"""Reading Qwen Code's `stream-json` events, and the retries that it announces on standard error."""
+
+import re
+
+from skilled.contract.evidence import Cause, ToolCall
+from skilled.contract.usage import Usage, total
+from skilled_plugins.engines.agent_cli.message_stream import MessageStream
+from skilled_plugins.engines.agent_cli.turn import Event, Turn
+from skilled_plugins.provider_errors import cause_of
+
+_RETRY = re.compile(rb"Retrying in (\d+)s \(attempt (\d+)/\d+\)(?:: (.*))?")
+_NO_CONNECTION = re.compile(r"Connection error|fetch failed|ECONN|ENOTFOUND|EAI_AGAIN")
+_API_ERROR = "[API Error: "
+_STATUS = re.compile(r"(?:^|\[API Error: |status(?: code)?:? |\"code\": ?)([345]\d\d)\b")
+_AGENTS_OWN = ("max_tokens", "loop_detected", "prompt_too_long", "session_token_limit", "user_prompt_blocked")
+FIRST_DELAY_SECONDS = 3
+"""The most that the CLI waits, rounded up, when the provider asks for nothing. It doubles with each attempt."""
+
+
+class QwenStream(MessageStream):
+    """Reads the events of one turn into a `Turn`. They name the model that was asked for, so none is noted here."""
+
+    tool_names = {  # noqa: RUF012
+        "run_shell_command": "Bash",
+        "read_file": "Read",
+        "grep_search": "Grep",
+        "skill": "Skill",
+        "todo_write": "TodoWrite",
+        "tool_search": "ToolSearch",
+        "structured_output": "StructuredOutput",
+    }
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self._replies: dict[str | None, str] = {}
+        """The reply that each agent is in the middle of. Its parts come as events with ids of their own."""
+        self._background: set[str] = set()
+
+    def read_log(self, line: bytes) -> None:
+        if retry := _RETRY.match(line):
+            attempt, message = int(retry[2]), (retry[3] or b"").decode(errors="replace").strip()
+            # The line gives no status. The CLI retries only what may pass, so any such status will do.
+            self.turn.retrying(attempt, None if _NO_CONNECTION.search(message) else 503, message)
+            self.turn.waiting(attempt, int(retry[1]), FIRST_DELAY_SECONDS)
+
+    def _init(self, event: Event) -> None:
+        self.turn.version = event.get("qwen_code_version")
+        states = {server["name"]: server["status"] for server in event.get("mcp_servers", ())}
+        for server in self.turn.task.mcp_servers:
+            if (state := states.get(server.name, "turned off")) != "connected":
+                self.turn.fail("setup", f"the MCP server '{server.name}' did not start ({state})")
+
+    def _notice(self, event: Event) -> None:
+        match event["subtype"]:
+            case "task_started":
+                self._background.add(event["data"]["task_id"])
+            case "task_notification":
+                self._background.discard(event["data"]["task_id"])
+            case "retry":
+                self._last_speaker = None  # What it has said so far is either dropped or said again in full.
+
+    def _assistant(self, event: Event) -> None:
+        message, parent = event["message"], event.get("parent_tool_use_id")
+        blocks, counts = message["content"], message.get("usage") or {}
+        if not counts.get("input_tokens") and any(block.get("text", "").startswith(_API_ERROR) for block in blocks):
+            return
+        super()._assistant(event | {"message": message | {"id": self._replies.setdefault(parent, message["id"])}})
+        if not parent:
+            # The result comes only once every background command has ended.
+            has_answered = not self._calls and any(block["type"] == "text" for block in blocks)
+            self.turn.finished = self.turn.lingers = has_answered and bool(self._background)
+
+    def _count(self, message: Event, main: bool) -> None:
+        super()._count(message | {"model": None}, main)
+
+    def _request_usage(self, counts: Event) -> Usage:
+        return usage_of(counts.get("input_tokens"), counts.get("cache_read_input_tokens"), counts.get("output_tokens"))
+
+    def _begin_call(self, call: ToolCall, request: str | None) -> None:
+        """The model reaches MCP tools, and others that it has to look up first, through `tool_call`."""
+        inner = call.arguments if call.name == "tool_call" and isinstance(call.arguments, dict) else {}
+        if isinstance(name := inner.get("name"), str):
+            call = ToolCall(id=call.id, name=name, arguments=inner.get("arguments", {}))
+        super()._begin_call(call, request)
+
+    def _user(self, event: Event) -> None:
+        self._replies.pop(event.get("parent_tool_use_id"), None)
+        super()._user(event)
+
+    def _usage(self) -> Usage:
+        """The main agent's alone, since the result's totals run on through earlier turns."""
+        usage = total(self._requests.values()) or Usage()
+        return usage.model_copy(update={"status": "reported" if self._all_counted else "partial"})
+
+    def _result(self, event: Event) -> None:
+        turn, reason = self.turn, event.get("terminal_reason")
+        error = (event.get("error") or {}).get("message") or str(reason or event["subtype"])
+        if event.get("is_error") and not reason and not event.get("duration_ms") and (self._calls or self._background):
+            self._subagent_result(error)
+            return
+        if reason == "cancelled":
+            return
+        turn.finished, turn.lingers, self._all_counted = True, False, True
+        turn.denied += [self.tool_names.get(each["tool_name"], each["tool_name"]) for each in event["permission_denials"]]
+        if reason == "model_refusal":
+            turn.fail("infrastructure", "the provider's safety filter stopped a reply")
+        elif reason == "max_turns" or self._turns.is_over:
+            turn.fail("turn_limit", f"reached the limit of {turn.task.max_turns} turns")
+        elif reason in _AGENTS_OWN:
+            turn.fail("agent", error)
+        elif reason == "api_error":
+            turn.fail(self._cause(error), error)
+        elif event.get("is_error") and reason != "structured_output_missing":
+            turn.fail("crash" if turn.answered else "setup", error)
+
+    def _subagent_result(self, error: str) -> None:
+        """A subagent may also have given up by itself."""
+        if _STATUS.search(error) or _NO_CONNECTION.search(error):
+            self.turn.subagent_failed(self._cause(error), error)
+
+    def _cause(self, error: str) -> Cause:
+        status = _STATUS.search(error)
+        return cause_of(status and int(status[1]), error, self.turn.answered)
+
+
+def usage_of(read: int | None, cached: int | None, written: int | None) -> Usage:
+    """That of one request, whose count of what was read includes the cache. A provider may give no counts."""
+    if not (read or written):
+        return Usage()
+    fresh = max((read or 0) - (cached or 0), 0)
+    return Usage(status="reported", input_tokens=fresh, output_tokens=written or 0, cache_read_tokens=cached or 0)
