@@ -93,6 +93,14 @@ _ROWS = [
         counts_cache_writes=True,
         starts_slowly=False,
     ),
+    Agent(
+        "qwen_code",
+        ".qwen/skills",
+        ["qwen", "--yolo", "--output-format=stream-json"],
+        address="/v1",
+        delegation=[{"tool": "agent", "input": {"description": "d", "prompt": "SUBTASK", "run_in_background": False}}],
+        reading={"tool": "grep_search", "input": {"pattern": "fact"}},
+    ),
 ]
 AGENTS = {row.name: row for row in _ROWS}
 SKILL_FOLDERS = {row.name: row.skill_folder for row in _ROWS}

@@ -64,8 +64,8 @@ class Call(NamedTuple):
 def said(step: Step, request: Request) -> tuple[str | None, list[Call]]:
     """The reply's text and its tool calls. It has at least one of them."""
     if step.answer is not None:
-        if "StructuredOutput" in request.tools:
-            return step.text, [Call("StructuredOutput", step.answer)]
+        for tool in {"StructuredOutput", "structured_output"} & {*request.tools}:
+            return step.text, [Call(tool, step.answer)]
         return json.dumps(step.answer), []
     calls = [call for each in (step, *step.also) if (call := _call(each, request))]
     return step.text if calls else step.text or "", calls

@@ -212,7 +212,55 @@ CODEX_USERS = {
         model={"name": "gpt-6-luna", "effort": "high"},
     ),
 }
-USERS = {"claude_code": CLAUDE_USERS, "codex": CODEX_USERS}
+
+
+def qwen(auth_type="openai", auth=None, **values):
+    """Its memory would make requests of its own, and its statistics would leave the machine."""
+    quiet = {"memory": {"enableManagedAutoMemory": False}, "privacy": {"usageStatisticsEnabled": False}}
+    written = quiet | {"security": {"auth": {"selectedType": auth_type} | (auth or {})}} | values
+    return {".qwen/settings.json": f"// Mine.\n{json.dumps(written)}"}
+
+
+QWEN_KEY = {"OPENAI_API_KEY": "made-up-key", "OPENAI_BASE_URL": "URL/v1"}
+HOUSE = {"id": "house-model", "baseUrl": "URL/corp", "envKey": "CORP_KEY"}
+TUNING = {"samplingParams": {"temperature": 0.5}, "customHeaders": {"X-Team": "$TEAM"}, "extra_body": {"seed": 7}}
+QWEN_USERS = {
+    "a provider in the settings, beside a key for another": User(
+        ["path: /corp/chat", "house-model", "Bearer made-up-key", "temperature: 0.5", "x-team: blue", "todo_write"],
+        {"OPENAI_API_KEY": "key-for-another", "TEAM": "blue"},
+        qwen(
+            model={"name": "house-model", "baseUrl": "URL/corp"},
+            modelProviders={"openai": [HOUSE | {"baseUrl": "URL/other"}, HOUSE | {"generationConfig": TUNING}]},
+            env={"CORP_KEY": "made-up-key"},
+            tools={"todoWrite": {"enabled": True}},
+        ),
+    ),
+    "a key with its address, and no model": User(["body.model: qwen"], QWEN_KEY, qwen(), {"QWEN.md": "OWN NOTES"}),
+    "a .env, an effort and a limit": User(
+        ["body.model: house-model", "effort: high", "max_tokens: 9000"],
+        {"QWEN_CODE_MAX_OUTPUT_TOKENS": "9000"},
+        qwen(model={"reasoningEffort": "high"})
+        | {".qwen/.env": "OPENAI_API_KEY=made-up-key\nexport OPENAI_BASE_URL='URL/v1'\nOPENAI_MODEL=house-model\n"},
+    ),
+    "a key in the settings": User(
+        ["path: /corp/chat", "temperature: 0.5", "x-team: blue"],
+        {"TEAM": "blue"},
+        qwen(auth={"apiKey": "made-up-key", "baseUrl": "URL/corp"}, model={"name": "m", "generationConfig": TUNING}),
+    ),
+    "Anthropic's protocol": User(
+        ["path: /corp/v1/messages"],
+        {"CORP_KEY": "made-up-key"},
+        qwen("anthropic", model={"name": "house-model"}, modelProviders={"anthropic": [HOUSE]}),
+    ),
+    "the Responses API, and the suite's model": User(
+        ["path: /v1/responses", "body.model: gpt-5.5"],
+        QWEN_KEY,
+        qwen("openai-responses", model={"name": "house-model"}),
+        flags=["--model=gpt-5.5"],
+        model={"name": "gpt-5.5"},
+    ),
+}
+USERS = {"claude_code": CLAUDE_USERS, "codex": CODEX_USERS, "qwen_code": QWEN_USERS}
 """Each agent has some, and its first is tried even if the agent starts slowly."""
 
 
