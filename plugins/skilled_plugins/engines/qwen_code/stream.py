@@ -13,8 +13,8 @@ _NO_CONNECTION = re.compile(r"Connection error|fetch failed|ECONN|ENOTFOUND|EAI_
 _API_ERROR = "[API Error: "
 _STATUS = re.compile(r"(?:^|\[API Error: |status(?: code)?:? |\"code\": ?)([345]\d\d)\b")
 _AGENTS_OWN = ("max_tokens", "loop_detected", "prompt_too_long", "session_token_limit", "user_prompt_blocked")
-FIRST_DELAY_SECONDS = 3
-"""The most that the CLI waits, rounded up, when the provider asks for nothing. It doubles with each attempt."""
+FIRST_DELAY_SECONDS = 2.5
+"""More than the CLI waits when the provider asks for nothing. It doubles with each attempt."""
 
 
 class QwenStream(MessageStream):
@@ -38,10 +38,10 @@ class QwenStream(MessageStream):
 
     def read_log(self, line: bytes) -> None:
         if retry := _RETRY.match(line):
-            attempt, message = int(retry[2]), (retry[3] or b"").decode(errors="replace").strip()
+            delay, attempt, message = int(retry[1]), int(retry[2]), (retry[3] or b"").decode(errors="replace").strip()
             # The line gives no status. The CLI retries only what may pass, so any such status will do.
             self.turn.retrying(attempt, None if _NO_CONNECTION.search(message) else 503, message)
-            self.turn.waiting(attempt, int(retry[1]), FIRST_DELAY_SECONDS)
+            self.turn.waiting(attempt, delay, is_asked=delay > FIRST_DELAY_SECONDS * 2 ** (attempt - 1))
 
     def _init(self, event: Event) -> None:
         self.turn.version = event.get("qwen_code_version")
