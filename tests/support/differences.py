@@ -9,11 +9,13 @@ ALLOWED = {
     "Your own instructions and extensions": (),  # No set-up here has any. The clean room's own test does.
     "Automatic memory": (rf"^# (?:Memory|auto memory)\n{_ANY}(?=^# )",),
     "Who and where you are": (
+        r"(?<=Context from: )\S+(?=/\.qwen/output-language\.md)",
         r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{64}\b|(?<=create_time: ).*|(?<=turn_started_at_unix_ms: ).*",
         r"^.*(?:content-length|user_id\.account_uuid): .*\n",
         rf"^.*text: <system-reminder>\n.*\n# userEmail\n{_ANY}</system-reminder>\n+.*type: text\n",
     ),
     "The Skills that come with the CLI": (
+        r"^<skill>\n<name>\n.*\n</name>\n<description>\n[^<]*</description>\n<location>\nbundled\n.*\n</skill>\n",
         r"(?<=^- greet: Greets sailors\n)(?:(?!body\.|<).+\n)+",
         rf"^(?:Before writing a script, load the `workflow-authoring`|# Workflow authoring reference){_ANY}"
         r"(?=^This session has the \w+ workflow size|^body\.)",
