@@ -1,26 +1,14 @@
-"""Reading the kinds of file, other than plain JSON, in which a user sets up an agent's CLI."""
+"""Reading the .env files in which a user sets up an agent's CLI."""
 
 from io import StringIO
 from pathlib import Path
-from typing import Any
 
 from skilled_plugins.engines.agent_cli.account import read_settings
-
-
-def read_commented_json(path: Path) -> dict[str, Any]:
-    """Its values, or nothing if there is no such file."""
-    return read_settings(path, _parse_commented)
 
 
 def read_env_file(path: Path) -> dict[str, str]:
     """Its variables, or none if there is no such file. A folder called .env is some Python's virtual environment."""
     return read_settings(path, _parse_variables) if path.is_file() else {}
-
-
-def _parse_commented(text: str) -> Any:
-    import jsonc
-
-    return jsonc.loads(text)
 
 
 def _parse_variables(text: str) -> dict[str, str]:

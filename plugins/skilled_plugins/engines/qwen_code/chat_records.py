@@ -3,7 +3,6 @@ subagent's waits, a Skill loaded as `/name`, and what a tool returned where the 
 
 import re
 from collections.abc import Iterator
-from datetime import datetime
 
 from skilled.contract.usage import Usage, total
 from skilled.plugin import Completed, Sandbox
@@ -13,6 +12,7 @@ from skilled_plugins.engines.qwen_code.stream import usage_of
 
 FOLDER = ".qwen/projects"
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.*)")
+_RESPONSE, _ERROR = "qwen-code.api_response", "qwen-code.api_error"
 _SUMMED_UP = ("Read", "Grep", "glob", "list_directory")
 
 
@@ -55,7 +55,7 @@ class ChatRecords:
 
 def _note_responses(turn: Turn, events: list[Event]) -> Iterator[Usage]:
     for event in events:
-        if event["event.name"] != "qwen-code.api_response":
+        if event["event.name"] != _RESPONSE:
             continue
         if event.get("subagent_name"):
             turn.used(event["model"])
@@ -86,12 +86,14 @@ def _note_messages(turn: Turn, records: list[Event]) -> None:
 
 def _excuse_unseen_waits(turn: Turn, events: list[Event], timeout: float) -> None:
     """Running out of time is an outage if waits that could not be added to the time took over a tenth of it."""
-    starts = [(each["promptId"], each["startedAt"] / 1000) for each in events if each.get("phase") == "started"]
-    end = min((start for _, start in starts), default=0) + turn.waits.worked + turn.waits.passed
+    starts = [each for each in events if each.get("phase") == "started"]
+    outcomes = {each["execution_id"]: each["event.name"] for each in events if "execution_id" in each}
+    end = min((each["startedAt"] for each in starts), default=0) + 1000 * (turn.waits.worked + turn.waits.passed)
     waited = 0.0
-    for error in (each for each in events if each["event.name"] == "qwen-code.api_error"):
-        failed = datetime.fromisoformat(error["event.timestamp"]).timestamp()
-        retries = (start for prompt, start in starts if prompt == error["prompt_id"] and start >= failed)
-        waited += min(retries, default=end) - failed + error["duration_ms"] / 1000
-    if (unseen := waited - turn.waits.seconds) > timeout / 10:
+    for number, start in enumerate(starts, 1):
+        if (outcome := outcomes.get(start["executionId"])) != _RESPONSE:
+            # A request that broke off has no outcome. Nor has one that was under way, which was not tried again.
+            retries = (each["startedAt"] for each in starts[number:] if each["promptId"] == start["promptId"])
+            waited += next(retries, end if outcome == _ERROR else start["startedAt"]) - start["startedAt"]
+    if (unseen := waited / 1000 - turn.waits.seconds) > timeout / 10:
         turn.fail("outage", f"ran out of time after it waited {unseen:.0f} s for the model")

@@ -10,8 +10,11 @@ from typing import Any
 from skilled.contract.evidence import FaultError
 from skilled.plugin import Model
 from skilled.plugin.credentials import access, header_secrets
-from skilled_plugins.engines.agent_cli.account import Account, configured
-from skilled_plugins.engines.agent_cli.user_files import read_commented_json, read_env_file
+from skilled_plugins.engines.agent_cli.account import Account, configured, read_settings
+from skilled_plugins.engines.agent_cli.named_files import with_named_files
+from skilled_plugins.engines.agent_cli.preferences import matching
+from skilled_plugins.engines.agent_cli.user_files import read_env_file
+from skilled_plugins.engines.json_text import parse_commented_json
 from skilled_plugins.engines.qwen_code import settings
 
 DEFAULT_MODEL = "qwen3.7-max"
@@ -24,6 +27,7 @@ _ADDRESSES = {
 }
 _VENDORS = {"openai": "openai", "openai-responses": "openai", "anthropic": "anthropic", "gemini": "gemini"}
 """By the CLI's kinds of authentication that need no more than a key."""
+_CERTIFICATES = "NODE_EXTRA_CA_CERTS"
 _REFERENCE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 
 
@@ -44,7 +48,7 @@ class _User:
 
     def __init__(self) -> None:
         folder = Path(os.environ.get("QWEN_HOME") or Path.home() / ".qwen").expanduser()
-        written = read_commented_json(folder / "settings.json")
+        written = read_settings(folder / "settings.json", parse_commented_json)
         files = [read_env_file(path) for path in (folder / ".env", Path.home() / ".env")]
         self._sources: list[Mapping[str, str]] = [os.environ, *files, written.get("env") or {}]
         self.variables = {name: value for source in reversed(self._sources) for name, value in source.items() if value}
@@ -131,16 +135,18 @@ def find_account(model: Model) -> Account:
         return Account(route.provider, name, has_credential=False, preferences=preferences)
     if not name and route.provider != "dashscope" and route.address == _ADDRESSES.get(route.provider):
         raise FaultError("setup", f"Qwen Code has no default model for '{route.provider}'. Name one with --model")
-    return Account(
+    certificates = matching(user.variables, _CERTIFICATES)
+    account = Account(
         route.provider,
         name or DEFAULT_MODEL,
-        {settings.KEY_VARIABLE: route.key},
+        {settings.KEY_VARIABLE: route.key, **certificates},
         settings={"auth_type": route.auth_type, "headers": headers},
         hidden=header_secrets(headers),
         endpoint=route.address,
         protocol=_VENDORS[route.auth_type],
         preferences=preferences,
     )
+    return with_named_files(account, certificates)
 
 
 def _choose(model: Model, user: _User) -> _Route:

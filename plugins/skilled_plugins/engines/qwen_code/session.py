@@ -96,7 +96,8 @@ class QwenSession(CliSession):
         return {
             "approval-mode": "default",
             "core-tools": ",".join(_READING_TOOLS),
-            "exclude-tools": "agent,web_search,tool_search,tool_call,task_stop" + ",skill" * (not self._task.skill_folders),
+            "exclude-tools": "agent,web_search,tool_search,tool_call,task_stop"
+            + ",skill" * (not self._task.skill_folders),
             "system-prompt": f"Do as the user asks. Your working directory is {self._sandbox.workspace}.",
             "json-schema": json.dumps(self._task.output_schema),
         }

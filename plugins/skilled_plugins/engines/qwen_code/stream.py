@@ -101,7 +101,9 @@ class QwenStream(MessageStream):
         if reason == "cancelled":
             return
         turn.finished, turn.lingers, self._all_counted = True, False, True
-        turn.denied += [self.tool_names.get(each["tool_name"], each["tool_name"]) for each in event["permission_denials"]]
+        turn.denied += [
+            self.tool_names.get(each["tool_name"], each["tool_name"]) for each in event["permission_denials"]
+        ]
         if reason == "model_refusal":
             turn.fail("infrastructure", "the provider's safety filter stopped a reply")
         elif reason == "max_turns" or self._turns.is_over:

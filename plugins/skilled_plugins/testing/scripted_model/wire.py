@@ -103,9 +103,16 @@ def _responses(step: Step, request: Request) -> Wire:
     whole = head | ending | {"output": items, "usage": step.usage and _response_usage(step.usage)}
     return whole, [
         {"type": "response.created", "response": head | {"status": "in_progress"}},
-        *({"type": "response.output_item.done", "output_index": n, "item": i} for n, i in enumerate(items)),
+        *(event | {"output_index": index} for index, item in enumerate(items) for event in _item_events(item)),
         {"type": f"response.{ending['status']}", "response": whole},
     ]
+
+
+def _item_events(item: Json) -> list[Json]:
+    """Some clients read a message's text only from its deltas."""
+    added = {"type": "response.output_item.added", "item": item | {"content": []}}
+    deltas = [{"type": "response.output_text.delta", "delta": part["text"]} for part in item.get("content", ())]
+    return [*[added] * bool(deltas), *deltas, {"type": "response.output_item.done", "item": item}]
 
 
 def _response_usage(tokens: Tokens) -> Json:
