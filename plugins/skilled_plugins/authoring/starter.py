@@ -113,4 +113,5 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
 def is_manual(skill: Path) -> bool:
     """Whether the Skill is only ever called by name, so that a trigger test could not pass."""
     files = Tree({"SKILL.md": File(SkillMd.read(skill).text.encode())})
-    return any(each.intended and each.loads_by_name for each in obstacles(files, installed_listings()))
+    found = obstacles(files, installed_listings())
+    return any(each.intended and each.loads_by_name and not each.until_touched for each in found)

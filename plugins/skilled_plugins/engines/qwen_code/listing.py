@@ -33,7 +33,8 @@ class QwenListing(SkillListing):
         if not (frontmatter.description and frontmatter.value("name")):
             yield Obstacle("SKILL.md lacks frontmatter with a name and a description, so Qwen Code does not list it")
         elif paths and not isinstance(paths, list):
-            yield Obstacle("'paths' is not a list, so Qwen Code does not load it. Write it as [pattern, ...]", "paths")
+            message = "'paths' is not a list, so Qwen Code does not load it. Write it as [pattern, ...]"
+            yield Obstacle(message, "paths", intended=True)  # Other agents take it so.
         elif paths:
             message = (
                 "with 'paths', Qwen Code does not list it until the agent's file tools touch a matching file. "
