@@ -41,19 +41,27 @@ class CliEngine(Engine):
         """Why the agent cannot be confined on this machine."""
         return confinement.obstacle(sandbox)
 
+    def efforts(self, account: Account) -> Sequence[str]:
+        """The levels that a suite may ask for."""
+        return ()
+
     def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
         """Those that a request would have. An effort that the suite asks for and would not get is refused."""
-        if account.suite_effort:
-            raise SkilledError(f"{self.cli.title} cannot be given an effort. Remove '{account.suite_effort}'.")
-        return account.model, None
+        if account.suite_effort not in (None, *(levels := self.efforts(account))):
+            fix = f"Choose one of: {', '.join(levels)}." if levels else "It cannot be given any, so remove it."
+            raise SkilledError(f"{self.cli.title} has no effort '{account.suite_effort}'. {fix}")
+        return account.model, account.suite_effort
+
+    def warnings(self, account: Account) -> list[str]:
+        """What to tell the user before a run."""
+        no_limit = f"{self.cli.title} cannot enforce max_turns, so only timeout_seconds ends an agent that loops"
+        return [] if self.capabilities.enforces_max_turns else [no_limit]
 
     def applied(self, sandbox: Sandbox, account: Account, version: str) -> Applied:
         """What `check` reports once nothing is in the way."""
         model, effort = self.model_and_effort(sandbox, account)
-        no_limit = f"{self.cli.title} cannot enforce max_turns, so only timeout_seconds ends an agent that loops"
-        warnings = [] if self.capabilities.enforces_max_turns else [no_limit]
         protocol = account.protocol or self.cli.protocol
-        return Applied(protocol, account.provider, model, version, account.details, warnings, effort)
+        return Applied(protocol, account.provider, model, version, account.details, self.warnings(account), effort)
 
     @property
     def cli(self) -> Cli:

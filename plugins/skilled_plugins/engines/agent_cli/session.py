@@ -1,12 +1,14 @@
 """The base of a conversation with an agent's command-line program."""
 
 import json
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import ClassVar
 
 from skilled.contract.file import SentPicture
-from skilled.contract.tree import FOLDER, Tree
+from skilled.contract.tree import FOLDER, File, Tree
 from skilled.contract.usage import Usage
 from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled_plugins.engines.agent_cli import confinement, mcp
@@ -29,6 +31,8 @@ class CliSession(ABC):
 
     cli: ClassVar[Cli]
     stream: ClassVar[type[Stream]]
+    noise: ClassVar[re.Pattern[bytes] | None] = None
+    """What the CLI prints on standard error that says nothing about a trial."""
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         self._sandbox, self._task, self._account, self._confined = sandbox, task, account, confined
@@ -45,6 +49,7 @@ class CliSession(ABC):
         turn.unreachable = unreachable(account.endpoint, self._sandbox.on_host or self._task.limited_network)
         stream = self.stream(turn)
         done = self._run(self._command(account, self._argv(account), self._stdin(message), timeout), stream)
+        done = replace(done, stderr=self.noise.sub(b"", done.stderr)) if self.noise else done
         self._id = stream.session_id or self._id
         return reply(turn, done, timeout, self._close(stream, done))
 
@@ -58,7 +63,7 @@ class CliSession(ABC):
 
     @abstractmethod
     def _env(self, account: Account) -> dict[str, str]:
-        """The CLI's own variables. Those of the account and of the MCP servers are added."""
+        """The CLI's own variables. The user's, the account's and the MCP servers' are added."""
 
     @abstractmethod
     def _files(self, account: Account) -> Tree:
@@ -83,6 +88,23 @@ class CliSession(ABC):
         """Those that go with the next message."""
         return () if self._id else self._task.pictures
 
+    def _picture_files(self, folder: str = ".skilled") -> dict[str, File]:
+        """The same, for a CLI that attaches files."""
+        return {
+            f"{folder}/picture-{number}.{each.media_type.removeprefix('image/')}": File(each.data)
+            for number, each in enumerate(self._pictures, 1)
+        }
+
+    def _judges_skills(self, folder: str) -> dict[str, File]:
+        """Links to them from a folder of the home, for a judge that takes no Skill from its workspace."""
+        root, folders = self._sandbox.workspace, self._task.skill_folders if self._task.output_schema else {}
+        return {f"{folder}/{name}": File(f"{root}/{each}".encode(), "link") for name, each in folders.items()}
+
+    def _preferred_variables(self, account: Account) -> dict[str, str]:
+        """The user's own, which give way to the suite's."""
+        own = account.preferences.variables
+        return {name: value for name, value in own.items() if name not in self._task.variables}
+
     def _with_schema(self, message: str) -> str:
         """For a CLI that cannot be given a judge's schema in any other way."""
         if not (schema := self._task.output_schema):
@@ -100,6 +122,7 @@ class CliSession(ABC):
 
     def _command(self, account: Account, argv: Sequence[str], stdin: str, timeout: float) -> Command:
         env = {
+            **self._preferred_variables(account),
             **self._env(account),
             **naming_variables(account, self._sandbox.home),
             **account.env,

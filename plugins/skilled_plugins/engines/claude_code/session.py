@@ -151,8 +151,7 @@ class ClaudeSession(CliSession):
 
     def _env(self, account: Account) -> dict[str, str]:
         home = self._sandbox.home
-        env = _ENV | self._preferred_variables(account)
-        env |= {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
+        env = _ENV | {"CLAUDE_ENV_FILE": f"{self._own}/shell.sh", "CLAUDE_CODE_TMPDIR": f"{home}/tmp"}
         if self._task.output_schema:
             env["CLAUDE_CODE_DISABLE_CLAUDE_MDS"] = "1"
         if self._task.plugin_folders:
@@ -162,9 +161,9 @@ class ClaudeSession(CliSession):
         return env
 
     def _preferred_variables(self, account: Account) -> dict[str, str]:
-        """The user's variables give way to the suite's, and to its effort, which their own would overrule."""
-        overruled = {*self._task.variables, *([EFFORT] if account.suite_effort else [])}
-        return {name: value for name, value in account.preferences.variables.items() if name not in overruled}
+        """The user's own effort would overrule the suite's."""
+        own = super()._preferred_variables(account)
+        return {name: value for name, value in own.items() if name != EFFORT or not account.suite_effort}
 
     def _files(self, account: Account) -> Tree:
         credentials = {*account.env.keys() & {*account.secrets, "ANTHROPIC_CUSTOM_HEADERS"}}
@@ -179,9 +178,7 @@ class ClaudeSession(CliSession):
         files[".skilled/shell.sh"] = File("\n".join(shell).encode())
         files[".skilled/settings.json"] = File(json.dumps(self._settings()).encode())
         files[".skilled/mcp.json"] = File(json.dumps({"mcpServers": servers}).encode())
-        for name, folder in self._task.skill_folders.items() if self._task.output_schema else ():
-            files[f"{SKILLS}/{name}"] = File(f"{self._sandbox.workspace}/{folder}".encode(), "link")
-        return files
+        return Tree(files | self._judges_skills(SKILLS))
 
     def _settings(self) -> dict[str, Any]:
         ours = [f"**/{folder}/**" for folder in (PLUGINS, NESTED)]

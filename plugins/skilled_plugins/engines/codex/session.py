@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
 
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
@@ -37,17 +36,13 @@ _NOISE = re.compile(
 class CodexSession(CliSession):
     """A conversation with Codex."""
 
-    cli, stream = CLI, CodexStream
+    cli, stream, noise = CLI, CodexStream, _NOISE
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         super().__init__(sandbox, task, account, confined)
         self._rollouts = Rollouts(sandbox)
         # Told to hide a path itself, Codex reads its start-up files through a confined helper, which takes a second.
         self._is_masked = confined and bool(task.hidden_paths) and confinement.can_nest(sandbox)
-
-    def _run(self, command: Command, stream: Stream) -> Completed:
-        done = super()._run(command, stream)
-        return replace(done, stderr=_NOISE.sub(b"", done.stderr))
 
     def _close(self, stream: Stream, done: Completed) -> Usage:
         usage = self._rollouts.read(stream.turn, self._id)
@@ -63,12 +58,6 @@ class CodexSession(CliSession):
         resume = ["resume", self._id] if self._id else []
         pictures = [f"--image={self._sandbox.home}/{path}" for path in self._picture_files()]
         return [CLI.command, "exec", *pictures, "--json", "--skip-git-repo-check", *schema, *resume, "-"]
-
-    def _picture_files(self) -> dict[str, File]:
-        return {
-            f".skilled/picture-{number}.{each.media_type.removeprefix('image/')}": File(each.data)
-            for number, each in enumerate(self._pictures, 1)
-        }
 
     def _env(self, account: Account) -> dict[str, str]:
         wanted = config.STEP_LOG if self._task.stop_on_activation else config.LOG
