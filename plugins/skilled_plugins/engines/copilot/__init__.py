@@ -1,0 +1,67 @@
+"""The `copilot` engine."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from skilled.errors import SkilledError
+from skilled.plugin import Capabilities, Program, Sandbox
+from skilled.plugin.conventions import Conventions
+from skilled.plugin.skill_layout import levels_up
+from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
+from skilled_plugins.engines.copilot import login
+from skilled_plugins.engines.copilot.listing import CopilotListing
+from skilled_plugins.engines.copilot.session import CopilotSession
+
+_EFFORTS = ("low", "medium", "high", "xhigh", "max")
+
+
+class Copilot(CliEngine):
+    """Runs the GitHub Copilot CLI as the agent."""
+
+    conventions = Conventions(
+        providers=["github"],
+        # Not .github, whose workflows may be the work that is judged. As a judge, it is told to read nothing there.
+        settings=[".agents", ".claude", ".copilot", "AGENTS.md", "CLAUDE.md", "GEMINI.md"],
+        skill_folders=CopilotListing.folders,
+        tools={
+            "shell": ["Bash"],
+            "read": ["Read"],
+            "write": ["create", "edit", "apply_patch"],
+            "list": ["glob"],
+            "search": ["Grep"],
+            "skill": ["Skill"],
+        },
+    )
+    skill_listing = CopilotListing()
+    session = CopilotSession
+
+    @property
+    def capabilities(self) -> Capabilities:
+        return replace(USUAL_CAPABILITIES, enforces_max_turns=True, takes_pictures=True)
+
+    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
+        """It searches folders within its own, so a Skill can lie deep enough to keep clear of the case's files."""
+        return self.skill_folder("_/" * (levels_up(shared) - 2) + name)
+
+    def programs(self) -> Sequence[Program]:
+        return [replace(program, unpacks_to="COPILOT_PKG_CACHE_HOME") for program in super().programs()]
+
+    def find_account(self) -> Account:
+        return login.find_account(self.model)
+
+    def find_address(self) -> str | None:
+        return login.find_address(self.model)
+
+    def model_addresses(self) -> Sequence[str]:
+        return [address] if (address := self.find_address()) else login.github_addresses()
+
+    def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
+        model = account.env.get("COPILOT_PROVIDER_WIRE_MODEL") or account.model
+        if account.endpoint and not model:
+            raise SkilledError("Copilot needs a model's name for a provider of your own. Give it with --model.")
+        # For Anthropic's protocol it would turn the two lowest into 'high'.
+        levels = _EFFORTS if account.protocol == "anthropic" else ("none", "minimal", *_EFFORTS)
+        if account.suite_effort not in (None, *levels):
+            raise SkilledError(f"Copilot has no effort '{account.suite_effort}'. Choose one of: {', '.join(levels)}.")
+        return model, account.suite_effort

@@ -1,0 +1,77 @@
+"""The settings.json and mcp-config.json of a trial."""
+
+import os
+import posixpath
+import shlex
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from skilled.contract.tree import File, Tree, parents
+from skilled.plugin import Sandbox, Task
+from skilled.plugin.frontmatter import Frontmatter
+from skilled_plugins.engines.agent_cli import mcp
+from skilled_plugins.engines.agent_cli.account import Account
+
+Settings = dict[str, Any]
+SKILL_FOLDERS = (".agents/skills", ".github/skills", ".claude/skills")
+BUNDLED_SKILLS = ("customize-cloud-agent", "discover-resources", "github-pr-media")
+_AGENT_FOLDERS = (".github/agents", ".claude/agents")
+OUTPUT_COPY = ".skilled/copilot-output"
+_CLEAN_ROOM: Settings = {
+    "autoUpdate": False,
+    "memory": False,
+    "remoteExport": False,
+    "continueOnAutoMode": False,
+    "customAgents": {"defaultLocalOnly": True},
+    "dynamicRetrieval": {"skills": False},  # The list of Skills would depend on the prompt and on a remote switch.
+    "ide": {"autoConnect": False},
+}
+# It counts no reply that may have loaded the Skill, so it never holds a call that is within the limit.
+_STEPS = r'/^\{"type":"assistant.message",.*"toolRequests":\[\{/ && !/"agentId":|"name":"skill"|SKILL\.md/ {steps++}'
+
+
+def trial_settings(sandbox: Sandbox, task: Task, account: Account) -> Settings:
+    """Outside a repository, the CLI takes Skills and subagents from every folder above the workspace."""
+    spellings = {sandbox.workspace, os.path.realpath(sandbox.workspace) if sandbox.on_host else sandbox.workspace}
+    above = sorted({"/", *(folder for path in spellings for folder in parents(path) if folder)})
+    ignored = [posixpath.join(folder, each) for folder in above for each in (*SKILL_FOLDERS, ".claude/commands")]
+    subagents = account.preferences.settings.get("subagents", {})
+    inherited = _subagents_in(above) if sandbox.on_host else []
+    return {
+        **account.preferences.settings,
+        **_CLEAN_ROOM,
+        "ignoredSkillsLocations": ignored,
+        "disabledSkills": [name for name in BUNDLED_SKILLS if name not in task.skill_folders],
+        "subagents": subagents | {"disabledSubagents": [*subagents.get("disabledSubagents", ()), *inherited]},
+        "hooks": {"preToolUse": [{"type": "command", "bash": _hold_at_turn_limit(sandbox, task)}]},
+    }
+
+
+def _subagents_in(folders: Sequence[str]) -> list[str]:
+    """Their names, which are those of their files or in their frontmatter."""
+    names = []
+    for path in (path for folder in folders for own in _AGENT_FOLDERS for path in Path(folder, own).glob("**/*.md")):
+        with suppress(OSError):
+            named = Frontmatter(Tree({"SKILL.md": File(path.read_bytes())})).value("name")
+            names += [path.stem.removesuffix(".agent"), *([named] if isinstance(named, str) else [])]
+    return sorted(set(names))
+
+
+def _hold_at_turn_limit(sandbox: Sandbox, task: Task) -> str:
+    """The CLI has no turn limit, and would ask its model again before a signal reached it."""
+    is_spent = ["awk", f"{_STEPS} END {{exit steps < {task.max_turns}}}", f"{sandbox.home}/{OUTPUT_COPY}"]
+    return f"{shlex.join(is_spent)} && sleep 20; true"
+
+
+def mcp_settings(servers: Sequence[mcp.Server]) -> Settings:
+    return {"mcpServers": {server.name: _entry(server) | {"tools": ["*"]} for server in servers}}
+
+
+def _entry(server: mcp.Server) -> Settings:
+    if server.url:
+        headers = {header: f"${{{name}}}" for header, name in server.headers.items()}
+        return {"type": "http", "url": server.url, "headers": headers}
+    env = {name: f"${{{name}}}" for name in server.env}
+    return {"type": "local", "command": server.argv[0], "args": list(server.argv[1:]), "env": env}

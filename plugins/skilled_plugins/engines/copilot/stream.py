@@ -1,0 +1,194 @@
+"""Reading `copilot --output-format json`."""
+
+from collections.abc import Sequence
+
+from skilled.contract.evidence import Cause, ToolCall
+from skilled.contract.usage import Usage
+from skilled.plugin import Completed
+from skilled_plugins.engines.agent_cli.stream import Stream
+from skilled_plugins.engines.agent_cli.turn import Event, Turn
+from skilled_plugins.engines.copilot.record import usage_of
+from skilled_plugins.provider_errors import cause_of
+
+MASK = "******"
+_CAUSES: dict[str, Cause] = {"context_limit": "agent", "quota": "setup", "rate_limit": "outage"}
+
+
+class CopilotStream(Stream):
+    """Reads the events of one turn into a `Turn`."""
+
+    tool_names = {"bash": "Bash", "view": "Read", "grep": "Grep", "rg": "Grep", "skill": "Skill"}  # noqa: RUF012
+
+    def __init__(self, turn: Turn) -> None:
+        super().__init__(turn)
+        self.recorded: Sequence[Event] = ()
+        """This turn's part of the CLI's record, which is to be set before `close`."""
+        self._failure: Event | None = None
+        """The request that failed last, until the model answers again."""
+        self._failures = self._answers = 0
+        self._is_aborted = self._has_more_to_do = False
+        self._unsaid: list[str] = []
+        """The text of a reply that met the token limit comes only in pieces, and the next reply goes on from it."""
+        self._pieces: list[str] = []
+        self._said: dict[str, tuple[int, str]] = {}
+        """For each message's id, its place in the transcript and its text as printed."""
+
+    def read(self, event: Event) -> None:
+        kind, data, is_main = event.get("type", ""), event.get("data") or {}, not event.get("agentId")
+        if any(MASK in name for name in (kind, *event, *data)):
+            self.turn.fail("setup", "it masks its key wherever that occurs in its output. Give it a longer key")
+        self._answers += kind == "model.call_finished" and data["outcome"] == "success"
+        if self.turn.fault or self._is_aborted:
+            return  # It goes on printing while it is being stopped.
+        if is_main:
+            self._read_session(kind, data)
+            self._read_step(kind, data)
+        match kind:
+            case "assistant.message":
+                self._message(data, is_main)
+            case "tool.execution_complete":
+                self._end_call(data["toolCallId"], *_outcome(data))
+            case "model.call_failure":
+                self._failed(data)
+            case "assistant.turn_retry":
+                self.turn.waits.add(0)  # It says so only once the wait is over.
+            case "subagent.failed" | "session.error" if self._failure and not is_main:
+                self.turn.subagent_failed(self._cause(data), _complaint(self._failure))
+            case "result":
+                self.turn.finished, self.turn.lingers = bool(self._answers), False
+                self.session_id = event["sessionId"]
+
+    def _read_session(self, kind: str, data: Event) -> None:
+        turn = self.turn
+        match kind:
+            case "session.mcp_servers_loaded":
+                self._check_servers(data["servers"])
+            case "session.skills_loaded":
+                bundled = [each["name"] for each in data["skills"] if each["source"] == "builtin" and each["enabled"]]
+                turn.warnings += [f"Copilot's own Skill '{name}' could not be switched off" for name in bundled]
+            case "session.auto_mode_resolved":
+                turn.served_by(data["chosenModel"])  # Every other event has only the model that was asked for.
+            case "session.error":
+                turn.fail(self._cause(data), data["message"])
+                turn.finished = True
+            case "abort":
+                self._is_aborted = True
+
+    def _read_step(self, kind: str, data: Event) -> None:
+        turn = self.turn
+        match kind:
+            case "assistant.turn_start":
+                turn.started, turn.finished, turn.lingers = True, False, False
+                turn.skill.begin_step()
+            case "assistant.message_delta":
+                turn.heard()
+                self._pieces.append(data["deltaContent"])
+            case "assistant.turn_end":
+                self._unsaid, self._pieces = self._unsaid + self._pieces, []
+                self._check_turn_limit()
+            case "assistant.idle" if self._answers and not (self._has_more_to_do or data.get("aborted")):
+                turn.finished = turn.lingers = True  # It exits once its background commands have.
+
+    def close(self, done: Completed) -> Usage:
+        turn = self.turn
+        if done.ended == "timeout" and self._failure and not turn.triggered:
+            turn.fail("outage", f"ran out of time while it waited for the model ({turn.last_outage})")
+        turn.say("".join(self._unsaid))
+        try:
+            self._unmask()
+            return super().close(done)
+        except (LookupError, TypeError, AttributeError, ValueError) as error:
+            turn.fail("infrastructure", f"cannot read its record of the conversation ({error!r})")
+            return Usage()
+
+    def _usage(self) -> Usage:
+        requests = [event["data"]["usage"] for event in self.recorded if event["type"] == "session.usage_record"]
+        for request in requests:
+            self.turn.used(request.get("model"))
+            if request.get("contentFilterTriggered") or request.get("finishReason") in ("content_filter", "refusal"):
+                self.turn.fail("infrastructure", "the provider's safety filter stopped a reply")
+        return usage_of([*requests, *[{}] * (self._answers - len(requests))])
+
+    def _check_servers(self, servers: Sequence[Event]) -> None:
+        wanted = {server.name for server in self.turn.task.mcp_servers}
+        for server in servers:
+            if server["name"] in wanted and server["status"] not in ("connected", "pending"):
+                reason = server.get("error") or f"its status is '{server['status']}'"
+                self.turn.fail("setup", f"the MCP server '{server['name']}' did not start: {reason}")
+
+    def _message(self, data: Event, is_main: bool) -> None:
+        turn, calls = self.turn, [_call(each) for each in data.get("toolRequests") or ()]
+        turn.heard()
+        self._failure, self._failures = None, 0
+        if is_main:
+            turn.requests += not data.get("chunkIndex")
+            turn.say(text := "".join([*self._unsaid, data["content"]]))
+            if text.strip():
+                self._said[data["messageId"]] = len(turn.transcript) - 1, "".join(self._unsaid)
+            self._unsaid, self._pieces, self._has_more_to_do = [], [], bool(calls)
+        for call in calls:
+            self._begin_call(call, data["messageId"] if is_main else None)
+        # A step that may load a Skill is let run, so that the load is seen.
+        if is_main and not any(call.name == "skill" or "SKILL.md" in str(call.arguments) for call in calls):
+            self._check_turn_limit()
+
+    def _check_turn_limit(self) -> None:
+        if self._has_more_to_do and self._turns.is_spent:
+            self.turn.fail("turn_limit", f"reached the limit of {self.turn.task.max_turns} turns")
+
+    def _failed(self, data: Event) -> None:
+        turn, status = self.turn, data.get("statusCode")
+        self._failure, self._pieces = data, []
+        self._failures += 1
+        if self._cause(data) == "agent":
+            return  # The context is full, and the CLI may yet shorten it.
+        turn.retrying(self._failures, status, message := _complaint(data))
+        turn.waits.add(0)
+        if status == 429 and not turn.answered:
+            turn.fail("outage", message)  # The wait may be long, and the run shares it among all trials.
+
+    def _cause(self, data: Event) -> Cause:
+        if known := _CAUSES.get(data.get("errorType", "")) if "message" in data else None:
+            return known
+        if self._failure:
+            return cause_of(self._failure.get("statusCode"), _complaint(self._failure), self.turn.answered)
+        if status := data.get("statusCode"):
+            return cause_of(status, data["message"], self.turn.answered)
+        return "infrastructure" if self.turn.started else "setup"
+
+    def _unmask(self) -> None:
+        """What it prints has ****** for all that looks like a credential, even `Bearer YOUR_TOKEN` in an answer."""
+        transcript = self.turn.transcript
+        calls = {each.tool_call.id: each.tool_call for each in transcript if each.tool_call}
+        results = {each.tool_result.call_id: each.tool_result for each in transcript if each.tool_result}
+        for event in self.recorded:
+            data = event["data"]
+            if event["type"] == "tool.execution_complete" and data["toolCallId"] in results:
+                results[data["toolCallId"]].content = _outcome(data)[0]
+            if event["type"] != "assistant.message":
+                continue
+            if said := self._said.get(data["messageId"]):
+                transcript[said[0]].content = said[1] + data["content"]
+            for call in map(_call, data.get("toolRequests") or ()):
+                if call.id in calls:
+                    calls[call.id].arguments = call.arguments
+        self.turn.final_message = next((str(e.content) for e in reversed(transcript) if e.role == "assistant"), "")
+
+
+def _call(request: Event) -> ToolCall:
+    name, arguments = request["name"], request.get("arguments")
+    if request.get("mcpServerName"):
+        name = f"mcp__{request['mcpServerName']}__{request['mcpToolName']}"
+    elif name == "view" and isinstance(arguments, dict):
+        arguments = {"file_path" if key == "path" else key: value for key, value in arguments.items()}
+    return ToolCall(id=request["toolCallId"], name=name, arguments=arguments)
+
+
+def _outcome(data: Event) -> tuple[str, bool]:
+    """A tool's output, and whether it failed. The CLI calls a command a success whatever its exit code."""
+    output = (data.get("result") or {}).get("content") or (data.get("error") or {}).get("message") or ""
+    return output, not data["success"] or bool((data.get("shellExecution") or {}).get("exitCode"))
+
+
+def _complaint(failure: Event) -> str:
+    return f"{failure.get('statusCode') or ''} {failure.get('errorMessage') or 'no reply'}".strip()
