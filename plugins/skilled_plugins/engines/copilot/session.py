@@ -9,7 +9,6 @@ from typing import cast
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
 from skilled.plugin import Completed, Sandbox, Task
-from skilled.plugin.credentials import SHORTEST
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
@@ -32,6 +31,7 @@ _OPTIONS = (
     *("--output-format=json", "--allow-all", "--no-ask-user"),
     *("--disable-builtin-mcps", "--disable-client-telemetry", "--no-remote-export"),
 )
+_SHORTEST_MASKED = 16
 _READING_TOOLS = ("view", "grep", "rg", "glob")
 # npm's launcher dies of an interrupt at once. `tee` stays until the CLI itself has written its record and gone.
 _LAUNCH = 'trap "" INT; copy=$1; shift; { "$@"; echo $? >"$copy.code"; } | tee "$copy"; exit "$(cat "$copy.code")"'
@@ -58,7 +58,7 @@ class CopilotSession(CliSession):
     def _argv(self, account: Account) -> list[str]:
         task, home = self._task, self._sandbox.home
         # It masks these values even in the names of its events' fields, so a short one must not be among them.
-        long = [name for name, value in mcp.variables(self._servers).items() if len(value) >= SHORTEST]
+        long = [name for name, value in mcp.variables(self._servers).items() if len(value) >= _SHORTEST_MASKED]
         hidden = {TOKEN, *long} - {*task.variables}
         values = {
             "session-id": self._name,
