@@ -1,6 +1,5 @@
 """How Copilot reaches a model: through GitHub, or through a provider of the user's own."""
 
-import json
 import os
 import re
 import shutil
@@ -14,6 +13,7 @@ from skilled.plugin import Model
 from skilled.plugin.credentials import Access, access, header_secrets
 from skilled_plugins.engines.agent_cli.account import Account, configured, keychain, output_of, read_settings
 from skilled_plugins.engines.agent_cli.preferences import Preferences, matching
+from skilled_plugins.engines.json_text import parse_commented_json
 
 GITHUB = "github"
 TOKEN = "COPILOT_GITHUB_TOKEN"
@@ -26,7 +26,6 @@ _HOW_IT_ASKS = r"COPILOT_PROVIDER_(TYPE|WIRE_API|TRANSPORT|AZURE_API_VERSION|MOD
 _VENDORS = {"openai": "https://api.openai.com/v1", "anthropic": "https://api.anthropic.com"}
 _SETTINGS = ("effortLevel", "contextTier", "autoTier", "toolSearch", "contextManagementTools", "builtInAgents")
 _VARIABLES = ("COPILOT_AUTO_TIER", "COPILOT_OFFLINE", "COPILOT_TASK_WAIT_TIMEOUT_SECONDS", "SKILL_CHAR_BUDGET")
-_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//[^\n]*|/\*.*?\*/|,(?=\s*[}\]])', re.DOTALL)
 
 
 def find_account(model: Model) -> Account:
@@ -72,7 +71,8 @@ def _given(model: Model) -> Access:
     if found.api_key and not found.base_url:
         model = model.model_copy(update={"base_url": _VENDORS.get(str(found.provider))})
     if not (found := configured(model, GITHUB)).api_key:
-        raise FaultError("setup", f"the provider '{found.provider}' needs a key: set {found.provider}_API_KEY")
+        variable = f"{found.provider}_API_KEY".upper().replace("-", "_")
+        raise FaultError("setup", f"the provider '{found.provider}' needs a key: set {variable}")
     return found
 
 
@@ -132,6 +132,5 @@ def _set_variables() -> dict[str, str]:
 
 
 def _own(name: str) -> dict[str, Any]:
-    """One of the user's files, which may hold comments and trailing commas."""
     folder = Path(os.environ.get("COPILOT_HOME") or Path.home() / ".copilot")
-    return read_settings(folder / name, lambda text: json.loads(_COMMENT.sub(r"\1", text)))
+    return read_settings(folder / name, parse_commented_json)
