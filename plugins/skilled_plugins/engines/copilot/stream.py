@@ -154,7 +154,7 @@ class CopilotStream(Stream):
             return cause_of(self._failure.get("statusCode"), _complaint(self._failure), self.turn.answered)
         if status := data.get("statusCode"):
             return cause_of(status, data["message"], self.turn.answered)
-        return "infrastructure" if self.turn.started else "setup"
+        return "infrastructure" if self.turn.answered else "setup"
 
     def _unmask(self) -> None:
         """What it prints has ****** for all that looks like a credential, even `Bearer YOUR_TOKEN` in an answer."""
