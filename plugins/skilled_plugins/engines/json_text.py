@@ -5,12 +5,14 @@ import re
 from typing import Any
 
 _SURROGATE_ESCAPE = re.compile(rb"\\u[dD][89a-fA-F]")
-_STRING_OR_COMMENT = re.compile(r'("(?:\\.|[^"\\])*")|//.*|/\*[\s\S]*?\*/')
+_STRING = r'("(?:\\.|[^"\\])*")'
+_STRING_OR_COMMENT = re.compile(rf"{_STRING}|//.*|/\*[\s\S]*?\*/")
+_STRING_OR_LAST_COMMA = re.compile(_STRING + r"|,(?=\s*[}\]])")
 
 
 def parse_commented_json(text: str) -> Any:
-    """A settings file in which JavaScript's comments are allowed."""
-    return json.loads(_STRING_OR_COMMENT.sub(r"\1", text))
+    """A settings file in which JavaScript's comments and trailing commas are allowed."""
+    return json.loads(_STRING_OR_LAST_COMMA.sub(r"\1", _STRING_OR_COMMENT.sub(r"\1", text)))
 
 
 def parse_json(data: bytes) -> Any:

@@ -23,7 +23,7 @@ def unpack_on_host(
 
     One that fails is left to unpack itself in each trial, since a set-up step may yet install it.
     """
-    found = {}
+    found: dict[str, str] = {}
     for program in self_unpacking(programs, variables):
         named = {str(program.unpacks_to): folder}
         with contextlib.suppress(OSError, subprocess.SubprocessError):

@@ -17,7 +17,9 @@ from support.agents import AGENTS
 
 needs_copilot, slow = AGENTS["copilot"].needs, pytest.mark.slow
 NO_PROVIDER = dict.fromkeys(["COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_API_KEY", "COPILOT_MODEL"])
-PNG = base64.b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg==")
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+)
 LIKE_SECRETS = 'Send "Authorization: Bearer YOUR_TOKEN_HERE" with password=hunter2abc\\\nand {"token": "ghp_%s"}' % (
     "a" * 36
 )
@@ -103,7 +105,9 @@ def test_a_long_wait_is_left_to_the_run_and_never_to_the_agent(rig):
 def test_subagents_above_the_workspace_stay_out(rig):
     described = "---\nname: {0}\ndescription: {0}-AGENT\n---\nWork.\n".format
     session = rig.start("copilot", ["Hi."], files={".github/agents/own.agent.md": described("own")})
-    rig.write({".github/agents/a.agent.md": described("up"), ".claude/agents/b.md": described("b")}, rig.workspace.parent)
+    rig.write(
+        {".github/agents/a.agent.md": described("up"), ".claude/agents/b.md": described("b")}, rig.workspace.parent
+    )
     session.send("Hello", 120)
     sent = json.dumps(rig.model.requests[0].body)
     assert [name for name in ("own", "up", "b") if f"{name}-AGENT" in sent] == ["own"]
