@@ -101,6 +101,16 @@ _ROWS = [
         delegation=[{"tool": "agent", "input": {"description": "d", "prompt": "SUBTASK", "run_in_background": False}}],
         reading={"tool": "grep_search", "input": {"pattern": "fact"}},
     ),
+    Agent(
+        "copilot",
+        ".agents/skills",
+        ["copilot", "--allow-all", "--no-ask-user", "--output-format=json"],
+        address="/v1",
+        delegation=[
+            {"tool": "task", "input": {"name": "t", "description": "d", "prompt": "SUBTASK", "agent_type": "task"}}
+        ],
+        reading={"tool": "view", "input": {"path": "a"}},
+    ),
 ]
 AGENTS = {row.name: row for row in _ROWS}
 SKILL_FOLDERS = {row.name: row.skill_folder for row in _ROWS}

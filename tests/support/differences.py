@@ -13,8 +13,10 @@ ALLOWED = {
         r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{64}\b|(?<=create_time: ).*|(?<=turn_started_at_unix_ms: ).*",
         r"^.*(?:content-length|user_id\.account_uuid): .*\n",
         rf"^.*text: <system-reminder>\n.*\n# userEmail\n{_ANY}</system-reminder>\n+.*type: text\n",
+        r"(?<=<current_datetime>)[^<]*|(?<=prompt_cache_key: ).*|\S*(?=/\.copilot/session-state/)",
     ),
     "The Skills that come with the CLI": (
+        r"^<skill>\n.*\n.*\n  <location>builtin</location>\n</skill>\n",
         r"^<skill>\n<name>\n.*\n</name>\n<description>\n[^<]*</description>\n<location>\nbundled\n.*\n</skill>\n",
         r"(?<=^- greet: Greets sailors\n)(?:(?!body\.|<).+\n)+",
         rf"^(?:Before writing a script, load the `workflow-authoring`|# Workflow authoring reference){_ANY}"

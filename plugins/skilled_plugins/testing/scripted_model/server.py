@@ -90,6 +90,9 @@ class ScriptedModel:
             "ANTHROPIC_API_KEY": "scripted-anthropic-key",
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "OPENAI_API_KEY": "scripted-openai-key",
+            "COPILOT_PROVIDER_BASE_URL": f"{self.url}/v1",
+            "COPILOT_PROVIDER_API_KEY": "scripted-copilot-key",
+            "COPILOT_MODEL": "scripted",
             "GOOGLE_GEMINI_BASE_URL": self.url,
             "GEMINI_API_KEY": "scripted-gemini-key",
         }

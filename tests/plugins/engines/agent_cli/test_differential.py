@@ -260,7 +260,31 @@ QWEN_USERS = {
         model={"name": "gpt-5.5"},
     ),
 }
-USERS = {"claude_code": CLAUDE_USERS, "codex": CODEX_USERS, "qwen_code": QWEN_USERS}
+COPILOT_USERS = {
+    "a gateway, and the suite's model and effort": User(
+        ["body.model: gpt-5.4", "reasoning_effort: high", "x-team: blue-team"],
+        {"COPILOT_PROVIDER_HEADERS": "X-Team: blue-team"},
+        {".copilot/settings.json": '// Mine\n{"model": "gpt-5-mini", "effortLevel": "low",}'},
+        flags=["--model=gpt-5.4", "--reasoning-effort=high"],
+        model={"name": "gpt-5.4", "effort": "high"},
+    ),
+    "a deployment on Azure, and a command for the key": User(
+        ["path: /azure/openai/v1/responses", "body.model: house-model", "api-key: printed-key", "OWN NOTES"],
+        {"COPILOT_PROVIDER_TYPE": "azure", "COPILOT_PROVIDER_BASE_URL": "URL/azure", "COPILOT_MODEL": None}
+        | {"COPILOT_PROVIDER_MODEL_ID": "gpt-5.5", "COPILOT_PROVIDER_WIRE_MODEL": "house-model"}
+        | {"COPILOT_PROVIDER_WIRE_API": "responses", "COPILOT_PROVIDER_API_KEY_COMMAND": "echo printed-key"},
+        {".copilot/settings.json": '{"effortLevel": "low"}'},
+        project={".github/copilot-instructions.md": "OWN NOTES"},
+    ),
+    "Anthropic's protocol, offline": User(
+        ["path: /v1/messages", "effort: low"],
+        {"COPILOT_PROVIDER_TYPE": "anthropic", "COPILOT_PROVIDER_BASE_URL": "URL/", "COPILOT_OFFLINE": "true"}
+        | {"COPILOT_MODEL": "claude-sonnet-5"},
+        flags=["--reasoning-effort=low"],
+        model={"effort": "low"},
+    ),
+}
+USERS = {"copilot": COPILOT_USERS, "claude_code": CLAUDE_USERS, "codex": CODEX_USERS, "qwen_code": QWEN_USERS}
 """Each agent has some, and its first is tried even if the agent starts slowly."""
 
 
