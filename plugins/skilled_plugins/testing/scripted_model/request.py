@@ -15,6 +15,7 @@ _LISTED_SKILL = re.compile(r"^- (\S+?)(?: \((?!file: )(.*?)\))?(?::(?: (.*?))??)
 _TAGGED_SKILL = re.compile(
     r"<skill>\s*<name>\s*(.*?)\s*</name>\s*(?:<description>\s*(.*?)\s*</description>)?", re.DOTALL
 )
+_COPILOTS_CLOCK = re.compile(r"\A<current_datetime>.*</current_datetime>\n\n")
 _CODEX_SKILLS = ".agents/skills/"
 _KINDS: dict[str, MessageKind] = {"user": "user", "assistant": "assistant", "model": "assistant", "tool": "result"}
 
@@ -64,7 +65,7 @@ class Request:
     @property
     def prompt(self) -> str:
         """The last text in the user's role. Claude Code also delivers a Skill's body in that role."""
-        said = [text for kind, text in self._parts if kind == "user"]
+        said = [_COPILOTS_CLOCK.sub("", text) for kind, text in self._parts if kind == "user"]
         return next((text for text in reversed(said) if not text.startswith("<system-reminder>")), "")
 
     @property

@@ -75,7 +75,7 @@ def test_text_stays_as_it_was_written_although_the_cli_masks_and_splits_it(rig):
     assert (reply.fault, reply.final_message, reply.activation) == (None, f"First, {LIKE_SECRETS}", "not_used")
     assert reply.transcript[0].tool_call.arguments["command"] == command
     assert reply.transcript[1].tool_result.status == "error"
-    assert rig.model.requests[0].prompt.endswith(f"\n\n{prompt}")
+    assert rig.model.requests[0].prompt == prompt
     assert "THE FILE" not in rig.seen
     assert list(rig.model.requests[0].skills) == ["greet"]
     assert (reply.model, reply.models_used, reply.warnings) == (None, ["scripted"], [])
