@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from skilled.run.hooks import hook
     from skilled.run.journal import JournalEntry
     from skilled.run.outcome import Outcome, RepositoryOutcome
+    from skilled.run.process_variables import env_file
     from skilled.run.repository_store import (
         read_repository_results,
         read_summary,
@@ -45,6 +46,7 @@ _NAMES_IN = {
     "skilled.run.hooks": ["hook"],
     "skilled.run.journal": ["JournalEntry"],
     "skilled.run.outcome": ["Outcome", "RepositoryOutcome"],
+    "skilled.run.process_variables": ["env_file"],
     "skilled.run.repository_store": [
         "read_repository_results",
         "read_summary",
@@ -80,6 +82,7 @@ __all__ = [
     "SkilledError",
     "SuiteListing",
     "compare",
+    "env_file",
     "find_repository",
     "find_suite",
     "hook",

@@ -44,8 +44,28 @@ def _may_hold_more_suites(folder: Path) -> bool:
 
 
 def find_with_loader(path: StrPath | None, loader: str | None, within: Path | None) -> tuple[Loader, Path]:
-    """The suite file that a path means, which need not exist, and the loader that reads it."""
-    loaders, place = Loaders(loader, within), Path(path or "")
+    """The suite file that a path means, which need not exist, and the loader that reads it.
+
+    No path means the current folder, or if that has no suite, the Skill that it lies inside.
+    """
+    reader, file = _found_at(Path(path or ""), loader, within)
+    if not (path or os.path.lexists(file)) and (skill := _skill_around(within)):
+        return _found_at(skill, loader, within)
+    return reader, file
+
+
+def _skill_around(within: Path | None) -> Path | None:
+    """The search ends at the top of a git repository."""
+    for folder in (here := Path.cwd(), *here.parents):
+        if os.path.lexists(folder / "SKILL.md"):
+            return folder if folder != here and folder.is_relative_to(within or folder) else None
+        if os.path.lexists(folder / ".git"):
+            break
+    return None
+
+
+def _found_at(place: Path, loader: str | None, within: Path | None) -> tuple[Loader, Path]:
+    loaders = Loaders(loader, within)
     if not loaders.one_suite(place) and loaders.may_have_suite(folder := as_folder(place)):
         from skilled.api.search import lone_suite, search
 

@@ -14,6 +14,7 @@ from skilled.plugin.repository import Repository
 from skilled.plugin.request import Request
 from skilled.plugin.skill_finder import skill_root
 from skilled.plugin.suite import Suite
+from skilled.run.process_variables import loaded_file
 from skilled.run.redaction.markers import MARKER
 from skilled.run.store import Iteration
 from skilled.run.stored_runs import run_to_resume
@@ -66,7 +67,7 @@ def completed(request: Request) -> tuple[Request, list[Iteration]]:
     if stored and plan.choices is Plan.choices:  # What it stored are its `plan_kwargs`.
         request = request.replace(plan_kwargs=stored.choices | request.plan_kwargs)
     if resumed:
-        require_credentials(request)
+        require_credentials(request, resumed[0].manifest.env_file)
     request = plan.complete(request, stored)
     output_dir = request.output_dir or default_output_dir(skill_root(find_suite(request.path, request.loader)))
     return request.replace(plan=name, output_dir=output_dir), resumed
@@ -87,9 +88,13 @@ def _continued(request: Request) -> tuple[Request, list[Iteration]]:
     return request, resumed
 
 
-def require_credentials(request: Request) -> None:
-    """Refuse a resume whose stored settings had a credential that has not been given again."""
-    for option, settings in (("--engine-kwarg", request.engine_kwargs), ("--plan-kwarg", request.plan_kwargs)):
+def require_credentials(request: Request, env_file: str | None) -> None:
+    """Refuse a resume that has not been given the run's credentials again. It might go on at another's expense."""
+    if env_file and not loaded_file():
+        advice = "Give it again, or --env-file /dev/null to go on with your own variables"
+        raise SkilledError(f"this run was given variables from {env_file}, which only --env-file loads. {advice}")
+    for kind in ("engine", "sandbox", "plan"):
+        option, settings = f"--{kind}-kwarg", getattr(request, f"{kind}_kwargs")
         if hidden := [key for key, value in settings.items() if MARKER.search(str(value))]:
             raise SkilledError(f"a credential is never stored, so give {option} {hidden[0]}=... again")
 

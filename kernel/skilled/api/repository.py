@@ -65,13 +65,15 @@ class PreparedRepository:
 
     def preview(self) -> Preview:
         """What running it would do and take."""
-        previews = {name: preview(run) for name, run in self._run.runs.items()}
+        with self._use.variables():
+            previews = {name: preview(run) for name, run in self._run.runs.items()}
         warnings = _each_once({name: each.warnings for name, each in previews.items()})
         return combined(previews, self._run.shared.budget, warnings)
 
     def run(self, observers: ObserverChoice = ()) -> RepositoryOutcome:
         """Run it once. Nothing is printed, unless by the "installed" observers, which are the command line's."""
-        outcome = self._run.execute(self._use.begin(observers, of_repository=True))
+        with self._use.variables():
+            outcome = self._run.execute(self._use.begin(observers, of_repository=True))
         later = _each_once({name: results.report.warnings for name, results in outcome.results.skills.items()})
         return outcome._replace(warnings=[*self.warnings, *later])
 

@@ -14,6 +14,7 @@ from skilled.plugin.documents import display_path
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides, Request
 from skilled.run.header import now
+from skilled.run.process_variables import loaded_file_name
 from skilled.run.repository_store import RepositoryManifest, read_manifest
 
 _KEPT = (
@@ -30,7 +31,7 @@ _KEPT = (
 )
 """With the overrides and the caps, the fields that a resume keeps unless they are given anew."""
 _CAPS = ("max_trials", "max_cost")
-_NOT_COMPARED = ("parallelism", "formats", "bisect", "engine_kwargs", "plan_kwargs", *_CAPS)
+_NOT_COMPARED = ("parallelism", "formats", "bisect", "engine_kwargs", "sandbox_kwargs", "plan_kwargs", *_CAPS)
 """These may change, or are stored without their credentials."""
 
 
@@ -48,7 +49,7 @@ def continued(
     kept = {name: getattr(request, name) or getattr(stored.request, name) for name in names_kept}
     kept["plan_kwargs"] = stored.request.plan_kwargs | request.plan_kwargs
     request = request.over(stored.request.overrides).replace(**kept, output_dir=output_dir)
-    require_credentials(request)
+    require_credentials(request, stored.env_file)
     if not (repository := find_repository(paths, request.loader, within)):
         raise SkilledError(f"the Skills of the run in {folder} are no longer where they were")
     return request, repository, stored
@@ -74,6 +75,7 @@ def manifest_of(plans: RepositoryPlans, output_dir: Path, stored: RepositoryMani
         request=asked,
         changes=changes,
         verdicts_in_run=max(tested, 1) if request.against else 1,
+        env_file=loaded_file_name(),
     )
 
 

@@ -16,6 +16,7 @@ from skilled.plugin.repository import Repository
 from skilled.plugin.request import Options, Request
 from skilled.plugin.suite import Suite
 from skilled.run.outcome import Outcome, RepositoryOutcome
+from skilled.run.process_variables import env_file
 from skilled.run.run import Run
 from skilled.run.store import Iteration
 
@@ -41,11 +42,13 @@ class PreparedRun:
         """What running it would do and take."""
         from skilled.api.preview import preview
 
-        return preview(self._run)
+        with self._use.variables():
+            return preview(self._run)
 
     def run(self, observers: ObserverChoice = ()) -> Outcome:
         """Run it once. Nothing is printed, unless by the "installed" observers, which are the command line's."""
-        outcome = self._run.execute(self._use.begin(observers))
+        with self._use.variables():
+            outcome = self._run.execute(self._use.begin(observers))
         return replace(outcome, warnings=[*self.warnings, *outcome.results.report.warnings])
 
 
@@ -53,18 +56,24 @@ def prepare(
     request: Request, *, within: Path | None = None, run_git: bool = True
 ) -> "PreparedRun | PreparedRepository":
     """Read and check all that a request names. `within` and `run_git` are as for `load_suite`."""
-    if (repository := _repository_of(request, within)) or _resumes_repository(request):
-        from skilled.api.repository import PreparedRepository
+    if not ((repository := _repository_of(request, within)) or _resumes_repository(request)):
+        return prepare_suite(request, within=within, run_git=run_git)
+    from skilled.api.repository import PreparedRepository
 
-        return PreparedRepository(request, repository, within, run_git)
-    return prepare_suite(request, within=within, run_git=run_git)
+    with env_file(request.env_file) as notices:
+        prepared = PreparedRepository(request, repository, within, run_git)
+    prepared.notices = [*notices, *prepared.notices]
+    return prepared
 
 
 def prepare_suite(
     request: Request, *, within: Path | None = None, run_git: bool = True, adapt: Callable[[Suite], Suite] | None = None
 ) -> PreparedRun:
     """`prepare`, for a path that must be that of one suite. `adapt` may change the suite before the plan gets it."""
-    return PreparedRun(*plan_for(_with_one_path(request), within, run_git, adapt), can_run=run_git)
+    with env_file(request.env_file) as notices:
+        prepared = PreparedRun(*plan_for(_with_one_path(request), within, run_git, adapt), can_run=run_git)
+    prepared.notices = (*notices, *prepared.notices)
+    return prepared
 
 
 def _repository_of(request: Request, within: Path | None) -> Repository | None:
@@ -112,7 +121,8 @@ def run_suite(
     options = options or Options()
     if not isinstance(suite, Suite) or isinstance(options, Request):
         raise SkilledError("run_suite takes a suite and Options. For anything else, give a Request to `run`")
-    request, resumed = completed(
-        Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
-    )
-    return PreparedRun(plan_of(suite, request), resumed).run(observers)
+    with env_file(options.env_file):
+        request, resumed = completed(
+            Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
+        )
+        return PreparedRun(plan_of(suite, request), resumed).run(observers)

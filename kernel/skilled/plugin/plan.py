@@ -44,6 +44,8 @@ class Manifest(Record):
     max_trials: int | None = None
     max_cost: float | None = None
     """The run's caps, which a resume keeps or replaces."""
+    env_file: str | None = None
+    """The name of the file that it was given variables from. A resume must be given one too."""
     reported: list[TrialPlace]
     """The trials that are rows of the report, in order."""
     header: Report

@@ -58,6 +58,7 @@ class Overrides(_Fields):
     judge_model: str | None = Field(None, description="The model of every agent judge, in place of the suite's.")
     sandbox: str | None = Field(None, description="Where trials run.")
     image: str | None = Field(None, description="The sandbox's container image.")
+    sandbox_kwargs: dict[str, str] = Field(default_factory=dict, description="Settings of the sandbox.")
     parallelism: Parallelism | None = Field(
         None,
         description="How many trials run at once, or auto for as many as the provider and the machine allow. "
@@ -83,7 +84,10 @@ class Overrides(_Fields):
         kept = dict(stored) | self.overrides.model_dump(exclude_defaults=True)
         if self.judge_engine not in (None, stored.judge_engine):
             kept["judge_model"] = self.judge_model
-        return self.replace(**kept | {"engine_kwargs": stored.engine_kwargs | self.engine_kwargs})
+        kept["engine_kwargs"] = stored.engine_kwargs | self.engine_kwargs
+        is_same_sandbox = self.sandbox in (None, stored.sandbox)
+        kept["sandbox_kwargs"] = (stored.sandbox_kwargs if is_same_sandbox else {}) | self.sandbox_kwargs
+        return self.replace(**kept)
 
     @property
     def has_filter(self) -> bool:
@@ -162,6 +166,9 @@ class Options(_Fields):
     executor: str | None = Field(None, description="Which machines run the trials. By default, this one.")
     executor_kwargs: dict[str, str] = Field(default_factory=dict, description="Settings of the executor.")
     event_log: Path | None = Field(None, description="A file to which events are written as JSON lines.")
+    env_file: Path | None = Field(
+        None, description="A file of NAME=value lines, such as keys, to set for this run. A resume needs it again."
+    )
     verbose: bool = Field(False, description="Have observers say more, and the text report give the methods.")
 
 
@@ -200,6 +207,8 @@ class Request(Overrides, Options):
     def _makes_sense(self) -> Self:
         if (log := self.event_log) and log.suffix in (".yaml", ".yml", ".md") and log.is_file():
             raise ValueError(f"--event-log would overwrite {log}")
+        if self.event_log and self.env_file and self.event_log.resolve() == self.env_file.resolve():
+            raise ValueError(f"--event-log would overwrite {self.env_file}")
         if self.path and self.paths:
             raise ValueError("give either path or paths")
         if self.drop_caps and not self.resume:

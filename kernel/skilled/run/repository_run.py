@@ -105,7 +105,7 @@ class RepositoryRun:
         # The usual folder is all ours, and git is then spared looking through every stored run.
         hide_from_git(self.output_dir, ["*"] if self.output_dir.name == REPOSITORY_OUTPUT else [STORE, SUMMARY])
         remove_reports(self.output_dir)
-        if manifest.request.engine_kwargs or manifest.request.plan_kwargs:
+        if manifest.request.engine_kwargs or manifest.request.sandbox_kwargs or manifest.request.plan_kwargs:
             for run in self.runs.values():
                 manifest = run.without_credentials(manifest)
         # With no run, nothing says which of the settings are credentials. An earlier run can then still be resumed.

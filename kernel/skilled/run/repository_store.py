@@ -39,6 +39,8 @@ class RepositoryManifest(Record):
     changes: dict[str, Change] = Field(default_factory=dict)
     """By Skill, in a run against an earlier version."""
     verdicts_in_run: int = 1
+    env_file: str | None = None
+    """As in an iteration's manifest."""
 
 
 def read_manifest(output_dir: Path) -> RepositoryManifest:

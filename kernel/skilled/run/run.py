@@ -28,6 +28,7 @@ from skilled.run.hooks import Observers, RunInfo
 from skilled.run.loop import Loop
 from skilled.run.outcome import Outcome, StopSignal
 from skilled.run.pool import run_on_own_pool
+from skilled.run.process_variables import loaded_file_name
 from skilled.run.results import load_renderers
 from skilled.run.resume import count_earlier_spending, require_same, resumed_budget
 from skilled.run.runners import Runners
@@ -186,6 +187,7 @@ class Run:
             formats=list(plan.request.formats),
             max_trials=self.budget.max_trials,
             max_cost=self.budget.max_cost,
+            env_file=loaded_file_name(),
             reported=self._reported(),
             header=header.model_copy(update={"run_id": run_id, "start_time": now()}),
         )

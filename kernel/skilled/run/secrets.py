@@ -14,6 +14,7 @@ from urllib.parse import quote
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import secrets_in_files
 from skilled.plugin.secret_values import SHORTEST, is_placeholder, secrets_among, secrets_handed_in
+from skilled.run.process_variables import loaded_variables
 from skilled.run.redaction.hiding import Redactor
 from skilled.run.redaction.markers import new_marker
 from skilled.run.redaction.revealing import Unredactor
@@ -34,6 +35,7 @@ class Secrets:
         passed = setup.passed_variables()
         self._learn([secrets_handed_in(passed), secrets_in_files(passed)])
         self._learn([secrets_among(setup.environment.variables()), secrets_among(unrelated)])
+        self._learn([secrets_handed_in(loaded_variables())])
 
     def refresh(self) -> None:
         """Logins rotate while an agent runs. The old values stay hidden too."""

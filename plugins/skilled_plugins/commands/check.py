@@ -7,7 +7,16 @@ import click
 
 from skilled.cli import verbose_option
 from skilled.errors import loggable
-from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed, parallelism_option, say, warn
+from skilled_plugins.commands.common import (
+    FOLDER,
+    PATH,
+    above_zero,
+    env_file_option,
+    installed,
+    parallelism_option,
+    say,
+    warn,
+)
 
 
 @click.command()
@@ -54,6 +63,7 @@ from skilled_plugins.commands.common import FOLDER, PATH, above_zero, installed,
 @click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
 @click.option("--dry-run", is_flag=True, help="Count the calls to judges, and make none.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
+@env_file_option()
 @verbose_option
 def check(
     paths: tuple[Path, ...],

@@ -2,11 +2,14 @@
 
 from collections.abc import Callable, Iterable
 from pathlib import Path
+from typing import Any, TypeVar
 
 import click
 
 from skilled import entry_points
 from skilled.errors import loggable
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 
 def installed(kind: str) -> Callable[[click.Context, click.Parameter, str], list[str]]:
@@ -34,6 +37,26 @@ judge_engine_option = click.option(
 judge_model_option = click.option(
     "--judge-model", metavar="NAME", help="The model of every agent judge.  [default: as in the suite]"
 )
+
+
+def _load_env_file(context: click.Context, parameter: click.Parameter, path: Path | None) -> Path | None:
+    if path and not context.resilient_parsing:
+        from skilled.api import env_file
+
+        for notice in context.with_resource(env_file(path)):
+            click.echo(loggable(notice), err=True)
+    return path
+
+
+def env_file_option(is_passed: bool = False) -> Callable[[F], F]:
+    """`--env-file`, whose variables hold until the command ends. If it `is_passed`, the command gets the path too."""
+    return click.option(
+        "--env-file",
+        type=click.Path(path_type=Path, dir_okay=False),
+        callback=_load_env_file,
+        expose_value=is_passed,
+        help="Load variables, such as keys, from this file.",
+    )
 
 
 def _parallelism(context: click.Context, parameter: click.Parameter, word: str | None) -> int | str | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, judge_engine_option, judge_model_option, say, warn
+from skilled_plugins.commands.common import PATH, env_file_option, judge_engine_option, judge_model_option, say, warn
 from skilled_plugins.commands.trial_options import in_option, suite_option
 
 
@@ -32,6 +32,7 @@ def debug() -> None:
 @click.option("--model", metavar="NAME", help="For a judge that names none.")
 @judge_engine_option
 @judge_model_option
+@env_file_option()
 @verbose_option
 def judge(
     input_json: Path,

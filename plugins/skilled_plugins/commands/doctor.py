@@ -5,11 +5,12 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, say
+from skilled_plugins.commands.common import PATH, env_file_option, say
 
 
 @click.command()
 @click.argument("path", type=PATH, required=False)
+@env_file_option()
 @verbose_option
 def doctor(path: Path | None, verbose: bool) -> int:
     """Check plugins, sandboxes, agents and credentials.

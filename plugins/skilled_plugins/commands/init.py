@@ -8,7 +8,15 @@ import click
 from skilled.cli import verbose_option
 from skilled.errors import loggable
 from skilled_plugins.commands.choice_options import choice_options
-from skilled_plugins.commands.common import PATH, above_zero, judge_engine_option, judge_model_option, say, warn
+from skilled_plugins.commands.common import (
+    PATH,
+    above_zero,
+    env_file_option,
+    judge_engine_option,
+    judge_model_option,
+    say,
+    warn,
+)
 
 
 @click.command()
@@ -27,6 +35,7 @@ from skilled_plugins.commands.common import PATH, above_zero, judge_engine_optio
     "--max-cost", type=float, callback=above_zero, metavar="USD", help="Start no call that could spend more than this."
 )
 @click.option("--dry-run", is_flag=True, help="Show what drafting would do.")
+@env_file_option()
 @verbose_option
 def init(
     skill: Path,

@@ -12,7 +12,7 @@ from skilled_plugins.commands.run import run
 _AS_IN_RUN = (
     *("loader", "include", "exclude", "tags", "provider", "effort", "engine_kwargs", "judge_engine", "judge_model"),
     *("sandbox", "image", "parallelism", "max_trials", "max_cost", "drop_caps", "event_log"),
-    *("executor", "executor_kwargs", "formats"),
+    *("executor", "executor_kwargs", "formats", "sandbox_kwargs", "env_file"),
 )
 
 

@@ -49,6 +49,7 @@ def optimize_and_print(request: Request, goal: GoalName | None, applies: bool, a
         words += ["--resume", *["--apply"] * applies]
         words += [f"--executor={request.executor}"] if request.executor else []
         words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
+        words += [f"--env-file={display_path(request.env_file)}"] if request.env_file else []
         _tell(f"To go on: {shlex.join(words)}")
     if report.verdict == "improved" and not report.applied:
         _tell(f"The Skill has not been changed. To do that: {shlex.join([*words, '--apply'])}")

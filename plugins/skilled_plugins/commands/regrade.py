@@ -6,7 +6,13 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, format_option, judge_engine_option, judge_model_option
+from skilled_plugins.commands.common import (
+    PATH,
+    env_file_option,
+    format_option,
+    judge_engine_option,
+    judge_model_option,
+)
 
 
 @click.command()
@@ -16,6 +22,7 @@ from skilled_plugins.commands.common import PATH, format_option, judge_engine_op
 @judge_engine_option
 @judge_model_option
 @format_option
+@env_file_option(is_passed=True)
 @verbose_option
 def regrade(iteration_dir: Path, suite: Path | None, **given: Any) -> int:
     """Grade a stored iteration again, without calling the agent.

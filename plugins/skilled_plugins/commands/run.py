@@ -10,6 +10,7 @@ from skilled_plugins.commands.common import (
     FOLDER,
     PATH,
     above_zero,
+    env_file_option,
     format_option,
     installed,
     judge_engine_option,
@@ -47,11 +48,22 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 @click.option("--provider", metavar="NAME", help="The model's provider.")
 @click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
 @click.option(
-    "--engine-kwarg", "engine_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="An engine setting."
+    *("--engine-kwarg", "--ek", "engine_kwargs"),
+    multiple=True,
+    callback=_pairs,
+    metavar="KEY=VALUE",
+    help="An engine setting.",
 )
 @judge_engine_option
 @judge_model_option
-@click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
+@click.option("--sandbox", "--runtime", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
+@click.option(
+    *("--sandbox-kwarg", "--runtime-kwarg", "--rk", "sandbox_kwargs"),
+    multiple=True,
+    callback=_pairs,
+    metavar="KEY=VALUE",
+    help="A sandbox setting.",
+)
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
 @parallelism_option("Trials at once.  [default: auto where trials cannot disturb each other, or else 1]")
 @click.option("--iteration", "iterations", type=click.IntRange(1, 1000), metavar="N", help="Run everything N times.")
@@ -103,6 +115,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     metavar="KEY=VALUE",
     help="An executor setting.",
 )
+@env_file_option(is_passed=True)
 @verbose_option
 def run(paths: tuple[Path, ...], auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:
     """Run suites through the agent and grade them.

@@ -76,6 +76,7 @@ def _end(outcome: api.Outcome | api.RepositoryOutcome, request: api.Request, to_
             words += [f"--executor={request.executor}"]
             words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
         words += [f"--event-log={display_path(request.event_log)}"] if request.event_log else []
+        words += [f"--env-file={display_path(request.env_file)}"] if request.env_file else []
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
         click.echo(loggable(f"{stopped}To run what is missing: {shlex.join(words)}"), err=True)
     return outcome.exit_code

@@ -23,16 +23,16 @@ def validate(paths: tuple[Path, ...], skills: tuple[Path, ...], strict: bool, ve
     A SKILL.md is checked as a Skill.
     """
     skills += tuple(path for path in paths if path.name == "SKILL.md")
-    suites = [path for path in paths if path.name != "SKILL.md"] or ([] if skills else [Path()])
+    suites = [path for path in paths if path.name != "SKILL.md"]
     codes = [_attempt(partial(_skill, path, strict)) for path in skills]
-    return max([*codes, _suites(suites, strict) if suites else 0])
+    return max([*codes, _suites(suites, strict) if suites or not skills else 0])
 
 
 def _suites(paths: list[Path], strict: bool) -> int:
     from skilled import api
 
     if not (repository := api.find_repository(paths)):
-        return _attempt(partial(_suite, paths[0], strict))
+        return _attempt(partial(_suite, next(iter(paths), None), strict))
     from skilled_plugins.commands.listings import print_each
 
     print_each(
@@ -57,7 +57,7 @@ def _skill(folder: Path, strict: bool) -> str:
     return f"{folder}: the Skill is valid"
 
 
-def _suite(path: Path, strict: bool) -> str:
+def _suite(path: Path | None, strict: bool) -> str:
     from skilled.api import validate_suite
 
     warn((suite := validate_suite(path, strict)).warnings)

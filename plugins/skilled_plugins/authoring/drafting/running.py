@@ -32,7 +32,7 @@ TURNS = 2
 SPARE_DRAFTS = 10
 """How many more than were asked for are read, to take the place of any that are refused."""
 _OVERRIDES = {"engine", "model", "provider", "effort", "engine_kwargs", "judge_engine", "judge_model"}
-_OVERRIDES |= {"sandbox", "image", "parallelism"}
+_OVERRIDES |= {"sandbox", "sandbox_kwargs", "image", "parallelism"}
 
 
 def draft(

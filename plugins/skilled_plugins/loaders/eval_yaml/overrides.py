@@ -49,7 +49,7 @@ def apply(overrides: Overrides, data: dict[str, Any], keeps_model: bool = True) 
             environment.pop(key, None)
     if isinstance(engine, dict) and isinstance(model := data["engine"].get("model"), str):
         data["engine"]["model"] = {"name": model}
-    settings = {
+    settings: dict[tuple[str, ...], object] = {
         ("engine", "name"): overrides.engine,
         ("engine", "model", "name"): overrides.model,
         ("engine", "model", "provider"): overrides.provider,
@@ -58,7 +58,9 @@ def apply(overrides: Overrides, data: dict[str, Any], keeps_model: bool = True) 
         ("environment", "image"): overrides.image,
         ("cases", "parallelism"): overrides.parallelism,
         ("benchmark", "enabled"): overrides.baseline,
-    } | {("engine", "kwargs", key): UnquotedScalar(value) for key, value in overrides.engine_kwargs.items()}
+    }
+    for block, kwargs in (("engine", overrides.engine_kwargs), ("environment", overrides.sandbox_kwargs)):
+        settings |= {(block, "kwargs", key): UnquotedScalar(value) for key, value in kwargs.items()}
     for keys, value in settings.items():
         if value is not None:
             _set(data, keys, value)

@@ -71,6 +71,8 @@ class CheckSuite(Tool):
     """Stop after this many calls to judges."""
     max_cost: float | None = Field(None, gt=0)
     """Stop before spending more US dollars than this."""
+    env_file: ShortText | None = None
+    """A file of NAME=value lines, such as the judges' keys, to set for this check."""
     offset: int = Field(0, ge=0)
     """How many cases to skip, to read on after a reply that was cut."""
 
@@ -94,15 +96,16 @@ class CheckSuite(Tool):
         }
         names = [*filter(None, [self.path]), *self.paths] or [""]
         paths = [*map(Path, workspace.repository_paths(names, self.loader))]
-        report = check(
-            [workspace.root / path for path in paths or [workspace.suite_file(names[0], self.loader)]],
-            api.Overrides(judge_engine=first.engine, judge_model=first.model, **overrides),
-            CheckOptions(rivals=tuple(rivals), **options),
-            loader=self.loader,
-            within=workspace.root,
-            archive=_ServedArchive(workspace),
-            stop=stop,
-        )
+        with api.env_file(workspace.env_file(self.env_file)):
+            report = check(
+                [workspace.root / path for path in paths or [workspace.suite_file(names[0], self.loader)]],
+                api.Overrides(judge_engine=first.engine, judge_model=first.model, **overrides),
+                CheckOptions(rivals=tuple(rivals), **options),
+                loader=self.loader,
+                within=workspace.root,
+                archive=_ServedArchive(workspace),
+                stop=stop,
+            )
         return {**_as_reply(report, self.offset), "executionAllowed": workspace.may_execute}
 
 

@@ -234,8 +234,11 @@ class Job:
                 self._file(name).unlink(missing_ok=True)
             write_atomically(self._file("request.json"), spec.model_dump_json(exclude_defaults=True).encode())
             descriptors = [lock, *([] if cancel_pipe is None else [cancel_pipe])]
+            with api.env_file(None):  # Another call may be preparing a run with variables of its own.
+                variables = dict(os.environ)
             subprocess.run(
                 [*_DETACHED, self.id, *map(str, descriptors)],
+                env=variables,
                 cwd=self.workspace.root,
                 stdin=subprocess.DEVNULL,
                 stdout=log,

@@ -16,7 +16,7 @@ from skilled_plugins.servers.mcp.findings import findings, status
 from skilled_plugins.servers.mcp.jobs import RUN_ID, RUNS, Job
 from skilled_plugins.servers.mcp.reading_tools import ReportProgress, Tool
 from skilled_plugins.servers.mcp.replies import ToolReply
-from skilled_plugins.servers.mcp.served_folder import ServedFolder
+from skilled_plugins.servers.mcp.served_folder import ServedFolder, env_file_notice
 from skilled_plugins.wording import estimate
 
 RunId = Annotated[str, Field(pattern=RUN_ID, description="From skilled_start or skilled_optimize.")]
@@ -84,7 +84,7 @@ class RunSuite(Tool, RunArguments):
             "trials" if preview.is_exact else "trialsAtLeast": preview.trials.total(),
             "estimate": estimate(preview.earlier_trials, preview.seconds, preview.cost_usd),
             "executionAllowed": workspace.may_execute,
-            "warnings": [*prepared.warnings, *preview.warnings],
+            "warnings": [*env_file_notice(prepared), *prepared.warnings, *preview.warnings],
             **_what_would_run(prepared, preview),
         }
 

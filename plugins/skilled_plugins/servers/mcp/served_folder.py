@@ -151,10 +151,20 @@ class ServedFolder:
                 if isinstance(value, dict) and not self.holds(path):
                     raise api.SkilledError(f"a setting in {to_camel(name)} leads outside the workspace, {self.root}")
                 self.inside(path)
+        self.env_file(request.env_file)
         if request.path:
             self.suite_file(request.path, request.loader)
         if request.against:
             self.skill(os.path.expanduser(request.against))
+
+    def env_file(self, name: str | Path | None) -> Path | None:
+        """The file of variables that a client has named, if any. A pipe would block the server."""
+        if not name:
+            return None
+        self.require_execution("'env_file'")
+        if not (file := self.inside(name)).is_file():
+            raise refuse(file, "is not a regular file")
+        return file
 
     def results(self, name: str | Path, max_mib: float = MAX_RESULTS_MIB) -> Results:
         path = self.inside(name)
@@ -222,6 +232,14 @@ class ServedFolder:
         for path in map(self.inside, paths):
             if path.exists() and not (path.is_file() or path.is_dir()):
                 raise refuse(path, "is not a regular file")
+
+
+def env_file_notice(
+    prepared: "api.PreparedRun | api.PreparedRepository | optimizing.PreparedOptimization",
+) -> list[str]:
+    """What a run has loaded from its env file, if it has one. That is the first of its notices."""
+    notices = prepared.outlook if isinstance(prepared, optimizing.PreparedOptimization) else prepared.notices
+    return [*notices[:1]] if prepared.request.env_file else []
 
 
 def _paths_in(value: object, is_setting: bool = False) -> Iterator[str | Path]:

@@ -14,7 +14,7 @@ from skilled.run.hooks import INTERRUPTED, RepositoryInfo, RunInfo
 from skilled_plugins.authoring.optimizing import Optimized
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import MOST_ITEMS
-from skilled_plugins.servers.mcp.served_folder import ServedFolder
+from skilled_plugins.servers.mcp.served_folder import ServedFolder, env_file_notice
 from skilled_plugins.wording import excerpt
 
 POLL_SECONDS = 0.1
@@ -68,7 +68,7 @@ def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOut
         else workspace.prepare(job.request(spec.arguments))
     )
     observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log", "recorder")]
-    warnings = list(prepared.warnings)
+    warnings = [*env_file_notice(prepared), *prepared.warnings]
     try:
         observers.append(registry.load("observers", "tracing")(prepared.request))
     except api.SkilledError as error:
