@@ -14,7 +14,7 @@ from skilled.contract.usage import Usage
 from skilled.contract.workspace import Workspace
 from skilled.plugin.block import Block, Text
 from skilled.plugin.engine import Engine
-from skilled.plugin.sandbox import Sandbox
+from skilled.plugin.sandbox import Program, Sandbox
 
 
 class OpenCopy(Protocol):
@@ -141,6 +141,10 @@ class Grader(Block):
     def needs_tools(self) -> bool:
         """Whether it asks about files or tool calls, which an agent with no tools cannot make."""
         return bool(self.tool_names)
+
+    def programs(self) -> Sequence[Program]:
+        """What it runs that a sandbox may well lack. Each must answer `--version` there before anything is spent."""
+        return ()
 
     def obstacle(self, engine: Engine, inputs: Tree) -> str | None:
         """Why it could reach no verdict on this agent in a case with these files. Such a case is refused unpaid."""

@@ -85,7 +85,7 @@ class Interference:
     def _mcp_servers(self) -> Iterator[str]:
         """A command with no address and no variable of the host keeps its state in the trial's own sandbox."""
         for server in (server for case in self.cases for server in case.mcp_servers if server.mode == "real"):
-            has_address = server.url or any("://" in word for word in server.args)
+            has_address = server.url or any("://" in word for word in server.argv)
             if has_address or server.config_ref.required_env or server.host_variables():
                 yield f"the MCP server '{server.name}'"
 

@@ -8,7 +8,15 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from typing import Annotated, ClassVar, Literal, Protocol, Self, runtime_checkable
 
-from pydantic import AfterValidator, Field, PlainSerializer, PlainValidator, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    PrivateAttr,
+    ValidationInfo,
+    model_validator,
+)
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
@@ -16,7 +24,7 @@ from skilled.plugin.block import Block, Many, Seconds, Text, VariableName, Varia
 from skilled.plugin.files import MAX_TREE_BYTES, Entries, check_size
 from skilled.plugin.hosts import HostRule
 from skilled.plugin.sources import sources
-from skilled.plugin.variables import HOST_BASICS, PROXIES
+from skilled.plugin.variables import HOST_BASICS, PROXIES, with_own_path
 
 MAX_ALLOWED_HOSTS = 1000
 Say = Callable[[str], None]
@@ -255,6 +263,8 @@ class Environment(Block):
     sandbox_timeout_seconds: Seconds | None = None
     kwargs: Block = Field(default_factory=Block)
 
+    _configuration_variable: str | None = PrivateAttr(None)
+
     @model_validator(mode="after")
     def _hosts_are_enforced(self) -> Self:
         if self.allowed_egress and not self.filters_network:
@@ -292,7 +302,18 @@ class Environment(Block):
 
     def variables(self, basics: Sequence[str] = (*HOST_BASICS, *PROXIES)) -> dict[str, str]:
         """What commands get. A sandbox with its own file system passes only `PROXIES` as the basics."""
-        return {name: os.environ[name] for name in (*basics, *self.pass_env) if name in os.environ} | self.env
+        host = {name: os.environ[name] for name in (*basics, *self.pass_env) if name in os.environ}
+        return host | with_own_path(self.env, host.get("PATH", "$PATH"))
+
+    def with_configuration_in(self, variable: str) -> Self:
+        """For a loader: a copy in which a variable tells set-up steps and the agent their trial's configuration."""
+        copy = self.model_copy()
+        copy._configuration_variable = variable
+        return copy
+
+    def variables_for(self, configuration: str) -> dict[str, str]:
+        """What the kernel adds for the set-up steps that it runs, and for the agent. No grader gets it."""
+        return {self._configuration_variable: configuration} if self._configuration_variable else {}
 
 
 def get_file(sandbox: Sandbox, path: str) -> bytes | None:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
-from skilled.contract.report import Row
+from skilled.contract.report import WITH_SKILL, Row
 from skilled.contract.scoring import Findings
 from skilled.contract.tree import File, Tree
 from skilled.contract.workspace import Workspace, matching
@@ -23,7 +23,7 @@ from skilled.plugin.git_settings import ignore_in_workspace
 from skilled.plugin.grader import Grader, Work
 from skilled.plugin.hosts import refusal_note
 from skilled.plugin.plan import Manifest
-from skilled.plugin.sandbox import Sandbox, Say
+from skilled.plugin.sandbox import Command, Sandbox, Say
 from skilled.plugin.session import ToolCallListener
 from skilled.plugin.spool import Spool
 from skilled.plugin.trial import Trial
@@ -36,6 +36,7 @@ from skilled.run.network import NetworkUse, policy_warnings, record_refusals
 from skilled.run.sandboxes import AbsentSandbox, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup
+from skilled.run.with_variables import with_variables
 
 if TYPE_CHECKING:
     from skilled.run.listing_check import ListingCheck
@@ -93,7 +94,7 @@ class Bench:
             trial, listing = self._as_installed(trial)
             if listing and (refusal := listing.refusal(trial.case)):
                 return self._secrets.hide.evidence(evidence.model_copy(update={"fault": refusal}))
-            with self._sandboxes.open(inputs=trial.case.inputs, network=network) as sandbox:
+            with self._sandboxes.open(None, trial.case.inputs, network, trial.configuration) as sandbox:
                 start = self._install(sandbox, trial)
                 evidence.prepared, evidence.workspace_path = start.prepared, sandbox.workspace
                 reads = None
@@ -137,7 +138,10 @@ class Bench:
             # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
             skills, hide = (arm.skills.files, arm.tested_skill), self._secrets.hide.message
-            open_copy = partial(self._sandboxes.open_copy, network=replace(refused, engine=judge.agent))
+            # A script needs the programs that its side was given. A model could tell the side from them.
+            side = WITH_SKILL if judge.agent else trial.configuration
+            network = replace(refused, engine=judge.agent)
+            open_copy = partial(self._sandboxes.open_copy, network=network, configuration=side)
             work = Work(case.id, workspace.evidence, workspace, open_copy, *skills, hide)
             is_remote = judge.agent and not judge.agent.capabilities.in_sandbox
             return self._sandboxes.until_cancelled(lambda: judge.grade(work)) if is_remote else judge.grade(work)
@@ -159,9 +163,9 @@ class Bench:
             row.warnings = [*row.warnings, f"a judge or a grading script could not reach a host{note}"]
         return shorten_evidence(self._secrets.hide.model(row))
 
-    def open_copy(self, workspace: Workspace) -> AbstractContextManager[Sandbox]:
+    def open_copy(self, workspace: Workspace, configuration: str = WITH_SKILL) -> AbstractContextManager[Sandbox]:
         """A fresh sandbox that holds a copy of a workspace."""
-        return self._sandboxes.open_copy(workspace, NetworkUse(self._setup.engine))
+        return self._sandboxes.open_copy(workspace, NetworkUse(self._setup.engine), configuration)
 
     def cancel(self) -> None:
         self._sandboxes.cancel()
@@ -182,7 +186,19 @@ class Bench:
         warnings += policy_warnings(engine) if self._setup.environment.filters_network else []
         return replace(applied, warnings=warnings)
 
+    def _check_programs_of_judges(self) -> None:
+        with self._sandboxes.open() as sandbox:
+            for program in self._setup.judge_programs:
+                if (done := sandbox.exec(Command([program.name, "--version"]))).exit_code:
+                    state = "is not installed" if done.exit_code == 127 else f"does not run ({done.complaint})"
+                    place = f"the sandbox '{self._setup.environment.type}'"
+                    advice = "Install it there, or leave out the cases that need it with --exclude-case-name."
+                    message = f"a judge needs {program.name}, which {state} in {place}. {advice}"
+                    raise SkilledError(self._secrets.hide.message(message))
+
     def _check_judges(self) -> None:
+        if self._setup.judge_programs:
+            self._check_programs_of_judges()
         for engine in self._setup.judge_engines:
             try:
                 if engine.capabilities.has_tools:
@@ -218,6 +234,7 @@ class Bench:
     def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
         case, engine, simulator = trial.case, self._setup.engine, self._setup.simulator
         batched = () if engine.capabilities.multi_turn else case.turns[:-1]
+        own = self._setup.environment.variables_for(trial.configuration)
         task = Task(
             case_id=case.id,
             configuration=trial.configuration,
@@ -227,7 +244,7 @@ class Bench:
             plugin_folders=trial.arm.skills.plugins,
             members=trial.arm.skills.members.get(trial.arm.skill_name or ""),
             mcp_servers=case.mcp_servers,
-            variables=[*self._setup.environment.env, *self._setup.environment.pass_env],
+            variables=[*self._setup.environment.env, *self._setup.environment.pass_env, *own],
             multi_turn=case.is_multi_turn,
             earlier_messages=[turn.text for turn in batched],
             stop_on_activation=case.checks.should_trigger is not None,
@@ -238,7 +255,7 @@ class Bench:
             observer_variables=trial.observer_variables,
             watched_files=trial.arm.skills.files if trial.observe_reads else Tree(),
         )
-        conversation = Conversation(case, engine.start(sandbox, task), simulator, evidence)
+        conversation = Conversation(case, engine.start(with_variables(sandbox, own), task), simulator, evidence)
         conversation.pass_over(batched)
         if engine.capabilities.in_sandbox and not simulator:
             conversation.hold()

@@ -8,6 +8,7 @@ from contextvars import ContextVar, copy_context
 from typing import NoReturn, Protocol, TypeVar, cast
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, FaultError
+from skilled.contract.report import WITH_SKILL
 from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace
 from skilled.plugin.files import Entries
@@ -17,6 +18,7 @@ from skilled.run import staging
 from skilled.run.network import NetworkUse
 from skilled.run.restore import restore
 from skilled.run.setup import Setup
+from skilled.run.with_variables import with_variables
 
 T = TypeVar("T")
 
@@ -105,7 +107,11 @@ class Sandboxes:
 
     @contextmanager
     def open(
-        self, old_path: str | None = None, inputs: Tree | None = None, network: NetworkUse | None = None
+        self,
+        old_path: str | None = None,
+        inputs: Tree | None = None,
+        network: NetworkUse | None = None,
+        configuration: str = WITH_SKILL,
     ) -> Iterator[Sandbox]:
         """Under `allow_declared`, its set-up steps reach only `allowed_egress`, and then `network` is added."""
         provider, is_filtered = self.provider(), self._setup.environment.filters_network
@@ -115,7 +121,8 @@ class Sandboxes:
             metered.append(cast(Metered, sandbox))
         try:
             self.unless_cancelled()
-            staging.set_up(sandbox, provider.pending_steps, inputs)
+            variables = self._setup.environment.variables_for(configuration)
+            staging.set_up(with_variables(sandbox, variables), provider.pending_steps, inputs)
             if is_filtered and network:
                 cast(Filtering, sandbox).allow(network.servers())
             yield sandbox
@@ -131,8 +138,10 @@ class Sandboxes:
                 self._say(f"could not remove a sandbox: {error}")
 
     @contextmanager
-    def open_copy(self, workspace: Workspace, network: NetworkUse | None = None) -> Iterator[Sandbox]:
-        with self.open(workspace.evidence.workspace_path, workspace.inputs, network) as sandbox:
+    def open_copy(
+        self, workspace: Workspace, network: NetworkUse | None = None, configuration: str = WITH_SKILL
+    ) -> Iterator[Sandbox]:
+        with self.open(workspace.evidence.workspace_path, workspace.inputs, network, configuration) as sandbox:
             restore(sandbox, workspace, after_set_up=bool(self._setup.environment.setup_steps))
             try:
                 yield sandbox

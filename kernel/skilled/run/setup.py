@@ -33,6 +33,7 @@ class Setup:
     """The Skills as they are now, for asking the agent beforehand whether it lists the one under test."""
     calls_agent: bool = True
     """False if all the work is stored already, so that only the judges need to work here."""
+    judge_programs: tuple[Program, ...] = ()
 
     @property
     def engines(self) -> tuple[Engine, ...]:
@@ -44,7 +45,7 @@ class Setup:
 
     def programs(self) -> list[Program]:
         needed = [*(engine.programs() for engine in self.engines), *(server.programs() for server in self.mcp_servers)]
-        return list(dict.fromkeys(program for programs in needed for program in programs))
+        return list(dict.fromkeys(program for programs in (*needed, self.judge_programs) for program in programs))
 
     @classmethod
     def of(
@@ -57,7 +58,8 @@ class Setup:
     ) -> "Setup":
         """For the engine of an arm; by default, that of the suite's first agent."""
         arm = arm or Arm.of(WITH_SKILL, "candidate", suite.agents[0])
-        agents = (judge.agent for case in suite.cases for judge in case.checks.judges)
+        judges = [judge for case in suite.cases for judge in case.checks.judges]
+        agents = (judge.agent for judge in judges)
         simulated = any(case.needs_simulator for case in suite.cases)
         return cls(
             environment=environment_of(suite, arm),
@@ -66,6 +68,7 @@ class Setup:
             simulator=suite.simulator if simulated else None,
             judge_engines=tuple({agent.model_dump_json(): agent for agent in agents if agent}.values()),
             mcp_servers=tuple({id(server): server for case in suite.cases for server in case.mcp_servers}.values()),
+            judge_programs=tuple(dict.fromkeys(program for judge in judges for program in judge.programs())),
             keep_workspace=keep_workspace,
             skills=arm.skills if arm.engine.skill_listing else SkillLayout(),
             hidden_paths=() if suite.environment.isolated else hidden_paths(suite, output_dir, iterations),

@@ -14,6 +14,7 @@ from typing import Protocol, runtime_checkable
 from skilled import api
 from skilled.contract.fingerprints import changed_parts, first_few
 from skilled.contract.identity import digest
+from skilled.contract.report import WITH_SKILL
 from skilled.contract.tree import Tree, display_name
 from skilled.contract.workspace import Workspace
 from skilled.errors import SkilledError
@@ -98,7 +99,8 @@ class StoredWorkspace:
         """The copy is removed afterwards. `pass_env` gives commands the variables that the suite gives the agent."""
         secret = (label.partition(" ")[0] for label in secrets_among(self.environment.variables()))
         withheld = [] if pass_env else sorted({*self.environment.pass_env, *secret})
-        with closing(Bench(Setup.of(self._suite), say)) as bench, bench.open_copy(self._workspace) as sandbox:
+        side = self._trial.arm.configuration if self._trial.arm else WITH_SKILL
+        with closing(Bench(Setup.of(self._suite), say)) as bench, bench.open_copy(self._workspace, side) as sandbox:
             yield OpenWorkspace(sandbox, withheld)
 
     def _skills(self) -> Tree:

@@ -49,6 +49,18 @@ def test_settings_reach_the_server_and_variables_do_not(stand_in):
     assert not stand_in.boxes
 
 
+@pytest.mark.filterwarnings("ignore:use_server_proxy is deprecated")
+def test_a_template_labels_the_proxy_and_a_longer_path_are_honoured(stand_in):
+    more = {"sandbox_template": "python", "metadata": {"team": "docs"}, "use_server_proxy": True}
+    settings = environment(image=None, env={"PATH": "/opt:$PATH"}, **more)
+    with opened(settings) as sandbox:
+        assert {"/opt", "/bin"} <= {*printed(sandbox, "echo $PATH").split(":")}
+    request = stand_in.created[-1]
+    assert (request["image"]["uri"], request["metadata"]) == ("python", {"created-by": "skilled", "team": "docs"})
+    assert server._connection(settings).use_server_proxy
+    assert environment(**more).model_dump() == environment().model_dump()
+
+
 def test_a_sandbox_is_leased_and_renewed_while_in_use(stand_in, monkeypatch):
     monkeypatch.setattr(server, "RENEW_SECONDS", 0)
     with opened(environment()):

@@ -15,6 +15,7 @@ from skilled.plugin import Manifest
 from skilled_plugins.authoring.schemas.authored import EditorSchemaGenerator, plugin_warnings
 from skilled_plugins.loaders.eval_yaml.list_schema import CaseEntry, CaseList
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
+from skilled_plugins.loaders.eval_yaml.skill_up import IdleKeys
 
 _STORED: dict[str, type[BaseModel]] = {
     "report": Report,
@@ -41,6 +42,7 @@ def json_schema(name: str) -> dict[str, Any]:
         version, schema = SCHEMA_VERSION, EvalFile.model_json_schema(schema_generator=EditorSchemaGenerator)
         schema["additionalProperties"] = True  # Authors keep their own notes at the top level.
         _allow_inheriting(schema)
+        _allow_idle_keys(schema)
         if name == "settings":
             schema["properties"]["skills"] = schema["$defs"]["CasesBlock"]["properties"]["files"] = False
     return {"$schema": GenerateJsonSchema.schema_dialect, **schema, "title": f"skilled {name}, {version}"}
@@ -53,6 +55,13 @@ def _case_or_list() -> dict[str, Any]:
         schema["$defs"][model.__name__]["additionalProperties"] = True
     case, listed = references.values()
     return {"if": {"required": ["cases"]}, "then": listed, "else": case, **schema}
+
+
+def _allow_idle_keys(schema: dict[str, Any]) -> None:
+    idle = IdleKeys.model_json_schema(schema_generator=EditorSchemaGenerator)["properties"]
+    for block in schema["$defs"].values():
+        if "setup_steps" in block.get("properties", ()):  # That of some sandbox.
+            block["properties"] = idle | block["properties"]
 
 
 def _allow_inheriting(schema: dict[str, Any]) -> None:

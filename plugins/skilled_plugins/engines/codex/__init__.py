@@ -2,15 +2,32 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from typing import Literal
 
-from skilled.plugin import Capabilities, Sandbox
+from pydantic import Field
+
+from skilled.plugin import Applied, Capabilities, Sandbox
 from skilled.plugin.conventions import Conventions
 from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
+from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.codex import applied, config, login
 from skilled_plugins.engines.codex.listing import CodexListing
 from skilled_plugins.engines.codex.session import CodexSession
+
+_NO_CHAT = (
+    "wire_api: chat cannot be honoured, since this Codex speaks only the Responses API, which is tried instead. "
+    "If the provider offers only Chat Completions, use an engine that speaks that, such as qwen_code"
+)
+
+
+class CodexOptions(Options):
+    """Its further `kwargs` are those of skill-up's suites. They change no trial, so they are in no fingerprint."""
+
+    wire_api: Literal["responses", "chat"] = Field("responses", exclude=True)
+    max_jsonl_record_bytes: str | None = Field(None, exclude=True)
+    max_jsonl_output_bytes: str | None = Field(None, exclude=True)
 
 
 class Codex(CliEngine):
@@ -25,6 +42,8 @@ class Codex(CliEngine):
     )
     skill_listing = CodexListing()
     session = CodexSession
+
+    kwargs: CodexOptions = Field(default_factory=CodexOptions)
 
     @property
     def capabilities(self) -> Capabilities:
@@ -45,6 +64,10 @@ class Codex(CliEngine):
 
     def obstacle(self, sandbox: Sandbox) -> str | None:
         return config.obstacle(sandbox)
+
+    def applied(self, sandbox: Sandbox, account: Account, version: str) -> Applied:
+        found = super().applied(sandbox, account, version)
+        return replace(found, warnings=[*found.warnings, _NO_CHAT]) if self.kwargs.wire_api == "chat" else found
 
     def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
         return applied.model_and_effort(sandbox, account)

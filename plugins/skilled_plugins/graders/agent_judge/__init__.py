@@ -6,7 +6,7 @@ from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, Valida
 
 from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace
-from skilled.plugin import Check, Engine, Findings, Grader, GraderError, Model, Skill, Work
+from skilled.plugin import Block, Check, Engine, Findings, Grader, GraderError, Model, Skill, Work
 from skilled.plugin.block import Many, Seconds, Text
 from skilled.plugin.skill_layout import SkillLayout, lay_out
 from skilled.plugin.sources import Sources, sources
@@ -18,6 +18,7 @@ from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_pro
 from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.agent_judge.session import JudgeSession
 from skilled_plugins.graders.agent_judge.workspace import judge_workspace
+from skilled_plugins.graders.timeout import USUAL_FOR_ZERO
 from skilled_plugins.settings.fields import AnyEngine
 from skilled_plugins.skills.selection import SkillEntry, read_skill
 
@@ -31,6 +32,12 @@ def _says_something(criterion: str) -> str:
 _BY_NAME = BeforeValidator(lambda value: {"name": value} if isinstance(value, str) else value)
 
 
+class JudgeOutput(Block):
+    """Accepted, and without effect: a judge may write no file, so its verdicts always come as its reply."""
+
+    mode: Literal["final_message", "file"] = "final_message"
+
+
 class AgentJudge(Grader):
     """A judge that asks a model about each criterion."""
 
@@ -41,9 +48,10 @@ class AgentJudge(Grader):
     model: Annotated[Model, _BY_NAME] | None = None
     engine: Annotated[AnyEngine, _BY_NAME] | None = None
     pass_threshold: Annotated[float, Field(ge=0, le=1)] = 0.7
-    timeout_seconds: Seconds = 300.0
+    timeout_seconds: Annotated[Seconds, USUAL_FOR_ZERO] = 300.0
     skills: tuple[SkillEntry, ...] = ()
     context: JudgeContext = Field(default_factory=JudgeContext)
+    output: JudgeOutput | None = None
 
     _agent: Engine | None = PrivateAttr(None)
     _skills: SkillLayout = PrivateAttr(default_factory=SkillLayout)

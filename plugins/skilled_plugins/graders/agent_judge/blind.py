@@ -8,13 +8,13 @@ import json
 import re
 from collections.abc import Iterator, Sequence
 
-from pydantic import JsonValue
-
 from skilled.contract.evidence import Message, ToolCall, ToolResult
 from skilled.contract.tree import Tree
 from skilled.contract.workspace import Workspace, is_cache_of
 from skilled.plugin.conventions import ToolKind, installed_conventions
 from skilled_plugins.graders.agent_judge.skill_mentions import SkillMentions
+from skilled_plugins.graders.agent_judge.texts import map_texts
+from skilled_plugins.graders.agent_judge.variant_mentions import without_variant
 
 _LISTING_COMMAND = re.compile(r"\b(?:ls|find|tree|du|grep|rg|git status)\b")
 _READING_COMMANDS = ("cat", "sed", "head", "tail", "nl", "wc", "sort", "ls", "find", "tree", "stat", "grep", "rg")
@@ -37,7 +37,7 @@ def blind(workspace: Workspace, installed: Tree) -> Workspace:
             "deleted": [path for path in evidence.deleted if path in workspace.before],
         }
     )
-    return Workspace(seen, workspace.inputs, Tree())
+    return Workspace(without_variant(seen), workspace.inputs, Tree())
 
 
 def _transcript(messages: Sequence[Message], skill: SkillMentions) -> Iterator[Message]:
@@ -47,7 +47,10 @@ def _transcript(messages: Sequence[Message], skill: SkillMentions) -> Iterator[M
         if call := message.tool_call:
             calls[call.id] = call, (kept := _without_reading(call, skill))
             if kept:
-                seen = {"name": skill.without_folder(kept.name), "arguments": _cleaned(kept.arguments, skill)}
+                seen = {
+                    "name": skill.without_folder(kept.name),
+                    "arguments": map_texts(kept.arguments, skill.without_folder),
+                }
                 yield message.model_copy(update={"tool_call": kept.model_copy(update=seen)})
         elif result := message.tool_result:
             made, kept = calls.get(result.call_id) or (ToolCall(name=""),) * 2
@@ -103,12 +106,4 @@ def _result(result: ToolResult, made: ToolCall, kept: ToolCall, skill: SkillMent
         content = skill.without_text(content)
     if isinstance(content, str) and (_lists_files(made) or _LISTING_COMMAND.search(_command(made))):
         content = skill.without_entries(content)
-    return result.model_copy(update={"content": _cleaned(content, skill)})
-
-
-def _cleaned(value: JsonValue, skill: SkillMentions) -> JsonValue:
-    if isinstance(value, dict):
-        return {key: _cleaned(item, skill) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_cleaned(item, skill) for item in value]
-    return skill.without_folder(value) if isinstance(value, str) else value
+    return result.model_copy(update={"content": map_texts(content, skill.without_folder)})

@@ -53,6 +53,9 @@ class Limits(Block):
 
     max_bytes: Annotated[int, Field(gt=0, le=16 * 2**20)] = 64 * 1024
     """The most of each part that goes into the prompt."""
+    transcript_max_turns: Annotated[int, Field(ge=0)] = 0
+    workspace_diff_max_lines: Annotated[int, Field(ge=0)] = 0
+    """These two are accepted, and without effect: only `max_bytes` keeps any of the work from the prompt."""
 
 
 class JudgeContext(Block):

@@ -13,6 +13,7 @@ from skilled_plugins.graders.rule_based.conditions import Condition, ConditionRe
 from skilled_plugins.graders.script import ScriptGrader, task_of
 from skilled_plugins.graders.script.needs.shell_syntax import ShellCommand, ShellScript
 from skilled_plugins.graders.script.source import ScriptSource
+from skilled_plugins.settings.variant import require_blind
 
 _RELATIVE_PATH = re.compile(r"(?<![\w./$}~-])(?:\./)?((?:[\w.-]{1,100}/){1,20}[\w.-]{1,100})")
 _OWN_FILE = re.compile(r"^/\S*/script/command\.sh: ", re.MULTILINE)
@@ -33,6 +34,7 @@ class CommandSucceeds(Condition):
     def _note_suite_files(self, info: ValidationInfo) -> Self:
         if not self.run.strip():
             raise ValueError("checks nothing: 'run' is empty")
+        require_blind(self.run)
         if first := _unheeded_statement(self.run):
             raise ValueError(
                 f"a failure of the statement that starts with `{first}` would not count, since the shell goes on after "

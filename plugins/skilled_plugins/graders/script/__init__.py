@@ -2,6 +2,7 @@
 
 import os
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Annotated, ClassVar, Literal
 
@@ -9,12 +10,13 @@ from pydantic import PlainSerializer, PlainValidator
 
 from skilled.contract.evidence import Evidence, transcript_json
 from skilled.contract.tree import FOLDER, File, Tree
-from skilled.plugin import Check, Command, Completed, Findings, Grader, GraderError, Sandbox, Work, get_file
+from skilled.plugin import Check, Command, Completed, Findings, Grader, GraderError, Program, Sandbox, Work, get_file
 from skilled.plugin.block import Seconds
 from skilled.plugin.output import KEPT_STDERR_BYTES
-from skilled_plugins.graders.script.interpreter import compiles, find_interpreter
+from skilled_plugins.graders.script.interpreter import QUIET_POWERSHELL, compiles, find_interpreter, powershell_of
 from skilled_plugins.graders.script.result import read_result
 from skilled_plugins.graders.script.source import ScriptSource, read_script
+from skilled_plugins.graders.timeout import USUAL_FOR_ZERO
 
 MAX_VARIABLE_BYTES = 127 * 1024  # Linux refuses to start a program with a variable of 128 KiB.
 _KILLED = (137, 143)  # SIGKILL and SIGTERM come from outside: a machine that is short of memory, say.
@@ -32,7 +34,7 @@ class ScriptGrader(Grader):
         PlainValidator(read_script, json_schema_input_type=str),
         PlainSerializer(lambda source: source.sha256),
     ]
-    timeout_seconds: Seconds = 30.0
+    timeout_seconds: Annotated[Seconds, USUAL_FOR_ZERO] = 30.0
 
     @property
     def shortest_timeout(self) -> float:
@@ -57,6 +59,10 @@ class ScriptGrader(Grader):
     def helpers_id(self) -> str | None:
         return self.script_path.helpers_id
 
+    def programs(self) -> Sequence[Program]:
+        powershell = powershell_of(self.script_path.name, self.script_path.data)
+        return [Program(powershell)] if powershell else []
+
     def without_tool_checks(self) -> Grader | None:
         return None if self.script_path.reads("EVAL_TRANSCRIPT_PATH") else self
 
@@ -74,7 +80,9 @@ class ScriptGrader(Grader):
             done = sandbox.exec(command := self._install(sandbox, folder, work, variables))
             if done.ended == "exited" and done.exit_code in _KILLED:
                 raise GraderError(f"{source.label} was killed by signal {done.exit_code - 128}")
-            if done.exit_code and b"syntax" in done.stderr.lower() and not compiles(sandbox, command.argv):
+            # PowerShell has no word for it that holds in every language.
+            may_not_compile = b"syntax" in done.stderr.lower() or (done.stderr and self.programs())
+            if done.exit_code and may_not_compile and not compiles(sandbox, command.argv):
                 raise GraderError(f"{source.label} cannot start: {_stderr(done)[-1000:]}")
             result = get_file(sandbox, f"{folder}/result.json") if done.ended == "exited" else None
             findings = self._findings(done, result)
@@ -118,7 +126,8 @@ class ScriptGrader(Grader):
             "EVAL_SKILL_DIR": f"{folder}/skill",
         }
         argv = [*find_interpreter(sandbox, source.name, source.data), f"{folder}/script/{source.name}"]
-        return Command(argv, variables | paths, timeout=self.timeout_seconds)
+        quiet = QUIET_POWERSHELL if self.programs() else {}
+        return Command(argv, variables | paths | quiet, timeout=self.timeout_seconds)
 
     def _findings(self, done: Completed, result: bytes | None) -> Findings:
         name, failure = self.script_path.label, self._failure(done)

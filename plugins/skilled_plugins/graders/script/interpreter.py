@@ -8,6 +8,7 @@ from pathlib import PurePosixPath
 from skilled.contract.tree import File
 from skilled.plugin import Command, GraderError, Sandbox
 
+POWERSHELL = "pwsh"
 BY_EXTENSION = {
     ".sh": ("bash", "sh"),
     ".bash": ("bash",),
@@ -18,6 +19,7 @@ BY_EXTENSION = {
     ".cjs": ("node",),
     ".rb": ("ruby",),
     ".pl": ("perl",),
+    ".ps1": (POWERSHELL,),
 }
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _SYNTAX_CHECKS = {
@@ -26,6 +28,12 @@ _SYNTAX_CHECKS = {
     **dict.fromkeys(_SHELLS, ("-n",)),
     **dict.fromkeys(("ruby", "perl"), ("-c",)),
 }
+# The script is the last argument, and after `-Command` that would be run as code.
+_POWERSHELL_CHECK = (
+    'SCRIPT=$2 exec "$1" -NoProfile -Command '
+    "'[void][scriptblock]::Create((Get-Content -Raw -LiteralPath $env:SCRIPT))'"
+)
+QUIET_POWERSHELL = {"POWERSHELL_TELEMETRY_OPTOUT": "1", "POWERSHELL_UPDATECHECK": "Off", "NO_COLOR": "1"}
 # `command -v` vouches for any path that exists, even one that cannot be run.
 IS_INSTALLED = 'found=$(command -v "$1") && case $found in */*) [ -f "$found" ] && [ -x "$found" ]; esac'
 
@@ -34,7 +42,13 @@ def command_lines(name: str, data: bytes) -> list[list[str]]:
     """The ways to run a script, best first, each less the script's path."""
     if data.startswith(b"#!") and (words := os.fsdecode(data[2:].partition(b"\n")[0]).split()):
         return [words]
-    return [[program] for program in BY_EXTENSION.get(PurePosixPath(name).suffix.lower(), ())]
+    programs = BY_EXTENSION.get(PurePosixPath(name).suffix.lower(), ())
+    return [[program, *("-NoProfile", "-NonInteractive", "-File") * (program == POWERSHELL)] for program in programs]
+
+
+def powershell_of(name: str, data: bytes) -> str | None:
+    """The program that runs a script, if that is PowerShell."""
+    return next((_program(argv) for argv in command_lines(name, data) if _family(argv) == POWERSHELL), None)
 
 
 def is_code(path: str, file: File) -> bool:
@@ -61,6 +75,9 @@ def find_interpreter(sandbox: Sandbox, name: str, data: bytes) -> list[str]:
 def compiles(sandbox: Sandbox, argv: Sequence[str]) -> bool:
     """Whether a syntax error was someone else's, such as that of a program which the agent wrote."""
     *interpreter, script = argv
+    if _family(interpreter) == POWERSHELL:
+        checking = ["sh", "-c", _POWERSHELL_CHECK, "sh", _program(interpreter), script]
+        return not sandbox.exec(Command(checking, QUIET_POWERSHELL)).exit_code
     check = _SYNTAX_CHECKS.get(_family(interpreter))
     return not check or not sandbox.exec(Command([*interpreter, *check, script])).exit_code
 

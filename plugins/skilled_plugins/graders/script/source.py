@@ -19,6 +19,7 @@ from skilled.plugin.sources import Sources, naming_path, read_file, read_tree, s
 from skilled_plugins.graders.ownership import is_skill_folder, skill_names
 from skilled_plugins.graders.script.helpers import code_reached, helpers_used
 from skilled_plugins.graders.script.interpreter import BY_EXTENSION, command_lines, is_code
+from skilled_plugins.settings.variant import require_blind
 
 if TYPE_CHECKING:
     from skilled_plugins.graders.script.needs.need import Need
@@ -102,7 +103,9 @@ def _read(path: Path, suite: Sources, in_the_skill: bool) -> ScriptSource:
         helpers = suite.once(("script helpers", path.parent), lambda: Tree(_helpers(path.parent, suite)))
     except ValueError as error:
         raise ValueError(f"travels with its folder, which {error}") from None
-    return ScriptSource(path.name, data, helpers, in_the_skill)
+    source = ScriptSource(path.name, data, helpers, in_the_skill)
+    require_blind("\n".join(source.code.values()))
+    return source
 
 
 def _helpers(folder: Path, suite: Sources) -> Iterator[tuple[str, File]]:

@@ -11,7 +11,9 @@ from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.obstacles import not_offered, obstacles, prospect
 from skilled.plugin.skill_layout import SkillLayout, levels_up
 from skilled_plugins.loaders.eval_yaml.schema import EvalFile
+from skilled_plugins.loaders.eval_yaml.skill_up import reads_variant
 from skilled_plugins.loaders.eval_yaml.skills import SuiteSkills
+from skilled_plugins.settings.variant import VARIANT
 
 _NEEDS_A_FILE = r"[\w./ -]*pip3? install[\w =-]* -r ([\w.][\w./-]*)[\w =-]*|npm (?:ci|install)(?: --(?!global)[\w=-]+)*"
 KeyProblem = tuple[tuple[str, ...], str]
@@ -64,7 +66,9 @@ def suite_warnings(settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProbl
         yield ("skills",), f"the baseline keeps {', '.join(kept)}"
     yield from ((("skills",), warning) for warning in dict.fromkeys(_surroundings(settings, chosen)))
     yield from _steps_without_files(settings)
-    for name in (name for name, value in settings.environment.env.items() if "${" in value):
+    if settings.benchmark.enabled and any(map(reads_variant, settings.environment.setup_steps)):
+        yield ("environment", "setup_steps"), f"a step reads {VARIANT}, so the lift is that of the Skill and its set-up"
+    for name in (name for name, value in settings.environment.env.items() if "${" in value and name != "PATH"):
         yield ("environment", "env", name), "is passed as it is written. For a host variable, use pass_env"
     for each in (each for each in skills if each.other_tests.kept):
         tests = first_few(sorted(each.other_tests.kept))

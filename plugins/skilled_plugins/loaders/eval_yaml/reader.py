@@ -15,7 +15,7 @@ from skilled.plugin import Agent, Block, Case, CaseSummary, LoadOptions, Overrid
 from skilled.plugin.documents import Document, Place, display_path, refuse
 from skilled.plugin.skill_md import skill_name
 from skilled.plugin.sources import Sources
-from skilled_plugins.loaders.eval_yaml import compatibility
+from skilled_plugins.loaders.eval_yaml import compatibility, skill_up
 from skilled_plugins.loaders.eval_yaml.cases import WrittenCase, other_alternatives, resolve_case
 from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.loaders.eval_yaml.layout import CaseFinder, FoundCase, lists_cases, suite_sources
@@ -128,7 +128,12 @@ class _Reader:
         self.sources.judges.defaults, self.sources.judges.shared = inherited.defaults, inherited.shared
         apply(self.overrides, self.document.data, keeps_model=has_model and not self.options.compares_engines)
         self.sources.written = own
+        self.warnings += skill_up.remove_idle_keys(self.document)
         settings = self._validate(self.document, EvalFile, self.sources)
+        with self._problems_at(self.document, ["environment"]):
+            settings = settings and settings.model_copy(
+                update={"environment": skill_up.completed(settings.environment)}
+            )
         try:
             whole = shared.completing(settings, self.sources, has_judge) if shared else settings
         except ValueError as error:

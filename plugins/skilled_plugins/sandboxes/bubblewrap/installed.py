@@ -81,6 +81,8 @@ def _runtime_of(program: str) -> Iterator[str]:
     if os.path.basename(folder) == "shims" and os.path.isdir(f"{prefix}/versions"):
         # pyenv and its like choose a version as they start.
         yield prefix
+    elif name == "pwsh" and os.path.isfile(f"{folder}/pwsh.dll"):
+        yield from (folder, *[f"{prefix}/lib"] * os.path.isdir(f"{prefix}/conda-meta"))
     elif os.path.isfile(f"{prefix}/pyvenv.cfg"):
         yield from (f"{prefix}/{part}" for part in ("pyvenv.cfg", "bin"))
         yield from glob.glob(f"{glob.escape(prefix)}/lib*/python*")

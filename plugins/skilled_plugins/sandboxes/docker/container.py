@@ -18,6 +18,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed, Say
 from skilled.plugin.files import MIB, Entries
+from skilled.plugin.variables import with_own_path
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch
 from skilled_plugins.sandboxes.docker import Docker, archives, daemon
 from skilled_plugins.sandboxes.docker.init_shell import INIT_ARGV, InitShell
@@ -37,6 +38,8 @@ KEPT_CAPABILITIES = ["CHOWN", "DAC_OVERRIDE", "FOWNER", "KILL", "SETGID", "SETUI
 KILLED = 137
 RELAY_ENDED = "the process that carries the sandbox's connections was ended"
 REPLY_TIMEOUT_SECONDS = 120
+USUAL_PATH = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+"""What Docker gives an image that sets none."""
 
 
 class Container(BehindProxy):
@@ -64,6 +67,8 @@ class Container(BehindProxy):
         self._before_stopping = self._said_at_stop = ""
         self._way_out: WayOut | None = None
         with contextlib.ExitStack() as undo, daemon.blame(self.api, "start a container"):
+            if "$PATH" in self.variables.get("PATH", ""):
+                self.variables = with_own_path(self.variables, self._path_of(image))
             self.id = self._create(image)
             undo.callback(self._remove)
             self.init_shell = self._attach()
@@ -77,6 +82,11 @@ class Container(BehindProxy):
                 self._way_out = way_out.WayOut(settings, self, say)
                 self.proxy = self._way_out.proxy
             undo.pop_all()
+
+    def _path_of(self, image: str) -> str:
+        found = self.api.inspect_image(image)  # type: ignore[no-untyped-call]
+        variables = (found["Config"] or {}).get("Env") or ()
+        return next((each.removeprefix("PATH=") for each in variables if each.startswith("PATH=")), USUAL_PATH)
 
     def _create(self, image: str) -> str:
         created = self.api.create_container(

@@ -13,6 +13,7 @@ import docker
 
 from skilled.contract.file import has_any
 from skilled.contract.identity import digest
+from skilled.contract.report import WITH_SKILL
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Say, SetupStep
 from skilled.plugin.credentials import SHORTEST, redacted, secrets_among, secrets_handed_in, without_secrets
@@ -27,6 +28,10 @@ from skilled_plugins.sandboxes.unpacking import IN_SANDBOX, SECONDS
 REPOSITORY = "skilled-prepared"
 RECIPE_VERSION = 1
 BUILD_SECONDS = 1800
+# It passes over large files and the folders of libraries, which are most of an image.
+_FIRST_TO_NAME = r"""find / \( -path /proc -o -path /sys -o -path /dev -o -path /lib -o -path /usr/lib \
+-o -path /usr/share -o -path /usr/include -o -name node_modules -o -name site-packages \) -prune \
+-o -type f -size -2048 -exec grep -lF "$1" {} + 2>/dev/null | head -n 1"""
 
 
 @dataclass(frozen=True)
@@ -110,7 +115,11 @@ class ImageBuilder:
             name: without_secrets(value, self._secrets) for name, value in self._settings.variables(()).items()
         }
         network = self._settings.network_policy, self._settings.kwargs.network
-        return {"variables": variables, "network": (*network, *self._settings.allowed_egress)}
+        return {
+            "sides": self._settings.variables_for(WITH_SKILL),
+            "variables": variables,
+            "network": (*network, *self._settings.allowed_egress),
+        }
 
     def _add_steps(self, image: PreparedImage, steps: Sequence[SetupStep], key: str) -> None:
         """Build in as many steps as an image can hold."""
@@ -128,6 +137,8 @@ class ImageBuilder:
             with step.with_files(container):
                 ran = container.exec(Command(["sh", "-c", step.run], timeout=BUILD_SECONDS))
             if ran.ended != "exited" or ran.exit_code:
+                if self._may_differ_by_side(container):
+                    return 0
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
                 message = f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"
                 lowered = {label: value.lower() for label, value in self._credentials().items()}
@@ -136,10 +147,20 @@ class ImageBuilder:
             if container.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done
+        if steps and self._may_differ_by_side(container):
+            return 0
         if steps and _holds_any(container, self._credentials().values()):
             self._say("The set-up steps write a credential to a file, so they will run in each trial")
             return 0
         return len(steps)
+
+    def _may_differ_by_side(self, container: Container) -> bool:
+        """Whether a script in the image reads the variable that names a trial's side. Both sides share the image."""
+        for name in self._settings.variables_for(WITH_SKILL):
+            if found := container.exec(Command(["sh", "-c", _FIRST_TO_NAME, "sh", name], timeout=BUILD_SECONDS)).stdout:
+                self._say(f"{found.decode(errors='replace').strip()} names {name}, so set-up will run in each trial")
+                return True
+        return False
 
 
 def _unpack(program: Program, run_as_root: RunCommand) -> None:

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
@@ -25,6 +25,8 @@ class OpenSandboxOptions(Block):
     cpu: Text = "1"
     memory: Text = "4Gi"
     extensions: Extensions = Field(default_factory=dict)
+    file_transfer_parallelism: str | None = Field(None, exclude=True)
+    """Accepted, and without effect: files travel in one archive."""
 
 
 class OpenSandbox(Environment):
@@ -35,6 +37,18 @@ class OpenSandbox(Environment):
     """
 
     kwargs: OpenSandboxOptions = Field(default_factory=OpenSandboxOptions)
+    sandbox_template: Text | None = Field(None, exclude=True)
+    """Another name for `image`, which comes first."""
+    use_server_proxy: bool = Field(False, exclude=True)
+    """Reach each sandbox through the server, where it cannot be reached directly."""
+    metadata: dict[Text, str] = Field(default_factory=dict, exclude=True)
+    """Labels for each sandbox. Like the proxy they change no trial, so they are in no fingerprint."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _template_as_image(cls, data: Any) -> Any:
+        is_needed = isinstance(data, dict) and data.get("sandbox_template") and not data.get("image")
+        return data | {"image": data["sandbox_template"]} if is_needed else data
 
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:

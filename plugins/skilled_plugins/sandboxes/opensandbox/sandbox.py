@@ -14,7 +14,7 @@ from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Command, Completed, Program, Sandbox, Say, SetupStep
 from skilled.plugin.files import MAX_WORKSPACE_BYTES, MIB, Entries
-from skilled.plugin.variables import PROXIES
+from skilled.plugin.variables import PROXIES, with_own_path
 from skilled_plugins.sandboxes.archives import LIST_ATTRIBUTES, entries_of, has_attributes, packed
 from skilled_plugins.sandboxes.descriptors import allow_many_descriptors
 from skilled_plugins.sandboxes.images import HOME, provide, workspace_in_image
@@ -59,6 +59,8 @@ class RemoteSandbox:
     def install(self, programs: Sequence[Program], settings: OpenSandbox, say: Say) -> None:
         """Make the trial's folders, and add the programs that the image lacks."""
         self._remote.shell('mkdir -p "$@"', self.workspace, self.home, f"/tmp/.skilled-{self._mark}")
+        if "$PATH" in self._variables.get("PATH", ""):
+            self._variables = with_own_path(self._variables, " ".join(self._remote.shell('echo "$PATH"')))
         for program in programs:
             provide(program, self.exec, self.exec, settings, say)
 

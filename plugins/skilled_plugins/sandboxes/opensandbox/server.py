@@ -41,7 +41,7 @@ class ServerSandbox:
                 entrypoint=list(settings.entrypoint),
                 resource={"cpu": settings.kwargs.cpu, "memory": settings.kwargs.memory},
                 extensions=settings.kwargs.extensions,
-                metadata={"created-by": "skilled"},
+                metadata={"created-by": "skilled", **settings.metadata},
                 connection_config=_connection(settings),
             )
 
@@ -91,6 +91,7 @@ def _connection(settings: OpenSandbox) -> ConnectionConfigSync:
         protocol=url.partition(":")[0],
         api_key=os.environ.get("OPENSANDBOX_API_KEY", "").strip() or None,
         request_timeout=timedelta(seconds=settings.kwargs.request_timeout_seconds),
+        use_server_proxy=settings.use_server_proxy,
         disable_metrics=True,
     )
 
