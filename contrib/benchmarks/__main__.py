@@ -23,7 +23,7 @@ benchmarks = [
     ["harness", *peers, *beside],
     ["widening", *beside],
     *([name] for name in ("wide", "repository", "rendering", "view", "mcp_calls", "cli_overhead", "sandboxes")),
-    *([name] for name in ("dask_scaling", "verdicts", "culprits", "shorter")),
+    *([name] for name in ("tracing", "dask_scaling", "verdicts", "culprits", "shorter")),
     ["optimizers", *peers],
     ["shorter_agents", "claude_code"],
     ["shorter_agents", "codex"],

@@ -1,5 +1,6 @@
 """An OTLP receiver on loopback, over HTTP or gRPC, built on the official protocol definitions."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -53,7 +54,7 @@ class Collector:
     def __init__(self, protocol="http/protobuf", status=200):
         self.requests, self.headers, self.status, self._closed = [], [], status, threading.Event()
         port = self._serve_grpc() if protocol == "grpc" else self._serve_http()
-        self.env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{port}"}
+        self.env = {"OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{port}", "OTEL_BSP_EXPORT_TIMEOUT": "20000"}
         self.env |= {"OTEL_EXPORTER_OTLP_PROTOCOL": protocol} if protocol == "grpc" else {}
 
     def _serve_http(self):
@@ -80,6 +81,7 @@ class Collector:
         return server.server_port
 
     def _serve_grpc(self):
+        os.environ["GRPC_ENABLE_FORK_SUPPORT"] = "0"  # Or it would act on every later fork of this process.
         import grpc
         from opentelemetry.proto.collector.trace.v1.trace_service_pb2_grpc import add_TraceServiceServicer_to_server
 

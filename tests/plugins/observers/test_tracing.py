@@ -1,12 +1,27 @@
 """Traces, as a collector receives them."""
 
 import json
+import shutil
+import signal
 
 import pytest
+from opentelemetry import trace
+from opentelemetry.sdk.trace import TracerProvider
 
+from skilled import api
+from skilled.contract.evidence import ToolCall
+from skilled.contract.report import Row
+from skilled.contract.usage import Usage
+from skilled.errors import SkilledError
+from skilled.plugin import Task
+from skilled.plugin.credentials import secrets_among
+from skilled_plugins.engines.agent_cli.turn import Turn
+from skilled_plugins.observers.tracing import attributes, tracing
 from support.agents import ScriptedModel, both_agents, each_conversation, quick_engine
+from support.cluster import Cluster
 from support.collector import Collector
-from support.project import rules, says
+from support.mcp_client import served
+from support.project import SKILL_MD, finish, rules, says, wait_for
 
 KEY, TEAM, TOKEN = "k3y-Zq81xw7Lp0Vb55Tt", "hc7Qw2Zx9Lm4Rt8Vb1Nk", "t0k/Hh39sKq7Zp2Wd8Xc"
 HEADERS = {"OTEL_EXPORTER_OTLP_HEADERS": f"x-team={TEAM},authorization=Bearer%20{TOKEN.replace('/', '%2F')}"}
@@ -109,3 +124,166 @@ def test_a_real_agents_tool_call_has_its_own_times(project, collector, agent):
     assert span.attributes["gen_ai.response.model"] == row["observed_model"]
     everything = row["input_tokens"] + row["cache_read_tokens"] + row["cache_write_tokens"]
     assert span.attributes["gen_ai.usage.input_tokens"] == everything > 0
+
+
+def test_a_repository_is_one_trace_and_a_matrix_names_each_model(project, collector):
+    for name in ("one", "two"):
+        project.write(f"skills/{name}/SKILL.md", SKILL_MD.replace("greeter", name))
+        project.write(
+            f"skills/{name}/evals/cases/a.yaml", {"input": {"prompt": "hi"}, "expect": {"must_contain": "hi"}}
+        )
+        engine = {
+            "name": "test-agent",
+            "custom": {"response_format": "text", "local": {"command": "echo", "args": ["hi"]}},
+        }
+        project.write(f"skills/{name}/evals/eval.yaml", {"environment": {"type": "none"}, "engine": engine})
+    (project.root / "SKILL.md").unlink()
+    project.run("--model", "small", "--model", "large", env=collector.env, expect=0)
+    root = collector.take_trace()
+    assert root.name.startswith("repository ") and sorted(root.names) == ["run one", "run two"]
+    for run in root.children:
+        assert sorted(trial[AGENT].attributes["gen_ai.request.model"] for trial in run.children) == ["large", "small"]
+        assert run.children[0]["grade"].events[0][1]["gen_ai.evaluation.name"] == "expect"
+
+
+def test_against_has_a_span_for_each_trial_of_both_versions(project, collector):
+    project.suite(project.shell_agent("cat SKILL.md"))
+    project.case("a", judge=rules(says("Say hello")))
+    shutil.copytree(project.root, project.base / "old")
+    project.write("SKILL.md", SKILL_MD.replace("Say hello", "Wave"))
+    project.run("--against", "../old", env=collector.env, expect=1)
+    run = collector.take_trace()
+    sides = {(each.attributes["skilled.arm.role"], each.attributes["skilled.status"]) for each in run.children}
+    assert (run.attributes["skilled.verdict"], sides) == ("regressed", {("candidate", "FAIL"), ("reference", "PASS")})
+    assert len(run.children) == len(list(project.output.rglob("response.md")))
+
+
+def test_ctrl_c_ends_every_span_and_sends_them(project, collector):
+    project.suite(project.python_agent("time.sleep(600)"))
+    project.case("a")
+    process = project.start("run", env=collector.env)
+    wait_for(project.calls)
+    process.send_signal(signal.SIGINT)
+    finish(process, expect=130)
+    run = collector.take_trace()
+    spans = run, run["trial a"], *run["trial a"].children
+    assert [(span.failed, span.attributes["error.type"]) for span in spans] == [(True, "interrupted")] * 3
+
+
+def test_a_trial_on_dask_is_traced_from_this_machine(project, collector):
+    project.suite(project.shell_agent('printf %s "$TRACEPARENT"'))
+    project.case("a", judge=rules(says("00-")))
+    with Cluster(project.base) as cluster:
+        cluster.worker("w")
+        project.run("--executor", "dask", "--executor-kwarg", f"address={cluster.address}", env=collector.env, expect=0)
+    trial = collector.take_trace()["trial a"]
+    assert trial.names == [AGENT, "grade"] and trial[AGENT].id in project.rows()["a"]["response"]
+
+
+def test_a_run_through_mcp_is_traced(project, collector):
+    project.suite()
+    project.case("a")
+    with served(project.base, "--allow-execution", env=project.env | collector.env) as server:
+        assert server.call("run", path="greeter", dryRun=False)["exitCode"] == 0
+    assert collector.take_trace()["trial a"].names == [AGENT, "grade"]
+
+
+@pytest.fixture
+def in_process(project, collector, monkeypatch):
+    """Runs a case that passes through the API, with these variables beside the collector's."""
+    project.suite()
+    project.case("a")
+
+    def run(**variables):
+        for name, value in (collector.env | variables).items():
+            monkeypatch.setenv(name, value)
+        request = api.Request(path=project.root)
+        assert api.run(request, observers=[tracing(request)]).exit_code == 0
+
+    return run
+
+
+def test_a_host_programs_span_is_the_parent_and_its_provider_is_left_alone(in_process, collector):
+    before = trace.get_tracer_provider()
+    with TracerProvider(shutdown_on_exit=False).get_tracer("host").start_as_current_span("job") as job:
+        in_process(TRACEPARENT=f"00-{TRACE}-{PARENT}-01")
+        assert trace.get_current_span() is job and trace.get_tracer_provider() is before
+    assert int(collector.take_trace().parent_id, 16) == job.get_span_context().span_id
+
+
+@pytest.mark.parametrize(
+    "variables",
+    [
+        {"OTEL_TRACES_EXPORTER": "none"},
+        {"OTEL_EXPORTER_OTLP_ENDPOINT": ""},
+        {"OTEL_TRACES_SAMPLER": "always_off"},
+        {"TRACEPARENT": f"00-{TRACE}-{PARENT}-00"},
+    ],
+)
+def test_nothing_is_sent_if_the_variables_say_so(in_process, collector, caplog, variables):
+    in_process(**variables)
+    assert not collector.requests and not caplog.messages
+
+
+@pytest.mark.parametrize("status", [401, None])
+def test_a_collector_that_refuses_or_never_answers_costs_one_warning(in_process, collector, caplog, status):
+    collector.status = status
+    in_process(**HEADERS, OTEL_BSP_EXPORT_TIMEOUT="20000" if status else "10")
+    [warning] = caplog.messages
+    assert "4 of the trace's 4 spans did not reach the collector" in warning and str(status or "within") in warning
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "advice"),
+    [
+        ("OTEL_EXPORTER_OTLP_PROTOCOL", "http/json", "should be http/protobuf or grpc"),
+        ("OTEL_TRACES_EXPORTER", "zipkin", "should be otlp or none"),
+        ("OTEL_EXPORTER_OTLP_HEADERS", f"Authorization: Bearer {TEAM}", "should be name=value"),
+    ],
+)
+def test_a_setting_that_cannot_work_is_named_without_its_secret(in_process, caplog, name, value, advice):
+    with pytest.raises(SkilledError, match=f"{name}.* {advice}") as raised:
+        in_process(**{name: value})
+    assert TEAM not in str(raised.value) + caplog.text
+
+
+def test_the_sdk_is_imported_only_if_asked_for_and_a_run_goes_on_without_it(project, collector):
+    project.suite()
+    project.case("a")
+    project.write("../absent/opentelemetry.py", "import sys\nprint('imported', file=sys.stderr)\n")
+    project.env["PYTHONPATH"] = str(project.base / "absent")
+    unasked = project.run(expect=0).err
+    assert "imported" not in unasked and "tracing" not in unasked
+    assert project.run(env=collector.env, expect=0).err.count("pip install 'skilled-eval[otel]'") == 1
+
+
+def test_each_round_of_grading_counts_only_its_own_tokens():
+    def row(tokens):
+        usage = Usage(status="reported", input_tokens=tokens, cache_read_tokens=tokens, cost_usd=tokens / 4)
+        return Row(case_id="a", status="PASS", judge_usage=usage)
+
+    said = attributes.of_grading(row(10), earlier=row(4))
+    assert (said["gen_ai.usage.input_tokens"], said["skilled.usage.cost_usd"]) == (12, 1.5)
+    assert "gen_ai.usage.input_tokens" not in attributes.of_grading(row(4), earlier=row(4))
+
+
+def test_a_call_that_is_printed_together_with_its_result_gets_no_times():
+    turn = Turn("Agent", Task("a"), skill=None, confined=False)
+
+    def line(now, calls, results):
+        known = len(turn.transcript)
+        for name in calls:
+            turn.call(ToolCall(id=name, name="Read"))
+        for name in results:
+            turn.receive(ToolCall(id=name, name="Read"), "", failed=False)
+        turn.note_times(turn.transcript[known:], now)
+
+    line(1, "abc", "c")
+    line(2, "", "a")
+    assert turn.tool_times == {"a": (1, 2), "b": (1, None)}
+
+
+def test_keys_in_a_list_of_headers_are_credentials_and_ordinary_values_are_not():
+    headers = f"{HEADERS['OTEL_EXPORTER_OTLP_HEADERS']}, x-dataset=evals-nightly,content-type=application/json"
+    found = secrets_among({"OTEL_EXPORTER_OTLP_TRACES_HEADERS": headers}).values()
+    assert {TEAM, TOKEN} <= {*found} and not {"evals-nightly", "application/json"} & {*found}

@@ -15,7 +15,7 @@ from skilled.plugin.credentials import redacted, secrets_among
 from skilled_plugins.observers.tracing import setting
 from skilled_plugins.wording import count, one_line
 
-LAST_WAIT_SECONDS = 3
+LAST_WAIT_MS = 3000
 QUEUED_SPANS = 16384
 BATCH_WITH_CONTENT = 16
 """It keeps a request under the 4 MiB that collectors take over gRPC."""
@@ -86,7 +86,8 @@ class _CountingExporter(SpanExporter):
         return result
 
     def shutdown(self) -> None:
-        self._exporter.shutdown()
+        with _keeping_log([]):  # It complains of a second call.
+            self._exporter.shutdown()
 
 
 def _otlp_exporter(protocol: str) -> SpanExporter:
@@ -103,7 +104,9 @@ class Export(SpanProcessor):
     """Queues the spans that end, and sends them from a thread of its own."""
 
     def __init__(self, has_content: bool) -> None:
-        self._exporter, self._ended = _CountingExporter(), 0
+        if not (wait := setting("OTEL_BSP_EXPORT_TIMEOUT") or str(LAST_WAIT_MS)).isdecimal():
+            raise SkilledError(f"OTEL_BSP_EXPORT_TIMEOUT is '{wait}', and should be a number of milliseconds")
+        self._exporter, self._ended, self._last_wait = _CountingExporter(), 0, int(wait) / 1000
         queue = None if setting("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUED_SPANS
         batch = BATCH_WITH_CONTENT if has_content and not setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") else None
         self._batches = BatchSpanProcessor(self._exporter, max_queue_size=queue, max_export_batch_size=batch)
@@ -116,12 +119,13 @@ class Export(SpanProcessor):
     def shutdown(self) -> None:
         """Wait a little for what is left, and warn once if anything has not arrived."""
         (sending := threading.Thread(target=self._batches.shutdown, daemon=True)).start()
-        sending.join(LAST_WAIT_SECONDS)
+        sending.join(self._last_wait)
         if not (lost := self._ended - self._exporter.delivered):
             return
         what = f"{lost:,} of the trace's {count(self._ended, 'span')} did not reach the collector"
-        reason = f"It did not take them within {LAST_WAIT_SECONDS} s of the end of the run." * sending.is_alive()
+        reason = f"It did not take them within {self._last_wait:g} s of the end of the run." * sending.is_alive()
         if log := self._exporter.log:
             reason = _shown(log[0].getMessage())
         message = f"warning: {what} over {self._exporter.protocol}. {reason}"
         logging.getLogger("skilled").warning(message.strip())
+        self._exporter.shutdown()  # Or it would go on trying in a host program.
