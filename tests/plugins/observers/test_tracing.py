@@ -118,7 +118,7 @@ def test_a_real_agents_tool_call_has_its_own_times(project, collector, agent):
         project.run(env=model.env | collector.env | CAPTURE, expect=0)
     row, span = project.rows()["work"], collector.take_trace()["trial work"][f"invoke_agent {agent}"]
     tool = span["execute_tool Bash"]
-    when, parent = tool.attributes["gen_ai.tool.call.result"].split()
+    when, parent = tool.attributes["gen_ai.tool.call.result"].split()[:2]
     assert span.start < tool.start < tool.end < span.end and float(when) < tool.end + 0.001
     assert parent.split("-")[1:3] == [span.trace_id, span.id]
     assert span.attributes["gen_ai.response.model"] == row["observed_model"]
