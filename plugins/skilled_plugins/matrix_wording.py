@@ -176,14 +176,18 @@ class MatrixWords:
             return f"{_named(best)} ({percent(_rate(best))}) clearly did better than {_listed(beaten)} here{but}."
         if any(pair.missing_could_change for pair in pairs.values()):
             return f"Missing trials could decide which is best of {_listed([best, *rest])}."
+        if not self._has_gaps and all(_rate(line) == 1 for line in (best, *rest)):
+            names = listed(line.name for line in (best, *rest))
+            return f"Every task passed on {names}, which does not prove that they are equal on other tasks."
         return f"There is no clear best among {_listed([best, *rest])}, which does not prove that they are equal."
 
     def _luck(self) -> Iterator[str]:
         differences = self._matrix.differences
         unclear = sum(each.on_these_cases == "unclear" for each in differences)
-        if unclear and unclear == len(differences):
+        if unclear == len(differences):
             advice = "" if self._has_gaps else " More cases or repeats (--iteration) may tell."
-            yield f"Any difference in pass rate could be luck.{advice}"
+            if any(each.difference.value for each in differences):
+                yield f"Any difference in pass rate could be luck.{advice}"
         elif unclear:
             proven = len(differences) - unclear
             verb = "are" if proven > 1 else "is"

@@ -196,6 +196,7 @@ def test_a_dask_worker_asks_its_own_agent(project, tmp_path):
         ({"SKILL.md": PATHS}, "SKILL.md:4: with 'paths'", 0),
         ({"SKILL.md": MANUAL}, "disable-model-invocation", 0),
         (POLICY, "allow_implicit_invocation", 0),
+        ({"SKILL.md": SKILL_MD.replace("\n---", "\nargument-hint: [who]\n---")}, "Copilot does not list it", 0),
         ({"SKILL.md": CUT}, "only as far as 'Greets people on board'", 1),
         ({"SKILL.md": "\ufeff" + SKILL_MD}, "byte-order mark", 1),
         ({"README.md": SKILL_MD}, "SKILL.md is a link", 1),

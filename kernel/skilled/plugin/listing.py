@@ -26,6 +26,8 @@ class Obstacle:
     """A user can still call the Skill by name."""
     until_touched: Sequence[str] = ()
     """Globs: the Skill is listed once the agent touches a file that matches one."""
+    suits_other_agents: bool = False
+    """Another agent documents this way of writing it, so it is no mistake in a Skill that is meant for that one."""
 
 
 @dataclass(frozen=True)

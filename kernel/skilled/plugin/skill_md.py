@@ -149,7 +149,8 @@ def validate_skill(path: StrPath, strict: bool = False) -> list[Problem]:
     warnings = list(_unconventional(document, fields, folder.resolve().name))
     chosen: list[Problem] = []
     for obstacle in () if errors else obstacles(_read_by_agents(folder), installed_listings()):
-        (chosen if obstacle.intended else warnings).append(document.problem(obstacle.key, obstacle.message))
+        is_chosen = obstacle.intended or obstacle.suits_other_agents
+        (chosen if is_chosen else warnings).append(document.problem(obstacle.key, obstacle.message))
     if errors or (strict and warnings):
         raise InvalidInput([*errors, *(warnings if strict else ())])
     return [*warnings, *chosen]

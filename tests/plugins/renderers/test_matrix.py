@@ -69,6 +69,13 @@ def test_without_costs_neither_is_called_cheaper():
     assert [line[-2:] for line in view.arms[1:3]] == [("unknown", "unknown"), ("unknown", "no passes")]
 
 
+def test_agents_that_pass_everything_are_not_ranked():
+    view = run_view(matrix_of(arm("a", ["P"] * 3), arm("b", ["P"] * 3)))
+    assert (view.headline.partition(",")[0], view.findings) == ("Every task passed on a and b", [])
+    for other in ("F", "?"):
+        assert "Every task" not in run_view(matrix_of(arm("a", ["P"] * 3), arm("b", ["P", "P", other]))).headline
+
+
 def test_the_table_has_activation_and_tokens_if_any_agent_reports_them():
     used = {"usage_status": "reported", "input_tokens": 1000, "output_tokens": 20, "cache_read_tokens": 300}
     results = matrix_of(

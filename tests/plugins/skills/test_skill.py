@@ -62,7 +62,7 @@ def test_skill_md_reads_the_same_however_it_was_saved(project, saved):
 def test_naming_and_length_rules_are_warnings_unless_strict(project):
     text = f"---\nname: Bad_Name\ndescription: {'x' * 1025}\n---\n"
     assert errors(project, text) == []
-    assert len(errors(project, text, strict=True)) == len(validate_skill(project.root)) == 3
+    assert len(errors(project, text, strict=True)) == len(validate_skill(project.root)) == 4  # One is Copilot's.
 
 
 def installed(project, **entry):

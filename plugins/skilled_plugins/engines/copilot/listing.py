@@ -27,10 +27,11 @@ class CopilotListing(SkillListing):
         if not frontmatter.is_present:
             yield Obstacle("SKILL.md does not start with frontmatter, so Copilot does not list it")
         elif not _is_yaml(frontmatter):
-            yield Obstacle("its frontmatter is not valid YAML, so Copilot does not list it. Put the values in quotes")
+            message = "its frontmatter is not valid YAML, so Copilot does not list it. Put the values in quotes"
+            yield Obstacle(message, suits_other_agents=True)
         elif isinstance(frontmatter.value("argument-hint"), list | dict):
             message = "its 'argument-hint' is not text, so Copilot does not list it. Put the value in quotes"
-            yield Obstacle(message, "argument-hint")
+            yield Obstacle(message, "argument-hint", suits_other_agents=True)
         if len(frontmatter.description_before_comment or frontmatter.description) > MAX_DESCRIPTION:
             message = f"its description is over {MAX_DESCRIPTION:,} characters, so Copilot does not list it. Shorten it"
             yield Obstacle(message, "description")

@@ -34,7 +34,7 @@ class QwenListing(SkillListing):
             yield Obstacle("SKILL.md lacks frontmatter with a name and a description, so Qwen Code does not list it")
         elif paths and not isinstance(paths, list):
             message = "'paths' is not a list, so Qwen Code does not load it. Write it as [pattern, ...]"
-            yield Obstacle(message, "paths", intended=True)  # Other agents take it so.
+            yield Obstacle(message, "paths", suits_other_agents=True)
         elif paths:
             message = (
                 "with 'paths', Qwen Code does not list it until the agent's file tools touch a matching file. "
