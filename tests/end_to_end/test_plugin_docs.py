@@ -148,5 +148,5 @@ def test_every_group_is_listed():
 @pytest.mark.parametrize("name", sorted(set(re.findall(r"`(skilled(?:_plugins)?\.[\w.]+?)(?:\.\*)?`", PAGE))))
 def test_every_name_on_the_page_exists(name):
     module, _, last = name.rpartition(".")
-    if not (module == "skilled" and last in KINDS):
+    if not (module in ("skilled", "skilled.aliases", "skilled.absent") and last in KINDS):
         assert hasattr(importlib.import_module(module), last) or importlib.import_module(name)

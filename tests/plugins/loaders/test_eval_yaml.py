@@ -139,7 +139,7 @@ def test_choosing_another_engine_drops_the_settings_of_the_old_one(project):
     project.case("a")
     engine = load_suite(project.root, Overrides(engine="claude_code", model="sonnet")).engine
     assert (type(engine).__name__, engine.model.name) == ("ClaudeCode", "sonnet")
-    assert "Did you mean 'claude_code'?" in problems(project, engine="claude-code")[0]
+    assert "Did you mean 'claude_code'?" in problems(project, engine="claudecode")[0]
     assert load_suite(project.root, Overrides(engine="test-agent")).engine.kwargs
 
 
