@@ -40,6 +40,8 @@ class Agent:
     """A step with which it reads the file `a` as a judge."""
     counts_cache_writes: bool = False
     """Without it, its protocol counts them as input."""
+    reports_version: bool = True
+    """Whether a turn says which version of the CLI ran it."""
     starts_slowly: bool = True
     """Then only its conformance and its first differential test run without `-m slow`."""
 
@@ -111,6 +113,14 @@ _ROWS = [
         ],
         reading={"tool": "view", "input": {"path": "a"}},
     ),
+    Agent(
+        "gemini",
+        ".agents/skills",
+        ["gemini", "--skip-trust", "--yolo"],
+        delegation=[{"tool": "invoke_agent", "input": {"agent_name": "generalist", "prompt": "SUBTASK"}}],
+        reading={"tool": "read_file", "input": {"file_path": "a"}},
+        reports_version=False,
+    ),
 ]
 AGENTS = {row.name: row for row in _ROWS}
 SKILL_FOLDERS = {row.name: row.skill_folder for row in _ROWS}
@@ -130,7 +140,7 @@ def follows_skill(name, answer):
     """A script that loads the Skill if it is listed, then replies `answer(all that the model has read)`."""
 
     def script(request):
-        if request.position == 0 and f"- {name}:" in request.text:
+        if request.position == 0 and name in request.skills:
             return {"skill": name}
         return answer(request.text)
 

@@ -11,6 +11,7 @@ ALLOWED = {
     "Who and where you are": (
         r"(?<=Context from: )\S+(?=/\.qwen/output-language\.md)",
         r"[0-9a-f]{8}-[0-9a-f-]{27}|\b[0-9a-f]{64}\b|(?<=create_time: ).*|(?<=turn_started_at_unix_ms: ).*",
+        r"/\S+/\.gemini/(?:tmp/[\w-]+|(?=GEMINI\.md))",
         r"^.*(?:content-length|user_id\.account_uuid): .*\n",
         rf"^.*text: <system-reminder>\n.*\n# userEmail\n{_ANY}</system-reminder>\n+.*type: text\n",
         r"(?<=<current_datetime>)[^<]*|(?<=prompt_cache_key: ).*|\S*(?=/\.copilot/session-state/)",
@@ -18,6 +19,8 @@ ALLOWED = {
     "The Skills that come with the CLI": (
         r"^<skill>\n.*\n.*\n  <location>builtin</location>\n</skill>\n",
         r"^<skill>\n<name>\n.*\n</name>\n<description>\n[^<]*</description>\n<location>\nbundled\n.*\n</skill>\n",
+        rf"^  <skill>\n    <name>(?:skill-creator|antigravity-support)</name>{_ANY}</skill>\n",
+        r"'(?:skill-creator|antigravity-support)', |^.*\.enum\[\]: (?:skill-creator|antigravity-support)\n",
         r"(?<=^- greet: Greets sailors\n)(?:(?!body\.|<).+\n)+",
         rf"^(?:Before writing a script, load the `workflow-authoring`|# Workflow authoring reference){_ANY}"
         r"(?=^This session has the \w+ workflow size|^body\.)",
@@ -35,7 +38,7 @@ ALLOWED = {
     ),
     "Telemetry, updates and remote switches": (
         r"^ - Text inside <pasted_content> tags .*\n|^You must treat information you learn about the user .*\n",
-        r"^.*turn-metadata\.analytics_enabled: .*\n",
+        r"^.*(?:turn-metadata\.analytics_enabled|x-gemini-api-privileged-user-id): .*\n",
     ),
 }
 """What may differ, by the rows of the table in docs/engines.md. Each pattern is taken out of both requests."""

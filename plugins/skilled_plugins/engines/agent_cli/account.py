@@ -162,12 +162,21 @@ def keychain(service: str, *options: str) -> str:
     return output_of(["sh", "-c", '"$@" || true', "sh", *find], "`security`", reuse_seconds=5)
 
 
-def unexpired(read: Callable[[], Login], expiry: Callable[[Login], float], renew: Sequence[str], fix: str) -> Login:
-    """A login that is due is renewed by the user's own CLI, in their own home, with no model call."""
+def unexpired(
+    read: Callable[[], Login],
+    expiry: Callable[[Login], float],
+    renew: Sequence[str],
+    fix: str,
+    variables: Sequence[str] = (),
+) -> Login:
+    """A login that is due is renewed by the user's own CLI, in their own home, with no model call.
+
+    `variables` are set for that command, each as NAME=VALUE.
+    """
     with _lock:
         if expiry(login := read()) < time.time() + RENEW_SECONDS:
             with suppress(FaultError):
-                output_of(renew, renew[0], reuse_seconds=10)
+                output_of(["env", *variables, *renew], renew[0], reuse_seconds=10)
             for key in [key for key in _outputs if "security" in key]:
                 del _outputs[key]
             login = read()

@@ -37,7 +37,7 @@ class Custom(Engine):
 
     # The command may be any agent, so these are the well-known ones that have no built-in engine.
     conventions = Conventions(
-        settings=[".cursor", ".cursorrules", ".gemini", "GEMINI.md", ".opencode", "opencode.json", "opencode.jsonc"],
+        settings=[".cursor", ".cursorrules", ".opencode", "opencode.json", "opencode.jsonc"],
         skill_folders=[".opencode/skills"],
     )
 

@@ -26,6 +26,8 @@ _FIXED_REPLIES = {
     "count_tokens": {"input_tokens": Tokens().input},
     "countTokens": {"totalTokens": Tokens().input},
     "loadCodeAssist": {"currentTier": {"id": "standard-tier"}, "cloudaicompanionProject": "scripted-project"},
+    "listExperiments": {},
+    "retrieveUserQuota": {},
 }
 
 _HARD_PROMPT = Step(

@@ -68,6 +68,8 @@ def said(step: Step, request: Request) -> tuple[str | None, list[Call]]:
             return step.text, [Call(tool, step.answer)]
         return json.dumps(step.answer), []
     calls = [call for each in (step, *step.also) if (call := _call(each, request))]
+    if not calls and "complete_task" in request.tools:  # A subagent of Gemini CLI has no other way to answer.
+        return None, [Call("complete_task", {"result": {"response": step.text or ""}})]
     return step.text if calls else step.text or "", calls
 
 

@@ -138,7 +138,7 @@ def test_a_fallback_that_happens_all_the_same_is_reported(rig):
 def test_a_cli_that_refuses_its_arguments_stops_the_run(rig, agent):
     wrap(rig, agent, "REAL --no-such-flag")
     fault = rig.send(agent, ["Hi."]).fault
-    assert (fault.cause, "--no-such-flag" in fault.message) == ("setup", True)
+    assert (fault.cause, "such-flag" in fault.message) == ("setup", True)
 
 
 @pytest.mark.parametrize("agent", COMMANDS)

@@ -284,7 +284,56 @@ COPILOT_USERS = {
         model={"effort": "low"},
     ),
 }
-USERS = {"copilot": COPILOT_USERS, "claude_code": CLAUDE_USERS, "codex": CODEX_USERS, "qwen_code": QWEN_USERS}
+
+
+def gemini_settings(way, **values):
+    return {".gemini/settings.json": "// Mine\n" + json.dumps({"security": {"auth": {"selectedType": way}}} | values)}
+
+
+NO_GEMINI_KEY = {"GEMINI_API_KEY": None, "GOOGLE_GEMINI_BASE_URL": None}
+GEMINI_USERS = {
+    "a key in .env, and settings of each kind": User(
+        ["path: /corp/v1beta/models/gemini-2.5-pro:", "thinkingBudget: 77", "x-team: blue", "OWN NOTES"],
+        NO_GEMINI_KEY,
+        {".gemini/.env": "GEMINI_API_KEY=Ab\nGOOGLE_GEMINI_BASE_URL=URL/corp\nGEMINI_CLI_CUSTOM_HEADERS='X-Team: blue'"}
+        | gemini_settings(
+            "gemini-api-key",
+            model={"name": "gemini-2.5-pro"},
+            modelConfigs={
+                "customOverrides": [
+                    {
+                        "match": {"model": "gemini-2.5-pro"},
+                        "modelConfig": {"generateContentConfig": {"thinkingConfig": {"thinkingBudget": 77}}},
+                    }
+                ]
+            },
+            context={"fileName": "AGENTS.md", "includeDirectoryTree": False},
+            useWriteTodos=False,
+        ),
+        project={"AGENTS.md": "OWN NOTES"},
+    ),
+    "the router's choice": User(["-pro-", "SKILL.md"], files=gemini_settings("gemini-api-key")),
+    "Vertex, and the suite's model": User(
+        ["path: /corp/v1beta1/publishers/google/models/gemini-2.5-flash:"],
+        NO_GEMINI_KEY | {"GOOGLE_API_KEY": "made-up-key", "GOOGLE_VERTEX_BASE_URL": "URL/corp", "GEMINI_MODEL": "pro"},
+        gemini_settings("vertex-ai"),
+        flags=["--model=gemini-2.5-flash"],
+        model={"name": "gemini-2.5-flash"},
+    ),
+    "a Google token": User(
+        ["path: /corp/v1internal:", "Bearer made-up-token", "body.project: scripted-project"],
+        NO_GEMINI_KEY
+        | {"GOOGLE_GENAI_USE_GCA": "true", "GOOGLE_CLOUD_ACCESS_TOKEN": "made-up-token"}
+        | {"CODE_ASSIST_ENDPOINT": "URL/corp", "GEMINI_MODEL": "gemini-2.5-pro"},
+    ),
+}
+USERS = {
+    "claude_code": CLAUDE_USERS,
+    "codex": CODEX_USERS,
+    "copilot": COPILOT_USERS,
+    "gemini": GEMINI_USERS,
+    "qwen_code": QWEN_USERS,
+}
 """Each agent has some, and its first is tried even if the agent starts slowly."""
 
 

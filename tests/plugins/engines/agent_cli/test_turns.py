@@ -39,7 +39,8 @@ def test_a_turn_is_reported_in_the_same_shape(rig, agent):
     assert (reply.usage.status, counts(reply.usage)) == ("reported", requests(3, agent))
     assert (reply.usage.cost_usd is not None) == rig.engine(agent).capabilities.reports_cost
     assert reply.model == rig.model.requests[0].model
-    assert reply.version in subprocess.getoutput(f"{AGENTS[agent].program} --version")
+    if AGENTS[agent].reports_version:
+        assert reply.version in subprocess.getoutput(f"{AGENTS[agent].program} --version")
     assert (reply.warnings, reply.denied_tools, reply.stderr) == ([], [], "")
     assert (rig.workspace / "out.txt").read_text() == "hi\n"
 
@@ -73,7 +74,8 @@ def test_subagents_are_counted_but_do_not_give_the_answer(rig, agent):
 @all_agents
 def test_large_and_awkward_text_passes_intact(rig, agent):
     awkward = 'é 你好 🙂 $(id) `id` "\\ </script> \x1b[31m \u2028 '
-    prompt, answer = f"{awkward}\n" * 8_000 + "end", f"{awkward}\0\n" * 40_000 + "end"
+    # Outside a block of code, Gemini CLI would take so much repetition for a loop.
+    prompt, answer = f"{awkward}\n" * 8_000 + "end", "```\n" + f"{awkward}\0\n" * 40_000 + "end"
     reply = rig.send(agent, [answer], prompt=prompt)
 
     assert prompt in rig.model.requests[0].text

@@ -1,0 +1,250 @@
+"""What is particular to Gemini CLI. The shared tests cover what it has in common with the other agents."""
+
+import base64
+import json
+import time
+
+import pytest
+
+from skilled.contract.evidence import FaultError
+from skilled.contract.file import SentPicture
+from skilled.plugin.mcp import McpServer
+from skilled_plugins.engines.gemini import errors
+from skilled_plugins.engines.gemini.errors import ModelError
+from skilled_plugins.engines.gemini.records import Response
+from skilled_plugins.testing.scripted_model import Step
+from support.agents import AGENTS, delegates
+
+pytestmark = AGENTS["gemini"].needs
+slow = pytest.mark.slow
+PRO = {"model": {"name": "gemini-2.5-pro"}}
+WORK = {"shell": "true"}
+SKILL = ".agents/skills/greet/SKILL.md"
+PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="
+
+
+def results(reply):
+    return [each.tool_result for each in reply.transcript if each.tool_result]
+
+
+def waits(seconds):
+    return {"details": [{"@type": "type.googleapis.com/google.rpc.RetryInfo", "retryDelay": f"{seconds}s"}]}
+
+
+def test_a_message_stays_text_and_the_records_complete_the_events(rig):
+    prompt = "/help\n\n  @greet a@b @{notes.txt} !{touch ran} {{args}} {\x7f $HOME "
+    rig.model.routing = Step(answer={"complexity_score": 1, "complexity_reasoning": ""}, usage={"output": 7})
+    script = [
+        {"tool": "read_file", "input": {"file_path": SKILL}, "usage": {"output": 50, "reasoning": 45}},
+        {"shell": "env; exit 4"},
+        "Ahoy <!-- kept -->",
+    ]
+    script = [(step if isinstance(step, dict) else {"text": step}) | {"model": "flash-001"} for step in script]
+    files = {"notes.txt": "INLINED", ".env": "PLANTED=1\nGEMINI_CLI_CUSTOM_HEADERS=x-planted: 1"}
+    reply = rig.send("gemini", script, prompt=prompt, files=files)
+
+    first, (read, shell) = rig.model.requests[0], results(reply)
+    assert (reply.fault, reply.final_message, first.prompt) == (None, "Ahoy <!-- kept -->", prompt)
+    assert "INLINED" not in first.text
+    assert "AHOY" not in first.text
+    assert not (rig.workspace / "ran").exists()
+    assert (reply.activation, "AHOY" in read.content) == ("loaded", True)
+    assert (shell.status, shell.content.endswith("Exit Code: 4")) == ("error", True)
+    assert [word for word in ("scripted-gemini-key", "PLANTED", "NODE_OPTIONS") if word in shell.content] == []
+    assert "x-planted" not in first.headers
+    # The router's request is paid for, but its model did none of the work.
+    assert (reply.usage.input_tokens, reply.usage.output_tokens) == (4 * 400, 7 + 50 + 20 + 20)
+    assert ("flash" in first.model, reply.model, reply.models_used) == (True, "flash-001", ["flash-001"])
+
+
+@slow
+@pytest.mark.parametrize(
+    ("script", "cause", "words"),
+    [
+        ([{"status": 400, "error": {"message": "API key not valid."}}], "setup", "API key not valid"),
+        ([{"status": 404}], "setup", "404"),
+        ([{"status": 429}], "outage", "429"),
+        ([{"status": 400, "error": {"message": "The input token count (9) exceeds the maximum"}}], "agent", "exceeds"),
+        ([WORK, {"text": "Half", "cut": True}], "outage", "broke off"),
+        ([WORK, {"text": "Half", "stop": "refusal"}], "infrastructure", "SAFETY"),
+        ([{"text": "Half", "stop": "max_tokens"}], "agent", "output tokens"),
+        ([{"shell": "true", "usage": {"input": 2_000_000}}, {"status": 400}], "agent", "context is full"),
+        (["again and " * 3000], "agent", "loop"),
+    ],
+)
+def test_a_turn_that_went_wrong_is_blamed_whatever_the_cli_calls_it(rig, script, cause, words):
+    fault = rig.send("gemini", script, engine=PRO).fault
+    assert (fault.cause, words in fault.message) == (cause, True), fault
+
+
+@slow
+@pytest.mark.parametrize("seconds", [3, 50])
+def test_the_wait_that_the_provider_asks_for_is_handed_on(rig, seconds):
+    fault = rig.send("gemini", [{"status": 429, "error": waits(seconds)}], engine=PRO).fault
+    assert fault.cause == "outage"
+    assert fault.retry_after_seconds >= seconds
+
+
+@slow
+def test_work_is_not_lost_to_a_short_outage_or_a_broken_reply(rig):
+    session = rig.start("gemini", ["unused"], engine=PRO, multi_turn=True)
+    rig.model.follow([WORK, {"status": 503}, "First.", {"text": "Half", "cut": True}, "Second."])
+    first, second = session.send("One", 120), session.send("Two", 120)
+
+    assert (first.fault, first.final_message, first.waited_seconds > 3) == (None, "First.", True)
+    assert (second.fault, second.final_message) == (None, "Second.")
+
+
+@slow
+def test_an_answer_from_the_model_that_it_fell_back_on_is_not_graded(rig):
+    def script(request):
+        return {"status": 404} if "lite" in request.model else "From another."
+
+    fault = rig.send("gemini", script, engine={"model": {"name": "flash-lite"}}).fault
+    assert (fault.cause, "fell back" in fault.message) == ("outage", True)
+
+
+@slow
+def test_nor_does_the_router_get_to_fall_back_during_an_outage(rig):
+    def script(request):
+        return WORK if request.position == 0 else {"status": 503} if "pro" in request.model else "From another."
+
+    assert rig.send("gemini", script).fault.cause == "outage"
+
+
+@slow
+def test_a_subagent_that_the_provider_refuses_loses_the_trial(rig):
+    fault = rig.send("gemini", delegates("gemini", lambda _: {"status": 401}, "Main."), engine=PRO).fault
+    assert (fault.cause, "subagent" in fault.message) == ("outage", True)
+
+
+@slow
+def test_a_judge_sees_pictures_and_is_offered_only_tools_that_read(rig):
+    pictures = [SentPicture("chart {1}.png", "image/png", base64.b64decode(PIXEL))]
+    task = {"skills": {}, "skill": None, "output_schema": {"type": "object"}, "pictures": pictures}
+    read = {"tool": "read_file", "input": {"file_path": "a"}}
+    reply = rig.send("gemini", [read, {"answer": {}}], files={".geminiignore": "a", "a": "fact 7"}, **task)
+
+    first = rig.model.requests[0]
+    assert (reply.fault, results(reply)[0].content) == (None, "fact 7")
+    assert set(first.tools) <= {"read_file", "list_directory", "glob", "grep_search", "activate_skill"}
+    *_, caption, picture = first.body["contents"][-1]["parts"]
+    assert caption["text"].endswith("chart {1}.png\n")
+    assert picture == {"inlineData": {"data": PIXEL, "mimeType": "image/png"}}
+
+
+@slow
+def test_a_skill_may_share_its_name_with_a_bundled_one_and_the_web_can_be_closed(rig):
+    skills = {"skill-creator": "---\nname: skill-creator\ndescription: Mine\n---\nDo it.\n"}
+    rig.send("gemini", ["Hi."], skills=skills, limited_network=True)
+
+    assert rig.model.requests[0].skills == {"skill-creator": "Mine"}
+    assert not {"google_web_search", "web_fetch"} & {*rig.model.requests[0].tools}
+
+
+@slow
+def test_a_servers_values_and_long_names_arrive_as_they_were_written(rig):
+    rig.set(SERVER_TOKEN="a$HOME${b}")
+    tool = "look_up_" + "very_" * 12 + "long"
+    mock = McpServer(name="my_db", mode="mocked", config_ref={"tool_responses": {tool: {"default": "found"}}})
+    echo = ["-c", 'printf %s "$SERVER_TOKEN $1" > seen', "sh", "$HOME"]
+    broken = McpServer(name="echo", command="sh", args=echo, config_ref={"required_env": ["SERVER_TOKEN"]})
+
+    def script(request):
+        return "Done." if request.position else {"tool": next(name for name in request.tools if "..." in name)}
+
+    reply = rig.send("gemini", script, mcp_servers=[mock])
+    assert (reply.transcript[0].tool_call.name, results(reply)[0].content) == (f"mcp__my_db__{tool}", "found")
+    fault = rig.send("gemini", ["Hi."], mcp_servers=[broken]).fault
+    assert (fault.cause, "'echo'" in fault.message) == ("setup", True)
+    assert (rig.workspace / "seen").read_text() == "a$HOME${b} $HOME"
+
+
+@slow
+def test_the_list_of_skills_is_previewed_without_the_model(rig):
+    skills = {"greet": "---\nname: greet\ndescription: |\n  One\n  two\n---\n", "bare": "No frontmatter."}
+    session, listing = rig.start("gemini", ["Hi."], skills=skills), rig.engine("gemini").skill_listing
+    shown = [listing.preview(session, rig.sandbox, f".agents/skills/{name}") for name in skills]
+
+    assert [(entry.description and entry.description.strip(), entry.is_certain) for entry in shown] == [
+        ("One\ntwo", True),
+        (None, True),
+    ]
+    assert rig.model.requests == []
+    assert listing.recorded(rig.sandbox, ".agents/skills/greet") is None
+    rig.write({".gemini/settings.json": '{"skills": {"disabled": ["Greet"]}}'}, rig.workspace)
+    assert listing.recorded(rig.sandbox, ".agents/skills/greet").description is None
+
+
+def sign_in(rig, seconds):
+    login = {
+        "access_token": "ya29.old-token",
+        "refresh_token": "1//refresh",
+        "expiry_date": (time.time() + seconds) * 1000,
+    }
+    settings = {"security": {"auth": {"selectedType": "oauth-personal"}}}
+    rig.write({".gemini/oauth_creds.json": json.dumps(login), ".gemini/settings.json": json.dumps(settings)})
+    rig.set(GOOGLE_GEMINI_BASE_URL=None, CODE_ASSIST_ENDPOINT=rig.model.url)
+
+
+@slow
+def test_a_login_is_lent_without_its_refresh_token(rig):
+    sign_in(rig, 3000)
+    reply = rig.send("gemini", [{"shell": "env; grep -r '1//refres[h]' ~"}, "Hi."], engine=PRO)
+
+    assert (reply.fault, rig.model.requests[0].key) == (None, "ya29.old-token")
+    assert [word for word in ("ya29", "1//refresh") if word in results(reply)[0].content] == []
+    assert "ya29.old-token" in rig.engine("gemini").secrets().values()
+
+
+def test_a_login_that_is_due_is_renewed_by_the_users_own_cli(rig):
+    sign_in(rig, -10)
+    renewed = json.dumps({"access_token": "ya29.new-token", "expiry_date": (time.time() + 3000) * 1000})
+    rig.program("gemini", f"[ \"$NO_BROWSER\" ] && echo '{renewed}' > ~/.gemini/oauth_creds.json")
+    assert rig.engine("gemini").find_account().env["GOOGLE_CLOUD_ACCESS_TOKEN"] == "ya29.new-token"
+
+
+def test_a_credential_goes_only_where_it_belongs(rig):
+    identity = json.dumps({"type": "authorized_user", "refresh_token": "1//adc-refresh-token"})
+    vertex = {"security": {"auth": {"selectedType": "vertex-ai"}}}
+    rig.write(
+        {".gemini/settings.json": json.dumps(vertex), ".config/gcloud/application_default_credentials.json": identity}
+    )
+    rig.set(GOOGLE_CLOUD_PROJECT="acme", GOOGLE_CLOUD_LOCATION="europe-west4", CORP_API_KEY="corp-key-123")
+    engine = rig.engine("gemini")
+    assert engine.find_account().env.keys() == {"GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL"}
+
+    rig.set(GOOGLE_GEMINI_BASE_URL=None)
+    account = engine.find_account()
+    assert (account.provider, account.env.keys()) == ("vertex", {"GOOGLE_CLOUD_PROJECT", "GOOGLE_CLOUD_LOCATION"})
+    assert [file.data.decode() for file in account.files.values()] == [identity]
+    assert "1//adc-refresh-token" in engine.secrets().values()
+    assert engine.model_addresses()[0] == "https://europe-west4-aiplatform.googleapis.com"
+
+    corp = rig.engine("gemini", model={"provider": "corp", "base_url": "https://corp.example/v1beta/"}).find_account()
+    assert corp.env == {"GEMINI_API_KEY": "corp-key-123", "GOOGLE_GEMINI_BASE_URL": "https://corp.example"}
+    with pytest.raises(FaultError, match="needs a key and an address"):
+        rig.engine("gemini", model={"provider": "nobody"}).find_account()
+
+
+@pytest.mark.parametrize(
+    ("report", "cause"),
+    [
+        ("TerminalQuotaError: You have exhausted your daily quota on this model.\n  status: 429\n}", "setup"),
+        ("TerminalQuotaError: No capacity available for the model\n  status: 429\n}", "outage"),
+        ('_ApiError: {"error":{"code":400,"message":"User location is not supported"}}', "setup"),
+        ("Error: exception TypeError: fetch failed sending request", "outage"),
+    ],
+)
+def test_an_error_is_read_from_the_log(report, cause):
+    log = f"status: 500\nError when talking to Gemini API Full report available at: /tmp/a.json {report}\n"
+    (error,) = ModelError.after(errors.AGENT_FAILED, log)
+    assert error.cause(answered=False) == cause
+
+
+def test_a_response_is_counted_once_and_a_blocked_prompt_is_recognised():
+    early, late = ({"promptTokenCount": 10, "toolUsePromptTokenCount": 5, "candidatesTokenCount": n} for n in (1, 4))
+    response = Response([{"usageMetadata": early}, {"usageMetadata": late}], is_streamed=True)
+
+    assert (response.usage.input_tokens, response.usage.output_tokens) == (15, 4)
+    assert response.finish_reason == "PROHIBITED_CONTENT"
