@@ -9,6 +9,7 @@ from skilled.plugin import Program
 
 IN_SANDBOX = "/.skilled/unpacked"
 SECONDS = 300
+_PRINTS_VERSION = '"$0" --version 2>/dev/null | grep -q .'
 
 
 def self_unpacking(programs: Sequence[Program], variables: Mapping[str, str]) -> list[Program]:
@@ -27,7 +28,7 @@ def unpack_on_host(
     for program in self_unpacking(programs, variables):
         named = {str(program.unpacks_to): folder}
         with contextlib.suppress(OSError, subprocess.SubprocessError):
-            argv, env = [*prefix, program.name, "--version"], {"HOME": folder, **variables, **named}
+            argv, env = [*prefix, "sh", "-c", _PRINTS_VERSION, program.name], {"HOME": folder, **variables, **named}
             subprocess.run(argv, env=env, cwd=os.sep, input=b"", capture_output=True, timeout=SECONDS, check=True)
             found |= named
     return found

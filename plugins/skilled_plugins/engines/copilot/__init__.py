@@ -56,12 +56,12 @@ class Copilot(CliEngine):
     def model_addresses(self) -> Sequence[str]:
         return [address] if (address := self.find_address()) else login.github_addresses()
 
+    def efforts(self, account: Account) -> Sequence[str]:
+        """For Anthropic's protocol it would turn a lower one into 'high'."""
+        return _EFFORTS if account.protocol == "anthropic" else ("none", "minimal", *_EFFORTS)
+
     def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
-        model = account.env.get("COPILOT_PROVIDER_WIRE_MODEL") or account.model
+        model, effort = super().model_and_effort(sandbox, account)
         if account.endpoint and not model:
             raise SkilledError("Copilot needs a model's name for a provider of your own. Give it with --model.")
-        # For Anthropic's protocol it would turn the two lowest into 'high'.
-        levels = _EFFORTS if account.protocol == "anthropic" else ("none", "minimal", *_EFFORTS)
-        if account.suite_effort not in (None, *levels):
-            raise SkilledError(f"Copilot has no effort '{account.suite_effort}'. Choose one of: {', '.join(levels)}.")
-        return model, account.suite_effort
+        return account.env.get("COPILOT_PROVIDER_WIRE_MODEL") or model, effort

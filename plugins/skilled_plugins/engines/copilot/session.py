@@ -9,7 +9,6 @@ from typing import cast
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
 from skilled.plugin import Completed, Sandbox, Task
-from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
@@ -31,7 +30,6 @@ _OPTIONS = (
     *("--output-format=json", "--allow-all", "--no-ask-user"),
     *("--disable-builtin-mcps", "--disable-client-telemetry", "--no-remote-export"),
 )
-_SHORTEST_MASKED = 16
 _READING_TOOLS = ("view", "grep", "rg", "glob")
 # npm's launcher dies of an interrupt at once. `tee` stays until the CLI itself has written its record and gone.
 _LAUNCH = 'trap "" INT; copy=$1; shift; { "$@"; echo $? >"$copy.code"; } | tee "$copy"; exit "$(cat "$copy.code")"'
@@ -44,6 +42,7 @@ class CopilotSession(CliSession):
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         super().__init__(sandbox, task, account, confined)
+        self._servers = [settings.without_variables(server, sandbox.home) for server in self._servers]
         self._name = str(uuid.uuid4())
         self._record = Record(sandbox, self._name)
 
@@ -57,14 +56,11 @@ class CopilotSession(CliSession):
 
     def _argv(self, account: Account) -> list[str]:
         task, home = self._task, self._sandbox.home
-        # It masks these values even in the names of its events' fields, so a short one must not be among them.
-        long = [name for name, value in mcp.variables(self._servers).items() if len(value) >= _SHORTEST_MASKED]
-        hidden = {TOKEN, *long} - {*task.variables}
         values = {
             "session-id": self._name,
             "model": account.model,
             "reasoning-effort": account.suite_effort,
-            "secret-env-vars": ",".join(sorted(hidden)),
+            "secret-env-vars": TOKEN not in task.variables and TOKEN,
             "excluded-tools": task.limited_network and "web_search",
         }
         options = [*_OPTIONS, *(f"--{name}={value}" for name, value in values.items() if value)]
@@ -75,17 +71,8 @@ class CopilotSession(CliSession):
             options += ["--no-custom-instructions", f"--available-tools={','.join(tools)}"]
         return ["sh", "-c", _LAUNCH, "sh", f"{home}/{settings.OUTPUT_COPY}", CLI.command, *options]
 
-    def _picture_files(self) -> dict[str, File]:
-        return {
-            f".skilled/picture-{number}.{each.media_type.removeprefix('image/')}": File(each.data)
-            for number, each in enumerate(self._pictures, 1)
-        }
-
     def _env(self, account: Account) -> dict[str, str]:
-        preferred = {
-            name: each for name, each in account.preferences.variables.items() if name not in self._task.variables
-        }
-        return {**preferred, "COPILOT_HOME": f"{self._sandbox.home}/.copilot", "COPILOT_AUTO_UPDATE": "false"}
+        return {"COPILOT_HOME": f"{self._sandbox.home}/.copilot", "COPILOT_AUTO_UPDATE": "false"}
 
     def _files(self, account: Account) -> Tree:
         texts = {
@@ -93,7 +80,8 @@ class CopilotSession(CliSession):
             ".copilot/mcp-config.json": json.dumps(settings.mcp_settings(self._servers)),
             settings.OUTPUT_COPY: "",
         }
-        return Tree({path: File(text.encode()) for path, text in texts.items()} | self._picture_files())
+        files = {path: File(text.encode()) for path, text in texts.items()}
+        return Tree(files | self._picture_files() | self._judges_skills(".copilot/skills"))
 
     def _stdin(self, message: str) -> str:
         return self._with_schema(message)

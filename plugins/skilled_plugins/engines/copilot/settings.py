@@ -5,6 +5,7 @@ import posixpath
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,7 +37,8 @@ def trial_settings(sandbox: Sandbox, task: Task, account: Account) -> Settings:
     """Outside a repository, the CLI takes Skills and subagents from every folder above the workspace."""
     spellings = {sandbox.workspace, os.path.realpath(sandbox.workspace) if sandbox.on_host else sandbox.workspace}
     above = sorted({"/", *(folder for path in spellings for folder in parents(path) if folder)})
-    ignored = [posixpath.join(folder, each) for folder in above for each in (*SKILL_FOLDERS, ".claude/commands")]
+    closed = [*above, *sorted(spellings)] if task.output_schema else above  # A judge's own are linked from its home.
+    ignored = [posixpath.join(folder, each) for folder in closed for each in (*SKILL_FOLDERS, ".claude/commands")]
     subagents = account.preferences.settings.get("subagents", {})
     inherited = _subagents_in(above) if sandbox.on_host else []
     return {
@@ -66,12 +68,21 @@ def _hold_at_turn_limit(sandbox: Sandbox, task: Task) -> str:
 
 
 def mcp_settings(servers: Sequence[mcp.Server]) -> Settings:
+    """For servers as `without_variables` gives them."""
     return {"mcpServers": {server.name: _entry(server) | {"tools": ["*"]} for server in servers}}
 
 
 def _entry(server: mcp.Server) -> Settings:
     if server.url:
-        headers = {header: f"${{{name}}}" for header, name in server.headers.items()}
-        return {"type": "http", "url": server.url, "headers": headers}
-    env = {name: f"${{{name}}}" for name in server.env}
-    return {"type": "local", "command": server.argv[0], "args": list(server.argv[1:]), "env": env}
+        return {"type": "http", "url": server.url, "headers": dict(server.headers)}
+    return {"type": "local", "command": server.argv[0], "args": list(server.argv[1:])}
+
+
+def without_variables(server: mcp.Server, home: str) -> mcp.Server:
+    """The server with its values in its headers or in a file. The CLI would give variables to its shell too."""
+    if server.url or not server.env:
+        return replace(server, headers={header: server.env[name] for header, name in server.headers.items()}, env={})
+    script = "".join(f"export {name}={shlex.quote(value)}\n" for name, value in server.env.items()) + 'exec "$@"\n'
+    path = f".skilled/{server.name}.variables"
+    files = Tree({**server.files, path: File(os.fsencode(script))})
+    return replace(server, argv=["sh", f"{home}/{path}", *server.argv], env={}, files=files)

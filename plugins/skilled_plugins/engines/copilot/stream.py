@@ -1,5 +1,6 @@
 """Reading `copilot --output-format json`."""
 
+import re
 from collections.abc import Sequence
 
 from skilled.contract.evidence import Cause, ToolCall
@@ -11,6 +12,7 @@ from skilled_plugins.engines.copilot.record import usage_of
 from skilled_plugins.provider_errors import cause_of
 
 MASK = "******"
+_SHELLS_FOOTER = re.compile(r"<shellId: \S+ completed with exit code 0>\Z")
 _CAUSES: dict[str, Cause] = {"context_limit": "agent", "quota": "setup", "rate_limit": "outage"}
 
 
@@ -26,7 +28,7 @@ class CopilotStream(Stream):
         self._failure: Event | None = None
         """The request that failed last, until the model answers again."""
         self._failures = self._answers = 0
-        self._is_aborted = self._has_more_to_do = False
+        self._is_aborted = self._has_more_to_do = self._broke_off = False
         self._unsaid: list[str] = []
         """The text of a reply that met the token limit comes only in pieces, and the next reply goes on from it."""
         self._pieces: list[str] = []
@@ -52,8 +54,8 @@ class CopilotStream(Stream):
                 self._failed(data)
             case "assistant.turn_retry":
                 self.turn.waits.add(0)  # It says so only once the wait is over.
-            case "subagent.failed" | "session.error" if self._failure and not is_main:
-                self.turn.subagent_failed(self._cause(data), _complaint(self._failure))
+            case "session.error" if not is_main and (self._failure or data.get("statusCode")):
+                self.turn.subagent_failed(self._cause(data), data["message"])
             case "result":
                 self.turn.finished, self.turn.lingers = bool(self._answers), False
                 self.session_id = event["sessionId"]
@@ -93,6 +95,9 @@ class CopilotStream(Stream):
         turn = self.turn
         if done.ended == "timeout" and self._failure and not turn.triggered:
             turn.fail("outage", f"ran out of time while it waited for the model ({turn.last_outage})")
+        self._broke_off = done.ended == "exited" and not (self.session_id or turn.fault or self._is_aborted)
+        if self._broke_off:
+            turn.finished = turn.lingers = False
         turn.say("".join(self._unsaid))
         try:
             self._unmask()
@@ -102,12 +107,16 @@ class CopilotStream(Stream):
             return Usage()
 
     def _usage(self) -> Usage:
+        versions = (event["data"].get("copilotVersion") for event in self.recorded)
+        self.turn.version = next(filter(None, versions), None)
         requests = [event["data"]["usage"] for event in self.recorded if event["type"] == "session.usage_record"]
         for request in requests:
             self.turn.used(request.get("model"))
             if request.get("contentFilterTriggered") or request.get("finishReason") in ("content_filter", "refusal"):
                 self.turn.fail("infrastructure", "the provider's safety filter stopped a reply")
-        return usage_of([*requests, *[{}] * (self._answers - len(requests))])
+        usage = usage_of(requests)
+        is_whole = len(requests) >= self._answers and not self._broke_off
+        return usage if is_whole or not usage.tokens else usage.model_copy(update={"status": "partial"})
 
     def _check_servers(self, servers: Sequence[Event]) -> None:
         wanted = {server.name for server in self.turn.task.mcp_servers}
@@ -187,7 +196,9 @@ def _call(request: Event) -> ToolCall:
 def _outcome(data: Event) -> tuple[str, bool]:
     """A tool's output, and whether it failed. The CLI calls a command a success whatever its exit code."""
     output = (data.get("result") or {}).get("content") or (data.get("error") or {}).get("message") or ""
-    return output, not data["success"] or bool((data.get("shellExecution") or {}).get("exitCode"))
+    return _SHELLS_FOOTER.sub("", output), not data["success"] or bool(
+        (data.get("shellExecution") or {}).get("exitCode")
+    )
 
 
 def _complaint(failure: Event) -> str:
