@@ -1,0 +1,47 @@
+"""The hosts that a network policy opens for each kind of account. Nothing here connects."""
+
+import json
+
+import pytest
+
+from skilled.plugin.hosts import HostRule
+
+AWS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_REGION": "eu-west-1"}
+BEDROCK, VERTEX = {"CLAUDE_CODE_USE_BEDROCK": "1", **AWS}, {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global"}
+GOOGLE_LOGIN = {".config/gcloud/application_default_credentials.json": "{}"}
+CHATGPT_LOGIN = {".codex/auth.json": json.dumps({"tokens": {"access_token": "dummy"}})}
+
+
+def codex_on(provider):
+    return {".codex/config.toml": f'model_provider = "{provider}"'}
+
+
+@pytest.mark.parametrize(
+    ("agent", "variables", "files", "hosts"),
+    [
+        ("claude_code", {}, {}, "api.anthropic.com:443"),
+        ("claude_code", {"ANTHROPIC_BASE_URL": "http://me:secret@Gateway:4000/v1"}, {}, "gateway:4000"),
+        ("claude_code", BEDROCK, {}, "bedrock.eu-west-1.amazonaws.com:443 bedrock-runtime.eu-west-1.amazonaws.com:443"),
+        ("claude_code", BEDROCK | {"ANTHROPIC_BEDROCK_BASE_URL": "https://own.example"}, {}, "own.example:443"),
+        (
+            "claude_code",
+            VERTEX | {"VERTEX_REGION_CLAUDE_HAIKU": "us-east5"},
+            GOOGLE_LOGIN,
+            "aiplatform.googleapis.com:443 us-east5-aiplatform.googleapis.com:443 oauth2.googleapis.com:443",
+        ),
+        (
+            "claude_code",
+            {"CLAUDE_CODE_USE_FOUNDRY": "1", "ANTHROPIC_FOUNDRY_RESOURCE": "ours", "AZURE_CLIENT_ID": "dummy"},
+            {},
+            "ours.services.ai.azure.com:443 login.microsoftonline.com:443",
+        ),
+        ("codex", {}, {}, "api.openai.com:443"),
+        ("codex", {"OPENAI_API_KEY": None}, CHATGPT_LOGIN, "chatgpt.com:443"),
+        ("codex", {}, codex_on("ollama"), "localhost:11434"),
+        ("codex", AWS, codex_on("amazon-bedrock"), "bedrock-mantle.eu-west-1.api.aws:443"),
+    ],
+)
+def test_an_engine_names_the_hosts_of_its_account(rig, agent, variables, files, hosts):
+    rig.set(**{"ANTHROPIC_BASE_URL": None, "OPENAI_BASE_URL": None} | variables)
+    rig.write(files)
+    assert [str(HostRule.of_url(url)) for url in rig.engine(agent).model_addresses()] == hosts.split()
