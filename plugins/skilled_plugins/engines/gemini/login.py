@@ -48,8 +48,8 @@ def find_connection(model: Model) -> Account:
     given, settings = configured(model, "gemini"), read_settings(_folder() / "settings.json", parse_commented_json)
     shell = {name: value for name, value in os.environ.items() if value}
     # The CLI adds the version to the address.
-    chosen = {"GEMINI_API_KEY": given.api_key, _ADDRESS: (given.base_url or "").rstrip("/").removesuffix("/v1beta")}
-    chosen = {name: value for name, value in chosen.items() if value}
+    named = {"GEMINI_API_KEY": given.api_key, _ADDRESS: (given.base_url or "").rstrip("/").removesuffix("/v1beta")}
+    chosen = {name: value for name, value in named.items() if value}
     if given.provider != "gemini":
         if not chosen:
             raise FaultError("setup", f"the provider '{given.provider}' needs a key and an address")
@@ -90,7 +90,7 @@ def _way(settings: Mapping[str, Any], variables: Mapping[str, str]) -> str:
     return way if way in _VARIABLES else KEY
 
 
-def _account(way: str, env: Mapping[str, Any]) -> Account:
+def _account(way: str, env: Mapping[str, str]) -> Account:
     headers = (entry.partition(":") for entry in _NEXT_HEADER.split(env.get(_HEADERS, "")))
     return Account(
         _PROVIDERS[way],

@@ -30,8 +30,8 @@ class Response:
     @property
     def usage(self) -> Usage:
         """Each piece has the counts so far. Thoughts are billed as output."""
-        counts = next((piece["usageMetadata"] for piece in reversed(self.pieces) if piece.get("usageMetadata")), {})
-        if "promptTokenCount" not in counts:
+        given = (piece.get("usageMetadata", {}) for piece in reversed(self.pieces))
+        if not (counts := next((each for each in given if "promptTokenCount" in each), None)):
             return Usage()
         cached = counts.get("cachedContentTokenCount", 0)
         return Usage(

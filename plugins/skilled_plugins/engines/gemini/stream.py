@@ -89,7 +89,8 @@ class GeminiStream(Stream):
         """Write the transcript anew, with the results that the model was given and the subagents' calls."""
         self._say()
         turn, later = self.turn, sorted(subagent_calls.values(), key=lambda call: call.ended_at)
-        messages, turn.transcript, made = turn.transcript, [], {}
+        messages, turn.transcript = turn.transcript, []
+        made: dict[str, ToolCall] = {}
         for message in messages:
             if (result := message.tool_result) and (recorded := calls.get(result.call_id)):
                 while later and later[0].ended_at <= recorded.ended_at:

@@ -165,7 +165,7 @@ def _gemini(step: Step, request: Request) -> Wire:
 
     def piece(parts: list[Json], ends: bool) -> Json:
         candidate = {"index": 0, "content": {"role": "model", "parts": parts}}
-        body = head | {"candidates": [candidate | {"finishReason": reason} if ends else candidate]}
+        body: Json = head | {"candidates": [candidate | {"finishReason": reason} if ends else candidate]}
         body |= usage if ends else {}
         return {"response": body} if request.is_wrapped else body
 
