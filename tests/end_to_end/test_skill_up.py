@@ -91,11 +91,12 @@ def test_set_up_and_the_agent_know_their_side_and_no_judge_does(project):
     )
     local = {"command": "evals/judge.sh", "args": ["${prompt}"]}
     engine = {"name": "judge", "custom": {"response_format": "text", "local": local}}
+    unaware = 'grep -qf ~/side seen.txt; [ -z "$(env | grep ^SKILL_UP)" ]'
     judges = [
         {"id": "model", "type": "agent_judge", "criteria": ["Blind"], "engine": engine},
         {
             "id": "script",
-            **rules({"command_succeeds": {"run": 'grep -qf ~/side seen.txt; [ -z "$(env | grep ^SKILL_UP)" ]'}}),
+            **rules({"command_succeeds": {"run": unaware}}),
         },
     ]
     project.suite(agent, "bubblewrap", environment={"setup_steps": [{"run": BY_SIDE}]}, benchmark={"enabled": True})
@@ -173,3 +174,20 @@ def test_codex_says_that_it_cannot_speak_chat_and_goes_on(project):
     project.case("a", expect={"must_contain": ["Hi."]})
     with ScriptedModel(["Hi."]) as model:
         assert "speaks only the Responses API" in project.run(env=model.env, expect=0).err
+
+
+def test_host_variables_in_the_model_empty_blocks_and_json_placeholders(project, monkeypatch):
+    agent = project.shell_agent('echo "$@"', kwargs={"tone": "warm"})
+    agent["custom"]["local"]["args"] = ["${model_name}", "${kwargs_json}", "${messages_json}"]
+    project.suite(agent | {"model": {"name": "${SIZE:-small}-${MAKER?say whose}"}}, judge={}, user_simulator={})
+    project.case("a", "hi", judge={})
+    api.validate_suite(project.root)
+    with pytest.raises(api.SkilledError, match="MAKER is not set: say whose"):
+        api.run(api.Request(path=project.root))
+    monkeypatch.setenv("MAKER", "ours")
+    results = api.run(api.Request(path=project.root)).results
+    said = 'small-ours {"tone": "warm"} [{"role": "user", "content": "hi"}]'
+    assert (results.report.model_name, results.rows[0].response.strip()) == ("small-ours", said)
+    project.suite(agent | {"model": {"base_url": "https://example.com/${SERVICE_TOKEN}"}})
+    with pytest.raises(api.InvalidInput, match="seems to hold a credential"):
+        api.validate_suite(project.root)

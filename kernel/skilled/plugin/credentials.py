@@ -6,6 +6,9 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import AfterValidator
 
 from skilled.contract.identity import digest
 from skilled.errors import InvalidInput, Problem, SkilledError
@@ -26,12 +29,25 @@ HOST_VARIABLE = re.compile(r"\$\{([A-Za-z_][A-Za-z0-9_]*)(?:(:-|:?\?)([^}]*))?\}
 _AS_PASSWORD = re.compile(r"(?:Bearer |Basic |:(?=\$\{[^}]*\}@))(\$\{[^}]*\})")
 
 
+def _with_host_values(text: str | None) -> str | None:
+    """One that is not set stays as it is, so that a suite can be checked anywhere. `access` refuses it."""
+    for name in (reference[1] for reference in HOST_VARIABLE.finditer(text or "")):
+        if names_a_credential(name) or secrets_among({name: os.environ.get(name, "")}):
+            raise ValueError(f"${{{name}}} seems to hold a credential, and this setting is shown in reports")
+    with suppress(SkilledError):
+        return fill_host_variables(text) or None if text else text
+    return text
+
+
+_Setting = Annotated[str | None, AfterValidator(_with_host_values)]
+
+
 class Model(Block):
     """The `model` block: which model to ask, and where. What is left out is for the engine to choose."""
 
-    provider: str | None = None
-    name: str | None = None
-    base_url: str | None = None
+    provider: _Setting = None
+    name: _Setting = None
+    base_url: _Setting = None
     effort: str | None = None
     """How hard the model reasons, in the engine's own words."""
 
@@ -53,6 +69,10 @@ class Access:
 
 def access(model: Model, default_provider: str | None = None) -> Access:
     """How to reach a model. `<PROVIDER>_API_KEY` and `<PROVIDER>_BASE_URL` come first, then the credentials file."""
+    for text in filter(None, (model.provider, model.name, model.base_url)):
+        if unfilled := HOST_VARIABLE.search(text):
+            fill_host_variables(text)  # It raises with the suite's own message, if the variable is still not set.
+            raise SkilledError(f"the host variable {unfilled[1]} was not set when the suite was read")
     provider, name, stored = model.provider, model.name or None, _stored()
     head, slash, tail = (name or "").partition("/")
     if slash and (head == provider if provider else head in (default_provider, *stored) or _is_provider(head)):

@@ -34,7 +34,8 @@ class EnvFile:
                 found[name] = _checked(value if is_literal else _filled(value, os.environ | found))
             except ValueError as error:
                 raise refuse(path, f"the value of {name} {error}", line) from None
-        variables = {name: value for name, value in found.items() if value}
+        # Programs get the file's own bytes, whatever the locale.
+        variables = {name: os.fsdecode(text.encode(errors="surrogateescape")) for name, text in found.items() if text}
         replaced = [name for name, value in variables.items() if os.environ.get(name, value) not in (value, "")]
         notice = f"Loaded from {display_path(path)}: {', '.join(variables) or 'nothing'}."
         notice += f" In place of your own: {', '.join(replaced)}." * bool(replaced)

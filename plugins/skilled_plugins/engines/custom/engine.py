@@ -27,7 +27,7 @@ from skilled.plugin.credentials import (
 )
 from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.custom import local
-from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public
+from skilled_plugins.engines.custom.placeholders import NAMES, Values, fill, is_fixed, names_in, public, with_json_texts
 from skilled_plugins.engines.custom.result import SessionResult, as_reply
 from skilled_plugins.engines.custom.settings import OUTPUT_FILE, CustomSettings
 
@@ -196,7 +196,8 @@ class _Session:
         if told := {name.removeprefix("kwargs."): kwargs[name] for name in kwargs.keys() - secret}:
             request["kwargs"] = dict(sorted(told.items()))
         skill = task.skill_folders.get(task.skill or "")
-        return {
+        values: Values = {
+            "kwargs": {},
             **request,
             **kwargs,
             "session_input": request,
@@ -211,3 +212,4 @@ class _Session:
             "base_url": model.base_url or "",
             "api_key": model.api_key or "",
         }
+        return with_json_texts(values)

@@ -10,10 +10,12 @@ from pydantic import JsonValue
 from skilled.errors import did_you_mean
 from skilled.plugin.credentials import HOST_VARIABLE, host_value, names_a_credential, secrets_among
 
+_ALSO_AS_TEXT = ("session_input", "messages", "kwargs")
 NAMES = (
     *("workspace", "skill_dir", "prompt", "input_file", "output_file", "case_id", "variant"),
     *("model", "model_provider", "model_name", "effort", "max_turns", "timeout_seconds"),
-    *("session_input", "messages", "session_id", "base_url", "api_key"),
+    *("session_input", "messages", "session_id", "base_url", "api_key", "kwargs"),
+    *(f"{name}_json" for name in _ALSO_AS_TEXT),
 )
 _PLACEHOLDER = re.compile(r"\$\$\{|\$\{(?P<name>kwargs\.[^}]+|[A-Za-z_][A-Za-z0-9_]*)(?:(?::-|:?\?)[^}]*)?\}")
 Values = Mapping[str, JsonValue]
@@ -21,6 +23,11 @@ Values = Mapping[str, JsonValue]
 
 def names_in(template: str) -> list[str]:
     return [match["name"] for match in _PLACEHOLDER.finditer(template) if match["name"]]
+
+
+def with_json_texts(values: Values) -> Values:
+    """With those that stay text even where they stand alone in a request's body."""
+    return {**values, **{f"{name}_json": json.dumps(values[name], ensure_ascii=False) for name in _ALSO_AS_TEXT}}
 
 
 def is_fixed(template: str) -> bool:

@@ -37,6 +37,14 @@ class JudgeKeys(Block):
     judge: AnyGrader | None = None
     judges: Panel | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _empty_is_absent(cls, data: Any) -> Any:
+        """As skill-up writes a block that is not used."""
+        if not isinstance(data, dict):
+            return data
+        return data | {key: None for key in ("judge", "user_simulator") if data.get(key) == {}}
+
     @model_validator(mode="after")
     def _not_both(self) -> Self:
         if self.judge and self.judges:
