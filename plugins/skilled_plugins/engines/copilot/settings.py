@@ -19,6 +19,7 @@ Settings = dict[str, Any]
 SKILL_FOLDERS = (".agents/skills", ".github/skills", ".claude/skills")
 BUNDLED_SKILLS = ("customize-cloud-agent", "discover-resources", "github-pr-media")
 _AGENT_FOLDERS = (".github/agents", ".claude/agents")
+_COMMAND_FOLDERS = (".claude/commands",)
 OUTPUT_COPY = ".skilled/copilot-output"
 _CLEAN_ROOM: Settings = {
     "autoUpdate": False,
@@ -34,27 +35,29 @@ _STEPS = r'/^\{"type":"assistant.message",.*"toolRequests":\[\{/ && !/"agentId":
 
 
 def trial_settings(sandbox: Sandbox, task: Task, account: Account) -> Settings:
-    """Outside a repository, the CLI takes Skills and subagents from every folder above the workspace."""
+    """Outside a repository, the CLI takes Skills, commands and subagents from every folder above the workspace."""
     spellings = {sandbox.workspace, os.path.realpath(sandbox.workspace) if sandbox.on_host else sandbox.workspace}
     above = sorted({"/", *(folder for path in spellings for folder in parents(path) if folder)})
     closed = [*above, *sorted(spellings)] if task.output_schema else above  # A judge's own are linked from its home.
-    ignored = [posixpath.join(folder, each) for folder in closed for each in (*SKILL_FOLDERS, ".claude/commands")]
+    ignored = [posixpath.join(folder, each) for folder in closed for each in SKILL_FOLDERS]
     subagents = account.preferences.settings.get("subagents", {})
-    inherited = _subagents_in(above) if sandbox.on_host else []
+    agents, commands = (
+        _names_in(above, kind) if sandbox.on_host else [] for kind in (_AGENT_FOLDERS, _COMMAND_FOLDERS)
+    )
     return {
         **account.preferences.settings,
         **_CLEAN_ROOM,
         "ignoredSkillsLocations": ignored,
-        "disabledSkills": [name for name in BUNDLED_SKILLS if name not in task.skill_folders],
-        "subagents": subagents | {"disabledSubagents": [*subagents.get("disabledSubagents", ()), *inherited]},
+        "disabledSkills": [name for name in (*BUNDLED_SKILLS, *commands) if name not in task.skill_folders],
+        "subagents": subagents | {"disabledSubagents": [*subagents.get("disabledSubagents", ()), *agents]},
         "hooks": {"preToolUse": [{"type": "command", "bash": _hold_at_turn_limit(sandbox, task)}]},
     }
 
 
-def _subagents_in(folders: Sequence[str]) -> list[str]:
-    """Their names, which are those of their files or in their frontmatter."""
+def _names_in(folders: Sequence[str], kind: Sequence[str]) -> list[str]:
+    """Subagents and commands can be left out only by name: that of the file, or the one in its frontmatter."""
     names = []
-    for path in (path for folder in folders for own in _AGENT_FOLDERS for path in Path(folder, own).glob("**/*.md")):
+    for path in (path for folder in folders for own in kind for path in Path(folder, own).glob("**/*.md")):
         with suppress(OSError):
             named = Frontmatter(Tree({"SKILL.md": File(path.read_bytes())})).value("name")
             names += [path.stem.removesuffix(".agent"), *([named] if isinstance(named, str) else [])]

@@ -163,6 +163,8 @@ class CopilotStream(Stream):
             return cause_of(self._failure.get("statusCode"), _complaint(self._failure), self.turn.answered)
         if status := data.get("statusCode"):
             return cause_of(status, data["message"], self.turn.answered)
+        if "exceeds the model's prompt budget" in data["message"]:
+            return "agent"
         return "infrastructure" if self.turn.answered else "setup"
 
     def _unmask(self) -> None:
