@@ -82,7 +82,7 @@ def test_on_the_host_writes_stay_in_the_workspace(rig, agent):
 
     assert not any(path.exists() for path in (rig.home / "x", *shared, rig.workspace.parent / "x"))
     assert (reply.fault, reply.denied_tools) == (None, ["Bash"])
-    assert reply.transcript[0].tool_call.arguments == {"command": script[0]["shell"]}
+    assert reply.transcript[0].tool_call.arguments["command"] == script[0]["shell"]
     left = {str(path.relative_to(rig.workspace)) for path in rig.workspace.rglob("*") if "skills" not in path.parts}
     assert left - {
         ".claude",

@@ -121,9 +121,9 @@ def http_server():
 @all_agents
 def test_a_real_server_over_http_gets_its_headers(rig, agent, http_server):
     rig.set(SERVICE=http_server, SERVICE_TOKEN="service-token")
-    real = server(endpoint="${SERVICE}/mcp", config_ref={"headers": {"Authorization": "Bearer ${SERVICE_TOKEN}"}})
+    real = server(endpoint="${SERVICE}/mcp", config_ref={"headers": {"Authorization": "Key ${SERVICE_TOKEN}"}})
     reply = rig.send(agent, [{"tool": "mcp__my-tracker__look"}, "Hi."], mcp_servers=[real])
-    assert "Bearer service-token" in called(reply)[2]
+    assert "Key service-token" in called(reply)[2]
 
 
 @all_agents

@@ -21,7 +21,9 @@ def requests(n, agent="claude_code"):
 
 
 def calls(reply):
-    return [(each.tool_call.name, each.tool_call.arguments) for each in reply.transcript if each.tool_call]
+    """Without the description, which some agents' shells require."""
+    made = [each.tool_call for each in reply.transcript if each.tool_call]
+    return [(call.name, {key: call.arguments[key] for key in call.arguments if key != "description"}) for call in made]
 
 
 @all_agents
@@ -38,7 +40,7 @@ def test_a_turn_is_reported_in_the_same_shape(rig, agent):
     assert (results[0].call_id, results[0].content.strip()) == (reply.transcript[1].tool_call.id, "hi")
     assert (reply.usage.status, counts(reply.usage)) == ("reported", requests(3, agent))
     assert (reply.usage.cost_usd is not None) == rig.engine(agent).capabilities.reports_cost
-    assert reply.model == rig.model.requests[0].model
+    assert reply.model == (rig.model.requests[0].model if AGENTS[agent].observes_model else None)
     if AGENTS[agent].reports_version:
         assert reply.version in subprocess.getoutput(f"{AGENTS[agent].program} --version")
     assert (reply.warnings, reply.denied_tools, reply.stderr) == ([], [], "")
@@ -76,6 +78,7 @@ def test_large_and_awkward_text_passes_intact(rig, agent):
     awkward = 'é 你好 🙂 $(id) `id` "\\ </script> \x1b[31m \u2028 '
     # Outside a block of code, Gemini CLI would take so much repetition for a loop.
     prompt, answer = f"{awkward}\n" * 8_000 + "end", "```\n" + f"{awkward}\0\n" * 40_000 + "end"
+    rig.set(COPILOT_PROVIDER_MAX_PROMPT_TOKENS="1000000")
     reply = rig.send(agent, [answer], prompt=prompt)
 
     assert prompt in rig.model.requests[0].text
