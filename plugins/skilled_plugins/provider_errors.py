@@ -15,7 +15,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 # Providers send all of these as 400, 403 or 429, so only the words or the code tell them apart.
 _CANNOT_PAY = _any_of(
-    "credit balance is too low",
+    "credit balance is too low|account is in good standing",
     "organization has been disabled|disabled organization|account_deactivated",
     "specified (workspace )?API usage limits|out of extra usage",
     "insufficient_quota|billing_(error|hard_limit|not_active)|(usage|spend)_limit_(exceeded|reached)",

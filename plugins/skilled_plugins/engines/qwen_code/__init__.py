@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from skilled.errors import SkilledError
-from skilled.plugin import Applied, Capabilities, Sandbox
+from skilled.plugin import Capabilities, Sandbox
 from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
@@ -14,8 +13,6 @@ from skilled_plugins.engines.agent_cli.program import Options
 from skilled_plugins.engines.qwen_code import login, settings
 from skilled_plugins.engines.qwen_code.listing import QwenListing
 from skilled_plugins.engines.qwen_code.session import OWN_PATHS, QwenSession
-
-_EFFORTS = ("low", "medium", "high", "xhigh", "max")
 
 
 class QwenOptions(Options):
@@ -56,15 +53,17 @@ class QwenCode(CliEngine):
     def model_addresses(self) -> Sequence[str] | None:
         return [address] if (address := self.find_address()) else None
 
-    def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
-        if account.suite_effort and account.suite_effort not in _EFFORTS:
-            raise SkilledError(f"Qwen Code has no effort '{account.suite_effort}'. Use one of: {', '.join(_EFFORTS)}.")
-        return account.model, settings.effort(account)
+    def efforts(self, account: Account) -> Sequence[str]:
+        return "low", "medium", "high", "xhigh", "max"
 
-    def applied(self, sandbox: Sandbox, account: Account, version: str) -> Applied:
-        applied = super().applied(sandbox, account, version)
-        unsure = f"Qwen Code is asked for the effort '{applied.effort}', and does not say if the model gets another"
-        return replace(applied, warnings=[*applied.warnings, *[unsure] * bool(applied.effort)])
+    def model_and_effort(self, sandbox: Sandbox, account: Account) -> tuple[str | None, str | None]:
+        model, _ = super().model_and_effort(sandbox, account)
+        return model, settings.effort(account)
+
+    def warnings(self, account: Account) -> list[str]:
+        effort = settings.effort(account)
+        unsure = f"Qwen Code is asked for the effort '{effort}', and does not say if it gives this model another"
+        return [unsure] if effort else []
 
     def own_paths(self) -> Sequence[str]:
         return OWN_PATHS

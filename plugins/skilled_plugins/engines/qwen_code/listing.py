@@ -17,7 +17,11 @@ from skilled_plugins.engines.qwen_code.session import CLI, QwenSession
 
 _REPLY = json.dumps({"choices": [{"delta": {"content": "-"}, "finish_reason": "stop"}]})
 _NO_SERVER = "data:text/event-stream," + quote(f"data: {_REPLY}\n\n") + "#"
-"""An address that holds its own reply. The CLI logs the request that it would send, and makes no connection."""
+_DRY_RUN = (
+    *("--auth-type=openai", "--model=none", "--openai-api-key=none", f"--openai-base-url={_NO_SERVER}"),
+    *("--no-chat-recording", "--output-format=stream-json", "--prompt=Hello"),
+)
+"""A turn whose address holds its own reply, so that the CLI builds its request and makes no connection."""
 _ENTRY = re.compile(r"<skill>\\n<name>\\n([^<]*)\\n</name>\\n<description>\\n([^<]*?)(?: \(\w+\))?\\n</description>")
 
 
@@ -49,8 +53,7 @@ class QwenListing(SkillListing):
         if not isinstance(session, QwenSession):
             return None
         log = f"{sandbox.home}/.skilled/unsent"
-        way = ["--auth-type=openai", "--model=unsent", "--openai-api-key=none", f"--openai-base-url={_NO_SERVER}"]
-        session.ask(*way, "--openai-logging", f"--openai-logging-dir={log}", "--no-chat-recording", stdin="Hello")
+        session.ask(*_DRY_RUN, "--openai-logging", f"--openai-logging-dir={log}")
         requests = [file.data for _, file in sandbox.get(log) if file.regular]
         is_understood = any(re.search(rb"<available_skills>|No skills are currently", each) for each in requests)
         return ListedSkill(_description(requests, folder)) if is_understood else None

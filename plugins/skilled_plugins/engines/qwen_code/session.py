@@ -3,7 +3,6 @@
 import json
 import re
 from collections.abc import Callable
-from dataclasses import replace
 from typing import Any
 
 from skilled.contract.tree import File, Tree
@@ -32,7 +31,8 @@ CLI = Cli(
         "OPENAI_API_KEY alone. A login to a Qwen account cannot be lent to trials."
     ),
 )
-_PICTURES = ".qwen/tmp/pictures"
+_PICTURES = ".qwen/tmp"
+"""The CLI attaches only files that lie in the workspace."""
 OWN_PATHS = (".qwen/.env", ".qwen/tmp")
 _ENV = {
     "QWEN_CODE_NO_RELAUNCH": "true",
@@ -54,19 +54,28 @@ exec "$@"
 _VERBATIM = "skilled-verbatim"
 """A command whose argument goes to the model as it is. In a plain prompt, `/` runs a command and `@` names a file."""
 _READING_TOOLS = ("read_file", "glob", "grep_search")
-_NOISE = re.compile(rb"(?m)^(?:Warning: Node\.js \S+ can cause high temporary memory|Approval mode overridden).*\n?")
+_NOT_FOR_A_JUDGE = (
+    *("agent", "list_agents", "send_message", "task_stop", "tool_search", "tool_call", "web_search"),
+    *("enter_worktree", "exit_worktree", "get_goal", "update_goal", "record_artifact", "report_findings"),
+    *("get_context_remaining", "prune_tool_result"),
+)
+"""`--core-tools` has no effect on these."""
+_NOISE = re.compile(
+    rb"(?m)^(?:Warning: Node\.js \S+ can cause high temporary memory|Approval mode overridden"
+    rb"|\(node:\d+\) \[SIMPLE_GIT_|\(Use `node --trace-warnings).*\n?"
+)
 
 
 class QwenSession(CliSession):
     """A conversation with Qwen Code."""
 
-    cli, stream = CLI, QwenStream
+    cli, stream, noise = CLI, QwenStream, _NOISE
 
     def __init__(self, sandbox: Sandbox, task: Task, account: Callable[[], Account], confined: bool) -> None:
         super().__init__(sandbox, task, account, confined)
         self._own, self._records = f"{sandbox.home}/.skilled", ChatRecords(sandbox)
         limit_upward_search(sandbox, ".qwen", "QWEN.md", "AGENTS.md")
-        if pictures := self._picture_files():
+        if pictures := self._picture_files(_PICTURES):
             sandbox.put(sandbox.workspace, Tree(pictures))
 
     def _stdin(self, message: str) -> str:
@@ -96,42 +105,31 @@ class QwenSession(CliSession):
         return {
             "approval-mode": "default",
             "core-tools": ",".join(_READING_TOOLS),
-            "exclude-tools": "agent,web_search,tool_search,tool_call,task_stop"
-            + ",skill" * (not self._task.skill_folders),
+            "exclude-tools": ",".join(_NOT_FOR_A_JUDGE) + ",skill" * (not self._task.skill_folders),
             "system-prompt": f"Do as the user asks. Your working directory is {self._sandbox.workspace}.",
             "json-schema": json.dumps(self._task.output_schema),
         }
 
     def _env(self, account: Account) -> dict[str, str]:
-        own = {name: value for name, value in account.preferences.variables.items() if name not in self._task.variables}
-        return _ENV | own | {"BASH_ENV": f"{self._own}/shell.sh"}
+        return _ENV | {"BASH_ENV": f"{self._own}/shell.sh"}
 
     def _files(self, account: Account) -> Tree:
         hidden = {*account.env, *mcp.variables(self._servers)} - {*self._task.variables}
         servers = {server.name: _server_entry(server, hidden) for server in self._servers}
-        attached = "".join(f"@{{{path}}}" for path in self._picture_files())
+        attached = "".join(f"@{{{path}}}" for path in self._picture_files(_PICTURES))
         texts = {
             ".qwen/settings.json": json.dumps(settings.for_trial(self._task, account)),
             f".qwen/commands/{_VERBATIM}.md": f"---\ndisable-model-invocation: true\n---\n{attached}{{{{args}}}}",
             ".skilled/shell.sh": f"unset BASH_ENV {' '.join(sorted(hidden))}\n",
             ".skilled/mcp.json": json.dumps({"mcpServers": servers}),
         }
-        files = Tree({path: File(text.encode()) for path, text in texts.items()})
-        for name, folder in self._task.skill_folders.items() if self._task.output_schema else ():
-            files[f".qwen/skills/{name}"] = File(f"{self._sandbox.workspace}/{folder}".encode(), "link")
-        return files
-
-    def _picture_files(self) -> dict[str, File]:
-        """The CLI attaches only files that lie in the workspace."""
-        return {
-            f"{_PICTURES}/{number}.{each.media_type.removeprefix('image/')}": File(each.data)
-            for number, each in enumerate(self._pictures, 1)
-        }
+        files = {path: File(text.encode()) for path, text in texts.items()}
+        return Tree(files | self._judges_skills(".qwen/skills"))
 
     def _run(self, command: Command, stream: Stream) -> Completed:
         done = super()._run(command, stream)
         self._records.read(stream.turn, done, command.timeout)
-        return replace(done, stderr=_NOISE.sub(b"", done.stderr))
+        return done
 
     def _close(self, stream: Stream, done: Completed) -> Usage:
         return self._records.usage(stream.close(done))
