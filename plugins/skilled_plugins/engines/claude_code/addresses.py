@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.aws import aws_region, aws_sign_in_addresses
+from skilled_plugins.engines.agent_cli.vertex import vertex_address
 from skilled_plugins.engines.claude_code import cloud
 
 _Env = Mapping[str, str]
@@ -29,9 +30,7 @@ def _bedrock(env: _Env) -> Iterator[str]:
 
 def _vertex(env: _Env) -> Iterator[str]:
     of_models = (value for name, value in env.items() if name.startswith("VERTEX_REGION_"))
-    for region in dict.fromkeys((env.get("CLOUD_ML_REGION", "us-east5"), *of_models)):
-        wide = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
-        yield f"https://{wide.get(region, f'{region}-aiplatform')}.googleapis.com"
+    return map(vertex_address, dict.fromkeys((env.get("CLOUD_ML_REGION", "us-east5"), *of_models)))
 
 
 def _foundry(env: _Env) -> Iterator[str]:

@@ -14,6 +14,7 @@ from skilled_plugins.engines.agent_cli.account import Account, Login, configured
 from skilled_plugins.engines.agent_cli.named_files import google_credentials, with_named_files
 from skilled_plugins.engines.agent_cli.preferences import matching
 from skilled_plugins.engines.agent_cli.user_files import read_env_file
+from skilled_plugins.engines.agent_cli.vertex import vertex_address
 from skilled_plugins.engines.gemini.preferences import find_preferences, setting
 from skilled_plugins.engines.json_text import parse_commented_json
 
@@ -76,11 +77,9 @@ def model_addresses(account: Account) -> list[str]:
         return [account.endpoint or "https://generativelanguage.googleapis.com"]
     if way != VERTEX:  # The CLI also asks whose token it has.
         return [account.endpoint or "https://cloudcode-pa.googleapis.com", "https://www.googleapis.com"]
-    hosts = {"global": "aiplatform", "us": "aiplatform.us.rep", "eu": "aiplatform.eu.rep"}
-    names = [hosts.get(location, f"{location}-aiplatform"), "aiplatform"]
+    models = [account.endpoint] if account.endpoint else [vertex_address(location), vertex_address("global")]
     tokens = [] if "GOOGLE_API_KEY" in account.env else ["oauth2", "www", "sts", "iamcredentials"]
-    usual = [f"https://{name}.googleapis.com" for name in [*([] if account.endpoint else names), *tokens]]
-    return list(dict.fromkeys([account.endpoint, *usual] if account.endpoint else usual))
+    return list(dict.fromkeys([*models, *(f"https://{name}.googleapis.com" for name in tokens)]))
 
 
 def _way(settings: Mapping[str, Any], variables: Mapping[str, str]) -> str:
