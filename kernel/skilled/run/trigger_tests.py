@@ -6,6 +6,7 @@ from skilled.contract.evidence import Evidence
 from skilled.plugin.sandbox import Sandbox
 from skilled.plugin.trial import Trial
 from skilled.run.listing_check import ListingCheck
+from skilled.run.network import NetworkUse
 from skilled.run.sandboxes import Sandboxes
 from skilled.run.setup import Setup
 
@@ -20,7 +21,7 @@ def listing_check(setup: Setup, trial: Trial, name: str | None) -> ListingCheck 
 def previewed_check(setup: Setup, sandboxes: Sandboxes, trial: Trial) -> ListingCheck | None:
     """The check for the Skill under test, once the agent has said what it would list."""
     if check := listing_check(setup, trial, trial.arm.skill_name):
-        with sandboxes.open() as sandbox:
+        with sandboxes.open(network=NetworkUse(setup.engine)) as sandbox:
             check.preview(sandbox)
     return check
 
