@@ -2,18 +2,29 @@
 
 import base64
 import json
+import os
+import shutil
 import threading
+from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
 from urllib.request import Request, urlopen
 
+import certifi
 import pytest
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.file import SentPicture
 from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
+from skilled.plugin import Task
 from skilled.plugin.frontmatter import Frontmatter
-from support.agents import AGENTS
+from skilled.testing.sandbox import opened
+from skilled_plugins.sandboxes.opensandbox import OpenSandbox
+from support.agents import AGENTS, ScriptedModel, each_conversation
+from support.containers import AGENTS as AGENTS_IMAGE
+from support.containers import HOST, needs_bubblewrap, needs_docker
+from support.opensandbox_stand_in import KEY, StandIn
 
 needs_copilot, slow = AGENTS["copilot"].needs, pytest.mark.slow
 NO_PROVIDER = dict.fromkeys(["COPILOT_PROVIDER_BASE_URL", "COPILOT_PROVIDER_API_KEY", "COPILOT_MODEL"])
@@ -201,3 +212,48 @@ def test_a_login_reaches_githubs_models_and_not_the_agents_shell(rig):
     assert {*server.tokens, rig.model.requests[0].key} == {"gho_of_the_login"}
     assert [token for token in ("gho_of_the_login", "ghs_of_the_job") if token[::-1] in rig.seen] == []
     assert [name for name in rig.model.requests[0].tools if "github" in name or name == "web_search"] == []
+
+
+@needs_copilot
+@needs_bubblewrap
+@pytest.mark.skipif(os.geteuid() != 0, reason="the stand-in needs root")
+@slow
+def test_it_works_and_is_stopped_on_opensandbox(rig):
+    """The stand-in has only the host's /usr, so it is given the CLI's executable, which needs no Node."""
+    executable = next(Path(shutil.which("copilot")).resolve().parents[1].glob("**/copilot-linux-*/copilot"))
+    rig.model.follow(each_conversation([{"skill": "greet"}, "Ahoy.", {"shell": "true"}]))
+    variables = {"PATH": "/tmp:/usr/bin:/bin", "SSL_CERT_FILE": "/tmp/cacert.pem"}
+    settings = OpenSandbox(type="opensandbox", image="example", env=variables)
+    with closing(StandIn()) as server:
+        rig.set(OPENSANDBOX_BASE_URL=server.url, OPENSANDBOX_API_KEY=KEY)
+        with opened(settings) as sandbox:
+            for path in (executable, certifi.where()):
+                shutil.copy(path, next(iter(server.boxes.values())).root / "tmp")
+            engine, text = rig.engine("copilot"), b"---\nname: greet\ndescription: d\n---\nSay AHOY.\n"
+            sandbox.put(sandbox.workspace, Tree({".agents/skills/greet/SKILL.md": File(text)}))
+            task = Task("case", max_turns=2, skill="greet", skill_folders={"greet": ".agents/skills/greet"})
+            session = engine.start(sandbox, task)
+            first, second = (session.send(message, 120) for message in ("Hello", "Go on"))
+    assert (first.fault, first.final_message, first.activation, first.usage.output_tokens) == (
+        None,
+        "Ahoy.",
+        "loaded",
+        40,
+    )
+    assert (second.fault.cause, second.usage.output_tokens, len(rig.model.requests)) == ("turn_limit", 40, 4)
+
+
+@needs_copilot
+@pytest.mark.parametrize(
+    "sandbox", [pytest.param("bubblewrap", marks=needs_bubblewrap), pytest.param("docker", marks=needs_docker)]
+)
+@slow
+def test_no_trial_unpacks_it_and_one_that_is_stopped_keeps_its_tokens(project, sandbox):
+    project.suite({"name": "copilot"}, sandbox, environment={"image": AGENTS_IMAGE} if sandbox == "docker" else {})
+    project.case("loops", constraints={"max_turns": 2}, expect={"must_contain": ["done"]})
+    with ScriptedModel([{"shell": "du -sm $HOME"}], host="0.0.0.0") as model:
+        model.url = model.url.replace("0.0.0.0", HOST if sandbox == "docker" else "127.0.0.1")
+        project.run(env=model.env | {"DOCKER_HOST": os.environ.get("DOCKER_HOST", "")}, expect=1)
+    row = project.rows()["loops"]
+    assert (len(model.requests), row["output_tokens"], "limit of 2 turns" in json.dumps(row)) == (2, 40, True)
+    assert int(model.requests[1].results[0].split()[0]) < 20
