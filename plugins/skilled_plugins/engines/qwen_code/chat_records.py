@@ -57,6 +57,9 @@ def _note_responses(turn: Turn, events: list[Event]) -> Iterator[Usage]:
     for event in events:
         if event["event.name"] != _RESPONSE:
             continue
+        if not event["total_token_count"]:  # It broke off, and is recorded under the model that was asked for.
+            yield Usage()
+            continue
         if event.get("subagent_name"):
             turn.used(event["model"])
         elif "########" in event["prompt_id"]:  # The rest are the CLI's own errands, such as summing up a web page.
@@ -87,13 +90,18 @@ def _note_messages(turn: Turn, records: list[Event]) -> None:
 def _excuse_unseen_waits(turn: Turn, events: list[Event], timeout: float) -> None:
     """Running out of time is an outage if waits that could not be added to the time took over a tenth of it."""
     starts = [each for each in events if each.get("phase") == "started"]
-    outcomes = {each["execution_id"]: each["event.name"] for each in events if "execution_id" in each}
+    ended = [each for each in events if each["event.name"] in (_RESPONSE, _ERROR)]
+    has_counts = any(each.get("total_token_count") for each in ended)
+    failed = {
+        each["execution_id"]
+        for each in ended
+        if each["event.name"] == _ERROR or (has_counts and not each["total_token_count"])
+    }
     end = min((each["startedAt"] for each in starts), default=0) + 1000 * (turn.waits.worked + turn.waits.passed)
     waited = 0.0
     for number, start in enumerate(starts, 1):
-        if (outcome := outcomes.get(start["executionId"])) != _RESPONSE:
-            # A request that broke off has no outcome. Nor has one that was under way, which was not tried again.
+        if start["executionId"] in failed:
             retries = (each["startedAt"] for each in starts[number:] if each["promptId"] == start["promptId"])
-            waited += next(retries, end if outcome == _ERROR else start["startedAt"]) - start["startedAt"]
+            waited += next(retries, end) - start["startedAt"]
     if (unseen := waited / 1000 - turn.waits.seconds) > timeout / 10:
         turn.fail("outage", f"ran out of time after it waited {unseen:.0f} s for the model")

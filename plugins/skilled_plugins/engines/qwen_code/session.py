@@ -62,7 +62,7 @@ _NOT_FOR_A_JUDGE = (
 """`--core-tools` has no effect on these."""
 _NOISE = re.compile(
     rb"(?m)^(?:Warning: Node\.js \S+ can cause high temporary memory|Approval mode overridden"
-    rb"|\(node:\d+\) \[SIMPLE_GIT_|\(Use `node --trace-warnings).*\n?"
+    rb"|\(node:\d+\) \[SIMPLE_GIT_|\(Use `node --trace-warnings).*\n?|^Usage: qwen (?s:.*)"
 )
 
 

@@ -53,6 +53,7 @@ def for_trial(task: Task, account: Account) -> dict[str, Any]:
     if task.output_schema:
         # In a folder that it does not trust, the CLI takes no file for a setting, hook or Skill.
         found["security"] = {"folderTrust": {"enabled": True}}
+        found["context"] = {"fileFiltering": {"respectGitIgnore": False, "respectQwenIgnore": False}}
         found.pop("tools", None)
     if account.has_credential:
         extra = {"customHeaders": account.settings["headers"], "modalities": task.pictures and {"image": True}}

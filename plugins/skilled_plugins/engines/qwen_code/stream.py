@@ -35,6 +35,7 @@ class QwenStream(MessageStream):
         self._replies: dict[str | None, str] = {}
         """The reply that each agent is in the middle of. Its parts come as events with ids of their own."""
         self._background: set[str] = set()
+        self._is_answer_refused = False
 
     def read_log(self, line: bytes) -> None:
         if retry := _RETRY.match(line):
@@ -65,7 +66,9 @@ class QwenStream(MessageStream):
         if not counts.get("input_tokens") and any(block.get("text", "").startswith(_API_ERROR) for block in blocks):
             return
         super()._assistant(event | {"message": message | {"id": self._replies.setdefault(parent, message["id"])}})
-        if not parent:
+        if not parent and message.get("stop_reason") == "tool_use":
+            self.turn.skill.end_call()  # A step's calls come together, so a trigger test need not wait for more.
+        if not (parent or self._is_answer_refused):
             # The result comes only once every background command has ended.
             has_answered = not self._calls and any(block["type"] == "text" for block in blocks)
             self.turn.finished = self.turn.lingers = has_answered and bool(self._background)
@@ -83,6 +86,12 @@ class QwenStream(MessageStream):
             call = ToolCall(id=call.id, name=name, arguments=inner.get("arguments", {}))
         super()._begin_call(call, request)
 
+    def _end_call(self, call_id: str, output: str, failed: bool) -> None:
+        """The CLI would ask again for as long as a judge's JSON does not fit. That is for the grader to decide."""
+        if failed and call_id in self._calls and self._calls[call_id].name == "StructuredOutput":
+            self.turn.finished = self._is_answer_refused = True
+        super()._end_call(call_id, output, failed)
+
     def _user(self, event: Event) -> None:
         self._replies.pop(event.get("parent_tool_use_id"), None)
         super()._user(event)
@@ -98,7 +107,7 @@ class QwenStream(MessageStream):
         if event.get("is_error") and not reason and not event.get("duration_ms") and (self._calls or self._background):
             self._subagent_result(error)
             return
-        if reason == "cancelled":
+        if reason == "cancelled" or (self._is_answer_refused and event.get("is_error")):
             return
         turn.finished, turn.lingers, self._all_counted = True, False, True
         turn.denied += [

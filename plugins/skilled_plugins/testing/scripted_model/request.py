@@ -13,7 +13,7 @@ _RESULTS = ("tool_result", "function_call_output", "custom_tool_call_output")
 _SKILL_LIST = re.compile(r"(?:for use with the Skill tool:|### Available skills)\n(.*?)(?:\n<|\n#|\Z)", re.DOTALL)
 _LISTED_SKILL = re.compile(r"^- (\S+?)(?: \((?!file: )(.*?)\))?(?::(?: (.*?))??)?(?: \(file: (.*)\))?$", re.MULTILINE)
 _TAGGED_SKILL = re.compile(
-    r"<skill>\s*<name>\s*(.*?)\s*</name>\s*(?:<description>\s*(.*?)\s*</description>)?", re.DOTALL
+    r"<skill>\s*<name>\s*(.*?)\s*</name>\s*(?:<description>\s*(.*?)(?: \(project\))?\s*</description>)?", re.DOTALL
 )
 _COPILOTS_CLOCK = re.compile(r"\A<current_datetime>.*</current_datetime>\n\n")
 _CODEX_SKILLS = ".agents/skills/"

@@ -81,7 +81,8 @@ def test_a_key_goes_only_where_it_was_set_up_to_go(rig, variables, files, model,
     rig.set(**dict.fromkeys(rig.model.env) | variables)
     rig.write(files)
     account = rig.engine(QWEN, model=model).find_account()
-    assert (account.has_credential and (account.env[KEY_VARIABLE], account.endpoint, account.model) or None) == expected
+    found = (account.env[KEY_VARIABLE], account.endpoint, account.model) if account.has_credential else None
+    assert found == expected
 
 
 def test_what_cannot_work_is_refused_with_the_reason(rig):
