@@ -30,8 +30,9 @@ _CLEAN_ROOM: Settings = {
     "dynamicRetrieval": {"skills": False},  # The list of Skills would depend on the prompt and on a remote switch.
     "ide": {"autoConnect": False},
 }
-# It counts no reply that may have loaded the Skill, so it never holds a call that is within the limit.
-_STEPS = r'/^\{"type":"assistant.message",.*"toolRequests":\[\{/ && !/"agentId":|"name":"skill"|SKILL\.md/ {steps++}'
+_REPLY_WITH_CALLS = r'^{"type":"assistant.message",.*"toolRequests":\[{'
+# A subagent's reply, or one that may have loaded the Skill. So no call is held that is within the limit.
+_NOT_COUNTED = r'"agentId":|"name":"skill"|SKILL\.md'
 
 
 def trial_settings(sandbox: Sandbox, task: Task, account: Account) -> Settings:
@@ -66,8 +67,9 @@ def _names_in(folders: Sequence[str], kind: Sequence[str]) -> list[str]:
 
 def _hold_at_turn_limit(sandbox: Sandbox, task: Task) -> str:
     """The CLI has no turn limit, and would ask its model again before a signal reached it."""
-    is_spent = ["awk", f"{_STEPS} END {{exit steps < {task.max_turns}}}", f"{sandbox.home}/{OUTPUT_COPY}"]
-    return f"{shlex.join(is_spent)} && sleep 20; true"
+    replies = shlex.join(["grep", "-a", _REPLY_WITH_CALLS, f"{sandbox.home}/{OUTPUT_COPY}"])
+    count = shlex.join(["grep", "-acvE", _NOT_COUNTED])
+    return f'[ "$({replies} | {count})" -ge {task.max_turns} ] && sleep 20; true'
 
 
 def mcp_settings(servers: Sequence[mcp.Server]) -> Settings:

@@ -257,3 +257,13 @@ def test_no_trial_unpacks_it_and_one_that_is_stopped_keeps_its_tokens(project, s
     row = project.rows()["loops"]
     assert (len(model.requests), row["output_tokens"], "limit of 2 turns" in json.dumps(row)) == (2, 40, True)
     assert int(model.requests[1].results[0].split()[0]) < 20
+
+
+@needs_copilot
+@slow
+def test_an_answer_is_graded_while_a_server_that_it_started_runs_on(rig):
+    server = {"tool": "bash", "input": {"command": "sleep 1000", "description": "d", "mode": "async"}}
+    session = rig.start("copilot", [server, "It is up.", "Still."], multi_turn=True)
+    first, second = (session.send(message, 45) for message in ("Start it", "And now?"))
+    assert (first.fault, first.final_message, "still running" in first.warnings[0]) == (None, "It is up.", True)
+    assert (second.fault, second.final_message, second.usage.output_tokens) == (None, "Still.", 20)
