@@ -21,10 +21,10 @@ NOW = "2030-01-01T00:00:00Z"
 
 
 class Box:
-    def __init__(self):
+    def __init__(self, folders):
         self.root = Path(tempfile.mkdtemp())
         (self.root / "tmp").mkdir()
-        system = [word for top in ("/usr", "/bin", "/lib", "/lib64") for word in ("--ro-bind-try", top, top)]
+        system = [word for top in ("/usr", "/bin", "/lib", "/lib64", *folders) for word in ("--ro-bind-try", top, top)]
         argv = [
             "bwrap",
             "--bind",
@@ -95,7 +95,7 @@ class Handler(BaseHTTPRequestHandler):
             self.send(401, {"code": "INVALID_API_KEY", "message": "the key is not valid"})
         elif not path:
             server.created.append(json.loads(body))
-            server.boxes[name := os.urandom(4).hex()] = Box()
+            server.boxes[name := os.urandom(4).hex()] = Box(server.folders)
             self.send(202, {"id": name, "status": {"state": "Running"}, "createdAt": NOW, "entrypoint": []})
         elif self.command == "DELETE":
             if box := server.boxes.pop(path[0], None):
@@ -111,7 +111,7 @@ class Handler(BaseHTTPRequestHandler):
         self.send(200)
 
     def command_events(self, box, request):
-        argv, variables = box.argv(request["command"]), PATH | request.get("envs", {})
+        argv, variables = box.argv(request["command"]), self.server.path | request.get("envs", {})
         if request.get("background"):
             quiet = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.DEVNULL)
             threading.Thread(target=subprocess.Popen(argv, env=variables, **quiet).wait, daemon=True).start()
@@ -142,8 +142,12 @@ class Handler(BaseHTTPRequestHandler):
 
 
 class StandIn(ThreadingHTTPServer):
-    def __init__(self):
+    def __init__(self, programs=()):
+        """Its sandboxes also have these of the host's programs, as an image might."""
         super().__init__(("127.0.0.1", 0), Handler)
+        found = [Path(shutil.which(name)) for name in programs]
+        self.path = {"PATH": ":".join([*(str(each.parent) for each in found), PATH["PATH"]])}
+        self.folders = [top for each in found for top in (each.parent, each.resolve().parents[1])]
         self.boxes, self.created, self.renewals = {}, [], 0
         self.url = f"http://127.0.0.1:{self.server_port}"
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()

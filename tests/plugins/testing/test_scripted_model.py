@@ -37,6 +37,24 @@ def test_each_protocol_is_answered_whole_and_streamed(path):
     assert [(request.model, request.key, request.position) for request in model.requests] == [("m", "k", 0)] * 2
 
 
+def test_geminis_protocol_is_answered_whole_and_streamed_and_fails_in_its_own_way():
+    said = [{"role": "user", "parts": [{"text": "Hi"}]}, {"role": "model", "parts": [{"functionCall": {"name": "f"}}]}]
+    said.append({"role": "user", "parts": [{"functionResponse": {"name": "f", "response": {"output": "42"}}}]})
+    with ScriptedModel([{"shell": "ls", "usage": {"reasoning": 5}}, "é", {"status": 429}]) as model:
+        whole, streamed, refused, counted = (
+            httpx.post(f"{model.url}/v1beta/models/m:{action}", json={"contents": said}, trust_env=False)
+            for action in ("generateContent", "streamGenerateContent?alt=sse", "generateContent", "countTokens")
+        )
+    call = {"functionCall": {"name": "run_shell_command", "args": {"command": "ls"}}}
+    assert whole.json()["candidates"][0]["content"]["parts"] == [call]
+    assert [whole.json()["usageMetadata"][f"{kind}TokenCount"] for kind in ("candidates", "thoughts")] == [15, 5]
+    assert (streamed.headers["content-type"], json.dumps("é") in streamed.text) == ("text/event-stream", True)
+    assert (refused.json()["error"]["status"], counted.json()) == ("RESOURCE_EXHAUSTED", {"totalTokens": 100})
+    assert [(each.model, each.prompt, each.position, each.results) for each in model.requests] == [
+        ("m", "Hi", 1, ["42"])
+    ] * 3
+
+
 def test_a_list_is_followed_in_order_and_its_last_step_repeats():
     with ScriptedModel([{"status": 429, "headers": {"retry-after": "2"}}, "a", "b"]) as model:
         refused, *rest = [post(model) for _ in range(4)]

@@ -5,6 +5,7 @@ import posixpath
 import re
 from collections.abc import Callable
 
+from skilled.contract.evidence import FaultError
 from skilled.contract.tree import FOLDER, File, Tree
 from skilled.contract.usage import Usage
 from skilled.plugin import Completed, Reply, Sandbox, Task
@@ -54,6 +55,10 @@ class GeminiSession(CliSession):
         if sandbox.on_host:
             # It loads the first of these on the way up from the workspace, which could be the user's own.
             sandbox.put(posixpath.dirname(sandbox.workspace), Tree({".gemini/.env": File()}))
+        # In a turn, it passes over a server that refuses its credential without a word.
+        remote = {server.name for server in self._servers if server.url}
+        if remote and (down := remote.intersection(self._disconnected_servers())):
+            raise FaultError("setup", f"{CLI.title}: cannot connect to the MCP server '{min(down)}'")
 
     def send(self, message: str, timeout: float) -> Reply:
         self._message = self._with_schema(message)
@@ -117,6 +122,6 @@ class GeminiSession(CliSession):
         return usage if turn.finished or not usage.tokens else usage.model_copy(update={"status": "partial"})
 
     def _disconnected_servers(self) -> list[str]:
-        """During a turn the CLI says only that something is wrong with one of them."""
+        """The CLI starts or calls each one to find out. During a turn it does not say which has failed."""
         done = self.ask("mcp", "list")
         return _DISCONNECTED.findall((done.stdout + done.stderr).decode(errors="replace"))

@@ -27,6 +27,8 @@ _JUDGE = {
     # Or it would refuse to start in a workspace that it is told not to trust.
     "security.folderTrust.enabled": False,
 }
+_MCP_MILLISECONDS = 600_000
+"""The limit that a turn has anyway. `gemini mcp list` would give a server only a few seconds."""
 _DOLLAR = "SKILLED_DOLLAR"
 
 
@@ -65,7 +67,7 @@ def server_variables(servers: Sequence[mcp.Server]) -> dict[str, str]:
 def _server_entry(server: mcp.Server) -> dict[str, Any]:
     if server.url:
         headers = {header: f"${{{_escaped(name)}}}" for header, name in server.headers.items()}
-        return {"httpUrl": _literal(server.url), "headers": headers}
+        return {"httpUrl": _literal(server.url), "headers": headers, "timeout": _MCP_MILLISECONDS}
     command, *args = map(_literal, server.argv)
     return {"command": command, "args": args, "env": {name: f"${{{_escaped(name)}}}" for name in server.env}}
 

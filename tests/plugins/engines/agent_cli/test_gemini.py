@@ -2,7 +2,12 @@
 
 import base64
 import json
+import os
+import tempfile
+import threading
 import time
+from contextlib import closing
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
@@ -13,7 +18,9 @@ from skilled_plugins.engines.gemini import errors
 from skilled_plugins.engines.gemini.errors import ModelError
 from skilled_plugins.engines.gemini.records import Response
 from skilled_plugins.testing.scripted_model import Step
-from support.agents import AGENTS, delegates
+from support.agents import AGENTS, ScriptedModel, delegates
+from support.containers import needs_bubblewrap
+from support.opensandbox_stand_in import KEY, StandIn
 
 pytestmark = AGENTS["gemini"].needs
 slow = pytest.mark.slow
@@ -248,3 +255,48 @@ def test_a_response_is_counted_once_and_a_blocked_prompt_is_recognised():
 
     assert (response.usage.input_tokens, response.usage.output_tokens) == (15, 4)
     assert response.finish_reason == "PROHIBITED_CONTENT"
+
+
+@slow
+def test_the_users_variables_are_not_found_above_a_workspace_in_their_home(rig, monkeypatch):
+    rig.write({".gemini/.env": "PLANTED=1", ".git/HEAD": "", "GEMINI.md": "PLANTED", "tmp/keep": ""})
+    rig.set(TMPDIR=f"{rig.home}/tmp")
+    monkeypatch.setattr(tempfile, "tempdir", None)
+    rig.send("gemini", [{"shell": "env"}, "Hi."])
+
+    assert rig.workspace.is_relative_to(rig.home)
+    assert "PLANTED" not in rig.seen
+
+
+@slow
+def test_an_mcp_server_that_refuses_its_caller_stops_the_run(rig):
+    def refuse(handler):
+        handler.send_error(401)
+
+    handler = type("Refusing", (BaseHTTPRequestHandler,), {"do_POST": refuse, "do_GET": refuse})
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        tracker = McpServer(name="tracker", endpoint=f"http://127.0.0.1:{server.server_port}/mcp")
+        with pytest.raises(FaultError, match="'tracker'"):
+            rig.send("gemini", ["Hi."], mcp_servers=[tracker])
+        server.shutdown()
+    assert rig.model.requests == []
+
+
+@slow
+@needs_bubblewrap
+@pytest.mark.skipif(os.geteuid() != 0, reason="the stand-in needs root")
+def test_on_opensandbox_it_converses_and_its_key_is_not_stored(project):
+    project.suite({"name": "gemini"}, "opensandbox", environment={"image": "example"})
+    project.case("a", input={"turns": [{"role": "user", "content": "One"}, {"role": "user", "content": "Two"}]})
+    steps = [None, {"shell": "tr '\\0' ' ' < /proc/$PPID/environ | tee found"}, "First.", "Second."]
+
+    def script(request):
+        return {"skill": next(iter(request.skills))} if not request.position else steps[request.position]
+
+    with closing(StandIn(["node", "gemini"])) as server, ScriptedModel(script) as model:
+        project.run(env=model.env | {"OPENSANDBOX_BASE_URL": server.url, "OPENSANDBOX_API_KEY": KEY}, expect=0)
+    row, key = project.rows()["a"], model.env["GEMINI_API_KEY"]
+    assert (row["response"], row["skill_activation"], row["output_tokens"]) == ("Second.", "loaded", 80)
+    assert key in model.requests[-1].text
+    assert not [path for path in project.base.rglob("*") if path.is_file() and key.encode() in path.read_bytes()]
