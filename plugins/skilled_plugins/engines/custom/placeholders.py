@@ -25,7 +25,7 @@ def names_in(template: str) -> list[str]:
     return [match["name"] for match in _PLACEHOLDER.finditer(template) if match["name"]]
 
 
-def with_json_texts(values: Values) -> Values:
+def with_json_texts(values: Values) -> dict[str, JsonValue]:
     """With those that stay text even where they stand alone in a request's body."""
     return {**values, **{f"{name}_json": json.dumps(values[name], ensure_ascii=False) for name in _ALSO_AS_TEXT}}
 
