@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
-from skilled.plugin import Program
+from skilled.plugin import Command, Program
 from skilled.testing.sandbox import SandboxConformance, files_of, opened, printed
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox, server
 from support.containers import needs_bubblewrap
@@ -32,6 +32,15 @@ def environment(**settings):
 class TestOpenSandbox(SandboxConformance):
     def environment(self):
         return environment()
+
+
+def test_an_interrupt_reaches_a_program_behind_its_launcher():
+    program = "trap 'echo interrupted; exit' INT; echo ready; while :; do sleep 0.1; done"
+    lines = []
+    with opened(environment()) as sandbox:
+        argv = ["sh", "-c", 'trap : INT; sh -c "$0"; true', program]
+        sandbox.exec(Command(argv, on_line=lambda line: lines.append(line.strip()) or 0))
+    assert lines == [b"ready", b"interrupted"]
 
 
 def test_settings_reach_the_server_and_variables_do_not(stand_in):

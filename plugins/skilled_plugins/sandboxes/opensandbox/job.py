@@ -13,7 +13,8 @@ LONGEST_PAUSE_SECONDS = 0.5
 _START = 'echo $$ >"$0.pid"; cd "$1" || exit 126; shift; exec "$@"'
 # The exit code is read first, so that the sizes are final when there is one.
 _STATUS = 'code=$(cat "$1.code" 2>/dev/null); wc -c <"$1.out"; wc -c <"$1.err"; echo $code'
-_SIGNAL = 'kill "-$2" "$(cat "$1.pid")" 2>/dev/null; true'
+# To its whole group, where `setsid` gave it one: an agent's launcher may not pass a signal on.
+_SIGNAL = 'pid=$(cat "$1.pid"); { kill "-$2" "-$pid" || kill "-$2" "$pid"; } 2>/dev/null; true'
 
 
 class RemoteCommand:
@@ -24,7 +25,7 @@ class RemoteCommand:
         self._read = self._stderr_size = 0
         self._exit_code: int | None = None
         start = shlex.join(["sh", "-c", _START, stem, str(command.cwd), *command.argv])
-        script = f"{start} <{stem}.in >>{stem}.out 2>>{stem}.err\necho $? >{stem}.code\n"
+        script = f"$(command -v setsid) {start} <{stem}.in >>{stem}.out 2>>{stem}.err\necho $? >{stem}.code\n"
         files = {"sh": script.encode(errors="surrogateescape"), "in": command.stdin, "out": b"", "err": b""}
         remote.upload({f"{stem}.{suffix}": data for suffix, data in files.items()})
         remote.launch(f"{stem}.sh", command.env)
