@@ -30,6 +30,8 @@ class MatrixWords:
         self._pairs = {frozenset((each.first, each.second)): each for each in matrix.differences}
         self._has_gaps = any(line.missing for line in matrix.lines)
         self._lead = next((each for each in matrix.substitutions if each.is_cheaper), None)
+        # With no cheaper agent, two are set against each other at the top. Of more, no pair comes first.
+        self._on_top = 1 if self._lead else 2 if len(matrix.substitutions) <= 2 else 0
 
     def headline(self) -> str:
         """Whether the cheapest agent with the Skill can stand in for the dearest without, or else which did best."""
@@ -64,8 +66,17 @@ class MatrixWords:
         return lines
 
     def other_substitutions(self) -> list[str]:
-        """The questions that neither the headline nor the findings answer."""
-        return list(map(self._substitution, self._matrix.substitutions[1 if self._lead else 2 :]))
+        """The questions that neither the headline nor the findings answer. Many without an answer share a sentence."""
+        rest = self._matrix.substitutions[self._on_top :]
+        answered = [each for each in rest if each.answer not in ("too_few_cases", "incomplete")]
+        if (unanswered := len(rest) - len(answered)) <= 2:
+            return list(map(self._substitution, rest))
+        lack = self._lack(next(each for each in rest if each not in answered))
+        pairs = f"{unanswered} {'other ' * bool(answered or self._on_top)}such pairs"
+        return [
+            *map(self._substitution, answered),
+            f"{lack} to say whether the one is as good as the other in {pairs}.",
+        ]
 
     def proven(self) -> list[str]:
         """Each difference that is more than luck, the largest first."""
@@ -136,7 +147,7 @@ class MatrixWords:
             dearer = " So the Skill uses up the saving." * ((ours.cost_usd or 0) >= (theirs.cost_usd or 0))
             yield f"A trial cost {costs}.{dearer * (not theirs.cost_is_partial)}"
             yield self._ranking()
-        elif self._matrix.substitutions:
+        elif self._matrix.substitutions[: self._on_top]:
             yield "The reported costs do not show which agent is cheaper, so each is set against the other."
             yield from map(self._substitution, self._matrix.substitutions[:2])
 
@@ -155,10 +166,12 @@ class MatrixWords:
         elif question.answer == "at_most_worse":
             sentence = f"{one} is no worse than {other} on tasks like these: {rates} here."
         else:
-            is_cut = question.answer == "incomplete" or self._has_gaps
-            lack = "Too many trials are missing" if is_cut else "There are too few cases"
-            return f"{lack} to say whether {one} is as good as {other}: {rates}."
+            return f"{self._lack(question)} to say whether {one} is as good as {other}: {rates}."
         return f"T{sentence[1:]}" if question.is_cheaper else sentence
+
+    def _lack(self, question: Substitution) -> str:
+        is_cut = question.answer == "incomplete" or self._has_gaps
+        return "Too many trials are missing" if is_cut else "There are too few cases"
 
     def _ranking(self) -> str:
         """Among the arms that have a Skill, or among all if only one has."""
@@ -178,6 +191,8 @@ class MatrixWords:
             return f"Missing trials could decide which is best of {_listed([best, *rest])}."
         if not self._has_gaps and all(_rate(line) == 1 for line in (best, *rest)):
             names = listed(line.name for line in (best, *rest))
+            if len(rest) > 2:
+                names = f"all {len(rest) + 1} agents" + " with the Skill" * (len(skilled) < len(measured))
             return f"Every task passed on {names}, which does not prove that they are equal on other tasks."
         return f"There is no clear best among {_listed([best, *rest])}, which does not prove that they are equal."
 

@@ -75,12 +75,14 @@ def _says(value: str, agent: str) -> bool:
 def _setting(reports: Sequence[Report]) -> dict[str, str]:
     report = last_begun(reports)
     seen = report.observed_configuration or Configuration()
-    model = report.model_name
+    # Not every agent's records name its version and its model. The check before the run may have.
+    checked = report.applied_configuration or Configuration()
+    model = report.model_name or ("" if seen.model else checked.model or "")
     if seen.model and seen.model not in (model, model.partition("/")[2]):
         model = f"{seen.model} (asked for {model})" if model else seen.model
     used = {name for each in reports for row in each.case_results for name in row.models_used}
     found = {
-        "Engine": f"{report.engine_name} {seen.version or ''}".strip(),
+        "Engine": f"{report.engine_name} {seen.version or checked.version or ''}".strip(),
         "Model": model,
         "Other models used": first_few(sorted(used - {*(seen.model or model).split(", ")})),
         "Effort": report.effort,

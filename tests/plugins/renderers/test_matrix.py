@@ -6,7 +6,7 @@ import sys
 import pytest
 from junitparser import JUnitXml
 
-from skilled.contract.report import Report
+from skilled.contract.report import Configuration, Report
 from skilled.testing.results import AWKWARD
 from skilled_plugins.renderers.html import Html
 from skilled_plugins.renderers.json import JsonReport
@@ -74,6 +74,15 @@ def test_agents_that_pass_everything_are_not_ranked():
     assert (view.headline.partition(",")[0], view.findings) == ("Every task passed on a and b", [])
     for other in ("F", "?"):
         assert "Every task" not in run_view(matrix_of(arm("a", ["P"] * 3), arm("b", ["P", "P", other]))).headline
+
+
+def test_many_agents_with_baselines_get_a_short_answer():
+    arms = [each for name in "abcd" for each in (arm(name, ["P"] * 2), arm(name, ["F"] * 2, "baseline"))]
+    arms[0][0].applied_configuration = Configuration(version="7.1", model="unobserved")
+    text = told(matrix_of(*arms))
+    assert text.startswith("Every task passed on all 4 agents with the Skill,")
+    assert (text.count("too few cases"), "in 12 such pairs" in text) == (1, True)
+    assert "engine 7.1" in text and "unobserved for a" in text
 
 
 def test_the_table_has_activation_and_tokens_if_any_agent_reports_them():
