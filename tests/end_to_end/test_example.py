@@ -44,9 +44,7 @@ def test_a_real_agent_loads_the_example_skill_and_the_edit_is_caught(project, ag
         return decide(read.replace("\\n", "\n"), re.search(r"(I bought|I opened|The toaster) .*?back\?", read)[0])
 
     with ScriptedModel(follows_skill("refund-policy", answer)) as model:
-        # Confining Codex would cost 2 s in each of the 12 trials.
-        quick = ["--engine-kwarg=bypass_sandbox=true"] * (agent == "codex")
-        folder, _ = demo(project, "--engine", agent, *quick, env=model.env)
+        folder, _ = demo(project, "--engine", agent, env=model.env)
     assert assert_only_the_edit_is_caught(project, folder).count('"skill_activation":"loaded"') == 6
 
 
