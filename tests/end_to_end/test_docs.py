@@ -8,6 +8,7 @@ from skilled.api import load_suite
 from support.project import REPOSITORY
 
 PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
+ALL_PAGES = [*PAGES, *sorted((REPOSITORY / "docs/engines").glob("*.md"))]
 
 
 def tokens(page):
@@ -36,7 +37,7 @@ def test_the_command_reference_is_current():
     assert generator["PAGE"].read_text() == generator["page"](), "run contrib/command_reference.py"
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere_and_options_exist(page):
     for link in links(page):
         name, _, anchor = link.partition("#")

@@ -6,7 +6,7 @@ import pytest
 
 from skilled.errors import SkilledError
 from skilled_plugins.engines.claude_code.session import CLI as CLAUDE
-from skilled_plugins.engines.codex.session import CLI as CODEX
+from support.agents import AGENTS
 from support.project import REPOSITORY
 
 
@@ -41,12 +41,12 @@ def test_nobody_is_told_to_install_a_pinned_version_that_would_be_refused(rig):
 
 
 def test_the_docs_give_the_lowest_versions():
-    page = (REPOSITORY / "docs/engines.md").read_text()
-    assert all(cli.lowest_version in page for cli in (CLAUDE, CODEX))
+    versions = " | ".join(AGENTS[name].engine().cli.lowest_version for name in sorted(AGENTS))
+    assert f"| Lowest version | {versions} |" in (REPOSITORY / "docs/engines.md").read_text()
 
 
 def test_every_command_that_installs_claude_code_lets_its_script_run():
-    texts = [path.read_text() for path in (*REPOSITORY.glob("docs/*.md"), REPOSITORY / "contrib/docker/Dockerfile")]
+    texts = [path.read_text() for path in (*REPOSITORY.glob("docs/**/*.md"), REPOSITORY / "contrib/docker/Dockerfile")]
     text = "\n".join([*texts, CLAUDE.program(None).install]).replace("\\\n", "")
     commands = re.findall(rf"npm install.*?{CLAUDE.package}.*", text)
     assert len(commands) > 2

@@ -1,6 +1,6 @@
 schema_version: v1alpha1
 
-# The agent needs `skilled` on its PATH, which it has here. Add `--engine codex` for the other agent.
+# The agent needs `skilled` on its PATH, which it has here. Add `--engine codex` for another agent.
 environment:
   type: none
 
