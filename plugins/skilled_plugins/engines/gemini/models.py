@@ -1,6 +1,7 @@
 """Which model did a turn's work. Gemini CLI has aliases, a router, and other models to fall back on."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 
 _SIZES = ("flash-lite", "flash", "pro")
 
@@ -9,9 +10,16 @@ def is_routed(model: str | None) -> bool:
     return not model or model == "auto" or model.startswith("auto-")
 
 
-def is_fallback(named: str | None, asked: str) -> bool:
-    """Whether the CLI asked for a model of another size than the one named. A newer one of that size is an alias."""
-    return not is_routed(named) and _size(named or "") != _size(asked)
+def fallback(named: str | None, asked: Sequence[str], has_left_planning: bool) -> tuple[str, str] | None:
+    """The model that failed and the one that stood in for it, from those that the main agent asked for in turn.
+
+    A newer model of the size that was named is an alias. The router keeps to its choice through a turn, except that it
+    takes its largest model to plan and a smaller one to carry the plan out.
+    """
+    if is_routed(named):
+        changes = [] if has_left_planning else pairwise(asked)
+        return next(((old, new) for old, new in changes if old != new and _size(new) != "pro"), None)
+    return next(((named, model) for model in asked if named and _size(named) not in (None, _size(model))), None)
 
 
 def served(asked: str, all_asked: Sequence[str], tokens: Mapping[str, int]) -> str:

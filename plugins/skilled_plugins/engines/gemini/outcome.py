@@ -35,8 +35,9 @@ def _note_models(stream: GeminiStream, record: TurnRecord) -> None:
     tokens = {name: each.get("total_tokens", 0) for name, each in counts.items()}
     for model in dict.fromkeys(record.models):
         turn.served_by(models.served(model, asked, tokens))
-        if models.is_fallback(stream.named_model, model):
-            turn.fail("outage", f"{stream.named_model} did not answer, and the CLI fell back on {model}")
+    has_left_planning = any(call.name == "exit_plan_mode" for call in record.calls.values())
+    if change := models.fallback(stream.named_model, record.models, has_left_planning):
+        turn.fail("outage", f"{change[0]} did not answer, and the CLI fell back on {change[1]}")
     for model in record.subagent_models:
         turn.used(models.served(model, asked, tokens))
 

@@ -14,7 +14,7 @@ import pytest
 from skilled.contract.evidence import FaultError
 from skilled.contract.file import SentPicture
 from skilled.plugin.mcp import McpServer
-from skilled_plugins.engines.gemini import errors
+from skilled_plugins.engines.gemini import errors, models
 from skilled_plugins.engines.gemini.errors import ModelError
 from skilled_plugins.engines.gemini.records import Response
 from skilled_plugins.testing.scripted_model import Step
@@ -112,9 +112,10 @@ def test_an_answer_from_the_model_that_it_fell_back_on_is_not_graded(rig):
 
 
 @slow
-def test_nor_does_the_router_get_to_fall_back_during_an_outage(rig):
+@pytest.mark.parametrize(("first", "status"), [(WORK, 503), ({"tool": "enter_plan_mode"}, 404)])
+def test_nor_does_the_router_get_to_fall_back(rig, first, status):
     def script(request):
-        return WORK if request.position == 0 else {"status": 503} if "pro" in request.model else "From another."
+        return first if request.position == 0 else {"status": status} if "pro" in request.model else "From another."
 
     assert rig.send("gemini", script).fault.cause == "outage"
 
@@ -247,6 +248,19 @@ def test_an_error_is_read_from_the_log(report, cause):
     log = f"status: 500\nError when talking to Gemini API Full report available at: /tmp/a.json {report}\n"
     (error,) = ModelError.after(errors.AGENT_FAILED, log)
     assert error.cause(answered=False) == cause
+
+
+@pytest.mark.parametrize(
+    ("named", "asked", "has_left_planning"),
+    [
+        ("gemini-3-flash", ["gemini-3.8-flash"], False),
+        ("my-alias", ["gemini-2.5-pro"], False),
+        ("auto", ["gemini-3.8-flash", "gemini-2.5-pro"], False),
+        ("auto", ["gemini-2.5-pro", "gemini-3.8-flash"], True),
+    ],
+)
+def test_an_alias_or_a_plan_is_no_fall_back(named, asked, has_left_planning):
+    assert models.fallback(named, asked, has_left_planning) is None
 
 
 def test_a_response_is_counted_once_and_a_blocked_prompt_is_recognised():
