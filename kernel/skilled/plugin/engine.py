@@ -81,8 +81,6 @@ class Task:
     """For a judge whose engine takes pictures: they go with the first message, in order. A name is a caption."""
     watched_files: Tree = field(default_factory=Tree)
     """The Skills' files, if the agent's reads are observed. An engine that needs one for itself takes it from here."""
-    observer_variables: Mapping[str, str] = field(default_factory=dict)
-    """What observers hand to the agent. An engine that starts a program adds them to its variables."""
     limited_network: bool = False
     """The network policy names the hosts. Tools that the provider runs on the web go round it, so switch them off."""
 

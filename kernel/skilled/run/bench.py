@@ -234,7 +234,7 @@ class Bench:
     def _converse(self, sandbox: Sandbox, trial: Trial, evidence: Evidence) -> None:
         case, engine, simulator = trial.case, self._setup.engine, self._setup.simulator
         batched = () if engine.capabilities.multi_turn else case.turns[:-1]
-        own = self._setup.environment.variables_for(trial.configuration)
+        own = {**trial.observer_variables, **self._setup.environment.variables_for(trial.configuration)}
         task = Task(
             case_id=case.id,
             configuration=trial.configuration,
@@ -252,7 +252,6 @@ class Bench:
             on_tool_call=self._listener(evidence),
             shared_with=trial.shared_with,
             limited_network=self._setup.environment.filters_network,
-            observer_variables=trial.observer_variables,
             watched_files=trial.arm.skills.files if trial.observe_reads else Tree(),
         )
         conversation = Conversation(case, engine.start(with_variables(sandbox, own), task), simulator, evidence)

@@ -189,7 +189,6 @@ def run(
             read_log(line)
         return 0 if turn.fault and not turn.finished else None
 
-    command = replace(command, env={**turn.task.observer_variables, **command.env})
     done = sandbox.exec(
         replace(command, on_line=on_line, on_stderr_line=on_stderr_line, extra_seconds=lambda: turn.waits.seconds)
     )

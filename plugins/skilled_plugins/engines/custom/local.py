@@ -63,7 +63,7 @@ def call(
     argv = [moved.get(word) or _fitting(fill(word, values)) for word in (local.command, *local.args)]
     env = {name: _fitting(fill(value, values)) for name, value in settings.env.items()}
     cwd = posixpath.join(sandbox.workspace, fill(local.cwd, values)) if local.cwd else None
-    done = sandbox.exec(Command(argv, {**task.observer_variables, **env}, cwd, timeout=timeout))
+    done = sandbox.exec(Command(argv, env, cwd, timeout=timeout))
     if done.ended == "timeout":
         raise FaultError("timeout", f"the agent did not finish within {timeout:.3g} s (timeout)")
     if done.ended == "too_much_output":
