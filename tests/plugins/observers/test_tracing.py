@@ -10,6 +10,7 @@ from opentelemetry.sdk.trace import TracerProvider
 
 from skilled import api
 from skilled.contract.evidence import ToolCall
+from skilled.contract.identity import digest
 from skilled.contract.report import Row
 from skilled.contract.usage import Usage
 from skilled.errors import SkilledError
@@ -27,6 +28,7 @@ KEY, TEAM, TOKEN = "k3y-Zq81xw7Lp0Vb55Tt", "hc7Qw2Zx9Lm4Rt8Vb1Nk", "t0k/Hh39sKq7
 HEADERS = {"OTEL_EXPORTER_OTLP_HEADERS": f"x-team={TEAM},authorization=Bearer%20{TOKEN.replace('/', '%2F')}"}
 CAPTURE = {"OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT": "true"}
 TRACE, PARENT = "0af7651916cd43dd8448eb211c80319c", "b7ad6b7169203331"
+OWN_COLLECTOR = {"env": {"OTEL_SERVICE_NAME": "agent"}}
 AGENT = "invoke_agent test-agent"
 BUSY = f"""
     if case_id == "flaky" and calls() == 1:
@@ -55,13 +57,16 @@ def busy_suite(project):
 def test_a_run_with_a_retry_its_resume_and_its_regrade(project, collector):
     busy_suite(project)
     project.env |= collector.env | {"TRACEPARENT": f"00-{TRACE}-{PARENT}-01", "OTEL_RESOURCE_ATTRIBUTES": "team=docs"}
-    assert "warning" not in project.run(expect=1).err
+    project.env |= {"OTEL_EXPERIMENTAL_RESOURCE_DETECTORS": "process,absent", "OTEL_PYTHON_METER_PROVIDER": "absent"}
+    said = project.run(expect=1).err
+    assert "warning" not in said and "trac" not in said
     sent, run = collector.received_bytes(), collector.take_trace()
     assert b"private" not in sent
     assert not any(secret.encode() in sent + project.stored_bytes() for secret in (KEY, TEAM, TOKEN))
     assert (collector.headers[0]["x-team"], collector.headers[0]["authorization"]) == (TEAM, f"Bearer {TOKEN}")
     assert (run.name, run.trace_id, run.parent_id, run.failed) == ("run greeter", TRACE, PARENT, False)
     assert (run.resource["service.name"], run.resource["team"]) == ("skilled", "docs")
+    assert not any(name.startswith("process.") for name in run.resource)
     assert (run.attributes["skilled.verdict"], run.attributes["skilled.run.id"]) == (
         "failed",
         project.report()["run_id"],
@@ -79,7 +84,7 @@ def test_a_run_with_a_retry_its_resume_and_its_regrade(project, collector):
     verdict = {"name": "rule_based", "score.label": "fail", "score.value": 0.5}
     assert grade.events == [("gen_ai.evaluation.result", {f"gen_ai.evaluation.{k}": v for k, v in verdict.items()})]
     given = json.loads(project.rows()["flaky"]["response"].partition(" ")[2])
-    assert given == {"TRACEPARENT": f"00-{TRACE}-{second.id}-01", "SERVICE_KEY": "[redacted SERVICE_KEY]"}
+    assert given == {"SERVICE_KEY": "[redacted SERVICE_KEY]"}
 
     project.run("--resume", env={"TRACEPARENT": ""}, expect=1)
     resumed = collector.take_trace()
@@ -91,14 +96,15 @@ def test_a_run_with_a_retry_its_resume_and_its_regrade(project, collector):
     assert trial.resource["service.name"] == "evals"
 
     project.run(env={"OTEL_SDK_DISABLED": "true"}, expect=1)
-    assert not collector.requests and "TRACEPARENT" not in project.rows()["flaky"]["response"]
+    assert not collector.requests
     assert project.report()["fingerprints"] == project.report(1)["fingerprints"]
 
 
 def test_content_is_sent_if_asked_for_redacted_and_cut_here_over_grpc(project):
     busy_suite(project)
     with Collector("grpc") as collector:
-        assert "warning" not in project.run(env=collector.env | CAPTURE, expect=1).err
+        said = project.run(env=collector.env | CAPTURE, expect=1).err
+    assert "warning" not in said and said.count("The trace includes prompts and answers") == 1
     sent, (_, agent, grade) = collector.received_bytes(), collector.take_trace()["trial flaky"].children
     assert collector.headers[0]["x-team"] == TEAM
     assert not any(secret.encode() in sent for secret in (KEY, TEAM, TOKEN)) and len(sent) < 10_000
@@ -111,7 +117,7 @@ def test_content_is_sent_if_asked_for_redacted_and_cut_here_over_grpc(project):
 
 @both_agents
 def test_a_real_agents_tool_call_has_its_own_times(project, collector, agent):
-    project.suite(quick_engine(agent))
+    project.suite(quick_engine(agent), environment=OWN_COLLECTOR)
     project.case("work")
     command = """python3 -SEc 'import os, time; time.sleep(0.3); print(time.time(), os.environ["TRACEPARENT"])'"""
     with ScriptedModel(each_conversation([{"shell": command}, "done"])) as model:
@@ -171,7 +177,7 @@ def test_ctrl_c_ends_every_span_and_sends_them(project, collector):
 
 
 def test_a_trial_on_dask_is_traced_from_this_machine(project, collector):
-    project.suite(project.shell_agent('printf %s "$TRACEPARENT"'))
+    project.suite(project.shell_agent('printf %s "$TRACEPARENT"'), environment=OWN_COLLECTOR)
     project.case("a", judge=rules(says("00-")))
     with Cluster(project.base) as cluster:
         cluster.worker("w")
@@ -180,12 +186,42 @@ def test_a_trial_on_dask_is_traced_from_this_machine(project, collector):
     assert trial.names == [AGENT, "grade"] and trial[AGENT].id in project.rows()["a"]["response"]
 
 
-def test_a_run_through_mcp_is_traced(project, collector):
+def test_a_run_through_mcp_is_traced_or_says_why_not(project, collector):
     project.suite()
     project.case("a")
-    with served(project.base, "--allow-execution", env=project.env | collector.env) as server:
-        assert server.call("run", path="greeter", dryRun=False)["exitCode"] == 0
+    project.write("../traced.env", "".join(f"{name}={value}\n" for name, value in collector.env.items()))
+    project.write("../wrong.env", "OTEL_TRACES_EXPORTER=zipkin\n")
+    with served(project.base, "--allow-execution", env=project.env) as server:
+        assert server.call("run", path="greeter", dryRun=False, envFile="traced.env")["exitCode"] == 0
+        untraced = server.call("run", path="greeter", dryRun=False, envFile="wrong.env")
     assert collector.take_trace()["trial a"].names == [AGENT, "grade"]
+    assert untraced["exitCode"] == 0 and untraced["warnings"][0].startswith("the run is not traced: OTEL_TRACES_EXP")
+
+
+def test_an_id_that_was_made_from_a_prompt_is_sent_as_a_hash(project, collector):
+    project.suite()
+    project.case("named", "Private words")
+    project.write("evals/cases/list.yaml", {"cases": [{"input": {"prompt": "Private: Zoë's salary"}}]})
+    rows = {"input": {"prompt": "Write to {{who}}"}, "for_each": [{"who": "private@example.com"}]}
+    project.write("evals/cases/rows.yaml", rows)
+    project.run(env=collector.env, expect=0)
+    assert b"rivate" not in collector.received_bytes()
+    hashes = [name[-10:] for name in project.rows() if "private" in name]
+    assert sorted(collector.take_trace().names) == sorted(f"trial {name}" for name in ["named", *hashes])
+
+    prompts = ["Private: Zoë's salary, and what she owes", "private", "private" + "語" * 80, "a b c private"]
+    project.write("evals/evals.json", json.dumps({"evals": [{"prompt": each} for each in prompts]}))
+    cases = api.load_suite(project.root / "evals/evals.json").cases
+    assert [attributes.Content(False).case_id(case) for case in cases] == [digest(case.id)[:10] for case in cases]
+    assert len(cases) == 4 and all("private" in attributes.Content(True).case_id(case) for case in cases)
+
+
+def test_a_command_in_the_place_of_a_tools_name_is_not_sent():
+    def sent(name):
+        said = attributes.of_tool(ToolCall(id=name, name=name), None, attributes.Content(False))
+        return {said["gen_ai.tool.name"], said["gen_ai.tool.call.id"]}
+
+    assert (sent("cat private.txt"), sent("mcp__shop__get-order")) == ({"_OTHER"}, {"mcp__shop__get-order"})
 
 
 @pytest.fixture

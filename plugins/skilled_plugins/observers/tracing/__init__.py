@@ -24,7 +24,8 @@ def tracing(options: Options) -> object:
 
         return Tracing()
     except ModuleNotFoundError as error:
-        raise SkilledError(f"{switch} is set, but tracing needs an extra: pip install 'skilled-eval[otel]'") from error
+        advice = "pip install 'skilled-eval[otel]'. If it is meant for another program, set OTEL_TRACES_EXPORTER=none"
+        raise SkilledError(f"{switch} is set, but tracing needs an extra: {advice}") from error
 
 
 def setting(name: str) -> str:

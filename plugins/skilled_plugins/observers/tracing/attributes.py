@@ -1,20 +1,26 @@
 """What spans say, in the names of the GenAI conventions where those have one. What is unknown is left out."""
 
 import json
+import re
+import unicodedata
 from collections.abc import Iterator, Mapping
 
 from pydantic import JsonValue
 
 from skilled.contract.evidence import Evidence, ToolCall, ToolResult
+from skilled.contract.identity import digest
 from skilled.contract.report import ArmRecord, Grading, Row
 from skilled.contract.usage import Usage
-from skilled.plugin import Trial
+from skilled.plugin import Case, Trial
 from skilled_plugins.wording import excerpt
 
 Attributes = dict[str, str | bool | int | float | None]
 NAME_CHARACTERS = 200
 TEXT_CHARACTERS = 4000
 CONTENT_CHARACTERS = 50_000
+_NAME = re.compile(rf"[\w.:/@|-]{{0,{NAME_CHARACTERS}}}")
+_HASH_IN_ID = re.compile(r"(?:^|-)([0-9a-f]{10})$")
+"""It ends an id that was made from a prompt or from the values in a row."""
 _TOKENS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
 
 
@@ -29,7 +35,16 @@ class Content:
     """
 
     def __init__(self, is_wanted: bool) -> None:
-        self._left = CONTENT_CHARACTERS if is_wanted else 0
+        self._is_wanted, self._left = is_wanted, CONTENT_CHARACTERS if is_wanted else 0
+
+    def case_id(self, case: Case) -> str:
+        """A case that was given no id is named after its prompt. A hash stands for such an id."""
+        if self._is_wanted:
+            return case.id
+        if made := _HASH_IN_ID.search(case.id):
+            return made[1]
+        opening = f"-{'-'.join(_words(case.prompt[:200])[:3])}-"[:24]
+        return digest(case.id)[:10] if opening in f"-{'-'.join(_words(case.id))}-" else case.id
 
     def text(self, value: JsonValue) -> str | None:
         if self._left <= 0 or value is None:
@@ -45,9 +60,18 @@ class Content:
         return json.dumps(kept, ensure_ascii=False) if kept else None
 
 
-def of_trial(trial: Trial) -> Attributes:
+def _words(text: str) -> list[str]:
+    return re.findall(r"[^\W_]+", unicodedata.normalize("NFC", text).lower())
+
+
+def _name(reported: str) -> str:
+    """A confused model, or a custom engine, may put a whole command where a tool's name or id belongs."""
+    return reported if _NAME.fullmatch(reported) else "_OTHER"
+
+
+def of_trial(trial: Trial, content: Content) -> Attributes:
     return {
-        "skilled.case.id": trial.case.id,
+        "skilled.case.id": content.case_id(trial.case),
         "skilled.arm.id": trial.arm.id,
         "skilled.arm.role": trial.arm.role,
         "skilled.iteration": trial.iteration + 1,
@@ -109,8 +133,8 @@ def of_usage(usage: Usage | None) -> Attributes:
 def of_tool(call: ToolCall, result: ToolResult | None, content: Content) -> Attributes:
     return {
         "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": call.name[:NAME_CHARACTERS],
-        "gen_ai.tool.call.id": call.id[:NAME_CHARACTERS],
+        "gen_ai.tool.name": _name(call.name),
+        "gen_ai.tool.call.id": _name(call.id),
         "gen_ai.tool.call.arguments": content.text(call.arguments),
         "gen_ai.tool.call.result": content.text(result.content) if result else None,
         "skilled.tool.answered": result is not None,

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 
+from opentelemetry.metrics import NoOpMeterProvider
 from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor
 from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExporter, SpanExportResult
 
@@ -17,8 +18,8 @@ from skilled_plugins.wording import count, one_line
 
 LAST_WAIT_MS = 3000
 QUEUED_SPANS = 16384
-BATCH_WITH_CONTENT = 16
-"""It keeps a request under the 4 MiB that collectors take over gRPC."""
+BATCH, BATCH_WITH_CONTENT = 128, 16
+"""They keep a request under the 4 MiB that collectors take over gRPC, even if agents' spans are full of events."""
 _HEADER_LOGGER = "opentelemetry.util.re"
 _LOGGERS = (
     _HEADER_LOGGER,
@@ -94,10 +95,10 @@ def _otlp_exporter(protocol: str) -> SpanExporter:
     if protocol == "grpc":
         from opentelemetry.exporter.otlp.proto.grpc import trace_exporter as over_grpc
 
-        return over_grpc.OTLPSpanExporter()
+        return over_grpc.OTLPSpanExporter(meter_provider=NoOpMeterProvider())
     from opentelemetry.exporter.otlp.proto.http import trace_exporter as over_http
 
-    return over_http.OTLPSpanExporter()
+    return over_http.OTLPSpanExporter(meter_provider=NoOpMeterProvider())
 
 
 class Export(SpanProcessor):
@@ -108,8 +109,10 @@ class Export(SpanProcessor):
             raise SkilledError(f"OTEL_BSP_EXPORT_TIMEOUT is '{wait}', and should be a number of milliseconds")
         self._exporter, self._ended, self._last_wait = _CountingExporter(), 0, int(wait) / 1000
         queue = None if setting("OTEL_BSP_MAX_QUEUE_SIZE") else QUEUED_SPANS
-        batch = BATCH_WITH_CONTENT if has_content and not setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") else None
-        self._batches = BatchSpanProcessor(self._exporter, max_queue_size=queue, max_export_batch_size=batch)
+        batch = None if setting("OTEL_BSP_MAX_EXPORT_BATCH_SIZE") else BATCH_WITH_CONTENT if has_content else BATCH
+        self._batches = BatchSpanProcessor(
+            self._exporter, max_queue_size=queue, max_export_batch_size=batch, meter_provider=NoOpMeterProvider()
+        )
 
     def on_end(self, span: ReadableSpan) -> None:
         self._ended += 1

@@ -1,5 +1,6 @@
 """From a run's events to spans: the run, its trials, and in each the agent, its tool calls and the grading."""
 
+import logging
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -32,6 +33,7 @@ class _OpenTrial:
 class _OpenRun:
     span: Span
     header: Report
+    agent_has_collector: bool
     trials: dict[TrialKey, _OpenTrial] = field(default_factory=dict)
     stored_trials: int = 0
 
@@ -47,6 +49,8 @@ class Tracing:
         except ValueError as error:
             raise SkilledError(f"an OTEL variable cannot be used: {error}") from None
         self._root = self._spans.start("run", caller(), {})
+        if self._has_content and self._root.is_recording():  # The variable may have been set for another program.
+            logging.getLogger("skilled").warning(f"The trace includes prompts and answers, since {CAPTURE} is set.")
         self._runs: dict[str, _OpenRun] = {}
 
     @hook
@@ -59,20 +63,22 @@ class Tracing:
         span, name = self._spans.start("run", self._root, {}) if skill else self._root, skill or run.header.skill_name
         span.update_name(f"run {name}".strip())
         span.set_attributes(attributes.known({"skilled.run.id": run.run_id, "skilled.skill.name": name}))
-        self._runs[skill] = _OpenRun(span, run.header)
+        given = [*run.suite.environment.env, *run.suite.environment.pass_env]
+        self._runs[skill] = _OpenRun(span, run.header, any(each.startswith("OTEL_") for each in given))
 
     @hook
     def trial_started(self, trial: Trial, skill: str) -> None:
-        run = self._runs[skill]
-        span = self._spans.start(f"trial {trial.case.id}", run.span, attributes.of_trial(trial))
+        run, of_trial = self._runs[skill], attributes.of_trial(trial, Content(self._has_content))
+        span = self._spans.start(f"trial {of_trial['skilled.case.id']}", run.span, of_trial)
         run.trials[trial.key] = _OpenTrial(span)
 
     @hook
     def attempt_started(self, trial: Trial, variables: dict[str, str], skill: str) -> None:
-        opened = self._runs[skill].trials[trial.key]
+        opened = (run := self._runs[skill]).trials[trial.key]
         opened.attempts += 1
-        opened.agent_span_id, for_agent = self._spans.reserve(opened.span)
-        variables.update(for_agent)
+        if run.agent_has_collector:  # Any other trial is the same whether or not it is traced.
+            opened.agent_span_id, for_agent = self._spans.reserve(opened.span)
+            variables.update(for_agent)
 
     @hook
     def attempt_finished(self, trial: Trial, evidence: Evidence, skill: str) -> None:

@@ -5,7 +5,14 @@ import secrets
 
 from opentelemetry import trace
 from opentelemetry.context import Context
-from opentelemetry.sdk.resources import SERVICE_NAME, SERVICE_VERSION, Resource
+from opentelemetry.metrics import NoOpMeterProvider
+from opentelemetry.sdk.resources import (
+    SERVICE_NAME,
+    SERVICE_VERSION,
+    TELEMETRY_SDK_LANGUAGE,
+    OTELResourceDetector,
+    Resource,
+)
 from opentelemetry.sdk.trace import SpanProcessor, TracerProvider
 from opentelemetry.sdk.trace.id_generator import IdGenerator
 from opentelemetry.trace import NonRecordingSpan, Span, SpanContext, StatusCode
@@ -32,12 +39,12 @@ class Spans:
     """Starts the spans of one trace. Times are in seconds since 1970, and None stands for now."""
 
     def __init__(self, processor: SpanProcessor) -> None:
-        resource = Resource.create()
-        if str(resource.attributes[SERVICE_NAME]).startswith("unknown_service"):
-            resource = resource.merge(Resource({SERVICE_NAME: "skilled"}))
-        resource = Resource({SERVICE_VERSION: skilled.__version__}).merge(resource)
-        self._ids = _Ids()
-        provider = TracerProvider(resource=resource, id_generator=self._ids, shutdown_on_exit=False)
+        # `Resource.create` would also load the detectors that are named for other programs, and report the machine.
+        ours = {SERVICE_NAME: "skilled", SERVICE_VERSION: skilled.__version__, TELEMETRY_SDK_LANGUAGE: "python"}
+        resource, self._ids = Resource(ours).merge(OTELResourceDetector().detect()), _Ids()
+        provider = TracerProvider(
+            resource=resource, id_generator=self._ids, shutdown_on_exit=False, meter_provider=NoOpMeterProvider()
+        )
         provider.add_span_processor(processor)
         self._tracer = provider.get_tracer("skilled", skilled.__version__)
 

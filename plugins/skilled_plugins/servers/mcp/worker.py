@@ -70,7 +70,8 @@ def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOut
     observers = [registry.load("observers", name)(prepared.request) for name in ("progress", "event_log", "recorder")]
     warnings = [*env_file_notice(prepared), *prepared.warnings]
     try:
-        observers.append(registry.load("observers", "tracing")(prepared.request))
+        with api.env_file(prepared.request.env_file):  # It may name the collector.
+            observers.append(registry.load("observers", "tracing")(prepared.request))
     except api.SkilledError as error:
         warnings.insert(0, f"the run is not traced: {error}")
     monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in warnings[:MOST_ITEMS]])
