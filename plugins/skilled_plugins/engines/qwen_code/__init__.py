@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from pydantic import Field
 
-from skilled.plugin import Capabilities, Sandbox
+from skilled.plugin import Capabilities, Command, Sandbox
 from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
@@ -49,6 +49,10 @@ class QwenCode(CliEngine):
 
     def find_account(self) -> Account:
         return login.find_account(self.model)
+
+    def has_credential_in(self, sandbox: Sandbox) -> bool:
+        """The CLI starts from variables alone only if they hold all three."""
+        return not sandbox.exec(Command(["printenv", "OPENAI_API_KEY", "OPENAI_BASE_URL", "OPENAI_MODEL"])).exit_code
 
     def model_addresses(self) -> Sequence[str] | None:
         return [address] if (address := self.find_address()) else None

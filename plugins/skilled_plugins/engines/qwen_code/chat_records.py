@@ -9,6 +9,7 @@ from skilled.plugin import Completed, Sandbox
 from skilled_plugins.engines.agent_cli.records import events_with
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
 from skilled_plugins.engines.qwen_code.stream import usage_of
+from skilled_plugins.provider_errors import cause_of
 
 FOLDER = ".qwen/projects"
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.*)")
@@ -31,6 +32,7 @@ class ChatRecords:
             events = [each["systemPayload"]["uiEvent"] for each in records if each.get("subtype") == "ui_telemetry"]
             self._usage = total(_note_responses(turn, events))
             _note_messages(turn, records)
+            _explain_outage(turn, events)
             if done.ended == "timeout":
                 _excuse_unseen_waits(turn, events, timeout)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
@@ -85,6 +87,18 @@ def _note_messages(turn: Turn, records: list[Event]) -> None:
             result = result.model_copy(update={"content": output})
             turn.transcript[number] = message.model_copy(update={"tool_result": result})
             turn.skill.watch(calls[result.call_id], result)
+
+
+def _explain_outage(turn: Turn, events: list[Event]) -> None:
+    """Give the provider's own error to a turn that was ended while the CLI retried."""
+    errors = [each for each in events if each["event.name"] == _ERROR]
+    if not (errors and turn.last_outage):
+        return
+    status, message = errors[-1].get("status_code"), errors[-1]["error_message"]
+    turn.last_outage = message if status or turn.answered else f"{turn.unreachable}: {message}"
+    if (fault := turn.fault) and fault.cause == "outage":
+        turn.fault = None
+        turn.fail(cause_of(status, message, turn.answered), turn.last_outage, fault.retry_after_seconds)
 
 
 def _excuse_unseen_waits(turn: Turn, events: list[Event], timeout: float) -> None:

@@ -27,6 +27,7 @@ _ADDRESSES = {
 }
 _VENDORS = {"openai": "openai", "openai-responses": "openai", "anthropic": "anthropic", "gemini": "gemini"}
 """By the CLI's kinds of authentication that need no more than a key."""
+_WIRES = {"responses": "openai-responses", "chat-completions": "openai"}
 _CERTIFICATES = "NODE_EXTRA_CA_CERTS"
 _REFERENCE = re.compile(r"\$(\w+)|\$\{(\w+)\}")
 
@@ -71,7 +72,8 @@ class _User:
         if not address and vendor == "openai" and key != self.variables.get("OPENAI_API_KEY"):
             address = _ADDRESSES["dashscope"]
         address = address or (None if vendor == "openai" else _ADDRESSES[vendor])
-        return _Route(vendor, self.auth_type, address, key, model, entry) if key and address else None
+        auth_type = _WIRES.get(entry.get("wireApi", ""), self.auth_type)
+        return _Route(vendor, auth_type, address, key, model, entry) if key and address else None
 
     def route_to(self, provider: str, key: str | None, address: str | None, model: str | None) -> _Route:
         """One that the suite or skilled's variables name. Their choices hold if their CLI goes the same way."""
@@ -105,7 +107,13 @@ class _User:
 
     def _entry(self, model: str | None) -> dict[str, Any]:
         """The same model may be listed at several addresses, and then the settings name the one that was picked."""
-        listed = self.settings.get("modelProviders", {}).get(self.auth_type, ())
+        protocols = self.settings.get("providerProtocol", {})
+        listed = (
+            entry
+            for name, entries in self.settings.get("modelProviders", {}).items()
+            if _VENDORS.get(protocols.get(name, name)) == _VENDORS[self.auth_type]
+            for entry in entries
+        )
         entries = [entry for entry in listed if entry["id"] == (model or entry["id"])]
         return min(entries, key=lambda entry: entry.get("baseUrl") != self._chosen.get("baseUrl"), default={})
 

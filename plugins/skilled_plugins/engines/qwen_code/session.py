@@ -5,9 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from skilled.contract.evidence import FaultError
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
-from skilled.plugin import Command, Completed, Sandbox, Task
+from skilled.plugin import Command, Completed, Reply, Sandbox, Task, get_file
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
@@ -25,7 +26,7 @@ CLI = Cli(
     "@qwen-code/qwen-code",
     lowest_version="0.35.1",
     protocol="openai",
-    key_variables=["OPENAI_BASE_URL"],  # It starts from variables alone only if they hold an address.
+    key_variables=["DASHSCOPE_API_KEY", "OPENAI_API_KEY"],
     credential_advice=(
         "Set DASHSCOPE_API_KEY, or OPENAI_API_KEY with OPENAI_BASE_URL, or name a model such as openai/NAME for "
         "OPENAI_API_KEY alone. A login to a Qwen account cannot be lent to trials."
@@ -77,6 +78,13 @@ class QwenSession(CliSession):
         limit_upward_search(sandbox, ".qwen", "QWEN.md", "AGENTS.md")
         if pictures := self._picture_files(_PICTURES):
             sandbox.put(sandbox.workspace, Tree(pictures))
+
+    def send(self, message: str, timeout: float) -> Reply:
+        project = get_file(self._sandbox, f"{self._sandbox.workspace}/.qwen/settings.json") or b""
+        if b'"modelProviders"' in project and not self._task.output_schema:
+            problem = "the workspace's .qwen/settings.json has modelProviders, which would replace the suite's model"
+            raise FaultError("infrastructure" if self._id else "setup", f"{CLI.title}: {problem}. Remove that key")
+        return super().send(message, timeout)
 
     def _stdin(self, message: str) -> str:
         command = re.match(r"\s*/(\S*)", message)

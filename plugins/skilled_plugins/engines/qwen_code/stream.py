@@ -1,4 +1,4 @@
-"""Reading Qwen Code's `stream-json` events, and the retries that it announces on standard error."""
+"""Reading Qwen Code's `stream-json` events."""
 
 import re
 
@@ -8,12 +8,11 @@ from skilled_plugins.engines.agent_cli.message_stream import MessageStream
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
 from skilled_plugins.provider_errors import cause_of
 
-_RETRY = re.compile(rb"Retrying in (\d+)s \(attempt (\d+)/\d+\)(?:: (.*))?")
 _NO_CONNECTION = re.compile(r"Connection error|fetch failed|ECONN|ENOTFOUND|EAI_AGAIN")
 _API_ERROR = "[API Error: "
 _STATUS = re.compile(r"(?:^|\[API Error: |status(?: code)?:? |\"code\": ?)([345]\d\d)\b")
 _AGENTS_OWN = ("max_tokens", "loop_detected", "prompt_too_long", "session_token_limit", "user_prompt_blocked")
-FIRST_DELAY_SECONDS = 2.5
+FIRST_DELAY_SECONDS = 2.4
 """More than the CLI waits when the provider asks for nothing. It doubles with each attempt."""
 
 
@@ -37,13 +36,6 @@ class QwenStream(MessageStream):
         self._background: set[str] = set()
         self._is_answer_refused = False
 
-    def read_log(self, line: bytes) -> None:
-        if retry := _RETRY.match(line):
-            delay, attempt, message = int(retry[1]), int(retry[2]), (retry[3] or b"").decode(errors="replace").strip()
-            # The line gives no status. The CLI retries only what may pass, so any such status will do.
-            self.turn.retrying(attempt, None if _NO_CONNECTION.search(message) else 503, message)
-            self.turn.waiting(attempt, delay, is_asked=delay > FIRST_DELAY_SECONDS * 2 ** (attempt - 1))
-
     def _init(self, event: Event) -> None:
         self.turn.version = event.get("qwen_code_version")
         states = {server["name"]: server["status"] for server in event.get("mcp_servers", ())}
@@ -59,6 +51,13 @@ class QwenStream(MessageStream):
                 self._background.discard(event["data"]["task_id"])
             case "retry":
                 self._last_speaker = None  # What it has said so far is either dropped or said again in full.
+                if attempt := event["data"].get("attempt"):
+                    self._retry(attempt, event["data"]["delayMs"] / 1000)
+
+    def _retry(self, attempt: int, delay: float) -> None:
+        """The event does not give the error, which is read from the records afterwards."""
+        self.turn.retrying(attempt, 503, "a request to the model failed")
+        self.turn.waiting(attempt, delay, is_asked=delay > FIRST_DELAY_SECONDS * 2 ** (attempt - 1))
 
     def _assistant(self, event: Event) -> None:
         message, parent = event["message"], event.get("parent_tool_use_id")

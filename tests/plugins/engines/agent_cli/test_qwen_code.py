@@ -1,8 +1,12 @@
 """What is particular to Qwen Code. The behaviour that all agents share is tested from their table."""
 
 import json
+import os
 import re
+import shutil
 from base64 import b64decode
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -13,8 +17,13 @@ from skilled.errors import SkilledError
 from skilled.plugin import Task
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.obstacles import obstacles
+from skilled.testing.sandbox import opened
 from skilled_plugins.engines.qwen_code.settings import KEY_VARIABLE
-from support.agents import AGENTS, delegates
+from skilled_plugins.sandboxes.opensandbox import OpenSandbox
+from support.agents import AGENTS, ScriptedModel, delegates, each_conversation
+from support.containers import AGENTS as AGENTS_IMAGE
+from support.containers import HOST, needs_bubblewrap, needs_docker
+from support.opensandbox_stand_in import KEY, StandIn
 
 QWEN = "qwen_code"
 pytestmark = AGENTS[QWEN].needs
@@ -37,6 +46,7 @@ def outputs(reply):
 
 
 LISTED = {"modelProviders": {"openai": [{"id": "m", "baseUrl": CORP, "envKey": "CORP_KEY"}]}, "model": {"name": "m"}}
+OWN_ID = {"modelProviders": {"corp": LISTED["modelProviders"]["openai"]}, "providerProtocol": {"corp": "openai"}}
 STORED = settings(security={"auth": {"apiKey": "corp", "baseUrl": CORP}})
 LOGIN = settings(security={"auth": {"selectedType": "qwen-subscription"}}, model={"name": "plan-model"})
 OPENAI = {"OPENAI_API_KEY": "openai"}
@@ -72,6 +82,7 @@ OPENAI = {"OPENAI_API_KEY": "openai"}
             {"name": "dashscope/m"},
             ("dash", CORP, "m"),
         ),
+        ({"CORP_KEY": "corp"}, settings(**OWN_ID), {}, ("corp", CORP, "m")),
         ({}, settings(env={"DASHSCOPE_API_KEY": "dash"}), {"name": "m"}, ("dash", DASHSCOPE, "m")),
         (OPENAI | {"CORP_API_KEY": "corp", "CORP_BASE_URL": CORP}, {}, {"name": "corp/m"}, ("corp", CORP, "m")),
         ({"ANTHROPIC_API_KEY": "ant"}, {}, {"name": "anthropic/m"}, ("ant", "https://api.anthropic.com", "m")),
@@ -88,6 +99,8 @@ def test_a_key_goes_only_where_it_was_set_up_to_go(rig, variables, files, model,
 def test_what_cannot_work_is_refused_with_the_reason(rig):
     with pytest.raises(SkilledError, match="no effort 'ultra'"):
         rig.engine(QWEN, model={"effort": "ultra"}).check(rig.open())
+    with pytest.raises(FaultError, match="has modelProviders"):
+        rig.send(QWEN, ["Hi."], files=settings(**LISTED))
     rig.set(OPENAI_BASE_URL=None)
     with pytest.raises(SkilledError, match="Set DASHSCOPE_API_KEY"):
         rig.engine(QWEN).check(rig.sandbox)
@@ -232,6 +245,18 @@ def test_whose_fault_a_failure_is(rig, steps, cause, words):
 
 
 @slow
+def test_an_outage_in_the_middle_is_waited_out_and_one_that_cannot_be_reached_is_named(rig):
+    session = rig.start(QWEN, ["unused"])
+    rig.model.follow([{"shell": "true"}, {"status": 429, "headers": {"retry-after": "3"}}, "Done."])
+    reply = session.send("Hello", 120)
+    assert (reply.fault, reply.final_message, reply.waited_seconds > 2) == (None, "Done.", True)
+    with ScriptedModel() as closed:
+        rig.set(**closed.env)
+    fault = rig.send(QWEN, ["Hi."]).fault
+    assert (fault.cause, f"cannot reach {closed.url}" in fault.message) == ("outage", True), fault
+
+
+@slow
 def test_a_subagents_silent_retries_are_not_the_agents_time_out(rig):
     script = delegates(QWEN, lambda request: {"status": 429, "headers": {"retry-after": "100"}}, "Done.")
     replies = (rig.send(QWEN, script, timeout=seconds) for seconds in (15, 45))
@@ -244,3 +269,42 @@ def test_an_answer_is_graded_while_a_background_command_runs(rig):
     steps = [{"tool": "run_shell_command", "input": {"command": "sleep 600", "is_background": True}}, "Started."]
     reply = rig.send(QWEN, steps, timeout=45, multi_turn=True)
     assert (reply.fault, reply.final_message, len(reply.warnings)) == (None, "Started.", 1)
+
+
+@slow
+@needs_docker
+def test_it_works_on_docker(project):
+    project.suite({"name": "qwen"}, "docker", environment={"image": AGENTS_IMAGE})
+    project.case("a", expect={"files_exist": ["out"]})
+    steps = [{"skill": "greeter"}, {"shell": "touch out"}, {"text": "Done.", "model": "served"}]
+    with ScriptedModel(each_conversation(steps), host="0.0.0.0") as model:
+        model.url = model.url.replace("0.0.0.0", HOST)
+        project.run(env=model.env | {"DOCKER_HOST": os.environ["DOCKER_HOST"]}, expect=0)
+    row = project.rows()["a"]
+    assert (row["skill_activation"], row["output_tokens"], row["observed_model"]) == ("loaded", 60, "served")
+
+
+@slow
+@needs_bubblewrap
+@pytest.mark.skipif(os.geteuid() != 0, reason="the stand-in needs root")
+def test_it_works_on_opensandbox(rig):
+    """The stand-in has only the host's /usr, so it is given Node, with its libraries, and the CLI."""
+    node, entry = (Path(shutil.which(name)).resolve() for name in ("node", "qwen"))
+    libraries = re.findall(r"=> (/\S+)", os.popen(f"ldd {node}").read())
+    variables = {"PATH": "/tmp/cli:/usr/bin:/bin", "LD_LIBRARY_PATH": "/tmp/cli"}
+    rig.model.follow(
+        each_conversation([{"skill": "plain"}, "Ahoy.", {"status": 429, "headers": {"retry-after": "3600"}}])
+    )
+    with closing(StandIn()) as server:
+        rig.set(OPENSANDBOX_BASE_URL=server.url, OPENSANDBOX_API_KEY=KEY)
+        with opened(OpenSandbox(type="opensandbox", image="example", env=variables)) as sandbox:
+            folder = shutil.copytree(entry.parent, next(iter(server.boxes.values())).root / "tmp/cli")
+            (folder / "qwen").symlink_to(entry.name)
+            for path in (node, *(each for each in libraries if not each.startswith(("/lib", "/usr/lib")))):
+                shutil.copy(path, folder)
+            sandbox.put(sandbox.workspace, skill("plain").under(".qwen/skills/plain"))
+            task = Task("case", skill="plain", skill_folders={"plain": ".qwen/skills/plain"})
+            session = rig.engine(QWEN).start(sandbox, task)
+            first, second = (session.send(message, 120) for message in ("Hello", "Go on"))
+    assert (first.fault, first.final_message, first.activation) == (None, "Ahoy.", "loaded")
+    assert (first.usage.output_tokens, second.fault.cause) == (40, "outage")
