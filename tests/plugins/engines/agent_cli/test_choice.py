@@ -19,7 +19,7 @@ def probe(rig, agent, *steps, installed=None, **task):
 
 @all_agents
 def test_it_is_stopped_when_the_work_begins_with_another_skill(rig, agent):
-    found = probe(rig, agent, WORK, {"choose_skill": True}, {"shell": "sleep 100"}, prompt="Please wave")
+    found = probe(rig, agent, WORK, {"choose_skill": True}, {"shell": "tail -f /dev/null"}, prompt="Please wave")
     assert found == ("not_used", ["wave"])
     assert rig.model.requests[0].skills == {name: f"To {name}" for name in skills()}
     assert len(rig.model.requests) == 3
