@@ -18,6 +18,7 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from skilled_plugins.engines.copilot.settings import BUNDLED_SKILLS
 from skilled_plugins.testing.scripted_model import ScriptedModel, each_conversation
 
 STEPS = [{"skill": "bench"}, {"shell": "echo hi > out.txt"}, "Done."]
@@ -52,6 +53,35 @@ BARE = {
         """codex exec --json --skip-git-repo-check -s workspace-write -c model_provider="m" -c analytics.enabled=false
         -c skills.bundled.enabled=false -c allow_login_shell=false -c features.plugins=false -c features.apps=false
         -c features.shell_snapshot=false -c model_providers.m={name="m",base_url="URL/v1",env_key="OPENAI_API_KEY"} -"""
+    ),
+    "copilot": Bare(
+        """copilot --output-format=json --allow-all --no-ask-user --disable-builtin-mcps --disable-client-telemetry
+        --no-remote-export""",
+        {"COPILOT_AUTO_UPDATE": "false", "COPILOT_PKG_CACHE_HOME": "SHARED"},
+        {".copilot/settings.json": {"disabledSkills": list(BUNDLED_SKILLS), "memory": False}},
+    ),
+    "gemini": Bare(
+        "gemini --yolo --skip-trust --output-format=stream-json --model=gemini-2.5-pro",
+        {"GEMINI_CLI_NO_RELAUNCH": "true"},
+        {
+            ".gemini/settings.json": {
+                "security": {"auth": {"selectedType": "gemini-api-key"}},
+                "privacy": {"usageStatisticsEnabled": False},
+                "skills": {"disabled": ["skill-creator", "antigravity-support"]},
+            }
+        },
+        model={"name": "gemini-2.5-pro"},
+    ),
+    "qwen_code": Bare(
+        "qwen --yolo --output-format=stream-json --auth-type=openai --model=qwen3.7-max",
+        {"QWEN_CODE_NO_RELAUNCH": "true", "QWEN_CODE_MODELS_DEV_REFRESH": "off"},
+        {
+            ".qwen/settings.json": {
+                "privacy": {"usageStatisticsEnabled": False},
+                "memory": {"enableManagedAutoMemory": False, "enableManagedAutoDream": False},
+                "skills": {"disabledLevels": ["bundled"]},
+            }
+        },
     ),
 }
 

@@ -34,13 +34,8 @@ def main(options: list[str]) -> int:
     print(f"$ skilled {shlex.join(arguments)}", flush=True)
     results = f"--output-dir={tempfile.mkdtemp(prefix='skilled-five-agents-')}"
     with ScriptedModel(follow_the_skill) as model:
-        own = {
-            "COPILOT_PROVIDER_BASE_URL": f"{model.url}/v1",
-            "COPILOT_MODEL": "scripted",
-            "GEMINI_MODEL": "gemini-2.5-pro",
-        }
         command = [sys.executable, "-m", "skilled", *arguments[:2], results, *arguments[2:]]
-        return subprocess.run(command, env={**os.environ, **model.env, **own}).returncode
+        return subprocess.run(command, env={**os.environ, **model.env, "GEMINI_MODEL": "gemini-2.5-pro"}).returncode
 
 
 if __name__ == "__main__":

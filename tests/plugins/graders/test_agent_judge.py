@@ -255,7 +255,7 @@ def test_a_judge_that_could_not_work_is_refused_with_file_and_line(project):
     project.case("none", judge=agent_judge(None))
     project.case("blank", judge=agent_judge(None, " "))
     project.case("percent", judge=agent_judge(None, "a", pass_threshold=70))
-    project.case("typo", judge=agent_judge("claude-code", "a"))
+    project.case("typo", judge=agent_judge("claudecode", "a"))
     project.case("remote", judge=agent_judge(service, "a", context={"transcript": "file_ref"}))
     said = project.skilled("validate", expect=1).text
     for complaint in ("none.yaml:3: judge: checks nothing", "should not be empty", "less than or equal to 1"):
