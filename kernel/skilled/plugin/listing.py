@@ -54,6 +54,8 @@ class SkillListing(ABC):
     """Globs of the workspace files that can change the list: the agent's settings, and other Skills."""
     listed_keys: Sequence[str] = ()
     """The keys of the frontmatter that it shows besides the name and the description."""
+    searches_below: bool = False
+    """Whether it finds a Skill at any depth in those folders."""
 
     @abstractmethod
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:
@@ -68,7 +70,8 @@ class SkillListing(ABC):
         """After a trial: what the agent's own records say that it listed, at any time."""
 
     def misplaced(self, folder: str) -> Obstacle | None:
-        if posixpath.dirname(folder) in self.folders:
+        is_below = self.searches_below and folder.startswith(tuple(f"{each}/" for each in self.folders))
+        if is_below or posixpath.dirname(folder) in self.folders:
             return None
         return Obstacle(
             f"it is installed in {folder}, and {self.title} looks for Skills in {self.folders[0]}. "

@@ -1,7 +1,7 @@
 """The base of an engine that drives an agent's command-line program."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import cached_property
 from typing import ClassVar
 
@@ -10,6 +10,7 @@ from pydantic import Field
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
 from skilled.plugin.sharing import private_model_server
+from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli import confinement
 from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Cli, Options
@@ -78,6 +79,11 @@ class CliEngine(Engine):
 
     def skill_folder(self, name: str) -> str:
         return f"{self.conventions.skill_folders[0]}/{name}"
+
+    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
+        """If the CLI finds it there, a Skill lies deep enough for its shared files to keep clear of the case's."""
+        can_lie_deeper = self.skill_listing is not None and self.skill_listing.searches_below
+        return self.skill_folder("_/" * (levels_up(shared) - 2) * can_lie_deeper + name)
 
     def programs(self) -> Sequence[Program]:
         return [self.cli.program(self.version)]

@@ -1,6 +1,6 @@
 """The `codex` engine."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import Literal
 
@@ -8,7 +8,6 @@ from pydantic import Field
 
 from skilled.plugin import Applied, Capabilities, Sandbox
 from skilled.plugin.conventions import Conventions
-from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
 from skilled_plugins.engines.agent_cli.program import Options
@@ -48,10 +47,6 @@ class Codex(CliEngine):
     @property
     def capabilities(self) -> Capabilities:
         return replace(USUAL_CAPABILITIES, takes_pictures=True)
-
-    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
-        """It searches folders within its own, so a Skill can lie deep enough to keep clear of the case's files."""
-        return self.skill_folder("_/" * (levels_up(shared) - 2) + name)
 
     def find_account(self) -> Account:
         return login.find_account(self.model)

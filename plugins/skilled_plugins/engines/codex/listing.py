@@ -21,6 +21,7 @@ class CodexListing(SkillListing):
     """How Codex lists Skills."""
 
     title, folders, call_sign, room = CLI.title, (SKILLS, ".codex/skills"), "$", 20_000
+    searches_below = True
     own_files = (".agents/**", ".codex/**")
 
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:
@@ -39,10 +40,6 @@ class CodexListing(SkillListing):
                 "Call it as $name in the prompt, or remove the key"
             )
             yield Obstacle(message, intended=True, loads_by_name=True)
-
-    def misplaced(self, folder: str) -> Obstacle | None:
-        """It searches folders within those folders too."""
-        return None if folder.startswith(tuple(f"{each}/" for each in self.folders)) else super().misplaced(folder)
 
     def preview(self, session: Session, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         if not isinstance(session, CodexSession):

@@ -1,12 +1,11 @@
 """The `copilot` engine."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from skilled.errors import SkilledError
 from skilled.plugin import Capabilities, Program, Sandbox
 from skilled.plugin.conventions import Conventions
-from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
 from skilled_plugins.engines.copilot import login
@@ -39,10 +38,6 @@ class Copilot(CliEngine):
     @property
     def capabilities(self) -> Capabilities:
         return replace(USUAL_CAPABILITIES, enforces_max_turns=True, takes_pictures=True)
-
-    def skill_folder_with(self, name: str, shared: Collection[str]) -> str:
-        """It searches folders within its own, so a Skill can lie deep enough to keep clear of the case's files."""
-        return self.skill_folder("_/" * (levels_up(shared) - 2) + name)
 
     def programs(self) -> Sequence[Program]:
         return [replace(program, unpacks_to="COPILOT_PKG_CACHE_HOME") for program in super().programs()]

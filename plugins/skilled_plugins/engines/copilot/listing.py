@@ -21,6 +21,7 @@ class CopilotListing(SkillListing):
     """How Copilot lists Skills."""
 
     title, folders, call_sign, room = CLI.title, SKILL_FOLDERS, "/", 15_000
+    searches_below = True
     own_files = (".agents/**", ".claude/**", ".github/skills/**", ".github/copilot/**")
 
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:
@@ -41,10 +42,6 @@ class CopilotListing(SkillListing):
                 "a terminal. Remove the key to test it there"
             )
             yield Obstacle(message, "disable-model-invocation", intended=True)
-
-    def misplaced(self, folder: str) -> Obstacle | None:
-        """It searches folders within those folders too."""
-        return None if folder.startswith(tuple(f"{each}/" for each in self.folders)) else super().misplaced(folder)
 
     def preview(self, session: Session, sandbox: Sandbox, folder: str) -> ListedSkill | None:
         if not isinstance(session, CopilotSession):
