@@ -10,6 +10,7 @@ from skilled_plugins.provider_errors import cause_of
 
 _NO_CONNECTION = re.compile(r"Connection error|fetch failed|ECONN|ENOTFOUND|EAI_AGAIN")
 _API_ERROR = "[API Error: "
+_EMPTY_REPLY = "ended with empty response"
 _STATUS = re.compile(r"(?:^|\[API Error: |status(?: code)?:? |\"code\": ?)([345]\d\d)\b")
 _AGENTS_OWN = ("max_tokens", "loop_detected", "prompt_too_long", "session_token_limit", "user_prompt_blocked")
 FIRST_DELAY_SECONDS = 2.4
@@ -61,8 +62,8 @@ class QwenStream(MessageStream):
 
     def _assistant(self, event: Event) -> None:
         message, parent = event["message"], event.get("parent_tool_use_id")
-        blocks, counts = message["content"], message.get("usage") or {}
-        if not counts.get("input_tokens") and any(block.get("text", "").startswith(_API_ERROR) for block in blocks):
+        blocks = message["content"]
+        if any(block.get("text", "").startswith(_API_ERROR) for block in blocks):
             return
         super()._assistant(event | {"message": message | {"id": self._replies.setdefault(parent, message["id"])}})
         if not parent and message.get("stop_reason") == "tool_use":
@@ -129,6 +130,8 @@ class QwenStream(MessageStream):
             self.turn.subagent_failed(self._cause(error), error)
 
     def _cause(self, error: str) -> Cause:
+        if _EMPTY_REPLY in error:  # The provider is up, and may well answer other prompts.
+            return "infrastructure"
         status = _STATUS.search(error)
         return cause_of(status and int(status[1]), error, self.turn.answered)
 

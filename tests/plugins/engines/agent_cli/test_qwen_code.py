@@ -221,6 +221,7 @@ def test_a_judge_only_reads_and_is_shown_pictures(rig):
     ("steps", "cause", "words"),
     [
         ([{"status": 404}], "setup", "404"),
+        ([{"text": ""}], "infrastructure", "empty"),
         ([{"status": 500}], "outage", "scripted 500"),
         ([{"stop": "refusal", "text": "No."}], "infrastructure", "safety filter"),
         ([{"stop": "max_tokens", "text": "And "}], "agent", "token"),
@@ -240,8 +241,8 @@ def test_a_judge_only_reads_and_is_shown_pictures(rig):
     ],
 )
 def test_whose_fault_a_failure_is(rig, steps, cause, words):
-    fault = rig.send(QWEN, steps).fault
-    assert (fault.cause, words in fault.message) == (cause, True), fault
+    reply = rig.send(QWEN, steps)
+    assert (reply.fault.cause, words in reply.fault.message, "API Error" in reply.final_message) == (cause, True, False)
 
 
 @slow
