@@ -119,9 +119,10 @@ class CopilotStream(Stream):
         return usage if is_whole or not usage.tokens else usage.model_copy(update={"status": "partial"})
 
     def _check_servers(self, servers: Sequence[Event]) -> None:
+        """The CLI has waited for them, and would go on without those that are not there."""
         wanted = {server.name for server in self.turn.task.mcp_servers}
         for server in servers:
-            if server["name"] in wanted and server["status"] not in ("connected", "pending"):
+            if server["name"] in wanted and server["status"] != "connected":
                 reason = server.get("error") or f"its status is '{server['status']}'"
                 self.turn.fail("setup", f"the MCP server '{server['name']}' did not start: {reason}")
 

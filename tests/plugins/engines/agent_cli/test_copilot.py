@@ -19,6 +19,7 @@ from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin import Task
 from skilled.plugin.frontmatter import Frontmatter
+from skilled.plugin.mcp import McpServer
 from skilled.testing.sandbox import opened
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from support.agents import AGENTS, ScriptedModel, each_conversation
@@ -263,7 +264,8 @@ def test_no_trial_unpacks_it_and_one_that_is_stopped_keeps_its_tokens(project, s
 @slow
 def test_an_answer_is_graded_while_a_server_that_it_started_runs_on(rig):
     server = {"tool": "bash", "input": {"command": "sleep 1000", "description": "d", "mode": "async"}}
-    session = rig.start("copilot", [server, "It is up.", "Still."], multi_turn=True)
+    mock = McpServer(name="filesystem", mode="mocked")  # It must be there after a resume too.
+    session = rig.start("copilot", [server, "It is up.", "Still."], multi_turn=True, mcp_servers=[mock])
     first, second = (session.send(message, 45) for message in ("Start it", "And now?"))
     assert (first.fault, first.final_message, "still running" in first.warnings[0]) == (None, "It is up.", True)
     assert (second.fault, second.final_message, second.usage.output_tokens) == (None, "Still.", 20)
