@@ -60,7 +60,7 @@ class Cli:
         if wanted and self._is_too_old(wanted):
             fix = f"Raise engine.version: the lowest version that works with skilled is {self.lowest_version}."
         done = sandbox.exec(Command([self.command, "--version"]))
-        found = re.search(r"\d+\.\d+\.\d+\S*", done.stdout.decode(errors="replace"))
+        found = re.search(r"\d+\.\d+\.\d+(\S*\w)?", done.stdout.decode(errors="replace"))
         if done.exit_code or not found:
             state = "is not installed" if done.exit_code == 127 else "does not run"
             raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.complaint}). {fix}")
