@@ -72,7 +72,7 @@ class UsageLimit(CamelCaseRecord):
     max_percent: float
     status: Literal["met", "exceeded", "unknown"] = "unknown"
     cases: int
-    """How many cases both runs have. The figures are means over those."""
+    """How many cases both runs have with the same inputs, less trigger tests. The figures are means over those."""
     unknown_cases: list[str] = Field(default_factory=list)
     """Those of them whose figure is unknown or partial in either run."""
     before: float | None = None

@@ -34,8 +34,11 @@ def _sentence(limit: UsageLimit) -> str:
     subject = f"The limit of {limit.max_percent:g}% on the increase in {what}"
     if limit.before is None or limit.after is None:
         lack = f"the figure is unknown or partial for {first_few(limit.unknown_cases)}"
-        return f"{subject} could not be checked: {lack if limit.cases else 'the runs have no case in common'}."
+        unshared = "apart from any trigger tests, no case is the same in both runs"
+        return f"{subject} could not be checked: {lack if limit.cases else unshared}."
     show = "{:,.0f}".format if limit.measure == "tokens" else money
     change = "" if limit.increase_percent is None else f" ({limit.increase_percent:+.2f}%)"
     figures = f"{show(limit.before)} a trial before and {show(limit.after)} now{change}"
-    return f"{subject} was {limit.status}: {figures}, over the {count(limit.cases, 'case')} that both runs have."
+    return (
+        f"{subject} was {limit.status}: {figures}, over the {count(limit.cases, 'case')} that both runs have unchanged."
+    )

@@ -24,8 +24,14 @@ def run(*iterations):
     return Results([report(rows) for rows in iterations])
 
 
-BEFORE = run([trial("a", 100), trial("b", 200), trial("removed", 9000)])
+BEFORE = run([trial("a", 100, prompt="Hi"), trial("b", 200), trial("removed", 9000)])
 OUTAGE = {"status": "ERROR", "error_kind": "infrastructure", "usage_status": "unavailable", "cost_usd": None}
+ERROR = {"status": "ERROR", "error_kind": "agent"}
+
+
+def retried(kind):
+    usage = {"status": "reported", "input_tokens": 200, "cost_usd": 0.2}
+    return trial("a", 300, attempts=[{"error_kind": kind, "error": "Failed", "usage": usage}])
 
 
 @pytest.mark.parametrize(
@@ -41,11 +47,26 @@ OUTAGE = {"status": "ERROR", "error_kind": "infrastructure", "usage_status": "un
         (run([trial("a", 1)], [trial("a", 0, usage_status=None, cost_usd=None)]), "unknown", "unknown"),
         (run([trial("a", 100), trial("b", 0, **OUTAGE)]), "unknown", "unknown"),
         (run([trial("other", 1)]), "unknown", "unknown"),
+        (run([trial("a", 200), trial("b", 1, **ERROR, error_cause="crash")]), "unknown", "unknown"),
+        (run([trial("a", 100), trial("b", 900, **ERROR, error_cause="turn_limit")]), "exceeded", "exceeded"),
+        (run([trial("a", 100), trial("b", 1, usage_status="partial", should_trigger=True)]), "met", "met"),
+        (run([trial("a", 1, prompt="Less"), trial("b", 290)]), "exceeded", "exceeded"),
+        (run([retried("infrastructure")]), "met", "met"),
+        (run([retried("agent")]), "exceeded", "exceeded"),
     ],
 )
 def test_a_limit_is_of_the_shared_cases_and_needs_whole_figures(after, tokens, cost):
     limits = api.compare(BEFORE, after, max_token_increase_percent=10, max_cost_increase_percent=10).limits
     assert [(limit.measure, limit.status) for limit in limits] == [("tokens", tokens), ("cost_usd", cost)]
+
+
+def test_a_case_whose_files_were_edited_is_left_out():
+    before, after = (
+        Results([report([trial("a", 100), trial("b", size)], fingerprints={"cases": {"b": {"big.csv": str(size)}}})])
+        for size in (100, 900)
+    )
+    [limit] = api.compare(before, after, max_token_increase_percent=0).limits
+    assert (limit.status, limit.cases) == ("met", 1)
 
 
 def test_a_rise_from_nothing_exceeds_any_limit():
