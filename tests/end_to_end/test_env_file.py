@@ -7,6 +7,9 @@ import pytest
 
 from skilled import api
 from skilled.run.env_file import EnvFile
+from skilled.run.setup import Setup
+from skilled_plugins.engines.agent_cli.account import output_of
+from skilled_plugins.engines.custom import http
 from support.mcp_client import served
 from support.project import Project
 
@@ -61,6 +64,36 @@ def test_no_other_run_of_the_process_gets_the_variables(project):
     other.join()
     assert [row.response.splitlines()[0] for row in outcomes[0].results.rows] == ["none in nowhere"] * 2
     assert dict(os.environ) == before
+
+
+def test_a_request_with_the_same_file_need_not_wait(project):
+    request = api.Request(path=project.root, env_file=project.root / "keys.env")
+    other = threading.Thread(target=api.prepare, args=[request])
+    with api.env_file(request.env_file):
+        other.start()
+        other.join(60)
+        assert not other.is_alive()
+
+
+def test_no_key_or_connection_of_one_run_is_kept_for_another(project):
+    helper = ["sh", "-c", 'echo "${SERVICE_TOKEN:-own}"']
+    with api.env_file(project.write("keys.env", f"{FILE}HTTPS_PROXY=http://me:{KEY}@127.0.0.1:9\n")):
+        assert output_of(helper, "a helper") == KEY
+        proxied = http._client()
+    assert (output_of(helper, "a helper"), http._client() is proxied) == ("own", False)
+
+
+def test_the_file_is_hidden_from_the_agent_unless_it_is_a_device(project):
+    for file, is_hidden in ((project.write("../far.env", FILE).resolve(), True), (os.devnull, False)):
+        with api.env_file(file):
+            assert (str(file) in Setup.of(api.load_suite(project.root)).hidden_paths) is is_hidden
+
+
+def test_a_model_that_the_file_names_is_not_taken_for_a_key(project):
+    file = project.write("keys.env", "LLM=Qwen3-235B-A22B\nGATE=q7Zx91LmPw42Rt\n")
+    project.suite(project.shell_agent("echo Qwen3-235B-A22B q7Zx91LmPw42Rt") | {"model": {"name": "${LLM}"}})
+    row = api.run(api.Request(path=project.root, env_file=file)).results.rows[0]
+    assert row.response.startswith("Qwen3-235B-A22B [redacted GATE")
 
 
 def test_the_server_loads_it_for_one_run(project):

@@ -38,8 +38,9 @@ def load_suite(
     reader, file = find_with_loader(path, loader, within)
     asked = (overrides or Overrides()).overrides
     compares_engines = isinstance(asked.engine, tuple)
-    outputs = *outputs, *([loaded.path] if (loaded := loaded_file()) else ())  # It holds credentials.
-    options = LoadOptions(outputs, within, run_git, compares_engines=compares_engines, repository=repository)
+    if (loaded := loaded_file()) and loaded.path.is_file():  # It holds credentials. Agents need /dev/null.
+        outputs = *outputs, loaded.path
+    options = LoadOptions(tuple(outputs), within, run_git, compares_engines=compares_engines, repository=repository)
     # Each agent is checked against the cases like a suite of its own, but only the first one's judges are kept.
     suites, problems = list[Suite](), list[Problem]()
     for each in asked.each_agent():

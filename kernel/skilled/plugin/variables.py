@@ -1,5 +1,6 @@
 """The variables of the host that a sandbox passes on unasked."""
 
+import os
 from collections.abc import Mapping
 
 PROXIES = tuple(
@@ -11,6 +12,11 @@ HOST_BASICS = (
     *("PATH", "LANG", "LANGUAGE", "LC_ALL", "LC_CTYPE", "TZ"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
 )
+
+
+def connection_settings() -> tuple[str | None, ...]:
+    """The proxies and certificates in force. An env file can change them, so they key any cached client."""
+    return tuple(map(os.environ.get, (*PROXIES, "SSL_CERT_FILE", "SSL_CERT_DIR")))
 
 
 def with_own_path(variables: Mapping[str, str], own: str) -> dict[str, str]:

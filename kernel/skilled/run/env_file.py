@@ -26,17 +26,20 @@ class EnvFile:
     """What it sets, by name."""
 
     @classmethod
-    def read(cls, path: Path) -> "EnvFile":
-        """Raises `InvalidInput`. A name with no value is passed over, as a template leaves it."""
+    def read(cls, path: Path, own: Mapping[str, str] = os.environ) -> "EnvFile":
+        """Raises `InvalidInput`. Its values may refer to the user's `own` variables.
+
+        A name with no value is passed over, as a template leaves it.
+        """
         found: dict[str, str] = {}
         for line, name, value, is_literal in _assignments(path):
             try:
-                found[name] = _checked(value if is_literal else _filled(value, os.environ | found))
+                found[name] = _checked(value if is_literal else _filled(value, {**own, **found}))
             except ValueError as error:
                 raise refuse(path, f"the value of {name} {error}", line) from None
         # Programs get the file's own bytes, whatever the locale.
         variables = {name: os.fsdecode(text.encode(errors="surrogateescape")) for name, text in found.items() if text}
-        replaced = [name for name, value in variables.items() if os.environ.get(name, value) not in (value, "")]
+        replaced = [name for name, value in variables.items() if own.get(name, value) not in (value, "")]
         notice = f"Loaded from {display_path(path)}: {', '.join(variables) or 'nothing'}."
         notice += f" In place of your own: {', '.join(replaced)}." * bool(replaced)
         empty = [name for name in found if name not in variables]

@@ -24,6 +24,11 @@ class _Turns:
         self._users, self._changed = 0, threading.Condition()
         self._replaced: dict[str, str | None] = {}
 
+    def own_variables(self) -> dict[str, str]:
+        """The process's variables, as they are without any file."""
+        with self._changed:
+            return {name: value for name, value in {**os.environ, **self._replaced}.items() if value is not None}
+
     def enter(self, file: EnvFile | None) -> None:
         with self._changed:
             self._changed.wait_for(lambda: not self._users or self.file == file)
@@ -43,7 +48,7 @@ class _Turns:
                     os.environ.pop(name, None)
                 else:
                     os.environ[name] = value
-            self.file = None
+            self.file, self._replaced = None, {}
             self._changed.notify_all()
 
 
@@ -90,7 +95,6 @@ def env_file(path: StrPath | None) -> Iterator[list[str]]:
     loaded = _TURNS.file if _HAS_TURN.get() else None
     file = None
     if path and not (loaded and loaded.path == Path(path).absolute()):
-        with variables_of(None):  # Its values may refer to the process's own variables.
-            file = EnvFile.read(Path(path))
+        file = EnvFile.read(Path(path), _TURNS.own_variables())
     with variables_of(file):
         yield [file.notice] if file else []

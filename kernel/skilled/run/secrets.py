@@ -35,7 +35,11 @@ class Secrets:
         passed = setup.passed_variables()
         self._learn([secrets_handed_in(passed), secrets_in_files(passed)])
         self._learn([secrets_among(setup.environment.variables()), secrets_among(unrelated)])
-        self._learn([secrets_handed_in(loaded_variables())])
+        # A model's name can look like a key, and rows must say which model answered.
+        models = {engine.model.name for engine in setup.engines}
+        self._learn(
+            [secrets_handed_in({name: text for name, text in loaded_variables().items() if text not in models})]
+        )
 
     def refresh(self) -> None:
         """Logins rotate while an agent runs. The old values stay hidden too."""

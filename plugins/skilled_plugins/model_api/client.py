@@ -15,6 +15,7 @@ from skilled.contract.usage import Usage
 from skilled.plugin.credentials import redacted
 from skilled.plugin.files import MIB
 from skilled.plugin.pause import MAX_PAUSE_SECONDS, current_pause, note_refusal
+from skilled.plugin.variables import connection_settings
 from skilled_plugins.model_api import anthropic, openai
 from skilled_plugins.model_api.endpoint import Endpoint
 from skilled_plugins.model_api.exchange import HttpRequest, ModelAnswer, ModelQuestion
@@ -152,9 +153,13 @@ class _Call:
         return f"{self.who}'s model at {self.endpoint.origin} {problem}"
 
 
-@cache
 def certificates() -> "ssl.SSLContext":
     """Loading them takes longer than all the rest of a call's own work."""
+    return _certificates_for(connection_settings())
+
+
+@cache
+def _certificates_for(settings: object) -> "ssl.SSLContext":
     import httpx
 
     return httpx.create_ssl_context()

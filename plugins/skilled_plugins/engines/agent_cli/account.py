@@ -1,6 +1,7 @@
 """Reading the user's own agent set-up. We never write to it, and never hand on a refresh token."""
 
 import json
+import os
 import shutil
 import subprocess
 import threading
@@ -23,7 +24,7 @@ FRESH_SECONDS = 60
 RENEW_SECONDS = 290
 """Both CLIs renew a token in its last five minutes."""
 _lock = threading.RLock()
-_outputs: dict[tuple[str, ...], tuple[float, str]] = {}
+_outputs: dict[tuple[object, ...], tuple[float, str]] = {}
 _handed_out: dict[str, str] = {}
 
 
@@ -134,8 +135,11 @@ def read_named(path: Path, setting: str) -> bytes:
 
 
 def output_of(argv: Sequence[str], what: str, reuse_seconds: float = FRESH_SECONDS) -> str:
-    """Run one of the user's credential commands, as they would. Trials share its answer for a while."""
-    key = (str(Path.home()), *argv)
+    """Run one of the user's credential commands, as they would. Trials share its answer for a while.
+
+    A run with other variables, such as those of an env file, may be meant for another account.
+    """
+    key = (frozenset(os.environ.items()), *argv)
     with _lock:
         made, output = _outputs.get(key, (None, ""))
         if made is None or time.monotonic() - made >= reuse_seconds:

@@ -12,6 +12,7 @@ from skilled.contract.workspace import matching
 from skilled.plugin import Sandbox
 from skilled.plugin.files import MIB
 from skilled.plugin.output import MAX_OUTPUT_BYTES
+from skilled.plugin.variables import connection_settings
 from skilled_plugins.engines.custom.placeholders import Values, fill, fill_data
 from skilled_plugins.engines.custom.result import SessionResult, read_result
 from skilled_plugins.engines.custom.settings import CustomSettings, HttpCall
@@ -20,8 +21,12 @@ from skilled_plugins.provider_errors import http_error
 CONNECT_SECONDS = 10
 
 
-@cache
 def _client() -> httpx.Client:
+    return _client_for(connection_settings())
+
+
+@cache
+def _client_for(settings: object) -> httpx.Client:
     from http.cookiejar import CookieJar, DefaultCookiePolicy
 
     # Trials share connections, so they must not share cookies.
