@@ -54,6 +54,7 @@ def test_keys_with_no_effect_are_accepted_and_change_no_fingerprint(project):
     [
         ({"env": {"SKILL_UP_VARIANT": "x"}}, None, "is set for each trial"),
         ({"pass_env": ["SKILL_UP_VARIANT"]}, None, "is set for each trial"),
+        ({"type": "docker", "image": "a", "entrypoint": ["sh", "-c", "serve $SKILL_UP_VARIANT"]}, None, "not given"),
         ({"env": {"PATH": "$HOME/bin:$PATH"}}, None, r"Write out \$HOME"),
         ({}, {"type": "script", "script_path": "evals/check/main.sh"}, "no judge is given"),
         ({}, rules({"command_succeeds": {"run": "test $SKILL_UP_VARIANT"}}), "no judge is given"),
@@ -114,9 +115,9 @@ def test_set_up_and_the_agent_know_their_side_and_no_judge_does(project):
 
 @needs_docker
 def test_no_image_holds_one_sides_set_up_even_if_only_a_script_in_it_reads_the_variable(project):
-    # The first step stands for an image that has the script. The second does not name the variable.
-    write = "printf 'echo side=$SKILL_UP_%s >$HOME/side' VARIANT >$HOME/init.sh"
-    steps = [{"run": f"{write} # {os.urandom(4).hex()}"}, {"run": "sh ~/init.sh"}]
+    # The first step stands for an image that has a large program in a library. The second does not name the variable.
+    write = "(printf 'echo side=$SKILL_UP_%s >$HOME/side; exit\\n' VARIANT; seq 300000) >~/node_modules/init.sh"
+    steps = [{"run": f"mkdir ~/node_modules; {write} # {os.urandom(4).hex()}"}, {"run": "sh ~/node_modules/init.sh"}]
     with derived_image(["ENV PATH=/own:/bin"]) as image:
         environment = {"image": image, "setup_steps": steps, "env": {"TOOLS": "/opt", "PATH": "${TOOLS}/bin:$PATH"}}
         project.suite(project.shell_agent("echo $(cat ~/side) $PATH"), "docker", environment=environment)
@@ -188,6 +189,10 @@ def test_host_variables_in_the_model_empty_blocks_and_json_placeholders(project,
     results = api.run(api.Request(path=project.root)).results
     said = 'small-ours {"tone": "warm"} [{"role": "user", "content": "hi"}]'
     assert (results.report.model_name, results.rows[0].response.strip()) == ("small-ours", said)
-    project.suite(agent | {"model": {"base_url": "https://example.com/${SERVICE_TOKEN}"}})
-    with pytest.raises(api.InvalidInput, match="seems to hold a credential"):
-        api.validate_suite(project.root)
+    monkeypatch.setenv("GATE", "q7Zx91LmPw42Rt")
+    project.suite(agent | {"model": {"base_url": "https://example.com/${MAKER}"}})
+    assert api.validate_suite(project.root).engine.model.base_url == "https://example.com/ours"
+    for address in ("example.com/${SERVICE_TOKEN}", "example.com/${GATE}/v1", "me:${MAKER}@example.com"):
+        project.suite(agent | {"model": {"base_url": f"https://{address}"}})
+        with pytest.raises(api.InvalidInput, match="seems to hold a credential"):
+            api.validate_suite(project.root)

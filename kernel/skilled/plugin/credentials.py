@@ -39,7 +39,16 @@ def _with_host_values(text: str | None) -> str | None:
     return text
 
 
+def _takes_no_credential(address: str | None) -> str | None:
+    """Once filled in, it would be part of a fingerprint and travel to other machines."""
+    if found := secrets_filled_into({"base_url": address or ""}):
+        name = next(iter(found)).partition(" ")[0]
+        raise ValueError(f"${{{name}}} seems to hold a credential. Give the whole address in <PROVIDER>_BASE_URL")
+    return address
+
+
 _Setting = Annotated[str | None, AfterValidator(_with_host_values)]
+_Address = Annotated[str | None, AfterValidator(_takes_no_credential), AfterValidator(_with_host_values)]
 
 
 class Model(Block):
@@ -47,7 +56,7 @@ class Model(Block):
 
     provider: _Setting = None
     name: _Setting = None
-    base_url: _Setting = None
+    base_url: _Address = None
     effort: str | None = None
     """How hard the model reasons, in the engine's own words."""
 

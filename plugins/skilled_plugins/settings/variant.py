@@ -6,4 +6,5 @@ VARIANT = "SKILL_UP_VARIANT"
 def require_blind(code: str) -> None:
     """Raises ValueError for a check whose code names it: the check would find it unset, and go wrong in silence."""
     if VARIANT in code:
-        raise ValueError(f"reads {VARIANT}, which no judge is given, since both sides must be marked alike")
+        reason = "which no judge is given, since both sides must be marked alike"
+        raise ValueError(f"reads {VARIANT}, {reason}. Check the same thing on both")

@@ -43,6 +43,8 @@ def completed(environment: Environment) -> Environment:
     """With the variable that names the side, and with its PATH filled in. Raises ValueError."""
     if VARIANT in (*environment.env, *environment.pass_env):
         raise ValueError(f"{VARIANT} is set for each trial, so it cannot be given")
+    if any(VARIANT in word for word in environment.entrypoint):
+        raise ValueError(f"the entrypoint is not given {VARIANT}. Start its service in a set-up step instead")
     # Such a step cannot be built into an image that both sides use.
     steps = (
         each.model_copy(update={"per_trial": True}) if reads_variant(each) else each for each in environment.setup_steps

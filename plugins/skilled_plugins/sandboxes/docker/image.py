@@ -28,10 +28,8 @@ from skilled_plugins.sandboxes.unpacking import IN_SANDBOX, SECONDS
 REPOSITORY = "skilled-prepared"
 RECIPE_VERSION = 1
 BUILD_SECONDS = 1800
-# It passes over large files and the folders of libraries, which are most of an image.
-_FIRST_TO_NAME = r"""find / \( -path /proc -o -path /sys -o -path /dev -o -path /lib -o -path /usr/lib \
--o -path /usr/share -o -path /usr/include -o -name node_modules -o -name site-packages \) -prune \
--o -type f -size -2048 -exec grep -lF "$1" {} + 2>/dev/null | head -n 1"""
+_FIRST_TO_NAME = r"""find / \( -path /proc -o -path /sys -o -path /dev \) -prune \
+-o -type f -exec grep -lF "$1" {} + 2>/dev/null | head -n 1"""
 
 
 @dataclass(frozen=True)
@@ -155,7 +153,7 @@ class ImageBuilder:
         return len(steps)
 
     def _may_differ_by_side(self, container: Container) -> bool:
-        """Whether a script in the image reads the variable that names a trial's side. Both sides share the image."""
+        """Whether a program in the image reads the variable that names a trial's side. Both sides share the image."""
         for name in self._settings.variables_for(WITH_SKILL):
             if found := container.exec(Command(["sh", "-c", _FIRST_TO_NAME, "sh", name], timeout=BUILD_SECONDS)).stdout:
                 self._say(f"{found.decode(errors='replace').strip()} names {name}, so set-up will run in each trial")
