@@ -89,6 +89,14 @@ def test_the_file_is_hidden_from_the_agent_unless_it_is_a_device(project):
             assert (str(file) in Setup.of(api.load_suite(project.root)).hidden_paths) is is_hidden
 
 
+def test_the_file_is_no_helper_of_a_grading_script_beside_it(project):
+    project.write("evals/check.sh", "exit 0")
+    project.case("a", judge={"type": "script", "script_path": "evals/check.sh"})
+    with api.env_file(project.write("evals/.env", FILE)):
+        helpers = api.load_suite(project.root).cases[0].checks.judges[0].script_path.helpers
+    assert ("agent.sh" in helpers, ".env" in helpers) == (True, False)
+
+
 def test_a_model_that_the_file_names_is_not_taken_for_a_key(project):
     file = project.write("keys.env", "LLM=Qwen3-235B-A22B\nGATE=q7Zx91LmPw42Rt\n")
     project.suite(project.shell_agent("echo Qwen3-235B-A22B q7Zx91LmPw42Rt") | {"model": {"name": "${LLM}"}})

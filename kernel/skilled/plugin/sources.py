@@ -66,6 +66,8 @@ class Sources:
     within: Path | None = None
     """When set, no path may lead outside this folder."""
     owned: set[Path] = field(default_factory=set)
+    run_files: frozenset[Path] = frozenset()
+    """The outputs and the env file of this run, which are no part of a suite's folder that they lie in."""
     skim: bool = False
     """Note the paths without reading them, for cases that will not run."""
     _made: dict[Hashable, Any] = field(default_factory=dict)

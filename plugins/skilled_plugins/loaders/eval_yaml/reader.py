@@ -42,7 +42,8 @@ def read_suite(
     if _means_own_skill(document.data):
         place = place.or_only_skill(options.skills)
     sources = suite_sources(place, options.within)
-    sources.owned = {file.resolve() for file in (document.path, *options.outputs)}
+    sources.run_files = frozenset(file.resolve() for file in options.outputs)
+    sources.owned = {document.path.resolve(), *sources.run_files}
     return _Reader(document, place, sources, overrides, options, cases).read()
 
 

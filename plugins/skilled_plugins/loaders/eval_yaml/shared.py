@@ -127,7 +127,8 @@ class SharedSettings:
 
     def _sources(self, suites: SuiteSources) -> SuiteSources:
         judges = replace(suites.judges, defaults={})
-        return SuiteSources(self.document.path.parent, suites.within, judges=judges, holder=self.document.path.name)
+        file = self.document.path
+        return SuiteSources(file.parent, suites.within, run_files=suites.run_files, judges=judges, holder=file.name)
 
     def _read_blocks(self, suites: SuiteSources) -> _Blocks:
         if not self._blocks:

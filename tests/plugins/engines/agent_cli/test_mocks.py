@@ -16,7 +16,7 @@ from skilled.plugin.files import write_folder
 from skilled.plugin.mcp import McpConfig, McpServer
 from skilled.plugin.sources import Sources
 from skilled_plugins.engines.agent_cli.mcp import prepare
-from support.agents import both_agents
+from support.agents import all_agents
 
 FILESYSTEM = McpServer(name="filesystem", mode="mocked")
 TOOLS = """
@@ -137,7 +137,7 @@ def test_any_text_is_written_and_read_back(tmp_path_factory, text, escaped):
     assert json.loads(output.split(b"\n")[1])["result"]["content"][0]["text"] == text
 
 
-@both_agents
+@all_agents
 def test_the_agent_uses_the_filesystem_mock_and_a_described_tool(rig, agent, tmp_path):
     plans = McpServer(name="plans", mode="mocked", config_ref=config(tmp_path, TOOLS))
     script = [
