@@ -128,7 +128,8 @@ class QwenSession(CliSession):
         texts = {
             ".qwen/settings.json": json.dumps(settings.for_trial(self._task, account)),
             f".qwen/commands/{_VERBATIM}.md": f"---\ndisable-model-invocation: true\n---\n{attached}{{{{args}}}}",
-            ".skilled/shell.sh": f"unset BASH_ENV {' '.join(sorted(hidden))}\n",
+            # Only in the agent's shell, since `qwen` itself may be a script.
+            ".skilled/shell.sh": f'[ -z "$QWEN_CODE" ] || unset BASH_ENV {" ".join(sorted(hidden))}\n',
             ".skilled/mcp.json": json.dumps({"mcpServers": servers}),
         }
         files = {path: File(text.encode()) for path, text in texts.items()}

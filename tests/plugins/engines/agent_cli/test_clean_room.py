@@ -157,6 +157,9 @@ def test_without_confinement_the_run_stops_and_names_the_choices(rig, agent):
 @all_agents
 @pytest.mark.parametrize("engine", [{}, BYPASS])
 def test_the_key_is_kept_from_the_shell_and_off_command_lines(rig, agent, engine):
+    """The CLI is started by a bash script, as under a version manager, and must still get the key itself."""
+    real = shutil.which(program := AGENTS[agent].program)
+    rig.program(program, f"""exec bash -c 'exec "$@"' bash {real} "$@" """)
     rig.send(agent, [{"shell": "env; ps -ww -o args -p $PPID"}, "Hi."], engine=engine)
     assert rig.model.requests[0].key in rig.engine(agent).secrets().values()
     assert "PATH=" in rig.seen
