@@ -2,8 +2,9 @@
 
     python contrib/benchmarks/cli_overhead.py [--trials N] [--repeats N] [ENGINE]...
 
-Each trial loads a Skill, runs a command and answers. The bare CLI gets the same job and a fresh folder and home. It
-confines itself if it can, and is spared what a trial is spared, such as telemetry, bundled Skills and unpacking itself.
+Each trial loads a Skill, runs a command and answers. The bare CLI gets the same job, and a fresh folder, home and
+temporary folder. It confines itself if it can, and is spared what a trial is spared, such as telemetry, bundled Skills
+and unpacking itself.
 Our time per trial leaves out what a run spends once. Exits 1 if we add more than 10% or 30 ms, whichever is more.
 """
 
@@ -93,8 +94,9 @@ def write(root, files):
 
 
 def run(argv, folder, variables):
-    env = {"PATH": os.environ["PATH"], "HOME": f"{folder}/home", **variables}
-    os.makedirs(env["HOME"], exist_ok=True)
+    env = {"PATH": os.environ["PATH"], "HOME": f"{folder}/home", "TMPDIR": f"{folder}/tmp", **variables}
+    for name in ("HOME", "TMPDIR"):
+        os.makedirs(env[name], exist_ok=True)
     done = subprocess.run(argv, cwd=folder / "bench", env=env, input=b"Go.", capture_output=True)
     if done.returncode:
         sys.exit(f"{argv[0]} failed:\n{(done.stdout + done.stderr).decode()}")
