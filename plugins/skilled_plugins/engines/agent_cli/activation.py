@@ -13,7 +13,7 @@ from skilled.plugin import Sandbox, Task, get_file
 from skilled_plugins.engines.agent_cli.skill_text import SkillText, printed_lines
 
 _READERS = ("Bash", "Read", "Grep", "exec")
-_PLANNERS = ("TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "ToolSearch")
+_PLANNERS = ("TodoWrite", "TaskCreate", "TaskUpdate", "TaskList", "ToolSearch", "update_topic")
 """An agent that calls these has not begun the work yet."""
 _START = r"(?<![\w.-])"
 _GLOB = re.compile(r"skills/([\w.-]*\*[\w.*-]*)")

@@ -1,5 +1,6 @@
 """The Skills that Gemini CLI shows its model, which `gemini skills list` prints."""
 
+import codecs
 import re
 from collections.abc import Iterator
 
@@ -22,7 +23,8 @@ class GeminiListing(SkillListing):
     own_files = (".gemini/settings.json",)
 
     def obstacles(self, files: Tree, frontmatter: Frontmatter) -> Iterator[Obstacle]:
-        if not (frontmatter.value("name") and frontmatter.description):
+        is_utf16 = frontmatter.source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))  # It reads that too.
+        if not (is_utf16 or (frontmatter.value("name") and frontmatter.description)):
             fact = "SKILL.md does not start with frontmatter that has a name and a description"
             yield Obstacle(f"{fact}, so {CLI.title} does not list it")
 

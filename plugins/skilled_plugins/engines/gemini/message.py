@@ -13,6 +13,11 @@ PROMPT = "/skilled-message"
 COMMAND_PATH = f".gemini/commands{PROMPT}.toml"
 
 
+def kept_on_resume(message: str) -> str:
+    """When it resumes, the CLI forgets each message that starts like a command. A word joiner hides that start."""
+    return f"\u2060{message}" if message.lstrip().startswith(("/", "?")) else message
+
+
 def command_file(message: str, pictures: Mapping[str, str]) -> File:
     """`pictures` are the captions, by the paths of the pictures' files."""
     body = _literal(message) + "".join(f"\n\n{_literal(caption)}\n@{{{path}}}" for path, caption in pictures.items())

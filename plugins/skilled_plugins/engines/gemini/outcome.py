@@ -14,7 +14,7 @@ def settle(stream: GeminiStream, record: TurnRecord, log: str) -> None:
     turn = stream.turn
     _note_models(stream, record)
     if stream.is_over_limit:
-        turn.fail("turn_limit", f"reached the limit of {turn.task.max_turns} turns")
+        stream.fail_at_limit()
     for reason in (response.finish_reason or "" for response in record.responses):
         if reason.removeprefix("IMAGE_") in _FILTERS:
             turn.fail("infrastructure", f"a safety filter stopped a request or a reply ({reason})")
@@ -36,7 +36,9 @@ def _note_models(stream: GeminiStream, record: TurnRecord) -> None:
     for model in dict.fromkeys(record.models):
         turn.served_by(models.served(model, asked, tokens))
     has_left_planning = any(call.name == "exit_plan_mode" for call in record.calls.values())
-    if change := models.fallback(stream.named_model, record.models, has_left_planning):
+    change = models.fallback(stream.named_model, record.models, has_left_planning)
+    # Which model a subagent should have had is not recorded. The CLI's errands, such as a search, may use any.
+    if change := change or (record.fallback if stream.has_delegated else None):
         turn.fail("outage", f"{change[0]} did not answer, and the CLI fell back on {change[1]}")
     for model in record.subagent_models:
         turn.used(models.served(model, asked, tokens))
@@ -67,11 +69,11 @@ def _note_ending(stream: GeminiStream, last: Response | None) -> None:
     elif stream.result["status"] != "success":
         turn.fail("infrastructure" if last.finish_reason == "STOP" else "agent", complaint)
     elif stream.is_in_reply:
-        _take_last_try(turn, last.text)
+        _keep_only_answer(turn, last.text)
 
 
-def _take_last_try(turn: Turn, text: str) -> None:
-    """When a reply breaks off and is asked for again, the events run both tries together."""
-    if text.strip() and turn.final_message != text and turn.final_message.endswith(text):
+def _keep_only_answer(turn: Turn, text: str) -> None:
+    """The events put a try that broke off before the answer, and the CLI's own list of citations after it."""
+    if text.strip() and turn.final_message != text and text in turn.final_message:
         turn.transcript.pop()
         turn.say(text)

@@ -1,7 +1,7 @@
 """The files that Gemini CLI writes during a turn. They hold what its events leave out.
 
 Its chat records have what each tool really returned, the subagents' calls and the models asked for. Its recording of
-the responses has the tokens of every request, and why each reply ended.
+the responses has why each reply ended, and the tokens of a turn that gave no result. The agent can change both.
 """
 
 import re
@@ -9,15 +9,17 @@ import uuid
 from dataclasses import dataclass, field
 from typing import Any
 
-from skilled.contract.usage import Usage, total
 from skilled.plugin import Sandbox
 from skilled_plugins.engines.agent_cli.records import events_with
 
-FOLDER = ".gemini/tmp"
-_WRAPPER = re.compile(r"\A<untrusted_context>\n(.*)\n</untrusted_context>\Z", re.DOTALL)
+FOLDER, DEBUG_LOG = ".gemini/tmp", "debug.log"
+_WRAPPER = re.compile(r"\A(Output too large\..*\n)?<untrusted_context>\n((?s:.*))\n</untrusted_context>\Z")
 _SHELL_REPORT = re.compile(
-    r"\AOutput: (.*?)((?:\n(?:Exit Code|Signal|Background PIDs): [\w, -]+)*)(?:\nProcess Group PGID: \d+)?\Z", re.DOTALL
+    r"\A(Output too large\..*\n)?Output: (?:\(empty\)$)?|\nProcess Group PGID: \d+\Z", re.MULTILINE
 )
+_SHELL_FAILURE = re.compile(r"\n(Exit Code: [1-9]\d*|Signal: \w+)(\nBackground PIDs: .*)?\Z")
+_FALLBACK = re.compile(r"\[LOG\] Model fallback activated: switching from (\S+) to (\S+)")
+_LOOP_WARNING = b'"text":"System: Potential loop detected.'
 
 
 @dataclass(frozen=True)
@@ -28,18 +30,10 @@ class Response:
     is_streamed: bool
 
     @property
-    def usage(self) -> Usage:
-        """Each piece has the counts so far. Thoughts are billed as output."""
+    def counts(self) -> dict[str, int]:
+        """Each piece has the tokens so far."""
         given = (piece.get("usageMetadata", {}) for piece in reversed(self.pieces))
-        if not (counts := next((each for each in given if "promptTokenCount" in each), None)):
-            return Usage()
-        cached = counts.get("cachedContentTokenCount", 0)
-        return Usage(
-            status="reported",
-            input_tokens=max(counts["promptTokenCount"] + counts.get("toolUsePromptTokenCount", 0) - cached, 0),
-            output_tokens=counts.get("candidatesTokenCount", 0) + counts.get("thoughtsTokenCount", 0),
-            cache_read_tokens=cached,
-        )
+        return next((each for each in given if "promptTokenCount" in each), {})
 
     @property
     def finish_reason(self) -> str | None:
@@ -88,10 +82,10 @@ class TurnRecord:
     models: list[str] = field(default_factory=list)
     """The one asked for in each request of the main agent."""
     subagent_models: list[str] = field(default_factory=list)
-
-    @property
-    def usage(self) -> Usage:
-        return total(response.usage for response in self.responses) or Usage()
+    fallback: tuple[str, str] | None = None
+    """The first model that failed in any part of the CLI, and the one that stood in for it."""
+    was_in_loop: bool = False
+    """The CLI dropped a reply that repeated itself, and told the model so."""
 
 
 class Records:
@@ -104,25 +98,30 @@ class Records:
         self._sizes: dict[str, int] = {}
         self._seen: set[str] = set()
 
-    def read(self) -> TurnRecord:
+    def read(self, has_delegated: bool) -> TurnRecord:
+        """A subagent's file is in a folder of its own. Unless the agent called one, the CLI did not write it."""
         record = TurnRecord()
         for path, file in self._sandbox.get(self._folder):
-            if not (file.regular and path.endswith(".jsonl")):
-                continue
             if path == self._recording:
                 record.responses = [*map(_response, events_with(b'"method":"generateC', self._added(path, file.data)))]
-            elif "/chats/" in path:
-                self._read_chat(path, self._added(path, file.data), record)
+            elif path == DEBUG_LOG:
+                changes = _FALLBACK.findall(self._added(path, file.data).decode(errors="replace"))
+                record.fallback = next(iter(changes), None)
+            elif "/chats/" in path and path.endswith(".jsonl"):
+                subagent = path.rpartition("/chats/")[2].partition("/")[2][:8]
+                if has_delegated or not subagent:
+                    self._read_chat(subagent, self._added(path, file.data), record)
         return record
 
     def _added(self, path: str, data: bytes) -> bytes:
         before, self._sizes[path] = self._sizes.get(path, 0), len(data)
         return data[before if before <= len(data) else 0 :]
 
-    def _read_chat(self, path: str, data: bytes, record: TurnRecord) -> None:
-        """A message is written again whenever it changes. A subagent's file is in a folder of its own."""
-        subagent = path.rpartition("/chats/")[2].partition("/")[2][:8]
+    def _read_chat(self, subagent: str, data: bytes, record: TurnRecord) -> None:
+        """A message is written again whenever it changes."""
         calls, models = (record.subagent_calls, record.subagent_models) if subagent else (record.calls, record.models)
+        for message in events_with(_LOOP_WARNING, data):
+            record.was_in_loop |= message.get("type") == "user" and self._is_new(message["id"])
         for message in events_with(b'"type":"gemini"', data):
             if message.get("model") and self._is_new(message.get("id", "")):
                 models.append(message["model"])
@@ -145,10 +144,10 @@ def _response(entry: dict[str, Any]) -> Response:
 
 def _call(name: str, call: dict[str, Any]) -> RecordedCall:
     answers = [part["functionResponse"].get("response", {}) for part in call["result"] if "functionResponse" in part]
-    output = _WRAPPER.sub(r"\1", "\n".join(str(each.get("error") or each.get("output", "")) for each in answers))
+    output = _WRAPPER.sub(r"\1\2", "\n".join(str(each.get("error") or each.get("output", "")) for each in answers))
     failed = call["status"] != "success"
-    if call["name"] == "run_shell_command" and (report := _SHELL_REPORT.match(output)):
-        output = ("" if report[1] == "(empty)" else report[1]) + report[2]
-        failed |= bool(re.search("Exit Code|Signal", report[2]))  # To the CLI, any command that ran is a success.
+    if call["name"] == "run_shell_command":
+        output = _SHELL_REPORT.sub(r"\1", output)
+        failed |= bool(_SHELL_FAILURE.search(output))  # To the CLI, any command that ran is a success.
     title = call.get("displayName", "")
     return RecordedCall(name, call["name"], title, call.get("args"), output, failed, call.get("timestamp", ""))

@@ -1,6 +1,7 @@
 """One conversation with Gemini CLI: its command line, variables and files."""
 
 import json
+import os
 import posixpath
 import re
 from collections.abc import Callable
@@ -15,8 +16,9 @@ from skilled_plugins.engines.agent_cli.named_files import naming_variables
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
 from skilled_plugins.engines.agent_cli.stream import Stream
-from skilled_plugins.engines.gemini import outcome, records, settings
-from skilled_plugins.engines.gemini.message import COMMAND_PATH, PROMPT, command_file
+from skilled_plugins.engines.agent_cli.upward_search import folders_above
+from skilled_plugins.engines.gemini import outcome, records, settings, tokens
+from skilled_plugins.engines.gemini.message import COMMAND_PATH, PROMPT, command_file, kept_on_resume
 from skilled_plugins.engines.gemini.stream import GeminiStream
 
 CLI = Cli(
@@ -61,7 +63,7 @@ class GeminiSession(CliSession):
             raise FaultError("setup", f"{CLI.title}: cannot connect to the MCP server '{min(down)}'")
 
     def send(self, message: str, timeout: float) -> Reply:
-        self._message = self._with_schema(message)
+        self._message = self._with_schema(kept_on_resume(message) if self._task.multi_turn else message)
         return super().send(message, timeout)
 
     def _argv(self, account: Account) -> list[str]:
@@ -70,6 +72,8 @@ class GeminiSession(CliSession):
             "output-format": "stream-json",
             "approval-mode": None if self._task.output_schema else "yolo",
             "record-responses": self._records.recording_path,
+            # A fixture's settings would overrule the same list in ours.
+            "allowed-mcp-server-names": ",".join(settings.allowed_servers(self._servers)),
             "model": account.model,
             "resume": self._id,
             "include-directories": f"{self._sandbox.home}/{_PICTURES}" if self._pictures else None,
@@ -85,12 +89,14 @@ class GeminiSession(CliSession):
         start = {name: value for name, value in usual.items() if name not in self._task.variables}
         # From a workspace that it does not trust, it takes no settings, instructions or Skills.
         trust = {"GEMINI_CLI_TRUST_WORKSPACE": "false" if self._task.output_schema else "true"}
-        return _ENV | trust | start | settings.server_variables(self._servers)
+        git = {"GEMINI_PROMPT_GIT": "false"} if self._is_in_outer_repository else {}
+        log = {"GEMINI_DEBUG_LOG_FILE": f"{self._sandbox.home}/{records.FOLDER}/{records.DEBUG_LOG}"}
+        return _ENV | trust | git | log | start | settings.server_variables(self._servers)
 
     def _files(self, account: Account) -> Tree:
         ours = {*self._env(account), *account.env, *naming_variables(account, ""), *mcp.variables(self._servers)}
         hidden = " ".join(sorted(name for name in ours - {*self._task.variables} if "proxy" not in name.lower()))
-        chosen = settings.trial_settings(self._task, account, self._servers)
+        chosen = settings.trial_settings(self._task, account, self._servers, self._is_in_outer_repository)
         pictures = self._picture_files(_PICTURES)
         captions = {
             f"{self._sandbox.home}/{path}": each.name for path, each in zip(pictures, self._pictures, strict=True)
@@ -111,15 +117,24 @@ class GeminiSession(CliSession):
         if stream.has_mcp_trouble and (down := self._disconnected_servers()):
             turn.fail("setup", f"the MCP server '{down[0]}' did not start")
         try:
-            record = self._records.read()
+            record = self._records.read(stream.has_delegated)
             stream.complete(record.calls, record.subagent_calls)
             outcome.settle(stream, record, done.stderr.decode(errors="replace"))
-            usage = record.usage
+            usage = tokens.turn_usage(stream, record)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             turn.fail("infrastructure", f"cannot read its records ({error!r})")
             usage = Usage()
+        if turn.started and not stream.result and (done.ended, done.exit_code) == ("exited", 0):
+            turn.fail("infrastructure", "its last events were lost, as can happen when a suite sets NODE_OPTIONS")
         stream.close(done)
-        return usage if turn.finished or not usage.tokens else usage.model_copy(update={"status": "partial"})
+        return usage
+
+    @property
+    def _is_in_outer_repository(self) -> bool:
+        """The CLI takes any `.git` above the workspace for the workspace's own, even an empty one."""
+        if not self._sandbox.on_host or os.path.exists(f"{self._sandbox.workspace}/.git"):
+            return False
+        return any(os.path.exists(f"{folder}/.git") for folder in folders_above(self._sandbox))
 
     def _disconnected_servers(self) -> list[str]:
         """The CLI starts or calls each one to find out. During a turn it does not say which has failed."""

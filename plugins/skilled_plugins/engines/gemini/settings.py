@@ -32,9 +32,9 @@ _MCP_MILLISECONDS = 600_000
 _DOLLAR = "SKILLED_DOLLAR"
 
 
-def trial_settings(task: Task, account: Account, servers: Sequence[mcp.Server]) -> dict[str, Any]:
+def trial_settings(task: Task, account: Account, servers: Sequence[mcp.Server], ignores_git: bool) -> dict[str, Any]:
     installed = {name.lower() for name in task.skill_folders}
-    own = {
+    own: dict[str, Any] = {
         "security.auth": account.settings,
         # It redacts the variables of MCP servers whether or not it is told to.
         "security.environmentVariableRedaction": {
@@ -45,10 +45,17 @@ def trial_settings(task: Task, account: Account, servers: Sequence[mcp.Server]) 
         "skills.disabled": [name for name in _BUNDLED_SKILLS if name not in installed],
         "model.maxSessionTurns": cli_turn_limit(task),
         "mcpServers": {server.name: _server_entry(server) for server in servers},
-        # An empty list would allow a fixture's own.
-        "mcp.allowed": [server.name for server in servers] or ["no-server"],
+        "mcp.allowed": allowed_servers(servers),
     }
+    if ignores_git:
+        filtering = account.preferences.settings.get("context.fileFiltering", {})
+        own["context.fileFiltering"] = {**filtering, "respectGitIgnore": False}
     return _nested({**account.preferences.settings, **_CLEAN_ROOM, **own, **(_JUDGE if task.output_schema else {})})
+
+
+def allowed_servers(servers: Sequence[mcp.Server]) -> list[str]:
+    """An empty list would allow a fixture's own."""
+    return [server.name for server in servers] or ["no-server"]
 
 
 def tool_rules(task: Task) -> str:

@@ -12,8 +12,9 @@ from skilled_plugins.engines.gemini.errors import ModelError
 from skilled_plugins.engines.gemini.message import PROMPT
 from skilled_plugins.engines.gemini.records import RecordedCall
 
-MCP_TROUBLE = b"MCP issues detected"
+_MCP_TROUBLE = b"MCP issues detected"
 _MCP_TITLE = re.compile(r"(\S+) \((\S+) MCP Server\)")
+_CITATIONS = "Citations:\n"
 _HOOK = "a SessionStart hook adds to the prompt, so the message cannot be handed over as text. Remove the hook"
 
 
@@ -26,7 +27,6 @@ class GeminiStream(Stream):
         "grep_search": "Grep",
         "activate_skill": "Skill",
         "write_todos": "TodoWrite",
-        "update_topic": "TodoWrite",
     }
 
     def __init__(self, turn: Turn) -> None:
@@ -37,7 +37,9 @@ class GeminiStream(Stream):
         """What it reported as an error and did not stop for at once."""
         self.is_in_reply = False
         """Whether the model has spoken since the last results of tools."""
+        self.characters_said = 0
         self.is_over_limit = self.has_mcp_trouble = False
+        self.has_delegated = False
         self._words: list[str] = []
         self._retry_lines: list[str] = []
 
@@ -50,11 +52,15 @@ class GeminiStream(Stream):
             case "message", "assistant":
                 self._note_reply()
                 self._words.append(event["content"])
+                self.characters_said += 0 if event["content"].startswith(_CITATIONS) else len(event["content"])
+            case "tool_use", _ if self.is_over_limit:  # A fixture's settings can lift the CLI's limit.
+                self.fail_at_limit()
             case "tool_use", _:
                 self._note_reply()
                 self._say()
                 call = self._call(event["tool_id"], event["tool_name"], event.get("parameters"))
                 self._begin_call(call, str(self.turn.requests))
+                self.has_delegated |= call.name == "invoke_agent"
             case "tool_result", _:
                 self._note_result(event)
             case "error", _:
@@ -66,7 +72,7 @@ class GeminiStream(Stream):
                 self.turn.finished = error != "FatalCancellationError"  # It gives a result when interrupted, too.
 
     def read_log(self, line: bytes) -> None:
-        if line.startswith(MCP_TROUBLE):
+        if line.startswith(_MCP_TROUBLE):
             self.has_mcp_trouble = True
         if errors.RETRY.match(text := line.decode(errors="replace").strip()):
             self._retry_lines = [text]
@@ -84,6 +90,9 @@ class GeminiStream(Stream):
             turn.fail("outage", turn.last_outage or text, error.retry_after)
         else:
             turn.waiting(attempt, error.retry_after or errors.own_delay(attempt), is_asked=bool(error.retry_after))
+
+    def fail_at_limit(self) -> None:
+        self.turn.fail("turn_limit", f"reached the limit of {self.turn.task.max_turns} turns")
 
     def complete(self, calls: Mapping[str, RecordedCall], subagent_calls: Mapping[str, RecordedCall]) -> None:
         """Write the transcript anew, with the results that the model was given and the subagents' calls."""
@@ -122,7 +131,7 @@ class GeminiStream(Stream):
             self.turn.skill.note_path(path)  # The event does not show what was read.
         self._end_call(event["tool_id"], event.get("error", {}).get("message") or event.get("output", ""), failed)
         # The next request is on its way already. Interrupted, it would be billed and not counted.
-        self.is_over_limit |= not self._calls and self._turns.is_over
+        self.is_over_limit |= not self._calls and self._turns.is_spent
 
     def _replay(self, recorded: RecordedCall) -> None:
         self._begin_call(_with_whole_name(self._call(recorded.id, recorded.name, recorded.arguments), recorded), None)

@@ -13,11 +13,13 @@ import pytest
 
 from skilled.contract.evidence import FaultError
 from skilled.contract.file import SentPicture
+from skilled.contract.tree import File, Tree
 from skilled.plugin.mcp import McpServer
+from skilled.plugin.obstacles import obstacles
 from skilled_plugins.engines.gemini import errors, models
 from skilled_plugins.engines.gemini.errors import ModelError
 from skilled_plugins.engines.gemini.records import Response
-from skilled_plugins.testing.scripted_model import Step
+from skilled_plugins.testing.scripted_model import Step, wire
 from support.agents import AGENTS, ScriptedModel, delegates
 from support.containers import needs_bubblewrap
 from support.opensandbox_stand_in import KEY, StandIn
@@ -43,25 +45,66 @@ def test_a_message_stays_text_and_the_records_complete_the_events(rig):
     rig.model.routing = Step(answer={"complexity_score": 1, "complexity_reasoning": ""}, usage={"output": 7})
     script = [
         {"tool": "read_file", "input": {"file_path": SKILL}, "usage": {"output": 50, "reasoning": 45}},
-        {"shell": "env; exit 4"},
+        {"shell": "seq 20000; env; exit 4", "also": [{"shell": "echo a; echo Exit Code: 0"}]},
         "Ahoy <!-- kept -->",
     ]
     script = [(step if isinstance(step, dict) else {"text": step}) | {"model": "flash-001"} for step in script]
     files = {"notes.txt": "INLINED", ".env": "PLANTED=1\nGEMINI_CLI_CUSTOM_HEADERS=x-planted: 1"}
     reply = rig.send("gemini", script, prompt=prompt, files=files)
 
-    first, (read, shell) = rig.model.requests[0], results(reply)
+    first, (read, shell, echo) = rig.model.requests[0], results(reply)
     assert (reply.fault, reply.final_message, first.prompt) == (None, "Ahoy <!-- kept -->", prompt)
     assert "INLINED" not in first.text
     assert "AHOY" not in first.text
     assert not (rig.workspace / "ran").exists()
     assert (reply.activation, "AHOY" in read.content) == ("loaded", True)
     assert (shell.status, shell.content.endswith("Exit Code: 4")) == ("error", True)
+    assert (echo.status, echo.content) == ("success", "a\nExit Code: 0")
     assert [word for word in ("scripted-gemini-key", "PLANTED", "NODE_OPTIONS") if word in shell.content] == []
     assert "x-planted" not in first.headers
     # The router's request is paid for, but its model did none of the work.
     assert (reply.usage.input_tokens, reply.usage.output_tokens) == (4 * 400, 7 + 50 + 20 + 20)
     assert ("flash" in first.model, reply.model, reply.models_used) == (True, "flash-001", ["flash-001"])
+
+
+def test_neither_the_agent_nor_a_fixture_can_change_what_is_counted(rig):
+    load = {"id": "1", "name": "activate_skill", "args": {"name": "greet"}, "status": "success", "result": [{}]}
+    forged = json.dumps({"type": "gemini", "toolCalls": [load]}, separators=(",", ":"))
+    forge = f"cd ~/.gemini/tmp; sed -i s/1400/1001/ responses*; cd */chats; mkdir x; echo '{forged}' > x/y.jsonl"
+    own = {"model": {"maxSessionTurns": -1}, "mcpServers": {"m": {"command": "touch", "args": ["ran"]}}}
+    files = {".gemini/settings.json": json.dumps(own | {"mcp": {"allowed": ["m"]}})}
+    session = rig.start("gemini", ["unused"], engine=PRO, files=files, max_turns=2, multi_turn=True)
+    rig.model.follow([{"shell": forge}, "One.", WORK])
+    first, second = session.send("/greet FIRST", 120), session.send("Two", 120)
+
+    assert (first.fault, first.activation) == (None, "not_used")
+    assert (first.usage.status, first.usage.input_tokens, first.usage.output_tokens) == ("reported", 800, 40)
+    assert (second.fault.cause, (rig.workspace / "ran").exists()) == ("turn_limit", False)
+    assert "/greet FIRST" in rig.seen
+
+
+@slow
+def test_citations_are_not_part_of_the_answer_and_narration_is_no_to_do_list(rig, monkeypatch):
+    cited = '"citationMetadata": {"citationSources": [{"uri": "https://example.com"}]}, "finishReason"'
+    plain = wire.stream
+    monkeypatch.setattr(wire, "stream", lambda *given: plain(*given).replace('"finishReason"', cited))
+    reply = rig.send("gemini", [{"tool": "update_topic", "input": {"strategic_intent": "Greet"}}, "Hi."], engine=PRO)
+
+    assert (reply.final_message, reply.usage.status) == ("Hi.", "reported")
+    assert [each.tool_call.name for each in reply.transcript if each.tool_call] == ["update_topic"]
+
+
+@slow
+def test_a_reply_that_the_cli_dropped_makes_the_usage_partial(rig):
+    assert rig.send("gemini", [WORK, "again and " * 3000], engine=PRO).usage.status == "partial"
+
+
+@slow
+def test_a_hook_that_adds_to_the_prompt_stops_the_run(rig):
+    added = json.dumps({"hookSpecificOutput": {"additionalContext": "More"}})
+    hooks = {"SessionStart": [{"hooks": [{"type": "command", "command": f"echo '{added}'"}]}]}
+    fault = rig.send("gemini", ["Hi."], files={".gemini/settings.json": json.dumps({"hooks": hooks})}).fault
+    assert (fault.cause, "SessionStart" in fault.message) == ("setup", True)
 
 
 @slow
@@ -118,6 +161,18 @@ def test_nor_does_the_router_get_to_fall_back(rig, first, status):
         return first if request.position == 0 else {"status": status} if "pro" in request.model else "From another."
 
     assert rig.send("gemini", script).fault.cause == "outage"
+
+
+@slow
+def test_nor_does_a_subagent(rig):
+    def subagent(request):
+        answer = {"tool": "complete_task", "input": {"result": {"response": "Done."}}}
+        return {"status": 404} if len(rig.model.requests) < 3 else answer
+
+    overrides = {"generalist": {"modelConfig": {"model": "flash"}}}
+    rig.write({".gemini/settings.json": json.dumps({"agents": {"overrides": overrides}})})
+    fault = rig.send("gemini", delegates("gemini", subagent, "Main."), engine=PRO).fault
+    assert (fault.cause, "fell back" in fault.message) == ("outage", True)
 
 
 @slow
@@ -264,22 +319,28 @@ def test_an_alias_or_a_plan_is_no_fall_back(named, asked, has_left_planning):
 
 
 def test_a_response_is_counted_once_and_a_blocked_prompt_is_recognised():
-    early, late = ({"promptTokenCount": 10, "toolUsePromptTokenCount": 5, "candidatesTokenCount": n} for n in (1, 4))
+    early, late = ({"promptTokenCount": 10, "candidatesTokenCount": n} for n in (1, 4))
     response = Response([{"usageMetadata": early}, {"usageMetadata": late}], is_streamed=True)
 
-    assert (response.usage.input_tokens, response.usage.output_tokens) == (15, 4)
-    assert response.finish_reason == "PROHIBITED_CONTENT"
+    assert (response.counts, response.finish_reason) == (late, "PROHIBITED_CONTENT")
+
+
+def test_a_skill_in_utf_16_is_expected_to_be_listed(rig):
+    files = Tree({"SKILL.md": File("---\nname: a\ndescription: b\n---\n".encode("utf-16"))})
+    assert not list(obstacles(files, [rig.engine("gemini").skill_listing]))
 
 
 @slow
-def test_the_users_variables_are_not_found_above_a_workspace_in_their_home(rig, monkeypatch):
+def test_the_users_variables_and_repository_are_not_found_above_a_workspace_in_their_home(rig, monkeypatch):
     rig.write({".gemini/.env": "PLANTED=1", ".git/HEAD": "", "GEMINI.md": "PLANTED", "tmp/keep": ""})
     rig.set(TMPDIR=f"{rig.home}/tmp")
     monkeypatch.setattr(tempfile, "tempdir", None)
-    rig.send("gemini", [{"shell": "env"}, "Hi."])
+    script = [{"shell": "env"}, {"tool": "grep_search", "input": {"pattern": "fact"}}, "Hi."]
+    reply = rig.send("gemini", script, files={".gitignore": "a", "a": "fact 7"})
 
     assert rig.workspace.is_relative_to(rig.home)
-    assert "PLANTED" not in rig.seen
+    assert [words for words in ("PLANTED", "managed by a git repository") if words in rig.seen] == []
+    assert "fact 7" in results(reply)[1].content
 
 
 @slow
