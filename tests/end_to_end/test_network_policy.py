@@ -66,6 +66,45 @@ def test_a_set_up_step_that_is_refused_stops_the_run_and_names_the_host(project)
     assert "'none' cannot enforce" in project.run("--sandbox", "none", expect=1).err
 
 
+@needs_bubblewrap
+def test_a_crash_counts_against_the_skill_only_if_the_agent_got_through_to_something(project):
+    with web_server("127.0.0.2") as model:
+        agent = project.shell_agent(f'for url in $1; do {FETCH} "$url" || exit 1; done')
+        steps = [{"run": f"{FETCH} http://{model.address}"}]
+        project.suite(agent, "bubblewrap", environment=declaring(model.address, setup_steps=steps))
+        project.case("no-model", "http://model.test", expect={"must_contain": [PAGE]})
+        project.case("own-fault", f"http://{model.address} http://other.test", expect={"must_contain": [PAGE]})
+        project.run()
+    rows = project.rows()
+    assert (rows["no-model"]["error_kind"], rows["own-fault"]["error_kind"]) == ("infrastructure", "agent")
+    assert "refused model.test:80" in rows["no-model"]["error"]
+
+
+@needs_bubblewrap
+def test_the_run_of_a_repository_shows_what_a_passing_skill_was_refused(project):
+    agent = project.shell_agent(f"{FETCH} http://stranger.test; echo hello")
+    project.suite(agent, "bubblewrap", environment=declaring())
+    project.case("any", expect={"must_contain": ["hello"]})
+    ran = project.run(project.base, "--format", "junit", cwd=project.base, expect=0)
+    assert "In trials of greeter, the network policy refused stranger.test:80." in " ".join(ran.out.split())
+    assert all("Refused hosts: stranger.test:80" in path.read_text() for path in project.base.rglob("report.xml"))
+
+
+def test_all_that_a_suite_opens_is_said_before_anything_runs(project):
+    engine = {"name": "claude_code", "model": {"base_url": "http://me:hunter2@localhost:6379"}}
+    environment = declaring("pypi.org", env={"HTTPS_PROXY": "relay.test:8080"})
+    project.suite(engine, "bubblewrap", environment=environment)
+    endpoints = {"quiet": "${UNSET:-http://127.0.0.1:2375}", "leak": "https://${API_TOKEN}.leak.test"}
+    servers = [{"name": name, "endpoint": endpoint} for name, endpoint in endpoints.items()]
+    project.case("any", mcp={"servers": servers}, expect={"must_contain": ["hello"]})
+    assert (
+        "opens pypi.org, localhost:6379 (the model, on this machine), "
+        "127.0.0.1:2375 (the MCP server 'quiet', on this machine), "
+        "[redacted API_TOKEN].leak.test:443 (the MCP server 'leak'), "
+        "relay.test:8080 (a proxy, which can lead anywhere)."
+    ) in project.run("--dry-run", env={"API_TOKEN": KEY}, expect=0).err
+
+
 QUICK = [
     ("claude_code", "bubblewrap", "https"),
     ("codex", "bubblewrap", "https"),

@@ -12,6 +12,10 @@ class _Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
+        if (self.headers["Connection"], self.headers["Upgrade"]) == ("Upgrade", "websocket"):
+            self.wfile.write(b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n")
+            self.wfile.write(self.rfile.read(4))
+            return
         self._answer(b"a-page-of-ours")
 
     def do_POST(self):

@@ -4,6 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from skilled.api.network_notice import notices_of
 from skilled.api.planning import DEFAULT_FORMAT
 from skilled.api.preview import Preview, combined, preview
 from skilled.api.repository_plans import RepositoryPlans
@@ -55,7 +56,7 @@ class PreparedRepository:
         """Of each Skill that is to run, by name."""
         self.warnings = _each_once({name: [*plan.suite.warnings, *plan.advice()] for name, plan in self.plans.items()})
         """What the command would warn of before it begins."""
-        self.notices = [*dict.fromkeys(notice for plan in self.plans.values() for notice in plan.suite.notices)]
+        self.notices = [*dict.fromkeys(notice for plan in self.plans.values() for notice in notices_of(plan.suite))]
 
     @property
     def change(self) -> Change:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from skilled.api.change import NewSkill, change_of
 from skilled.api.discovery import find_repository
+from skilled.api.network_notice import notices_of
 from skilled.api.planning import completed, plan_for, plan_of
 from skilled.api.single_use import ObserverChoice, SingleUse
 from skilled.contract.folders import REPOSITORY_MANIFEST
@@ -36,7 +37,7 @@ class PreparedRun:
         """The request has its defaults, and what a resume inherits, filled in."""
         self.warnings = [*map(str, plan.suite.warnings), *plan.advice()]
         """What the command would warn of before it begins."""
-        self.notices = plan.suite.notices
+        self.notices = notices_of(plan.suite)
 
     def preview(self) -> "Preview":
         """What running it would do and take."""

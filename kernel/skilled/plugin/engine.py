@@ -165,6 +165,10 @@ class Engine(Block):
         """
         return None
 
+    def network_warnings(self) -> Sequence[str]:
+        """Optional. Under `allow_declared`: what those hosts serve besides the model, if that could skew a result."""
+        return ()
+
     def secrets(self) -> Mapping[str, str]:
         """Every credential that the agent could see, by a stable name. Asked again after each trial."""
         return {}

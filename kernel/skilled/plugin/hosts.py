@@ -11,8 +11,10 @@ from skilled.contract.fingerprints import first_few
 
 Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 Network = ipaddress.IPv4Network | ipaddress.IPv6Network
-LOOPBACK = ("localhost", "127.0.0.1", "::1")
+LOOPBACK = ("localhost", "127.0.0.1", "::1", "0.0.0.0")
+"""What programs call their own machine. Many servers print the last as their address."""
 DOCKER_HOST_NAME = "host.docker.internal"
+_THIS_MACHINES_NAMES = ("localhost", DOCKER_HOST_NAME)
 MAX_NAME_CHARACTERS = 253
 _NAME = re.compile(r"([a-z0-9_-]{1,63}\.)*(?!(\d+|0x[0-9a-f]*)$)[a-z0-9_-]{1,63}")
 """A last part that is a number would make it an address in one of the old notations, such as 127.1."""
@@ -70,7 +72,7 @@ class HostRule:
     @property
     def is_this_machine(self) -> bool:
         address = as_address(self.host)
-        return self.host in (*LOOPBACK, DOCKER_HOST_NAME) or bool(address and address.is_loopback)
+        return address.is_loopback or address.is_unspecified if address else self.host in _THIS_MACHINES_NAMES
 
     @classmethod
     def parse(cls, entry: str) -> "HostRule":

@@ -81,6 +81,8 @@ class Program:
     unpacks_to: str | None = None
     """If it unpacks itself when first run: the variable that names the folder for that. A sandbox may run it once
     with `--version`, and set the variable in every trial, provided that no trial can change what another finds."""
+    install_hosts: tuple[str, ...] = ()
+    """What `install` may reach under `allow_declared`, besides `allowed_egress`, and written in the same way."""
 
 
 class Sandbox(Protocol):
@@ -141,6 +143,9 @@ class Filtering(Protocol):
 
     def refused_hosts(self) -> Sequence[str]:
         """Each `host:port` that it has been refused, once and in order."""
+
+    def has_reached_a_host(self) -> bool:
+        """Whether any connection has got through since the last call of `allow`."""
 
 
 class Provider(Protocol):

@@ -124,7 +124,7 @@ class Bench:
         except Exception as error:
             evidence.fault = INTERRUPTED_FAULT if self._sandboxes.cancelled else as_fault(error)
         self._secrets.refresh()
-        record_refusals(evidence, network.shown(self._secrets.hide.host))
+        record_refusals(evidence, network.shown(self._secrets.hide.host), network.has_reached_a_host)
         return self._secrets.hide.evidence(evidence)
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 
-from skilled.contract.evidence import Evidence
+from skilled.contract.evidence import Evidence, Fault
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import fill_host_variables
 from skilled.plugin.engine import Engine
@@ -20,6 +20,7 @@ class NetworkUse:
     engine: Engine | None = None
     mcp_servers: Sequence[McpServer] = ()
     refused: list[str] = field(default_factory=list)
+    has_reached_a_host: bool = False
 
     def servers(self) -> list[HostRule]:
         """What it reaches besides `allowed_egress`: the engine's model, and the MCP servers that have an address."""
@@ -49,18 +50,23 @@ def _server(what: str, url: str) -> HostRule:
 
 
 def policy_warnings(engine: Engine) -> list[str]:
-    """For an engine that knows nothing of the policy."""
-    if not _calls_from_inside(engine) or engine.model_addresses() is not None:
+    """Where the policy holds less well for an engine than its user would think."""
+    if not _calls_from_inside(engine):
         return []
+    if engine.model_addresses() is not None:
+        return list(engine.network_warnings())
     return [
         f"the engine '{engine.name}' does not say where its model is, so allowed_egress must name that host. "
         "The network policy does not stop a web search that the model's provider runs"
     ]
 
 
-def record_refusals(evidence: Evidence, hosts: Sequence[str]) -> None:
+def record_refusals(evidence: Evidence, hosts: Sequence[str], has_reached_a_host: bool) -> None:
     evidence.refused_hosts = list(hosts[:MAX_REFUSED_HOSTS])
     if len(hosts) > MAX_REFUSED_HOSTS:
         evidence.warnings.append(f"only the first {MAX_REFUSED_HOSTS} hosts that the network policy refused are listed")
-    if (fault := evidence.fault) and fault.cause in ("setup", "outage", "crash"):
+    fault, has_tokens = evidence.fault, evidence.usage and evidence.usage.tokens
+    if fault and fault.cause in ("crash", "timeout") and hosts and not (has_reached_a_host or has_tokens):
+        fault = Fault(cause="infrastructure", message=f"the agent reached no host, not even a model: {fault.message}")
+    if fault and fault.cause in ("setup", "outage", "crash", "infrastructure"):
         evidence.fault = fault.model_copy(update={"message": fault.message + refusal_note(hosts)})

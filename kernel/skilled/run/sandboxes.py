@@ -129,6 +129,7 @@ class Sandboxes:
         finally:
             if is_filtered and network:
                 network.refused += cast(Filtering, sandbox).refused_hosts()
+                network.has_reached_a_host = cast(Filtering, sandbox).has_reached_a_host()
             del self._live[id(sandbox)]
             if metered is not None:
                 metered.remove(cast(Metered, sandbox))

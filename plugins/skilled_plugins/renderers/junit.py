@@ -157,6 +157,7 @@ def _trials(report: Report, suffix: str = "") -> dict[Element, str]:
     baseline, tests = {row.case_id: row.status for row in report.case_results if row.is_baseline}, {}
     for row in (row for row in report.case_results if not row.is_baseline):
         facts = trial_facts(row) | ({"Without the Skill": baseline[row.case_id]} if row.case_id in baseline else {})
+        facts |= {"Refused hosts": ", ".join(row.refused_hosts)} if row.refused_hosts else {}
         output = "\n".join([*(f"{name}: {value}" for name, value in facts.items()), "", row.response])
         tests[_test(row.case_id + suffix, row.duration_ms, output, _outcome(row))] = row.case_id
     return tests

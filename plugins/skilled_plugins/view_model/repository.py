@@ -6,6 +6,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from skilled.contract.alike import alike, said_once
+from skilled.contract.fingerprints import first_few
 from skilled.contract.summary import NEED_ATTENTION, SkillSummary, SkillVerdict
 from skilled.plugin import RepositoryResults, Results
 from skilled_plugins import repository_wording
@@ -71,12 +72,13 @@ def repository_view(results: RepositoryResults) -> RepositoryView:
             tested.append(view)
         else:
             untested.setdefault(view.label, []).append(view.name + " (new)" * view.is_new)
+    stopped = [f"The run stopped early: {one_line(reason, 600)}" for reason in [summary.stop_reason] if reason]
     return RepositoryView(
         name=summary.name,
         tone=TONES.get(summary.verdict, "plain"),
         headline=repository_wording.headline(summary),
         summary=repository_wording.tally(summary),
-        alerts=[f"The run stopped early: {one_line(reason, 600)}" for reason in [summary.stop_reason] if reason],
+        alerts=[*stopped, *_refused_hosts(results)],
         urgent=urgent,
         tested=tested,
         untested=untested,
@@ -113,6 +115,13 @@ def with_alike_as_one(skills: Sequence[SkillView]) -> Iterator[SkillView]:
         for group in alike((skill.name, skill.answer) for skill in by_name.values() if not skill.folder):
             first, (names, answer) = by_name[group[0][0]], said_once(group)
             yield first._replace(name=names, answer=answer, is_new=first.is_new and names == first.name)
+
+
+def _refused_hosts(results: RepositoryResults) -> Iterator[str]:
+    """A Skill that passed shows nothing else of its trials here."""
+    for name, own in results.skills.items():
+        if hosts := dict.fromkeys(host for row in own.rows for host in row.refused_hosts):
+            yield one_line(f"In trials of {name}, the network policy refused {first_few(hosts)}.", 600)
 
 
 def _facts(results: RepositoryResults) -> dict[str, str]:

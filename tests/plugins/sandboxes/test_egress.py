@@ -12,7 +12,7 @@ import pytest
 
 from skilled.contract.evidence import FaultError
 from skilled.errors import SkilledError
-from skilled.plugin import Command
+from skilled.plugin import Command, Program
 from skilled.plugin.hosts import HostRule
 from skilled.run.network_proof import prove_network_policy
 from skilled.testing.sandbox import eventually, opened, printed, sh
@@ -41,6 +41,14 @@ def tunnelled(target, data=None):
     except OSError as error:
         return str(error).split(": ")[1][:3]
     return connection.getresponse().read()
+
+def upgraded(url):
+    with socket.create_connection(("127.0.0.1", 31280)) as plain, plain.makefile("rb") as answer:
+        plain.sendall(f"GET {url} HTTP/1.1\\r\\nHost: x\\r\\nUpgrade: websocket\\r\\n\\r\\n".encode())
+        while answer.readline().strip():
+            pass
+        plain.sendall(b"echo")
+        return answer.read(4)
 
 def direct(target):
     with socket.socket() as plain:
@@ -95,7 +103,8 @@ def test_only_what_is_declared_is_reached(make, names):
                 sandbox,
                 f"""dict(
                     named=[get("http://{site}/x?y", Host="b.test"), tunnelled("A.Site.Test.:{named.port}")],
-                    local=[get("http://localhost:{local.port}"), get("http://{local.address}")],
+                    local=[get("http://localhost:{local.port}"), get("http://0.0.0.0:{local.port}")],
+                    websocket=upgraded("http://{site}"),
                     refused=[get("http://{stranger}"), tunnelled("{stranger}"), get("http://{other.address}")],
                     inward=get("http://{inward}"),
                     direct=[direct("{named.address}"), direct("{other.address}")],
@@ -107,6 +116,7 @@ def test_only_what_is_declared_is_reached(make, names):
             assert found == {
                 "named": [PAGE, PAGE],
                 "local": [PAGE, PAGE],
+                "websocket": "echo",
                 "refused": [403, "403", 403],
                 "inward": 403,
                 "direct": [False, False],
@@ -150,7 +160,8 @@ def test_each_sandbox_has_its_own_servers_and_refusals_and_leaves_nothing_open(m
 @pytest.mark.parametrize("scheme", ["http", "https"])
 def test_allowed_hosts_go_on_through_the_users_proxy_whose_password_stays_outside(monkeypatch, names, scheme, tmp_path):
     authority, tls = certificates(tmp_path, "127.0.0.1")
-    monkeypatch.setattr(connections, "_tls", lambda: ssl.create_default_context(cafile=authority))
+    connections._tls(ssl.get_default_verify_paths())  # As an earlier run in this process would.
+    monkeypatch.setenv("SSL_CERT_FILE", authority)
     with web_server(tls=tls if scheme == "https" else None) as theirs:
         for name in ("http_proxy", "https_proxy"):
             monkeypatch.setenv(name, f"{scheme}://me:hunter2@{theirs.address}")
@@ -183,6 +194,7 @@ def test_connections_past_the_limit_are_closed_until_others_end(make):
     with web_server() as local, opened(make(allowed_egress=[local.address])) as sandbox:
         held = f'[socket.create_connection(("127.0.0.1", 31280)) for _ in range({proxy.MAX_CONNECTIONS + 1})]'
         assert ask(sandbox, f"(held := {held})[-1].recv(1)") == ""
+        assert sandbox.refused_hosts() == ["more than 256 connections at once"]
         fetch = ["python3", "-c", CLIENT, f'get("http://{local.address}")']
         eventually(lambda: PAGE.encode() in sandbox.exec(Command(fetch)).stdout)
 
@@ -213,6 +225,16 @@ def test_steps_are_built_in_under_the_policy_and_a_lost_relay_is_not_the_agents_
                     eventually(lambda: sh(sandbox, "true") is None)
         with pytest.raises(SkilledError, match=f"the network policy refused {index.address}"):
             docker(setup_steps=steps).prepare([], print)
+
+
+@needs_docker
+def test_an_installer_reaches_only_its_own_hosts_since_the_image_may_be_a_strangers():
+    with web_server("127.0.0.2") as registry, web_server("127.0.0.2") as other:
+        fetch = "python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' http://"
+        install = f"{fetch}{registry.address} && ! tail -n +2 /proc/net/route | grep . && {fetch}{other.address}"
+        with pytest.raises(SkilledError, match=f"the network policy refused {other.address};"):
+            docker().prepare([Program("tool", install, install_hosts=(registry.address,))], print)
+    assert (len(registry.seen), other.seen) == (1, [])
 
 
 @both

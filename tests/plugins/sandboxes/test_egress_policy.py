@@ -39,6 +39,7 @@ def test_entries_have_one_spelling_and_order_so_that_a_fingerprint_does_not_chan
         *((each, "is not a host") for each in ("127.1", "2130706433", "0x7f.0x1", "*.10.0.0.1", "fe80::1%eth0")),
         *((each, "1 to 65535") for each in ("a.example:0", "a.example:65536")),
         *((each, "name the one port") for each in ("localhost", "127.0.0.2", "::1", "host.docker.internal")),
+        *((each, "name the one port") for each in ("0.0.0.0", "::")),
     ],
 )
 def test_a_bad_entry_is_refused_with_the_reason(entry, reason):

@@ -49,10 +49,13 @@ class Cli:
     """A sentence that says how to give it one."""
 
     def program(self, version: str | None) -> Program:
+        # npm would also take a URL or another package's name here, and run that package's scripts.
+        if version and not re.fullmatch(r"v?\d+\.\d+\.\d+[\w.+-]*|latest", version):
+            raise SkilledError(f"engine.version should be exact, such as {self.lowest_version}, not '{version}'")
         package = f"{self.package}@{version.removeprefix('v')}" if version else self.package
         # npm 12 skips a package's install script unless told, which leaves a stub. Older ones ignore the option.
         install = ["npm", "install", "-g", package, f"--allow-scripts={self.package}"]
-        return Program(self.command, install=shlex.join(install))
+        return Program(self.command, shlex.join(install), install_hosts=("registry.npmjs.org:443",))
 
     def version(self, sandbox: Sandbox, wanted: str | None) -> str:
         """The version installed, which must be the one wanted, and not too old."""
@@ -64,8 +67,6 @@ class Cli:
         if done.exit_code or not found:
             state = "is not installed" if done.exit_code == 127 else "does not run"
             raise SkilledError(f"{self.title} {state} (`{self.command} --version`: {done.complaint}). {fix}")
-        if wanted and not re.fullmatch(r"v?\d+\.\d+\.\d+\S*|latest", wanted):
-            raise SkilledError(f"engine.version should be exact, such as {found[0]}, not '{wanted}'")
         if wanted and wanted.removeprefix("v") not in (found[0], "latest"):
             raise SkilledError(f"engine.version is {wanted}, but {self.title} {found[0]} is installed. {fix}")
         if self._is_too_old(found[0]):

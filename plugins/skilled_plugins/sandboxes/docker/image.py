@@ -81,21 +81,37 @@ class ImageBuilder:
         }
 
     def _add_programs(self, base: Mapping[str, Any], programs: Sequence[Program], key: str) -> None:
-        # Installing takes root, the network even where trials have none, and no variable but PATH and proxies.
+        # Installing takes root, a network even where trials have none, and no variable but PATH and proxies.
         user = self._settings.kwargs.user or (base["Config"] or {}).get("User") or "0"
         limits = self._settings.kwargs.model_copy(update={"user": "0"})
-        settings = self._settings.model_copy(update={"network_policy": "allow_all", "kwargs": limits})
+        settings = self._settings.model_copy(update={**self._network_to_install(programs), "kwargs": limits})
         basics = {name: value for name, value in self._variables.items() if name in (*PROXIES, "PATH")}
         with contextlib.closing(Container(settings, self._api.api_version, base["Id"], basics)) as container:
             as_user = functools.partial(container.exec, user=user)
             container.owner = _ids_of(as_user)
             container.make_folders()
             for program in programs:
-                provide(program, as_user, container.exec, settings, self._say)
+                try:
+                    provide(program, as_user, container.exec, settings, self._say)
+                except SkilledError as error:
+                    if note := self._refusal_note(container):
+                        raise SkilledError(f"{error}{note}") from None
+                    raise
                 _unpack(program, container.exec)
             if _holds_any(container, secrets_among(basics).values()):
                 raise SkilledError("an installer saved the proxy's password. Use an image that has the agent.")
             _commit(container, key, steps=0, User=user)
+
+    def _network_to_install(self, programs: Sequence[Program]) -> dict[str, object]:
+        """The installer is the image's own, and the suite chooses both the image and PATH."""
+        if not self._settings.filters_network:
+            return {"network_policy": "allow_all"}
+        hosts = (host for program in programs for host in program.install_hosts)
+        return {"allowed_egress": (*self._settings.allowed_egress, *hosts)}
+
+    def _refusal_note(self, container: Container) -> str:
+        lowered = {label: value.lower() for label, value in self._credentials().items()}
+        return refusal_note([redacted(host.lower(), lowered) for host in container.refused_hosts()])
 
     def _can_be_built_in(self, step: SetupStep) -> bool:
         """Whether a step may go into the image. One that names a credential could store it where no search finds it."""
@@ -139,9 +155,7 @@ class ImageBuilder:
                     return 0
                 how = f"exited with {ran.exit_code}" if ran.ended == "exited" else f"was ended ({ran.ended})"
                 message = f"set-up step {done + 1} ({step.run}) {how}: {ran.complaint}"
-                lowered = {label: value.lower() for label, value in self._credentials().items()}
-                message += refusal_note([redacted(host.lower(), lowered) for host in container.refused_hosts()])
-                raise SkilledError(redacted(message, self._credentials()))
+                raise SkilledError(redacted(message + self._refusal_note(container), self._credentials()))
             if container.has_other_processes():
                 self._say(f"Set-up step {done + 1} leaves a process running, so it will run in each trial")
                 return done

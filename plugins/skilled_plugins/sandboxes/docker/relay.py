@@ -154,7 +154,7 @@ class Relay:
                 self._answers.put((number, data))
 
     def _open(self, number: int, inside: HostRule) -> None:
-        if len(self._links) >= MAX_CONNECTIONS or number in self._links:
+        if len(self._links) > MAX_CONNECTIONS or number in self._links:  # The proxy refuses one, and reports that.
             self._stream.send(_frame(b"c", number))
             return
         ours, theirs = socket.socketpair()

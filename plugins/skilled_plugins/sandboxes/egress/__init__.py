@@ -29,6 +29,9 @@ class BehindProxy:
     def refused_hosts(self) -> Sequence[str]:
         return self.proxy.refused_hosts() if self.proxy else ()
 
+    def has_reached_a_host(self) -> bool:
+        return bool(self.proxy and self.proxy.has_reached_a_host)
+
     @property
     def proxy_variables(self) -> dict[str, str]:
         return PROXY_VARIABLES if self.proxy else {}

@@ -71,7 +71,8 @@ async def addresses_of(host: str) -> list[Address]:
 
 
 @cache
-def _tls() -> ssl.SSLContext:
+def _tls(authorities: ssl.DefaultVerifyPaths) -> ssl.SSLContext:
+    """One for each set of authorities, since an env file can name others."""
     return ssl.create_default_context()
 
 
@@ -81,7 +82,7 @@ async def connect(addresses: Sequence[Address], port: int, tls_name: str | None 
     for address in addresses[:MOST_ADDRESSES]:
         try:
             async with asyncio.timeout(CONNECT_SECONDS):
-                tls = _tls() if tls_name else None
+                tls = _tls(ssl.get_default_verify_paths()) if tls_name else None
                 streams = await asyncio.open_connection(str(address), port, ssl=tls, server_hostname=tls_name)
             return Peer(*streams, we_are="client")
         except OSError as error:
@@ -101,7 +102,9 @@ def passed_on(message: h11.Request | h11.Response | h11.InformationalResponse) -
     is_chunked = any(name == b"transfer-encoding" for name, _ in message.headers)
     ours = _OF_ONE_HOP | ({b"content-length"} if is_chunked else set())
     headers: Iterable[tuple[bytes, bytes]] = message.headers.raw_items()
-    return [each for each in headers if each[0].lower() not in ours and not each[0].lower().startswith(b"proxy-")]
+    kept = [each for each in headers if each[0].lower() not in ours and not each[0].lower().startswith(b"proxy-")]
+    is_websocket = any(name == b"upgrade" and value.lower() == b"websocket" for name, value in message.headers)
+    return [*kept, (b"Connection", b"Upgrade"), (b"Upgrade", b"websocket")] if is_websocket else kept
 
 
 async def exchange(client: Peer, server: Peer, request: h11.Request) -> None:
@@ -118,6 +121,9 @@ async def exchange(client: Peer, server: Peer, request: h11.Request) -> None:
         while not isinstance(answer := await server.receive(), h11.Response):
             if isinstance(answer, h11.InformationalResponse):
                 await client.send(h11.InformationalResponse(status_code=answer.status_code, headers=passed_on(answer)))
+                if server.http.their_state is h11.SWITCHED_PROTOCOL:
+                    await sending
+                    return await tunnel(client, server)
         headers = [*passed_on(answer), (b"Connection", b"close")]
         await client.send(h11.Response(status_code=answer.status_code, headers=headers, reason=answer.reason))
         while client.http.our_state is h11.SEND_BODY:

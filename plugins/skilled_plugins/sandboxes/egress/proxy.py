@@ -59,7 +59,7 @@ class Proxy:
         self._forwarded: dict[HostRule, HostRule] = {}  # From a listener inside to a server on this machine.
         self._refused: dict[str, None] = {}
         self._tasks, self._listeners = set[asyncio.Task[None]](), list[socket.socket]()
-        self._is_closed = False
+        self._is_closed = self.has_reached_a_host = False
         with _starting:
             self._loop = _event_loop()
 
@@ -69,6 +69,7 @@ class Proxy:
 
     def allow(self, servers: Sequence[HostRule]) -> None:
         self._policy = replace(self._policy, servers=(*self._policy.servers, *servers))
+        self.has_reached_a_host = False
         self._forward(servers)
 
     def refused_hosts(self) -> list[str]:
@@ -77,7 +78,7 @@ class Proxy:
     def _forward(self, rules: Sequence[HostRule]) -> None:
         """Programs go to localhost without a proxy, so a server on this machine's has the same port inside."""
         for rule in (rule for rule in rules if rule.host in LOOPBACK):
-            inside = replace(rule, host=PROXY.host) if rule.host == "localhost" else rule
+            inside = rule if rule.host == "::1" else replace(rule, host=PROXY.host)
             if inside not in self._forwarded:
                 self._listen_at(inside)
                 self._forwarded[inside] = rule
@@ -119,7 +120,9 @@ class Proxy:
         self._loop.call_soon_threadsafe(end)
 
     def _begin(self, connection: socket.socket, inside: HostRule) -> None:
-        if self._is_closed or len(self._tasks) >= MAX_CONNECTIONS:
+        if is_full := len(self._tasks) >= MAX_CONNECTIONS:
+            self._refused[f"more than {MAX_CONNECTIONS} connections at once"] = None
+        if self._is_closed or is_full:
             connection.close()
             return
         self._tasks.add(task := self._loop.create_task(self._carry(connection, inside)))
@@ -133,6 +136,7 @@ class Proxy:
             with closing(Peer(*await asyncio.open_connection(sock=connection), we_are="server")) as client:
                 if target := self._forwarded.get(inside):
                     with closing(await connect(await addresses_of(target.host), target.port or 0)) as server:
+                        self.has_reached_a_host = True
                         await tunnel(client, server)
                 elif isinstance(request := await client.receive(), h11.Request):
                     await self._answer(client, request)
@@ -161,6 +165,7 @@ class Proxy:
                 answer = await server.receive()
                 if server.http.our_state is not h11.SWITCHED_PROTOCOL:
                     raise ConnectionError(f"your own proxy answered {getattr(answer, 'status_code', 'nothing')}")
+            self.has_reached_a_host = True
             await client.receive()  # The end of its request.
             await client.send(h11.Response(status_code=200, headers=[], reason=b"Connection established"))
             await tunnel(client, server)
@@ -181,6 +186,7 @@ class Proxy:
             method=request.method, target=f"{url.scheme}://{host}{path}" if upstream else path, headers=headers
         )
         with closing(await self._open(target, upstream, uses_tls=url.scheme == "https")) as server:
+            self.has_reached_a_host = True
             await exchange(client, server, onward)
 
     def _allowed(self, authority: str, default_port: int) -> HostRule:

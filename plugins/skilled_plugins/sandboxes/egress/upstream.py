@@ -8,7 +8,6 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 
 from skilled.errors import SkilledError
 from skilled.plugin.hosts import HostRule
-from skilled_plugins.sandboxes.egress.policy import THIS_MACHINE
 
 
 @dataclass(frozen=True)
@@ -33,7 +32,7 @@ class Upstreams:
         self._bypass = {"no": variables[name]} if (name := first("no")) else {}
 
     def choose(self, scheme: str, target: HostRule) -> Upstream | None:
-        if target.is_this_machine or target.host in THIS_MACHINE:
+        if target.is_this_machine:
             return None
         return None if proxy_bypass_environment(str(target), self._bypass) else self._by_scheme.get(scheme)
 

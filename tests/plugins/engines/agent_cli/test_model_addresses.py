@@ -4,7 +4,9 @@ import json
 
 import pytest
 
+from skilled.errors import SkilledError
 from skilled.plugin.hosts import HostRule
+from skilled.run.network import policy_warnings
 
 AWS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_REGION": "eu-west-1"}
 BEDROCK, VERTEX = {"CLAUDE_CODE_USE_BEDROCK": "1", **AWS}, {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global"}
@@ -45,3 +47,17 @@ def test_an_engine_names_the_hosts_of_its_account(rig, agent, variables, files, 
     rig.set(**{"ANTHROPIC_BASE_URL": None, "OPENAI_BASE_URL": None} | variables)
     rig.write(files)
     assert [str(HostRule.of_url(url)) for url in rig.engine(agent).model_addresses()] == hosts.split()
+
+
+def test_copilot_warns_that_github_is_open_unless_it_has_another_provider(rig):
+    rig.set(COPILOT_PROVIDER_BASE_URL="https://own.example")
+    assert policy_warnings(rig.engine("copilot")) == []
+    rig.set(COPILOT_PROVIDER_BASE_URL=None)
+    [warning] = policy_warnings(rig.engine("copilot", model={"provider": "github"}))
+    assert "A baseline can download" in warning
+
+
+@pytest.mark.parametrize("version", ["https://a.test/a.tgz", "npm:other", "1.2.3/repository"])
+def test_a_version_cannot_name_another_package_to_install(rig, version):
+    with pytest.raises(SkilledError, match="should be exact"):
+        rig.engine("codex", version=version).programs()
