@@ -124,8 +124,9 @@ class GeminiSession(CliSession):
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             turn.fail("infrastructure", f"cannot read its records ({error!r})")
             usage = Usage()
-        if turn.started and not stream.result and (done.ended, done.exit_code) == ("exited", 0):
-            turn.fail("infrastructure", "its last events were lost, as can happen when a suite sets NODE_OPTIONS")
+        is_cut_off = turn.started and not stream.result and (done.ended, done.exit_code) == ("exited", 0)
+        if is_cut_off and "NODE_OPTIONS" in self._task.variables:
+            turn.fail("infrastructure", "its last events were lost, which can happen when a suite sets NODE_OPTIONS")
         stream.close(done)
         return usage
 
