@@ -105,6 +105,13 @@ def test_all_that_a_suite_opens_is_said_before_anything_runs(project):
     ) in project.run("--dry-run", env={"API_TOKEN": KEY}, expect=0).err
 
 
+def test_a_suite_cannot_lift_the_shared_policy_unseen(project):
+    project.write("skilled.yaml", {"environment": {"network_policy": "allow_declared"}})
+    project.suite(sandbox="bubblewrap", environment={"network_policy": "allow_all"})
+    project.case("any", expect={"must_contain": ["hello"]})
+    assert "opens the whole network, which skilled.yaml limits" in project.run("--dry-run", expect=0).err
+
+
 QUICK = [
     ("claude_code", "bubblewrap", "https"),
     ("codex", "bubblewrap", "https"),

@@ -52,7 +52,7 @@ def script(request):
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
 def test_a_run_with_the_package_installed(project, installed, model):  # noqa: F811
     model.follow(script)
-    project.suite({"name": "opencode", "model": MODEL}, "bubblewrap")
+    project.suite({"name": "opencode", "model": MODEL}, "bubblewrap", environment={"network_policy": "allow_declared"})
     project.write("evals/desk.yaml", {"tool_responses": {"find": {"default": "ticket {{params.id}}"}}})
     project.case(
         "works",

@@ -15,6 +15,7 @@ from support.cluster import Cluster, Tap, kill
 from support.grading import agent_judge, judge_engine
 from support.plugins import install_plugin
 from support.project import finish, rules, says, wait_for
+from support.web import web_server
 
 # Sandboxes lie below the worker's own TMPDIR, <worker>/tmp.
 WHERE = """
@@ -159,6 +160,18 @@ def test_baseline_and_against(project, shared):
     result = project.run(*on(shared), "--against", old, "--bisect", expect=1)
     assert '"regressed"' in (project.iteration() / "verdict.json").read_text()
     assert "The cause is the edit to SKILL.md line 5." in result.out
+
+
+@pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+def test_the_network_policy_holds_on_a_worker(project, shared):
+    with web_server("127.0.0.2") as named, web_server("127.0.0.2") as other:
+        fetch = "python3 -c 'import sys, urllib.request as web; web.urlopen(sys.argv[1])' http://"
+        agent = project.shell_agent(f"{fetch}{named.address} && ! {fetch}{other.address} && echo done")
+        environment = {"network_policy": "allow_declared", "allowed_egress": [named.address]}
+        project.suite(agent, "bubblewrap", environment=environment)
+        project.case("fetch", expect={"must_contain": ["done"]})
+        project.run(*on(shared), expect=0)
+    assert (project.rows()["fetch"]["refused_hosts"], other.seen) == ([other.address], [])
 
 
 def test_ctrl_c_ends_the_agents_and_can_be_resumed(project, shared):

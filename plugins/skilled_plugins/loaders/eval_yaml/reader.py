@@ -123,6 +123,7 @@ class _Reader:
         has_model = isinstance(own.get("engine"), dict) and bool(own["engine"].get("model"))
         if shared:
             self.warnings += shared.warnings
+            self.warnings += shared.lifted_policy(self.document)
             self.document = shared.under(self.document, self.sources)
         inherited = self.sources.judges
         self.sources.judges = settings_for_judges(self.overrides, self.document.data)

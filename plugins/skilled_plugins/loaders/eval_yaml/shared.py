@@ -82,6 +82,13 @@ class SharedSettings:
         """A setting that is text."""
         return value if isinstance(value := _at(self.document.data, keys), str) else None
 
+    def lifted_policy(self, own: Document) -> list[Problem]:
+        """A warning if the suite opens a network that these settings limit. It may be a stranger's."""
+        place = "environment", "network_policy"
+        if _at(own.data, place) != "allow_all" or not _differs(self.document.data, own.data, *place):
+            return []
+        return [own.problem(place, f"opens the whole network, which {self.document.path.name} limits")]
+
     def under(self, own: Document, sources: SuiteSources) -> Document:
         """The suite's file with what it inherits. It tells `sources` what the judges inherit, and which paths."""
         shared = _without(deepcopy(self.document.data), _READ_APART)
