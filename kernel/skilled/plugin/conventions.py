@@ -10,7 +10,7 @@ from skilled import entry_points
 from skilled.errors import SkilledError
 from skilled.plugin import registry
 
-ToolKind = Literal["shell", "read", "write", "list", "search", "skill"]
+ToolKind = Literal["shell", "read", "write", "list", "search", "skill", "web", "subagent"]
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -85,9 +85,11 @@ def test_a_models_name_is_split_at_a_declared_provider(project, imported):
 def test_a_rule_about_another_engines_tool_is_warned_of(project):
     project.suite({"name": "codex"})
     cases = {"a": ["Write"], "b": ["Write", "apply_patch"], "c": ["Bash", "shop::refund", "WebSearch"], "d": ["bash"]}
+    cases["e"] = ["WebFetch", "Agent"]
     for name, tools in cases.items():
         project.case(name, judge=rules(failure=[{"tool_called": {"name": tool}} for tool in tools]))
     told = project.skilled("validate", expect=0).text
     assert "the tool Write, which the engine 'codex' never calls. It uses apply_patch for that" in told
     assert "the tool bash, which the engine 'codex' never calls. It uses Bash for that" in told
-    assert told.count("never calls") == 2 and "a.yaml" in told
+    assert "It uses WebSearch for that" in told and "It uses spawn_agent for that" in told
+    assert told.count("never calls") == 4 and "a.yaml" in told

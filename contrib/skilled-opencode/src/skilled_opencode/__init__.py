@@ -37,6 +37,8 @@ class OpenCode(Engine):
             "list": ["glob", "list"],
             "search": ["Grep"],
             "skill": ["skill"],
+            "web": ["webfetch", "websearch"],
+            "subagent": ["task"],
         },
     )
 

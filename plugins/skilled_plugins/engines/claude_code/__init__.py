@@ -29,6 +29,8 @@ class ClaudeCode(CliEngine):
             "list": ["Glob", "LS"],
             "search": ["Grep"],
             "skill": ["Skill"],
+            "web": ["WebFetch", "WebSearch"],
+            "subagent": ["Agent"],
         },
     )
     skill_listing = ClaudeListing()

@@ -37,7 +37,7 @@ class Codex(CliEngine):
         settings=[".agents", ".codex", "AGENTS.md", "AGENTS.override.md"],
         skill_folders=CodexListing.folders,
         skill_settings=["agents/*.yaml"],
-        tools={"shell": ["Bash"], "write": ["apply_patch"]},
+        tools={"shell": ["Bash"], "write": ["apply_patch"], "web": ["WebSearch"], "subagent": ["spawn_agent"]},
     )
     skill_listing = CodexListing()
     session = CodexSession

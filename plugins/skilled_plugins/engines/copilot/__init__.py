@@ -34,6 +34,8 @@ class Copilot(CliEngine):
             "list": ["glob"],
             "search": ["Grep"],
             "skill": ["Skill"],
+            "web": ["web_fetch", "web_search"],
+            "subagent": ["task"],
         },
     )
     skill_listing = CopilotListing()

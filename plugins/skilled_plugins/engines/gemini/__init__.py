@@ -32,6 +32,8 @@ class Gemini(CliEngine):
             "list": ["list_directory", "glob"],
             "search": ["Grep"],
             "skill": ["Skill"],
+            "web": ["web_fetch", "google_web_search"],
+            "subagent": ["invoke_agent"],
         },
     )
     skill_listing = GeminiListing()

@@ -36,6 +36,8 @@ class QwenCode(CliEngine):
             "list": ["glob", "list_directory"],
             "search": ["Grep"],
             "skill": ["Skill"],
+            "web": ["web_fetch", "web_search"],
+            "subagent": ["agent"],
         },
     )
     skill_listing = QwenListing()

@@ -182,7 +182,8 @@ def _called_instead(tool: str, engine: Engine) -> Sequence[str]:
     if respelled := [name for names in own.values() for name in names if name.casefold() == tool.casefold()]:
         return respelled
     kind = next((kind for kind, names in installed_conventions().tools.items() if tool in names), None)
-    return own.get(kind) or own.get("shell", ()) if kind else ()
+    by_shell = () if kind in ("web", "subagent") else own.get("shell", ())
+    return own.get(kind) or by_shell if kind else ()
 
 
 def warnings(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[KeyProblem]:
