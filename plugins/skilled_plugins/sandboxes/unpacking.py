@@ -10,6 +10,7 @@ from skilled.plugin import Program
 IN_SANDBOX = "/.skilled/unpacked"
 SECONDS = 300
 _PRINTS_VERSION = '"$0" --version 2>/dev/null | grep -q .'
+"""grep also ends a program that prints without end."""
 
 
 def self_unpacking(programs: Sequence[Program], variables: Mapping[str, str]) -> list[Program]:

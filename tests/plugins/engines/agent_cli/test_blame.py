@@ -113,7 +113,7 @@ def wrap(rig, agent, script):
 @all_agents
 def test_a_cli_that_never_exits_is_ended_and_its_result_graded(rig, agent, monkeypatch):
     monkeypatch.setattr(turn, "GRACE_SECONDS", 0.1)
-    wrap(rig, agent, "echo 'A banner'; echo '[1]'; REAL; exec sleep 1000")
+    wrap(rig, agent, "echo 'A banner'; echo '[1]'; REAL; [ $1 = --version ] || exec sleep 1000")
     reply = rig.send(agent, ["Hi."], timeout=1000)
     assert (reply.fault, reply.exit_code, reply.final_message) == (None, 0, "Hi.")
 
