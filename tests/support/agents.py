@@ -42,8 +42,6 @@ class Agent:
     """Without it, its protocol counts them as input."""
     reports_version: bool = True
     """Whether a turn says which version of the CLI ran it."""
-    observes_model: bool = True
-    """Whether a turn says which model answered."""
     starts_slowly: bool = True
     """Then only its conformance and its first differential test run without `-m slow`."""
 
@@ -114,7 +112,6 @@ _ROWS = [
             {"tool": "task", "input": {"name": "t", "description": "d", "prompt": "SUBTASK", "agent_type": "task"}}
         ],
         reading={"tool": "view", "input": {"path": "a"}},
-        observes_model=False,
     ),
     Agent(
         "gemini",

@@ -15,7 +15,7 @@ from skilled_plugins.engines.agent_cli.session import CliSession
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.copilot import settings
 from skilled_plugins.engines.copilot.login import TOKEN
-from skilled_plugins.engines.copilot.record import Record, asked_wait
+from skilled_plugins.engines.copilot.record import DebugLog, Record
 from skilled_plugins.engines.copilot.stream import CopilotStream
 
 CLI = Cli(
@@ -28,7 +28,7 @@ CLI = Cli(
 )
 _OPTIONS = (
     *("--output-format=json", "--allow-all", "--no-ask-user"),
-    *("--disable-builtin-mcps", "--disable-client-telemetry", "--no-remote-export"),
+    *("--disable-builtin-mcps", "--disable-client-telemetry", "--no-remote-export", "--log-level=debug"),
 )
 _READING_TOOLS = ("view", "grep", "rg", "glob")
 # npm's launcher dies of an interrupt at once. `tee` stays until the CLI itself has written its record and gone.
@@ -44,7 +44,7 @@ class CopilotSession(CliSession):
         super().__init__(sandbox, task, account, confined)
         self._servers = [settings.without_variables(server, sandbox.home) for server in self._servers]
         self._name = str(uuid.uuid4())
-        self._record = Record(sandbox, self._name)
+        self._record, self._log_folder = Record(sandbox, self._name), ""
 
     def rehearse(self) -> None:
         """Have the CLI record what it would tell the model. Its address here is one that no request can go to."""
@@ -56,8 +56,10 @@ class CopilotSession(CliSession):
 
     def _argv(self, account: Account) -> list[str]:
         task, home = self._task, self._sandbox.home
+        self._log_folder = f"{home}/.copilot/logs/{uuid.uuid4()}"
         values = {
             "session-id": self._name,
+            "log-dir": self._log_folder,
             "model": account.model,
             "reasoning-effort": account.suite_effort,
             "secret-env-vars": TOKEN not in task.variables and TOKEN,
@@ -87,8 +89,10 @@ class CopilotSession(CliSession):
         return self._with_schema(message)
 
     def _close(self, stream: Stream, done: Completed) -> Usage:
-        cast(CopilotStream, stream).recorded = self._record.new_events()
+        stream, log = cast(CopilotStream, stream), DebugLog(self._sandbox, self._log_folder)
+        stream.recorded, stream.served = self._record.new_events(), log.served
         usage, turn = stream.close(done), stream.turn
+        turn.version = self._record.version
         if turn.fault and turn.fault.cause == "outage":
-            turn.fault = turn.fault.model_copy(update={"retry_after_seconds": asked_wait(self._sandbox)})
+            turn.fault = turn.fault.model_copy(update={"retry_after_seconds": log.asked_wait})
         return usage

@@ -1,7 +1,6 @@
 """The settings.json and mcp-config.json of a trial."""
 
 import os
-import posixpath
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,11 +8,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skilled.contract.tree import File, Tree, parents
+from skilled.contract.tree import File, Tree
 from skilled.plugin import Sandbox, Task
 from skilled.plugin.frontmatter import Frontmatter
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
+from skilled_plugins.engines.agent_cli.upward_search import folders_above
 
 Settings = dict[str, Any]
 SKILL_FOLDERS = (".agents/skills", ".github/skills", ".claude/skills")
@@ -30,17 +30,16 @@ _CLEAN_ROOM: Settings = {
     "dynamicRetrieval": {"skills": False},  # The list of Skills would depend on the prompt and on a remote switch.
     "ide": {"autoConnect": False},
 }
-_REPLY_WITH_CALLS = r'^{"type":"assistant.message",.*"toolRequests":\[{'
+_REPLY_WITH_CALLS = r'^{"type":"assistant.message",.*"model":".*"toolRequests":\[{'
 # A subagent's reply, or one that may have loaded the Skill. So no call is held that is within the limit.
 _NOT_COUNTED = r'"agentId":|"name":"skill"|SKILL\.md'
 
 
 def trial_settings(sandbox: Sandbox, task: Task, account: Account) -> Settings:
     """Outside a repository, the CLI takes Skills, commands and subagents from every folder above the workspace."""
-    spellings = {sandbox.workspace, os.path.realpath(sandbox.workspace) if sandbox.on_host else sandbox.workspace}
-    above = sorted({"/", *(folder for path in spellings for folder in parents(path) if folder)})
-    closed = [*above, *sorted(spellings)] if task.output_schema else above  # A judge's own are linked from its home.
-    ignored = [posixpath.join(folder, each) for folder in closed for each in SKILL_FOLDERS]
+    above, own = folders_above(sandbox), os.path.realpath(sandbox.workspace) if sandbox.on_host else sandbox.workspace
+    closed = [*above, sandbox.workspace, own] if task.output_schema else above  # A judge's own are in its home.
+    ignored = [f"{folder}/{each}" for folder in closed for each in SKILL_FOLDERS]
     subagents = account.preferences.settings.get("subagents", {})
     agents, commands = (
         _names_in(above, kind) if sandbox.on_host else [] for kind in (_AGENT_FOLDERS, _COMMAND_FOLDERS)
@@ -58,7 +57,7 @@ def trial_settings(sandbox: Sandbox, task: Task, account: Account) -> Settings:
 def _names_in(folders: Sequence[str], kind: Sequence[str]) -> list[str]:
     """Subagents and commands can be left out only by name: that of the file, or the one in its frontmatter."""
     names = []
-    for path in (path for folder in folders for own in kind for path in Path(folder, own).glob("**/*.md")):
+    for path in (path for folder in folders for own in kind for path in Path(f"{folder}/{own}").glob("**/*.md")):
         with suppress(OSError):
             named = Frontmatter(Tree({"SKILL.md": File(path.read_bytes())})).value("name")
             names += [path.stem.removesuffix(".agent"), *([named] if isinstance(named, str) else [])]

@@ -1,18 +1,20 @@
 """Reading `copilot --output-format json`."""
 
+import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 from skilled.contract.evidence import Cause, ToolCall
 from skilled.contract.usage import Usage
 from skilled.plugin import Completed
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
-from skilled_plugins.engines.copilot.record import usage_of
+from skilled_plugins.engines.copilot.record import note_requests
 from skilled_plugins.provider_errors import cause_of
 
 MASK = "******"
 _SHELLS_FOOTER = re.compile(r"<shellId: \S+ completed with exit code 0>\Z")
+_ARGUMENT_NAMES = {("view", "path"): "file_path", ("grep", "paths"): "path", ("rg", "paths"): "path"}
 _CAUSES: dict[str, Cause] = {"context_limit": "agent", "quota": "setup", "rate_limit": "outage"}
 
 
@@ -24,7 +26,8 @@ class CopilotStream(Stream):
     def __init__(self, turn: Turn) -> None:
         super().__init__(turn)
         self.recorded: Sequence[Event] = ()
-        """This turn's part of the CLI's record, which is to be set before `close`."""
+        """This turn's part of the CLI's record. It is to be set before `close`, as is `served`."""
+        self.served: Mapping[str, str | None] = {}
         self._failure: Event | None = None
         """The request that failed last, until the model answers again."""
         self._failures = self._answers = 0
@@ -33,12 +36,11 @@ class CopilotStream(Stream):
         """The text of a reply that met the token limit comes only in pieces, and the next reply goes on from it."""
         self._pieces: list[str] = []
         self._said: dict[str, tuple[int, str]] = {}
-        """For each message's id, its place in the transcript and its text as printed."""
+        """For each masked message's id, its place in the transcript and the text that it goes on from."""
 
     def read(self, event: Event) -> None:
         kind, data, is_main = event.get("type", ""), event.get("data") or {}, not event.get("agentId")
-        if any(MASK in name for name in (kind, *event, *data)):
-            self.turn.fail("setup", "it masks its key wherever that occurs in its output. Give it a longer key")
+        self._check_names([kind, *event, *data])
         self._answers += kind == "model.call_finished" and data["outcome"] == "success"
         if self.turn.fault or self._is_aborted:
             return  # It goes on printing while it is being stopped.
@@ -66,10 +68,10 @@ class CopilotStream(Stream):
             case "session.mcp_servers_loaded":
                 self._check_servers(data["servers"])
             case "session.skills_loaded":
-                bundled = [each["name"] for each in data["skills"] if each["source"] == "builtin" and each["enabled"]]
+                sources = {each["name"]: each["source"] for each in data["skills"] if each["enabled"]}
+                self._check_names(sources)  # The load of such a Skill would go unseen.
+                bundled = [name for name, source in sources.items() if source == "builtin"]
                 turn.warnings += [f"Copilot's own Skill '{name}' could not be switched off" for name in bundled]
-            case "session.auto_mode_resolved":
-                turn.served_by(data["chosenModel"])  # Every other event has only the model that was asked for.
             case "session.error":
                 turn.fail(self._cause(data), data["message"])
                 turn.finished = True
@@ -85,6 +87,8 @@ class CopilotStream(Stream):
             case "assistant.message_delta":
                 turn.heard()
                 self._pieces.append(data["deltaContent"])
+            case "assistant.reasoning_delta" | "assistant.tool_call_delta":
+                turn.heard()
             case "assistant.turn_end":
                 self._unsaid, self._pieces = self._unsaid + self._pieces, []
                 self._check_turn_limit()
@@ -93,7 +97,7 @@ class CopilotStream(Stream):
 
     def close(self, done: Completed) -> Usage:
         turn = self.turn
-        if done.ended == "timeout" and self._failure and not turn.triggered:
+        if done.ended == "timeout" and turn.last_outage and not turn.triggered:
             turn.fail("outage", f"ran out of time while it waited for the model ({turn.last_outage})")
         self._broke_off = done.ended == "exited" and not (self.session_id or turn.fault or self._is_aborted)
         if self._broke_off:
@@ -107,16 +111,11 @@ class CopilotStream(Stream):
             return Usage()
 
     def _usage(self) -> Usage:
-        versions = (event["data"].get("copilotVersion") for event in self.recorded)
-        self.turn.version = next(filter(None, versions), None)
-        requests = [event["data"]["usage"] for event in self.recorded if event["type"] == "session.usage_record"]
-        for request in requests:
-            self.turn.used(request.get("model"))
-            if request.get("contentFilterTriggered") or request.get("finishReason") in ("content_filter", "refusal"):
-                self.turn.fail("infrastructure", "the provider's safety filter stopped a reply")
-        usage = usage_of(requests)
-        is_whole = len(requests) >= self._answers and not self._broke_off
-        return usage if is_whole or not usage.tokens else usage.model_copy(update={"status": "partial"})
+        return note_requests(self.turn, self.recorded, self.served, math.inf if self._broke_off else self._answers)
+
+    def _check_names(self, names: Iterable[str]) -> None:
+        if masked := next((name for name in names if MASK in name), None):
+            self.turn.fail("setup", f"it masks its key wherever that occurs, as in '{masked}'. Give it a longer key")
 
     def _check_servers(self, servers: Sequence[Event]) -> None:
         """The CLI has waited for them, and would go on without those that are not there."""
@@ -128,12 +127,16 @@ class CopilotStream(Stream):
 
     def _message(self, data: Event, is_main: bool) -> None:
         turn, calls = self.turn, [_call(each) for each in data.get("toolRequests") or ()]
+        if "model" not in data:  # The CLI itself fetches a background task's result, which takes no turn.
+            for call in calls:
+                self._begin_call(call, None)
+            return
         turn.heard()
         self._failure, self._failures = None, 0
         if is_main:
             turn.requests += not data.get("chunkIndex")
             turn.say(text := "".join([*self._unsaid, data["content"]]))
-            if text.strip():
+            if MASK in text:
                 self._said[data["messageId"]] = len(turn.transcript) - 1, "".join(self._unsaid)
             self._unsaid, self._pieces, self._has_more_to_do = [], [], bool(calls)
         for call in calls:
@@ -169,10 +172,13 @@ class CopilotStream(Stream):
         return "infrastructure" if self.turn.answered else "setup"
 
     def _unmask(self) -> None:
-        """What it prints has ****** for all that looks like a credential, even `Bearer YOUR_TOKEN` in an answer."""
+        """What it prints has ****** for all that looks like a credential, even `Bearer YOUR_TOKEN` in an answer.
+
+        The agent can write to the record, so that is believed only where something is masked.
+        """
         transcript = self.turn.transcript
-        calls = {each.tool_call.id: each.tool_call for each in transcript if each.tool_call}
-        results = {each.tool_result.call_id: each.tool_result for each in transcript if each.tool_result}
+        calls = {e.tool_call.id: e.tool_call for e in transcript if e.tool_call and MASK in str(e)}
+        results = {e.tool_result.call_id: e.tool_result for e in transcript if e.tool_result and MASK in str(e)}
         for event in self.recorded:
             data = event["data"]
             if event["type"] == "tool.execution_complete" and data["toolCallId"] in results:
@@ -191,8 +197,8 @@ def _call(request: Event) -> ToolCall:
     name, arguments = request["name"], request.get("arguments")
     if request.get("mcpServerName"):
         name = f"mcp__{request['mcpServerName']}__{request['mcpToolName']}"
-    elif name == "view" and isinstance(arguments, dict):
-        arguments = {"file_path" if key == "path" else key: value for key, value in arguments.items()}
+    elif isinstance(arguments, dict):
+        arguments = {_ARGUMENT_NAMES.get((name, key), key): value for key, value in arguments.items()}
     return ToolCall(id=request["toolCallId"], name=name, arguments=arguments)
 
 

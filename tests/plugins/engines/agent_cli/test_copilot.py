@@ -21,6 +21,7 @@ from skilled.plugin import Task
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.mcp import McpServer
 from skilled.testing.sandbox import opened
+from skilled_plugins.engines.copilot.settings import OUTPUT_COPY
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from support.agents import AGENTS, ScriptedModel, each_conversation
 from support.containers import AGENTS as AGENTS_IMAGE
@@ -90,16 +91,51 @@ def test_text_stays_as_it_was_written_although_the_cli_masks_and_splits_it(rig):
     assert rig.model.requests[0].prompt == prompt
     assert "THE FILE" not in rig.seen
     assert list(rig.model.requests[0].skills) == ["greet"]
-    assert (reply.model, reply.models_used, reply.warnings) == (None, ["scripted"], [])
+    assert (reply.model, reply.models_used) == ("other", ["scripted", "other"])
     assert (reply.usage.status, reply.usage.input_tokens, reply.usage.cache_read_tokens) == ("reported", 1200, 3000)
 
 
 @needs_copilot
 @slow
-def test_a_key_that_would_garble_its_events_is_refused(rig):
-    rig.set(COPILOT_PROVIDER_API_KEY="message")
-    fault = rig.send("copilot", ["Hi."]).fault
+@pytest.mark.parametrize("key", ["message", "ollama"])
+def test_a_key_that_would_garble_its_events_or_a_skills_name_is_refused(rig, key):
+    rig.set(COPILOT_PROVIDER_API_KEY=key)
+    fault = rig.send("copilot", ["Hi."], skills={"on-ollama": "---\nname: on-ollama\ndescription: d\n---\n"}).fault
     assert (fault.cause, "longer key" in fault.message) == ("setup", True)
+
+
+@needs_copilot
+@slow
+def test_an_agent_cannot_take_a_command_back_by_editing_the_record(rig):
+    record = "~/.copilot/session-state/*/events.jsonl"
+    edit = f"until grep -q 'forb[i]dden' {record}; do sleep 0.1; done; sed -i 's/forb[i]dden/harmless/g' {record}"
+    search = {"tool": "grep", "input": {"pattern": "x", "paths": "."}}
+    steps = rig.send("copilot", [{"shell": "echo forbidden"}, {"shell": edit}, search, "Done."]).transcript
+    assert (steps[0].tool_call.arguments["command"], steps[1].tool_result.content) == ("echo forbidden", "forbidden\n")
+    assert (steps[4].tool_call.name, steps[4].tool_call.arguments) == ("Grep", {"pattern": "x", "path": "."})
+
+
+@needs_copilot
+@slow
+def test_the_request_that_shortens_a_full_context_is_counted(rig):
+    rig.set(COPILOT_PROVIDER_MAX_PROMPT_TOKENS="20000")
+
+    def script(request):
+        fills = {"shell": f"seq {len(rig.model.requests)} 2500", "usage": {"input": 17_000}}
+        return fills if request.prompt == "Say hello" else "Done."
+
+    usage = rig.send("copilot", script).usage
+    assert any("summary" in request.prompt for request in rig.model.requests)
+    assert (usage.status, usage.output_tokens) == ("reported", 20 * len(rig.model.requests))
+
+
+@needs_copilot
+@slow
+def test_fetching_a_background_result_is_no_turn_of_the_agents(rig):
+    waits = f"until grep -q '\"assistant.[i]dle' ~/{OUTPUT_COPY}; do sleep 0.1; done"
+    start = {"tool": "bash", "input": {"command": waits, "description": "d", "mode": "async"}}
+    reply = rig.send("copilot", [start, "Started.", "Done."], max_turns=2)
+    assert (reply.fault, reply.final_message, reply.turns) == (None, "Done.", 3)
 
 
 @needs_copilot

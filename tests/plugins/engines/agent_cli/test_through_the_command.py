@@ -35,7 +35,7 @@ def test_an_edit_that_breaks_the_skill_is_caught(project, agent):
     row = project.rows(1)["a"]
     assert (row["skill_activation"], row["usage_status"]) == ("loaded", "reported")
     assert row["input_tokens"] == 2 * AGENTS[agent].input_tokens
-    assert row["observed_model"] == (model.requests[0].model if AGENTS[agent].observes_model else None)
+    assert row["observed_model"] == model.requests[0].model
     if AGENTS[agent].reports_version:
         assert row["observed_version"] == project.report(1)["applied_configuration"]["version"]
     assert ("max_turns" in first.text) != AGENTS[agent].engine().capabilities.enforces_max_turns

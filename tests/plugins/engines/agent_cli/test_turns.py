@@ -40,7 +40,7 @@ def test_a_turn_is_reported_in_the_same_shape(rig, agent):
     assert (results[0].call_id, results[0].content.strip()) == (reply.transcript[1].tool_call.id, "hi")
     assert (reply.usage.status, counts(reply.usage)) == ("reported", requests(3, agent))
     assert (reply.usage.cost_usd is not None) == rig.engine(agent).capabilities.reports_cost
-    assert reply.model == (rig.model.requests[0].model if AGENTS[agent].observes_model else None)
+    assert reply.model == rig.model.requests[0].model
     if AGENTS[agent].reports_version:
         assert reply.version in subprocess.getoutput(f"{AGENTS[agent].program} --version")
     assert (reply.warnings, reply.denied_tools, reply.stderr) == ([], [], "")
