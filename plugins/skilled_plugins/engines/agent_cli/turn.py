@@ -24,7 +24,7 @@ SILENT_SECONDS = 60
 MAX_RETRIES = 6
 """About half a minute of either CLI's back-off."""
 NOTHING_SPENT = Usage(status="reported", cost_usd=0.0)
-REFUSED_WRITE = re.compile(r"Read-only file system|Operation not permitted|patch rejected")
+REFUSED_WRITE = re.compile(r"Read-only file system|Operation not permitted|patch rejected|EROFS:")
 _LIKE_AN_EVENT = re.compile(rb'^\s*\{"|\{"type"')
 
 
@@ -86,7 +86,7 @@ class Turn:
         self._unread.append((call, result))
         if self.task.stop_on_activation:
             self.read_skill()
-        if self.confined and failed and call.name in ("Bash", "apply_patch"):
+        if self.confined and failed and (call.name in ("Bash", "apply_patch") or "EROFS:" in output):
             self._check_confinement(call, output)
 
     def note_times(self, messages: list[Message], now: float) -> None:

@@ -1,6 +1,8 @@
 """One conversation with Copilot."""
 
 import json
+import re
+import signal
 import uuid
 from collections.abc import Callable
 from dataclasses import replace
@@ -8,7 +10,7 @@ from typing import cast
 
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
-from skilled.plugin import Completed, Sandbox, Task
+from skilled.plugin import Command, Completed, Sandbox, Task
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
@@ -33,6 +35,7 @@ _OPTIONS = (
 _READING_TOOLS = ("view", "grep", "rg", "glob")
 # npm's launcher dies of an interrupt at once. `tee` stays until the CLI itself has written its record and gone.
 _LAUNCH = 'trap "" INT; copy=$1; shift; { "$@"; echo $? >"$copy.code"; } | tee "$copy"; exit "$(cat "$copy.code")"'
+_KILLED = re.compile(rb"^GitHub Copilot native binary at .* was terminated by signal (SIG\w+)", re.MULTILINE)
 
 
 class CopilotSession(CliSession):
@@ -87,6 +90,12 @@ class CopilotSession(CliSession):
 
     def _stdin(self, message: str) -> str:
         return self._with_schema(message)
+
+    def _run(self, command: Command, stream: Stream) -> Completed:
+        """When a signal ends the CLI, npm's launcher exits with 1, as if the set-up were at fault."""
+        done = super()._run(command, stream)
+        killed = _KILLED.search(done.stderr) if done.exit_code == 1 else None
+        return replace(done, exit_code=128 + getattr(signal, killed[1].decode(), 0)) if killed else done
 
     def _close(self, stream: Stream, done: Completed) -> Usage:
         stream, log = cast(CopilotStream, stream), DebugLog(self._sandbox, self._log_folder)

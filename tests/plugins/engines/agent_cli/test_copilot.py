@@ -106,6 +106,22 @@ def test_a_key_that_would_garble_its_events_or_a_skills_name_is_refused(rig, key
 
 @needs_copilot
 @slow
+def test_a_crash_as_it_starts_loses_only_that_trial(rig):
+    rig.write({"crash.js": 'require("child_process").spawnSync = () => ({signal: "SIGSEGV"})'})
+    rig.program("copilot", f'exec node -r {rig.home}/crash.js {shutil.which("copilot")} "$@"')
+    fault = rig.send("copilot", ["Hi."]).fault
+    assert (fault.cause, "SIGSEGV" in fault.message) == ("infrastructure", True)
+
+
+@needs_copilot
+@slow
+def test_a_write_that_confinement_refuses_is_listed(rig):
+    write = {"tool": "create", "input": {"path": f"{rig.home}/outside", "file_text": "x"}}
+    assert rig.send("copilot", [write, "Done."]).denied_tools == ["create"]
+
+
+@needs_copilot
+@slow
 def test_an_agent_cannot_take_a_command_back_by_editing_the_record(rig):
     record = "~/.copilot/session-state/*/events.jsonl"
     edit = f"until grep -q 'forb[i]dden' {record}; do sleep 0.1; done; sed -i 's/forb[i]dden/harmless/g' {record}"
