@@ -1,5 +1,5 @@
-"""Qwen Code's records of a conversation. Only they hold the model that answered, every request's tokens, a
-subagent's waits, a Skill loaded as `/name`, and what a tool returned where the stream gives a summary."""
+"""Qwen Code's records of a conversation. Only they hold the model that answered, the tokens of a turn that was ended,
+a subagent's waits, a Skill loaded as `/name`, and what a tool returned where the stream gives a summary."""
 
 import re
 from collections.abc import Iterator
@@ -14,7 +14,7 @@ from skilled_plugins.provider_errors import cause_of
 FOLDER = ".qwen/projects"
 _SKILL_BODY = re.compile(r"Base directory for this skill: (.*)")
 _RESPONSE, _ERROR = "qwen-code.api_response", "qwen-code.api_error"
-_SUMMED_UP = ("Read", "Grep", "glob", "list_directory")
+_SUMMED_UP = ("Read", "Grep", "glob", "list_directory", "web_fetch", "web_search")
 
 
 class ChatRecords:
@@ -23,27 +23,31 @@ class ChatRecords:
     def __init__(self, sandbox: Sandbox) -> None:
         self._sandbox = sandbox
         self._seen: set[str] = set()
-        self._usage: Usage | None = None
+        self.usage: Usage | None = None
+        """That of the last turn, without the CLI's own errands, such as summing up a web page."""
+        self.called: str | None = None
+        """The Skill that the turn's prompt calls as `/name`."""
 
     def read(self, turn: Turn, done: Completed, timeout: float) -> None:
-        self._usage = None
+        self.usage = None
         try:
             records = sorted(self._new(), key=lambda record: record["timestamp"])
             events = [each["systemPayload"]["uiEvent"] for each in records if each.get("subtype") == "ui_telemetry"]
-            self._usage = total(_note_responses(turn, events))
-            _note_messages(turn, records)
+            self.usage = total(_note_responses(turn, events))
+            _note_messages(turn, records, self.called)
             _explain_outage(turn, events)
             if done.ended == "timeout":
                 _excuse_unseen_waits(turn, events, timeout)
         except (LookupError, TypeError, AttributeError, ValueError) as error:
             turn.fail("infrastructure", f"cannot read its records of the conversation ({error!r})")
 
-    def usage(self, streamed: Usage) -> Usage:
-        """The stream misses subagents and retries. The records may miss the last request of a CLI that was ended."""
-        usage = max(self._usage or Usage(), streamed, key=lambda each: each.tokens)
+    def check(self, streamed: Usage) -> Usage:
+        """The stream's count is whole unless the records show more, or a request that had no counts."""
+        recorded = self.usage or streamed
+        usage = max(streamed, recorded, key=lambda each: each.tokens)
         if not usage.tokens:
             return Usage()
-        is_whole = usage is self._usage and streamed.status == "reported"
+        is_whole = usage is streamed and streamed.status == recorded.status == "reported"
         return usage if is_whole else usage.model_copy(update={"status": "partial"})
 
     def _new(self) -> Iterator[Event]:
@@ -64,21 +68,19 @@ def _note_responses(turn: Turn, events: list[Event]) -> Iterator[Usage]:
             continue
         if event.get("subagent_name"):
             turn.used(event["model"])
-        elif "########" in event["prompt_id"]:  # The rest are the CLI's own errands, such as summing up a web page.
+        elif "########" in event["prompt_id"]:  # Any other is one of the CLI's own errands.
             turn.served_by(event["model"])
-        read = event["input_token_count"]
-        # Some protocols count thinking apart from the output, and all count it in the total.
-        written = max(event["output_token_count"], event["total_token_count"] - read)
-        yield usage_of(read, event["cached_content_token_count"], written)
+        names = ("input", "cached_content", "output", "total")
+        yield usage_of(*(event[f"{name}_token_count"] for name in names))
 
 
-def _note_messages(turn: Turn, records: list[Event]) -> None:
+def _note_messages(turn: Turn, records: list[Event], called: str | None) -> None:
     outputs: dict[str, str] = {}
     for record in records:
         for part in record.get("message", {}).get("parts", ()):
             if result := part.get("functionResponse"):
                 outputs[result.get("id")] = result["response"].get("output")
-            elif record["type"] == "user" and (body := _SKILL_BODY.match(part.get("text", ""))):
+            elif called and record["type"] == "user" and (body := _SKILL_BODY.match(part.get("text", ""))):
                 turn.skill.note_path(f"{body[1]}/SKILL.md")
     calls = {each.tool_call.id: each.tool_call for each in turn.transcript if each.tool_call}
     for number, message in enumerate(turn.transcript):

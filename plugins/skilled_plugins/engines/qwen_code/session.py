@@ -5,10 +5,10 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from skilled.contract.evidence import FaultError
+from skilled.contract.evidence import Cause, FaultError
 from skilled.contract.tree import File, Tree
 from skilled.contract.usage import Usage
-from skilled.plugin import Command, Completed, Reply, Sandbox, Task, get_file
+from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled_plugins.engines.agent_cli import mcp
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Cli
@@ -16,7 +16,7 @@ from skilled_plugins.engines.agent_cli.session import CliSession
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.agent_cli.turn_limit import cli_turn_limit
 from skilled_plugins.engines.agent_cli.upward_search import limit_upward_search
-from skilled_plugins.engines.qwen_code import settings
+from skilled_plugins.engines.qwen_code import project, settings
 from skilled_plugins.engines.qwen_code.chat_records import ChatRecords
 from skilled_plugins.engines.qwen_code.stream import QwenStream
 
@@ -80,17 +80,19 @@ class QwenSession(CliSession):
             sandbox.put(sandbox.workspace, Tree(pictures))
 
     def send(self, message: str, timeout: float) -> Reply:
-        project = get_file(self._sandbox, f"{self._sandbox.workspace}/.qwen/settings.json") or b""
-        if b'"modelProviders"' in project and not self._task.output_schema:
-            problem = "the workspace's .qwen/settings.json has modelProviders, which would replace the suite's model"
-            raise FaultError("infrastructure" if self._id else "setup", f"{CLI.title}: {problem}. Remove that key")
+        if not self._task.output_schema and (conflict := next(project.conflicts(self._sandbox, self._task), None)):
+            cause: Cause = "infrastructure" if self._id else "setup"
+            raise FaultError(cause, f"{CLI.title}: the workspace's {conflict}. Remove it")
+        self._records.called = self._skill_called(message)
         return super().send(message, timeout)
 
+    def _skill_called(self, message: str) -> str | None:
+        command = re.match(r"\s*/(\S+)", message)
+        return command[1] if command and command[1] in self._task.skill_folders else None
+
     def _stdin(self, message: str) -> str:
-        command = re.match(r"\s*/(\S*)", message)
-        if command and command[1] in self._task.skill_folders:
-            return message
-        return f"/{_VERBATIM} {message}" if command or "@" in message or self._pictures else message
+        is_special = message.lstrip().startswith("/") or "@" in message or self._pictures
+        return f"/{_VERBATIM} {message}" if is_special and not self._skill_called(message) else message
 
     def _argv(self, account: Account) -> list[str]:
         servers = [server.name for server in self._servers]
@@ -119,7 +121,9 @@ class QwenSession(CliSession):
         }
 
     def _env(self, account: Account) -> dict[str, str]:
-        return _ENV | {"BASH_ENV": f"{self._own}/shell.sh"}
+        # Each trial would fill Node's cache anew, which only a later turn could gain from.
+        cache = {} if self._task.multi_turn else {"NODE_DISABLE_COMPILE_CACHE": "1"}
+        return _ENV | cache | {"BASH_ENV": f"{self._own}/shell.sh"}
 
     def _files(self, account: Account) -> Tree:
         hidden = {*account.env, *mcp.variables(self._servers)} - {*self._task.variables}
@@ -141,7 +145,11 @@ class QwenSession(CliSession):
         return done
 
     def _close(self, stream: Stream, done: Completed) -> Usage:
-        return self._records.usage(stream.close(done))
+        """The CLI's totals begin with what it finds in the records, which lack its errands in earlier turns."""
+        streamed, earlier = stream.close(done), self._counted
+        usage = self._records.check(self._since_last_turn(streamed) if streamed.status == "reported" else streamed)
+        self._counted = earlier + (self._records.usage or Usage())
+        return usage
 
 
 def _server_entry(server: mcp.Server, hidden: set[str]) -> dict[str, Any]:

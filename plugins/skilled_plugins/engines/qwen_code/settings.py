@@ -51,7 +51,7 @@ def for_trial(task: Task, account: Account) -> dict[str, Any]:
     if account.suite_effort:
         found.setdefault("model", {})["reasoningEffort"] = account.suite_effort
     if task.output_schema:
-        # In a folder that it does not trust, the CLI takes no file for a setting, hook or Skill.
+        # In a folder that it does not trust, the CLI reads no settings or QWEN.md. The grader renames the rest.
         found["security"] = {"folderTrust": {"enabled": True}}
         found["context"] = {"fileFiltering": {"respectGitIgnore": False, "respectQwenIgnore": False}}
         found.pop("tools", None)

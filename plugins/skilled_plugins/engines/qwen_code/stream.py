@@ -3,7 +3,7 @@
 import re
 
 from skilled.contract.evidence import Cause, ToolCall
-from skilled.contract.usage import Usage, total
+from skilled.contract.usage import Usage
 from skilled_plugins.engines.agent_cli.message_stream import MessageStream
 from skilled_plugins.engines.agent_cli.turn import Event, Turn
 from skilled_plugins.provider_errors import cause_of
@@ -38,6 +38,7 @@ class QwenStream(MessageStream):
         self._is_answer_refused = False
 
     def _init(self, event: Event) -> None:
+        self._totals = []
         self.turn.version = event.get("qwen_code_version")
         states = {server["name"]: server["status"] for server in event.get("mcp_servers", ())}
         for server in self.turn.task.mcp_servers:
@@ -77,7 +78,7 @@ class QwenStream(MessageStream):
         super()._count(message | {"model": None}, main)
 
     def _request_usage(self, counts: Event) -> Usage:
-        return usage_of(counts.get("input_tokens"), counts.get("cache_read_input_tokens"), counts.get("output_tokens"))
+        return usage_of(*(counts.get(f"{name}_tokens") for name in ("input", "cache_read_input", "output", "total")))
 
     def _begin_call(self, call: ToolCall, request: str | None) -> None:
         """The model reaches MCP tools, and others that it has to look up first, through `tool_call`."""
@@ -96,11 +97,6 @@ class QwenStream(MessageStream):
         self._replies.pop(event.get("parent_tool_use_id"), None)
         super()._user(event)
 
-    def _usage(self) -> Usage:
-        """The main agent's alone, since the result's totals run on through earlier turns."""
-        usage = total(self._requests.values()) or Usage()
-        return usage.model_copy(update={"status": "reported" if self._all_counted else "partial"})
-
     def _result(self, event: Event) -> None:
         turn, reason = self.turn, event.get("terminal_reason")
         error = (event.get("error") or {}).get("message") or str(reason or event["subtype"])
@@ -110,6 +106,7 @@ class QwenStream(MessageStream):
         if reason == "cancelled" or (self._is_answer_refused and event.get("is_error")):
             return
         turn.finished, turn.lingers, self._all_counted = True, False, True
+        self._totals = [self._request_usage(event["usage"])]  # With subagents, errands and earlier turns.
         turn.denied += [
             self.tool_names.get(each["tool_name"], each["tool_name"]) for each in event["permission_denials"]
         ]
@@ -136,9 +133,11 @@ class QwenStream(MessageStream):
         return cause_of(status and int(status[1]), error, self.turn.answered)
 
 
-def usage_of(read: int | None, cached: int | None, written: int | None) -> Usage:
-    """That of one request, whose count of what was read includes the cache. A provider may give no counts."""
+def usage_of(read: int | None, cached: int | None, written: int | None, in_all: int | None) -> Usage:
+    """The count of what was read includes the cache. A provider may give no counts."""
     if not (read or written):
         return Usage()
+    # Some protocols count thinking apart from the output, and all count it in the total.
+    written = max(written or 0, (in_all or 0) - (read or 0))
     fresh = max((read or 0) - (cached or 0), 0)
-    return Usage(status="reported", input_tokens=fresh, output_tokens=written or 0, cache_read_tokens=cached or 0)
+    return Usage(status="reported", input_tokens=fresh, output_tokens=written, cache_read_tokens=cached or 0)
