@@ -110,7 +110,7 @@ def test_the_action_gives_the_right_verdict_through_a_real_agent(runner, agent):
     """Both edits are run at once, and only until there is proof, since every trial starts the agent."""
     filters = [f"--include-case-name={case}" for case in EDITS]
     runner.context["inputs.args"] = "\n".join([f"--engine={agent}", "--engine-kwarg=bypass_sandbox=true", *filters])
-    runner.context["inputs.max-trials"] = "12"
+    runner.context["inputs.max-trials"] = "14"
     with ScriptedModel(model_that_reads) as model:
         runner.step("run", **model.env)
         assert (runner.output("verdict"), model.requests) == ("unchanged", [])

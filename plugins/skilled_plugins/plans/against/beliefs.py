@@ -10,7 +10,6 @@ from skilled_plugins.plans.against.priors import (
     MIXES,
     MOST_CACHED,
     NO_HARM,
-    SHAKY,
     SidesTally,
     if_harmed,
     if_unchanged,
@@ -94,11 +93,6 @@ class Beliefs:
         """The chance that some case got worse."""
         return min(max(self.expect(_given_harm(self.size, self._weights)), 0), 1)
 
-    @property
-    def shaky(self) -> float:
-        """The chance that the suite is flaky throughout."""
-        return self.expect(tuple(mix == SHAKY for mix in MIXES for _ in EFFECTS))
-
     def harmed(self, case: int) -> float:
         tally = self.tallies[case]
         return self.expect(self.views(tally).harmed) if case in self.alike.get(tally, ()) else 0
@@ -110,8 +104,8 @@ class Beliefs:
 
 
 def bet_on(falls: float, rises: float) -> float:
-    """Never below a half, which keeps the test valid, and never all in."""
-    return min(falls / (falls + rises), BOLDEST) if falls > rises > 0 else 0.5
+    """Never below a half, which keeps the test valid. A little is always held back, since the guess may be wrong."""
+    return (BOLDEST * falls + (1 - BOLDEST) * rises) / (falls + rises) if falls > rises > 0 else 0.5
 
 
 def winnings(bet: float, *, fell: bool) -> float:

@@ -19,9 +19,9 @@ MOST_CACHED = 50_000
 
 Mix = tuple[float, ...]
 """How common each of the pass rates is among a suite's cases, before the edit."""
-STEADY: Mix = (0.612, 0.048, 0.224, 0.016, 0.1)
-SHAKY: Mix = (0.05, 0.1, 0.55, 0.27, 0.03)
-MIXES = {STEADY: 0.931, SHAKY: 0.069}
+STEADY: Mix = (0.51, 0.03, 0.27, 0.02, 0.17)
+SHAKY: Mix = (0.04, 0.1, 0.58, 0.24, 0.04)
+MIXES = {STEADY: 0.85, SHAKY: 0.15}
 
 SHARES_KEPT = (0.03, 0.5, 0.6, 0.8)
 Harm = tuple[float, ...]
@@ -49,9 +49,9 @@ class EditEffect(NamedTuple):
 
 NO_HARM = EditEffect(2, 2, ANY_HARM)
 HARMS = (
-    EditEffect(0.4, 0.61, (2 / 3, 1 / 3, 0, 0), cases=1),
-    EditEffect(0.6, 0.09, (1 / 3, 2 / 3, 0, 0), cases=3.2),
-    EditEffect(0.8, 0.36, (0, 0, 0.12, 0.88), share=0.9),
+    EditEffect(0.95, 0.5, (0.9, 0.1, 0, 0), cases=1),
+    EditEffect(0.6, 0.25, (0.25, 0.75, 0, 0), cases=3),
+    EditEffect(1.2, 0.7, (0, 0, 0.6, 0.4), share=0.75),
 )
 
 

@@ -25,13 +25,13 @@ PAIR: Sides = ("old", "new")
 
 SINGLE_AT_FIRST = 0.25
 """The share of the cases whose first trial is sure to be a single one."""
-STRONG_SUSPICION = 0.13
-"""While a case with this chance of harm is being tried, the first round goes on with single trials."""
-CHEAP_PER_CASE, CHEAP_BESIDES = 2.35, 56
-"""A run is cheap while it has taken fewer trials than this."""
+CLEAR_SUSPECT = 2.55
+"""A case interrupts the first round if its next trial is worth this many times as much as that of an untried case."""
 LOOKS_BROKEN = 7
 """How many times as well a break must explain a case's trials as anything else, to be worth confirming."""
 SIDE_INTEREST = 0.15
+AFTER_A_GAIN = 2
+"""How many times as much the search for harm is worth once the edit is known to have changed something."""
 TRIALS_PER_CASE, SPARE_TRIALS, MOST_TRIALS_OF_A_CASE = 20, 80, 120
 TRIES_TO_MEASURE = 3
 HINT = math.log(3)
@@ -196,10 +196,12 @@ class Scheduler:
         if case in self.stored and not self.tests[0].worse.proven:
             self._check_stored(case)
 
+    def _has_room_for(self, trials: int) -> bool:
+        return len(self._purchases) + trials <= self.most_trials
+
     def _check_stored(self, case: int) -> None:
         self._drift.update(case, self.tests[0].worse.beliefs.tallies[case])
-        has_room = len(self._purchases) + self._cases <= self.most_trials  # For an old trial of every case.
-        if self._drift.is_likely and has_room:
+        if self._drift.is_likely and self._has_room_for(self._cases):  # An old trial of every case.
             dropped, self.stored, self.dropped_stored = self.stored, {}, True
             for both in self.tests:
                 both.drop_stored(self.set_aside)
@@ -257,29 +259,13 @@ class Scheduler:
         for test, is_worse, interest in self._open_tests():
             if self._awaits_proof(test, is_worse):
                 return None
-            thrift = offers.FOR_WORSE if is_worse else offers.FOR_BETTER
-            least = (
-                offers.least_worth(test, thrift, self._spent / self._stretch, len(self.stored) / self._cases) / interest
-            )
-            offer, to_go_ahead = offers.best_offer(test, thrift, self._running, self._is_open)
+            least = offers.least_worth(test, self._spent / self._stretch, len(self.stored) / self._cases) / interest
+            offer, to_go_ahead = offers.best_offer(test, self._running, self._is_open)
             if offer and offer.worth >= max(least, to_go_ahead):
-                return offer.case, PAIR if offer.kind == "pair" else NEW if (offer.kind == "now") == is_worse else OLD
+                return offer.case, _sides(offer, is_worse)
             if to_go_ahead >= least:
                 return None
-        return (
-            self._first_free(self._lacking["old"], OLD)
-            or self._first_free(self.set_aside.in_doubt(), NEW)
-            or self._first_free(self._passed_once_before(), OLD)
-        )
-
-    def _passed_once_before(self) -> Iterator[int]:
-        """One lucky pass of the old Skill can hide a case that was fixed. A run that has been cheap looks again."""
-        better = self.tests[0].better
-        if better.proven or self._spent >= CHEAP_PER_CASE * better.beliefs.size + CHEAP_BESIDES:
-            return
-        for tally, cases in self.tests[0].worse.beliefs.alike.items():
-            if (tally.passed_before, tally.failed_before, tally.passed_stored) == (1, 0, 0) and not tally.failed_now:
-                yield from cases
+        return self._first_free(self._lacking["old"], OLD) or self._first_free(self.set_aside.in_doubt(), NEW)
 
     @property
     def _spent(self) -> int:
@@ -291,11 +277,13 @@ class Scheduler:
         test = self.tests[0].worse
         if test.proven or self._awaits_proof(test, True) or self.set_aside.is_most:
             return self._untried.popleft(), NEW
-        suspect = offers.clear_suspect(test, self._untried[0], self._is_open)
-        if suspect is not None and not self._running[suspect]:
-            return suspect, PAIR
-        is_promising = suspect is not None and test.beliefs.harmed(suspect) >= STRONG_SUSPICION
-        return self._untried.popleft(), NEW if is_promising else PAIR
+        offer, to_go_ahead = offers.best_offer(test, self._running, self._is_open)
+        is_clear = to_go_ahead > CLEAR_SUSPECT * offers.best_buy(test, SidesTally())[0]
+        if not is_clear or not self._has_room_for(len(PAIR) * (1 + self._cases)):
+            return self._untried.popleft(), PAIR
+        if offer and offer.worth >= to_go_ahead:
+            return offer.case, _sides(offer, True)
+        return self._untried.popleft(), NEW  # If the suspect under way is proven, no old trial will be needed.
 
     def _open_tests(self) -> Iterator[tuple[BettingTest, bool, float]]:
         """Harm comes first. Supposed outcomes are followed up only on a strong hint, or to reach agreement."""
@@ -303,7 +291,8 @@ class Scheduler:
         for is_worse in (True, False):
             for both in self.tests:
                 if not both.worse.proven and not (test := both.worse if is_worse else both.better).proven:
-                    yield test, is_worse, SIDE_INTEREST if agreed and both.filling is not None else 1.0
+                    interest = SIDE_INTEREST if agreed and both.filling is not None else 1.0
+                    yield test, is_worse, interest * (AFTER_A_GAIN if both.better.proven else 1)
 
     def _awaits_proof(self, test: BettingTest, is_worse: bool) -> bool:
         """Whether the pairs under way may be all that it takes. Only the latest are looked at, to bound the work."""
@@ -324,6 +313,11 @@ class Scheduler:
         choice = self._first_free((case for case in few if not self.confirms(case)), PAIR)
         # One failure may be luck, and a single trial is the cheaper way to find out.
         return (choice[0], NEW) if choice and beliefs.tallies[choice[0]].failed_now < 2 else choice
+
+
+def _sides(offer: offers.Offer, is_worse: bool) -> Sides:
+    """In the test for an improvement, the old side is the one that may have fallen."""
+    return PAIR if offer.kind == "pair" else NEW if (offer.kind == "now") == is_worse else OLD
 
 
 def _looks_broken(tally: SidesTally) -> bool:

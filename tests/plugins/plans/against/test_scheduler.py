@@ -115,7 +115,7 @@ def test_the_targets_are_met_as_far_as_a_few_runs_can_show(suite, change):
 
 
 def test_a_harmless_edit_takes_about_five_trials_a_case():
-    assert benchmark.measure("20 cases", "No change", 40).trials <= 110
+    assert benchmark.measure("20 cases", "No change", 40).trials <= 100
 
 
 def test_false_alarms_stay_within_five_percent_however_many_skills_changed():
@@ -183,11 +183,25 @@ def test_a_broken_case_casts_no_doubt_on_stored_trials():
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_one_lucky_trial_of_the_old_skill_hides_neither_a_fix_nor_a_break(seed):
-    for side, answer in (("new", "improved"), ("old", "regressed")):
-        scheduler = Scheduler(20, seed=seed)
-        drive(scheduler, lambda each, side=side: each.case != 7 or (each.side == side) != (each[1:] == ("old", 1)))
-        assert scheduler.answer == answer
+@pytest.mark.parametrize(
+    ("passing", "misleading", "answer"),
+    [("old", "old", "regressed"), ("old", "new", "regressed"), ("new", "new", "improved")],
+)
+def test_one_misleading_first_trial_does_not_hide_a_change(passing, misleading, answer, seed):
+    """The exception is a lucky old pass of a case that was fixed, since only some cases get a second old trial."""
+    scheduler = Scheduler(20, seed=seed)
+    drive(scheduler, lambda each: each.case != 7 or (each.side == passing) != (each[1:] == (misleading, 1)))
+    assert scheduler.answer == answer
+
+
+def test_only_a_proven_gain_makes_the_search_for_harm_go_further(monkeypatch):
+    def trials():
+        return [len(drive(Scheduler(20), score)) for score in (breaks(), lambda each: each[:2] != (7, "old"))]
+
+    unchanged, fixed = trials()
+    monkeypatch.setattr("skilled_plugins.plans.against.scheduler.AFTER_A_GAIN", 1)
+    unchanged_without, fixed_without = trials()
+    assert unchanged == unchanged_without and fixed > fixed_without
 
 
 @pytest.mark.parametrize("seed", range(5))

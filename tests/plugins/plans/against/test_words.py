@@ -2,11 +2,12 @@ import re
 
 from skilled_plugins.plans.against.scheduler import Scheduler, StoredScore
 from skilled_plugins.plans.against.score import score
+from skilled_plugins.plans.against.slip import slip_ruled_out
 from skilled_plugins.plans.against.words import conclude
 from support.rows import graded, rows
 
 
-def verdict(outcome, cases=8, stop_after=None, stored=(), spared=()):
+def run(outcome, cases, stop_after=None, stored=(), spared=()):
     """`outcome` gives a trial's letter, or a letter for each of its checks. Every case has the `stored` passes."""
     earlier = {case: [StoredScore(passed) for passed in stored] for case in range(cases) if stored}
     scheduler, done = Scheduler(cases, stored=earlier), {}
@@ -14,6 +15,11 @@ def verdict(outcome, cases=8, stop_after=None, stored=(), spared=()):
         letters = outcome(scheduled)
         done[scheduled] = graded("case", letters) if len(letters) > 1 else rows([letters])[0]
         scheduler.finished(scheduled, score(done[scheduled]), scheduled.case in spared)
+    return scheduler, done
+
+
+def verdict(outcome, cases=8, stop_after=None, stored=(), spared=()):
+    scheduler, done = run(outcome, cases, stop_after, stored, spared)
     names = [f"c{case}" for case in range(cases)]
     return conclude(scheduler, names, done, dict.fromkeys(names, stored))
 
@@ -111,10 +117,12 @@ def test_a_skill_that_had_nothing_to_lose_can_still_improve():
 
 
 def test_a_case_that_was_fixed_does_not_narrow_what_the_others_may_have_lost():
-    def bound(found):
-        return int(re.search(r"cases that passed before .* less than (\d+)%", " ".join(found.notes))[1])
-
-    assert bound(verdict(when(3, "old", "F"))) >= bound(verdict(lambda scheduled: "P"))
+    scheduler, done = run(when(3, "old", "F"), cases=8)
+    notes = conclude(scheduler, [f"c{case}" for case in range(8)], done).notes
+    bound = int(re.search(r"7 cases that passed before .* less than (\d+)%", " ".join(notes))[1]) / 100
+    passed = {scheduled: score(row) == 1 for scheduled, row in done.items()}
+    others = {scheduled: each for scheduled, each in passed.items() if scheduled.case != 3}
+    assert bound == slip_ruled_out(scheduler, others) > slip_ruled_out(scheduler, passed)
 
 
 def test_a_small_suite_is_told_so():
