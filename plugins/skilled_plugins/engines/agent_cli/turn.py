@@ -44,6 +44,8 @@ class Turn:
     finished: bool = False
     lingers: bool = False
     """The agent has answered, and waits for a background task after which it may say more."""
+    would_go_on: bool = False
+    """The turn is finished, but the CLI would ask the model again, so it gets no time to exit by itself."""
     fault: Fault | None = None
     last_outage: str | None = None
     """The provider's last error, until the model answers again."""
@@ -181,7 +183,7 @@ def run(
             # A server never ends, and the turns that follow need their share of the time.
             return (command.timeout - turn.waits.worked) / 3 if turn.task.multi_turn else None
         if turn.finished:
-            return GRACE_SECONDS
+            return 0 if turn.would_go_on or turn.lingers else GRACE_SECONDS
         return 0 if turn.fault else turn.skill.seconds_left
 
     def on_stderr_line(line: bytes) -> float | None:

@@ -43,6 +43,7 @@ class CopilotStream(Stream):
         self._check_names([kind, *event, *data])
         self._answers += kind == "model.call_finished" and data["outcome"] == "success"
         if self.turn.fault or self._is_aborted:
+            self.turn.would_go_on |= kind.startswith("model.call_")  # A subagent in the background outlives an error.
             return  # It goes on printing while it is being stopped.
         if is_main:
             self._read_session(kind, data)

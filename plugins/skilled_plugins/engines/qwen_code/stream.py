@@ -90,7 +90,7 @@ class QwenStream(MessageStream):
     def _end_call(self, call_id: str, output: str, failed: bool) -> None:
         """The CLI would ask again for as long as a judge's JSON does not fit. That is for the grader to decide."""
         if failed and call_id in self._calls and self._calls[call_id].name == "StructuredOutput":
-            self.turn.finished = self._is_answer_refused = True
+            self.turn.finished = self.turn.would_go_on = self._is_answer_refused = True
         super()._end_call(call_id, output, failed)
 
     def _user(self, event: Event) -> None:

@@ -356,3 +356,15 @@ def test_it_works_on_opensandbox(rig):
             first, second = (session.send(message, 120) for message in ("Hello", "Go on"))
     assert (first.fault, first.final_message, first.activation) == (None, "Ahoy.", "loaded")
     assert (first.usage.output_tokens, second.fault.cause) == (40, "outage")
+
+
+@slow
+def test_a_judge_whose_json_does_not_fit_is_not_left_to_try_again(rig):
+    """The next request may be on its way already. Each takes long enough for the signal to arrive."""
+    wrong = {"answer": {"passed": "maybe"}}
+    session = rig.start(QWEN, [wrong, wrong | {"sleep": 1}, wrong], output_schema=SCHEMA, multi_turn=True)
+    reply = session.send("Grade", 120)
+    assert (reply.fault, json.loads(reply.final_message)) == (None, wrong["answer"])
+    assert len(rig.model.requests) <= 2
+    rig.model.follow(lambda request: {"answer": {"passed": True}})
+    assert json.loads(session.send("Correct it", 120).final_message) == {"passed": True}
