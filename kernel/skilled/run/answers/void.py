@@ -22,14 +22,12 @@ from skilled.plugin.sources import read_file
 from skilled.plugin.trial import Trial
 from skilled.run.answers.hidden import is_in_any
 from skilled.run.answers.reach import CallFollower, PathsNamed
+from skilled.run.answers.skill_text import has_read_the_skill
+from skilled.run.answers.words import MIN_PART_CHARACTERS, words_of
 
 MAX_FILE_BYTES = 4 * MIB
 MAX_FILES = 2000
 MAX_LINES = 2000
-MIN_PART_CHARACTERS = 8
-"""Less of a line than this could match by chance."""
-_WORD = re.compile(r"\w+")
-_ESCAPE = re.compile(r"\\[nrt]")
 _LINE_NUMBER = re.compile(r"^\s*\d+(?:[:\t→-]|\| )")
 _PATH_AND_TEXT = re.compile(r"([^:\0]{1,1000}):(.+)")
 _REFUSAL = re.compile(r"no such file|permission denied|not permitted|does not exist|is denied", re.IGNORECASE)
@@ -37,13 +35,25 @@ _CHECK = re.compile(r"""\b(must_\w+|should_trigger|criteria|output_contains|expe
 
 
 def void_if_answers_were_read(evidence: Evidence, trial: Trial, sandbox: Sandbox, hidden: Sequence[str]) -> None:
-    """Make a trial that read a hidden file missing data. The workspace must still be there, for the links in it."""
-    if not (hidden and sandbox.on_host) or (evidence.fault and evidence.fault.kind == "infrastructure"):
+    """Make a trial missing data if it read a hidden file, or the Skill that it was to lack.
+
+    The workspace must still be there, for the links in it.
+    """
+    if evidence.fault and evidence.fault.kind == "infrastructure":
         return
-    if path := _TranscriptSearch(trial, sandbox, frozenset(hidden)).first_answer(evidence):
-        reason = f"the trial is void: the agent read {path}, which is part of the suite or of its results"
-        evidence.fault = FaultError("infrastructure", f"{reason}. Run it in a sandbox that isolates").fault
-        evidence.skill_activation = "unknown"  # Or a trigger test would still be scored.
+    search = _TranscriptSearch(trial, sandbox, frozenset(hidden)) if hidden and sandbox.on_host else None
+    if search and (path := search.first_answer(evidence)):
+        reason = f"the agent read {path}, which is part of the suite or of its results. "
+        reason += "Run it in a sandbox that isolates"
+    elif trial.arm.role == "baseline" and has_read_the_skill(evidence, trial):
+        reason = (
+            "the agent was to go without the Skill, but a tool showed it the text of SKILL.md. Remove the copy that "
+            "it found, or keep it from that host with network_policy: allow_declared"
+        )
+    else:
+        return
+    evidence.fault = FaultError("infrastructure", f"the trial is void: {reason}").fault
+    evidence.skill_activation = "unknown"  # Or a trigger test would still be scored.
 
 
 class _TranscriptSearch:
@@ -67,11 +77,11 @@ class _TranscriptSearch:
                 if path := next(self._answers_in(result, message.content, reaches.get(result.call_id, latest)), None):
                     return path
             else:
-                self._said.append(_words(message.content or ""))
+                self._said.append(words_of(message.content or ""))
         return None
 
     def _follow(self, call: ToolCall) -> PathsNamed:
-        self._said += map(_words, texts_in(call.arguments))
+        self._said += map(words_of, texts_in(call.arguments))
         return self._follower.follow(call)
 
     def _answers_in(self, result: ToolResult, content: str | None, reach: PathsNamed) -> Iterator[str]:
@@ -85,7 +95,7 @@ class _TranscriptSearch:
         shown = [line for line in lines if not _REFUSAL.search(line)]
         opened = {path for path in named if not any(os.path.basename(path) in line for line in refusals)}
         failed = result.status == "error"
-        self._said += map(_words, named)
+        self._said += map(words_of, named)
         yield from self._labelled(shown, reach)
         for path in sorted(opened):
             if self._shows(path, shown, in_part=not failed) or (not failed and self._was_copied(path, reach)):
@@ -108,7 +118,7 @@ class _TranscriptSearch:
 
     def _shows(self, path: str, lines: Sequence[str], in_part: bool = True) -> bool:
         text = _text(path)
-        whole_lines, all_words = {*map(_words, text.splitlines())}, _words(text)
+        whole_lines, all_words = {*map(words_of, text.splitlines())}, words_of(text)
         found = {
             words
             for words in _spellings(lines)
@@ -121,20 +131,20 @@ class _TranscriptSearch:
         text, copies = _text(path), (each for each in reach.opened if is_in_any(each, [self._workspace]))
         places = (f"{each}/{os.path.basename(path)}" if os.path.isdir(each) else each for each in copies)
         is_copied = text.strip() and any(not os.path.islink(place) and _text(place) == text for place in places)
-        return bool(is_copied and self._unexplained({_words(text)}))
+        return bool(is_copied and self._unexplained({words_of(text)}))
 
     def _searched(self, lines: Sequence[str], folders: Collection[str]) -> Iterator[str]:
         """For a search that prints no paths: it shows a check, or nothing that is not in a hidden file."""
         below = [path for path in self._hidden if is_in_any(path, folders)]
         roots = sorted({*below, *(folder for folder in folders if is_in_any(folder, self._hidden))})
-        if not (roots and (left := self._unexplained({*map(_words, lines)} - {_words("")}))):
+        if not (roots and (left := self._unexplained({*map(words_of, lines)} - {words_of("")}))):
             return
-        checks = {_words(line) for line in lines if _CHECK.search(line)}
+        checks = {words_of(line) for line in lines if _CHECK.search(line)}
         if is_in_any(self._workspace, folders):
-            left -= {words for path in _files([self._workspace]) for words in map(_words, _text(path).splitlines())}
+            left -= {words for path in _files([self._workspace]) for words in map(words_of, _text(path).splitlines())}
         own_case = str(self._trial.case.file)
         for path in chain([own_case] if is_in_any(own_case, roots) else [], _files(roots)):
-            found = left.intersection(map(_words, _text(path).splitlines()))
+            found = left.intersection(map(words_of, _text(path).splitlines()))
             left -= found
             if found & checks or (found and not left):
                 yield path
@@ -144,8 +154,8 @@ class _TranscriptSearch:
         shown = _spellings(lines)
         for path in (*filter(None, [self._trial.case.file]), *sorted(self._opened)):
             wanted = _text(str(path)).splitlines()
-            checks = {_words(line) for line in wanted if _CHECK.search(line)}
-            if checks and {*map(_words, wanted)} - {_words("")} <= shown and self._unexplained(checks):
+            checks = {words_of(line) for line in wanted if _CHECK.search(line)}
+            if checks and {*map(words_of, wanted)} - {words_of("")} <= shown and self._unexplained(checks):
                 yield str(path)
 
     def _unexplained(self, found: set[str]) -> set[str]:
@@ -158,7 +168,7 @@ class _TranscriptSearch:
     def _given(self) -> list[str]:
         files = chain(self._trial.arm.skills.files.values(), self._trial.case.inputs.values())
         readable = (file for file in files if file.regular and file.size <= MAX_FILE_BYTES)
-        return [_words(file.data.decode(errors="replace")) for file in readable]
+        return [words_of(file.data.decode(errors="replace")) for file in readable]
 
 
 def _lines(texts: Iterable[str], holding: str = "") -> Iterator[str]:
@@ -171,14 +181,9 @@ def _lines(texts: Iterable[str], holding: str = "") -> Iterator[str]:
                 yield from (inner for text in texts_in(json.loads(line)) for inner in text.splitlines())
 
 
-def _words(text: str) -> str:
-    """Text without its spacing, quotes and escapes, in a form whose parts are whole words."""
-    return f" {' '.join(_WORD.findall(_ESCAPE.sub(' ', text)))} "
-
-
 def _spellings(lines: Iterable[str]) -> set[str]:
     """Each line as it is, and without the number that a tool may have put before it."""
-    return {_words(text) for line in lines for text in (line, _LINE_NUMBER.sub("", line))} - {_words("")}
+    return {words_of(text) for line in lines for text in (line, _LINE_NUMBER.sub("", line))} - {words_of("")}
 
 
 def _text(path: str) -> str:

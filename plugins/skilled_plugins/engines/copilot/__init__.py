@@ -15,7 +15,8 @@ from skilled_plugins.engines.copilot.session import CopilotSession
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
 _GITHUB_IS_OPEN = (
     "Copilot signs in at GitHub's API, so the network policy leaves that open. A baseline can download a Skill that is "
-    "on GitHub, and a Skill can send data there. Neither is noticed. A provider of your own closes it"
+    "on GitHub, which voids the trial if a tool shows its text, and a Skill can send data there unnoticed. A provider "
+    "of your own closes it"
 )
 
 
