@@ -8,6 +8,7 @@ import pytest
 from skilled import api
 from skilled.run.env_file import EnvFile
 from skilled.run.setup import Setup
+from skilled_plugins.authoring.drafting.target import Target
 from skilled_plugins.engines.agent_cli.account import output_of
 from skilled_plugins.engines.custom import http
 from support.mcp_client import served
@@ -95,6 +96,20 @@ def test_the_file_is_no_helper_of_a_grading_script_beside_it(project):
     with api.env_file(project.write("evals/.env", FILE)):
         helpers = api.load_suite(project.root).cases[0].checks.judges[0].script_path.helpers
     assert ("agent.sh" in helpers, ".env" in helpers) == (True, False)
+
+
+def test_the_file_is_no_part_of_a_fixture_or_of_the_skill_that_is_drafted_for(project):
+    file, fixture = project.write("evals/app/keys.env", FILE), project.write("evals/app/data.txt", "1").parent
+    (fixture / "link").symlink_to("keys.env")
+    project.case("a", context={"repo_fixture": "evals/app", "copy_files": {"more": "evals/app"}})
+    with api.env_file(file):
+        assert {*api.load_suite(project.root).cases[0].inputs} == {"data.txt", "more/data.txt"}
+        project.case("a", context={"copy_files": {".env": "evals/app/link"}})
+        with pytest.raises(api.InvalidInput, match="this run's env file"):
+            api.load_suite(project.root)
+    project.case("a")
+    with api.env_file(project.root / "keys.env"):
+        assert {*Target.of(project.root, api.Overrides()).skill.files} == {"SKILL.md"}
 
 
 def test_a_model_that_the_file_names_is_not_taken_for_a_key(project):

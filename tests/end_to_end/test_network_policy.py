@@ -11,6 +11,7 @@ from support.agents import AGENTS, ScriptedModel, each_conversation
 from support.containers import AGENTS as AGENTS_IMAGE
 from support.containers import needs_bubblewrap, needs_docker
 from support.grading import agent_judge
+from support.mcp_client import served
 from support.project import Project
 from support.web import certificates, mcp_server, web_server
 
@@ -103,6 +104,17 @@ def test_all_that_a_suite_opens_is_said_before_anything_runs(project):
         "[redacted API_TOKEN].leak.test:443 (the MCP server 'leak'), "
         "relay.test:8080 (a proxy, which can lead anywhere)."
     ) in project.run("--dry-run", env={"API_TOKEN": KEY}, expect=0).err
+
+
+def test_each_way_of_looking_at_a_suite_says_what_it_opens(project):
+    project.suite(sandbox="bubblewrap", environment=declaring("pypi.org"))
+    project.case("any", expect={"must_contain": ["hello"]})
+    said = "Under the network policy, the suite of greeter opens pypi.org."
+    for command in (["validate"], ["validate", project.base], ["check", "--dry-run"]):
+        assert said in project.skilled(*command).text
+    with served(project.base, env=project.env) as server:
+        for tool, path in product(("validate", "run"), ("greeter", ".")):
+            assert server.call(tool, path=path)["network"] == [said]
 
 
 def test_a_suite_cannot_lift_the_shared_policy_unseen(project):

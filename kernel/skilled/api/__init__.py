@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from skilled.api.checking import SuiteListing, list_repository_cases, validate_repository
     from skilled.api.comparing import compare, write_comparison
     from skilled.api.discovery import find_repository
+    from skilled.api.notices import network_notice
     from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
     from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
     from skilled.run.hooks import hook
     from skilled.run.journal import JournalEntry
     from skilled.run.outcome import Outcome, RepositoryOutcome
-    from skilled.run.process_variables import env_file
+    from skilled.run.process_variables import env_file, loaded_env_files
     from skilled.run.repository_store import (
         read_repository_results,
         read_summary,
@@ -35,6 +36,7 @@ _NAMES_IN = {
     "skilled.api.checking": ["SuiteListing", "list_repository_cases", "validate_repository"],
     "skilled.api.comparing": ["compare", "write_comparison"],
     "skilled.api.discovery": ["find_repository"],
+    "skilled.api.notices": ["network_notice"],
     "skilled.api.preview": ["Preview"],
     "skilled.api.repository": ["PreparedRepository"],
     "skilled.api.running": ["PreparedRun", "prepare", "prepare_suite", "run", "run_suite", "skill_change"],
@@ -46,7 +48,7 @@ _NAMES_IN = {
     "skilled.run.hooks": ["hook"],
     "skilled.run.journal": ["JournalEntry"],
     "skilled.run.outcome": ["Outcome", "RepositoryOutcome"],
-    "skilled.run.process_variables": ["env_file"],
+    "skilled.run.process_variables": ["env_file", "loaded_env_files"],
     "skilled.run.repository_store": [
         "read_repository_results",
         "read_summary",
@@ -90,6 +92,8 @@ __all__ = [
     "list_repository_cases",
     "load_renderers",
     "load_suite",
+    "loaded_env_files",
+    "network_notice",
     "prepare",
     "prepare_suite",
     "read_repository_results",

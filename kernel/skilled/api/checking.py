@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
+from skilled.api.notices import network_notice
 from skilled.api.suites import list_cases, validate_suite
 from skilled.contract.evidence import as_fault
 from skilled.errors import InvalidInput, Problem
@@ -20,6 +21,8 @@ class SuiteListing(NamedTuple):
     warnings: tuple[Problem, ...] = ()
     error: str | None = None
     """Why the suite is broken."""
+    network: str | None = None
+    """Its `network_notice`, if it was validated."""
 
 
 def validate_repository(
@@ -36,9 +39,8 @@ def validate_repository(
         suite = validate_suite(
             found.suite, strict, loader=loader, within=within, run_git=run_git, repository=repository
         )
-        return SuiteListing(
-            found, tuple(CaseSummary(case.id, case.tags, case.title) for case in suite.cases), suite.warnings
-        )
+        cases = tuple(CaseSummary(case.id, case.tags, case.title) for case in suite.cases)
+        return SuiteListing(found, cases, suite.warnings, network=network_notice(suite))
 
     return _each(repository, read)
 

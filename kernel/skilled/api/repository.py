@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from skilled.api.network_notice import notices_of
+from skilled.api.notices import notices_of
 from skilled.api.planning import DEFAULT_FORMAT
 from skilled.api.preview import Preview, combined, preview
 from skilled.api.repository_plans import RepositoryPlans

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from skilled.api.change import NewSkill, change_of
 from skilled.api.discovery import find_repository
-from skilled.api.network_notice import notices_of
+from skilled.api.notices import notices_of
 from skilled.api.planning import completed, plan_for, plan_of
 from skilled.api.single_use import ObserverChoice, SingleUse
 from skilled.contract.folders import REPOSITORY_MANIFEST

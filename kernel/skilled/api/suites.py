@@ -12,7 +12,7 @@ from skilled.plugin.loader import CaseSummary, LoadOptions
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.suite import Agent, Suite
-from skilled.run.process_variables import loaded_file
+from skilled.run.process_variables import loaded_env_files
 
 
 def find_suite(path: StrPath | None = None, loader: str | None = None, *, within: Path | None = None) -> Path:
@@ -38,9 +38,8 @@ def load_suite(
     reader, file = find_with_loader(path, loader, within)
     asked = (overrides or Overrides()).overrides
     compares_engines = isinstance(asked.engine, tuple)
-    if (loaded := loaded_file()) and loaded.path.is_file():  # It holds credentials. Agents need /dev/null.
-        outputs = *outputs, loaded.path
-    options = LoadOptions(tuple(outputs), within, run_git, compares_engines=compares_engines, repository=repository)
+    outputs = *outputs, *loaded_env_files()
+    options = LoadOptions(outputs, within, run_git, compares_engines=compares_engines, repository=repository)
     # Each agent is checked against the cases like a suite of its own, but only the first one's judges are kept.
     suites, problems = list[Suite](), list[Problem]()
     for each in asked.each_agent():

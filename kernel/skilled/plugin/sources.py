@@ -104,6 +104,12 @@ class Sources:
             raise ValueError(f"'{name}' does not exist. Paths are relative to {self.where_paths_start(name)}")
         return path
 
+    def is_run_file(self, place: Path) -> bool:
+        """Whether an entry of a resolved folder is one of `run_files`, or a link to or into one."""
+        if not place.is_symlink():
+            return place in self.run_files
+        return any(map(Path(os.path.realpath(place)).is_relative_to, self.run_files))
+
     def file(self, name: str, limit: int = MAX_TREE_BYTES) -> bytes:
         """The content of a file."""
         self.owned.add(path := self.locate(name))
@@ -122,8 +128,12 @@ class Sources:
         path = self.locate(name)
 
         def read() -> Tree:
+            if path.is_dir():
+                return read_tree(path, lambda name: self.is_run_file(path / name))
+            if path in self.run_files:
+                raise ValueError("is this run's env file or one of its outputs, which no agent may be given")
             kind: Literal["file", "executable"] = "executable" if os.access(path, os.X_OK) else "file"
-            return read_tree(path) if path.is_dir() else Tree({".": File(read_file(path, MAX_TREE_BYTES), kind)})
+            return Tree({".": File(read_file(path, MAX_TREE_BYTES), kind)})
 
         with naming_path(name):
             return Tree() if self.skim else self.once(("tree", path), read)

@@ -61,6 +61,11 @@ def loaded_file() -> EnvFile | None:
     return _TURNS.file
 
 
+def loaded_env_files() -> tuple[Path, ...]:
+    """The path of the file that is loaded now, to keep from agents. A device is left out: they need /dev/null."""
+    return (file.path,) if (file := _TURNS.file) and file.path.is_file() else ()
+
+
 def loaded_file_name() -> str | None:
     return file.path.name.encode(errors="replace").decode() if (file := _TURNS.file) else None
 

@@ -2,13 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skilled import entry_points
-from skilled.api import Request, SkilledError, find_suite, prepare_suite
+from skilled.api import Request, SkilledError, find_suite, network_notice, prepare_suite
 from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
 from skilled.plugin.credentials import redacted, secrets_among
 from skilled.plugin.documents import display_path
@@ -16,6 +17,7 @@ from skilled.run.executor import Executor, Setup
 from skilled_plugins.machine import probes
 from skilled_plugins.wording import count
 
+AGENTS_AT_ONCE = 8
 _INTERFACES: dict[str, Callable[..., object]] = {
     "engines": Engine,
     "sandboxes": Environment,
@@ -53,7 +55,7 @@ class Diagnosis:
         """The lines to print, as they are found, since a check can take seconds."""
         sections = {
             "Plugins": self._plugins(),
-            "Sandboxes": self._each("sandboxes", self._sandbox),
+            "Sandboxes": self._sandboxes(),
             "Agents": self._agents(),
             "Suite": self._suite(),
         }
@@ -77,14 +79,11 @@ class Diagnosis:
                 yield _unloadable(kind, name, error)
         yield DiagnosisEntry("ok", "installed", f"{count(len(plugins) - len(self._unloadable), 'plugin')} load")
 
-    def _each(self, kind: str, examine: Callable[[str], DiagnosisEntry]) -> Iterator[DiagnosisEntry]:
-        for name in (name for name in entry_points.names(kind) if (kind, name) not in self._unloadable):
-            try:
-                yield probes.attempt(partial(examine, name))
-            except probes.NeedsSettings:
-                yield DiagnosisEntry("?", name, "can only be tried with a suite's settings")
-            except SkilledError as error:
-                yield DiagnosisEntry("no", name, str(error))
+    def _names(self, kind: str) -> list[str]:
+        return [name for name in entry_points.names(kind) if (kind, name) not in self._unloadable]
+
+    def _sandboxes(self) -> Iterator[DiagnosisEntry]:
+        yield from (_examined(self._sandbox, name) for name in self._names("sandboxes"))
 
     def _sandbox(self, name: str) -> DiagnosisEntry:
         environment = probes.plain_environment(name)
@@ -96,7 +95,9 @@ class Diagnosis:
         )
 
     def _agents(self) -> Iterator[DiagnosisEntry]:
-        yield from self._each("engines", self._agent)
+        with ThreadPoolExecutor(AGENTS_AT_ONCE) as pool:
+            entries = list(pool.map(partial(_examined, self._agent), self._names("engines")))
+        yield from entries  # Only now are all the secrets known that a line might hold.
         if not (self._has_agent or self.path or find_suite().exists()):
             yield DiagnosisEntry("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
 
@@ -139,12 +140,22 @@ class Diagnosis:
         engine, environment = setup.engine, setup.environment
         credentials = self._credentials(engine)
         facts = f"is valid: {count(len(suite.cases), 'case')} for {engine.name} in the sandbox {environment.type}"
+        opened = f"\n{notice}" if (notice := network_notice(suite)) else ""
         if not (environment.image or environment.setup_steps):
             probes.try_engine(setup)
-            return DiagnosisEntry("ok", name, f"{facts}, which can start")
+            return DiagnosisEntry("ok", name, f"{facts}, which can start{opened}")
         probes.try_sandbox(environment)
         untried = "The agent was not tried: that needs the image or the set-up steps, which only a run prepares"
-        return DiagnosisEntry("?", name, f"{facts}\n{untried}\n{credentials}")
+        return DiagnosisEntry("?", name, f"{facts}{opened}\n{untried}\n{credentials}")
+
+
+def _examined(examine: Callable[[str], DiagnosisEntry], name: str) -> DiagnosisEntry:
+    try:
+        return probes.attempt(partial(examine, name))
+    except probes.NeedsSettings:
+        return DiagnosisEntry("?", name, "can only be tried with a suite's settings")
+    except SkilledError as error:
+        return DiagnosisEntry("no", name, str(error))
 
 
 def _load(kind: str, name: str) -> object:

@@ -1,14 +1,13 @@
 """The first suite for a Skill."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from skilled.contract.tree import File, Tree
-from skilled.plugin.obstacles import installed_listings, obstacles
-from skilled.plugin.skill_md import SkillMd
 from skilled_plugins.authoring.files import to_yaml
 from skilled_plugins.machine.choice import Choice
+from skilled_plugins.machine.manual_skills import call_sign, is_manual
 
 _ISOLATED = "The agent sees only its own workspace, so `skilled run --baseline` can be believed."
 _OPEN = "This sandbox does not isolate trials. `skilled doctor` lists the others; --baseline needs one that does."
@@ -19,11 +18,12 @@ input:
   prompt: What is 17 times 23?
 should_trigger: false
 """
-_TASK = """\
+_PROMPT = "Summarise notes.txt in summary.md."
+_TASK = f"""\
 # To add a case, copy this file to a name that ends in .yaml and fill it in.
 title: What this case shows
 input:
-  prompt: Summarise notes.txt in summary.md.
+  prompt: {_PROMPT}
 
 # Files that the workspace starts with.
 context:
@@ -99,7 +99,11 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
     if not choice.engine.capabilities.has_tools:
         return files | {evals / "cases/task.yaml": _REPLY}
     if not choice.engine.capabilities.reports_activation or is_manual(evals.parent):
-        return files | {evals / "cases/task.yaml": _TASK.partition("\n")[2]}
+        task = _TASK.partition("\n")[2]
+        if sign := call_sign(evals.parent, choice.engine):
+            name = frontmatter.get("name") or evals.parent.resolve().name
+            task = task.replace(_PROMPT, json.dumps(f"{sign}{name} {_PROMPT}", ensure_ascii=False))
+        return files | {evals / "cases/task.yaml": task}
     prompt = f"I need help with this: {' '.join(frontmatter['description'].split())}"
     case = {"title": "The agent loads the Skill when it applies", "input": {"prompt": prompt}, "should_trigger": True}
     advice = "# This prompt only repeats the Skill's description. Replace it with what a user would really type.\n"
@@ -108,10 +112,3 @@ def starter(evals: Path, frontmatter: Mapping[str, Any], choice: Choice) -> dict
         evals / "cases/stays-quiet.yaml": _UNRELATED,
         evals / "cases/task.yaml.example": _TASK,
     }
-
-
-def is_manual(skill: Path) -> bool:
-    """Whether the Skill is only ever called by name, so that a trigger test could not pass."""
-    files = Tree({"SKILL.md": File(SkillMd.read(skill).text.encode())})
-    found = obstacles(files, installed_listings())
-    return any(each.intended and each.loads_by_name and not each.until_touched for each in found)

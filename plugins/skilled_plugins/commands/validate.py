@@ -36,7 +36,9 @@ def _suites(paths: list[Path], strict: bool) -> int:
     from skilled_plugins.commands.listings import print_each
 
     print_each(
-        api.validate_repository(repository, strict), lambda file, listing: _valid(file, len(listing.cases)), total=True
+        api.validate_repository(repository, strict),
+        lambda file, listing: _valid(file, len(listing.cases), listing.network),
+        total=True,
     )
     return 0
 
@@ -58,13 +60,14 @@ def _skill(folder: Path, strict: bool) -> str:
 
 
 def _suite(path: Path | None, strict: bool) -> str:
-    from skilled.api import validate_suite
+    from skilled.api import network_notice, validate_suite
 
     warn((suite := validate_suite(path, strict)).warnings)
-    return _valid(suite.path, len(suite.cases))
+    return _valid(suite.path, len(suite.cases), network_notice(suite))
 
 
-def _valid(file: Path, cases: int) -> str:
+def _valid(file: Path, cases: int, network: str | None) -> str:
     from skilled.plugin.documents import display_path
 
-    return f"{display_path(file)}: the suite is valid ({cases} case{'s' * (cases != 1)})"
+    valid = f"{display_path(file)}: the suite is valid ({cases} case{'s' * (cases != 1)})"
+    return f"{valid}\n  {network}" if network else valid

@@ -10,6 +10,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Engine, Environment, Overrides
 from skilled.run.executor import Setup
 from skilled_plugins.machine import probes
+from skilled_plugins.machine.manual_skills import why_not_callable
 
 HOST = "none"
 T = TypeVar("T")
@@ -41,10 +42,10 @@ def choose(skill: Path, engine: str | None, sandbox: str | None, image: str | No
         environment = probes.plain_environment(sandbox, image)
     else:
         environment = _safest(image) or probes.plain_environment(HOST, image)
-    agent, obstacle = _best_agent(
-        [probes.plain_engine(engine)] if engine else _agents(skill, _anew), environment, _anew
-    )
-    advice = [obstacle] if obstacle else []
+    agents = [probes.plain_engine(engine)] if engine else _agents(skill, _anew)
+    agents.sort(key=lambda agent: bool(why_not_callable(skill, agent)))
+    agent, obstacle = _best_agent(agents, environment, _anew)
+    advice = [*filter(None, [obstacle, why_not_callable(skill, agent)])]
     if agent.capabilities.has_tools and not (sandbox or environment.isolated):
         advice.append("No sandbox that isolates works here, and --baseline needs one. `skilled doctor` says why.")
     return Choice(agent, environment, advice)

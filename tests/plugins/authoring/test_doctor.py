@@ -58,3 +58,12 @@ def test_it_prepares_no_image_and_runs_no_set_up_step(project):
     with docker_stand_in(project) as requests:
         assert findings(project.skilled("doctor", expect=0))["docker"] == "ok Docker 27.0.1"
     assert all(request.endswith("/version") for request in requests)
+
+
+def test_agents_are_checked_side_by_side(project):
+    meet = 'vars(os).setdefault("meeting", __import__("threading").Barrier(2)).wait(60); return Applied('
+    bare(project)
+    for name in ("one", "other"):
+        install_plugin(project, "engines", name, LISTER.replace("return Applied(", meet))
+    found = findings(project.skilled("doctor", env={"ACME_TOKEN": "hush-hush"}))
+    assert found["one"].startswith("ok 7.0") and found["other"].startswith("ok 7.0")

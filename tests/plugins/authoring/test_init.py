@@ -1,3 +1,5 @@
+import shutil
+
 import pytest
 
 from skilled.api import load_suite
@@ -40,6 +42,19 @@ def test_a_skill_that_is_only_called_by_name_gets_no_trigger_test(project, spell
     project.write("SKILL.md", f"---\nname: greeter\ndescription: Greets.\ndisable-model-invocation: {spelling}\n---\n")
     bare(project).skilled("init", project.root, "--engine", "codex", cwd=project.base, expect=0)
     assert [case.id for case in load_suite(project.root).cases] == ["task"] and chosen(project)[0] == "codex"
+
+
+def test_such_a_skill_gets_an_agent_that_can_call_it_or_a_warning(project):
+    skill = project.base / ".github/skills/greeter"
+    skill.mkdir(parents=True)
+    (skill / "SKILL.md").write_text("---\nname: greeter\ndescription: Greets.\ndisable-model-invocation: true\n---\n")
+    copilot = ("init", skill, "--engine", "copilot")
+    assert "choose another agent" in bare(project).skilled(*copilot, "--draft", 1, "--sandbox", "none", expect=1).err
+    assert "choose another agent" in project.skilled(*copilot, expect=0).err
+    shutil.rmtree(skill / "evals")
+    assert "choose another agent" not in project.skilled("init", skill, expect=0).err
+    suite = load_suite(skill)
+    assert (suite.engine.name, suite.cases[0].prompt.split()[0]) == ("claude_code", "/greeter")
 
 
 @pytest.mark.parametrize(

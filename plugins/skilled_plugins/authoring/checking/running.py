@@ -10,6 +10,7 @@ from functools import partial
 from os import PathLike
 from pathlib import Path
 
+from skilled.api import network_notice
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Engine, Overrides, Say, Suite
 from skilled.plugin.documents import display_path
@@ -56,6 +57,8 @@ def check(
     options = options or CheckOptions()
     named = [Path(paths)] if isinstance(paths, str | PathLike) else [*map(Path, paths)]
     suites = SuiteReader(options, loader, within).read(named, overrides or Overrides())
+    for notice in filter(None, (network_notice(each.suite) for each in suites if isinstance(each, Sides))):
+        say(notice)
     return _Check(Spender(options, say, stop or threading.Event()), archive or Archive()).of(suites)
 
 

@@ -25,6 +25,7 @@ from skilled_plugins.authoring.drafting.trying import tried_drafts
 from skilled_plugins.authoring.drafting.turn import take_turn
 from skilled_plugins.authoring.drafting.vetting import Vetting
 from skilled_plugins.authoring.files import comments
+from skilled_plugins.machine.manual_skills import why_not_callable
 from skilled_plugins.wording import count, one_line
 
 TURNS = 2
@@ -75,6 +76,8 @@ def _refuse_bad_input(wanted: int, overrides: Overrides) -> None:
 
 def _refuse_what_cannot_work(target: Target, options: DraftOptions) -> None:
     suite = target.suite
+    if reason := why_not_callable(target.skill_folder, suite.engine):
+        raise SkilledError(reason)
     target.require_readable_drafts()
     Budget(max_cost=options.max_cost).require_enforceable(Setup(suite.environment, suite.engine))
     if options.tries:

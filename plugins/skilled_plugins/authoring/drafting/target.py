@@ -15,12 +15,13 @@ from skilled.plugin.documents import Document, refuse
 from skilled_plugins.authoring.files import creating
 from skilled_plugins.authoring.first_suite import read_frontmatter
 from skilled_plugins.authoring.inherited import Inherited
-from skilled_plugins.authoring.starter import eval_yaml, is_manual
+from skilled_plugins.authoring.starter import eval_yaml
 from skilled_plugins.loaders.eval_yaml.layout import read_mapping
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.eval_yaml.reader import read_suite
 from skilled_plugins.loaders.evals_json import evals_json_in
 from skilled_plugins.machine.choice import HOST
+from skilled_plugins.machine.manual_skills import is_manual
 
 
 @dataclass
@@ -34,7 +35,7 @@ class Target:
     """The text of the eval.yaml, if the Skill has no suite."""
     advice: list[str] = field(default_factory=list)
     """What this machine lacks for a new suite."""
-    _options: LoadOptions = field(default_factory=LoadOptions)
+    _options: LoadOptions = field(default_factory=lambda: LoadOptions(outputs=api.loaded_env_files()))
 
     @classmethod
     def of(cls, path: Path, overrides: Overrides) -> "Target":

@@ -113,7 +113,7 @@ def _helpers(folder: Path, suite: Sources) -> Iterator[tuple[str, File]]:
 
     def skip(path: str) -> bool:
         place = folder / path
-        if (Path(os.path.realpath(place)) if place.is_symlink() else place) in suite.run_files:
+        if suite.is_run_file(place):
             return True
         if place.is_symlink() and not Path(os.path.realpath(place)).is_relative_to(folder):
             shared.extend([path] if os.path.isfile(place) else [])

@@ -37,6 +37,11 @@ def listed(problems: Iterable[Problem]) -> list[ToolReply]:
     return [problem._asdict() for problem in problems]
 
 
+def network(notices: Iterable[str | None]) -> ToolReply:
+    """The part of a reply that says what suites open. It is empty if none has the network policy."""
+    return {"network": said} if (said := [*filter(None, notices)]) else {}
+
+
 class ValidateSkill(Tool):
     """Check a Skill's frontmatter, and that it holds the files that SKILL.md refers to. Free."""
 
@@ -71,7 +76,8 @@ class ValidateSuite(Tool):
             )
             return _of_repository(list(checked))
         suite = workspace.validate(names[0], self.loader, self.strict)
-        return {"valid": True, "skill": suite.name, "caseCount": len(suite.cases), "warnings": listed(suite.warnings)}
+        facts = {"valid": True, "skill": suite.name, "caseCount": len(suite.cases), "warnings": listed(suite.warnings)}
+        return facts | network([api.network_notice(suite)])
 
 
 def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
@@ -89,6 +95,7 @@ def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
     return {
         "valid": bool(skills) and not any(each.error for each in listings),
         "caseCount": sum(len(each.cases) for each in listings),
+        **network(each.network for each in listings),
         "skills": skills,
         "withoutSuite": [each.found.name for each in listings if not each.found.suite],
     }

@@ -11,13 +11,18 @@ from skilled.plugin.variables import PROXIES
 
 
 def notices_of(suite: Suite) -> tuple[str, ...]:
-    """The suite's own, and one for its network. A stranger's could open a host in any of its case files."""
+    """The suite's own, and the one for its network."""
+    return *suite.notices, *filter(None, [network_notice(suite)])
+
+
+def network_notice(suite: Suite) -> str | None:
+    """What it opens, if it has the policy. A stranger's suite could open a host in any of its case files."""
     if not suite.environment.filters_network:
-        return suite.notices
+        return None
     hosts = ", ".join(dict.fromkeys(_opened(suite)))
     secrets = {label: value.lower() for label, value in secrets_among(os.environ).items()}
     notice = f"Under the network policy, the suite of {suite.name} opens {hosts or 'nothing beyond your own model'}."
-    return *suite.notices, redacted(notice, secrets)
+    return redacted(notice, secrets)
 
 
 def _opened(suite: Suite) -> Iterator[str]:
