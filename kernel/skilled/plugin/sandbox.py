@@ -280,6 +280,7 @@ class Environment(Block):
 
     @property
     def filters_network(self) -> bool:
+        """Whether its sandboxes may reach only the hosts that are allowed."""
         return self.network_policy == "allow_declared"
 
     @abstractmethod
