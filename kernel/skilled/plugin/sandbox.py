@@ -79,8 +79,8 @@ class Program:
     install: str | None = None
     """A shell command that adds it to an image that lacks it."""
     unpacks_to: str | None = None
-    """If it unpacks itself when first run: the variable that names the folder for that. A sandbox may run it once
-    with `--version`, and set the variable in every trial, provided that no trial can change what another finds."""
+    """If it unpacks or compiles itself when first run: the variable that names the folder. A sandbox may run it
+    once with `--version`, and set the variable in every trial, provided that no trial can change what another finds."""
     install_hosts: tuple[str, ...] = ()
     """What `install` may reach under `allow_declared`, besides `allowed_egress`, and written in the same way."""
 

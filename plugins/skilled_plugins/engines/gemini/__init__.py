@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from skilled.plugin import Capabilities
+from skilled.plugin import Capabilities, Program
 from skilled.plugin.conventions import Conventions
 from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.engine import USUAL_CAPABILITIES, CliEngine
@@ -42,6 +42,10 @@ class Gemini(CliEngine):
     @property
     def capabilities(self) -> Capabilities:
         return replace(USUAL_CAPABILITIES, enforces_max_turns=True, takes_pictures=True)
+
+    def programs(self) -> Sequence[Program]:
+        """Compiling its code is a tenth of a short trial, so that is done once for all."""
+        return [replace(program, unpacks_to="NODE_COMPILE_CACHE") for program in super().programs()]
 
     def find_account(self) -> Account:
         return login.find_account(self.model)
