@@ -61,11 +61,14 @@ def test_a_later_job_gets_the_scores_of_an_earlier_one_and_nothing_that_was_said
 
 def test_a_cap_fails_the_job_and_arguments_stay_text(runner):
     runner.pull_request(runner.break_skill)
-    runner.context |= {"inputs.max-trials": "2", "inputs.args": f"\n  --model=a b {AWKWARD}\r\n\n"}
+    runner.context |= {"inputs.max-trials": "2", "inputs.args": "--model=${HOME}"}
     runner.base()
+    assert "Only a suite may refer to a variable" in runner.step("run", expect=1).err
+    model = f"a b {AWKWARD.replace('${IFS}', ' ')}"
+    runner.context["inputs.args"] = f"\n  --model={model}\r\n\n"
     runner.step("run", expect=3)
     assert runner.output("verdict") == "incomplete"
-    assert json.loads(Path(runner.output("reports"), "result.json").read_bytes())["model_name"] == f"a b {AWKWARD}"
+    assert json.loads(Path(runner.output("reports"), "result.json").read_bytes())["model_name"] == model
 
 
 def test_an_unchanged_skill_costs_nothing_but_bad_input_is_still_refused(runner):

@@ -6,7 +6,16 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, ValidationError, model_validator
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    ValidationError,
+    field_validator,
+    model_validator,
+)
 
 from skilled.errors import InvalidInput, Problem, SkilledError, did_you_mean
 from skilled.plugin.block import Many, Text
@@ -68,6 +77,14 @@ class Overrides(_Fields):
     include: Many[str] = Field((), description="Run only the cases whose ids match one of these globs.")
     exclude: Many[str] = Field((), description="Leave out the cases whose ids match one of these globs.")
     tags: Many[Text] = Field((), description="Run only the cases that have one of these tags.")
+
+    @field_validator("model", "provider", "judge_model")
+    @classmethod
+    def _names_no_variable(cls, value: str | tuple[str, ...] | None) -> str | tuple[str, ...] | None:
+        """It would be filled in like a suite's setting, and whoever gave it could then read the host's variable."""
+        if any("${" in text for text in (value if isinstance(value, tuple) else [value or ""])):
+            raise ValueError("should be the value itself. Only a suite may refer to a variable as ${NAME}")
+        return value
 
     @property
     def overrides(self) -> "Overrides":

@@ -76,7 +76,7 @@ def test_the_model_that_a_skill_asks_for_is_recorded(rig, prompt, fork):
         return "Hi." if request.position or "Say AHOY" in request.text else {"skill": "greet"}
 
     skills = {"greet": f"---\nname: greet\ndescription: Greets\nmodel: opus\n{fork}---\nSay AHOY.\n"}
-    reply = rig.send("claude_code", script, prompt=prompt, skills=skills, engine={"model": "haiku"})
+    reply = rig.send("claude_code", script, prompt=prompt, skills=skills, engine={"model": {"name": "haiku"}})
     assert reply.models_used == list(dict.fromkeys(request.model for request in rig.model.requests))
 
 
