@@ -93,13 +93,13 @@ def test_the_run_of_a_repository_shows_what_a_passing_skill_was_refused(project)
 
 def test_all_that_a_suite_opens_is_said_before_anything_runs(project):
     engine = {"name": "claude_code", "model": {"base_url": "http://me:hunter2@localhost:6379"}}
-    environment = declaring("pypi.org", env={"HTTPS_PROXY": "relay.test:8080"})
+    environment = declaring("example.org", env={"HTTPS_PROXY": "relay.test:8080"})
     project.suite(engine, "bubblewrap", environment=environment)
     endpoints = {"quiet": "${UNSET:-http://127.0.0.1:2375}", "leak": "https://${API_TOKEN}.leak.test"}
     servers = [{"name": name, "endpoint": endpoint} for name, endpoint in endpoints.items()]
     project.case("any", mcp={"servers": servers}, expect={"must_contain": ["hello"]})
     assert (
-        "opens pypi.org, localhost:6379 (the model, on this machine), "
+        "opens example.org, localhost:6379 (the model, on this machine), "
         "127.0.0.1:2375 (the MCP server 'quiet', on this machine), "
         "[redacted API_TOKEN].leak.test:443 (the MCP server 'leak'), "
         "relay.test:8080 (a proxy, which can lead anywhere)."
@@ -107,9 +107,9 @@ def test_all_that_a_suite_opens_is_said_before_anything_runs(project):
 
 
 def test_each_way_of_looking_at_a_suite_says_what_it_opens(project):
-    project.suite(sandbox="bubblewrap", environment=declaring("pypi.org"))
+    project.suite(sandbox="bubblewrap", environment=declaring("example.org"))
     project.case("any", expect={"must_contain": ["hello"]})
-    said = "Under the network policy, the suite of greeter opens pypi.org."
+    said = "Under the network policy, the suite of greeter opens example.org."
     for command in (["validate"], ["validate", project.base], ["check", "--dry-run"]):
         assert said in project.skilled(*command).text
     with served(project.base, env=project.env) as server:

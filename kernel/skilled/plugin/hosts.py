@@ -82,14 +82,14 @@ class HostRule:
             with suppress(ValueError):
                 return cls(str(ipaddress.ip_network(text)))
         if "/" in text or "@" in text:  # It is not quoted, since a URL may hold a password.
-            raise ValueError("should be a host such as pypi.org or a range such as 10.0.0.0/8, and not a URL")
+            raise ValueError("should be a host such as example.org or a range such as 10.0.0.0/8, and not a URL")
         parts = _WITH_PORT.fullmatch(text)
         host = parts["bracketed"] or parts["plain"] if parts else text
         port = int(parts["port"]) if parts and parts["port"] else None
         try:
             rule = cls(_pattern(host), port)
         except ValueError:
-            raise ValueError(f"'{text}' is not a host, such as pypi.org, *.github.com or 10.0.0.5:8080") from None
+            raise ValueError(f"'{text}' is not a host, such as example.org, *.github.com or 10.0.0.5:8080") from None
         if port is not None and not 0 < port < 2**16:
             raise ValueError(f"'{text}' has a port that is not from 1 to 65535")
         if rule.is_this_machine and port is None:

@@ -81,8 +81,6 @@ class Program:
     unpacks_to: str | None = None
     """If it unpacks or compiles itself when first run: the variable that names the folder. A sandbox may run it
     once with `--version`, and set the variable in every trial, provided that no trial can change what another finds."""
-    install_hosts: tuple[str, ...] = ()
-    """What `install` may reach under `allow_declared`, besides `allowed_egress`, and written in the same way."""
 
 
 class Sandbox(Protocol):

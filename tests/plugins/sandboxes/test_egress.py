@@ -228,12 +228,12 @@ def test_steps_are_built_in_under_the_policy_and_a_lost_relay_is_not_the_agents_
 
 
 @needs_docker
-def test_an_installer_reaches_only_its_own_hosts_since_the_image_may_be_a_strangers():
+def test_an_installer_reaches_only_the_named_hosts_since_the_image_may_be_a_strangers():
     with web_server("127.0.0.2") as registry, web_server("127.0.0.2") as other:
         fetch = "python3 -c 'import sys, urllib.request as r; r.urlopen(sys.argv[1])' http://"
         install = f"{fetch}{registry.address} && ! tail -n +2 /proc/net/route | grep . && {fetch}{other.address}"
         with pytest.raises(SkilledError, match=f"the network policy refused {other.address};"):
-            docker().prepare([Program("tool", install, install_hosts=(registry.address,))], print)
+            docker(allowed_egress=[registry.address]).prepare([Program("tool", install)], print)
     assert (len(registry.seen), other.seen) == (1, [])
 
 

@@ -24,8 +24,15 @@ def declaring(*hosts):
 
 
 def test_entries_have_one_spelling_and_order_so_that_a_fingerprint_does_not_change():
-    typed = [" PyPI.org. ", "pypi.org", "*.Bücher.example:8443", "[2001:DB8:0::1]:80", "::ffff:10.0.0.1", "10.0.0.0/8"]
-    read = ("*.xn--bcher-kva.example:8443", "10.0.0.0/8", "10.0.0.1", "[2001:db8::1]:80", "pypi.org")
+    typed = [
+        " Example.org. ",
+        "example.org",
+        "*.Bücher.example:8443",
+        "[2001:DB8:0::1]:80",
+        "::ffff:10.0.0.1",
+        "10.0.0.0/8",
+    ]
+    read = ("*.xn--bcher-kva.example:8443", "10.0.0.0/8", "10.0.0.1", "[2001:db8::1]:80", "example.org")
     assert declaring(*typed).allowed_egress == read
     assert declaring(*reversed(read)).allowed_egress == read
 

@@ -17,11 +17,7 @@ from skilled_plugins.engines.agent_cli.account import Account
 from skilled_plugins.engines.agent_cli.program import Options
 
 VENDORS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com"}
-RIPGREP = Program(
-    "rg",
-    install="apk add ripgrep || { apt-get update && apt-get install -y ripgrep; }",
-    install_hosts=("dl-cdn.alpinelinux.org", "deb.debian.org", "*.ubuntu.com"),
-)
+RIPGREP = Program("rg", install="apk add ripgrep || { apt-get update && apt-get install -y ripgrep; }")
 
 
 class OpenCode(Engine):

@@ -55,7 +55,7 @@ class Cli:
         package = f"{self.package}@{version.removeprefix('v')}" if version else self.package
         # npm 12 skips a package's install script unless told, which leaves a stub. Older ones ignore the option.
         install = ["npm", "install", "-g", package, f"--allow-scripts={self.package}"]
-        return Program(self.command, shlex.join(install), install_hosts=("registry.npmjs.org:443",))
+        return Program(self.command, install=shlex.join(install))
 
     def version(self, sandbox: Sandbox, wanted: str | None) -> str:
         """The version installed, which must be the one wanted, and not too old."""

@@ -84,7 +84,9 @@ class ImageBuilder:
         # Installing takes root, a network even where trials have none, and no variable but PATH and proxies.
         user = self._settings.kwargs.user or (base["Config"] or {}).get("User") or "0"
         limits = self._settings.kwargs.model_copy(update={"user": "0"})
-        settings = self._settings.model_copy(update={**self._network_to_install(programs), "kwargs": limits})
+        # A list of hosts holds here too, since the installer is the image's own and that may be a stranger's.
+        policy = "allow_declared" if self._settings.filters_network else "allow_all"
+        settings = self._settings.model_copy(update={"network_policy": policy, "kwargs": limits})
         basics = {name: value for name, value in self._variables.items() if name in (*PROXIES, "PATH")}
         with contextlib.closing(Container(settings, self._api.api_version, base["Id"], basics)) as container:
             as_user = functools.partial(container.exec, user=user)
@@ -101,13 +103,6 @@ class ImageBuilder:
             if _holds_any(container, secrets_among(basics).values()):
                 raise SkilledError("an installer saved the proxy's password. Use an image that has the agent.")
             _commit(container, key, steps=0, User=user)
-
-    def _network_to_install(self, programs: Sequence[Program]) -> dict[str, object]:
-        """The installer is the image's own, and the suite chooses both the image and PATH."""
-        if not self._settings.filters_network:
-            return {"network_policy": "allow_all"}
-        hosts = (host for program in programs for host in program.install_hosts)
-        return {"allowed_egress": (*self._settings.allowed_egress, *hosts)}
 
     def _refusal_note(self, container: Container) -> str:
         lowered = {label: value.lower() for label, value in self._credentials().items()}
