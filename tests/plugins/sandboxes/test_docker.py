@@ -154,6 +154,7 @@ def test_a_sandbox_ends_at_its_time_limit():
 def test_running_out_of_memory_is_named_and_is_the_agents_doing():
     hog = ["python3", "-c", "b'x' * 2**28"]
     with opened(in_docker(BASE, kwargs={"memory": "32m"})) as sandbox:
+        assert not sandbox.init_shell.memory(32 * 2**20).reached_limit
         with pytest.raises(FaultError, match=r"python3 ran out of memory .* 32 MiB.*kwargs.memory") as raised:
             sandbox.exec(Command(hog))
         assert raised.value.fault.kind == "agent"

@@ -182,7 +182,7 @@ class Container(BehindProxy):
 
         One that outlives its child has dealt with it.
         """
-        memory, before = self.init_shell.memory(), self._memory_kills
+        memory, before = self.init_shell.memory(self._settings.kwargs.memory), self._memory_kills
         self._memory_kills = memory.kills
         if memory.kills == before or completed.ended != "exited" or completed.exit_code != KILLED:
             return

@@ -15,7 +15,9 @@ from skilled_plugins.sandboxes.disk import Disk
 from skilled_plugins.sandboxes.docker.stream import STDOUT, ProcessStream
 
 INIT_ARGV = ["/bin/sh", "-s"]
-_MEMORY_FILES = "memory.events memory/memory.oom_control memory/*.failcnt"
+_MEMORY_FILES = "memory.events memory/memory.oom_control memory/*.max_usage_in_bytes"
+_NEAR_LIMIT_BYTES = 2**20
+"""The request that did not fit may have been for several pages."""
 
 
 class MemoryEvents(NamedTuple):
@@ -62,12 +64,16 @@ class InitShell:
     def other_processes(self) -> set[int]:
         return {int(pid) for pid in re.findall(r"\d+", self.ask("jobs >/dev/null; echo /proc/[0-9]*"))} - {1}
 
-    def memory(self) -> MemoryEvents:
-        """The container's counts, from cgroups of version 2, or of version 1, whose `failcnt` holds a bare number."""
+    def memory(self, limit_bytes: int) -> MemoryEvents:
+        """The container's counts, from cgroups of version 2 or 1.
+
+        Version 1 is judged by its peaks, which are bare numbers, since newer kernels leave its `failcnt` at 0.
+        """
         show = "while read -r line; do echo $line; done"
         text = self.ask(f"cd /sys/fs/cgroup; for file in {_MEMORY_FILES}; do {show} <$file; done")
-        counts = {name: int(count) for name, count in re.findall(r"(?m)^(\w+ |)([1-9]\d*)$", text)}
-        return MemoryEvents(counts.get("oom_kill ", 0), "oom " in counts or "" in counts)
+        counts = {name: int(count) for name, count in re.findall(r"(?m)^(\w+) ([1-9]\d*)$", text)}
+        peak = max(map(int, re.findall(r"(?m)^\d+$", text)), default=0)
+        return MemoryEvents(counts.get("oom_kill", 0), "oom" in counts or peak > limit_bytes - _NEAR_LIMIT_BYTES)
 
     def disk(self) -> Disk | None:
         found = re.search(r" (\d+) +\d+ +(\d+) +\d+%", self.ask("df -Pk /"))
