@@ -27,7 +27,7 @@ class JobMonitor(threading.Thread):
         super().__init__(daemon=True)
         self.job, self.cancel_pipes, self.status = job, cancel_pipes, JobStatus()
         self.over = False
-        self._interrupted = False
+        self.was_interrupted = False
 
     @api.hook
     def repository_started(self, repository: RepositoryInfo) -> None:
@@ -46,8 +46,8 @@ class JobMonitor(threading.Thread):
 
     def interrupt(self, *ignored: object) -> None:
         """Raise Ctrl-C, once: a second would cut the cleaning up short."""
-        if not (self._interrupted or self.over):
-            self._interrupted = True
+        if not (self.was_interrupted or self.over):
+            self.was_interrupted = True
             raise KeyboardInterrupt
 
     def run(self) -> None:
@@ -75,6 +75,8 @@ def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOut
     except api.SkilledError as error:
         warnings.insert(0, f"the run is not traced: {error}")
     monitor.status = JobStatus(warnings=[excerpt(warning, 1000) for warning in warnings[:MOST_ITEMS]])
+    if monitor.was_interrupted:  # Python drops an exception that is raised in a finalizer.
+        raise KeyboardInterrupt
     return prepared.run([monitor, *observers])
 
 
@@ -102,10 +104,13 @@ def main(run_id: str, *descriptors: str) -> None:
             ending = _ending(_carry_out(job, monitor))
         finally:
             monitor.over = True
-    except KeyboardInterrupt:
-        ending = {"state": "cancelled", "exit_code": INTERRUPTED, "reason": "interrupted"}
-    except (api.SkilledError, OSError) as error:
-        ending = {"state": "failed", "exit_code": 1, "reason": excerpt(str(error), 4000)}
+    except (KeyboardInterrupt, Exception) as error:
+        if monitor.was_interrupted:  # A library may have turned the interrupt into an error of its own.
+            ending = {"state": "cancelled", "exit_code": INTERRUPTED, "reason": "interrupted"}
+        elif isinstance(error, api.SkilledError | OSError):
+            ending = {"state": "failed", "exit_code": 1, "reason": excerpt(str(error), 4000)}
+        else:
+            raise
     if monitor.is_alive():
         monitor.join()
     job.record(monitor.status.model_copy(update=ending))

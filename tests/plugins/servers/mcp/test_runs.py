@@ -2,8 +2,10 @@ import json
 import shutil
 
 import psutil
+import pytest
 
 from support.mcp_client import served
+from support.plugins import install_plugin
 from support.project import SKILL_MD, rules, says, wait_for
 from support.repositories import commit
 
@@ -106,6 +108,29 @@ def test_a_run_can_be_cancelled_before_it_has_begun(server, project):
     run_id = server.call("start", path="greeter", idempotencyKey="k")["runId"]
     server.call("cancel", runId=run_id)
     assert server.when_over(run_id)["state"] == "cancelled" and "c" not in project.calls()
+
+
+@pytest.mark.parametrize("library", ["raise RuntimeError('could not build')", "pass"])
+def test_an_interrupt_that_a_library_replaces_or_drops_still_cancels(project, library):
+    grader = f"""
+        import signal, sys
+        from skilled.plugin import Grader
+
+        if sys.argv[0].endswith("worker.py"):
+            try:
+                signal.raise_signal(signal.SIGINT)
+            except KeyboardInterrupt:
+                {library}
+
+        class Plugin(Grader):
+            def grade(self, work): ...
+    """
+    install_plugin(project, "graders", "late", grader)
+    project.suite(project.python_agent("answer()"))
+    project.case("a", judge={"type": "late"})
+    with served(project.base, "--allow-execution", env=project.env) as server:
+        reply = server.when_over(server.call("start", path="greeter", idempotencyKey="k")["runId"])
+    assert (reply["state"], reply["exitCode"], project.calls()) == ("cancelled", 130, [])
 
 
 def test_a_killed_run_is_not_taken_for_a_live_one(server, project):
