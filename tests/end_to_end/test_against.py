@@ -224,6 +224,7 @@ def run_edited(example, before, after, expect):
     return example.run("--against=HEAD", "--engine-kwarg=slip=0.15", "--parallelism=1", expect=expect)
 
 
+@pytest.mark.slow
 def test_the_example_with_a_flaky_agent_is_quiet_after_a_harmless_edit(example):
     assert "No change found" in run_edited(example, "first rule that fits", "first rule that applies", expect=0).out
     assert any(0 < case["new_passes"] < case["new_trials"] for case in verdict(example)["cases"])

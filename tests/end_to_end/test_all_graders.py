@@ -3,7 +3,7 @@
 import json
 import re
 
-from support.agents import ScriptedModel, both_agents, quick_engine
+from support.agents import ScriptedModel, both_agents, claude_then_codex, quick_engine
 from support.containers import needs_bubblewrap
 from support.grading import agent_judge, outcomes, script
 from support.project import rules, says
@@ -37,7 +37,7 @@ def greeter(request):
     return [*steps, {"shell": "echo Hello >greeting.txt"}, "Hello, Ada"][request.position]
 
 
-@both_agents
+@claude_then_codex
 def test_verdicts_usage_and_activation(project, agent):
     members = {
         "rules": rules(says("Hello"), {"files_exist": ["greeting.txt"]}, {"tool_called": {"name": "Bash"}}),

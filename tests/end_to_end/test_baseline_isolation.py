@@ -5,7 +5,7 @@ import signal
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, follows_skill
+from support.agents import ScriptedModel, claude_then_codex, follows_skill
 from support.containers import (
     AGENTS,
     BASE,
@@ -35,7 +35,7 @@ def switch_to(sandbox, image):
     return ["--sandbox", sandbox, *(["--image", image] if sandbox == "docker" else [])]
 
 
-@both_agents
+@claude_then_codex
 @both_sandboxes
 def test_a_real_agent_completes_a_baseline(project, sandbox, agent):
     project.write("SKILL.md", SKILL_MD + "The greeting is xyzzy.\n")
@@ -144,6 +144,7 @@ def resume(project):
 
 
 @needs_docker
+@pytest.mark.slow
 def test_ctrl_c_leaves_no_container(project):
     run = start_stalling_run(project)
     run.send_signal(signal.SIGINT)
@@ -162,7 +163,7 @@ def test_a_killed_run_leaves_no_container(project):
 
 
 @needs_docker
-@pytest.mark.parametrize("end", ["kill", "stop"])
+@pytest.mark.parametrize("end", ["kill", pytest.param("stop", marks=pytest.mark.slow)])
 def test_an_engine_that_dies_stops_the_run_and_loses_no_finished_trial(project, end):
     with SpareEngine() as engine:
         project.env["DOCKER_HOST"] = engine.host

@@ -81,6 +81,7 @@ def test_ctrl_c_does_not_wait_for_the_model_and_the_run_resumes(project, waiting
     assert len(model.requests) == 3
 
 
+@pytest.mark.slow
 def test_init_and_doctor_lead_to_a_run(project):
     assert "has no default model" in project.skilled("init", "--engine", "chat", "--sandbox", "none", expect=0).err
     suite = project.root / "evals/eval.yaml"

@@ -3,7 +3,7 @@
 import signal
 import threading
 
-from support.agents import ScriptedModel, both_agents, needs_claude
+from support.agents import ScriptedModel, claude_then_codex, needs_claude
 from support.drafts import SKILL_MD, task, trigger, writing
 from support.machine import needs_bwrap, snapshot, without_docker
 from support.project import finish, rules, says
@@ -30,7 +30,7 @@ def author(request):
 
 
 @needs_bwrap
-@both_agents
+@claude_then_codex
 def test_a_bare_skill_becomes_a_checked_suite(project, agent):
     without_docker(project).write("SKILL.md", SKILL_MD)
     with ScriptedModel(author) as model:

@@ -6,7 +6,7 @@ import shutil
 import subprocess
 import sys
 
-from support.agents import ScriptedModel, both_agents, follows_skill
+from support.agents import ScriptedModel, claude_then_codex, follows_skill
 from support.project import REPOSITORY
 from support.wheel import installed, wheel  # noqa: F401
 
@@ -37,7 +37,7 @@ def test_the_demo_catches_the_edit(project):
     assert_only_the_edit_is_caught(project, folder)
 
 
-@both_agents
+@claude_then_codex
 def test_a_real_agent_loads_the_example_skill_and_the_edit_is_caught(project, agent):
     def answer(read):
         # It can come only from what the CLI has shown to the model.

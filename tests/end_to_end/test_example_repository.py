@@ -10,7 +10,7 @@ import pytest
 
 from skilled import api
 from support.action import Runner
-from support.agents import SKILL_FOLDERS, ScriptedModel, both_agents
+from support.agents import SKILL_FOLDERS, ScriptedModel, claude_then_codex
 from support.project import REPOSITORY
 from support.repositories import commit, git
 
@@ -105,7 +105,7 @@ def model_that_reads(request):
     return STAND_IN["quote"](name, text)
 
 
-@both_agents
+@claude_then_codex
 def test_the_action_gives_the_right_verdict_through_a_real_agent(runner, agent):
     """Both edits are run at once, and only until there is proof, since every trial starts the agent."""
     filters = [f"--include-case-name={case}" for case in EDITS]

@@ -196,6 +196,7 @@ def test_a_workspace_past_the_limit_fails_no_skill(project):
 
 
 @pytest.mark.parametrize("environment", [NONE, DEBIAN])
+@pytest.mark.slow
 def test_memory_does_not_grow_with_what_agents_write(project, environment):
     shell_suite(project, environment, cases={"parallelism": 4})
     write = "yes | head -c 150000000 >one; echo end >>one; mkdir many; yes | head -c 50000000 | split -b 500000 - many/"

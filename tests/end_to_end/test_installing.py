@@ -50,7 +50,9 @@ EVERYTHING = {
 
 
 @needs_claude
-@pytest.mark.parametrize("where", [pytest.param("docker", marks=needs_docker), "dask"])
+@pytest.mark.parametrize(
+    "where", [pytest.param("docker", marks=needs_docker), pytest.param("dask", marks=pytest.mark.slow)]
+)
 def test_every_part_of_a_plugin_works_elsewhere(project, tmp_path_factory, where):
     """The test of the baseline shows the same on this machine."""
     case = EVERYTHING | {"context": {"files": {".mcp.json": '{"mcpServers": {"own": {"command": "false"}}}'}}}

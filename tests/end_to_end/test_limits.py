@@ -101,6 +101,7 @@ def test_an_argument_that_is_too_long_is_not_the_agents_fault(project):
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_the_most_iterations_leave_sandboxes_room_for_their_descriptors(project):
     project.run("--iteration", 1000, "--max-trials", 24, "--parallelism", 16, "--sandbox", "bubblewrap", expect=3)
     assert [project.statuses(number) for number in range(1, 25)] == [{"a": "PASS"}] * 24

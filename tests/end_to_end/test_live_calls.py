@@ -19,7 +19,7 @@ KEY = "k3y-Zq81xw7Lp0Vb55Tt"
     [
         pytest.param("claude_code", "bubblewrap", marks=[needs_claude, needs_bubblewrap]),
         pytest.param("codex", "none", marks=needs_codex),
-        pytest.param("claude_code", "docker", marks=needs_docker),
+        pytest.param("claude_code", "docker", marks=[needs_docker, pytest.mark.slow]),
     ],
 )
 def test_a_call_is_seen_while_the_agent_works_and_without_credentials(project, agent, sandbox):

@@ -150,6 +150,7 @@ def test_with_paths_a_file_that_the_agent_writes_counts(project):
 @pytest.mark.parametrize(
     ("old", "new", "code", "verdict"), [(SKILL_MD, MANUAL, 3, "incomplete"), (MANUAL, SKILL_MD, 0, "improved")]
 )
+@pytest.mark.slow
 def test_an_edit_that_hides_the_skill_is_not_green_and_a_repair_is_measured(project, old, new, code, verdict):
     write(project, {"../old/SKILL.md": old, "SKILL.md": new})
     project.suite({"name": "claude_code"}, cases={"parallelism": 2})
@@ -179,6 +180,7 @@ def test_no_baseline_is_paid_for_in_any_sandbox(project, agent, sandbox):
 
 
 @needs_codex
+@pytest.mark.slow
 def test_a_dask_worker_asks_its_own_agent(project, tmp_path):
     write(project, POLICY)
     project.suite(quick_engine("codex"))

@@ -10,7 +10,7 @@ import subprocess
 import pytest
 
 from skilled_plugins.optimization.report import OptimizeReport
-from support.agents import ScriptedModel, both_agents, quick_engine
+from support.agents import ScriptedModel, both_agents, claude_then_codex, quick_engine
 from support.cluster import Cluster
 from support.machine import needs_bwrap
 from support.optimizing import (
@@ -174,6 +174,7 @@ def test_a_case_that_could_not_be_measured_is_run_again_by_a_resume(project):
     assert "have been used" not in result.text
 
 
+@pytest.mark.slow
 def test_a_search_runs_on_dask_and_an_edit_that_spells_out_a_check_is_pointed_out(project, tmp_path_factory):
     mendable(project, "echo 'On refunds, or on anything else, say routed.' >>skill/SKILL.md")
     with Cluster(tmp_path_factory.mktemp("c")) as cluster:
@@ -336,7 +337,7 @@ def test_a_sandbox_that_shows_the_suite_is_refused_before_any_trial(project):
 
 
 @needs_bwrap
-@both_agents
+@claude_then_codex
 def test_a_real_agent_proposes_and_cannot_reach_the_suite(project, agent):
     mendable(project, sandbox="bubblewrap", optimizer={"engine": {"name": agent}})
     cases = project.root / "evals/cases"

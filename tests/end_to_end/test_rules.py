@@ -3,6 +3,7 @@
 import json
 
 import jsonschema
+import pytest
 import yaml
 
 from support import documents
@@ -41,6 +42,7 @@ answer('```json\\n{"n": 3, "note": null}\\n```', transcript=made, input_tokens=5
 """
 
 
+@pytest.mark.slow
 def test_they_run_on_dask_are_graded_again_and_are_in_the_schema(project, tmp_path_factory):
     project.suite(project.python_agent(AGENT))
     project.write("evals/cases/a.yaml", CASE)

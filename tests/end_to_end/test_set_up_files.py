@@ -38,6 +38,7 @@ def npm_package():
 
 
 @needs_bubblewrap
+@pytest.mark.slow
 def test_pip_installs_the_skills_requirements_and_a_baseline_sees_nothing_of_it(project):
     project.write("requirements.txt", "word==1\n")
     project.write("evals/wheels/word-1-py3-none-any.whl", wheel(1))
@@ -61,6 +62,7 @@ def test_npm_installs_a_cases_own_packages(project):
 
 
 @needs_docker
+@pytest.mark.slow
 def test_docker_builds_a_step_in_once_for_each_version_of_its_files(project):
     project.env["DOCKER_HOST"] = os.environ["DOCKER_HOST"]
     steps = [

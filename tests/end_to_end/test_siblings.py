@@ -6,7 +6,7 @@ from itertools import product
 
 import pytest
 
-from support.agents import ScriptedModel, both_agents, each_conversation, needs_claude, quick_engine
+from support.agents import ScriptedModel, claude_then_codex, each_conversation, needs_claude, quick_engine
 from support.project import PRELUDE, Project
 from support.repositories import commit
 
@@ -148,7 +148,7 @@ def test_an_agent_that_is_told_which_skill_is_tested_shares_no_trial(tmp_path):
     assert len(kit.calls()) == 5
 
 
-@both_agents
+@claude_then_codex
 def test_the_real_agents_name_the_taker_and_share_a_trial(tmp_path, agent):
     kit = Rivals(tmp_path.resolve(), quick_engine(agent))
     for case in ("pdf/evals/cases/fill", "forms/evals/cases/fill"):

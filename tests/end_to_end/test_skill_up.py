@@ -114,6 +114,7 @@ def test_set_up_and_the_agent_know_their_side_and_no_judge_does(project):
 
 
 @needs_docker
+@pytest.mark.slow
 def test_no_image_holds_one_sides_set_up_even_if_only_a_script_in_it_reads_the_variable(project):
     # The first step stands for an image that has a large program in a library. The second does not name the variable.
     write = "(printf 'echo side=$SKILL_UP_%s >$HOME/side; exit\\n' VARIANT; seq 300000) >~/node_modules/init.sh"

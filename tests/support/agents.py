@@ -129,6 +129,10 @@ all_agents = pytest.mark.parametrize("agent", [row.param() for row in _ROWS])
 delegating_agents = pytest.mark.parametrize("agent", [row.param() for row in _ROWS if row.delegation])
 both_agents = pytest.mark.parametrize("agent", [AGENTS["claude_code"].param(), AGENTS["codex"].param()])
 """For what only Claude Code and Codex do, and for tests that need no more than two agents."""
+claude_then_codex = pytest.mark.parametrize(
+    "agent", [AGENTS["claude_code"].param(), pytest.param("codex", marks=[needs_codex, pytest.mark.slow])]
+)
+"""For long tests of what is not particular to an engine. Codex runs only with `-m slow`."""
 
 
 def quick_engine(agent):

@@ -105,12 +105,14 @@ def test_on_the_host_it_is_confined(model, tmp_path):
     assert "zebra" not in model.requests[-1].text
 
 
+@pytest.mark.slow
 def test_replies_that_keep_breaking_off_are_an_outage(model):
     model.follow([{"shell": "true"}, {"cut": True}])
     reply = send()
     assert (reply.fault.cause, reply.usage.status, reply.usage.cost_usd) == ("outage", "partial", None)
 
 
+@pytest.mark.slow
 def test_a_crash_is_the_agents_and_its_last_request_is_not_free(model):
     model.follow([{"skill": "greet"}, {"shell": "kill -KILL $OPENCODE_PID"}])
     reply = send(skill="greet", skill_folders={"greet": ".opencode/skills/greet"})  # Its files are not there.
@@ -130,6 +132,7 @@ def test_what_cannot_work_is_refused(model, settings, message):
         engine(**settings).check(sandbox)
 
 
+@pytest.mark.slow
 def test_an_effort_that_the_model_lacks_is_refused(model):
     chosen = {"name": MODEL, "effort": "high"}
     with opened(HOST) as sandbox:
@@ -139,6 +142,7 @@ def test_an_effort_that_the_model_lacks_is_refused(model):
     assert model.requests == []
 
 
+@pytest.mark.slow
 def test_an_effort_reaches_the_model_and_loading_the_skill_does_not_use_up_the_turns(model):
     model.follow([{"skill": "greet"}, {"shell": "true"}])
     assert send({"name": MODEL, "effort": "high"}, skill="greet", max_turns=2).fault.cause == "turn_limit"

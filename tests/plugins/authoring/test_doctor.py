@@ -1,5 +1,7 @@
 import re
 
+import pytest
+
 from support.agents import ScriptedModel, needs_claude, needs_codex
 from support.machine import LISTER, bare, docker_stand_in, needs_bwrap, with_lister, without_docker
 from support.plugins import install_plugin
@@ -13,6 +15,7 @@ def findings(result):
 @needs_bwrap
 @needs_claude
 @needs_codex
+@pytest.mark.slow
 def test_real_agents_are_checked_with_no_model_call_and_no_key_shown(project):
     with ScriptedModel(["unused"]) as model:
         env = {"ANTHROPIC_BASE_URL": model.env["ANTHROPIC_BASE_URL"], "ANTHROPIC_API_KEY": "sk-ant-hush-hush"}

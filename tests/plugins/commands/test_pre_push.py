@@ -8,6 +8,7 @@ from support.project import REPOSITORY, SKILL_MD
 from support.repositories import commit, git
 
 
+@pytest.mark.slow
 def test_the_real_pre_commit_stops_a_push_that_made_a_skill_worse_and_spends_nothing_on_others(project):
     pytest.importorskip("pre_commit")
     hooks = {hook["id"]: hook for hook in yaml.safe_load((REPOSITORY / ".pre-commit-hooks.yaml").read_text())}

@@ -2,6 +2,8 @@
 
 from pathlib import Path
 
+import pytest
+
 from skilled.testing.engine import EngineConformance
 from skilled_plugins.engines.chat import Chat
 from skilled_plugins.engines.custom import Custom
@@ -50,6 +52,7 @@ for row in AGENTS.values():
 
 
 @needs_opencode
+@pytest.mark.slow
 class TestOpenCode(OnThisMachine):
     def engine(self):
         return OpenCode(name="opencode", model=MODEL)

@@ -147,6 +147,7 @@ def test_caps_and_resume(project, shared):
 
 
 @pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
+@pytest.mark.slow
 def test_baseline_and_against(project, shared):
     agent = project.shell_agent("cat SKILL.md || true")
     project.suite(agent, "bubblewrap", cases={"parallelism": 4})
@@ -236,6 +237,7 @@ def test_a_killed_worker_loses_no_result_and_its_attempt_is_not_free(project, cl
     assert (retried["response"], retried["usage_status"], retried["cost_usd"]) == ("done on successor", "partial", None)
 
 
+@pytest.mark.slow
 def test_late_workers_are_checked_and_a_lost_judge_is_not_free(project, cluster):
     write_suite(project, {})
     project.case("one", judge=agent_judge(judge_engine(project, WHERE + JUDGE), "ran on first"))
@@ -279,6 +281,7 @@ def tls_settings(authority, cert, key):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+@pytest.mark.slow
 def test_tls_and_a_dead_scheduler(project, tmp_path):
     cert, key = certificate(tmp_path)
     files, stranger = tls_settings(cert, cert, key), tls_settings(cert, *certificate(project.base))
@@ -320,6 +323,7 @@ def test_bad_settings_are_named(project, settings, message):
     assert not project.output.exists()
 
 
+@pytest.mark.slow
 def test_a_large_workspace_travels_both_ways_without_filling_memory(project, shared):
     project.suite(project.shell_agent("yes | head -c 150000000 >big; ln big twin; echo 1 >small; pwd"))
     project.write(

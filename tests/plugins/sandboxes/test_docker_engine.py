@@ -71,6 +71,7 @@ def test_an_unreachable_engine_is_named(tmp_path, monkeypatch):
     assert raised.value.fault.cause == "setup"
 
 
+@pytest.mark.slow
 def test_a_full_disk_is_blamed_on_whoever_filled_it(monkeypatch):
     with SpareEngine(disk="64m") as engine:
         monkeypatch.setenv("DOCKER_HOST", engine.host)

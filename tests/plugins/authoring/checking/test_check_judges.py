@@ -15,7 +15,7 @@ from skilled_plugins.authoring.checking import CheckReport, JudgeChoice, describ
 from skilled_plugins.authoring.checking.agreement import Scoreboard, cheapest_good_judge
 from skilled_plugins.authoring.checking.probe import FreeGrade, JudgeAnswer, JudgeOpinion, Probe
 from skilled_plugins.labels import Labels
-from support.agents import ScriptedModel, both_agents
+from support.agents import ScriptedModel, claude_then_codex
 from support.checking import case_of, found, messages
 from support.grading import agent_judge, judge_calls, judge_engine, read_grader
 from support.project import finish, wait_for
@@ -215,7 +215,7 @@ def test_judges_are_asked_at_once_and_ctrl_c_keeps_their_answers(project):
     assert "3 calls, and 2 earlier answers reused" in project.skilled("check", "--repeats", 1, expect=0).out
 
 
-@both_agents
+@claude_then_codex
 def test_a_real_cli_judges(project, agent):
     def judge(request):
         said = request.text.partition(": final message>>>")[2].partition("<<<END")[0]

@@ -70,6 +70,7 @@ def test_a_wait_is_left_to_the_run(rig, agent, steps):
 
 
 @both_agents
+@pytest.mark.slow
 def test_a_wait_after_some_work_holds_back_the_run_and_is_added_to_the_time_out(rig, agent):
     said = []
     with Pause().shared(said.append):
@@ -130,6 +131,7 @@ def test_the_answer_so_far_is_not_graded_while_a_background_subagent_waits(rig):
 
 
 @needs_codex
+@pytest.mark.slow
 def test_codex_may_fall_back_from_a_websocket_that_a_proxy_refuses(rig):
     built_in_provider(rig)
     rig.model.refuse_websockets(403)
@@ -145,6 +147,7 @@ def test_a_wait_that_codex_does_not_announce_is_seen(rig):
 
 
 @needs_claude
+@pytest.mark.slow
 def test_one_brief_outage_in_a_forked_skill_does_not_excuse_a_hang(rig):
     script = in_order({"status": 529}, {"shell": "sleep 100"})
     assert rig.send("claude_code", script, prompt="/greet", skills=FORKED, timeout=10).fault.cause == "timeout"

@@ -15,6 +15,7 @@ def cause(rig, steps, **options):
 
 
 @pytest.mark.parametrize(("work", "expected"), [(2, None), (3, "turn_limit")])
+@pytest.mark.slow
 def test_the_load_is_free_and_nothing_else_is(rig, work, expected):
     steps = [WORK] * work
     causes = {
