@@ -9,8 +9,8 @@ from skilled.plugin import Program
 
 IN_SANDBOX = "/.skilled/unpacked"
 SECONDS = 300
-_PRINTS_VERSION = '"$0" --version 2>/dev/null | grep -q .'
-"""grep also ends a program that prints without end."""
+_PRINTS_VERSION = '[ -n "$("$0" --version 2>/dev/null | head -c 65536)" ]'
+"""It reads past a wrapper's banner, and still ends a program that prints without end."""
 
 
 def self_unpacking(programs: Sequence[Program], variables: Mapping[str, str]) -> list[Program]:

@@ -3,6 +3,7 @@
 import contextlib
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 
@@ -49,3 +50,8 @@ def test_the_bare_host_shares_it_unless_the_suite_names_a_folder(program, tmp_pa
     assert list(outputs(NoSandbox(type="none"), program, '"$0" trial')) == ["unpacked by --version\n"]
     own = NoSandbox(type="none", env={"PACKED": str(tmp_path / "own")})
     assert list(outputs(own, program, '"$0" trial')) == ["unpacked by trial\n"]
+
+
+def test_a_wrapper_that_prints_first_is_not_cut_short(program):
+    Path(program.name).write_text(SCRIPT.replace("\n", "\necho Banner; sleep 0.2; echo More\n", 1))
+    assert list(outputs(NoSandbox(type="none"), program, '"$0" trial')) == ["Banner\nMore\nunpacked by --version\n"]
