@@ -12,7 +12,10 @@ from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.skill_md import SHARED_SETTINGS
 
 _CREDENTIALS = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)")
-_SECRET_NAME = r"(?i)(.*[._-])?(credential|secret)s?(\.(json|ya?ml|toml|ini|txt))?|.*\.(env|p12|pfx|tfstate|tfvars)"
+_SECRET_NAME = (
+    r"(?i)(.*[._-])?(credential|secret)s?(\.(json|ya?ml|toml|ini|txt))?|.*\.(env|p12|pfx|tfstate|tfvars)"
+    r"|((access|api|o?auth|refresh)[._-]?)?token\.(json|pickle|txt)"
+)
 _PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[\w+/-]{9}"
 _MAY_BE_PRIVATE = re.compile(r"(^|/)\.[^/]+/|\.local\.")
 _NAMES = (".git", ".skilled", REPOSITORY_OUTPUT, *SHARED_SETTINGS, "__pycache__", ".DS_Store")

@@ -279,3 +279,13 @@ def test_without_git_shared_settings_mark_the_top_and_are_not_installed(tmp_path
     (tmp_path / "a.md").unlink()
     with pytest.raises(InvalidInput, match=r"a\.md' does not exist in the Skill's repository"):
         api.validate_skill(tmp_path / "skills/greet")
+
+
+def test_a_linked_login_token_stays_out_but_design_tokens_come(tmp_path):
+    private = dict.fromkeys(["token.json", "tools/token.pickle", "tools/access_token.txt"], "needle")
+    shared = {"tools/tokens.json": "{}", "tools/design-token.json": "{}"}
+    links = " ".join(f"[it](../../{path})" for path in private | shared)
+    files = {"skills/greet/SKILL.md": skill_md("greet", links), ".gitignore": "token.json"}
+    commit(write(tmp_path, files | private | shared | suite("skills/greet")))
+    names = {path.rpartition("/")[2] for path in installed(load(tmp_path / "skills/greet"))}
+    assert names == {"SKILL.md", "tokens.json", "design-token.json"}
