@@ -113,6 +113,8 @@ def read_repository_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> R
         # It may have been resumed alone since.
         skill.verdict = Outcome(runs[skill.name], (), (), None, ()).verdict
         skill.reason = skill.reason if skill.verdict == "incomplete" else None
+        if (last := Iteration(folder / places[skill.name])).is_stored:
+            skill.trials = sum(bool(trial.row) for each in run_of(last) for trial in each.stored.values())
         summary.skills = by_urgency(summary.skills)
         summary.verdict = summary.skills[0].verdict
     return RepositoryResults(summary, runs)
