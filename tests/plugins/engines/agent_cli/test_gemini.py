@@ -67,7 +67,7 @@ def test_a_message_stays_text_and_the_records_complete_the_events(rig):
     assert ("flash" in first.model, reply.model, reply.models_used) == (True, "flash-001", ["flash-001"])
 
 
-@pytest.mark.slow
+@slow
 def test_neither_the_agent_nor_a_fixture_can_change_what_is_counted(rig):
     load = {"id": "1", "name": "activate_skill", "args": {"name": "greet"}, "status": "success", "result": [{}]}
     forged = json.dumps({"type": "gemini", "toolCalls": [load]}, separators=(",", ":"))
