@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import NoReturn
 
 import click
@@ -14,9 +14,43 @@ import click
 from skilled import __version__
 from skilled.errors import SkilledError, loggable
 
+# The order of `--help`. Any other command may name its heading, one of these or its own, in an attribute `help_group`.
+COMMAND_GROUPS = {
+    "Write tests": ("init", "import", "validate", "check", "list-cases"),
+    "Test and improve a Skill": ("run", "optimize", "regrade"),
+    "Look at results": ("view", "report", "compare", "history", "label", "clean"),
+    "Find out what is wrong": ("doctor", "debug", "plugins"),
+    "Connect an agent or an editor": ("setup", "mcp", "schema"),
+}
+
+
+def write_groups(
+    formatter: click.HelpFormatter, rows: Mapping[str, tuple[str, str]], groups: Mapping[str, Sequence[str]], rest: str
+) -> None:
+    """Write rows of help under the heading of the group that names them, and the others under `rest`."""
+    left = dict(rows)
+    width = min(max((len(term) for term, _ in rows.values()), default=0), 26)
+    for heading, names in [*groups.items(), (rest, list(rows))]:
+        if found := [left.pop(name) for name in names if name in left]:
+            with formatter.section(heading):
+                formatter.write_dl([(term.ljust(width) if text else term, text) for term, text in found], width)
+
 
 class Commands(click.Group):
     """The group of installed commands, each of which is imported when it is needed."""
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+        click.Command.format_options(self, ctx, formatter)
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        groups, rows = {heading: list(names) for heading, names in COMMAND_GROUPS.items()}, {}
+        for name in self.list_commands(ctx):
+            if (command := self.get_command(ctx, name)) and not command.hidden:
+                rows[name] = name, command.get_short_help_str(formatter.width)
+                if heading := getattr(command, "help_group", None):
+                    groups.setdefault(str(heading), []).append(name)
+        write_groups(formatter, rows, groups, "Other commands")
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         from skilled import entry_points
@@ -64,7 +98,11 @@ verbose_option = click.option(
 )
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
+@click.group(
+    cls=Commands,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    epilog="To begin, run `skilled init` in a Skill's folder. `skilled COMMAND --help` lists a command's options.",
+)
 @click.version_option(__version__, prog_name="skilled", message="%(prog)s %(version)s")
 @verbose_option
 def cli(verbose: bool) -> None:

@@ -17,9 +17,18 @@ from skilled_plugins.commands.common import (
     say,
     warn,
 )
+from skilled_plugins.commands.grouped_options import GroupedOptions
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    groups={
+        "What to spend": "--no-judges --dry-run --max-cost --max-trials --repeats --fresh",
+        "Which cases and stored work": "--include-case-name --exclude-case-name --tag --runs-from --loader",
+        "Which judge": "--judge-engine --judge-model",
+        "Where checks run": "--sandbox --image --parallelism",
+    },
+)
 @click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
 @click.option(
     "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"

@@ -12,8 +12,18 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 def choice_options(command: F) -> F:
     options = [
-        click.option("--engine", metavar="NAME", shell_complete=installed("engines"), help="[default: one that works]"),
-        click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="[default: the safest]"),
+        click.option(
+            "--engine",
+            metavar="NAME",
+            shell_complete=installed("engines"),
+            help="The agent to test with.  [default: one that works]",
+        ),
+        click.option(
+            "--sandbox",
+            metavar="NAME",
+            shell_complete=installed("sandboxes"),
+            help="Where trials run.  [default: the safest]",
+        ),
         click.option("--image", metavar="NAME", help="The sandbox's container image."),
     ]
     for option in reversed(options):

@@ -9,11 +9,18 @@ import click
 from skilled.cli import verbose_option
 from skilled.errors import loggable
 from skilled_plugins.commands.common import PATH, installed
+from skilled_plugins.commands.grouped_options import GroupedOptions
 
 EXIT_CODES = {"regressed": 1, "exceeded": 1, "incomplete": 3, "unknown": 3}
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    groups={
+        "When to fail": "--fail-on-regression --max-token-increase-percent --max-cost-increase-percent",
+        "What to write": "--format --output --baseline-label --candidate-label",
+    },
+)
 @click.argument("before", type=PATH)
 @click.argument("after", type=PATH)
 @click.option(

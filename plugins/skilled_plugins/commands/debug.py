@@ -8,6 +8,7 @@ import click
 
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import PATH, env_file_option, judge_engine_option, judge_model_option, say, warn
+from skilled_plugins.commands.grouped_options import GroupedOptions
 from skilled_plugins.commands.trial_options import in_option, suite_option
 
 
@@ -16,7 +17,14 @@ def debug() -> None:
     """Try one part of a suite on its own."""
 
 
-@debug.command()
+@debug.command(
+    cls=GroupedOptions,
+    groups={
+        "What to write": "--output --report",
+        "Which judge": "--engine --model --judge-engine --judge-model",
+        "Where checks run": "--sandbox --image",
+    },
+)
 @click.argument("input_json", type=PATH)
 @click.option(
     "--output",

@@ -17,9 +17,18 @@ from skilled_plugins.commands.common import (
     say,
     warn,
 )
+from skilled_plugins.commands.grouped_options import GroupedOptions
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    groups={
+        "What the suite runs on": "--engine --sandbox --image",
+        "What to draft": "--draft --try --iteration",
+        "What drafting spends": "--dry-run --max-cost --max-trials",
+        "Which models draft and judge": "--model --effort --provider --judge-engine --judge-model",
+    },
+)
 @click.argument("skill", type=PATH, default=".")
 @choice_options
 @click.option("--draft", "wanted", type=int, metavar="N", help="Have the agent write N cases, which costs money.")
@@ -49,7 +58,8 @@ def init(
     """Write a first suite for a Skill, or have the agent draft cases.
 
     SKILL is the folder with the SKILL.md; by default, this one. Nothing is overwritten. With --draft, the cases that
-    pass `skilled check` are added to the Skill's suite, or to a new one. The options after --draft need it.
+    pass `skilled check` are added to the Skill's suite, or to a new one. Without it, only --engine, --sandbox and
+    --image apply.
     """
     if wanted is not None:
         return _draft(skill, wanted, engine=engine, sandbox=sandbox, image=image, **for_drafting)

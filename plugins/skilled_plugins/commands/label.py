@@ -7,13 +7,20 @@ import click
 
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import say, warn
+from skilled_plugins.commands.grouped_options import GroupedOptions
 from skilled_plugins.commands.trial_options import in_option, suite_option
 
 if TYPE_CHECKING:
     from skilled_plugins.labels import Opinion
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    groups={
+        "What you think": "--agree --disagree --pass --fail -m --withdraw",
+        "Where the trial is": "--in --suite",
+    },
+)
 @click.argument("trial", required=False)
 @click.argument("check", required=False)
 @click.option("--agree", is_flag=True, help="The machine's verdict is right.")

@@ -7,6 +7,7 @@ import click
 
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import FOLDER, PATH
+from skilled_plugins.commands.grouped_options import GroupedOptions
 from skilled_plugins.commands.run import run
 
 _AS_IN_RUN = (
@@ -16,7 +17,17 @@ _AS_IN_RUN = (
 )
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    groups={
+        "What to find": "--goal --apply",
+        "What to spend": "--dry-run --max-cost --max-trials --resume --drop-caps",
+        "Which agent and judge": "--engine --model --effort --provider --engine-kwarg --judge-engine --judge-model",
+        "Which cases": "--include-case-name --exclude-case-name --tag --loader",
+        "What to write": "--format --json --output-dir --event-log",
+        "Where trials run": "--sandbox --image --sandbox-kwarg --parallelism --executor --executor-kwarg",
+    },
+)
 @click.argument("path", type=PATH, required=False)
 @click.option(
     "--goal",
@@ -29,7 +40,9 @@ _AS_IN_RUN = (
 @click.option("--resume", is_flag=True, help="Continue the newest unfinished optimization, under its caps.")
 @click.option("--dry-run", is_flag=True, help="Check the suite and say what could be proven.")
 @click.option("--json", "as_json", is_flag=True, help="Print optimize.json in place of the report.")
-@click.option("--output-dir", type=FOLDER, help="[default: <skill>-workspace, beside the Skill]")
+@click.option(
+    "--output-dir", type=FOLDER, metavar="DIR", help="Where results go.  [default: <skill>-workspace, beside the Skill]"
+)
 @verbose_option
 def optimize(path: Path | None, goal: Any, applies: bool, dry_run: bool, as_json: bool, **given: Any) -> int:
     """Search for a better Skill, and prove the gain on held-out cases.

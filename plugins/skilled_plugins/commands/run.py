@@ -17,6 +17,7 @@ from skilled_plugins.commands.common import (
     judge_model_option,
     parallelism_option,
 )
+from skilled_plugins.commands.grouped_options import GroupedOptions
 
 
 def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
@@ -25,7 +26,18 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     return dict(word.split("=", 1) for word in words)
 
 
-@click.command()
+@click.command(
+    cls=GroupedOptions,
+    groups={
+        "What to find out": "--baseline --against --bisect --iteration --show-change",
+        "Which agent and judge": "--engine --model --effort --provider --engine-kwarg --judge-engine --judge-model",
+        "Which cases": "--include-case-name --exclude-case-name --tag --failed --auto --loader",
+        "What to spend": "--dry-run --max-cost --max-trials --resume --drop-caps",
+        "What to take from earlier runs": "--reuse-baseline --reuse-days --reuse-from",
+        "What to write": "--format --output-dir --no-delete --event-log",
+        "Where trials run": "--sandbox --image --sandbox-kwarg --parallelism --executor --executor-kwarg",
+    },
+)
 @click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
 @click.option("--auto", is_flag=True, help="Use the Skill's evals.json.")
 @click.option(
@@ -96,7 +108,8 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 @click.option(
     "--output-dir",
     type=FOLDER,
-    help="[default: <skill>-workspace, beside the Skill; skilled-workspace in a repository]",
+    metavar="DIR",
+    help="Where results go.  [default: <skill>-workspace, beside the Skill; skilled-workspace in a repository]",
 )
 @format_option
 @click.option("--no-delete", "keep_workspaces", is_flag=True, help="Keep each whole workspace in its outputs folder.")
@@ -118,7 +131,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 @env_file_option(is_passed=True)
 @verbose_option
 def run(paths: tuple[Path, ...], auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:
-    """Run suites through the agent and grade them.
+    """Run the cases, to see whether a Skill helps or an edit broke it.
 
     PATH is a suite's file, a Skill's folder, or a repository or other folder of Skills; by default, the current folder.
     """
