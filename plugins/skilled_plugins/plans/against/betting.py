@@ -79,6 +79,14 @@ class BettingTest:
         later.append(now)
         self.beliefs.update(case, tally_of(earlier, later))
 
+    def lower_to(self, other: "BettingTest") -> None:
+        """Keep no more evidence, and no other proof, than another test of the same pairs has."""
+        self.evidence = min(self.evidence, other.evidence)
+        self._own_evidence = list(map(min, self._own_evidence, other._own_evidence))
+        self.proven &= other.proven
+        self.proven_alone &= other.proven_alone
+        self.confirmed &= other.confirmed
+
     def suspects(self, case: int) -> bool:
         """Whether a case seems harmed, and its own fresh trials point that way."""
         tally = self.beliefs.tallies[case]

@@ -9,7 +9,7 @@ from skilled_plugins.plans.against.scheduler import ScheduledTrial
 
 
 class PairLog:
-    """A resume retries missing trials, and may then take another course. It must not pair trials that ran apart."""
+    """A run of another version of skilled resumes on another course. Trials that ran apart are no pair."""
 
     def __init__(self, iteration: StoredIteration, case_ids: Sequence[str]) -> None:
         self._path, self._case_ids = iteration.folder / STORE / "pairs.txt", case_ids

@@ -21,10 +21,11 @@ from skilled.plugin.listing import listing_digest
 from skilled_plugins.plans.against import words
 from skilled_plugins.plans.against.betting import fewest_pairs
 from skilled_plugins.plans.against.earlier import earlier_skills
+from skilled_plugins.plans.against.lost_trials import LostTrials
 from skilled_plugins.plans.against.old_name import with_name
 from skilled_plugins.plans.against.pair_log import PairLog
 from skilled_plugins.plans.against.scheduler import ScheduledTrial, Scheduler, StoredScore
-from skilled_plugins.plans.against.score import score
+from skilled_plugins.plans.against.score import Score, score
 from skilled_plugins.plans.against.spared import SkillEdit
 from skilled_plugins.plans.against.stored import PastTrial, stored_trials
 from skilled_plugins.plans.own_trials import refuse_other_trials
@@ -107,6 +108,12 @@ class Against(Plan):
         [iteration] = iterations
         steering, cases = _steering(iteration, self.suite.at_once.planned), list(enumerate(self.suite.cases))
         self.window, self._stored = steering.window, steering.stored
+        self._lost = LostTrials(iteration.folder)
+        self._missing_before = {
+            place: row
+            for place, stored in iteration.stored.items()
+            if (row := stored.row) and score(row) is None and row.error_cause != "interrupted"
+        }
         self._scheduler = Scheduler(
             len(cases),
             window=steering.window,
@@ -115,6 +122,7 @@ class Against(Plan):
             stored={n: self._stored_scores(case) for n, case in cases if self._stored.get(case.id)},
             admit=PairLog(iteration, [case.id for _, case in cases]).admit,
             triggers={n for n, case in cases if case.checks.should_trigger is not None and self._edit.can_spare(case)},
+            stops=self._lost.stops,
         )
 
     def _stored_scores(self, case: Case) -> list[StoredScore]:
@@ -125,18 +133,26 @@ class Against(Plan):
         return [StoredScore(each.score, spared(each.skill_files_read)) for each in self._stored[case.id]]
 
     def next(self) -> Trial | None:
-        if (scheduled := self._scheduler.next()) is None:
-            return None
-        arm = self._arms[scheduled.side]
-        case = with_name(self.suite.cases[scheduled.case], self._arms["new"].skill_name, arm.skill_name)
-        trial = Trial(case, arm, repeat=scheduled.n, observe_reads=self._edit.can_spare(case))
-        self._scheduled[trial.key] = scheduled
-        return trial
+        while scheduled := self._scheduler.next():
+            arm = self._arms[scheduled.side]
+            case = with_name(self.suite.cases[scheduled.case], self._arms["new"].skill_name, arm.skill_name)
+            trial = Trial(case, arm, repeat=scheduled.n, observe_reads=self._edit.can_spare(case))
+            if not self._lost.was_lost(scheduled):
+                self._scheduled[trial.key] = scheduled
+                return trial
+            if trial.place in self._missing_before:
+                self._rows[scheduled] = self._missing_before[trial.place]
+            self._hear(scheduled, None)
+        return None
 
     def finished(self, trial: Trial, row: Row) -> None:
         if row.error_cause != "interrupted":
             self._rows[scheduled := self._scheduled.pop(trial.key)] = row
-            self._scheduler.finished(scheduled, score(row), self._edit.spared(trial.case, row))
+            self._hear(scheduled, score(row), self._edit.spared(trial.case, row))
+
+    def _hear(self, scheduled: ScheduledTrial, earned: Score, spared: bool | None = None) -> None:
+        self._scheduler.finished(scheduled, earned, spared)
+        self._lost.save(self._scheduler)
 
     def verdict(self) -> Verdict:
         stored = {case: [each.passed for each in trials] for case, trials in self._stored.items()}

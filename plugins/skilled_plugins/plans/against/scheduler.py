@@ -58,11 +58,14 @@ class StoredScore(NamedTuple):
 class _Purchase:
     """A single trial or a pair. A pair has the bets of each set of tests that there was at its launch."""
 
-    case: int
-    sides: Sides
+    trials: list[ScheduledTrial]
     bets: list[tuple[Bet, Bet]] = field(default_factory=list)
     scores: dict[Side, Score] = field(default_factory=dict)
     spared: dict[Side, bool | None] = field(default_factory=dict)
+
+    @property
+    def case(self) -> int:
+        return self.trials[0].case
 
 
 class Scheduler:
@@ -73,7 +76,8 @@ class Scheduler:
     scores give the same run, whichever trial finishes first.
 
     `stored` and `triggers` go by the number of the case. `admit` is asked at the launch of each pair, and a pair that
-    it refuses only steers.
+    it refuses only steers. `stops` has the number of `settled` purchases at each earlier end of a run that is resumed.
+    The trials that were lost by then are handed out again at that point.
     """
 
     def __init__(
@@ -86,6 +90,7 @@ class Scheduler:
         stored: Mapping[int, Sequence[StoredScore]] | None = None,
         triggers: Collection[int] = (),
         admit: Callable[[ScheduledTrial, ScheduledTrial], bool] = lambda old, new: True,
+        stops: Sequence[int] = (),
     ) -> None:
         self.alpha, self.stored = alpha, stored or {}
         scores = {case: [each.score for each in trials] for case, trials in self.stored.items()}
@@ -96,6 +101,12 @@ class Scheduler:
         """The fresh trials of the old Skill disagreed with the stored ones, which steer nothing from then on."""
         self.partners: dict[ScheduledTrial, ScheduledTrial] = {}
         """The old trial of each pair that is evidence, by its new one."""
+        self.settled = 0
+        self.lost: list[ScheduledTrial] = []
+        """The missing trials that it has gone on without."""
+        self._stops = stops
+        self._not_retried: list[list[ScheduledTrial]] = []
+        self._retries: deque[list[ScheduledTrial]] = deque()
         self._cases, self._window, self._random, self._admit = cases, window, random.Random(seed), admit
         self._purchases: dict[ScheduledTrial, _Purchase] = {}
         self._unsettled: deque[_Purchase] = deque()
@@ -103,7 +114,7 @@ class Scheduler:
         self._last: Counter[tuple[int, Side]] = Counter()
         self._running: Counter[int] = Counter()
         self._launched: Counter[int] = Counter()
-        self._lost: Counter[int] = Counter()
+        self._losses: Counter[int] = Counter()
         self._under_way = self._spent_aside = 0
         self._lacking: dict[Side, dict[int, None]] = {"old": {}, "new": {}}
         self._untried: deque[int] = deque()
@@ -122,9 +133,11 @@ class Scheduler:
         """`spared` is whether the trial met nothing that changed, if that is known."""
         purchase = self._purchases[scheduled]
         purchase.scores[scheduled.side], purchase.spared[scheduled.side] = score, spared
-        while self._unsettled and len(self._unsettled[0].scores) == len(self._unsettled[0].sides):
+        while self._unsettled and len(self._unsettled[0].scores) == len(self._unsettled[0].trials):
             self._settle(self._unsettled.popleft())
             self._fill_window()
+            if self.settled in self._stops and self.answer != "regressed":
+                self._retry_lost()
 
     @property
     def launched(self) -> Collection[ScheduledTrial]:
@@ -161,22 +174,37 @@ class Scheduler:
         return found if settled and not others else "incomplete"
 
     def _fill_window(self) -> None:
+        while self._under_way < self._window and self._retries:
+            self._start(self._retries.popleft())
         while self._under_way < self._window and (choice := self._choose()):
             self._launch(*choice)
 
+    def _retry_lost(self) -> None:
+        """Nothing need be supposed of a trial that is run again. If its partner's score is known, it only steers."""
+        measured, *supposed = self.tests
+        for other in supposed:
+            measured.worse.lower_to(other.worse)
+            measured.better.lower_to(other.better)
+        self._retries.extend(self._not_retried)
+        self.tests, self._not_retried, self._losses = [measured], [], Counter()
+        self._fill_window()
+
     def _launch(self, case: int, sides: Sides) -> None:
         self._last.update((case, side) for side in sides)
-        trials = [ScheduledTrial(case, side, self._last[case, side]) for side in sides]
-        purchase = _Purchase(case, sides)
-        if sides == PAIR:
+        self._launched[case] += len(sides)
+        self._start([ScheduledTrial(case, side, self._last[case, side]) for side in sides])
+
+    def _start(self, trials: list[ScheduledTrial]) -> None:
+        """A pair is given with its old trial first."""
+        purchase = _Purchase(trials.copy())
+        if len(trials) == len(PAIR):
             if self._admit(*trials):
-                purchase.bets = [both.bet(case) for both in self.tests]
+                purchase.bets = [both.bet(purchase.case) for both in self.tests]
                 self.partners[trials[1]] = trials[0]
             self._random.shuffle(trials)
         self._unsettled.append(purchase)
-        self._running[case] += 1
-        self._launched[case] += len(sides)
-        self._under_way += len(sides)
+        self._running[purchase.case] += 1
+        self._under_way += len(trials)
         self._purchases.update(dict.fromkeys(trials, purchase))
         self._ready.extend(trials)
 
@@ -184,8 +212,11 @@ class Scheduler:
         case, scores = purchase.case, purchase.scores
         self._running[case] -= 1
         self._under_way -= len(scores)
-        if None in scores.values():
-            self._lost[case] += 1
+        self.settled += 1
+        if lost := [trial for trial in purchase.trials if scores[trial.side] is None]:
+            self.lost += lost
+            self._not_retried.append(lost)
+            self._losses[case] += 1
             if len(self.tests) == 1:
                 self.tests += [self.tests[0].supposing(filling) for filling in (0, 1)]
         self._note_reads(purchase)
@@ -216,14 +247,13 @@ class Scheduler:
 
     def _note_reads(self, purchase: _Purchase) -> None:
         case, measured = purchase.case, self.tests[0].scores[purchase.case]
-        seen = [
-            (score, purchase.spared[side]) for side in purchase.sides if (score := purchase.scores[side]) is not None
-        ]
+        sides = [trial.side for trial in purchase.trials]
+        seen = [(score, purchase.spared[side]) for side in sides if (score := purchase.scores[side]) is not None]
         if seen and not any(measured.values()):  # Stored trials alone never set a case aside.
             seen += [each for each in self.stored.get(case, ()) if each.spared is not None]
         for score, spared in seen:
             self.set_aside.see(case, spared, passed=score == 1)
-        self._spent_aside += len(purchase.sides) * (case in self.set_aside)
+        self._spent_aside += len(sides) * (case in self.set_aside)
 
     def _side_lacking(self, case: int) -> Side | None:
         """Stored trials stand in for the old side only if the new one has passed: the model may have got better."""
@@ -237,7 +267,7 @@ class Scheduler:
         """A case whose trials keep going missing is given up."""
         if self._launched[case] >= MOST_TRIALS_OF_A_CASE * self._stretch:
             return False
-        return case not in self._lost or self._lost[case] < TRIES_TO_MEASURE + self._measured(case)
+        return case not in self._losses or self._losses[case] < TRIES_TO_MEASURE + self._measured(case)
 
     def _measured(self, case: int) -> int:
         return min(map(len, self.tests[0].scores[case].values()))

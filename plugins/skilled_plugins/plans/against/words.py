@@ -134,7 +134,8 @@ def _stored(verdict: Verdict, were_dropped: bool) -> Iterator[str]:
     if unchecked and verdict.verdict == "no_change_found":
         yield (
             f"The old Skill was not run again on {count(unchecked, 'case')}. "
-            "If the model has got worse since its stored trials, an improvement there could have been missed."
+            "If it was lucky in its stored trials, or the model has got worse since, "
+            "an improvement there could have been missed."
         )
 
 

@@ -1,11 +1,11 @@
 """The search's choices as trials, after those of `--against`. Each mixture is an arm."""
 
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from dataclasses import replace
 
 from skilled.contract.identity import digest
 from skilled.contract.report import Row
-from skilled.contract.slots import TrialKey
+from skilled.contract.slots import TrialKey, TrialPlace
 from skilled.contract.verdict import BisectionState, Verdict
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Case, Manifest, Request, StoredIteration, Suite, Trial
@@ -40,12 +40,12 @@ class Bisect(Against):
         self._seed = iterations[0].manifest.run_id
 
     def next(self) -> Trial | None:
-        if not self._scheduler.done:
-            return super().next()
+        if (trial := super().next()) or not self._scheduler.done:
+            return trial
         if not self._is_compared:
             self._is_compared = True
             self._tracing = self._trace() if super().verdict().verdict == "regressed" else None
-        return self._tracing.next() if self._tracing else None
+        return self._tracing.next(self._missing_before) if self._tracing else None
 
     def finished(self, trial: Trial, row: Row) -> None:
         if self._tracing:
@@ -87,14 +87,17 @@ class _Tracing:
         self._cases = [case for case, _ in searched]
         self._search = CauseSearch([each for _, each in searched], window=window, seed=seed)
 
-    def next(self) -> Trial | None:
-        if not (wanted := self._search.next()):
-            return None
-        arm = self._arm(wanted.undone)
-        case = with_name(self._cases[wanted.case], self._new.skill_name, arm.skill_name)
-        trial = Trial(case, arm, repeat=wanted.n, follows_verdict=True)
-        self._given[trial.key] = wanted
-        return trial
+    def next(self, missing_before: Container[TrialPlace]) -> Trial | None:
+        """A trial that went missing before a resume stays so. With a result it would change the search's course."""
+        while wanted := self._search.next():
+            arm = self._arm(wanted.undone)
+            case = with_name(self._cases[wanted.case], self._new.skill_name, arm.skill_name)
+            trial = Trial(case, arm, repeat=wanted.n, follows_verdict=True)
+            if trial.place not in missing_before:
+                self._given[trial.key] = wanted
+                return trial
+            self._search.lost_earlier(wanted)
+        return None
 
     def finished(self, trial: Trial, row: Row) -> None:
         if row.error_cause != "interrupted":

@@ -50,6 +50,7 @@ class _Question:
     test: Confirmation | None = None
     scores: list[float | None] = field(default_factory=list)
     tries: int = 0
+    most_tries: int = TRIES_TO_MEASURE
 
 
 class CauseSearch:
@@ -83,6 +84,11 @@ class CauseSearch:
         """None until another trial finishes."""
         return self._ready.popleft() if self._ready else None
 
+    def lost_earlier(self, trial: MixtureTrial) -> None:
+        """Hear of a trial that went missing before a resume. It is replaced, however many did."""
+        self._running[trial].most_tries += 1
+        self.finished(trial, None)
+
     def finished(self, trial: MixtureTrial, score: float | None) -> None:
         """Hear a score from 0 to 1. None is a missing trial."""
         self.trials += 1
@@ -91,7 +97,7 @@ class CauseSearch:
             if (last := first.scores[-1]) is not None:
                 self._settle(self._unsettled.popleft(), self._cases[first.case].went_well(last))
                 self._ask()
-            elif first.tries < TRIES_TO_MEASURE:
+            elif first.tries < first.most_tries:
                 self._launch(first)
             else:
                 self.lost_trials = True
