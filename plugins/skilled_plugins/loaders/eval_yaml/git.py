@@ -16,6 +16,7 @@ from skilled_plugins.loaders.eval_yaml.context import Context, Git
 _VARIABLES = {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1", "LC_ALL": "C"} | {
     f"GIT_{role}_DATE": "2000-01-01T00:00:00Z" for role in ("AUTHOR", "COMMITTER")
 }
+FEWEST_TO_PACK = 32
 
 
 def build_repository(context: Context, git: Git, shared: dict[File, File] | None = None) -> Tree:
@@ -38,6 +39,9 @@ def build_repository(context: Context, git: Git, shared: dict[File, File] | None
         write_folder(folder, context.inline)
         if git.init and not has_history:
             _start_history(folder, git.checkout or "main")
+            # A case that replaces a file would have a pack of its own, where the others share one in memory.
+            if len(fixture) >= FEWEST_TO_PACK and fixture.keys().isdisjoint(context.inline):
+                _pack(folder, fixture)
         for remote in git.remotes:
             _git(folder, "config", f"remote.{remote.name}.url", remote.url)
             _git(folder, "config", f"remote.{remote.name}.fetch", f"+refs/heads/*:refs/remotes/{remote.name}/*")
@@ -56,9 +60,17 @@ def _start_history(folder: Path, branch: str) -> None:
     _git(folder, "commit", "--quiet", "--allow-empty", "--message", "Initial commit")
 
 
-def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> None:
+def _pack(folder: Path, fixture: Tree) -> None:
+    """Put the fixture's objects in one file, which halves the files that every sandbox must write and read back."""
+    entries = (line.partition("\t") for line in _git(folder, "ls-tree", "-rz", "HEAD").split("\0"))
+    objects = "".join(f"{about.split()[2]}\n" for about, _, path in entries if path in fixture)
+    _git(folder, "pack-objects", "--quiet", "--window=0", ".git/objects/pack/pack", stdin=objects.encode())
+    _git(folder, "prune-packed", "--quiet")
+
+
+def _git(folder: Path, *arguments: str, stdin: bytes = b"") -> str:
     ceiling = {"PATH": os.environ.get("PATH", os.defpath), "GIT_CEILING_DIRECTORIES": str(folder.parent)}
     try:
-        run_git(folder, *arguments, env=_VARIABLES | ceiling, stdin=stdin)
+        return run_git(folder, *arguments, env=_VARIABLES | ceiling, stdin=stdin)
     except GitError as error:
         raise ValueError(str(error)) from None
