@@ -22,6 +22,7 @@ beside = ["--beside", options.beside] if options.beside else []
 benchmarks = [
     ["harness", *peers, *beside],
     ["widening", *beside],
+    ["features"],
     *([name] for name in ("wide", "repository", "rendering", "view", "mcp_calls", "cli_overhead", "sandboxes")),
     *([name] for name in ("tracing", "dask_scaling", "verdicts", "culprits", "shorter")),
     ["optimizers", *peers],
