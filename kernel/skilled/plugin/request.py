@@ -34,12 +34,16 @@ Names = Annotated[str | tuple[str, ...] | None, BeforeValidator(_one_or_several)
 _Positive = Annotated[float, Field(gt=0)]
 
 
+class _InvalidField(SkilledError, ValueError):
+    """pydantic also calls `__init__` for a request inside a stored record, and adds the place only to a ValueError."""
+
+
 class _Fields(BaseModel):
     """Checked fields. A wrong value raises `SkilledError`, as does an unknown field: a mistyped cap costs money."""
 
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True, allow_inf_nan=False)
 
-    def __init__(self, **fields: Any) -> None:
+    def __init__(self, /, **fields: Any) -> None:
         try:
             super().__init__(**fields)
         except ValidationError as invalid:
@@ -47,8 +51,8 @@ class _Fields(BaseModel):
             name = dotted(error["loc"][:1])
             if error["type"] == "extra_forbidden":
                 hint = did_you_mean(name, type(self).model_fields)
-                raise SkilledError(f"{type(self).__name__} has no field '{name}'. {hint}") from None
-            raise SkilledError(f"{name}: {explain(error)}" if name else explain(error)) from None
+                raise _InvalidField(f"{type(self).__name__} has no field '{name}'. {hint}") from None
+            raise _InvalidField(f"{name}: {explain(error)}" if name else explain(error)) from None
 
     def replace(self, **fields: Any) -> Self:
         """A copy with some fields changed, checked like a new one."""
