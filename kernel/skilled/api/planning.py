@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from skilled import entry_points
 from skilled.api.discovery import find_repository
@@ -17,18 +18,35 @@ from skilled.plugin.suite import Suite
 from skilled.run.process_variables import loaded_file
 from skilled.run.redaction.markers import MARKER
 from skilled.run.store import Iteration
-from skilled.run.stored_runs import run_to_resume
+from skilled.run.stored_runs import StoredRun, run_to_resume
 
 DEFAULT_PLAN, DEFAULT_FORMAT = "every_case", "json"
 
 
-def plan_for(
-    request: Request, within: Path | None = None, run_git: bool = True, adapt: Callable[[Suite], Suite] | None = None
-) -> tuple[Plan, list[Iteration]]:
-    """A request's plan, with its suite read, and the run that it continues."""
+class Planned(NamedTuple):
+    """A plan, and the stored run that it continues, if any."""
+
+    plan: Plan
+    resumed: StoredRun
+
+
+def read_plan(
+    request: Request,
+    within: Path | None,
+    run_git: bool,
+    *,
+    repository: Repository | None = None,
+    adapt: Callable[[Suite], Suite] | None = None,
+) -> Planned:
+    """Complete a request for one suite, read that suite, and make its plan.
+
+    A suite that is resumed or regraded alone is read within the repository that it was first run in.
+    """
     request, resumed = completed(request)
     earlier = resumed[0] if resumed else request.regrade and Iteration(request.regrade.resolve())
-    repository = _repository_of(earlier, request.loader, within) if earlier else None
+    if earlier and not repository:
+        repository = _stored_repository(earlier, request.loader, within)
+    # A Skill's output folder lies in its repository's, all of which holds answers.
     output_dir = request.output_dir.parent if repository and request.output_dir else request.output_dir
     suite = load_suite(
         request.path,
@@ -39,10 +57,10 @@ def plan_for(
         run_git=run_git,
         repository=repository,
     )
-    return plan_of(adapt(suite) if adapt else suite, request), resumed
+    return Planned(make_plan(adapt(suite) if adapt else suite, request), resumed)
 
 
-def _repository_of(iteration: Iteration, loader: str | None, within: Path | None) -> Repository | None:
+def _stored_repository(iteration: Iteration, loader: str | None, within: Path | None) -> Repository | None:
     """That of the run which an iteration was part of, if it is still there. It has the siblings and shared files."""
     paths = [(iteration.folder / path).resolve() for path in iteration.manifest.repository]
     is_there = all(path.exists() and path.is_relative_to(within or path) for path in paths)
@@ -51,13 +69,13 @@ def _repository_of(iteration: Iteration, loader: str | None, within: Path | None
     return repository if iteration.suite_file in suites else None
 
 
-def completed(request: Request) -> tuple[Request, list[Iteration]]:
+def completed(request: Request) -> tuple[Request, StoredRun]:
     """The request with all that is known before its suite is read, and the run that it continues."""
     if request.failed and not request.resume:
         from skilled.api.failed import only_failed
 
         request = only_failed(request)
-    request, resumed = _continued(request) if request.resume else (request, [])
+    request, resumed = _resumed_request(request) if request.resume else (request, [])
     stored = resumed[0].manifest if resumed else None
     name = _chosen_plan(request) or (stored.plan if stored else DEFAULT_PLAN)
     if stored and name in _extended_by([stored.plan]):
@@ -73,7 +91,7 @@ def completed(request: Request) -> tuple[Request, list[Iteration]]:
     return request.replace(plan=name, output_dir=output_dir), resumed
 
 
-def _continued(request: Request) -> tuple[Request, list[Iteration]]:
+def _resumed_request(request: Request) -> tuple[Request, StoredRun]:
     """The request of a resume, with whatever was asked the first time and is not asked anew, and the stored run."""
     file, is_named = find_suite(request.path, request.loader), bool(request.path or request.loader)
     resumed = run_to_resume(request.output_dir or default_output_dir(skill_root(file)), file, is_named)
@@ -117,7 +135,7 @@ def _extended_by(names: Sequence[str]) -> set[str | None]:
     return {registry.load_class("plans", name, Plan).extends for name in names if name in installed}
 
 
-def plan_of(suite: Suite, request: Request) -> Plan:
+def make_plan(suite: Suite, request: Request) -> Plan:
     """The plan of a completed request, for its suite."""
     request = request.replace(formats=request.formats or suite.formats or DEFAULT_FORMAT)
     return registry.load_class("plans", str(request.plan), Plan)(suite, request)

@@ -4,29 +4,20 @@ import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import NamedTuple
 
 from skilled.api.change import NewSkill, change_of
 from skilled.api.failed import NeverRun, only_failed
-from skilled.api.planning import completed, plan_of
-from skilled.api.suites import list_cases, load_suite
+from skilled.api.planning import Planned, read_plan
+from skilled.api.suites import list_cases
 from skilled.contract.evidence import as_fault
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.summary import SkillSummary
 from skilled.contract.tree import display_name
 from skilled.errors import NothingToRun, SkilledError
 from skilled.plugin import CaseSummary
-from skilled.plugin.plan import Plan
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Request
 from skilled.run.stored_runs import StoredRun
-
-
-class Planned(NamedTuple):
-    """A Skill's plan, and the stored run that it continues, if any."""
-
-    plan: Plan
-    resumed: StoredRun
 
 
 @dataclass
@@ -111,14 +102,5 @@ class RepositoryPlans:
         return request
 
     def _plan(self, request: Request, started: StoredRun | None) -> Planned:
-        request, resumed = completed(request.replace(resume=True, output_dir=started[0].folder) if started else request)
-        suite = load_suite(
-            request.path,
-            request,
-            loader=request.loader,
-            outputs=filter(None, [self.request.output_dir, request.event_log]),
-            within=self.within,
-            run_git=self.run_git,
-            repository=self.repository,
-        )
-        return Planned(plan_of(suite, request), resumed)
+        request = request.replace(resume=True, output_dir=started[0].folder) if started else request
+        return read_plan(request, self.within, self.run_git, repository=self.repository)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from skilled.api.change import NewSkill, change_of
 from skilled.api.discovery import find_repository
 from skilled.api.notices import notices_of
-from skilled.api.planning import completed, plan_for, plan_of
+from skilled.api.planning import completed, make_plan, read_plan
 from skilled.api.single_use import ObserverChoice, SingleUse
 from skilled.contract.folders import REPOSITORY_MANIFEST
 from skilled.errors import SkilledError
@@ -57,7 +57,7 @@ def prepare(
     request: Request, *, within: Path | None = None, run_git: bool = True
 ) -> "PreparedRun | PreparedRepository":
     """Read and check all that a request names. `within` and `run_git` are as for `load_suite`."""
-    if not ((repository := _repository_of(request, within)) or _resumes_repository(request)):
+    if not ((repository := _named_repository(request, within)) or _resumes_repository(request)):
         return prepare_suite(request, within=within, run_git=run_git)
     from skilled.api.repository import PreparedRepository
 
@@ -72,12 +72,13 @@ def prepare_suite(
 ) -> PreparedRun:
     """`prepare`, for a path that must be that of one suite. `adapt` may change the suite before the plan gets it."""
     with env_file(request.env_file) as notices:
-        prepared = PreparedRun(*plan_for(_with_one_path(request), within, run_git, adapt), can_run=run_git)
+        plan, resumed = read_plan(_with_one_path(request), within, run_git, adapt=adapt)
+        prepared = PreparedRun(plan, resumed, can_run=run_git)
     prepared.notices = (*notices, *prepared.notices)
     return prepared
 
 
-def _repository_of(request: Request, within: Path | None) -> Repository | None:
+def _named_repository(request: Request, within: Path | None) -> Repository | None:
     """With no path, a resume goes by its output folder, which may be that of one Skill in the repository here."""
     paths = request.named_paths
     if request.regrade or (request.resume and request.output_dir and not paths):
@@ -126,4 +127,4 @@ def run_suite(
         request, resumed = completed(
             Request(path=suite.path, iterations=iterations, **dict(suite.overrides), **dict(options))
         )
-        return PreparedRun(plan_of(suite, request), resumed).run(observers)
+        return PreparedRun(make_plan(suite, request), resumed).run(observers)
