@@ -7,18 +7,18 @@ from skilled.errors import InvalidInput, NothingToRun, SkilledError
 
 if TYPE_CHECKING:
     from skilled.api.change import NewSkill
-    from skilled.api.checking import SuiteListing, list_repository_cases, validate_repository
     from skilled.api.comparing import compare, write_comparison
     from skilled.api.discovery import find_repository
+    from skilled.api.listings import SuiteListing, list_repository_cases, validate_repository
     from skilled.api.notices import network_notice
     from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
     from skilled.api.running import PreparedRun, prepare, prepare_suite, run, run_suite, skill_change
     from skilled.api.single_use import ObserverChoice
+    from skilled.api.skill_validation import validate_skill
     from skilled.api.stored import stored_evidence, stored_iteration, stored_iterations, usual_output_dir
     from skilled.api.suites import find_suite, list_cases, load_suite, validate_suite
     from skilled.plugin.request import Options, Overrides, Request
-    from skilled.plugin.skill_md import validate_skill
     from skilled.run.hooks import hook
     from skilled.run.journal import JournalEntry
     from skilled.run.outcome import Outcome, RepositoryOutcome
@@ -33,18 +33,18 @@ if TYPE_CHECKING:
 
 _NAMES_IN = {
     "skilled.api.change": ["NewSkill"],
-    "skilled.api.checking": ["SuiteListing", "list_repository_cases", "validate_repository"],
     "skilled.api.comparing": ["compare", "write_comparison"],
     "skilled.api.discovery": ["find_repository"],
+    "skilled.api.listings": ["SuiteListing", "list_repository_cases", "validate_repository"],
     "skilled.api.notices": ["network_notice"],
     "skilled.api.preview": ["Preview"],
     "skilled.api.repository": ["PreparedRepository"],
     "skilled.api.running": ["PreparedRun", "prepare", "prepare_suite", "run", "run_suite", "skill_change"],
     "skilled.api.single_use": ["ObserverChoice"],
+    "skilled.api.skill_validation": ["validate_skill"],
     "skilled.api.stored": ["stored_evidence", "stored_iteration", "stored_iterations", "usual_output_dir"],
     "skilled.api.suites": ["find_suite", "list_cases", "load_suite", "validate_suite"],
     "skilled.plugin.request": ["Options", "Overrides", "Request"],
-    "skilled.plugin.skill_md": ["validate_skill"],
     "skilled.run.hooks": ["hook"],
     "skilled.run.journal": ["JournalEntry"],
     "skilled.run.outcome": ["Outcome", "RepositoryOutcome"],

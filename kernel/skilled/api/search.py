@@ -3,28 +3,25 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING
 
+from skilled.api.loaders import Loaders
 from skilled.api.result_names import with_distinct_names
 from skilled.errors import SkilledError
 from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.skill_finder import SkillFinder
-from skilled.plugin.skill_md import is_public_folder, repository_top
+from skilled.plugin.skill_md import as_folder, is_public_folder, repository_top
 from skilled.plugin.walk import Folder, is_results_folder, is_test_folder, walk
-
-if TYPE_CHECKING:
-    from skilled.api.discovery import Loaders
 
 MAX_LEVELS_ABOVE = 4
 """Where nothing marks the top of a repository, as from `plugins/PLUGIN/skills/SKILL`."""
 
 
-def search(paths: Sequence[Path], loaders: "Loaders") -> Repository:
+def search(paths: Sequence[Path], loaders: Loaders) -> Repository:
     """The Skills at and below the paths, and the suites that lie there or are theirs."""
-    places = [(path.parent if path.name == "SKILL.md" else path) for path in paths]
+    places = [as_folder(path) for path in paths]
     resolved = tuple(Path(os.path.realpath(place)) for place in places)
     root = Path(os.path.commonpath([each if os.path.isdir(each) else each.parent for each in resolved]))
-    loaders.skills = SkillFinder(loaders.skills.within, root)
+    loaders.finder = SkillFinder(loaders.finder.within, root)
     found = _Search(loaders)
     for place, real in zip(places, resolved, strict=True):
         if len(paths) > 1 and (file := loaders.one_suite(place)):
@@ -32,7 +29,7 @@ def search(paths: Sequence[Path], loaders: "Loaders") -> Repository:
         elif not found.add_below(real) and len(paths) > 1 and not is_results_folder(real, os.listdir(real)):
             found.add_named(place)  # It is then reported as having no suite.
     found.add_suites_elsewhere()
-    cache = {(SkillFinder.__name__, loaders.skills.within): loaders.skills}  # For `LoadOptions.skills`.
+    cache = {(SkillFinder.__name__, loaders.finder.within): loaders.finder}  # For `LoadOptions.skills`.
     return Repository(root, with_distinct_names(found.entries(), root), cache, resolved)
 
 
@@ -48,8 +45,8 @@ def lone_suite(repository: Repository) -> Path | None:
 class _Search:
     """What has been found so far."""
 
-    def __init__(self, loaders: "Loaders") -> None:
-        self._loaders, self._finder = loaders, loaders.skills
+    def __init__(self, loaders: Loaders) -> None:
+        self._loaders, self._finder = loaders, loaders.finder
         self._skills: dict[Path, None] = {}
         self._suites: list[FoundSkill] = []
         self._searched: list[Path] = []

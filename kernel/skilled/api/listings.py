@@ -1,4 +1,4 @@
-"""Checking or listing every suite of a repository. A broken one does not stop the others."""
+"""Validating or listing every suite of a repository. A broken one does not stop the others."""
 
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
