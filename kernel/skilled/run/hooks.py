@@ -161,8 +161,12 @@ class Observers:
     def for_skill(self, name: str) -> "Observers":
         """The observers of one Skill's run in a repository."""
         observers = copy(self)
-        observers._skill = name
-        observers._of_this_skill = {key: _relay(make()) for key, make in self._for_each_skill.items()}
+        observers._skill, observers._of_this_skill = name, {}
+        for key, make in self._for_each_skill.items():
+            try:
+                observers._of_this_skill[key] = _relay(make())
+            except Exception as error:
+                observers.say(f"the observer '{key}' is left out: {error}")
         return observers
 
     def say(self, message: str) -> None:
