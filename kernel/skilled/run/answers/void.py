@@ -88,15 +88,18 @@ class _TranscriptSearch:
         texts = [*texts_in(result.content), content or ""]
         named = {path for path in reach.opened if self._is_answer(path)}
         # Most calls come near no hidden file. Only a path's label or a check could then show one, and each has a colon.
-        lines = [] if named or reach.searched else list(islice(_lines(texts, holding=":"), MAX_LINES))
-        if named or reach.searched or any(map(_CHECK.search, lines)):
-            lines = list(islice(_lines(texts), MAX_LINES))
+        if not (named or reach.searched):
+            lines = list(islice(_lines(texts, holding=":"), MAX_LINES))
+            if not _CHECK.search("\n".join(lines)):
+                yield from self._labelled(lines, reach)
+                return
+        lines = list(islice(_lines(texts), MAX_LINES))
         refusals = [line for line in lines if _REFUSAL.search(line)]
         shown = [line for line in lines if not _REFUSAL.search(line)]
         opened = {path for path in named if not any(os.path.basename(path) in line for line in refusals)}
         failed = result.status == "error"
         self._said += map(words_of, named)
-        yield from self._labelled(shown, reach)
+        yield from self._labelled(lines, reach)
         for path in sorted(opened):
             if self._shows(path, shown, in_part=not failed) or (not failed and self._was_copied(path, reach)):
                 yield path
@@ -110,11 +113,13 @@ class _TranscriptSearch:
 
     def _labelled(self, lines: Sequence[str], reach: PathsNamed) -> Iterator[str]:
         """A search puts the file's path before each line, wherever it started."""
-        by_label: dict[str, list[str]] = {}
+        by_label: dict[str, list[re.Match[str]]] = {}
         for match in filter(None, map(_PATH_AND_TEXT.fullmatch, lines)):
-            by_label.setdefault(match[1], []).append(match[2])
-        for label, texts in by_label.items():
-            yield from (path for path in reach.locate(label) if self._is_answer(path) and self._shows(path, texts))
+            by_label.setdefault(match[1], []).append(match)
+        for label, matches in by_label.items():
+            for path in filter(self._is_answer, reach.locate(label)):
+                if self._shows(path, [match[2] for match in matches if not _REFUSAL.search(match[0])]):
+                    yield path
 
     def _shows(self, path: str, lines: Sequence[str], in_part: bool = True) -> bool:
         text = _text(path)
