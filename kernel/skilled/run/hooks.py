@@ -170,7 +170,9 @@ class Observers:
         return observers
 
     def say(self, message: str) -> None:
-        self.tell("notice", message=f"{self._skill}: {message}" if self._skill else message)
+        """In a repository, the Skill's name follows a leading `warning:` or `error:`, as it does before the run."""
+        kind = next((each for each in ("warning: ", "error: ") if message.startswith(each)), "")
+        self.tell("notice", message=f"{kind}{self._skill}: {message.removeprefix(kind)}" if self._skill else message)
 
     def tell(self, event: str, **arguments: Any) -> None:
         with self._lock:
