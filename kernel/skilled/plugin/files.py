@@ -257,6 +257,9 @@ def read_tar(stream: IO[bytes]) -> Entries:
                 yield entry
             elif member.isfifo():
                 yield posixpath.normpath(member.name), LISTED
+        # tarfile takes a cut between two members for the end, and the files after it would seem to have been deleted.
+        if archive.fileobj.tell() < archive.offset + tarfile.BLOCKSIZE:
+            raise FaultError("infrastructure", "the archive of the sandbox's files was cut short")
 
 
 def tar_entry(member: "TarInfo", content: bytes | OnDisk) -> tuple[str, File] | None:
