@@ -33,10 +33,19 @@ def test_it_runs_what_did_not_pass_until_nothing_is_left(project):
     suite(project, b="hi", **{"[ab]": "hi"})
     project.run("--failed", expect=0)
     assert project.statuses() == {"[ab]": "PASS", "b": "PASS"}
-    assert "every case passed in ../greeter-workspace/iteration-3" in project.run("--failed", expect=0).out
+    said = project.run("--failed", expect=0).out
+    assert "no case failed the last time that it ran. These have never been run: new." in said
     assert project.iteration().name == "iteration-3"
     with pytest.raises(api.NothingToRun):
         api.run(api.Request(path=project.root, failed=True))
+
+
+def test_a_later_run_of_other_cases_does_not_hide_a_failure(project):
+    suite(project, a="hi", b="bye", c="bye")
+    api.run(api.Request(path=project.root))
+    suite(project, c="hi")
+    api.run(api.Request(path=project.root, include=["c"]))
+    assert [case.id for case in api.prepare(api.Request(path=project.root, failed=True)).suite.cases] == ["b"]
 
 
 def test_in_a_repository_each_skill_runs_its_own(tmp_path):

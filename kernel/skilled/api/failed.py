@@ -1,4 +1,4 @@
-"""`--failed`: the cases that did not pass in a suite's newest run."""
+"""`--failed`: the cases that did not pass in the newest run that had them."""
 
 import glob
 from collections.abc import Iterable, Iterator
@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skilled.api.suites import find_suite, list_cases
+from skilled.contract.fingerprints import first_few
 from skilled.contract.folders import REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.slots import arm_and_repeat
 from skilled.errors import NothingToRun, SkilledError
@@ -13,7 +14,6 @@ from skilled.plugin.documents import display_path
 from skilled.plugin.request import Request
 from skilled.plugin.skill_finder import skill_root
 from skilled.run.store import Iteration, iterations_in
-from skilled.run.stored_runs import StoredRun, run_of
 
 
 class NeverRun(SkilledError):
@@ -26,17 +26,17 @@ def only_failed(request: Request, folders: Iterable[Path] = ()) -> Request:
     It looks in `folders` and in the request's own. If that names none, it looks wherever the Skill's runs usually go.
     """
     file = find_suite(request.path, request.loader).resolve()
-    cases = list_cases(file, request.loader, tags=request.tags)
+    cases = [case.id for case in list_cases(file, request.loader, tags=request.tags) if request.selects(case.id)]
     own = [request.output_dir] if request.output_dir else _usual_folders(skill_root(file))
     ours = [each for folder in (*own, *request.reuse_from, *folders) for each in _of_suite(file, folder)]
     if not ours:
         raise NeverRun(f"--failed: there is no earlier run of this suite in {display_path(own[0])}")
-    run = run_of(max(ours, key=lambda each: each.manifest.header.start_time or ""))
-    failed, name = _not_passed(run), display_path(run[-1].folder)
-    selected = (case.id for case in cases if case.id in failed and request.selects(case.id))
-    if not (chosen := [*map(glob.escape, selected)]):
-        why = f"the cases that did not pass in {name} are filtered out, or no longer in the suite"
-        raise NothingToRun(f"Nothing to run: {why if failed else f'every case passed in {name}'}.")
+    passed = _passed_lately(ours, {*cases})
+    if not (chosen := [glob.escape(case) for case in cases if not passed.get(case, True)]):
+        selected = "selected " * bool(request.include or request.exclude or request.tags)
+        never_run = [case for case in cases if case not in passed]
+        others = f" These have never been run: {first_few(never_run)}." if never_run else ""
+        raise NothingToRun(f"Nothing to run: no {selected}case failed the last time that it ran.{others}")
     reuse_from = request.reuse_from if request.reuse_baseline else ()
     return request.replace(failed=False, include=chosen, exclude=(), tags=(), reuse_from=reuse_from)
 
@@ -48,21 +48,28 @@ def _usual_folders(root: Path) -> list[Path]:
 
 
 def _of_suite(file: Path, folder: Path) -> Iterator[Iteration]:
-    """The suite's newest iteration in a folder, if there is one."""
+    """The suite's iterations in a folder, newest first."""
     for iteration in iterations_in(folder):
         with suppress(SkilledError):  # A damaged one does not say whose it is.
             if iteration.suite_file == file:
                 yield iteration
-                return
 
 
-def _not_passed(run: StoredRun) -> set[str]:
-    """The cases with a trial of the Skill under test that failed, is missing, or was planned and never ran."""
-    cases = set()
-    for iteration in run:
-        candidates = {arm.id for arm in iteration.manifest.header.arms if arm.role == "candidate"}
-        for place in {*iteration.manifest.reported, *iteration.stored}:
-            row = (stored := iteration.stored.get(place)) and stored.row
-            if arm_and_repeat(place[1])[0] in candidates and not (row and row.status == "PASS"):
-                cases.add(place[0])
-    return cases
+def _passed_lately(iterations: Iterable[Iteration], case_ids: set[str]) -> dict[str, bool]:
+    """For each case that has been in a run, whether the Skill passed all its trials in the newest such run.
+
+    A trial that is missing, or was planned and never ran, is no pass.
+    """
+    passed: dict[str, bool] = {}
+    run_ids: dict[str, str] = {}
+    for iteration in sorted(iterations, key=lambda each: each.manifest.header.start_time or "", reverse=True):
+        manifest = iteration.manifest
+        planned = case_ids.intersection(case for case, _ in manifest.reported)
+        if not (cases := {case for case in planned if run_ids.setdefault(case, manifest.run_id) == manifest.run_id}):
+            continue
+        candidates = {arm.id for arm in manifest.header.arms if arm.role == "candidate"}
+        for case, slot in {*manifest.reported, *iteration.stored}:
+            if case in cases and arm_and_repeat(slot)[0] in candidates:
+                row = (stored := iteration.stored.get((case, slot))) and stored.row
+                passed[case] = passed.get(case, True) and bool(row and row.status == "PASS")
+    return passed
