@@ -157,6 +157,17 @@ def test_clean_says_what_it_will_remove_and_leaves_all_that_is_in_doubt(project)
     assert left(project.output) == [2, 3, 4, 5, 6, 8, 11, 12, 13]
 
 
+def test_clean_leaves_a_kept_workspace_in_which_someone_has_worked(project):
+    greeter(project).run("--no-delete", expect=0)
+    (workspace := project.iteration() / "polite/with_skill/outputs/workspace").mkdir(exist_ok=True)
+    (workspace / "fix.py").write_text("mine")
+    assert plan_cleanup(project.root, 0).to_remove
+    os.utime(workspace / "fix.py", (later := (workspace / "fix.py").stat().st_mtime + 3600, later))
+    assert [*plan_cleanup(project.root, 0).spared.values()] == [
+        "skilled did not write iteration-1/polite/with_skill/outputs/workspace/fix.py"
+    ]
+
+
 def at_a_terminal(project, answer):
     master, slave = os.openpty()
     os.write(master, f"{answer}\n".encode())

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
+from pathlib import Path
 
 from skilled import api, entry_points
 from skilled.contract.folders import RESULT, STORE, VERDICT
@@ -14,7 +15,9 @@ from skilled.errors import SkilledError
 from skilled.plugin import Renderer, StoredIteration
 from skilled.plugin.files import read_folder
 
-_OUTPUTS = ("response.md", "transcript.json", "artifacts", "workspace")
+_KEPT_FOLDERS = ("artifacts", "workspace")
+_OUTPUTS = ("response.md", "transcript.json", *_KEPT_FOLDERS)
+_SECONDS_TO_STORE = 60
 _LITTER = re.compile(r"\.DS_Store|Thumbs\.db|.+\.\d+-\d+\.tmp")
 
 
@@ -43,7 +46,18 @@ def _added_to_outputs(iteration: StoredIteration, place: TrialPlace) -> list[str
     found = {path: file.sha256 if file.regular else None for path, file in entries if file.kind != "folder"}
     written = iteration.export_trial(place).evidence.written.values() if found else ()
     copies = {file.sha256 for file in written if file.regular}
-    return [path for path, sha256 in found.items() if sha256 not in copies]
+    return [*(path for path, sha256 in found.items() if sha256 not in copies), *_changed_later(folder)]
+
+
+def _changed_later(outputs: Path) -> Iterator[str]:
+    """No record is kept of what these folders held, but they were written just after the response."""
+    if not (response := outputs / "response.md").exists():
+        return
+    latest = response.stat().st_ctime + _SECONDS_TO_STORE
+    for folder, _, names in (each for name in _KEPT_FOLDERS for each in os.walk(outputs / name)):
+        for path in (f"{folder}/{name}" for name in names if not _is_litter(name)):
+            if max((status := os.lstat(path)).st_ctime, status.st_mtime) > latest:
+                yield os.path.relpath(path, outputs)
 
 
 def _is_litter(path: str) -> bool:
