@@ -184,7 +184,11 @@ PARTLY = but(usage=Usage(status="partial", input_tokens=500, at_least_usd=0.5))
         ({"commands_match": {"not": "key"}}, but(unrevealed={"-q": "KEY is not set now"}), "KEY is not set now"),
         (has("logs.gz", not_="password"), WORK, "logs.gz cannot be checked: it is packed"),
         (has("*.md", not_="x"), but(written=tree({"a.md": "a", "b.md": File(b"too large", "listed")})), "not kept"),
-        ({"command_succeeds": "no-such-linter . | cat"}, WORK, "the command needs the program 'no-such-linter'"),
+        (
+            {"command_succeeds": "no-such-linter . | sed 1d"},
+            WORK,
+            "the command needs the program 'no-such-linter'",
+        ),
         ({"command_succeeds": "if true; then"}, WORK, "the command cannot start"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
@@ -370,6 +374,8 @@ def test_a_long_value_is_described_and_never_cut():
         ({"command_succeeds": " "}, "checks nothing"),
         ({"command_succeeds": "! grep -q TODO a\ntest -f a"}, "starts with `! grep -q` would not count"),
         ({"command_succeeds": "test -f a &&\n  cat a | grep 42; true"}, "starts with `test -f` would not count"),
+        ({"command_succeeds": "pytest 2>&1 | tail -5"}, "a failure before `. tail` would not count"),
+        ({"command_succeeds": "make |& tee log && test -f a"}, "a failure before `. tee` would not count"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -381,6 +387,8 @@ def test_a_rule_with_a_mistake_is_refused(rule, complaint):
 @pytest.mark.parametrize(
     "command",
     [
+        "set -o pipefail; pytest | tail",
+        'test "$(ls | wc -l)" = 2 && sort a | head -1 | grep x && cat a',
         "true\n! grep TODO $(ls; pwd) && true\n",
         "! grep TODO a || exit 1\ngrep x a && exit 1\ngrep y a && { echo no; exit 1; }\ntrue",
         "while ! true && true; do :; done\nif ! true; then true && true; else false; fi",

@@ -1,6 +1,7 @@
 """The condition that a shell command succeeds in the agent's workspace."""
 
 import re
+from itertools import pairwise
 from typing import ClassVar, Self
 
 from pydantic import PrivateAttr, ValidationInfo, model_validator
@@ -18,6 +19,9 @@ from skilled_plugins.settings.variant import require_blind
 _RELATIVE_PATH = re.compile(r"(?<![\w./$}~-])(?:\./)?((?:[\w.-]{1,100}/){1,20}[\w.-]{1,100})")
 _OWN_FILE = re.compile(r"^/\S*/script/command\.sh: ", re.MULTILINE)
 _TESTS, _JUMPS = {"if", "elif", "while", "until"}, {"exit", "return", "break", "continue"}
+_PIPES = ("|", "|&")
+_FILTERS = {"tail", "head", "tee", "cat", "wc", "sort", "uniq", "cut", "tr"}
+"""They succeed whatever they are given."""
 
 
 class CommandSucceeds(Condition):
@@ -39,6 +43,11 @@ class CommandSucceeds(Condition):
             raise ValueError(
                 f"a failure of the statement that starts with `{first}` would not count, since the shell goes on after "
                 "one with `!` or `&&`. End it with `|| exit 1`, or make it a rule of its own"
+            )
+        if last := _filter_that_hides_failure(self.run):
+            raise ValueError(
+                f"a failure before `| {last}` would not count, since only the last command of a pipeline does. "
+                f"Leave `| {last}` out, or begin with `set -o pipefail;`"
             )
         root = sources(info).root
         self._suite_files = [path for path in self._paths if path.startswith("evals/") and (root / path).is_file()]
@@ -76,6 +85,15 @@ class CommandSucceeds(Condition):
             if path in work.skill and not work.workspace.exists(path) and path not in task_of(work):
                 advice = f'Write "$EVAL_SKILL_DIR/{path}"'
                 raise GraderError(f"the command needs {path}, which is in the Skill and not in the workspace. {advice}")
+
+
+def _filter_that_hides_failure(code: str) -> str | None:
+    """The end of a pipeline that cannot fail."""
+    commands = [each for each in ShellScript(code).commands if each.words and not each.is_captured]
+    if any(each.words[0] == "set" and "pipefail" in each.words for each in commands):
+        return None
+    ends = (last for first, last in pairwise(commands) if first.operator in _PIPES and last.operator not in _PIPES)
+    return next((each.words[0] for each in ends if each.words[0] in _FILTERS), None)
 
 
 def _unheeded_statement(code: str) -> str | None:
