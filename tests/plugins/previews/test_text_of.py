@@ -3,8 +3,10 @@ import zipfile
 
 import pytest
 
+from skilled.contract.file import File
 from skilled_plugins.previews import UnreadableDocument, documents, read_document, text_of
 from skilled_plugins.previews.plain import table_of
+from skilled_plugins.previews.searchable import document_text
 from skilled_plugins.previews.xlsx import _number
 from support.documents import docx, pdf, png, pptx, xlsx
 
@@ -42,6 +44,24 @@ def test_a_document_reads_as_a_person_would_see_it(name, make):
     assert text_of(name, make()) == TEXTS[name]
     with pytest.raises(UnreadableDocument, match=f"not a valid {name[2:].lower()} file"):
         text_of(name, make()[:100])
+
+
+def test_what_was_filled_into_a_pdf_is_part_of_its_text():
+    place = "/Rect [10 10 200 40]"
+    annotations = [
+        f"<< /Subtype /Widget /FT /Tx /T (name) /V (Ada King) {place} >>",
+        f"<< /Subtype /Widget /FT /Btn /T (agrees) /V /Off /AS /Off {place} >>",
+        f"<< /Subtype /FreeText /Contents (12 Mill Lane) {place} >>",
+        f"<< /Subtype /FreeText /F 2 /Contents (hidden) {place} >>",
+    ]
+    objects = "".join(f"{number} 0 obj\n{each}\nendobj\n" for number, each in enumerate(annotations, 5))
+    form = pdf(catalog="/AcroForm << /Fields [5 0 R 6 0 R] >>").replace(b"trailer", f"{objects}trailer".encode())
+    form = form.replace(b"/MediaBox", b"/Annots [5 0 R 6 0 R 7 0 R 8 0 R] /MediaBox")
+    assert (
+        text_of("a.pdf", form) == "[Page 1 of 1]\nInvoice 42\n[Form field name: Ada King]\n[Text box: 12 Mill Lane]\n"
+    )
+    assert document_text("a.pdf", File(form)).readings[0] == "Invoice 42\nAda King\n12 Mill Lane"
+    assert text_of("a.pdf", form.replace(b"/AcroForm", b"/NoForm")).endswith("[Text box: 12 Mill Lane]\n")
 
 
 def test_other_files_are_text_or_nothing():
