@@ -85,6 +85,10 @@ def test_a_rival_is_caught_by_trigger_tests_alone_and_a_skill_resumed_alone_keep
     runner.skill.run(*options, "--max-trials=3", f"--output-dir={output}", cwd=runner.checkout, expect=3)
     runner.skill.run("--resume", "--drop-caps", f"--output-dir={output}/deliveries", cwd=runner.checkout, expect=0)
     assert verdict_of(output, "deliveries")["alpha"] == 0.025
+    assert (
+        verdicts(output)["deliveries"] == "no_change_found"
+        and "no_change_found" in (output / "report.json").read_text()
+    )
     resumed = api.read_repository_results(output).summary.skills[1]
     assert (resumed.verdict, resumed.trials) == ("no_change_found", verdict_of(output, "deliveries")["trials"])
 

@@ -18,11 +18,12 @@ from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.run.header import now
 from skilled.run.hooks import Observers, RepositoryInfo
 from skilled.run.loop import Loop
-from skilled.run.outcome import INCOMPLETE, INTERRUPTED, Outcome, RepositoryOutcome, Stop
+from skilled.run.outcome import INCOMPLETE, INTERRUPTED, RepositoryOutcome, Stop
 from skilled.run.pool import Pool, threads_for
 from skilled.run.repository_store import (
     RepositoryManifest,
     hide_from_git,
+    record_outcome,
     remove_reports,
     render_repository_into,
     require_own_summary,
@@ -205,15 +206,10 @@ class _SkillRun:
         except Exception as error:
             self._break_off(error)
             return
-        self._record(outcome, len(loop.rows))
+        self.results = outcome.results
+        record_outcome(self.summary, outcome, len(loop.rows))
         self._save_summary()
         self._observers.tell("run_finished", outcome=outcome)
-
-    def _record(self, outcome: Outcome, trials: int) -> None:
-        summary, self.results = self.summary, outcome.results
-        summary.verdict, summary.trials = outcome.verdict, trials
-        summary.results = f"{summary.name}/{outcome.folders[-1].name}"
-        summary.reason = outcome.stop.reason if outcome.stop else "; ".join(outcome.render_errors) or None
 
     def _break_off(self, error: Exception) -> None:
         with suppress(Exception):  # The first error is the one to report.

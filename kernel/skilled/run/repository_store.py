@@ -2,22 +2,25 @@
 
 import os
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
 
+from skilled import entry_points
 from skilled.contract.folders import REPOSITORY_MANIFEST, STORE, SUMMARY
 from skilled.contract.report import FORMAT_VERSION
-from skilled.contract.summary import Change, RepositorySummary, by_urgency
+from skilled.contract.summary import Change, RepositorySummary, SkillSummary, by_urgency
 from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin.documents import Document, display_path, refuse
 from skilled.plugin.files import MIB, StrPath, write_atomically
+from skilled.plugin.locks import locked
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Request
 from skilled.run.outcome import Outcome
-from skilled.run.results import MAX_REPORT_MIB, read_results, render_into, stored_results
+from skilled.run.results import MAX_REPORT_MIB, load_renderers, read_results, render_into, stored_results
 from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
 
@@ -88,10 +91,14 @@ def require_own_summary(output_dir: Path) -> None:
 
 def remove_reports(output_dir: Path) -> None:
     """Remove the reports that were written for the folder's last run, and no other file."""
-    listing = output_dir / _WRITTEN_REPORTS
-    for name in listing.read_text("utf-8").splitlines() if listing.exists() else ():
+    for name in _written_reports(output_dir):
         (output_dir / os.path.basename(name)).unlink(missing_ok=True)
-    listing.unlink(missing_ok=True)
+    (output_dir / _WRITTEN_REPORTS).unlink(missing_ok=True)
+
+
+def _written_reports(output_dir: Path) -> list[str]:
+    listing = output_dir / _WRITTEN_REPORTS
+    return listing.read_text("utf-8").splitlines() if listing.exists() else []
 
 
 def hide_from_git(output_dir: Path, names: Iterable[str]) -> None:
@@ -109,15 +116,35 @@ def read_repository_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> R
     summary = read_summary(folder)
     places = {skill.name: skill.results for skill in summary.skills if skill.results}
     runs = {name: _run_in(folder / place, max_mib) for name, place in places.items()}
-    for skill in (skill for skill in summary.skills if skill.results and skill.verdict == "incomplete"):
-        # It may have been resumed alone since.
-        skill.verdict = Outcome(runs[skill.name], (), (), None, ()).verdict
-        skill.reason = skill.reason if skill.verdict == "incomplete" else None
-        if (last := Iteration(folder / places[skill.name])).is_stored:
-            skill.trials = sum(bool(trial.row) for each in run_of(last) for trial in each.stored.values())
-        summary.skills = by_urgency(summary.skills)
-        summary.verdict = summary.skills[0].verdict
     return RepositoryResults(summary, runs)
+
+
+def record_outcome(skill: SkillSummary, outcome: Outcome, trials: int) -> None:
+    """Fill in what became of a Skill whose run has ended."""
+    skill.verdict, skill.trials = outcome.verdict, trials
+    skill.results = f"{skill.name}/{outcome.folders[-1].name}"
+    skill.reason = outcome.stop.reason if outcome.stop else "; ".join(outcome.render_errors) or None
+
+
+def update_repository(run_id: str, outcome: Outcome, trials: int) -> list[str]:
+    """Bring a repository's summary and reports up to date after one of its Skills was resumed alone.
+
+    Returns the errors of the formats. Nothing is done if the folder's newest run is another, or is under way.
+    """
+    output_dir, name = (own := outcome.folders[-1].resolve().parent).parent, own.name
+    with suppress(BlockingIOError, FileNotFoundError, SkilledError), locked(output_dir / STORE, wait=False):
+        summary = read_summary(output_dir)
+        if summary.run_id == run_id and (skill := next((each for each in summary.skills if each.name == name), None)):
+            record_outcome(skill, outcome, trials)
+            summary.skills = by_urgency(summary.skills)
+            summary.verdict = summary.skills[0].verdict
+            if all(each.verdict != "incomplete" for each in summary.skills):
+                summary.stop_reason = None
+            save_summary(output_dir, summary)
+            written, installed = _written_reports(output_dir), load_renderers(entry_points.names("renderers"))
+            renderers = {name: each for name, each in installed.items() if each.filename in written}
+            return render_repository_into(output_dir, read_repository_results(output_dir), renderers)[1]
+    return []
 
 
 def _run_in(folder: Path, max_mib: float) -> Results:

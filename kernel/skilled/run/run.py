@@ -5,6 +5,7 @@ import threading
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
@@ -83,6 +84,11 @@ class Run:
                 loop = self.start(observers)
                 run_on_own_pool(loop, self.cancel)
                 outcome = self.finish(loop)
+            if run_id := self.resumed and self.resumed[0].manifest.part_of:
+                from skilled.run.repository_store import update_repository
+
+                errors = update_repository(run_id, outcome, len(loop.rows))
+                outcome = replace(outcome, render_errors=[*outcome.render_errors, *errors])
             return outcome
         finally:
             observers.tell("run_finished", outcome=outcome)
