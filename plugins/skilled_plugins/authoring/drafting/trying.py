@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from skilled.contract.report import Row
+from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import CaseCounts, holm, significant, stratified_p
 from skilled_plugins.authoring.drafting.report import Draft, TriedDraft
 
@@ -17,8 +18,8 @@ def tried_drafts(drafts: Sequence[Draft], rows: Sequence[Row]) -> list[TriedDraf
 
 
 def _tried(draft: Draft, rows: Sequence[Row]) -> TriedDraft:
-    sides = ([row for row in rows if row.is_baseline == side and not row.is_missing] for side in (False, True))
-    counts = CaseCounts(*(n for side in sides for n in (sum(row.status == "PASS" for row in side), len(side))))
+    sides = ([first_try_passed(row) for row in rows if row.is_baseline == side] for side in (False, True))
+    counts = CaseCounts(*(n for side in sides for n in (side.count(True), len(side) - side.count(None))))
     lead = counts.first_passes * counts.second_trials - counts.second_passes * counts.first_trials
     tried = TriedDraft(id=draft.id, counts=counts, finding="same")
     if not counts.first_trials or (draft.should_trigger is None and not counts.second_trials):
