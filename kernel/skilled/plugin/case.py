@@ -96,6 +96,8 @@ class Case:
     samples: "tuple[Sample, ...]" = ()
     """Work that is known to be good or bad. No trial uses it."""
     tags: tuple[str, ...] = ()
+    max_cost: float | None = None
+    """See `Task.max_cost`. No suite sets it."""
 
     @property
     def prompt(self) -> str:

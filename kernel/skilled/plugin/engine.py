@@ -83,6 +83,9 @@ class Task:
     """The Skills' files, if the agent's reads are observed. An engine that needs one for itself takes it from here."""
     limited_network: bool = False
     """The network policy names the hosts. Tools that the provider runs on the web go round it, so switch them off."""
+    max_cost: float | None = None
+    """The dollars after which an agent that counts its cost should end its turn. A trial of a Skill has none, since
+    the agent may be told of it, and then works in another way."""
 
 
 @dataclass(frozen=True)

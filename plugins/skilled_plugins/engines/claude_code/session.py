@@ -116,6 +116,7 @@ class ClaudeSession(CliSession):
             "settings": f"{self._own}/settings.json",
             "mcp-config": f"{self._own}/mcp.json" if self._servers else None,
             "max-turns": cli_turn_limit(self._task),
+            "max-budget-usd": self._task.max_cost,
             # The user's own model is no flag, since a project's settings or an organisation may overrule it.
             "model": account.suite_model,
             "effort": account.suite_effort,

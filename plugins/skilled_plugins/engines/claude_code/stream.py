@@ -128,6 +128,8 @@ class ClaudeStream(MessageStream):
             turn.fail("infrastructure", f"the provider's safety filter stopped a reply.{detail}")
         elif event["subtype"] == "error_max_turns" or turns.is_over:
             turn.fail("turn_limit", f"reached the limit of {turn.task.max_turns} turns")
+        elif event["subtype"] == "error_max_budget_usd":
+            turn.fail("agent", "it spent what was left of --max-cost")
         elif self._unloaded:
             turn.fail("agent", self._unloaded)
         elif event.get("is_error") and event["subtype"] != "error_max_structured_output_retries":

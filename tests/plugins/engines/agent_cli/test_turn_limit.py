@@ -33,5 +33,11 @@ def test_loading_it_over_and_over_meets_the_limit(rig):
     assert cause(rig, [LOAD] * 4) == "turn_limit"
 
 
+def test_an_agent_with_a_limit_on_its_cost_makes_no_request_past_it(rig):
+    reply = rig.send("claude_code", [WORK, WORK, "Done."], max_cost=0.0001)
+    assert reply.fault.cause == "agent" and "spent what was left of --max-cost" in reply.fault.message
+    assert len(rig.model.requests) == 1 and reply.usage.cost_usd > 0.0001
+
+
 def test_a_trigger_test_pays_for_no_further_request(rig):
     assert (cause(rig, [WORK] * 5, stop_on_activation=True), len(rig.model.requests)) == ("turn_limit", 3)
