@@ -2,7 +2,9 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -72,14 +74,22 @@ class Journal:
 
     def claim(self) -> None:
         """Become its only writer, and drop a last line that was cut short."""
-        try:
-            descriptor = open_locked(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, wait=False)
-        except BlockingIOError:
-            raise SkilledError(f"another run is still writing to {self._path.parents[1]}") from None
+        descriptor = self._open_as_only_writer()
         with open(descriptor, "rb", closefd=False) as lines:
             self._size = sum(len(line) for line in lines if line.endswith(b"\n"))
         os.ftruncate(descriptor, self._size)
         self._descriptor = descriptor
+
+    def _open_as_only_writer(self) -> int:
+        """Whoever asks if a run is under way, as the review app keeps doing, holds a shared lock for a moment."""
+        while True:
+            with suppress(BlockingIOError):
+                return open_locked(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, wait=False)
+            try:
+                os.close(open_locked(self._path, shared=True, wait=False))
+            except BlockingIOError:
+                raise SkilledError(f"another run is still writing to {self._path.parents[1]}") from None
+            time.sleep(0.005)
 
     def release(self) -> None:
         if self._descriptor is not None:
