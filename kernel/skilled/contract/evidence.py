@@ -57,7 +57,7 @@ class FaultError(SkilledError):
         return self.fault.message
 
 
-def as_fault(error: Exception) -> Fault:
+def as_fault(error: Exception | SystemExit) -> Fault:
     """A plugin's complaint about the set-up will hold for every trial; a bug in it may not."""
     if isinstance(error, FaultError):
         return error.fault

@@ -186,7 +186,7 @@ class Assessment:
             grading = score(judge.rubric_id, findings, judge.threshold)
             grading.judged_by = judge_configuration(judge.agent, findings.model) if judge.agent else None
             return grading
-        except Exception as error:
+        except (Exception, SystemExit) as error:  # A grader may wrap a script, whose exit code is not the run's.
             fault = as_fault(error)
             self._usages.append(error.usage if isinstance(error, GraderError) else None)
             self._cause = self._cause or (fault.cause if isinstance(error, FaultError) else None)

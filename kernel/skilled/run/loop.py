@@ -117,7 +117,7 @@ class Loop:
             yield
         except OSError as error:
             self.stop_signal.set(FAILED, f"a trial could not be saved: {error}")
-        except Exception as error:  # Whatever it is, the finished trials still get their report.
+        except (Exception, SystemExit) as error:  # Whatever it is, the finished trials still get their report.
             self.stop_signal.set(FAILED, as_fault(error).message)
 
     def _finished_earlier(self, trial: Trial) -> Row | None:
