@@ -46,10 +46,10 @@ def _distinct(values: Iterable[str | None]) -> str | None:
 
 def judges_of(rows: Iterable[Row]) -> list[Configuration]:
     """The engines and models that graded these rows."""
-    return each_once(grading.judged_by for row in rows for grading in row.gradings if grading.judged_by)
+    return distinct_judges(grading.judged_by for row in rows for grading in row.gradings if grading.judged_by)
 
 
-def each_once(judges: Iterable[Configuration]) -> list[Configuration]:
+def distinct_judges(judges: Iterable[Configuration]) -> list[Configuration]:
     return list({tuple(judge): judge for judge in judges}.values())
 
 

@@ -10,7 +10,7 @@ from pydantic import BaseModel
 from skilled.contract.identity import digest
 from skilled.contract.report import FORMAT_VERSION, SCHEMA_VERSION, ArmRecord, Configuration, Parts, Report, Row
 from skilled.contract.slots import arm_and_repeat
-from skilled.contract.totals import each_once, model_name, with_rows
+from skilled.contract.totals import distinct_judges, model_name, with_rows
 from skilled.plugin.credentials import secrets_among
 from skilled.plugin.plan import Manifest
 from skilled.plugin.suite import Suite
@@ -155,7 +155,7 @@ def with_checks(header: Report, suite: Suite, more_warnings: Iterable[str]) -> R
             "format_version": FORMAT_VERSION,
             "trigger_tests": triggers,
             "filtered_out": list(suite.filtered_out),
-            "judge_configurations": each_once(judge_configuration(agent) for agent in agents if agent),
+            "judge_configurations": distinct_judges(judge_configuration(agent) for agent in agents if agent),
             "warnings": [*header.warnings, *more_warnings],
             "fingerprints": header.fingerprints and header.fingerprints.model_copy(update={"checks": checks}),
         }

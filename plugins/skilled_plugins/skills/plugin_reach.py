@@ -35,7 +35,6 @@ class PluginReach:
             for name in names | ({plugin.skills[place].name} if place in plugin.skills else set()):
                 self._named_as.setdefault(name, []).append(place)
         self._names: dict[str, set[str]] = {}
-        self._digests: dict[str, str] = {}
 
     def parts(self, place: str, own: Skill, said: Iterable[str]) -> dict[str, str]:
         """For the Skill at a place, with its files as its suite chose them, and what the suite's cases say."""
