@@ -42,13 +42,23 @@ def read_results(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> Results:
 def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
     """Like `read_results`, but an output folder gives the newest run of each Skill in it."""
     if not (path := Path(path)).is_dir():
+        if path.name in (SUMMARY, "report.json") and (path.parent / SUMMARY).is_file():
+            raise _of_a_repository(path, path.parent)
         return [_with_store([read_report(path, max_mib)], [Iteration(path.parent)])]
     given, inside = Iteration(path), map(Iteration, numbered_folders(path).values())
     if not (iterations := [given] if _holds_results(given) else list(filter(_holds_results, inside))):
         if (path / SUMMARY).is_file():
-            raise SkilledError(f"{display_path(path)} holds the runs of a repository. Name one Skill's folder in it")
-        raise SkilledError(f"{display_path(path)} is not a regular file, nor a folder that holds a run")
+            raise _of_a_repository(path, path)
+        raise SkilledError(f"{display_path(path)} holds no run. `skilled history` lists the folders of a Skill's runs")
     return [_newest_run(iterations[start:], max_mib) for start in (0, *_starts_of_other_skills(iterations))]
+
+
+def _of_a_repository(path: Path, output_dir: Path) -> SkilledError:
+    example = next((each for each in sorted(output_dir.iterdir()) if numbered_folders(each)), output_dir / "SKILL")
+    return SkilledError(
+        f"{display_path(path)} holds the runs of a repository. Name one Skill's, such as {display_path(example)}. "
+        "To compare all of its Skills with an earlier version, use `skilled run --against OLD`"
+    )
 
 
 def _starts_of_other_skills(iterations: Sequence[Iteration]) -> Iterator[int]:

@@ -18,16 +18,21 @@ MAX_MIB = 1024
 def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | None, verbose: bool) -> None:
     """Show stored results, or write them in other formats.
 
-    RESULT is a result.json, the folder of an iteration or an optimization, or an output folder; by default, the
-    output folder for here.
+    RESULT is a result.json, or the folder of an iteration or an optimization. For a Skill, a repository or an output
+    folder, the newest run is taken. By default it is the current folder.
     """
     from skilled import api
     from skilled.contract.folders import SUMMARY
-    from skilled.errors import SkilledError
+    from skilled.errors import SkilledError, loggable
     from skilled.plugin.documents import display_path
+    from skilled_plugins.history.newest import newest_results
     from skilled_plugins.history.optimizations import optimization_meant
 
-    result = result or api.usual_output_dir()
+    named, result = result, newest_results(result)
+    if result != named:
+        click.echo(loggable(f"The newest run is in {display_path(result)}"), err=True)
+    elif result.name == "report.json" and (result.parent / SUMMARY).is_file():
+        result = result.parent / SUMMARY
     if optimization := optimization_meant(result):
         _report_optimization(optimization, formats, output_dir)
         return

@@ -26,14 +26,18 @@ class FoundRuns:
     """Why each of the others could not be read."""
     suite_file: Path | None = None
     """The suite, if the path was a Skill's or a suite's."""
+    skills: set[Path] = field(default_factory=set)
+    """The folders of the Skills, if the path was theirs or their repository's."""
 
 
 def find_runs(path: Path | None = None) -> FoundRuns:
     """The runs of a Skill, a suite, a repository, an output folder or an iteration's folder; by default, those here."""
-    if not (path := path or Path()).exists():
+    named, path = path, path or Path()
+    if not path.exists():
         raise SkilledError(f"{display_path(path)} does not exist")
-    suite_file, skills = _meant(path)
-    found, own = FoundRuns(suite_file=suite_file), {default_output_dir(skill).resolve() for skill in skills}
+    suite_file, skills = _meant(path, may_look_up=not (named or any(_below(path))))
+    found = FoundRuns(suite_file=suite_file, skills=skills)
+    own = {default_output_dir(skill).resolve() for skill in skills}
     own.update(() if suite_file else (folder.resolve() for folder in _below(path)))
     tops = {above for skill in skills for above in (skill, *skill.parents)}
     around = {folder.resolve() for top in tops for folder in _subfolders(top / REPOSITORY_OUTPUT)} - own
@@ -84,13 +88,16 @@ def is_running(folder: Path) -> bool:
     return False
 
 
-def _meant(path: Path) -> tuple[Path | None, set[Path]]:
-    """The one suite that a path means, if it does, and the folders of the Skills. An output folder means neither."""
+def _meant(path: Path, may_look_up: bool) -> tuple[Path | None, set[Path]]:
+    """The one suite that a path means, if it does, and the folders of the Skills. An output folder means neither.
+
+    With `may_look_up`, a folder inside a Skill means that Skill.
+    """
     if is_iteration(path) or _holds_iterations(path) or (path / REPOSITORY_MANIFEST).exists():
         return None, set()
     if repository := api.find_repository([path]):
         return None, {skill.folder for skill in repository.skills if skill.folder}
-    file = api.find_suite(path)
+    file = api.find_suite(None if may_look_up else path)
     return (file, {skill_root(file)}) if file.is_file() or (path / "SKILL.md").is_file() else (None, set())
 
 

@@ -72,7 +72,7 @@ def test_only_regular_files_within_the_limit_are_read(project):
     for name, reason in (
         ("large.json", "32 MiB"),
         ("pipe", "not a regular file"),
-        (".", "not a regular file"),
+        (".", "holds no run"),
         ("gone", "No such"),
     ):
         assert reason in project.skilled("compare", name, name, expect=1).err

@@ -61,7 +61,7 @@ def test_results_can_be_moved(project):
     moved = shutil.move(project.output, project.base / "tmp/elsewhere")
     project.skilled("regrade", f"{moved}/iteration-1", "--suite", "evals/eval.yaml", expect=1)
     assert len(json.loads((moved / "iteration-2/result.json").read_text())["case_results"]) == 2
-    assert "not an iteration-N folder" in project.skilled("regrade", moved, expect=1).err
+    assert "not an iteration-N folder" in project.skilled("regrade", f"{moved}/iteration-9", expect=1).err
 
 
 def test_resuming_a_regrade_that_was_cut_short_calls_no_agent(project):
