@@ -1,16 +1,28 @@
 """`doctor`: how each part of this machine is, and what to do about it."""
 
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 from skilled import entry_points
-from skilled.api import Request, SkilledError, find_suite, network_notice, prepare_suite
-from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, registry
+from skilled.api import (
+    PreparedRun,
+    Request,
+    SkilledError,
+    find_repository,
+    find_suite,
+    network_notice,
+    prepare,
+    prepare_suite,
+)
+from skilled.contract.alike import alike, said_once
+from skilled.contract.fingerprints import first_few
+from skilled.plugin import Engine, Environment, Grader, Loader, Plan, Renderer, Simulator, Suite, registry
 from skilled.plugin.credentials import redacted, secrets_among
 from skilled.plugin.documents import display_path
 from skilled.run.executor import Executor, Setup
@@ -42,7 +54,7 @@ class DiagnosisEntry(NamedTuple):
 
 @dataclass
 class Diagnosis:
-    """The checks of `doctor`, with the suite at `path` if there is one. Read `failed` after `lines`."""
+    """The checks of `doctor`, with any suites that are at `path`. Read `failed` after `lines`."""
 
     path: Path | None
     failed: bool = False
@@ -57,8 +69,7 @@ class Diagnosis:
             "Plugins": self._plugins(),
             "Sandboxes": self._sandboxes(),
             "Agents": self._agents(),
-            "Suite": self._suite(),
-        }
+        } | ({"Suites": self._repository()} if self._is_repository else {"Suite": self._suite()})
         for title, findings in sections.items():
             yield title
             yield from map(self._line, findings)
@@ -98,7 +109,7 @@ class Diagnosis:
         with ThreadPoolExecutor(AGENTS_AT_ONCE) as pool:
             entries = list(pool.map(partial(_examined, self._agent), self._names("engines")))
         yield from entries  # Only now are all the secrets known that a line might hold.
-        if not (self._has_agent or self.path or find_suite().exists()):
+        if not (self._has_agent or self.path or self._is_repository or find_suite().exists()):
             yield DiagnosisEntry("FAIL", "no agent", "a suite will need one of the agents above. One is enough")
 
     def _agent(self, name: str) -> DiagnosisEntry:
@@ -136,11 +147,45 @@ class Diagnosis:
 
     def _try_suite(self, file: Path) -> DiagnosisEntry:
         suite = prepare_suite(Request(path=file)).suite
-        setup, name = Setup.of(suite), display_path(file)
+        return self._try_agent(display_path(file), [suite])
+
+    @cached_property
+    def _is_repository(self) -> bool:
+        """Whether the path holds several Skills, of which at least one has a suite."""
+        with suppress(SkilledError):  # A folder that cannot be searched may still have a suite of its own.
+            repository = find_repository([self.path or Path()])
+            return bool(repository and any(skill.suite for skill in repository.skills))
+        return False
+
+    def _repository(self) -> Iterator[DiagnosisEntry]:
+        """Each agent is tried once in each environment, however many suites have it."""
+        try:
+            prepared = probes.attempt(partial(prepare, Request(path=self.path)))
+        except SkilledError as error:
+            yield DiagnosisEntry("FAIL", "every suite", str(error))
+            return
+        assert not isinstance(prepared, PreparedRun)
+        failures = [(skill.name, str(skill.reason)) for skill in prepared.skills if skill.verdict == "error"]
+        needs, groups = list[object](), dict[int, dict[str, Suite]]()
+        for name, plan in prepared.plans.items():
+            setup = Setup.of(plan.suite)
+            needs.append(need := (setup.environment, setup.engines, setup.programs()))
+            groups.setdefault(needs.index(need), {})[name] = plan.suite
+        for suites in groups.values():
+            try:
+                yield probes.attempt(partial(self._try_agent, first_few(suites), [*suites.values()]))
+            except SkilledError as error:
+                failures += [(name, str(error)) for name in suites]
+        yield from (DiagnosisEntry("FAIL", *said_once(group)) for group in alike(failures))
+
+    def _try_agent(self, name: str, suites: Sequence[Suite]) -> DiagnosisEntry:
+        """Try the agent and the sandbox that these suites share."""
+        setup, cases = Setup.of(suites[0]), sum(len(suite.cases) for suite in suites)
         engine, environment = setup.engine, setup.environment
         credentials = self._credentials(engine)
-        facts = f"is valid: {count(len(suite.cases), 'case')} for {engine.name} in the sandbox {environment.type}"
-        opened = f"\n{notice}" if (notice := network_notice(suite)) else ""
+        valid = "are valid" if len(suites) > 1 else "is valid"
+        facts = f"{valid}: {count(cases, 'case')} for {engine.name} in the sandbox {environment.type}"
+        opened = "".join(f"\n{notice}" for notice in map(network_notice, suites) if notice)
         if not (environment.image or environment.setup_steps):
             probes.try_engine(setup)
             return DiagnosisEntry("ok", name, f"{facts}, which can start{opened}")

@@ -15,8 +15,8 @@ from skilled_plugins.commands.common import PATH, env_file_option, say
 def doctor(path: Path | None, verbose: bool) -> int:
     """Check plugins, sandboxes, agents and credentials.
 
-    It calls no model and downloads nothing. If there is a suite, here or at PATH, its own agent and sandbox are
-    tried. The exit code is 1 if a plugin is broken, if the suite cannot start, or, with no suite, if no agent can.
+    It calls no model and downloads nothing. Each suite here, or at PATH, has its own agent and sandbox tried. The
+    exit code is 1 if a plugin is broken, if a suite cannot start, or, with no suite, if no agent can.
     """
     from skilled_plugins.authoring.diagnosis import Diagnosis
 
