@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from skilled.api.notices import notices_of
+from skilled.api.notices import network_notice
 from skilled.api.planning import DEFAULT_FORMAT
 from skilled.api.preview import Preview, combined, preview
 from skilled.api.repository_plans import RepositoryPlans
@@ -18,6 +18,7 @@ from skilled.errors import NothingToRun, SkilledError
 from skilled.plugin.pause import Pause
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Request
+from skilled.plugin.suite import Suite
 from skilled.run.budget import Budget
 from skilled.run.outcome import RepositoryOutcome
 from skilled.run.repository_run import RepositoryRun
@@ -56,7 +57,7 @@ class PreparedRepository:
         """Of each Skill that is to run, by name."""
         self.warnings = _each_once({name: [*plan.suite.warnings, *plan.advice()] for name, plan in self.plans.items()})
         """What the command would warn of before it begins."""
-        self.notices = [*dict.fromkeys(notice for plan in self.plans.values() for notice in notices_of(plan.suite))]
+        self.notices = _notices({name: plan.suite for name, plan in self.plans.items()})
 
     @property
     def change(self) -> Change:
@@ -108,6 +109,16 @@ def _require_a_suite_that_works(skills: Sequence[SkillSummary], only_failed: boo
         )
     if chosen[1:] and (reason := chosen[0].reason) and all(skill.reason == reason for skill in chosen):
         raise SkilledError(reason)
+
+
+def _notices(suites: Mapping[str, Suite]) -> list[str]:
+    """One that is true of only some suites, such as the sandbox that was chosen for them, names their Skills."""
+    owners: dict[str, list[str]] = {}
+    for name, suite in suites.items():
+        for notice in suite.notices:
+            owners.setdefault(notice, []).append(name)
+    own = (text if len(names) == len(suites) else f"{first_few(names)}: {text}" for text, names in owners.items())
+    return [*own, *dict.fromkeys(filter(None, map(network_notice, suites.values())))]
 
 
 def _each_once(messages: Mapping[str, Sequence[object]]) -> list[str]:

@@ -77,9 +77,16 @@ def _end(outcome: api.Outcome | api.RepositoryOutcome, request: api.Request, to_
             words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
         words += [f"--event-log={display_path(request.event_log)}"] if request.event_log else []
         words += [f"--env-file={display_path(request.env_file)}"] if request.env_file else []
+        words += _raised_caps(request, outcome.stop.reason if outcome.stop else "")
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
         click.echo(loggable(f"{stopped}To run what is missing: {shlex.join(words)}"), err=True)
     return outcome.exit_code
+
+
+def _raised_caps(request: api.Request, reason: str) -> list[str]:
+    """Twice the cap that stopped a run. A resume keeps its caps, so without this it would stop at once."""
+    caps = {"--max-trials": request.max_trials, "--max-cost": request.max_cost}
+    return [f"{flag}={2 * cap:.10g}" for flag, cap in caps.items() if cap and f"a higher {flag}" in reason]
 
 
 def _preview_suite(prepared: api.PreparedRun) -> int:

@@ -19,7 +19,7 @@ def opencode() -> str:
 def qodercli() -> str:
     return (
         "Qoder's CLI is not supported, because it needs its maker's login and so cannot be tested. "
-        "Choose another agent with --engine, or run it as a custom engine."
+        "Name another engine in the suite, or give `skilled run` one with --engine. It can also be a custom engine."
     )
 
 

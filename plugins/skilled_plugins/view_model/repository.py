@@ -99,7 +99,7 @@ def skill_view(skill: SkillSummary, results: Results | None) -> SkillView:
         name=skill.name,
         label=repository_wording.VERDICTS[skill.verdict],
         tone=tone,
-        answer=" ".join(filter(None, [answer, answer and skill.note])),
+        answer=" ".join(filter(None, [answer, answer and skill.note and f"It counts as new: {skill.note}."])),
         is_new=skill.change == "new",
         folder=skill.results,
         failures=failures(results) if results and is_urgent else [],

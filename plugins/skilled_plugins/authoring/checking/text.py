@@ -58,7 +58,7 @@ def _preview(report: CheckReport) -> str:
 
 def describe(report: CheckReport) -> str:
     """The whole report, with the answer first."""
-    broken = [f"{suite.name}: error: {suite.error}" for suite in report.suites if suite.error]
+    broken = [f"error: {suite.name}: {suite.error}" for suite in report.suites if suite.error]
     if report.dry_run:
         return "\n".join([report.answer, *broken])
     sections = [

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 import subprocess
 import threading
@@ -79,16 +80,14 @@ def configured(model: Model, vendor: str) -> Access:
     found = access(model, vendor)
     if found.provider != vendor and bool(found.api_key) != bool(found.base_url):
         missing, setting = ("an address", "base_url") if found.api_key else ("a key", "api_key")
-        variable = f"{found.provider}_{setting}".upper().replace("-", "_")
+        variable = provider_variable(str(found.provider), setting)
         raise FaultError("setup", f"the provider '{found.provider}' needs {missing}: set {variable}")
     return replace(found, model=None) if found.model == "auto" else found
 
 
-def keyed_account(given: Access, key_variable: str, address_variable: str) -> Account:
-    """The account of a CLI that takes its key and its address from two variables."""
-    found = {key_variable: given.api_key, address_variable: given.base_url}
-    env = {name: value for name, value in found.items() if value}
-    return Account(str(given.provider), given.model, env, endpoint=given.base_url, has_credential=bool(given.api_key))
+def provider_variable(provider: str, setting: str) -> str:
+    """The variable that holds a provider's `api_key` or `base_url`."""
+    return re.sub(r"\W", "_", f"{provider}_{setting}").upper()
 
 
 def look_up(find: Callable[[], Account], model: Model) -> Account:

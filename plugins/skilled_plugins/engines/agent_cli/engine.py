@@ -12,7 +12,7 @@ from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sand
 from skilled.plugin.sharing import private_model_server
 from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli import confinement
-from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
+from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up, provider_variable
 from skilled_plugins.engines.agent_cli.program import Cli, Options
 from skilled_plugins.engines.agent_cli.session import CliSession
 
@@ -91,10 +91,17 @@ class CliEngine(Engine):
     def check(self, sandbox: Sandbox) -> Applied:
         version, account = self.cli.version(sandbox, self.version), self._account()
         if not (account.has_credential or self.has_credential_in(sandbox)):
-            raise SkilledError(f"{self.cli.title} has no credential. {self.cli.credential_advice}")
+            raise SkilledError(f"{self.cli.title} has no credential. {self._credential_advice(account)}")
         if self.kwargs.confines(sandbox) and (reason := self.obstacle(sandbox)):
             raise self.cli.cannot_confine(reason)
         return self.applied(sandbox, account, version)
+
+    def _credential_advice(self, account: Account) -> str:
+        """The key of the CLI's usual provider is of no use to a suite that names another."""
+        if not (provider := self.model.provider) or provider == account.provider:
+            return self.cli.credential_advice
+        key, address = (provider_variable(provider, setting) for setting in ("api_key", "base_url"))
+        return f"For the provider '{provider}', set {key} and {address}, or choose another with --provider."
 
     def start(self, sandbox: Sandbox, task: Task) -> Session:
         return self.session(sandbox, task, self._account, self.kwargs.confines(sandbox))

@@ -42,7 +42,9 @@ class Docker(Environment):
     @model_validator(mode="after")
     def _can_be_honoured(self) -> Self:
         if not self.image:
-            raise ValueError("the docker sandbox needs an image: set environment.image, or pass --image")
+            raise ValueError(
+                "the docker sandbox needs an image, such as node:22-bookworm: set environment.image, or pass --image"
+            )
         if self.kwargs.network and self.network_policy != "allow_all":
             raise ValueError(f"kwargs.network cannot be joined under network_policy: {self.network_policy}")
         workspace_in_image(self)

@@ -2,10 +2,12 @@
 
 import json
 from collections.abc import Sequence
+from importlib.util import find_spec
 from typing import Annotated, Any, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
+from skilled.errors import SkilledError
 from skilled.plugin import Block, Environment, Program, Provider, Say
 from skilled.plugin.block import Seconds, Text
 from skilled_plugins.sandboxes.images import workspace_in_image
@@ -59,7 +61,17 @@ class OpenSandbox(Environment):
         workspace_in_image(self)
         return self
 
+    def reach(self) -> None:
+        _require_extra()
+
     def prepare(self, programs: Sequence[Program], say: Say) -> Provider:
+        _require_extra()
         from skilled_plugins.sandboxes.opensandbox.sandbox import OpenSandboxProvider
 
         return OpenSandboxProvider(self, programs, say)
+
+
+def _require_extra() -> None:
+    """A suite validates without the extra, so loading this module does not need it."""
+    if not find_spec("opensandbox"):
+        raise SkilledError("the sandbox 'opensandbox' needs an extra: pip install 'skilled-eval[opensandbox]'")

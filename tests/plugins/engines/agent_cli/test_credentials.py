@@ -69,6 +69,13 @@ def test_with_no_credential_the_check_says_what_to_do(rig, agent):
         rig.engine(agent).check(rig.open())
 
 
+@needs_codex
+def test_the_key_that_is_asked_for_is_that_of_the_suites_provider(rig):
+    rig.set(OPENAI_API_KEY="of-no-use")
+    with pytest.raises(SkilledError, match="set ACME_AI_API_KEY and ACME_AI_BASE_URL"):
+        rig.engine("codex", model={"provider": "acme-ai", "name": "big"}).check(rig.open())
+
+
 @needs_claude
 @pytest.mark.parametrize(
     ("files", "key"),
