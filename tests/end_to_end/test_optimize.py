@@ -59,6 +59,8 @@ def test_a_real_repair_is_proven_unseen_and_applied_only_when_asked(project):
     assert (report.verdict, report.finalist, report.held_out_cases) == ("improved", "candidate-1", [*HELD_OUT])
     assert report.gain.low < report.gain.value == pytest.approx(2 / 3)
     assert 0 < report.possible_loss < 1 and "could have been missed" in result.out
+    phases = re.findall(r"^(Running the original|Asking the proposer|Trying|The final test)", result.err, re.M)
+    assert phases == ["Running the original", "Asking the proposer", "Trying", "The final test"]
     assert report.trials == calls(project, "agent") - 6 + calls(project, "proposer") <= 90
     assert result.out.startswith("A better Skill was found") and f"\n+{RULE}\n" in result.out
     assert "`optimizer.require_isolation` is off" in result.out and "spells out" not in result.out

@@ -60,6 +60,7 @@ def test_it_cuts_what_no_case_needs(skill):
     }
     assert 0 < found["shortening"]["largest_loss"] == -found["gain"]["low"] < 0.5
     assert "Cutting 2 of 6 parts" in result.out
+    assert "Looking for the parts that can be cut." in result.err and "\nChecking cut-" in result.err
     assert "needed by a, b" in result.out
     kept = {"Greeting": "Say hello.", "Farewell": "Say goodbye.", "Titles": "See `references/titles.md`."}
     assert (skill.root / "SKILL.md").read_text() == skill_md(kept)

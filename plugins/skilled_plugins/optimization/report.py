@@ -63,7 +63,7 @@ class Conclusion(Record):
     """The candidate that met the final test. With `improved`, it is the new Skill."""
     gain: Gain | None = None
     possible_loss: float | None = None
-    """With a gain from `quality` or `trigger`: the largest fall in one case's pass rate that is not ruled out."""
+    """With a gain: the largest fall in one case's pass rate that is not ruled out."""
     final_cases: list[FinalCase] = Field(default_factory=list)
     candidates: list[Candidate] = Field(default_factory=list)
     working_cases: list[str] = Field(default_factory=list)

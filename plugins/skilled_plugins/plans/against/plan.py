@@ -95,7 +95,10 @@ class Against(Plan):
     def warnings(self) -> Iterator[str]:
         cases, cap = len(self.suite.cases), self.request.max_trials
         if not any(self.arms[0].differs_from(self.arms[1], case) for case in self.suite.cases):
-            yield "The two versions of the Skill have the same files, so any difference will be chance."
+            yield (
+                "The two versions of the Skill have the same files, so any difference will be chance. "
+                "If the edit is committed already, stop and name the commit before it, such as HEAD~1."
+            )
         if warning := too_small(cases):
             yield warning
         if cap is not None and cap < (usual := USUAL_TRIALS_OF_A_CASE * cases + fewest_pairs(self._alpha)):

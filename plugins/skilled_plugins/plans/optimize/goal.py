@@ -83,6 +83,8 @@ class Goal(ABC):
     """The arm that writes its candidates, if one does."""
     held_out: Sequence[str] = ()
     """The ids of the cases that have no say in the search. A resume with others is refused."""
+    phase = ""
+    """What the search's next trials are for, as a sentence. The user is told each new one."""
 
     def __init__(self, suite: Suite, max_trials: int | None) -> None:
         """The suite has one agent, and that has a Skill. `max_trials` is None under --max-cost alone."""

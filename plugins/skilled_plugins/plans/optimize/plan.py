@@ -134,8 +134,7 @@ class Optimize(Plan):
         found, trials = self._goal.conclusion(), len(self._batches.rows)
         out = (each for each in found.candidates if each.fate in ("dropped", "lost", "built_on"))
         lines = [f"{each.id}: {FATES[each.fate]}. {each.reason}" for each in out]
-        if found.finalist and found.verdict == "incomplete":
-            lines.append(f"The final test of {found.finalist} against the original begins.")
+        lines += filter(None, [self._goal.phase])
         if (news := [line for line in lines if line not in self._said]) or trials >= self._next_report:
             self._save(self._report("it has not finished"))
             self._next_report = trials + trials // 20  # A report takes a pass over all the trials.

@@ -86,6 +86,7 @@ class ProposingGoal(Goal):
         budget = SearchCaps(state.max_trials, state.max_cost)
         self._search = search = GainSearch(self._split, budget, window=state.window, seed=experiment.seed)
         self._seen.add(experiment.files(ORIGINAL).digest)
+        self.phase = "Running the original on the working cases, to find its failures."
         while not search.done:
             if search.conclusion.finalist and self._cautions is None:
                 self._begin_final_test(experiment, _version(search.conclusion.finalist))
@@ -100,6 +101,7 @@ class ProposingGoal(Goal):
             raise SkilledError(f"the caps cannot pay for the {fewest} trials that it takes; resume with higher ones")
 
     def _begin_final_test(self, experiment: Experiment, finalist: str) -> None:
+        self.phase = f"The final test of {finalist} against the original begins."
         self._uses.record(self._held_out_cases)
         self._cautions = list(cautions(experiment.files(ORIGINAL), experiment.files(finalist), self._held_out_cases))
 
@@ -117,6 +119,7 @@ class ProposingGoal(Goal):
             return
         name, parent = _version(proposal.candidate), experiment.files(_version(proposal.parent))
         trial = self._proposer.trial(proposal.candidate, parent, self._evidence(experiment, proposal))
+        self.phase = f"Asking the proposer for {name}."
         [row] = yield [trial]
         # The cap holds back the price of the dearest trial, which a proposal often is.
         cost = row.usage.known_usd or 0
@@ -140,6 +143,7 @@ class ProposingGoal(Goal):
         self._dropped_in_a_row = 0
         self._seen.add(files.digest)
         experiment.add(name, files)
+        self.phase = f"Trying {name} on the working cases."
         return ""
 
     def _evidence(self, experiment: Experiment, proposal: Proposal) -> Tree:
@@ -177,7 +181,7 @@ class ProposingGoal(Goal):
             finalist=_version(found.finalist) if found.finalist else None,
             gain=found.gain and Gain(**dict(found.gain)),
             possible_loss=found.possible_loss,
-            final_cases=list(self._final_cases(found.finalist)) if found.finalist else [],
+            final_cases=list(self._final_cases(found.finalist, self.held_out)) if found.finalist else [],
             candidates=candidates,
             working_cases=sorted(self._split.working),
             held_out_cases=[*self.held_out],
@@ -186,6 +190,8 @@ class ProposingGoal(Goal):
 
     def _notes(self) -> Iterator[str]:
         found = self._search.conclusion
+        if found.finalist:
+            yield from map(words.in_doubt, self._final_cases(found.finalist, found.in_doubt))
         if found.possible_loss is not None:
             yield words.possible_loss(found.possible_loss)
         yield from (found.gain and self._cautions) or ()
@@ -194,15 +200,15 @@ class ProposingGoal(Goal):
         if found.gain and (untried := tasks + len(self.suite.filtered_out)):
             yield f"It was not tried on {count(untried, 'other case')}. `skilled run --against` can do that."
         if found.reason == "not_proven" and found.finalist:
-            yield from words.unproven_lead(list(self._final_cases(found.finalist)))
+            yield from words.unproven_lead(list(self._final_cases(found.finalist, self.held_out)))
         if self._dropped_in_a_row >= MOST_DROPPED_IN_A_ROW:
             yield f"The proposer was not asked again after {MOST_DROPPED_IN_A_ROW} proposals in a row were dropped."
         if found.finalist:
             yield words.earlier_uses(self._earlier_uses)
 
-    def _final_cases(self, finalist: int) -> Iterator[FinalCase]:
+    def _final_cases(self, finalist: int, cases: Sequence[str]) -> Iterator[FinalCase]:
         counts = Counter((step.case, step.version, first_try_passed(row)) for step, (_, row) in self._trials.items())
-        for case in self.held_out:
+        for case in cases:
             yield FinalCase(
                 case_id=case,
                 original_passes=counts[case, 0, True],

@@ -1,5 +1,6 @@
 """A search's outlook, its candidates' fates and its conclusion, in sentences."""
 
+import shlex
 from collections.abc import Iterator, Sequence
 
 from skilled.contract.fingerprints import first_few
@@ -82,8 +83,16 @@ def earlier_uses(uses: int) -> str:
 
 def possible_loss(loss: float) -> str:
     return (
-        f"No case was found to be worse, but a loss of up to {percent(loss).rstrip('%')} points in a single case "
+        f"No case was shown to be worse, but a loss of up to {percent(loss).rstrip('%')} points in a single case "
         "could have been missed. Read the diff."
+    )
+
+
+def in_doubt(case: FinalCase) -> str:
+    return (
+        f"{case.case_id} passed {case.original_passes} of {count(case.original_trials, 'trial')} with the original and "
+        f"{case.finalist_passes} of {case.finalist_trials} with the edit, which may be harm or chance. "
+        f"After applying it, `skilled run --against HEAD --include-case-name {shlex.quote(case.case_id)}` can tell."
     )
 
 
@@ -103,14 +112,15 @@ def answer(conclusion: SearchEnd, goal: GoalName, held_out: int) -> str:
     if not (gain := conclusion.gain):
         return _ANSWERS.get(conclusion.reason, "")
     what = "description" if goal == "trigger" else "Skill"
+    doubt = f" It may have made {first_few(conclusion.in_doubt)} worse." if conclusion.in_doubt else ""
     if gain.low <= 0:
         return (
             f"The new {what} was proven better on at least one of {count(held_out, 'held-out case')}, but its gain "
-            f"over all of them is uncertain: {gain_in_words(Gain(**dict(gain)))}."
+            f"over all of them is uncertain: {gain_in_words(Gain(**dict(gain)))}.{doubt}"
         )
     return (
         f"A better {what} was found: on {count(held_out, 'held-out case')}, "
-        f"its pass rate changed by {gain_in_words(Gain(**dict(gain)))}."
+        f"its pass rate changed by {gain_in_words(Gain(**dict(gain)))}.{doubt}"
     )
 
 
@@ -132,7 +142,7 @@ def candidate(fate: Fate, conclusion: SearchEnd) -> Candidate:
 
 def _finalist(name: str, conclusion: SearchEnd) -> Candidate:
     if conclusion.reason == "proven":
-        reason = "It was proven better on at least one held-out case, and none was found to be worse."
+        reason = "It was proven better on at least one held-out case, and none was shown to be worse."
         return Candidate(id=name, fate="proven", reason=reason)
     if conclusion.worse:
         reason = f"It seems to make a case worse: {first_few(conclusion.worse)}."

@@ -56,6 +56,7 @@ class FinalTest:
         self.gain: Estimate | None = None
         self.possible_loss: float | None = None
         self.worse: tuple[str, ...] = ()
+        self.in_doubt: tuple[str, ...] = ()
         self._ledger, self._cases, self._keep = ledger, split.held_out, trials_to_check(split)
         self._versions = VersionPair(ledger, split.working + split.held_out, ORIGINAL, finalist, split.must_not_fire)
         self._numbers = {case: number for number, case in enumerate(self._cases)}
@@ -89,7 +90,7 @@ class FinalTest:
             return "no_net_gain"
         if is_hidden or self._versions.at_worst().net_gain() <= 0:
             return "missing_trials"
-        self.gain, self.possible_loss = gain, self._versions.possible_loss()
+        self.gain, self.possible_loss, self.in_doubt = gain, self._versions.possible_loss(), self._versions.in_doubt()
         return "proven"
 
     def _room(self) -> float:

@@ -1,7 +1,7 @@
 """Whether a candidate made a case worse. It takes less than a proof, since a doubtful edit is better not made."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from heapq import nlargest
 
@@ -15,6 +15,16 @@ DOUBTFUL, LIKELY, WORSE, SLIP = 0.7, 20, 200, 25
 STRICTNESS = 4
 """What the odds are multiplied by for a case that must not fire."""
 MOST_TO_CLEAR, MOST_AT_ONCE = 30, 4
+
+
+def largest_loss_of_a_case(cases: Iterable[tuple[VersionTally, VersionTally]]) -> float:
+    """The most that one case may have lost: the highest old rate that fits its trials, less the lowest new one."""
+
+    def loss(old: VersionTally, new: VersionTally) -> float:
+        highest_old = highest_failure_rate(old.trials - math.ceil(old.total), old.trials)
+        return highest_old - (1 - highest_failure_rate(math.floor(new.total), new.trials))
+
+    return max(0, *(loss(old, new) for old, new in cases))
 
 
 @dataclass(frozen=True)
@@ -42,7 +52,7 @@ class VersionPair:
 
     def is_hidden_by_outage(self) -> bool:
         """Whether a case fell and then its trials went missing, or those that went missing could hide harm."""
-        return not all(map(self.is_open, self._fallen(DOUBTFUL))) or bool(self.at_worst().worse())
+        return not all(map(self.is_open, self.in_doubt())) or bool(self.at_worst().worse())
 
     def at_worst(self) -> "VersionPair":
         return replace(self, missing_failed=True)
@@ -52,13 +62,11 @@ class VersionPair:
         return math.fsum(new.mean - old.mean for old, new in map(self.tallies, self.cases))
 
     def possible_loss(self) -> float:
-        """The most that a case may have lost: the highest old rate that fits its trials, less the lowest new one."""
+        return largest_loss_of_a_case(map(self.at_worst().tallies, self.cases))
 
-        def loss(old: VersionTally, new: VersionTally) -> float:
-            highest_old = highest_failure_rate(old.trials - math.ceil(old.total), old.trials)
-            return highest_old - (1 - highest_failure_rate(math.floor(new.total), new.trials))
-
-        return max(0, *(loss(*self.at_worst().tallies(case)) for case in self.cases))
+    def in_doubt(self) -> tuple[str, ...]:
+        """The cases that fell, and whose trials harm explains about as well as chance does, or better."""
+        return self._fallen(DOUBTFUL)
 
     def seek_harm(self, least_worth: float, keep: float) -> Rounds[None]:
         """Run single trials wherever harm would show best, while one is worth it and `keep` trials remain."""

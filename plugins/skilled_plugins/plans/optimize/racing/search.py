@@ -26,6 +26,8 @@ class SearchEnd(NamedTuple):
     """Working cases too."""
     possible_loss: float | None = None
     """With a gain: the largest fall in one case's pass rate that the trials cannot rule out."""
+    in_doubt: tuple[str, ...] = ()
+    """With a gain: the cases that fell, where the trials ended before that was known to be harm or chance."""
 
     @property
     def verdict(self) -> Literal["improved", "no_change_found", "incomplete"]:
@@ -90,4 +92,5 @@ class GainSearch:
         self.conclusion = SearchEnd("stopped_early", finalist)
         final = FinalTest(self._ledger, self._split, finalist)
         finding = yield from final.run()
-        self.conclusion = SearchEnd(finding, finalist, final.gain, final.better, final.worse, final.possible_loss)
+        harm = final.worse, final.possible_loss, final.in_doubt
+        self.conclusion = SearchEnd(finding, finalist, final.gain, final.better, *harm)

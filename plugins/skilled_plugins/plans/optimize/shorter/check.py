@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from skilled_plugins.plans.optimize.racing import harm
+from skilled_plugins.plans.optimize.racing.beliefs import VersionTally
 from skilled_plugins.plans.optimize.shorter.belief import Cut
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss
 from skilled_plugins.plans.optimize.shorter.trials import WHOLE, CutTrials, Steps
@@ -27,6 +29,13 @@ class CutCheck:
     @property
     def largest_loss(self) -> float:
         return largest_loss(self.pairs, self.alpha)
+
+    @property
+    def largest_loss_of_a_case(self) -> float:
+        sides = self.original_passes, self.cut_passes
+        return harm.largest_loss_of_a_case(
+            (VersionTally(sides[0][case], self.rounds), VersionTally(sides[1][case], self.rounds)) for case in sides[0]
+        )
 
     @property
     def is_informative(self) -> bool:

@@ -78,6 +78,7 @@ class CutFindings:
         shortening.loaded_tokens = loaded = Saving(before=before.loaded, after=after.loaded)
         shortening.on_demand_tokens = on_demand = Saving(before=before.on_demand, after=after.on_demand)
         shortening.largest_loss = loss = check.largest_loss
+        found.possible_loss = of_a_case = check.largest_loss_of_a_case
         found.gain = Gain(value=(check.pairs.rises - check.pairs.falls) / sum(check.pairs), low=-loss)
         cut = [part for part in shortening.parts if part.is_cut]
         unread = sum(part.tokens for part in cut if part.finding == "never_read")
@@ -90,12 +91,15 @@ class CutFindings:
         risk = f"It may lose up to {whole_points(loss)}" if loss else "It loses none"
         found.summary = (
             f"Cutting {len(cut)} of {len(shortening.parts)} parts removes an estimated {saved}. "
-            f"{risk} of the pass rate, with 95% confidence."
+            f"{risk} of the suite's pass rate, with 95% confidence, and a single case could lose up to "
+            f"{whole_points(of_a_case)} unseen."
         )
         notes = [
             f"The cut passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
             f"and the original {check.original_passes.total():,}."
         ]
+        if fallen := sorted(check.original_passes - check.cut_passes):
+            notes.append(f"These cases passed less often with the cut, which may be chance: {first_few(fallen)}.")
         if unread:
             notes.append(
                 f"About {count(unread, 'token')} of the cut are in files that no trial opened, "
@@ -127,7 +131,7 @@ class CutFindings:
             candidate.fate, candidate.reason = "not_proven", f"{first_few(check.harmed)} seemed to need what it lacks."
         elif self.search.ending == "cut":
             candidate.fate = "proven"
-            candidate.reason = f"It loses at most {whole_points(check.largest_loss)} on the suite's cases."
+            candidate.reason = f"It loses at most {whole_points(check.largest_loss)} of the suite's pass rate."
         elif self.search.ending:
             reason = REASONS[self.search.ending]
             candidate.fate, candidate.reason = "not_proven", f"{reason[0].upper()}{reason[1:]}."
@@ -189,7 +193,7 @@ class CutFindings:
                 "Tasks outside the suite may well need more."
             )
         if search.checks and (suspects := search.checks[-1].suspects):
-            yield f"These cases did worse with the cut, but it may have been chance: {first_few(suspects)}."
+            yield f"These cases may need a part of the cut, which the trials did not settle: {first_few(suspects)}."
         if search.ending == "cut":
             yield (
                 "The bound is for the suite's cases. Read the diff for rules that you want and no case tests. "

@@ -113,6 +113,7 @@ class Shorter(Goal):
             wanted = next(steps)
             while True:
                 pairs = [(self._version(cut, experiment), case) for cut, case in wanted]
+                self.phase = self._phase_of(search)
                 rows = yield from experiment.run(pairs)
                 self._original_rows += [row for row, pair in zip(rows, pairs, strict=True) if pair[0] == ORIGINAL]
                 for row in filter(first_try_passed, rows):
@@ -120,6 +121,13 @@ class Shorter(Goal):
                 # Trials that went missing and were replaced count towards the cap too.
                 search.trials.budget = budget - (experiment.spent - search.trials.spent - len(rows))
                 wanted = steps.send([_score(row) for row in rows])
+
+    def _phase_of(self, search: CutSearch) -> str:
+        if search.ending:
+            return "Finding out which of the kept parts each case needs."
+        if search.checks and search.checks[-1].cut == search.cut:
+            return f"Checking {self._version_of[search.cut]} against the original."
+        return "Looking for the parts that can be cut."
 
     def _unopened(self, row: Row) -> Iterator[int]:
         files = ((number, part) for number, part in enumerate(self._skill.parts) if part.paths)

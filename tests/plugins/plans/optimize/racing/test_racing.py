@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import pytest
 
+from skilled_plugins.plans.optimize.proposing import words
 from skilled_plugins.plans.optimize.racing.final import FinalTest
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
 from skilled_plugins.plans.optimize.racing.ledger import Ledger, SearchCaps, StepResult
@@ -40,6 +41,15 @@ def search_with(
 
 def repaired_by(candidate):
     return lambda trial: float(trial.case not in FAULTY or trial.version >= candidate)
+
+
+def test_a_case_that_is_left_in_doubt_is_named_in_the_answer():
+    def halving(trial):
+        return float(trial.n % 3 != 2) if trial.case == "w5" and trial.version else repaired_by(1)(trial)
+
+    clean, doubtful = (search_with(score, budget=SearchCaps(130)).end for score in (repaired_by(1), halving))
+    assert (clean.verdict, clean.in_doubt, doubtful.verdict) == ("improved", (), "improved")
+    assert words.answer(doubtful, "quality", 6).endswith(" It may have made w5 worse.")
 
 
 def flaky(seed, missing=0.0):

@@ -1,6 +1,8 @@
 from collections import Counter
 from types import SimpleNamespace
 
+import pytest
+
 from skilled.contract.tree import File, Tree
 from skilled_plugins.plans.optimize.shorter.bound import Pairs
 from skilled_plugins.plans.optimize.shorter.check import CutCheck
@@ -34,8 +36,10 @@ def test_dead_weight_is_told_from_what_is_untested_only_where_reads_are_known():
     ]
     assert "200 tokens (67%) of the files" in found.summary
     assert "29 of 30 fresh trials and the original 30" in found.notes[0]
-    assert "may lose up to 21 points" in found.summary
-    assert "About 100 tokens of the cut are in files that no trial opened" in found.notes[1]
+    assert "may lose up to 21 points" in found.summary and "a single case could lose up to 28 points" in found.summary
+    assert found.possible_loss == pytest.approx(0.28)  # 14 of 15 passes fit a failure rate of 28%.
+    assert found.notes[1] == "These cases passed less often with the cut, which may be chance: z."
+    assert "About 100 tokens of the cut are in files that no trial opened" in found.notes[2]
     assert findings(concluded("cut", [], None))[-1] == ("not_needed", True)
 
 
