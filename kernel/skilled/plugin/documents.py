@@ -48,6 +48,22 @@ def _bytes(path: Path, limit: int) -> bytes:
         raise refuse(path, str(error)) from None
 
 
+class NotText(ValueError):
+    """Bytes that `decode_text` cannot read, with the line of the first."""
+
+    def __init__(self, line: int) -> None:
+        super().__init__(line)
+        self.line = line
+
+
+def decode_text(source: bytes) -> str:
+    """UTF-8, or UTF-16 with a byte-order mark. Raises `NotText`, since a letter that is replaced changes a check."""
+    try:
+        return source.decode("utf-16" if source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise NotText(error.object.count(b"\n", 0, error.start) + 1) from None
+
+
 def parse_strict_json(source: bytes) -> Any:
     """The data in a JSON text. Raises ValueError, also for a repeated key and for NaN."""
     return jiter.from_json(source, catch_duplicate_keys=True, allow_inf_nan=False)
@@ -93,7 +109,7 @@ class Document:
 
         source = _bytes(path, MAX_YAML_BYTES)
         try:
-            return cls(path, yaml_data.parse(source), source)
+            return cls(path, yaml_data.parse(source, is_test=True), source)
         except yaml_data.YamlError as error:
             raise refuse(path, *error.args) from None
 

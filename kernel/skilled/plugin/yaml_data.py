@@ -21,6 +21,8 @@ _TAG_OF = {
 }
 _TAGS = frozenset(_TAG_OF.values())
 _CURLY_QUOTES = "\u2018\u2019\u201c\u201d"
+_IN_CURLY_QUOTES = re.compile("[\u201c\u201e][^\u201c\u201d]*[\u201c\u201d]|\u2018[^\u2018]*\u2019")
+_USE_STRAIGHT_QUOTES = "has curly quotes, which YAML takes as part of the text. Use straight ones"
 _NULLS = ("", "~", "null", "Null", "NULL")
 _Keys = tuple[str | int, ...]
 
@@ -75,10 +77,13 @@ def _compose(source: bytes) -> Node | None:
     return documents[0] if documents else None
 
 
-def parse(source: bytes) -> Any:
-    """The data in a YAML text. Raises `YamlError`."""
+def parse(source: bytes, is_test: bool = False) -> Any:
+    """The data in a YAML text. Raises `YamlError`.
+
+    With `is_test`, a key's value may not be in curly quotes. Agents accept those in a Skill's own files.
+    """
     root = _compose(source)
-    return {} if root is None else _Builder(source).build(root, 0)
+    return {} if root is None else _Builder(source, is_test).build(root, 0)
 
 
 def _refuse_lookalikes(sequence: SequenceNode) -> None:
@@ -86,7 +91,7 @@ def _refuse_lookalikes(sequence: SequenceNode) -> None:
     for item in sequence.value:
         if isinstance(item, ScalarNode) and not item.style and not item.value.isascii():
             if item.value[0] in _CURLY_QUOTES and item.value[-1] in _CURLY_QUOTES:
-                raise _refuse(item, "has curly quotes, which YAML takes as part of the text. Use straight ones")
+                raise _refuse(item, _USE_STRAIGHT_QUOTES)
             if sequence.flow_style and "\N{FULLWIDTH COMMA}" in item.value:
                 raise _refuse(item, "has a full-width comma in a list. Use ',' between items, or quote the text")
 
@@ -94,9 +99,10 @@ def _refuse_lookalikes(sequence: SequenceNode) -> None:
 class _Builder:
     """The maker of plain data from YAML nodes. It counts, since aliases let a small file stand for a huge one."""
 
-    def __init__(self, source: bytes) -> None:
+    def __init__(self, source: bytes, is_test: bool) -> None:
         self.values = self.characters = 0
         self.is_ascii = source.isascii()
+        self.refuses_curly_values = is_test and not self.is_ascii
         may_be_cut = b" #" in source and re.search(rb" #[0-9]", source)
         self.lines = source.decode("utf-8-sig", "replace").split("\n") if may_be_cut else []
 
@@ -139,6 +145,8 @@ class _Builder:
             if key.value in own:
                 raise _refuse(key, f"repeats the key '{key.value}'")
             value = self.build(item, depth)
+            if self.refuses_curly_values and isinstance(value, UnquotedScalar) and _IN_CURLY_QUOTES.fullmatch(value):
+                raise _refuse(item, _USE_STRAIGHT_QUOTES)
             if key.value != "<<" or key.style:
                 own[key.value] = None if isinstance(value, UnquotedScalar) and value in _NULLS else value
                 continue

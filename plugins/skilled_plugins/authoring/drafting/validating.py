@@ -38,7 +38,7 @@ def validated(draft: Draft, target: Target, author: str) -> ValidDraft:
     file = target.cases_folder / f"{draft.id}.yaml"
     try:
         text = _rewritten(draft.text, author)
-        _refuse(forbidden_files(Document(file, yaml_data.parse(text.encode()))))
+        _refuse(forbidden_files(Document(file, yaml_data.parse(text.encode(), is_test=True))))
         suite = target.with_case(Document(file, yaml_data.parse(text.encode())))
     except InvalidInput as invalid:
         raise Refused(*(problem.message for problem in invalid.problems)) from None

@@ -119,14 +119,17 @@ def _documents(folder: Path) -> Iterator[Document]:
 
 
 def _markdown(path: Path, body_key: str, **defaults: str) -> Document:
-    head, body = split_frontmatter(read_text(path, MAX_YAML_BYTES))
-    source = b"" if head is None else f"\n{head}".encode()  # So that its lines keep their numbers.
+    text = read_text(path, MAX_YAML_BYTES)
+    # Frontmatter that was taken for a part of the prompt would tell the agent the expected outcome.
+    head, body = split_frontmatter(trimmed := text.lstrip())
+    lines_above = 1 + text.count("\n", 0, len(text) - len(trimmed))
+    source = b"" if head is None else ("\n" * lines_above + head).encode()  # So that its lines keep their numbers.
     try:
-        data = yaml_data.parse(source)
+        data = yaml_data.parse(source, is_test=True)
     except yaml_data.YamlError as error:
         raise refuse(path, *error.args) from None
     if not isinstance(data, dict):
-        raise refuse(path, "should have a mapping of keys to values as its frontmatter", 2)
+        raise refuse(path, "should have a mapping of keys to values as its frontmatter", lines_above + 1)
     return Document(path, _given({**defaults, **data, body_key: body.strip() or None}), source)
 
 

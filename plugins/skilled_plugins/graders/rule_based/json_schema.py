@@ -9,10 +9,12 @@ from pydantic import JsonValue, TypeAdapter, ValidationInfo
 
 from skilled.contract.identity import digest
 from skilled.plugin.block import Data
-from skilled.plugin.documents import parse_strict_json
+from skilled.plugin.documents import NotText, decode_text, parse_strict_json
+from skilled.plugin.files import MIB
 from skilled.plugin.sources import naming_path, sources
 from skilled_plugins.graders.ownership import read_answer
-from skilled_plugins.previews.plain import decoded
+
+MAX_BYTES, MAX_DEPTH = 16 * MIB, 64
 
 
 @dataclass(frozen=True)
@@ -49,22 +51,35 @@ def read_schema(given: object, info: ValidationInfo) -> Schema:
 def _parsed(name: str, source: bytes) -> Any:
     from skilled.plugin import yaml_data
 
-    text = (decoded(source) or "").encode()
+    if len(source) > MAX_BYTES:
+        raise ValueError(f"is larger than the limit of {MAX_BYTES // MIB} MiB")
+    try:
+        text = decode_text(source).encode()
+    except NotText as error:
+        raise ValueError(f"is not UTF-8 on line {error.line}; save it as UTF-8") from None
     if not name.lower().endswith((".yaml", ".yml")):
         try:
             return parse_strict_json(text)
         except ValueError as error:
             raise ValueError(f"is not valid JSON: {error}") from None
     try:
-        return _data().validate_python(yaml_data.parse(text))
+        return _data().validate_python(yaml_data.parse(text, is_test=True))
     except yaml_data.YamlError as error:
-        raise ValueError(error.args[0]) from None
+        message, line = error.args
+        raise ValueError(f"on line {line} {message}" if line else message) from None
 
 
 def _checked(title: str, data: Any) -> Schema:
     from skilled_plugins.graders.rule_based.json_validator import prepared
 
+    if _is_deeper(data, MAX_DEPTH):
+        raise ValueError(f"is nested more than {MAX_DEPTH} levels deep")
     return Schema(title, prepared(data))
+
+
+def _is_deeper(data: Any, levels: int) -> bool:
+    items = data.values() if isinstance(data, dict) else data if isinstance(data, list) else ()
+    return any(not levels or _is_deeper(item, levels - 1) for item in items)
 
 
 @cache

@@ -42,7 +42,7 @@ def prepared(schema: Any) -> dict[str, Any]:
     specification, keywords = specification_with(uri), set[str]()
     _check_shape(schema, dialect)
     resolver = Registry().resolver_with_root(specification.create_resource(schema))
-    for part in _parts(schema, resolver, specification, dialect, set()):
+    for part in _parts(schema, resolver, specification, dialect):
         part.pop("$schema", None)  # The library would switch to its own validator for this part.
         keywords.update(part)
         _check_keywords(part, dialect)
@@ -63,14 +63,21 @@ def faults(schema: dict[str, Any], value: JsonValue) -> Iterator[tuple[Sequence[
             yield error.absolute_path, f"is {shown(error.instance)}, where the schema has {rule}"
 
 
-def _parts(
-    schema: Any, resolver: Any, specification: Specification[Any], dialect: Any, seen: set[int]
-) -> Iterator[Any]:
-    """Every object that validation can take for a schema."""
-    if not isinstance(schema, dict) or id(schema) in seen:
-        return
-    seen.add(id(schema))
-    yield schema
+def _parts(root: Any, resolver: Any, specification: Specification[Any], dialect: Any) -> Iterator[Any]:
+    """Every object that validation can take for a schema. References may lead through any number of them."""
+    pending, seen = [(root, resolver)], set[int]()
+    while pending:
+        schema, resolver = pending.pop()
+        if isinstance(schema, dict) and id(schema) not in seen:
+            seen.add(id(schema))
+            yield schema
+            pending += _next_parts(schema, resolver, specification, dialect, seen)
+
+
+def _next_parts(
+    schema: dict[str, Any], resolver: Any, specification: Specification[Any], dialect: Any, seen: set[int]
+) -> Iterator[tuple[Any, Any]]:
+    """Those that it refers to or holds, each with its resolver."""
     for reference in (schema[key] for key in ("$ref", "$dynamicRef") if key in schema):
         try:
             target = resolver.lookup(reference)
@@ -78,13 +85,12 @@ def _parts(
             raise ValueError(f"refers to '{reference}', which is not within it. Nothing is fetched") from None
         if id(target.contents) not in seen:
             _check_shape(target.contents, dialect)
-        yield from _parts(target.contents, target.resolver, specification, dialect, seen)
+        yield target.contents, target.resolver
     # The library passes over `dependencies` if the first of them is a list.
     dependencies = schema.get("dependencies", {}).values() if "dependencies" in dialect.VALIDATORS else ()
     for inner in (*specification.subresources_of(schema), *dependencies):
         if isinstance(inner, dict):
-            within = resolver.in_subresource(specification.create_resource(inner))
-            yield from _parts(inner, within, specification, dialect, seen)
+            yield inner, resolver.in_subresource(specification.create_resource(inner))
 
 
 def _check_shape(schema: Any, dialect: Any) -> None:

@@ -54,20 +54,28 @@ class Recording:
 
 
 def records_in(file: Path) -> Iterator[SessionRecord]:
-    """The object on each line. One that cannot be read, as the last of a running session, has the type `damaged`."""
+    """The object on each line. One that cannot be read has the type `damaged`. Raises `InvalidInput`."""
     try:
         source = read_file(file, MAX_BYTES)
     except ValueError as error:
         raise refuse(file, str(error)) from None
     for number, line in enumerate(io.BytesIO(source), 1):
+        if not line.strip():
+            continue
+        is_ended = line.endswith(b"\n")  # The last line of a running session is not.
         try:
-            record = json.loads(line) if line.strip() else {}
-        except (ValueError, RecursionError):
+            record = json.loads(line.decode("utf-8-sig"))
+        except (ValueError, RecursionError) as error:
+            if is_ended and isinstance(error, UnicodeDecodeError):
+                raise refuse(file, "is not UTF-8. Name the file as the agent wrote it", number) from None
             record = None
-        yield record if isinstance(record, dict) else {"type": "damaged", "line": number}
+        yield record if isinstance(record, dict) else {"type": "damaged", "line": number, "is_ended": is_ended}
 
 
 def damage(record: SessionRecord) -> SessionStep:
+    """A line within the session may have been a message, without which the task is another."""
+    if record.get("is_ended"):
+        return SessionStep("needed", f"something on line {record.get('line')} of its file that cannot be read")
     return SessionStep("lost", f"line {record.get('line')} of the session's file, which is not a whole record")
 
 

@@ -1,6 +1,5 @@
 """Reading rows: written in the case, or in a CSV or JSON Lines file as people save one."""
 
-import codecs
 import csv
 import io
 import json
@@ -15,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from skilled.plugin.block import UnquotedScalar
-from skilled.plugin.documents import refuse
+from skilled.plugin.documents import NotText, decode_text, refuse
 from skilled.plugin.files import MIB
 
 MAX_BYTES = 16 * MIB
@@ -25,6 +24,7 @@ MOST_TITLE_ROWS = 20
 LONE_VALUE = "item"
 """The column of a row that is written as one text."""
 _NO_DELIMITER = "\0"
+_FAILED_FORMULAS = frozenset(["#DIV/0!", "#N/A", "#NAME?", "#NULL!", "#NUM!", "#REF!", "#SPILL!", "#VALUE!", "#ERROR!"])
 _JSON_LINES, _CSV = (".jsonl", ".ndjson"), (".csv", ".tsv", ".txt")
 
 
@@ -87,12 +87,10 @@ def _by_column(pairs: Iterable[tuple[str, Any]]) -> dict[str, Any]:
 
 def _text(file: Path, source: bytes) -> str:
     """With any kind of line ending as a newline."""
-    is_utf16 = source.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = source.decode("utf-16" if is_utf16 else "utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = source.count(b"\n", 0, error.start) + 1
-        raise refuse(file, "is not UTF-8; save it as UTF-8, which Excel calls CSV UTF-8", line) from None
+        text = decode_text(source)
+    except NotText as error:
+        raise refuse(file, "is not UTF-8; save it as UTF-8, which Excel calls CSV UTF-8", error.line) from None
     if "\0" in text:
         raise refuse(file, "is not text; save it as UTF-8, which Excel calls CSV UTF-8")
     return text.replace("\r\n", "\n").replace("\r", "\n")
@@ -118,18 +116,23 @@ def _json_rows(file: Path, text: str) -> Iterator[InputRow]:
 
 
 def _csv_rows(file: Path, text: str, wanted: Collection[str]) -> Iterator[InputRow]:
-    delimiter, header_index = _layout(text, wanted)
+    delimiter, header_index = _layout(text[:MIB], wanted)
     header: list[str] = []
-    reader, line = _reader(text, delimiter), 1
+    reader, line, widest, narrowest = _reader(text, delimiter), 1, (0, 0, 0), MAX_BYTES
     try:
-        for index, cells in enumerate(reader):
+        for index, written in enumerate(reader):
             if index == header_index:
-                header = _header(cells)
+                header, width = _header(written), len(written)
                 names = [*map(column_name, header)]
-            elif header and any(cells := [*map(_cell, cells)]) and cells[: len(header)] != header:
-                if any(cells[len(header) :]):
+            elif header and any(cells := [*map(_cell, written)]) and cells[: len(header)] != header:
+                # Every row may end in a spare delimiter. In only some, it was pushed there by one within a value.
+                widest = max(widest, (len(cells), index, line), key=lambda row: row[0])
+                narrowest = min(narrowest, len(cells))
+                if (has_more := any(cells[len(header) :])) or widest[0] > max(width, narrowest):
+                    index, line = (index, line) if has_more else widest[1:]
                     advice = f"Put double quotes around a value that holds {delimiter!r}, or name the column"
                     raise ValueError(f"row {index + 1} has more values than the header has columns. {advice}")
+                _refuse_failed_formulas(index + 1, names, written, wanted)
                 yield InputRow(index + 1, line, {name: cell for name, cell in zip(names, cells, strict=False) if name})
             line = reader.line_num + 1
     except csv.Error as error:
@@ -137,6 +140,16 @@ def _csv_rows(file: Path, text: str, wanted: Collection[str]) -> Iterator[InputR
         raise refuse(file, f"is not valid CSV: {error}. {advice}", line) from None
     except ValueError as error:
         raise refuse(file, str(error), line) from None
+
+
+def _refuse_failed_formulas(number: int, names: list[str], written: list[str], wanted: Collection[str]) -> None:
+    """A spreadsheet also puts one in place of a text that starts with `-` or `=`."""
+    if _FAILED_FORMULAS.isdisjoint(written):
+        return
+    for name, cell in zip(names, written, strict=False):
+        if cell in _FAILED_FORMULAS and name in wanted:
+            advice = f'Mend the cell, or write ="{cell}" if you mean that text'
+            raise ValueError(f"row {number} has the spreadsheet error {cell} in the column '{name}'. {advice}")
 
 
 def _reader(text: str, delimiter: str) -> Any:
@@ -151,11 +164,11 @@ def _cell(written: str) -> str:
 
 
 def _header(cells: list[str]) -> list[str]:
-    header = [*map(_cell, cells)]
+    if any(map(_cell, cells[MAX_COLUMNS:])):
+        raise ValueError(f"has more than the limit of {MAX_COLUMNS:,} columns")
+    header = [*map(_cell, cells[:MAX_COLUMNS])]
     while header and not header[-1]:
         header.pop()
-    if len(header) > MAX_COLUMNS:
-        raise ValueError(f"has more than the limit of {MAX_COLUMNS:,} columns")
     _by_column((name, None) for name in header if name)
     return header
 
