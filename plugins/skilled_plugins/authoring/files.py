@@ -1,6 +1,7 @@
 """Writing YAML for people to edit, and adding files without harming any."""
 
 import os
+import zlib
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
@@ -68,7 +69,12 @@ def require_absent(paths: Iterable[Path], advice: str = "") -> None:
 
 @contextmanager
 def creating(files: Mapping[Path, str]) -> Iterator[None]:
-    """Write new files, and take them all back if that or the body fails."""
+    """Write new files, and take them all back if that or the body fails.
+
+    A kill leaves none half-written and the first absent, and the same call then writes the rest.
+    """
+    if any(map(is_half_created, files)):
+        files = {path: text for path, text in files.items() if not holds(path, text)}
     require_absent(files)
     with ExitStack() as undo:
         for parent in {path.parent for path in files}:
@@ -76,8 +82,27 @@ def creating(files: Mapping[Path, str]) -> Iterator[None]:
                 folder.mkdir()
                 undo.callback(folder.rmdir)
         for path, text in files.items():
-            with path.open("xb") as file:
-                undo.callback(path.unlink)
+            _draft_of(path).unlink(missing_ok=True)
+            with _draft_of(path).open("xb") as file:
+                undo.callback(_draft_of(path).unlink, missing_ok=True)
                 file.write(text.encode())
+        for path in reversed([*files]):
+            require_absent([path])  # Where letter case does not matter, it may be one that was just written.
+            undo.callback(path.unlink, missing_ok=True)
+            _draft_of(path).rename(path)
         yield
         undo.pop_all()
+
+
+def is_half_created(path: Path) -> bool:
+    """Whether `creating` was killed before it had put this file in its place."""
+    return os.path.lexists(_draft_of(path))
+
+
+def holds(path: Path, text: str) -> bool:
+    """Whether a file is there with exactly this text."""
+    return os.path.isfile(path) and path.read_bytes() == text.encode()
+
+
+def _draft_of(path: Path) -> Path:
+    return path.with_name(f".skilled-{zlib.crc32(os.fsencode(path.name)):08x}.tmp")

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from skilled.api import InvalidInput, SkilledError, validate_suite
+from skilled_plugins.authoring.files import is_half_created
 from skilled_plugins.authoring.importing.conversion import CASES, Conversion
 from skilled_plugins.authoring.inherited import Inherited
 from skilled_plugins.machine.choice import Choice
@@ -53,7 +54,8 @@ def _import_session(file: Path, output: Path | None, named: _Named, turns: int |
     from skilled_plugins.authoring.importing.sessions.conversion import SessionConversion, suite_for_session
 
     session, place, choice = read_session(file, turns), suite_for_session(output), None
-    adding = place.file.exists() or any(place.file.with_name("cases").glob(CASES))
+    has_cases = any(place.file.with_name("cases").glob(CASES)) and not is_half_created(place.file)
+    adding = place.file.exists() or has_cases
     if adding and any(named):
         raise SkilledError("this Skill has a suite already, so --engine, --sandbox and --image would do nothing")
     if adding:

@@ -31,7 +31,10 @@ def clean(path: Path | None, keep: int, dry_run: bool, yes: bool, verbose: bool)
     cleanup = plan_cleanup(path, keep)
     warn(cleanup.warnings)
     say(cleanup_text(cleanup, dry_run))
-    if dry_run or not cleanup.to_remove:
+    if dry_run:
+        return
+    cleanup.remove_leftovers()
+    if not cleanup.to_remove:
         return
     if not (yes or (sys.stdin and sys.stdin.isatty())):
         raise SkilledError("nothing was removed, since there is no terminal to ask on. Add --yes to remove these runs")

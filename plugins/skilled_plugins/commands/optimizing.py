@@ -12,6 +12,7 @@ from skilled.plugin.documents import display_path
 from skilled_plugins.authoring import optimizing
 from skilled_plugins.authoring.optimization_reports import renderers_for, write_reports
 from skilled_plugins.authoring.optimizing import GoalName, OptimizeReport
+from skilled_plugins.authoring.optimizing.running import to_resume
 from skilled_plugins.commands.common import say, warn
 from skilled_plugins.optimization.folders import PATCH, REPORT
 from skilled_plugins.wording import count, estimate
@@ -32,6 +33,11 @@ def preview_and_print(request: Request, goal: GoalName | None) -> int:
 
 
 def optimize_and_print(request: Request, goal: GoalName | None, applies: bool, as_json: bool) -> int:
+    if applies and request.resume:
+        folder, _, found = to_resume(request, goal)
+        # A kill may have left the Skill partly changed, which a resume would take for an edit.
+        if found and found.verdict == "improved" and not found.can_resume:
+            return apply_and_print(request.replace(output_dir=folder), as_json)
     prepared = optimizing.prepare(request, goal)
     warn(prepared.warnings)
     _tell("\n".join(prepared.outlook))

@@ -8,7 +8,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled import api
-from skilled.contract.folders import STORE, SUMMARY
+from skilled.contract.folders import SUMMARY
+from skilled.contract.identity import digest
 from skilled.contract.summary import RepositorySummary
 from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin.documents import Document, display_path
@@ -23,6 +24,7 @@ from skilled_plugins.history.trials import trials_with_work
 from skilled_plugins.labels import labelled_work
 
 MAX_REPORT_MIB = 1024
+_REMOVING = ".removing-"
 
 
 @dataclass
@@ -36,6 +38,12 @@ class Cleanup:
     spared: dict[PastRun, str] = field(default_factory=dict)
     """The other runs that stay, each with its reason."""
     warnings: list[str] = field(default_factory=list)
+    leftovers: set[Path] = field(default_factory=set)
+    """The remains of runs whose removal was cut short."""
+
+    def remove_leftovers(self) -> None:
+        for folder in self.leftovers:
+            shutil.rmtree(folder, ignore_errors=True)
 
     def carry_out(self) -> Iterator[PastRun]:
         """Remove the runs and give each as it goes. One that has since been labelled, resumed or needed stays."""
@@ -44,7 +52,7 @@ class Cleanup:
             with suppress(BlockingIOError), ExitStack() as locks:
                 for iteration in run.iterations:
                     locks.enter_context(locked(journal_of(iteration.folder), wait=False))
-                _remove([each.folder for each in run.iterations])
+                _remove(run)
                 yield run
 
 
@@ -58,7 +66,10 @@ def plan_cleanup(path: Path | None, keep: int) -> Cleanup:
     found = find_runs(path)
     cleanup = Cleanup(path, keep, warnings=[f"{each}. That iteration stays" for each in found.damaged])
     work = _labelled_work(found, cleanup)
+    output_dirs = {each.folder.parent for each in found.iterations}
+    cleanup.leftovers = {each for folder in output_dirs for each in folder.glob(f"{_REMOVING}*")}
     for skill in by_skill(found.iterations):
+        cleanup.leftovers -= {*map(_removal_folder, skill.runs)}
         staying: list[PastRun] = []
         finished = 0
         for run in skill.runs:
@@ -88,6 +99,8 @@ def _labelled_work(found: FoundRuns, cleanup: Cleanup) -> set[str]:
 
 
 def _unfinished(run: PastRun) -> str | None:
+    if run.state == "unfinished" and _removal_folder(run).exists():  # It lacks the iterations that have gone.
+        return None
     if run.state != "finished":
         return "it is running" if run.state == "running" else "it is unfinished"
     try:
@@ -131,8 +144,13 @@ def _irreplaceable(run: PastRun, labelled: set[str]) -> str | None:
     return None
 
 
-def _remove(folders: Sequence[Path]) -> None:
-    """The trials go first, so that a run whose removal is cut short can be removed by the next clean-up."""
-    trials = (each for folder in folders for each in folder.iterdir() if each.is_dir() and each.name != STORE)
-    for folder in (*(each for each in trials if not each.is_symlink()), *folders):
-        shutil.rmtree(folder)
+def _removal_folder(run: PastRun) -> Path:
+    return run.folder.with_name(_REMOVING + digest(run.manifest.run_id))
+
+
+def _remove(run: PastRun) -> None:
+    """It is moved aside first, so that a kill leaves no part of an iteration that could pass for a whole one."""
+    (aside := _removal_folder(run)).mkdir(exist_ok=True)
+    for iteration in reversed(run.iterations):
+        iteration.folder.rename(aside / iteration.folder.name)
+    shutil.rmtree(aside)

@@ -16,13 +16,13 @@ from skilled.run.executor import Budget, Setup, require_isolation
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.options import MOST_DRAFTS, DraftOptions
 from skilled_plugins.authoring.drafting.reading import drafts_in
-from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, DraftingStop, DraftReport
+from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, Draft, DraftingStop, DraftReport
 from skilled_plugins.authoring.drafting.session import DraftingSession, only_drafting
 from skilled_plugins.authoring.drafting.siblings import sibling_descriptions
 from skilled_plugins.authoring.drafting.spending import DraftingBudget
 from skilled_plugins.authoring.drafting.target import Target
 from skilled_plugins.authoring.drafting.trying import tried_drafts
-from skilled_plugins.authoring.drafting.turn import take_turn
+from skilled_plugins.authoring.drafting.turn import newest_turn, stored_work, take_turn
 from skilled_plugins.authoring.drafting.vetting import Vetting
 from skilled_plugins.authoring.files import comments
 from skilled_plugins.machine.manual_skills import why_not_callable
@@ -134,6 +134,7 @@ class _Drafting:
             report.stop = self._write_and_check() or self._finish(observers)
         except KeyboardInterrupt:
             report.stop = DraftingStop(INTERRUPTED, "interrupted")
+            session.is_finished = bool(report.trials_folder)  # Or the same command would draft as many again.
         except (SkilledError, OSError) as error:
             if not (session.drafts or self.spending.spent.usage):
                 raise
@@ -145,6 +146,7 @@ class _Drafting:
 
     def _write_and_check(self) -> DraftingStop | None:
         """After an outage or a cap, what has been written is still checked as far as that is free."""
+        self._read_stored_turn()
         session, stop = self.session, self.vetting.vet()
         while session.missing and session.turns_done < TURNS and not stop:
             stop = self.spending.refusal() or self._take_turn()
@@ -152,9 +154,17 @@ class _Drafting:
                 stop = max(filter(None, [stop, self.vetting.vet()]), key=lambda each: each.exit_code, default=None)
         return stop if session.missing or (stop and stop.exit_code == INTERRUPTED) else None
 
+    def _read_stored_turn(self) -> None:
+        """A turn that was paid for by a command which was killed before it had read the drafts."""
+        turn = newest_turn(self.session.folder)
+        if turn and turn.folder.name != self.session.last_turn_read and (evidence := stored_work(turn)):
+            self._end_turn(evidence, is_done=not evidence.fault or evidence.fault.kind == "agent")
+
+    def _to_mend(self) -> list[Draft]:
+        return self.session.with_status("refused") if self.session.turns_done else []
+
     def _take_turn(self) -> DraftingStop | None:
         session, agent = self.session, self.report.agent
-        refused = session.with_status("refused") if session.turns_done else []
         wanted = count(session.missing, "case")
         self.say(
             f"Giving {agent} one chance to make up the {wanted} still missing"
@@ -164,14 +174,19 @@ class _Drafting:
         suite = self.target.suite
         if suite.engine.capabilities.has_tools and not (suite.environment.isolated or session.turns_done):
             self.say("warning: the agent drafts directly on this machine. --sandbox can name one that isolates")
-        brief = Brief(self.target, self.siblings, self.vetting.cases, session.missing, refused)
+        brief = Brief(self.target, self.siblings, self.vetting.cases, session.missing, self._to_mend())
         evidence, stop = take_turn(brief, session.folder, self.spending, self.say)
         if evidence.fault and not stop:
             self.say(f"warning: the agent did not finish: {one_line(evidence.fault.message, 600)}")
-        self._collect(evidence, {each.id for each in refused})
-        session.turns_done += not stop
-        session.save()
+        self._end_turn(evidence, is_done=not stop)
         return stop
+
+    def _end_turn(self, evidence: Evidence, is_done: bool) -> None:
+        session, turn = self.session, newest_turn(self.session.folder)
+        self._collect(evidence, {each.id for each in self._to_mend()})
+        session.turns_done += is_done
+        session.last_turn_read = turn.folder.name if turn else ""
+        session.save()
 
     def _collect(self, evidence: Evidence, mendable: set[str]) -> None:
         """A mended draft takes the place of the one that was refused. Any other gets an id that is free."""

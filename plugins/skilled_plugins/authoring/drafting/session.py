@@ -29,6 +29,8 @@ class DraftingSession(Record):
     """The engine and model that last wrote drafts."""
     turns_done: int = 0
     """Those that the agent ended itself: the one for writing, and then the one for mending."""
+    last_turn_read: str = ""
+    """The name of the folder of the newest turn whose drafts have been taken in."""
     is_finished: bool = False
     drafts: list[Draft] = Field(default_factory=list)
 

@@ -12,7 +12,7 @@ from skilled.errors import InvalidInput, SkilledError
 from skilled.plugin import Case, LoadOptions, Model, Overrides, Skill, Suite, yaml_data
 from skilled.plugin.credentials import secrets_among
 from skilled.plugin.documents import Document, refuse
-from skilled_plugins.authoring.files import creating
+from skilled_plugins.authoring.files import creating, holds
 from skilled_plugins.authoring.first_suite import read_frontmatter
 from skilled_plugins.authoring.inherited import Inherited
 from skilled_plugins.authoring.starter import eval_yaml
@@ -141,7 +141,7 @@ class Target:
 
     def add(self, file: Path, text: str) -> None:
         settings = {self.file: self.new_settings} if self.new_settings and not os.path.lexists(self.file) else {}
-        with creating(settings | {file: text}):
+        with creating(settings | ({} if holds(file, text) else {file: text})):
             pass
 
     def listed_ids(self) -> set[str]:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from skilled import api
 from skilled.contract.evidence import Evidence, Fault
-from skilled.plugin import Agent, Case, Checks, Options, RetryPolicy, Say, Suite, UserMessage
+from skilled.plugin import Agent, Case, Checks, Options, RetryPolicy, Say, StoredIteration, Suite, UserMessage
 from skilled.run.hooks import hook
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.reading import drafts_in
@@ -59,6 +59,18 @@ def take_turn(brief: Brief, folder: Path, spending: DraftingBudget, say: Say) ->
     # Among other faults is that of an agent which read the answers, so its drafts are left.
     work = evidence if fault.cause == "outage" else Evidence()
     return DraftingTurn(work, DraftingStop(FAILED if fault.cause == "setup" else INCOMPLETE, fault.message))
+
+
+def newest_turn(folder: Path) -> StoredIteration | None:
+    return next(iter(api.stored_iterations(folder)), None)
+
+
+def stored_work(turn: StoredIteration) -> Evidence | None:
+    """What the agent left in a turn, if that was stored and `take_turn` would have given it."""
+    place = next((place for place in turn.stored if not turn.damage(place)), None)
+    evidence = turn.export_trial(place).evidence if place else None
+    fault = evidence and evidence.fault
+    return None if fault and fault.kind != "agent" and fault.cause not in ("outage", "interrupted") else evidence
 
 
 def _as_suite(brief: Brief) -> Suite:

@@ -1,6 +1,7 @@
 """Deciding which drafts to keep: those that validate, repeat no case, and pass `check`."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
 from skilled.plugin import Case, Say
@@ -11,6 +12,7 @@ from skilled_plugins.authoring.drafting.session import DraftingSession
 from skilled_plugins.authoring.drafting.spending import DraftingBudget
 from skilled_plugins.authoring.drafting.target import Target
 from skilled_plugins.authoring.drafting.validating import Refused, ValidDraft, repeat_key, validated
+from skilled_plugins.authoring.files import holds
 from skilled_plugins.wording import count, one_line
 
 MOST_PROBLEMS = 8
@@ -31,10 +33,12 @@ class Vetting:
 
     def __post_init__(self) -> None:
         self.cases = list(self.target.existing_cases)
+        self._of_earlier_commands = {each.id for each in self.session.with_status("unchecked")}
 
     def vet(self) -> DraftingStop | None:
         """Go on until enough are kept or none is left. Those past the number wanted cost nothing."""
         while batch := self._next_batch():
+            self.session.save()  # With the ids that their files will have.
             self.say(f"Checking {count(len(batch), 'draft')}")
             paid = [each for each in batch if any(judge.agent for judge in each.case.checks.judges)]
             free = [each for each in batch if not any(each is other for other in paid)]
@@ -52,6 +56,9 @@ class Vetting:
         for draft in self.session.with_status("unchecked"):
             if len(batch) >= self.session.missing:
                 break
+            if draft.id in taken & self._of_earlier_commands and (written := self._written_earlier(draft)):
+                batch[draft.id] = written
+                continue
             if draft.id in taken:
                 draft.id = self.session.free_id(draft.id, taken)
             try:
@@ -64,6 +71,13 @@ class Vetting:
             else:
                 batch.setdefault(key, valid)
         return list(batch.values())
+
+    def _written_earlier(self, draft: Draft) -> ValidDraft | None:
+        """A draft that a command put in the suite just before it was killed."""
+        with suppress(Refused):
+            valid = validated(draft, self.target, self.session.agent)
+            return valid if holds(valid.file, valid.text) else None
+        return None
 
     def _check(self, batch: Sequence[ValidDraft], options: CheckOptions) -> DraftingStop | None:
         if not batch:
@@ -91,7 +105,7 @@ class Vetting:
         draft.status, draft.file, draft.should_trigger = "kept", valid.file, case.checks.should_trigger
         draft.notes = [each.message for each in found.findings]
         draft.runs_commands = bool(commands_in(case, self.target.suite.environment))
-        self.cases.append(case)
+        self.cases += [] if any(each.id == case.id for each in self.cases) else [case]
 
 
 def _problems(found: CaseCheck) -> Iterator[str]:

@@ -13,7 +13,7 @@ from skilled.contract.report import SCHEMA_VERSION
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.skill_finder import SkillFinder
 from skilled.plugin.skill_md import skill_name
-from skilled_plugins.authoring.files import comments, creating, require_absent, to_yaml
+from skilled_plugins.authoring.files import comments, creating, is_half_created, require_absent, to_yaml
 from skilled_plugins.authoring.importing.plugin_eval import CASE_FILES, case_folders, has_graders, read_plugin_cases
 from skilled_plugins.authoring.starter import eval_yaml
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, plugin_name
@@ -82,7 +82,8 @@ class Conversion:
         return self.suite.with_name("cases")
 
     def require_room(self) -> None:
-        others = [self.suite.with_suffix(".yml"), *sorted(self.folder.glob(CASES))]
+        own = self._case_files() if is_half_created(self.suite) else {}
+        others = [self.suite.with_suffix(".yml"), *sorted({*self.folder.glob(CASES)} - own.keys())]
         require_absent([self.suite, *others], "Use --add to add to that suite, or --output to write another.")
 
     def write_suite(self, choice: Choice | None) -> None:

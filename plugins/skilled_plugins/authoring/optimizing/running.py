@@ -86,7 +86,7 @@ def prepare(
     if request.plan or request.plan_kwargs or request.failed:
         raise SkilledError("optimize chooses its own trials, so it takes no plan, plan_kwargs or failed")
     if request.resume:
-        stored = _to_resume(request, goal, within)
+        stored = to_resume(request, goal, within)
         folder, chosen = stored.folder, goal or stored.iteration.manifest.choices.get("goal")
     elif not goal:
         raise SkilledError(f"say what to optimize with --goal: {listed(get_args(GoalName)).replace(' and ', ' or ')}")
@@ -113,7 +113,7 @@ def optimize(request: Request, goal: GoalName | None = None, observers: api.Obse
     return prepare(request, goal).run(observers)
 
 
-def _to_resume(request: Request, goal: GoalName | None, within: Path | None) -> StoredOptimization:
+def to_resume(request: Request, goal: GoalName | None, within: Path | None = None) -> StoredOptimization:
     """The newest that a resume could finish, or else the newest."""
     stored = stored_optimizations(request, within)
     found = [each for each in stored if goal in (None, each.iteration.manifest.choices.get("goal"))]
