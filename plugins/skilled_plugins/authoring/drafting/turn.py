@@ -47,7 +47,7 @@ def take_turn(brief: Brief, folder: Path, spending: DraftingBudget, say: Say) ->
     """Raises `SkilledError` if the agent or the sandbox cannot work here."""
     # Only a workspace that is kept outlasts Ctrl-C.
     options = Options(output_dir=folder, keep_workspaces=True, **spending.left())
-    outcome = api.run_suite(_as_suite(brief), options, observers=[_Notices(say)])
+    outcome = api.run_suite(_as_suite(brief, options.max_cost), options, observers=[_Notices(say)])
     row = next(iter(outcome.results.rows), None)
     evidence = (row and outcome.results.evidence(row)) or Evidence()
     if row:
@@ -73,7 +73,7 @@ def stored_work(turn: StoredIteration) -> Evidence | None:
     return None if fault and fault.kind != "agent" and fault.cause not in ("outage", "interrupted") else evidence
 
 
-def _as_suite(brief: Brief) -> Suite:
+def _as_suite(brief: Brief, max_cost: float | None) -> Suite:
     """It keeps the paths that hold the real suite's answers, which a run hides, and nothing that hands in a secret."""
     suite = brief.target.suite
     case = Case(
@@ -83,6 +83,7 @@ def _as_suite(brief: Brief) -> Suite:
         checks=_KeepingDrafts(),
         timeout_seconds=SECONDS + SECONDS_A_CASE * brief.wanted,
         max_turns=STEPS + STEPS_A_CASE * brief.wanted,
+        max_cost=max_cost,
     )
     return replace(
         suite,
