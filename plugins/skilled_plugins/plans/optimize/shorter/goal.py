@@ -72,7 +72,8 @@ class Shorter(Goal):
 
     def _protected(self) -> Iterator[str]:
         if names := [section.name for section in self._skill.protected]:
-            yield f"These sections are about safety or hold <!-- keep -->, so they are never cut: {first_few(names)}."
+            why = "are about safety, forbid something or hold <!-- keep -->"
+            yield f"These sections {why}, so they are never cut: {first_few(names)}."
 
     def outlook(self) -> Iterator[str]:
         kinds = [part.kind for part in self._skill.parts]

@@ -24,6 +24,10 @@ KEPT_HEADING = re.compile(
     re.IGNORECASE,
 )
 """A safety rule is there for the rare task, so that ordinary cases would always cut it."""
+KEPT_TEXT = re.compile(
+    rf"{KEEP.pattern}|\bmust (not|never)\b|(?-i:\b(Never|NEVER|D[Oo] NOT|DON.?T)\b)|禁止|严禁", re.IGNORECASE
+)
+"""In the middle of a section, only a rule that forbids with emphasis is taken for one."""
 
 T = TypeVar("T")
 
@@ -87,7 +91,9 @@ class DividedSkill:
         sections = _sections(document)
         kept_lines = document.below_headings(KEPT_HEADING)
         self.protected = [
-            each for each in sections if KEEP.search(document.text(each.lines)) or not kept_lines.isdisjoint(each.lines)
+            each
+            for each in sections
+            if KEPT_TEXT.search(document.text(each.lines)) or not kept_lines.isdisjoint(each.lines)
         ]
         """The sections that are never cut."""
         self._protected_lines = {line for section in self.protected for line in section.lines}
