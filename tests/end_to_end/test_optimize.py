@@ -70,7 +70,7 @@ def test_a_real_repair_is_proven_unseen_and_applied_only_when_asked(project):
     assert skill_md(project) == SKILL_MD
 
     # Nothing that looks for runs takes it for one.
-    assert "1 run" in project.skilled("history", project.output, expect=0).out
+    assert re.search("1 run.*optimize-1", project.skilled("history", project.output, expect=0).out, re.S)
     assert "candidate" not in project.skilled("report", project.output).text
     assert "Would run 4 trials" in project.run("--failed", "--dry-run", expect=0).out
 

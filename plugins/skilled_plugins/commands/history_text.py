@@ -1,12 +1,14 @@
 """What `history` and `clean` print."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING
 
+from skilled.contract.fingerprints import first_few
 from skilled.plugin.documents import display_path
 from skilled_plugins.history.runs import PastRun
 from skilled_plugins.history.skills import SkillHistory
 from skilled_plugins.history.wording import MEANINGS, marks_by_case, passes, remarks, started
+from skilled_plugins.optimization.folders import optimizations_in
 from skilled_plugins.wording import TRIGGER_TEST, count, one_line
 
 if TYPE_CHECKING:
@@ -39,6 +41,14 @@ def _skill(skill: SkillHistory, case_id: str | None, limit: int) -> Iterator[str
         yield from (f"    {one_line(remark, 400)}" for remark in remarks(step, case_id))
     if len(shown) > 1 and not case_id:
         yield from _cases([step.run for step in reversed(shown)], skill.trigger_tests)
+    if not case_id and (searches := _optimizations(step.run for step in steps)):
+        yield f"\nAn optimization is no run. `skilled report FOLDER` shows each of these: {searches}"
+
+
+def _optimizations(runs: Iterable[PastRun]) -> str:
+    """The names of those beside some runs."""
+    folders = dict.fromkeys(run.folder.parent for run in runs)
+    return first_few([display_path(each) for folder in folders for each in optimizations_in(folder)])
 
 
 def _cells(run: PastRun, case_id: str | None) -> tuple[str, ...]:
@@ -72,6 +82,8 @@ def cleanup_text(cleanup: "Cleanup", is_dry_run: bool) -> str:
     if cleanup.spared:
         lines += [f"Kept for a reason: {count(len(cleanup.spared), 'run')}"]
         lines += _aligned([("", _path(run), one_line(reason, 400)) for run, reason in cleanup.spared.items()])
+    if searches := _optimizations([*cleanup.to_remove, *cleanup.newest, *cleanup.spared]):
+        lines += [f"Optimizations stay, with their trials, until you delete their folders: {searches}"]
     return "\n".join(lines)
 
 
