@@ -30,7 +30,7 @@ def test_markdown_has_the_answer_the_diff_and_the_proposers_words_as_code(optimi
     page = (optimized.output / "optimize-1/report.md").read_text()
     assert page.startswith("### ✅ `greeter`: A better Skill was found")
     assert f"+ {RULE} {MARKUP}\n```" in page and f"`{MARKUP}`" in page
-    assert "not been used in a final test before" in page
+    assert "No earlier final test of these held-out cases is on record" in page
 
 
 def test_the_page_is_accessible_and_keeps_the_proposers_words_as_text(optimized, browser):

@@ -74,7 +74,7 @@ def outlook_sentences(outlook: Outlook, split: Split, goal: GoalName, max_trials
 
 def earlier_uses(uses: int) -> str:
     if not uses:
-        return "These held-out cases have not been used in a final test before."
+        return "No earlier final test of these held-out cases is on record here."
     return (
         f"These held-out cases have been used in {count(uses, 'final test')} before. Each use is another chance of a "
         "lucky result, so add new ones from time to time."
