@@ -1,6 +1,7 @@
 """Run the example Skill, make a small bad edit to a copy, run that, and let `skilled compare` find the harm.
 
-Further arguments go to both runs, such as `--engine claude_code`.
+Further arguments go to both runs, such as `--engine claude_code`. With none, the trials are free, so `--against` and
+`--bisect` go on to prove the harm and name its cause.
 """
 
 import shlex
@@ -33,6 +34,10 @@ def main(options: list[str]) -> int:
     reports = [f"{side}/iteration-1/report.json" for side in ("baseline", "candidate")]
     caught = skilled(folder, "compare", *reports, "--fail-on-regression") == 1
     print("\nThe comparison exited 1: it caught the edit." if caught else "\nThe comparison missed the edit.")
+    if caught and not options:
+        print("One trial a side could be luck, so --against repeats trials until it can tell.")
+        shutil.copytree(EXAMPLE, folder / "original")
+        caught = skilled(folder, "run", EXAMPLE.name, "--against", "original", "--bisect") == 1
     return 0 if caught else 1
 
 

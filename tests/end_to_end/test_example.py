@@ -7,6 +7,7 @@ import subprocess
 import sys
 
 from support.agents import ScriptedModel, claude_then_codex, follows_skill
+from support.examples import assert_page_shows
 from support.project import REPOSITORY
 from support.wheel import installed, wheel  # noqa: F401
 
@@ -34,6 +35,7 @@ def assert_only_the_edit_is_caught(project, folder):
 def test_the_demo_catches_the_edit(project):
     folder, printed = demo(project)
     assert "stand-in" in printed
+    assert_page_shows("README.md", printed)
     assert_only_the_edit_is_caught(project, folder)
 
 

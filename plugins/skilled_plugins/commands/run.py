@@ -52,7 +52,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     multiple=True,
     metavar="NAME",
     shell_complete=installed("engines"),
-    help="The agent to run; repeat to compare several.",
+    help="The agent, such as claude_code or codex; repeat to compare several.",
 )
 @click.option(
     "--model", multiple=True, metavar="NAME", help="The agent's model, never the judge's; repeat to compare several."
@@ -68,7 +68,13 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 )
 @judge_engine_option
 @judge_model_option
-@click.option("--sandbox", "--runtime", metavar="NAME", shell_complete=installed("sandboxes"), help="Where trials run.")
+@click.option(
+    "--sandbox",
+    "--runtime",
+    metavar="NAME",
+    shell_complete=installed("sandboxes"),
+    help="Where trials run, such as bubblewrap, docker or none.",
+)
 @click.option(
     *("--sandbox-kwarg", "--runtime-kwarg", "--rk", "sandbox_kwargs"),
     multiple=True,
