@@ -4,19 +4,12 @@ import runpy
 import pytest
 from markdown_it import MarkdownIt
 
-from skilled.api import load_suite
+from support.examples import PAGES
 from support.project import REPOSITORY
-
-PAGES = [REPOSITORY / "README.md", *sorted((REPOSITORY / "docs").glob("*.md"))]
-ALL_PAGES = [*PAGES, *sorted((REPOSITORY / "docs/engines").glob("*.md"))]
 
 
 def tokens(page):
     return MarkdownIt().enable("table").parse(page.read_text())
-
-
-def fences(page, language):
-    return [token.content for token in tokens(page) if token.type == "fence" and token.info == language]
 
 
 def anchors(page):
@@ -37,7 +30,7 @@ def test_the_command_reference_is_current():
     assert generator["PAGE"].read_text() == generator["page"](), "run contrib/command_reference.py"
 
 
-@pytest.mark.parametrize("page", ALL_PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES.values(), ids=list(PAGES))
 def test_links_lead_somewhere_and_options_exist(page):
     for link in links(page):
         name, _, anchor = link.partition("#")
@@ -50,18 +43,4 @@ def test_links_lead_somewhere_and_options_exist(page):
 
 
 def test_the_readme_lists_every_page():
-    assert {f"docs/{page.name}" for page in PAGES[1:]} <= set(links(PAGES[0]))
-
-
-def test_the_example_suite_is_valid(project):
-    for text in fences(REPOSITORY / "docs/suites.md", "yaml"):
-        project.write(text.splitlines()[0].removeprefix("# "), text)
-    assert load_suite(project.root).warnings == ()
-
-
-def test_the_example_custom_engine_runs(project):
-    (engine,) = fences(REPOSITORY / "docs/custom-engines.md", "yaml")
-    project.write("evals/eval.yaml", "environment: {type: none}\n" + engine)
-    project.write("evals/agent.py", "import sys; print(sys.argv[1], open(sys.argv[2] + '/SKILL.md').read())")
-    project.case("a", "asked", expect={"must_contain": ["asked", "Say hello"]})
-    project.run(expect=0)
+    assert {f"docs/{page.name}" for page in REPOSITORY.glob("docs/*.md")} <= set(links(PAGES["README.md"]))

@@ -5,6 +5,7 @@ import threading
 
 from support.agents import ScriptedModel, claude_then_codex, needs_claude
 from support.drafts import SKILL_MD, task, trigger, writing
+from support.examples import assert_page_shows, examples
 from support.machine import needs_bwrap, snapshot, without_docker
 from support.project import finish, rules, says
 
@@ -34,7 +35,9 @@ def author(request):
 def test_a_bare_skill_becomes_a_checked_suite(project, agent):
     without_docker(project).write("SKILL.md", SKILL_MD)
     with ScriptedModel(author) as model:
-        result = project.skilled("init", "--draft", 4, "--engine", agent, "--try", env=model.env, expect=0)
+        command = examples("drafting.md", "sh")[0].text.split()[1:]
+        result = project.skilled(*command, "--engine", agent, env=model.env, expect=0)
+    assert_page_shows("drafting.md", result.out.replace(agent, "claude_code"))
     drafting = [request for request in model.requests if "You are writing test cases" in request.text]
     read = "".join(drafting[1].results)
     assert "Greet a sailor with Ahoy" in read and drafting[0].key not in read

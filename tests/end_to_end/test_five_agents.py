@@ -8,6 +8,7 @@ import sys
 import pytest
 
 from support.agents import AGENTS
+from support.examples import assert_page_shows, examples
 from support.machine import needs_bwrap
 from support.project import REPOSITORY
 
@@ -27,6 +28,9 @@ def run(project, *options):
 def test_each_agent_loads_the_skill_and_is_measured_alike(project):
     printed, report = run(project, "--include-case-name=deny-day-31")
 
+    (command,) = (each.text for each in examples("engines.md", "sh"))
+    assert command.split()[3:] == re.search(r"\$ skilled (.*) --output-dir", printed)[1].replace("=", " ").split()[2:]
+    assert_page_shows("engines.md", printed)
     assert "Every task passed on all 5 agents" in printed
     for name in AGENTS:
         assert re.search(rf"^{name} +100% +100% +[\d.]+ m?s +{2 * TOKENS:,} ", printed, re.MULTILINE), printed
