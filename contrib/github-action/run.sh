@@ -51,6 +51,10 @@ for word in "${words[@]}"; do
         echo "error: 'args' cannot hold ${word%%=*}. The action runs the suite, against the input 'against'" >&2
         exit 1
         ;;
+    -*[[:space:]]*)
+        echo "error: each line of 'args' is one argument, so write an option as --name=value, with no space" >&2
+        exit 1
+        ;;
     --bisect)
         echo "error: 'args' cannot hold --bisect. Set the input 'bisect' to true" >&2
         exit 1

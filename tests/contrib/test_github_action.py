@@ -80,7 +80,8 @@ def test_an_unchanged_skill_costs_nothing_but_bad_input_is_still_refused(runner)
     runner.context["inputs.max-cost"] = "$5"
     assert "--max-cost" in runner.step("run", expect=1).err
     runner.context["inputs.max-cost"] = ""
-    for args, reason in {"--model=a\n--model=b": "more than one", "--against=HEAD": "cannot hold --against"}.items():
+    refused = {"--model=a\n--model=b": "more than one", "--against=HEAD": "cannot hold --against"}
+    for args, reason in (refused | {"--model a": "--name=value"}).items():
         runner.context["inputs.args"] = args
         assert reason in runner.step("run", expect=1).err and not runner.output("reports")
 

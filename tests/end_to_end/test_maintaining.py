@@ -7,10 +7,12 @@ import pytest
 
 from skilled.errors import SkilledError
 from skilled_plugins.machine import probes
+from skilled_plugins.servers.view.folder import ViewedFolder
 from support.layouts import CASE, EVALS_JSON, SETTINGS, lay, skill, suite
 from support.machine import bare, with_lister
 from support.project import Project
 from support.repositories import commit
+from support.viewing import viewing
 
 
 @pytest.fixture
@@ -81,8 +83,10 @@ def test_doctor_tries_every_suite_of_a_repository(kit):
     codex = "environment: {type: none}\nengine: {name: codex}\n"
     lay(kit.root, skill("skills/coder") | suite("skills/coder/evals", settings=codex))
     lay(kit.root, skill("skills/torn") | suite("skills/torn/evals", "cases: ["))
+    unset = SETTINGS.replace("command: sh", "command: '${UNSET}'")
+    lay(kit.root, skill("skills/blank") | suite("skills/blank/evals", settings=unset))
     failures = [line.split()[1] for line in kit.skilled("doctor", expect=1).out.splitlines() if "  FAIL " in line]
-    assert failures == ["torn", "coder"]
+    assert failures == ["torn:", "blank:", "coder:"]
 
 
 def test_an_agent_that_is_chosen_for_some_suites_is_not_said_of_all(kit):
@@ -107,3 +111,16 @@ def test_a_sandbox_whose_extra_is_missing_names_it(monkeypatch):
 def test_a_line_begins_with_its_kind_during_a_run_as_well(kit):
     kit.write("skills/notes/evals/eval.yaml", SETTINGS.replace("command: sh", "command: no-such-program"))
     assert "\nerror: notes: " in "\n" + kit.run(expect=1).err
+
+
+def test_the_app_shows_a_skills_part_in_its_repositorys_run_and_no_other(kit):
+    kit.run(expect=0)
+    with viewing(kit, "--no-browser", cwd=kit.root / "skills/notes") as app:
+        own, other = (f"../skilled-workspace/{name}/iteration-1" for name in ("notes", "refunds"))
+        assert own in app.get("", follow_redirects=True).text
+        assert app.get("run", params={"name": own}).status_code == 200
+        assert app.get("run", params={"name": other}).status_code == 404
+    (kit.root / "skilled-workspace").rename(kit.base / "elsewhere")
+    (kit.root / "skilled-workspace").symlink_to(kit.base / "elsewhere")
+    notes = kit.root / "skills/notes"
+    assert ViewedFolder(notes).places == [notes, kit.root / "skills/notes-workspace"]

@@ -11,7 +11,7 @@ NOT_COVERED = (
     "No fingerprint covers the model behind its name, credentials, host variables that the suite does not name, "
     "programs on the host, network services, or what a script reads outside its own folder."
 )
-_ENVIRONMENT_PARTS = {"type": "the kind of sandbox", "built": "its image"}
+_ENVIRONMENT_PARTS = {"type": "the kind of sandbox", "built": "what the image holds"}
 _ENGINE_PARTS = {
     "name": "engine",
     "model": "model",

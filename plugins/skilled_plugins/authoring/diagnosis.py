@@ -162,21 +162,23 @@ class Diagnosis:
         try:
             prepared = probes.attempt(partial(prepare, Request(path=self.path)))
         except SkilledError as error:
-            yield DiagnosisEntry("FAIL", "every suite", str(error))
+            yield DiagnosisEntry("FAIL", "every suite:", str(error))
             return
         assert not isinstance(prepared, PreparedRun)
         failures = [(skill.name, str(skill.reason)) for skill in prepared.skills if skill.verdict == "error"]
         needs, groups = list[object](), dict[int, dict[str, Suite]]()
         for name, plan in prepared.plans.items():
-            setup = Setup.of(plan.suite)
-            needs.append(need := (setup.environment, setup.engines, setup.programs()))
-            groups.setdefault(needs.index(need), {})[name] = plan.suite
+            try:
+                needs.append(probes.attempt(partial(_needs, plan.suite)))
+                groups.setdefault(needs.index(needs[-1]), {})[name] = plan.suite
+            except SkilledError as error:
+                failures.append((name, str(error)))
         for suites in groups.values():
             try:
                 yield probes.attempt(partial(self._try_agent, first_few(suites), [*suites.values()]))
             except SkilledError as error:
                 failures += [(name, str(error)) for name in suites]
-        yield from (DiagnosisEntry("FAIL", *said_once(group)) for group in alike(failures))
+        yield from (DiagnosisEntry("FAIL", f"{names}:", text) for names, text in map(said_once, alike(failures)))
 
     def _try_agent(self, name: str, suites: Sequence[Suite]) -> DiagnosisEntry:
         """Try the agent and the sandbox that these suites share."""
@@ -192,6 +194,12 @@ class Diagnosis:
         probes.try_sandbox(environment)
         untried = "The agent was not tried: that needs the image or the set-up steps, which only a run prepares"
         return DiagnosisEntry("?", name, f"{facts}{opened}\n{untried}\n{credentials}")
+
+
+def _needs(suite: Suite) -> object:
+    """All that a suite asks of this machine."""
+    setup = Setup.of(suite)
+    return setup.environment, setup.engines, setup.programs()
 
 
 def _examined(examine: Callable[[str], DiagnosisEntry], name: str) -> DiagnosisEntry:

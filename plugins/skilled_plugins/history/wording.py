@@ -87,7 +87,11 @@ def marks_by_case(runs: Sequence[PastRun]) -> dict[str, list[Mark]]:
 
 
 def started(run: PastRun) -> str:
-    """In this machine's time zone."""
+    return local_time(run.header.start_time or "")
+
+
+def local_time(time: str) -> str:
+    """A stored time, to the minute and in this machine's time zone."""
     with suppress(ValueError):
-        return f"{datetime.fromisoformat(run.header.start_time or '').astimezone():%Y-%m-%d %H:%M}"
+        return f"{datetime.fromisoformat(time).astimezone():%Y-%m-%d %H:%M}"
     return "-"

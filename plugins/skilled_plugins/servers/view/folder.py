@@ -22,7 +22,7 @@ from skilled.contract.tree import display_name
 from skilled.errors import SkilledError, printable
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import refuse
-from skilled_plugins.history.folders import is_iteration
+from skilled_plugins.history.folders import find_runs, is_iteration
 from skilled_plugins.history.skills import by_skill
 from skilled_plugins.labels import labels_path
 
@@ -49,7 +49,7 @@ class Contents:
 
 @dataclass(frozen=True)
 class ViewedFolder:
-    """A folder, by its real path. A Skill and the usual output folder beside it count as one."""
+    """A folder, by its real path. A Skill and the usual output folders of its runs count as one."""
 
     root: Path
 
@@ -57,7 +57,15 @@ class ViewedFolder:
     def places(self) -> list[Path]:
         """The folders whose runs are shown."""
         is_skill = (self.root / "SKILL.md").is_file() or (self.root / "evals").is_dir()
-        return [self.root, *[default_output_dir(self.root)] * is_skill]
+        return [self.root, default_output_dir(self.root), *self._in_repositories()] if is_skill else [self.root]
+
+    def _in_repositories(self) -> list[Path]:
+        """The Skill's own folders in the output of the repositories around it. One behind a link is left out."""
+        around = {above / REPOSITORY_OUTPUT for above in self.root.parents}
+        if not any(folder.is_dir() for folder in around):
+            return []
+        folders = {each.folder.parent for each in find_runs(self.root).iterations}
+        return sorted(folder for folder in folders if folder.parent in around)
 
     def name_of(self, path: Path) -> str:
         """What a folder is called, in pages and in addresses."""
