@@ -12,7 +12,7 @@ from typing import NoReturn
 import click
 
 from skilled import __version__
-from skilled.errors import SkilledError, loggable
+from skilled.errors import SkilledError, did_you_mean, loggable
 
 # The order of `--help`. Any other command may name its heading, one of these or its own, in an attribute `help_group`.
 COMMAND_GROUPS = {
@@ -56,6 +56,13 @@ class Commands(click.Group):
         from skilled import entry_points
 
         return list(entry_points.names("commands"))
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in (names := self.list_commands(ctx)) and not ctx.resilient_parsing:
+            ctx.fail(f"No such command {args[0]!r}. {did_you_mean(args[0], names)}")
+        return super().resolve_command(ctx, args)
 
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         from skilled import entry_points

@@ -1,9 +1,11 @@
 import re
 import runpy
 
+import click
 import pytest
 from markdown_it import MarkdownIt
 
+from skilled.cli import cli
 from support.examples import PAGES
 from support.project import REPOSITORY
 
@@ -37,9 +39,13 @@ def test_links_lead_somewhere_and_options_exist(page):
         target = page.parent / name if name else page
         assert target.exists(), link
         assert not anchor or anchor in anchors(target), link
-    reference = (REPOSITORY / "docs/commands.md").read_text()
-    for line in re.findall(r"\bskilled [a-z-]+ [^`|\n#]*", page.read_text()):
-        assert all(option in reference for option in re.findall(r" (--[a-z-]+)", line)), line
+    for name, rest in re.findall(r"`skilled\s([a-z][a-z-]+)([^`]*)`", page.read_text()):
+        command = cli.get_command(None, name)
+        assert command, name
+        if isinstance(command, click.Group) and rest:
+            command = command.commands[rest.split()[0]]
+        known = {"--help", *(word for each in command.params for word in (*each.opts, *each.secondary_opts))}
+        assert set(re.findall(r"\s(--[a-z-]+)", rest)) <= known, (name, rest)
 
 
 def test_the_readme_lists_every_page():

@@ -36,6 +36,10 @@ def test_each_of_our_commands_is_in_one_group():
     assert sorted(name for names in COMMAND_GROUPS.values() for name in names) == list(entry_points.names("commands"))
 
 
+def test_a_mistyped_command_is_answered_with_the_nearest():
+    assert "No such command 'optimise'. Did you mean 'optimize'?" in CliRunner().invoke(cli, ["optimise"]).output
+
+
 def test_a_strangers_command_is_listed_and_can_name_its_group(project):
     groups = {"plain": None, "chart": "Look at results", "upload": "Share results", "secret": "Hidden"}
     for name, group in groups.items():
