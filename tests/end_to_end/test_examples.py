@@ -17,9 +17,10 @@ import pytest
 import yaml
 
 from skilled.cli import cli
+from skilled.errors import SkilledError
 from support.agents import AGENTS, needs_claude, needs_codex
 from support.example_projects import PREPARE, refund_policy
-from support.examples import PAGES, examples
+from support.examples import PAGES, Example, examples
 from support.grading import agent_judge, judge_engine
 from support.machine import needs_bwrap
 from support.project import REPOSITORY, Project
@@ -225,6 +226,22 @@ def test_every_example_has_a_test_and_every_entry_an_example():
     lines = [line for example in found if example.language == "sh" for line in commands(example)]
     assert [pattern for pattern in NOT_RUN if not any(re.match(pattern, line) for line in lines)] == []
     assert [file for file in RUN_ELSEWHERE.values() if not (REPOSITORY / "tests" / file).exists()] == []
+
+
+@pytest.mark.parametrize(
+    ("language", "text"),
+    [
+        ("sh", "skilled run --baseline-days 3"),
+        ("yaml", "input: {prompt: Hi}\nexpect: {must_contian: Hello}"),
+        ("yaml", "notes: A key that skilled passes over"),
+        ("python", "raise SystemExit(1)"),
+        ("text", "All 6 cases failed."),
+    ],
+)
+def test_a_wrong_example_would_be_noticed(project, language, text):
+    (reader := Reader(project, "limits.md")).printed = "All 6 cases passed."
+    with pytest.raises((AssertionError, SkilledError)):
+        USUAL[language](reader, Example(reader.page, 1, language, text))
 
 
 def parse(words, command=cli):
