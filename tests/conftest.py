@@ -5,6 +5,7 @@ import signal
 import pytest
 from hypothesis import HealthCheck, settings
 
+from support import forked
 from support.project import Project
 
 settings.register_profile(
@@ -25,6 +26,16 @@ def project(tmp_path_factory):
 def pytest_xdist_auto_num_workers():
     # Many tests mostly wait, for a time-out, a container or an agent.
     return (os.cpu_count() or 1) + 1
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_configure_node(node):
+    node.workerinput["fork_servers"] = forked.servers()
+
+
+def pytest_configure(config):
+    if hasattr(config, "workerinput"):
+        forked.use_servers(config.workerinput["fork_servers"])
 
 
 @pytest.hookimpl(wrapper=True)

@@ -1,8 +1,6 @@
 """The command, the Python API and the MCP server take the same requests, and give the same results and refusals."""
 
 import json
-import subprocess
-import sys
 
 import pytest
 from pydantic.alias_generators import to_camel
@@ -72,10 +70,9 @@ class FrontEnds:
         return done.code, (self.top.base / done.out.rpartition("Results: ")[2].split()[0]).parent, warnings
 
     def api(self, fields):
-        command = [sys.executable, "-c", THROUGH_THE_API, json.dumps(fields)]
-        done = subprocess.run(command, cwd=self.top.base, env=self.top.env, capture_output=True, text=True)
-        assert (done.returncode, done.stderr) == (0, "")
-        if isinstance(answer := json.loads(done.stdout), str):
+        done = self.top.python(THROUGH_THE_API, json.dumps(fields), cwd=self.top.base)
+        assert done.err == ""
+        if isinstance(answer := json.loads(done.out), str):
             raise Refused(answer)
         return answer[0], self.top.base / answer[1], answer[2]
 

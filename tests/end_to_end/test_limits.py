@@ -20,10 +20,7 @@ def one_case(project):
 
 
 def capped(project, *arguments, expect=1):
-    def cap():
-        resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))
-
-    return project.skilled(*arguments, expect=expect, preexec_fn=cap)
+    return project.skilled(*arguments, expect=expect, limits={resource.RLIMIT_AS: 1024 * MIB})
 
 
 def sparse(project, name, size):

@@ -1,11 +1,12 @@
 """The action's shell steps, run as a runner would run them, on a shallow clone of a throwaway repository."""
 
 import re
+import shlex
 import subprocess
-import sys
 
 import yaml
 
+from support.forked import forking_python
 from support.project import REPOSITORY, SKILL_MD, Project, finish, rules, says
 from support.repositories import commit, git
 
@@ -24,7 +25,8 @@ class Runner:
         self.skill.suite(self.skill.shell_agent("cat SKILL.md"))
         self.skill.case("a:b", judge=rules(says("hello")))
         self.first = commit(self.origin)
-        self.context = {"inputs.path": self.skill.root.name, "steps.install.outputs.python": sys.executable}
+        python = self.skill.write("../../python", f'#!/bin/sh\nexec {shlex.join(forking_python())} "$@"\n', 0o755)
+        self.context = {"inputs.path": self.skill.root.name, "steps.install.outputs.python": str(python.resolve())}
 
     def pull_request(self, edit=lambda: None, check_out="merge"):
         """The base branch moves on after the pull request's branch has left it. Returns its new tip."""

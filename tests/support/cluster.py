@@ -3,12 +3,12 @@
 import json
 import os
 import socket
-import subprocess
 import sys
 import threading
 from contextlib import suppress
 from pathlib import Path
 
+from support.forked import start_python
 from support.project import wait_for
 
 _LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
@@ -40,9 +40,9 @@ class Cluster:
         (home / "tmp").mkdir(parents=True, exist_ok=True)
         path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
         env = {"PATH": path, "HOME": str(home), "TMPDIR": str(home / "tmp"), "LANG": "C.UTF-8", **variables}
-        argv = [sys.executable, "-c", _MAIN.format(kind), *map(str, [*_LOOPBACK, *self._tls, *arguments])]
+        argv = ["-P", "-c", _MAIN.format(kind), *map(str, [*_LOOPBACK, *self._tls, *arguments])]
         with (home / "log").open("w") as log:
-            process = subprocess.Popen(argv, cwd=home, env=env, stdin=subprocess.DEVNULL, stdout=log, stderr=log)
+            process = start_python(argv, home, env, log=log)
         process.log, process.tmp = home / "log", home / "tmp"
         self._processes.append(process)
         return process

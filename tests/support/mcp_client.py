@@ -9,6 +9,7 @@ from anyio.from_thread import start_blocking_portal
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 
+from support.forked import forking_python
 from support.project import SKILLED, wait_for
 
 
@@ -54,7 +55,9 @@ def connect(server, **options):
         yield Connection(portal, client)
 
 
-def served(workspace, *flags, env, **options):
-    """The installed command, over stdio."""
-    command = StdioServerParameters(command=SKILLED, args=["mcp", "--workspace", str(workspace), *flags], env=env)
+def served(workspace, *flags, env, real=False, **options):
+    """The installed command, over stdio. Unless it is `real`, it and its runs are forks."""
+    python, *words = [sys.executable] if real else forking_python(large=True)
+    words += [SKILLED, "mcp", "--workspace", str(workspace), *flags]
+    command = StdioServerParameters(command=python, args=words, env=env)
     return connect(stdio_client(command, errlog=sys.__stderr__), **options)

@@ -12,7 +12,7 @@ from pathlib import Path
 import yaml
 
 from skilled.plugin.variables import LIBRARY_PATHS
-from support.forked import needs_real_process, run_forked
+from support.forked import start_python
 
 SKILLED = str(Path(sys.executable).with_name("skilled"))
 REPOSITORY = Path(__file__).parents[2]
@@ -102,23 +102,17 @@ class Project:
         return log.read_text().splitlines() if log.exists() else []
 
     def start(self, *arguments, env=None, cwd=None, **options):
-        return subprocess.Popen(
-            [SKILLED, *map(str, arguments)],
-            cwd=cwd or self.root,
-            env=self.env | (env or {}),
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.PIPE,
-            encoding="utf-8",
-            **options,
-        )
+        """Start the command. `start_python` has the options."""
+        argv = [SKILLED, *map(str, arguments)]
+        return start_python(argv, cwd or self.root, self.env | (env or {}), **options)
 
-    def skilled(self, *arguments, expect=None, timeout=180, env=None, cwd=None, **options):
-        """Run the command, in a fork where that makes no difference. `start` always makes a new process."""
-        words, variables = list(map(str, arguments)), self.env | (env or {})
-        if options or needs_real_process(words, variables):
-            return finish(self.start(*words, env=env, cwd=cwd, **options), expect, timeout)
-        return _checked(run_forked([SKILLED, *words], cwd or self.root, variables, timeout), expect)
+    def skilled(self, *arguments, expect=None, timeout=180, **options):
+        return finish(self.start(*arguments, **options), expect, timeout)
+
+    def python(self, code, *arguments, expect=0, cwd=None):
+        """Run a program that uses the API."""
+        argv = ["-P", "-c", code, *map(str, arguments)]
+        return finish(start_python(argv, cwd or self.root, self.env), expect)
 
     def run(self, *arguments, **options):
         return self.skilled("run", *arguments, **options)

@@ -58,7 +58,7 @@ def test_a_run_explains_its_failures_and_feeds_the_next_estimate(server, project
 
 def test_a_run_outlives_its_server_and_stays_out_of_the_skill(project):
     gate = waiting_suite(project)
-    with served(project.root, "--allow-execution", env=project.env) as first:
+    with served(project.root, "--allow-execution", env=project.env, real=True) as first:
         run_id = first.call("start", path=".", idempotencyKey="long")["runId"]
         assert not any("--allow-execution" in parent.cmdline() for parent in waiting_agent(project).parents())
     with served(project.root, "--allow-execution", env=project.env, mode="legacy") as second:
@@ -136,7 +136,8 @@ def test_an_interrupt_that_a_library_replaces_or_drops_still_cancels(project, li
 def test_a_killed_run_is_not_taken_for_a_live_one(server, project):
     gate = waiting_suite(project)
     run_id = server.call("start", path="greeter", idempotencyKey="k")["runId"]
-    [worker] = [parent for parent in waiting_agent(project).parents() if run_id in parent.cmdline()]
+    lock = str(project.base.resolve() / ".skilled/runs" / run_id / "lock")
+    worker = next(each for each in waiting_agent(project).parents() if lock in str(each.open_files()))
     worker.kill()
     reply = server.when_over(run_id)
     assert reply["state"] == "failed" and "log.txt" in reply["reason"] and len(reply["trials"]) == 1

@@ -64,7 +64,7 @@ def test_it_answers_only_its_own_pages_on_loopback_with_the_token(ran, tmp_path)
     opener = ran.write(
         "../browser", f'#!/bin/sh\necho "$1" > {tmp_path}/new; mv {tmp_path}/new {tmp_path}/opened', 0o755
     )
-    with viewing(ran, env={"BROWSER": str(opener)}) as client:
+    with viewing(ran, env={"BROWSER": str(opener)}, real=True) as client:
         port, token = client.base_url.port, client.base_url.path.strip("/")
         own = f"http://127.0.0.1:{port}"
         listeners = [each.laddr for child in psutil.Process().children() for each in child.net_connections()]
