@@ -75,14 +75,16 @@ class DiskWatch:
 
     def run(self, command: Command, execute: Callable[[Command, Tick], Completed]) -> Completed:
         """Execute a command while watching the disk. Raises `FaultError` if the command was short of space."""
-        was_short = complained = False
+        seems_short = was_short = complained = False
         due = time.monotonic() + self.every_seconds
 
         def tick() -> None:
-            nonlocal was_short, due
+            nonlocal seems_short, was_short, due
             if not was_short and time.monotonic() >= due:
                 with suppress(Exception):  # Whatever broke the sandbox is for the command to report.
-                    was_short = bool((disk := self.measure()) and disk.is_nearly_full and self._others_left_little())
+                    # It takes a second look, since a file that is being removed has no name but still takes space.
+                    was_short = seems_short and self._others_left_little()
+                    seems_short = bool((disk := self.measure()) and disk.is_nearly_full and self._others_left_little())
                 due = time.monotonic() + self.every_seconds
 
         def on_line(line: bytes) -> float | None:
@@ -94,7 +96,7 @@ class DiskWatch:
         self.check()
         # Anyone can print the complaint, so the disk must bear it out.
         has_complaint = complained or _NO_SPACE in done.stderr or _NO_SPACE in done.stdout
-        if was_short or (has_complaint and self._others_left_little()):
+        if was_short or ((seems_short or has_complaint) and self._others_left_little()):
             raise FaultError("infrastructure", "the trial ran out of space on a disk that others had filled")
         return done
 
