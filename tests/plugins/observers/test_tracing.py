@@ -211,7 +211,7 @@ def test_an_id_that_was_made_from_a_prompt_is_sent_as_a_hash(project, collector)
 
     prompts = ["Private: Zoë's salary, and what she owes", "private", "private" + "語" * 80, "a b c private"]
     project.write("evals/evals.json", json.dumps({"evals": [{"prompt": each} for each in prompts]}))
-    cases = api.load_suite(project.root / "evals/evals.json").cases
+    cases = api.load_suite(project.root / "evals/evals.json", api.Overrides(engine="codex", sandbox="none")).cases
     assert [attributes.Content(False).case_id(case) for case in cases] == [digest(case.id)[:10] for case in cases]
     assert len(cases) == 4 and all("private" in attributes.Content(True).case_id(case) for case in cases)
 

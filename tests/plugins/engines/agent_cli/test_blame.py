@@ -145,7 +145,7 @@ def test_a_cli_that_refuses_its_arguments_stops_the_run(rig, agent):
 def test_endless_output_is_cut_off(rig, agent, monkeypatch):
     monkeypatch.setattr(turn, "MAX_STREAM_BYTES", 2**20)
     rig.program(COMMANDS[agent], f"exec yes {'x' * 1000}")
-    fault = rig.send(agent, ["Hi."]).fault
+    fault = rig.send(agent, ["Hi."], engine={"kwargs": {"bypass_sandbox": True}}).fault
     assert (fault.cause, "1 MiB" in fault.message) == ("agent", True)
 
 
