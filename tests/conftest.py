@@ -1,6 +1,8 @@
 import gc
 import os
+import random
 import signal
+import sys
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -14,6 +16,7 @@ settings.register_profile(
 settings.load_profile("seeded")
 # A shell ignores it in what it starts in the background, and every child would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+sys.dont_write_bytecode = False  # The workers share what they compile.
 
 
 @pytest.fixture
@@ -25,7 +28,7 @@ def project(tmp_path_factory):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     # Many tests mostly wait, for a time-out, a container or an agent.
-    return (os.cpu_count() or 1) + 1
+    return (os.cpu_count() or 1) + 2
 
 
 @pytest.hookimpl(optionalhook=True)
@@ -46,6 +49,28 @@ def pytest_runtest_makereport():
     return report
 
 
-def pytest_collection_finish():
-    # Or each full garbage collection in a test would look through every module and test of the suite.
-    gc.freeze()
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report(collector):
+    # Each worker goes through the files in an order of its own, and so finds most of them compiled by another.
+    report = yield
+    if isinstance(collector, pytest.Dir) and (worker := os.environ.get("PYTEST_XDIST_WORKER")):
+        random.Random(worker).shuffle(report.result)
+    return report
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if hasattr(config, "workerinput"):
+        items.sort(key=lambda item: item.path)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_collection():
+    # Or the garbage collector would look through every module and test of the suite, again and again.
+    gc.disable()
+    try:
+        return (yield)
+    finally:
+        gc.freeze()
+        gc.set_threshold(20_000)
+        gc.enable()

@@ -11,6 +11,9 @@ from skilled_plugins.sandboxes.none import NoSandbox
 from skilled_plugins.testing.scripted_model import ScriptedModel
 from support.agents import AGENTS
 from support.opencode import MODEL, OpenCode, needs_opencode
+from support.unpacked import unpacked_once  # noqa: F401
+
+pytestmark = pytest.mark.usefixtures("unpacked_once")
 
 
 class OnThisMachine(EngineConformance):

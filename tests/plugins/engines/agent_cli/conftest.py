@@ -12,6 +12,7 @@ from skilled.contract.tree import File, Tree
 from skilled.plugin import Task
 from skilled_plugins.sandboxes.none import NoSandbox
 from support.agents import AGENTS, ScriptedModel, each_conversation
+from support.unpacked import unpacked_once  # noqa: F401
 
 GREET = '---\nname: greet\ndescription: Greets sailors\n---\n# Greeting\n\nAlways say "AHOY".\n'
 
@@ -75,7 +76,7 @@ class Rig:
 
 
 @pytest.fixture
-def rig(tmp_path, monkeypatch):
+def rig(tmp_path, monkeypatch, unpacked_once):  # noqa: F811
     for name in os.environ.keys() - {"PATH", "LANG", "PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     with ExitStack() as stack:
