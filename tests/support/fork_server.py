@@ -111,6 +111,7 @@ def become(connection):
 
 def read_at_start(env):
     found = {name: value for name, value in (NO_PYDANTIC_PLUGINS | env).items() if name.startswith(READ_AT_START)}
+    found.pop("PYTHON", None)  # The Action's own, which means nothing to Python.
     folder = found.get("PYTHONPATH", "")
     # The plugins of `install_plugin` replace no module that is loaded here.
     if os.path.isdir(folder) and all(name.startswith((PLUGIN_PREFIX, "__pycache__")) for name in os.listdir(folder)):
