@@ -124,3 +124,15 @@ def test_the_app_shows_a_skills_part_in_its_repositorys_run_and_no_other(kit):
     (kit.root / "skilled-workspace").symlink_to(kit.base / "elsewhere")
     notes = kit.root / "skills/notes"
     assert ViewedFolder(notes).places == [notes, kit.root / "skills/notes-workspace"]
+
+
+def test_a_skills_name_in_place_of_its_folder_leads_to_the_folder(kit):
+    lay(kit.root, skill("skills/help-desk", name="support") | suite("skills/help-desk/evals"))
+    for command, typed in [("run", "support"), ("validate", "skills/helpdesk")]:
+        assert "does not exist. Did you mean skills/help-desk?" in kit.skilled(command, typed, expect=1).err
+
+
+def test_one_suites_many_problems_do_not_bury_the_other_skills(kit):
+    lay(kit.root, {f"skills/notes/evals/cases/bad-{number}.yaml": "input: [" for number in range(20)})
+    assert kit.skilled("validate", expect=1).err.count("/bad-") == 4
+    assert kit.skilled("validate", "skills/notes", expect=1).err.count("/bad-") == 20

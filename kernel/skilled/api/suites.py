@@ -1,14 +1,15 @@
 """Finding and reading suites, through whichever loader knows their format."""
 
+import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from skilled.api.discovery import find_with_loader
+from skilled.api.discovery import find_repository, find_with_loader
 from skilled.errors import InvalidInput, Problem, SkilledError
-from skilled.plugin.documents import display_path
+from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import StrPath
-from skilled.plugin.loader import CaseSummary, LoadOptions
+from skilled.plugin.loader import CaseSummary, Loader, LoadOptions
 from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides
 from skilled.plugin.suite import Agent, Suite
@@ -18,6 +19,18 @@ from skilled.run.process_variables import loaded_env_files
 def find_suite(path: StrPath | None = None, loader: str | None = None, *, within: Path | None = None) -> Path:
     """The suite file that a path means. It need not exist."""
     return find_with_loader(path, loader, within)[1]
+
+
+def _to_read(path: StrPath | None, loader: str | None, within: Path | None) -> tuple[Loader, Path]:
+    """Reports call a Skill by its name, so at the top of a repository that is often typed in place of its folder."""
+    if path and not (loader or within or os.path.lexists(path)) and os.path.lexists(".git"):
+        from difflib import get_close_matches
+
+        skills = repository.skills if (repository := find_repository([])) else ()
+        folders = {name: each.folder for each in skills if each.folder for name in (each.folder.name, each.name)}
+        if nearest := get_close_matches(Path(path).name, folders, n=1, cutoff=0.8):
+            raise refuse(Path(path), f"does not exist. Did you mean {display_path(folders[nearest[0]])}?")
+    return find_with_loader(path, loader, within)
 
 
 def load_suite(
@@ -35,7 +48,7 @@ def load_suite(
     `outputs` are never installed with the Skill. With `within`, no path in the suite may leave that folder.
     Without `run_git` no program is started and `context.git` is left out: such a suite is for checking only.
     """
-    reader, file = find_with_loader(path, loader, within)
+    reader, file = _to_read(path, loader, within)
     asked = (overrides or Overrides()).overrides
     compares_engines = isinstance(asked.engine, tuple)
     outputs = *outputs, *loaded_env_files()
@@ -85,7 +98,7 @@ def validate_suite(
     repository: Repository | None = None,
 ) -> Suite:
     """Check a suite without needing its agent or sandbox to work here. `strict` makes its warnings errors."""
-    reader, file = find_with_loader(path, loader, within)
+    reader, file = _to_read(path, loader, within)
     suite = reader.load(file, Overrides(), LoadOptions((), within, run_git, will_run=False, repository=repository))
     has_tools = any(agent.engine.capabilities.has_tools for agent in suite.agents)
     if suite.baseline and has_tools and not suite.environment.isolated:
@@ -108,7 +121,7 @@ def list_cases(
 
     It needs none of the plugins or fixtures that the suite names.
     """
-    (reader, file), asked = find_with_loader(path, loader, within), Overrides(tags=tags)
+    (reader, file), asked = _to_read(path, loader, within), Overrides(tags=tags)
     cases = list(reader.list_cases_with(file, LoadOptions(within=within, repository=repository)))
     if unknown := asked.unknown_tags(tag for case in cases for tag in case.tags):
         raise InvalidInput(unknown)

@@ -9,6 +9,7 @@ About = tuple[str, str]
 """A Skill's name, and a message about it."""
 MOST_OF_A_KIND = 3
 _PLACE = re.compile(r"^\s*[^\s:][^:\n]*?\.(?:ya?ml|json|md)(?::\d+)?: ", re.MULTILINE)
+_LIST_OF_PROBLEMS = re.compile(r"[\d,]+ problems(?=[:,])")
 _DETAIL = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?<!\S)[^\s/\d]*[/\d]\S*""")
 
 
@@ -36,8 +37,17 @@ def said_once(group: Sequence[About]) -> About:
     """The Skills that the first message of a group is true of, and that message with a line for the rest."""
     (name, message), *others = group
     if all(each == message for _, each in others):
-        return first_few(dict(group)), message
-    return name, f"{message}\n  And {len(others):,} more like it, in {first_few(dict(others))}"
+        return first_few(dict(group)), _shortened(message)
+    return name, f"{_shortened(message)}\n  And {len(others):,} more like it, in {first_few(dict(others))}"
+
+
+def _shortened(message: str) -> str:
+    """A long list of one suite's problems would bury the other Skills. Its last line may be the cure."""
+    problems = message.split("\n")[1:]
+    if not (heading := _LIST_OF_PROBLEMS.match(message)) or len(problems) <= 2 * MOST_OF_A_KIND:
+        return message
+    some = [*problems[:MOST_OF_A_KIND], "  ...", problems[-1]]
+    return "\n".join([f"{heading[0]}:", *some, "  Validate this Skill alone to see the rest"])
 
 
 def each_once(messages: Iterable[About]) -> list[str]:
