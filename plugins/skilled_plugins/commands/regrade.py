@@ -16,7 +16,7 @@ from skilled_plugins.commands.common import (
 
 
 @click.command()
-@click.argument("path", type=PATH, required=False)
+@click.argument("iteration_dir", metavar="[PATH]", type=PATH, required=False)
 @click.option("--suite", type=PATH, help="The suite, if it has moved since the run.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only the cases with this tag; repeat for more.")
 @judge_engine_option
@@ -24,7 +24,7 @@ from skilled_plugins.commands.common import (
 @format_option
 @env_file_option(is_passed=True)
 @verbose_option
-def regrade(path: Path | None, suite: Path | None, **given: Any) -> int:
+def regrade(iteration_dir: Path | None, suite: Path | None, **given: Any) -> int:
     """Grade a stored iteration again, without calling the agent.
 
     The suite's current gates and judges are applied, and the result is a new iteration beside the old one. PATH is
@@ -34,4 +34,4 @@ def regrade(path: Path | None, suite: Path | None, **given: Any) -> int:
     from skilled_plugins.commands.running import run_and_print
     from skilled_plugins.history.newest import newest_iteration
 
-    return run_and_print(Request(regrade=newest_iteration(path), path=suite, **given))
+    return run_and_print(Request(regrade=newest_iteration(iteration_dir), path=suite, **given))
