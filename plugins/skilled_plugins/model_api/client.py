@@ -15,6 +15,7 @@ from skilled.contract.usage import Usage
 from skilled.plugin.credentials import redacted
 from skilled.plugin.files import MIB
 from skilled.plugin.pause import MAX_PAUSE_SECONDS, current_pause, note_refusal
+from skilled.plugin.sharing import private_model_server
 from skilled.plugin.variables import connection_settings
 from skilled_plugins.model_api import anthropic, openai
 from skilled_plugins.model_api.endpoint import Endpoint
@@ -30,6 +31,8 @@ CONNECT_SECONDS = 10
 MAX_ANSWER_BYTES = 32 * MIB
 SMALLEST_CUT_PROMPT = 2000
 """In tokens. Ollama cuts a prompt to no less than half of its usual context, which is 4,096."""
+_CUT_SIZES = {2**power + more for power in range(11, 21) for more in (-1, 0, 2)}
+"""Its versions keep one token less than the context, all of it, or two tokens more than half."""
 _WORD = re.compile(r"\w\S*")
 
 
@@ -73,7 +76,7 @@ class _Call:
         except (LookupError, TypeError, AttributeError, ValueError):
             problem = f"gave a reply that is not in the {self.endpoint.protocol} protocol"
             raise self._error("infrastructure", f"{problem}{self._reason(response)}") from None
-        flaw = _flaw(answer, question)
+        flaw = _flaw(answer, question, self.endpoint)
         return replace(answer, fault=self._error("infrastructure", flaw).fault) if flaw else answer
 
     def _with_retries(self, request: HttpRequest) -> _Response:
@@ -172,7 +175,7 @@ def _json(body: bytes) -> Any:
         return None
 
 
-def _flaw(answer: ModelAnswer, question: ModelQuestion) -> str | None:
+def _flaw(answer: ModelAnswer, question: ModelQuestion, endpoint: Endpoint) -> str | None:
     """What is wrong with an answer, whoever asked for it."""
     if answer.ending == "filtered":
         return "was stopped by a safety filter"
@@ -184,4 +187,6 @@ def _flaw(answer: ModelAnswer, question: ModelQuestion) -> str | None:
     words = sum(len(_WORD.findall(text)) for text in (question.system, *(each.text for each in question.messages)))
     if SMALLEST_CUT_PROMPT <= tokens < 0.9 * words:
         return f"read only {tokens:,} tokens of a prompt of {words:,} words. Give the server a larger context"
+    if tokens in _CUT_SIZES and private_model_server(endpoint.base_url):
+        return f"read {tokens:,} tokens, which is the size to which it cuts a prompt. Give the server a larger context"
     return "gave an empty reply" if answer.ending == "finished" and not answer.text.strip() else None

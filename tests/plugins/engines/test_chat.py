@@ -127,11 +127,18 @@ def test_a_server_that_answers_with_another_model_is_warned_of(model):
     assert "asked for the model 'small', and says that 'tiny' answered" in other.warnings[0]
 
 
-def test_a_prompt_that_the_server_cut_is_missing_data(model):
-    model.follow([{"text": "Hello", "usage": {"input": 2050, "cache_read": 0, "cache_write": 0}}])
-    assert reply(Chat(model="openai/small"), "word " * 2000).fault is None
-    fault = reply(Chat(model="openai/small"), "word " * 5000).fault
-    assert (fault.cause, "larger context" in fault.message) == ("infrastructure", True)
+@pytest.mark.parametrize(
+    ("tokens", "words", "cause"),
+    [
+        *[(2500, 2400, None), (4100, 3300, None), (1024, 900, None), (2500, 5000, "infrastructure")],
+        *[(tokens, 1900, "infrastructure") for tokens in (2050, 4095, 4096)],
+    ],
+)
+def test_a_prompt_that_the_server_cut_is_missing_data(model, tokens, words, cause):
+    model.follow([{"text": "Hello", "usage": {"input": tokens, "cache_read": 0, "cache_write": 0}}])
+    fault = reply(Chat(model="openai/small"), "word " * words).fault
+    assert (fault and fault.cause) == cause
+    assert not fault or "larger context" in fault.message
 
 
 def with_skill(files, shared=()):
