@@ -91,12 +91,18 @@ def test_a_failed_step_is_named_without_its_credentials():
 def test_a_missing_program_is_installed_once_as_root_with_the_network():
     name, said = f"tool-{os.urandom(4).hex()}", []
     program = Program(name, f"ls /sys/class/net/eth0 && echo 'id -u' >/bin/{name} && chmod 755 /bin/{name}")
-    environment = in_docker(network_policy="deny_all", kwargs={"user": "1234"})
+    environment = in_docker(kwargs={"user": "1234"})
     for _ in range(2):
         environment.prepare([Program("sh", "false"), program], said.append)
     assert said == [f"Installing {name}: {program.install}"]
     with opened(environment, Program("sh", "false"), program) as sandbox:
         assert printed(sandbox, name) == "1234"
+
+
+def test_an_installer_has_no_network_where_the_suite_denies_it():
+    program = Program("tool", f"ls /sys/class/net/eth0 && echo {os.urandom(4).hex()} >/bin/tool && chmod 755 /bin/tool")
+    with pytest.raises(SkilledError, match=r"(?s)cannot add tool to the image .*deny_all"):
+        in_docker(network_policy="deny_all").prepare([program], print)
 
 
 def test_a_failed_install_says_why():

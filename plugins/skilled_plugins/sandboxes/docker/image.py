@@ -81,12 +81,11 @@ class ImageBuilder:
         }
 
     def _add_programs(self, base: Mapping[str, Any], programs: Sequence[Program], key: str) -> None:
-        # Installing takes root, a network even where trials have none, and no variable but PATH and proxies.
+        # Installing takes root, and no variable but PATH and proxies. The network policy holds here too, since the
+        # installer is the image's own and that may be a stranger's.
         user = self._settings.kwargs.user or (base["Config"] or {}).get("User") or "0"
         limits = self._settings.kwargs.model_copy(update={"user": "0"})
-        # A list of hosts holds here too, since the installer is the image's own and that may be a stranger's.
-        policy = "allow_declared" if self._settings.filters_network else "allow_all"
-        settings = self._settings.model_copy(update={"network_policy": policy, "kwargs": limits})
+        settings = self._settings.model_copy(update={"kwargs": limits})
         basics = {name: value for name, value in self._variables.items() if name in (*PROXIES, "PATH")}
         with contextlib.closing(Container(settings, self._api.api_version, base["Id"], basics)) as container:
             as_user = functools.partial(container.exec, user=user)
@@ -105,6 +104,8 @@ class ImageBuilder:
             _commit(container, key, steps=0, User=user)
 
     def _refusal_note(self, container: Container) -> str:
+        if self._settings.network_policy == "deny_all":
+            return " (under network_policy: deny_all, it had no network)"
         lowered = {label: value.lower() for label, value in self._credentials().items()}
         return refusal_note([redacted(host.lower(), lowered) for host in container.refused_hosts()])
 
