@@ -14,6 +14,8 @@ from skilled_plugins.engines.agent_cli.program import caches, paths_to_hide
 _IGNORING_INTERRUPTS = ("sh", "-c", 'trap "" INT; exec "$@"', "sh")
 # Run by root, bwrap keeps its capabilities unless told otherwise.
 _READ_ONLY = ("--unshare-user", "--cap-drop", "ALL", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc")
+# An agent that ends its server with `pkill node` must not end the user's programs, or another trial's CLI.
+_OWN_PROCESSES = "--unshare-pid"
 _PROBE = """
 touch "$1/written" || exit
 if (: > "$2/written") 2>/dev/null; then echo "a write outside the workspace was not refused"; exit 1; fi
@@ -30,12 +32,13 @@ def for_trial(command: Command, sandbox: Sandbox, task: Task) -> Command:
 
 
 def confined(command: Command, writable: Sequence[str], hidden_paths: Sequence[str]) -> Command:
-    """The command, with the rest of the machine read-only. The network is as it was."""
+    """The command, with the rest of the machine read-only and its processes out of reach. The network is as it was."""
     real = [os.path.realpath(path) for path in writable]
     hidden = _real_paths(hidden_paths)
     if sys.platform == "darwin":
         return replace(command, argv=[*_seatbelt(real, hidden), *command.argv])
-    return _in_bubblewrap(command, [*_READ_ONLY, *(word for path in real for word in ("--bind", path, path))], hidden)
+    binds = (word for path in real for word in ("--bind", path, path))
+    return _in_bubblewrap(command, [_OWN_PROCESSES, *_READ_ONLY, *binds], hidden)
 
 
 def hiding(command: Command, hidden_paths: Sequence[str]) -> Command:
@@ -73,6 +76,7 @@ def _in_bubblewrap(command: Command, options: Sequence[str], hidden: Sequence[st
 def _seatbelt(writable: Sequence[str], hidden: Sequence[str]) -> list[str]:
     """In a profile, the last rule that matches decides."""
     rules = ["(version 1)", "(allow default)", "(deny file-write*)"]
+    rules += ["(deny signal)", "(allow signal (target same-sandbox))"]
     rules += [f"(allow file-write* {_below(path)})" for path in ("/dev", *writable)]
     rules += [f"(deny file-read* file-write* {_below(path)})" for path in hidden]
     return ["sandbox-exec", "-p", "\n".join(rules)]

@@ -1,6 +1,7 @@
 """The confinement that is put around a whole CLI on the bare host."""
 
 import os
+import subprocess
 
 import pytest
 
@@ -26,6 +27,22 @@ def test_a_command_writes_only_where_it_may_and_cannot_uncover_the_answers(rig):
 
     assert done.stdout == b"plain"
     assert [*rig.home.rglob("new"), *rig.workspace.parent.rglob("new")] == [rig.workspace / "new"]
+
+
+def test_a_command_can_end_its_own_processes_and_not_the_users(rig):
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as users:
+        script = f"kill {users.pid}; sleep 99 & kill $! && echo ended"
+        assert rig.open().exec(confinement.confined(Command(["sh", "-c", script]), [], [])).stdout == b"ended\n"
+    assert users.returncode == 0
+
+
+def test_a_server_that_a_command_leaves_runs_on_and_ends_with_the_trial(rig):
+    sandbox = rig.open()
+    script = "(until [ -e go ]; do sleep .02; done; exec 9>held; flock 9; touch went; sleep 99) >/dev/null 2>&1 &"
+    assert not sandbox.exec(confinement.confined(Command(["sh", "-c", script]), [sandbox.workspace], [])).exit_code
+    assert not sandbox.exec(Command(["sh", "-c", "touch go; until [ -e went ]; do sleep .02; done"])).exit_code
+    sandbox.stop()
+    subprocess.run(["flock", "-n", rig.workspace / "held", "true"], check=True)
 
 
 def test_an_interrupted_command_is_waited_for(rig):
