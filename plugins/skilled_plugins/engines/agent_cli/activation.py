@@ -28,7 +28,7 @@ class SkillUse:
     """Follows the Skill under test through one conversation, and in a trigger test every other Skill as well."""
 
     def __init__(self, sandbox: Sandbox, task: Task) -> None:
-        self._sandbox, self._task, self._name = sandbox, task, task.skill or ""
+        self.sandbox, self._task, self._name = sandbox, task, task.skill or ""
         self._folders = task.skill_folders
         self.folder = self._folders.get(self._name)
         self._own = [name for name in (self._name, *(task.members or ())) if name in self._folders]
@@ -52,6 +52,11 @@ class SkillUse:
     def is_in(self, text: str) -> bool:
         """Whether the text holds the path of its SKILL.md."""
         return any(_has_path(text, self._folders[name]) for name in self._own)
+
+    def uses_server(self, plugin: str, server: str) -> bool:
+        """Whether its instructions name a tool of one of its plugin's MCP servers."""
+        prefixes = (re.sub(r"[^\w-]", "_", f"mcp__{each}__") for each in (server, f"plugin_{plugin}_{server}"))
+        return any(self._texts[self._folders[name]].holds([prefix]) for prefix in prefixes for name in self._own)
 
     def note_name(self, name: str, loaded: bool) -> None:
         """The agent called a Skill by name. One that is not ours, such as a case's own, can take a prompt too."""
@@ -187,15 +192,15 @@ class SkillUse:
     @cached_property
     def _texts(self) -> dict[str, SkillText]:
         """By folder. Many Skills in one place are fetched together, since each call may cross to a container."""
-        root, folders, watched = self._sandbox.workspace, self._folders.values(), self._task.watched_files
+        root, folders, watched = self.sandbox.workspace, self._folders.values(), self._task.watched_files
         paths = {folder: f"{folder}/SKILL.md" for folder in folders}
         # From the sandbox, they would count as the agent's reads.
         found = {path: watched[path].data for path in paths.values() if path in watched and watched[path].regular}
         for parent, count in Counter(posixpath.dirname(each) for each in folders if paths[each] not in found).items():
-            entries = self._sandbox.get(f"{root}/{parent}") if parent and count > 3 else ()
+            entries = self.sandbox.get(f"{root}/{parent}") if parent and count > 3 else ()
             found |= {f"{parent}/{path}": file.data for path, file in entries if file.regular and "SKILL.md" in path}
         return {
-            folder: SkillText(found.get(path) or get_file(self._sandbox, f"{root}/{path}") or b"")
+            folder: SkillText(found.get(path) or get_file(self.sandbox, f"{root}/{path}") or b"")
             for folder, path in paths.items()
         }
 

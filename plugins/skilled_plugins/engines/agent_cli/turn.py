@@ -12,6 +12,7 @@ from skilled.plugin import Command, Completed, Reply, Sandbox, Task
 from skilled.plugin.files import MIB
 from skilled.plugin.pause import current_pause, note_refusal
 from skilled_plugins.engines.agent_cli.activation import SkillUse
+from skilled_plugins.engines.agent_cli.protected_files import refused_path
 from skilled_plugins.engines.agent_cli.waits import MAX_WAITED_SECONDS, Waits, is_asked_for
 from skilled_plugins.engines.json_text import parse_json
 from skilled_plugins.provider_errors import cause_of, is_filtered, is_for_want_of_room
@@ -90,6 +91,9 @@ class Turn:
             self.read_skill()
         if self.confined and failed and (call.name in ("Bash", "apply_patch") or "EROFS:" in output):
             self._check_confinement(call, output)
+        # A trigger test asks only what was chosen, and a judge is meant not to write.
+        if failed and not (self.task.stop_on_activation or self.task.output_schema):
+            self._check_protected_files(call, output)
 
     def note_times(self, messages: list[Message], now: float) -> None:
         """For what one line has just added. A call that comes together with its result shows no times."""
@@ -104,6 +108,12 @@ class Turn:
             self.fail("setup", f"its own sandbox does not start here: {output}")
         elif REFUSED_WRITE.search(output):
             self.denied.append(call.name)
+
+    def _check_protected_files(self, call: ToolCall, output: str) -> None:
+        """Whatever the agent would go on to do, since leaving out only the failures would raise the pass rate."""
+        if path := refused_path(call, output, self.skill.sandbox.workspace, self.confined):
+            fix = "Run this case with --sandbox bubblewrap or --sandbox docker."
+            self.fail("infrastructure", f"on this sandbox it may not write to {path}, which a user could allow. {fix}")
 
     def read_skill(self) -> None:
         """Look for the Skill's text in what the tools returned. It may need the sandbox."""
