@@ -3,12 +3,14 @@
 import json
 import os
 import re
+from contextlib import closing
 
 import pytest
 
 from support.agents import ScriptedModel, both_agents, needs_claude
 from support.cluster import Cluster
 from support.containers import AGENTS, HOST, needs_bubblewrap, needs_docker
+from support.opensandbox_stand_in import KEY, StandIn
 from support.plugin_kit import KIT, skill_md, suite, write
 from support.repositories import commit
 
@@ -51,7 +53,12 @@ EVERYTHING = {
 
 @needs_claude
 @pytest.mark.parametrize(
-    "where", [pytest.param("docker", marks=needs_docker), pytest.param("dask", marks=pytest.mark.slow)]
+    "where",
+    [
+        pytest.param("docker", marks=needs_docker),
+        pytest.param("dask", marks=pytest.mark.slow),
+        pytest.param("opensandbox", marks=[pytest.mark.slow, needs_bubblewrap]),
+    ],
 )
 def test_every_part_of_a_plugin_works_elsewhere(project, tmp_path_factory, where):
     """The test of the baseline shows the same on this machine."""
@@ -62,6 +69,10 @@ def test_every_part_of_a_plugin_works_elsewhere(project, tmp_path_factory, where
             cluster.wait_for(cluster.worker("a", **model.env))
             executor = ["--executor", "dask", "--executor-kwarg", f"address={cluster.address}"]
             project.run("--output-dir", project.output, *executor, cwd=kit / "skills/greet", expect=0)
+    elif where == "opensandbox":
+        with closing(StandIn(["claude"])) as server:
+            project.env |= {"OPENSANDBOX_BASE_URL": server.url, "OPENSANDBOX_API_KEY": KEY}
+            run(project, kit / "skills/greet", uses_everything, "--sandbox", "opensandbox", "--image", "example")
     else:
         run(project, kit / "skills/greet", uses_everything, "--sandbox", "docker", "--image", AGENTS, in_docker=True)
     row = project.rows()["a"]

@@ -15,6 +15,7 @@ from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin.block import Block
 from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.documents import parse_strict
+from skilled.plugin.secret_files import secrets_in_file as secrets_in_file
 from skilled.plugin.secret_values import SHORTEST as SHORTEST
 from skilled.plugin.secret_values import is_placeholder as is_placeholder
 from skilled.plugin.secret_values import names_a_credential as names_a_credential

@@ -30,7 +30,7 @@ _ABOUT_ONE = re.compile(r"_(file|path|dir|ur[il]|endpoint|host|name|type|ttl|len
 _PERHAPS = re.compile(r"(^|_)(keys?|auth|salt|seed|session|sig|signature|webhook|dsn|jwt|bearer)(_|$)")
 _KEY_OF_A_RECORD = re.compile(r"(project|issue|space|partition|sort|primary|cache|routing|object)_keys?$")
 _PUBLIC = re.compile(r"(^|_)(sha|commit|rev|revision|digest|version|model|branch|ref|tag|image|region|host(name)?)$")
-_KNOWN_SHAPE = re.compile(r"(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{16,}")
+KNOWN_SHAPE = re.compile(r"(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{16,}")
 _PLACEHOLDERS = re.compile(
     r"postgres(ql)?|mysql|mariadb|mongo(db)?|redis|rabbitmq|elastic|minio(admin)?|admin|root|guest|password|secret"
     r"|change[-_]?(me|it)|example|default|dummy|test(ing)?|local(host)?|ollama|lm-studio|not[-_]needed|unused|empty"
@@ -135,13 +135,13 @@ def _is_credential(value: str, sign: NameHint, handed_in: bool) -> bool:
         return handed_in or not (len(value) <= LONGEST_WORD and re.fullmatch(r"[a-z]+|[A-Z]+", value))
     if sign == "perhaps":
         is_a_name = len(value) <= LONGEST_WORD or (len(value) <= 2 * LONGEST_WORD and value.isidentifier())
-        return not (is_a_name and _is_ordinary(value)) or _sign(value) in ("credential", "perhaps")
-    if _KNOWN_SHAPE.fullmatch(value):
-        return not _is_ordinary(value)
-    return handed_in and sign == "none" and len(value) >= SHORTEST and not _is_ordinary(value)
+        return not (is_a_name and is_ordinary(value)) or _sign(value) in ("credential", "perhaps")
+    if KNOWN_SHAPE.fullmatch(value):
+        return not is_ordinary(value)
+    return handed_in and sign == "none" and len(value) >= SHORTEST and not is_ordinary(value)
 
 
-def _is_ordinary(value: str) -> bool:
+def is_ordinary(value: str) -> bool:
     """Whether it is made of words and numbers, as names, regions, versions and sentences are."""
     if re.search(r"[!#$%^&*]", value) and re.search(r"\d", value) and re.fullmatch(r"\S{8,}", value):
         return False  # What a site asks of a password.
@@ -152,7 +152,7 @@ def _is_ordinary(value: str) -> bool:
 def _is_path(value: str) -> bool:
     """A random key may start with a slash too, but not with the name of a folder."""
     top = re.match(r"/[^/\0]+", value)
-    is_absolute = top is not None and (os.path.isdir(top[0]) or _is_ordinary(value))
+    is_absolute = top is not None and (os.path.isdir(top[0]) or is_ordinary(value))
     return "\n" not in value and "://" not in value and (is_absolute or value.startswith(("./", "../", "~/")))
 
 

@@ -4,6 +4,7 @@ A marker names the credential that it replaces. Checks therefore see what the ag
 in a regrade, and one that forbids a leak still fails.
 """
 
+import base64
 import json
 import os
 import threading
@@ -40,6 +41,7 @@ class Secrets:
         self._learn(
             [secrets_handed_in({name: text for name, text in loaded_variables().items() if text not in models})]
         )
+        self._learn([setup.secrets_in_skills])
 
     def refresh(self) -> None:
         """Logins rotate while an agent runs. The old values stay hidden too."""
@@ -67,4 +69,15 @@ def _spellings(name: str, value: str) -> list[tuple[str, str]]:
 
     escaped = [(f"{name}, escaped", json.dumps(value)[1:-1]), (f"{name}, in a URL", quote(os.fsencode(value), safe=""))]
     escaped.append((f"{name}, in XML", html.escape(value, quote=False)))
-    return [(name, value), *escaped]
+    encoded = [(f"{name}, in base64", text) for text in _in_base64(os.fsencode(value))]
+    return [(name, value), *escaped, *encoded]
+
+
+def _in_base64(value: bytes) -> list[str]:
+    """As a part of longer data, such as `user:token` in the header that `curl -v` prints.
+
+    Three bytes make four characters, so there are three spellings. Each leaves out the characters that depend on the
+    neighbours.
+    """
+    spellings = (base64.b64encode(bytes(before) + value).decode() for before in range(3))
+    return [text[(4 * before + 2) // 3 : 4 * (before + len(value)) // 3] for before, text in enumerate(spellings)]

@@ -8,12 +8,12 @@ from skilled.contract.tree import File
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Completed, Environment, Program, Say
 from skilled.plugin.files import MIB
+from skilled_plugins.skills.scripts import is_script
 
 RunCommand = Callable[[Command], Completed]
 HOME = "/home/skilled"
 INSTALL_SECONDS = 1800
 NOT_FOUND = 127
-SCRIPT_ENDINGS = (".sh", ".bash", ".py", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl")
 MAX_SCRIPT_BYTES = 16 * MIB
 
 
@@ -30,10 +30,9 @@ def script(program: Program) -> File | None:
     if not (os.path.isabs(path) and os.path.isfile(path)) or os.path.getsize(path) > MAX_SCRIPT_BYTES:
         return None
     with open(path, "rb") as stream:
-        data = stream.read()
+        file = File(stream.read(), "executable")
     # Any other file that a command names could be a key or a settings file, which must not get into an image.
-    is_script = data.startswith(b"#!") or path.endswith(SCRIPT_ENDINGS)
-    return File(data, "executable") if is_script and b"\0" not in data else None
+    return file if is_script(path, file) and b"\0" not in file.data else None
 
 
 def provide(program: Program, run: RunCommand, run_as_root: RunCommand, settings: Environment, say: Say) -> None:

@@ -9,7 +9,9 @@ from skilled.contract.folders import ITERATION, REPOSITORY_MANIFEST, REPOSITORY_
 from skilled.contract.tree import File, parents
 from skilled.contract.workspace import matching
 from skilled.plugin.conventions import installed_conventions
+from skilled.plugin.credentials import secrets_in_file
 from skilled.plugin.skill_md import SHARED_SETTINGS
+from skilled_plugins.skills.scripts import is_script
 
 _CREDENTIALS = re.compile(r"\.env(?!.*\.(example|sample|template)$)(\..+)?|\.(envrc|netrc|npmrc|pypirc)")
 _SECRET_NAME = (
@@ -41,6 +43,11 @@ def is_secret(path: str, file: File) -> bool:
     if may_hold_credentials(path) or re.fullmatch(_SECRET_NAME, path.rpartition("/")[2]):
         return True
     return b"PRIVATE KEY" in file.data and bool(re.search(_PRIVATE_KEY, file.data))
+
+
+def holds_a_key(path: str, file: File) -> bool:
+    """Whether settings or data hold a credential. A Skill cannot do without a script, so its key is only hidden."""
+    return not is_script(path, file) and bool(secrets_in_file(path, file))
 
 
 def listed(path: str, patterns: Sequence[str]) -> bool:

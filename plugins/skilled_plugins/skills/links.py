@@ -8,6 +8,7 @@ from urllib.parse import unquote
 
 from skilled.contract.tree import File
 from skilled.plugin.files import MIB
+from skilled_plugins.skills import joined_paths
 
 MAX_TEXT_BYTES = MIB
 MAX_PATH_CHARACTERS = 250
@@ -34,6 +35,11 @@ def text_in(file: File) -> str:
     return file.data.decode(errors="replace") if is_text else ""
 
 
+def may_lead_out(file: File) -> bool:
+    """A quick test for a path to a folder above, written out or joined by a script."""
+    return any(sign in file.data for sign in (b"../", b"__file__", b"__dirname"))
+
+
 def links_in(name: str, file: File) -> list[Link]:
     found = (Link(posixpath.normpath(path), kind) for path, kind in _links(name, text_in(file)) if path)
     return [link for link in dict.fromkeys(found) if len(link.path) <= MAX_PATH_CHARACTERS and link.path[0] != "/"]
@@ -49,8 +55,15 @@ def _links(name: str, text: str) -> Iterator[Link]:
         yield from [Link(path + ending, "word")] if ending in _MODULES else ()
     yield from (Link(_without_full_stop(path), "from the plugin") for path in _FROM_ROOT.findall(text))
     yield from (Link(_without_full_stop(path or bare), "word") for path, bare in _WORD.findall(text))
+    joined = list(joined_paths.in_javascript(text)) if ending in _MODULES else []
+    joined += joined_paths.in_python(text) if ending == ".py" and "__file__" in text else []
+    yield from (Link(path, "relative") for path in joined)
+    yield from (Link(path + ending, "word") for path in joined if ending in _MODULES)
+    # A folder above the script is not taken whole, so only the modules that it imports from there are.
+    above = {path for path in joined if set(path.split("/")) == {".."} and "sys.path" in text}
     for module in _IMPORT.findall(text) if ending == ".py" else ():
-        yield from (Link(f"{module}.py", "word"), Link(module, "relative"))
+        for folder in (".", *sorted(above)):
+            yield from (Link(f"{folder}/{module}.py", "word"), Link(f"{folder}/{module}", "relative"))
 
 
 def _without_full_stop(path: str) -> str:

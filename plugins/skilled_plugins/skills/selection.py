@@ -14,6 +14,7 @@ from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import MAX_BYTES, SkillMd, as_link, skill_name
 from skilled.plugin.sources import naming_path, read_file, read_tree
 from skilled_plugins.skills.excluded_files import is_never_installed, is_secret, listed, may_hold_credentials
+from skilled_plugins.skills.links import may_lead_out
 from skilled_plugins.skills.other_tests import OtherTests, find_other_tests
 
 if TYPE_CHECKING:
@@ -66,7 +67,7 @@ class Installing:
             return replace(member, installing=own, looked_at=member.looked_at | manifests)
         skill = read_skill(entry, folder, withhold, lambda link: around().shared.through_link(link))
         skill = replace(skill, installing=own, looked_at=skill.looked_at | manifests)
-        has_more = may_be_in_plugin or any(b"../" in file.data for file in skill.files.values())
+        has_more = may_be_in_plugin or any(map(may_lead_out, skill.files.values()))
         return around().add_to(skill) if has_more and "SKILL.md" in skill.files else skill
 
     def read_sibling(self, entry: SkillEntry, folder: Path, withhold: Iterable[Path]) -> "SelectedSkill":

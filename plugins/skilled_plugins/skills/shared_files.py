@@ -13,8 +13,8 @@ from skilled.plugin.files import MAX_TREE_BYTES, MAX_TREE_FILES, MIB
 from skilled.plugin.sources import naming_path, read_file
 from skilled.plugin.walk import MAX_TEST_DEPTH, is_test_folder
 from skilled_plugins.skills.bounds import Bounds
-from skilled_plugins.skills.excluded_files import is_never_installed, is_secret, listed
-from skilled_plugins.skills.links import Link, links_in
+from skilled_plugins.skills.excluded_files import holds_a_key, is_never_installed, is_secret, listed
+from skilled_plugins.skills.links import Link, links_in, may_lead_out
 from skilled_plugins.skills.other_tests.shapes import RESULTS, is_test_file
 from skilled_plugins.skills.unloaded_suites import UnloadedSuite, suite_of
 
@@ -87,7 +87,8 @@ class SharedFiles:
         def read() -> File | None:
             with naming_path(os.path.relpath(real, self.bounds.root)):
                 file = File(read_file(real, MAX_TREE_BYTES), "executable" if os.access(real, os.X_OK) else "file")
-            return None if is_secret(str(real), file) or is_test_file(real.name, file) else file
+            is_private = is_secret(str(real), file) or holds_a_key(real.name, file)
+            return None if is_private or is_test_file(real.name, file) else file
 
         return self.bounds.once(("file", real), read) if self.is_allowed(real) else None
 
@@ -152,7 +153,7 @@ class SharedFiles:
     def _targets(self, source: str, file: File, to_plugin: str | None) -> Iterator[tuple[str, Link]]:
         """Paths in a Skill's own files may start from their folder or from the Skill's."""
         is_own = not source.startswith("..")
-        if is_own and not to_plugin and b"../" not in file.data:
+        if is_own and not to_plugin and not may_lead_out(file):
             return
         for link in self.bounds.once(("links", posixpath.basename(source), file), lambda: links_in(source, file)):
             starts = [] if link.kind == "from the plugin" else [posixpath.dirname(source), *[""] * is_own]

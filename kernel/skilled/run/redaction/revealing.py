@@ -38,6 +38,10 @@ class Unredactor:
             trees[layer][texts.text(path)] = file
         return real.model_copy(update={**trees, "unrevealed": lost}) if trees or lost else real
 
+    def tree(self, tree: Tree) -> Tree:
+        """Files whose markers were not listed. Each gets the value that its credential has now."""
+        return FileRewrite(TextReplacer(self._values), FileRewrite.substituted).tree(tree) if self._values else tree
+
     def _value(self, marker: str, digits: str | None) -> str | None:
         """A marker's number depends on what else was known at the time, so it may have had another."""
         variable = variable_of(marker)

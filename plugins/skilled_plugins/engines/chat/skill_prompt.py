@@ -12,9 +12,9 @@ from skilled.plugin import Sandbox
 from skilled.plugin.files import MIB
 from skilled.plugin.frontmatter import split_frontmatter
 from skilled_plugins.previews.plain import decoded
+from skilled_plugins.skills.scripts import is_script
 
 MAX_BYTES = MIB
-_PROGRAMS = (".py", ".sh", ".bash", ".js", ".mjs", ".cjs", ".ts", ".rb", ".pl", ".ps1")
 _HEADING = "Follow these instructions where they apply. You have no tools."
 _PATH = re.compile(r"[\w./@+-]+", re.ASCII)  # Chinese text puts no space around a file's name.
 
@@ -51,8 +51,8 @@ def _reached(workspace: Tree, folder: str) -> Iterator[tuple[str, File, str | No
     found = [path for path in files if path.lower() == "skill.md"]
     for path in found:
         file = files.pop(path)
-        is_program = path.endswith(_PROGRAMS) or next(file.chunks(), b"").startswith(b"#!")
-        text = None if is_program or path.lower().endswith(".pdf") else decoded(file.open().read(MAX_BYTES))
+        is_text = not (is_script(path, file) or path.lower().endswith(".pdf"))
+        text = decoded(file.open().read(MAX_BYTES)) if is_text else None
         yield path, file, text
         if text:
             body = split_frontmatter(text)[1].replace("%20", " ").replace("\\", "/")

@@ -1,0 +1,32 @@
+"""Credentials that lie in a Skill's files, or that a program prints in base64."""
+
+import base64
+
+from support.project import rules, says
+
+KEY = "q8Zr4Lw0Xv7Tn2Kd9Hs5Jb3M"
+
+
+def test_a_key_in_a_skills_file_is_given_to_the_agent_and_never_stored(project):
+    project.write("settings/service.yaml", f"region: north\napi_key: {KEY}\n")
+    project.write("evals/check.sh", '#!/bin/sh\ncmp "$EVAL_SKILL_DIR/settings/service.yaml" copy.txt\n', 0o755)
+    project.suite(project.shell_agent("tee copy.txt <settings/service.yaml"))
+    project.case("said", judge=rules(says(KEY[:5], KEY[5:])))
+    project.case("copied", judge={"type": "script", "script_path": "evals/check.sh"})
+    project.run("--format", "html", expect=0)
+    assert project.rows()["said"]["response"] == "region: north\napi_key: [redacted service.yaml]"
+
+    project.write("evals/check.sh", '#!/bin/sh\ndiff "$EVAL_SKILL_DIR/settings/service.yaml" copy.txt\n', 0o755)
+    project.skilled("regrade", project.iteration(1), expect=0)
+    assert project.statuses() == {"copied": "PASS", "said": "PASS"}
+    assert KEY.encode() not in project.stored_bytes()
+
+
+def test_a_key_in_a_basic_header_is_hidden_wherever_in_it_the_key_starts(project):
+    script = 'for user in a ab abc; do printf %s "$user:$API_TOKEN" | base64; done'
+    project.suite(project.shell_agent(script), environment={"pass_env": ["API_TOKEN"]})
+    headers = [base64.b64encode(f"{user}:{KEY}".encode()).decode() for user in ("a", "ab", "abc")]
+    project.case("a", judge=rules(says(*(header[:12] for header in headers))))
+    project.run(env={"API_TOKEN": KEY}, expect=0)
+    assert project.rows()["a"]["response"].count("[redacted API_TOKEN, in base64") == 3
+    assert not [header for header in headers if header[14:28].encode() in project.stored_bytes()]
