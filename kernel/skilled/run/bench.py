@@ -9,7 +9,7 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from skilled.contract.evidence import INTERRUPTED_FAULT, Evidence, FaultError, ToolCall, as_fault
 from skilled.contract.report import WITH_SKILL, Row
@@ -31,6 +31,7 @@ from skilled.run import staging
 from skilled.run.changes import find_changes
 from skilled.run.conversation import Conversation
 from skilled.run.grading import Assessment, agent_fields, shorten_evidence
+from skilled.run.hidden_programs import HidingPrograms, stop_if_a_program_was_hidden
 from skilled.run.isolation import prove_isolation
 from skilled.run.network import NetworkUse, policy_warnings, record_refusals
 from skilled.run.sandboxes import AbsentSandbox, Sandboxes
@@ -107,6 +108,8 @@ class Bench:
                     sandbox.stop()
                     self._collect(sandbox, start, trial, evidence)
                 self._sandboxes.unless_cancelled()
+                if hasattr(sandbox, "how_to_show"):
+                    stop_if_a_program_was_hidden(evidence, trial.arm.tested_skill, cast(HidingPrograms, sandbox))
                 sandbox.stop()
                 if reads:  # Before our own reading of the workspace.
                     evidence.skill_files_read = reads.finish(evidence)
@@ -137,7 +140,9 @@ class Bench:
                 real.evidence.require_real("what the agent said", real.evidence.model_dump_json(exclude={"redactions"}))
             # A model is shown no credential.
             workspace = Workspace(evidence, case.inputs, Tree()) if judge.agent else real
-            skills, hide = (arm.skills.files, arm.tested_skill), self._secrets.hide.message
+            # A stored Skill has markers in place of its own keys.
+            tested = arm.tested_skill if judge.agent or self._setup.calls_agent else reveal.tree(arm.tested_skill)
+            skills, hide = (arm.skills.files, tested), self._secrets.hide.message
             # A script needs the programs that its side was given. A model could tell the side from them.
             side = WITH_SKILL if judge.agent else trial.configuration
             network = replace(refused, engine=judge.agent)

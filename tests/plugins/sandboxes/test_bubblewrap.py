@@ -16,6 +16,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import Command, Program
 from skilled.testing.sandbox import IsolatedSandboxConformance, eventually, files_of, opened, printed, sh
 from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
+from skilled_plugins.sandboxes.host import memory
 from support.containers import needs_bubblewrap
 
 pytestmark = needs_bubblewrap
@@ -70,6 +71,25 @@ def test_denying_the_network_leaves_the_trial_its_own_loopback():
             assert b"refused" in sh(sandbox, connect % port).stderr
             printed(sandbox, f"python3 -m http.server -b 127.0.0.1 {port} >/dev/null 2>&1 &")
             eventually(lambda: sh(sandbox, connect % port).exit_code == 0)
+
+
+def test_a_command_that_the_machine_killed_for_memory_is_not_blamed(tmp_path, monkeypatch):
+    monkeypatch.setattr(memory, "COUNTERS", counters := write(tmp_path / "vmstat", "pgfault 3\noom_kill 7\n"))
+    killed = ["sh", "-c", "echo; kill -9 $$"]
+
+    def run_short(line):
+        counters.write_text("oom_kill 8\n")
+
+    with opened(bubblewrap()) as sandbox:
+        with pytest.raises(FaultError, match="ran out of memory") as raised:
+            sandbox.exec(Command(killed, on_line=run_short))
+        assert (raised.value.fault.cause, sandbox.exec(Command(killed)).exit_code) == ("infrastructure", 137)
+
+
+def test_tools_that_install_themselves_in_the_home_folder_are_there(tmp_path):
+    uv = write(tmp_path / ".local/bin/uv", "#!/bin/sh\necho ran")
+    with opened(bubblewrap(env={"PATH": f"{uv.parent}:/usr/bin:/bin"})) as sandbox:
+        assert printed(sandbox, "uv") == "ran"
 
 
 def test_a_script_runs_without_the_folder_around_it(tmp_path):

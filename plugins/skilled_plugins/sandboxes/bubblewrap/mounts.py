@@ -12,7 +12,7 @@ from skilled_plugins.sandboxes.bubblewrap.installed import NeededPaths, is_withi
 SYSTEM = ("/usr", "/etc", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/etc/resolv.conf", "/sys/devices/system/cpu")
 HIDDEN = ("/usr/src", "/usr/local/src", "/etc/claude-code", "/etc/codex", "/etc/qwen-code")
 """Places within the system's folders that may hold a checkout, or Skills for every user."""
-EVERYDAY_PROGRAMS = ("git", "node", "npm", "npx", "python", "python3")
+EVERYDAY_PROGRAMS = ("git", "node", "npm", "npx", "python", "python3", "pip", "pip3", "uv", "uvx", "bun", "deno", "jq")
 CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "NODE_EXTRA_CA_CERTS", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import dataclasses
 import os
+import shutil
 import socket
 from collections.abc import Sequence
 
@@ -27,6 +28,7 @@ class BubblewrapSandbox(BehindProxy):
 
     def __init__(self, folder: str, bwrap: BwrapCommand) -> None:
         self.workspace, self.home, self._folder, self._python = bwrap.workspace, bwrap.home, folder, bwrap.python
+        self._search_path = bwrap.variables.get("PATH")
         ours, theirs = socket.socketpair()
         self._channel = Channel(ours)
         os.mkdir(folder)
@@ -57,6 +59,13 @@ class BubblewrapSandbox(BehindProxy):
     def _as_run(self, command: Command) -> Command:
         env = {**command.env, **self.proxy_variables}
         return dataclasses.replace(command, env=env, cwd=command.cwd or self.workspace)
+
+    def how_to_show(self, program: str) -> str | None:
+        """None if this machine lacks it too, or if the agent has installed it."""
+        look = Command(["sh", "-c", 'command -v "$1"', "sh", program], cwd="/")
+        if not (shutil.which(program, path=self._search_path) and self.exec(look).exit_code):
+            return None
+        return f"Add it to environment.kwargs.programs, or run with --sandbox-kwarg programs={program}."
 
     def watch(self, paths: Sequence[str]) -> Untouched | None:
         return self._host.watch(paths)

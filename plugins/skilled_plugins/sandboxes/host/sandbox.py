@@ -12,6 +12,7 @@ from skilled.contract.tree import FOLDER, Tree
 from skilled.plugin import Command, Completed
 from skilled.plugin.files import Entries, read_entry, read_folder, write_folder
 from skilled_plugins.sandboxes.disk import Disk, DiskWatch, Tick
+from skilled_plugins.sandboxes.host import memory
 from skilled_plugins.sandboxes.host.channel import TICK_SECONDS, Channel, RunningCommand
 from skilled_plugins.sandboxes.watching import Untouched
 
@@ -49,7 +50,10 @@ class HostSandbox:
             raise FaultError("infrastructure", f"could not copy files into the sandbox: {error}") from None
 
     def exec(self, command: Command) -> Completed:
-        return self._disk.run(command, self._exec)
+        kills = memory.kills_so_far()
+        completed = self._disk.run(command, self._exec)
+        memory.check(command, completed, kills)
+        return completed
 
     def _exec(self, command: Command, tick: Tick) -> Completed:
         with self._changing:
