@@ -244,6 +244,7 @@ class Bench:
             case_id=case.id,
             configuration=trial.configuration,
             max_turns=case.max_turns,
+            max_cost=case.max_cost,
             skill=trial.arm.skill_name or self._setup.skill_name,
             skill_folders=trial.arm.skills.folders,
             plugin_folders=trial.arm.skills.plugins,
