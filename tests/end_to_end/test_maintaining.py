@@ -68,13 +68,11 @@ def test_the_report_of_a_repository_is_not_taken_for_a_broken_one(kit):
 
 
 @pytest.mark.parametrize("path", [".", "skills/notes"])
-def test_the_command_that_a_capped_run_suggests_goes_on(kit, path):
-    lay(kit.root, {f"skills/notes/evals/cases/{name}.yaml": CASE for name in "bc"})
-    last, caps = kit.run(path, "--max-trials=1", expect=3), []
-    for code in (3, 0):
-        _, *words = shlex.split(last.err.partition("To run what is missing: ")[2])
-        last, caps = kit.skilled(*words, expect=code), [*caps, words[-1]]
-    assert caps == ["--max-trials=2", "--max-trials=4"]
+def test_a_capped_run_says_what_its_resume_still_needs(kit, path):
+    kit.write("skills/notes/evals/cases/b.yaml", CASE)
+    stopped = kit.run(path, "--max-trials=1", expect=3).err
+    _, *words = shlex.split(stopped.partition("To run what is missing, add a higher --max-trials to: ")[2])
+    kit.skilled(*words, "--max-trials=3", expect=0)
 
 
 def test_doctor_tries_every_suite_of_a_repository(kit):

@@ -19,6 +19,8 @@ from skilled_plugins.wording import count, estimate
 if TYPE_CHECKING:
     from skilled.api import PreparedRepository
 
+_CAPS = ("--max-trials", "--max-cost")
+
 
 def run_and_print(request: api.Request, dry_run: bool = False) -> int:
     """Carry out a request, or only preview it, and return the exit code."""
@@ -77,16 +79,11 @@ def _end(outcome: api.Outcome | api.RepositoryOutcome, request: api.Request, to_
             words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
         words += [f"--event-log={display_path(request.event_log)}"] if request.event_log else []
         words += [f"--env-file={display_path(request.env_file)}"] if request.env_file else []
-        words += _raised_caps(request, outcome.stop.reason if outcome.stop else "")
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
-        click.echo(loggable(f"{stopped}To run what is missing: {shlex.join(words)}"), err=True)
+        # Only the user may raise a cap, so the command leaves it as it is.
+        cap = next((f", add a higher {flag} to" for flag in _CAPS if f"a higher {flag}" in stopped), "")
+        click.echo(loggable(f"{stopped}To run what is missing{cap}: {shlex.join(words)}"), err=True)
     return outcome.exit_code
-
-
-def _raised_caps(request: api.Request, reason: str) -> list[str]:
-    """Twice the cap that stopped a run. A resume keeps its caps, so without this it would stop at once."""
-    caps = {"--max-trials": request.max_trials, "--max-cost": request.max_cost}
-    return [f"{flag}={2 * cap:.10g}" for flag, cap in caps.items() if cap and f"a higher {flag}" in reason]
 
 
 def _preview_suite(prepared: api.PreparedRun) -> int:
