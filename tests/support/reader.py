@@ -20,7 +20,6 @@ NAMED_FILES = {
     "evals/order.schema.json": '{"type": "object"}',
     "evals/cases/judged.yaml": {
         "input": {"prompt": "Hi"},
-        "context": {"files": {"package.json": "{}"}},
         "judge": {"type": "agent_judge", "criteria": ["The reply greets"]},
     },
     "scripts/requirements.txt": "",
@@ -80,6 +79,8 @@ class Reader:
             case["judge"] = {"type": "rule_based", "success": data}
         elif name not in self.files:
             (case if "input" in data or "judges" in data else suite).update(data)
+        if "case_files" in example.text:
+            case["context"] = {"files": {"package.json": "{}"}}
         if case.get("should_trigger"):
             del case["expect"]
         if "user_simulator" not in suite:
