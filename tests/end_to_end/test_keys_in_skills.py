@@ -2,7 +2,7 @@
 
 import base64
 
-from support.project import rules, says
+from support.project import SKILL_MD, rules, says
 
 KEY = "q8Zr4Lw0Xv7Tn2Kd9Hs5Jb3M"
 
@@ -30,3 +30,14 @@ def test_a_key_in_a_basic_header_is_hidden_wherever_in_it_the_key_starts(project
     project.run(env={"API_TOKEN": KEY}, expect=0)
     assert project.rows()["a"]["response"].count("[redacted API_TOKEN, in base64") == 3
     assert not [header for header in headers if header[14:28].encode() in project.stored_bytes()]
+
+
+def test_a_key_that_only_the_earlier_version_has_is_not_stored(project):
+    project.write("../old/SKILL.md", SKILL_MD)
+    project.write("../old/service.yaml", f"api_key: {KEY}\n")
+    project.write("service.yaml", "api_key: ${SERVICE_KEY}\n")
+    project.suite(project.shell_agent("cat service.yaml"))
+    project.case("a", judge=rules(says("api_key")))
+    project.run("--against", "../old", "--max-trials", "4", "--format", "html")
+    assert b"[redacted service.yaml]" in project.stored_bytes()
+    assert KEY.encode() not in project.stored_bytes()

@@ -89,6 +89,7 @@ class Bench:
 
     def act(self, trial: Trial) -> Evidence:
         evidence = Evidence(sample_id=os.urandom(8).hex(), started_at=time.time())
+        self._secrets.learn_from(trial.arm)
         network = NetworkUse(self._setup.engine, trial.case.mcp_servers)
         try:
             own = trial.arm.skills
@@ -131,6 +132,7 @@ class Bench:
         return self._secrets.hide.evidence(evidence)
 
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
+        self._secrets.learn_from(trial.arm)
         case, arm, reveal = trial.case, trial.arm, self._secrets.reveal
         real = Workspace(reveal.evidence(evidence), case.inputs, Tree())
         refused = NetworkUse()

@@ -41,7 +41,7 @@ class Runners:
         self._groups: dict[str, _Group] = {}
         self._setups: dict[_Group, Setup] = {}
         self._runners: dict[_Group, Runner] = {}
-        self._redactors: dict[_Group, Redactor] = {}
+        self._secrets: dict[_Group, Secrets] = {}
         self._checked: dict[_Group, Checked] = {}
         self._open, self._adding = ExitStack(), threading.Lock()
         for arm in plan.arms:
@@ -61,9 +61,10 @@ class Runners:
 
     def redactor(self, arm: Arm) -> Redactor:
         """What hides the arm's credentials in the files that the run itself stores."""
-        if (group := self._groups[arm.id]) not in self._redactors:
-            self._redactors[group] = Secrets(self._setups[group]).hide
-        return self._redactors[group]
+        if (group := self._groups[arm.id]) not in self._secrets:
+            self._secrets[group] = Secrets(self._setups[group])
+        self._secrets[group].learn_from(arm)
+        return self._secrets[group].hide
 
     def start(self, arm: Arm, say: Say) -> Runner:
         """The arm's runner, which may be running already."""

@@ -14,7 +14,9 @@ from urllib.parse import quote
 
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import secrets_in_files
+from skilled.plugin.secret_files import secrets_in_trees
 from skilled.plugin.secret_values import SHORTEST, is_placeholder, secrets_among, secrets_handed_in
+from skilled.plugin.trial import Arm
 from skilled.run.process_variables import loaded_variables
 from skilled.run.redaction.hiding import Redactor
 from skilled.run.redaction.markers import new_marker
@@ -30,6 +32,7 @@ class Secrets:
     def __init__(self, setup: Setup) -> None:
         self._setup, self._markers, self._lock = setup, dict[str, str](), threading.Lock()
         self.hide, self.reveal = Redactor({}), Unredactor({})
+        self._arms: set[str] = set()
         self.refresh()
         unrelated = {name: value for name, value in os.environ.items() if len(value) >= SHORTEST_UNRELATED}
         self._learn(server.secrets() for server in setup.mcp_servers)
@@ -41,7 +44,7 @@ class Secrets:
         self._learn(
             [secrets_handed_in({name: text for name, text in loaded_variables().items() if text not in models})]
         )
-        self._learn([setup.secrets_in_skills])
+        self._learn([setup.secrets_in_skill])
 
     def refresh(self) -> None:
         """Logins rotate while an agent runs. The old values stay hidden too."""
@@ -49,6 +52,12 @@ class Secrets:
             # A file that cannot be read is for the engine to report, and must not cost a finished trial.
             with suppress(SkilledError, OSError):
                 self._learn([holder.secrets()] if holder else [])
+
+    def learn_from(self, arm: Arm) -> None:
+        """An arm may have another version of the Skill, and other Skills, with keys of their own."""
+        if arm.id not in self._arms:
+            self._learn([secrets_in_trees([arm.skills.files, *(skill.files for skill in arm.trigger_skills)])])
+            self._arms.add(arm.id)
 
     def _learn(self, groups: Iterable[Mapping[str, str]]) -> None:
         spellings = [spelling for group in groups for item in group.items() for spelling in _spellings(*item)]

@@ -35,8 +35,8 @@ class Setup:
     calls_agent: bool = True
     """False if all the work is stored already, so that only the judges need to work here."""
     judge_programs: tuple[Program, ...] = ()
-    secrets_in_skills: Mapping[str, str] = field(default_factory=dict, repr=False)
-    """The credentials in the files that are installed, by label."""
+    secrets_in_skill: Mapping[str, str] = field(default_factory=dict, repr=False)
+    """The credentials in the Skill's files as they are now, by label. A regrade's arm has only their markers."""
 
     @property
     def engines(self) -> tuple[Engine, ...]:
@@ -64,8 +64,6 @@ class Setup:
         judges = [judge for case in suite.cases for judge in case.checks.judges]
         agents = (judge.agent for judge in judges)
         simulated = any(case.needs_simulator for case in suite.cases)
-        # The arm may lack the Skill, or have a stored copy with markers.
-        trees = [*((suite.skill.files, suite.skill.shared) if suite.skill else ()), arm.skills.files]
         return cls(
             environment=environment_of(suite, arm),
             engine=arm.engine,
@@ -74,7 +72,7 @@ class Setup:
             judge_engines=tuple({agent.model_dump_json(): agent for agent in agents if agent}.values()),
             mcp_servers=tuple({id(server): server for case in suite.cases for server in case.mcp_servers}.values()),
             judge_programs=tuple(dict.fromkeys(program for judge in judges for program in judge.programs())),
-            secrets_in_skills=secrets_in_trees(trees),
+            secrets_in_skill=secrets_in_trees([suite.skill.files, suite.skill.shared] if suite.skill else []),
             keep_workspace=keep_workspace,
             skills=arm.skills if arm.engine.skill_listing else SkillLayout(),
             hidden_paths=() if suite.environment.isolated else hidden_paths(suite, output_dir, iterations),
