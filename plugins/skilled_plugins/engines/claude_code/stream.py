@@ -47,6 +47,10 @@ class ClaudeStream(MessageStream):
         if any(server == each.name for each in task.mcp_servers) or not server.startswith("plugin:"):
             self.turn.fail("setup", message)
         elif server.split(":")[1] == plugin_in(task.skill_folders.get(task.skill or "", "")):
+            _, plugin, name = server.split(":", 2)
+            if not task.stop_on_activation and self.turn.skill.uses_server(plugin, name):
+                advice = "Give the sandbox its program and variables"
+                self.turn.fail("setup", f"{message}, and the Skill uses its tools. {advice}")
             self.turn.warnings += [message] * (message not in self.turn.warnings)
 
     def _notice(self, event: Event) -> None:
