@@ -135,6 +135,17 @@ def test_a_skill_is_called_by_its_plugins_name_and_a_broken_part_is_named(projec
     assert requests == []
 
 
+@needs_claude
+@pytest.mark.parametrize("sandbox", ["none", pytest.param("docker", marks=[needs_docker, pytest.mark.slow])])
+def test_a_skill_is_not_graded_without_a_server_whose_tools_it_names(project, sandbox):
+    files = {"skills/greet/SKILL.md": skill_md("greet", "Call mcp__plugin_kit_tides__next."), "server.sh": "exit 1"}
+    kit = write(project.base / "kit", KIT | files | suite("skills/greet"))
+    options = ["--sandbox", "docker", "--image", AGENTS] if sandbox == "docker" else []
+    result, _ = run(project, kit / "skills/greet", ["I cannot."], *options, expect=1, in_docker=bool(options))
+    assert "did not start (failed), and the Skill uses its tools" in result.text
+    assert project.rows()["a"]["error_kind"] == "infrastructure"
+
+
 @both_agents
 def test_a_link_that_climbs_above_the_agents_skills_folder_is_followed(project, agent):
     link = "../../../../tools/words.md"
