@@ -43,9 +43,9 @@ class Tree(dict[str, File]):
     def without_attributes(self) -> "Tree":
         return Tree({path: file.with_attributes(USUAL) for path, file in self.items()})
 
-    def has(self, path: str) -> bool:
-        """Whether a file or folder is at a path, through links."""
-        real = resolve(self, path)
+    def has(self, path: str, root: str | None = None) -> bool:
+        """Whether a file or folder is at a path, through links. `root` is as for `resolve`."""
+        real = resolve(self, path, root)
         return real is not None and (real in self or real in self.folders or real == ".")
 
 

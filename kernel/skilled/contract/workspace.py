@@ -71,8 +71,7 @@ class Workspace:
         return resolve(self.after, path, self.evidence.workspace_path)
 
     def _is_there(self, path: str) -> bool:
-        real = self._real(path)
-        return real is not None and (real in self.after or real in self.after.folders or real == ".")
+        return self.after.has(path, self.evidence.workspace_path)
 
     def _meant(self, path: str) -> Iterator[str]:
         """The path itself, then the names that differ from it only in how their letters are encoded, or match it."""

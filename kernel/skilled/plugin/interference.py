@@ -15,6 +15,11 @@ from skilled.plugin.simulator import Simulator
 _CONTAINERS_HOST = re.compile(r"\bhost\.\w{1,20}\.internal\b")
 
 
+def is_slow(judge: Grader) -> bool:
+    """Whether it asks a model or runs commands. Any other answers at once."""
+    return bool(judge.agent or judge.executes)
+
+
 @dataclass(frozen=True)
 class Interference:
     """The parts of a suite through which one trial could reach another."""
@@ -34,7 +39,7 @@ class Interference:
 
         One that runs commands may only under `auto`. A number may be there for a database that no setting shows.
         """
-        slow = [judge for judge in judges if judge.agent or judge.executes]
+        slow = [judge for judge in judges if is_slow(judge)]
         if not slow or self._has_timed_case or (not is_auto and any(map(_uses_sandbox, slow))):
             return False
         return all(self._has_other_provider(judge.agent) for judge in slow if judge.agent)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar, NamedTuple
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.report import Report, Row
-from skilled.contract.totals import matrix_arms
+from skilled.contract.totals import arms_to_keep_apart
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin.skill_layout import SkillLayout
@@ -51,7 +51,7 @@ class Results:
     @cached_property
     def matrix(self) -> "Matrix | None":
         """The statistics of a run on several arms, worked out once for all formats. None for any other run."""
-        if not matrix_arms((arm for report in self.reports for arm in report.arms), self.rows):
+        if not arms_to_keep_apart(self.reports):
             return None
         from skilled.contract.matrix import analyse_matrix
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from skilled.contract.evidence import Evidence, as_fault
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialKey
+from skilled.plugin.interference import is_slow
 from skilled.plugin.plan import Plan, StoredTrial
 from skilled.plugin.trial import Arm, Trial
 from skilled.run.attempts import Attempts
@@ -161,7 +162,7 @@ class Loop:
         else:
             work = StoredTrial(attempts.act(stored.evidence if stored else None))
         self._offer(trial, work.evidence)
-        if self._overlaps and any(judge.agent or judge.executes for judge in trial.case.checks.judges):
+        if self._overlaps and any(map(is_slow, trial.case.checks.judges)):
             item.begin_grading(self.plan.suite.can_overlap_grading(trial.case))
         return attempts.grade(work)
 

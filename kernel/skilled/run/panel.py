@@ -5,6 +5,7 @@ from itertools import pairwise
 
 from skilled.contract.report import Row
 from skilled.plugin.case import Checks
+from skilled.plugin.interference import is_slow
 from skilled.plugin.plan import StoredTrial
 from skilled.plugin.trial import Trial
 from skilled.run.budget import Budget
@@ -38,7 +39,7 @@ def grade_in_steps(trial: Trial, work: StoredTrial, runner: Runner, iteration: I
 def _steps(checks: Checks, begin_empty: bool) -> list[range]:
     """One ends after each judge that costs money, if a later one takes time."""
     judges = checks.judges
-    last_slow = max((place for place, judge in enumerate(judges) if judge.agent or judge.executes), default=0)
+    last_slow = max((place for place, judge in enumerate(judges) if is_slow(judge)), default=0)
     ends = [place + 1 for place, judge in enumerate(judges[:last_slow]) if judge.agent]
     has_verdicts_to_keep = begin_empty and checks.is_panel and any(judge.agent for judge in judges)
     return [range(start, stop) for start, stop in pairwise([0, *[0] * has_verdicts_to_keep, *ends, len(judges)])]

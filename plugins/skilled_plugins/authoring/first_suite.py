@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from skilled.api import SkilledError, find_suite, load_suite
-from skilled.plugin.skill_md import SkillMd
+from skilled.plugin.skill_md import SkillMd, as_folder
 from skilled_plugins.authoring.files import creating, require_absent
 from skilled_plugins.authoring.inherited import Inherited
 from skilled_plugins.authoring.starter import starter
@@ -24,7 +24,7 @@ class FirstSuite(NamedTuple):
 
 def write_first_suite(path: Path, engine: str | None, sandbox: str | None, image: str | None) -> FirstSuite:
     """Write the suite and check that it loads, or else leave nothing behind."""
-    skill = path.parent if path.name == "SKILL.md" else path
+    skill = as_folder(path)
     frontmatter = read_frontmatter(skill)
     require_absent(
         [find_suite(skill, "eval_yaml")], "The Skill has a suite: `skilled run` runs it, --draft adds to it."

@@ -5,7 +5,6 @@ Each kind of result has a module of its own, which is imported only for a result
 
 from typing import TYPE_CHECKING
 
-from skilled.contract.totals import arms_to_keep_apart
 from skilled.plugin import Results
 from skilled_plugins.headlines import SingleAgentRun, Tone
 from skilled_plugins.label_review import label_review
@@ -36,7 +35,7 @@ def _run_view(results: Results, details: bool) -> ReportView:
         from skilled_plugins.view_model.against import against_view
 
         return against_view(results, results.verdict)
-    if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
+    if matrix := results.matrix:
         from skilled_plugins.view_model.matrix import matrix_view
 
         return matrix_view(results, matrix)
@@ -49,7 +48,7 @@ def failures(results: Results) -> list[CaseView]:
         from skilled_plugins.view_model.against import against_cases
 
         return [case for case in against_cases(results, results.verdict) if case.label in ("regressed", "suspect")]
-    if arms_to_keep_apart(results.reports) and (matrix := results.matrix):
+    if matrix := results.matrix:
         from skilled_plugins.view_model.matrix import matrix_cases
 
         return [case for case in matrix_cases(results.reports, matrix) if case.has_failure]

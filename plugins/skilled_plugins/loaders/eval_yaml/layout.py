@@ -13,6 +13,7 @@ from skilled.contract.folders import STORE
 from skilled.errors import InvalidInput, Problem
 from skilled.plugin import CaseSummary
 from skilled.plugin.documents import Document, display_path, refuse, texts_in
+from skilled.plugin.skill_md import as_folder
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace
 from skilled_plugins.settings.judges import SuiteSources
 
@@ -29,7 +30,7 @@ MAX_ID_BYTES = 255
 
 def find_suite(path: Path) -> Path:
     """The suite file that a path means: itself, or the one in a Skill's folder or its evals folder."""
-    path = path.parent if path.name == "SKILL.md" else path
+    path = as_folder(path)
     if not path.is_dir():
         return path
     names = [f"{folder}{name}" for folder in ("evals/", "") for name in NAMES]

@@ -92,8 +92,8 @@ def text_in(request: Request, key: str) -> str:
     return request.query_params[key]
 
 
-def number_in(request: Request, key: str, default: int = 0) -> int:
-    return as_number(request.query_params.get(key, str(default)), key)
+def number_in(request: Request, key: str) -> int:
+    return as_number(request.query_params.get(key, "0"), key)
 
 
 def as_number(text: str, key: str) -> int:
