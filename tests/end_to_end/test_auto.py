@@ -4,7 +4,7 @@ import json
 
 from skilled import api
 from skilled.plugin.pause import Pause
-from skilled.run.load import parse_counters
+from skilled.run.machine_load import parse_counters
 from skilled.run.work_items import WorkItem
 from skilled_plugins.engines.chat import Chat
 from skilled_plugins.model_api import client

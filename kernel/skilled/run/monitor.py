@@ -25,7 +25,7 @@ class Monitor:
             self._closed.set()
 
     def _watch(self) -> None:
-        from skilled.run.load import Meter
+        from skilled.run.machine_load import Meter
 
         (meter := Meter()).read()
         last = self._items.clock()

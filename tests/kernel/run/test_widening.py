@@ -26,7 +26,7 @@ from skilled.plugin import (
     Trial,
 )
 from skilled.plugin.parallelism import AtOnce
-from skilled.run import advice, bench, load, monitor, work_items
+from skilled.run import advice, bench, machine_load, monitor, work_items
 from skilled.run.hooks import hook
 from skilled.run.throttle import Load, Throttle
 from skilled_plugins.plans.every_case import EveryCase
@@ -142,7 +142,7 @@ def world(project, monkeypatch):
     monkeypatch.setattr(Agent, "world", world := World(project), raising=False)
     monkeypatch.setattr(monitor, "EVERY_SECONDS", 0.005)
     monkeypatch.setattr(work_items, "OVERLOADED_SHARE", 0)
-    monkeypatch.setattr(load.Meter, "read", world.read)
+    monkeypatch.setattr(machine_load.Meter, "read", world.read)
     act, start = bench.Bench.act, monitor.Monitor.__init__
     monkeypatch.setattr(
         bench.Bench,

@@ -5,8 +5,8 @@ import math
 import psutil
 import pytest
 
-from skilled.run import load
-from skilled.run.load import Counters, Meter, parse_counters
+from skilled.run import machine_load
+from skilled.run.machine_load import Counters, Meter, parse_counters
 
 VERSION_2 = {
     "proc/self/cgroup": "0::/jobs/ours\n",
@@ -32,12 +32,12 @@ VERSION_1_IN_A_CONTAINER = {
 @pytest.mark.parametrize("files", [VERSION_2, VERSION_1_IN_A_CONTAINER])
 def test_a_cgroups_limits_count_on_an_idle_machine(tmp_path, monkeypatch, files):
     def at(second, used):
-        monkeypatch.setattr(load.time, "monotonic", lambda: second)
+        monkeypatch.setattr(machine_load.time, "monotonic", lambda: second)
         for name, text in files.items():
             (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / name).write_text(text.format(used))
 
-    monkeypatch.setattr(load, "_of_this_machine", lambda: Counters(0, 1, 10**12))
+    monkeypatch.setattr(machine_load, "_of_this_machine", lambda: Counters(0, 1, 10**12))
     at(100, used=7)
     (meter := Meter(tmp_path)).read()
     at(102, used=10)
@@ -45,7 +45,7 @@ def test_a_cgroups_limits_count_on_an_idle_machine(tmp_path, monkeypatch, files)
 
 
 def test_with_no_cgroups_or_affinity_as_on_macos_the_machine_is_still_read(tmp_path, monkeypatch):
-    monkeypatch.delattr(load.os, "sched_getaffinity", raising=False)
+    monkeypatch.delattr(machine_load.os, "sched_getaffinity", raising=False)
     assert 0 < Meter(tmp_path).read().free_memory <= psutil.virtual_memory().total
 
 
