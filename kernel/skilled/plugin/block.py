@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
 
-from skilled.contract.text_checks import comparable
+from skilled.contract.text_checks import as_shown, comparable
 from skilled.contract.tree import is_inside
 
 T = TypeVar("T")
@@ -121,8 +121,11 @@ def search(pattern: str, text: str) -> Any:
 
     A pattern that names a character by its number, or is only a space, is about the spelling and sees it as written.
     """
-    if pattern.isspace() or "\\x" in pattern.replace("\\\\", ""):
+    escapes = pattern.replace("\\\\", "")
+    if pattern.isspace() or re.search(r"\\[x0]", escapes):
         return regex(pattern).search(text)
+    if not re.search(r"\\r|\\p\{?C|:cntrl:", escapes):  # These name what is not shown.
+        text = as_shown(text, pattern)
     return regex(_comparable_pattern(pattern)).search(comparable(text))
 
 

@@ -10,7 +10,7 @@ from skilled.contract.file import CHUNK_BYTES, File
 from skilled.contract.fingerprints import first_few
 from skilled.contract.identity import digest
 from skilled.contract.report import GateFailure, Gates
-from skilled.contract.text_checks import comparable, holds, lacks, lacks_all, quoted
+from skilled.contract.text_checks import as_shown, comparable, holds, lacks, lacks_all, quoted
 from skilled.contract.workspace import Workspace
 from skilled.plugin.case import Checks
 from skilled.plugin.expect import document_reader
@@ -92,7 +92,8 @@ def _text(data: bytes) -> str:
 
 
 def _golden_difference(message: str, golden: Content) -> str | None:
-    ours, wanted = (comparable(_text(data)).strip().split("\n") for data in (message.encode(), golden.data))
+    texts = as_shown(_text(message.encode()), model := _text(golden.data)), model
+    ours, wanted = (comparable(text).strip().split("\n") for text in texts)
     if ours == wanted:
         return None
     for number, (line, expected) in enumerate(zip(ours, wanted, strict=False), 1):

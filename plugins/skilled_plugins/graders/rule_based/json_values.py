@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 from pydantic.json_schema import WithJsonSchema
 
+from skilled.contract.text_checks import without_colours
 from skilled.contract.tree import display_name
 from skilled.errors import SkilledError
 from skilled.plugin import Work
@@ -152,7 +153,7 @@ class FileJson(JsonCondition):
 
 def _json_in(response: str) -> tuple[str, str] | None:
     """Where a response has its JSON, and the text of that. Only one place counts, so offering several is no help."""
-    if _is_json(whole := response.removeprefix("\ufeff")):
+    if _is_json(whole := without_colours(response).removeprefix("\ufeff")):
         return "{}", whole
     fences = [(found["language"].lower(), found["code"]) for found in _FENCE.finditer(whole)]
     marked = [code for language, code in fences if language == "json"]

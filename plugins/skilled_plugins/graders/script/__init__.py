@@ -71,10 +71,24 @@ class ScriptGrader(Grader):
 
     def run(self, work: Work) -> tuple[Completed, Findings]:
         """How the script ended, and what it found."""
+        from skilled_plugins.graders.script.shadowing import shadowing_files
+
+        done, findings = self._run(work)
+        shadows = [*shadowing_files(self.script_path, work.evidence.written, task_of(work))]
+        if shadows and _outcome(findings) != _outcome(self._run(work, without=shadows)[1]):
+            raise GraderError(
+                f"the verdict of {self.script_path.label} depends on the agent's {shadows[0]}, which Python takes in "
+                "place of the library of that name. If the agent was meant to write that file, name it in the prompt"
+            )
+        return done, findings
+
+    def _run(self, work: Work, without: Sequence[str] = ()) -> tuple[Completed, Findings]:
         from skilled_plugins.graders.script.needs.missing import ScriptRun
 
         source, variables = self.script_path, self._variables(work.evidence)
         with work.open_copy(work.workspace) as sandbox:
+            if without:
+                sandbox.exec(Command(["rm", "-f", "--", *without]))
             # The agent cannot guess this name, so a complaint that has it comes from the script.
             folder = f"{sandbox.home}/.grading-{os.urandom(4).hex()}"
             done = sandbox.exec(command := self._install(sandbox, folder, work, variables))
@@ -132,7 +146,9 @@ class ScriptGrader(Grader):
     def _findings(self, done: Completed, result: bytes | None) -> Findings:
         name, failure = self.script_path.label, self._failure(done)
         try:
-            checks = None if result is None else read_result(result)
+            # Code of the agent's that the script runs has the variable too, and could award itself credit.
+            is_foreign = failure and not self.script_path.reads("EVAL_RESULT_PATH")
+            checks = None if result is None or is_foreign else read_result(result)
         except ValueError as error:
             if not failure:
                 raise GraderError(f"what {name} wrote to EVAL_RESULT_PATH is unusable: {error}") from None
@@ -148,6 +164,10 @@ class ScriptGrader(Grader):
         if done.ended == "too_much_output":
             return "printed too much and was ended"
         return f"exited {done.exit_code}" if done.exit_code else None
+
+
+def _outcome(findings: Findings) -> list[bool]:
+    return [not findings.veto, *(check.passed for check in findings.checks)]
 
 
 def task_of(work: Work) -> str:
