@@ -143,7 +143,7 @@ class Sandboxes:
         self, workspace: Workspace, network: NetworkUse | None = None, configuration: str = WITH_SKILL
     ) -> Iterator[Sandbox]:
         with self.open(workspace.evidence.workspace_path, workspace.inputs, network, configuration) as sandbox:
-            restore(sandbox, workspace, after_set_up=bool(self._setup.environment.setup_steps))
+            restore(sandbox, workspace, bool(self._setup.environment.setup_steps), self._setup.hidden_paths)
             try:
                 yield sandbox
             except GraderError as error:
@@ -164,7 +164,7 @@ class Sandboxes:
         def attempt() -> None:
             try:
                 done.set_result(work())
-            except Exception as error:
+            except BaseException as error:  # Or a plugin's sys.exit would leave the trial waiting for ever.
                 done.set_exception(error)
 
         threading.Thread(target=copy_context().run, args=[attempt], daemon=True).start()
