@@ -120,6 +120,14 @@ class CliSession(ABC):
         cost = so_far.cost_usd and max(so_far.cost_usd - (before.cost_usd or 0), 0)
         return so_far.model_copy(update={**counts, "cost_usd": cost})
 
+    def _at_least(self, recorded: Usage, so_far: Usage) -> Usage:
+        """A turn's usage by records that the agent can edit, made up to the CLI's own count for the conversation."""
+        counted = self._counted + recorded
+        lacking = {name: max(getattr(so_far, name) - getattr(counted, name), 0) for name in _COUNTS}
+        usage = recorded + so_far.model_copy(update=lacking) if any(lacking.values()) else recorded
+        self._counted += usage
+        return usage
+
     def _command(self, account: Account, argv: Sequence[str], stdin: str, timeout: float) -> Command:
         env = {
             **self._preferred_variables(account),

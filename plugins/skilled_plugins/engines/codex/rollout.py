@@ -14,7 +14,7 @@ from skilled.contract.usage import Usage, total
 from skilled.plugin import Sandbox
 from skilled_plugins.engines.agent_cli.turn import REFUSED_WRITE, Event, Turn, read_line, text_of
 from skilled_plugins.engines.codex.calls import finished_call, requested_call, working_folder
-from skilled_plugins.engines.codex.stream import failure_cause
+from skilled_plugins.engines.codex.stream import failure_cause, usage_of
 
 _FAILED = re.compile(r'^Script failed|^patch rejected|"exit_code":\s*[1-9]|exited with code [1-9]')
 _STILL_RUNNING = re.compile(r'"session_id":|running with session ID')
@@ -116,7 +116,7 @@ class _Thread:
 
     def _count(self, record: Event) -> None:
         self.turn.answered, self._uncounted = True, False
-        self.usages.append(_usage(record["usage"]))
+        self.usages.append(usage_of(record["usage"]))
         self.turn.used(record.get("model"))
         if self.main:
             self.turn.requests += 1
@@ -164,16 +164,3 @@ class _Thread:
             return f"item {request['call_id']}" not in self.seen
         refusal_lost = REFUSED_WRITE.search(output) and not any(map(REFUSED_WRITE.search, self._reported))
         return bool(refusal_lost) or not self._reported
-
-
-def _usage(counts: Event) -> Usage:
-    """Its input includes what was read from the cache or written to it."""
-    read, written = counts.get("cached_input_tokens", 0), counts.get("cache_write_input_tokens", 0)
-    usage = Usage(
-        status="reported",
-        input_tokens=max(counts["input_tokens"] - read - written, 0),
-        output_tokens=counts["output_tokens"],
-        cache_read_tokens=read,
-        cache_write_tokens=written,
-    )
-    return usage if usage.tokens else Usage()  # Some gateways send zeros for what they do not know.

@@ -46,8 +46,7 @@ class CodexSession(CliSession):
 
     def _close(self, stream: Stream, done: Completed) -> Usage:
         usage = self._rollouts.read(stream.turn, self._id)
-        stream.close(done)
-        return usage
+        return self._at_least(usage, stream.close(done))
 
     def _confine(self, command: Command) -> Command:
         """It has a sandbox of its own, which its settings turn on."""

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 
 from skilled.contract.usage import Usage, total
 from skilled.plugin import Command, Sandbox, get_file
@@ -67,8 +68,17 @@ def note_requests(turn: Turn, events: Sequence[Event], served: Mapping[str, str 
     return total(map(_usage, counts if is_whole else [*counts, {}])) or Usage()
 
 
+def own_total(events: Sequence[Event]) -> Usage:
+    """The CLI's count for the whole conversation, which it writes as it exits, after the agent's last command."""
+    for event in _of_type("session.shutdown", events)[-1:]:
+        with suppress(LookupError, TypeError, AttributeError, ValueError):
+            models = event["data"]["accountingSnapshot"]["modelMetrics"].values()
+            return total(_usage(each["usage"]) for each in models) or Usage()
+    return Usage()
+
+
 def _of_type(kind: str, events: Sequence[Event]) -> list[Event]:
-    return [each for each in events if each["type"] == kind]
+    return [each for each in events if each.get("type") == kind]
 
 
 def _usage(request: Event) -> Usage:

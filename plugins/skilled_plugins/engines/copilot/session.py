@@ -17,7 +17,7 @@ from skilled_plugins.engines.agent_cli.session import CliSession
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.copilot import settings
 from skilled_plugins.engines.copilot.login import TOKEN
-from skilled_plugins.engines.copilot.record import DebugLog, Record
+from skilled_plugins.engines.copilot.record import DebugLog, Record, own_total
 from skilled_plugins.engines.copilot.stream import CopilotStream
 
 CLI = Cli(
@@ -104,4 +104,4 @@ class CopilotSession(CliSession):
         turn.version = self._record.version
         if turn.fault and turn.fault.cause == "outage":
             turn.fault = turn.fault.model_copy(update={"retry_after_seconds": log.asked_wait})
-        return usage
+        return self._at_least(usage, own_total(stream.recorded))
