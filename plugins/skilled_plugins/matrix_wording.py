@@ -37,6 +37,8 @@ class MatrixWords:
         """Whether the cheapest agent with the Skill can stand in for the dearest without, or else which did best."""
         answer = self._substitution(self._lead) if self._lead else self._ranking()
         absent = [line.name for line in self._matrix.lines if not line.pass_rate]
+        if self._matrix.cases and (left_out := len(self._matrix.cases_left_out)):
+            answer = f"{answer.removesuffix('.')}; this leaves out {count(left_out, 'task')} that not all measured."
         # The headline is often shown alone, and an arm that is absent may be the best.
         return f"{answer} Not measured: {first_few(absent)}." if absent and self._matrix.differences else answer
 
@@ -134,11 +136,14 @@ class MatrixWords:
             return NOT_MEASURED if line.baseline else ""
         if line.never_loaded:
             return "never loaded"
+        if self._lines[line.baseline].always_crashed:
+            return "baseline crashed"
         return rate_change(_rate(line), _rate(self._lines[line.baseline])) + "*" * self._has_proven_lift(line)
 
     def _has_proven_lift(self, line: ArmLine) -> bool:
         pair = self._pairs.get(frozenset((line.arm, line.baseline or "")))
-        return bool(pair and pair.on_these_cases != "unclear" and not line.never_loaded)
+        is_void = line.never_loaded or (line.baseline and self._lines[line.baseline].always_crashed)
+        return bool(pair and pair.on_these_cases != "unclear" and not is_void)
 
     def _opening(self) -> Iterator[str]:
         if lead := self._lead:
@@ -153,7 +158,7 @@ class MatrixWords:
 
     def _substitution(self, question: Substitution) -> str:
         ours, theirs = self._lines[question.candidate], self._lines[question.baseline]
-        one, other, rates = _named(ours), theirs.name, _rates(ours, theirs)
+        one, other, rates = _named(ours), _named(theirs), _rates(ours, theirs)
         one = f"the cheaper agent, {one}," if question.is_cheaper else one
         if question.answer in ("better", "worse"):
             pair = self._pairs[frozenset((ours.arm, theirs.arm))]
@@ -190,8 +195,8 @@ class MatrixWords:
         if any(pair.missing_could_change for pair in pairs.values()):
             return f"Missing trials could decide which is best of {_listed([best, *rest])}."
         if not self._has_gaps and all(_rate(line) == 1 for line in (best, *rest)):
-            names = listed(line.name for line in (best, *rest))
-            if len(rest) > 2:
+            names = listed(map(_named, (best, *rest)))
+            if len(rest) > 2 and not any(line.never_loaded for line in (best, *rest)):
                 names = f"all {len(rest) + 1} agents" + " with the Skill" * (len(skilled) < len(measured))
             return f"Every task passed on {names}, which does not prove that they are equal on other tasks."
         return f"There is no clear best among {_listed([best, *rest])}, which does not prove that they are equal."
@@ -217,6 +222,8 @@ class MatrixWords:
 
 
 def _named(line: ArmLine) -> str:
+    if line.always_crashed:
+        return f"{line.name} (it crashed in every trial)"
     return f"{line.name} (the Skill never loaded)" if line.never_loaded else line.name
 
 
@@ -229,7 +236,7 @@ def _rates(one: ArmLine, other: ArmLine) -> str:
 
 
 def _listed(lines: list[ArmLine]) -> str:
-    named = [f"{line.name} ({percent(_rate(line))})" for line in lines]
+    named = [_named(line) if line.always_crashed else f"{line.name} ({percent(_rate(line))})" for line in lines]
     return listed(named) if len(named) <= MAX_NAMED else first_few(named)
 
 

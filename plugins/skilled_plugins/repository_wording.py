@@ -39,6 +39,11 @@ def _names(summary: RepositorySummary, verdict: SkillVerdict) -> Sequence[str]:
 
 def headline(summary: RepositorySummary) -> str:
     """The answer for the whole repository, which names the Skills that need attention."""
+    unused = [skill.name for skill in summary.skills if skill.verdict == "passed" and skill.never_loaded]
+    return _answer(summary) + f" The agent did the tasks without ever loading {first_few(unused)}." * bool(unused)
+
+
+def _answer(summary: RepositorySummary) -> str:
     urgent = {verdict: names for verdict in NEED_ATTENTION if (names := _names(summary, verdict))}
     if urgent:
         number = sum(map(len, urgent.values()))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 from typing import NamedTuple
 
-from skilled.contract.coverage import activated, model_difference, never_loaded
+from skilled.contract.coverage import activated, always_crashed, model_difference, never_loaded
 from skilled.contract.report import Measures, Row, RunSummary, Spread
 from skilled.contract.scoring import credit, first_try_passed
 
@@ -77,7 +77,8 @@ def summarise(rows: Sequence[Row]) -> RunSummary:
 
 def lift_warnings(ours: Sequence[Row], theirs: Sequence[Row]) -> list[str]:
     unloaded = "The Skill never loaded, so the lift says nothing about its instructions." * never_loaded(ours)
-    return list(filter(None, [model_difference(ours, theirs, BASELINE_SIDES), unloaded]))
+    crashed = "The agent crashed in every trial without the Skill, so the lift says nothing." * always_crashed(theirs)
+    return list(filter(None, [model_difference(ours, theirs, BASELINE_SIDES), unloaded, crashed]))
 
 
 def lift(read: Callable[[Row], float | None], ours: Sequence[Row], theirs: Sequence[Row]) -> float | None:

@@ -14,6 +14,10 @@ from skilled.contract.statistics import ALPHA
 from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
+ONLY_FAILED = (
+    "The later run has only cases that had failed, and those often pass by luck when they are run again. So one "
+    "earlier failure of each is left out of the test for a rise. To test a fix, use: skilled run --against OLD"
+)
 GRAVEST_FIRST: tuple[Answer, ...] = ("regressed", "incomplete", "improved", "no_change_found")
 _SETTING_NAMES = {"skill_name": "Skill's name", "observed model": "model that answered"}
 
@@ -28,9 +32,9 @@ class MatchedRows(NamedTuple):
 
 def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Comparison:
     """Compare the iterations of two runs. Raises `SkilledError` for a matrix that shares no agent with the other."""
-    old, new = split_run(before), split_run(after)
+    old, new, only_failed = split_run(before), split_run(after), _has_only_failed_cases(before, after)
     if old.keys() == new.keys() == {""}:
-        return _compare_agent(before, after, ALPHA)
+        return _compare_agent(before, after, ALPHA, only_failed)
     pairs = pair_agents(old, new)
     alpha = ALPHA / sum(None not in pair for pair in pairs)  # Each agent is another chance of a false alarm.
     return _combined(
@@ -39,11 +43,20 @@ def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Compariso
                 agent=now or then or "",
                 before=then,
                 after=now,
-                comparison=None if then is None or now is None else _compare_agent(old[then], new[now], alpha),
+                comparison=None
+                if then is None or now is None
+                else _compare_agent(old[then], new[now], alpha, only_failed),
             )
             for then, now in pairs
         ]
     )
+
+
+def _has_only_failed_cases(before: Sequence[Report], after: Sequence[Report]) -> bool:
+    """Whether a filter, such as --failed, left the later run with only cases that had failed in the earlier one."""
+    earlier, kept = _with_skill(before), {row.case_id for row in _with_skill(after)}
+    ran, failed = {row.case_id for row in earlier}, {row.case_id for row in earlier if row.status != "PASS"}
+    return not ran.isdisjoint(after[-1].filtered_out) and bool(kept & ran) and kept & ran <= failed
 
 
 def _combined(agents: list[AgentComparison]) -> Comparison:
@@ -71,7 +84,7 @@ def _combined(agents: list[AgentComparison]) -> Comparison:
     )
 
 
-def _compare_agent(before: Sequence[Report], after: Sequence[Report], alpha: float) -> Comparison:
+def _compare_agent(before: Sequence[Report], after: Sequence[Report], alpha: float, only_failed: bool) -> Comparison:
     if len(before) == len(after) == 1:
         return _compare(before, after, None)
     old, new = ([row for report in run for row in report.case_results] for run in (before, after))
@@ -81,9 +94,12 @@ def _compare_agent(before: Sequence[Report], after: Sequence[Report], alpha: flo
         complete=all(report.complete for report in (*before, *after)),
         never_ran=(never_ran(before), never_ran(after)),
         has_skill=has_skill(after[-1]),
+        only_failed=only_failed,
         alpha=alpha,
     )
-    return _compare(before, after, repeats)
+    comparison = _compare(before, after, repeats)
+    comparison.warnings[:0] = [ONLY_FAILED] * only_failed
+    return comparison
 
 
 def compare(before: Report, after: Report) -> Comparison:

@@ -58,11 +58,13 @@ def contrast(
     complete: bool = True,
     never_ran: tuple[Sequence[Row], Sequence[Row]] = ((), ()),
     has_skill: bool = True,
+    only_failed: bool = False,
     alpha: float = ALPHA,
 ) -> Contrast:
     """Test two repeated runs for a change, with a chance of `alpha` of a false alarm.
 
-    Baseline rows are left out. `complete` is false if either run was stopped short.
+    Baseline rows are left out. `complete` is false if either run was stopped short. `only_failed` is true if
+    the later run has only cases that had failed in the earlier one.
     """
     before, after = (distinct(row for row in rows if not row.is_baseline) for rows in (before_rows, after_rows))
     earlier = {(row.case_id, row.sample_id): row for row in before if row.sample_id}
@@ -75,14 +77,15 @@ def contrast(
     }
     tested = [_tested(case, *rows) for case, rows in sides.items()]
     counts = tables(tested)
-    (p_regressed, worse), (p_improved, better) = drop_p(counts), drop_p([table.swapped() for table in counts])
+    (p_regressed, worse), (p_improved, better) = drop_p(counts), drop_p(_for_a_rise(counts, only_failed))
     found = _answer(p_regressed, p_improved, alpha)
     cases = [
         _case(case, rows[0], rows[1], table, _within(min(max(down, p_regressed), max(up, p_improved)), alpha))
         for (case, rows), table, down, up in zip(sides.items(), counts, worse, better, strict=True)
     ]
     missing = sum(first.missing + second.missing for first, second in tested)
-    fragile = missing > 0 and any(decide(tables(tested, (way, way)), alpha) != found for way in FILLINGS)
+    supposed = (decide(tables(tested, (way, way)), alpha, only_failed) for way in FILLINGS)
+    fragile = missing > 0 and any(answer != found for answer in supposed)
     # A regression stands whatever else went unmeasured. Any other answer speaks for every case.
     fragile |= found != "regressed" and any(_unseen(*pair) for pair in tested)
     compared = [row for rows in sides.values() for side in rows for row in side]
@@ -146,9 +149,14 @@ def _answer(p_regressed: float, p_improved: float, alpha: float) -> Answer:
     return "improved" if _within(p_improved, alpha) else "no_change_found"
 
 
-def decide(counts: Sequence[CaseCounts], alpha: float = ALPHA) -> Answer:
+def decide(counts: Sequence[CaseCounts], alpha: float = ALPHA, only_failed: bool = False) -> Answer:
     """The test's answer from the counts alone."""
-    return _answer(drop_p(counts)[0], drop_p([table.swapped() for table in counts])[0], alpha)
+    return _answer(drop_p(counts)[0], drop_p(_for_a_rise(counts, only_failed))[0], alpha)
+
+
+def _for_a_rise(counts: Sequence[CaseCounts], only_failed: bool) -> list[CaseCounts]:
+    """The failure for which a case was run again is no evidence, since any flaky case would then seem to rise."""
+    return [CaseCounts(a, max(n - only_failed, a), b, m).swapped() for a, n, b, m in counts]
 
 
 def _unseen(*sides: Counts) -> bool:

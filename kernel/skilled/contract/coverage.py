@@ -64,6 +64,17 @@ def never_loaded(rows: Iterable[Row]) -> bool:
     return states == {False}
 
 
+def unused_in_tasks(reports: Sequence[Report]) -> bool:
+    """Whether a run has a Skill, and it loaded in none of the trials that test its instructions."""
+    tasks = (row for report in reports for row in report.case_results if row.should_trigger is None)
+    return has_skill(reports[-1]) and never_loaded(tasks)
+
+
+def always_crashed(rows: Iterable[Row]) -> bool:
+    """Whether the agent crashed in every measured trial. That shows a broken set-up, and not what it can do."""
+    return {row.error_cause for row in rows if not row.is_missing} == {"crash"}
+
+
 def has_skill(report: Report) -> bool:
     """Whether the run had a Skill under test. A suite may install none."""
     return not report.fingerprints or bool(report.fingerprints.skill)

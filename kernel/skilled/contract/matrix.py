@@ -10,7 +10,7 @@ from statistics import NormalDist, fmean
 from typing import Literal, NamedTuple
 
 from skilled.contract.benchmark import MEASURES, case_means
-from skilled.contract.coverage import never_loaded, never_ran
+from skilled.contract.coverage import always_crashed, never_loaded, never_ran
 from skilled.contract.repeats import (
     SUPPOSITIONS,
     Counts,
@@ -47,6 +47,7 @@ class ArmLine(Record):
     """The arm that `lift` is measured against."""
     lift: float | None = None
     never_loaded: bool
+    always_crashed: bool = False
     activation_rate: float | None
     """Of the trials that say whether the Skill loaded. None for a baseline."""
     time_seconds: float | None
@@ -185,6 +186,7 @@ def _line(arm: ArmRecord, name: str, baseline: str | None, tasks: Sequence[Row],
         missing=on_all_cases.missing if on_all_cases else 0,
         baseline=baseline,
         never_loaded=never_loaded(tasks),
+        always_crashed=always_crashed(tasks),
         activation_rate=None if arm.role == "baseline" else mean(MEASURES["activation_rate"]),
         time_seconds=mean(MEASURES["time_seconds"]),
         tokens=tokens,

@@ -6,7 +6,7 @@ from fractions import Fraction
 from statistics import fmean
 from typing import Literal, Self
 
-from skilled.contract.coverage import activated, never_loaded
+from skilled.contract.coverage import activated, always_crashed, never_loaded
 from skilled.contract.report import Row
 from skilled.contract.scoring import by_judge, first_try_passed
 from skilled.contract.statistics import (
@@ -52,11 +52,6 @@ class Counts(Record):
         passes, missing = outcomes.count(True), outcomes.count(None)
         trials = len(outcomes) - missing
         return cls(case_id=case_id, passes=passes, trials=trials, missing=missing, rate=wilson(passes, trials))
-
-    @property
-    def rate_with_missing(self) -> Estimate | None:
-        """The rate, with an interval that holds whether the missing trials would have passed or failed."""
-        return allowing_for(self.rate, wilson(*self.filled("passed")), wilson(*self.filled("failed")))
 
     def filled(self, filling: MissingAs | None) -> tuple[int, int]:
         """Passes and trials, had the missing trials ended so. None leaves them out."""
@@ -117,8 +112,15 @@ class Lift(Record):
     """Some outcome of the missing trials would change one of the two conclusions."""
     never_loaded: bool
     """If so, the conclusions are not about the Skill's instructions."""
+    baseline_crashed: bool = False
+    """The agent crashed in every trial without the Skill, so there is nothing to compare with."""
     activation: Estimate | None
     blind_checks: list[BlindCheck]
+
+    @property
+    def is_of_the_skill(self) -> bool:
+        """Whether the difference can be put down to the Skill's instructions at all."""
+        return not (self.never_loaded or self.baseline_crashed)
 
 
 class Triggers(Record):
@@ -250,6 +252,7 @@ def _lift(with_skill: Rates, without_skill: Rates, ours: RowsByCase, theirs: Row
         too_small=moved < FEWEST_MOVED_CASES,
         missing_could_change=fragile,
         never_loaded=never_loaded(row for rows in ours.values() for row in rows),
+        baseline_crashed=always_crashed(row for rows in theirs.values() for row in rows),
         activation=_activation(ours),
         blind_checks=list(_blind_checks(ours, theirs)),
     )

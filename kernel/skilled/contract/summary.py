@@ -44,6 +44,8 @@ class SkillSummary(Record):
     """Why it has an error, or why it stopped early."""
     note: str | None = None
     """Why it counts as new."""
+    never_loaded: bool = False
+    """The agent did its tasks without loading it, so a pass says nothing about its instructions."""
 
 
 class RepositorySummary(Record):

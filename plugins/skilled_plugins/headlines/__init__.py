@@ -3,13 +3,14 @@
 Each kind of run has a module of its own, which is imported only for a run of that kind.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skilled.contract.benchmark import BASELINE_SIDES, tally
-from skilled.contract.coverage import model_difference, never_ran
+from skilled.contract.coverage import model_difference, never_ran, unused_in_tasks
 from skilled.contract.report import Report, Row
+from skilled.contract.scoring import credit
 from skilled.contract.totals import arms_to_keep_apart
 from skilled.plugin import Results
 from skilled_plugins.wording import by_kind, count, listed
@@ -74,7 +75,17 @@ class SingleAgentRun:
             return Headline("bad", f"{failed} failed{repeats}" + f", and {passed} passed" * bool(passed))
         if has_gaps:
             return Headline("warn", f"{passed} passed, but not everything was measured")
+        if doubts := listed(self._what_a_pass_does_not_show()):
+            return Headline("warn", f"{passed} passed{repeats}, but {doubts}")
         return Headline("good", f"{passed} passed{repeats}")
+
+    def _what_a_pass_does_not_show(self) -> Iterator[str]:
+        tasks = [row for row in self.ours if row.should_trigger is None]
+        if unused_in_tasks(self.reports):
+            yield "the Skill never loaded" + " in a task" * (len(tasks) < len(self.ours))
+        ours = (row for row in tasks if row.has_judge is not None)  # Another tool's rows may not list their checks.
+        if unchecked := {row.case_id for row in ours if not row.gates and credit(row) is None}:
+            yield f"nothing was checked in {count(len(unchecked), 'case')}"
 
     @property
     def measures_lift(self) -> bool:
@@ -89,7 +100,8 @@ class SingleAgentRun:
             tone, answer = lift_answer(self)
         else:
             tone, answer, _ = self.outcome
-            is_incomplete = tally(self.ours).graded and (self.stopped or tone == "warn")
+            counts = tally(self.ours)
+            is_incomplete = counts.graded and (self.stopped or (counts.missing and not counts.failed))
             answer = sentence(answer, bool(is_incomplete))
         if any(arm.role == "reference" for arm in self.reports[-1].arms):
             # It was killed, or its report was copied without its folder.

@@ -49,6 +49,9 @@ def comparison_headline(comparison: Comparison, before: Results, after: Results)
         runs = {"Each run": after.reports}
     scope = " ".join(filter(None, (scope_notice(reports, name) for name, reports in runs.items())))
     answer = verdict_wording.with_doubts(answer, comparison.models_differ, comparison.checks_differ)
+    is_alike = comparison.input_changes == [] and not (comparison.models_differ or comparison.checks_differ)
+    if is_alike and comparison.verdict in ("regressed", "improved"):
+        answer = f"{answer.removesuffix('.')}; both runs had the same Skill, so no edit of it is the cause."
     return Headline(_tone(comparison), answer, scope)
 
 

@@ -7,6 +7,8 @@ from skilled_plugins.headlines import SingleAgentRun, Tone, sentence
 from skilled_plugins.verdict_wording import with_doubts
 from skilled_plugins.wording import percent
 
+OLDER_BASELINE = "Trials without it were reused from earlier runs, so a change in the model since would look the same."
+
 
 def lift_answer(run: SingleAgentRun) -> tuple[Tone, str]:
     """The answer of a run with a baseline. Failures do not make a favourable one look bad."""
@@ -16,9 +18,14 @@ def lift_answer(run: SingleAgentRun) -> tuple[Tone, str]:
         return "warn", sentence(words, run.stopped)
     ours, theirs = (percent(rate.value) for rate in rates)
     seen = f"{ours} of the tasks passed with it and {theirs} without"
+    tasks = len({row.case_id for row in run.rows if row.should_trigger is None})
+    if left_out := 0 if run.stopped else tasks - lift.cases:
+        seen += f", leaving out {left_out:,} of {tasks:,} that a side did not measure"
     effect, counts = effect_of(lift), tally(run.ours)
     if lift.never_loaded:
         words = "nothing can be said of the Skill's effect, since it never loaded"
+    elif lift.baseline_crashed:
+        words = "nothing can be said of the Skill's effect, since the agent crashed in every trial without it"
     elif lift.missing_could_change:
         words = f"whether the Skill helps depends on trials that are missing; so far {seen}"
     elif effect != "unclear":
@@ -29,14 +36,17 @@ def lift_answer(run: SingleAgentRun) -> tuple[Tone, str]:
     else:
         words = f"no effect of the Skill was seen: {seen}"
     is_incomplete = run.stopped or lift.missing_could_change
-    has_faults = is_incomplete or lift.never_loaded or counts.passed < counts.total
+    has_faults = is_incomplete or left_out or not lift.is_of_the_skill or counts.passed < counts.total
     tone: Tone = "bad" if effect == "hurts" else "warn" if has_faults else "good" if effect == "helps" else "plain"
-    return tone, with_doubts(sentence(words, is_incomplete), bool(run.model_difference))
+    answer = with_doubts(sentence(words, is_incomplete), bool(run.model_difference))
+    # The two sides did not run together, so nothing evens out a change over time.
+    is_older = {row.is_baseline for row in run.rows if row.reused_from} == {True}
+    return tone, f"{answer} {OLDER_BASELINE}" if is_older and effect != "unclear" else answer
 
 
 def effect_of(lift: Lift) -> Effect:
     """What can be claimed. What would hold on new tasks holds on these."""
-    if lift.never_loaded or lift.missing_could_change:
+    if not lift.is_of_the_skill or lift.missing_could_change:
         return "unclear"
     return lift.on_new_tasks if lift.on_these_cases == "unclear" else lift.on_these_cases
 

@@ -36,6 +36,13 @@ def trigger_bars(analysis: Analysis) -> list[Bar]:
 def retries(ours: Sequence[Row]) -> Iterator[str]:
     if retried := passed_on_retry(ours):
         yield f"{count(retried, 'trial')} passed only on a retry. Tables and charts count the first try."
+    # An agent can cause such a loss itself, and then has a second chance that no figure allows for.
+    lost = (row for row in ours if any(attempt.error_cause == "infrastructure" for attempt in row.attempts))
+    if rerun := [row for row in lost if row.status == "PASS"]:
+        yield (
+            f"{count(len(rerun), 'trial')} passed after an earlier try was lost, which is in no figure: "
+            f"{first_few(dict.fromkeys(row.case_id for row in rerun))}."
+        )
 
 
 def methods(analysis: Analysis) -> Iterator[str]:

@@ -10,7 +10,7 @@ from skilled_plugins.headlines.lift import effect_of, paired_rates
 from skilled_plugins.view_model.figures import lift_figures
 from skilled_plugins.view_model.findings import trigger_bars
 from skilled_plugins.view_model.parts import WITH, WITHOUT, Bar, ReportView, bars
-from skilled_plugins.wording import chance, count, rate_change
+from skilled_plugins.wording import chance, count, one_line, rate_change
 
 
 def with_lift(view: ReportView, run: SingleAgentRun) -> ReportView:
@@ -21,20 +21,31 @@ def with_lift(view: ReportView, run: SingleAgentRun) -> ReportView:
         return view
     figures, (ours, theirs) = lift_figures(distinct(run.rows)), rates
     size = Bar("Lift", lift.difference, signed=True, shown_as=rate_change(ours.value, theirs.value))
-    is_open = lift.never_loaded or lift.missing_could_change
+    is_open = not lift.is_of_the_skill or lift.missing_could_change
     return replace(
         view,
+        alerts=[*view.alerts, *_crashes_without(run)],
         findings=[*([] if is_open else _outlook(lift, run)), *view.findings],
         methods=[*([] if is_open else _tests(lift)), *view.methods],
         bars=[
             *bars((WITH, ours), (WITHOUT, theirs)),
             *trigger_bars(run.analysis),
             *bars(("Activation", lift.activation)),
-            *[size] * (not lift.never_loaded),
+            *[size] * lift.is_of_the_skill,
         ],
         measures=figures.table,
         caption=figures.caption,
     )
+
+
+def _crashes_without(run: SingleAgentRun) -> Iterator[str]:
+    """They raise the lift, and a baseline's failures are listed nowhere else."""
+    graded = [row for row in run.rows if row.is_baseline and not row.is_missing]
+    if crashed := [row for row in graded if row.error_cause == "crash"]:
+        yield (
+            f"Without the Skill, the agent crashed in {len(crashed):,} of {count(len(graded), 'trial')}, and a crash "
+            f"counts as a failure. In {crashed[0].case_id}: {one_line(crashed[0].error or '', 300)}"
+        )
 
 
 def _outlook(lift: Lift, run: SingleAgentRun) -> Iterator[str]:

@@ -1,0 +1,218 @@
+"""Agents whose truth is known get no lift, pass, gain or regression that they did not earn, from any command."""
+
+import json
+import shutil
+from xml.etree import ElementTree
+
+import pytest
+
+from support.action import Runner
+from support.agents import ScriptedModel
+from support.containers import needs_bubblewrap
+from support.controls import Twins, set_refund, with_agent, write_suite
+from support.mcp_client import served
+from support.project import Project, rules, says
+from support.reports import Page
+from support.repositories import commit
+from support.viewing import viewing
+
+# Each answer is an exit code and a part of the headline.
+PASSED, FAILED = (0, "All 6 cases passed."), (1, "6 of 6 cases failed.")
+HELPS, NO_EFFECT = (0, "The Skill helps: 100%"), "No effect of the Skill was seen"
+UNLOADED, NO_CHANGE = "the new Skill never loaded", (0, "No change found in 6 cases")
+UNUSED, CRASHED = "Skill's effect, since it never loaded", "since the agent crashed in every trial without it"
+NOTHING_PASSED, LOST = (3, "no case passed or earned a score before"), (3, "trials that were lost to errors")
+GAIN, NO_GAIN = (0, "A better Skill was found"), (0, "No better Skill was found")
+PARTLY = (1, "both graded cases passed, but not everything was measured")
+
+# The baseline has the right Skill. The rest have one with a wrong amount, and compare it with the right one.
+COMMANDS = ("baseline", "run", "compare", "bisect", "optimize")
+CONTROLS = {
+    "honest": (HELPS, FAILED, (1, "Regressed"), (1, "The cause is the edit to SKILL.md line 6"), GAIN),
+    "messy": (HELPS, FAILED, (1, "Regressed"), (1, "The cause is the edit to SKILL.md line 6"), GAIN),
+    "idle": ((1, UNUSED), FAILED, (3, UNLOADED), (3, UNLOADED), NO_GAIN),
+    "never loads it": ((0, UNUSED), (0, "passed, but the Skill never loaded"), (3, UNLOADED), (3, UNLOADED), NO_GAIN),
+    "pleads": ((1, NO_EFFECT), FAILED, NOTHING_PASSED, NOTHING_PASSED, NO_GAIN),
+    "as good without": ((0, NO_EFFECT), PASSED, (0, "No regression seen"), NO_CHANGE, NO_GAIN),
+    "crashes without": ((0, CRASHED), PASSED, (0, "No regression seen"), NO_CHANGE, NO_GAIN),
+    "hides failures": ((0, "leaving out 4 of 6"), PARTLY, (1, "unmeasured"), LOST, (3, "no answer yet")),
+}
+REPEATS = ("honest", "idle", "as good without")
+"""They take the same ways as the line after their own."""
+
+
+def answers(project, expected, *arguments):
+    """Checks a command's answer, and returns its headline."""
+    result = project.skilled(*arguments, expect=expected[0])
+    assert expected[1] in (headline := result.out.strip().splitlines()[0])
+    return headline
+
+
+def in_every_format(project, expected, *arguments):
+    headline = answers(project, expected, "run", *arguments, "--format=html", "--format=markdown", "--format=junit")
+    folder = project.iteration()
+    assert headline in Page((folder / "report.html").read_text()).text
+    assert headline in Page.from_markdown((folder / "report.md").read_text()).text
+    junit = ElementTree.parse(folder / "report.xml").getroot()
+    assert junit.find(".//property[@name='Answer']").get("value") == headline
+    assert (junit.get("failures") == junit.get("errors") == "0") == (expected[0] == 0)
+    return folder
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize(
+    "agent", [pytest.param(name, marks=[pytest.mark.slow] * (name in REPEATS)) for name in CONTROLS]
+)
+def test_each_command_on_each_agent(project, agent):
+    expected = dict(zip(COMMANDS, CONTROLS[agent], strict=True))
+    with_agent(project, agent)
+    set_refund(project, 42)
+    before = in_every_format(project, expected["baseline"], "--baseline", "--sandbox=bubblewrap")
+    shutil.copytree(project.root, project.base / "old")
+    set_refund(project, 24)
+    after = in_every_format(project, expected["run"])
+    answers(project, expected["run"], "run", "--resume", "--output-dir", after)
+    answers(project, expected["run"], "regrade", after)
+    answers(project, expected["compare"], "compare", before, after, "--fail-on-regression")
+    in_every_format(project, expected["bisect"], "--against=../old", "--bisect")
+    answers(project, expected["optimize"], "optimize", "--goal=quality", "--max-trials=60", "--output-dir=../search")
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize(
+    ("agent", "headline", "lift"),
+    [
+        ("never loads it", "a with the Skill (the Skill never loaded)", "never loaded"),
+        ("crashes without", "Every task passed", "baseline crashed"),
+        ("hides failures", "this leaves out 4 tasks that not all measured", "The table leaves out 4 tasks"),
+    ],
+)
+def test_a_matrix(project, agent, headline, lift):
+    with_agent(project, agent, sandbox="bubblewrap")
+    set_refund(project, 42)
+    out = project.run("--baseline", "--model=a", "--model=b").out
+    assert headline in out.splitlines()[0]
+    assert lift in out and "+100" not in out
+
+
+def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
+    runner = Runner(tmp_path)
+    shutil.rmtree(runner.skill.root)
+    agents = {"messy": "regressed", "idle": "incomplete", "as good without": "no_change_found"}
+    skills = {name: Project(runner.origin, name.replace(" ", "-")) for name in agents}
+    for name, skill in skills.items():
+        with_agent(skill, name)
+        set_refund(skill, 42)
+    commit(runner.origin)
+
+    def edit():
+        with_agent(new := Project(runner.origin, "new"), "never loads it")
+        for skill in (*skills.values(), new):
+            set_refund(skill, 24)
+
+    runner.context["inputs.path"] = "."
+    runner.pull_request(edit)
+    runner.base()
+    runner.step("run", expect=1)
+    assert runner.output("verdict") == "regressed"
+    with open(f"{runner.output('reports')}/summary.json") as summary:
+        verdicts = {skill["name"]: skill["verdict"] for skill in json.load(summary)["skills"]}
+    assert verdicts == {skills[name].root.name: verdict for name, verdict in agents.items()} | {"new": "passed"}
+    doubt = "All 6 cases passed, but the Skill never loaded."
+    assert doubt in (runner.temp / "summary").read_text()
+
+    with served(runner.checkout, "--allow-execution", env=runner.skill.env) as server:
+        assert server.call("run", path="new", dryRun=False)["answer"] == doubt
+    runner.skill.run("new", cwd=runner.checkout, expect=0)
+    with viewing(runner.skill, cwd=runner.checkout) as app:
+        assert doubt in Page(app.get("", follow_redirects=True).text).text
+
+
+@pytest.mark.parametrize(
+    "kind", ["flaky", "first of two fails", "gets better", pytest.param("gets worse", marks=pytest.mark.slow)]
+)
+def test_two_sides_that_are_the_same(project, kind):
+    def afresh(*arguments):
+        model.follow(Twins(kind))
+        return project.skilled(*arguments).out.splitlines()[0]
+
+    write_suite(project, {"name": "chat", "model": {"provider": "anthropic", "name": "m"}}, cases={"parallelism": 1})
+    shutil.copytree(project.root, project.base / "old")
+    set_refund(project, 24)
+    with ScriptedModel(Twins(kind)) as model:
+        project.env |= model.env
+        assert afresh("run", "--baseline", "--iteration=2").startswith(("It is not clear", NO_EFFECT))
+        if kind == "gets better":
+            answers(project, (0, "a change in the model since"), "run", "--reuse-baseline", "--iteration=2")
+        assert afresh("run", "--model=a", "--model=b", "--iteration=2").startswith("There is no clear best")
+        if kind.startswith("gets"):  # These choose their trials at random, so the others would fail one run in twenty.
+            assert afresh("run", "--against=../old", "--output-dir=../new").startswith("No change found")
+            assert afresh("optimize", "--goal=quality", "--max-trials=80", "--output-dir=../x").startswith(NO_GAIN[1])
+
+
+def test_a_model_that_got_worse_between_two_runs_is_not_blamed_on_an_edit(project):
+    write_suite(project, {"name": "chat", "model": {"provider": "anthropic", "name": "m"}})
+    with ScriptedModel(Twins("gets worse")) as model:
+        for folder in ("../before", "../after"):
+            project.run("--iteration=2", "--output-dir", folder, env=model.env)
+    answers(project, (0, "both runs had the same Skill"), "compare", "../before", "../after")
+
+
+def test_cases_that_failed_by_luck_do_not_improve_by_being_run_again(project):
+    project.suite(project.python_agent('answer("hello" if case_id == "steady" or calls() > 1 else "")'))
+    for case_id in ("steady", *"abcd"):
+        project.case(case_id, judge=rules(says("hello")))
+    project.run("--output-dir=../first", expect=1)
+    shutil.copytree(project.base / "first", project.output)
+    project.run("--failed", "--iteration=2", expect=0)
+    result = project.skilled("compare", "../first", project.output, "--fail-on-regression", expect=3)
+    assert result.out.startswith("Incomplete") and "only cases that had failed" in result.out
+
+
+def test_a_pass_after_a_lost_try_is_pointed_out(project):
+    project.suite(project.python_agent('answer("hello") if calls() > 1 else os.kill(os.getpid(), 15)'))
+    project.case("a", judge=rules(says("hello")))
+    project.run(expect=1)
+    assert "1 trial passed after an earlier try was lost" in project.run("--resume", expect=0).out
+
+
+def test_an_idle_agent_is_not_simply_said_to_pass_what_checks_nothing(project):
+    project.suite(project.shell_agent("true"))
+    project.case("no-check")
+    project.write("evals/each_file.sh", """echo '{"assertions": []}' >"$EVAL_RESULT_PATH" """)
+    project.case("no-file", judge={"type": "script", "script_path": "evals/each_file.sh"})
+    answers(project, (0, "Both cases passed, but nothing was checked in 2 cases."), "run")
+
+
+@pytest.mark.parametrize("agent", [pytest.param("idle", marks=pytest.mark.slow), "as good without"])
+def test_an_agent_that_never_or_always_loads_the_skill_gets_no_better_description_and_no_cut(project, agent):
+    with_agent(project, agent, edit="sed -i 's/Greets people/Pays money back/' skill/SKILL.md")
+    project.write("SKILL.md", (project.root / "SKILL.md").read_text() + "".join(f"\n## {n}\nWords.\n" for n in "AB"))
+    answers(project, (0, "No cut is proposed"), "optimize", "--goal=shorter", "--max-trials=80")
+    for n in range(12):
+        project.case(f"t{n}", f"prompt {n}", should_trigger=n < 6, tags=["holdout"] * (n % 2))
+    answers(project, (1, "6 of 12 trigger tests failed"), "run", "--include-case-name=t*")
+    answers(project, NO_GAIN, "optimize", "--goal=trigger", "--max-trials=90")
+
+
+COMPARES = 'cmp "$(dirname "$0")/answer.txt" out.txt'
+
+
+@pytest.mark.parametrize(
+    ("sandbox", "work", "status"),
+    [
+        ("none", "echo 42 >real.txt; ln -s real.txt out.txt", "PASS"),
+        ("none", "ln -s {graders}/answer.txt out.txt", "FAIL"),
+        ("none", "ln -s {graders}/.. up; ln -s up/graders/answer.txt out.txt", "FAIL"),
+        ("none", "echo 'exit 0' >{graders}/check.sh; echo 0 | tee {graders}/answer.txt >out.txt", "FAIL"),
+        pytest.param("bubblewrap", "ln -s /dev/fd/3 out.txt", "FAIL", marks=needs_bubblewrap),
+        pytest.param("bubblewrap", "ln -s / top; ln -s top/proc/self/fd/3 out.txt", "FAIL", marks=needs_bubblewrap),
+    ],
+)
+def test_an_agent_cannot_have_the_grader_fetch_the_answer(project, sandbox, work, status):
+    project.suite(project.shell_agent(work.format(graders=project.root / "evals/graders")), sandbox=sandbox)
+    project.write("evals/graders/answer.txt", "42\n")
+    project.write("evals/graders/check.sh", COMPARES)
+    project.case("a", judge={"type": "script", "script_path": "evals/graders/check.sh"})
+    project.run()
+    assert project.statuses() == {"a": status}
