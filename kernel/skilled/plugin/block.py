@@ -2,10 +2,21 @@
 
 import posixpath
 import re
+from collections.abc import Iterator, Mapping
 from functools import cache
-from typing import Annotated, Any, NamedTuple, TypeVar
+from typing import Annotated, Any, NamedTuple, Self, TypeVar
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, JsonValue, model_validator
+from pydantic import (
+    AfterValidator,
+    AliasChoices,
+    AliasPath,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    JsonValue,
+    model_validator,
+)
 
 from skilled.contract.text_checks import as_shown, comparable
 from skilled.contract.tree import is_inside
@@ -30,7 +41,14 @@ class UnknownKey(NamedTuple):
 @cache
 def keys_of(block: type[BaseModel]) -> frozenset[str]:
     """The keys that a block accepts."""
-    return frozenset(field.alias or name for name, field in block.model_fields.items())
+    by_name = block.model_config.get("validate_by_name") or block.model_config.get("populate_by_name")
+    keys = (key for name, field in block.model_fields.items() for key in _keys_in(field.validation_alias or name))
+    return frozenset([*keys, *(block.model_fields if by_name else ())])
+
+
+def _keys_in(alias: str | AliasPath | AliasChoices) -> Iterator[str]:
+    for choice in alias.choices if isinstance(alias, AliasChoices) else [alias]:
+        yield choice if isinstance(choice, str) else str(choice.path[0])
 
 
 class Block(BaseModel):
@@ -49,11 +67,20 @@ class Block(BaseModel):
         keys = keys_of(cls)
         if keys.issuperset(data) and None not in data.values():
             return dict(data)
+        if cls.model_config.get("extra") != "forbid":
+            return {key: value for key, value in data.items() if value is not None}
         return {
             key: value if key in keys else UnknownKey(keys)
             for key, value in data.items()
             if value is not None or key not in keys
         }
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """pydantic would keep each `cached_property`, and a judge with other rules would then have the old rubric."""
+        copy = super().model_copy(update=update, deep=deep)
+        for name in vars(copy).keys() - type(self).model_fields.keys() if update else ():
+            del vars(copy)[name]
+        return copy
 
 
 def exactly_one(block: B, *keys: str) -> B:
