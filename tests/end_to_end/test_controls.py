@@ -44,7 +44,8 @@ REPEATS = ("honest", "idle", "as good without")
 def answers(project, expected, *arguments):
     """Checks a command's answer, and returns its headline."""
     result = project.skilled(*arguments, expect=expected[0])
-    assert expected[1] in (headline := result.out.strip().splitlines()[0])
+    headline = result.out.strip().splitlines()[0]
+    assert expected[1] in headline
     return headline
 
 
@@ -125,7 +126,7 @@ def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
         assert server.call("run", path="new", dryRun=False)["answer"] == doubt
     runner.skill.run("new", cwd=runner.checkout, expect=0)
     with viewing(runner.skill, cwd=runner.checkout) as app:
-        assert doubt in Page(app.get("", follow_redirects=True).text).text
+        assert doubt in Page(app.get("run", params={"name": "new-workspace/iteration-1"}).text).text
 
 
 @pytest.mark.parametrize(
