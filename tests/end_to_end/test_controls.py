@@ -1,6 +1,7 @@
 """Agents whose truth is known get no lift, pass, gain or regression that they did not earn, from any command."""
 
 import json
+import re
 import shutil
 from xml.etree import ElementTree
 
@@ -126,7 +127,8 @@ def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
         assert server.call("run", path="new", dryRun=False)["answer"] == doubt
     runner.skill.run("new", cwd=runner.checkout, expect=0)
     with viewing(runner.skill, cwd=runner.checkout) as app:
-        assert doubt in Page(app.get("run", params={"name": "new-workspace/iteration-1"}).text).text
+        link = re.search(r'run\?name=[^"]*', app.get("", follow_redirects=True).text)
+        assert doubt in Page(app.get(link[0]).text).text
 
 
 @pytest.mark.parametrize(
