@@ -57,7 +57,7 @@ def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_ze
             low, high = map(int, shown.groups())
             claim = "Expect it to help" in text, "Expect it to hurt" in text
             assert claim == (low > 0, high < 0), text
-            claimed = r"Skill (helps|hurts)( on these tasks)?: (\d+)% .* and (\d+)% without(?:\.|, leaving out)"
+            claimed = r"Skill (helps|hurts)( on these tasks)?: (\d+)% .* and (\d+)% without(?:, leaving[^,]*)?\."
             if said := re.search(claimed, text):
                 assert (int(said[3]) > int(said[4])) == (said[1] == "helps") and bool(said[2]) != any(claim), text
             assert said or not any(claim), text
