@@ -32,8 +32,14 @@ _PLAINLY = {
 
 def display_path(path: Path) -> str:
     """A path as the user would type it from here."""
-    nearby = path.is_absolute() and path.is_relative_to(Path.cwd().parent)
-    return min(os.path.relpath(path), str(path), key=len) if nearby else str(path)
+    return min(os.path.relpath(path), str(path), key=len) if path.is_absolute() and _is_nearby(path) else str(path)
+
+
+def _is_nearby(path: Path) -> bool:
+    """Whether it is below the folder above this one, or in the same git repository."""
+    here = Path.cwd()
+    shared = (folder for folder in here.parents if path.is_relative_to(folder))
+    return path.is_relative_to(here.parent) or any(os.path.lexists(folder / ".git") for folder in shared)
 
 
 def refuse(path: Path, message: str, line: int | None = None) -> InvalidInput:

@@ -1,12 +1,14 @@
 """Claude Code's plugins, as a plugin.json or a marketplace.json declares them."""
 
-import json
+import codecs
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+
+import jiter
 
 from skilled.contract.tree import is_inside
 from skilled.plugin.documents import display_path
@@ -138,8 +140,8 @@ def _json(path: Path, bounds: Bounds) -> dict[str, Any] | None:
     with naming_path(display_path(path)):
         source = read_file(path, 16 * MIB)
         try:
-            data = json.loads(source)
-        except (ValueError, RecursionError) as error:
+            data = jiter.from_json(source.removeprefix(codecs.BOM_UTF8))  # As for the agent, a key may be repeated.
+        except ValueError as error:
             raise ValueError(f"is not valid JSON: {error}") from None
         if not isinstance(data, dict):
             raise ValueError("should hold a JSON object")

@@ -6,6 +6,7 @@ import pytest
 
 from skilled.api import InvalidInput, load_suite
 from skilled.contract.tree import File, Tree
+from skilled.plugin.documents import display_path
 from skilled.plugin.frontmatter import Frontmatter
 from skilled_plugins.authoring.importing.conversion import Conversion
 from skilled_plugins.authoring.importing.sessions.case import SessionCase, read_session
@@ -122,3 +123,20 @@ def test_the_limits_of_a_schema(project, schema, problem):
     project.write("evals/s.json", schema)
     project.case("a", judge=rules({"output_json": {"schema": "evals/s.json"}}))
     assert problem in refusal(project) if problem else load_suite(project.root).cases
+
+
+def test_a_manifest_is_read_as_the_agent_reads_it_up_to_the_limit_of_nesting(project):
+    (project.base / ".git").mkdir()
+    project.case("a", expect={"must_contain": "x"})
+    start = '\ufeff{"name": "old", "name": "shop", "skills": ["./greeter"], "keywords": '
+    project.write("../.claude-plugin/plugin.json", start + "[]}")
+    assert load_suite(project.root).skill.plugin.name == "shop"
+    project.write("../.claude-plugin/plugin.json", start + "[" * 300 + "]" * 300 + "}")
+    assert "plugin.json' is not valid JSON: recursion limit exceeded at line 1" in refusal(project)
+
+
+def test_a_place_in_the_same_repository_is_given_from_here(project, monkeypatch):
+    monkeypatch.chdir(project.root / "evals")
+    assert display_path(project.output) == str(project.output)
+    (project.base / ".git").mkdir()
+    assert display_path(project.output) == "../../greeter-workspace"
