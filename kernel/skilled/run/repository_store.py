@@ -9,6 +9,7 @@ from pathlib import Path
 from pydantic import Field
 
 from skilled import entry_points
+from skilled.contract.coverage import unused_in_tasks
 from skilled.contract.folders import REPOSITORY_MANIFEST, STORE, SUMMARY
 from skilled.contract.report import FORMAT_VERSION
 from skilled.contract.summary import Change, RepositorySummary, SkillSummary, by_urgency
@@ -124,6 +125,7 @@ def record_outcome(skill: SkillSummary, outcome: Outcome, trials: int) -> None:
     skill.verdict, skill.trials = outcome.verdict, trials
     skill.results = f"{skill.name}/{outcome.folders[-1].name}"
     skill.reason = outcome.stop.reason if outcome.stop else "; ".join(outcome.render_errors) or None
+    skill.never_loaded = not outcome.results.verdict and unused_in_tasks(outcome.results.reports)
 
 
 def update_repository(run_id: str, outcome: Outcome, trials: int) -> list[str]:

@@ -4,7 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 from skilled import entry_points
-from skilled.plugin import Overrides
+from skilled.plugin import Overrides, registry
 from skilled.plugin.block import UnquotedScalar
 from skilled_plugins.settings.fields import engine_plugin_keys
 from skilled_plugins.settings.judges import JudgeSettings
@@ -41,10 +41,13 @@ def apply(overrides: Overrides, data: dict[str, Any], keeps_model: bool = True) 
     if "engine" in data:  # A judge may share the block through a YAML alias.
         data["engine"] = deepcopy(data["engine"])
     engine, environment = data.get("engine"), data.get("environment")
-    # Settings that belong to the plugin being replaced go with it.
+    # Settings that belong to the plugin being replaced go with it. The new one is loaded now, or a mistyped option
+    # would be blamed on a line of the file.
     if isinstance(engine, dict) and _replaces(overrides, engine):
+        registry.load("engines", overrides.engine)
         data["engine"] = {"model": engine.get("model")} if keeps_model else {}
     if isinstance(environment, dict) and overrides.sandbox not in (None, environment.get("type")):
+        registry.load("sandboxes", overrides.sandbox)
         for key in SANDBOXES_OWN:
             environment.pop(key, None)
     if isinstance(engine, dict) and isinstance(model := data["engine"].get("model"), str):
