@@ -195,6 +195,16 @@ def test_a_workspace_past_the_limit_fails_no_skill(project):
     assert project.statuses()["reply"] == "PASS"
 
 
+def test_memory_does_not_grow_with_a_file_that_an_agent_writes(project):
+    def peak(mib):
+        gate = {"file_contains": [{"path": "one", "content": "end"}]}
+        checked_by(project, "a", f"yes | head -c {mib * 2**20} >one; echo end >>one", "test -s one", expect=gate)
+        return project.peak_mib("run", "--format", "html")
+
+    shell_suite(project)
+    assert peak(10) + 25 > peak(60)
+
+
 @pytest.mark.parametrize("environment", [NONE, DEBIAN])
 @pytest.mark.slow
 def test_memory_does_not_grow_with_what_agents_write(project, environment):

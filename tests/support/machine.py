@@ -1,14 +1,17 @@
 """Deciding what a project's machine has, for the commands that look around."""
 
 import json
+import os
 import shutil
 import socketserver
 import threading
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler
+from pathlib import Path
 
 import pytest
 
+from support.agents import AGENTS
 from support.plugins import install_plugin
 
 needs_bwrap = pytest.mark.skipif(not shutil.which("bwrap"), reason="bubblewrap is not installed")
@@ -52,6 +55,20 @@ def bare(project):
         (folder / name).symlink_to(shutil.which(name))
     project.env["PATH"] = str(folder)
     return without_docker(project)
+
+
+def without_slow_agents(project):
+    """Only Claude Code and Codex are left, since each of the others takes seconds to say that it has no credential."""
+    slow = {row.program for row in AGENTS.values() if row.starts_slowly} | {"opencode"}
+    folders = [Path(folder) for folder in project.env["PATH"].split(os.pathsep)]
+    for number, folder in enumerate(folders):
+        if any((folder / name).exists() for name in slow):
+            folders[number] = project.base / f"bin-{number}"
+            folders[number].mkdir()
+            for name in set(os.listdir(folder)) - slow:
+                (folders[number] / name).symlink_to(folder / name)
+    project.env["PATH"] = os.pathsep.join(map(str, folders))
+    return project
 
 
 def with_lister(project):

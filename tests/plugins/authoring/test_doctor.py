@@ -3,7 +3,7 @@ import re
 import pytest
 
 from support.agents import ScriptedModel, needs_claude, needs_codex
-from support.machine import LISTER, bare, docker_stand_in, needs_bwrap, with_lister, without_docker
+from support.machine import LISTER, bare, docker_stand_in, needs_bwrap, with_lister, without_docker, without_slow_agents
 from support.plugins import install_plugin
 
 
@@ -15,8 +15,10 @@ def findings(result):
 @needs_bwrap
 @needs_claude
 @needs_codex
-@pytest.mark.slow
-def test_real_agents_are_checked_with_no_model_call_and_no_key_shown(project):
+@pytest.mark.parametrize("has_all", [False, pytest.param(True, marks=pytest.mark.slow)])
+def test_real_agents_are_checked_with_no_model_call_and_no_key_shown(project, has_all):
+    if not has_all:
+        without_slow_agents(project)
     with ScriptedModel(["unused"]) as model:
         env = {"ANTHROPIC_BASE_URL": model.env["ANTHROPIC_BASE_URL"], "ANTHROPIC_API_KEY": "sk-ant-hush-hush"}
         result = without_docker(project).skilled("doctor", env=env, expect=0)

@@ -70,6 +70,15 @@ def test_a_wait_is_left_to_the_run(rig, agent, steps):
 
 
 @both_agents
+def test_a_short_wait_after_some_work_is_kept_and_holds_back_the_run(rig, agent):
+    said = []
+    with Pause().shared(said.append):
+        reply = rig.send(agent, in_order({"shell": "true"}, wait(2), "Done."))
+    assert (reply.fault, reply.final_message, len(rig.model.requests), len(said)) == (None, "Done.", 3, 1)
+    assert reply.waited_seconds > 0
+
+
+@both_agents
 @pytest.mark.slow
 def test_a_wait_after_some_work_holds_back_the_run_and_is_added_to_the_time_out(rig, agent):
     said = []
