@@ -28,7 +28,7 @@ def project(tmp_path_factory):
 @pytest.hookimpl(optionalhook=True)
 def pytest_xdist_auto_num_workers():
     # Many tests mostly wait, for a time-out, a container or an agent.
-    return (os.cpu_count() or 1) + 2
+    return (os.cpu_count() or 1) + 3
 
 
 @pytest.hookimpl(optionalhook=True)

@@ -53,7 +53,10 @@ def load(modules):
         importlib.import_module(name)
     build_schemas(sys.modules["pydantic"].BaseModel)
     for kind in sys.modules["skilled.plugin.registry"].KINDS:
-        sys.modules["skilled.entry_points"].names(kind)
+        sys.modules["skilled.entry_points"].aliases(kind)
+    templates = sys.modules["skilled_plugins.pages.templating"].environment()
+    for name in templates.list_templates():
+        templates.get_template(name)
     gc.freeze()  # Or each child would copy every page that its collector looks at.
     gc.enable()
 

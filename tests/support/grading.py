@@ -2,27 +2,30 @@
 
 import json
 import sys
-import textwrap
 
 from skilled.contract.evidence import Evidence, Message, ToolCall, ToolResult
 from skilled.contract.tree import File, Tree
 from skilled.plugin import registry
 from skilled.testing.grader import copies_in, graded
 from skilled_plugins.settings.judges import JudgeSettings, SuiteSources
+from support.project import with_paths
 
 # Judges written in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `reply(...)` and `decide(...)`.
 _JUDGE = """\
 import json, os, re, sys, time
-from pathlib import Path
-request = json.loads(Path(sys.argv[1]).read_text("utf-8"))
+def read(path):
+    with open(path, encoding="utf-8", errors="replace") as file:
+        return file.read()
+request = json.loads(read(sys.argv[1]))
 prompt, case_id = request["messages"][-1]["content"], request["case_id"]
 criteria = re.findall(r"^\\d+\\. (.*)", prompt.rpartition("\\nCriteria:\\n")[2], re.M)
 said = "".join(re.findall(r": final message>>>\\n(.*?)\\n<<<END", prompt, re.S))
-files = {{str(path): path.read_text(errors="replace") for path in Path().rglob("*") if path.is_file()}}
-log = Path({log!r})
-with log.open("a") as lines:
+paths = [os.path.join(folder, name)[2:] for folder, _, names in os.walk(".") for name in names]
+files = {{path: read(path) for path in paths if os.path.isfile(path)}}
+log = {log!r}
+with open(log, "a") as lines:
     lines.write(json.dumps({{"request": request, "prompt": prompt, "files": files}}) + "\\n")
-calls = sum(json.loads(line)["request"]["case_id"] == case_id for line in log.read_text().splitlines())
+calls = sum(json.loads(line)["request"]["case_id"] == case_id for line in read(log).splitlines())
 def reply(text, **fields):
     print(json.dumps({{"exit_code": 0, "final_message": text, "input_tokens": 50, "output_tokens": 5, **fields}}))
     sys.exit(0)
@@ -36,7 +39,7 @@ def decide():
 
 def judge_engine(project, code="decide()"):
     """An engine block. `decide()` passes each criterion whose last word is in the final message."""
-    project.write("evals/judge.py", _JUDGE.format(log=str(project.base / "judge.log")) + textwrap.dedent(code))
+    project.write("evals/judge.py", _JUDGE.format(log=str(project.base / "judge.log")) + with_paths(code))
     local = {"command": sys.executable, "args": ["-SE", "evals/judge.py", "${input_file}"]}
     return {"name": "test-judge", "custom": {"local": local}}
 

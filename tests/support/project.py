@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 import textwrap
@@ -18,21 +19,24 @@ SKILLED = str(Path(sys.executable).with_name("skilled"))
 REPOSITORY = Path(__file__).parents[2]
 SKILL_MD = "---\nname: greeter\ndescription: Greets people.\n---\nSay hello.\n"
 # Agents written in Python get `request`, `prompt`, `answer(...)` and `calls()`, and log each call.
-PRELUDE = """\
+_WITHOUT_PATHS = """\
 import json, os, sys, time
-from pathlib import Path
-request = json.loads(Path(sys.argv[1]).read_text("utf-8"))
+with open(sys.argv[1], "rb") as file:
+    request = json.load(file)
 prompt, case_id, variant = request["messages"][-1]["content"], request["case_id"], request["variant"]
-log = Path({log!r})
-if log.parent.is_dir():
-    with log.open("a") as lines:
+log = {log!r}
+if os.path.isdir(os.path.dirname(log)):
+    with open(log, "a") as lines:
         lines.write(f"{{case_id}} {{variant}}\\n")
 def calls():
-    return log.read_text().splitlines().count(f"{{case_id}} {{variant}}")
+    with open(log) as lines:
+        return lines.read().splitlines().count(f"{{case_id}} {{variant}}")
 def answer(text="", **fields):
     print(json.dumps({{"exit_code": 0, "final_message": text, **fields}}))
     sys.exit(0)
 """
+_PATHS = "from pathlib import Path\nlog = Path(log)\n"
+PRELUDE = _WITHOUT_PATHS + _PATHS
 PEAK = """\
 import resource, subprocess, sys
 subprocess.run(sys.argv[1:], check=True, stdout=subprocess.DEVNULL)
@@ -92,7 +96,7 @@ class Project:
 
     def python_agent(self, code, **custom):
         """An engine block for Python code that follows PRELUDE and ends with `answer(...)`."""
-        self.write("evals/agent.py", PRELUDE.format(log=str(self.base / "calls.log")) + textwrap.dedent(code))
+        self.write("evals/agent.py", _WITHOUT_PATHS.format(log=str(self.base / "calls.log")) + with_paths(code))
         local = {"command": "python3", "args": ["-SE", "evals/agent.py", "${input_file}"]}
         return {"name": "test-agent", "custom": {"local": local, **custom}}
 
@@ -141,6 +145,11 @@ class Project:
     def stored_bytes(self):
         """Everything in the output folder, to search for what must not be there."""
         return b"".join(path.read_bytes() for path in self.output.rglob("*") if path.is_file())
+
+
+def with_paths(code):
+    """The code, with `Path` and `log` as one if it names either. The import is a third of a small program's time."""
+    return _PATHS * bool(re.search(r"\b(Path|log)\b", code)) + textwrap.dedent(code)
 
 
 def finish(process, expect=None, timeout=180):

@@ -7,11 +7,13 @@ def test_it(installed, project):
 """
 
 import os
+import shutil
 import site
 import subprocess
 import sys
 import venv
 from dataclasses import dataclass
+from importlib.util import cache_from_source
 from pathlib import Path
 
 import pytest
@@ -32,6 +34,7 @@ class Installation:
         others = [folder for folder in env["PATH"].split(os.pathsep) if not Path(folder, "skilled").exists()]
         offline = {"PIP_NO_INDEX": "1", "PIP_NO_BUILD_ISOLATION": "0", "PIP_DISABLE_PIP_VERSION_CHECK": "1"}
         offline["PIP_COMPILE"] = "0"  # A test imports few of the modules.
+        offline["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"  # Those of the borrowed packages, which a user would not have.
         path = os.pathsep.join([str(self.python.parent), *others])
         return env | offline | {"PATH": path, "VIRTUAL_ENV": str(self.folder)}
 
@@ -53,6 +56,17 @@ def build_wheel(source, folder):
     return next(folder.glob("*.whl"))
 
 
+def _borrow_bytecode(packages):
+    """That of the checkout. Python takes it for a source with the same size and time."""
+    for package in (REPOSITORY / "kernel/skilled", REPOSITORY / "plugins/skilled_plugins"):
+        for copy in (packages / package.name).rglob("*.py"):
+            source = package / copy.relative_to(packages / package.name)
+            if os.path.exists(compiled := cache_from_source(source)):
+                shutil.copystat(source, copy)
+                (copy.parent / "__pycache__").mkdir(exist_ok=True)
+                shutil.copy(compiled, cache_from_source(copy))
+
+
 def install(wheel, folder):
     """The dependencies, and pip, are borrowed from the environment that runs the tests."""
     venv.create(folder, symlinks=True)
@@ -60,6 +74,7 @@ def install(wheel, folder):
     python = installation.python
     _run(sys.executable, "-m", "pip", "--python", python, "install", "--no-index", "--no-deps", "--no-compile", wheel)
     packages = Path(_run(python, "-c", "import sysconfig; print(sysconfig.get_path('purelib'))").strip())
+    _borrow_bytecode(packages)
     # A folder named in a .pth file has none of its own .pth files read, so the editable checkout stays out.
     (packages / "borrowed.pth").write_text("\n".join(site.getsitepackages()) + "\n")
     (pip := python.with_name("pip")).write_text(f'#!/bin/sh\nexec "{python}" -m pip "$@"\n')

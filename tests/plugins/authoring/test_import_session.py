@@ -8,6 +8,7 @@ from skilled.api import SkilledError
 from skilled_plugins.authoring.import_tests import import_tests
 from skilled_plugins.authoring.importing.sessions.credentials import Scrubber
 from support.agents import SKILL_FOLDERS, ScriptedModel, both_agents, delegates, each_conversation
+from support.machine import without_slow_agents
 from support.project import SKILL_MD
 
 KEY = "sk-ant-api03-" + "x7Qp2Zr9" * 4
@@ -76,7 +77,7 @@ def test_a_real_session_becomes_a_case_that_runs(project, agent):
         pattern = ".claude/projects/*/*.jsonl" if agent == "claude_code" else ".codex/sessions/*/*/*/*.jsonl"
         session = min(project.home.glob(pattern))
 
-        result = project.skilled("import", session, "--sandbox", "none", expect=0)
+        result = without_slow_agents(project).skilled("import", session, "--sandbox", "none", expect=0)
         found = written(project)
         case, trigger = (yaml.safe_load(found.pop(name)) for name in ("case", "trigger"))
         first = "Greet names.txt in out.md. Log in with [redacted]"
