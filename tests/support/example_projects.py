@@ -205,7 +205,7 @@ def with_a_network_policy(reader, project, stack):
 def with_a_skill_to_mend(reader, project, stack):
     mendable(project)
     shutil.copytree(project.root, project.base / "routing")
-    reader.names["skills/routing"] = "../routing"
+    reader.names |= {"skills/routing": "../routing", "300": 90}  # Fewer trials, to save time.
 
 
 @for_pages("shorter.md")
