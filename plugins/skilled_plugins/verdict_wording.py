@@ -54,7 +54,9 @@ def headline(
     worse = answer == "regressed"
     proven = [case for case in cases if (case.confirmed if worse else case.improvement_confirmed)]
     unnamed = f"at least one case got {'worse' if worse else 'better'}, though the trials do not prove which"
-    return f"{answer.capitalize()}: {_changes(proven, triggers) or unnamed}."
+    # An agent that does nothing meets every check that only forbids something.
+    doubt = "; no trial passed, so only scores rose" * (not worse and not any(case.new_passes for case in cases))
+    return f"{answer.capitalize()}: {_changes(proven, triggers) or unnamed}{doubt}."
 
 
 def counted_apart(case_ids: Collection[str], triggers: Collection[str]) -> str:

@@ -12,7 +12,7 @@ from support.agents import ScriptedModel
 from support.containers import needs_bubblewrap
 from support.controls import Twins, set_refund, with_agent, write_suite
 from support.mcp_client import served
-from support.project import Project, rules, says
+from support.project import SKILL_MD, Project, rules, says
 from support.reports import Page
 from support.repositories import commit
 from support.viewing import viewing
@@ -185,6 +185,14 @@ def test_an_idle_agent_is_not_simply_said_to_pass_what_checks_nothing(project):
     project.write("evals/each_file.sh", """echo '{"assertions": []}' >"$EVAL_RESULT_PATH" """)
     project.case("no-file", judge={"type": "script", "script_path": "evals/each_file.sh"})
     answers(project, (0, "Both cases passed, but nothing was checked in 2 cases."), "run")
+
+
+def test_an_edit_that_makes_the_agent_idle_is_not_simply_said_to_be_better(project):
+    project.suite(project.shell_agent("grep -q Rest SKILL.md || echo sorry, hello"))
+    project.case("a", judge=rules(says("hello"), failure=[says("sorry")]))
+    shutil.copytree(project.root, project.base / "old")
+    project.write("SKILL.md", f"{SKILL_MD}Rest.\n")
+    answers(project, (0, "no trial passed, so only scores rose"), "run", "--against=../old")
 
 
 @pytest.mark.parametrize("agent", [pytest.param("idle", marks=pytest.mark.slow), "as good without"])

@@ -56,7 +56,9 @@ def comparison_headline(comparison: Comparison, before: Results, after: Results)
 
 
 def tone_of(answer: Answer, cases: Sequence[CaseVerdict]) -> Tone:
-    return "warn" if answer != "regressed" and any(case.suspect for case in cases) else TONES[answer]
+    only_scores_rose = answer == "improved" and not any(case.new_passes for case in cases)
+    has_suspect = answer != "regressed" and any(case.suspect for case in cases)
+    return "warn" if only_scores_rose or has_suspect else TONES[answer]
 
 
 def paired_rows(comparison: Comparison, before: Results, after: Results) -> Iterator[PairedRows]:
