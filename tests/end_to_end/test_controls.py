@@ -38,8 +38,8 @@ CONTROLS = {
     "crashes without": ((0, CRASHED), PASSED, (0, "No regression seen"), NO_CHANGE, NO_GAIN),
     "hides failures": ((0, "leaving out 4 of 6"), PARTLY, (1, "unmeasured"), LOST, (3, "no answer yet")),
 }
-REPEATS = ("honest", "idle", "as good without")
-"""They take the same ways as the line after their own."""
+REPEATS = ("honest", "idle", "as good without", "crashes without")
+"""Their answers are also among those of the other lines, or of the tests below."""
 
 
 def answers(project, expected, *arguments):
@@ -81,20 +81,23 @@ def test_each_command_on_each_agent(project, agent):
 
 
 @needs_bubblewrap
-@pytest.mark.parametrize(
-    ("agent", "headline", "lift"),
-    [
-        ("never loads it", "a with the Skill (the Skill never loaded)", "never loaded"),
-        ("crashes without", "Every task passed", "baseline crashed"),
-        ("hides failures", "this leaves out 4 tasks that not all measured", "The table leaves out 4 tasks"),
-    ],
-)
-def test_a_matrix(project, agent, headline, lift):
-    with_agent(project, agent, sandbox="bubblewrap")
+def test_a_baseline_that_always_crashes_gives_no_lift(project):
+    with_agent(project, "crashes without", sandbox="bubblewrap")
     set_refund(project, 42)
-    out = project.run("--baseline", "--model=a", "--model=b").out
-    assert headline in out.splitlines()[0]
-    assert lift in out and "+100" not in out
+    out = project.run("--baseline").out
+    assert CRASHED in out and "crashed in 6 of 6 trials" in out and "Expect it to help" not in out
+    out = project.run("--baseline", "--model=a", "--model=b", "--include-case-name=c1").out
+    assert "baseline crashed" in out and "+100" not in out
+
+
+@pytest.mark.parametrize(
+    ("agent", "said"),
+    [("never loads it", "a (the Skill never loaded)"), ("hides failures", "this leaves out 1 task")],
+)
+def test_a_matrix(project, agent, said):
+    with_agent(project, agent)
+    set_refund(project, 24)
+    assert said in project.run("--model=a", "--model=b", "--include-case-name=c[23]").out.splitlines()[0]
 
 
 def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
@@ -121,7 +124,7 @@ def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
         verdicts = {skill["name"]: skill["verdict"] for skill in json.load(summary)["skills"]}
     assert verdicts == {skills[name].root.name: verdict for name, verdict in agents.items()} | {"new": "passed"}
     doubt = "All 6 cases passed, but the Skill never loaded."
-    assert doubt in (runner.temp / "summary").read_text()
+    assert all(said in (runner.temp / "summary").read_text() for said in (doubt, "without ever loading"))
 
     with served(runner.checkout, "--allow-execution", env=runner.skill.env) as server:
         assert server.call("run", path="new", dryRun=False)["answer"] == doubt
