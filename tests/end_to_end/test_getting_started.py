@@ -8,7 +8,7 @@ import yaml
 from support.agents import ScriptedModel, needs_claude
 from support.drafts import trigger, writing
 from support.examples import PAGES, assert_page_shows, examples
-from support.machine import needs_bwrap, without_docker
+from support.machine import needs_bwrap, without_docker, without_slow_agents
 from support.wheel import installed, wheel  # noqa: F401
 
 PAGE = "getting-started.md"
@@ -39,7 +39,11 @@ def writer(request):
 def test_the_page_works_as_written(installed, project):  # noqa: F811
     install, *steps = (each.text for each in examples(PAGE, "sh"))
     assert install.endswith("pip install .\n")
-    env = without_docker(project).env | GIT | {"BROWSER": str(project.write("../browser", BROWSER, 0o755))}
+    env = (
+        without_slow_agents(without_docker(project)).env
+        | GIT
+        | {"BROWSER": str(project.write("../browser", BROWSER, 0o755))}
+    )
     with ScriptedModel(writer) as model:
         result = installed.shell(SHELL + "".join(steps) + "skilled validate --strict\n", project.home, env | model.env)
     failures = re.findall(r"^exit (\d+): (.*)", result.out, re.MULTILINE)

@@ -11,7 +11,7 @@ from support.drafts import SKILL_MD as SAILOR
 from support.drafts import task, writing
 from support.examples import examples
 from support.grading import agent_judge, judge_engine
-from support.machine import without_docker
+from support.machine import without_docker, without_slow_agents
 from support.optimizing import mendable
 from support.plugin_kit import KIT, skill_md
 from support.project import REPOSITORY, SKILL_MD, rules, says
@@ -103,7 +103,7 @@ def with_a_cluster(reader, project, stack):
 
 @for_pages("drafting.md")
 def with_a_drafting_model(reader, project, stack):
-    without_docker(project).write("skills/pdf/SKILL.md", SAILOR)
+    without_slow_agents(without_docker(project)).write("skills/pdf/SKILL.md", SAILOR)
     drafts = {"shell": writing(sailor=task())}
     scripted(project, stack, lambda each: drafts if "Write exactly 12" in each.text and not each.position else "Ahoy")
 

@@ -3,7 +3,6 @@
 import os
 import re
 import subprocess
-import sys
 from unittest import mock
 
 import yaml
@@ -67,7 +66,7 @@ class Reader:
         assert result.code in self.exit_codes and "error: " not in result.err.lower(), (line, result)
 
     def run_python(self, example):
-        self.printed += finish(self.start(sys.executable, "-c", self.filled_in(example.text)), expect=0).out
+        self.printed += self.project.python(self.filled_in(example.text)).out
 
     def load_yaml(self, example):
         """Make a suite of it, by its shape or the name in its first line, and have skilled find nothing to warn of."""
