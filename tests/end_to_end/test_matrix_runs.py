@@ -194,7 +194,6 @@ def test_a_regression_on_any_agent_is_found_and_an_agent_on_one_side_is_named(pr
     assert "no agent is on both sides" in refusal
 
 
-@pytest.mark.slow
 def test_the_agents_of_a_matrix_share_the_threads_of_a_cluster(project, tmp_path_factory):
     suite(project)
     holds = [project.base / f"hold-{model}-a" for model in ("good", "idle")]

@@ -180,7 +180,6 @@ def test_no_baseline_is_paid_for_in_any_sandbox(project, agent, sandbox):
 
 
 @needs_codex
-@pytest.mark.slow
 def test_a_dask_worker_asks_its_own_agent(project, tmp_path):
     write(project, POLICY)
     project.suite(quick_engine("codex"))

@@ -237,7 +237,6 @@ def test_a_killed_worker_loses_no_result_and_its_attempt_is_not_free(project, cl
     assert (retried["response"], retried["usage_status"], retried["cost_usd"]) == ("done on successor", "partial", None)
 
 
-@pytest.mark.slow
 def test_late_workers_are_checked_and_a_lost_judge_is_not_free(project, cluster):
     write_suite(project, {})
     project.case("one", judge=agent_judge(judge_engine(project, WHERE + JUDGE), "ran on first"))
@@ -281,7 +280,6 @@ def tls_settings(authority, cert, key):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
-@pytest.mark.slow
 def test_tls_and_a_dead_scheduler(project, tmp_path):
     cert, key = certificate(tmp_path)
     files, stranger = tls_settings(cert, cert, key), tls_settings(cert, *certificate(project.base))
