@@ -5,9 +5,9 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
+import scipy
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy import stats
 
 from skilled.contract.statistics import (
     CaseCounts,
@@ -36,13 +36,13 @@ def chances(table):
     first, second, passes = table.margins
     if not first + second:
         return np.ones(1)
-    return stats.hypergeom.pmf(range(first + 1), first + second, passes, first)
+    return scipy.stats.hypergeom.pmf(range(first + 1), first + second, passes, first)
 
 
 @seeded
 @given(sides(200).filter(lambda side: side[1]))
 def test_wilson_agrees_with_scipy(side):
-    ours, theirs = wilson(*side), stats.binomtest(*side).proportion_ci(method="wilson")
+    ours, theirs = wilson(*side), scipy.stats.binomtest(*side).proportion_ci(method="wilson")
     assert (ours.low, ours.high) == pytest.approx((theirs.low, theirs.high), abs=1e-9)
 
 
@@ -59,7 +59,7 @@ def test_nothing_measured_has_no_estimate():
 @given(tables(40))
 def test_one_case_is_fishers_test(table):
     a, n, b, m = table
-    expected = stats.fisher_exact([[a, n - a], [b, m - b]], alternative="greater").pvalue
+    expected = scipy.stats.fisher_exact([[a, n - a], [b, m - b]], alternative="greater").pvalue
     overall, [own] = drop_p([table])
     assert (overall, own) == pytest.approx((expected, expected), abs=1e-9)
 
@@ -77,7 +77,7 @@ def test_the_stratified_test_convolves_scipys_hypergeometrics(cases):
 
 def test_single_trials_of_many_cases_are_a_sign_test():
     cases = [CaseCounts(1, 1, 0, 1)] * 2100 + [CaseCounts(0, 1, 1, 1)] * 1950 + [CaseCounts(1, 1, 1, 1)] * 5950
-    expected = stats.binomtest(2100, 4050).pvalue
+    expected = scipy.stats.binomtest(2100, 4050).pvalue
     assert stratified_p(cases) == pytest.approx(expected)
     assert sign_flip_p(Fraction(a - b) for a, _, b, _ in cases) == pytest.approx(expected)
 
@@ -85,7 +85,7 @@ def test_single_trials_of_many_cases_are_a_sign_test():
 @seeded
 @given(st.lists(st.integers(-10, 10), min_size=2, max_size=9))
 def test_the_sign_flip_test_agrees_with_scipy(tenths):
-    expected = stats.permutation_test((tenths,), np.sum, permutation_type="samples", n_resamples=np.inf)
+    expected = scipy.stats.permutation_test((tenths,), np.sum, permutation_type="samples", n_resamples=np.inf)
     assert sign_flip_p(Fraction(value, 10) for value in tenths) == pytest.approx(expected.pvalue)
 
 
