@@ -4,6 +4,7 @@ from copy import deepcopy
 from typing import Any
 
 from skilled import entry_points
+from skilled.errors import InvalidInput, Problem, SkilledError
 from skilled.plugin import Overrides, registry
 from skilled.plugin.block import UnquotedScalar
 from skilled_plugins.settings.fields import engine_plugin_keys
@@ -41,13 +42,12 @@ def apply(overrides: Overrides, data: dict[str, Any], keeps_model: bool = True) 
     if "engine" in data:  # A judge may share the block through a YAML alias.
         data["engine"] = deepcopy(data["engine"])
     engine, environment = data.get("engine"), data.get("environment")
-    # Settings that belong to the plugin being replaced go with it. The new one is loaded now, or a mistyped option
-    # would be blamed on a line of the file.
+    # Settings that belong to the plugin being replaced go with it.
     if isinstance(engine, dict) and _replaces(overrides, engine):
-        registry.load("engines", overrides.engine)
+        _require_installed("engines", str(overrides.engine), "--engine")
         data["engine"] = {"model": engine.get("model")} if keeps_model else {}
     if isinstance(environment, dict) and overrides.sandbox not in (None, environment.get("type")):
-        registry.load("sandboxes", overrides.sandbox)
+        _require_installed("sandboxes", str(overrides.sandbox), "--sandbox")
         for key in SANDBOXES_OWN:
             environment.pop(key, None)
     if isinstance(engine, dict) and isinstance(model := data["engine"].get("model"), str):
@@ -67,6 +67,14 @@ def apply(overrides: Overrides, data: dict[str, Any], keeps_model: bool = True) 
     for keys, value in settings.items():
         if value is not None:
             _set(data, keys, value)
+
+
+def _require_installed(kind: str, name: str, option: str) -> None:
+    """Once it is laid over the file, a mistyped option would be blamed on a line there."""
+    try:
+        registry.load(kind, name)
+    except SkilledError as error:
+        raise InvalidInput([Problem(option, None, str(error))]) from error
 
 
 def _set(data: Any, keys: tuple[str, ...], value: object) -> None:
