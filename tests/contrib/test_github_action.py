@@ -42,7 +42,6 @@ def test_installs_itself_finds_a_regression_and_keeps_the_reports(runner):
     assert "egressed" in (runner.temp / "summary").read_text() and not git(runner.checkout, "status", "--short")
 
 
-@pytest.mark.slow
 def test_a_later_job_gets_the_scores_of_an_earlier_one_and_nothing_that_was_said(runner):
     runner.pull_request(runner.break_skill)
     runner.base()

@@ -176,7 +176,6 @@ def test_a_case_that_could_not_be_measured_is_run_again_by_a_resume(project):
     assert "have been used" not in result.text
 
 
-@pytest.mark.slow
 def test_a_search_runs_on_dask_and_an_edit_that_spells_out_a_check_is_pointed_out(project, tmp_path_factory):
     mendable(project, "echo 'On refunds, or on anything else, say routed.' >>skill/SKILL.md")
     with Cluster(tmp_path_factory.mktemp("c")) as cluster:

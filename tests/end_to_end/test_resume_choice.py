@@ -28,14 +28,13 @@ def numbers(outcome):
     return [int(folder.name.split("-")[1]) for folder in outcome.folders]
 
 
-def test_the_printed_command_names_its_run_and_raises_the_cap_that_would_be_kept(project):
+def test_the_printed_command_names_its_run_and_keeps_its_cap(project):
     stopped = suite(project).run("--max-cost", 2, expect=3)
     assert "resume with a higher --max-cost" in stopped.err
-    *printed, raised = shlex.split(stopped.err.splitlines()[-1].partition(": skilled")[2])
+    printed = shlex.split(stopped.err.splitlines()[-1].partition(": skilled")[2])
     run(project, include=["a", "b"], max_trials=1)
     project.skilled(*printed, expect=3)
     assert len(project.calls()) == 3
-    assert raised == "--max-cost=4"
     project.skilled(*printed, "--max-cost", 9, expect=0)
     assert (len(project.rows(1)), len(project.rows(2))) == (5, 1)
 
