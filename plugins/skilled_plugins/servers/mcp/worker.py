@@ -1,21 +1,26 @@
 """The process that carries out one job: `worker RUN_ID LOCK_FD [CANCEL_FD]`, started in the workspace."""
 
+import gc
 import os
 import select
 import signal
 import sys
 import threading
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from skilled import api
+from skilled.contract.exit_codes import INTERRUPTED
 from skilled.contract.report import Row
 from skilled.plugin import registry
-from skilled.run.hooks import INTERRUPTED, RepositoryInfo, RunInfo
-from skilled_plugins.authoring.optimizing import Optimized
+from skilled.run.hooks import RepositoryInfo, RunInfo
 from skilled_plugins.servers.mcp.jobs import Job, JobStatus
 from skilled_plugins.servers.mcp.replies import MOST_ITEMS
 from skilled_plugins.servers.mcp.served_folder import ServedFolder, env_file_notice
 from skilled_plugins.wording import excerpt
+
+if TYPE_CHECKING:
+    from skilled_plugins.authoring.optimizing import Optimized
 
 POLL_SECONDS = 0.1
 
@@ -60,7 +65,7 @@ class JobMonitor(threading.Thread):
             signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGINT)
 
 
-def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOutcome | Optimized:
+def _carry_out(job: Job, monitor: JobMonitor) -> "api.Outcome | api.RepositoryOutcome | Optimized":
     workspace, spec = job.workspace, job.spec
     prepared = (
         workspace.prepare_optimization(job.optimization_request(spec.arguments), spec.goal, run_programs=True)
@@ -80,8 +85,8 @@ def _carry_out(job: Job, monitor: JobMonitor) -> api.Outcome | api.RepositoryOut
     return prepared.run([monitor, *observers])
 
 
-def _ending(outcome: api.Outcome | api.RepositoryOutcome | Optimized) -> dict[str, object]:
-    if isinstance(outcome, Optimized):
+def _ending(outcome: "api.Outcome | api.RepositoryOutcome | Optimized") -> dict[str, object]:
+    if not isinstance(outcome, api.Outcome | api.RepositoryOutcome):
         state = "cancelled" if outcome.was_interrupted else "stopped" if outcome.exit_code else "finished"
         why = excerpt(outcome.report.stop_reason or "", 4000) or None
         return {"state": state, "exit_code": outcome.exit_code, "reason": why, "trials_done": outcome.report.trials}
@@ -92,10 +97,12 @@ def _ending(outcome: api.Outcome | api.RepositoryOutcome | Optimized) -> dict[st
 
 
 def main(run_id: str, *descriptors: str) -> None:
+    gc.set_threshold(500_000)  # As the command does.
     for descriptor in descriptors:
         os.set_inheritable(int(descriptor), False)
     job = Job(ServedFolder(Path.cwd(), may_execute=True), run_id)
-    monitor = JobMonitor(job, [int(descriptor) for descriptor in descriptors[1:]])
+    end_pipe, our_end = os.pipe()
+    monitor = JobMonitor(job, [end_pipe, *map(int, descriptors[1:])])
     try:
         try:
             for number in (signal.SIGINT, signal.SIGTERM):
@@ -111,9 +118,11 @@ def main(run_id: str, *descriptors: str) -> None:
             ending = {"state": "failed", "exit_code": 1, "reason": excerpt(str(error), 4000)}
         else:
             raise
+    os.close(our_end)  # So that the monitor does not sit out its wait.
     if monitor.is_alive():
         monitor.join()
     job.record(monitor.status.model_copy(update=ending))
+    gc.freeze()  # The job is alive until this process has gone, and freeing each object would delay that.
 
 
 if __name__ == "__main__":
