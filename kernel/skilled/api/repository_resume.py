@@ -15,7 +15,7 @@ from skilled.plugin.repository import Repository
 from skilled.plugin.request import Overrides, Request
 from skilled.run.header import now
 from skilled.run.process_variables import loaded_file_name
-from skilled.run.repository_store import RepositoryManifest, read_manifest
+from skilled.run.repository_store import RepositoryManifest, read_repository_manifest
 
 _KEPT = (
     "loader",
@@ -40,7 +40,7 @@ def continued(
 ) -> tuple[Request, Repository, RepositoryManifest]:
     """The request of a resume, with whatever was asked the first time and is not asked anew."""
     output_dir = request.output_dir or (repository.root if repository else Path()) / REPOSITORY_OUTPUT
-    stored, folder = read_manifest(output_dir), display_path(output_dir)
+    stored, folder = read_repository_manifest(output_dir), display_path(output_dir)
     paths = [Path(os.path.normpath(output_dir.resolve() / path)) for path in stored.paths]
     if request.named_paths and {path.resolve() for path in request.named_paths} != {*paths}:
         names = first_few([display_path(path) for path in paths])

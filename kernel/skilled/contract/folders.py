@@ -6,6 +6,7 @@ from pathlib import Path
 ITERATION = re.compile(r"iteration-([0-9]+)")
 STORE = "_store"
 """The folder in which an iteration keeps what only skilled reads."""
+MANIFEST, JOURNAL = f"{STORE}/run.json", f"{STORE}/trials.jsonl"
 LABELS = "labels.jsonl"
 ACTIVITY, COMMIT = "activity.jsonl", "commit.json"
 """In the store: what an observer notes for those who follow a run, and for its history."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Attempt, Evidence, Fault
+from skilled.contract.exit_codes import FAILED, INCOMPLETE
 from skilled.contract.report import Row
 from skilled.plugin.case import RetryPolicy
 from skilled.plugin.pause import CUT_SHORT, MAX_PAUSE_SECONDS
@@ -15,7 +16,7 @@ from skilled.plugin.trial import Trial
 from skilled.run.bench import listening
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
-from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
+from skilled.run.outcome import StopSignal
 from skilled.run.panel import grade_in_steps
 from skilled.run.store import Iteration
 from skilled.run.work_items import WorkItem

@@ -18,10 +18,9 @@ from skilled.plugin.request import Options
 from skilled.plugin.suite import Suite
 from skilled.plugin.trial import Trial
 from skilled.run.header import now
-from skilled.run.outcome import INTERRUPTED, Outcome, RepositoryOutcome
+from skilled.run.outcome import Outcome, RepositoryOutcome
 
 __all__ = [
-    "INTERRUPTED",
     "Hooks",
     "Observers",
     "Options",

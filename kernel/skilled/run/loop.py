@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from skilled.contract.evidence import Evidence, as_fault
+from skilled.contract.exit_codes import FAILED, INCOMPLETE
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialKey
 from skilled.plugin.interference import is_slow
@@ -19,7 +20,7 @@ from skilled.run.attempts import Attempts
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
-from skilled.run.outcome import FAILED, INCOMPLETE, StopSignal
+from skilled.run.outcome import StopSignal
 from skilled.run.store import Iteration
 from skilled.run.work_items import WorkItem
 

@@ -6,14 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from skilled.contract.exit_codes import FAILED, INCOMPLETE, INTERRUPTED
 from skilled.contract.report import Row
 from skilled.plugin.pause import Pause
 from skilled.plugin.renderer import RepositoryResults, Results
 
 if TYPE_CHECKING:
     from skilled.contract.summary import SkillVerdict
-
-FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
 
 
 class Stop(NamedTuple):

@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Protocol
 
+from skilled.contract.exit_codes import INTERRUPTED
 from skilled.plugin.parallelism import AtOnce
 from skilled.plugin.plan import Plan
 from skilled.plugin.trial import Trial
 from skilled.run.advice import SerialTrials, advice_on_parallelism
 from skilled.run.loop import Loop, overlaps_grading
 from skilled.run.monitor import Monitor
-from skilled.run.outcome import INTERRUPTED
 from skilled.run.sandboxes import Metered, list_metered_in
 from skilled.run.work_items import WorkItem, WorkItems
 

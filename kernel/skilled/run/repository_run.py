@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled.contract.evidence import as_fault
+from skilled.contract.exit_codes import INCOMPLETE, INTERRUPTED
 from skilled.contract.folders import REPOSITORY_MANIFEST, REPOSITORY_OUTPUT, STORE, SUMMARY
 from skilled.contract.summary import RepositorySummary, SkillSummary, by_urgency
 from skilled.errors import SkilledError
@@ -18,7 +19,7 @@ from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.run.header import now
 from skilled.run.hooks import Observers, RepositoryInfo
 from skilled.run.loop import Loop
-from skilled.run.outcome import INCOMPLETE, INTERRUPTED, RepositoryOutcome, Stop
+from skilled.run.outcome import RepositoryOutcome, Stop
 from skilled.run.pool import Pool, threads_for
 from skilled.run.repository_store import (
     RepositoryManifest,

@@ -21,7 +21,7 @@ from skilled.plugin.locks import locked
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Request
 from skilled.run.outcome import Outcome
-from skilled.run.results import MAX_REPORT_MIB, load_renderers, read_results, render_into, stored_results
+from skilled.run.results import MAX_REPORT_MIB, load_renderers, read_results, render_into, stored_results, write_formats
 from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
 
@@ -47,7 +47,7 @@ class RepositoryManifest(Record):
     """As in an iteration's manifest."""
 
 
-def read_manifest(output_dir: Path) -> RepositoryManifest:
+def read_repository_manifest(output_dir: Path) -> RepositoryManifest:
     if not (file := output_dir / REPOSITORY_MANIFEST).exists():
         raise SkilledError(f"there is no run of a repository to resume in {display_path(output_dir)}")
     return Document.from_json(file, MAX_BYTES).read(RepositoryManifest)
@@ -55,7 +55,7 @@ def read_manifest(output_dir: Path) -> RepositoryManifest:
 
 def stored_request(output_dir: Path) -> Request:
     """What was asked of the run that a resume in this folder would continue, less its paths."""
-    return read_manifest(output_dir).request
+    return read_repository_manifest(output_dir).request
 
 
 def stored_runs(output_dir: Path, run_id: str) -> dict[str, StoredRun]:
@@ -163,14 +163,11 @@ def render_repository_into(
     folder: Path, results: RepositoryResults, renderers: dict[str, Renderer]
 ) -> tuple[list[Path], list[str]]:
     """Write each format that can show a repository. Returns the files and the errors."""
-    files, errors = [], []
-    for name, renderer in renderers.items():
-        try:
-            if (text := renderer.render_repository(results)) is not None:
-                write_atomically(folder / renderer.filename, [text])
-                files.append(folder / renderer.filename)
-        except Exception as error:
-            errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")
+
+    def render(renderer: Renderer) -> list[str] | None:
+        return None if (text := renderer.render_repository(results)) is None else [text]
+
+    files, errors = write_formats(folder, renderers, render)
     if (folder / STORE).is_dir():
         hide_from_git(folder, [file.name for file in files])
         with open(folder / _WRITTEN_REPORTS, "a", encoding="utf-8") as listing:

@@ -167,11 +167,19 @@ def load_renderers(names: Iterable[str], colour: bool = False, verbose: bool = F
 
 def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) -> tuple[list[Path], list[str]]:
     """Write each format. Returns the files and the errors, since one renderer's failure does not stop the others."""
+    return write_formats(folder, renderers, lambda renderer: renderer.pieces(results))
+
+
+def write_formats(
+    folder: Path, renderers: dict[str, Renderer], render: Callable[[Renderer], Iterable[str] | None]
+) -> tuple[list[Path], list[str]]:
+    """`render_into` for any kind of results. A format for which `render` gives None is left out."""
     files, errors = [], []
     for name, renderer in renderers.items():
         try:
-            write_atomically(folder / renderer.filename, renderer.pieces(results))
-            files.append(folder / renderer.filename)
-        except Exception as error:
+            if (pieces := render(renderer)) is not None:
+                write_atomically(folder / renderer.filename, pieces)
+                files.append(folder / renderer.filename)
+        except (Exception, SystemExit) as error:  # Its exit code is not the run's.
             errors.append(f"the format '{name}' failed: {type(error).__name__}: {error}")
     return files, errors

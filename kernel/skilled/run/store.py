@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 from skilled.contract.evidence import Evidence, Fault, Message, transcript_json, transcript_type
-from skilled.contract.folders import ITERATION, STORE
+from skilled.contract.folders import ITERATION, JOURNAL, MANIFEST, STORE
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialPlace
 from skilled.contract.tree import File, Tree
@@ -45,7 +45,7 @@ class Iteration:
 
     def __init__(self, folder: Path) -> None:
         self.folder, self._store = folder, folder / STORE
-        self.journal = Journal(self._store / "trials.jsonl")
+        self.journal = Journal(self.folder / JOURNAL)
         self._prepared = PreparedFiles(f"{self._store}/prepared.bin")
         self.trial_files: Callable[[Row], Mapping[str, bytes]] = lambda row: {}
         """Gives the files that renderers keep in a trial's folder."""
@@ -69,11 +69,11 @@ class Iteration:
 
     def save_manifest(self, manifest: Manifest) -> None:
         self.manifest = manifest
-        write_atomically(self._store / "run.json", manifest.model_dump_json().encode())
+        write_atomically(self.folder / MANIFEST, manifest.model_dump_json().encode())
 
     @property
     def is_stored(self) -> bool:
-        return (self._store / "run.json").exists()
+        return (self.folder / MANIFEST).exists()
 
     @property
     def number(self) -> int | None:
@@ -81,7 +81,7 @@ class Iteration:
 
     @cached_property
     def manifest(self) -> Manifest:
-        return read_manifest(Document.from_json(self._store / "run.json", MAX_TREE_BYTES))
+        return read_manifest(Document.from_json(self.folder / MANIFEST, MAX_TREE_BYTES))
 
     @property
     def suite_file(self) -> Path:

@@ -29,6 +29,8 @@ def run_and_print(request: api.Request, dry_run: bool = False) -> int:
     except api.NothingToRun as nothing:
         say(str(nothing))
         return 0
+    except SystemExit as error:  # With the code 0, a run that never began would pass.
+        raise api.SkilledError(f"a plugin called sys.exit({error.code!r}) before the run began") from error
     for notice in prepared.notices:
         click.echo(loggable(notice), err=True)
     warn(prepared.warnings)

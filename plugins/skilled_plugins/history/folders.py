@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from skilled import api
-from skilled.contract.folders import ITERATION, REPOSITORY_MANIFEST, REPOSITORY_OUTPUT, STORE, default_output_dir
+from skilled.contract.folders import (
+    ITERATION,
+    JOURNAL,
+    MANIFEST,
+    REPOSITORY_MANIFEST,
+    REPOSITORY_OUTPUT,
+    default_output_dir,
+)
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import display_path
@@ -70,12 +77,12 @@ def no_such_case(case_id: str, cases: Iterable[str]) -> SkilledError:
 
 def is_iteration(folder: Path) -> bool:
     """Whether it is an iteration's folder that skilled wrote."""
-    return (folder / STORE / "run.json").is_file()
+    return (folder / MANIFEST).is_file()
 
 
 def journal_of(folder: Path) -> Path:
     """The file that a run keeps locked for as long as it writes to an iteration's folder."""
-    return folder / STORE / "trials.jsonl"
+    return folder / JOURNAL
 
 
 def is_running(folder: Path) -> bool:

@@ -9,7 +9,6 @@ from skilled.contract.statistics import Estimate
 from skilled.contract.usage import Record, Usage
 from skilled_plugins.labels import Truth
 
-UNSOUND, INCOMPLETE, INTERRUPTED = 1, 3, 130
 FindingKind = Literal[
     "good_sample_fails",
     "bad_sample_passes",

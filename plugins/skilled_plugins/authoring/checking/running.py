@@ -11,12 +11,12 @@ from os import PathLike
 from pathlib import Path
 
 from skilled.api import network_notice
+from skilled.contract import exit_codes
 from skilled.errors import SkilledError
 from skilled.plugin import Arm, Engine, Overrides, Say, Suite
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath
 from skilled.run.executor import Bench, Setup
-from skilled_plugins.authoring.checking import report as exit_codes
 from skilled_plugins.authoring.checking.acting import SampleEngine
 from skilled_plugins.authoring.checking.agreement import Scoreboard, cheapest_good_judge
 from skilled_plugins.authoring.checking.archive import Archive, StoredWork
@@ -196,6 +196,6 @@ def _exit_code(report: CheckReport) -> int:
     """A dry run only previews, so it fails only for a suite that cannot be read."""
     verdicts = set() if report.dry_run else {case.verdict for case in report.cases}
     if "unsound" in verdicts or any(suite.error for suite in report.suites):
-        return exit_codes.UNSOUND
+        return exit_codes.FAILED
     is_missing = "incomplete" in verdicts or report.stopped or any(each.unanswered for each in report.judges)
     return exit_codes.INCOMPLETE if is_missing else 0

@@ -5,13 +5,13 @@ from typing import Literal, NamedTuple
 
 from pydantic import Field
 
+from skilled.contract.exit_codes import FAILED, INCOMPLETE
 from skilled.contract.statistics import CaseCounts
 from skilled.contract.usage import Record, Usage
 from skilled_plugins.authoring.drafting.options import DraftOptions
 
 MODEL_WRITTEN = "model-written"
 """The tag of every draft."""
-FAILED, INCOMPLETE, INTERRUPTED = 1, 3, 130
 
 
 class DraftingStop(NamedTuple):

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from skilled import api
 from skilled.contract.evidence import Evidence
+from skilled.contract.exit_codes import FAILED, INCOMPLETE, INTERRUPTED
 from skilled.contract.folders import default_output_dir
 from skilled.errors import SkilledError, printable
 from skilled.plugin import Engine, Options, Overrides, Say
@@ -16,7 +17,7 @@ from skilled.run.executor import Budget, Setup, require_isolation
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.options import MOST_DRAFTS, DraftOptions
 from skilled_plugins.authoring.drafting.reading import drafts_in
-from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, Draft, DraftingStop, DraftReport
+from skilled_plugins.authoring.drafting.report import Draft, DraftingStop, DraftReport
 from skilled_plugins.authoring.drafting.session import DraftingSession, only_drafting
 from skilled_plugins.authoring.drafting.siblings import sibling_descriptions
 from skilled_plugins.authoring.drafting.spending import DraftingBudget

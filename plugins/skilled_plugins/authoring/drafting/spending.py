@@ -3,9 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from skilled.contract.exit_codes import INCOMPLETE
 from skilled.contract.usage import Usage, total
 from skilled_plugins.authoring.drafting.options import DraftOptions
-from skilled_plugins.authoring.drafting.report import INCOMPLETE, DraftingStop, Spent
+from skilled_plugins.authoring.drafting.report import DraftingStop, Spent
 
 
 @dataclass

@@ -6,11 +6,12 @@ from typing import NamedTuple
 
 from skilled import api
 from skilled.contract.evidence import Evidence, Fault
+from skilled.contract.exit_codes import FAILED, INCOMPLETE, INTERRUPTED
 from skilled.plugin import Agent, Case, Checks, Options, RetryPolicy, Say, StoredIteration, Suite, UserMessage
 from skilled.run.hooks import hook
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.reading import drafts_in
-from skilled_plugins.authoring.drafting.report import FAILED, INCOMPLETE, INTERRUPTED, DraftingStop
+from skilled_plugins.authoring.drafting.report import DraftingStop
 from skilled_plugins.authoring.drafting.spending import DraftingBudget
 
 SECONDS, SECONDS_A_CASE = 600, 90

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 
+from skilled.contract.exit_codes import INCOMPLETE, INTERRUPTED
 from skilled.plugin import Case, Say
 from skilled_plugins.authoring.checking import CaseCheck, CheckOptions, check_suite
 from skilled_plugins.authoring.drafting.allowed import commands_in
-from skilled_plugins.authoring.drafting.report import INCOMPLETE, INTERRUPTED, Draft, DraftingStop
+from skilled_plugins.authoring.drafting.report import Draft, DraftingStop
 from skilled_plugins.authoring.drafting.session import DraftingSession
 from skilled_plugins.authoring.drafting.spending import DraftingBudget
 from skilled_plugins.authoring.drafting.target import Target

@@ -7,11 +7,10 @@ from pathlib import Path
 from typing import NamedTuple, get_args
 
 from skilled import api
+from skilled.contract.exit_codes import INCOMPLETE, INTERRUPTED
 from skilled.errors import SkilledError
 from skilled.plugin import Request
 from skilled.plugin.documents import display_path
-from skilled.run.hooks import INTERRUPTED
-from skilled_plugins.authoring.checking.report import INCOMPLETE
 from skilled_plugins.authoring.optimization_reports import refresh_reports, renderers_for, write_reports
 from skilled_plugins.authoring.optimizing.declining import require_room_to_improve, require_sound
 from skilled_plugins.authoring.optimizing.siblings import among_siblings

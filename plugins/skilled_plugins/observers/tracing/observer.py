@@ -8,11 +8,12 @@ from dataclasses import dataclass, field
 from opentelemetry.trace import Span
 
 from skilled.contract.evidence import Evidence, Message, ToolCall, ToolResult
+from skilled.contract.exit_codes import INTERRUPTED
 from skilled.contract.report import Report, Row
 from skilled.contract.slots import TrialKey
 from skilled.errors import SkilledError
 from skilled.plugin import Trial
-from skilled.run.hooks import INTERRUPTED, Outcome, RepositoryInfo, RepositoryOutcome, RunInfo, hook
+from skilled.run.hooks import Outcome, RepositoryInfo, RepositoryOutcome, RunInfo, hook
 from skilled_plugins.observers.tracing import attributes, setting
 from skilled_plugins.observers.tracing.attributes import Attributes, Content
 from skilled_plugins.observers.tracing.export import Export

@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic import Field
 
 from skilled import api
-from skilled.contract.folders import STORE, SUMMARY
+from skilled.contract.folders import JOURNAL, SUMMARY
 from skilled.contract.identity import digest
 from skilled.contract.report import ArmRecord, Report
 from skilled.contract.scoring import first_try_passed
@@ -102,7 +102,7 @@ def _of_runs(folder: Path, like: ArmRecord | None = None, skipped_run: str = "")
         with suppress(SkilledError, OSError):
             arms = [arm for arm in source.manifest.header.arms if arm.role in ("candidate", "reference")]
             arms = [arm for arm in arms if not like or arm.fingerprints == like.fingerprints]
-            size = (source.folder / STORE / "trials.jsonl").stat().st_size
+            size = (source.folder / JOURNAL).stat().st_size
             if arms and source.manifest.run_id != skipped_run and size <= room:
                 room -= size
                 yield list(_graded(source, arms))

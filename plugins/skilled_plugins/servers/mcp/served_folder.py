@@ -10,6 +10,8 @@ from pydantic.alias_generators import to_camel
 from skilled import api
 from skilled.contract.folders import (
     ITERATION,
+    JOURNAL,
+    MANIFEST,
     REPOSITORY_MANIFEST,
     REPOSITORY_OUTPUT,
     RESULT,
@@ -191,7 +193,7 @@ class ServedFolder:
 
     def _check_iteration(self, folder: Path, max_mib: float) -> None:
         """Reading a run opens files that nobody named, and any of them could be a link, a pipe or huge."""
-        files = [self.inside(folder / name) for name in (RESULT, VERDICT, f"{STORE}/run.json", f"{STORE}/trials.jsonl")]
+        files = [self.inside(folder / name) for name in (RESULT, VERDICT, MANIFEST, JOURNAL)]
         # The journal is larger than the report made from it, and stands in for one that is missing.
         limit = MAX_RESULTS_MIB if files[0].exists() else max_mib
         for file in filter(Path.exists, files):

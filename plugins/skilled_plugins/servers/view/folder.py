@@ -11,6 +11,8 @@ from skilled.contract.dependencies import DEPENDENCY_FOLDERS
 from skilled.contract.folders import (
     COMMIT,
     ITERATION,
+    JOURNAL,
+    MANIFEST,
     REPOSITORY_OUTPUT,
     RESULT,
     STORE,
@@ -29,7 +31,7 @@ from skilled_plugins.labels import labels_path
 MOST_FOLDERS = 10_000
 _NEVER_SEARCHED = {*DEPENDENCY_FOLDERS, STORE}
 _NOT_PLAIN = "is a link or a special file, which the app does not open"
-_CHANGE_WITH_A_RUN = (RESULT, VERDICT, f"{STORE}/run.json", f"{STORE}/trials.jsonl", f"{STORE}/{COMMIT}")
+_CHANGE_WITH_A_RUN = (RESULT, VERDICT, MANIFEST, JOURNAL, f"{STORE}/{COMMIT}")
 
 Stamp = tuple[int, int] | None
 """A file's size and time, or None if it is not there."""

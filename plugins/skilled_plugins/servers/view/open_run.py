@@ -11,7 +11,7 @@ from pydantic import ValidationError
 
 from skilled import api
 from skilled.contract.evidence import Evidence
-from skilled.contract.folders import RESULT, STORE
+from skilled.contract.folders import JOURNAL, RESULT, STORE
 from skilled.contract.report import Report, Row
 from skilled.errors import SkilledError
 from skilled.plugin import Results, StoredIteration
@@ -105,7 +105,7 @@ class OpenRun:
         if row.sample_id not in self._work:
             return None
         iteration, start = self._work[row.sample_id]
-        require_below(iteration.folder, f"{STORE}/trials.jsonl", f"{STORE}/prepared.bin")
+        require_below(iteration.folder, JOURNAL, f"{STORE}/prepared.bin")
         with open(journal := journal_of(iteration.folder), "rb") as lines:
             lines.seek(start)
             try:
