@@ -10,7 +10,7 @@ from skilled.testing.grader import copies_in, graded
 from skilled_plugins.settings.judges import JudgeSettings, SuiteSources
 from support.project import with_paths
 
-# Judges written in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `reply(...)` and `decide(...)`.
+# Judges written in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `logged`, `reply(...)` and `decide(...)`.
 _JUDGE = """\
 import json, os, re, sys, time
 def read(path):
@@ -25,7 +25,8 @@ files = {{path: read(path) for path in paths if os.path.isfile(path)}}
 log = {log!r}
 with open(log, "a") as lines:
     lines.write(json.dumps({{"request": request, "prompt": prompt, "files": files}}) + "\\n")
-calls = sum(json.loads(line)["request"]["case_id"] == case_id for line in read(log).splitlines())
+logged = [json.loads(line) for line in read(log).split("\\n")[:-1]]  # Another judge may be writing the last.
+calls = sum(each["request"]["case_id"] == case_id for each in logged)
 def reply(text, **fields):
     print(json.dumps({{"exit_code": 0, "final_message": text, "input_tokens": 50, "output_tokens": 5, **fields}}))
     sys.exit(0)
