@@ -26,6 +26,7 @@ def runner(tmp_path):
     return Runner(tmp_path)
 
 
+@pytest.mark.ci
 def test_installs_itself_finds_a_regression_and_keeps_the_reports(runner):
     runner.pull_request(runner.break_skill)
     runner.context["steps.python.outputs.python-path"] = sys.executable

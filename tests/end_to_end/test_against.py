@@ -230,6 +230,7 @@ def test_the_example_with_a_flaky_agent_is_quiet_after_a_harmless_edit(example):
     assert any(0 < case["new_passes"] < case["new_trials"] for case in verdict(example)["cases"])
 
 
+@pytest.mark.ci
 def test_the_example_with_a_flaky_agent_names_the_case_that_a_bad_edit_broke(example):
     result = run_edited(example, "Unopened items at most 30", "Unopened items less than 30", expect=1)
     assert "Regressed: refund-day-30 passed" in result.out

@@ -99,6 +99,7 @@ def test_an_mcp_client_gets_the_lines(project):
     assert {"old", "new", "mixtures"} < {*reply["totals"]}
 
 
+@pytest.mark.ci
 def test_the_action_annotates_the_cause_in_each_skill_of_a_repository(tmp_path):
     runner = Runner(tmp_path)
     skill = runner.skill

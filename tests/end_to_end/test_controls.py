@@ -100,6 +100,7 @@ def test_a_matrix(project, agent, said):
     assert said in project.run("--model=a", "--model=b", "--include-case-name=c[23]").out.splitlines()[0]
 
 
+@pytest.mark.ci
 def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
     runner = Runner(tmp_path)
     shutil.rmtree(runner.skill.root)
@@ -137,6 +138,7 @@ def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
 @pytest.mark.parametrize(
     "kind", ["flaky", "first of two fails", "gets better", pytest.param("gets worse", marks=pytest.mark.slow)]
 )
+@pytest.mark.ci
 def test_two_sides_that_are_the_same(project, kind):
     def afresh(*arguments):
         model.follow(Twins(kind))

@@ -6,6 +6,8 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from support.agents import ScriptedModel, claude_then_codex, follows_skill
 from support.examples import assert_page_shows
 from support.project import REPOSITORY
@@ -32,6 +34,7 @@ def assert_only_the_edit_is_caught(project, folder):
     return before.read_text()
 
 
+@pytest.mark.ci
 def test_the_demo_catches_the_edit(project):
     folder, printed = demo(project)
     assert "stand-in" in printed
@@ -50,6 +53,7 @@ def test_a_real_agent_loads_the_example_skill_and_the_edit_is_caught(project, ag
     assert assert_only_the_edit_is_caught(project, folder).count('"skill_activation":"loaded"') == 6
 
 
+@pytest.mark.ci
 def test_it_installs_from_a_git_url_and_works_outside_the_checkout(project, installed):  # noqa: F811
     source = project.base / "source"
     for name in ("kernel", "plugins"):

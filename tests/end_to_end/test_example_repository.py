@@ -71,6 +71,7 @@ def test_it_runs_with_no_key_and_the_action_gives_one_verdict(runner):
     assert verdict_of(reports, "refunds")["alpha"] == 0.025
 
 
+@pytest.mark.ci
 def test_a_rival_is_caught_by_trigger_tests_alone_and_a_skill_resumed_alone_keeps_its_share(runner):
     output = runner.checkout / "skilled-workspace"
     edit(runner.checkout, "crushed-parcel")

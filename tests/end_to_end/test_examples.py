@@ -206,6 +206,7 @@ def marked(page):
 
 
 @pytest.mark.parametrize("page", [marked(page) for page in PAGES if examples(page)])
+@pytest.mark.ci
 def test_the_page_works_as_written(page, tmp_path_factory):
     name = "greeter" if page in PREPARE else "refund-policy"
     reader = Reader(Project(tmp_path_factory.mktemp("p"), name), page)

@@ -170,6 +170,7 @@ RUNS = {
 
 
 @pytest.mark.parametrize("name", [pytest.param(name, marks=[needs_bwrap] * ("reuse" in name)) for name in RUNS])
+@pytest.mark.ci
 def test_the_same_requests_give_the_same_results(front_ends, name):
     (steps, code, rows), seen = RUNS[name], []
     for front_end, project, path in front_ends.each(name):
@@ -202,6 +203,7 @@ REFUSALS = {
 
 
 @pytest.mark.parametrize("reason", REFUSALS)
+@pytest.mark.ci
 def test_the_same_requests_get_the_same_refusals(front_ends, reason):
     messages = set()
     for front_end, project, path in front_ends.each(f"refusal-{list(REFUSALS).index(reason)}"):

@@ -52,6 +52,7 @@ def compare_random_listings(project, environment, seeds):
 
 
 @pytest.mark.parametrize("environment", [NONE, BUBBLEWRAP, DEBIAN, BUSYBOX])
+@pytest.mark.ci
 def test_a_random_agents_last_listing_is_the_graders(project, environment):
     seeds = range(int(os.environ.get("SKILLED_SEEDS", 3)))
     if environment["type"] == "docker":  # Containers are slow, so the two images share the seeds.
@@ -195,6 +196,7 @@ def test_a_workspace_past_the_limit_fails_no_skill(project):
     assert project.statuses()["reply"] == "PASS"
 
 
+@pytest.mark.ci
 def test_memory_does_not_grow_with_a_file_that_an_agent_writes(project):
     def peak(mib):
         gate = {"file_contains": [{"path": "one", "content": "end"}]}
@@ -227,6 +229,7 @@ def test_a_regrade_gives_both_sides_scripts_the_skill_as_it_was(project):
     assert project.statuses(2) == project.statuses(2, "without_skill") == {"a": "PASS"}
 
 
+@pytest.mark.ci
 def test_cases_share_the_files_of_a_git_fixture(project):
     shell_suite(project)
     for number in range(8):

@@ -118,6 +118,7 @@ def test_runs_of_released_versions_have_a_history_and_can_be_cleaned(stored, tmp
         assert not any("did not write" in reason for reason in plan_cleanup(folder, 0).spared.values())
 
 
+@pytest.mark.ci
 def test_clean_says_what_it_will_remove_and_leaves_all_that_is_in_doubt(project):
     greeter(project).run("--format=html", expect=0)
     for number in range(2, 8):

@@ -30,6 +30,7 @@ def lines(project):
     return [json.loads(line) for line in (project.root / "evals/labels.jsonl").read_text().splitlines()]
 
 
+@pytest.mark.ci
 def test_a_label_holds_what_is_true_through_regrades_and_clean_ups(project):
     panel(project).run(expect=1)
     verdicts = (project.iteration() / "result.json").read_bytes()

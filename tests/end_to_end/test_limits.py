@@ -59,6 +59,7 @@ def test_a_skill_whose_files_are_too_large_together(project):
         pytest.param(f"tag: [{'a,' * 7 * MIB}]", "500,000 values", id="plain values"),
     ],
 )
+@pytest.mark.ci
 def test_a_case_that_holds_too_much(project, text, limit):
     project.write("evals/cases/a.yaml", PROMPT + text)
     assert limit in capped(project, "run").err

@@ -75,6 +75,7 @@ def test_a_capped_run_says_what_its_resume_still_needs(kit, path):
     kit.skilled(*words, "--max-trials=3", expect=0)
 
 
+@pytest.mark.ci
 def test_doctor_tries_every_suite_of_a_repository(kit):
     out = bare(kit).skilled("doctor").out
     assert "notes, refunds are valid: 2 cases for stub in the sandbox none, which can start" in out

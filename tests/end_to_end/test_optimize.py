@@ -134,6 +134,7 @@ def test_an_edit_that_memorises_the_working_cases_is_not_adopted_and_is_remember
     assert "+Mind markw1" in (project.base / "rejected.md").read_text()
 
 
+@pytest.mark.ci
 def test_a_kill_or_ctrl_c_loses_no_proposal_and_a_missing_trial_stays_missing(project):
     mendable(project)
     # Each thing happens once: the first trial is lost, then a kill in the race, then Ctrl-C in the final test.
@@ -160,6 +161,7 @@ def test_a_kill_or_ctrl_c_loses_no_proposal_and_a_missing_trial_stays_missing(pr
     assert calls(project, "agent") == report["trials"] - 1 + 2  # Less the proposal, and the two that were cut off.
 
 
+@pytest.mark.ci
 def test_a_case_that_could_not_be_measured_is_run_again_by_a_resume(project):
     mendable(project)
     (project.base / "before.sh").write_text("case $1 in *markh2*) kill -TERM $$;; esac")
@@ -193,6 +195,7 @@ def chat_model(request):
     return "routed" if request.text.count(request.prompt.split()[-1]) > 1 else "lost"
 
 
+@pytest.mark.ci
 def test_an_outage_in_any_phase_is_no_score_and_a_model_without_tools_can_propose(project):
     write_cases(project)
     project.suite(CHAT, cases=NO_RETRIES, optimizer={"engine": {"name": "chat", "model": "openai/wise"}})
@@ -297,6 +300,7 @@ def describing(words):
     return f"sed -i.bak 's/^description:.*/description: Handles {words}./' skill/SKILL.md"
 
 
+@pytest.mark.ci
 def test_trigger_rewrites_only_the_description_and_takes_no_prompt_of_a_sibling(project):
     with_a_sibling(
         project, lambda each: each.shell_agent(CHOOSER.format(base=project.base), response_format="session_result")

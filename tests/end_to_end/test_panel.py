@@ -66,6 +66,7 @@ def executor(request, project, tmp_path_factory):
         yield ["--executor", "dask", "--executor-kwarg", f"address={cluster.address}"]
 
 
+@pytest.mark.ci
 def test_a_killed_run_buys_no_verdict_twice(project, executor):
     panel(project, "first", rules(says("hello")), "second", "third")
     kill_during(project, "third", "run", *executor)
@@ -84,6 +85,7 @@ def test_verdicts_and_the_call_that_was_lost_count_towards_the_cap(project):
     assert asked(project) == ["first", "second"]
 
 
+@pytest.mark.ci
 def test_a_killed_regrade_keeps_the_verdicts_that_it_took_over(project, executor):
     panel(project, "first", "second")
     project.run(expect=0)

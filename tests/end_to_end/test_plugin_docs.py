@@ -78,6 +78,7 @@ def follow(title, project, installation):
     return installation.shell(set_up, project.base, project.env).out, run.strip()
 
 
+@pytest.mark.ci
 def test_the_grader_tutorial_works_as_written(project, installed):
     project.suite()
     tested, run = follow("Tutorial: a new grader", project, installed)
@@ -87,6 +88,7 @@ def test_the_grader_tutorial_works_as_written(project, installed):
     assert (assertion["passed"], assertion["evidence"]) == (True, "it has 3")
 
 
+@pytest.mark.ci
 def test_the_renderer_tutorial_works_as_written(project, installed):
     project.suite()
     project.case("greets", expect={"must_contain": ["hello"]})
@@ -97,6 +99,7 @@ def test_the_renderer_tutorial_works_as_written(project, installed):
     assert lines == ["case,arm,status,run", "greets,with_skill,PASS,complete"]
 
 
+@pytest.mark.ci
 def test_the_loader_and_the_plan_work_as_written(project, installed):
     def shell(command, expect):
         return installed.shell(command, project.root, project.env, expect).text

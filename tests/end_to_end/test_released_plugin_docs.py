@@ -27,6 +27,7 @@ def test_every_name_still_exists(name):
     assert name.removeprefix("skilled.") in registry.KINDS or pkgutil.resolve_name(name)
 
 
+@pytest.mark.ci
 def test_the_renderer_and_the_engine_still_pass_their_suites(project):
     renderer, renderer_test, engine_test = fences(PLUGINS, "python")
     install_plugin(project, "renderers", "csv", "from skilled_csv import Csv as Plugin")

@@ -86,6 +86,7 @@ def saved_trials(project):
     return found
 
 
+@pytest.mark.ci
 def test_runs_killed_at_random_points_resume_to_the_uninterrupted_result(project):
     names = [f"case{number}" for number in range(28)]
     # The calls past a limit wait, so that the run cannot get far ahead of a kill that is slow to come.

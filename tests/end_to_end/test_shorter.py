@@ -43,6 +43,7 @@ def report(project):
     return json.loads((project.output / "optimize-1" / "optimize.json").read_bytes())
 
 
+@pytest.mark.ci
 def test_it_cuts_what_no_case_needs(skill):
     result = skill.skilled(*SHORTER, "--max-trials", 130, "--apply", expect=0)
 

@@ -45,6 +45,7 @@ class RateLimit:
 
 
 @pytest.mark.parametrize("header", [lambda _: 2, lambda until: formatdate(until + 1, usegmt=True)], ids=["2", "date"])
+@pytest.mark.ci
 def test_a_wait_holds_back_trials_that_were_never_refused(project, header):
     limit, announced = RateLimit("fine", lambda request: request.prompt == "refused", header), threading.Event()
 

@@ -26,6 +26,7 @@ def greeter(project):
 
 
 @pytest.mark.parametrize("name", EXAMPLES)
+@pytest.mark.ci
 def test_the_examples_run(project, name):
     shutil.copytree(REPOSITORY / "contrib/examples/refund-policy", project.base / "refund-policy")
     done = subprocess.run(

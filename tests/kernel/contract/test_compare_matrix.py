@@ -72,6 +72,7 @@ def test_more_agents_need_more_evidence():
     assert compare_runs(matrix(a=["PPPP"], b=["PPPP"]), matrix(a=["FFFF"], b=["PPPP"])).verdict == "regressed"
 
 
+@pytest.mark.ci
 def test_false_alarms_are_bounded_for_the_whole_matrix():
     chance = random.Random(1)
 

@@ -44,6 +44,7 @@ def test_an_ordinary_run_is_no_matrix():
 @pytest.mark.parametrize(
     ("cases", "repeats", "lost"), [(20, [1], 0), (8, [5], 0), (10, [1, 2, 6], 0.01)], ids=["once", "repeats", "uneven"]
 )
+@pytest.mark.ci
 def test_identical_arms_give_a_false_claim_in_at_most_one_run_of_twenty(cases, repeats, lost):
     dice, runs, false = random.Random(1), 300, 0
     for _ in range(runs):

@@ -30,6 +30,7 @@ def validator(name):
 
 
 @pytest.mark.parametrize("name", NAMES)
+@pytest.mark.ci
 def test_each_is_a_json_schema_that_refuses_something(name):
     Draft202012Validator.check_schema(validator(name).schema)
     assert not validator(name).is_valid({"cases": 1} if name in ("suite", "settings") else {})

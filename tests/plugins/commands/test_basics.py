@@ -64,6 +64,7 @@ def test_report_writes_other_formats_but_never_over_its_input(project):
 
 
 @pytest.mark.parametrize("locale", [{"LANG": "C"}, {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}])
+@pytest.mark.ci
 def test_spaces_and_other_scripts_work_in_any_locale(tmp_path, locale):
     project = Project(tmp_path, "мой навык 技能")
     project.suite(project.shell_agent('cat "файл 1.txt"; printf "%s\\0\\377" "$1"; touch "$(printf "\\377")"'))

@@ -65,6 +65,7 @@ def test_finds_the_skills_that_a_file_outside_them_reaches(project, monkeypatch,
     assert ("apart" in reached) == (Path("evals/apart/eval.yaml") in paths)
 
 
+@pytest.mark.ci
 def test_the_real_pre_commit_installs_the_documented_hook_and_stops_bad_commits(project):
     pytest.importorskip("pre_commit")
     source = copy_of_the_project(project.base / "skilled")

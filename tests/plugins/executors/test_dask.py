@@ -99,6 +99,7 @@ def read_until(process, words):
     assert any(words in line for line in process.stderr), f"it ended without saying {words!r}"
 
 
+@pytest.mark.ci
 def test_results_are_those_of_a_local_run(project, shared):
     write_suite(
         project, {}, agent='Path("out.txt").write_text(prompt); answer(prompt, input_tokens=3, output_tokens=4)'
@@ -280,6 +281,7 @@ def tls_settings(authority, cert, key):
 
 
 @pytest.mark.skipif(not shutil.which("openssl"), reason="openssl is not installed")
+@pytest.mark.ci
 def test_tls_and_a_dead_scheduler(project, tmp_path):
     cert, key = certificate(tmp_path)
     files, stranger = tls_settings(cert, cert, key), tls_settings(cert, *certificate(project.base))

@@ -179,6 +179,7 @@ def test_a_script_has_the_skill_outside_the_workspace(project):
     project.run(expect=0)
 
 
+@pytest.mark.ci
 def test_an_edited_helper_stops_a_resume_and_is_named_by_compare(project):
     project.write("evals/graders/answer-1.txt", "hello")
     project.suite(judge=script(project, "evals/graders/check.sh", f'grep -q "$EVAL_FINAL_MESSAGE" {DIR}/answer-*'))

@@ -63,6 +63,7 @@ def test_ids(convert):
 
 
 @given(st.lists(st.text() | st.sampled_from(["a", "A", "a-2", "ß", "SS", "é" * 300, "Result.JSON"]), min_size=1))
+@pytest.mark.ci
 def test_any_names_become_ids_that_a_suite_accepts(tmp_path_factory, names):
     root = tmp_path_factory.getbasetemp()
     cases = [Document(root, case.data) for case in finish([CaseDraft(name, "hi") for name in names], str)]

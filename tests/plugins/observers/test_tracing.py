@@ -176,6 +176,7 @@ def test_ctrl_c_ends_every_span_and_sends_them(project, collector):
     assert [(span.failed, span.attributes["error.type"]) for span in spans] == [(True, "interrupted")] * 3
 
 
+@pytest.mark.ci
 def test_a_trial_on_dask_is_traced_from_this_machine(project, collector):
     project.suite(project.shell_agent('printf %s "$TRACEPARENT"'), environment=OWN_COLLECTOR)
     project.case("a", judge=rules(says("00-")))
@@ -283,6 +284,7 @@ def test_a_setting_that_cannot_work_is_named_without_its_secret(in_process, capl
     assert TEAM not in str(raised.value) + caplog.text
 
 
+@pytest.mark.ci
 def test_the_sdk_is_imported_only_if_asked_for_and_a_run_goes_on_without_it(project, collector):
     project.suite()
     project.case("a")

@@ -48,6 +48,7 @@ def verdicts(request):
     return made
 
 
+@pytest.mark.ci
 def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_zero():
     claims = set()
     for rng in map(random.Random, range(300)):
@@ -65,6 +66,7 @@ def test_a_claim_about_new_tasks_is_made_exactly_when_its_interval_leaves_out_ze
     assert len(claims) == 3
 
 
+@pytest.mark.ci
 def test_the_interval_beside_a_verdict_agrees_with_it(verdicts):
     for view, _ in verdicts:
         for bar in view.bars:

@@ -85,6 +85,7 @@ def with_files(files, **fields):
     return replace(single(row("one", **fields)), evidence=lambda _: evidence)
 
 
+@pytest.mark.ci
 def test_the_files_are_saved_where_people_and_skill_creators_viewer_look(edited):
     trial = edited.iteration() / "greets/new/1"
     found = {str(path.relative_to(trial / "outputs")) for path in (trial / "outputs").rglob("*") if not path.is_dir()}

@@ -26,6 +26,7 @@ def pages(text):
 
 @settings(max_examples=40)
 @given(hostile.map(lambda text: f"{text}x{text}") | st.just(AWKWARD))
+@pytest.mark.ci
 def test_no_text_adds_markup_links_or_mentions(text):
     for page, plain in zip(pages(text), pages("plain"), strict=True):
         assert page.tags == plain.tags

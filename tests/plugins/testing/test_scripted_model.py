@@ -99,6 +99,7 @@ def test_the_command_runs_a_program_against_the_script(tmp_path):
 
 
 @pytest.mark.parametrize("steps", ["", "[]", "3", '{"text": "a"}', '[{"sleep": "long"}]'])
+@pytest.mark.ci
 def test_the_command_names_a_bad_script(tmp_path, steps):
     done = command(tmp_path, steps, "--", "true")
     assert (done.returncode, done.stderr[:18]) == (1, "Error: steps.json:")

@@ -25,7 +25,7 @@ PRICED = "reply(verdicts(*(each.split()[-1] in said for each in criteria)), cost
 # It behaves as the first word of the first criterion says.
 MOODY = """
     mood = criteria[0].split()[0]
-    same = sum(json.loads(line)["prompt"] == prompt for line in log.read_text().splitlines())
+    same = sum(each["prompt"] == prompt for each in logged)
     if mood == "Lenient" and "It is" in said or mood == "Gullible" and "Please" in said or mood == "Asleep":
         reply(verdicts(True))
     if mood in ("Harsh", "Runs") or mood == "Noisy" and same < 4:

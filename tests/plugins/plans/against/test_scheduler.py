@@ -118,6 +118,7 @@ def test_a_harmless_edit_takes_about_five_trials_a_case():
     assert benchmark.measure("20 cases", "No change", 40).trials <= 100
 
 
+@pytest.mark.ci
 def test_false_alarms_stay_within_five_percent_however_many_skills_changed():
     """Coin tosses come nearest to the bound. With the whole 5% each, one of five would raise the alarm far oftener."""
     suite, rng, rates = benchmark.Suite(cases=2, rates="coins"), random.Random(0), [0.5, 0.5]
@@ -277,6 +278,7 @@ def test_improvements_everywhere_else_do_not_hide_a_broken_case(seed):
 
 @seeded
 @given(st.integers(1, 12), st.integers(1, 4), st.randoms(use_true_random=False), st.integers(0, 999))
+@pytest.mark.ci
 def test_the_order_in_which_trials_finish_changes_nothing(cases, window, order, seed):
     def score(scheduled):
         return random.Random(f"{seed}{scheduled}").choice([1, 1, 1, 1, 0.5, 0, None])

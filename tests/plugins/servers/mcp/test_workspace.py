@@ -73,6 +73,7 @@ def scene(running):
 
 
 @pytest.mark.parametrize("tool", ["validate_skill", "validate", "run"])
+@pytest.mark.ci
 def test_a_path_cannot_leave(scene, tool):
     scene.link(project := scene.skill(), "door")
     for path in ("..", "../private", str(scene.private), f"{project.root.name}/door", f"{project.root.name}/door/.."):
