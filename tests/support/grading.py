@@ -10,7 +10,7 @@ from skilled.testing.grader import copies_in, graded
 from skilled_plugins.settings.judges import JudgeSettings, SuiteSources
 from support.project import with_paths
 
-# Judges written in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `logged`, `reply(...)` and `decide(...)`.
+# Judges in Python get `request`, `prompt`, `criteria`, `said`, `calls`, `logged`, `reply(...)` and `decide(...)`.
 _JUDGE = """\
 import json, os, re, sys, time
 def read(path):
