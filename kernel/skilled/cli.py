@@ -12,6 +12,7 @@ from typing import NoReturn
 import click
 
 from skilled import __version__
+from skilled.contract.exit_codes import FAILED, INTERRUPTED
 from skilled.errors import SkilledError, did_you_mean, loggable
 
 # The order of `--help`. Any other command may name its heading, one of these or its own, in an attribute `help_group`.
@@ -125,12 +126,12 @@ def main() -> NoReturn:
         code = cli.main(prog_name="skilled", standalone_mode=False)
     except click.ClickException as error:
         error.show()
-        code = 1  # click would exit 2.
+        code = FAILED  # click would exit 2.
     except (click.Abort, KeyboardInterrupt):
-        code = 130
+        code = INTERRUPTED
     except Exception as error:
         if signal.getsignal(signal.SIGINT) is not _first_interrupt and not isinstance(error, SkilledError):
-            sys.exit(130)  # A library turned the interrupt into an error of its own.
+            sys.exit(INTERRUPTED)  # A library turned the interrupt into an error of its own.
         if os.environ.get("SKILLED_VERBOSE") and not isinstance(error, SkilledError):
             raise
         expected = isinstance(error, SkilledError | OSError)
@@ -138,7 +139,7 @@ def main() -> NoReturn:
             str(error) if expected else f"{type(error).__name__}: {error} (run `skilled -v ...` for the traceback)"
         )
         click.echo(f"error: {loggable(message)}", err=True)
-        code = 1
+        code = FAILED
     _flush_or_forget()
     gc.freeze()  # Spares the interpreter freeing what is in cycles, one object at a time.
     sys.exit(code if isinstance(code, int) else 0)
@@ -162,7 +163,7 @@ def _on_interrupt(handler: Callable[[int, object], None]) -> None:
 def _first_interrupt(number: int, frame: object) -> None:
     """Wrappers often pass a signal on twice, which must not cut the report short. A later one ends it all."""
     patient_until = time.monotonic() + 3
-    _on_interrupt(lambda *_: os._exit(130) if time.monotonic() > patient_until else None)
+    _on_interrupt(lambda *_: os._exit(INTERRUPTED) if time.monotonic() > patient_until else None)
     raise KeyboardInterrupt
 
 

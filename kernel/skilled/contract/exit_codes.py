@@ -1,4 +1,4 @@
-"""What a command that gives a verdict exits with, when that is not 0."""
+"""What a command exits with, when that is not 0."""
 
 FAILED = 1
 INCOMPLETE = 3

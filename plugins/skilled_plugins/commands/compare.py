@@ -7,11 +7,12 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
+from skilled.contract.exit_codes import FAILED, INCOMPLETE
 from skilled.errors import loggable
 from skilled_plugins.commands.common import PATH, installed
 from skilled_plugins.commands.grouped_options import GroupedOptions
 
-EXIT_CODES = {"regressed": 1, "exceeded": 1, "incomplete": 3, "unknown": 3}
+EXIT_CODES = {"regressed": FAILED, "exceeded": FAILED, "incomplete": INCOMPLETE, "unknown": INCOMPLETE}
 
 
 @click.command(

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from skilled import api
-from skilled.contract.exit_codes import INTERRUPTED
+from skilled.contract.exit_codes import FAILED, INTERRUPTED
 from skilled.contract.report import Row
 from skilled.plugin import registry
 from skilled.run.hooks import RepositoryInfo, RunInfo
@@ -115,7 +115,7 @@ def main(run_id: str, *descriptors: str) -> None:
         if monitor.was_interrupted:  # A library may have turned the interrupt into an error of its own.
             ending = {"state": "cancelled", "exit_code": INTERRUPTED, "reason": "interrupted"}
         elif isinstance(error, api.SkilledError | OSError):
-            ending = {"state": "failed", "exit_code": 1, "reason": excerpt(str(error), 4000)}
+            ending = {"state": "failed", "exit_code": FAILED, "reason": excerpt(str(error), 4000)}
         else:
             raise
     os.close(our_end)  # So that the monitor does not sit out its wait.
