@@ -36,6 +36,8 @@ class Checks:
     """The suite's `must_contain_any`, which holds as well as the case's own."""
     step: range | None = None
     """When grading goes in steps, the places of the judges to ask now. Those before them have been asked."""
+    needs_work: bool = True
+    """False to learn what the judges alone say of an agent that did nothing."""
 
     @property
     def rubric_id(self) -> str:

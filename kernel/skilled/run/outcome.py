@@ -4,7 +4,7 @@ import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skilled.contract.exit_codes import FAILED, INCOMPLETE, INTERRUPTED
 from skilled.contract.report import Row
@@ -22,6 +22,8 @@ class Stop(NamedTuple):
     reason: str
     is_outage: bool = False
     """The model's provider stayed down."""
+    cap: Literal["max_trials", "max_cost"] | None = None
+    """The field of the request that would have to be higher for the run to go on."""
 
 
 class StopSignal:
@@ -32,7 +34,10 @@ class StopSignal:
         self.pause = Pause(self.event, pause_of_all_runs)
 
     def set(self, exit_code: int, reason: str, is_outage: bool = False) -> None:
-        self._stops.append(Stop(exit_code, reason, is_outage))
+        self.add(Stop(exit_code, reason, is_outage))
+
+    def add(self, stop: Stop) -> None:
+        self._stops.append(stop)
         self.event.set()
 
     @property
