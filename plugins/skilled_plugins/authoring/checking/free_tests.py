@@ -169,4 +169,5 @@ def grade(bench: Bench, probe: Probe, checks: Checks, heeds_turns: bool = True) 
     """Grade work as a run does, with some of its case's checks. Any fault in it has been weighed by all of them."""
     broken = probe.evidence.broken_post_condition if heeds_turns else None
     evidence = probe.evidence.model_copy(update={"fault": None, "broken_post_condition": broken})
+    checks = replace(checks, needs_work=heeds_turns)
     return bench.grade(Trial(replace(probe.case, checks=checks), probe.arm), evidence)
