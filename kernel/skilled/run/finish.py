@@ -1,7 +1,6 @@
 """The end of a run: its rows become reports, which are saved before any renderer runs."""
 
 from collections.abc import Callable
-from dataclasses import replace
 
 from skilled.contract.folders import RESULT, VERDICT
 from skilled.contract.report import Report
@@ -15,9 +14,7 @@ from skilled.run.outcome import Outcome
 from skilled.run.results import render_into, stored_results
 
 
-def finish(
-    loop: Loop, renderers: dict[str, Renderer], hide: Callable[[Verdict], Verdict] = lambda same: same
-) -> Outcome:
+def finish(loop: Loop, renderers: dict[str, Renderer], hide: Callable[[Verdict], Verdict]) -> Outcome:
     """Write the reports of a loop that is over. `hide` takes the run's credentials out of a verdict."""
     try:
         return _write_reports(loop, renderers, hide)
@@ -35,10 +32,10 @@ def _write_reports(loop: Loop, renderers: dict[str, Renderer], hide: Callable[[V
         verdict = hide(verdict)  # It may quote the Skill.
         write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
     suite_file = loop.plan.suite.path
-    results = replace(stored_results(reports, folders, verdict), suite_file=suite_file)
+    results = stored_results(reports, folders, suite_file, verdict)
     errors = []
     for folder, report in zip(folders[:-1], reports, strict=False):
-        errors += render_into(folder, replace(stored_results([report], [folder]), suite_file=suite_file), renderers)[1]
+        errors += render_into(folder, stored_results([report], [folder], suite_file), renderers)[1]
     files, last_errors = render_into(folders[-1], results, renderers)
     asked = {renderers[name].filename for name in loop.plan.request.formats}
     files = [file for file in files if file.name in asked]

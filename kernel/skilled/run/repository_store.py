@@ -3,7 +3,6 @@
 import os
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from pydantic import Field
@@ -21,7 +20,14 @@ from skilled.plugin.locks import locked
 from skilled.plugin.renderer import Renderer, RepositoryResults, Results
 from skilled.plugin.request import Request
 from skilled.run.outcome import Outcome
-from skilled.run.results import MAX_REPORT_MIB, load_renderers, read_results, render_into, stored_results, write_formats
+from skilled.run.results import (
+    MAX_REPORT_MIB,
+    load_renderers,
+    read_results,
+    read_with_reports,
+    render_into,
+    write_formats,
+)
 from skilled.run.store import Iteration, iterations_in
 from skilled.run.stored_runs import StoredRun, run_of
 
@@ -154,9 +160,8 @@ def _run_in(folder: Path, max_mib: float) -> Results:
     last = read_results(folder, max_mib)
     if not (iteration := Iteration(folder)).is_stored or iteration.manifest.iterations == 1:
         return last
-    folders = [each.folder for each in run_of(iteration)]
-    reports = [*(read_results(each, max_mib).report for each in folders[:-1]), last.report]
-    return replace(stored_results(reports, folders, last.verdict), suite_file=last.suite_file)
+    run = run_of(iteration)
+    return read_with_reports([*(read_results(each.folder, max_mib).report for each in run[:-1]), last.report], run)
 
 
 def render_repository_into(

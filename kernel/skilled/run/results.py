@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence
@@ -44,7 +43,7 @@ def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
     if not (path := Path(path)).is_dir():
         if path.name in (SUMMARY, "report.json") and (path.parent / SUMMARY).is_file():
             raise _of_a_repository(path, path.parent)
-        return [_with_store([read_report(path, max_mib)], [Iteration(path.parent)])]
+        return [read_with_reports([read_report(path, max_mib)], [Iteration(path.parent)])]
     given, inside = Iteration(path), map(Iteration, numbered_folders(path).values())
     if not (iterations := [given] if _holds_results(given) else list(filter(_holds_results, inside))):
         if (path / SUMMARY).is_file():
@@ -91,7 +90,7 @@ def _newest_run(iterations: Sequence[Iteration], max_mib: float) -> Results:
         run.insert(0, iteration)
         if iteration.is_stored and iteration.manifest.index == 0:
             break
-    return _with_store([_report_in(iteration, max_mib) for iteration in run], run)
+    return read_with_reports([_report_in(iteration, max_mib) for iteration in run], run)
 
 
 def _holds_results(iteration: Iteration) -> bool:
@@ -107,22 +106,25 @@ def _report_in(iteration: Iteration, max_mib: float) -> Report:
     return report_of(iteration.manifest, rows, "it did not finish").model_copy(update={"iteration": iteration.number})
 
 
-def _with_store(reports: Sequence[Report], iterations: Sequence[Iteration]) -> Results:
+def read_with_reports(reports: Sequence[Report], iterations: Sequence[Iteration]) -> Results:
+    """The results of a run whose reports have been read already."""
     file = iterations[-1].folder / VERDICT
     verdict = Document.from_json(file, MAX_TREE_BYTES).read(Verdict) if reports[-1].run_id and file.is_file() else None
-    results = stored_results(reports, [iteration.folder for iteration in iterations], verdict)
+    suite_file = None
     with suppress(SkilledError):  # Another tool's run has no manifest.
-        return replace(results, suite_file=iterations[-1].suite_file)
-    return results
+        suite_file = iterations[-1].suite_file
+    return stored_results(reports, [iteration.folder for iteration in iterations], suite_file, verdict)
 
 
-def stored_results(reports: Sequence[Report], folders: Sequence[Path], verdict: Verdict | None = None) -> Results:
+def stored_results(
+    reports: Sequence[Report], folders: Sequence[Path], suite_file: Path | None, verdict: Verdict | None = None
+) -> Results:
     """Reports, with the evidence and the trials behind a verdict that their folders hold."""
     last = Iteration(folders[-1])
     roles: tuple[Role, ...] = ("reference", "candidate", "mixture") if verdict and last.is_stored else ()
     old_rows, new_rows, mixture_rows = [_rows_of(role, last) for role in roles] or ([], [], [])
-    results = Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows, mixture_rows=mixture_rows)
-    return replace(results, skills=last.skills) if last.is_stored else results
+    skills = last.skills if last.is_stored else lambda arm_id: None
+    return Results(reports, _evidence_reader(folders), verdict, old_rows, new_rows, skills, suite_file, mixture_rows)
 
 
 def _rows_of(role: Role, iteration: Iteration) -> list[Row]:

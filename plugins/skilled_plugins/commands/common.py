@@ -44,7 +44,7 @@ def _load_env_file(context: click.Context, parameter: click.Parameter, path: Pat
         from skilled.api import env_file
 
         for notice in context.with_resource(env_file(path)):
-            click.echo(loggable(notice), err=True)
+            tell(notice)
     return path
 
 
@@ -72,15 +72,25 @@ def parallelism_option(description: str) -> Callable[[Callable[..., int]], Calla
     return click.option("--parallelism", callback=_parallelism, metavar="N|auto", help=description)
 
 
-def warn(messages: Iterable[object]) -> None:
-    """Print warnings on standard error, with nothing in them that could steer a terminal or a CI runner."""
-    for message in messages:
-        click.echo(f"warning: {loggable(str(message))}", err=True)
-
-
 def say(text: str) -> None:
-    """Print on standard output, as safely as `warn`."""
+    """Print on standard output, with nothing in the text that could steer a terminal or a CI runner."""
     click.echo(loggable(text))
+
+
+def tell(text: str) -> None:
+    """Print on standard error, as safely as `say`."""
+    click.echo(loggable(text), err=True)
+
+
+def warn(messages: Iterable[object]) -> None:
+    for message in messages:
+        tell(f"warning: {message}")
+
+
+def tell_errors(messages: Iterable[object]) -> None:
+    """Print errors that do not end the command."""
+    for message in messages:
+        tell(f"error: {message}")
 
 
 def above_zero(context: click.Context, parameter: click.Parameter, number: float | None) -> float | None:

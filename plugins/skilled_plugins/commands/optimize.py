@@ -8,7 +8,7 @@ import click
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import FOLDER, PATH
 from skilled_plugins.commands.grouped_options import GroupedOptions
-from skilled_plugins.commands.run import run
+from skilled_plugins.commands.run import AGENT_AND_JUDGE, SPENDING, WHERE_TRIALS_RUN, run
 
 _AS_IN_RUN = (
     *("loader", "include", "exclude", "tags", "provider", "effort", "engine_kwargs", "judge_engine", "judge_model"),
@@ -21,11 +21,11 @@ _AS_IN_RUN = (
     cls=GroupedOptions,
     groups={
         "What to find": "--goal --apply",
-        "What to spend": "--dry-run --max-cost --max-trials --resume --drop-caps",
-        "Which agent and judge": "--engine --model --effort --provider --engine-kwarg --judge-engine --judge-model",
+        **SPENDING,
+        **AGENT_AND_JUDGE,
         "Which cases": "--include-case-name --exclude-case-name --tag --loader",
         "What to write": "--format --json --output-dir --event-log",
-        "Where trials run": "--sandbox --image --sandbox-kwarg --parallelism --executor --executor-kwarg",
+        **WHERE_TRIALS_RUN,
     },
 )
 @click.argument("path", type=PATH, required=False)

@@ -7,13 +7,13 @@ from pathlib import Path
 import click
 
 from skilled.api import Request, SkilledError
-from skilled.errors import loggable
 from skilled.plugin.documents import display_path
 from skilled_plugins.authoring import optimizing
 from skilled_plugins.authoring.optimization_reports import renderers_for, write_reports
 from skilled_plugins.authoring.optimizing import GoalName, OptimizeReport
 from skilled_plugins.authoring.optimizing.running import to_resume
-from skilled_plugins.commands.common import say, warn
+from skilled_plugins.commands.common import say, tell, warn
+from skilled_plugins.commands.running import options_to_repeat
 from skilled_plugins.optimization.folders import PATCH, REPORT
 from skilled_plugins.wording import count, estimate
 
@@ -40,7 +40,7 @@ def optimize_and_print(request: Request, goal: GoalName | None, applies: bool, a
             return apply_and_print(request.replace(output_dir=folder), as_json)
     prepared = optimizing.prepare(request, goal)
     warn(prepared.warnings)
-    _tell("\n".join(prepared.outlook))
+    tell("\n".join(prepared.outlook))
     done = prepared.run(observers="installed")
     report, folder = done.report, done.folder
     try:
@@ -52,13 +52,10 @@ def optimize_and_print(request: Request, goal: GoalName | None, applies: bool, a
     _show(report, folder, as_json)
     words = ["skilled", "optimize", "--output-dir", display_path(folder)]
     if report.can_resume:
-        words += ["--resume", *["--apply"] * applies]
-        words += [f"--executor={request.executor}"] if request.executor else []
-        words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
-        words += [f"--env-file={display_path(request.env_file)}"] if request.env_file else []
-        _tell(f"To go on: {shlex.join(words)}")
+        words += ["--resume", *["--apply"] * applies, *options_to_repeat(request)]
+        tell(f"To go on: {shlex.join(words)}")
     if report.verdict == "improved" and not report.applied:
-        _tell(f"The Skill has not been changed. To do that: {shlex.join([*words, '--apply'])}")
+        tell(f"The Skill has not been changed. To do that: {shlex.join([*words, '--apply'])}")
     return done.exit_code
 
 
@@ -78,7 +75,3 @@ def _show(report: OptimizeReport, folder: Path, as_json: bool) -> None:
         if report.applied:
             say(f"The change has been applied to the Skill {report.skill_name}.")
         say(f"{optimizing.describe(report)}\n\nResults: " + "\n         ".join(map(display_path, files)))
-
-
-def _tell(text: str) -> None:
-    click.echo(loggable(text), err=True)

@@ -1,5 +1,6 @@
 """`skilled run`."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ from skilled.cli import verbose_option
 from skilled_plugins.commands.common import (
     FOLDER,
     PATH,
+    F,
     above_zero,
     env_file_option,
     format_option,
@@ -19,6 +21,13 @@ from skilled_plugins.commands.common import (
 )
 from skilled_plugins.commands.grouped_options import GroupedOptions
 
+# The groups of options that `optimize` has too.
+AGENT_AND_JUDGE = {
+    "Which agent and judge": "--engine --model --effort --provider --engine-kwarg --judge-engine --judge-model"
+}
+SPENDING = {"What to spend": "--dry-run --max-cost --max-trials --resume --drop-caps"}
+WHERE_TRIALS_RUN = {"Where trials run": "--sandbox --image --sandbox-kwarg --parallelism --executor --executor-kwarg"}
+
 
 def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str, ...]) -> dict[str, str]:
     if not all("=" in word[1:] for word in words):
@@ -26,16 +35,21 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     return dict(word.split("=", 1) for word in words)
 
 
+def _settings_option(*names: str, help: str) -> Callable[[F], F]:
+    """An option for a plugin's settings, which is given once for each."""
+    return click.option(*names, multiple=True, callback=_pairs, metavar="KEY=VALUE", help=help)
+
+
 @click.command(
     cls=GroupedOptions,
     groups={
         "What to find out": "--baseline --against --bisect --iteration --show-change",
-        "Which agent and judge": "--engine --model --effort --provider --engine-kwarg --judge-engine --judge-model",
+        **AGENT_AND_JUDGE,
         "Which cases": "--include-case-name --exclude-case-name --tag --failed --auto --loader",
-        "What to spend": "--dry-run --max-cost --max-trials --resume --drop-caps",
+        **SPENDING,
         "What to take from earlier runs": "--reuse-baseline --reuse-days --reuse-from",
         "What to write": "--format --output-dir --no-delete --event-log",
-        "Where trials run": "--sandbox --image --sandbox-kwarg --parallelism --executor --executor-kwarg",
+        **WHERE_TRIALS_RUN,
     },
 )
 @click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
@@ -59,13 +73,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 )
 @click.option("--provider", metavar="NAME", help="The model's provider.")
 @click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
-@click.option(
-    *("--engine-kwarg", "--ek", "engine_kwargs"),
-    multiple=True,
-    callback=_pairs,
-    metavar="KEY=VALUE",
-    help="An engine setting.",
-)
+@_settings_option("--engine-kwarg", "--ek", "engine_kwargs", help="An engine setting.")
 @judge_engine_option
 @judge_model_option
 @click.option(
@@ -75,13 +83,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     shell_complete=installed("sandboxes"),
     help="Where trials run, such as bubblewrap, docker or none.",
 )
-@click.option(
-    *("--sandbox-kwarg", "--runtime-kwarg", "--rk", "sandbox_kwargs"),
-    multiple=True,
-    callback=_pairs,
-    metavar="KEY=VALUE",
-    help="A sandbox setting.",
-)
+@_settings_option("--sandbox-kwarg", "--runtime-kwarg", "--rk", "sandbox_kwargs", help="A sandbox setting.")
 @click.option("--image", metavar="NAME", help="The sandbox's container image.")
 @parallelism_option("Trials at once.  [default: auto where trials cannot disturb each other, or else 1]")
 @click.option("--iteration", "iterations", type=click.IntRange(1, 1000), metavar="N", help="Run everything N times.")
@@ -96,9 +98,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
 @click.option(
     "--plan", metavar="NAME", shell_complete=installed("plans"), help="An installed plan to choose the trials."
 )
-@click.option(
-    "--plan-kwarg", "plan_kwargs", multiple=True, callback=_pairs, metavar="KEY=VALUE", help="A plan setting."
-)
+@_settings_option("--plan-kwarg", "plan_kwargs", help="A plan setting.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N trials.")
 @click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
 @click.option(
@@ -126,14 +126,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, words: tuple[str,
     shell_complete=installed("executors"),
     help="Which machines run the trials.  [default: local]",
 )
-@click.option(
-    "--executor-kwarg",
-    "executor_kwargs",
-    multiple=True,
-    callback=_pairs,
-    metavar="KEY=VALUE",
-    help="An executor setting.",
-)
+@_settings_option("--executor-kwarg", "executor_kwargs", help="An executor setting.")
 @env_file_option(is_passed=True)
 @verbose_option
 def run(paths: tuple[Path, ...], auto: bool, dry_run: bool, show_change: bool, **given: Any) -> int:

@@ -1,7 +1,7 @@
 """What `run` and `regrade` print."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -11,9 +11,8 @@ import click
 
 from skilled import api
 from skilled.contract.folders import SUMMARY
-from skilled.errors import loggable
 from skilled.plugin.documents import display_path
-from skilled_plugins.commands.common import say, warn
+from skilled_plugins.commands.common import say, tell, tell_errors, warn
 from skilled_plugins.wording import count, estimate
 
 if TYPE_CHECKING:
@@ -32,7 +31,7 @@ def run_and_print(request: api.Request, dry_run: bool = False) -> int:
     except SystemExit as error:  # With the code 0, a run that never began would pass.
         raise api.SkilledError(f"a plugin called sys.exit({error.code!r}) before the run began") from error
     for notice in prepared.notices:
-        click.echo(loggable(notice), err=True)
+        tell(notice)
     warn(prepared.warnings)
     if isinstance(prepared, api.PreparedRun):
         return _preview_suite(prepared) if dry_run else _run_suite(prepared)
@@ -60,8 +59,7 @@ def _show_broken(prepared: "PreparedRepository") -> bool:
     from skilled.contract.alike import each_once
 
     broken = each_once((skill.name, str(skill.reason)) for skill in prepared.skills if skill.verdict == "error")
-    for message in broken:
-        click.echo(f"error: {loggable(message)}", err=True)
+    tell_errors(broken)
     return bool(broken)
 
 
@@ -72,20 +70,25 @@ def _show(report: str, files: Sequence[Path]) -> None:
 
 
 def _end(outcome: api.Outcome | api.RepositoryOutcome, request: api.Request, to_resume: list[str]) -> int:
-    for error in outcome.render_errors:
-        click.echo(f"error: {loggable(error)}", err=True)
+    tell_errors(outcome.render_errors)
     if outcome.results.can_resume:
-        words = ["skilled", "run", *to_resume]
-        if request.executor not in (None, "local"):
-            words += [f"--executor={request.executor}"]
-            words += [f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items()]
-        words += [f"--event-log={display_path(request.event_log)}"] if request.event_log else []
-        words += [f"--env-file={display_path(request.env_file)}"] if request.env_file else []
+        words = ["skilled", "run", *to_resume, *options_to_repeat(request)]
         stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
         # Only the user may raise a cap, so the command leaves it as it is.
         cap = next((f", add a higher {flag} to" for flag in _CAPS if f"a higher {flag}" in stopped), "")
-        click.echo(loggable(f"{stopped}To run what is missing{cap}: {shlex.join(words)}"), err=True)
+        tell(f"{stopped}To run what is missing{cap}: {shlex.join(words)}")
     return outcome.exit_code
+
+
+def options_to_repeat(request: api.Request) -> Iterator[str]:
+    """The options that a resume must be given again, since a run does not store them."""
+    if request.executor not in (None, "local"):
+        yield f"--executor={request.executor}"
+        yield from (f"--executor-kwarg={key}={value}" for key, value in request.executor_kwargs.items())
+    if request.event_log:
+        yield f"--event-log={display_path(request.event_log)}"
+    if request.env_file:
+        yield f"--env-file={display_path(request.env_file)}"
 
 
 def _preview_suite(prepared: api.PreparedRun) -> int:
