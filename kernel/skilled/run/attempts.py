@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Attempt, Evidence, Fault
-from skilled.contract.exit_codes import FAILED, INCOMPLETE
+from skilled.contract.exit_codes import FAILED
 from skilled.contract.report import Row
 from skilled.plugin.case import RetryPolicy
 from skilled.plugin.pause import CUT_SHORT, MAX_PAUSE_SECONDS
@@ -167,7 +167,7 @@ class Attempts:
                 return False
             refusal = self.budget.admit(self.trial.key)
         if refusal:
-            self.stop_signal.set(INCOMPLETE, refusal)
+            self.stop_signal.add(refusal)
         return not refusal
 
     def _back_off(self, reason: str, asked: float | None) -> bool:

@@ -5,9 +5,11 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence
+from skilled.contract.exit_codes import INCOMPLETE
 from skilled.contract.report import Row
 from skilled.contract.slots import TrialKey
 from skilled.errors import SkilledError
+from skilled.run.outcome import Stop
 from skilled.run.setup import Setup
 
 ROUNDING = 1e-9
@@ -93,13 +95,14 @@ class Budget:
                 spent.dearest[agent] = max(spent.dearest.get(agent, 0), sum(costs))
                 spent.priced_agents.update([agent] if row and row.error_cause != "interrupted" else ())
 
-    def admit(self, trial: TrialKey, calls_agent: bool = True, agent: EngineAndModel = _UNNAMED) -> str | None:
+    def admit(self, trial: TrialKey, calls_agent: bool = True, agent: EngineAndModel = _UNNAMED) -> Stop | None:
         """Count a trial, or a retry, that is about to spend; or say why it may not."""
         spent, key = self._spent, (self._skill, trial)
         with spent.lock:
             is_new = calls_agent and key not in spent.started
             if is_new and self.max_trials is not None and len(spent.started) >= self.max_trials:
-                return f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
+                reason = f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
+                return Stop(INCOMPLETE, reason, cap="max_trials")
             spent.agents.setdefault(key, agent)
             if refusal := self._cost_refusal(spent.under_way | {key}):
                 spent.under_way.discard(key)
@@ -113,7 +116,7 @@ class Budget:
         with self._spent.lock:
             self._spent.under_way.discard((self._skill, trial))
 
-    def _cost_refusal(self, trials: set[_Key]) -> str | None:
+    def _cost_refusal(self, trials: set[_Key]) -> Stop | None:
         """Why having these under way could pass the cap, at the price of the dearest trial so far."""
         if self.max_cost is None:
             return None
@@ -121,11 +124,13 @@ class Budget:
         blind = Counter(spent.agents.get(key, _UNNAMED) for key in spent.blind)
         if spent.unpriced or any(blind[agent] >= MOST_BLIND_TRIALS for agent in blind.keys() - spent.dearest.keys()):
             advice = "to go on, resume with --drop-caps, and with --max-trials for a limit"
-            return f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
+            reason = f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
+            return Stop(INCOMPLETE, reason)
         # A cheap model says nothing of a dear one, so the first trial of each runs alone.
         if len(trials) > 1 and any(spent.agents[key] not in spent.priced_agents for key in trials):
-            return "the cost of a trial is not known yet"
+            return Stop(INCOMPLETE, "the cost of a trial is not known yet")
         ahead = (spent.cut_off + len(trials)) * max(spent.dearest.values(), default=0)
         if spent.known >= self.max_cost or spent.known + ahead > self.max_cost + ROUNDING:
-            return f"another trial could pass --max-cost {self.max_cost:g}; to go on, resume with a higher --max-cost"
+            reason = f"another trial could pass --max-cost {self.max_cost:g}; to go on, resume with a higher --max-cost"
+            return Stop(INCOMPLETE, reason, cap="max_cost")
         return None

@@ -20,7 +20,7 @@ from skilled.run.attempts import Attempts
 from skilled.run.budget import Budget
 from skilled.run.executor import Runner
 from skilled.run.hooks import Observers
-from skilled.run.outcome import StopSignal
+from skilled.run.outcome import Stop, StopSignal
 from skilled.run.store import Iteration
 from skilled.run.work_items import WorkItem
 
@@ -55,7 +55,7 @@ class Loop:
 
     def __post_init__(self) -> None:
         self._policy = self.plan.suite.retry_policy
-        self._held: tuple[Trial, str] | None = None
+        self._held: tuple[Trial, Stop] | None = None
         self._postponed: Trial | None = None
         self._postpones = self.budget.max_trials is not None or self.budget.max_cost is not None
         self._overlaps = overlaps_grading(self.plan)
@@ -101,7 +101,7 @@ class Loop:
     def give_up_held_trial(self) -> None:
         """Stop, if the budget has refused a trial. Call it when nothing under way could change that."""
         if self._held:
-            self.stop_signal.set(INCOMPLETE, self._held[1])
+            self.stop_signal.add(self._held[1])
 
     def run_trial(self, trial: Trial, item: WorkItem) -> None:
         """Carry out a trial that `take` gave."""
@@ -134,10 +134,10 @@ class Loop:
         is_shared = self.triggers and self.triggers.is_stored(trial, self.iterations[trial.iteration])
         return not (is_shared or self.plan.reused(trial))
 
-    def _refusal(self, trial: Trial) -> str | None:
+    def _refusal(self, trial: Trial) -> Stop | None:
         acts = self._needs_agent(trial)
         if acts and self.triggers and self.triggers.is_under_way(trial):
-            return "another suite is running the same trigger test"
+            return Stop(INCOMPLETE, "another suite is running the same trigger test")
         spends = acts or any(judge.agent for judge in trial.case.checks.judges)
         agent = trial.arm.engine.name, trial.arm.engine.model.name
         return self.budget.admit(trial.key, calls_agent=acts, agent=agent) if spends else None

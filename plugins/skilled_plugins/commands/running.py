@@ -18,7 +18,7 @@ from skilled_plugins.wording import count, estimate
 if TYPE_CHECKING:
     from skilled.api import PreparedRepository
 
-_CAPS = ("--max-trials", "--max-cost")
+_CAP_OPTIONS = {"max_trials": "--max-trials", "max_cost": "--max-cost"}
 
 
 def run_and_print(request: api.Request, dry_run: bool = False) -> int:
@@ -73,9 +73,9 @@ def _end(outcome: api.Outcome | api.RepositoryOutcome, request: api.Request, to_
     tell_errors(outcome.render_errors)
     if outcome.results.can_resume:
         words = ["skilled", "run", *to_resume, *options_to_repeat(request)]
-        stopped = f"Stopped: {outcome.stop.reason}\n" if outcome.stop else ""
+        stopped = f"Stopped: {stop.reason}\n" if (stop := outcome.stop) else ""
         # Only the user may raise a cap, so the command leaves it as it is.
-        cap = next((f", add a higher {flag} to" for flag in _CAPS if f"a higher {flag}" in stopped), "")
+        cap = f", add a higher {_CAP_OPTIONS[stop.cap]} to" if stop and stop.cap else ""
         tell(f"{stopped}To run what is missing{cap}: {shlex.join(words)}")
     return outcome.exit_code
 
@@ -120,8 +120,7 @@ def _show_preview(heading: str, parts: dict[str, str], preview: "api.Preview", r
     assert request.output_dir
     warn(preview.warnings)
     trials, widest = _trials(preview.trials.total(), preview.is_exact), max(map(len, parts), default=0)
-    limits = {"--max-trials": preview.max_trials, "--max-cost": preview.max_cost}
-    caps = [f"{flag} {value:.10g}" for flag, value in limits.items() if value]
+    caps = [f"{option} {value:.10g}" for cap, option in _CAP_OPTIONS.items() if (value := getattr(preview, cap))]
     width = "as many at once as there is room for" if preview.is_auto else f"{preview.parallelism} at once"
     lines = [
         heading,

@@ -46,7 +46,7 @@ def test_retries_regrading_and_reused_work_are_not_more_trials():
     budget.recall(key(1), work(1.0, reused_from="iteration-1"), row())
     assert [budget.admit(key(0)), budget.admit(key(2)), budget.admit(key(2))] == [None] * 3
     assert budget.admit(key(3), calls_agent=False) is None
-    assert "higher --max-trials" in budget.admit(key(4))
+    assert budget.admit(key(4)).cap == "max_trials"
 
 
 def test_a_bill_holds_attempts_and_judges_and_replaces_the_trials_last_one():
@@ -60,14 +60,14 @@ def test_of_reused_work_only_the_judge_is_charged_and_it_sets_no_price():
     budget = Budget(max_cost=3)
     budget.recall(key(0), work(50.0, reused_from="iteration-1"), row(1.0))
     assert budget.admit(key(1)) is None
-    assert "not known yet" in budget.admit(key(2))
+    assert "not known yet" in budget.admit(key(2)).reason
 
 
 def test_a_trial_that_is_partly_judged_is_charged_but_lets_no_other_start_beside_it():
     budget = Budget(max_cost=10)
     budget.recall(key(0), work(1.0), row(1.0, status="ERROR", error_kind="grader", error_cause="interrupted"))
     assert budget.admit(key(0), calls_agent=False) is None
-    assert "not known yet" in budget.admit(key(1))
+    assert "not known yet" in budget.admit(key(1)).reason
     budget.release(key(0))
     assert admitted(budget, 2.0) == 4
 
@@ -87,7 +87,7 @@ def test_an_unknown_cost_is_never_free():
         assert budget.admit(key(number)) is None
         budget.charge(key(number), work(None, fault=Fault(cause="timeout", message="")), row(status="ERROR"))
         budget.release(key(number))
-    assert "cannot be enforced" in budget.admit(key(2))
+    assert "cannot be enforced" in budget.admit(key(2)).reason
 
 
 @pytest.mark.parametrize("seed", range(50))
@@ -117,15 +117,15 @@ def test_the_first_trial_of_each_agent_runs_alone():
     budget = Budget(max_cost=100)
     budget.recall(key(0), work(1.0), row(), CHEAP)
     assert budget.admit(key(1), agent=CHEAP) is None
-    assert "not known yet" in budget.admit(key(2), agent=DEAR)
+    assert "not known yet" in budget.admit(key(2), agent=DEAR).reason
     budget.release(key(1))
     assert budget.admit(key(2), agent=DEAR) is None
-    assert "not known yet" in budget.admit(key(3), agent=CHEAP)
+    assert "not known yet" in budget.admit(key(3), agent=CHEAP).reason
     assert budget.admit(key(2)) is None, "its own retry is not held up"
     budget.charge(key(2), work(40.0), row())
     budget.release(key(2))
     assert budget.admit(key(3), agent=CHEAP) is None
-    assert "could pass" in budget.admit(key(4), agent=CHEAP)
+    assert budget.admit(key(4), agent=CHEAP).cap == "max_cost"
 
 
 def test_an_agent_that_never_gives_a_cost_is_not_reckoned_at_the_price_of_another():
@@ -135,4 +135,4 @@ def test_an_agent_that_never_gives_a_cost_is_not_reckoned_at_the_price_of_anothe
         assert budget.admit(key(number), agent=DEAR) is None
         budget.charge(key(number), work(None, fault=Fault(cause="timeout", message="")), row(status="ERROR"))
         budget.release(key(number))
-    assert "cannot be enforced" in budget.admit(key(3), agent=DEAR)
+    assert "cannot be enforced" in budget.admit(key(3), agent=DEAR).reason
