@@ -90,6 +90,8 @@ class Renderer(ABC):
     """
 
     filename: ClassVar[str]
+    one_for_each_run: ClassVar[bool] = False
+    """Set for a format whose files are collected and added up. It is left only where it covers the whole run."""
     verbose = False
     """Set when the reader has asked for more, such as the methods behind an answer."""
 

@@ -41,6 +41,7 @@ class JUnit(Renderer):
     """JUnit XML for CI systems: a test case for each trial with the Skill."""
 
     filename = "report.xml"
+    one_for_each_run = True
 
     def render(self, results: Results) -> str:
         name = results.report.skill_name or "skilled"
