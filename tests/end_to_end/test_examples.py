@@ -1,7 +1,7 @@
 """Every example in the manual runs.
 
 A page is followed from top to bottom, in the project that support/example_projects.py prepares for it. Commands are
-typed, Python is executed, YAML is loaded as a suite, and output must be what was printed, numbers aside. So a new
+typed, Python is executed, YAML is loaded as a suite, and output must be what was printed, numbers included. So a new
 example is tested with no change here, and one of any other kind fails until it has a check below.
 """
 
@@ -102,7 +102,7 @@ def names_real_folders(reader, example):
 
 
 @checks("runs.md", "text", "<skill>-workspace")
-@checks("review.md", "text", "iteration-1/")
+@checks("view.md", "text", "iteration-1/")
 @checks("repositories.md", "text", "skills/notes|skilled-workspace")
 def names_real_files(reader, example):
     if reader.page == "runs.md":
@@ -236,11 +236,13 @@ def test_every_example_has_a_test_and_every_entry_an_example():
         ("yaml", "input: {prompt: Hi}\nexpect: {must_contian: Hello}"),
         ("yaml", "notes: A key that skilled passes over"),
         ("python", "raise SystemExit(1)"),
-        ("text", "All 6 cases failed."),
+        ("text", "All 16 cases failed."),
+        ("text", "All 17 cases passed."),
+        ("text", "6 cases passed."),
     ],
 )
 def test_a_wrong_example_would_be_noticed(project, language, text):
-    (reader := Reader(project, "limits.md")).printed = "All 6 cases passed."
+    (reader := Reader(project, "limits.md")).printed = "All 16 cases passed."
     with pytest.raises((AssertionError, SkilledError)):
         USUAL[language](reader, Example(reader.page, 1, language, text))
 

@@ -40,14 +40,13 @@ def scripted(project, stack, script):
     return model
 
 
-@for_pages("view.md", "scoring.md")
+@for_pages("scoring.md")
 def with_a_run(reader, project, stack):
     project.suite(project.python_agent("answer(prompt, input_tokens=5, output_tokens=5, cost_usd=0.01)"))
     project.case("a", judge=rules(says("hello")))
     reader.skilled("run", expect=0)
-    for copy in ("../ci-results", "before", "after"):
+    for copy in ("before", "after"):
         shutil.copytree(project.output, project.root / copy)
-    reader.names["8123"] = 0
 
 
 @for_pages("verdicts.md", "ci.md")
@@ -112,6 +111,8 @@ def with_a_drafting_model(reader, project, stack):
 def with_three_runs(reader, project, stack):
     project.suite(project.shell_agent("cat SKILL.md"))
     project.case("deny-day-31", judge=rules(says("hello")), context={"files": {"a": "a"}, "git": {"init": True}})
+    for name in "abcde":
+        project.case(name, judge=rules(says("Say")))
     commit(project.root)
     reader.skilled("run", expect=0)
     edit(project, "hello", "hi")
@@ -119,7 +120,7 @@ def with_three_runs(reader, project, stack):
     edit(project, "hi", "hello")
     reader.skilled("run", expect=0)
     scripted(project, stack, each_conversation([{"shell": "cat references/reply.md"}, "hello"]))
-    elsewhere = "--output-dir", project.base / "watched"
+    elsewhere = "--output-dir", project.base / "watched", "--include-case-name", "deny-day-31"
     reader.skilled("run", "-v", "--engine", "claude_code", "--sandbox", "bubblewrap", *elsewhere, expect=0)
     reader.names["refund-policy"] = "greeter"
 
@@ -197,7 +198,7 @@ def with_a_network_policy(reader, project, stack):
         answer("hello")
     """
     project.suite(project.python_agent(code), "bubblewrap", environment={"network_policy": "allow_declared"})
-    reader.skilled("run", "--baseline", "--iteration", 2, expect=0)
+    reader.skilled("run", "--baseline", "--iteration", 3, expect=0)
     reader.names["github.com:443"] = ours
 
 
@@ -233,11 +234,13 @@ def with_a_baseline(reader, project, stack):
     reader.exit_codes = {0, 1}
 
 
-@for_pages("review.md")
+@for_pages("view.md")
 def with_files_made(reader, project, stack):
     project.suite(project.shell_agent("mkdir charts; touch summary.xlsx charts/sales.png"))
     project.case("quarterly", expect={"files_exist": ["summary.xlsx"]})
-    reader.names |= dict.fromkeys(("BEFORE", "AFTER"), project.output / "iteration-1")
+    reader.skilled("run", expect=0)
+    shutil.copytree(project.output, project.base / "ci-results")
+    reader.names["8123"] = 0
 
 
 @for_pages("runs.md")

@@ -11,6 +11,8 @@ PAGES = {
     str(path.relative_to(REPOSITORY)).removeprefix("docs/"): path
     for path in (REPOSITORY / "README.md", *sorted(REPOSITORY.glob("docs/**/*.md")))
 }
+# A search orders its trials by the run's random id, so its counts vary. Line numbers and percentages are still held.
+SHOWS_A_SEARCH = {"README.md", "getting-started.md", "verdicts.md", "bisect.md", "optimize.md", "shorter.md"}
 
 
 @dataclass(frozen=True)
@@ -36,17 +38,23 @@ def examples(page, *languages):
     return [each for each in found if not languages or each.language in languages]
 
 
-def _wording(text):
-    """Without what differs from run to run: numbers, units of time, short hashes, and the padding of columns."""
-    text = re.sub(r"\b(?=[a-f]*\d)[0-9a-f]{7}\b", "0", text)
-    text = re.sub(r"[+-]?\d+(?:[.,]\d+)* m?s\b|\d+(?:[.,]\d+)*", "N", text)
-    return re.sub(r"\bN(?: N\b)+", "N", " ".join(text.split()))
+def _comparable(text, page):
+    """Without what differs from run to run: dates, times, short hashes, a search's counts, and padding."""
+    text = re.sub(r"\b(?=[a-f]*\d)[0-9a-f]{7}\b", "HASH", text)
+    text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d|[+-]?\d+(?:[.,]\d+)* m?s\b", "TIME", text)
+    if page in SHOWS_A_SEARCH:
+        text = re.sub(r"(?<!line )\b\d+\b(?!%)", "N", text)
+    if page in ("checking.md", "matrix.md"):  # Their numbers are of a larger project than the test's.
+        text = re.sub(r"\d+(?:[.,]\d+)*", "N", text)
+    return " ".join(text.split())
 
 
 def assert_printed(example, printed, filled_in=str):
-    """Each paragraph of the example is in the real output."""
+    """Each paragraph of the example is in the real output, with the same numbers."""
+    real = _comparable(printed, example.page)
     for paragraph in filled_in(example.text).split("\n\n"):
-        assert _wording(paragraph) in _wording(printed), f"{example} shows\n{paragraph}\nbut got\n{printed}"
+        shown = re.escape(_comparable(paragraph, example.page))
+        assert re.search(rf"(?<!\d){shown}(?!\d)", real), f"{example} shows\n{paragraph}\nbut got\n{printed}"
 
 
 def assert_page_shows(page, printed):
