@@ -1,6 +1,8 @@
 """Credentials that lie in a Skill's files, or that a program prints in base64."""
 
 import base64
+import io
+import zipfile
 
 from support.project import SKILL_MD, rules, says
 
@@ -20,6 +22,24 @@ def test_a_key_in_a_skills_file_is_given_to_the_agent_and_never_stored(project):
     project.skilled("regrade", project.iteration(1), expect=0)
     assert project.statuses() == {"copied": "PASS", "said": "PASS"}
     assert KEY.encode() not in project.stored_bytes()
+
+
+def test_keys_in_documents_large_files_and_archives_are_not_stored_even_in_wrapped_base64(project):
+    keys = [f"{KEY}{letter}" for letter in "ABC"]
+    project.write("SKILL.md", f"{SKILL_MD}\nThe API key is `{keys[0]}`.\n")
+    project.write("large.json", f'{{"rows": "{"row " * 20_000}",\n"token": "{keys[1]}"}}')
+    with zipfile.ZipFile(archive := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as kit:
+        kit.writestr("settings.ini", f"password = {keys[2]}\n" * 9)
+    project.write("kit.zip", archive.getvalue())
+    wrapped = base64.encodebytes(f"{'-' * 45}{keys[0]}".encode()).decode()
+    agent = f"cat SKILL.md; tail -n1 large.json; python3 -m zipfile -e kit.zip .; cat settings.ini; printf '{wrapped}'"
+    project.suite(project.shell_agent(agent))
+    project.case("said", judge=rules(says(KEY[:9], wrapped[70:85])))
+    project.run("--format", "html", "--format", "junit", expect=0)
+    project.skilled("regrade", project.iteration(1), expect=0)
+    assert project.rows()["said"]["response"].count("[redacted SKILL.md, in base64") == 2
+    stored = project.stored_bytes()
+    assert [each for each in (KEY.encode(), wrapped[60:76].encode(), archive.getvalue()) if each in stored] == []
 
 
 def test_a_key_in_a_basic_header_is_hidden_wherever_in_it_the_key_starts(project):

@@ -129,14 +129,14 @@ class File:
 FOLDER, LISTED = File(kind="folder"), File(kind="listed")
 
 
-def search_chunks(chunks: Iterable[bytes], wanted: Collection[bytes]) -> Iterator[tuple[bytes, bool]]:
-    """Each chunk, and whether anything that is wanted ends in it."""
-    overlap, window = max(map(len, wanted), default=1), b""
+def windows(chunks: Iterable[bytes], overlap: int) -> Iterator[tuple[bytes, bytes]]:
+    """Each chunk, alone and with the bytes that came just before it."""
+    window = b""
     for chunk in chunks:
-        window = window[-overlap:] + chunk
-        yield chunk, any(map(window.__contains__, wanted))
+        yield chunk, (window := window[-overlap:] + chunk)
 
 
 def has_any(chunks: Iterable[bytes], wanted: Collection[bytes]) -> bool:
     """Whether content holds anything that is wanted, even across the border of two chunks."""
-    return any(found for _, found in search_chunks(chunks, wanted))
+    overlap = max(map(len, wanted), default=1)
+    return any(any(map(window.__contains__, wanted)) for _, window in windows(chunks, overlap))

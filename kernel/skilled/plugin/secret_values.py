@@ -30,7 +30,19 @@ _ABOUT_ONE = re.compile(r"_(file|path|dir|ur[il]|endpoint|host|name|type|ttl|len
 _PERHAPS = re.compile(r"(^|_)(keys?|auth|salt|seed|session|sig|signature|webhook|dsn|jwt|bearer)(_|$)")
 _KEY_OF_A_RECORD = re.compile(r"(project|issue|space|partition|sort|primary|cache|routing|object)_keys?$")
 _PUBLIC = re.compile(r"(^|_)(sha|commit|rev|revision|digest|version|model|branch|ref|tag|image|region|host(name)?)$")
-KNOWN_SHAPE = re.compile(r"(sk-|[sr]k_live_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|AKIA|AIza|eyJ)[\w.-]{16,}")
+KNOWN_PREFIXES = (
+    "sk-",
+    "sk_live_",
+    "rk_live_",
+    "gh[pousr]_",
+    "github_pat_",
+    "glpat-",
+    "xox[a-z]-",
+    "AKIA",
+    "AIza",
+    "eyJ",
+)
+_KNOWN_SHAPE = re.compile(rf"({'|'.join(KNOWN_PREFIXES)})[\w.-]{{16,}}")
 _PLACEHOLDERS = re.compile(
     r"postgres(ql)?|mysql|mariadb|mongo(db)?|redis|rabbitmq|elastic|minio(admin)?|admin|root|guest|password|secret"
     r"|change[-_]?(me|it)|example|default|dummy|test(ing)?|local(host)?|ollama|lm-studio|not[-_]needed|unused|empty"
@@ -136,7 +148,7 @@ def _is_credential(value: str, sign: NameHint, handed_in: bool) -> bool:
     if sign == "perhaps":
         is_a_name = len(value) <= LONGEST_WORD or (len(value) <= 2 * LONGEST_WORD and value.isidentifier())
         return not (is_a_name and is_ordinary(value)) or _sign(value) in ("credential", "perhaps")
-    if KNOWN_SHAPE.fullmatch(value):
+    if _KNOWN_SHAPE.fullmatch(value):
         return not is_ordinary(value)
     return handed_in and sign == "none" and len(value) >= SHORTEST and not is_ordinary(value)
 

@@ -14,10 +14,10 @@ from urllib.parse import quote
 
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import secrets_in_files
-from skilled.plugin.secret_files import secrets_in_trees
 from skilled.plugin.secret_values import SHORTEST, is_placeholder, secrets_among, secrets_handed_in
 from skilled.plugin.trial import Arm
 from skilled.run.process_variables import loaded_variables
+from skilled.run.redaction.finding import secrets_in_trees
 from skilled.run.redaction.hiding import Redactor
 from skilled.run.redaction.markers import new_marker
 from skilled.run.redaction.revealing import Unredactor

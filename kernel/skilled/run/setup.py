@@ -9,12 +9,12 @@ from skilled.contract.report import WITH_SKILL
 from skilled.plugin.engine import Applied, Engine
 from skilled.plugin.mcp import McpServer
 from skilled.plugin.sandbox import Environment, Program
-from skilled.plugin.secret_files import secrets_in_trees
 from skilled.plugin.simulator import Simulator
 from skilled.plugin.skill_layout import SkillLayout
 from skilled.plugin.suite import Suite
 from skilled.plugin.trial import Arm
 from skilled.run.answers.hidden import hidden_paths
+from skilled.run.redaction.finding import secrets_in_trees
 
 
 @dataclass(frozen=True)

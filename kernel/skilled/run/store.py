@@ -192,6 +192,8 @@ class Iteration:
     def save_skills(self, arm_id: str, files: Tree) -> None:
         """Store the Skills of an arm, unless they are there already."""
         if not (path := self._store / f"skills-{arm_id}.tar").exists():
+            if withheld := {name: file.data.decode() for name, file in files.items() if file.kind == "listed"}:
+                write_atomically(path.with_suffix(".withheld"), json.dumps(withheld).encode())
             with open(draft := path.with_suffix(".tmp"), "wb") as archive:
                 write_tar(archive, files)
             write_atomically(path.with_suffix(".sha256"), _sha256(str(draft)).encode())
@@ -206,6 +208,10 @@ class Iteration:
             if (checksum := path.with_suffix(".sha256")).exists() and checksum.read_text() != _sha256(str(path)):
                 raise ValueError("it has changed")
             files = Tree({name: File(file.data, file.kind) for name, file in read_stored_tar(str(path))})
+            if (withheld := path.with_suffix(".withheld")).exists():
+                files.update(
+                    {name: File(why.encode(), "listed") for name, why in json.loads(withheld.read_text()).items()}
+                )
         except (OSError, ValueError) as error:
             raise SkilledError(f"the Skill that was stored in {path} is missing or damaged: {error}") from None
         return SkillLayout(files.without_implied_folders(), arm.skill_folders if arm else {})

@@ -19,6 +19,8 @@ _SECRET_NAME = (
     r"|((access|api|o?auth|refresh)[._-]?)?token\.(json|pickle|txt)"
 )
 _PRIVATE_KEY = rb"-----BEGIN [A-Z ]*PRIVATE KEY[A-Z ]*-----(\s|\\n)+[\w+/-]{9}"
+_DOCUMENT = r"(?i).*\.(md|markdown|mdx|rst|html?)|.*[._-](example|sample|template)(\.\w+)?"
+_LARGEST_SETTINGS = 64 * 1024
 _MAY_BE_PRIVATE = re.compile(r"(^|/)\.[^/]+/|\.local\.")
 _NAMES = (".git", ".skilled", REPOSITORY_OUTPUT, *SHARED_SETTINGS, "__pycache__", ".DS_Store")
 _NOT_THE_SKILL = ("pyvenv.cfg", ".skilled-setup.json", REPOSITORY_MANIFEST)
@@ -46,8 +48,10 @@ def is_secret(path: str, file: File) -> bool:
 
 
 def holds_a_key(path: str, file: File) -> bool:
-    """Whether settings or data hold a credential. A Skill cannot do without a script, so its key is only hidden."""
-    return not is_script(path, file) and bool(secrets_in_file(path, file))
+    """Whether it is a small file of settings with a credential. A Skill needs its other files, so theirs are hidden."""
+    if file.size > _LARGEST_SETTINGS or re.fullmatch(_DOCUMENT, path) or is_script(path, file) or b"\0" in file.data:
+        return False
+    return bool(secrets_in_file(path, file))
 
 
 def listed(path: str, patterns: Sequence[str]) -> bool:

@@ -1,10 +1,13 @@
 """Credentials in files of every kind, and stored work whose credential is gone."""
 
+import base64
 import bz2
 import gzip
 import io
+import json
 import lzma
 import random
+import re
 import subprocess
 import tarfile
 import zipfile
@@ -16,6 +19,7 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.file import CHUNK_BYTES, Attributes, File
 from skilled.contract.tree import Tree
 from skilled.errors import SkilledError
+from skilled.run.redaction.finding import secrets_in_trees
 from skilled.run.redaction.hiding import Redactor
 from skilled.run.redaction.revealing import Unredactor
 from skilled.run.redaction.streams import replaced
@@ -43,6 +47,18 @@ def in_zip(data):
 
 def in_git(data):
     return zlib.compress(b"blob %d\0" % len(data) + data)
+
+
+def in_png(data, start=b"zTXtComment\0\0"):
+    return b"\x89PNG\r\n\x1a\n" + random.Random(2).randbytes(20_000) + start + zlib.compress(data) + b"IEND"
+
+
+def in_pdf(data):
+    return b"%PDF-1.7\n1 0 obj <<>> stream\nx broken endstream" + bytes(20_000) + b"stream\r\n" + zlib.compress(data)
+
+
+def in_runs(data):
+    return in_zip(b"<w:p>%s</w:p>" % b"".join(b"<w:r><w:t>%s</w:t></w:r>" % run for run in re.findall(b".{1,5}", data)))
 
 
 def in_two_members(data):
@@ -74,6 +90,42 @@ def test_a_packed_file_is_withheld_only_if_it_holds_a_credential_at_any_depth():
         assert evidence.written["leaky"].kind == "listed"
         assert b"holds a credential" in evidence.written["leaky"].data
         assert Unredactor(MARKERS).evidence(evidence).written["leaky"] == File(leaky)
+
+
+@pytest.mark.parametrize(
+    "pack",
+    [
+        in_zip,
+        in_runs,
+        in_pdf,
+        in_png,
+        lambda data: in_png(data, b"iTXtXML:com.adobe.xmp\0\1\0\0\0"),
+        lambda data: gzip.compress(in_tar(in_zip(in_png(data)))),
+        lambda data: b"#!/usr/bin/env python3\n" + in_zip(data),
+        lambda data: b"\xff\xd8\xff\xe1Exif\0\0\xff" + data.decode().encode("utf-16-be") + b"\xff",
+        lambda data: in_zip(base64.encodebytes(b"#" * 40 + b" " + data)),
+    ],
+)
+def test_a_key_in_a_document_or_a_picture_is_found_in_a_skill_and_withheld_from_a_trial(pack):
+    leaky, clean = pack(f"api_key: {SECRET}".encode()), pack(b"api_key: none")
+    assert secrets_in_trees([Tree({"a": File(leaky), "b": File(clean)})]) == {"a": SECRET}
+    markers = MARKERS | {base64.b64encode(SECRET[1:25].encode()).decode(): "[redacted KEY, in base64]"}
+    files = Redactor(markers).tree(Tree({"leaky": File(leaky), "clean": File(clean)}))
+    assert (files["leaky"].kind, files["clean"]) == ("listed", File(clean))
+
+
+@pytest.mark.parametrize("line", ["{}\n", "    {}\r\n", "    12\t{}\n", "+{}\n", "# {}\n", '  "{}" \\\n'])
+@pytest.mark.parametrize("written", [str, json.dumps])
+def test_a_credential_that_is_broken_over_lines_is_hidden_and_comes_back(line, written):
+    for secret in (SECRET, SECRET + "+" + random.Random(4).randbytes(50).hex()):
+        hide, reveal = Redactor(markers := {secret: "[redacted KEY]"}), Unredactor(markers)
+        for before in range(30, 66):
+            text = written("".join(map(line.format, re.findall(".{1,64}", f"{'~' * before}{secret}~~"))))
+            stored = hide.evidence(Evidence(final_message=text, written=Tree({"a": File(text.encode())})))
+            assert not re.search("[A-Za-z]", re.sub(r"\[redacted KEY[^]]*]|\\[rnt]", "", stored.final_message))
+            assert stored.written["a"].kind == ("file" if secret in text else "listed")
+            real = reveal.evidence(stored)
+            assert (real.final_message, real.written["a"].data) == (text, text.encode())
 
 
 def test_a_file_whose_preview_would_spell_out_a_credential_is_withheld():

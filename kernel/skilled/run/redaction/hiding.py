@@ -1,15 +1,18 @@
 """Taking credentials out of evidence."""
 
-import codecs
 from collections.abc import Collection, Mapping
 
 from skilled.contract.evidence import Evidence
-from skilled.contract.file import File, has_any
+from skilled.contract.file import File
 from skilled.contract.tree import Tree, display_name
 from skilled.plugin.expect import document_reader
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
 from skilled.run.redaction.markers import check_digits, variable_of
+from skilled.run.redaction.packed import PackedSearch, is_packed
+from skilled.run.redaction.search import Search
 from skilled.run.redaction.texts import FragmentReplacer
+
+_HOLDS_ONE = "it holds a credential"
 
 
 class Redactor(FragmentReplacer):
@@ -17,7 +20,7 @@ class Redactor(FragmentReplacer):
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         super().__init__(replacements)
-        self._clean: set[str] = set()
+        self._clean, self._search = set[str](), Search(replacements)
 
     def host(self, name: str) -> str:
         """A host's name, in which a credential has lost its capitals and may have been cut short."""
@@ -32,46 +35,42 @@ class Redactor(FragmentReplacer):
         if not self.replacements:
             return evidence.model_copy(update={"redactions": {}})
         hidden = (rewrite := self._rewrite(evidence.prepared)).evidence(evidence)
-        used = {self.replacements[secret]: secret for secret in sorted(rewrite.texts.found)}
-        hidden.redactions = {marker: check_digits(variable_of(marker), secret) for marker, secret in used.items()}
+        used = sorted(rewrite.texts.found.items())
+        hidden.redactions = {marker: check_digits(variable_of(marker), secret) for marker, secret in used}
         hidden.withheld = Tree()
         for layer in LAYERS:
             for path, file in getattr(evidence, layer).items():
                 if file.regular and getattr(hidden, layer)[name := self.text(path)].kind == "listed":
                     hidden.withheld[f"{layer}/{name}"] = file
         if paths := sorted({path.partition("/")[2] for path in hidden.withheld}):
-            warning = f"{len(paths)} packed file(s) may hold a credential, and are neither stored nor shown to a judge"
+            warning = f"{len(paths)} file(s) may hold a credential, and are neither stored nor shown to a judge"
             hidden.warnings = [*hidden.warnings, f"{warning}: {display_name(paths[0])}"]
         return hidden
 
     def _rewrite(self, prepared: Tree) -> FileRewrite:
-        from skilled.run.redaction.packed import PackedSearch, is_packed
-
-        made_by_set_up = {id(file) for file in prepared.values()}
+        made_by_set_up, packed = {id(file) for file in prepared.values()}, PackedSearch(self._search.finds)
 
         def change(rewrite: FileRewrite, file: File) -> File | None:
             # Set-up makes much the same in every trial, and the hashes of that are known already.
             if (is_prepared := id(file) in made_by_set_up) and file.sha256 in self._clean:
                 return None
+            changed, reason = None, None
             if file.regular and is_packed(file):
-                reason = packed.reason_to_withhold(file)
-                changed = not_kept(file, f"{reason}, so only its first grading had it") if reason else None
-            else:
+                reason = packed.reason_to_withhold(file) or (
+                    _HOLDS_ONE if _shows_any(file, self.replacements) else None
+                )
+            elif self._search.finds_in(file):
                 changed = rewrite.substituted(file)
-                if file.regular and _shows_any(changed or file, self.replacements):
-                    changed = not_kept(file, "it holds a credential, so only its first grading had it")
-            if is_prepared and not changed:
+                reason = _HOLDS_ONE if file.regular and self._search.finds_in(changed or file) else None
+            if is_prepared and not (changed or reason):
                 self._clean.add(file.sha256)
-            return changed
+            return not_kept(file, f"{reason}, so only its first grading had it") if reason else changed
 
-        packed = PackedSearch((rewrite := FileRewrite(self.afresh(), change)).old)
-        return rewrite
+        return FileRewrite(self.afresh(), change)
 
 
 def _shows_any(file: File, secrets: Collection[str]) -> bool:
-    """Whether a preview would spell out a credential that the file's bytes do not."""
+    """Whether the preview of a PDF would spell out a credential that the file's bytes do not."""
     with file.open() as stream:
         start = stream.read(5)
-    if encoding := {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be"}.get(start[:2]):
-        return has_any(file.chunks(), [secret.encode(encoding, errors="replace") for secret in secrets])
     return start == b"%PDF-" and bool((reader := document_reader(".pdf")) and reader.shows_any("a.pdf", file, secrets))

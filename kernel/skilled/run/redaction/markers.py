@@ -14,6 +14,17 @@ def new_marker(label: str, markers: Mapping[str, str]) -> str:
     return f"[redacted {label} {len(markers)}]" if is_taken else f"[redacted {label}]"
 
 
+def marker_of_piece(marker: str, first: int, last: int) -> str:
+    """For the part of a credential that stood on one line."""
+    return f"{marker[:-1]}, characters {first + 1} to {last}]"
+
+
+def whole_of(marker: str) -> tuple[str, slice]:
+    """The marker of the whole credential, and the part of it that this one stands for."""
+    piece = re.fullmatch(r"(.*), characters (\d+) to (\d+)\]", marker)
+    return (f"{piece[1]}]", slice(int(piece[2]) - 1, int(piece[3]))) if piece else (marker, slice(None))
+
+
 def variable_of(marker: str) -> str:
     return found[1] if (found := MARKER.match(marker)) else marker
 

@@ -1,13 +1,15 @@
-"""Looking for credentials in archives, compressed files and git's objects, where they cannot be replaced."""
+"""Looking for credentials in archives, compressed files, documents and git's objects, where no marker can go."""
 
 import re
 import zlib
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from typing import IO, Any, cast
 
-from skilled.contract.file import CHUNK_BYTES, File, search_chunks
+from skilled.contract.file import CHUNK_BYTES, File, windows
 from skilled.plugin.files import MIB
+from skilled.plugin.secret_files import LONGEST
 from skilled.run.redaction.git_pack import objects_in_pack
 from skilled.run.redaction.streams import ChunkReader, decompressed
 
@@ -21,10 +23,18 @@ HEAD_BYTES = 512
 _FORMATS = re.compile(
     rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh\d1AY)|(?P<xz>\xfd7zXZ\0)"
     rb"|(?P<zlib>x[\x01\x9c\xda]|x\^.{0,99}?[\0-\x08])"
-    rb"|(?P<zip>PK\x03\x04)|(?P<pack>PACK\0\0\0[\2\3])|(?P<bundle># v\d git bundle\n)|(?P<blob>blob \d+\0)"
+    rb"|(?P<zip>(#![^\n]*\n)?PK\x03\x04)|(?P<png>\x89PNG\r\n)|(?P<pdf>%PDF-)"
+    rb"|(?P<pack>PACK\0\0\0[\2\3])|(?P<bundle># v\d git bundle\n)|(?P<blob>blob \d+\0)"
     rb"|(?P<tar>.{257}ustar[ \0])|(?P<other>\x28\xb5\x2f\xfd|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x04\x22\x4d\x18)",
     re.DOTALL,
 )
+_COMPRESSED_TEXT = {
+    "png": rb"Xt(?:(?<=zTXt)[^\0]{1,79}\0\0|(?<=iTXt)[^\0]{1,79}\0\x01\0[^\0]{0,99}\0[^\0]{0,99}\0)",
+    "pdf": rb"stream\r?\n(?=[xhHX8(])",
+}
+"""What comes just before it."""
+_PDF_PICTURE = rb"/Subtype ?/Image(?!.*endobj)"
+_OFFICE_TEXT = (b"</w:t>", b"</a:t>", b"</t>", b"</text:")
 
 
 class _Withhold(Exception):
@@ -39,40 +49,38 @@ def is_packed(file: File) -> bool:
 
 
 class PackedSearch:
-    """A search of the packed files of one trial, which share a limit on unpacking."""
+    """A search of the packed files of one trial, which share a limit on unpacking.
 
-    def __init__(self, secrets: Collection[bytes]) -> None:
-        self._secrets, self._room = secrets, SPARE_BYTES
-        # A delta may copy the start or the end of a credential from a placeholder in another version of the file.
-        self._in_deltas = [
-            *secrets,
-            *(each[len(each) // 2 :][: max(len(each) // 4, 8)] for each in secrets if len(each) >= 16),
-        ]
+    `finds` is given each window of what is unpacked, and whether that is a git delta. True ends a file's search.
+    """
+
+    def __init__(self, finds: Callable[[bytes, bool], bool | None]) -> None:
+        self._finds, self._room = finds, SPARE_BYTES
 
     def reason_to_withhold(self, file: File) -> str | None:
         self._room = max(self._room, 0) + EXPANSION * file.size + 64 * MEMBER_BYTES
         try:
-            self._search(file.chunks(), 0, self._secrets)
+            self._search(file.chunks(), 0, False)
         except _Withhold as reason:
             return str(reason)
         except Exception:  # Each library has its own errors for a damaged or locked file.
             return "it could not be unpacked to look for credentials"
         return None
 
-    def _search(self, chunks: Iterable[bytes], depth: int, wanted: Collection[bytes]) -> None:
-        stream = ChunkReader(self._checked(chunks, wanted))
+    def _search(self, chunks: Iterable[bytes], depth: int, is_delta: bool) -> None:
+        stream = ChunkReader(self._checked(chunks, is_delta))
         if found := _FORMATS.match(stream.peek(HEAD_BYTES)):
             if depth >= MAX_DEPTH:
                 raise _Withhold("it is packed too many times over to look for credentials")
-            for content, is_delta in _members(found.lastgroup, stream, self._spend):
-                self._search(content, depth + 1, self._in_deltas if is_delta else self._secrets)
+            for content, is_added in _members(found.lastgroup, stream, self._spend):
+                self._search(content, depth + 1, is_added)
         for _ in stream:
             pass
 
-    def _checked(self, chunks: Iterable[bytes], wanted: Collection[bytes]) -> Iterator[bytes]:
+    def _checked(self, chunks: Iterable[bytes], is_delta: bool) -> Iterator[bytes]:
         self._spend(MEMBER_BYTES)
-        for chunk, has_one in search_chunks(chunks, wanted):
-            if has_one:
+        for chunk, window in windows(chunks, LONGEST):
+            if any(self._finds(reading, is_delta) for reading in _readings(window)):
                 raise _Withhold("it holds a credential in packed form")
             self._spend(len(chunk))
             yield chunk
@@ -81,6 +89,13 @@ class PackedSearch:
         self._room -= size
         if self._room < 0:
             raise _Withhold("it unpacks to too much to look for credentials")
+
+
+def _readings(window: bytes) -> Iterator[bytes]:
+    """An office program breaks a word into runs wherever it likes, and has a name and its value in two cells."""
+    yield window
+    if b"</" in window and any(map(window.__contains__, _OFFICE_TEXT)):
+        yield re.sub(rb"<[^<>]*+>", b"", re.sub(rb"</(?:\w+:p|si|is)>", b"\t", window))
 
 
 def _members(
@@ -94,11 +109,27 @@ def _members(
         yield stream, False
     elif kind == "pack":
         yield from objects_in_pack(stream, spend)
+    elif kind in _COMPRESSED_TEXT:
+        yield from ((text, False) for text in _compressed_texts(stream, re.compile(_COMPRESSED_TEXT[kind])))
     elif kind in ("tar", "zip"):
         for member in (_in_tar if kind == "tar" else _in_zip)(stream):
             yield iter(partial(member.read, CHUNK_BYTES), b""), False
     else:
         yield _all_decompressed(stream, kind), False
+
+
+def _compressed_texts(stream: ChunkReader, start: re.Pattern[bytes]) -> Iterator[Iterator[bytes]]:
+    """A picture's notes, and all but the pictures of a PDF. A damaged one is read as far as it goes."""
+
+    def text() -> Iterator[bytes]:
+        with suppress(zlib.error):
+            yield from decompressed(stream, zlib.decompressobj())
+
+    while ahead := stream.peek(16 * HEAD_BYTES):
+        found = start.search(ahead)
+        passed = stream.read(found.end() if found else 15 * HEAD_BYTES)
+        if found and not re.search(_PDF_PICTURE, passed[-HEAD_BYTES:], re.DOTALL):
+            yield text()
 
 
 def _all_decompressed(stream: ChunkReader, kind: str | None) -> Iterator[bytes]:

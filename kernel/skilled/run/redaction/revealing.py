@@ -8,7 +8,8 @@ from skilled.contract.evidence import Evidence
 from skilled.contract.file import File, has_any
 from skilled.contract.tree import Tree
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
-from skilled.run.redaction.markers import MARKER, check_digits, variable_of
+from skilled.run.redaction.finding import label_of
+from skilled.run.redaction.markers import MARKER, check_digits, variable_of, whole_of
 from skilled.run.redaction.texts import TextReplacer
 
 
@@ -39,17 +40,20 @@ class Unredactor:
         return real.model_copy(update={**trees, "unrevealed": lost}) if trees or lost else real
 
     def tree(self, tree: Tree) -> Tree:
-        """Files whose markers were not listed. Each gets the value that its credential has now."""
-        return FileRewrite(TextReplacer(self._values), FileRewrite.substituted).tree(tree) if self._values else tree
+        """A stored Skill, with the values that its credentials have now. A file whose own key is gone is not kept."""
+        real = FileRewrite(TextReplacer(self._values), FileRewrite.substituted).tree(tree) if self._values else tree
+        lost = (path for path, file in real.items() if has_any(file.chunks(), [f"[redacted {label_of(path)}".encode()]))
+        reason = "it was stored with a credential redacted, which the Skill has no more"
+        return Tree(real | {path: not_kept(real[path], reason) for path in lost})
 
     def _value(self, marker: str, digits: str | None) -> str | None:
         """A marker's number depends on what else was known at the time, so it may have had another."""
-        variable = variable_of(marker)
+        variable, (marker, part) = variable_of(marker), whole_of(marker)
         if digits is None:
             return self._values.get(marker)
         namesakes = sorted((each for each in self._values if variable_of(each) == variable), key=marker.__ne__)
         values = map(self._values.__getitem__, namesakes)
-        return next((value for value in values if check_digits(variable, value) == digits), None)
+        return next((value[part] for value in values if check_digits(variable, value) == digits), None)
 
     def _why_lost(self, marker: str) -> str:
         variable = variable_of(marker)

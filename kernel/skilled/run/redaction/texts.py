@@ -11,6 +11,8 @@ from typing import Any, Self, TypeVar, cast
 from pydantic import BaseModel
 
 from skilled.contract.tree import Tree
+from skilled.run.redaction.markers import marker_of_piece
+from skilled.run.redaction.wrapped import pieces_in, signs_of
 
 M = TypeVar("M", bound=BaseModel)
 FRAGMENT = 8
@@ -25,26 +27,26 @@ _STRUCTURE = {
 
 
 class TextReplacer:
-    """A set of texts to replace with others. `found` has those that it has replaced so far."""
+    """A set of texts to replace with others. `found` has each that it has put in so far, with what that stands for."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         self.replacements = dict(replacements)
         self._pattern = re.compile("|".join(map(re.escape, sorted(self.replacements, key=len, reverse=True))) or "(?!)")
         self._in_json = [json.dumps(old, ensure_ascii=False)[1:-1] for old in self.replacements]
-        self.found: set[str] = set()
+        self.found: dict[str, str] = {}
 
     def afresh(self) -> Self:
         """The same replacements, with nothing found yet."""
         fresh = copy.copy(self)
-        fresh.found = set()
+        fresh.found = {}
         return fresh
 
     def text(self, text: str) -> str:
         return self._pattern.sub(self._replace, text)
 
     def _replace(self, match: re.Match[str]) -> str:
-        self.found.add(match[0])
-        return self.replacements[match[0]]
+        self.found[new := self.replacements[match[0]]] = match[0]
+        return new
 
     def message(self, text: str) -> str:
         """A text that no check reads, and that may have been cut short."""
@@ -68,13 +70,26 @@ class TextReplacer:
 
 
 class FragmentReplacer(TextReplacer):
-    """A replacer that in messages also hides the start or the end of a credential, which a cut leaves."""
+    """A replacer that also hides a credential that is broken over lines, and in messages what a cut leaves of one."""
 
     def __init__(self, replacements: Mapping[str, str]) -> None:
         super().__init__(replacements)
         self._long = [secret for secret in self.replacements if len(secret) >= 2 * FRAGMENT]
         ends = (end for secret in self._long for end in (secret[:FRAGMENT], secret[-FRAGMENT:]))
-        self._in_json += [json.dumps(end, ensure_ascii=False)[1:-1] for end in ends]
+        self._signs = signs_of(self.replacements)
+        parts = dict.fromkeys([*ends, *(sign for signs in self._signs.values() for sign in signs)])
+        self._in_json += [json.dumps(part, ensure_ascii=False)[1:-1] for part in parts]
+
+    def text(self, text: str) -> str:
+        text, kept, done = super().text(text), [], 0
+        if "\n" not in text and "\\n" not in text:
+            return text
+        likely = [secret for secret, signs in self._signs.items() if any(map(text.__contains__, signs))]
+        for start, secret, first, last in pieces_in(text, likely):
+            self.found[marker := marker_of_piece(self.replacements[secret], first, last)] = secret
+            kept += [text[done:start], marker]
+            done = start + last - first
+        return "".join([*kept, text[done:]])
 
     def message(self, text: str) -> str:
         text = self.text(text)
