@@ -9,6 +9,7 @@ from typing import ClassVar, Protocol
 from pydantic import Field, JsonValue
 
 from skilled.contract.evidence import Evidence
+from skilled.contract.iteration_report import iteration_report
 from skilled.contract.report import FORMAT_VERSION, Report, Row
 from skilled.contract.slots import TrialPlace
 from skilled.contract.usage import Record
@@ -49,6 +50,13 @@ class Manifest(Record):
     reported: list[TrialPlace]
     """The trials that are rows of the report, in order."""
     header: Report
+
+    def report(self, rows: Mapping[TrialPlace, Row | None], stop_reason: str | None) -> Report:
+        """The iteration's report, from the rows that its trials have so far."""
+        found = [row for place in self.reported if (row := rows.get(place))]
+        report = iteration_report(self.header, self.reported, found, stop_reason)
+        report.run_iterations = self.iterations if self.iterations > 1 else 0
+        return report
 
 
 @dataclass

@@ -8,7 +8,7 @@ from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError
 from skilled.plugin.files import write_atomically
 from skilled.plugin.renderer import Renderer
-from skilled.run.header import now, report_of
+from skilled.run.header import now
 from skilled.run.loop import Loop
 from skilled.run.outcome import Outcome
 from skilled.run.results import render_into, stored_results
@@ -44,8 +44,8 @@ def _write_reports(loop: Loop, renderers: dict[str, Renderer], hide: Callable[[V
 
 def _save_report(loop: Loop, index: int) -> Report:
     iteration = loop.iterations[index]
-    rows = [row for place in iteration.manifest.reported if (row := loop.rows.get((index, *place)))]
-    report = report_of(iteration.manifest, rows, loop.stop_signal.stop.reason if loop.stop_signal.stop else None)
+    rows = {place: loop.rows.get((index, *place)) for place in iteration.manifest.reported}
+    report = iteration.manifest.report(rows, stop.reason if (stop := loop.stop_signal.stop) else None)
     report.iteration, report.end_time = iteration.number, now()
     write_atomically(iteration.folder / RESULT, report.json_pieces())
     return report

@@ -15,7 +15,6 @@ from skilled.plugin import registry
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MAX_TREE_BYTES, MIB, StrPath, write_atomically
 from skilled.plugin.renderer import Renderer, Results
-from skilled.run.header import report_of
 from skilled.run.store import Iteration, numbered_folders
 
 MAX_REPORT_MIB = 32.0
@@ -101,9 +100,8 @@ def _report_in(iteration: Iteration, max_mib: float) -> Report:
     if (file := iteration.folder / RESULT).exists():
         return read_report(file, max_mib)
     # The run was killed before it could write one.
-    stored = (iteration.stored.get(place) for place in iteration.manifest.reported)
-    rows = [trial.row for trial in stored if trial and trial.row]
-    return report_of(iteration.manifest, rows, "it did not finish").model_copy(update={"iteration": iteration.number})
+    rows = {place: trial.row for place, trial in iteration.stored.items()}
+    return iteration.manifest.report(rows, "it did not finish").model_copy(update={"iteration": iteration.number})
 
 
 def read_with_reports(reports: Sequence[Report], iterations: Sequence[Iteration]) -> Results:

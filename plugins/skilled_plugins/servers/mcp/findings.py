@@ -8,7 +8,7 @@ from skilled.contract.benchmark import tally
 from skilled.contract.folders import SUMMARY, VERDICT
 from skilled.contract.report import Report, Row
 from skilled.contract.summary import RepositorySummary
-from skilled.contract.totals import judges_of, with_rows
+from skilled.contract.totals import judges_of
 from skilled.contract.verdict import Verdict
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Results, StoredIteration
@@ -100,9 +100,7 @@ def _iterations_of(skill: str, summary: RepositorySummary, job: Job) -> list[Sto
 
 def _report(iteration: StoredIteration) -> Report:
     """The report of the trials so far. The one on disk is written only at the end."""
-    manifest = iteration.manifest
-    stored = (iteration.stored.get(place) for place in manifest.reported)
-    return with_rows(manifest.header, [each.row for each in stored if each and each.row], len(manifest.reported), None)
+    return iteration.manifest.report({place: trial.row for place, trial in iteration.stored.items()}, None)
 
 
 def _methods(results: Results) -> list[str]:
@@ -171,7 +169,7 @@ def _trial(trial: GradedTrial, is_matrix: bool, is_repeated: bool) -> ToolReply:
         "reasons": [str(reason) for reason in reasons(row)],
         "response": row.status != "PASS" and row.response,
         "deniedTools": row.denied_tools,
-        **({"refusedHosts": row.refused_hosts} if row.refused_hosts else {}),
+        "refusedHosts": row.refused_hosts,
         "warnings": row.warnings,
         "evidence": f"{trial.folder}/{row.case_id}/{trial.slot}/outputs",
     }
