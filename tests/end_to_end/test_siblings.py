@@ -87,7 +87,7 @@ def test_trigger_tests_get_the_siblings_and_a_common_prompt_is_paid_for_once(kit
         assert (pdf["read"]["skill_activation"], forms["read"]["skill_activation"]) == ("loaded", "not_used")
     assert "the agent chose 'notes' instead" in done.out
     assert "notes not tested 2 of 6 pdf (2)" in " ".join(done.out.split())
-    for folder, name in product(("", "pdf/iteration-2"), ("report.md", "report.xml", "report.html")):
+    for folder, name in [("", "report.xml"), *product(("", "pdf/iteration-2"), ("report.md", "report.html"))]:
         assert "Which Skill takes whose prompts" in (kit.output / folder / name).read_text()
     counted = {each["skill"]: each for each in json.loads((kit.output / "report.json").read_bytes())["choices"]}
     assert (counted["pdf"]["lost_to"], counted["notes"]["fired_on"]) == ({"notes": 2}, {"pdf": 2})

@@ -11,7 +11,7 @@ from skilled.plugin.renderer import Renderer
 from skilled.run.header import now
 from skilled.run.loop import Loop
 from skilled.run.outcome import Outcome
-from skilled.run.results import render_into, stored_results
+from skilled.run.results import remove_covered_reports, render_into, stored_results
 
 
 def finish(loop: Loop, renderers: dict[str, Renderer], hide: Callable[[Verdict], Verdict]) -> Outcome:
@@ -33,9 +33,10 @@ def _write_reports(loop: Loop, renderers: dict[str, Renderer], hide: Callable[[V
         write_atomically(folders[-1] / VERDICT, verdict.model_dump_json(indent=2).encode())
     suite_file = loop.plan.suite.path
     results = stored_results(reports, folders, suite_file, verdict)
-    errors = []
+    errors, for_each_part = [], {name: each for name, each in renderers.items() if not each.one_for_each_run}
+    remove_covered_reports(folders[:-1], renderers.values())
     for folder, report in zip(folders[:-1], reports, strict=False):
-        errors += render_into(folder, stored_results([report], [folder], suite_file), renderers)[1]
+        errors += render_into(folder, stored_results([report], [folder], suite_file), for_each_part)[1]
     files, last_errors = render_into(folders[-1], results, renderers)
     asked = {renderers[name].filename for name in loop.plan.request.formats}
     files = [file for file in files if file.name in asked]

@@ -25,6 +25,7 @@ from skilled.run.results import (
     load_renderers,
     read_results,
     read_with_reports,
+    remove_covered_reports,
     render_into,
     write_formats,
 )
@@ -173,6 +174,8 @@ def render_repository_into(
         return None if (text := renderer.render_repository(results)) is None else [text]
 
     files, errors = write_formats(folder, renderers, render)
+    parts = (folder / skill.results for skill in results.summary.skills if skill.results)
+    remove_covered_reports(parts, (each for each in renderers.values() if folder / each.filename in files))
     if (folder / STORE).is_dir():
         hide_from_git(folder, [file.name for file in files])
         with open(folder / _WRITTEN_REPORTS, "a", encoding="utf-8") as listing:
@@ -186,9 +189,14 @@ def write_repository_reports(
     """`render_repository_into`, and each Skill's own reports too, since the one report links to them."""
     folder.mkdir(parents=True, exist_ok=True)
     files, errors = render_repository_into(folder, results, renderers)
+    for_each_skill = {
+        name: each
+        for name, each in renderers.items()
+        if not (each.one_for_each_run and folder / each.filename in files)
+    }
     for skill in (skill for skill in results.summary.skills if skill.results):
         (own := folder / str(skill.results)).mkdir(parents=True, exist_ok=True)
-        written, failures = render_into(own, results.skills[skill.name], renderers)
+        written, failures = render_into(own, results.skills[skill.name], for_each_skill)
         files += [file for file in written if folder / file.name not in files]
         errors += [f"{skill.name}: {failure}" for failure in failures]
     return files, errors

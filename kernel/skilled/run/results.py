@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
+from itertools import product
 from pathlib import Path
 
 from skilled.contract.evidence import Evidence
@@ -168,6 +169,13 @@ def load_renderers(names: Iterable[str], colour: bool = False, verbose: bool = F
 def render_into(folder: Path, results: Results, renderers: dict[str, Renderer]) -> tuple[list[Path], list[str]]:
     """Write each format. Returns the files and the errors, since one renderer's failure does not stop the others."""
     return write_formats(folder, renderers, lambda renderer: renderer.pieces(results))
+
+
+def remove_covered_reports(folders: Iterable[Path], renderers: Iterable[Renderer]) -> None:
+    """Remove the files of some parts of a run, in the formats that have one file for the whole of it."""
+    for folder, renderer in product(folders, renderers):
+        if renderer.one_for_each_run:
+            (folder / renderer.filename).unlink(missing_ok=True)
 
 
 def write_formats(
