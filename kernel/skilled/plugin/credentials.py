@@ -73,7 +73,7 @@ class Access:
 
     def secrets(self) -> dict[str, str]:
         """The key, and any credential in the address, by label."""
-        key = {f"{_prefix(self.provider or '')}_API_KEY": self.api_key} if self.api_key else {}
+        key = {provider_variable(self.provider or "", "api_key"): self.api_key} if self.api_key else {}
         return key | secrets_handed_in({"base_url": self.base_url or ""})
 
 
@@ -91,7 +91,7 @@ def access(model: Model, default_provider: str | None = None) -> Access:
         return Access(None, name, model.base_url, None)
 
     def setting(key: str) -> str | None:
-        found = os.environ.get(f"{_prefix(provider)}_{key.upper()}") or stored.get(provider, {}).get(key)
+        found = os.environ.get(provider_variable(provider, key)) or stored.get(provider, {}).get(key)
         return (found or "").strip() or None
 
     return Access(provider, name, model.base_url or setting("base_url"), setting("api_key"))
@@ -99,15 +99,17 @@ def access(model: Model, default_provider: str | None = None) -> Access:
 
 def stored_keys() -> dict[str, str]:
     """The keys in the credentials file, by label."""
-    return {f"{_prefix(name)}_API_KEY": entry["api_key"] for name, entry in _stored().items() if "api_key" in entry}
+    keys = ((name, entry["api_key"]) for name, entry in _stored().items() if "api_key" in entry)
+    return {provider_variable(name, "api_key"): key for name, key in keys}
 
 
 def _is_provider(name: str) -> bool:
-    return f"{_prefix(name)}_API_KEY" in os.environ or name in installed_conventions().providers
+    return provider_variable(name, "api_key") in os.environ or name in installed_conventions().providers
 
 
-def _prefix(provider: str) -> str:
-    return re.sub(r"\W", "_", provider).upper()
+def provider_variable(provider: str, setting: str) -> str:
+    """The name of the variable that holds a provider's `api_key` or `base_url`."""
+    return re.sub(r"\W", "_", f"{provider}_{setting}").upper()
 
 
 def _stored() -> dict[str, dict[str, str]]:

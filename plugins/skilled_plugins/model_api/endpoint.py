@@ -1,7 +1,6 @@
 """Where a model is asked, and with which key."""
 
 import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Literal, Self
@@ -9,7 +8,7 @@ from urllib.parse import urlsplit
 
 from skilled.errors import SkilledError
 from skilled.plugin import Model
-from skilled.plugin.credentials import access, secrets_handed_in
+from skilled.plugin.credentials import access, provider_variable, secrets_handed_in
 
 ApiProtocol = Literal["anthropic", "openai"]
 VENDORS = {"anthropic": "https://api.anthropic.com", "openai": "https://api.openai.com/v1"}
@@ -60,17 +59,17 @@ class Endpoint:
         if not self.provider:
             return "No key is sent, since the model names no provider"
         if self.withholds_key:
-            return f"{self._prefix}_API_KEY is not sent to {self.origin}. If it should be, set {self._prefix}_BASE_URL"
-        return f"No key is sent, since {self._prefix}_API_KEY is not set"
+            return f"{self._key_variable} is not sent to {self.origin}. If it should be, set {self._url_variable}"
+        return f"No key is sent, since {self._key_variable} is not set"
 
     def require_usable(self, who: str) -> None:
         """Raise `SkilledError` if a call cannot work. `who` is the caller, as the message names it."""
         if not self.base_url:
-            raise SkilledError(f"{who} has no address for the provider '{self.provider}'. Set {self._prefix}_BASE_URL.")
+            raise SkilledError(f"{who} has no address for the provider '{self.provider}'. Set {self._url_variable}.")
         if not self.origin:
             raise SkilledError(f"{who} needs a base URL that starts with http:// or https:// and names a host")
         if self.is_vendors and not self.key:
-            fix = f"Set {self._prefix}_API_KEY" if self.provider and not self.withholds_key else self.why_no_key
+            fix = f"Set {self._key_variable}" if self.provider and not self.withholds_key else self.why_no_key
             raise SkilledError(f"{who} has no key, and cannot use an agent's login. {fix}.")
 
     def url(self, path: str) -> str:
@@ -80,8 +79,12 @@ class Endpoint:
         return base._replace(path=(start.removesuffix("/v1") if path.startswith("/v1/") else start) + path).geturl()
 
     @property
-    def _prefix(self) -> str:
-        return re.sub(r"\W", "_", self.provider or "").upper()
+    def _key_variable(self) -> str:
+        return provider_variable(self.provider or "", "api_key")
+
+    @property
+    def _url_variable(self) -> str:
+        return provider_variable(self.provider or "", "base_url")
 
 
 def _origin(url: str | None) -> str:

@@ -2,7 +2,6 @@
 
 import json
 import os
-import re
 import shutil
 import subprocess
 import threading
@@ -17,7 +16,7 @@ from urllib.parse import urlsplit
 from skilled.contract.evidence import FaultError
 from skilled.contract.tree import Tree
 from skilled.plugin import Model
-from skilled.plugin.credentials import Access, access, secrets_handed_in
+from skilled.plugin.credentials import Access, access, provider_variable, secrets_handed_in
 from skilled_plugins.engines.agent_cli.preferences import Preferences
 
 Login = dict[str, Any]
@@ -83,11 +82,6 @@ def configured(model: Model, vendor: str) -> Access:
         variable = provider_variable(str(found.provider), setting)
         raise FaultError("setup", f"the provider '{found.provider}' needs {missing}: set {variable}")
     return replace(found, model=None) if found.model == "auto" else found
-
-
-def provider_variable(provider: str, setting: str) -> str:
-    """The variable that holds a provider's `api_key` or `base_url`."""
-    return re.sub(r"\W", "_", f"{provider}_{setting}").upper()
 
 
 def look_up(find: Callable[[], Account], model: Model) -> Account:

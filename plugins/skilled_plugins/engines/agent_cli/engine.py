@@ -9,10 +9,11 @@ from pydantic import Field
 
 from skilled.errors import SkilledError
 from skilled.plugin import Applied, Capabilities, Command, Engine, Program, Sandbox, Session, Task
+from skilled.plugin.credentials import provider_variable
 from skilled.plugin.sharing import private_model_server
 from skilled.plugin.skill_layout import levels_up
 from skilled_plugins.engines.agent_cli import confinement
-from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up, provider_variable
+from skilled_plugins.engines.agent_cli.account import Account, FirstChoices, all_secrets, look_up
 from skilled_plugins.engines.agent_cli.program import Cli, Options
 from skilled_plugins.engines.agent_cli.session import CliSession
 
