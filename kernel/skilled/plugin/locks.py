@@ -3,7 +3,7 @@
 import fcntl
 import os
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 
 
 def open_locked(
@@ -37,3 +37,13 @@ def locked(
         yield descriptor
     finally:
         os.close(descriptor)
+
+
+def is_locked(path: str | os.PathLike[str]) -> bool:
+    """Whether someone holds a lock that is not shared. Asking takes a shared one for a moment."""
+    try:
+        with suppress(FileNotFoundError):
+            os.close(open_locked(path, shared=True, wait=False))
+    except BlockingIOError:
+        return True
+    return False

@@ -17,7 +17,7 @@ from skilled.contract.usage import Record
 from skilled.errors import SkilledError
 from skilled.plugin.documents import dotted, explain, refuse
 from skilled.plugin.files import write_all
-from skilled.plugin.locks import open_locked
+from skilled.plugin.locks import is_locked, open_locked
 from skilled.plugin.plan import StoredTrial
 
 SYNC_AFTER_MS = 1000  # Work that took this long is worth a flush to the disk itself.
@@ -85,10 +85,8 @@ class Journal:
         while True:
             with suppress(BlockingIOError):
                 return open_locked(self._path, os.O_RDWR | os.O_CREAT | os.O_APPEND, wait=False)
-            try:
-                os.close(open_locked(self._path, shared=True, wait=False))
-            except BlockingIOError:
-                raise SkilledError(f"another run is still writing to {self._path.parents[1]}") from None
+            if is_locked(self._path):
+                raise SkilledError(f"another run is still writing to {self._path.parents[1]}")
             time.sleep(0.005)
 
     def release(self) -> None:

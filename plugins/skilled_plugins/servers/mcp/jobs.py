@@ -23,7 +23,7 @@ from skilled.errors import SkilledError
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import Document, display_path
 from skilled.plugin.files import MIB, write_atomically
-from skilled.plugin.locks import locked
+from skilled.plugin.locks import is_locked, locked
 from skilled.run.hooks import now
 from skilled_plugins.optimization.folders import TRIALS
 from skilled_plugins.optimization.report import GoalName
@@ -248,13 +248,7 @@ class Job:
             )
 
     def _is_alive(self) -> bool:
-        try:
-            with locked(self._file("lock"), shared=True, wait=False):
-                return False
-        except BlockingIOError:
-            return True
-        except FileNotFoundError:
-            return False
+        return is_locked(self._file("lock"))
 
     def _file(self, name: str) -> Path:
         path = self.workspace.inside(RUNS / self.id / name)
