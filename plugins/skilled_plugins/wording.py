@@ -192,7 +192,7 @@ class Spending:
 
     @property
     def cached_tokens(self) -> int:
-        return self.usage.cache_read_tokens + self.usage.cache_write_tokens if self.usage else 0
+        return self.usage.cached_tokens if self.usage else 0
 
     @property
     def tokens_text(self) -> str:

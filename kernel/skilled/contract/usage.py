@@ -59,6 +59,11 @@ class Usage(Record):
     def tokens(self) -> int:
         return self.input_tokens + self.output_tokens
 
+    @property
+    def cached_tokens(self) -> int:
+        """The input that was read from the provider's cache or written to it, which `tokens` leaves out."""
+        return self.cache_read_tokens + self.cache_write_tokens
+
     def __add__(self, other: "Usage") -> "Usage":
         known = [cost for cost in (self.known_usd, other.known_usd) if cost is not None]
         whole = self.cost_usd is not None and other.cost_usd is not None

@@ -73,5 +73,5 @@ def _figure(measure: LimitedMeasure, row: Row) -> float | None:
         return None
     if not (lost := total(attempt.usage for attempt in row.attempts if attempt.error_kind == "infrastructure")):
         return whole
-    tokens = lost.tokens + lost.cache_read_tokens + lost.cache_write_tokens
+    tokens = lost.tokens + lost.cached_tokens
     return max(whole - (tokens if measure == "tokens" else lost.cost_usd or 0), 0)

@@ -182,7 +182,7 @@ def _flaw(answer: ModelAnswer, question: ModelQuestion, endpoint: Endpoint) -> s
     if answer.ending == "failed":
         return "failed in the middle of its reply"
     usage = answer.usage
-    tokens = usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens
+    tokens = usage.input_tokens + usage.cached_tokens
     # A word takes at least one token. Some servers drop what does not fit their context, and report no error.
     words = sum(len(_WORD.findall(text)) for text in (question.system, *(each.text for each in question.messages)))
     if SMALLEST_CUT_PROMPT <= tokens < 0.9 * words:

@@ -185,7 +185,7 @@ def _is_fair(probe: Probe, others: Sequence[JudgeOpinion]) -> bool:
 
 
 def _tokens(usage: Usage) -> int:
-    return usage.tokens + usage.cache_read_tokens + usage.cache_write_tokens
+    return usage.tokens + usage.cached_tokens
 
 
 def _rate(events: Iterable[tuple[int, bool]]) -> VerdictRate:

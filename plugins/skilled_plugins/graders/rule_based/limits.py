@@ -52,7 +52,7 @@ class TokenLimit(Limit):
         return f"the agent uses {amount} tokens"
 
     def _measured(self, evidence: Evidence, usage: Usage) -> tuple[float, bool]:
-        return usage.tokens + usage.cache_read_tokens + usage.cache_write_tokens, usage.status == "reported"
+        return usage.tokens + usage.cached_tokens, usage.status == "reported"
 
 
 class OutputTokens(TokenLimit):

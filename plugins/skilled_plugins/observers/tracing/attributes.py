@@ -121,7 +121,7 @@ def of_usage(usage: Usage | None) -> Attributes:
     if not usage:
         return {}
     tokens: Attributes = {
-        "gen_ai.usage.input_tokens": usage.input_tokens + usage.cache_read_tokens + usage.cache_write_tokens,
+        "gen_ai.usage.input_tokens": usage.input_tokens + usage.cached_tokens,
         "gen_ai.usage.output_tokens": usage.output_tokens,
         "gen_ai.usage.cache_read.input_tokens": usage.cache_read_tokens or None,
         "gen_ai.usage.cache_write.input_tokens": usage.cache_write_tokens or None,
