@@ -135,6 +135,9 @@ class Turn:
         message = f"{self.title}: {message[:2000]}"
         self.fault = self.fault or Fault(cause=cause, message=message, retry_after_seconds=retry_after)
 
+    def fail_at_turn_limit(self) -> None:
+        self.fail("turn_limit", f"reached the limit of {self.task.max_turns} turns")
+
     def subagent_failed(self, cause: Cause, message: str) -> None:
         """After the provider's error the turn would go on, to a worse answer that is not the Skill's fault."""
         if cause != "agent":

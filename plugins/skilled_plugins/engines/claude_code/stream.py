@@ -131,7 +131,7 @@ class ClaudeStream(MessageStream):
             detail = f" {text}" if event.get("is_error") else ""
             turn.fail("infrastructure", f"the provider's safety filter stopped a reply.{detail}")
         elif event["subtype"] == "error_max_turns" or turns.is_over:
-            turn.fail("turn_limit", f"reached the limit of {turn.task.max_turns} turns")
+            turn.fail_at_turn_limit()
         elif event["subtype"] == "error_max_budget_usd":
             turn.fail("agent", "it spent what was left of --max-cost")
         elif self._unloaded:

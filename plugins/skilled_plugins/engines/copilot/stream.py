@@ -148,7 +148,7 @@ class CopilotStream(Stream):
 
     def _check_turn_limit(self) -> None:
         if self._has_more_to_do and self._turns.is_spent:
-            self.turn.fail("turn_limit", f"reached the limit of {self.turn.task.max_turns} turns")
+            self.turn.fail_at_turn_limit()
 
     def _failed(self, data: Event) -> None:
         turn, status = self.turn, data.get("statusCode")

@@ -92,7 +92,7 @@ class GeminiStream(Stream):
             turn.waiting(attempt, error.retry_after or errors.own_delay(attempt), is_asked=bool(error.retry_after))
 
     def fail_at_limit(self) -> None:
-        self.turn.fail("turn_limit", f"reached the limit of {self.turn.task.max_turns} turns")
+        self.turn.fail_at_turn_limit()
 
     def complete(self, calls: Mapping[str, RecordedCall], subagent_calls: Mapping[str, RecordedCall]) -> None:
         """Write the transcript anew, with the results that the model was given and the subagents' calls."""

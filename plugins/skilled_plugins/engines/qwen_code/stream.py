@@ -113,7 +113,7 @@ class QwenStream(MessageStream):
         if reason == "model_refusal":
             turn.fail("infrastructure", "the provider's safety filter stopped a reply")
         elif reason == "max_turns" or self._turns.is_over:
-            turn.fail("turn_limit", f"reached the limit of {turn.task.max_turns} turns")
+            turn.fail_at_turn_limit()
         elif reason in _AGENTS_OWN:
             turn.fail("agent", error)
         elif reason == "api_error":
