@@ -6,7 +6,7 @@ from copy import copy
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import pluggy
 
@@ -168,10 +168,9 @@ class Observers:
                 observers.say(f"the observer '{key}' is left out: {error}")
         return observers
 
-    def say(self, message: str) -> None:
-        """In a repository, the Skill's name follows a leading `warning:` or `error:`, as it does before the run."""
-        kind = next((each for each in ("warning: ", "error: ") if message.startswith(each)), "")
-        self.tell("notice", message=f"{kind}{self._skill}: {message.removeprefix(kind)}" if self._skill else message)
+    def say(self, message: str, level: Literal["warning", "error"] | None = None) -> None:
+        """Pass on a notice. Its level comes first and then, in a repository, the Skill's name."""
+        self.tell("notice", message=": ".join([*filter(None, [level, self._skill]), message]))
 
     def tell(self, event: str, **arguments: Any) -> None:
         with self._lock:

@@ -219,5 +219,5 @@ class _SkillRun:
             self.summary.verdict, self.summary.reason = "error", as_fault(error).message
             if self.summary.reason not in self._stops.errors_said:
                 self._stops.errors_said.add(self.summary.reason)
-                self._observers.say(f"error: {self.summary.reason}")
+                self._observers.say(self.summary.reason, "error")
         self._observers.tell("run_finished", outcome=None)

@@ -104,7 +104,7 @@ class Run:
         said = self._shared.warnings_said if self._shared else set()
         for warning in (warning for warning in manifest.header.warnings if warning not in said):
             said.add(warning)
-            observers.say(f"warning: {warning}")
+            observers.say(warning, "warning")
         folders = [iteration.folder for iteration in self._iterations]
         info = RunInfo(manifest.run_id, manifest.header, folders, plan.size, plan.suite.at_once.most, plan.suite)
         observers.tell("run_started", run=info)
