@@ -1,8 +1,14 @@
-"""Writing a large JSON object in pieces."""
+"""Writing JSON data as text."""
 
+import json
 from collections.abc import Iterable, Iterator, Mapping
 
 from pydantic_core import to_json
+
+
+def value_as_text(value: object) -> str:
+    """A text as it is, and any other value as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
 def object_in_pieces(fields: Mapping[str, object], list_name: str, items: Iterable[object]) -> Iterator[str]:

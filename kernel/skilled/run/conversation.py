@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence, Fault, FaultError, Message, TurnResult
+from skilled.contract.json_text import value_as_text
 from skilled.contract.text_checks import text_mismatch
 from skilled.contract.usage import Usage, total
 from skilled.plugin.block import regex, search
@@ -178,5 +179,5 @@ def captured(capture: Capture, response: str) -> str | None:
             continue
         if isinstance(data, dict | list) and (found := select(capture.jsonpath or "$", data, strict=False)):
             _, value = found[0]
-            return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            return value_as_text(value)
     return None

@@ -3,13 +3,13 @@
 The file system shows both alike, so this goes by the agent's own account, and by all that could contradict it.
 """
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator, Sequence, Set
 
 from skilled.contract.evidence import Evidence, Message
 from skilled.contract.file import File
+from skilled.contract.json_text import value_as_text
 from skilled.contract.workspace import matching
 from skilled.plugin.expect import NO_GATES
 from skilled.plugin.frontmatter import split_frontmatter
@@ -71,7 +71,7 @@ def _said_in(message: Message) -> str:
 
 
 def _plain(value: object) -> str:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    text = value_as_text(value)
     return re.sub(r"\\+[nt]", " ", text).replace("\\", "")
 
 

@@ -1,6 +1,5 @@
 """One trial as a part of a page: its prompt, checks, answer, files and conversation."""
 
-import json
 import posixpath
 import re
 from collections.abc import Iterator
@@ -12,6 +11,7 @@ from pydantic import JsonValue
 from skilled.contract.dependencies import without_dependencies
 from skilled.contract.evidence import Evidence, Message
 from skilled.contract.fingerprints import first_few
+from skilled.contract.json_text import value_as_text
 from skilled.contract.report import Row
 from skilled.contract.tree import FOLDER, File, Tree
 from skilled.errors import SkilledError
@@ -162,11 +162,8 @@ def _message(message: Message) -> Entry:
 
 def _as_text(value: JsonValue) -> str:
     if isinstance(value, dict):
-        return "\n".join(
-            f"{key}: {item if isinstance(item, str) else json.dumps(item, ensure_ascii=False)}"
-            for key, item in value.items()
-        )
-    return "" if value is None else value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+        return "\n".join(f"{key}: {value_as_text(item)}" for key, item in value.items())
+    return "" if value is None else value_as_text(value)
 
 
 def _thinned(entries: list[Entry], most: int) -> list[Entry]:

@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 
 from pydantic import JsonValue
 
+from skilled.contract.json_text import value_as_text
 from skilled.errors import did_you_mean
 from skilled.plugin.credentials import HOST_VARIABLE, host_value, names_a_credential, secrets_among
 
@@ -61,8 +62,7 @@ def fill(template: str, values: Values, escape: Callable[[str], str] = str) -> s
         if name is None:
             return "${"
         if name in values:
-            value = values[name]
-            text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+            text = value_as_text(values[name])
             return escape(text) if name in NAMES else text
         host = HOST_VARIABLE.fullmatch(match[0])
         return host_value(host) if host else match[0]

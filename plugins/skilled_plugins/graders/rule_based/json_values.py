@@ -9,6 +9,7 @@ from typing import Annotated, Any, ClassVar, Self
 from pydantic import AfterValidator, Field, JsonValue, PlainSerializer, PlainValidator, model_validator
 from pydantic.json_schema import WithJsonSchema
 
+from skilled.contract.json_text import value_as_text
 from skilled.contract.text_checks import without_colours
 from skilled.contract.tree import display_name
 from skilled.errors import SkilledError
@@ -18,7 +19,7 @@ from skilled.plugin.documents import dotted, parse_strict_json
 from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, MayNameTurn, NumberOrRange, Source
 from skilled_plugins.graders.rule_based.files import plain_text
 from skilled_plugins.graders.rule_based.json_schema import Schema, read_schema
-from skilled_plugins.graders.rule_based.values import as_text, first_of, same_json, shown
+from skilled_plugins.graders.rule_based.values import first_of, same_json, shown
 from skilled_plugins.previews import UnreadableDocument
 
 # More lenient than Markdown, as agents are: a fence may follow words on its line, or never be closed.
@@ -106,7 +107,7 @@ class JsonCondition(Condition):
 
     def _faults(self, place: Sequence[str | int], value: JsonValue) -> Iterator[str]:
         is_unequal = not all(same_json(value, wanted) for wanted in self.equals)
-        if is_unequal or (self.matches and not search(self.matches, as_text(value))):
+        if is_unequal or (self.matches and not search(self.matches, value_as_text(value))):
             yield f"{_path(place)} is {shown(value)}"
         for within, fault in self.schema_.faults(value) if self.schema_ else ():
             yield f"{_path([*place, *within])} {fault}"

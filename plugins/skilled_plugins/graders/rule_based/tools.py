@@ -7,12 +7,13 @@ from typing import Annotated, ClassVar, Self
 from pydantic import AfterValidator, Field, model_validator
 
 from skilled.contract.evidence import Evidence, ToolCall
+from skilled.contract.json_text import value_as_text
 from skilled.contract.text_checks import comparable
 from skilled.plugin import Block, GraderError, Work
 from skilled.plugin.block import Data, Pattern, Text, search
 from skilled_plugins.graders.rule_based.conditions import Condition, ConditionResult, NumberOrRange, Source
 from skilled_plugins.graders.rule_based.turns import InTurn
-from skilled_plugins.graders.rule_based.values import as_text, first_of, has_all, shown
+from skilled_plugins.graders.rule_based.values import first_of, has_all, shown
 
 
 def calls_in(evidence: Evidence, turn: int | None) -> list[ToolCall]:
@@ -53,10 +54,10 @@ class WantedCall(Block):
             return False
         given = call.arguments if isinstance(call.arguments, dict) else {}
         if evidence.unrevealed:
-            evidence.require_real(f"a call of {self.name}", as_text([given.get(key) for key in self._keys]))
+            evidence.require_real(f"a call of {self.name}", value_as_text([given.get(key) for key in self._keys]))
         patterns = self.args_match.items()
         return has_all(given, self.args) and all(
-            key in given and search(it, as_text(given[key])) for key, it in patterns
+            key in given and search(it, value_as_text(given[key])) for key, it in patterns
         )
 
     @property
@@ -92,7 +93,9 @@ class ToolCalled(WantedCall, Condition):
     def _among(self, calls: Sequence[ToolCall], evidence: Evidence) -> ConditionResult:
         named = list(filter(self.names, calls))
         # One call that can be read settles it, so those with a lost credential come last.
-        in_order = sorted(named, key=lambda call: any(each in as_text(call.arguments) for each in evidence.unrevealed))
+        in_order = sorted(
+            named, key=lambda call: any(each in value_as_text(call.arguments) for each in evidence.unrevealed)
+        )
         fitting = (self.fits(call, evidence) for call in in_order)
         number = sum(fitting) if self.count else any(fitting)
         holds = self.count.has(number) if self.count else bool(number)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import JsonValue
 
 from skilled.contract.text_checks import comparable
+from skilled_plugins.wording import count
 
 MAX_SHOWN_CHARACTERS = 300
 
@@ -26,18 +27,13 @@ def same_json(one: JsonValue, other: JsonValue) -> bool:
     return one == other and isinstance(one, bool) == isinstance(other, bool)
 
 
-def as_text(value: JsonValue) -> str:
-    """What a pattern is looked for in."""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-
-
 def shown(value: JsonValue) -> str:
     """A value of the agent's, whole or not at all: a cut could hold half a credential, which would not be hidden."""
     if len(text := json.dumps(value, ensure_ascii=False)) <= MAX_SHOWN_CHARACTERS:
         return text
     if isinstance(value, dict | list):
         kind, items = ("a list", "item") if isinstance(value, list) else ("an object", "key")
-        return f"{kind} of {len(value):,} {items}{'s' * (len(value) != 1)}"
+        return f"{kind} of {count(len(value), items)}"
     return f"a text of {len(value):,} characters" if isinstance(value, str) else "a long number"
 
 

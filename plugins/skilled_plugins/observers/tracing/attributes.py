@@ -9,6 +9,7 @@ from pydantic import JsonValue
 
 from skilled.contract.evidence import Evidence, ToolCall, ToolResult
 from skilled.contract.identity import digest
+from skilled.contract.json_text import value_as_text
 from skilled.contract.report import ArmRecord, Grading, Row
 from skilled.contract.usage import Usage
 from skilled.plugin import Case, Trial
@@ -49,7 +50,7 @@ class Content:
     def text(self, value: JsonValue) -> str | None:
         if self._left <= 0 or value is None:
             return None
-        text = excerpt(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), TEXT_CHARACTERS)
+        text = excerpt(value_as_text(value), TEXT_CHARACTERS)
         self._left -= len(text)
         return text
 
