@@ -13,7 +13,7 @@ from skilled.run.outcome import Stop
 from skilled.run.setup import Setup
 
 ROUNDING = 1e-9
-MOST_BLIND_TRIALS = 2  # How many may end without a cost before any of that agent has given one.
+MOST_TRIALS_WITHOUT_COST = 2  # Of an agent that has not yet given one.
 EngineAndModel = tuple[str | None, str | None]
 _UNNAMED: EngineAndModel = None, None
 
@@ -34,7 +34,7 @@ class _Spent:
     agents: dict[_Key, EngineAndModel] = field(default_factory=dict)
     priced_agents: set[EngineAndModel] = field(default_factory=set)
     unpriced: bool = False
-    blind: set[_Key] = field(default_factory=set)
+    without_cost: set[_Key] = field(default_factory=set)
     under_way: set[_Key] = field(default_factory=set)
     lock: threading.RLock = field(default_factory=threading.RLock)
 
@@ -64,7 +64,7 @@ class Budget:
         spent, key = self._spent, (self._skill, trial)
         spent.agents[key] = agent
         self.charge(trial, evidence, row)
-        spent.blind.clear()
+        spent.without_cost.clear()
         spent.started.update(() if evidence.reused_from else [key])
 
     def recall_lost(self, calls: int) -> None:
@@ -87,7 +87,7 @@ class Budget:
             spent.known += sum(costs) - old_cost
             spent.cut_off += len(unknown) - old_cut_off
             spent.unpriced |= not all(unknown)
-            spent.blind.update([key] if unknown and row else ())
+            spent.without_cost.update([key] if unknown and row else ())
             # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
             is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
             if is_a_price and not evidence.reused_from:
@@ -121,8 +121,10 @@ class Budget:
         if self.max_cost is None:
             return None
         spent = self._spent
-        blind = Counter(spent.agents.get(key, _UNNAMED) for key in spent.blind)
-        if spent.unpriced or any(blind[agent] >= MOST_BLIND_TRIALS for agent in blind.keys() - spent.dearest.keys()):
+        unknown = Counter(spent.agents.get(key, _UNNAMED) for key in spent.without_cost)
+        if spent.unpriced or any(
+            unknown[agent] >= MOST_TRIALS_WITHOUT_COST for agent in unknown.keys() - spent.dearest.keys()
+        ):
             advice = "to go on, resume with --drop-caps, and with --max-trials for a limit"
             reason = f"--max-cost cannot be enforced: the agent or a judge did not report what a trial cost; {advice}"
             return Stop(INCOMPLETE, reason)

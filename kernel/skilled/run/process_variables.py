@@ -16,7 +16,7 @@ from skilled.plugin.files import StrPath
 from skilled.run.env_file import EnvFile
 
 
-class _Turns:
+class _LoadedVariables:
     """The file whose variables are set, if any, and how many pieces of work rely on that."""
 
     def __init__(self) -> None:
@@ -52,43 +52,43 @@ class _Turns:
             self._changed.notify_all()
 
 
-_TURNS = _Turns()
-_HAS_TURN: ContextVar[bool] = ContextVar("has_turn", default=False)
+_LOADED = _LoadedVariables()
+_IS_IN_BLOCK: ContextVar[bool] = ContextVar("is_in_block", default=False)
 
 
 def loaded_file() -> EnvFile | None:
     """The file whose variables are set now."""
-    return _TURNS.file
+    return _LOADED.file
 
 
 def loaded_env_files() -> tuple[Path, ...]:
     """The path of the file that is loaded now, to keep from agents. A device is left out: they need /dev/null."""
-    return (file.path,) if (file := _TURNS.file) and file.path.is_file() else ()
+    return (file.path,) if (file := _LOADED.file) and file.path.is_file() else ()
 
 
 def loaded_file_name() -> str | None:
-    return file.path.name.encode(errors="replace").decode() if (file := _TURNS.file) else None
+    return file.path.name.encode(errors="replace").decode() if (file := _LOADED.file) else None
 
 
 def loaded_variables() -> Mapping[str, str]:
-    return file.variables if (file := _TURNS.file) else {}
+    return file.variables if (file := _LOADED.file) else {}
 
 
 @contextmanager
 def variables_of(file: EnvFile | None) -> Iterator[None]:
     """Work with a file's variables, or with the process's own alone. Within another such block, that one's hold."""
-    if _HAS_TURN.get():
-        if file and file != _TURNS.file:
+    if _IS_IN_BLOCK.get():
+        if file and file != _LOADED.file:
             raise SkilledError("an env file cannot be loaded within work that began with other variables")
         yield
         return
-    _TURNS.enter(file)
-    token = _HAS_TURN.set(True)
+    _LOADED.enter(file)
+    token = _IS_IN_BLOCK.set(True)
     try:
         yield
     finally:
-        _HAS_TURN.reset(token)
-        _TURNS.leave()
+        _IS_IN_BLOCK.reset(token)
+        _LOADED.leave()
 
 
 @contextmanager
@@ -97,9 +97,9 @@ def env_file(path: StrPath | None) -> Iterator[list[str]]:
 
     With None, the block only keeps clear of the files that other threads load.
     """
-    loaded = _TURNS.file if _HAS_TURN.get() else None
+    loaded = _LOADED.file if _IS_IN_BLOCK.get() else None
     file = None
     if path and not (loaded and loaded.path == Path(path).absolute()):
-        file = EnvFile.read(Path(path), _TURNS.own_variables())
+        file = EnvFile.read(Path(path), _LOADED.own_variables())
     with variables_of(file):
         yield [file.notice] if file else []

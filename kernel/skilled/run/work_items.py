@@ -18,6 +18,8 @@ OVERLOADED_SHARE = 0.1
 
 
 class LimitedRun(Protocol):
+    """A run, of which the items know only its parallelism."""
+
     at_once: AtOnce
     """Limits the trials under way, its own and others', while any of its own is."""
 

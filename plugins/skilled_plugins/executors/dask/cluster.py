@@ -110,9 +110,9 @@ class ClusterWorker:
             received.add(piece)
         return received.load(data)
 
-    async def tell(self, order: str) -> None:
+    async def tell(self, method: str) -> None:
         with suppress(StepLost, TimeoutError):
-            await asyncio.wait_for(self._run(on_worker.tell, order), self._cluster.timeout)
+            await asyncio.wait_for(self._run(on_worker.tell, method), self._cluster.timeout)
 
     def leave(self) -> None:
         """Its steps under way are lost. If it is still alive, it ends them when the lease goes."""

@@ -161,6 +161,6 @@ def get_piece(lease: str, step_id: int) -> bytes:
     return piece
 
 
-async def tell(lease: str, order: str) -> None:
+async def tell(lease: str, method: str) -> None:
     if state := _states.get(lease):
-        await asyncio.to_thread(getattr(state, order))
+        await asyncio.to_thread(getattr(state, method))

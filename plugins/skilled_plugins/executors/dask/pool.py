@@ -48,7 +48,7 @@ class WorkerPool:
         self._say(f"Dask: {count(len(self._ready), 'worker')}, with room for {count(threads, 'trial')} at once")
 
     @asynccontextmanager
-    async def slot(self, urgent: bool) -> AsyncIterator[ClusterWorker]:
+    async def reserve_thread(self, urgent: bool) -> AsyncIterator[ClusterWorker]:
         """A thread on the least busy worker. Grading is urgent, or it would queue behind every waiting trial."""
         self._shared.urgent += urgent
         await self._until(lambda: self.failure or self.cancelled or self._may_start(urgent))
@@ -89,8 +89,8 @@ class WorkerPool:
         await self._tell_all("close")
         self._fail("the run is over")
 
-    async def _tell_all(self, order: str) -> None:
-        await asyncio.gather(*(worker.tell(order) for worker in self._known.values()))
+    async def _tell_all(self, method: str) -> None:
+        await asyncio.gather(*(worker.tell(method) for worker in self._known.values()))
 
     def _say(self, message: str) -> None:
         """Each runner of a matrix sees the same workers come and go."""

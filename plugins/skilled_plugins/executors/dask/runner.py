@@ -82,7 +82,7 @@ class DaskRunner:
 
     async def _perform(self, step: str, trial: HashedPickle, *others: object) -> Any:
         try:
-            async with self._pool.slot(urgent=step == "grade") as worker:
+            async with self._pool.reserve_thread(urgent=step == "grade") as worker:
                 return await worker.perform(step, [trial], *others)
         except FaultError as error:
             raise _NoResult(error.fault) from None

@@ -7,7 +7,7 @@ from skilled_plugins.history.labelled import SuiteLabels
 from skilled_plugins.history.trials import FoundTrial, folders_of_labels, newest_trials
 from skilled_plugins.labels import Label, TrialCheck, labels_path, read_labels
 from skilled_plugins.servers.mcp.arguments import ShortText
-from skilled_plugins.servers.mcp.reading_tools import Tool, listed
+from skilled_plugins.servers.mcp.reading_tools import Tool, problems_as_reply
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder
 
@@ -40,7 +40,7 @@ class ReadLabels(Tool):
             "file": display_path(file),
             "labelCount": len(entries),
             "agreement": list(found.review.sentences()),
-            "warnings": listed(labels.problems),
+            "warnings": problems_as_reply(labels.problems),
             "labels": entries[self.offset :],
         }
 

@@ -32,12 +32,12 @@ class Tool(Arguments):
         return await anyio.to_thread.run_sync(self.answer, workspace)
 
 
-def listed(problems: Iterable[Problem]) -> list[ToolReply]:
+def problems_as_reply(problems: Iterable[Problem]) -> list[ToolReply]:
     """Problems as a reply holds them."""
     return [problem._asdict() for problem in problems]
 
 
-def network(notices: Iterable[str | None]) -> ToolReply:
+def network_as_reply(notices: Iterable[str | None]) -> ToolReply:
     """The part of a reply that says what suites open. It is empty if none has the network policy."""
     return {"network": said} if (said := [*filter(None, notices)]) else {}
 
@@ -52,7 +52,10 @@ class ValidateSkill(Tool):
     """Treat warnings as errors."""
 
     def answer(self, workspace: ServedFolder) -> ToolReply:
-        return {"valid": True, "warnings": listed(api.validate_skill(workspace.skill(self.path), self.strict))}
+        return {
+            "valid": True,
+            "warnings": problems_as_reply(api.validate_skill(workspace.skill(self.path), self.strict)),
+        }
 
 
 class ValidateSuite(Tool):
@@ -76,8 +79,13 @@ class ValidateSuite(Tool):
             )
             return _of_repository(list(checked))
         suite = workspace.validate(names[0], self.loader, self.strict)
-        facts = {"valid": True, "skill": suite.name, "caseCount": len(suite.cases), "warnings": listed(suite.warnings)}
-        return facts | network([api.network_notice(suite)])
+        facts = {
+            "valid": True,
+            "skill": suite.name,
+            "caseCount": len(suite.cases),
+            "warnings": problems_as_reply(suite.warnings),
+        }
+        return facts | network_as_reply([api.network_notice(suite)])
 
 
 def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
@@ -86,7 +94,7 @@ def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
             "skill": each.found.name,
             "suite": display_path(each.found.suite),
             "caseCount": len(each.cases),
-            "warnings": listed(each.warnings),
+            "warnings": problems_as_reply(each.warnings),
             "error": each.error,
         }
         for each in listings
@@ -95,7 +103,7 @@ def _of_repository(listings: list[api.SuiteListing]) -> ToolReply:
     return {
         "valid": bool(skills) and not any(each.error for each in listings),
         "caseCount": sum(len(each.cases) for each in listings),
-        **network(each.network for each in listings),
+        **network_as_reply(each.network for each in listings),
         "skills": skills,
         "withoutSuite": [each.found.name for each in listings if not each.found.suite],
     }

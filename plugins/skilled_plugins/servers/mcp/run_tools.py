@@ -14,7 +14,7 @@ from skilled.errors import SkilledError
 from skilled_plugins.servers.mcp.arguments import RunArguments, ShortText
 from skilled_plugins.servers.mcp.findings import findings, status
 from skilled_plugins.servers.mcp.jobs import RUN_ID, RUNS, Job
-from skilled_plugins.servers.mcp.reading_tools import ReportProgress, Tool, network
+from skilled_plugins.servers.mcp.reading_tools import ReportProgress, Tool, network_as_reply
 from skilled_plugins.servers.mcp.replies import ToolReply
 from skilled_plugins.servers.mcp.served_folder import ServedFolder, env_file_notice
 from skilled_plugins.wording import estimate
@@ -53,7 +53,7 @@ def _what_would_run(prepared: api.PreparedRun | api.PreparedRepository, preview:
             )
             for skill in by_urgency(prepared.skills)
         ]
-        opened = network(api.network_notice(plan.suite) for plan in prepared.plans.values())
+        opened = network_as_reply(api.network_notice(plan.suite) for plan in prepared.plans.values())
         return {"repository": prepared.name, **opened, "skills": skills}
     suite = prepared.suite
     agents = [agent.label for agent in suite.agents]
@@ -61,7 +61,7 @@ def _what_would_run(prepared: api.PreparedRun | api.PreparedRepository, preview:
         "skill": suite.name,
         **({"agents": agents} if agents[1:] else {"engine": suite.engine.name}),
         "sandbox": suite.environment.type,
-        **network([api.network_notice(suite)]),
+        **network_as_reply([api.network_notice(suite)]),
         "cases": [case.id for case in suite.cases if preview.trials[case.id]],
     }
 

@@ -105,7 +105,7 @@ async def _reply(workspace: ServedFolder, context: RequestContext, request: type
         return await tool.call(workspace, context.session.report_progress)
     except InvalidInput as invalid:
         more = f" (and {len(invalid.problems) - 1:,} more)" if invalid.problems[1:] else ""
-        return {"error": f"{invalid.problems[0]}{more}", "problems": reading_tools.listed(invalid.problems)}
+        return {"error": f"{invalid.problems[0]}{more}", "problems": reading_tools.problems_as_reply(invalid.problems)}
     except (SkilledError, OSError) as error:
         return {"error": str(error)}
     except Exception as error:
