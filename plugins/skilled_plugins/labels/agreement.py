@@ -31,10 +31,15 @@ class LabelledCheck(NamedTuple):
         said = f"says {self.check.verdict}" if self.check.verdict else "was skipped"
         return f"labelled {self.label.verdict}, {'but' if self.agrees is False else 'and'} {checker} {said}"
 
-    def __str__(self) -> str:
+    @property
+    def after_case_id(self) -> str:
+        """The rest of its line, for a page on which the id is a link."""
         row, note = self.row, f" Note: {one_line(self.label.note, 1000)}" if self.label.note else ""
         side = "" if row.arm in (None, "with_skill") else f" ({row.arm})"
-        return f"{row.case_id}{side}: {one_line(self.check.text)} — {self.both_verdicts}.{note}"
+        return f"{side}: {one_line(self.check.text)} — {self.both_verdicts}.{note}"
+
+    def __str__(self) -> str:
+        return self.row.case_id + self.after_case_id
 
     def as_json(self) -> dict[str, object]:
         return {

@@ -60,14 +60,12 @@ class CauseSearch:
     give the same search, whichever trial finishes first.
     """
 
-    def __init__(
-        self, cases: Sequence[FallenCase], *, window: int = 1, seed: int | str = 0, alpha: float = ALPHA
-    ) -> None:
+    def __init__(self, cases: Sequence[FallenCase], *, window: int = 1, seed: int | str = 0) -> None:
         self.trials = 0
         self.lost_trials = False
         """It had to stop, since one mixture's trials kept going missing."""
         self._cases, self._window, self._random = cases, min(window, MOST_AT_ONCE), random.Random(seed)
-        self._unspent_alpha = alpha
+        self._unspent_alpha = ALPHA
         self._beliefs: dict[int, CauseBelief] = {}
         self._tests: dict[tuple[int, int, Undone], Confirmation] = {}
         self._found: dict[Cause, FoundCause] = {}
