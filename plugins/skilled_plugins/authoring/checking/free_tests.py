@@ -1,6 +1,6 @@
 """Making the work to try on a case, and grading it with all the checks that call no model."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from skilled.contract.evidence import Evidence
@@ -15,7 +15,7 @@ from skilled_plugins.authoring.checking.leaks import files_to_paste
 from skilled_plugins.authoring.checking.options import CheckOptions
 from skilled_plugins.authoring.checking.probe import FreeGrade, Probe
 from skilled_plugins.authoring.checking.report import WorkKind
-from skilled_plugins.labels import checks_of
+from skilled_plugins.labels import Truth, checks_of
 from skilled_plugins.settings.demands import without_unknown_limits
 from skilled_plugins.wording import reasons
 
@@ -51,6 +51,16 @@ class CaseProbes:
     def passes_without_work(self) -> bool:
         return "pass" in (self.outcome_of("empty"), self.outcome_of("unrelated"))
 
+    def has_shown_the_use_of(self, judges: Sequence[Grader]) -> bool:
+        """Whether a bad sample, damaged work or the repeated prompt has failed each of their checks."""
+        wrong = self.of("bad", "damaged", "echo")
+        failed = {each.id for probe in wrong for each in probe.free.checks if each.verdict == "fail"}
+        made = [each for probe in self.probes if not probe.free.left_out for each in probe.free.checks]
+        of_each = (
+            {each.id for each in made if each.kind != "gate" and each.judge in ("", judge.id)} for judge in judges
+        )
+        return all(ids and ids <= failed for ids in of_each)
+
 
 @dataclass
 class FreeTests:
@@ -73,6 +83,7 @@ class FreeTests:
                     found.not_tried.append(each)
                 else:
                     found.probes.append(self._graded(each))
+            self._grade_behind_gates(found)
         found.is_finished = True
 
     def _work(self, found: CaseProbes) -> Iterator[Probe | str]:
@@ -138,20 +149,31 @@ class FreeTests:
         checks = probe.case.checks
         if fault := checks.fault_in(probe.evidence):
             return FreeGrade("fail" if fault.kind == "agent" else None, [fault.message])
-        judges, left_out = self._usable([judge for judge in checks.judges if not judge.agent], probe)
-        gated = replace(checks, judges=judges, is_panel=checks.is_panel and bool(judges))
-        row = grade(self.bench, probe, gated)
+        judges, left_out = self._usable(probe)
+        row = grade(self.bench, probe, replace(checks, judges=judges, is_panel=checks.is_panel and bool(judges)))
         if row.status == "ERROR":
             return FreeGrade(None, [row.error or "it could not be graded"])
-        made = checks_of(row)
-        if judges and row.gates and not row.gates.passed and probe.kind in ("bad", "empty", "echo", "unrelated"):
-            made += checks_of(
-                grade(self.bench, probe, Checks(judges=judges, is_panel=gated.is_panel), heeds_turns=False)
-            )
-        return FreeGrade("pass" if row.status == "PASS" else "fail", [*map(str, reasons(row))], made, left_out)
+        verdict: Truth = "pass" if row.status == "PASS" else "fail"
+        return FreeGrade(verdict, [*map(str, reasons(row))], checks_of(row), left_out)
 
-    def _usable(self, judges: list[Grader], probe: Probe) -> tuple[tuple[Grader, ...], list[str]]:
-        """The judges, less the checks that cannot be fair to this work or cannot run, and notes on those."""
+    def _grade_behind_gates(self, found: CaseProbes) -> None:
+        """Add what the judges say of wrong work that a gate stopped, as long as that could lead to a finding."""
+        may_never_pass = not found.of("good") and self.stored.always_failed(found.case)
+        for probe in (*found.of("bad"), *found.of("echo"), *found.of("empty", "unrelated")):
+            if not any(each.kind == "gate" and each.verdict == "fail" for each in probe.free.checks):
+                continue
+            judges = self._usable(probe)[0]
+            # Scripts are left out all together, since the ids of their checks depend on each other.
+            if not may_never_pass and found.has_shown_the_use_of([each for each in judges if each.executes]):
+                judges = () if found.has_shown_the_use_of(judges) else tuple(j for j in judges if not j.executes)
+            if judges:
+                alone = Checks(judges=judges, is_panel=found.case.checks.is_panel)
+                behind = checks_of(grade(self.bench, probe, alone, heeds_turns=False))
+                probe.free = probe.free._replace(checks=[*probe.free.checks, *behind])
+
+    def _usable(self, probe: Probe) -> tuple[tuple[Grader, ...], list[str]]:
+        """The judges that call no model, less the checks that cannot be fair to this work or cannot run, with notes."""
+        judges = [judge for judge in probe.case.checks.judges if not judge.agent]
         steps: dict[str, Callable[[Grader], Grader | None]] = {
             NO_SCRIPTS: lambda judge: judge if self.options.opens_sandboxes or not judge.executes else None,
             NO_TOOL_CALLS: lambda judge: judge if probe.knows_tools else judge.without_tool_checks(),

@@ -23,7 +23,7 @@ class FreeGrade(NamedTuple):
     reasons: Sequence[str] = ()
     """Why it failed, or why there is no verdict."""
     checks: Sequence[TrialCheck] = ()
-    """Those behind a failed gate too."""
+    """Those behind a failed gate too, where they could lead to a finding."""
     left_out: Sequence[str] = ()
     """The checks that had no part in it, as notes for the user."""
 

@@ -25,7 +25,7 @@ from skilled_plugins.authoring.checking.free_tests import CaseProbes, FreeTests
 from skilled_plugins.authoring.checking.logic import opposed_trigger_tests
 from skilled_plugins.authoring.checking.options import CheckOptions
 from skilled_plugins.authoring.checking.questions import confirm, first_questions
-from skilled_plugins.authoring.checking.report import CheckReport, SuiteCheck
+from skilled_plugins.authoring.checking.report import CaseCheck, CheckReport, SuiteCheck
 from skilled_plugins.authoring.checking.suites import Sides, SuiteReader
 from skilled_plugins.authoring.checking.text import answer
 from skilled_plugins.authoring.checking.verdict import case_check
@@ -124,17 +124,28 @@ class _Check:
         suite, options = sides.suite, self.options
         arm, engine = Arm.of("sample", "candidate", suite.agents[0]), SampleEngine(tested=suite.engine)
         stored = StoredWork.find(suite, arm, self.archive, options.runs_from)
-        cases = [CaseProbes(case) for case in suite.cases]
+        cases, opposed = {case.id: CaseProbes(case) for case in suite.cases}, opposed_trigger_tests(suite.cases)
+        concluded: dict[str, CaseCheck] = {}
+
+        def conclude(case_id: str) -> None:
+            concluded[case_id] = case_check(cases.pop(case_id), stored, options, opposed.get(case_id))
+
+        def try_case(case_id: str) -> None:
+            tests.fill(found := cases[case_id])
+            if not any(judge.agent for judge in found.case.checks.judges):
+                conclude(case_id)  # Its work need not stay in memory.
+
         with closing(Bench(Setup(suite.environment, engine), self.spender.say)) as bench:
             tests = FreeTests(suite, options, arm, engine, bench, stored)
-            self._in_parallel((partial(tests.fill, each) for each in cases), _scripts_at_once(suite), bench.cancel)
+            self._in_parallel([partial(try_case, each) for each in cases], _scripts_at_once(suite), bench.cancel)
         if (options.calls_judges or (options.dry_run and options.ask_judges)) and _engines(suite):
-            self._ask_judges(sides, cases, stored)
-        opposed = opposed_trigger_tests(suite.cases)
+            self._ask_judges(sides, [*cases.values()], stored)
+        for case_id in [*cases]:
+            conclude(case_id)
         return SuiteCheck(
             name=suite.name,
             file=display_path(suite.path),
-            cases=[case_check(each, stored, options, opposed.get(each.case.id)) for each in cases],
+            cases=[concluded[case.id] for case in suite.cases],
             warnings=[*map(str, suite.warnings), *map(str, stored.labels.problems)],
         )
 
@@ -167,8 +178,9 @@ class _Check:
         with ThreadPoolExecutor(at_once, thread_name_prefix="check") as threads:
             try:
                 started += (threads.submit(_unless_stopped, task, stop) for task in tasks)
-                while wait(started, timeout=0.2).not_done and not stop.is_set():
-                    pass  # A signal that reached another thread is handled only when this one wakes.
+                for each in started:
+                    while not stop.is_set() and wait([each], timeout=0.2).not_done:
+                        pass  # A signal that reached another thread is handled only when this one wakes.
             except KeyboardInterrupt:
                 stop.set()
             if stop.is_set():
