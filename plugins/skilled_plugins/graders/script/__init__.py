@@ -13,7 +13,7 @@ from skilled.contract.tree import FOLDER, File, Tree
 from skilled.plugin import Check, Command, Completed, Findings, Grader, GraderError, Program, Sandbox, Work, get_file
 from skilled.plugin.block import Seconds
 from skilled.plugin.output import KEPT_STDERR_BYTES
-from skilled_plugins.graders.script.interpreter import QUIET_POWERSHELL, compiles, find_interpreter, powershell_of
+from skilled_plugins.graders.script.interpreter import QUIET_POWERSHELL, compiles, powershell_of, run_script
 from skilled_plugins.graders.script.result import read_result
 from skilled_plugins.graders.script.source import ScriptSource, read_script
 from skilled_plugins.graders.timeout import USUAL_FOR_ZERO
@@ -91,18 +91,19 @@ class ScriptGrader(Grader):
                 sandbox.exec(Command(["rm", "-f", "--", *without]))
             # The agent cannot guess this name, so a complaint that has it comes from the script.
             folder = f"{sandbox.home}/.grading-{os.urandom(4).hex()}"
-            done = sandbox.exec(command := self._install(sandbox, folder, work, variables))
+            command = self._install(sandbox, folder, work, variables)
+            interpreter, done = run_script(sandbox, source.name, source.data, command)
             if done.ended == "exited" and done.exit_code in _KILLED:
                 raise GraderError(f"{source.label} was killed by signal {done.exit_code - 128}")
             # PowerShell has no word for it that holds in every language.
             may_not_compile = b"syntax" in done.stderr.lower() or (done.stderr and self.programs())
-            if done.exit_code and may_not_compile and not compiles(sandbox, command.argv):
+            if done.exit_code and may_not_compile and not compiles(sandbox, [*interpreter, *command.argv]):
                 raise GraderError(f"{source.label} cannot start: {_stderr(done)[-1000:]}")
             result = get_file(sandbox, f"{folder}/result.json") if done.ended == "exited" else None
             findings = self._findings(done, result)
             passed = not findings.veto and all(check.passed for check in findings.checks)
             output = b"\n".join([done.stdout, done.stderr, result or b""]).decode(errors="replace")
-            run = ScriptRun(source, sandbox, command.argv[:-1], f"{folder}/script", output, passed, task_of(work))
+            run = ScriptRun(source, sandbox, interpreter, f"{folder}/script", output, passed, task_of(work))
             if lacked := run.lacked():
                 raise GraderError(f"{source.label} needs {lacked}{_last_words(done)}")
             if doubt := not passed and run.doubt():
@@ -139,9 +140,8 @@ class ScriptGrader(Grader):
             "EVAL_RESULT_PATH": f"{folder}/result.json",
             "EVAL_SKILL_DIR": f"{folder}/skill",
         }
-        argv = [*find_interpreter(sandbox, source.name, source.data), f"{folder}/script/{source.name}"]
         quiet = QUIET_POWERSHELL if self.programs() else {}
-        return Command(argv, variables | paths | quiet, timeout=self.timeout_seconds)
+        return Command([f"{folder}/script/{source.name}"], variables | paths | quiet, timeout=self.timeout_seconds)
 
     def _findings(self, done: Completed, result: bytes | None) -> Findings:
         name, failure = self.script_path.label, self._failure(done)

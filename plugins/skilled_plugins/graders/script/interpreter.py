@@ -3,10 +3,11 @@
 import codecs
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from skilled.contract.tree import File
-from skilled.plugin import Command, GraderError, Sandbox
+from skilled.plugin import Command, Completed, GraderError, Sandbox
 
 POWERSHELL = "pwsh"
 BY_EXTENSION = {
@@ -21,6 +22,8 @@ BY_EXTENSION = {
     ".pl": ("perl",),
     ".ps1": (POWERSHELL,),
 }
+_MAY_NOT_HAVE_STARTED = (126, 127)
+"""Exit codes that could as well be the script's own verdict."""
 _SHELLS = ("sh", "bash", "dash", "zsh")
 _SYNTAX_CHECKS = {
     "python": ("-c", "import sys; compile(open(sys.argv[1], 'rb').read(), '', 'exec')"),
@@ -63,12 +66,14 @@ def language(name: str, code: str) -> str | None:
     return "shell" if family in _SHELLS else family
 
 
-def find_interpreter(sandbox: Sandbox, name: str, data: bytes) -> list[str]:
-    """Looked for beforehand: an exit code of 127 could as well be the script's own verdict."""
+def run_script(sandbox: Sandbox, name: str, data: bytes, command: Command) -> tuple[list[str], Completed]:
+    """Run a command that names only the script, with the first interpreter that is installed. Returns that too."""
     choices = command_lines(name, data)
     for argv in choices:
-        if not sandbox.exec(Command(["sh", "-c", IS_INSTALLED, "sh", _program(argv)])).exit_code:
-            return argv
+        done = sandbox.exec(replace(command, argv=[*argv, *command.argv]))
+        is_installed = Command(["sh", "-c", IS_INSTALLED, "sh", _program(argv)])
+        if done.exit_code not in _MAY_NOT_HAVE_STARTED or not sandbox.exec(is_installed).exit_code:
+            return argv, done
     raise GraderError(f"{name} cannot start: {_program(choices[0])} is not installed in the sandbox")
 
 
