@@ -21,6 +21,8 @@ from skilled_plugins.sandboxes.docker.init_shell import InitShell
 SMALL_BYTES = MIB // 2
 _FOLDER_BIT = 1 << 31
 _WHOLE = "archive-is-whole"
+_EXACTLY = "--preserve-permissions --delay-directory-restore"
+"""GNU's `tar` then restores modes and times exactly. The others would not, and they refuse the second option."""
 
 
 def send(
@@ -28,11 +30,10 @@ def send(
 ) -> None:
     """Copy a tree into a folder of the container."""
     with packed(tree, owner, time.time()) as archive:
-        # Not every image's `tar` restores modes and times exactly.
-        is_quick = archive.tell() <= SMALL_BYTES and not has_attributes(tree)
-        archive.seek(0)
-        if is_quick:
-            unpack = f"base64 -d <<'END.' | tar -xof - -C {quote(folder)} && echo {_WHOLE}"
+        if archive.tell() <= SMALL_BYTES:
+            archive.seek(0)
+            options = _EXACTLY if has_attributes(tree) else ""
+            unpack = f"base64 -d <<'END.' | tar {options} -xof - -C {quote(folder)} && echo {_WHOLE}"
             if _WHOLE in init_shell.ask(f"{unpack}\n{encodebytes(archive.read()).decode()}END."):
                 return
         archive.seek(0)
