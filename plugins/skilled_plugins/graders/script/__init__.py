@@ -10,6 +10,7 @@ from pydantic import PlainSerializer, PlainValidator
 
 from skilled.contract.evidence import Evidence, transcript_json
 from skilled.contract.tree import FOLDER, File, Tree
+from skilled.contract.workspace import require_kept
 from skilled.plugin import Check, Command, Completed, Findings, Grader, GraderError, Program, Sandbox, Work, get_file
 from skilled.plugin.block import Seconds
 from skilled.plugin.output import KEPT_STDERR_BYTES
@@ -51,6 +52,9 @@ class ScriptGrader(Grader):
     def asks_exit_code(self) -> bool:
         return self.script_path.reads("EVAL_EXIT_CODE")
 
+    def mentions(self, text: str) -> bool:
+        return any(text in code for code in self.script_path.code.values())
+
     @property
     def reads_skill(self) -> bool:
         return self.script_path.reads("EVAL_SKILL_DIR")
@@ -73,6 +77,8 @@ class ScriptGrader(Grader):
         """How the script ended, and what it found."""
         from skilled_plugins.graders.script.shadowing import shadowing_files
 
+        if self.reads_skill:
+            require_kept(work.skill)
         done, findings = self._run(work)
         shadows = [*shadowing_files(self.script_path, work.evidence.written, task_of(work))]
         if shadows and _outcome(findings) != _outcome(self._run(work, without=shadows)[1]):
