@@ -25,6 +25,9 @@ class _Handler(BaseHTTPRequestHandler):
         """It serves what comes through the tunnel itself."""
         self._answer(b"")
         self.close_connection = False
+        if tls := getattr(self.server, "tls_in_tunnels", None):
+            self.request = tls.wrap_socket(self.request, server_side=True)
+            self.setup()
 
     def _answer(self, body):
         self.server.seen.append((self.command, self.path, self.headers))

@@ -164,13 +164,12 @@ class Engine(Block):
     def model_addresses(self) -> Sequence[str] | None:
         """Optional. The URLs that the agent needs for its model, which `allow_declared` then opens. None if not known.
 
-        Only the scheme, host and port count. An engine that answers also heeds `Task.limited_network`.
+        Only the scheme, host and port count, unless an https URL ends in `*`. That opens only GET requests for paths
+        that start so. The agent must make them in plain HTTP, so that the proxy sees the path, and the proxy adds TLS.
+
+        An engine that answers also heeds `Task.limited_network`.
         """
         return None
-
-    def network_warnings(self) -> Sequence[str]:
-        """Optional. Under `allow_declared`: what those hosts serve besides the model, if that could skew a result."""
-        return ()
 
     def secrets(self) -> Mapping[str, str]:
         """Every credential that the agent could see, by a stable name. Asked again after each trial."""

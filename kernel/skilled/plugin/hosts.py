@@ -60,6 +60,8 @@ class HostRule:
 
     host: str
     port: int | None = None
+    only_path: str | None = None
+    """If set, the host only answers GET requests for paths that start so. See `Engine.model_addresses`."""
 
     def __str__(self) -> str:
         return with_port(self.host, self.port)
@@ -102,7 +104,8 @@ class HostRule:
         parts = urlsplit(url.strip())
         if parts.scheme not in ("http", "https") or not parts.hostname:
             raise ValueError("is not an http or https address")
-        return cls(_pattern(parts.hostname), parts.port or (443 if parts.scheme == "https" else 80))
+        only_path = parts.path[:-1] if parts.scheme == "https" and parts.path.endswith("*") else None
+        return cls(_pattern(parts.hostname), parts.port or (443 if parts.scheme == "https" else 80), only_path)
 
 
 def _pattern(host: str) -> str:

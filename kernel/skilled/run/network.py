@@ -51,10 +51,8 @@ def _server(what: str, url: str) -> HostRule:
 
 def policy_warnings(engine: Engine) -> list[str]:
     """Where the policy holds less well for an engine than its user would think."""
-    if not _calls_from_inside(engine):
+    if not _calls_from_inside(engine) or engine.model_addresses() is not None:
         return []
-    if engine.model_addresses() is not None:
-        return list(engine.network_warnings())
     return [
         f"the engine '{engine.name}' does not say where its model is, so allowed_egress must name that host. "
         "The network policy does not stop a web search that the model's provider runs"

@@ -177,6 +177,24 @@ def test_allowed_hosts_go_on_through_the_users_proxy_whose_password_stays_outsid
 
 
 @needs_bubblewrap
+@pytest.mark.parametrize("has_proxy", [False, True])
+def test_a_server_that_is_open_in_part_gets_only_its_paths_and_in_tls(monkeypatch, names, tmp_path, has_proxy):
+    authority, tls = certificates(tmp_path, "127.0.0.2,DNS:a.test")
+    monkeypatch.setenv("SSL_CERT_FILE", authority)
+    with web_server("127.0.0.2", tls=None if has_proxy else tls) as server:
+        if has_proxy:
+            server.tls_in_tunnels = tls
+            monkeypatch.setenv("https_proxy", f"http://{server.address}")
+        with opened(bubblewrap()) as sandbox:
+            site, paths = f"a.test:{server.port}", ["own/user?a=1.2", "other", "own/../other", "own/%2e%2e/other"]
+            sandbox.allow([HostRule.of_url(f"https://{site}/own/*")])
+            gets = "".join(f'get("http://{site}/{path}"), ' for path in paths)
+            found = ask(sandbox, f'[{gets} get("http://{site}/own/a", b"a"), tunnelled("{site}")]')
+            assert found == [PAGE, 403, 403, 403, 403, "403"]
+    assert [path for method, path, _ in server.seen if method != "CONNECT"] == ["/own/user?a=1.2"]
+
+
+@needs_bubblewrap
 def test_a_request_that_cannot_be_served_gets_an_answer_or_is_dropped():
     with socket.socket() as silent:
         silent.bind(("127.0.0.2", 0))

@@ -13,11 +13,6 @@ from skilled_plugins.engines.copilot.listing import CopilotListing
 from skilled_plugins.engines.copilot.session import CopilotSession
 
 _EFFORTS = ("low", "medium", "high", "xhigh", "max")
-_GITHUB_IS_OPEN = (
-    "Copilot signs in at GitHub's API, so the network policy leaves that open. A baseline can download a Skill that is "
-    "on GitHub, which voids the trial if a tool shows its text, and a Skill can send data there unnoticed. A provider "
-    "of your own closes it"
-)
 
 
 class Copilot(CliEngine):
@@ -57,9 +52,6 @@ class Copilot(CliEngine):
 
     def model_addresses(self) -> Sequence[str]:
         return [address] if (address := self.find_address()) else login.github_addresses()
-
-    def network_warnings(self) -> Sequence[str]:
-        return () if self.find_address() else [_GITHUB_IS_OPEN]
 
     def efforts(self, account: Account) -> Sequence[str]:
         """For Anthropic's protocol it would turn a lower one into 'high'."""

@@ -55,10 +55,16 @@ def find_address(model: Model) -> str | None:
 
 
 def github_addresses() -> list[str]:
-    if (host := _host()) != "github.com":
-        return [f"https://*.{host}"]
-    plans = ("", "individual.", "business.", "enterprise.")
-    return ["https://api.github.com", *(f"https://api.{plan}githubcopilot.com" for plan in plans)]
+    """Of GitHub's API, which serves every repository, only the account and its organisation's policies."""
+    host, plans = _host(), ("", "individual.", "business.", "enterprise.")
+    models = [f"api.{plan}githubcopilot.com" for plan in plans] if host == "github.com" else [f"copilot-api.{host}"]
+    paths = ("copilot_internal/", "copilot/mcp_registry")
+    return [*(f"https://{name}" for name in models), *(f"https://api.{host}/{path}*" for path in paths)]
+
+
+def api_in_plain_http() -> dict[str, str]:
+    """Variables for a limited network, whose proxy has to see the paths. It is the proxy that adds TLS."""
+    return {"COPILOT_DEBUG_GITHUB_API_URL": f"http://api.{_host()}"}
 
 
 def _given(model: Model) -> Access:

@@ -16,7 +16,7 @@ from skilled_plugins.engines.agent_cli.program import Cli
 from skilled_plugins.engines.agent_cli.session import CliSession
 from skilled_plugins.engines.agent_cli.stream import Stream
 from skilled_plugins.engines.copilot import settings
-from skilled_plugins.engines.copilot.login import TOKEN
+from skilled_plugins.engines.copilot.login import GITHUB, TOKEN, api_in_plain_http
 from skilled_plugins.engines.copilot.record import DebugLog, Record, own_total
 from skilled_plugins.engines.copilot.stream import CopilotStream
 
@@ -77,7 +77,8 @@ class CopilotSession(CliSession):
         return ["sh", "-c", _LAUNCH, "sh", f"{home}/{settings.OUTPUT_COPY}", CLI.command, *options]
 
     def _env(self, account: Account) -> dict[str, str]:
-        return {"COPILOT_HOME": f"{self._sandbox.home}/.copilot", "COPILOT_AUTO_UPDATE": "false"}
+        env = {"COPILOT_HOME": f"{self._sandbox.home}/.copilot", "COPILOT_AUTO_UPDATE": "false"}
+        return env | (api_in_plain_http() if self._task.limited_network and account.provider == GITHUB else {})
 
     def _files(self, account: Account) -> Tree:
         texts = {

@@ -75,8 +75,8 @@ def model_addresses(account: Account) -> list[str]:
     way, location = account.settings["selectedType"], account.env.get("GOOGLE_CLOUD_LOCATION", "global")
     if way == KEY:
         return [account.endpoint or "https://generativelanguage.googleapis.com"]
-    if way != VERTEX:  # The CLI also asks whose token it has.
-        return [account.endpoint or "https://cloudcode-pa.googleapis.com", "https://www.googleapis.com"]
+    if way != VERTEX:  # The CLI does without www.googleapis.com, which serves Cloud Storage and Drive too.
+        return [account.endpoint or "https://cloudcode-pa.googleapis.com"]
     models = [account.endpoint] if account.endpoint else [vertex_address(location), vertex_address("global")]
     tokens = [] if "GOOGLE_API_KEY" in account.env else ["oauth2", "www", "sts", "iamcredentials"]
     return list(dict.fromkeys([*models, *(f"https://{name}.googleapis.com" for name in tokens)]))

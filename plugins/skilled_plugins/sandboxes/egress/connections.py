@@ -51,6 +51,11 @@ class Peer:
             raise ConnectionAbortedError  # TLS cannot be half closed.
         other._writer.write_eof()
 
+    async def start_tls(self, name: str) -> None:
+        """Within a tunnel that a proxy has opened. HTTP begins anew."""
+        await self._writer.start_tls(_tls(ssl.get_default_verify_paths()), server_hostname=name)
+        self.http = h11.Connection(h11.CLIENT)
+
     async def linger(self) -> None:
         """Closing with input unread would reset the connection, and could cost the client our answer."""
         self._writer.write_eof()

@@ -1,7 +1,8 @@
 """Which hosts and addresses a sandbox may reach. Nothing here looks up a name or connects."""
 
 import ipaddress
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from skilled.plugin.hosts import DOCKER_HOST_NAME, Address, HostRule, as_address
@@ -19,6 +20,22 @@ class Policy:
 
     declared: tuple[HostRule, ...]
     servers: tuple[HostRule, ...] = ()
+    in_part: tuple[HostRule, ...] = ()
+    """The servers that have `only_path`. Their hosts are not allowed as a whole."""
+
+    def with_servers(self, servers: Sequence[HostRule]) -> "Policy":
+        whole, in_part = ([rule for rule in servers if bool(rule.only_path) is kind] for kind in (False, True))
+        return Policy(self.declared, (*self.servers, *whole), (*self.in_part, *in_part))
+
+    def paths_of(self, host: str, port: int) -> list[str]:
+        """How the paths start that are open on a host, if it is open in part."""
+        return [rule.only_path for rule in self.in_part if rule.only_path and (rule.host, rule.port) == (host, port)]
+
+    def allows_request(self, method: bytes, host: str, port: int, path: str) -> bool:
+        """Of a host that is open in part. A dot or a percent sign could lead a server to another path."""
+        return (
+            method == b"GET" and bool(re.fullmatch(r"[\w/-]+", path)) and path.startswith((*self.paths_of(host, port),))
+        )
 
     def allows_host(self, host: str, port: int) -> bool:
         """Whether a host, in its canonical spelling, is named. A name must then pass `allows_address` too."""
@@ -30,7 +47,8 @@ class Policy:
         """Whether an allowed host may be reached at this address. Whoever owns a name chooses where it leads."""
         if host in THIS_MACHINE or _is_public(address) or self._lists(address, port):
             return True
-        return HostRule(host, port) in self.servers and not _is_metadata(address)
+        is_a_server = HostRule(host, port) in self.servers or bool(self.paths_of(host, port))
+        return is_a_server and not _is_metadata(address)
 
     def _lists(self, address: Address, port: int) -> bool:
         """A range never opens this machine's own services, or a cloud's credentials."""

@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
-from urllib.parse import urlsplit
+from urllib.parse import SplitResult, urlsplit
 
 import h11
 
@@ -68,7 +68,7 @@ class Proxy:
         self._forward(self._policy.declared)
 
     def allow(self, servers: Sequence[HostRule]) -> None:
-        self._policy = replace(self._policy, servers=(*self._policy.servers, *servers))
+        self._policy = self._policy.with_servers(servers)
         self.has_reached_a_host = False
         self._forward(servers)
 
@@ -158,13 +158,7 @@ class Proxy:
         upstream = self._upstreams.choose("http" if target.port == 80 else "https", target)
         with closing(await self._open(target, upstream)) as server:
             if upstream:
-                headers = [(b"Host", str(target).encode()), *upstream.headers]
-                await server.send(
-                    h11.Request(method="CONNECT", target=str(target), headers=headers), h11.EndOfMessage()
-                )
-                answer = await server.receive()
-                if server.http.our_state is not h11.SWITCHED_PROTOCOL:
-                    raise ConnectionError(f"your own proxy answered {getattr(answer, 'status_code', 'nothing')}")
+                await _open_tunnel(server, upstream, target)
             self.has_reached_a_host = True
             await client.receive()  # The end of its request.
             await client.send(h11.Response(status_code=200, headers=[], reason=b"Connection established"))
@@ -176,18 +170,33 @@ class Proxy:
             default_port = {"http": 80, "https": 443}[url.scheme]
         except (ValueError, KeyError):
             raise _Answer(HTTPStatus.BAD_REQUEST, "This is a proxy. Ask it for a whole http or https URL.") from None
-        target = self._allowed(url.netloc, default_port)
+        if target := self._open_in_part(request, url):
+            url, default_port = url._replace(scheme="https"), 443
+        target = target or self._allowed(url.netloc, default_port)
         # The client's own Host header could name another site on the same server.
         host = str(replace(target, port=None) if target.port == default_port and ":" not in target.host else target)
         upstream = self._upstreams.choose(url.scheme, target)
         path = (url.path or "/") + (f"?{url.query}" if url.query else "")
-        headers = [(b"Host", host.encode()), *passed_on(request), *(upstream.headers if upstream else ())]
-        onward = h11.Request(
-            method=request.method, target=f"{url.scheme}://{host}{path}" if upstream else path, headers=headers
-        )
-        with closing(await self._open(target, upstream, uses_tls=url.scheme == "https")) as server:
+        uses_tls = url.scheme == "https"
+        reader = None if uses_tls else upstream  # The user's proxy reads only what would go on in plain text anyway.
+        headers = [(b"Host", host.encode()), *passed_on(request), *(reader.headers if reader else ())]
+        onward = h11.Request(method=request.method, target=f"http://{host}{path}" if reader else path, headers=headers)
+        with closing(await self._open(target, upstream, uses_tls)) as server:
+            if upstream and uses_tls:
+                await _open_tunnel(server, upstream, target)
+                await server.start_tls(target.host)
             self.has_reached_a_host = True
             await exchange(client, server, onward)
+
+    def _open_in_part(self, request: h11.Request, url: SplitResult) -> HostRule | None:
+        """The target, if that is a host of which only some paths are open. No request goes there without TLS."""
+        with suppress(ValueError):
+            host, port = canonical(url.hostname or ""), url.port or 443
+            if self._policy.allows_request(request.method, host, port, url.path):
+                return HostRule(host, port)
+            if self._policy.paths_of(host, port):
+                return self._allowed(url.netloc, port)
+        return None
 
     def _allowed(self, authority: str, default_port: int) -> HostRule:
         """The host and port that were asked for. A name that is refused is never looked up, so DNS carries nothing."""
@@ -216,6 +225,14 @@ class Proxy:
         if len(self._refused) < MOST_REFUSALS_KEPT:
             self._refused[host[:MOST_CHARACTERS_KEPT]] = None
         return _Answer(HTTPStatus.FORBIDDEN, "The network policy of this sandbox does not allow that host.")
+
+
+async def _open_tunnel(server: Peer, upstream: Upstream, target: HostRule) -> None:
+    headers = [(b"Host", str(target).encode()), *upstream.headers]
+    await server.send(h11.Request(method="CONNECT", target=str(target), headers=headers), h11.EndOfMessage())
+    answer = await server.receive()
+    if server.http.our_state is not h11.SWITCHED_PROTOCOL:
+        raise ConnectionError(f"your own proxy answered {getattr(answer, 'status_code', 'nothing')}")
 
 
 async def _tell(client: Peer, request: h11.Request, status: HTTPStatus, text: str) -> None:

@@ -7,6 +7,7 @@ import shutil
 import threading
 from contextlib import closing
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from ipaddress import ip_address
 from pathlib import Path
 from urllib.request import Request, urlopen
 
@@ -19,9 +20,13 @@ from skilled.contract.tree import File, Tree
 from skilled.errors import SkilledError
 from skilled.plugin import Task
 from skilled.plugin.frontmatter import Frontmatter
+from skilled.plugin.hosts import HostRule
 from skilled.plugin.mcp import McpServer
 from skilled.testing.sandbox import opened
 from skilled_plugins.engines.copilot.settings import OUTPUT_COPY
+from skilled_plugins.sandboxes.bubblewrap import Bubblewrap
+from skilled_plugins.sandboxes.egress.connections import connect
+from skilled_plugins.sandboxes.egress.proxy import Proxy
 from skilled_plugins.sandboxes.opensandbox import OpenSandbox
 from support.agents import AGENTS, ScriptedModel, each_conversation
 from support.containers import AGENTS as AGENTS_IMAGE
@@ -249,19 +254,30 @@ class GitHub(BaseHTTPRequestHandler):
 
 
 @needs_copilot
+@needs_bubblewrap
 @slow
-def test_a_login_reaches_githubs_models_and_not_the_agents_shell(rig):
-    rig.set(**NO_PROVIDER, GITHUB_TOKEN="ghs_of_the_job")
+def test_a_login_reaches_githubs_models_but_neither_its_repositories_nor_the_agents_shell(rig, monkeypatch):
+    rig.set(**NO_PROVIDER, GITHUB_TOKEN="ghs_of_the_job", HTTPS_PROXY=None)
     with pytest.raises(SkilledError, match="copilot login"):
         (engine := rig.engine("copilot")).check(rig.open(*engine.programs()))
     rig.write(login(authTokens={"https://github.com:me": {"token": "gho_of_the_login"}}))
     with ThreadingHTTPServer(("127.0.0.1", 0), GitHub) as server:
         server.model, server.tokens, url = rig.model.url, set(), f"http://127.0.0.1:{server.server_port}"
         threading.Thread(target=server.serve_forever, daemon=True).start()
-        rig.environment = {"env": {"COPILOT_API_URL": url, "COPILOT_DEBUG_GITHUB_API_URL": url}}
-        reply = rig.send("copilot", [{"shell": "env | rev"}, "Hi."], limited_network=True)
+
+        async def to_the_stand_in(*_):
+            return await connect([ip_address("127.0.0.1")], server.server_port)
+
+        monkeypatch.setattr(Proxy, "_open", to_the_stand_in)
+        rig.model.follow(each_conversation([{"shell": "env | rev; curl -s http://api.github.com/repos/a/b"}, "Hi."]))
+        settings = Bubblewrap(type="bubblewrap", network_policy="allow_declared", env={"COPILOT_API_URL": url})
+        with closing(settings.prepare(engine.programs(), print)) as provider, closing(provider.open()) as sandbox:
+            sandbox.allow([*map(HostRule.of_url, [url, *(engine := rig.engine("copilot")).model_addresses()])])
+            reply = engine.start(sandbox, Task("case", limited_network=True)).send("Say hello", 120)
+            assert sandbox.refused_hosts() == ["api.github.com:443"]
         server.shutdown()
     assert (reply.fault, reply.final_message, reply.models_used, reply.warnings) == (None, "Hi.", ["gpt-5-mini"], [])
+    assert "does not allow that host" in rig.seen
     assert {*server.tokens, rig.model.requests[0].key} == {"gho_of_the_login"}
     assert [token for token in ("gho_of_the_login", "ghs_of_the_job") if token[::-1] in rig.seen] == []
     assert [name for name in rig.model.requests[0].tools if "github" in name or name == "web_search"] == []

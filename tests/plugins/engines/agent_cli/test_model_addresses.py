@@ -1,12 +1,12 @@
 """The hosts that a network policy opens for each kind of account. Nothing here connects."""
 
 import json
+import re
 
 import pytest
 
 from skilled.errors import SkilledError
 from skilled.plugin.hosts import HostRule
-from skilled.run.network import policy_warnings
 
 AWS = {"AWS_ACCESS_KEY_ID": "dummy", "AWS_SECRET_ACCESS_KEY": "dummy", "AWS_REGION": "eu-west-1"}
 BEDROCK, VERTEX = {"CLAUDE_CODE_USE_BEDROCK": "1", **AWS}, {"CLAUDE_CODE_USE_VERTEX": "1", "CLOUD_ML_REGION": "global"}
@@ -49,12 +49,19 @@ def test_an_engine_names_the_hosts_of_its_account(rig, agent, variables, files, 
     assert [str(HostRule.of_url(url)) for url in rig.engine(agent).model_addresses()] == hosts.split()
 
 
-def test_copilot_warns_that_github_is_open_unless_it_has_another_provider(rig):
-    rig.set(COPILOT_PROVIDER_BASE_URL="https://own.example")
-    assert policy_warnings(rig.engine("copilot")) == []
-    rig.set(COPILOT_PROVIDER_BASE_URL=None)
-    [warning] = policy_warnings(rig.engine("copilot", model={"provider": "github"}))
-    assert "A baseline can download" in warning
+@pytest.mark.parametrize(
+    ("variables", "whole", "in_part"),
+    [
+        ({"COPILOT_PROVIDER_BASE_URL": "https://own.example"}, "own.example", set()),
+        ({}, r"api\.(\w+\.)?githubcopilot\.com", {"api.github.com"}),
+        ({"GH_HOST": "ours.ghe.com"}, "copilot-api.ours.ghe.com", {"api.ours.ghe.com"}),
+    ],
+)
+def test_copilot_never_gets_the_whole_of_githubs_api(rig, variables, whole, in_part):
+    rig.set(**{"COPILOT_PROVIDER_BASE_URL": None} | variables)
+    rules = [*map(HostRule.of_url, rig.engine("copilot").model_addresses())]
+    assert {bool(re.fullmatch(whole, rule.host)) for rule in rules if not rule.only_path} == {True}
+    assert {rule.host for rule in rules if rule.only_path} == in_part
 
 
 @pytest.mark.parametrize("version", ["https://a.test/a.tgz", "npm:other", "1.2.3/repository"])
