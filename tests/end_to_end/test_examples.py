@@ -56,8 +56,7 @@ RUN_ELSEWHERE = {
     ("python-api.md", "python", ""): "kernel/test_api.py",
 }
 # These take long, and other tests do the same things. CI only parses their commands and tries their imports.
-SLOW = {"dask.md", "drafting.md", "improving.md", "scripted-model.md", "shorter.md"}
-SLOW |= {f"engines/{name}.md" for name in ("copilot", "gemini", "qwen-code")}
+SLOW = {"drafting.md", "improving.md", *(f"engines/{name}.md" for name in ("copilot", "gemini", "qwen-code"))}
 NEEDS = {
     **dict.fromkeys(("matrix.md", "network.md", "reports.md", "sandboxes.md"), (needs_bwrap,)),
     **dict.fromkeys(("drafting.md", "history.md", "improving.md"), (needs_bwrap, needs_claude)),
