@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 from skilled.plugin.block import UnquotedScalar
 from skilled.plugin.documents import NotText, decode_text, refuse
 from skilled.plugin.files import MIB
+from skilled_plugins.loaders.eval_yaml.rows.footers import UnclearRow, footers_in
 
 MAX_BYTES = 16 * MIB
 MAX_ROWS = 100_000
@@ -67,7 +68,13 @@ def file_table(file: Path, source: bytes, wanted: Collection[str]) -> InputTable
     if (ending := file.suffix.lower()) not in (*_JSON_LINES, *_CSV):
         raise ValueError("should be a .csv, .tsv or .jsonl file. Save a spreadsheet as CSV UTF-8")
     text = _text(file, source)
-    return _table(_json_rows(file, text) if ending in _JSON_LINES else _csv_rows(file, text, wanted), file)
+    table = _table(_json_rows(file, text) if ending in _JSON_LINES else _csv_rows(file, text, wanted), file)
+    try:
+        footers = footers_in({row.number: row.values for row in table.rows}, wanted)
+    except UnclearRow as error:
+        reason, number = error.args
+        raise refuse(file, reason, next(row.line for row in table.rows if row.number == number)) from None
+    return _table((row for row in table.rows if row.number not in footers), file) if footers else table
 
 
 def _table(found: Iterable[InputRow], file: Path | None) -> InputTable:
