@@ -3,12 +3,13 @@
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import PurePosixPath
 from typing import Any
 
-from skilled.contract.evidence import Evidence
+from skilled.contract.evidence import Evidence, Message
 from skilled.contract.tree import File
 from skilled.plugin import yaml_data
 from skilled.plugin.files import MIB
@@ -22,6 +23,7 @@ MAX_FILE_BYTES = MIB
 MAX_ID_CHARACTERS = 60
 _YAML = (".yaml", ".yml")
 _HAS_INPUT = re.compile(r"""(?m)(?:^[ \t]{0,20}(?:- )?|[{,] ?)["']?input["']?:""")
+_DRAFT_PATH = re.compile(rf"\b((?:{DRAFTS}|{REFUSED})/[\w.-]{{1,200}}\.ya?ml)\b")
 _FENCE = re.compile(r"(`{3,}|~{3,})[\w .-]*")
 _NAMING_COMMENT = re.compile(r"\s*# *(?:\w+: *)?(?:[\w-]+/)*([\w-]+)\.ya?ml\b")
 
@@ -40,7 +42,8 @@ def parse(text: str, limit: int = MAX_DRAFT_CHARACTERS) -> Any:
 
 def drafts_in(evidence: Evidence) -> Iterator[Draft]:
     """Their ids are safe as file names, and may repeat."""
-    files = {PurePosixPath(path): file for path, file in sorted(evidence.written.items()) if file.kind != "folder"}
+    written = dict(evidence.written.items()) | (dict(_unsaved(evidence.transcript)) if evidence.fault else {})
+    files = {PurePosixPath(path): file for path, file in sorted(written.items()) if file.kind != "folder"}
     asked = {path: file for path, file in files.items() if path.parts[0] == DRAFTS}
     names = {path.name for path in asked}
     asked |= {path: file for path, file in files.items() if path.parts[0] == REFUSED and path.name not in names}
@@ -53,6 +56,28 @@ def drafts_in(evidence: Evidence) -> Iterator[Draft]:
             yield first
             yield from found
             return
+
+
+def _unsaved(transcript: Sequence[Message]) -> Iterator[tuple[str, File]]:
+    """The drafts in tool calls that were paid for and never carried out, as in the reply that passed --max-cost."""
+    results = (each.tool_result for each in transcript if each.tool_result)
+    done = {result.call_id for result in results if result.status != "error"}
+    last_calls = takewhile(
+        lambda call: call.id not in done, (each.tool_call for each in transcript[::-1] if each.tool_call)
+    )
+    for given in [call.arguments for call in last_calls if isinstance(call.arguments, dict)][::-1]:
+        found = [(given.get("file_path"), given.get("content")), *_here_documents(str(given.get("command")))]
+        for path, text in found:
+            if isinstance(text, str) and (name := _DRAFT_PATH.search(str(path))):
+                yield name[1], File(text.encode(errors="replace"))
+
+
+def _here_documents(command: str) -> Iterator[tuple[str, str]]:
+    """The first line and the text of each, as in `cat > drafts/a.yaml <<'EOF'`."""
+    lines = iter(command.split("\n"))
+    for line in lines:
+        if opening := re.search(r"""<<-? ?["']?(\w+)""", line):
+            yield line, "\n".join([*takewhile(opening[1].__ne__, lines), ""])
 
 
 def _in_file(path: PurePosixPath, file: File, is_meant: bool) -> Iterator[Draft]:

@@ -83,11 +83,12 @@ class DraftReport(Record):
     """Drafts that were kept, and that the suite's `cases.files` leaves out."""
     importable: list[Path] = Field(default_factory=list)
     """Tests in another format, whose place a new suite takes."""
+    is_drafted: bool = False
+    """Whether all the drafts have been written and checked."""
     is_finished: bool = False
     """If not, drafting as many again goes on from here."""
     tried: list[TriedDraft] = Field(default_factory=list)
     trials_folder: Path | None = None
-    can_resume_trials: bool = False
     spent: Spent = Field(default_factory=Spent)
     stop: DraftingStop | None = None
 
@@ -99,4 +100,4 @@ class DraftReport(Record):
     def exit_code(self) -> int:
         if self.stop:
             return self.stop.exit_code
-        return INCOMPLETE if self.can_resume_trials else 0 if self.kept or self.options.dry_run else FAILED
+        return 0 if self.options.dry_run else INCOMPLETE if not self.is_finished else 0 if self.kept else FAILED

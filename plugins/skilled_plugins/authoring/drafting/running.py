@@ -14,6 +14,7 @@ from skilled.plugin import Engine, Options, Overrides, Say
 from skilled.plugin.documents import display_path
 from skilled.plugin.files import StrPath, write_atomically
 from skilled.run.executor import Budget, Setup, require_isolation
+from skilled.run.hooks import now
 from skilled_plugins.authoring.drafting.brief import Brief
 from skilled_plugins.authoring.drafting.options import MOST_DRAFTS, DraftOptions
 from skilled_plugins.authoring.drafting.reading import drafts_in
@@ -22,7 +23,7 @@ from skilled_plugins.authoring.drafting.session import DraftingSession, only_dra
 from skilled_plugins.authoring.drafting.siblings import sibling_descriptions
 from skilled_plugins.authoring.drafting.spending import DraftingBudget
 from skilled_plugins.authoring.drafting.target import Target
-from skilled_plugins.authoring.drafting.trying import tried_drafts
+from skilled_plugins.authoring.drafting.trying import begun_trials, tried_drafts
 from skilled_plugins.authoring.drafting.turn import newest_turn, stored_work, take_turn
 from skilled_plugins.authoring.drafting.vetting import Vetting
 from skilled_plugins.authoring.files import comments
@@ -124,6 +125,7 @@ class _Drafting:
             drafts=session.drafts,
             folder=session.folder,
             importable=target.importable,
+            is_drafted=bool(session.drafted_at),
         )
 
     def run(self, observers: api.ObserverChoice) -> DraftReport:
@@ -135,7 +137,6 @@ class _Drafting:
             report.stop = self._write_and_check() or self._finish(observers)
         except KeyboardInterrupt:
             report.stop = DraftingStop(INTERRUPTED, "interrupted")
-            session.is_finished = bool(report.trials_folder)  # Or the same command would draft as many again.
         except (SkilledError, OSError) as error:
             if not (session.drafts or self.spending.spent.usage):
                 raise
@@ -149,7 +150,7 @@ class _Drafting:
         """After an outage or a cap, what has been written is still checked as far as that is free."""
         self._read_stored_turn()
         session, stop = self.session, self.vetting.vet()
-        while session.missing and session.turns_done < TURNS and not stop:
+        while session.missing and session.turns_done < TURNS and not (stop or session.drafted_at):
             stop = self.spending.refusal() or self._take_turn()
             if not (stop and stop.exit_code == INTERRUPTED):
                 stop = max(filter(None, [stop, self.vetting.vet()]), key=lambda each: each.exit_code, default=None)
@@ -211,23 +212,29 @@ class _Drafting:
             each.file = session.folder / "dropped" / f"{each.id}.yaml.txt"
             each.file.parent.mkdir(exist_ok=True)
             write_atomically(each.file, (comments(each.problems) + printable(each.text)).encode())
-        session.is_finished = True
+        session.drafted_at, report.is_drafted = session.drafted_at or now(), True
         session.save()
-        if not (files := [each.file for each in session.with_status("kept") if each.file]):
-            return None
-        listed = self.target.listed_ids()
+        files = [each.file for each in session.with_status("kept") if each.file]
+        listed = self.target.listed_ids() if files else ()
         report.unlisted = [file for file in files if file.stem not in listed]
-        return (self.spending.refusal() or self._try(files, observers)) if self.spending.options.tries else None
+        if files and self.spending.options.tries:
+            return self.spending.refusal() or self._try(files, observers)
+        session.is_finished = True
+        return None
 
     def _try(self, files: Sequence[Path], observers: api.ObserverChoice) -> DraftingStop | None:
-        """It is an ordinary run, which can be resumed, reported and compared."""
-        spending, report = self.spending, self.report
+        """It is an ordinary run, which can be reported and compared. One that an earlier command began is resumed."""
+        spending, report, tries = self.spending, self.report, self.spending.options.tries
         suite = self.target.with_only(files, are_listed=not report.unlisted)
-        outcome = api.run_suite(suite, Options(**spending.left()), spending.options.tries, observers)
-        for row in outcome.results.rows:
+        begun = begun_trials(self.session, suite, tries)
+        earlier = [row for each in begun for stored in each.stored.values() if (row := stored.row)]
+        resume = {"resume": True, "drop_caps": True, "output_dir": begun[0].folder} if begun else {}
+        outcome = api.run_suite(suite, Options(**spending.left(earlier), **resume), tries, observers)
+        paid = {row.sample_id for row in earlier}
+        for row in (row for row in outcome.results.rows if row.sample_id not in paid):
             spending.add_trial(row.paid_usage)
         report.tried = tried_drafts(self.session.with_status("kept"), outcome.results.rows)
-        report.trials_folder, report.can_resume_trials = outcome.folders[0], outcome.results.can_resume
+        report.trials_folder, self.session.is_finished = outcome.folders[0], not outcome.results.can_resume
         if not (stop := outcome.stop):
             return None
         if stop.exit_code == INCOMPLETE:

@@ -31,6 +31,8 @@ class DraftingSession(Record):
     """Those that the agent ended itself: the one for writing, and then the one for mending."""
     last_turn_read: str = ""
     """The name of the folder of the newest turn whose drafts have been taken in."""
+    drafted_at: str | None = None
+    """When the drafts had all been written and checked. Only their trials can be left after that."""
     is_finished: bool = False
     drafts: list[Draft] = Field(default_factory=list)
 

@@ -1,9 +1,11 @@
 """The caps of one command, which its drafting turns, its checks and its trials share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from skilled.contract.exit_codes import INCOMPLETE
+from skilled.contract.report import Row
 from skilled.contract.usage import Usage, total
 from skilled_plugins.authoring.drafting.options import DraftOptions
 from skilled_plugins.authoring.drafting.report import DraftingStop, Spent
@@ -30,10 +32,14 @@ class DraftingBudget:
         self.spent.trials += 1
         self._add(usage)
 
-    def left(self) -> dict[str, Any]:
-        """The caps for the next step, as keywords. Ask `refusal` first."""
+    def left(self, earlier: Sequence[Row] = ()) -> dict[str, Any]:
+        """The caps for the next step, as keywords. Ask `refusal` first. A resume counts its `earlier` trials too."""
         trials, cost = self.options.max_trials, self.options.max_cost
-        return {"max_trials": trials and trials - self._calls, "max_cost": cost and cost - self._usd}
+        paid = sum(row.paid_usage.known_usd or 0 for row in earlier if row.paid_usage)
+        return {
+            "max_trials": trials and trials - self._calls + len(earlier),
+            "max_cost": cost and cost - self._usd + paid,
+        }
 
     def refusal(self) -> DraftingStop | None:
         """Why no further call may be made. A step's first has no known price, so it is reckoned at a turn's."""

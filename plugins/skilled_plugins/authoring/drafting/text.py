@@ -29,6 +29,10 @@ def describe(report: DraftReport) -> str:
 
 def _preview(report: DraftReport) -> Iterator[str]:
     options, missing = report.options, report.wanted - len(report.kept)
+    if report.is_drafted:
+        rest = "run those of their trials that are missing" if options.tries else "pay for nothing"
+        yield f"The drafts in {display_path(report.folder)} are written already. It would {rest}."
+        return
     yield (
         f"Would ask {report.agent}, in the sandbox {report.sandbox}, "
         f"to draft {count(missing, 'case')} for {report.skill_name}."
@@ -69,12 +73,12 @@ def _not_kept(report: DraftReport) -> Iterator[str]:
     refused = [each for each in report.drafts if each.status == "refused"]
     unchecked = [each for each in report.drafts if each.status == "unchecked"]
     if refused:
-        yield "Dropped:" if report.is_finished else "Refused, and not yet mended:"
+        yield "Dropped:" if report.is_drafted else "Refused, and not yet mended:"
     for each in refused:
         yield f"  {each.id}" + ", even after mending" * each.was_mended
         yield from (f"    - {problem}" for problem in each.problems)
     if unchecked:
-        why = "Left out, since there were enough" if report.is_finished else "Not checked yet"
+        why = "Left out, since there were enough" if report.is_drafted else "Not checked yet"
         yield f"{why}: {_ids(unchecked)}."
     if file := next((each.file for each in (*refused, *unchecked) if each.file), None):
         yield f"Their text is in {display_path(file.parent)}."
@@ -130,14 +134,12 @@ def _next_step(report: DraftReport) -> Iterator[str]:
     run = ["skilled", "run", display_path(report.suite)]
     if report.stop:
         yield f"Stopped: {report.stop.reason}"
-    if not report.is_finished:
+    if report.is_drafted and not report.is_finished:
+        yield "To run the trials that are missing, give the same command again. To do without them, leave out --try."
+    elif not report.is_finished:
         yield "What was paid for is kept. To go on, give the same command again."
     elif not report.kept:
         yield f"What the agent said and did is in {display_path(report.folder)}."
-    elif report.can_resume_trials and report.trials_folder:
-        resume = shlex.join([*run, "--resume", "--output-dir", display_path(report.trials_folder)])
-        is_capped = report.options.max_trials or report.options.max_cost
-        yield f"To run the trials that are missing{', add a new cap to this' if is_capped else ''}: {resume}"
     elif report.tried:
         yield "Next: read them, and correct or delete any that expects the wrong thing."
     else:

@@ -1,11 +1,29 @@
 """What the trials of drafts show, with the Skill and without."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 
+from skilled import api
 from skilled.contract.report import Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import CaseCounts, holm, significant, stratified_p
+from skilled.errors import SkilledError
+from skilled.plugin import StoredIteration, Suite
 from skilled_plugins.authoring.drafting.report import Draft, TriedDraft
+from skilled_plugins.authoring.drafting.session import DraftingSession
+
+
+def begun_trials(session: DraftingSession, suite: Suite, tries: int) -> list[StoredIteration]:
+    """The iterations of the newest run that has tried these drafts in the same way, if there is one."""
+    found = []
+    for iteration in api.stored_iterations(session.folder.parent):
+        with suppress(SkilledError):
+            manifest = iteration.manifest
+            if str(manifest.header.start_time) < str(session.drafted_at):
+                break
+            if (manifest.overrides, manifest.iterations) == (suite.overrides, tries):
+                found.append(iteration)
+    return [each for each in found if each.manifest.run_id == found[0].manifest.run_id]
 
 
 def tried_drafts(drafts: Sequence[Draft], rows: Sequence[Row]) -> list[TriedDraft]:

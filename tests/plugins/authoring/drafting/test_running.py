@@ -1,10 +1,11 @@
 """Drafting from Python, with agents that are idle, messy or dear."""
 
 import json
+import shutil
 
 import pytest
 
-from skilled.api import Overrides, SkilledError, load_suite
+from skilled.api import Overrides, SkilledError, hook, load_suite
 from skilled.contract.report import Row
 from skilled_plugins.authoring.drafting import Draft, DraftOptions, describe, draft
 from skilled_plugins.authoring.drafting.session import only_drafting
@@ -159,7 +160,31 @@ def test_the_caps_cover_turns_judges_and_trials_on_an_engine_without_tools(proje
 
     report = draft(project.root, 2, options=DraftOptions(max_trials=8, tries=5))
     assert len(report.kept) == 2 and report.spent.turns == 0 and report.spent.judge_calls + report.spent.trials == 8
-    assert report.exit_code == 3 and "--max-trials 8 was reached" in describe(report) and "--resume" in describe(report)
+    assert report.exit_code == 3 and "--max-trials 8 was reached" in describe(report)
+
+    judged, tried = report.spent.judge_calls, report.spent.trials
+    report = draft(project.root, 2, options=DraftOptions(max_trials=2, tries=5))
+    assert judged and (report.exit_code, report.spent.turns, report.spent.trials) == (3, 0, 2)
+    assert sum(each.counts.first_trials + each.counts.second_trials for each in report.tried) == tried + 2
+
+
+def test_a_kill_among_the_trials_pays_for_no_draft_or_trial_again(project, model):
+    class Killing:
+        @hook
+        def run_finished(self):
+            shutil.copytree(project.output, project.base / "at-the-kill")
+
+    project.write("SKILL.md", SKILL_MD)
+    project.suite(PRICED)
+    model.follow(lambda request: f"```yaml\n{task()}```" if "samples" in request.text else "Ahoy!")
+    draft(project.root, 1, options=DraftOptions(max_trials=2, tries=1), observers=[Killing()])
+    shutil.rmtree(project.output)
+    (project.base / "at-the-kill").rename(project.output)
+    assert "written already" in describe(draft(project.root, 1, options=DraftOptions(tries=1, dry_run=True)))
+    report = draft(project.root, 1, options=DraftOptions(tries=1))
+    assert (report.exit_code, report.spent.turns, report.spent.trials, len(model.requests)) == (0, 0, 1, 3)
+    assert tuple(report.tried[0].counts) == (1, 1, 1, 1)
+    assert draft(project.root, 1).spent.turns
 
 
 def test_a_difference_is_proven_only_with_enough_trials_for_the_number_of_drafts():
