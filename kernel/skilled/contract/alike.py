@@ -9,22 +9,29 @@ About = tuple[str, str]
 """A Skill's name, and a message about it."""
 MOST_OF_A_KIND = 3
 _PLACE = re.compile(r"^\s*[^\s:][^:\n]*?\.(?:ya?ml|json|md)(?::\d+)?: ", re.MULTILINE)
+_CASES = re.compile(r" \(cases?: .*\)$")
 _LIST_OF_PROBLEMS = re.compile(r"[\d,]+ problems(?=[:,])")
 _DETAIL = re.compile(r"""'[^'\n]*'|"[^"\n]*"|(?<!\S)[^\s/\d]*[/\d]\S*""")
+
+
+def about_cases(message: str, ids: Sequence[str]) -> str:
+    """A message with the first few cases that it concerns. `alike` takes no notice of those."""
+    more = f" and {len(ids) - MOST_OF_A_KIND:,} more" if ids[MOST_OF_A_KIND:] else ""
+    return f"{message} (case{'s' * (len(ids) > 1)}: {', '.join(ids[:MOST_OF_A_KIND])}{more})"
 
 
 def alike(messages: Iterable[About]) -> Iterator[list[About]]:
     """The messages in groups, for each of which the first can stand.
 
-    Those that differ only by the Skill's name and file are alike. So are many that differ in details too, such as
-    quoted names, paths and numbers, unless they are all about one Skill.
+    Those that differ only by the Skill's name, file and cases are alike. So are many that differ in details too, such
+    as quoted names, paths and numbers, unless they are all about one Skill.
     """
     kinds: dict[frozenset[str], dict[str, list[About]]] = {}
     texts: dict[str, str] = {}
     for name, message in dict.fromkeys(messages):
         own_name = rf"(?<![\w-]){re.escape(name)}(?![\w-])"
         # The name may be a word of a message that others have too.
-        text = texts.setdefault(message, re.sub(own_name, "/", _PLACE.sub("", message)))
+        text = texts.setdefault(message, re.sub(own_name, "/", _PLACE.sub("", _CASES.sub("", message))))
         kind = frozenset(_DETAIL.sub("/", text).splitlines())
         kinds.setdefault(kind, {}).setdefault(text, []).append((name, message))
     for variants in kinds.values():

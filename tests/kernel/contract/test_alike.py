@@ -1,6 +1,6 @@
 """What would be said of many Skills is said once."""
 
-from skilled.contract.alike import each_once
+from skilled.contract.alike import about_cases, each_once
 
 
 def about(name, problem):
@@ -18,3 +18,8 @@ def test_details_are_left_out_only_where_many_skills_have_them():
     assert [len(each.splitlines()) for each in each_once([*many, about("s1", "is empty")])] == [2, 1]
     assert len(each_once(many[:3])) == 3
     assert len(each_once([("pdf", message) for _, message in many])) == 100
+
+
+def test_the_cases_that_a_message_concerns_do_not_make_it_another():
+    messages = [(name, about_cases("a key is unknown", ids)) for name, ids in (("pdf", "abcde"), ("mail", "f"))]
+    assert each_once(messages) == ["pdf: a key is unknown (cases: a, b, c and 2 more)\n  And 1 more like it, in mail"]

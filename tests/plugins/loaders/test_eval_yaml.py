@@ -157,11 +157,22 @@ def test_a_rule_about_a_turn_that_never_comes_draws_a_warning(project):
     assert "about turn 2" in load_suite(project.root).warnings[0].message
 
 
+def test_a_case_that_no_suite_lists_is_named(project):
+    project.suite({"name": "codex"}, cases={"files": ["evals/cases/a.yaml"]})
+    for name in ("a", "added", "deeper/b", "slow"):
+        project.write(f"evals/cases/{name}.yaml", "input: {prompt: hi}\nexpect: {must_contain: x}")
+    project.write("evals/cases/data.yaml", "rows: []")
+    project.write("evals/eval-slow.yaml", (project.root / "evals/eval.yaml").read_text().replace("a.yaml", "slow.yaml"))
+    (warning,) = load_suite(project.root).warnings
+    assert "has cases that are never run: added.yaml, deeper/b.yaml. " in warning.message
+    assert not load_suite(project.root / "evals/eval-slow.yaml").warnings
+
+
 def test_a_file_that_would_silently_do_nothing_draws_a_warning(project):
     project.suite({"name": "codex"})
     project.case("a", expect={"must_contain": "x"})
-    project.write("evals/cases/b.yaml.txt", "")
+    project.write("evals/cases/b.yaml.txt", "input: {prompt: hi}")
     project.write("SKILL.md", "\ufeff---\nname: greeter\n---\n")
     stray, skill = map(str, load_suite(project.root).warnings)
-    assert "b.yaml.txt: is not in cases.files" in stray
+    assert "a case that is never run: b.yaml.txt" in stray
     assert "byte-order mark" in skill

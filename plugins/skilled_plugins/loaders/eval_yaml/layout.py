@@ -23,7 +23,6 @@ if TYPE_CHECKING:
 NAMES = ("eval.yaml", "eval.yml")
 _UNSAFE_ID = re.compile(r"[/\\\x00-\x1f\x7f\ud800-\udfff]|^\.|^\s*$")
 _TAKEN_ID = re.compile(rf"{STORE}|(result|benchmark|verdict)\.json|report\.\w+", re.IGNORECASE)
-_STRAY = re.compile(r"(?!.*(?-i:\.yaml)$)[^.].*\.ya?ml(\.txt)?", re.IGNORECASE)
 _OF_A_LIST = ("cases", "defaults")
 MAX_ID_BYTES = 255
 
@@ -94,7 +93,6 @@ class CaseFinder:
     """Cases that are not read from the suite's own files."""
     problems: list[Problem] = field(default_factory=list)
     warnings: list[Problem] = field(default_factory=list)
-    strays: list[Path] = field(default_factory=list)
     row_files: dict[bytes, Path] = field(default_factory=dict)
     """The files that rows were read from, by their content."""
     _ids: dict[str, Document] = field(default_factory=dict)
@@ -142,21 +140,10 @@ class CaseFinder:
                 paths += map(self.sources.locate, names)
             except ValueError as error:
                 self.problems.append(self.suite.problem(["cases", "files", index], str(error)))
-        if listed is None or any(glob.has_magic(str(entry)) for entry in entries):
-            self._note_strays(paths)
         if not (paths or self.problems):
             message = f"names no case. By default they are {self.folder}/*.yaml under {self.sources.root}"
             self.problems.append(self.suite.problem(["cases", "files"], message))
         return paths
-
-    def _note_strays(self, paths: Sequence[Path]) -> None:
-        """What looks like a case, such as Notepad's `a.yaml.txt`, but no pattern has picked up."""
-        folder = self.sources.root / self.folder
-        if folder.is_dir() and os.path.realpath(folder) == str(folder):
-            others = set(os.listdir(folder)) - {path.name for path in paths}
-            self.strays = [
-                folder / name for name in sorted(others) if _STRAY.fullmatch(name) and not (folder / name).is_symlink()
-            ]
 
     def _names(self, entry: object, is_usual: bool) -> list[str]:
         """The files that an entry of `cases.files` means. It is a shell pattern: no braces, and no hidden files."""

@@ -18,12 +18,13 @@ from skilled.plugin.sources import Sources
 from skilled_plugins.loaders.eval_yaml import compatibility, skill_up
 from skilled_plugins.loaders.eval_yaml.cases import WrittenCase, other_alternatives, resolve_case
 from skilled_plugins.loaders.eval_yaml.context import Context
-from skilled_plugins.loaders.eval_yaml.layout import CaseFinder, FoundCase, lists_cases, suite_sources
+from skilled_plugins.loaders.eval_yaml.layout import NAMES, CaseFinder, FoundCase, lists_cases, suite_sources
 from skilled_plugins.loaders.eval_yaml.overrides import apply, settings_for_judges
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace, shared_settings_file
 from skilled_plugins.loaders.eval_yaml.schema import CaseFile, EvalFile
 from skilled_plugins.loaders.eval_yaml.skills import SkillReader, SuiteSkills
 from skilled_plugins.loaders.eval_yaml.unknown_keys import remove_unknown_keys
+from skilled_plugins.loaders.eval_yaml.unlisted import not_run
 from skilled_plugins.settings.fields import gives_defaults
 from skilled_plugins.settings.judges import SuiteSources
 
@@ -226,9 +227,10 @@ class _Reader:
         self.sources.inherit(self.document.path, ())
         self.warnings += finder.warnings
         self._row_files = finder.row_files
-        self.warnings += (
-            Problem(display_path(path), None, "is not in cases.files, so it is not run") for path in finder.strays
-        )
+        if self.given_cases is None and self.place.file.name in NAMES:  # Any other may be meant to run only some.
+            advice = "Give each a name that cases.files matches, or move it out of this folder"
+            folder = self.sources.root / self.place.cases_folder
+            self.warnings += not_run(folder, self.place.file, self.sources.owned, advice)
         self.errors += () if finder.problems else _unmatched_filters(self.overrides, summaries)
         if summaries and not self.errors and len(self._filtered_out) == len(summaries):
             self.errors.append(self.document.problem([], "the filters leave no case to run"))

@@ -62,9 +62,11 @@ def is_plain_path(path: str) -> bool:
 
 def _add_in_words(draft: CaseDraft, check: CaseData) -> None:
     sentence = _text(check, *_SENTENCES)
-    # A check with a `method` of its own looks at the Skill's files, where a judge looks at the agent's work.
-    if not sentence or check.get("method") not in _JUDGED:
-        return draft.lose_check(f"the check {brief(check)} has no counterpart")
+    if check.get("method") not in _JUDGED:
+        found = "a check with a 'method' is about the Skill's files and not the agent's work, so it is left out"
+        return draft.lose_check(f"{found}. Write it as a sentence about the work, or delete it")
+    if not sentence:
+        return draft.lose_check(f"the check {brief(check)} has no counterpart. Write it as a sentence for a judge")
     draft.criteria.append(sentence.strip())
     rest = {key: value for key, value in check.items() if key not in _LABELS and value != sentence}
     if rest := {key: value for key, value in rest.items() if key not in ("type", "method") or value not in _JUDGED}:

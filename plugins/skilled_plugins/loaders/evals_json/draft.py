@@ -132,8 +132,12 @@ def _distinct(names: Sequence[str]) -> Iterator[str]:
 
 def by_message(found: Iterable[tuple[str, Sequence[str]]]) -> list[str]:
     """Each message once, after the cases that it concerns."""
+    return [f"{first_few(ids)}: {message}" for message, ids in cases_by_message(found).items()]
+
+
+def cases_by_message(found: Iterable[tuple[str, Sequence[str]]]) -> dict[str, list[str]]:
     cases: dict[str, list[str]] = {}
     for case_id, messages in found:
         for message in dict.fromkeys(messages):
             cases.setdefault(message, []).append(case_id)
-    return [f"{first_few(ids)}: {message}" for message, ids in cases.items()]
+    return cases

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+from skilled.contract.alike import about_cases
 from skilled.errors import InvalidInput, Problem
 from skilled.plugin import LoadOptions, Overrides, Suite
 from skilled.plugin.documents import display_path, refuse
@@ -12,7 +13,9 @@ from skilled_plugins.loaders.eval_yaml import EvalYaml
 from skilled_plugins.loaders.eval_yaml.layout import tags_in
 from skilled_plugins.loaders.eval_yaml.place import SuitePlace
 from skilled_plugins.loaders.eval_yaml.reader import shared_settings
-from skilled_plugins.loaders.evals_json.draft import ConvertedCase, by_message, finish
+from skilled_plugins.loaders.eval_yaml.unlisted import not_run
+from skilled_plugins.loaders.evals_json.draft import ConvertedCase, by_message, cases_by_message, finish
+from skilled_plugins.loaders.evals_json.placing import NEEDS_ISOLATION
 from skilled_plugins.loaders.evals_json.reader import EvalsFile
 from skilled_plugins.machine.choice import completed, placeholder_choice
 
@@ -50,7 +53,13 @@ def read_in_place(file: Path, overrides: Overrides, options: LoadOptions) -> Sui
     options = replace(options, outputs=(*options.outputs, *imported))
     settings = {} if place.tested == place.root else {"skills": [{"path": str(place.tested)}]}
     suite = EvalYaml().load_converted(file, settings, [case.data for case in cases], chosen, options)
-    warnings = _problems(file, [*losses, *by_message((case.id, case.losses) for case in selected)])
+    lost = cases_by_message((case.id, case.losses) for case in selected)
+    if suite.environment.isolated or not options.will_run:
+        lost.pop(NEEDS_ISOLATION, None)
+    warnings = _problems(file, [*losses, *(about_cases(message, ids) for message, ids in lost.items())])
+    if not imported:
+        advice = f"`skilled import {display_path(file)}` makes one suite of them and this file"
+        warnings += not_run(file.parent.resolve() / "cases", file, suite.own_paths, advice)
     shared = shared_settings(file, options)
     notices = tuple(_notices(overrides, chosen, options, has_own_judge=bool(shared and shared.text("engine", "name"))))
     return replace(suite, warnings=(*warnings, *suite.warnings), notices=notices)

@@ -10,6 +10,7 @@ from skilled_plugins.loaders.evals_json.draft import CaseDraft
 
 WORKSPACE = "/workspace/"
 """Where a sandbox that isolates has the workspace."""
+NEEDS_ISOLATION = f"the prompt's {WORKSPACE} is the workspace only in a sandbox that isolates"
 SAME_PATH = "two of its input files would have the same path"
 LONGEST_PATH = 400
 _FOLDERS_BACKWARDS = re.compile(r"(?:/[A-Za-z0-9_.~@+:-]*)*")
@@ -51,7 +52,7 @@ def places(names: Sequence[str], draft: CaseDraft, keeps_folders: bool = False) 
 def _is_in_workspace(name: str, mention: _Mention, usual: str, draft: CaseDraft) -> bool:
     path = mention.said + name.removeprefix(mention.listed)
     if path.startswith(WORKSPACE):
-        draft.losses.append(f"the prompt's {WORKSPACE} is the workspace only in a sandbox that isolates")
+        draft.losses.append(NEEDS_ISOLATION)
     if is_inside(path.removeprefix(WORKSPACE)) and not path.startswith("~"):
         return True
     draft.losses.append(f"the prompt says {path}, which is outside the workspace. The file is at {usual}")

@@ -197,7 +197,7 @@ class _Converter:
         if (given := entry.pop("should_trigger", None)) is not None:
             draft.should_trigger = _ANSWERS[str(given).lower()]
         if _take_texts(entry, "expected_script"):
-            draft.lose_check("expected_script is not checked")
+            draft.lose_check("expected_script is not checked. Say in a criterion that the agent must run the script")
 
     def _checks(self, draft: CaseDraft, entry: CaseData) -> None:
         for check in _take_all(entry, *_CHECKS):
