@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from skilled.api.comparing import compare, write_comparison
     from skilled.api.discovery import find_repository
     from skilled.api.listings import SuiteListing, list_repository_cases, validate_repository
+    from skilled.api.moves import follow_moves
     from skilled.api.notices import network_notice
     from skilled.api.preview import Preview
     from skilled.api.repository import PreparedRepository
@@ -36,6 +37,7 @@ _NAMES_IN = {
     "skilled.api.comparing": ["compare", "write_comparison"],
     "skilled.api.discovery": ["find_repository"],
     "skilled.api.listings": ["SuiteListing", "list_repository_cases", "validate_repository"],
+    "skilled.api.moves": ["follow_moves"],
     "skilled.api.notices": ["network_notice"],
     "skilled.api.preview": ["Preview"],
     "skilled.api.repository": ["PreparedRepository"],
@@ -87,6 +89,7 @@ __all__ = [
     "env_file",
     "find_repository",
     "find_suite",
+    "follow_moves",
     "hook",
     "list_cases",
     "list_repository_cases",

@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING
 
 from skilled.api.change import NewSkill, change_of
 from skilled.api.discovery import find_repository
+from skilled.api.moves import follow_moves
 from skilled.api.notices import notices_of
 from skilled.api.planning import completed, make_plan, read_plan
 from skilled.api.single_use import ObserverChoice, SingleUse
+from skilled.api.suites import find_suite
 from skilled.contract.folders import REPOSITORY_MANIFEST
 from skilled.errors import SkilledError
 from skilled.plugin.plan import Plan
@@ -61,9 +63,10 @@ def prepare(
         return prepare_suite(request, within=within, run_git=run_git)
     from skilled.api.repository import PreparedRepository
 
+    moved = follow_moves(repository.skills) if repository and _goes_to_usual_folder(request, within, run_git) else []
     with env_file(request.env_file) as notices:
         prepared = PreparedRepository(request, repository, within, run_git)
-    prepared.notices = [*notices, *prepared.notices]
+    prepared.notices = [*moved, *notices, *prepared.notices]
     return prepared
 
 
@@ -71,11 +74,19 @@ def prepare_suite(
     request: Request, *, within: Path | None = None, run_git: bool = True, adapt: Callable[[Suite], Suite] | None = None
 ) -> PreparedRun:
     """`prepare`, for a path that must be that of one suite. `adapt` may change the suite before the plan gets it."""
+    request = _with_one_path(request)
+    is_usual = _goes_to_usual_folder(request, within, run_git)
+    moved = follow_moves(find_suite(request.path, request.loader)) if is_usual else []
     with env_file(request.env_file) as notices:
-        plan, resumed = read_plan(_with_one_path(request), within, run_git, adapt=adapt)
+        plan, resumed = read_plan(request, within, run_git, adapt=adapt)
         prepared = PreparedRun(plan, resumed, can_run=run_git)
-    prepared.notices = (*notices, *prepared.notices)
+    prepared.notices = (*moved, *notices, *prepared.notices)
     return prepared
+
+
+def _goes_to_usual_folder(request: Request, within: Path | None, run_git: bool) -> bool:
+    """Results that a Skill left behind may lie outside `within`."""
+    return run_git and not (request.output_dir or request.regrade or within)
 
 
 def _named_repository(request: Request, within: Path | None) -> Repository | None:

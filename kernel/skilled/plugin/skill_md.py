@@ -3,8 +3,9 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator, Set
 from contextlib import suppress
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 from urllib.parse import unquote
@@ -15,9 +16,11 @@ from skilled.plugin import yaml_data
 from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.documents import display_path, parse_strict, read_text, refuse
 from skilled.plugin.files import MIB, StrPath
-from skilled.plugin.frontmatter import FENCED
+from skilled.plugin.frontmatter import FENCED, split_frontmatter
 
 MAX_BYTES = MIB
+ALIKE = 0.5
+"""The `share_in_common` from which two versions are taken for one Skill that has been renamed."""
 SHARED_SETTINGS = ("skilled.yaml", "skilled.yml")
 _LINKED = ".SKILL.md"
 LONGEST = {"name": 64, "description": 1024, "compatibility": 500}
@@ -124,6 +127,18 @@ def skill_name(folder: Path) -> str:
         return folder.name
     name = fields.get("name") if isinstance(fields, dict) else None
     return str(name) if isinstance(name, str) and re.fullmatch(r"\w[\w .-]{0,63}", name) else folder.name
+
+
+def phrases(skill_md: bytes) -> set[Hashable]:
+    """Pairs of neighbouring words, less the name and the keys of the frontmatter."""
+    head, body = split_frontmatter(skill_md.decode("utf-8-sig", errors="replace"))
+    head = re.sub(r"^name:.*|^[\w-]+:", "", head or "", flags=re.MULTILINE)
+    return set(pairwise(re.findall(r"\w+", f"{head}\n{body}")))
+
+
+def share_in_common(one: Set[Hashable], other: Set[Hashable]) -> float:
+    """From 0 to 1."""
+    return 2 * len(one & other) / (len(one) + len(other) or 1)
 
 
 def _parse_quickly(frontmatter: str) -> object:

@@ -61,6 +61,12 @@ def find_runs(path: Path | None = None) -> FoundRuns:
     return found
 
 
+def follow_moves(path: Path) -> None:
+    """Give the Skills that a path means any results that they left behind, as `find_runs` does."""
+    with suppress(SkilledError):
+        _meant(path, may_look_up=False)
+
+
 def newest_first(iterations: Iterable[StoredIteration]) -> list[StoredIteration]:
     def age(each: StoredIteration) -> tuple[str, int, str]:
         # Of two runs that began in the same instant, the later has the higher number.
@@ -103,9 +109,13 @@ def _meant(path: Path, may_look_up: bool) -> tuple[Path | None, set[Path]]:
     if is_iteration(path) or _holds_iterations(path) or (path / REPOSITORY_MANIFEST).exists():
         return None, set()
     if repository := api.find_repository([path]):
+        api.follow_moves(repository.skills)
         return None, {skill.folder for skill in repository.skills if skill.folder}
     file = api.find_suite(None if may_look_up else path)
-    return (file, {skill_root(file)}) if file.is_file() or (path / "SKILL.md").is_file() else (None, set())
+    if not (file.is_file() or (path / "SKILL.md").is_file()):
+        return None, set()
+    api.follow_moves(file)
+    return file, {skill_root(file)}
 
 
 def _below(path: Path) -> Iterator[Path]:

@@ -61,6 +61,8 @@ def draft(
         for advice in target.advice:
             say(f"warning: {advice}")
         return _Drafting(target, DraftingSession.find(output_dir, digest, wanted), DraftingBudget(options), say).report
+    for notice in api.follow_moves(target.file):
+        say(notice)
     with only_drafting(output_dir):
         return _Drafting(target, DraftingSession.find(output_dir, digest, wanted), DraftingBudget(options), say).run(
             observers

@@ -1,21 +1,18 @@
 """Which earlier folder each Skill came from."""
 
 import os
-import re
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
-from itertools import pairwise
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from skilled.plugin.frontmatter import split_frontmatter
-from skilled.plugin.skill_md import MAX_BYTES, skill_name
+from skilled.plugin.skill_md import ALIKE, MAX_BYTES, phrases, share_in_common, skill_name
 from skilled.plugin.sources import read_file
 from skilled_plugins.plans.against.old_tree import OldTree, is_own_folder
 
-ALIKE, NEARLY_THE_SAME = 0.5, 0.9
+NEARLY_THE_SAME = 0.9
 T = TypeVar("T")
 
 
@@ -142,7 +139,7 @@ class _Shares:
     def of(self, one: Path, other: Path) -> float:
         """From 0 to 1: of the phrases of SKILL.md, or of the other files if that is more."""
         sides = zip(self._features(one), self._features(other), strict=True)
-        return max(2 * len(a & b) / (len(a) + len(b) or 1) for a, b in sides)
+        return max(share_in_common(a, b) for a, b in sides)
 
     def _features(self, folder: Path) -> tuple[set[Hashable], set[Hashable]]:
         if folder not in self._known:
@@ -153,10 +150,7 @@ class _Shares:
 
 
 def _phrases(folder: Path) -> set[Hashable]:
-    """Pairs of neighbouring words, less the name and the keys of the frontmatter."""
-    head, body = split_frontmatter(_read(folder / "SKILL.md").decode("utf-8-sig", errors="replace"))
-    head = re.sub(r"^name:.*|^[\w-]+:", "", head or "", flags=re.MULTILINE)
-    return set(pairwise(re.findall(r"\w+", f"{head}\n{body}")))
+    return phrases(_read(folder / "SKILL.md"))
 
 
 def _files(folder: Path) -> Iterator[Path]:

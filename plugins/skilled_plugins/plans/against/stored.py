@@ -48,7 +48,9 @@ def stored_trials(iteration: StoredIteration, arm: ArmRecord) -> dict[str, list[
     manifest, folder = iteration.manifest, iteration.folder.parent
     keys = {case: _key(manifest.header, case, given) for case, given in inputs_of(manifest.header, arm).items()}
     found = _Latest()
-    for trials in _of_runs(folder, arm, manifest.run_id):
+    # In a repository's output, the runs of a Skill that has been renamed lie under its old name.
+    folders = dict.fromkeys([folder, *(folder.parent / name for name in arm.skill_folders if manifest.part_of)])
+    for trials in (trials for each in folders for trials in _of_runs(each, arm, manifest.run_id)):
         found.add(trials)
         if all(len(found.by_key.get(key, ())) == MOST_OF_A_CASE for key in keys.values()):
             break

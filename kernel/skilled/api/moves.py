@@ -1,0 +1,181 @@
+"""Bringing stored results along when their Skill has been renamed or moved."""
+
+import json
+import os
+from collections import deque
+from collections.abc import Collection, Hashable, Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from pydantic_core import from_json
+
+from skilled.api.discovery import find_repository
+from skilled.contract.dependencies import DEPENDENCY_FOLDERS
+from skilled.contract.folders import ITERATION, JOURNAL, MANIFEST, REPOSITORY_OUTPUT, default_output_dir
+from skilled.contract.tree import File
+from skilled.errors import SkilledError
+from skilled.plugin.documents import display_path
+from skilled.plugin.files import write_atomically
+from skilled.plugin.locks import locked
+from skilled.plugin.repository import FoundSkill
+from skilled.plugin.skill_finder import skill_root
+from skilled.plugin.skill_md import ALIKE, MAX_BYTES, phrases, repository_top, share_in_common, skill_around, skill_name
+from skilled.plugin.sources import read_file
+from skilled.run.store import Iteration, numbered_folders
+
+MOST_FOLDERS = 20_000
+_START_OF_MANIFEST = 8 * 1024
+_OUTPUT = "-workspace"
+
+
+class _LeftBehind(NamedTuple):
+    """An output folder whose Skill is no longer where its newest run found it."""
+
+    folder: Path
+    newest: Iteration
+
+
+def follow_moves(skills: Sequence[FoundSkill] | Path) -> list[str]:
+    """Give the Skills, or that of a suite's file, any results that they left behind. Returns what was done, in words.
+
+    A folder goes to the one Skill without results that has its name, or else most of its text. Doubt leaves it alone.
+    """
+    if isinstance(skills, Path):
+        skills = [FoundSkill(skill_name(root := skill_root(skills)), root, skills)]
+    if not (asked := [each for each in skills if each.folder and each.suite and not _has_results(each)]):
+        return []
+    folders = {each.folder for each in asked if each.folder}
+    top = repository_top(min(folders))
+    if not (left := list(_left_behind(top, folders))):
+        return []
+    with suppress(SkilledError):
+        skills = found.skills if top and (found := find_repository([top])) else skills
+    heirs = [each for each in skills if each.folder and each.suite and not _has_results(each)]
+    others = {each.folder for each in skills if each.folder} - {each.folder for each in heirs}
+    common = {phrase for folder in others for phrase in _phrases_of(folder)}
+    owners: dict[_LeftBehind, Path] = {}
+    for each in left:
+        with suppress(SkilledError):
+            owners |= {each: owner} if (owner := _owner(each, heirs, common)) in folders and owner else {}
+    notices = []
+    for each, owner in owners.items():
+        # Of two Skills that were merged, neither's runs are the history of the new one.
+        if len({other.newest.manifest.header.skill_name for other in owners if owners[other] == owner}) == 1:
+            with suppress(OSError):  # The results may be read-only or in use, or their new place taken.
+                notices += _bring(each, owner, [heir.suite for heir in heirs if heir.folder == owner and heir.suite])
+    return notices
+
+
+def _newest(folder: Path) -> tuple[Iteration, Path] | None:
+    """The newest iteration in an output folder, and its suite. Only the start of the manifest is read."""
+    for path in numbered_folders(folder).values() if os.access(folder, os.R_OK) else ():
+        with suppress(OSError, ValueError, LookupError, TypeError), open(path / MANIFEST, "rb") as file:
+            suite = from_json(file.read(_START_OF_MANIFEST), allow_partial=True)["suite"]
+            return Iteration(path), Path(os.path.normpath(path / suite))
+    return None
+
+
+def _is_there(suite: Path) -> bool:
+    """Under shared settings a suite needs only its cases."""
+    return os.path.lexists(suite) or os.path.isdir(suite.with_name("cases"))
+
+
+def _has_results(skill: FoundSkill) -> bool:
+    """Whether it has been run where it stands, alone or with its repository. Nothing is searched for if so."""
+    assert skill.folder
+    if (own := _newest(default_output_dir(skill.folder))) is not None:
+        return _is_there(own[1])
+    around = (_newest(above / REPOSITORY_OUTPUT / skill.name) for above in skill.folder.parents)
+    return any(suite.is_relative_to(skill.folder) for _, suite in filter(None, around))
+
+
+def _left_behind(top: Path | None, skills: Collection[Path]) -> Iterator[_LeftBehind]:
+    beside = (each for parent in {skill.parent for skill in skills} for each in _subfolders(parent))
+    for folder in sorted({*(each for each in beside if each.name.endswith(_OUTPUT)), *_output_folders(top)}):
+        for each in _subfolders(folder) if folder.name == REPOSITORY_OUTPUT else [folder]:
+            if found := _newest(each):
+                newest, suite = found
+                # A suite that lies outside its Skill may have stayed.
+                may_have_left = not (os.path.lexists(str(each).removesuffix(_OUTPUT)) or skill_around(suite.parent))
+                if not _is_there(suite) or (may_have_left and _was_usual(each, newest)):
+                    yield _LeftBehind(each, newest)
+
+
+def _was_usual(folder: Path, newest: Iteration) -> bool:
+    """Whether skilled named it after the Skill's folder. One that the user chose stays where it is."""
+    if not folder.name.endswith(_OUTPUT) or folder.parent.name == REPOSITORY_OUTPUT:
+        return False
+    skill = folder.with_name(folder.name.removesuffix(_OUTPUT) or folder.name)
+    with suppress(SkilledError):
+        suite = newest.suite_file
+        return suite.is_relative_to(skill) or skill.name in (suite.parent.name, suite.stem)
+    return False
+
+
+def _output_folders(top: Path | None) -> Iterator[Path]:
+    pending = deque([top] if top else [])
+    for _ in range(MOST_FOLDERS):
+        for folder in _subfolders(pending.popleft()) if pending else ():
+            if folder.name.endswith(_OUTPUT):
+                yield folder
+            elif not (folder.name in DEPENDENCY_FOLDERS or os.path.lexists(f"{folder}/SKILL.md")):
+                pending += () if folder.name == ".git" or os.path.lexists(f"{folder}/.git") else [folder]
+
+
+def _subfolders(folder: Path) -> list[Path]:
+    with suppress(OSError), os.scandir(folder) as entries:
+        return [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
+    return []
+
+
+def _owner(left: _LeftBehind, heirs: Sequence[FoundSkill], common: set[Hashable]) -> Path | None:
+    """`common` are the phrases that other Skills have too, as from a template."""
+    header, folders = left.newest.manifest.header, {each.folder for each in heirs if each.folder}
+    found = {each for each in folders if default_output_dir(each) == left.folder}
+    found = found or {each for each in folders if skill_name(each) == header.skill_name}
+    if not found and (arm := next((arm for arm in header.arms if arm.role == "candidate"), None)):
+        stored = left.newest.skills(arm.id).files_of(header.skill_name).get("SKILL.md", File())
+        then = phrases(stored.data) - common
+        found = {each for each in folders if share_in_common(then, _phrases_of(each) - common) >= ALIKE}
+    return found.pop() if len(found) == 1 else None
+
+
+def _phrases_of(skill: Path) -> set[Hashable]:
+    with suppress(ValueError):
+        return phrases(read_file(skill / "SKILL.md", MAX_BYTES))
+    return set()
+
+
+def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> list[str]:
+    """A folder in a repository's output stays there, since its summary names it."""
+    old = new = left.folder
+    with locked(left.newest.folder / JOURNAL, wait=False):
+        if _was_usual(old, left.newest) and (usual := default_output_dir(skill)) != old:
+            old.rename(new := usual)
+        # The newest comes last, so that a command which is killed here is finished by the next.
+        for iteration in _iterations_below(new):
+            with suppress(ValueError, LookupError, TypeError):
+                _point_to(suites, iteration, old / iteration.relative_to(new))
+    found = f"The results in {display_path(old)} are those of the Skill that is now {display_path(skill)}"
+    return [f"{found}, and have moved to {display_path(new)}" if new != old else found]
+
+
+def _iterations_below(folder: Path) -> Iterator[Path]:
+    """Those of its optimizations and draftings, and then its own from the oldest."""
+    for each in _subfolders(folder):
+        yield from () if ITERATION.fullmatch(each.name) else _iterations_below(each)
+    yield from (each for each in reversed(numbered_folders(folder).values()) if (each / MANIFEST).is_file())
+
+
+def _point_to(suites: Sequence[Path], iteration: Path, was: Path) -> None:
+    """Rewrite the paths in a manifest, and nothing else, whatever its format. `was` is where its folder lay."""
+    manifest = json.loads((iteration / MANIFEST).read_bytes())
+    if not _is_there(suite := Path(os.path.normpath(was / manifest["suite"]))):
+        ends = suite.parts[::-1]
+        nearest = max(suites, key=lambda each: sum(map(str.__eq__, each.parts[::-1], ends))).resolve()
+        suite = beside if (beside := nearest.with_name(suite.name)).exists() else nearest
+    manifest["suite"] = os.path.relpath(suite, iteration)
+    if paths := manifest.get("repository"):
+        manifest["repository"] = [os.path.relpath(was / path, iteration) for path in paths]
+    write_atomically(iteration / MANIFEST, json.dumps(manifest).encode())
