@@ -152,7 +152,7 @@ def test_clean_says_what_it_will_remove_and_leaves_all_that_is_in_doubt(project)
 
     cleanup = plan_cleanup(project.root, 1)
     project.skilled("label", project.iteration(9) / "polite", "--agree", expect=0)
-    assert [run.name for run in cleanup.carry_out()] == ["iteration-7", "iteration-1"]
+    assert [run.name for run in cleanup.brought_up_to_date().carry_out()] == ["iteration-7", "iteration-1"]
     project.skilled("label", project.iteration(9) / "polite", "--withdraw", expect=0)
     assert "Removed 1 run." in at_a_terminal(project, "y")
     assert left(project.output) == [2, 3, 4, 5, 6, 8, 11, 12, 13]
@@ -175,3 +175,12 @@ def at_a_terminal(project, answer):
     with open(master, "rb"), open(slave, "rb") as keys:
         command = [SKILLED, "clean", "--keep=1"]
         return subprocess.check_output(command, cwd=project.root, env=project.env, stdin=keys, text=True)
+
+
+def test_cleaning_reads_no_whole_report_and_holds_no_trial(project, monkeypatch):
+    project.suite()
+    project.case("polite", expect={"must_contain": ["hello"]})
+    project.run(expect=0)
+    monkeypatch.setattr("skilled.api.read_results", None)
+    (run,) = plan_cleanup(project.root, 0).to_remove
+    assert "stored" not in vars(run.iterations[0])

@@ -12,9 +12,7 @@ from skilled_plugins.plans.against.stored import stored_trials
 from support.project import Project
 from support.repositories import commit, git
 
-TEXT = (
-    "---\nname: {}\ndescription: Greets sailors.\n---\nGreet a sailor with Ahoy, and ask about the wind.\n"
-)
+TEXT = "---\nname: {}\ndescription: Greets sailors.\n---\nGreet a sailor with Ahoy, and ask about the wind.\n"
 
 
 @pytest.fixture

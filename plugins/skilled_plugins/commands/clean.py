@@ -38,7 +38,8 @@ def clean(path: Path | None, keep: int, dry_run: bool, yes: bool, verbose: bool)
         return
     if not (yes or (sys.stdin and sys.stdin.isatty())):
         raise SkilledError("nothing was removed, since there is no terminal to ask on. Add --yes to remove these runs")
-    removed = len([*cleanup.carry_out()]) if yes or click.confirm("Remove them?") else None
+    agreed = cleanup if yes else cleanup.brought_up_to_date() if click.confirm("Remove them?") else None
+    removed = len([*agreed.carry_out()]) if agreed else None
     if removed is not None and (left := len(cleanup.to_remove) - removed):
         warn([f"{count(left, 'run')} came into use meanwhile, and stayed"])
     say(f"Removed {count(removed, 'run')}." if removed else "Nothing was removed.")

@@ -4,7 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from skilled import api
@@ -45,10 +45,14 @@ class Cleanup:
         for folder in self.leftovers:
             shutil.rmtree(folder, ignore_errors=True)
 
-    def carry_out(self) -> Iterator[PastRun]:
-        """Remove the runs and give each as it goes. One that has since been labelled, resumed or needed stays."""
+    def brought_up_to_date(self) -> "Cleanup":
+        """After a wait: without the runs that have since been labelled, resumed or needed."""
         still = {(run.folder, run.manifest.run_id) for run in plan_cleanup(self.path, self.keep).to_remove}
-        for run in (run for run in self.to_remove if (run.folder, run.manifest.run_id) in still):
+        return replace(self, to_remove=[run for run in self.to_remove if (run.folder, run.manifest.run_id) in still])
+
+    def carry_out(self) -> Iterator[PastRun]:
+        """Remove the runs and give each as it goes. One that is being written to stays."""
+        for run in self.to_remove:
             with suppress(BlockingIOError), ExitStack() as locks:
                 for iteration in run.iterations:
                     locks.enter_context(locked(journal_of(iteration.folder), wait=False))
@@ -86,8 +90,14 @@ def plan_cleanup(path: Path | None, keep: int) -> Cleanup:
 
 def size_of(run: PastRun) -> int:
     """The bytes in a run's files."""
-    folders = (each for iteration in run.iterations for each in os.walk(iteration.folder))
-    return sum(os.lstat(f"{folder}/{name}").st_size for folder, _, names in folders for name in names)
+    size, pending = 0, [str(iteration.folder) for iteration in run.iterations]
+    while pending:
+        for entry in os.scandir(pending.pop()):
+            if entry.is_dir(follow_symlinks=False):
+                pending.append(entry.path)
+            else:
+                size += entry.stat(follow_symlinks=False).st_size
+    return size
 
 
 def _labelled_work(found: FoundRuns, cleanup: Cleanup) -> set[str]:
@@ -103,6 +113,8 @@ def _unfinished(run: PastRun) -> str | None:
         return None
     if run.state != "finished":
         return "it is running" if run.state == "running" else "it is unfinished"
+    if run.is_surely_over:
+        return None
     try:
         can_resume = any(api.read_results(each.folder, MAX_REPORT_MIB).can_resume for each in run.iterations)
     except (SkilledError, OSError):
@@ -132,13 +144,14 @@ def _in_summary(output_dir: Path) -> set[Path]:
 
 def _irreplaceable(run: PastRun, labelled: set[str]) -> str | None:
     try:
-        for _, trial in trials_with_work(labelled, run.iterations):
-            return f"its trial of {trial.place[0]} is labelled"
-        for iteration in run.iterations:
-            if iteration.folder.is_symlink():
-                return f"{iteration.folder.name} is a link"
+        for folder in (each.folder for each in run.iterations):
+            iteration = api.stored_iteration(folder)  # Opened anew, so that its trials do not stay in memory.
+            for _, trial in trials_with_work(labelled, [iteration]):
+                return f"its trial of {trial.place[0]} is labelled"
+            if folder.is_symlink():
+                return f"{folder.name} is a link"
             for path in foreign_files(iteration):
-                return f"skilled did not write {iteration.folder.name}/{path}"
+                return f"skilled did not write {folder.name}/{path}"
     except (SkilledError, OSError) as error:
         return f"it cannot be read: {error}"
     return None

@@ -46,6 +46,7 @@ class Outcomes(NamedTuple):
 
     rows: list[BriefRow]
     is_complete: bool
+    is_from_report: bool = False
 
 
 def outcomes_of(iteration: StoredIteration) -> Outcomes:
@@ -54,7 +55,7 @@ def outcomes_of(iteration: StoredIteration) -> Outcomes:
     with suppress(ValueError):
         report = _BriefReport.model_validate_json(read_file(iteration.folder / RESULT, MAX_REPORT_BYTES))
         if all(row.arm for row in report.case_results):
-            return Outcomes(report.case_results, report.complete)
+            return Outcomes(report.case_results, report.complete, is_from_report=True)
         is_complete = report.complete
     latest: dict[TrialPlace, BriefRow | None] = {}
     reported = set(iteration.manifest.reported)

@@ -16,7 +16,8 @@ from skilled.plugin import Renderer, StoredIteration
 from skilled.plugin.files import read_folder
 
 _KEPT_FOLDERS = ("artifacts", "workspace")
-_OUTPUTS = ("response.md", "transcript.json", *_KEPT_FOLDERS)
+_TEXTS = frozenset(["response.md", "transcript.json"])
+_OUTPUTS = (*_TEXTS, *_KEPT_FOLDERS)
 _SECONDS_TO_STORE = 60
 _LITTER = re.compile(r"\.DS_Store|Thumbs\.db|.+\.\d+-\d+\.tmp")
 
@@ -28,7 +29,7 @@ def foreign_files(iteration: StoredIteration) -> Iterator[str]:
     holding_ours, pending = {folder for path in ours for folder in parents(path)}, [""]
     while pending:
         prefix = pending.pop()
-        for entry in os.scandir(iteration.folder / prefix):
+        for entry in os.scandir(f"{iteration.folder}/{prefix}"):
             if (path := prefix + entry.name) in ours or _is_litter(path):
                 continue
             if path in holding_ours and entry.is_dir(follow_symlinks=False):
@@ -42,6 +43,8 @@ def foreign_files(iteration: StoredIteration) -> Iterator[str]:
 def _added_to_outputs(iteration: StoredIteration, place: TrialPlace) -> list[str]:
     """The agent chose the names there, so a file is known by its content, which an edit changes too."""
     folder = iteration.folder.joinpath(*place, "outputs")
+    if folder.is_dir() and _TEXTS.issuperset(os.listdir(folder)):
+        return []
     entries = read_folder(folder, lambda path: path in _OUTPUTS or _is_litter(path)) if folder.is_dir() else ()
     found = {path: file.sha256 if file.regular else None for path, file in entries if file.kind != "folder"}
     written = iteration.export_trial(place).evidence.written.values() if found else ()

@@ -81,6 +81,15 @@ class PastRun:
             return "finished"
         return "running" if any(is_running(each.folder) for each in self.iterations) else "unfinished"
 
+    @property
+    def is_surely_over(self) -> bool:
+        """Whether it is plain without its whole reports that a resume would add nothing to a finished run."""
+        if not all(each.is_from_report for each in self._outcomes):
+            return False
+        if (self.folder / VERDICT).exists():
+            return bool((verdict := self._verdict) and not verdict.can_resume)
+        return not any(row.is_missing for each in self._outcomes for row in each.rows)
+
     @cached_property
     def commit(self) -> RecordedCommit | None:
         """Where the Skill stood in git when the agent worked. None if that was not recorded."""
@@ -93,9 +102,7 @@ class PastRun:
     @cached_property
     def verdict(self) -> Answer | None:
         """The answer of a run against an earlier Skill."""
-        with suppress(SkilledError):
-            return Document.from_json(self.folder / VERDICT, MAX_TREE_BYTES).read(Verdict).verdict
-        return None
+        return verdict.verdict if (verdict := self._verdict) else None
 
     def tasks(self, arm: ArmRecord) -> Tally:
         """An arm's trials, less those of trigger tests."""
@@ -107,6 +114,12 @@ class PastRun:
     def case(self, arm: ArmRecord, case_id: str) -> Tally:
         """An arm's trials of one case."""
         return _tally(self._by_case.get((arm.id, case_id), ()))
+
+    @property
+    def _verdict(self) -> Verdict | None:
+        with suppress(SkilledError):
+            return Document.from_json(self.folder / VERDICT, MAX_TREE_BYTES).read(Verdict)
+        return None
 
     @cached_property
     def _outcomes(self) -> list[Outcomes]:
