@@ -88,7 +88,7 @@ class PastRun:
             return False
         if (self.folder / VERDICT).exists():
             return bool((verdict := self._verdict) and not verdict.can_resume)
-        return not any(row.is_missing for each in self._outcomes for row in each.rows)
+        return not any(cast(Row, row).is_missing for each in self._outcomes for row in each.rows)
 
     @cached_property
     def commit(self) -> RecordedCommit | None:

@@ -16,7 +16,7 @@ def test_it_runs_resumes_and_regrades_without_touching_the_skill(project):
     write_tests(with_lister(bare(project)), TASK, {**TRIGGER, "mood": "calm"}, name="evals.json")
     before = snapshot(project.root)
     stopped = project.run("--auto", "--sandbox", "none", "--max-trials", 1, expect=3)
-    assert "Using --engine lister" in stopped.err and 'wakes: the key "mood" is not understood' in stopped.err
+    assert "Using --engine lister" in stopped.err and '"mood" is not understood (case: wakes)' in stopped.err
     project.run("--resume", "--max-trials", 2, expect=0)
     assert project.statuses() == {"eval-1": "PASS", "wakes": "PASS"}
     seen = {line.split()[2]: int(line.split()[1]) for line in project.rows()["eval-1"]["response"].splitlines()}
