@@ -13,7 +13,7 @@ MOST_SECOND_NAMES = 50
 INERT = ".inert"
 _CODE = re.compile(r"\.(py|go|[cm]?[jt]sx?)$")
 _TEST = re.compile(r"(?<![a-z])((conf)?test|spec(?![a-z]))")
-_DOCTEST = re.compile(r"test.*\.txt", re.DOTALL)
+_DOCTEST_OR_RESULTS = re.compile(r"test.*\.txt|.*(report|junit|test|result).*\.xml", re.DOTALL)
 
 
 def copies_for_people(written: Tree, reserved: Iterable[str]) -> Tree:
@@ -46,8 +46,8 @@ def _inert(path: str) -> str:
 
 
 def _is_test(path: str) -> bool:
-    """Whether pytest, Go or a JavaScript test runner would collect it."""
-    return bool((_CODE.search(path) and _TEST.search(path)) or _DOCTEST.fullmatch(path.rpartition("/")[2]))
+    """Whether pytest, Go or a JavaScript test runner would collect it, or a CI system would count the tests in it."""
+    return bool((_CODE.search(path) and _TEST.search(path)) or _DOCTEST_OR_RESULTS.fullmatch(path.rpartition("/")[2]))
 
 
 def _instructs(name: str) -> bool:

@@ -23,7 +23,8 @@ def test_the_users_pytest_runs_nothing_that_an_agent_wrote(tmp_path):
 
 def test_only_what_a_program_would_pick_up_is_renamed():
     found = ["SKILL.md", "a/Claude.md", "AGENTS.md", ".envrc", "a.spec.ts", "a_test.go", "__tests__/a.js", "b.inert"]
-    plain = ["README.md", "latest.py", "inspect.py", "specimen.js", "tests/data.csv", "a/test.md"]
+    found += ["report.xml", "a/junit.xml", "TEST-a.xml"]
+    plain = ["README.md", "pom.xml", "latest.py", "inspect.py", "specimen.js", "tests/data.csv", "a/test.md"]
     names = copies(*found, *plain, ".claude/skills/a/SKILL.md", "a/b", "a/.c", "a/.c.inert").keys()
     assert {*(f"{path}.inert" for path in found), *plain, ".claude.inert/skills/a/SKILL.md.inert"} <= names
     assert {"a/.c.inert", "a/.c.inert.inert"} <= names and names.isdisjoint(found)
