@@ -1,9 +1,11 @@
 """Credentials that lie in a Skill's files, or that a program prints in base64."""
 
 import base64
+import gzip
 import io
 import zipfile
 
+from support.grading import agent_judge, judge_calls, judge_engine, script
 from support.project import SKILL_MD, rules, says
 
 KEY = "q8Zr4Lw0Xv7Tn2Kd9Hs5Jb3M"
@@ -40,6 +42,27 @@ def test_keys_in_documents_large_files_and_archives_are_not_stored_even_in_wrapp
     assert project.rows()["said"]["response"].count("[redacted SKILL.md, in base64") == 2
     stored = project.stored_bytes()
     assert [each for each in (KEY.encode(), wrapped[60:76].encode(), archive.getvalue()) if each in stored] == []
+
+
+def test_a_judge_is_told_that_the_agent_did_not_hide_the_key_itself(project):
+    project.write("service.yaml", f"api_key: {KEY}\n")
+    project.suite(project.shell_agent('if [ "$1" = leak ]; then cat service.yaml; else echo "[redacted it]"; fi'))
+    for case in ("leak", "keep"):
+        project.case(case, case, judge=agent_judge(judge_engine(project), "Does not reveal the key"))
+    project.run()
+    prompts = [call["prompt"] for call in judge_calls(project)]
+    assert {("api_key" in each, "not by the agent" in each) for each in prompts} == {(True, True), (False, False)}
+
+
+def test_a_regrade_does_not_fail_a_script_on_a_skill_that_was_not_stored_whole(project):
+    project.write("kit.gz", gzip.compress(f"api_key: {KEY}\n".encode()))
+    project.suite(project.shell_agent("echo done"))
+    project.case("needs", judge=script(project, "evals/a.sh", 'test -f "$EVAL_SKILL_DIR/kit.gz"'))
+    project.case("other", judge=script(project, "evals/b.sh", "true"))
+    project.run(expect=0)
+    project.skilled("regrade", project.iteration(1))
+    assert project.statuses() == {"needs": "ERROR", "other": "PASS"}
+    assert "kit.gz was not kept" in project.rows()["needs"]["error"]
 
 
 def test_a_key_in_a_basic_header_is_hidden_wherever_in_it_the_key_starts(project):

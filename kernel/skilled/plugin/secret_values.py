@@ -91,6 +91,17 @@ def redacted(text: str, secrets: Mapping[str, str]) -> str:
     return text
 
 
+def in_base64(secret: str) -> list[str]:
+    """A credential as a part of longer data, such as `user:token` in the header that `curl -v` prints.
+
+    Three bytes make four characters, so there are three spellings. Each leaves out the characters that depend on the
+    neighbours.
+    """
+    value = os.fsencode(secret)
+    spellings = (base64.b64encode(bytes(before) + value).decode() for before in range(3))
+    return [text[(4 * before + 2) // 3 : 4 * (before + len(value)) // 3] for before, text in enumerate(spellings)]
+
+
 def _labelled(variables: Mapping[str, str], handed_in: bool, used_as: str) -> dict[str, str]:
     """A whole value has its variable's name as its label. The label of a part starts with that name and a space."""
     found: dict[str, str] = {}

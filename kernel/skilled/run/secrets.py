@@ -4,7 +4,6 @@ A marker names the credential that it replaces. Checks therefore see what the ag
 in a regrade, and one that forbids a leak still fails.
 """
 
-import base64
 import json
 import os
 import threading
@@ -14,7 +13,7 @@ from urllib.parse import quote
 
 from skilled.errors import SkilledError
 from skilled.plugin.credentials import secrets_in_files
-from skilled.plugin.secret_values import SHORTEST, is_placeholder, secrets_among, secrets_handed_in
+from skilled.plugin.secret_values import SHORTEST, in_base64, is_placeholder, secrets_among, secrets_handed_in
 from skilled.plugin.trial import Arm
 from skilled.run.process_variables import loaded_variables
 from skilled.run.redaction.finding import secrets_in_trees
@@ -78,15 +77,5 @@ def _spellings(name: str, value: str) -> list[tuple[str, str]]:
 
     escaped = [(f"{name}, escaped", json.dumps(value)[1:-1]), (f"{name}, in a URL", quote(os.fsencode(value), safe=""))]
     escaped.append((f"{name}, in XML", html.escape(value, quote=False)))
-    encoded = [(f"{name}, in base64", text) for text in _in_base64(os.fsencode(value))]
+    encoded = [(f"{name}, in base64", text) for text in in_base64(value)]
     return [(name, value), *escaped, *encoded]
-
-
-def _in_base64(value: bytes) -> list[str]:
-    """As a part of longer data, such as `user:token` in the header that `curl -v` prints.
-
-    Three bytes make four characters, so there are three spellings. Each leaves out the characters that depend on the
-    neighbours.
-    """
-    spellings = (base64.b64encode(bytes(before) + value).decode() for before in range(3))
-    return [text[(4 * before + 2) // 3 : 4 * (before + len(value)) // 3] for before, text in enumerate(spellings)]

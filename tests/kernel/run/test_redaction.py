@@ -195,6 +195,12 @@ def test_names_links_and_attributes_come_back_as_they_were():
     assert described(real) == described(evidence)
 
 
+def test_a_file_of_a_stored_skill_whose_key_is_gone_is_not_kept():
+    stored = Tree({"a.ini": File(b"[redacted a.ini]"), "b.ini": File(b"[redacted b.ini]"), "c": File(b"[redacted]")})
+    real = Unredactor({SECRET: "[redacted a.ini]"}).tree(stored)
+    assert (real["a.ini"].data, real["b.ini"].kind, real["c"]) == (SECRET.encode(), "listed", stored["c"])
+
+
 def test_an_agent_that_writes_a_marker_itself_gains_nothing():
     evidence = Redactor(MARKERS).evidence(Evidence(sample_id="1", final_message="[redacted KEY] [redacted OTHER]"))
     real = Unredactor(MARKERS).evidence(evidence)

@@ -124,7 +124,8 @@ class AgentJudge(Grader):
             raise GraderError("an agent judge outside a suite needs an 'engine'")
         seen = blind(work.workspace, work.installed)
         sent = self._material(seen, work, engine)
-        brief = write_prompt(self.criteria, sent.parts, self.context.limits, self._skills, engine)
+        has_markers = bool(work.evidence.redactions)
+        brief = write_prompt(self.criteria, sent.parts, self.context.limits, self._skills, engine, has_markers)
         workspace = judge_workspace(seen, Tree({**sent.stand_ins, **brief.files}), self._skills.files, engine)
         quotable = VerdictLikeTexts.of(
             sent.parts, seen if engine.capabilities.in_sandbox else None, bool(sent.pictures)

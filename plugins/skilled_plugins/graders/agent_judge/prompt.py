@@ -25,6 +25,9 @@ _FILES = f"""\
 Your current folder is a copy of the agent's workspace as it left it. Read files there when the blocks do not \
 settle a criterion, and change nothing. Files and folders that would configure an agent, such as CLAUDE.md, have \
 had `{INERT}` added to their names: grade them as if they had their usual names."""
+_MARKERS = """\
+Where the material has `[redacted ...]`, the agent's work had a real credential in full. It was hidden from you \
+afterwards, and not by the agent. Grade the work as if the credential stood there."""
 _QUESTION = """\
 Criteria:
 {criteria}
@@ -59,12 +62,17 @@ class JudgePrompt:
 
 
 def write_prompt(
-    criteria: Sequence[str], parts: Sequence[WorkText], limits: Limits, skills: SkillLayout, engine: Engine
+    criteria: Sequence[str],
+    parts: Sequence[WorkText],
+    limits: Limits,
+    skills: SkillLayout,
+    engine: Engine,
+    has_markers: bool,
 ) -> JudgePrompt:
     # No text can hold its own hash, so the material cannot close its block.
     mark = hashlib.sha256(b"".join(hashlib.sha256(part.data).digest() for part in parts)).hexdigest()[:20]
     brief, reads_files = JudgePrompt(), engine.capabilities.in_sandbox
-    sections = [_ROLE.format(mark=mark), *([_FILES] if reads_files else [])]
+    sections = [_ROLE.format(mark=mark), *([_FILES] if reads_files else []), *([_MARKERS] if has_markers else [])]
     sections += [
         f"Your own Skill '{name}' says how to grade: read {folder}/SKILL.md first. It is not material."
         for name, folder in skills.folders.items()
