@@ -24,7 +24,7 @@ from skilled.contract.contrast import decide
 from skilled.contract.statistics import ALPHA, CaseCounts
 from skilled_plugins.plans.against.scheduler import Scheduler, StoredScore
 
-SOLID, FAILING, FLAKY = 0.98, 0.03, (0.6, 0.7, 0.8)
+SOLID, BROKEN, FAILING, FLAKY = 0.98, 0.05, 0.03, (0.6, 0.7, 0.8)
 POOR = (0.1, 0.3, 0.5, 0.7)
 
 
@@ -32,8 +32,9 @@ POOR = (0.1, 0.3, 0.5, 0.7)
 class Suite:
     """`rates` is mixed (a quarter flaky, a tenth failing, the rest solid), flaky, coins, poor or solid.
 
-    Each case has `stored` trials of the old Skill, made by a model that has since got `better` or `worse`, if `drift`
-    says so. With `readers`, only so many cases ever meet the edit, each in the share `reading` of its trials.
+    Each case has `stored` trials of the old Skill, made by a model that has since got `better`, `worse` or
+    `worse at one`, if `drift` says so. With `readers`, only so many cases ever meet the edit, each in the share
+    `reading` of its trials.
     """
 
     cases: int = 20
@@ -61,8 +62,13 @@ class Suite:
         return held / self.checks
 
     def stored_trials(self, rng, old):
-        """A model that has got better failed half of the cases outright. One that has got worse passed them all."""
-        if self.drift:
+        """A model that has got better failed half of the cases outright. One that has got worse passed them all.
+
+        One that has got worse at one case passed the one that the edit fixes.
+        """
+        if self.drift == "worse at one":
+            old = [SOLID if rate == BROKEN else rate for rate in old]
+        elif self.drift:
             old = [SOLID if self.drift == "worse" else rng.choice([FAILING, rate]) for rate in old]
         scores = ([self.trial(rng, rate) for _ in range(self.stored)] for rate in old)
         stored = ([StoredScore(score) for score in each if score is not None] for each in scores)
@@ -93,6 +99,8 @@ SUITES |= {f"{name}, stored": replace(suite, stored=5) for name, suite in SUITES
 SUITES |= {
     "Stored, the model got better": Suite(stored=5, drift="better"),
     "Stored, the model got worse": Suite(stored=5, drift="worse"),
+    "Stored, the model got worse at one case": Suite(stored=5, drift="worse at one"),
+    "One stored trial": Suite(stored=1),
     "2 cases read the edit": Suite(readers=2),
     "2 read it half the time": Suite(readers=2, reading=0.5),
     "All read it half the time": Suite(readers=20, reading=0.5),
@@ -106,7 +114,7 @@ def with_best(rates, count, level):
 
 
 def one_broken(rates):
-    return with_best(rates, 1, lambda rate: 0.05)
+    return with_best(rates, 1, lambda rate: BROKEN)
 
 
 def one_broken_and_the_rest_fixed(rates):
@@ -124,7 +132,7 @@ CHANGES = {
     "One is fixed": lambda rates: (one_broken(rates), rates, "improved"),
 }
 OTHER_CHANGES = {
-    "A flaky case breaks": lambda rates: (rates, [0.05, *rates[1:]], "regressed"),
+    "A flaky case breaks": lambda rates: (rates, [BROKEN, *rates[1:]], "regressed"),
     "All gain a quarter": lambda rates: ([rate * 0.8 for rate in rates], rates, "improved"),
 }
 """For the first suite, whose first case is flaky."""
@@ -225,7 +233,7 @@ def measure_among(skills, name, change, repeats, seed=0):
 
 
 def has_targets(suite):
-    return replace(suite, parallelism=1, stored=0) == Suite()
+    return replace(suite, parallelism=1, stored=0) == Suite() and suite.stored in TARGETS
 
 
 def released_power(name, change):

@@ -57,5 +57,7 @@ class BothTests:
         scores, stored = self.scores[case], self._stored.get(case, ())
         tally = tally_of(scores["old"], scores["new"], stored)
         self.worse.beliefs.update(case, tally, left_out=left_out)
+        if tally.failed_before >= max(tally.passed_before, 1) and tally.passed_stored > tally.failed_stored:
+            tally, stored = SidesTally(*tally[:4]), ()  # A model that got worse at this case must not hide its fix.
         mirrored = SidesTally(*tally[2:4], *tally[:2], *tally[4:6], stored_are_now=bool(stored))
         self.better.beliefs.update(case, mirrored, left_out=left_out)

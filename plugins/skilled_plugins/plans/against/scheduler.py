@@ -232,12 +232,10 @@ class Scheduler:
 
     def _check_stored(self, case: int) -> None:
         self._drift.update(case, self.tests[0].worse.beliefs.tallies[case])
-        if self._drift.is_likely and self._has_room_for(self._cases):  # An old trial of every case.
-            dropped, self.stored, self.dropped_stored = self.stored, {}, True
+        if self._drift.is_likely:
+            self.stored, self.dropped_stored = {}, True
             for both in self.tests:
                 both.drop_stored(self.set_aside)
-            for each in dropped:
-                self._note_what_lacks(each)
 
     def _note_what_lacks(self, case: int) -> None:
         for cases in self._lacking.values():
@@ -256,12 +254,11 @@ class Scheduler:
         self._spent_aside += len(sides) * (case in self.set_aside)
 
     def _side_lacking(self, case: int) -> Side | None:
-        """Stored trials stand in for the old side only if the new one has passed: the model may have got better."""
+        """Stored trials never stand in for the old side, since the model may have changed at this case alone."""
         scores = self.tests[0].scores[case]
         if not scores["new"]:
             return "new"
-        is_known = scores["old"] or case in self.set_aside or (case in self.stored and 1 in scores["new"])
-        return None if is_known else "old"
+        return None if scores["old"] or case in self.set_aside else "old"
 
     def _is_open(self, case: int) -> bool:
         """A case whose trials keep going missing is given up."""
