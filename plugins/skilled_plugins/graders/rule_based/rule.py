@@ -1,7 +1,6 @@
 """A rule: one condition on what the agent did, which a judge either requires or forbids."""
 
 from collections.abc import Collection, Sequence
-from functools import cached_property
 from typing import Annotated, Self
 
 from pydantic import model_validator
@@ -21,7 +20,10 @@ from skilled_plugins.graders.rule_based.deferred import Deferred
 
 
 class Rule(Block):
-    """An entry of `success` or `failure`, with exactly one condition."""
+    """An entry of `success` or `failure`, with exactly one condition.
+
+    It caches nothing, since that would nearly double the memory of each of a large suite's many rules.
+    """
 
     output_contains: OutputContains | None = None
     output_matches: OutputMatches | None = None
@@ -49,11 +51,11 @@ class Rule(Block):
     def _one_condition(self) -> Self:
         return exactly_one(self, *_KEYS)
 
-    @cached_property
+    @property
     def identity(self) -> str:
         return digest(self.model_dump(mode="json", by_alias=True, exclude_defaults=True))
 
-    @cached_property
+    @property
     def condition(self) -> Condition | None:
         """None for a rule on the exit code, or on which files exist."""
         for name in self.model_fields_set:
@@ -69,14 +71,14 @@ class Rule(Block):
     def reads(self) -> Source:
         return self.condition.reads if self.condition else "files" if self.exit_code is None else "response"
 
-    @cached_property
+    @property
     def text(self) -> str:
         """The condition as a statement."""
         if paths := self.files_exist or self.files_not_exist:
             return _about_files(paths, exist=bool(self.files_exist))
         return self.condition.text if self.condition else f"the exit code is {self.exit_code}"
 
-    @cached_property
+    @property
     def opposite(self) -> str:
         """The statement that the condition does not hold."""
         if paths := self.files_exist or self.files_not_exist:
