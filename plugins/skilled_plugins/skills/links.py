@@ -35,11 +35,6 @@ def text_in(file: File) -> str:
     return file.data.decode(errors="replace") if is_text else ""
 
 
-def may_lead_out(file: File) -> bool:
-    """A quick test for a path to a folder above, written out or joined by a script."""
-    return any(sign in file.data for sign in (b"../", b"__file__", b"__dirname"))
-
-
 def links_in(name: str, file: File) -> list[Link]:
     found = (Link(posixpath.normpath(path), kind) for path, kind in _links(name, text_in(file)) if path)
     return [link for link in dict.fromkeys(found) if len(link.path) <= MAX_PATH_CHARACTERS and link.path[0] != "/"]

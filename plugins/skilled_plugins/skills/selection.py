@@ -14,7 +14,6 @@ from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import MAX_BYTES, SkillMd, as_link, skill_name
 from skilled.plugin.sources import naming_path, read_file, read_tree
 from skilled_plugins.skills.excluded_files import is_never_installed, is_secret, listed, may_hold_credentials
-from skilled_plugins.skills.links import may_lead_out
 from skilled_plugins.skills.other_tests import OtherTests, find_other_tests
 
 if TYPE_CHECKING:
@@ -142,6 +141,11 @@ class SelectedSkill(Skill):
         if not (listing and may_move and any(listing.is_called(own, text) for text in said)):
             return self
         return replace(self, target=engine.skill_folder_with(own, self.shared))
+
+
+def may_lead_out(file: File) -> bool:
+    """A quick test for a path to a folder above, written out or joined by a script."""
+    return any(sign in file.data for sign in (b"../", b"__file__", b"__dirname"))
 
 
 def read_skill(

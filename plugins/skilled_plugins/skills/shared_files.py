@@ -14,8 +14,9 @@ from skilled.plugin.sources import naming_path, read_file
 from skilled.plugin.walk import MAX_TEST_DEPTH, is_test_folder
 from skilled_plugins.skills.bounds import Bounds
 from skilled_plugins.skills.excluded_files import holds_a_key, is_never_installed, is_secret, listed
-from skilled_plugins.skills.links import Link, links_in, may_lead_out
+from skilled_plugins.skills.links import Link, links_in
 from skilled_plugins.skills.other_tests.shapes import RESULTS, is_test_file
+from skilled_plugins.skills.selection import may_lead_out
 from skilled_plugins.skills.unloaded_suites import UnloadedSuite, suite_of
 
 MAX_FILES_IN_FOLDER = 1000

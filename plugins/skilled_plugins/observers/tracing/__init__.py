@@ -4,8 +4,17 @@ import os
 
 from skilled.errors import SkilledError
 from skilled.plugin import Options
+from skilled.run.hooks import hook
 
 _SWITCHES = ("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT", "OTEL_EXPORTER_OTLP_ENDPOINT", "OTEL_TRACES_EXPORTER")
+
+
+class _NoTracing:
+    """The observer of a run that is not traced."""
+
+    @hook
+    def repository_started(self) -> None:
+        """Having this makes it one observer for all of the Skills."""
 
 
 def tracing(options: Options) -> object:
@@ -16,7 +25,7 @@ def tracing(options: Options) -> object:
     switch = next(filter(setting, _SWITCHES), None)
     exporters = {name.strip() for name in (setting("OTEL_TRACES_EXPORTER") or "otlp").split(",")}
     if not switch or setting("OTEL_SDK_DISABLED") == "true" or "none" in exporters:
-        return object()
+        return _NoTracing()
     if "otlp" not in exporters:
         raise SkilledError(f"OTEL_TRACES_EXPORTER is '{setting('OTEL_TRACES_EXPORTER')}', and should be otlp or none")
     try:
