@@ -15,6 +15,8 @@ TREE = Tree(
         "locked/one": File(b"x", "file", 0o666, MOMENT + 2),
         "locked.txt": File(b"y", "executable", 0o777, MOMENT + 3),
         "shared": File(b"", "folder", 0o1777, MOMENT + 4),
+        "shared/caf\u00e9": File(b"", "file", 0o600, MOMENT + 5),
+        "shared/not \udcff text": File(b"", "executable", 0o4755, MOMENT + 6),
     }
 )
 

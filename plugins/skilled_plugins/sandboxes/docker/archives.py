@@ -33,7 +33,7 @@ def send(
         if archive.tell() <= SMALL_BYTES:
             archive.seek(0)
             options = _EXACTLY if has_attributes(tree) else ""
-            unpack = f"base64 -d <<'END.' | tar {options} -xof - -C {quote(folder)} && echo {_WHOLE}"
+            unpack = f"base64 -d <<'END.' | LC_ALL=C tar {options} -xof - -C {quote(folder)} && echo {_WHOLE}"
             if _WHOLE in init_shell.ask(f"{unpack}\n{encodebytes(archive.read()).decode()}END."):
                 return
         archive.seek(0)
