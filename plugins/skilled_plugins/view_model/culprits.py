@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
+from skilled.contract.folders import VERDICT
 from skilled.contract.verdict import Culprit, Verdict
 from skilled_plugins.wording import count, excerpt
 
@@ -48,14 +49,20 @@ def culprit_views(verdict: Verdict | None) -> list[CulpritView]:
 
 
 def culprit_view(culprit: Culprit) -> CulpritView:
-    lines = list(patch_lines(culprit.diff, names_files=bool(culprit.other_files)))
-    if rest := len(lines[MOST_LINES:]):
-        lines[MOST_LINES:] = [CulpritLine("gap", 0, f"and {count(rest, 'more line')}, in verdict.json")]
+    lines = first_lines(culprit.diff, MOST_LINES, VERDICT, names_files=bool(culprit.other_files))
     title = f"{'Cause' if culprit.confirmed else 'Possible cause, not confirmed'}: {culprit.place}"
     return CulpritView(title, culprit.confirmed, culprit.summary, lines)
 
 
-def patch_lines(patch: str, names_files: bool) -> Iterator[CulpritLine]:
+def first_lines(patch: str, most: int, whole_in: str, names_files: bool = True) -> list[CulpritLine]:
+    """The start of a patch. If there is more, the last line names the file that has it all."""
+    lines = list(_patch_lines(patch, names_files))
+    if rest := len(lines[most:]):
+        lines[most:] = [CulpritLine("gap", 0, f"and {count(rest, 'more line')}, in {whole_in}")]
+    return lines
+
+
+def _patch_lines(patch: str, names_files: bool) -> Iterator[CulpritLine]:
     """A hunk's header says how many lines it has, so a line of the file cannot pass for a header."""
     old_left = new_left = number = 0
     follows_hunk, names = False, list[str]()

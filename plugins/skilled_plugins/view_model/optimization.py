@@ -10,7 +10,7 @@ from skilled_plugins.headlines import Tone
 from skilled_plugins.optimization.report import Answer, Candidate, OptimizeReport
 from skilled_plugins.optimization.shortening import part_table
 from skilled_plugins.optimization.wording import FATES, cost_in_words
-from skilled_plugins.view_model.culprits import CulpritLine, patch_lines
+from skilled_plugins.view_model.culprits import CulpritLine, first_lines
 from skilled_plugins.view_model.parts import CaseView, ReportView, Table
 from skilled_plugins.wording import count
 
@@ -120,10 +120,7 @@ def _candidate(candidate: Candidate) -> CandidateView:
 
 
 def _patch(patch: str, most: int) -> PatchView:
-    lines = list(patch_lines(patch, names_files=True))
-    if rest := len(lines[most:]):
-        lines[most:] = [CulpritLine("gap", 0, f"and {count(rest, 'more line')}, in optimize.json")]
-    return PatchView(lines)
+    return PatchView(first_lines(patch, most, "optimize.json"))
 
 
 def trials_view(name: str, rows: Iterable[Row]) -> ReportView:
