@@ -17,6 +17,7 @@ from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.documents import parse_strict
 from skilled.plugin.secret_files import secrets_in_file as secrets_in_file
 from skilled.plugin.secret_values import SHORTEST as SHORTEST
+from skilled.plugin.secret_values import in_base64 as in_base64
 from skilled.plugin.secret_values import is_placeholder as is_placeholder
 from skilled.plugin.secret_values import names_a_credential as names_a_credential
 from skilled.plugin.secret_values import redacted as redacted

@@ -128,7 +128,7 @@ class Run:
 
     def without_credentials(self, record: M) -> M:
         """A record that is about to be stored, with the credentials of this run hidden."""
-        for arm in (arm for arm in self.plan.arms if arm.role == "candidate"):
+        for arm in (arm for arm in self.plan.arms if arm.role != "baseline"):
             record = self._runners.redactor(arm).model(record)
         return record
 
