@@ -63,6 +63,8 @@ def findings(job: Job, offset: int = 0, skill: str | None = None, methods: bool 
         iterations = job.iterations()
     if not iterations:
         return reply | ({"error": reply["reason"]} if reply["state"] == "failed" else {"trials": []})
+    if not skill and job.is_superseded_by(iterations[0]):
+        reply["exitCode"] = None  # It was that of other grades.
     trials = [
         GradedTrial(number, display_path(iteration.folder), slot, stored.row)
         for number, iteration in enumerate(iterations, 1)

@@ -152,6 +152,10 @@ class Job:
             run_id = stored[0].manifest.run_id if stored else None
         return [each for each in reversed(stored) if each.manifest.run_id == run_id]
 
+    def is_superseded_by(self, iteration: StoredIteration) -> bool:
+        """Whether one of `iterations` is of a later run than the job's own."""
+        return (file := self._file("stored-run-id")).exists() and file.read_text() != iteration.manifest.run_id
+
     def request(self, arguments: RunArguments) -> api.Request:
         """The request that starts this job, or that continues it if anything has been stored."""
         fields: dict[str, Any] = {} if arguments.regrade else {"output_dir": self._own_output_dir(arguments)}

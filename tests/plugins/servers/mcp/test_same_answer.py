@@ -30,3 +30,13 @@ def test_the_answer_says_that_a_plan_left_cases_out(project):
     with served(project.base, "--allow-execution", env=project.env) as server:
         answer = server.call("run", path="greeter", plan="first", dryRun=False)["answer"]
     assert answer == "The case passed. This run was filtered to 1 of the suite's 3 cases."
+
+
+def test_new_grades_do_not_come_with_the_old_exit_code(server, project):
+    project.suite(project.shell_agent("echo hello"))
+    project.case("a", judge=rules(says("hello")))
+    first = server.call("run", path="greeter", dryRun=False)
+    project.case("a", judge=rules(says("goodbye")))
+    project.skilled("regrade", project.base / first["outputDir"] / "iteration-1", expect=1)
+    again = server.call("results", runId=first["runId"])
+    assert (first["exitCode"], again["exitCode"], again["trials"][0]["status"]) == (0, None, "FAIL")
