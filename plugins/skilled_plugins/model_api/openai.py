@@ -50,13 +50,13 @@ def read(body: Any) -> ModelAnswer:
 
 
 def _usage(counts: Any) -> Usage:
-    """Its prompt tokens include those read from the cache."""
+    """Its prompt tokens include those read from the cache. Some servers count a model's thinking only in the total."""
     if not counts:
         return Usage()
     cached = (counts.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
     return Usage(
         status="reported",
         input_tokens=max(counts["prompt_tokens"] - cached, 0),
-        output_tokens=counts["completion_tokens"],
+        output_tokens=max(counts["completion_tokens"], (counts.get("total_tokens") or 0) - counts["prompt_tokens"]),
         cache_read_tokens=cached,
     )
