@@ -1,7 +1,7 @@
 """A document's content, whatever its format. Every string is plain text."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Literal, NamedTuple
 
 from skilled.errors import SkilledError
@@ -18,6 +18,10 @@ class DamagedDocument(UnreadableDocument):
     """A file that is not what its name says. Any other that cannot be read is past a limit of ours."""
 
 
+BREAK_IN_A_WORD = "\ufffe"
+"""What PDFium makes of a hyphen at the end of a line."""
+
+
 class StyledText(NamedTuple):
     """A stretch of text in one style."""
 
@@ -25,7 +29,7 @@ class StyledText(NamedTuple):
     bold: bool = False
     italic: bool = False
     stored: str | None = None
-    """If `text` has a number format, a formula or a mark of a tracked change: the bare value."""
+    """If `text` has a number format, a formula, or a mark of a change or a broken word: the bare value."""
 
 
 @dataclass
@@ -78,6 +82,8 @@ class Part:
     blocks: list[ContentBlock]
     image: Picture | None = None
     """The whole of it, as it would be printed."""
+    name: str = ""
+    """A sheet's own name. The rest of a title is ours."""
 
 
 def note(text: str, quoted: str = "") -> Paragraph:
@@ -98,7 +104,7 @@ def within_limits(parts: Iterable[Part]) -> Iterator[Part]:
             room -= sum(map(len, _lines(part.blocks[kept])))
             kept += 1
         if kept < len(part.blocks) or number >= MOST_PARTS:
-            yield Part(part.kind, part.title, [*part.blocks[:kept], cut("The rest of the document is left out.")])
+            yield replace(part, blocks=[*part.blocks[:kept], cut("The rest of the document is left out.")], image=None)
             return
         yield part
 

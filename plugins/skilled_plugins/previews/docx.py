@@ -61,7 +61,9 @@ class _Body:
         for each in (
             getattr(section, pages + kind) for section in sections for pages in ("first_page_", "", "even_page_")
         ):
-            yield from () if each.is_linked_to_previous else self.blocks(each)
+            if not each.is_linked_to_previous:
+                _unwrap_content_controls(each._element)
+                yield from self.blocks(each)
 
     def blocks(self, container: Any) -> Iterator[ContentBlock]:
         for item in container.iter_inner_content():

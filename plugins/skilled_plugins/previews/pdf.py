@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import pypdfium2
 from pypdfium2 import raw
 
-from skilled_plugins.previews.content import ContentBlock, Paragraph, Part, Picture, StyledText, note
+from skilled_plugins.previews.content import BREAK_IN_A_WORD, ContentBlock, Paragraph, Part, Picture, StyledText, note
 
 MOST_DRAWN = 12
 LONGER_SIDE_PIXELS = 1400
@@ -18,7 +18,8 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
         document.init_forms()  # Or the values of a form that was filled in would not be drawn.
         for number, page in enumerate(document, 1):
             lines = page.get_textpage().get_text_range().splitlines()
-            blocks: list[ContentBlock] = [Paragraph([StyledText(line)]) for line in lines if line.strip()]
+            shown = (StyledText(line.replace(BREAK_IN_A_WORD, "-"), stored=line) for line in lines if line.strip())
+            blocks: list[ContentBlock] = [Paragraph([line]) for line in shown]
             blocks += _filled_in(page)
             title = f"Page {number} of {len(document)}"
             image = _drawn(page, title) if pictures and number <= MOST_DRAWN else None

@@ -8,11 +8,10 @@ from functools import cached_property
 from skilled.contract.file import File
 from skilled.contract.text_checks import contains
 from skilled.plugin.block import search
-from skilled_plugins.previews.content import CellTable, Paragraph, Part, StyledText, UnreadableDocument
+from skilled_plugins.previews.content import BREAK_IN_A_WORD, CellTable, Paragraph, Part, StyledText, UnreadableDocument
 from skilled_plugins.previews.documents import MOST_BYTES, TOO_LARGE, read_document
 
 _LIGATURES = {code: unicodedata.normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
-_BREAK_IN_A_WORD = "\ufffe"  # What PDFium makes of a hyphen at the end of a line.
 
 
 @dataclass(frozen=True)
@@ -48,7 +47,7 @@ def document_text(name: str, file: File) -> SearchableText:
     readings = ["\n".join(line for part in parts for line in _lines(part, shown)) for shown in (True, False)]
     if any(part.kind == "page" for part in parts):
         lines = readings[0].translate(_LIGATURES)
-        readings = [lines.replace(_BREAK_IN_A_WORD, "-"), lines.replace(_BREAK_IN_A_WORD, "").replace("\n", " ")]
+        readings = [lines.replace(BREAK_IN_A_WORD, "-"), lines.replace(BREAK_IN_A_WORD, "").replace("\n", " ")]
     cells = (
         cell for block in blocks if isinstance(block, CellTable) and block.numbers for row in block.rows for cell in row
     )
@@ -62,7 +61,7 @@ def document_text(name: str, file: File) -> SearchableText:
 def _lines(part: Part, as_shown: bool) -> Iterator[str]:
     """`as_shown` gives a sheet's cells with their number formats and formulas."""
     if is_sheet := part.kind == "sheet":
-        yield part.title.removeprefix("Sheet: ").removesuffix(" (hidden)")
+        yield part.name
     for block in part.blocks:
         if isinstance(block, CellTable):
             yield from ("\t".join(c.text if is_sheet and as_shown else _stored(c) for c in row) for row in block.rows)

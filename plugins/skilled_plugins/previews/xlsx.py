@@ -25,7 +25,7 @@ def read(data: bytes, pictures: bool) -> Iterator[Part]:
     )
     for sheet, computed in zip(formulas.worksheets, values.worksheets, strict=True):
         hidden = "" if sheet.sheet_state == "visible" else " (hidden)"
-        yield Part("sheet", f"Sheet: {sheet.title}{hidden}", list(_blocks(sheet, computed)))
+        yield Part("sheet", f"Sheet: {sheet.title}{hidden}", list(_blocks(sheet, computed)), name=sheet.title)
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         drawn = sum(name.startswith(("xl/charts/chart", "xl/media/")) for name in archive.namelist())
     if drawn:
