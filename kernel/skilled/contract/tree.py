@@ -31,7 +31,8 @@ class Tree(dict[str, File]):
     @cached_property
     def folders(self) -> frozenset[str]:
         """Every folder that holds something."""
-        return frozenset(folder for path in self for folder in parents(path))
+        nearest = frozenset(path.rpartition("/")[0] for path in self) - {""}
+        return nearest.union(*map(parents, nearest))
 
     def under(self, folder: str) -> "Tree":
         """The same files, moved into a folder."""
