@@ -16,7 +16,7 @@ from skilled.contract.identity import digest
 from skilled.contract.report import WITH_SKILL
 from skilled.errors import SkilledError
 from skilled.plugin import Command, Program, Say, SetupStep
-from skilled.plugin.credentials import SHORTEST, redacted, secrets_among, secrets_handed_in, without_secrets
+from skilled.plugin.credentials import SHORTEST, in_base64, redacted, secrets_among, secrets_handed_in, without_secrets
 from skilled.plugin.files import MIB
 from skilled.plugin.hosts import refusal_note
 from skilled.plugin.variables import PROXIES
@@ -203,8 +203,9 @@ def _ids_of(run: RunCommand) -> tuple[int, int]:
 
 
 def _holds_any(container: Container, values: Iterable[str]) -> bool:
-    """Whether any is in the name or content of any file."""
-    if not (wanted := [value.encode(errors="surrogateescape") for value in values]):
+    """Whether any is in the name or content of any file, as it is or in base64."""
+    texts = (text for value in values for text in (value, *in_base64(value)))
+    if not (wanted := [text.encode(errors="surrogateescape") for text in texts]):
         return False
     url = f"{container.api.base_url}/v{container.api.api_version}/containers/{container.id}/export"
     with container.api.get(url, stream=True, timeout=BUILD_SECONDS) as reply:
