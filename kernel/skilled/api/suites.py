@@ -122,7 +122,7 @@ def list_cases(
     It needs none of the plugins or fixtures that the suite names.
     """
     (reader, file), asked = _to_read(path, loader, within), Overrides(tags=tags)
-    cases = list(reader.list_cases_with(file, LoadOptions(within=within, repository=repository)))
+    cases = list(reader.list_cases(file, LoadOptions(within=within, repository=repository)))
     if unknown := asked.unknown_tags(tag for case in cases for tag in case.tags):
         raise InvalidInput(unknown)
     return [case for case in cases if asked.selects(case.id, case.tags)]

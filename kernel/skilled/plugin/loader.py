@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, ClassVar, NamedTuple, TypeVar, cast
 
@@ -101,11 +101,7 @@ class Loader(ABC):
         """
         raise SkilledError(f"the loader {type(self).__name__} reads only files of its own")
 
-    def list_cases(self, file: Path) -> Iterable[CaseSummary]:
+    def list_cases(self, file: Path, options: LoadOptions) -> Iterable[CaseSummary]:
         """The cases in a suite. Write this if it can be done without the plugins and fixtures that the suite names."""
-        suite = self.load(file, Overrides(), LoadOptions(run_git=False, will_run=False))
+        suite = self.load(file, Overrides(), replace(options, run_git=False, will_run=False))
         return (CaseSummary(case.id, case.tags, case.title) for case in suite.cases)
-
-    def list_cases_with(self, file: Path, options: LoadOptions) -> Iterable[CaseSummary]:
-        """Write this instead of `list_cases` if that needs the options' `within` or `skills`."""
-        return self.list_cases(file)

@@ -27,6 +27,8 @@ class DiffLine(NamedTuple):
 
 @dataclass
 class Diff:
+    """The lines to show of a change, and how many were added and removed in all."""
+
     lines: list[DiffLine]
     added: int
     removed: int

@@ -66,10 +66,7 @@ class EvalYaml(Loader):
         documents = [_ConvertedCase(file, deepcopy(case), id=str(case.get("id", file.stem))) for case in cases]
         return read_suite(Document(file, deepcopy(settings)), documents, overrides, options)
 
-    def list_cases(self, file: Path) -> Iterator[CaseSummary]:
-        return self.list_cases_with(file, LoadOptions())
-
-    def list_cases_with(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
+    def list_cases(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
         place = SuitePlace.of(file, options.skills)
         place.require_within(options.skills)
         finder = CaseFinder(_document(file, options), suite_sources(place, options.within), place.cases_folder)

@@ -48,10 +48,7 @@ class EvalsJson(Loader):
 
         return read_in_place(file, overrides, options)
 
-    def list_cases(self, file: Path) -> Iterator[CaseSummary]:
-        return self.list_cases_with(file, LoadOptions())
-
-    def list_cases_with(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
+    def list_cases(self, file: Path, options: LoadOptions) -> Iterator[CaseSummary]:
         from skilled_plugins.loaders.eval_yaml.layout import summary
         from skilled_plugins.loaders.evals_json.in_place import convert
 
