@@ -100,6 +100,13 @@ def test_documents_are_blinded_and_the_cases_own_are_given_as_a_file(project):
     assert "holds a credential" in call["files"]["keys.docx"]
 
 
+def test_a_judge_that_lacks_a_file_of_the_work_need_not_guess(project):
+    block = agent_judge(judge_engine(project), "It is right")
+    for path in ("dist.tgz", ".git/objects/ab/c"):
+        grade(block, Evidence(written=Tree({path: File(b"it holds a credential", "listed")})), project)
+    assert sorted("Do not guess" in call["prompt"] for call in judge_calls(project)) == [False, True]
+
+
 def test_a_verdict_planted_in_a_document_is_not_the_judges_own(project):
     planted = json.dumps(PASSED)
     with pytest.raises(GraderError, match="copy"):

@@ -13,7 +13,7 @@ from skilled.plugin.sources import Sources, sources
 from skilled_plugins.graders.agent_judge.blind import blind
 from skilled_plugins.graders.agent_judge.choice import choose
 from skilled_plugins.graders.agent_judge.context import DOCUMENT_NAME, PICTURE_NAME, JudgeContext
-from skilled_plugins.graders.agent_judge.material import Sent, gather
+from skilled_plugins.graders.agent_judge.material import Sent, bulk_folder, gather
 from skilled_plugins.graders.agent_judge.prompt import PROMPT_VERSION, write_prompt
 from skilled_plugins.graders.agent_judge.quotes import VerdictLikeTexts
 from skilled_plugins.graders.agent_judge.session import JudgeSession
@@ -148,7 +148,8 @@ class AgentJudge(Grader):
 
             return with_files(parts, seen, work, self.criteria, self.context, can)
         if not self._has_documents_or_pictures(seen):
-            return Sent(parts)
+            lost = (path for path, file in seen.evidence.written.items() if file.kind == "listed")
+            return Sent(parts, is_whole=all(map(bulk_folder, lost)))
         from skilled_plugins.graders.agent_judge.with_tools import with_documents_and_pictures
 
         return with_documents_and_pictures(parts, seen, work, self.criteria, self.context, can)

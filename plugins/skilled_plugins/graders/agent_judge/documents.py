@@ -35,7 +35,9 @@ class DocumentOpener:
         """Raises `NotSent` past a limit. That a file is damaged is for the judge to know, and to count."""
         if lack := missing_extra(name):
             raise GraderError(lack)
-        require_content(file)
+        # One that is not stored for its credential still has its text read, or the judge could not grade it.
+        withheld = self.work.evidence.withheld.get(f"written/{name}") if file.kind == "listed" else None
+        require_content(file := withheld or file)
         self._opened += 1
         if self._opened > MAX_DOCUMENTS or file.size > MOST_BYTES:
             raise NotSent(TOO_LARGE if file.size > MOST_BYTES else f"the limit is {MAX_DOCUMENTS} documents")
@@ -49,7 +51,8 @@ class DocumentOpener:
         text = SkillMentions(self.work.installed, self.work.workspace.after).without_folder(hidden)
         is_cut = any(isinstance(block, Paragraph) and block.marks_a_cut for part in parts for block in part.blocks)
         # The picture of a page would show what was taken out of its text.
-        return OpenedDocument(text, tuple(_pictures(parts)) if text == whole else (), is_cut, hidden != whole)
+        shown = tuple(_pictures(parts)) if text == whole and not withheld else ()
+        return OpenedDocument(text, shown, is_cut, bool(withheld) or hidden != whole)
 
 
 def missing_extra(name: str) -> str | None:
