@@ -74,7 +74,9 @@ def test_steps_see_credentials_and_the_image_does_not(monkeypatch):
         assert printed(sandbox, "cat seen") == "2"
 
 
-@pytest.mark.parametrize("step", ["env >/tmp/all", 'echo "$API_TOKEN" | base64 >~/.netrc'])
+@pytest.mark.parametrize(
+    "step", ["env >/tmp/all", 'echo "$API_TOKEN" | base64 >~/.netrc', "env | grep plante[d] | base64 >/tmp/auth"]
+)
 def test_a_step_that_stores_a_credential_runs_in_each_trial(step):
     provider = fresh(step, env={"API_TOKEN": "planted-value"}).prepare([], print)
     assert pending(provider) == [step]
