@@ -33,8 +33,8 @@ class Suite:
     """`rates` is mixed (a quarter flaky, a tenth failing, the rest solid), flaky, coins, poor or solid.
 
     Each case has `stored` trials of the old Skill, made by a model that has since got `better`, `worse` or
-    `worse at one`, if `drift` says so. With `readers`, only so many cases ever meet the edit, each in the share
-    `reading` of its trials.
+    `worse at one`, if `drift` says so. They are from the last few hours unless `outdated`. With `readers`, only so many
+    cases ever meet the edit, each in the share `reading` of its trials.
     """
 
     cases: int = 20
@@ -44,6 +44,7 @@ class Suite:
     missing: float = 0.0
     stored: int = 0
     drift: str = ""
+    outdated: bool = False
     readers: int | None = None
     reading: float = 1.0
 
@@ -100,6 +101,8 @@ SUITES |= {
     "Stored, the model got better": Suite(stored=5, drift="better"),
     "Stored, the model got worse": Suite(stored=5, drift="worse"),
     "Stored, the model got worse at one case": Suite(stored=5, drift="worse at one"),
+    "Stored days ago": Suite(stored=5, outdated=True),
+    "Stored days ago, the model got worse at one case": Suite(stored=5, drift="worse at one", outdated=True),
     "One stored trial": Suite(stored=1),
     "2 cases read the edit": Suite(readers=2),
     "2 read it half the time": Suite(readers=2, reading=0.5),
@@ -179,7 +182,8 @@ class Result(NamedTuple):
 def simulate(suite, old, new, rng, skills=1):
     """One run: its verdict and its trials. Failures finish sooner than passes, as they often do."""
     seed, stored = rng.getrandbits(32), suite.stored_trials(rng, old)
-    scheduler = Scheduler(suite.cases, window=suite.parallelism, seed=seed, alpha=ALPHA / skills, stored=stored)
+    earlier = {"stored": stored, "outdated": set(stored) if suite.outdated else ()}
+    scheduler = Scheduler(suite.cases, window=suite.parallelism, seed=seed, alpha=ALPHA / skills, **earlier)
     readers = suite.reached(rng, old, new) if suite.readers else None
     running, now, trials = [], 0.0, itertools.count()
     while True:

@@ -139,7 +139,7 @@ def test_a_cap_after_the_proof_leaves_the_verdict_standing(project):
     assert (verdict(project)["verdict"], verdict(project)["trials"]) == ("regressed", 28)
 
 
-def test_a_resume_keeps_the_stored_trials_that_it_began_with(project):
+def test_stored_trials_stand_in_for_old_ones_and_a_resume_keeps_those_that_it_began_with(project):
     project.run("--iteration=3", expect=0)
     edit(project, "Reworded.")
     project.run("--against", "../old", "--max-trials=4", expect=3)
@@ -147,8 +147,8 @@ def test_a_resume_keeps_the_stored_trials_that_it_began_with(project):
         shutil.rmtree(project.output / f"iteration-{number}")
     assert "18 stored trials of the old Skill" in project.run("--resume", "--max-trials=99", expect=0).out
     found = json.loads((project.output / "iteration-4/verdict.json").read_bytes())
-    assert found["summary"] == "No change found in 6 cases."
-    assert min((case["old_trials"], case["stored_passes"]) for case in found["cases"]) == (1, 3)
+    assert (found["summary"], found["difference"]) == ("No change found in 6 cases.", None)
+    assert min((case["old_trials"], case["stored_passes"]) for case in found["cases"]) == (0, 3)
 
 
 def test_an_interrupted_trial_is_neither_a_failure_nor_missing(project):

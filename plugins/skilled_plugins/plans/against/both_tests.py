@@ -15,12 +15,14 @@ Side = Literal["old", "new"]
 class BothTests:
     """Every trial shapes what the tests believe, the stored ones too. Only a pair that was bet on is evidence."""
 
-    def __init__(self, cases: int, alpha: float, stored: Mapping[int, Sequence[float]]) -> None:
+    def __init__(
+        self, cases: int, alpha: float, stored: Mapping[int, Sequence[float]], outdated: Container[int]
+    ) -> None:
         self.worse, self.better = BettingTest(cases, alpha), BettingTest(cases, alpha, is_mirror=True)
         self.filling: Score = None
         """The score that a missing trial gets. None leaves it out."""
         self.scores: list[dict[Side, list[float]]] = [{"old": [], "new": []} for _ in range(cases)]
-        self._stored = stored
+        self._stored, self._outdated = stored, outdated
         for case in stored:
             self._learn(case, left_out=False)
 
@@ -57,7 +59,8 @@ class BothTests:
         scores, stored = self.scores[case], self._stored.get(case, ())
         tally = tally_of(scores["old"], scores["new"], stored)
         self.worse.beliefs.update(case, tally, left_out=left_out)
-        if tally.failed_before >= max(tally.passed_before, 1) and tally.passed_stored > tally.failed_stored:
+        fails_today = tally.failed_before >= max(tally.passed_before, 1)
+        if case in self._outdated and fails_today and tally.passed_stored > tally.failed_stored:
             tally, stored = SidesTally(*tally[:4]), ()  # A model that got worse at this case must not hide its fix.
         mirrored = SidesTally(*tally[2:4], *tally[:2], *tally[4:6], stored_are_now=bool(stored))
         self.better.beliefs.update(case, mirrored, left_out=left_out)

@@ -4,7 +4,7 @@ A trial is worth the chance that its case was harmed, times how well it would te
 evidence, which counts as far as there is likely to be something to prove. The same rule seeks harm and gains.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Literal, NamedTuple
 
 from skilled_plugins.plans.against.betting import BettingTest
@@ -17,7 +17,9 @@ WORTH_A_TRIAL, OF_CASES, PER_CASE = 0.000375, 20, 0.92
 FREE_TRIALS, SPARE_CASES = 4.2, 5
 """Flaky cases always leave some doubt, so past this many trials a case the least worth grows with their square."""
 WITH_STORED = 1.4
-"""How many times as much a trial must be worth when every case has stored trials, which leave less to chance."""
+"""How many times as much a trial must be worth when every case is well known, which leaves less to chance."""
+WELL_KNOWN = 3
+"""So many stored trials make a case well known. A single one does not tell a steady case from a flaky one."""
 IF_FEW_REACHED = 0.35
 """The power by which the least worth rises with the ratio of all cases to those that the edit reaches."""
 BESIDE_THE_BEST = 0.96
@@ -34,8 +36,13 @@ class Offer(NamedTuple):
     kind: Kind
 
 
+def well_known(stored: Iterable[int], cases: int) -> float:
+    """The share of the cases that are well known, from the number of stored trials of each case that has any."""
+    return sum(min(trials, WELL_KNOWN) - 1 for trials in stored) / (WELL_KNOWN - 1) / max(cases, 1)
+
+
 def least_worth(test: BettingTest, spent: float, stored: float) -> float:
-    """`stored` is the share of the cases that have stored trials."""
+    """`stored` is the share of the cases that are `well_known`."""
     cases = test.beliefs.size or 1
     rise = max(1, spent / (FREE_TRIALS * (cases + SPARE_CASES))) ** 2 * (len(test.pairs) / cases) ** IF_FEW_REACHED
     return float(WORTH_A_TRIAL * rise * (OF_CASES / cases) ** PER_CASE * WITH_STORED**stored)

@@ -1,5 +1,6 @@
 """The scheduler's choices as trials of the two Skills."""
 
+import time
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -34,6 +35,8 @@ from skilled_plugins.wording import count
 
 VERDICTS = "the number of Skills tested together"
 USUAL_TRIALS_OF_A_CASE = 5
+RECENT_SECONDS = 6 * 3600
+"""For so long, the model is taken to be the one that made a stored trial."""
 
 
 class _Steering(Record):
@@ -41,6 +44,7 @@ class _Steering(Record):
 
     window: PositiveInt
     stored: dict[str, list[PastTrial]]
+    outdated: frozenset[str] = frozenset()
 
 
 class Against(Plan):
@@ -123,6 +127,7 @@ class Against(Plan):
             seed=iteration.manifest.run_id,
             alpha=self._alpha,
             stored={n: self._stored_scores(case) for n, case in cases if self._stored.get(case.id)},
+            outdated={n for n, case in cases if case.id in steering.outdated},
             admit=PairLog(iteration, [case.id for _, case in cases]).admit,
             triggers={n for n, case in cases if case.checks.should_trigger is not None and self._edit.can_spare(case)},
             stops=self._lost.stops,
@@ -198,6 +203,14 @@ def _steering(iteration: StoredIteration, window: int) -> _Steering:
     with suppress(SkilledError):
         return Document.from_json(path, MAX_TREE_BYTES).read(_Steering)
     old = next(arm for arm in iteration.manifest.header.arms if arm.role == "reference")
-    steering = _Steering(window=window, stored=stored_trials(iteration, old))
+    stored = stored_trials(iteration, old)
+    outdated = frozenset(case for case, trials in stored.items() if _are_outdated(trials))
+    steering = _Steering(window=window, stored=stored, outdated=outdated)
     write_atomically(path, steering.model_dump_json().encode())
     return steering
+
+
+def _are_outdated(trials: Sequence[PastTrial]) -> bool:
+    """Whether some are old, and no recent pass shows that the model has not got worse at their case."""
+    since, newest = time.time() - RECENT_SECONDS, max(trials, key=lambda trial: trial.started_at)
+    return any(trial.started_at < since for trial in trials) and not (newest.started_at >= since and newest.passed)

@@ -75,9 +75,10 @@ class Scheduler:
     of launch, since failures often finish sooner, and each choice is made at a fixed point in that order. So the same
     scores give the same run, whichever trial finishes first.
 
-    `stored` and `triggers` go by the number of the case. `admit` is asked at the launch of each pair, and a pair that
-    it refuses only steers. `stops` has the number of `settled` purchases at each earlier end of a run that is resumed.
-    The trials that were lost by then are handed out again at that point.
+    `stored`, `outdated` and `triggers` go by the number of the case. The model may have changed since the stored trials
+    of an `outdated` one. `admit` is asked at the launch of each pair, and a pair that it refuses only steers. `stops`
+    has the number of `settled` purchases at each earlier end of a run that is resumed. The trials that were lost by
+    then are handed out again at that point.
     """
 
     def __init__(
@@ -88,13 +89,15 @@ class Scheduler:
         seed: int | str = 0,
         alpha: float = ALPHA,
         stored: Mapping[int, Sequence[StoredScore]] | None = None,
+        outdated: Collection[int] = (),
         triggers: Collection[int] = (),
         admit: Callable[[ScheduledTrial, ScheduledTrial], bool] = lambda old, new: True,
         stops: Sequence[int] = (),
     ) -> None:
-        self.alpha, self.stored = alpha, stored or {}
+        self.alpha, self.stored, self._outdated = alpha, stored or {}, outdated
         scores = {case: [each.score for each in trials] for case, trials in self.stored.items()}
-        self.tests = [BothTests(cases, alpha, scores)]
+        self._well_known = offers.well_known(map(len, scores.values()), cases)
+        self.tests = [BothTests(cases, alpha, scores, outdated)]
         """As measured, and once a trial is missing also as if all such had failed, and passed."""
         self.set_aside, self._drift = SetAside(triggers), Drift()
         self.dropped_stored = False
@@ -232,10 +235,12 @@ class Scheduler:
 
     def _check_stored(self, case: int) -> None:
         self._drift.update(case, self.tests[0].worse.beliefs.tallies[case])
-        if self._drift.is_likely:
-            self.stored, self.dropped_stored = {}, True
+        if self._drift.is_likely and self._has_room_for(self._cases):  # An old trial of every case.
+            dropped, self.stored, self.dropped_stored, self._well_known = self.stored, {}, True, 0
             for both in self.tests:
                 both.drop_stored(self.set_aside)
+            for each in dropped:
+                self._note_what_lacks(each)
 
     def _note_what_lacks(self, case: int) -> None:
         for cases in self._lacking.values():
@@ -254,11 +259,12 @@ class Scheduler:
         self._spent_aside += len(sides) * (case in self.set_aside)
 
     def _side_lacking(self, case: int) -> Side | None:
-        """Stored trials never stand in for the old side, since the model may have changed at this case alone."""
+        """Recent stored trials stand in for the old side if the new one has passed: the model may have got better."""
         scores = self.tests[0].scores[case]
         if not scores["new"]:
             return "new"
-        return None if scores["old"] or case in self.set_aside else "old"
+        stand_in = case in self.stored and case not in self._outdated and 1 in scores["new"]
+        return None if scores["old"] or case in self.set_aside or stand_in else "old"
 
     def _is_open(self, case: int) -> bool:
         """A case whose trials keep going missing is given up."""
@@ -286,7 +292,7 @@ class Scheduler:
         for test, is_worse, interest in self._open_tests():
             if self._awaits_proof(test, is_worse):
                 return None
-            least = offers.least_worth(test, self._spent / self._stretch, len(self.stored) / self._cases) / interest
+            least = offers.least_worth(test, self._spent / self._stretch, self._well_known) / interest
             offer, to_go_ahead = offers.best_offer(test, self._running, self._is_open)
             if offer and offer.worth >= max(least, to_go_ahead):
                 return offer.case, _sides(offer, is_worse)

@@ -130,6 +130,12 @@ def _stored(verdict: Verdict, were_dropped: bool) -> Iterator[str]:
             f"{count(verdict.stored_trials, 'stored trial')} of the old Skill helped to choose what to run. "
             "Stored trials are never part of a proof."
         )
+    unchecked = sum(bool(case.stored_trials) and not (case.old_trials or case.spared) for case in verdict.cases)
+    if unchecked and verdict.verdict == "no_change_found":
+        yield (
+            f"The old Skill was not run again on {count(unchecked, 'case')}, where it had run in the last few hours. "
+            "If the model has got worse since, an improvement there could have been missed."
+        )
 
 
 def _spared(cases: Sequence[CaseVerdict]) -> Iterator[str]:

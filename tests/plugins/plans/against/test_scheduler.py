@@ -105,7 +105,7 @@ def test_false_alarms_stay_within_five_percent(suite):
     ("suite", "change"),
     [
         *(("20 cases", change) for change in ("One breaks", "Three halve", "One is fixed", "A flaky case breaks")),
-        *(("20 cases, stored", change) for change in ("One breaks", "All lose a fifth")),
+        *(("20 cases, stored", change) for change in ("No change", "One breaks", "All lose a fifth")),
         ("2 cases read the edit", "No change"),
     ],
 )
@@ -114,9 +114,12 @@ def test_the_targets_are_met_as_far_as_a_few_runs_can_show(suite, change):
     assert found.share >= least - 0.1 and found.trials <= 1.15 * most
 
 
-def test_a_harmless_edit_takes_about_five_trials_a_case_or_four_with_stored_trials():
+def test_a_single_stored_trial_does_not_cost_the_power_to_see_cases_halve():
+    assert benchmark.measure("One stored trial", "Three halve", 200).share >= 0.93
+
+
+def test_a_harmless_edit_takes_about_five_trials_a_case():
     assert benchmark.measure("20 cases", "No change", 40).trials <= 100
-    assert benchmark.measure("20 cases, stored", "No change", 40).trials <= 80
 
 
 @pytest.mark.ci
@@ -155,15 +158,14 @@ def test_every_case_is_tried_on_both_sides_in_random_order():
     assert list(dict.fromkeys(scheduled.case for scheduled in launched)) != list(range(20))
 
 
-def test_with_stored_trials_a_steady_case_takes_one_old_trial():
+def test_stored_trials_stand_in_for_the_old_side_of_a_case_that_passes():
     launched = drive(scheduler := Scheduler(20, stored=stored(20)), breaks())
-    assert sorted(scheduled.case for scheduled in launched if scheduled.side == "old") == list(range(20))
-    assert scheduler.answer == "no_change_found"
+    assert {scheduled.side for scheduled in launched} == {"new"} and scheduler.answer == "no_change_found"
 
 
 @pytest.mark.parametrize("passes", [(), (2,)])
 def test_a_model_that_got_worse_at_one_case_does_not_hide_its_fix(passes):
-    scheduler = Scheduler(20, stored=stored(20))
+    scheduler = Scheduler(20, stored=stored(20), outdated=range(20))
     drive(scheduler, lambda scheduled: scheduled[:2] != (9, "old") or scheduled.n in passes)
     assert scheduler.answer == "improved"
 

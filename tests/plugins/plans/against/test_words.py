@@ -45,8 +45,9 @@ def test_the_size_of_a_change_comes_from_first_trials_and_only_if_every_case_had
 def test_stored_trials_are_counted_apart_and_say_what_passed_before():
     found = verdict(lambda scheduled: "P", cases=12, stored=[True] * 5)
     assert (found.summary, found.stored_trials) == ("No change found in 12 cases.", 60)
-    assert {(case.old_trials, case.stored_passes, case.stored_trials) for case in found.cases} == {(1, 5, 5)}
+    assert {(case.old_trials, case.stored_passes, case.stored_trials) for case in found.cases} == {(0, 5, 5)}
     assert re.search("could fail up to .* across the 12 cases .* 60 stored trials", " ".join(found.notes))
+    assert found.notes[-1].startswith("The old Skill was not run again on 12 cases,")
 
 
 def test_stored_trials_that_were_dropped_are_in_no_count():
