@@ -26,7 +26,7 @@ from skilled.contract.repeats import (
 from skilled.contract.report import ArmRecord, Report, Role, Row
 from skilled.contract.scoring import first_try_passed
 from skilled.contract.statistics import ALPHA, FEWEST_MOVED_CASES, ROUNDING, CaseCounts, Estimate, Z, holm, significant
-from skilled.contract.totals import arms_to_keep_apart as arms_to_keep_apart
+from skilled.contract.totals import arms_to_keep_apart
 from skilled.contract.usage import Record
 
 WIDEST_USEFUL_BOUND = 0.5

@@ -12,7 +12,7 @@ from skilled.plugin.trial import Trial
 from skilled.run.bench import Bench
 from skilled.run.budget import Budget
 from skilled.run.conversation import Conversation
-from skilled.run.isolation import prove_isolation, require_isolation
+from skilled.run.isolation import require_isolation
 from skilled.run.sandboxes import AbsentSandbox
 from skilled.run.setup import Checked, Setup
 
@@ -26,7 +26,6 @@ __all__ = [
     "Runner",
     "Setup",
     "Trial",
-    "prove_isolation",
     "require_isolation",
 ]
 
