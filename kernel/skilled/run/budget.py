@@ -16,6 +16,8 @@ ROUNDING = 1e-9
 MOST_TRIALS_WITHOUT_COST = 2  # Of an agent that has not yet given one.
 EngineAndModel = tuple[str | None, str | None]
 _UNNAMED: EngineAndModel = None, None
+_JUDGES: EngineAndModel = None, "judges"
+"""Stands for the agent of a trial that is only graded."""
 
 
 _Key = tuple[str, TrialKey]
@@ -54,8 +56,9 @@ class Budget:
 
     def require_enforceable(self, setup: Setup) -> None:
         """Refuse a cost cap if something would spend without saying how much."""
-        silent = [engine.name for engine in setup.engines if not engine.capabilities.reports_cost]
-        if self.max_cost is not None and (silent or setup.simulator):
+        engines = setup.engines if setup.calls_agent else setup.judge_engines
+        silent = [engine.name for engine in engines if not engine.capabilities.reports_cost]
+        if self.max_cost is not None and (silent or (setup.simulator and setup.calls_agent)):
             who = f"the engine '{silent[0]}'" if silent else "the simulated user"
             raise SkilledError(f"--max-cost cannot be enforced: {who} reports no cost. Use --max-trials instead.")
 
@@ -88,10 +91,9 @@ class Budget:
             spent.cut_off += len(unknown) - old_cut_off
             spent.unpriced |= not all(unknown)
             spent.without_cost.update([key] if unknown and row else ())
-            # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
-            is_a_price = sum(costs) > 0 or bool(costs and row and not evidence.fault)
-            if is_a_price and not evidence.reused_from:
-                agent = spent.agents.setdefault(key, _UNNAMED)
+            if sum(costs) > 0 or (costs and row and not evidence.fault):
+                # A reused trial's bill is its judge's alone, which says little of what a whole one costs.
+                agent = _JUDGES if evidence.reused_from else spent.agents.setdefault(key, _UNNAMED)
                 spent.dearest[agent] = max(spent.dearest.get(agent, 0), sum(costs))
                 spent.priced_agents.update([agent] if row and row.error_cause != "interrupted" else ())
 
@@ -103,7 +105,7 @@ class Budget:
             if is_new and self.max_trials is not None and len(spent.started) >= self.max_trials:
                 reason = f"--max-trials {self.max_trials} was reached; to go on, resume with a higher --max-trials"
                 return Stop(INCOMPLETE, reason, cap="max_trials")
-            spent.agents.setdefault(key, agent)
+            spent.agents.setdefault(key, agent if calls_agent else _JUDGES)
             if refusal := self._cost_refusal(spent.under_way | {key}):
                 spent.under_way.discard(key)
                 return refusal
