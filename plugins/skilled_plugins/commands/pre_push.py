@@ -27,9 +27,17 @@ def _old() -> str | None:
     return os.environ.get("PRE_COMMIT_FROM_REF")
 
 
+def leave_hook_environment() -> None:
+    """pre-commit puts its own Python first, which lacks the packages that a suite's scripts and agent expect."""
+    if Path(own := os.environ.get("VIRTUAL_ENV", "")).name.startswith("py_env-"):
+        os.environ["PATH"] = os.pathsep.join(each for each in os.get_exec_path() if each != f"{own}/bin")
+        del os.environ["VIRTUAL_ENV"]
+
+
 def main(arguments: list[str]) -> None:
     if any(word.partition("=")[0] == "--against" for word in arguments):
         sys.exit("error: the hook's `args` cannot hold --against. Give pre-commit --from-ref and --to-ref instead")
+    leave_hook_environment()
     change, against = "new", [f"--against={old}"] if (old := _old()) else []
     if against:
         # The run of one Skill would spend on an unchanged one, and refuse a new one.

@@ -56,8 +56,16 @@ def reached(changes: CommittedFiles) -> Iterator[tuple[Path | None, Path | None]
         except (ValueError, SkilledError) as error:
             # What it names is unknown, so it counts if the commit may be what broke it.
             problems = error.problems if isinstance(error, InvalidInput) else ()
-            if loose or changes.touch(_absolute(problem.file) for problem in problems):
+            said = " ".join(problem.message for problem in problems) or str(error)
+            lacks_one = loose and (not folder or any(name in said for file in loose for name in _names_gone(file)))
+            if lacks_one or changes.touch(_absolute(problem.file) for problem in problems):
                 yield folder, suite
+
+
+def _names_gone(file: Path) -> list[str]:
+    """What an error may call a deleted file: by the highest folder that went with it, or else by its name or folder."""
+    gone = [folder.name for folder in file.parents if not os.path.lexists(folder)]
+    return gone[-1:] or [file.name, file.parent.name]
 
 
 def _linked_from(folder: Path) -> Iterator[Path]:

@@ -65,6 +65,16 @@ def test_finds_the_skills_that_a_file_outside_them_reaches(project, monkeypatch,
     assert ("apart" in reached) == (Path("evals/apart/eval.yaml") in paths)
 
 
+def test_deleting_a_skill_does_not_reach_a_suite_that_was_broken_anyway(project, monkeypatch):
+    (project.root / "SKILL.md").unlink()
+    for name in ("broken", "other"):
+        project.write(f"skills/{name}/SKILL.md", SKILL_MD.replace("greeter", name))
+        project.write(f"skills/{name}/evals/evals.json", "[]")
+    git(project.root, "init", "--quiet")
+    monkeypatch.chdir(project.root)
+    assert to_validate([], ["skills/retired/SKILL.md", "skills/retired/evals/evals.json"]) == []
+
+
 @pytest.mark.ci
 def test_the_real_pre_commit_installs_the_documented_hook_and_stops_bad_commits(project):
     pytest.importorskip("pre_commit")

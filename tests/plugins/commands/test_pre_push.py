@@ -1,11 +1,21 @@
+import os
 import subprocess
 import sys
 
 import pytest
 import yaml
 
+from skilled_plugins.commands.pre_push import leave_hook_environment
 from support.project import REPOSITORY, SKILL_MD
 from support.repositories import commit, git
+
+
+@pytest.mark.parametrize(("venv", "path"), [("/cache/py_env-python3", "/usr/bin"), ("/mine", "/mine/bin:/usr/bin")])
+def test_a_suite_gets_the_users_python_and_not_that_of_the_hook(monkeypatch, venv, path):
+    monkeypatch.setenv("VIRTUAL_ENV", venv)
+    monkeypatch.setenv("PATH", f"{venv}/bin:/usr/bin")
+    leave_hook_environment()
+    assert os.environ["PATH"] == path
 
 
 @pytest.mark.slow
