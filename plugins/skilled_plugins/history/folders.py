@@ -18,7 +18,7 @@ from skilled.contract.folders import (
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import StoredIteration
 from skilled.plugin.documents import display_path
-from skilled.plugin.locks import locked
+from skilled.plugin.locks import is_locked
 from skilled.plugin.skill_finder import skill_root
 from skilled_plugins.optimization.folders import OPTIMIZATION
 from skilled_plugins.wording import one_line
@@ -93,12 +93,7 @@ def journal_of(folder: Path) -> Path:
 
 def is_running(folder: Path) -> bool:
     """Whether a run is writing to an iteration's folder."""
-    try:
-        with suppress(FileNotFoundError), locked(journal_of(folder), shared=True, wait=False):
-            pass
-    except BlockingIOError:
-        return True
-    return False
+    return is_locked(journal_of(folder))
 
 
 def _meant(path: Path, may_look_up: bool) -> tuple[Path | None, set[Path]]:

@@ -228,7 +228,7 @@ class _Reader:
         self.warnings += finder.warnings
         self._row_files = finder.row_files
         if self.given_cases is None and self.place.file.name in NAMES:  # Any other may be meant to run only some.
-            advice = "Give each a name that cases.files matches, or move it out of this folder"
+            advice = "To be run, a file must match cases.files. Move any other out of this folder"
             folder = self.sources.root / self.place.cases_folder
             self.warnings += not_run(folder, self.place.file, self.sources.owned, advice)
         self.errors += () if finder.problems else _unmatched_filters(self.overrides, summaries)
