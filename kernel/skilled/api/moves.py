@@ -5,6 +5,7 @@ import os
 from collections import deque
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
@@ -51,20 +52,51 @@ def follow_moves(skills: Sequence[FoundSkill] | Path) -> list[str]:
         return []
     with suppress(SkilledError):
         skills = found.skills if top and (found := find_repository([top])) else skills
-    heirs = [each for each in skills if each.folder and each.suite and not _has_results(each)]
-    others = {each.folder for each in skills if each.folder} - {each.folder for each in heirs}
-    common = {phrase for folder in others for phrase in _phrases_of(folder)}
-    owners: dict[_LeftBehind, Path] = {}
+    heirs, notices = _Heirs(skills), list[str]()
+    by_owner: dict[Path | None, list[_LeftBehind]] = {}
     for each in left:
         with suppress(SkilledError):
-            owners |= {each: owner} if (owner := _owner(each, heirs, common)) in folders and owner else {}
-    notices = []
-    for each, owner in owners.items():
+            by_owner.setdefault(heirs.owner_of(each), []).append(each)
+    for owner in sorted(folders & by_owner.keys()):
         # Of two Skills that were merged, neither's runs are the history of the new one.
-        if len({other.newest.manifest.header.skill_name for other in owners if owners[other] == owner}) == 1:
+        is_merger = len({each.newest.manifest.header.skill_name for each in by_owner[owner]}) > 1
+        for each in () if is_merger else by_owner[owner]:
             with suppress(OSError):  # The results may be read-only or in use, or their new place taken.
-                notices += _bring(each, owner, [heir.suite for heir in heirs if heir.folder == owner and heir.suite])
+                notices.append(_bring(each, owner, heirs.suites[owner]))
     return notices
+
+
+class _Heirs:
+    """The Skills that have a suite and no results."""
+
+    def __init__(self, skills: Sequence[FoundSkill]) -> None:
+        self.suites: dict[Path, list[Path]] = {}
+        for each in skills:
+            if each.folder and each.suite and not _has_results(each):
+                self.suites.setdefault(each.folder, []).append(each.suite)
+        self._others = {each.folder for each in skills if each.folder} - self.suites.keys()
+        self._by_output = {default_output_dir(folder): folder for folder in self.suites}
+        self._names = {folder: skill_name(folder) for folder in self.suites}
+
+    def owner_of(self, left: _LeftBehind) -> Path | None:
+        if owner := self._by_output.get(left.folder):
+            return owner
+        header = left.newest.manifest.header
+        found = [folder for folder, name in self._names.items() if name == header.skill_name]
+        if not found and (arm := next((arm for arm in header.arms if arm.role == "candidate"), None)):
+            stored = left.newest.skills(arm.id).files_of(header.skill_name).get("SKILL.md", File())
+            then = phrases(stored.data) - self._common
+            found = [folder for folder, now in self._phrases.items() if share_in_common(then, now) >= ALIKE]
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def _common(self) -> set[Hashable]:
+        """The phrases that other Skills have too, as from a template."""
+        return {phrase for folder in self._others for phrase in _phrases_of(folder)}
+
+    @cached_property
+    def _phrases(self) -> dict[Path, set[Hashable]]:
+        return {folder: _phrases_of(folder) - self._common for folder in self.suites}
 
 
 def _newest(folder: Path) -> tuple[Iteration, Path] | None:
@@ -87,7 +119,7 @@ def _has_results(skill: FoundSkill) -> bool:
     if (own := _newest(default_output_dir(skill.folder))) is not None:
         return _is_there(own[1])
     around = (_newest(above / REPOSITORY_OUTPUT / skill.name) for above in skill.folder.parents)
-    return any(suite.is_relative_to(skill.folder) for _, suite in filter(None, around))
+    return any(suite == skill.suite or suite.is_relative_to(skill.folder) for _, suite in filter(None, around))
 
 
 def _left_behind(top: Path | None, skills: Collection[Path]) -> Iterator[_LeftBehind]:
@@ -129,25 +161,13 @@ def _subfolders(folder: Path) -> list[Path]:
     return []
 
 
-def _owner(left: _LeftBehind, heirs: Sequence[FoundSkill], common: set[Hashable]) -> Path | None:
-    """`common` are the phrases that other Skills have too, as from a template."""
-    header, folders = left.newest.manifest.header, {each.folder for each in heirs if each.folder}
-    found = {each for each in folders if default_output_dir(each) == left.folder}
-    found = found or {each for each in folders if skill_name(each) == header.skill_name}
-    if not found and (arm := next((arm for arm in header.arms if arm.role == "candidate"), None)):
-        stored = left.newest.skills(arm.id).files_of(header.skill_name).get("SKILL.md", File())
-        then = phrases(stored.data) - common
-        found = {each for each in folders if share_in_common(then, _phrases_of(each) - common) >= ALIKE}
-    return found.pop() if len(found) == 1 else None
-
-
 def _phrases_of(skill: Path) -> set[Hashable]:
     with suppress(ValueError):
         return phrases(read_file(skill / "SKILL.md", MAX_BYTES))
     return set()
 
 
-def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> list[str]:
+def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> str:
     """A folder in a repository's output stays there, since its summary names it."""
     old = new = left.folder
     with locked(left.newest.folder / JOURNAL, wait=False):
@@ -158,7 +178,7 @@ def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> list[str]:
             with suppress(ValueError, LookupError, TypeError):
                 _point_to(suites, iteration, old / iteration.relative_to(new))
     found = f"The results in {display_path(old)} are those of the Skill that is now {display_path(skill)}"
-    return [f"{found}, and have moved to {display_path(new)}" if new != old else found]
+    return f"{found}, and have moved to {display_path(new)}" if new != old else found
 
 
 def _iterations_below(folder: Path) -> Iterator[Path]:
