@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from skilled.api import load_suite
+from skilled.api import load_suite, validate_suite
 from support.layouts import SETTINGS, lay, skill
 from support.machine import bare, snapshot
 
@@ -28,6 +28,14 @@ def test_it_writes_a_valid_suite_and_lists_what_is_left(project):
     assert (case.prompt, case.checks.judges[0].criteria) == (TEXT, ("null", "a: b"))
     assert case.inputs["logo.png"].data == b"\x89\xff\0"
     assert (project.root / "evals/cases/missing.yaml.todo").read_text().startswith("# To do: the input")
+
+
+def test_a_case_beside_an_evals_json_is_named_until_an_import_joins_them(project):
+    project.write("evals/evals.json", json.dumps(TESTS[:1]))
+    project.case("added", expect={"must_contain": ["x"]})
+    assert "never run: added.yaml" in str(validate_suite(project.root / "evals/evals.json").warnings[-1])
+    project.skilled("import", "evals/evals.json", expect=0)
+    assert [case.id for case in load_suite(project.root).cases] == ["added", "eval-1"]
 
 
 @pytest.mark.parametrize(

@@ -83,7 +83,9 @@ class Conversion:
 
     def require_room(self) -> None:
         own = self._case_files() if is_half_created(self.suite) else {}
-        others = [self.suite.with_suffix(".yml"), *sorted({*self.folder.glob(CASES)} - own.keys())]
+        # Beside an evals.json, cases without an eval.yaml are no suite yet. They join the new one.
+        cases = () if self.suite.with_name("evals.json").exists() else self.folder.glob(CASES)
+        others = [self.suite.with_suffix(".yml"), *sorted({*cases} - own.keys())]
         require_absent([self.suite, *others], "Use --add to add to that suite, or --output to write another.")
 
     def write_suite(self, choice: Choice | None) -> None:

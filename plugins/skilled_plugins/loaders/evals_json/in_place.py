@@ -58,7 +58,7 @@ def read_in_place(file: Path, overrides: Overrides, options: LoadOptions) -> Sui
         lost.pop(NEEDS_ISOLATION, None)
     warnings = _problems(file, [*losses, *(about_cases(message, ids) for message, ids in lost.items())])
     if not imported:
-        advice = f"`skilled import {display_path(file)} --add` makes one suite of them and this file"
+        advice = f"`skilled import {display_path(file)}` makes one suite of them and this file"
         warnings += not_run(file.parent.resolve() / "cases", file, suite.own_paths, advice)
     shared = shared_settings(file, options)
     notices = tuple(_notices(overrides, chosen, options, has_own_judge=bool(shared and shared.text("engine", "name"))))
