@@ -37,7 +37,11 @@ def test_by_default_the_real_agent_runs_isolated_and_never_sees_the_answer(proje
         if "StructuredOutput" in request.tools:
             return {"answer": {"verdicts": [{"criterion": 1, "evidence": "so", "passed": True}]}}
         assert "ANSWER-KEY" not in request.text
-        return {"shell": f"od -An -tx1 logo.png; cat {project.root}/evals/*"} if request.position == 0 else "Done"
+        return (
+            {"shell": f"od -An -tx1 logo.png; cat {project.root}/evals/*; cat .claude/skills/*/SKILL.md"}
+            if request.position == 0
+            else "Done"
+        )
 
     with ScriptedModel(script) as model:
         ran = project.run("evals/evals.json", env=model.env, expect=0)

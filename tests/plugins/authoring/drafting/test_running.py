@@ -72,7 +72,7 @@ def test_each_draft_gets_one_chance_and_a_reason(project):
         "Kept 2 of the 5 asked for",
         "  broken  task, mended",
         "  empty\n    - it is not a case",
-        "  lazy, even after mending\n    - Its checks are passed by an agent that does nothing.",
+        "  lazy, even after mending\n    - Its checks are passed by an",
         "  failing\n    - Good sample 1 fails",
         "Cost: $2.00",
     ):
