@@ -5,8 +5,9 @@
 The workload is that of project_workload.py. Each time is one call, from the same two stored runs. The API has been
 imported and the servers have started. They are timed only in the first sandbox, as are features that open none.
 
-A command is interrupted once it has stored as many trials as MOST_TRIALS allows, and the other interfaces are then left
-out. No suite has more cases than that. `opensandbox` is the tests' stand-in for a server, which needs root.
+A command is interrupted once it has stored more trials than MOST_TRIALS allows, and the other interfaces are then left
+out. Where the large suite has more cases than that, it has the small one's 8 and only its fixture is large.
+`opensandbox` is the tests' stand-in for a server, which runs bubblewrap on this machine and needs root.
 
 It prints two tables in Markdown, and its progress to standard error. Exits 1 if another interface takes over 1.25 times
 as long as the command, and over half a second more.
@@ -43,11 +44,12 @@ from support.opensandbox_stand_in import KEY, StandIn
 
 SIZES = {"small": {"cases": 8, "fixture_files": 20}, "large": {"cases": 80, "fixture_files": 400}}
 MOST_TRIALS = {
-    "bubblewrap": {"small": 400, "large": 160},
-    "none": {"small": 400, "large": 80},
-    "docker": {"small": 12, "large": 12},
-    "opensandbox": {"small": 12, "large": 12},
+    "bubblewrap": {"small": 400, "large": 83},
+    "none": {"small": 400, "large": 83},
+    "docker": {"small": 11, "large": 11},
+    "opensandbox": {"small": 11, "large": 11},
 }
+"""11 and 83, so that a command is interrupted after a whole round of four trials."""
 ISOLATED = ("bubblewrap", "docker")
 """The others refuse a baseline."""
 INTERFACES = ("API", "MCP", "App")
@@ -225,7 +227,8 @@ def measure_in(sandbox: str, size: str, options: argparse.Namespace) -> dict[str
     is_first, most_trials = sandbox == options.sandbox[0], MOST_TRIALS[sandbox][size]
     names = [name for name in options.features if is_first or FEATURES[name].opens_sandboxes]
     names = [name for name in names if name != "baseline" or sandbox in ISOLATED]
-    cases, files = min(SIZES[size]["cases"], most_trials), SIZES[size]["fixture_files"]
+    cases, files = SIZES[size]["cases"], SIZES[size]["fixture_files"]
+    cases = cases if cases <= most_trials else SIZES["small"]["cases"]
     print(f"{size} ({cases} cases, a fixture of {files} files), {sandbox}", file=sys.stderr)
     environment = {"type": sandbox} | ({"image": options.image} if sandbox in ("docker", "opensandbox") else {})
     with tempfile.TemporaryDirectory() as folder, chdir(folder), ExitStack() as stack:
