@@ -3,11 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from skilled.contract.evidence import Evidence
 from skilled.contract.text_checks import comparable
 from skilled.contract.tree import FOLDER, File, Tree, display_name, resolve
 from skilled.errors import SkilledError
+
+if TYPE_CHECKING:
+    from wcmatch.glob import WcMatcher
+
+MOST_GLOB_CHOICES = 1000
 
 
 @dataclass(frozen=True)
@@ -98,9 +104,17 @@ def require_kept(files: Tree) -> None:
 
 def matching(paths: Sequence[str], patterns: Sequence[str]) -> list[str]:
     """The paths that match any path glob: `**` spans folders, `{a,b}` is either, and dotfiles are not special."""
-    if not patterns:
-        return []
-    from wcmatch import glob
+    globs = [_compiled(pattern) for pattern in patterns]
+    return [path for path in paths if any(each.match(comparable(path)) for each in globs)]
 
-    globs = glob.compile([*map(comparable, patterns)], flags=glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE)
-    return [path for path in paths if globs.match(comparable(path))]
+
+def _compiled(pattern: str) -> "WcMatcher[str]":
+    from wcmatch import glob
+    from wcmatch._wcparse import PatternLimitException
+
+    flags = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE | glob.CASE
+    try:
+        return glob.compile(comparable(pattern), flags=flags, limit=MOST_GLOB_CHOICES)
+    except PatternLimitException:
+        message = f"the braces in '{pattern:.200}' stand for more than {MOST_GLOB_CHOICES:,} names. Use * instead"
+        raise SkilledError(message) from None
