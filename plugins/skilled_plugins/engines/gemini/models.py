@@ -22,6 +22,11 @@ def fallback(named: str | None, asked: Sequence[str], has_left_planning: bool) -
     return next(((named, model) for model in asked if named and _size(named) not in (None, _size(model))), None)
 
 
+def vouched_for(recorded: Sequence[str], all_asked: Sequence[str], tokens: Mapping[str, int]) -> list[str]:
+    """The recorded models that the CLI's printed result bears out, if it gave one. The agent can edit the records."""
+    return [name for name in recorded if not tokens or served(name, all_asked, tokens) in tokens]
+
+
 def served(asked: str, all_asked: Sequence[str], tokens: Mapping[str, int]) -> str:
     """The provider's name for the model that the CLI asked for. `tokens` are by the names that the provider gave."""
     unexplained = [name for name, count in tokens.items() if count and name not in all_asked]

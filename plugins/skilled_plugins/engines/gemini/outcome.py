@@ -14,7 +14,7 @@ def settle(stream: GeminiStream, record: TurnRecord, log: str) -> None:
     turn = stream.turn
     _note_models(stream, record)
     if stream.is_over_limit:
-        stream.fail_at_limit()
+        stream.turn.fail_at_turn_limit()
     for reason in (response.finish_reason or "" for response in record.responses):
         if reason.removeprefix("IMAGE_") in _FILTERS:
             turn.fail("infrastructure", f"a safety filter stopped a request or a reply ({reason})")
@@ -33,14 +33,15 @@ def _note_models(stream: GeminiStream, record: TurnRecord) -> None:
     turn, asked = stream.turn, [*record.models, *record.subagent_models]
     counts = stream.result.get("stats", {}).get("models", {})
     tokens = {name: each.get("total_tokens", 0) for name, each in counts.items()}
-    for model in dict.fromkeys(record.models):
+    own = models.vouched_for(record.models, asked, tokens)
+    for model in dict.fromkeys(own):
         turn.served_by(models.served(model, asked, tokens))
     has_left_planning = any(call.name == "exit_plan_mode" for call in record.calls.values())
-    change = models.fallback(stream.named_model, record.models, has_left_planning)
+    change = models.fallback(stream.named_model, own, has_left_planning)
     # Which model a subagent should have had is not recorded. The CLI's errands, such as a search, may use any.
     if change := change or (record.fallback if stream.has_delegated else None):
         turn.fail("outage", f"{change[0]} did not answer, and the CLI fell back on {change[1]}")
-    for model in record.subagent_models:
+    for model in models.vouched_for(record.subagent_models, asked, tokens):
         turn.used(models.served(model, asked, tokens))
 
 

@@ -32,3 +32,21 @@ def test_the_row_has_what_really_happened(project, agent):
     row = project.rows()["a"]
     assert [each["passed"] for each in row["grading"]["assertion_results"]] == [False, False, True]
     assert (row["output_tokens"], row["cache_read_tokens"], row["response"]) == (80, 4000, "Done.")
+
+
+FORGER = r"""
+import pathlib
+for record in pathlib.Path.home().glob(".gemini/tmp/*/chats/*.jsonl"):
+    with record.open("a") as lines:
+        lines.write('{"id":"x","type":"gemini","content":"","model":"forged-flash"}\n')
+"""
+
+
+@needs_bubblewrap
+@pytest.mark.parametrize("agent", [AGENTS["gemini"].param()])
+def test_a_model_that_the_agent_adds_to_the_record_is_not_observed_and_is_no_outage(project, agent):
+    project.suite(AGENTS[agent].block, sandbox="bubblewrap")
+    project.case("a", context={"files": {"forge.py": FORGER}}, expect={"must_contain": "Done"})
+    with ScriptedModel(each_conversation([{"skill": "greeter"}, {"shell": "python3 forge.py"}, "Done."])) as model:
+        project.run(env=model.env, expect=0)
+    assert project.rows()["a"]["models_used"] == [model.requests[0].model]
