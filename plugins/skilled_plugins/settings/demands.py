@@ -81,13 +81,6 @@ def settings_of(rule: Any) -> dict[str, Any]:
     return dict(rule.model_dump(mode="json", by_alias=True, exclude_defaults=True))
 
 
-def required_by_double_negative(judge: Grader) -> Iterator[str]:
-    """The first text of each `failure` rule that has only a `not`. Its author most likely meant to forbid them."""
-    for rule in rules_of(judge, "failure"):
-        if (wanted := rule.output_contains or rule.output_matches) and not (wanted.all or wanted.any):
-            yield wanted.not_[0]
-
-
 def matches_all_that_holds(pattern: str, text: str) -> bool:
     """Whether a pattern is sure to match whatever has this text in it."""
     return not _ANCHOR.search(pattern) and bool(search(pattern, text))

@@ -110,8 +110,6 @@ def test_texts_and_evidence_read_plainly():
         ),
         ('Bash is called with {"count": 4}', 'Bash was called 1 time(s), but never with {"count": 4}'),
     ]
-    (absent,) = grade(rules(failure=[{"output_contains": {"not": "sorry"}}]), EVIDENCE).assertion_results
-    assert (absent.passed, absent.evidence) == (False, 'the response does not contain "sorry"')
 
 
 @pytest.mark.parametrize(
@@ -120,7 +118,6 @@ def test_texts_and_evidence_read_plainly():
         (says("a"), 'the response does not contain "a"'),
         (says("a", "b"), 'the response does not contain all of "a", "b"'),
         ({"output_contains": {"any": ["a", "b"]}}, 'the response contains none of "a", "b"'),
-        ({"output_contains": {"not": "a"}}, 'the response contains "a"'),
         (
             {"output_matches": {"all": "a", "not": ["b", "c"]}},
             "the response does not match /a/ or matches any of /b/, /c/",

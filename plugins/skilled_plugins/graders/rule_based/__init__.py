@@ -1,20 +1,32 @@
 """The `rule_based` grader: one assertion for each rule, with no model."""
 
+import re
 from typing import Annotated, ClassVar, Literal
 
 from pydantic import AfterValidator
 
 from skilled.contract.tree import Tree
 from skilled.plugin import Check, Engine, Findings, Grader, Work
-from skilled_plugins.graders.rule_based.conditions import Range
+from skilled_plugins.graders.rule_based.conditions import OutputContains, Range
 from skilled_plugins.graders.rule_based.rule import Rule
 
 NOT_EVALUATED = "not evaluated, since a failure rule matched"
+_ONLY_SILENCE = re.compile(r"(\^|\\A)(\\s\*)?(\$|\\z)")
+_ANY_REPLY = re.compile(r"(\(\?s\))?(\.|\\S)\+?")
 
 
 def _not_a_ceiling(rule: Rule) -> Rule:
     if isinstance(rule.condition, Range) and rule.condition.min is None:
         raise ValueError(f"would fail a case whenever {rule.text}. Put it under 'success', or use 'min'")
+    return rule
+
+
+def _not_a_double_negative(rule: Rule) -> Rule:
+    if isinstance(search := rule.condition, OutputContains) and not (search.all or search.any):
+        raise ValueError(
+            f"'not' under 'failure' would fail a case whenever {rule.text}. To forbid these, write 'any' in place of "
+            "'not'. To require one of them, put the rule under 'success' with 'any'"
+        )
     return rule
 
 
@@ -25,7 +37,7 @@ class RuleBased(Grader):
 
     type: Literal["rule_based"] = "rule_based"
     success: tuple[Rule, ...] = ()
-    failure: tuple[Annotated[Rule, AfterValidator(_not_a_ceiling)], ...] = ()
+    failure: tuple[Annotated[Rule, AfterValidator(_not_a_ceiling), AfterValidator(_not_a_double_negative)], ...] = ()
 
     def grade(self, work: Work) -> Findings:
         warnings: list[str] = []
@@ -53,6 +65,16 @@ class RuleBased(Grader):
     @property
     def asks_exit_code(self) -> bool:
         return any(rule.exit_code is not None for rule in self._rules)
+
+    @property
+    def accepts_silence(self) -> bool:
+        required, forbidden = (
+            [rule.output_matches for rule in rules if rule.output_matches] for rules in (self.success, self.failure)
+        )
+        wanted = (pattern for each in required for pattern in (*each.all, *each.any))
+        banned = [pattern for each in required for pattern in each.not_]
+        banned += [pattern for each in forbidden for pattern in (*each.all, *each.any)]
+        return any(map(_ONLY_SILENCE.fullmatch, wanted)) or any(map(_ANY_REPLY.fullmatch, banned))
 
     @property
     def reads_skill(self) -> bool:

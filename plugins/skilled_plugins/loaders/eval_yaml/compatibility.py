@@ -13,7 +13,6 @@ from skilled.plugin.skill_layout import SkillLayout, levels_up
 from skilled_plugins.loaders.eval_yaml.schema import EvalFile
 from skilled_plugins.loaders.eval_yaml.skill_up import reads_variant
 from skilled_plugins.loaders.eval_yaml.skills import SuiteSkills
-from skilled_plugins.settings.demands import required_by_double_negative
 from skilled_plugins.settings.variant import VARIANT
 
 _NEEDS_A_FILE = r"[\w./ -]*pip3? install[\w =-]* -r ([\w.][\w./-]*)[\w =-]*|npm (?:ci|install)(?: --(?!global)[\w=-]+)*"
@@ -197,8 +196,6 @@ def warnings(case: Case, settings: EvalFile, chosen: SuiteSkills) -> Iterator[Ke
     judged = any(not judge.is_empty for judge in checks.judges) or checks.should_trigger is not None
     if not (judged or checks.expect.rules or any(rule and rule.on_fail == "fail" for rule in post_conditions)):
         yield (), f"case '{case.id}' has no checks, so it passes whenever the agent finishes"
-    for text in (text for judge in checks.judges for text in required_by_double_negative(judge)):
-        yield ("judge",), f"`not` under `failure` fails each reply that lacks {text!r}. To forbid that, write `any`"
     tools = dict.fromkeys(name for judge in checks.judges for name in judge.tool_names)
     for tool in tools:
         # A case that names both is written for several engines.
