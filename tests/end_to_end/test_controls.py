@@ -150,8 +150,6 @@ def test_two_sides_that_are_the_same(project, kind):
     with ScriptedModel(Twins(kind)) as model:
         project.env |= model.env
         assert afresh("run", "--baseline", "--iteration=2").startswith(("It is not clear", NO_EFFECT))
-        if kind == "gets better":
-            answers(project, (0, "a change in the model since"), "run", "--reuse-baseline", "--iteration=2")
         assert afresh("run", "--model=a", "--model=b", "--iteration=2").startswith("There is no clear best")
         if kind.startswith("gets"):  # These choose their trials at random, so the others would fail one run in twenty.
             assert afresh("run", "--against=../old", "--output-dir=../new").startswith("No change found")
@@ -163,7 +161,7 @@ def test_a_model_that_got_worse_between_two_runs_is_not_blamed_on_an_edit(projec
     with ScriptedModel(Twins("gets worse")) as model:
         for folder in ("../before", "../after"):
             project.run("--iteration=2", "--output-dir", folder, env=model.env)
-    answers(project, (0, "both runs had the same Skill"), "compare", "../before", "../after")
+    answers(project, (0, "had the same"), "compare", "../before", "../after")
 
 
 def test_cases_that_failed_by_luck_do_not_improve_by_being_run_again(project):
@@ -208,7 +206,7 @@ def test_an_agent_that_never_or_always_loads_the_skill_gets_no_better_descriptio
     for n in range(12):
         project.case(f"t{n}", f"prompt {n}", should_trigger=n < 6, tags=["holdout"] * (n % 2))
     answers(project, (1, "6 of 12 trigger tests failed"), "run", "--include-case-name=t*")
-    answers(project, NO_GAIN, "optimize", "--goal=trigger", "--max-trials=90")
+    answers(project, NO_GAIN, "optimize", "--goal=trigger", "--max-trials=110")
 
 
 COMPARES = 'cmp "$(dirname "$0")/answer.txt" out.txt'

@@ -64,6 +64,20 @@ def never_loaded(rows: Iterable[Row]) -> bool:
     return states == {False}
 
 
+def skill_went_untested(reports: Sequence[Report]) -> bool:
+    """Whether a run has a Skill that never loaded, on its agent or on any one of a matrix. It then has no answer.
+
+    A baseline asks about the tasks alone, so a trigger test does not settle it.
+    """
+    rows = [row for report in reports for row in report.case_results]
+    others = {arm.id for report in reports for arm in report.arms if arm.role != "candidate"}
+    has_baseline, by_arm = any(row.is_baseline for row in rows), dict[str | None, list[Row]]()
+    for row in rows:
+        if row.arm not in others and (row.should_trigger is None or not has_baseline):
+            by_arm.setdefault(row.arm, []).append(row)
+    return has_skill(reports[-1]) and any(map(never_loaded, by_arm.values()))
+
+
 def unused_in_tasks(reports: Sequence[Report]) -> bool:
     """Whether a run has a Skill, and it loaded in none of the trials that test its instructions."""
     tasks = (row for report in reports for row in report.case_results if row.should_trigger is None)

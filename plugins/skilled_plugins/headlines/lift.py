@@ -7,8 +7,6 @@ from skilled_plugins.headlines import SingleAgentRun, Tone, sentence
 from skilled_plugins.verdict_wording import with_doubts
 from skilled_plugins.wording import percent
 
-OLDER_BASELINE = "Trials without it were reused from earlier runs, so a change in the model since would look the same."
-
 
 def lift_answer(run: SingleAgentRun) -> tuple[Tone, str]:
     """The answer of a run with a baseline. Failures do not make a favourable one look bad."""
@@ -38,10 +36,7 @@ def lift_answer(run: SingleAgentRun) -> tuple[Tone, str]:
     is_incomplete = run.stopped or lift.missing_could_change
     has_faults = is_incomplete or left_out or not lift.is_of_the_skill or counts.passed < counts.total
     tone: Tone = "bad" if effect == "hurts" else "warn" if has_faults else "good" if effect == "helps" else "plain"
-    answer = with_doubts(sentence(words, is_incomplete), bool(run.model_difference))
-    # The two sides did not run together, so nothing evens out a change over time.
-    is_older = {row.is_baseline for row in run.rows if row.reused_from} == {True}
-    return tone, f"{answer} {OLDER_BASELINE}" if is_older and effect != "unclear" else answer
+    return tone, with_doubts(sentence(words, is_incomplete), bool(run.model_difference))
 
 
 def effect_of(lift: Lift) -> Effect:
