@@ -54,7 +54,7 @@ class GeminiStream(Stream):
                 self._words.append(event["content"])
                 self.characters_said += 0 if event["content"].startswith(_CITATIONS) else len(event["content"])
             case "tool_use", _ if self.is_over_limit:  # A fixture's settings can lift the CLI's limit.
-                self.fail_at_limit()
+                self.turn.fail_at_turn_limit()
             case "tool_use", _:
                 self._note_reply()
                 self._say()
@@ -90,9 +90,6 @@ class GeminiStream(Stream):
             turn.fail("outage", turn.last_outage or text, error.retry_after)
         else:
             turn.waiting(attempt, error.retry_after or errors.own_delay(attempt), is_asked=bool(error.retry_after))
-
-    def fail_at_limit(self) -> None:
-        self.turn.fail_at_turn_limit()
 
     def complete(self, calls: Mapping[str, RecordedCall], subagent_calls: Mapping[str, RecordedCall]) -> None:
         """Write the transcript anew, with the results that the model was given and the subagents' calls."""
