@@ -20,6 +20,7 @@ from pydantic import (
 
 from skilled.contract.text_checks import as_shown, comparable
 from skilled.contract.tree import is_inside
+from skilled.errors import SkilledError
 
 T = TypeVar("T")
 B = TypeVar("B", bound="Block")
@@ -118,7 +119,19 @@ def _inside(path: str) -> str:
         raise ValueError(f"'{path}' must be a relative path inside the workspace")
     if "\\" in path:
         raise ValueError(f"'{path}' should separate folders with '/'")
-    return posixpath.normpath(path)
+    return _usable_glob(posixpath.normpath(path))
+
+
+def _usable_glob(pattern: str) -> str:
+    """Otherwise too many choices in braces would be found only after the agent had been paid."""
+    if "{" in pattern:
+        from skilled.contract.workspace import matching
+
+        try:
+            matching([], [pattern])
+        except SkilledError as error:
+            raise ValueError(str(error)) from None
+    return pattern
 
 
 def _variable(name: str) -> str:
@@ -173,6 +186,7 @@ Seconds = Annotated[float, Field(gt=0, le=MAX_SECONDS)]
 Positive = Annotated[int, Field(gt=0, lt=2**31)]
 Pattern = Annotated[Text, AfterValidator(lambda pattern: regex(pattern) and pattern)]
 WorkspacePath = Annotated[Text, AfterValidator(_inside)]
+PathGlob = Annotated[Text, AfterValidator(_usable_glob)]
 VariableName = Annotated[str, AfterValidator(_variable)]
 MaybeEmpty = Annotated[str, BeforeValidator(lambda value: "" if value is None else value)]
 Variables = dict[VariableName, MaybeEmpty]

@@ -6,7 +6,7 @@ from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, With
 
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Block, Expect, RetryPolicy, UserMessage, registry
-from skilled.plugin.block import Many, Positive, Seconds, Text, exactly_one
+from skilled.plugin.block import Many, PathGlob, Positive, Seconds, Text, exactly_one
 from skilled.plugin.parallelism import Parallelism
 from skilled_plugins.loaders.eval_yaml.context import Context
 from skilled_plugins.settings.fields import (
@@ -111,7 +111,7 @@ class CaseKeys(JudgeKeys):
     constraints: Constraints = Constraints()
     expect: Expect | None = None
     mcp: McpBlock | None = None
-    collect_artifacts: Many[Text] = ()
+    collect_artifacts: Many[PathGlob] = ()
     should_trigger: bool | None = None
     samples: Annotated[Any, PlainValidator(read_samples)] = ()
 
@@ -153,7 +153,7 @@ class Defaults(Block):
 
     timeout_seconds: Seconds = 300.0
     max_turns: Positive = 50
-    collect_artifacts: Many[Text] = ()
+    collect_artifacts: Many[PathGlob] = ()
     expect: Expect = Expect()
     context: Context = Field(default_factory=lambda: NO_CONTEXT)
 
