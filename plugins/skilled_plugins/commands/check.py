@@ -6,15 +6,18 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
-from skilled.errors import loggable
 from skilled_plugins.commands.common import (
     FOLDER,
-    PATH,
-    above_zero,
     env_file_option,
+    exclude_option,
+    image_option,
     installed,
+    loader_option,
+    max_cost_option,
     parallelism_option,
+    paths_argument,
     say,
+    tell,
     warn,
 )
 from skilled_plugins.commands.grouped_options import GroupedOptions
@@ -29,12 +32,10 @@ from skilled_plugins.commands.grouped_options import GroupedOptions
         "Where checks run": "--sandbox --image --parallelism",
     },
 )
-@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
-@click.option(
-    "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"
-)
+@paths_argument
+@loader_option
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Check only these cases.")
-@click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
+@exclude_option
 @click.option(
     "--tag", "tags", multiple=True, metavar="TAG", help="Check only the cases with this tag; repeat for more."
 )
@@ -66,10 +67,10 @@ from skilled_plugins.commands.grouped_options import GroupedOptions
     "--runs-from", type=FOLDER, multiple=True, metavar="DIR", help="Take stored work from this output folder too."
 )
 @click.option("--sandbox", metavar="NAME", shell_complete=installed("sandboxes"), help="Where scripts and judges run.")
-@click.option("--image", metavar="NAME", help="The sandbox's container image.")
+@image_option
 @parallelism_option("Scripts or judges at once.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N calls to judges.")
-@click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
+@max_cost_option
 @click.option("--dry-run", is_flag=True, help="Count the calls to judges, and make none.")
 @click.option("--json", "as_json", is_flag=True, help="Print the report as JSON.")
 @env_file_option()
@@ -99,7 +100,7 @@ def check(
         Overrides(judge_engine=first.engine, judge_model=first.model, **chosen),
         checking.CheckOptions(ask_judges=not no_judges, rivals=tuple(rivals), **given),
         loader=loader,
-        say=lambda message: click.echo(loggable(message), err=True),
+        say=tell,
     )
     warn(warning for suite in report.suites for warning in suite.warnings)
     if as_json:

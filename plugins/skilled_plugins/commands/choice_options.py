@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 import click
 
-from skilled_plugins.commands.common import installed
+from skilled_plugins.commands.common import image_option, installed
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -24,7 +24,7 @@ def choice_options(command: F) -> F:
             shell_complete=installed("sandboxes"),
             help="Where trials run.  [default: the safest]",
         ),
-        click.option("--image", metavar="NAME", help="The sandbox's container image."),
+        image_option,
     ]
     for option in reversed(options):
         command = option(command)

@@ -19,6 +19,18 @@ def installed(kind: str) -> Callable[[click.Context, click.Parameter, str], list
 
 PATH = click.Path(path_type=Path)
 FOLDER = click.Path(path_type=Path, file_okay=False)
+paths_argument = click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+loader_option = click.option(
+    "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"
+)
+exclude_option = click.option(
+    "--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out."
+)
+provider_option = click.option("--provider", metavar="NAME", help="The model's provider.")
+effort_option = click.option(
+    "--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]"
+)
+image_option = click.option("--image", metavar="NAME", help="The sandbox's container image.")
 format_option = click.option(
     "--format",
     "formats",
@@ -98,3 +110,8 @@ def above_zero(context: click.Context, parameter: click.Parameter, number: float
     if number is not None and not 0 < number < float("inf"):
         raise click.BadParameter("should be a number above 0")
     return number
+
+
+max_cost_option = click.option(
+    "--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this."
+)

@@ -7,7 +7,15 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, env_file_option, judge_engine_option, judge_model_option, say, warn
+from skilled_plugins.commands.common import (
+    PATH,
+    env_file_option,
+    judge_engine_option,
+    judge_model_option,
+    say,
+    tell,
+    warn,
+)
 from skilled_plugins.commands.grouped_options import GroupedOptions
 from skilled_plugins.commands.trial_options import in_option, suite_option
 
@@ -102,7 +110,6 @@ def shell(
     TRIAL is a case's id, for its newest trial, or a trial's folder. A COMMAND after -- is run in place of the shell.
     The exit code is that of the shell or the command, and the copy is then removed.
     """
-    from skilled.errors import loggable
     from skilled.plugin.documents import display_path
     from skilled_plugins.authoring.debug_shell import StoredWorkspace
     from skilled_plugins.history.trials import find_trial
@@ -111,7 +118,7 @@ def shell(
     warn(stored.warnings)
     is_at_terminal = os.isatty(0) and os.isatty(1)
     script = b"" if command or is_at_terminal else sys.stdin.buffer.read()
-    with stored.opened(lambda message: click.echo(loggable(message), err=True), pass_env) as copy:
+    with stored.opened(tell, pass_env) as copy:
         if is_at_terminal and not command and copy.has_terminal:
             place = f"{display_path(found.folder)}, in the sandbox {stored.environment.type}"
             say(f"This is a copy of the workspace of {place}. Type exit to leave and remove it.")

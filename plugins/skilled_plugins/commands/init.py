@@ -6,15 +6,17 @@ from typing import Any
 import click
 
 from skilled.cli import verbose_option
-from skilled.errors import loggable
 from skilled_plugins.commands.choice_options import choice_options
 from skilled_plugins.commands.common import (
     PATH,
     above_zero,
+    effort_option,
     env_file_option,
     judge_engine_option,
     judge_model_option,
+    provider_option,
     say,
+    tell,
     warn,
 )
 from skilled_plugins.commands.grouped_options import GroupedOptions
@@ -33,8 +35,8 @@ from skilled_plugins.commands.grouped_options import GroupedOptions
 @choice_options
 @click.option("--draft", "wanted", type=int, metavar="N", help="Have the agent write N cases, which costs money.")
 @click.option("--model", metavar="NAME", help="The model that drafts, and that the drafts are tried on.")
-@click.option("--provider", metavar="NAME", help="The model's provider.")
-@click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
+@provider_option
+@effort_option
 @judge_engine_option
 @judge_model_option
 @click.option("--try", "tries", is_flag=True, help="Then run the drafts with and without the Skill.")
@@ -97,7 +99,7 @@ def _draft(skill: Path, wanted: int, tries: bool, iterations: int | None, **give
         wanted,
         overrides,
         drafting.DraftOptions(tries=iterations or int(tries), **given),
-        say=lambda message: click.echo(loggable(message), err=True),
+        say=tell,
         observers="installed",
     )
     say(drafting.describe(report))

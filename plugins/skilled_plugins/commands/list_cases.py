@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, say
+from skilled_plugins.commands.common import paths_argument, say
 
 if TYPE_CHECKING:
     from skilled.plugin import CaseSummary
 
 
 @click.command("list-cases")
-@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@paths_argument
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only the cases with this tag; repeat for more.")
 @verbose_option
 def list_cases(paths: tuple[Path, ...], tags: tuple[str, ...], verbose: bool) -> None:

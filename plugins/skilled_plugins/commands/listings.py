@@ -3,14 +3,11 @@
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-import click
-
 from skilled.api import SkilledError, SuiteListing
 from skilled.contract.alike import each_once
 from skilled.contract.fingerprints import first_few
-from skilled.errors import loggable
 from skilled.plugin.documents import display_path
-from skilled_plugins.commands.common import say, warn
+from skilled_plugins.commands.common import say, tell_errors, warn
 from skilled_plugins.wording import count
 
 
@@ -34,8 +31,7 @@ def print_each(
     if untested:
         say("\n  ".join([f"{count(len(untested), 'Skill')} without a suite:", *untested]))
     warn(each_once(warnings))
-    for message in each_once(broken.items()):
-        click.echo(f"error: {loggable(message)}", err=True)
+    tell_errors(each_once(broken.items()))
     if total and valid:
         say(f"{count(len(valid), 'valid suite')}, with {count(sum(valid), 'case')}")
     if broken:

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled_plugins.commands.common import PATH, format_option, say
+from skilled_plugins.commands.common import PATH, format_option, say, tell
 
 MAX_MIB = 1024
 
@@ -23,14 +23,14 @@ def report(result: Path | None, formats: tuple[str, ...], output_dir: Path | Non
     """
     from skilled import api
     from skilled.contract.folders import SUMMARY
-    from skilled.errors import SkilledError, loggable
+    from skilled.errors import SkilledError
     from skilled.plugin.documents import display_path
     from skilled_plugins.history.newest import newest_results
     from skilled_plugins.history.optimizations import optimization_meant
 
     named, result = result, newest_results(result)
     if result != named:
-        click.echo(loggable(f"The newest run is in {display_path(result)}"), err=True)
+        tell(f"The newest run is in {display_path(result)}")
     elif result.name == "report.json" and (result.parent / SUMMARY).is_file():
         result = result.parent / SUMMARY
     if optimization := optimization_meant(result):

@@ -9,15 +9,21 @@ import click
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import (
     FOLDER,
-    PATH,
     F,
     above_zero,
+    effort_option,
     env_file_option,
+    exclude_option,
     format_option,
+    image_option,
     installed,
     judge_engine_option,
     judge_model_option,
+    loader_option,
+    max_cost_option,
     parallelism_option,
+    paths_argument,
+    provider_option,
 )
 from skilled_plugins.commands.grouped_options import GroupedOptions
 
@@ -52,13 +58,11 @@ def _settings_option(*names: str, help: str) -> Callable[[F], F]:
         **WHERE_TRIALS_RUN,
     },
 )
-@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@paths_argument
 @click.option("--auto", is_flag=True, help="Use the Skill's evals.json.")
-@click.option(
-    "--loader", metavar="NAME", shell_complete=installed("loaders"), help="The suite's format.  [default: by PATH]"
-)
+@loader_option
 @click.option("--include-case-name", "include", multiple=True, metavar="GLOB", help="Run only these cases.")
-@click.option("--exclude-case-name", "exclude", multiple=True, metavar="GLOB", help="Leave these cases out.")
+@exclude_option
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Run only the cases with this tag; repeat for more.")
 @click.option("--failed", is_flag=True, help="Run only the cases that did not pass in the newest run.")
 @click.option(
@@ -71,8 +75,8 @@ def _settings_option(*names: str, help: str) -> Callable[[F], F]:
 @click.option(
     "--model", multiple=True, metavar="NAME", help="The agent's model, never the judge's; repeat to compare several."
 )
-@click.option("--provider", metavar="NAME", help="The model's provider.")
-@click.option("--effort", metavar="LEVEL", help="How hard the model reasons.  [default: as in your own CLI]")
+@provider_option
+@effort_option
 @_settings_option("--engine-kwarg", "--ek", "engine_kwargs", help="An engine setting.")
 @judge_engine_option
 @judge_model_option
@@ -84,7 +88,7 @@ def _settings_option(*names: str, help: str) -> Callable[[F], F]:
     help="Where trials run, such as bubblewrap, docker or none.",
 )
 @_settings_option("--sandbox-kwarg", "--runtime-kwarg", "--rk", "sandbox_kwargs", help="A sandbox setting.")
-@click.option("--image", metavar="NAME", help="The sandbox's container image.")
+@image_option
 @parallelism_option("Trials at once.  [default: auto where trials cannot disturb each other, or else 1]")
 @click.option("--iteration", "iterations", type=click.IntRange(1, 1000), metavar="N", help="Run everything N times.")
 @click.option("--baseline/--no-baseline", default=None, help="Also run each case without the Skill.")
@@ -100,7 +104,7 @@ def _settings_option(*names: str, help: str) -> Callable[[F], F]:
 )
 @_settings_option("--plan-kwarg", "plan_kwargs", help="A plan setting.")
 @click.option("--max-trials", type=click.IntRange(1), metavar="N", help="Stop after N trials.")
-@click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before spending more than this.")
+@max_cost_option
 @click.option(
     "--resume",
     is_flag=True,

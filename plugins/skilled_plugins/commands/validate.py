@@ -7,12 +7,12 @@ from pathlib import Path
 import click
 
 from skilled.cli import verbose_option
-from skilled.errors import SkilledError, loggable
-from skilled_plugins.commands.common import PATH, say, warn
+from skilled.errors import SkilledError
+from skilled_plugins.commands.common import PATH, paths_argument, say, tell_errors, warn
 
 
 @click.command()
-@click.argument("paths", metavar="[PATH]...", type=PATH, nargs=-1)
+@paths_argument
 @click.option("--skill", "skills", type=PATH, multiple=True, metavar="DIR", help="Check this Skill instead of a suite.")
 @click.option("--strict", is_flag=True, help="Treat warnings as errors.")
 @verbose_option
@@ -47,7 +47,7 @@ def _attempt(check: Callable[[], str]) -> int:
     try:
         say(check())
     except SkilledError as error:
-        click.echo(f"error: {loggable(str(error))}", err=True)
+        tell_errors([error])
         return 1
     return 0
 
