@@ -6,7 +6,7 @@ from typing import ClassVar, NamedTuple
 
 from pydantic import ValidationError
 
-from skilled.contract.evidence import ErrorKind
+from skilled.contract.evidence import Activation, ErrorKind
 from skilled.contract.folders import RESULT
 from skilled.contract.report import OrBlank, Row, Status
 from skilled.contract.slots import TrialPlace, arm_and_repeat
@@ -20,13 +20,17 @@ MAX_REPORT_BYTES = 256 * MIB
 
 
 class BriefRow(Record):
-    """The part of a row that says whether it passed."""
+    """The part of a row that says whether it passed, and whether the Skill loaded."""
 
     case_id: str
     arm: str | None = None
     status: Status
     error_kind: OrBlank[ErrorKind] = None
+    configuration: OrBlank[str] = None
+    should_trigger: bool | None = None
+    skill_activation: OrBlank[Activation] = None
     is_missing: ClassVar = Row.is_missing
+    is_baseline: ClassVar = Row.is_baseline
 
 
 class _BriefReport(Record):

@@ -10,6 +10,7 @@ from typing import Literal, cast
 from pydantic import TypeAdapter
 
 from skilled.contract.benchmark import Tally, tally
+from skilled.contract.coverage import skill_went_untested
 from skilled.contract.folders import COMMIT, STORE, VERDICT
 from skilled.contract.report import ArmRecord, Fingerprints, Report, Row
 from skilled.contract.slots import arm_and_repeat
@@ -89,6 +90,12 @@ class PastRun:
         if (self.folder / VERDICT).exists():
             return bool((verdict := self._verdict) and not verdict.can_resume)
         return not any(cast(Row, row).is_missing for each in self._outcomes for row in each.rows)
+
+    @cached_property
+    def never_loaded(self) -> bool:
+        """Whether the Skill loaded in no trial that calls for it, so that the run did not test it."""
+        rows = [row for each in self._outcomes for row in each.rows]
+        return skill_went_untested([self.header.model_copy(update={"case_results": rows})])
 
     @cached_property
     def commit(self) -> RecordedCommit | None:
