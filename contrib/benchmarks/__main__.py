@@ -24,7 +24,7 @@ benchmarks = [
     ["widening", *beside],
     ["features"],
     *([name] for name in ("wide", "repository", "rendering", "view", "mcp_calls", "cli_overhead", "sandboxes")),
-    *([name] for name in ("tracing", "dask_scaling", "verdicts", "culprits", "shorter")),
+    *([name] for name in ("tracing", "dask_scaling", "verdicts", "reuse", "culprits", "shorter")),
     ["optimizers", *peers],
     ["shorter_agents", "claude_code"],
     ["shorter_agents", "codex"],

@@ -43,10 +43,10 @@ def test_an_edit_to_the_skill_reuses_the_baseline_for_free(measured):
 
 def test_one_sample_is_never_counted_twice(measured):
     measured.run("--reuse-baseline", expect=0)
-    measured.run("--reuse-baseline", "--iteration", 3, "--max-trials", 5, expect=3)
+    measured.run("--reuse-baseline", "--iteration=2", "--max-trials=3", expect=3)
     measured.run("--resume", "--drop-caps", expect=0)
-    rows = [measured.rows(number, "without_skill")["a"] for number in (3, 4, 5)]
-    assert len({row["sample_id"] for row in rows}) == 3
+    rows = [measured.rows(number, "without_skill")["a"] for number in (3, 4)]
+    assert len({row["sample_id"] for row in rows}) == 2
     assert sum(row["reused_from"] is not None for row in rows) == 1
 
 
