@@ -63,6 +63,7 @@ def test_comparing_runs_calls_no_agent_and_needs_no_suite(project):
     project.suite(project.python_agent('answer("hello" if calls() == 1 else "bye")'), judge=rules(says("hello")))
     project.case("a")
     project.run(expect=0)
+    project.write("notes.md", "An edit.")
     project.run(expect=1)
     (project.root / "evals/eval.yaml").unlink()
     files = project.iteration(1) / "result.json", project.iteration(2) / "report.json"

@@ -183,6 +183,7 @@ def test_a_regression_on_any_agent_is_found_and_an_agent_on_one_side_is_named(pr
     suite(project, "a")
     project.run(*models("good", "dear", "gone"), expect=0)
     (project.base / "broken-good").touch()
+    project.write("notes.md", "An edit.")
     project.run(*models("good", "dear"), expect=1)
     found = compared(project, 1, 2, expect=1)
     verdicts = {each["agent"]: each["comparison"] and each["comparison"]["verdict"] for each in found["agents"]}

@@ -32,7 +32,7 @@ def test_repeats_tell_a_flaky_case_from_a_broken_one(project):
     project.run("--iteration=5", "--output-dir=../before", expect=1)
     project.run("--iteration=7", "--output-dir=../after", expect=1)
     last = ["../before/iteration-5/result.json", "../after/iteration-7/result.json"]
-    project.skilled("compare", *last, "--fail-on-regression", expect=1)
+    project.skilled("compare", *last, "--fail-on-regression", expect=3)
     assert compare(project, "--format=json", expect=0)["verdict"] == "no_change_found"
 
     project.write("SKILL.md", f"{SKILL_MD}fail steady\n")

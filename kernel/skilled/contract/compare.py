@@ -1,16 +1,16 @@
 """Comparing two reports row by row, and two matrices agent by agent."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
 from skilled.contract.comparison import AgentComparison, CaseChange, ChangedSettings, Comparison, ScoreChange, Totals
-from skilled.contract.contrast import Contrast, contrast
+from skilled.contract.contrast import Contrast, contrast, decide
 from skilled.contract.coverage import has_skill, last_begun, model_difference, never_loaded, never_ran, why_missing
 from skilled.contract.fingerprints import NOT_COVERED, attributed, differences, rechecked
 from skilled.contract.pairing import pair_agents, split_run
 from skilled.contract.report import Configuration, Grading, Report, Row
-from skilled.contract.statistics import ALPHA
+from skilled.contract.statistics import ALPHA, CaseCounts
 from skilled.contract.verdict import Answer, IncompleteReason
 
 NOT_PROOF = "A difference between two runs is evidence about these inputs, not proof of a cause or of general drift."
@@ -74,6 +74,7 @@ def _combined(agents: list[AgentComparison]) -> Comparison:
         verdict=gravest.verdict,
         incomplete_reason=gravest.incomplete_reason,
         has_regressions=any(part.has_regressions for part in parts.values()),
+        could_be_luck=all(part.could_be_luck for part in parts.values() if part.verdict == gravest.verdict),
         models_differ=any(part.models_differ for part in parts.values()),
         checks_differ=any(part.checks_differ for part in parts.values()),
         warnings=[*alone, *attributed({agent: part.warnings for agent, part in parts.items()})],
@@ -86,7 +87,7 @@ def _combined(agents: list[AgentComparison]) -> Comparison:
 
 def _compare_agent(before: Sequence[Report], after: Sequence[Report], alpha: float, only_failed: bool) -> Comparison:
     if len(before) == len(after) == 1:
-        return _compare(before, after, None)
+        return _compare(before, after, None, alpha, only_failed)
     old, new = ([row for report in run for row in report.case_results] for run in (before, after))
     repeats = contrast(
         old,
@@ -97,7 +98,7 @@ def _compare_agent(before: Sequence[Report], after: Sequence[Report], alpha: flo
         only_failed=only_failed,
         alpha=alpha,
     )
-    comparison = _compare(before, after, repeats)
+    comparison = _compare(before, after, repeats, alpha, only_failed)
     comparison.warnings[:0] = [ONLY_FAILED] * only_failed
     return comparison
 
@@ -107,7 +108,9 @@ def compare(before: Report, after: Report) -> Comparison:
     return compare_runs([before], [after])
 
 
-def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contrast | None) -> Comparison:
+def _compare(
+    earlier: Sequence[Report], later: Sequence[Report], repeats: Contrast | None, alpha: float, only_failed: bool
+) -> Comparison:
     before, after = earlier[-1], later[-1]
     old, new = ({(row.case_id, row.configuration): row for row in side.case_results} for side in (before, after))
     mismatch = _report_mismatch(before, after)
@@ -119,7 +122,6 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
     changes = (
         differences(before.fingerprints, after.fingerprints) if before.fingerprints and after.fingerprints else None
     )
-    verdict, reason = (repeats.verdict, repeats.incomplete_reason) if repeats else _answer(before, after, pairs)
     rows = _with_skill(earlier), _with_skill(later)
     models = model_difference(*rows)
     first, second = _setting(earlier), _setting(later)
@@ -129,11 +131,21 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
     explained = {"observed model": bool(models), "judge": not judges_differ}
     unexplained = {name: values for name, values in settings.items() if not explained.get(name)}
     both_observed = first["observed model"] and second["observed model"]
+    models_differ = bool(models) or _differs(settings, "observed model" if both_observed else "model")
+    if not (models_differ or judges_differ):
+        _mark_same_inputs(before, after, pairs)
+    if repeats:
+        verdict, reason, could_be_luck = repeats.verdict, repeats.incomplete_reason, False
+    else:
+        verdict, reason = _answer(before, after, pairs, alpha, only_failed)
+        could_be_luck = verdict in ("regressed", "improved") and verdict != _beyond_chance(pairs, alpha, only_failed)
+    fell = not repeats and any(case.regression and not case.same_inputs for case in cases)
     return Comparison(
         verdict=verdict,
         incomplete_reason=reason,
-        has_regressions=verdict == "regressed" if repeats else totals.regressions > 0,
-        models_differ=bool(models) or _differs(settings, "observed model" if both_observed else "model"),
+        has_regressions=verdict == "regressed" or fell,
+        could_be_luck=could_be_luck,
+        models_differ=models_differ,
         checks_differ=_checks_differ(before, after) or judges_differ,
         settings=settings,
         warnings=[
@@ -150,9 +162,36 @@ def _compare(earlier: Sequence[Report], later: Sequence[Report], repeats: Contra
     )
 
 
-def _answer(before: Report, after: Report, pairs: Sequence[MatchedRows]) -> tuple[Answer, IncompleteReason | None]:
-    """For single runs. A trial that was cut off when its run stopped is no regression."""
-    if any(pair.change.regression and (after.complete or not pair.new.is_missing) for pair in pairs):
+def _mark_same_inputs(before: Report, after: Report, pairs: Iterable[MatchedRows]) -> None:
+    """No edit of the Skill reaches a trial without it, and no edit of a case reaches another case."""
+    if not ((old := before.fingerprints) and (new := after.fingerprints)):
+        return
+    if any(getattr(old, part) != getattr(new, part) for part in ("other_skills", "environment", "engine")):
+        return
+    same_skill = (old.skill, old.siblings) == (new.skill, new.siblings)
+    for _, row, change in pairs:
+        first, second = ((side.cases.get(row.case_id), side.checks.get(row.case_id)) for side in (old, new))
+        change.same_inputs = (same_skill or row.is_baseline) and None not in first and first == second
+
+
+def _beyond_chance(pairs: Iterable[MatchedRows], alpha: float, only_failed: bool) -> Answer:
+    """A sign test: did more of the measured rows move one way than chance explains?"""
+    measured = (change for old, new, change in pairs if not (old.is_missing or new.is_missing))
+    moves = [CaseCounts(each.regression, 1, each.improvement, 1) for each in measured if each.change == "changed"]
+    return decide(moves, alpha, only_failed)
+
+
+def _answer(
+    before: Report, after: Report, pairs: Sequence[MatchedRows], alpha: float, only_failed: bool
+) -> tuple[Answer, IncompleteReason | None]:
+    """For single runs. Where an input differs, one row that did worse counts, unless it was cut off by a stop.
+
+    Rows whose inputs are the same count only by a test.
+    """
+    same, edited = ([pair for pair in pairs if pair.change.same_inputs is is_same] for is_same in (True, False))
+    tested = _beyond_chance(same, alpha, only_failed)
+    fell = any(pair.change.regression and (after.complete or not pair.new.is_missing) for pair in edited)
+    if fell or tested == "regressed":
         return "regressed", None
     ours = [pair for pair in pairs if not pair.new.is_baseline]
     measured = [pair for pair in ours if not (pair.old.is_missing or pair.new.is_missing)]
@@ -167,11 +206,13 @@ def _answer(before: Report, after: Report, pairs: Sequence[MatchedRows]) -> tupl
         return "incomplete", why_missing(doubtful)
     if has_skill(after) and never_loaded(pair.new for pair in ours):
         return "incomplete", "never_loaded"
-    if any(pair.change.improvement for pair in measured):
+    could_fall = sum(old.status == "PASS" or bool(each.score and each.score.before) for old, _, each in measured)
+    # Chance excuses a fall only if the test could have shown one.
+    if any(pair.change.regression for pair in measured) and 0.5**could_fall > alpha:
+        return "incomplete", "too_few_trials"
+    if tested == "improved" or any(pair.change.improvement and not pair.change.same_inputs for pair in measured):
         return "improved", None
-    if any(pair.old.status == "PASS" or (pair.change.score and pair.change.score.before) for pair in measured):
-        return "no_change_found", None
-    return "incomplete", "nothing_passed"
+    return ("no_change_found", None) if could_fall else ("incomplete", "nothing_passed")
 
 
 def _with_skill(run: Sequence[Report]) -> list[Row]:

@@ -42,6 +42,8 @@ class CaseChange(CamelCaseRecord):
     status_changed: bool = False
     regression: bool = False
     improvement: bool = False
+    same_inputs: bool = False
+    """Both trials are known to have had the same Skills, case, checks, agent and environment."""
     score: ScoreChange | None = None
     score_warning: str | None = Field(None, exclude=True)
     """The one of `warnings` that says why there is no score."""
@@ -100,6 +102,8 @@ class Comparison(CamelCaseRecord):
     """What `--fail-on-regression` goes by. It is `incomplete` if the runs could not have shown a regression."""
     incomplete_reason: IncompleteReason | None = None
     has_regressions: bool
+    could_be_luck: bool = False
+    """The verdict is `regressed` or `improved` by the rule for single runs, and chance would explain it too."""
     models_differ: bool = False
     checks_differ: bool = False
     """Some case was marked by other gates or judges on the two sides."""

@@ -21,6 +21,8 @@ OPENINGS: dict[Answer, str] = {
     "improved": "Did better",
     "no_change_found": "No regression seen",
 }
+SAME_INPUTS = "those trials had the same inputs, so the cause is the agent or its model, not the Skill"
+POSSIBLE, CANNOT_TELL = "Possible regression", "one trial a side cannot tell a break from luck"
 
 
 class PairedRows(NamedTuple):
@@ -49,9 +51,13 @@ def comparison_headline(comparison: Comparison, before: Results, after: Results)
         runs = {"Each run": after.reports}
     scope = " ".join(filter(None, (scope_notice(reports, name) for name, reports in runs.items())))
     answer = verdict_wording.with_doubts(answer, comparison.models_differ, comparison.checks_differ)
-    is_alike = comparison.input_changes == [] and not (comparison.models_differ or comparison.checks_differ)
-    if is_alike and comparison.verdict in ("regressed", "improved"):
-        answer = f"{answer.removesuffix('.')}; both runs had the same Skill, so no edit of it is the cause."
+    if comparison.verdict in ("regressed", "improved") and _only_the_agent_moved(comparison):
+        answer = f"{answer.removesuffix('.')}; {SAME_INPUTS}."
+    elif CANNOT_TELL in answer:
+        old, new = before.report.fingerprints, after.report.fingerprints
+        same_skill = old and new and old.skill == new.skill
+        cure = "two runs with `--iteration 5`" if same_skill else "`skilled run --against OLD`"
+        answer = f"{answer.removesuffix('.')}; {cure} can."
     return Headline(_tone(comparison), answer, scope)
 
 
@@ -68,6 +74,19 @@ def paired_rows(comparison: Comparison, before: Results, after: Results) -> Iter
         yield PairedRows(case, *(side.get((case.case_id, case.configuration)) for side in (old, new)))
 
 
+def _only_the_agent_moved(comparison: Comparison) -> bool:
+    """Whether the verdict rests only on trials that had the same inputs on both sides."""
+    parts = [each.comparison for each in comparison.agents if each.comparison] or [comparison]
+    decisive = (part for part in parts if part.verdict == comparison.verdict)
+    return all(
+        case.same_inputs
+        for part in decisive
+        for case in part.cases
+        if case.before_status and case.after_status
+        if part.repeats or (case.regression if part.verdict == "regressed" else case.improvement)
+    )
+
+
 def _tone(comparison: Comparison) -> Tone:
     if comparison.agents:
         tones = (_tone(each.comparison) for each in comparison.agents if each.comparison)
@@ -81,11 +100,13 @@ def _of_agents(comparison: Comparison) -> str:
     verdicts = {each.agent: each.comparison.verdict for each in comparison.agents if each.comparison}
     decisive = [agent for agent, verdict in verdicts.items() if verdict == comparison.verdict]
     agents = f"{len(decisive)} of {count(len(verdicts), 'agent')}"
+    if comparison.verdict == "regressed" and comparison.could_be_luck:
+        return f"{POSSIBLE} on {agents}: {first_few(decisive)}, but {CANNOT_TELL}."
     return f"{OPENINGS[comparison.verdict]} on {agents}: {first_few(decisive)}."
 
 
 def _of_single_runs(comparison: Comparison, before: Results, after: Results) -> str:
-    """One trial a side proves nothing, so this says only what was seen."""
+    """It says what was seen, and whether luck would explain it."""
     if comparison.incomplete_reason:
         return verdict_wording.headline("incomplete", comparison.incomplete_reason, [])
     pairs = [pair for pair in paired_rows(comparison, before, after) if pair.old and pair.new]
@@ -99,14 +120,22 @@ def _of_single_runs(comparison: Comparison, before: Results, after: Results) -> 
         return listed(f"{number:,} of {count(kinds(pairs)[noun], noun)}" for noun, number in kinds(some).items())
 
     measured = [pair for pair in pairs if pair.is_measured]
-    worse, doubt = [pair for pair in measured if pair.change.regression], "on one trial a side, which could be luck"
+    worse = [pair for pair in measured if pair.change.regression]
+    better = [pair for pair in measured if pair.change.improvement]
+    fell, rose = f"{share(worse)} did worse" if worse else "", f"{share(better)} did better" if better else ""
+    moves = " and ".join(filter(None, (fell, rose)))
+    if comparison.verdict in ("regressed", "improved") and not comparison.could_be_luck:
+        proven = f"Regressed: {fell}" if comparison.verdict == "regressed" else f"Improved: {rose}"
+        return f"{proven}, which is more than luck would explain."
     if comparison.verdict == "regressed" and worse:
-        return f"Regressed: {share(worse)} did worse, {doubt}."
+        return f"{POSSIBLE}: {fell}, but {CANNOT_TELL}."
     if comparison.verdict == "regressed":
         lost = share([pair for pair in pairs if pair.change.regression])
         return f"Counted as a regression: {lost} passed before and went unmeasured now."
     if comparison.verdict == "improved":
-        return f"{share([pair for pair in measured if pair.change.improvement])} did better and none worse, {doubt}."
+        return f"{moves}{' and none worse' * (not worse)}, on one trial a side, which could be luck."
+    if moves:
+        return f"No change found: {moves} with the same inputs, which luck would explain."
     compared = listed(count(number, noun) for noun, number in kinds(pairs).items())
     return f"No regression seen in {compared}, on one trial a side."
 

@@ -39,6 +39,8 @@ def single_agent_comparison_view(comparison: Comparison, before: Results, after:
     old, new = (distinct(row for row in side.rows if not row.is_baseline) for side in (before, after))
     unrun = {"added": _not_run(before), "removed": _not_run(after)}
     cases = list(_repeated_cases(repeats, old, new, unrun) if repeats else _single_cases(pairs, unrun))
+    verdict = comparison.verdict  # The headline of a regression says this itself.
+    is_unproven = verdict == "no_change_found" or (verdict == "improved" and comparison.could_be_luck)
     figures = change_figures(old, new, pass_rates=True)
     view = ReportView(
         name=after.report.skill_name or before.report.skill_name,
@@ -52,7 +54,7 @@ def single_agent_comparison_view(comparison: Comparison, before: Results, after:
             *never_activated_warning(after.report, new),
         ],
         findings=[
-            *(contrast.findings(repeats, old, new) if repeats else [ONE_SAMPLE] * (comparison.verdict != "incomplete")),
+            *(contrast.findings(repeats, old, new) if repeats else [ONE_SAMPLE] * is_unproven),
             *retries([*old, *new]),
             *lone,
         ],

@@ -132,3 +132,36 @@ def test_swapping_the_sides_swaps_regressions_and_improvements(first, second):
 def test_reports_round_trip(data):
     read = Report.model_validate(data)
     assert Report.model_validate_json(read.to_json()).model_dump() == read.model_dump()
+
+
+def single_run(marks, baseline="", skill="1", first_case="1"):
+    """A case for each mark: P passes, F fails, and ? is lost to an outage."""
+    ends = {"P": {}, "F": {"status": "FAIL"}, "?": {"status": "ERROR", "error_kind": "infrastructure"}}
+    sides = {"with_skill": marks, "without_skill": baseline}
+    rows = [row(str(n), configuration=name, **ends[mark]) for name in sides for n, mark in enumerate(sides[name])]
+    cases = {str(n): {"turns": "1" if n else first_case} for n in range(len(marks))}
+    return report(*rows, fingerprints={"skill": {"a": skill}, "cases": cases, "checks": dict.fromkeys(cases, "1")})
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "answer"),
+    [
+        (single_run("PPPPPF"), single_run("FFFFPF"), ("no_change_found", None, False)),
+        (single_run("PPPPPF"), single_run("FFFFFP"), ("no_change_found", None, False)),
+        (single_run("PPPPPF"), single_run("FFFFFF"), ("regressed", None, False)),
+        (single_run("PFFFF"), single_run("PPPPP"), ("no_change_found", None, False)),
+        (single_run("FFFFF"), single_run("PPPPP"), ("improved", None, False)),
+        (single_run("PPPP"), single_run("PPPP"), ("no_change_found", None, False)),
+        (single_run("PPPP"), single_run("FFFF"), ("incomplete", "too_few_trials", False)),
+        (single_run("PPPPP"), single_run("?????"), ("incomplete", "missing_trials", False)),
+        (single_run("PPPPP"), single_run("PPPPF", skill="2"), ("regressed", None, True)),
+        (single_run("PPPPP"), single_run("FFFFF", skill="2"), ("regressed", None, False)),
+        (single_run("PP", "PP"), single_run("PP", "PF", skill="2"), ("no_change_found", None, False)),
+        (single_run("PPPPP"), single_run("FPPPP", first_case="2"), ("regressed", None, True)),
+        (single_run("PPPPP"), single_run("PPPPF", first_case="2"), ("no_change_found", None, False)),
+    ],
+)
+def test_trials_with_the_same_inputs_count_only_beyond_chance(before, after, answer):
+    found = compared(before, after)
+    assert (found.verdict, found.incomplete_reason, found.could_be_luck) == answer
+    assert found.has_regressions == (found.verdict == "regressed")

@@ -33,7 +33,7 @@ def test_a_report_with_almost_no_fields_renders_and_compares(project):
     assert all("only-case" in (project.root / name).read_text("utf-8") for name in FILES)
     for name in ("text", "markdown", "html"):
         out = project.skilled("compare", "before.json", "after.json", "--format", name, expect=0).out
-        assert "Regressed: 1 of 1 case did worse" in out
+        assert "Possible regression: 1 of 1 case did worse" in out
     refused = project.skilled("compare", "before.json", "after.json", "--format", "junit", expect=1)
     assert (refused.out, "cannot show a comparison" in refused.err) == ("", True)
 

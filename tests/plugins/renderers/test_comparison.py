@@ -18,7 +18,13 @@ def told(before, after):
 @pytest.mark.parametrize(
     ("before", "after", "headline"),
     [
-        ("PPF", "PFP", "Regressed: 1 of 3 cases did worse, on one trial a side, which could be luck."),
+        (
+            "PPF",
+            "PFP",
+            "Possible regression: 1 of 3 cases did worse, but one trial a side cannot tell a break from luck; "
+            "`skilled run --against OLD` can.",
+        ),
+        ("PPPPPP", "FFFFFP", "Regressed: 5 of 6 cases did worse, which is more than luck would explain."),
         ("PF", "PP", "1 of 2 cases did better and none worse, on one trial a side, which could be luck."),
         ("PF", "PF", "No regression seen in 2 cases, on one trial a side."),
         ({"a": "F"}, {"b": "P"}, "Incomplete: the runs have no case in common, so nothing was compared."),

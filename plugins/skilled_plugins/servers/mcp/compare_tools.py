@@ -42,7 +42,7 @@ class CompareRuns(_TwoRuns):
     """Compare two finished runs case by case, regressions first. Free.
 
     Go by `verdict`: `incomplete` means that the runs could not have shown a regression, and `incompleteReason`
-    says why. With one run a side, a flaky case can look like a regression: a run with `against` tells the two apart.
+    says why. If `couldBeLuck` is true, one trial a side cannot tell a break from luck, and a run with `against` can.
     """
 
     name = "skilled_compare"
