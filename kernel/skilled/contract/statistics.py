@@ -1,4 +1,4 @@
-"""Exact tests and intervals. docs/verdicts.md explains the choices."""
+"""Exact tests and intervals. docs/verdict-method.md explains the choices."""
 
 import math
 from bisect import bisect_left, bisect_right

@@ -1,1 +1,1 @@
-"""`run --against OLD`: did this edit make the Skill worse? docs/verdicts.md has the method."""
+"""`run --against OLD`: did this edit make the Skill worse? docs/verdict-method.md has the method."""
