@@ -169,7 +169,7 @@ def test_a_denied_tool_call_is_in_the_row_and_beside_the_failure(project):
 
 
 def test_usage_that_was_not_reported_is_in_no_sum_or_average(project):
-    agent = project.python_agent("answer(**json.loads(prompt))")
+    agent = project.python_agent("answer('hi', **json.loads(prompt))")
     project.suite(agent, cases={"defaults": {"expect": {"exit_code": 0}}})
     project.case("whole", json.dumps({"input_tokens": 100, "output_tokens": 10, "cost_usd": 0.5}))
     project.case("silent", "{}")

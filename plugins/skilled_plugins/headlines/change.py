@@ -76,15 +76,12 @@ def paired_rows(comparison: Comparison, before: Results, after: Results) -> Iter
 
 def _only_the_agent_moved(comparison: Comparison) -> bool:
     """Whether the verdict rests only on trials that had the same inputs on both sides."""
-    parts = [each.comparison for each in comparison.agents if each.comparison] or [comparison]
-    decisive = (part for part in parts if part.verdict == comparison.verdict)
-    return all(
-        case.same_inputs
-        for part in decisive
-        for case in part.cases
-        if case.before_status and case.after_status
-        if part.repeats or (case.regression if part.verdict == "regressed" else case.improvement)
-    )
+    if parts := [each.comparison for each in comparison.agents if each.comparison]:
+        return all(_only_the_agent_moved(part) for part in parts if part.verdict == comparison.verdict)
+    if comparison.repeats:
+        return comparison.input_changes == [] and not (comparison.models_differ or comparison.checks_differ)
+    worse = comparison.verdict == "regressed"
+    return all(case.same_inputs for case in comparison.cases if (case.regression if worse else case.improvement))
 
 
 def _tone(comparison: Comparison) -> Tone:
