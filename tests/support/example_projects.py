@@ -119,7 +119,7 @@ def with_three_runs(reader, project, stack):
     reader.skilled("run", "--iteration", 2, expect=1)
     edit(project, "hi", "hello")
     reader.skilled("run", expect=0)
-    scripted(project, stack, each_conversation([{"shell": "cat references/reply.md"}, "hello"]))
+    scripted(project, stack, each_conversation([{"skill": "greeter"}, {"shell": "cat references/reply.md"}, "hello"]))
     elsewhere = "--output-dir", project.base / "watched", "--include-case-name", "deny-day-31"
     reader.skilled("run", "-v", "--engine", "claude_code", "--sandbox", "bubblewrap", *elsewhere, expect=0)
     reader.names["refund-policy"] = "greeter"
@@ -270,7 +270,7 @@ def with_one_case(reader, project, stack):
     project.write("SKILL.md", skill_md("greet", "Always say Ahoy."))
     project.suite({"name": "claude_code"}, "bubblewrap")
     project.write("evals/cases/a.yaml", task())
-    scripted(project, stack, each_conversation(["Ahoy!"]))
+    scripted(project, stack, each_conversation([{"skill": "greet"}, "Ahoy!"]))
 
 
 @for_pages("tracing.md")
