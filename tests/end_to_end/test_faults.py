@@ -187,6 +187,18 @@ def test_a_regrade_does_not_make_trials_look_cheap(project):
     assert len(project.calls()) <= 1 + 3
 
 
+def test_a_regrade_keeps_its_judges_under_a_cost_cap_and_a_resume_grades_the_rest(project):
+    silent = project.shell_agent("echo hello")  # It reports no cost, and is not called again.
+    suite(project, 5, silent)
+    project.run(expect=0)
+    suite(project, 5, silent, judge=paid_judge(project))
+    judged = lambda: len((project.base / "judge.log").read_text().splitlines())  # noqa: E731
+    assert "--max-cost" in project.skilled("regrade", "--max-cost", 0.025, expect=3).text
+    assert judged() == 2
+    project.run("--resume", "--max-cost", 1, expect=0)
+    assert judged() == len(project.rows(2)) == 5
+
+
 def test_no_part_of_a_credential_survives_a_cut(project):
     engine = project.shell_agent('printf "%s %0$1d" "$MY_TOKEN" 0 >&2; exit 1')
     suite(project, 0, engine, environment={"pass_env": ["MY_TOKEN"]})

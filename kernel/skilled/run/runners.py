@@ -96,10 +96,11 @@ class Runners:
         group = arm.engine.model_dump_json(), isolates, files, arm.skill_name is not None
         if group not in self._setups:
             setup = Setup.of(plan.suite, plan.request.keep_workspaces, self._output_dir, plan.iterations, arm)
+            setup = replace(setup, calls_agent=self._calls_agent)
             self._budget.require_enforceable(setup)
             if need and isolates:
                 require_isolation(setup.environment, setup.engine, need)
-            self._setups[group] = replace(setup, calls_agent=self._calls_agent)
+            self._setups[group] = setup
         return group
 
     @contextmanager

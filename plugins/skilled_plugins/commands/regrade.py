@@ -8,6 +8,7 @@ import click
 from skilled.cli import verbose_option
 from skilled_plugins.commands.common import (
     PATH,
+    above_zero,
     env_file_option,
     format_option,
     judge_engine_option,
@@ -19,6 +20,7 @@ from skilled_plugins.commands.common import (
 @click.argument("iteration_dir", metavar="[PATH]", type=PATH, required=False)
 @click.option("--suite", type=PATH, help="The suite, if it has moved since the run.")
 @click.option("--tag", "tags", multiple=True, metavar="TAG", help="Only the cases with this tag; repeat for more.")
+@click.option("--max-cost", type=float, callback=above_zero, metavar="USD", help="Stop before the judges cost more.")
 @judge_engine_option
 @judge_model_option
 @format_option
