@@ -17,7 +17,7 @@ from skilled.contract.tree import display_name
 from skilled.contract.usage import total
 from skilled.errors import SkilledError, did_you_mean
 from skilled.plugin import Arm, Manifest, Plan, Request, StoredIteration, Suite, Trial
-from skilled.plugin.credentials import SHORTEST, is_placeholder, secrets_handed_in
+from skilled.plugin.credentials import SHORTEST, is_placeholder, secrets_handed_in, secrets_in_file
 from skilled.plugin.files import write_atomically
 from skilled_plugins.optimization.folders import OPTIMIZATION, PATCH, TRIALS, reports_in, save_report
 from skilled_plugins.optimization.report import GoalName, OptimizeReport
@@ -201,6 +201,11 @@ def _require_one_editable_skill(suite: Suite) -> None:
     for path, file in skill.files.items():
         if name := next((name for name, key in held.items() if key in file.data), None):
             raise SkilledError(f"{display_name(path)} holds the credential {name}, which a patch could show")
+        if b"\0" not in file.data and secrets_in_file(path, file):
+            raise SkilledError(
+                f"{display_name(path)} holds what looks like a credential, which a patch could show. "
+                "Pass it in a variable, or write a placeholder such as YOUR_KEY"
+            )
 
 
 def _other_results(folder: Path) -> list[Path]:
