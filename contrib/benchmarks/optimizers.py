@@ -44,6 +44,7 @@ VARIATIONS = {
     "Repair, 60 cases": World(rewrites.repair, cases=60),
     "Repair, budget 150": World(rewrites.repair, budget=150),
     "Repair, budget 200": World(rewrites.repair, budget=200),
+    "Repair, budget 450": World(rewrites.repair, budget=450),
     "Repair, budget 600": World(rewrites.repair, budget=600),
     "Repair, 1 at once": World(rewrites.repair, parallelism=1),
     "Repair, 8 at once": World(rewrites.repair, parallelism=8),
@@ -60,7 +61,11 @@ VARIATIONS = {
     "Half go, all flaky": World(rewrites.lift, failing=0, flaky=1),
     "Repair breaks a case": World(rewrites.repair_with(rewrites.one_case_falls_to(rewrites.FAILING))),
     "Repair halves a case": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5))),
+    "Halves, budget 200": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5)), budget=200),
+    "Halves, budget 450": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5)), budget=450),
     "Halves, budget 600": World(rewrites.repair_with(rewrites.one_case_falls_to(0.5)), budget=600),
+    "Repair halves a flaky one": World(rewrites.repair_with(rewrites.a_flaky_case_is_halved)),
+    "Flaky halved, budget 600": World(rewrites.repair_with(rewrites.a_flaky_case_is_halved), budget=600),
     "Repair, the rest slip": World(rewrites.repair_with(rewrites.others_lose(0.3))),
     "Repair, the rest dip": World(rewrites.repair_with(rewrites.others_lose(0.15))),
     "Trigger": World(rewrites.repair, quiet=10),
@@ -91,6 +96,8 @@ def with_skilled(agent, seed):
     sides = split_of(agent)
     search, trials = GainSearch(sides, SearchCaps(agent.world.budget), window=agent.world.parallelism, seed=seed), 0
     while step := search.next():
+        if trials == agent.world.budget:
+            return Run(trials, "stopped_early")
         trials += 1
         if isinstance(step, Proposal):
             agent.propose(step.parent, [failure.case for failure in step.failures])

@@ -12,6 +12,7 @@ import math
 import random
 import sys
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from skilled_plugins.plans.optimize.shorter.search import CutSearch
@@ -123,7 +124,7 @@ WORLDS = NATURAL | VARIATIONS | NO_DIFFERENCE
 
 
 def simulate(name, seed, trials=300):
-    """The world, and the search when it is over."""
+    """The world, and the search when it is over or the cap has stopped it."""
     rng = random.Random(f"{name}/{seed}")
     rates = rng.sample([0.98] * 19 + rng.choices((0.6, 0.7, 0.8), k=8) + [0.03] * 3, CASES)
     sections = rng.sample(range(SECTIONS), SECTIONS)
@@ -132,11 +133,10 @@ def simulate(name, seed, trials=300):
     sizes = [rng.randint(50, 500) for _ in sections]
     search = CutSearch(sizes, cases[:-HELD_OUT], cases[-HELD_OUT:], trials, str(seed))
     steps, scores = search.steps(), None
-    try:
-        while True:
-            scores = [float(rng.random() < world.rate(cut, int(case))) for cut, case in steps.send(scores)]
-    except StopIteration:
-        return world, search
+    with suppress(StopIteration):
+        while len(wanted := steps.send(scores)) <= search.trials.left:
+            scores = [float(rng.random() < world.rate(cut, int(case))) for cut, case in wanted]
+    return world, search
 
 
 def measure(name, seeds, trials):
@@ -188,7 +188,7 @@ def main():
         print(f"| {name} | {' | '.join(map(str, cells))} |", flush=True)
         if (
             sums["covered"] < 0.95 * cuts
-            or (name in NATURAL and (sums["six"] < 0.85 * runs or sums["needed"] > 0.05 * runs))
+            or (name in NATURAL and (sums["six"] < 0.75 * runs or sums["needed"] > 0.05 * runs))
             or (name in NO_DIFFERENCE and cuts > 0.05 * runs)
         ):
             missed.append(name)

@@ -72,6 +72,11 @@ def one_case_falls_to(rate):
     return lambda agent, rates: {agent.random.choice([case for case in rates if rates[case] == SOLID]): rate}
 
 
+def a_flaky_case_is_halved(agent, rates):
+    case = agent.random.choice([case for case in rates if agent.versions[0][case] in FLAKY])
+    return {case: rates[case] / 2}
+
+
 def false_fires(share):
     return lambda agent, rates: {agent.random.choice(agent.quiet): 1 - share}
 

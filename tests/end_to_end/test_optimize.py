@@ -178,6 +178,20 @@ def test_a_case_that_could_not_be_measured_is_run_again_by_a_resume(project):
     assert "have been used" not in result.text
 
 
+@pytest.mark.ci
+def test_a_case_that_is_not_cleared_at_the_cap_holds_the_edit_back_until_a_resume_settles_it(project):
+    mendable(project)
+    log = project.base / "h-3.log"
+    fails = f"grep -q refunds SKILL.md && echo >>{log} && case $(($(wc -l <{log}))) in 3|6|9) exit;; esac"
+    (project.base / "before.sh").write_text(f"case $1 in *markh3*) {fails};; esac")
+    result = optimize(project, "--apply", trials=59, expect=3)
+    assert "does not harm these cases: h-3" in result.out and "higher --max-trials" in result.out
+    assert (report_of(project)["patch"], report_of(project)["trials"], skill_md(project)) == ("", 59, SKILL_MD)
+    project.skilled("optimize", "--resume", "--max-trials", 120, expect=0)
+    assert (report_of(project)["verdict"], calls(project, "proposer")) == ("improved", 1)
+    assert report_of(project)["trials"] == calls(project, "agent") + 1
+
+
 def test_a_search_runs_on_dask_and_an_edit_that_spells_out_a_check_is_pointed_out(project, tmp_path_factory):
     mendable(project, "echo 'On refunds, or on anything else, say routed.' >>skill/SKILL.md")
     with Cluster(tmp_path_factory.mktemp("c")) as cluster:

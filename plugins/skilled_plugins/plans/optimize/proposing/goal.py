@@ -13,6 +13,7 @@ from skilled_plugins.labels import labels_path, read_labels
 from skilled_plugins.labels.notes import storable_note
 from skilled_plugins.optimization.cases import cases_for
 from skilled_plugins.optimization.report import Conclusion, FinalCase, Gain, GoalName, OptimizeReport
+from skilled_plugins.optimization.wording import waiting_for
 from skilled_plugins.patches import patch_between
 from skilled_plugins.plans.optimize.experiment import is_measured, why_missing
 from skilled_plugins.plans.optimize.goal import ORIGINAL, Experiment, Goal, Steps, Unmeasured
@@ -190,6 +191,8 @@ class ProposingGoal(Goal):
 
     def _notes(self) -> Iterator[str]:
         found = self._search.conclusion
+        if cases := self._search.not_cleared:
+            yield waiting_for("The edit was proven better on a held-out case", sorted(cases))
         if found.finalist:
             yield from map(words.in_doubt, self._final_cases(found.finalist, found.in_doubt))
         if found.possible_loss is not None:

@@ -62,7 +62,8 @@ def outlook_sentences(outlook: Outlook, split: Split, goal: GoalName, max_trials
         f"Another {len(split.held_out)} are held out for the final test."
     )
     if max_trials:
-        yield f"{count(max_trials, 'trial')} pay for up to about {count(outlook.candidates, 'candidate')}."
+        ample = f" {outlook.ample_trials:,} would be ample." * (max_trials < outlook.ample_trials)
+        yield f"{count(max_trials, 'trial')} pay for up to about {count(outlook.candidates, 'candidate')}.{ample}"
     else:
         yield f"A search takes at least {outlook.fewest_trials} trials, and stops early if the cap cannot pay for them."
     yield (
@@ -142,7 +143,7 @@ def candidate(fate: Fate, conclusion: SearchEnd) -> Candidate:
 
 def _finalist(name: str, conclusion: SearchEnd) -> Candidate:
     if conclusion.reason == "proven":
-        reason = "It was proven better on at least one held-out case, and none was shown to be worse."
+        reason = "It was proven better on at least one held-out case, and every case was cleared of harm."
         return Candidate(id=name, fate="proven", reason=reason)
     if conclusion.worse:
         reason = f"It seems to make a case worse: {first_few(conclusion.worse)}."

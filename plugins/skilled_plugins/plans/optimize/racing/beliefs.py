@@ -48,6 +48,11 @@ def odds(change: Change, old: VersionTally, new: VersionTally) -> float:
     return _fit(change, old, new) / _fit(SAME, old, new)
 
 
+def fit_of_no_harm(old: VersionTally, new: VersionTally) -> float:
+    """The chance of the trials if the edit left the case as it was, or repaired it."""
+    return 0.8 * _fit(SAME, old, new) + 0.2 * _fit(REPAIRED, old, new)
+
+
 def odds_of_gain(cases: Iterable[tuple[VersionTally, VersionTally]]) -> float:
     """The same for an edit that repaired some of the cases."""
     each = [odds(REPAIRED, old, new) for old, new in cases]

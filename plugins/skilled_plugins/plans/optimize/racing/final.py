@@ -2,19 +2,22 @@
 
 First a betting test tries to prove that some case got better, putting pairs where that shows. A run that gets so far
 has been lucky more often than not, so the gain is then measured on new pairs, the same number of each case.
-The trials that remain look for a case that got worse, among the working cases too.
+Every case, among the working ones too, must be cleared of harm. The trials that remain look for more of it.
 """
 
 import copy
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from heapq import nlargest
+from itertools import chain
 from typing import Literal
 
 from skilled.contract.statistics import ALPHA, Estimate
 from skilled_plugins.plans.against.betting import BettingTest, fewest_pairs
+from skilled_plugins.plans.optimize.racing.clearing import KEPT_FOR_A_FALL, MORE_IF_STRICT, PASSES_TO_CLEAR
 from skilled_plugins.plans.optimize.racing.gain import measured_gain
-from skilled_plugins.plans.optimize.racing.harm import LIKELY, WORSE, VersionPair
+from skilled_plugins.plans.optimize.racing.harm import VersionPair
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.split import Split
 from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Rounds, Score
@@ -22,7 +25,7 @@ from skilled_plugins.plans.optimize.racing.steps import ORIGINAL, Rounds, Score
 ENOUGH_MEASURES, MOST_MEASURES = 48, 120
 """How many pairs measure the gain. They are rounded to the same number of each case."""
 SHARE_FOR_MEASURING = 0.5
-"""Of the trials that the proof leaves."""
+"""Of the trials that the proof and the clearing leave."""
 ENOUGH_CHECKS = 4
 """How many more trials of each case are kept for seeking harm, once there is a leader."""
 FILLINGS = (0, 1)
@@ -36,12 +39,13 @@ Finding = Literal[
 
 
 def trials_to_check(split: Split) -> int:
-    """The fewest that are kept for seeking harm: a second of each working case, a third of each that must not fire."""
-    return len(split.working) + len(split.must_not_fire)
+    """What clears steady cases. The finalist has one trial of each working case anyway, and two of each other."""
+    usual = (PASSES_TO_CLEAR - 1) * len(split.working) + (PASSES_TO_CLEAR - 2) * len(split.held_out)
+    return usual + MORE_IF_STRICT * len(split.must_not_fire)
 
 
 def fewest_for_final(split: Split) -> int:
-    """A pair of each case, some more for the proof, a pair of each to measure the gain, and the search for harm."""
+    """A pair of each case, some more for the proof, a pair of each to measure the gain, and the clearing."""
     return 2 * (2 * len(split.held_out) + 2 * fewest_pairs(ALPHA)) + trials_to_check(split)
 
 
@@ -57,7 +61,8 @@ class FinalTest:
         self.possible_loss: float | None = None
         self.worse: tuple[str, ...] = ()
         self.in_doubt: tuple[str, ...] = ()
-        self._ledger, self._cases, self._keep = ledger, split.held_out, trials_to_check(split)
+        self._is_proven = False
+        self._ledger, self._cases, self._working = ledger, split.held_out, split.working
         self._versions = VersionPair(ledger, split.working + split.held_out, ORIGINAL, finalist, split.must_not_fire)
         self._numbers = {case: number for number, case in enumerate(self._cases)}
         self._pairs: Counter[str] = Counter()
@@ -69,6 +74,11 @@ class FinalTest:
         """The cases that seem to have gained."""
         return tuple(case for case, number in self._numbers.items() if self._tests[None].suspects(number))
 
+    @property
+    def not_cleared(self) -> tuple[str, ...]:
+        """The cases that the answer waits for, once a gain has been proven."""
+        return self._versions.at_worst().not_cleared() if self._is_proven else ()
+
     def run(self) -> Rounds[Finding]:
         while not self._versions.worse() and (cases := self._choose()) and (room := self._room()) >= 1:
             yield from self._run_pairs(cases := cases[: int(min(room, len(cases)))])
@@ -76,26 +86,44 @@ class FinalTest:
                 self._settle(case)
         if finding := self._why_not():
             return finding
+        self._is_proven = True
+        # The held-out cases are cleared later, since the pairs that measure the gain do much of that.
+        working = replace(self._versions, cases=self._working)
+        yield from working.clear()
+        self.worse = working.worse()
+        if self.worse:
+            return "worse"
         gain = yield from self._measure()
+        if gain and gain.value <= 0 and self._room() >= 0:
+            # Few pairs often hide a gain. The new ones are used alone, so the interval still holds.
+            gain = yield from self._measure()
         if gain is None:
             return "missing_trials"
         if gain.value <= 0:
             return "no_net_gain"
-        yield from self._versions.seek_harm(WORTH_A_TRIAL, 0)
-        is_hidden = self._versions.is_hidden_by_outage()
-        self.worse = self._versions.worse(WORSE if is_hidden else LIKELY)
-        if self.worse:
-            return "worse"
-        if self._versions.net_gain() <= 0:
-            return "no_net_gain"
-        if is_hidden or self._versions.at_worst().net_gain() <= 0:
-            return "missing_trials"
+        if finding := (yield from self._seek_harm()):
+            return finding
         self.gain, self.possible_loss, self.in_doubt = gain, self._versions.possible_loss(), self._versions.in_doubt()
         return "proven"
 
+    def _seek_harm(self) -> Rounds[Finding | None]:
+        versions = self._versions
+        yield from versions.clear()
+        for trials in chain(versions.clear_well(), versions.seek_harm(WORTH_A_TRIAL, KEPT_FOR_A_FALL)):
+            yield trials
+            yield from versions.clear()
+        is_hidden = versions.is_hidden_by_outage()
+        out_of_trials = () if is_hidden else tuple(filter(versions.is_open, versions.not_cleared()))
+        self.worse = versions.worse() or out_of_trials
+        if self.worse:
+            return "worse"
+        if versions.net_gain() <= 0:
+            return "no_net_gain"
+        return "missing_trials" if is_hidden or self.not_cleared or versions.at_worst().net_gain() <= 0 else None
+
     def _room(self) -> float:
-        """The pairs that fit, beside one of each case for measuring and the search for harm."""
-        return (self._ledger.left - self._keep) / 2 - len(self._cases)
+        """The pairs that fit, beside one of each case for measuring."""
+        return self._ledger.left / 2 - len(self._cases)
 
     def _unmeasured(self) -> list[str]:
         return [case for case in self._cases if not self._pairs[case]]
@@ -149,7 +177,8 @@ class FinalTest:
     def _measure(self) -> Rounds[Estimate | None]:
         """The interval also holds what it would have been, had the missing trials all passed or all failed."""
         pairs: dict[str, list[Pair]] = {case: [] for case in self._cases}
-        wanted = min(MOST_MEASURES, SHARE_FOR_MEASURING * self._ledger.left / 2)
+        spare = self._ledger.left - (PASSES_TO_CLEAR - 1) * len(pairs)
+        wanted = min(MOST_MEASURES, SHARE_FOR_MEASURING * spare / 2)
         for _ in range(max(1, round(wanted / len(pairs)))):
             yield from self._run_pairs(self._cases)
             for case, own in pairs.items():

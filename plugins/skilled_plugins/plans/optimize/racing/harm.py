@@ -7,14 +7,23 @@ from heapq import nlargest
 
 from skilled.contract.statistics import highest_failure_rate
 from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, VersionTally, odds, odds_of_slip, worth_of_trial
+from skilled_plugins.plans.optimize.racing.clearing import (
+    CLEARED,
+    KEPT_FOR_A_FALL,
+    MOST_TO_CLEAR,
+    STRICTNESS,
+    WELL_CLEARED,
+    next_trials,
+    not_cleared,
+)
 from skilled_plugins.plans.optimize.racing.ledger import Ledger
 from skilled_plugins.plans.optimize.racing.steps import Rounds
 
-DOUBTFUL, LIKELY, WORSE, SLIP = 0.7, 20, 200, 25
-"""The odds of harm at which a case is in doubt, is worse if it can have no more trials, is worse, and all are worse."""
-STRICTNESS = 4
-"""What the odds are multiplied by for a case that must not fire."""
-MOST_TO_CLEAR, MOST_AT_ONCE = 30, 4
+DOUBTFUL, SUSPECT, WORSE = 0.7, 3, 200
+"""The odds of harm at which a case that fell is in doubt, is not cleared, and is worse."""
+SLIP = 25
+"""The odds at which all cases are worse."""
+MOST_AT_ONCE = 4
 
 
 def largest_loss_of_a_case(cases: Iterable[tuple[VersionTally, VersionTally]]) -> float:
@@ -46,9 +55,9 @@ class VersionPair:
     def is_open(self, case: str) -> bool:
         return self.ledger.is_open(case, self.old) and self.ledger.is_open(case, self.new)
 
-    def worse(self, least: float = WORSE) -> tuple[str, ...]:
+    def worse(self) -> tuple[str, ...]:
         """The cases that fell too far for chance, or if the whole suite did, all that fell."""
-        return self._fallen(0 if odds_of_slip(map(self.tallies, self.cases)) >= SLIP else least)
+        return self._fallen(0 if odds_of_slip(map(self.tallies, self.cases)) >= SLIP else WORSE)
 
     def is_hidden_by_outage(self) -> bool:
         """Whether a case fell and then its trials went missing, or those that went missing could hide harm."""
@@ -67,6 +76,38 @@ class VersionPair:
     def in_doubt(self) -> tuple[str, ...]:
         """The cases that fell, and whose trials harm explains about as well as chance does, or better."""
         return self._fallen(DOUBTFUL)
+
+    def not_cleared(self) -> tuple[str, ...]:
+        """A flaky case meets the standard easily, so it must also not have fallen far."""
+        short = not_cleared({case: self.tallies(case) for case in self.cases}, CLEARED, self.must_not_fire)
+        return tuple(dict.fromkeys([*short, *self._fallen(SUSPECT)]))
+
+    def clear(self) -> Rounds[None]:
+        """Run trials until every case is cleared or can have no more, or one is worse.
+
+        It does not keep to the search's budget. The run's own cap stops it, so a resume with a higher one goes on.
+        """
+        at_worst, most = self.at_worst(), self.ledger.window
+        while not self.worse() and (wanted := at_worst._to_clear(CLEARED, most) or at_worst._of_suspects()[:most]):
+            yield from self.ledger.run(wanted)
+
+    def clear_well(self) -> Rounds[None]:
+        """The same to a higher standard, while the budget lasts."""
+        while not self.worse() and (wanted := self.at_worst()._to_clear(WELL_CLEARED, self._room(KEPT_FOR_A_FALL))):
+            yield from self.ledger.run(wanted)
+
+    def _to_clear(self, least: float, most: float) -> list[tuple[str, int]]:
+        tallies = {case: self.tallies(case) for case in filter(self.is_open, self.cases)}
+        wanted = next_trials(tallies, least, most, self.must_not_fire)
+        return [(case, self.old if is_old else self.new) for case, is_old in wanted]
+
+    def _of_suspects(self) -> list[tuple[str, int]]:
+        return [
+            (case, version)
+            for case in filter(self.is_open, self._fallen(SUSPECT))
+            for version, tally in zip((self.old, self.new), self.tallies(case), strict=True)
+            if tally.trials < MOST_TO_CLEAR
+        ]
 
     def seek_harm(self, least_worth: float, keep: float) -> Rounds[None]:
         """Run single trials wherever harm would show best, while one is worth it and `keep` trials remain."""

@@ -131,8 +131,11 @@ class Race:
     def _seek_gain(self, versions: VersionPair, shown: Sequence[str]) -> Rounds[Outcome | None]:
         """Try the candidate on the cases that it was written for, then where a gain would show best.
 
-        Returns its outcome if it is out.
+        A flaky case is not among the first if others fail steadily, since its pass says little. Returns the
+        candidate's outcome if it is out.
         """
+        worth = {case: worth_of_trial(REPAIRED, 0.5, *versions.tallies(case)) for case in shown}
+        shown = [case for case in shown if worth[case] >= max(worth.values()) / 2]
         ledger, start, tried = self._ledger, self._ledger.measured, dict.fromkeys(shown)
         yield from ledger.measure(shown, versions.new, self._keep)
         while _bar(ledger.measured - start) < (gain := odds_of_gain(map(versions.tallies, tried))) < LEAD:

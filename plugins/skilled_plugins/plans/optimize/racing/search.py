@@ -48,6 +48,7 @@ class GainSearch:
         self._split, self._ledger = split, Ledger(budget, window, seed)
         keep = fewest_for_final(split), ample_for_final(split)
         self._race = Race(self._ledger, split.working, split.must_not_fire, *keep)
+        self._final: FinalTest | None = None
         self._rounds = filter(None, self._run())
         self._start_round()
 
@@ -72,6 +73,11 @@ class GainSearch:
     def fates(self) -> list[Fate]:
         return list(self._race.fates.values())
 
+    @property
+    def not_cleared(self) -> tuple[str, ...]:
+        """The cases that a proven finalist still has to be cleared on."""
+        return self._final.not_cleared if self._final and not self.done else ()
+
     def _hear(self, step: Step, result: StepResult) -> None:
         self._results[step] = result
         if len(self._results) == len(self._round):
@@ -90,7 +96,7 @@ class GainSearch:
             return
         finalist = self._race.leader
         self.conclusion = SearchEnd("stopped_early", finalist)
-        final = FinalTest(self._ledger, self._split, finalist)
+        self._final = final = FinalTest(self._ledger, self._split, finalist)
         finding = yield from final.run()
         harm = final.worse, final.possible_loss, final.in_doubt
         self.conclusion = SearchEnd(finding, finalist, final.gain, final.better, *harm)

@@ -10,6 +10,8 @@ from skilled.contract.report import Row
 from skilled.contract.tree import Tree
 from skilled_plugins.optimization.report import Answer, Candidate, Conclusion, FinalCase, Gain
 from skilled_plugins.optimization.shortening import Finding, PartFinding, Saving, Shortening
+from skilled_plugins.optimization.wording import waiting_for
+from skilled_plugins.plans.optimize.racing.harm import largest_loss_of_a_case
 from skilled_plugins.plans.optimize.shorter.belief import Cut
 from skilled_plugins.plans.optimize.shorter.check import CutCheck
 from skilled_plugins.plans.optimize.shorter.parts import DividedSkill, SkillPart, has_opened
@@ -57,13 +59,15 @@ class CutFindings:
         found = Conclusion(verdict=VERDICTS.get(search.ending, "incomplete"))
         found.candidates = [self._candidate(check) for check in search.checks]
         if search.ending is None:
+            if search.checks and search.checks[-1].is_clearing and (cases := search.not_cleared):
+                found.notes = [waiting_for("The cut passed its check", cases)]
             return found
         found.notes = list(self._notes(held_out))
         if search.makes_a_difference:
             parts = [self._part(number, part) for number, part in enumerate(self.skill.parts)]
             found.shortening = Shortening(parts=parts, untraced_cases=self._untraced)
         if search.checks:
-            found.finalist, found.final_cases = self.versions[search.checks[-1].cut], _final_cases(search.checks[-1])
+            found.finalist, found.final_cases = self.versions[search.checks[-1].cut], self._final_cases()
         if search.ending == "cut" and found.shortening:
             self._add_cut(found, found.shortening, search.checks[-1])
         else:
@@ -78,7 +82,7 @@ class CutFindings:
         shortening.loaded_tokens = loaded = Saving(before=before.loaded, after=after.loaded)
         shortening.on_demand_tokens = on_demand = Saving(before=before.on_demand, after=after.on_demand)
         shortening.largest_loss = loss = check.largest_loss
-        found.possible_loss = of_a_case = check.largest_loss_of_a_case
+        found.possible_loss = of_a_case = largest_loss_of_a_case((tallies := self.search.tallies()).values())
         found.gain = Gain(value=(check.pairs.rises - check.pairs.falls) / sum(check.pairs), low=-loss)
         cut = [part for part in shortening.parts if part.is_cut]
         unread = sum(part.tokens for part in cut if part.finding == "never_read")
@@ -95,10 +99,10 @@ class CutFindings:
             f"{whole_points(of_a_case)} unseen."
         )
         notes = [
-            f"The cut passed {check.cut_passes.total():,} of {sum(check.pairs):,} fresh trials "
-            f"and the original {check.original_passes.total():,}."
+            f"The cut passed {check.cut_passes:,} of {sum(check.pairs):,} fresh trials "
+            f"and the original {check.original_passes:,}."
         ]
-        if fallen := sorted(check.original_passes - check.cut_passes):
+        if fallen := sorted(case for case, (old, new) in tallies.items() if new.mean < old.mean):
             notes.append(f"These cases passed less often with the cut, which may be chance: {first_few(fallen)}.")
         if unread:
             notes.append(
@@ -200,16 +204,17 @@ class CutFindings:
                 "To keep a section out of the next cut, put <!-- keep --> in it."
             )
 
-
-def _final_cases(check: CutCheck) -> list[FinalCase]:
-    return [
-        FinalCase(
-            case_id=case,
-            original_passes=passes,
-            original_trials=check.rounds,
-            finalist_passes=check.cut_passes[case],
-            finalist_trials=check.rounds,
-            is_worse=case in check.harmed,
-        )
-        for case, passes in sorted(check.original_passes.items())
-    ]
+    def _final_cases(self) -> list[FinalCase]:
+        check, trials = self.search.checks[-1], self.search.trials
+        tallies = {case: (trials.tally(case, [WHOLE]), trials.tally(case, [check.cut])) for case in trials.results}
+        return [
+            FinalCase(
+                case_id=case,
+                original_passes=int(old.total),
+                original_trials=old.trials,
+                finalist_passes=int(new.total),
+                finalist_trials=new.trials,
+                is_worse=case in check.harmed,
+            )
+            for case, (old, new) in sorted(tallies.items())
+        ]

@@ -90,7 +90,7 @@ class Shorter(Goal):
             yield (
                 f"At best, {self.max_trials:,} trials can rule out that the cut loses more than "
                 f"{whole_points(best_bound(*self._size, self.max_trials))} of the pass rate. Flaky cases can double "
-                "or treble that, and a part that only helps one case some of the time can be missed."
+                "or treble that."
             )
 
     def warnings(self) -> Iterator[str]:

@@ -4,7 +4,8 @@
 2. Do the same for the held-out cases, which can only add to what is kept.
 3. Prove that what is kept makes a difference, since otherwise the cases cannot speak for any cut.
 4. Check the cut against the original, in rounds of fresh pairs. These alone give the bound on the loss.
-5. With the trials that are left, find out which of the kept parts each case needs.
+5. Clear each case of harm, as a finalist's are.
+6. With the trials that are left, find out which of the kept parts each case needs.
 """
 
 import math
@@ -14,6 +15,8 @@ from itertools import cycle, islice
 from typing import Literal
 
 from skilled.contract.statistics import ALPHA
+from skilled_plugins.plans.optimize.racing import clearing
+from skilled_plugins.plans.optimize.racing.beliefs import BROKEN, odds
 from skilled_plugins.plans.optimize.shorter.belief import LIKELY, ODDS_OF_NEED, SURE, SUSPECT, Cut, NeedBelief
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, chance_of_falls, largest_loss, proves_loss
 from skilled_plugins.plans.optimize.shorter.check import CutCheck
@@ -27,7 +30,7 @@ Ending = Literal[
 SUSPECTS_AT_ONCE = 3
 ODDS_FROM_OTHERS = 0.3
 """What is added to the odds of needing a part that another case needs."""
-WORTH_A_TRIAL, WORTH_AFTER_CHECK = 0.07, 0.04
+WORTH_A_TRIAL, WORTH_AFTER_CHECK = 0.07, 0.1
 """The least that a trial must be expected to tell, in bits."""
 PROOF_PAIRS, MOST_PROOF_PAIRS = 6, 24
 HINT_OF_LOSS = 0.2
@@ -39,6 +42,12 @@ FEWEST_PAIRS = 14
 """A check with fewer is seldom informative."""
 FIRST_CHECK_SHARE = 0.8
 """Of the chance of a wrong bound. Each later check has this share of what is left."""
+CUT_CLEARED = 1.8
+"""Two passes in a row. It is less than for a finalist, since the search has tried every case without these parts."""
+FALLEN = 20
+"""The odds of harm at which the part that a case lacks is looked for."""
+TRIALS_TO_CLEAR = 2
+"""For each case. A check that is already informative leaves that many."""
 TRIALS_TO_TRACE = 8
 """For one case, at most."""
 
@@ -56,7 +65,7 @@ def _fewest_rounds(cases: int) -> int:
 
 def usual_trials(parts: int, cases: int) -> int:
     """A budget that usually finds the cut and checks it."""
-    return fewest_trials(parts, cases) + max(3 * cases, 2 * FEWEST_PAIRS) + 5 * parts
+    return fewest_trials(parts, cases) + max(3 * cases, 2 * FEWEST_PAIRS) + TRIALS_TO_CLEAR * cases + 5 * parts
 
 
 def best_bound(parts: int, cases: int, budget: int) -> float:
@@ -102,6 +111,15 @@ class CutSearch:
         """Whether a larger budget might have given another ending."""
         is_open = self.ending in ("suspect", "uncertain") and self.checks[-1].rounds < MOST_ROUNDS
         return is_open or self.ending == "too_few_trials"
+
+    @property
+    def not_cleared(self) -> list[str]:
+        return sorted(clearing.not_cleared(self.tallies(), CUT_CLEARED))
+
+    def tallies(self) -> clearing.Tallies:
+        """An earlier check lacked all that the latest does, so its trials count for the cases that it did not harm."""
+        cuts = {case: [check.cut for check in self.checks if case not in check.harmed] for case in self._cases}
+        return {case: (self.trials.tally(case, [WHOLE]), self.trials.tally(case, cuts[case])) for case in self._cases}
 
     def _decide(self) -> Steps[Ending]:
         if self.trials.budget < fewest_trials(len(self._order), len(self._cases)):
@@ -188,16 +206,32 @@ class CutSearch:
             if self.trials.left >= one_round:
                 yield from self._put_back(self._cases, reserve=one_round)
         if self.cut == check.cut:
-            yield from self._put_back(self._cases, reserve=0)
+            could_stand = check.is_informative and not check.is_worse
+            yield from self._clear(check) if could_stand else self._put_back(self._cases, reserve=0)
         if self.cut != check.cut:
             check.harmed = sorted({self.put_back_for[part] for part in check.cut - self.cut})
             return None
         check.suspects = self._suspects()
-        if chance_of_falls(check.pairs) <= ALPHA / 2:
+        if check.is_worse:
             return "worse"
         if check.suspects and check.pairs.falls > check.pairs.rises:
             return "suspect"
-        return "cut" if check.is_informative else "uncertain"
+        if not check.is_informative:
+            return "uncertain"
+        return "worse" if self.not_cleared else "cut"
+
+    def _clear(self, check: CutCheck) -> Steps[None]:
+        """The least standard does not keep to the budget. The run's own cap stops it, so that a resume can go on."""
+        at_once = AT_ONCE * scale(len(self._cases))
+        check.is_clearing = True
+        while self.cut == check.cut:
+            tallies, room = self.tallies(), min(self.trials.left - clearing.KEPT_FOR_A_FALL, at_once)
+            wanted = clearing.next_trials(tallies, CUT_CLEARED, at_once)
+            if not (wanted := wanted or clearing.next_trials(tallies, clearing.WELL_CLEARED, room)):
+                return
+            yield from self.trials.run([(WHOLE if is_old else check.cut, case) for case, is_old in wanted])
+            if fallen := [case for case, both in self.tallies().items() if odds(BROKEN, *both) >= FALLEN]:
+                yield from self._put_back(fallen, reserve=0)
 
     def _suspects(self) -> list[str]:
         beliefs = self._beliefs(self._cases, [part for part in self._order if part in self.cut])
@@ -207,7 +241,11 @@ class CutSearch:
         spare = self.trials.left - 2 * len(self._cases)
         if spare < 0 or check.rounds == MOST_ROUNDS or proves_loss(check.pairs, ALPHA):
             return False
-        if not check.is_informative or chance_of_falls(check.pairs) <= HINT_OF_LOSS:
+        if not check.is_informative:
+            return True
+        if spare < TRIALS_TO_CLEAR * len(self._cases):
+            return False
+        if chance_of_falls(check.pairs) <= HINT_OF_LOSS:
             return True
         if sum(check.pairs) < USUAL_PAIRS and check.largest_loss > LARGE_LOSS:
             return True

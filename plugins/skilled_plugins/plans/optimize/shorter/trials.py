@@ -1,9 +1,10 @@
 """The trials of a search for a cut. They know parts and cases only by number and id, and run nothing themselves."""
 
 import random
-from collections.abc import Generator, Sequence
+from collections.abc import Container, Generator, Sequence
 from typing import TypeVar
 
+from skilled_plugins.plans.optimize.racing.beliefs import VersionTally
 from skilled_plugins.plans.optimize.shorter.belief import Cut, CutResult, Explanation, explanations
 
 T = TypeVar("T")
@@ -41,6 +42,10 @@ class CutTrials:
         wanted = [(cut, case) for case, step in zip(cases, steps, strict=True) for cut in (first, second)[::step]]
         scores = yield from self.run(wanted)
         return [(scores[2 * n + (step < 0)], scores[2 * n + (step > 0)]) for n, step in enumerate(steps)]
+
+    def tally(self, case: str, cuts: Container[Cut]) -> VersionTally:
+        passes = [score == 1 for cut, score in self.results[case] if cut in cuts]
+        return VersionTally(sum(passes), len(passes))
 
     def explanations(self, case: str, order: Sequence[int], always_cut: Cut) -> list[Explanation]:
         state = len(self.results[case]), order, always_cut

@@ -23,11 +23,15 @@ FAULTY = {"w0", "w1", "w2", "h0", "h1"}
 
 
 def search_with(
-    score, *, sides=SIDES, budget=BUDGET, window=4, order=None, propose=lambda step: {}, cost=lambda step: None
+    score, *, sides=SIDES, budget=BUDGET, cap=0, window=4, order=None, propose=lambda step: {}, cost=lambda step: None
 ):
+    """`cap` is that of a resume."""
     search, steps, running = GainSearch(sides, budget, window=window), [], []
     while not search.done:
         launched = list(iter(search.next, None))
+        if len(steps + launched) > (cap or budget.trials or math.inf):
+            assert search.conclusion.finalist, "only the final test may pass the budget"
+            break
         steps += launched
         running += launched
         step = running.pop(order.randrange(len(running)) if order else 0)
@@ -36,20 +40,54 @@ def search_with(
         else:
             search.finished(step, score(step), cost(step))
     trials = [step for step in steps if isinstance(step, VersionTrial)]
-    return SimpleNamespace(end=search.conclusion, fates=search.fates, steps=steps, trials=trials)
+    waiting = search.not_cleared
+    return SimpleNamespace(end=search.conclusion, fates=search.fates, steps=steps, trials=trials, waiting=waiting)
 
 
 def repaired_by(candidate):
     return lambda trial: float(trial.case not in FAULTY or trial.version >= candidate)
 
 
-def test_a_case_that_is_left_in_doubt_is_named_in_the_answer():
-    def halving(trial):
-        return float(trial.n % 3 != 2) if trial.case == "w5" and trial.version else repaired_by(1)(trial)
+def with_w5(old, new):
+    """The repair, and whether the nth trial of w5 passes on each version."""
+    passes = lambda trial: bool((new if trial.version else old)(trial.n))  # noqa: E731
+    return lambda trial: float(passes(trial)) if trial.case == "w5" else repaired_by(1)(trial)
 
-    clean, doubtful = (search_with(score, budget=SearchCaps(130)).end for score in (repaired_by(1), halving))
-    assert (clean.verdict, clean.in_doubt, doubtful.verdict) == ("improved", (), "improved")
-    assert words.answer(doubtful, "quality", 6).endswith(" It may have made w5 worse.")
+
+@pytest.mark.parametrize(("new", "reason"), [(lambda n: n not in (3, 5, 7, 9), "proven"), (lambda n: n % 3, "worse")])
+def test_a_case_that_is_not_cleared_at_the_cap_gives_no_answer_until_a_higher_cap_settles_it(new, reason):
+    score, budget = with_w5(lambda n: True, new), SearchCaps(outlook(SIDES, None).fewest_trials)
+    stopped, resumed = (search_with(score, budget=budget, cap=cap) for cap in (0, 300))
+    assert (stopped.end.verdict, stopped.end.gain) == ("incomplete", None) and stopped.waiting
+    assert resumed.steps[: len(stopped.steps)] == stopped.steps
+    assert resumed.end.reason == reason
+
+
+@pytest.mark.parametrize(("quiet", "passes"), [((), 3), (("w5",), 5)])
+def test_even_the_least_budget_clears_every_steady_case_with_passes_in_a_row(quiet, passes):
+    sides = SIDES._replace(must_not_fire=frozenset(quiet))
+    run = search_with(repaired_by(1), sides=sides, budget=SearchCaps(outlook(sides, None).fewest_trials))
+    tried = Counter(trial.case for trial in run.trials if trial.version)
+    assert run.end.reason == "proven" and tried["w5"] >= passes
+    assert min(tried[case] for case in {*WORKING, *HELD_OUT} - FAULTY) >= 3
+
+
+def test_a_repair_that_halves_a_steady_case_is_seldom_adopted():
+    def is_adopted(seed, halved):
+        def score(trial):
+            rate = 0.49 if trial.version and trial.case == halved else 0.03 + 0.95 * repaired_by(1)(trial)
+            return float(random.Random(f"{seed} {trial}").random() < rate)
+
+        return search_with(score, budget=SearchCaps(160)).end.verdict == "improved"
+
+    assert sum(is_adopted(seed, "w5") for seed in range(60)) <= 3
+    assert sum(is_adopted(seed, None) for seed in range(20)) >= 17
+
+
+def test_a_flaky_case_that_is_halved_rejects_the_edit_and_one_that_fell_less_is_named():
+    halved, lower = (with_w5(lambda n: n % 3 != 1, new) for new in (lambda n: n % 3 == 1, lambda n: n % 7 in (1, 3, 5)))
+    assert search_with(halved).end.worse == ("w5",)
+    assert words.answer(search_with(lower).end, "quality", 6).endswith(" It may have made w5 worse.")
 
 
 def flaky(seed, missing=0.0):
@@ -85,8 +123,9 @@ def test_held_out_cases_meet_only_the_finalist_and_the_original_after_the_last_p
     run = search_with(flaky(1))
     final = list(itertools.dropwhile(lambda step: getattr(step, "case", "") not in HELD_OUT, run.steps))
     assert {step.version for step in final} == {ORIGINAL, run.end.finalist}
+    final = [step for step in final if step.case in HELD_OUT]
     pairs = list(zip(final[:48:2], final[1:48:2], strict=True))
-    assert all(one.case == other.case and one.case in HELD_OUT for one, other in pairs)
+    assert all(one.case == other.case for one, other in pairs)
     assert {(one.version, other.version) for one, other in pairs} == {(0, run.end.finalist), (run.end.finalist, 0)}
 
 
@@ -129,7 +168,7 @@ def test_failures_that_go_missing_cannot_hide_a_weakened_case():
 
 
 def test_the_possible_loss_is_what_the_least_tried_case_leaves_open():
-    runs = [search_with(repaired_by(1), budget=SearchCaps(trials)) for trials in (100, 300)]
+    runs = [search_with(repaired_by(1), budget=SearchCaps(trials)) for trials in (130, 300)]
     for run in runs:
         passing = Counter(trial.case for trial in run.trials if trial.version and trial.case not in FAULTY)
         assert run.end.possible_loss == pytest.approx(1 - 0.05 ** (1 / min(passing.values())), abs=0.002)

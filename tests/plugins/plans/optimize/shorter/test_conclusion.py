@@ -1,9 +1,9 @@
-from collections import Counter
 from types import SimpleNamespace
 
 import pytest
 
 from skilled.contract.tree import File, Tree
+from skilled_plugins.plans.optimize.shorter.belief import CutResult
 from skilled_plugins.plans.optimize.shorter.bound import Pairs
 from skilled_plugins.plans.optimize.shorter.check import CutCheck
 from skilled_plugins.plans.optimize.shorter.conclusion import CutFindings
@@ -19,7 +19,10 @@ def concluded(ending, *reads):
     search = CutSearch([1] * 6, ["a"], ["z"], 100, "seed")
     search.cut, search.ending, search.makes_a_difference = frozenset({2, 3, 4, 5}), ending, True
     search.tracing.needs["a"], search.put_back_for = [0], {0: "a", 1: "z"}
-    search.checks = [CutCheck(search.cut, 0.04, 15, Pairs(1, 0, 29), Counter(a=15, z=15), Counter(a=15, z=14))]
+    search.checks = [CutCheck(search.cut, 0.04, 15, Pairs(1, 0, 29), 30, 29, is_clearing=True)]
+    for case, results in search.trials.results.items():
+        results += [CutResult(frozenset(), 1)] * 15 + [CutResult(search.cut, 1)] * 14
+        results.append(CutResult(search.cut, case == "a"))
     rows = [SimpleNamespace(skill_files_read=read, skill_activation="loaded") for read in reads]
     return CutFindings(skill, search, {search.cut: "cut-1"}, rows, "skills/s").conclusion(["z"], 150)
 

@@ -7,7 +7,7 @@ import pytest
 
 from skilled_plugins.plans.optimize.shorter.belief import CutResult
 from skilled_plugins.plans.optimize.shorter.bound import Pairs, largest_loss, proves_loss
-from skilled_plugins.plans.optimize.shorter.search import CutSearch, best_bound, fewest_trials
+from skilled_plugins.plans.optimize.shorter.search import CutSearch, best_bound, fewest_trials, usual_trials
 from skilled_plugins.plans.optimize.shorter.tracing import Tracing
 from skilled_plugins.plans.optimize.shorter.trials import CutTrials
 
@@ -15,17 +15,17 @@ WORKING, HELD_OUT = ["a", "b", "c", "d"], ["y", "z"]
 SIZES = [10, 20, 30, 40, 50, 60]
 
 
-def searched(score, budget=200, **options):
-    """`score` is given the parts that are there, and a case."""
+def searched(score, budget=200, cap=0, **options):
+    """`score` is given the parts that are there, and a case. `cap` is that of a resume."""
     search = CutSearch(SIZES, WORKING, HELD_OUT, budget, "seed", **options)
     steps, scores, search.asked = search.steps(), None, []
-    try:
-        while True:
-            search.asked += (wanted := steps.send(scores))
+    with suppress(StopIteration):
+        while len(search.asked + (wanted := steps.send(scores))) <= (cap or budget):
+            search.asked += wanted
             scores = [float(score(set(range(len(SIZES))) - cut, case)) for cut, case in wanted]
-    except StopIteration:
-        assert search.trials.spent == len(search.asked) <= budget
-        return search
+        assert search.checks[-1].is_clearing, "nothing else may pass the budget"
+    assert search.trials.spent == len(search.asked)
+    return search
 
 
 def needing(**needs):
@@ -139,7 +139,31 @@ def test_no_cut_is_proposed_if_a_case_did_worse_and_the_trials_run_out_first():
         return searched(lambda there, case: 1 in there and (case != "z" or 3 in there or next(lucky) < 3), budget)
 
     checked = [search for search in map(run, range(75, 130, 2)) if search.checks]
-    assert {search.ending for search in checked if search.checks[-1].suspects == ["z"]} == {"suspect"}
+    assert checked and not any(search.ending == "cut" and 3 in search.cut for search in checked)
+
+
+def test_a_case_that_is_not_cleared_at_the_cap_gives_no_cut_until_a_higher_cap_settles_it():
+    def run(cap):
+        with_the_cut = itertools.count()
+
+        def score(there, case):
+            return 1 in there and not (case == "z" and there == {1} and next(with_the_cut) in (3, 6, 9))
+
+        return searched(score, 100, cap)
+
+    stopped, resumed = run(0), run(200)
+    assert (stopped.ending, stopped.not_cleared, resumed.ending) == (None, ["z"], "cut")
+    assert resumed.asked[: len(stopped.asked)] == stopped.asked
+
+
+def test_a_part_whose_loss_halves_one_case_is_seldom_cut():
+    def is_cut(seed):
+        rng = random.Random(seed)
+        budget = usual_trials(len(SIZES), 6)
+        search = searched(lambda there, case: 1 in there and (case != "z" or 3 in there or rng.random() < 0.5), budget)
+        return search.ending == "cut" and 3 in search.cut
+
+    assert sum(map(is_cut, range(100))) <= 5
 
 
 def traced(needs, budget, unopened=False):
