@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from skilled.contract.benchmark import tally
+from skilled.contract.coverage import skill_went_untested
 from skilled.contract.folders import MARK
 from skilled.contract.repeats import by_case
 from skilled.contract.report import Report, Row
@@ -67,6 +68,9 @@ def _of_run(name: str, results: Results) -> list[Element]:
         titled = ((f"{name} ({number})" if number else name, report) for number, report in _numbered(results))
         suites = [suite for title, report in titled for suite in _iteration(title, report)]
         suites[0].append(_element("system-out", _opening(view)))
+    if not results.verdict and skill_went_untested(results.reports):
+        error = _element("error", type="incomplete", message="The Skill never loaded, so it was not tested.")
+        suites += _suites(f"{name} (loading)", results.report, {}, before=[_test("(the Skill loaded)", 0, "", error)])
     return _with_answer(suites, view.headline)
 
 
