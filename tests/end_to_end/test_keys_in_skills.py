@@ -6,6 +6,7 @@ import io
 import zipfile
 
 from support.grading import agent_judge, judge_calls, judge_engine, script
+from support.optimizing import mendable, optimize
 from support.project import SKILL_MD, rules, says
 
 KEY = "q8Zr4Lw0Xv7Tn2Kd9Hs5Jb3M"
@@ -63,6 +64,13 @@ def test_a_regrade_does_not_fail_a_script_on_a_skill_that_was_not_stored_whole(p
     project.skilled("regrade", project.iteration(1))
     assert project.statuses() == {"needs": "ERROR", "other": "PASS"}
     assert "kit.gz was not kept" in project.rows()["needs"]["error"]
+
+
+def test_optimize_refuses_a_skill_whose_key_a_patch_would_show(project):
+    mendable(project)
+    project.write("guide.md", f"The API key is `{KEY}`.\n")
+    assert "guide.md holds what looks like a credential" in optimize(project, expect=1).err
+    assert not project.output.exists()
 
 
 def test_a_key_in_a_basic_header_is_hidden_wherever_in_it_the_key_starts(project):
