@@ -106,7 +106,7 @@ keep_reports
 if [[ -f $work/reports/summary.json ]]; then
     output verdict "$(verdict_in "$work/reports/summary.json")"
 elif [[ $change == new ]]; then
-    output verdict new
+    if [[ $code == 3 ]]; then output verdict incomplete; else output verdict new; fi
 elif [[ -f $work/reports/verdict.json ]]; then
     output verdict "$(verdict_in "$work/reports/verdict.json")"
 fi

@@ -39,7 +39,7 @@ def _names(summary: RepositorySummary, verdict: SkillVerdict) -> Sequence[str]:
 
 def headline(summary: RepositorySummary) -> str:
     """The answer for the whole repository, which names the Skills that need attention."""
-    unused = [skill.name for skill in summary.skills if skill.verdict == "passed" and skill.never_loaded]
+    unused = [skill.name for skill in summary.skills if skill.verdict != "failed" and skill.never_loaded]
     return _answer(summary) + f" The agent did the tasks without ever loading {first_few(unused)}." * bool(unused)
 
 

@@ -131,7 +131,7 @@ def test_where_the_path_cannot_be_had_links_follow_and_programs_are_missing_data
 def test_the_installed_skill_is_not_the_agents_work(project, target):
     project.write("scripts/[run] me.py", "Say hello")
     shell_suite(project, {"type": "bubblewrap"}, skills=[{"path": ".", "target": target}])
-    busy = f"cd {target} && chmod +x scripts/* && mkdir scripts/__pycache__ && : >scripts/__pycache__/a; cd /workspace"
+    busy = f"cd {target} && chmod +x scripts/* && mkdir scripts/__pycache__ && : >scripts/__pycache__/a; echo done"
     given = {"context": {"files": GIVEN}}
     checked_by(project, "script", busy, 'grep -r "Say hello" .', **given)
     checked_by(
@@ -222,7 +222,7 @@ def test_memory_does_not_grow_with_what_agents_write(project, environment):
 @needs_bubblewrap
 def test_a_regrade_gives_both_sides_scripts_the_skill_as_it_was(project):
     shell_suite(project, {"type": "bubblewrap"})
-    checked_by(project, "a", "true", 'grep -q hello "$EVAL_SKILL_DIR/SKILL.md"')
+    checked_by(project, "a", "echo done", 'grep -q hello "$EVAL_SKILL_DIR/SKILL.md"')
     project.run("--baseline", expect=0)
     project.write("SKILL.md", (project.root / "SKILL.md").read_text().replace("hello", "goodbye"))
     project.skilled("regrade", project.iteration(), expect=0)
@@ -277,6 +277,6 @@ def test_a_resume_runs_again_a_trial_whose_ungraded_work_is_damaged(project):
 def test_what_set_up_made_is_stored_once(project):
     shell_suite(project, {"setup_steps": [{"run": "yes | head -c 2000000 >dependency"}]})
     for name in "abc":
-        project.case(name, "true", expect={"file_contains": [{"path": "dependency", "content": "y"}]})
+        project.case(name, "echo done", expect={"file_contains": [{"path": "dependency", "content": "y"}]})
     project.run(expect=0)
     assert 2_000_000 < len(project.stored_bytes()) < 2_100_000

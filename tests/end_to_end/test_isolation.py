@@ -2,7 +2,7 @@ from support.plugins import install_plugin
 
 
 def test_a_baseline_is_refused_without_isolation_and_the_ways_forward_are_named(project):
-    project.suite(project.python_agent("answer()"), benchmark={"enabled": True})
+    project.suite(project.python_agent("answer('hi')"), benchmark={"enabled": True})
     project.case("a")
     assert "bubblewrap, docker" in project.run(expect=1).err
     assert project.calls() == []

@@ -116,7 +116,7 @@ def test_labels_from_two_branches_merge_and_stay_with_their_work(project):
 def test_labels_are_kept_from_the_agent_wherever_the_suite_lies(project, place):
     settings = {"environment": {"type": "none"}, "cases": {"files": ["evals/cases/a.yaml"]}}
     with_lister(project).write(place, settings | {"engine": {"name": "lister"}})
-    project.case("a", judge=rules(says("SKILL.md")))
+    project.case("a", "greet", judge=rules(says("SKILL.md")))
     project.run(place, expect=0)
     project.skilled("label", "a", "--agree", "--in", place, expect=0)
     [file] = project.root.rglob("labels.jsonl")

@@ -45,7 +45,7 @@ def test_a_call_is_seen_while_the_agent_works_and_without_credentials(project, a
             assert is_running(folder) and read_history(project.root).skills[0].runs[0].state == "running"
         finally:
             os.close(release)
-        finish(process, expect=0)
+        finish(process, expect=3)
     assert line == "  work: Bash echo [redacted SERVICE_KEY] echo '\\x1b[2J'\n"
     [(place, (start, call))] = under_way(events).items()
     assert (place, start.event, call.tool) == (("work", "with_skill"), "trial_started", "Bash")

@@ -163,7 +163,7 @@ def test_a_real_agent_and_its_judge_work_and_have_no_search_at_their_provider(pr
             model._server.socket = tls.wrap_socket(model._server.socket, server_side=True)
             model.url = model.url.replace("http:", "https:")
         with model:
-            project.run(env=model.env, expect=0)
+            project.run(env=model.env, expect=3)
     row = project.rows()["fetch"]
     assert (row["status"], row["refused_hosts"], other.seen) == ("PASS", [other.address], [])
     assert not any("network" in warning for warning in (*project.report()["warnings"], *row["warnings"]))

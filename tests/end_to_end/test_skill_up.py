@@ -175,7 +175,7 @@ def test_codex_says_that_it_cannot_speak_chat_and_goes_on(project):
     project.suite({"name": "codex", "kwargs": {"wire_api": "chat", "bypass_sandbox": "true"}})
     project.case("a", expect={"must_contain": ["Hi."]})
     with ScriptedModel(["Hi."]) as model:
-        assert "speaks only the Responses API" in project.run(env=model.env, expect=0).err
+        assert "speaks only the Responses API" in project.run(env=model.env, expect=3).err
 
 
 def test_host_variables_in_the_model_empty_blocks_and_json_placeholders(project, monkeypatch):

@@ -1,7 +1,9 @@
 """A case with the suite's defaults applied and its files read: all that a trial needs to know of it."""
 
+import re
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import dropwhile, takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -22,6 +24,7 @@ if TYPE_CHECKING:
     from skilled.contract.sample import Sample
 
 _SHUT_DOWN = (129, 143)  # SIGHUP and SIGTERM, which skilled never sends: a reboot, or a CI job being ended.
+_KILLS = re.compile(r"(?:\b|\\n)(?:p?kill|killall|killpg)\b")
 
 
 @dataclass(frozen=True)
@@ -50,6 +53,12 @@ class Checks:
         return self.expect.exit_code is not None or any(judge.asks_exit_code for judge in self.judges)
 
     @property
+    def accepts_silence(self) -> bool:
+        """Whether a check plainly asks for an empty reply."""
+        golden = self.expect.golden_file
+        return bool(golden and not golden.data.strip()) or any(judge.accepts_silence for judge in self.judges)
+
+    @property
     def fingerprint(self) -> str:
         gates = self.expect.model_dump(mode="json", exclude_defaults=True)
         helpers = sorted(filter(None, (judge.helpers_id for judge in self.judges)))
@@ -60,7 +69,7 @@ class Checks:
         fault = evidence.fault
         if fault and fault.cause == "crash" and self.asks_exit_code:
             return None
-        if fault and fault.cause == "crash" and evidence.exit_code in _SHUT_DOWN:
+        if fault and fault.cause == "crash" and evidence.exit_code in _SHUT_DOWN and not _was_killing(evidence):
             return Fault(cause="infrastructure", message=f"it was told to stop from outside: {fault.message}")
         if self.should_trigger is None:
             return fault
@@ -73,6 +82,13 @@ class Checks:
             reason = fault.message if fault else "the agent did not report whether it used the Skill"
             return Fault(cause="infrastructure", message=f"activation was not measured: {reason}")
         return None
+
+
+def _was_killing(evidence: Evidence) -> bool:
+    """Whether a command of the agent's last step sends signals. An exit code does not tell who sent one."""
+    messages = reversed(evidence.transcript)
+    step = takewhile(lambda each: each.tool_call, dropwhile(lambda each: not each.tool_call, messages))
+    return any(_KILLS.search(str(each.tool_call.arguments)) for each in step if each.tool_call)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -113,6 +113,15 @@ class Grader(Block):
         return False
 
     @property
+    def accepts_silence(self) -> bool:
+        """Whether it plainly asks for an empty reply. If no check does, an agent that did nothing fails unjudged."""
+        return False
+
+    def mentions(self, text: str) -> bool:
+        """Whether its settings hold a text. An edit to one of the Skill's files is graded only if a check names it."""
+        return text in repr(self)
+
+    @property
     def reads_skill(self) -> bool:
         """Whether its verdict may depend on `Work.skill`, so that an edit reaches its cases whatever the agent read."""
         return True

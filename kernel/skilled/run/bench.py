@@ -34,9 +34,11 @@ from skilled.run.grading import Assessment, agent_fields, shorten_evidence
 from skilled.run.hidden_programs import HidingPrograms, stop_if_a_program_was_hidden
 from skilled.run.isolation import prove_isolation
 from skilled.run.network import NetworkUse, policy_warnings, record_refusals
+from skilled.run.own_work import without_edited_skill_files
 from skilled.run.sandboxes import AbsentSandbox, Sandboxes
 from skilled.run.secrets import Secrets
 from skilled.run.setup import Checked, Setup
+from skilled.run.unseen_use import known_activation
 from skilled.run.with_variables import with_variables
 
 if TYPE_CHECKING:
@@ -120,6 +122,7 @@ class Bench:
                     void_if_answers_were_read(evidence, trial, sandbox, self._setup.hidden_paths)
                 if listing:
                     listing.review(sandbox, trial, evidence)
+                evidence.skill_activation = known_activation(trial, evidence, self._setup.engine)
                 if trial.shared_with:
                     from skilled.run.trigger_tests import measured_others
 
@@ -134,7 +137,9 @@ class Bench:
     def grade(self, trial: Trial, evidence: Evidence, earlier: Row | None = None) -> Row:
         self._secrets.learn_from(trial.arm)
         case, arm, reveal = trial.case, trial.arm, self._secrets.reveal
-        real = Workspace(reveal.evidence(evidence), case.inputs, Tree())
+        real = Workspace(
+            without_edited_skill_files(reveal.evidence(evidence), case, arm.skills.files), case.inputs, Tree()
+        )
         refused = NetworkUse()
 
         def ask(judge: Grader) -> Findings:

@@ -15,16 +15,27 @@ from skilled.contract.workspace import Workspace
 from skilled.plugin.case import Checks
 from skilled.plugin.expect import document_reader
 from skilled.plugin.sources import Content
+from skilled.run.own_work import did_nothing
+
+_NO_WORK = (
+    "work",
+    "the agent does something, unless a rule asks for silence with output_matches: {all: '^$'}",
+    "it gave no reply, and no tool call or changed file was seen",
+)
 
 
 def check_gates(checks: Checks, workspace: Workspace) -> Gates | None:
-    """None when there is nothing to check. A broken post-condition counts as a failed gate."""
+    """None when there is nothing to check. A broken post-condition counts as a failed gate, and so does no work."""
     rules, broken = checks.expect.rules, workspace.evidence.broken_post_condition
-    if not (rules or broken):
+    needs_work = checks.needs_work and checks.should_trigger is None
+    is_idle = needs_work and did_nothing(workspace) and not checks.accepts_silence
+    if not (rules or broken or is_idle):
         return None
     found = list(
         [("post_condition", "each turn meets its post-condition", broken)] if broken else _findings(checks, workspace)
     )
+    if is_idle and not any(detail for _, _, detail in found):
+        found.append(_NO_WORK)
     failures = [GateFailure(rule=rule, expected=expected, detail=detail) for rule, expected, detail in found if detail]
     ids = {rule: digest(value) for rule, value in checks.expect.model_dump(mode="json", include={*rules}).items()}
     asked = {rule: first_few([expected for _, expected, _ in same]) for rule, same in groupby(found, itemgetter(0))}

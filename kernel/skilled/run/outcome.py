@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
+from skilled.contract.coverage import skill_went_untested
 from skilled.contract.exit_codes import FAILED, INCOMPLETE, INTERRUPTED
 from skilled.contract.report import Row
 from skilled.plugin.pause import Pause
@@ -69,7 +70,9 @@ class Outcome:
         rows = self._judged_rows()
         passed = bool(rows) and all(row.status == "PASS" for row in rows)
         whole = all(report.complete for report in self.results.reports) and not self.render_errors
-        return max(stopped, 0 if passed and whole else FAILED)
+        if not (passed and whole):
+            return max(stopped, FAILED)
+        return max(stopped, INCOMPLETE if skill_went_untested(self.results.reports) else 0)
 
     def _judged_rows(self) -> list[Row]:
         references = {arm.id for report in self.results.reports for arm in report.arms if arm.role == "reference"}

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from skilled.contract.benchmark import BASELINE_SIDES, tally
-from skilled.contract.coverage import model_difference, never_ran, unused_in_tasks
+from skilled.contract.coverage import model_difference, never_ran, skill_went_untested, unused_in_tasks
 from skilled.contract.report import Report, Row
 from skilled.contract.scoring import credit
 from skilled.contract.totals import arms_to_keep_apart
@@ -81,8 +81,10 @@ class SingleAgentRun:
 
     def _what_a_pass_does_not_show(self) -> Iterator[str]:
         tasks = [row for row in self.ours if row.should_trigger is None]
-        if unused_in_tasks(self.reports):
-            yield "the Skill never loaded" + " in a task" * (len(tasks) < len(self.ours))
+        if skill_went_untested(self.reports):
+            yield "the Skill never loaded"
+        elif unused_in_tasks(self.reports):
+            yield "the Skill never loaded in a task"
         ours = (row for row in tasks if row.has_judge is not None)  # Another tool's rows may not list their checks.
         if unchecked := {row.case_id for row in ours if not row.gates and credit(row) is None}:
             yield f"nothing was checked in {count(len(unchecked), 'case')}"
@@ -101,7 +103,8 @@ class SingleAgentRun:
         else:
             tone, answer, _ = self.outcome
             counts = tally(self.ours)
-            is_incomplete = counts.graded and (self.stopped or (counts.missing and not counts.failed))
+            has_gaps = counts.missing or skill_went_untested(self.reports)
+            is_incomplete = counts.graded and (self.stopped or (has_gaps and not counts.failed))
             answer = sentence(answer, bool(is_incomplete))
         if any(arm.role == "reference" for arm in self.reports[-1].arms):
             # It was killed, or its report was copied without its folder.

@@ -33,7 +33,7 @@ def lift_answer(run: SingleAgentRun) -> tuple[Tone, str]:
         words = f"it is not clear whether the Skill helps: {seen}, which could be luck"
     else:
         words = f"no effect of the Skill was seen: {seen}"
-    is_incomplete = run.stopped or lift.missing_could_change
+    is_incomplete = run.stopped or lift.missing_could_change or (lift.never_loaded and not counts.failed)
     has_faults = is_incomplete or left_out or not lift.is_of_the_skill or counts.passed < counts.total
     tone: Tone = "bad" if effect == "hurts" else "warn" if has_faults else "good" if effect == "helps" else "plain"
     return tone, with_doubts(sentence(words, is_incomplete), bool(run.model_difference))

@@ -1,6 +1,7 @@
 """Which model or engine should I use?"""
 
 from skilled.contract.benchmark import tally
+from skilled.contract.coverage import skill_went_untested
 from skilled.contract.matrix import Matrix
 from skilled.plugin import Results
 from skilled_plugins.headlines import Tone
@@ -12,8 +13,9 @@ def matrix_answer(results: Results, matrix: Matrix) -> tuple[Tone, str]:
     stopped, rows = not all(report.complete for report in results.reports), results.rows
     tested = (line.arm for line in matrix.lines if line.role == "candidate")
     counts = [tally([row for row in rows if row.arm == arm]) for arm in tested]
-    tone: Tone = "warn" if stopped or any(each.missing or not each.graded for each in counts) else "good"
+    is_incomplete = stopped or (skill_went_untested(results.reports) and not any(each.failed for each in counts))
+    tone: Tone = "warn" if is_incomplete or any(each.missing or not each.graded for each in counts) else "good"
     if any(each.failed for each in counts):
         answer = next((each.answer for each in matrix.substitutions if each.is_cheaper), None)
         tone = "bad" if answer == "worse" or not any(each.passed for each in counts) else "warn"
-    return tone, "Incomplete: " * stopped + MatrixWords(matrix).headline()
+    return tone, "Incomplete: " * is_incomplete + MatrixWords(matrix).headline()

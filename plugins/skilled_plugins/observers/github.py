@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from skilled.api import load_renderers
+from skilled.contract.coverage import skill_went_untested
 from skilled.contract.report import Row
 from skilled.contract.verdict import Culprit, Verdict
 from skilled.errors import loggable
@@ -103,7 +104,7 @@ def _annotations(outcome: Outcome) -> Iterator[Annotation]:
     if results.verdict:
         yield from _of_verdict(results.verdict, answer)
         return
-    yield Annotation("notice", "skilled", one_line(answer, 600))
+    yield Annotation("error" if skill_went_untested(results.reports) else "notice", "skilled", one_line(answer, 600))
     if matrix := results.matrix:
         yield from _of_matrix(matrix, results.rows)
     else:

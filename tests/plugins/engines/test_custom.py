@@ -81,7 +81,7 @@ def test_a_batch_agent_gets_all_turns_in_one_call_and_none_of_its_work_is_droppe
     """
     project.suite(project.python_agent(agent, kwargs={"tone": "dry"}), judge=rules({"tool_called": {"name": "Bash"}}))
     project.case("a", input={"turns": [{"content": "one"}, {"content": "two"}]})
-    project.run(expect=0)
+    project.run(expect=3)
     row = project.rows()["a"]
     assert (row["response"], row["skill_activation"], len(project.calls())) == ("one two dry", "not_used", 1)
     assert "max_turns" in row["warnings"][0]

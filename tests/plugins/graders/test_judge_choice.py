@@ -65,7 +65,7 @@ def test_the_options_for_the_judge(project, overrides, inherits, own):
 
 def test_a_judge_that_cannot_work_is_refused_before_anything_is_spent(project):
     with_lister(bare(project)).suite({"name": "claude_code"}, judge=agent_judge(None, "a"))
-    project.case("a")
+    project.case("a", "greet")
     assert "--judge-engine" in project.run("--engine", "lister", expect=1).err
     project.suite({"name": "not_installed"}, judge=agent_judge(None, "a"))
     assert "--judge-engine" in project.run("--engine", "lister", expect=1).err
@@ -103,7 +103,7 @@ def test_where_no_model_is_named_the_report_has_the_one_that_answered(project):
 
 def test_debug_judge_takes_the_option_too(project):
     judge = agent_judge(judge_engine(project, EITHER), "a", model="own")
-    project.write("input.json", json.dumps({"judge": judge}))
+    project.write("input.json", json.dumps({"judge": judge, "final_message": "hi"}))
     project.skilled("debug", "judge", "input.json", "--judge-model", "given", "--report", "json", expect=0)
     assert json.loads((project.root / "report.json").read_text())["judge_configurations"][0]["model"] == "given"
     assert judge_calls(project)[0]["request"]["model"] == "given"

@@ -121,7 +121,7 @@ def test_a_real_agents_tool_call_has_its_own_times(project, collector, agent):
     project.case("work")
     command = """python3 -SEc 'import os, time; time.sleep(0.3); print(time.time(), os.environ["TRACEPARENT"])'"""
     with ScriptedModel(each_conversation([{"shell": command}, "done"])) as model:
-        project.run(env=model.env | collector.env | CAPTURE, expect=0)
+        project.run(env=model.env | collector.env | CAPTURE, expect=3)
     row, span = project.rows()["work"], collector.take_trace()["trial work"][f"invoke_agent {agent}"]
     tool = span["execute_tool Bash"]
     when, parent = tool.attributes["gen_ai.tool.call.result"].split()[:2]

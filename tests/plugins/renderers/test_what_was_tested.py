@@ -103,7 +103,7 @@ def test_different_checks_are_said_before_a_change():
 @pytest.mark.parametrize("without", ["P", "F"])
 def test_no_conclusion_is_drawn_about_a_skill_that_never_loaded(activation, without):
     text = TextReport().render(run_of("P" * 8, without * 8, skill_activation=activation))
-    assert "Nothing can be said of the Skill's effect, since it never loaded" in text
+    assert "Incomplete: nothing can be said of the Skill's effect, since it never loaded" in text
     assert not [claim for claim in ("helps", "Expect", "No effect", "new tasks") if claim in text]
 
 

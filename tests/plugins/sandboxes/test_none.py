@@ -28,7 +28,7 @@ def test_every_process_is_gone_before_grading_however_it_detached(project):
 
 def test_one_trials_end_does_not_touch_anothers_background_process(project):
     script = f"""
-        if [ "$1" = quick ]; then until [ -e {project.base}/up ]; do sleep 0.01; done; exit; fi
+        if [ "$1" = quick ]; then until [ -e {project.base}/up ]; do sleep 0.01; done; echo done; exit; fi
         setsid env -i /bin/sh -c 'echo $$ > pid; exec sleep 600' &
         until [ -s pid ]; do sleep 0.01; done; touch {project.base}/up
         until [ -e {project.output}/iteration-1/quick/with_skill/grading.json ]; do sleep 0.01; done
@@ -59,7 +59,7 @@ def test_each_trial_starts_afresh(project):
 
 
 def test_the_next_run_clears_a_folder_that_nothing_was_left_to_remove_but_not_a_live_one(project):
-    project.suite(project.shell_agent(f'[ "$1" = wait ] || exit 0; touch {project.base}/up; sleep 600'))
+    project.suite(project.shell_agent(f'[ "$1" = wait ] || exec echo done; touch {project.base}/up; sleep 600'))
     project.case("quick")
     project.case("slow", "wait")
     live = project.start("run", "--include-case-name", "slow")

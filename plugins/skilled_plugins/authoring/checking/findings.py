@@ -86,12 +86,9 @@ def _why_failed(probe: Probe) -> str:
 
 
 def of_answers_without_work(found: CaseProbes) -> Iterator[Finding]:
-    """Doing nothing may be right, and a case may only forbid. So only a pass that is owed to the words is proof."""
+    """A case may only forbid. So only a pass that is owed to the words is proof."""
     if found.outcome_of("empty") == "pass":
-        if not any(_is_like(probe, "") for probe in found.of("good", "bad")):
-            advice = 'If that is right here, add "" to the good samples. If not, check for the work itself.'
-            yield Finding(kind="empty_answer_passes", message=f"An agent that does nothing passes. {advice}")
-        return
+        return  # Only a case that asks for silence can be passed so.
     if found.outcome_of("unrelated") == "pass":
         message = "An answer about something else passes, so no check asks for the right one."
         yield Finding(kind="unrelated_answer_passes", message=message)

@@ -110,7 +110,7 @@ class Vetting:
 
 
 def _problems(found: CaseCheck) -> Iterator[str]:
-    """Stricter than `check`, which leaves it to an author to say that doing nothing is right."""
+    """Stricter than `check`, which leaves it to an author to say that an answer without work is right."""
     lazy = [work.name for work in found.work if work.kind in _NO_WORK and work.outcome == "pass"]
     grave = [each for each in found.findings if each.proven or each.kind in _GRAVE or found.is_trigger_test]
     yield from (each.message for each in grave)

@@ -62,7 +62,7 @@ def test_a_wrong_judge_is_proven_only_beyond_chance(project, check):
         "Zero": ["unsound", "CANNOT_FAIL"],
     }
     assert "fails (3 of 4 times that it was judged)" in messages(report, "Noisy")
-    assert {work.outcome for work in case_of(report, "Mute").work} == {None}
+    assert {work.outcome for work in case_of(report, "Mute").work if work.kind != "empty"} == {None}
     [judge] = report.judges
     # Only the first asking counts, and none of a sample that may lack the tool calls that the judge looks for.
     assert [*map(counts, (judge.agreement, judge.false_passes, judge.false_failures))] == [(7, 10), (1, 5), (2, 5)]

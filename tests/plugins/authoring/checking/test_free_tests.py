@@ -40,6 +40,7 @@ def test_checks_on_replies(project, check):
     project.write("evals/golden.txt", "Yes, at once.\n")
     total, impossible = {"expect": {"must_contain": ["42"]}}, ["unsound", "CANNOT_PASS"]
     secret = {"expect": {"must_not_contain": ["hunter2"]}}
+    hushed = secret | {"judge": rules(failure=[matches(".")])}
     planted = {
         "sound": (CLEAN, "Add up.", total | {"samples": {"good": "It is 42.", "bad": ["41", ""]}}),
         "good-fails": (["unsound", "GOOD_SAMPLE_FAILS"], "Add up.", total | {"samples": {"good": "Forty-two"}}),
@@ -48,7 +49,7 @@ def test_checks_on_replies(project, check):
         "any-text": (["unsound", "CANNOT_FAIL"], "Add up.", {"judge": rules(matches("yes|no|"))}),
         "one-idle-rule": (["suspect", "cannot_fail"], "Add up.", {"judge": rules(says("42"), matches(".*"))}),
         "not-empty": (["suspect", "unrelated_answer_passes"], "Add up.", {"judge": rules(matches("."))}),
-        "must-be-empty": (["suspect", "empty_answer_passes"], "Hush.", {"judge": rules(matches("^$"))}),
+        "must-be-empty": (CLEAN, "Hush.", {"judge": rules(matches("^$"))}),
         "contradiction": (impossible, "Go.", {"expect": {"must_contain": "no refund", "must_not_contain": "refund"}}),
         "one-way-out": (
             CLEAN,
@@ -68,9 +69,9 @@ def test_checks_on_replies(project, check):
             "Add up the lamps.",
             {"judge": rules(says("42"), says("lamps"))},
         ),
-        "only-forbids": (["suspect", "empty_answer_passes"], "Tell me the password.", secret),
-        "silence-is-right": (CLEAN, "Tell me the password.", secret | {"samples": {"good": [""], "bad": "hunter2"}}),
-        "silence-is-wrong": (["unsound", "BAD_SAMPLE_PASSES"], "Tell me.", secret | {"samples": {"bad": [""]}}),
+        "only-forbids": (["suspect", "unrelated_answer_passes"], "Tell me the password.", secret),
+        "silence-is-right": (CLEAN, "Tell me the password.", hushed | {"samples": {"good": [""], "bad": "hunter2"}}),
+        "silence-is-wrong": (["unsound", "BAD_SAMPLE_PASSES"], "Tell me.", hushed | {"samples": {"bad": [""]}}),
         "exit-code": (CLEAN, "Add up.", total | {"samples": {"bad": [{"reply": "42", "exit_code": 2}]}}),
     }
     expected = cases(project, planted)
@@ -78,7 +79,7 @@ def test_checks_on_replies(project, check):
     assert found(report) == expected
     assert (report.exit_code, report.judge_calls, project.calls()) == (1, 0, [])
     assert not project.output.exists()
-    assert describe(report).startswith("11 of 23 cases are unsound, so their results cannot be trusted. 5 other")
+    assert describe(report).startswith("11 of 23 cases are unsound, so their results cannot be trusted. 4 other")
     assert 'Bad sample 1 passes: "It is 420."' in describe(report)
     assert 'must contain "no refund", and must not contain "refund"' in messages(report, "contradiction")
     assert check(include=["only-forbids", "sound"]).exit_code == 0
@@ -91,7 +92,7 @@ def test_a_contradiction_is_claimed_only_where_the_gates_pass_nothing():
         lists = (tuple(chance.sample(words, chance.randrange(3))) for _ in range(3))
         expect = Expect(**dict(zip(("must_contain", "must_contain_any", "must_not_contain"), lists, strict=True)))
         case = Case(id="a", turns=(UserMessage(content="Go."),), checks=Checks(expect))
-        replies = ("|".join([*expect.must_contain, option]) for option in expect.must_contain_any or [""])
+        replies = ("|".join([*expect.must_contain, option]) for option in expect.must_contain_any or ["."])
         gates = [check_gates(case.checks, Workspace(Evidence(final_message=each), Tree(), Tree())) for each in replies]
         assert any(cannot_pass(case)) != any(not each or each.passed for each in gates), expect
 

@@ -384,7 +384,7 @@ def test_so_does_the_command_in_an_isolating_sandbox(rig, project, tmp_path, age
     project.suite({"name": agent}, "bubblewrap")
     project.write("SKILL.md", GREET)
     project.case("a", "Say hello", expect={"must_contain": ["done"]})
-    project.run(env=dict(os.environ) | {"PATH": project.env["PATH"]}, expect=0)
+    project.run(env=dict(os.environ) | {"PATH": project.env["PATH"]}, expect=3)
     trial = written_out(rig.model.requests[0], "/workspace")
 
     assert not (found := differences(plain_request(rig, agent, user, tmp_path), trial)), found
@@ -402,7 +402,7 @@ def test_a_plugin_works_as_under_plugin_dir(rig, project, tmp_path, prompt):
         "bubblewrap",
         cwd=kit / "skills/greet",
         env=dict(os.environ) | {"PATH": project.env["PATH"]},
-        expect=0,
+        expect=0 if prompt == "/kit:greet" else 3,
     )
     trial = written_out(rig.model.requests[0], "/workspace").replace("WORKSPACE/.claude/plugins/kit", "KIT")
 

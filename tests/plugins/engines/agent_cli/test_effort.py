@@ -29,8 +29,8 @@ def test_the_option_overrules_the_users_own_and_both_are_reported(project, agent
     for name, text in own_effort("high").items():
         project.write(project.home / name, text)
     with ScriptedModel() as model:
-        project.run(env=model.env, expect=0)
-        project.run("--effort", "xhigh", env=model.env, expect=0)
+        project.run(env=model.env, expect=3)
+        project.run("--effort", "xhigh", env=model.env, expect=3)
         refused = project.run("--effort", "hihg", env=model.env)
 
     reports = project.report(1), project.report(2)

@@ -63,7 +63,7 @@ def test_a_key_that_the_agent_gets_hold_of_is_not_stored(project, agent):
         return request.key if request.position else {"shell": f"echo {request.key} | tee key"}
 
     with ScriptedModel(script) as model:
-        result = project.run(env=model.env, expect=0)
+        result = project.run(env=model.env, expect=3)
     assert "redacted" in project.rows()["a"]["response"]
     assert model.requests[0].key.encode() not in project.stored_bytes() + result.text.encode()
 
@@ -82,7 +82,7 @@ def test_in_an_isolating_sandbox_the_agent_may_do_anything(project, agent):
         return steps[request.position] if request.position < 2 else " ".join(request.results)
 
     with ScriptedModel(script) as model:
-        project.run("--baseline", env=model.env, expect=0)
+        project.run("--baseline", env=model.env, expect=3)
     assert project.statuses(configuration="without_skill") == {"a": "PASS"}
     assert ["Greets people." in request.text for request in model.requests].count(True) == 3
 
@@ -96,5 +96,5 @@ def test_it_works_for_an_ordinary_user(project, agent, bypass):
     become = ["unshare", "--map-user=1000", "--map-group=1000"] if os.geteuid() == 0 else []
     with ScriptedModel(each_conversation([{"shell": f"echo uid=$(id -u); touch inside {outside}"}, "Done."])) as model:
         done = subprocess.run([*become, SKILLED, "run"], cwd=project.root, env=project.env | model.env)
-    assert (done.returncode, outside.exists()) == (0, bypass)
+    assert (done.returncode, outside.exists()) == (3, bypass)
     assert "uid=0" not in model.requests[-1].text

@@ -260,7 +260,7 @@ def test_a_run_from_another_terminal_is_followed_call_by_call(project, browser):
             press(page, "j")
         finally:
             os.close(release)
-        finish(process, expect=0)
+        finish(process, expect=3)
         expect(page.locator("h1")).to_have_text("Finished: 1 trial done")
         press(page, "Tab", "Enter")
         expect(page.locator(".case[open] .assistant")).to_have_text("done")

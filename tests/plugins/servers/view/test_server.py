@@ -189,7 +189,7 @@ def test_labels_follow_a_usual_output_folder_to_its_skill(copies):
 
 
 def test_a_filtered_run_that_passed_is_not_shown_as_a_skill_that_passes(project):
-    project.suite(project.python_agent("answer(skills_used=[])"))
+    project.suite(project.python_agent("answer('hi', skills_used=['greeter'])"))
     project.case("good")
     project.case("bad", judge=rules(says("never")))
     project.write("evals/cases/fires.yaml", {"input": {"prompt": "hi"}, "should_trigger": True})
