@@ -140,7 +140,8 @@ def test_a_repository_through_the_action_the_mcp_server_and_the_app(tmp_path):
     assert (reply["answer"], reply["exitCode"]) == (doubt, 3)
     runner.skill.run("new", cwd=runner.checkout, expect=3)
     with viewing(runner.skill, cwd=runner.checkout) as app:
-        link = re.search(r'run\?name=[^"]*', app.get("", follow_redirects=True).text)
+        link = re.search(r'run\?name=[^"]*', front := app.get("", follow_redirects=True).text)
+        assert ">incomplete</span>" in front and ">passed</span>" not in front
         assert doubt in Page(app.get(link[0]).text).text
 
 
@@ -311,7 +312,9 @@ def test_history_and_labels_give_each_agent_what_it_earned(project):
     project.run("--include-case-name=c1")
     assert "labelled" not in project.skilled("label", "c1", expect=0).out  # The same answer again is new work.
     runs = json.loads(project.skilled("history", "--format=json", expect=0).out)["skills"][0]["runs"][::-1]
-    assert [run["arms"][0]["tasks"]["passed"] for run in runs] == [1, 0, 0, 1, 1]
+    found = [(run["arms"][0]["tasks"]["passed"], run["never_loaded"]) for run in runs]
+    assert found == [(1, False), (0, True), (0, False), (1, True), (1, True)]
+    assert project.skilled("history").out.count("The Skill never loaded") == 3
     assert runs[-1]["changes"] == []
 
 

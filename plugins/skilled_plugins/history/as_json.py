@@ -30,6 +30,7 @@ def _run(step: HistoryStep, case_id: str | None) -> dict[str, object]:
         "source": run.manifest.source,
         "filtered": run.is_filtered,
         "verdict": run.verdict,
+        "never_loaded": run.never_loaded,
         "commit": run.commit and run.commit._asdict(),
         "changes": step.changes,
         "arms": [_arm(run, arm, case_id) for arm in run.arms],

@@ -52,6 +52,8 @@ def remarks(step: HistoryStep, case_id: str | None) -> Iterator[str]:
             yield f"{arm.agent or arm.id}{side}: {_of_arm(run, arm, case_id)}"
     if run.state != "finished":
         yield "It is running" if run.state == "running" else "It is unfinished"
+    if run.never_loaded and not run.verdict:
+        yield "The Skill never loaded"
     if run.is_filtered and not case_id:
         yield f"A filter chose {count(len(run.cases), 'case')}"
     if run.manifest.source:

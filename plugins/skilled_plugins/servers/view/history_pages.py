@@ -141,7 +141,7 @@ def _outcome(run: PastRun, case_id: str | None = None) -> tuple[str, Tone]:
 def _counted_outcome(run: PastRun) -> str:
     found = [each for arm in run.arms if arm.role == "candidate" for each in (run.tasks(arm), run.trigger_tests(arm))]
     passed, failed, missing = (any(each[place] for each in found) for place in range(3))
-    if failed or missing or not passed:
+    if failed or missing or not passed or run.never_loaded:
         return "failed" if failed else "incomplete"
     return "filtered" if run.is_filtered else "passed"  # The cases that it left out may be failing.
 
