@@ -55,8 +55,7 @@ def read_runs(path: StrPath, max_mib: float = MAX_REPORT_MIB) -> list[Results]:
 def _of_a_repository(path: Path, output_dir: Path) -> SkilledError:
     example = next((each for each in sorted(output_dir.iterdir()) if numbered_folders(each)), output_dir / "SKILL")
     return SkilledError(
-        f"{display_path(path)} holds the runs of a repository. Name one Skill's, such as {display_path(example)}. "
-        "To compare all of its Skills with an earlier version, use `skilled run --against OLD`"
+        f"{display_path(path)} holds the runs of a repository. Name one Skill's, such as {display_path(example)}"
     )
 
 
