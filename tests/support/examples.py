@@ -44,8 +44,6 @@ def _comparable(text, page):
     text = re.sub(r"\d{4}-\d\d-\d\d \d\d:\d\d|[+-]?\d+(?:[.,]\d+)* m?s\b", "TIME", text)
     if page in SHOWS_A_SEARCH:
         text = re.sub(r"(?<!line )\b\d+\b(?!%)", "N", text)
-    if page == "checking.md":  # Its numbers are of a larger project than the test's.
-        text = re.sub(r"\d+(?:[.,]\d+)*", "N", text)
     return " ".join(text.split())
 
 
