@@ -25,6 +25,8 @@ def numbers(text, name="rows.csv", wanted=("order", "story", "amount")):
         ",,51.50",
         "Total,,51.50\nAverage,,25.75\n,,\nSource: the shop\nExported on 2027-01-02\nPage 1 of 1",
         "(2 rows)",
+        "Sum,,51.50",
+        "Source: the shop",
     ],
 )
 def test_a_footer_is_no_case(footer):
@@ -45,6 +47,8 @@ def test_subtotals_and_a_total_in_json_lines_are_no_cases():
         f"{ORDERS},,25.75",
         f"{ORDERS}\nAsk Ann about these",
         "story\nOne\nTwo\n\nSource: the shop",
+        "story,amount\nIt came late.,4\nA cup is missing.,5\nPage 2 is missing from my invoice.,",
+        "story,order,amount\nmax,1,2\nmin,1,1\ncount,,0",
     ],
 )
 def test_a_last_row_that_may_be_either_is_refused_until_a_case_follows_it(table):
@@ -59,3 +63,18 @@ def test_a_last_row_that_may_be_either_is_refused_until_a_case_follows_it(table)
 )
 def test_a_case_that_is_a_little_like_a_footer_stays(row):
     assert len(numbers(ORDERS + row)) == 3
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        "order,story\n1,Late.\n2,Lost.\n3,",
+        "order,story,amount\n1,Late.,some\n2,Lost.,all\n3,,none",
+        "amount,story\n100,Late.\n200,Lost.\n300,",
+        "story,order,amount\nsum,2,5\nsum,,0\nmax,1,2\nmin,1,1",
+        "story,amount\nnet,1\ntotal,\ntax,3",
+        "story\nhouse\nmean",
+    ],
+)
+def test_a_case_with_an_empty_value_or_the_name_of_an_operation_stays(table):
+    assert len(numbers(table)) == table.count("\n")

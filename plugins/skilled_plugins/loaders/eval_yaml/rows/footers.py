@@ -10,11 +10,13 @@ from typing import Any
 Cells = dict[str, str]
 """The values of a row that are not empty, by column."""
 _TOTALS = (
-    r"(?:grand|sub)?[ -]?total(?:s|e|es|t)?(?: général| general| geral)?|totaal|sum|summe|summa|somme|som|suma|soma"
+    r"(?:grand|sub)?[ -]?total(?:s|e|es|t)?(?: général| general| geral)?|totaal|summe|summa|somme|suma"
     r"|gesamt(?:summe|ergebnis)?|zwischensumme|ergebnis|razem|celkem|toplam|yhteensä|итого|всего"
-    r"|[合总總小][计計]|総計|합계|average|avg|mean|count"
+    r"|[合总總小][计計]|総計|합계"
 )
-_LABEL = re.compile(rf"\W*(?:{_TOTALS})(?: \(.*\))?\W*", re.IGNORECASE)
+_ALSO_VALUES = re.compile(r"\W*(?:sum|som|soma|average|avg|mean|count)\b", re.IGNORECASE)
+"""Labels that as often name an operation or a field in a real case."""
+_LABEL = re.compile(rf"(?:\W*(?:{_TOTALS})|{_ALSO_VALUES.pattern})(?: \(.*\))?\W*", re.IGNORECASE)
 _NOTE = re.compile(
     r"\W*(?:(?:sources?|notes?|applied filters|filters?):|(?:generated|exported|printed|created) (?:on|at|by|from)\b"
     r"|page \d|copyright\b|confidential\b|end of report)|©",
@@ -26,7 +28,12 @@ MAX_LABEL_CHARACTERS, MOST_FOOTER_ROWS = 100, 20
 
 
 class UnclearRow(ValueError):
-    """The last row may be a case or a footer. Its arguments are the message and the row's number."""
+    """A row at the end may be a case or a footer."""
+
+    def __init__(self, number: int) -> None:
+        advice = "Delete it, or if it is a case, move it above another"
+        super().__init__(f"row {number} may be a total or a note, and not a case. {advice}")
+        self.number = number
 
 
 def footers_in(rows: Mapping[int, Mapping[str, Any]], wanted: Collection[str]) -> set[int]:
@@ -41,19 +48,23 @@ def footers_in(rows: Mapping[int, Mapping[str, Any]], wanted: Collection[str]) -
     if not (plain := [cells for number, cells in filled.items() if number not in labelled]):
         return set()
     shape = _Shape(plain, wanted)
-    footers = {
-        number for number in labelled if shape.lacks(filled[number]) or shape.has_word_for_figure(filled[number])
-    }
+    footers, unproven = {number for number in labelled if _is_total(filled[number], shape)}, None
     for _ in range(min(len(filled) - 1, MOST_FOOTER_ROWS)):
         number, cells = filled.popitem()
         above = [each for earlier, each in filled.items() if earlier not in footers] if number not in footers else []
-        if number in footers or _is_footer(cells, above, shape):
-            footers.add(number)
-        elif number in labelled or _may_be_footer(cells, above, shape, is_apart=number - 1 not in rows):
-            advice = "Delete it, or if it is a case, move it above another"
-            raise UnclearRow(f"row {number} may be a total or a note, and not a case. {advice}", number)
+        is_apart, is_labelled = number - 1 not in rows, number in labelled
+        if number in footers or _is_sum_or_count(cells, above, shape):
+            unproven = None
+        elif shape.lacks(cells) and (is_labelled or _is_note(cells)):
+            # Only its wording speaks for it, unless something sets it off from the cases.
+            unproven = None if is_apart or shape.has_word_for_figure(cells) or _sums(cells, above) else number
+        elif is_labelled or _may_be_footer(cells, above, shape, is_apart):
+            raise UnclearRow(number)
         else:
             break
+        footers.add(number)
+    if unproven:
+        raise UnclearRow(unproven)
     return footers
 
 
@@ -79,12 +90,21 @@ class _Shape:
         return self._are_figures[column]
 
 
-def _is_footer(cells: Cells, above: Sequence[Cells], shape: _Shape) -> bool:
-    first = next(iter(cells.values()), "")
-    if len(cells) == 1 and _ROW_COUNT.fullmatch(first):
+def _is_total(labelled: Cells, shape: _Shape) -> bool:
+    """Whether a row with a label is a total wherever it stands."""
+    return shape.has_word_for_figure(labelled) or (
+        shape.lacks(labelled) and not any(map(_ALSO_VALUES.match, labelled.values()))
+    )
+
+
+def _is_sum_or_count(cells: Cells, above: Sequence[Cells], shape: _Shape) -> bool:
+    if len(cells) == 1 and _ROW_COUNT.fullmatch(*cells.values()):
         return True
-    is_note = len(cells) <= 2 and _NOTE.match(first)
-    return shape.lacks(cells) and bool(is_note or (cells and _sums(cells, above) == len(cells)))
+    return shape.lacks(cells) and 0 < len(cells) == _sums(cells, above)
+
+
+def _is_note(cells: Cells) -> bool:
+    return 0 < len(cells) <= 2 and bool(_NOTE.match(next(iter(cells.values()))))
 
 
 def _may_be_footer(cells: Cells, above: Sequence[Cells], shape: _Shape, is_apart: bool) -> bool:
@@ -111,10 +131,10 @@ def _words(cells: Cells) -> list[str]:
 
 
 def _is_labelled(cells: Cells, groups: Collection[str]) -> bool:
-    """Whether it has only figures, but for one value such as `Total`, or `East Total` if `East` is among `groups`."""
+    """Whether it has figures, and beside them one value such as `Total`, or `East Total` if `East` is among `groups`."""
     short = (text for text in cells.values() if len(text) <= MAX_LABEL_CHARACTERS)
     has_label = any(_LABEL.fullmatch(text) or (text.endswith(" Total") and text[:-6] in groups) for text in short)
-    return has_label and len(_words(cells)) == 1
+    return has_label and len(cells) > len(_words(cells)) == 1
 
 
 def _sums(cells: Cells, above: Sequence[Cells]) -> int:
@@ -122,7 +142,9 @@ def _sums(cells: Cells, above: Sequence[Cells]) -> int:
 
     def is_sum(column: str, point: str) -> bool:
         values = [_amount(each[column], point) for each in above if column in each]
-        return len(values) > 1 and sum(values) == _amount(cells[column], point) != 0
+        if len(values) < 2 or (own := _amount(cells[column], point)) == 2 * values[-1] - values[-2]:
+            return False  # The 3 below 1 and 2 only counts on.
+        return sum(values) == own != 0
 
     return sum(is_sum(column, ".") or is_sum(column, ",") for column in cells if _is_figure(cells[column]))
 

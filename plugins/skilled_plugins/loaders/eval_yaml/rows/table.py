@@ -72,8 +72,7 @@ def file_table(file: Path, source: bytes, wanted: Collection[str]) -> InputTable
     try:
         footers = footers_in({row.number: row.values for row in table.rows}, wanted)
     except UnclearRow as error:
-        reason, number = error.args
-        raise refuse(file, reason, next(row.line for row in table.rows if row.number == number)) from None
+        raise refuse(file, str(error), next(row.line for row in table.rows if row.number == error.number)) from None
     return _table((row for row in table.rows if row.number not in footers), file) if footers else table
 
 
