@@ -38,21 +38,32 @@ def runs(path):
     return [(skill.folder, len(skill.runs)) for skill in read_history(path).skills]
 
 
-@pytest.mark.parametrize("place", ["skills/welcomer", "plugins/desk/skills/greeter"])
-def test_its_results_follow_it(greeter, tmp_path, place):
+def test_its_results_follow_it_when_it_is_run(greeter, tmp_path):
     greeter.run(expect=0)
     greeter.skilled("label", "polite", "--agree", expect=0)
-    moved = renamed(greeter.root, tmp_path / place)
-    assert f"have moved to ../{moved.name}-workspace" in greeter.run(cwd=moved, expect=0).err
+    moved = renamed(greeter.root, tmp_path / "skills/welcomer")
+    for command in (["run", "--dry-run"], ["history"], ["report"]):
+        assert "The results in ../greeter-workspace are" in greeter.skilled(*command, cwd=moved).text
+    greeter.skilled("clean", "--keep", 0, "--dry-run", cwd=moved)
+    assert greeter.output.exists()
+    api.prepare(api.Request(path=moved), say_moved=(said := []).append).run()
+    assert "have moved to" in said[0]
     assert runs(moved) == runs(tmp_path) == [(moved, 2)] and not greeter.output.exists()
     (labels,) = find_labels(moved)
     assert len([*labels.labels]) == 1 and not labels.unmatched
     greeter.skilled("regrade", f"{moved}-workspace/iteration-1", cwd=moved, expect=0)
 
 
+def test_results_that_were_put_away_stay_there(greeter, tmp_path):
+    api.run(api.Request(path=greeter.root))
+    (tmp_path / "archive").mkdir()
+    archived = greeter.output.rename(tmp_path / "archive/greeter-workspace")
+    assert api.follow_moves(greeter.root / "evals/eval.yaml") == [] and archived.exists()
+
+
 def test_results_that_were_moved_by_hand_are_one_history(greeter):
     api.run(api.Request(path=greeter.root))
-    moved = renamed(greeter.root, greeter.base / "welcomer")
+    moved = renamed(greeter.root, greeter.base / "desk/welcomer")
     greeter.output.rename(f"{moved}-workspace")
     api.run(api.Request(path=moved))
     assert runs(moved) == [(moved, 2)]
@@ -75,7 +86,7 @@ def test_a_stranger_or_one_of_two_copies_takes_nothing(greeter):
     manifest = json.loads((file := greeter.iteration() / "_store/run.json").read_bytes())
     first = renamed(greeter.root, greeter.base / "first")
     shutil.copytree(first, second := greeter.base / "second")
-    assert runs(first) == []
+    assert api.follow_moves(first / "evals/eval.yaml") == []
     shutil.rmtree(second)
-    (first / "SKILL.md").write_text("---\nname: first\ndescription: Counts coins.\n---\nCount.\n")
-    assert runs(first) == [] and json.loads(file.read_bytes()) == manifest
+    (first / "SKILL.md").write_text("---\nname: greeter\ndescription: Counts coins.\n---\nCount.\n")
+    assert api.follow_moves(first / "evals/eval.yaml") == [] and json.loads(file.read_bytes()) == manifest

@@ -2,7 +2,6 @@
 
 import json
 import os
-from collections import deque
 from collections.abc import Collection, Hashable, Iterator, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -12,7 +11,6 @@ from typing import NamedTuple
 from pydantic_core import from_json
 
 from skilled.api.discovery import find_repository
-from skilled.contract.dependencies import DEPENDENCY_FOLDERS
 from skilled.contract.folders import ITERATION, JOURNAL, MANIFEST, REPOSITORY_OUTPUT, default_output_dir
 from skilled.contract.tree import File
 from skilled.errors import SkilledError
@@ -25,7 +23,6 @@ from skilled.plugin.skill_md import ALIKE, MAX_BYTES, phrases, repository_top, s
 from skilled.plugin.sources import read_file
 from skilled.run.store import Iteration, numbered_folders
 
-MOST_FOLDERS = 20_000
 _START_OF_MANIFEST = 8 * 1024
 _OUTPUT = "-workspace"
 
@@ -37,21 +34,19 @@ class _LeftBehind(NamedTuple):
     newest: Iteration
 
 
-def follow_moves(skills: Sequence[FoundSkill] | Path) -> list[str]:
+def follow_moves(skills: Sequence[FoundSkill] | Path, dry_run: bool = False) -> list[str]:
     """Give the Skills, or that of a suite's file, any results that they left behind. Returns what was done, in words.
 
-    A folder goes to the one Skill without results that has its name, or else most of its text. Doubt leaves it alone.
+    A folder goes to the one Skill without results that has most of its text. Doubt leaves it alone. With `dry_run`,
+    nothing is changed, and the words say where the results are.
     """
     if isinstance(skills, Path):
         skills = [FoundSkill(skill_name(root := skill_root(skills)), root, skills)]
-    if not (asked := [each for each in skills if each.folder and each.suite and not _has_results(each)]):
-        return []
-    folders = {each.folder for each in asked if each.folder}
-    top = repository_top(min(folders))
-    if not (left := list(_left_behind(top, folders))):
+    folders = {each.folder for each in skills if each.folder and each.suite and not _has_results(each)}
+    if not (left := list(_left_behind(folders))):
         return []
     with suppress(SkilledError):
-        skills = found.skills if top and (found := find_repository([top])) else skills
+        skills = found.skills if (top := repository_top(min(folders))) and (found := find_repository([top])) else skills
     heirs, notices = _Heirs(skills), list[str]()
     by_owner: dict[Path | None, list[_LeftBehind]] = {}
     for each in left:
@@ -62,7 +57,12 @@ def follow_moves(skills: Sequence[FoundSkill] | Path) -> list[str]:
         is_merger = len({each.newest.manifest.header.skill_name for each in by_owner[owner]}) > 1
         for each in () if is_merger else by_owner[owner]:
             with suppress(OSError):  # The results may be read-only or in use, or their new place taken.
-                notices.append(_bring(each, owner, heirs.suites[owner]))
+                new = each.folder if dry_run else _bring(each, owner, heirs.suites[owner])
+                moved = f", and have moved to {display_path(new)}" * (new != each.folder)
+                notices.append(
+                    f"The results in {display_path(each.folder)} are those of the Skill that is now in the folder "
+                    f"{owner.name}{'. Its next run takes them over' if dry_run else moved}"
+                )
     return notices
 
 
@@ -82,10 +82,12 @@ class _Heirs:
         if owner := self._by_output.get(left.folder):
             return owner
         header = left.newest.manifest.header
-        found = [folder for folder, name in self._names.items() if name == header.skill_name]
-        if not found and (arm := next((arm for arm in header.arms if arm.role == "candidate"), None)):
-            stored = left.newest.skills(arm.id).files_of(header.skill_name).get("SKILL.md", File())
-            then = phrases(stored.data) - self._common
+        if not (arm := next((arm for arm in header.arms if arm.role == "candidate"), None)):
+            return None
+        then = phrases(left.newest.skills(arm.id).files_of(header.skill_name).get("SKILL.md", File()).data)
+        namesakes = (folder for folder, name in self._names.items() if name == header.skill_name)
+        if not (found := [folder for folder in namesakes if share_in_common(then, _phrases_of(folder)) >= ALIKE]):
+            then -= self._common
             found = [folder for folder, now in self._phrases.items() if share_in_common(then, now) >= ALIKE]
         return found[0] if len(found) == 1 else None
 
@@ -122,37 +124,25 @@ def _has_results(skill: FoundSkill) -> bool:
     return any(suite == skill.suite or suite.is_relative_to(skill.folder) for _, suite in filter(None, around))
 
 
-def _left_behind(top: Path | None, skills: Collection[Path]) -> Iterator[_LeftBehind]:
+def _left_behind(skills: Collection[Path]) -> Iterator[_LeftBehind]:
+    """Only beside the Skills and in their repository's output. The user may have put a folder anywhere else."""
+    own = {default_output_dir(skill) for skill in skills}
     beside = (each for parent in {skill.parent for skill in skills} for each in _subfolders(parent))
-    for folder in sorted({*(each for each in beside if each.name.endswith(_OUTPUT)), *_output_folders(top)}):
-        for each in _subfolders(folder) if folder.name == REPOSITORY_OUTPUT else [folder]:
+    around = {above / REPOSITORY_OUTPUT for skill in skills for above in skill.parents}
+    for folder in sorted({*(each for each in beside if each.name.endswith(_OUTPUT)), *around}):
+        for each in _subfolders(folder) if folder in around else [folder]:
             if found := _newest(each):
                 newest, suite = found
-                # A suite that lies outside its Skill may have stayed.
-                may_have_left = not (os.path.lexists(str(each).removesuffix(_OUTPUT)) or skill_around(suite.parent))
-                if not _is_there(suite) or (may_have_left and _was_usual(each, newest)):
+                is_ours = folder in around or each in own
+                if not _is_there(suite) if is_ours else _has_lost_its_skill(each, suite):
                     yield _LeftBehind(each, newest)
 
 
-def _was_usual(folder: Path, newest: Iteration) -> bool:
-    """Whether skilled named it after the Skill's folder. One that the user chose stays where it is."""
-    if not folder.name.endswith(_OUTPUT) or folder.parent.name == REPOSITORY_OUTPUT:
-        return False
-    skill = folder.with_name(folder.name.removesuffix(_OUTPUT) or folder.name)
-    with suppress(SkilledError):
-        suite = newest.suite_file
-        return suite.is_relative_to(skill) or skill.name in (suite.parent.name, suite.stem)
-    return False
-
-
-def _output_folders(top: Path | None) -> Iterator[Path]:
-    pending = deque([top] if top else [])
-    for _ in range(MOST_FOLDERS):
-        for folder in _subfolders(pending.popleft()) if pending else ():
-            if folder.name.endswith(_OUTPUT):
-                yield folder
-            elif not (folder.name in DEPENDENCY_FOLDERS or os.path.lexists(f"{folder}/SKILL.md")):
-                pending += () if folder.name == ".git" or os.path.lexists(f"{folder}/.git") else [folder]
+def _has_lost_its_skill(folder: Path, suite: Path) -> bool:
+    """Whether skilled named it after a Skill's folder that is gone. A suite outside its Skill may have stayed."""
+    skill = Path(str(folder).removesuffix(_OUTPUT))
+    was_named_after_it = suite.is_relative_to(skill) or skill.name in (suite.parent.name, suite.stem)
+    return was_named_after_it and not (os.path.lexists(skill) or (_is_there(suite) and skill_around(suite.parent)))
 
 
 def _subfolders(folder: Path) -> list[Path]:
@@ -167,18 +157,17 @@ def _phrases_of(skill: Path) -> set[Hashable]:
     return set()
 
 
-def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> str:
-    """A folder in a repository's output stays there, since its summary names it."""
+def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> Path:
+    """Returns the folder's new place. One in a repository's output stays there, since its summary names it."""
     old = new = left.folder
     with locked(left.newest.folder / JOURNAL, wait=False):
-        if _was_usual(old, left.newest) and (usual := default_output_dir(skill)) != old:
+        if old.parent.name != REPOSITORY_OUTPUT and (usual := default_output_dir(skill)) != old:
             old.rename(new := usual)
         # The newest comes last, so that a command which is killed here is finished by the next.
         for iteration in _iterations_below(new):
             with suppress(ValueError, LookupError, TypeError):
                 _point_to(suites, iteration, old / iteration.relative_to(new))
-    found = f"The results in {display_path(old)} are those of the Skill that is now {display_path(skill)}"
-    return f"{found}, and have moved to {display_path(new)}" if new != old else found
+    return new
 
 
 def _iterations_below(folder: Path) -> Iterator[Path]:

@@ -15,8 +15,9 @@ from skilled.api.suites import find_suite
 from skilled.contract.folders import REPOSITORY_MANIFEST
 from skilled.errors import SkilledError
 from skilled.plugin.plan import Plan
-from skilled.plugin.repository import Repository
+from skilled.plugin.repository import FoundSkill, Repository
 from skilled.plugin.request import Options, Request
+from skilled.plugin.sandbox import Say
 from skilled.plugin.suite import Suite
 from skilled.run.outcome import Outcome, RepositoryOutcome
 from skilled.run.process_variables import env_file
@@ -56,14 +57,18 @@ class PreparedRun:
 
 
 def prepare(
-    request: Request, *, within: Path | None = None, run_git: bool = True
+    request: Request, *, within: Path | None = None, run_git: bool = True, say_moved: Say | None = None
 ) -> "PreparedRun | PreparedRepository":
-    """Read and check all that a request names. `within` and `run_git` are as for `load_suite`."""
+    """Read and check all that a request names. `within` and `run_git` are as for `load_suite`.
+
+    Only with `say_moved`, which is told of it, does a renamed Skill take over its results.
+    """
     if not ((repository := _named_repository(request, within)) or _resumes_repository(request)):
-        return prepare_suite(request, within=within, run_git=run_git)
+        return prepare_suite(request, within=within, run_git=run_git, say_moved=say_moved)
     from skilled.api.repository import PreparedRepository
 
-    moved = follow_moves(repository.skills) if repository and _goes_to_usual_folder(request, within, run_git) else []
+    is_usual = _goes_to_usual_folder(request, within, run_git)
+    moved = _follow_moves(repository.skills, say_moved) if repository and is_usual else []
     with env_file(request.env_file) as notices:
         prepared = PreparedRepository(request, repository, within, run_git)
     prepared.notices = [*moved, *notices, *prepared.notices]
@@ -71,17 +76,31 @@ def prepare(
 
 
 def prepare_suite(
-    request: Request, *, within: Path | None = None, run_git: bool = True, adapt: Callable[[Suite], Suite] | None = None
+    request: Request,
+    *,
+    within: Path | None = None,
+    run_git: bool = True,
+    adapt: Callable[[Suite], Suite] | None = None,
+    say_moved: Say | None = None,
 ) -> PreparedRun:
     """`prepare`, for a path that must be that of one suite. `adapt` may change the suite before the plan gets it."""
     request = _with_one_path(request)
     is_usual = _goes_to_usual_folder(request, within, run_git)
-    moved = follow_moves(find_suite(request.path, request.loader)) if is_usual else []
+    moved = _follow_moves(find_suite(request.path, request.loader), say_moved) if is_usual else []
     with env_file(request.env_file) as notices:
         plan, resumed = read_plan(request, within, run_git, adapt=adapt)
         prepared = PreparedRun(plan, resumed, can_run=run_git)
     prepared.notices = (*moved, *notices, *prepared.notices)
     return prepared
+
+
+def _follow_moves(skills: Sequence[FoundSkill] | Path, say_moved: Say | None) -> list[str]:
+    """Returns the notices of what has not moved. A move is told at once, since the request may yet be refused."""
+    if not say_moved:
+        return follow_moves(skills, dry_run=True)
+    for notice in follow_moves(skills):
+        say_moved(notice)
+    return []
 
 
 def _goes_to_usual_folder(request: Request, within: Path | None, run_git: bool) -> bool:
@@ -110,7 +129,7 @@ def _with_one_path(request: Request) -> Request:
 
 def run(request: Request, observers: ObserverChoice = ()) -> Outcome | RepositoryOutcome:
     """Carry out a request, store the results and return them. A failed case is not an exception."""
-    return prepare(request).run(observers)
+    return prepare(request, say_moved=lambda notice: None).run(observers)
 
 
 def skill_change(request: Request) -> "Change":

@@ -25,6 +25,7 @@ def history(path: Path | None, case_id: str | None, limit: int, name: str, verbo
 
     from skilled_plugins.commands.history_text import history_text
     from skilled_plugins.history.as_json import history_json
+    from skilled_plugins.history.folders import no_runs_advice
     from skilled_plugins.history.skills import read_history
 
     found = read_history(path)
@@ -33,4 +34,4 @@ def history(path: Path | None, case_id: str | None, limit: int, name: str, verbo
     if name == "json":
         click.echo(json.dumps(history_json(skills, case_id, limit)))
     else:
-        say(history_text(skills, case_id, limit))
+        say(history_text(skills, case_id, limit) or f"There are no stored runs here. {no_runs_advice(path)}.")

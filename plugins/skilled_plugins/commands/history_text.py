@@ -19,10 +19,7 @@ SIGNS = {"passed": "✓", "failed": "✗", "mixed": "~", "missing": "?", "not-ru
 
 
 def history_text(skills: Sequence[SkillHistory], case_id: str | None, limit: int) -> str:
-    blocks = ["\n".join(_skill(skill, case_id, limit)) for skill in skills]
-    return (
-        "\n\n".join(blocks) or "There are no stored runs here. Name a Skill or an output folder, or use `skilled run`."
-    )
+    return "\n\n".join("\n".join(_skill(skill, case_id, limit)) for skill in skills)
 
 
 def _skill(skill: SkillHistory, case_id: str | None, limit: int) -> Iterator[str]:

@@ -25,12 +25,10 @@ def view(folder: Path, port: int, no_browser: bool, verbose: bool) -> None:
 
     FOLDER is a Skill, a repository or an output folder; by default, the current folder.
     """
-    from skilled_plugins.history.folders import follow_moves
     from skilled_plugins.servers.view.folder import ViewedFolder
     from skilled_plugins.servers.view.server import serve
 
     gc.set_threshold(2_000_000, 1, 1)  # So that a large run is opened without a search for cycles.
-    follow_moves(folder)
     viewed = ViewedFolder(folder)
     places = " and ".join(map(str, viewed.places))
     serve(viewed, port, not no_browser, lambda at: say(f"{at}\nShowing the runs in {places}. Press Ctrl-C to stop."))

@@ -61,10 +61,13 @@ def find_runs(path: Path | None = None) -> FoundRuns:
     return found
 
 
-def follow_moves(path: Path) -> None:
-    """Give the Skills that a path means any results that they left behind, as `find_runs` does."""
+def no_runs_advice(path: Path | None) -> str:
+    """What to tell someone who finds no runs at a path. A renamed Skill may have left them behind."""
+    notices = []
     with suppress(SkilledError):
-        _meant(path, may_look_up=False)
+        repository = api.find_repository([path or Path()])
+        notices = api.follow_moves(repository.skills if repository else api.find_suite(path), dry_run=True)
+    return ". ".join(notices) or "Name a Skill or an output folder, or use `skilled run`"
 
 
 def newest_first(iterations: Iterable[StoredIteration]) -> list[StoredIteration]:
@@ -104,13 +107,9 @@ def _meant(path: Path, may_look_up: bool) -> tuple[Path | None, set[Path]]:
     if is_iteration(path) or _holds_iterations(path) or (path / REPOSITORY_MANIFEST).exists():
         return None, set()
     if repository := api.find_repository([path]):
-        api.follow_moves(repository.skills)
         return None, {skill.folder for skill in repository.skills if skill.folder}
     file = api.find_suite(None if may_look_up else path)
-    if not (file.is_file() or (path / "SKILL.md").is_file()):
-        return None, set()
-    api.follow_moves(file)
-    return file, {skill_root(file)}
+    return (file, {skill_root(file)}) if file.is_file() or (path / "SKILL.md").is_file() else (None, set())
 
 
 def _below(path: Path) -> Iterator[Path]:

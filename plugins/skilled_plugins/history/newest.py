@@ -10,7 +10,7 @@ from skilled.contract.folders import ITERATION, REPOSITORY_OUTPUT, SUMMARY
 from skilled.contract.summary import RepositorySummary
 from skilled.errors import SkilledError
 from skilled.plugin.documents import display_path
-from skilled_plugins.history.folders import FoundRuns, find_runs, is_iteration
+from skilled_plugins.history.folders import FoundRuns, find_runs, is_iteration, no_runs_advice
 from skilled_plugins.history.optimizations import refuse_optimization
 from skilled_plugins.history.runs import runs_of
 
@@ -57,7 +57,7 @@ def newest_iteration(path: Path | None) -> Path:
 
 def _no_runs(path: Path | None) -> SkilledError:
     place = f"for {display_path(path)}" if path else "here"
-    return SkilledError(f"there are no stored runs {place}. Name a Skill or an output folder, or use `skilled run`")
+    return SkilledError(f"there are no stored runs {place}. {no_runs_advice(path)}")
 
 
 def _summaries(top: Path, found: FoundRuns) -> Iterator[tuple[Path, RepositorySummary]]:

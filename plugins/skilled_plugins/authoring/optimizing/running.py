@@ -84,6 +84,8 @@ def prepare(
     """
     if request.plan or request.plan_kwargs or request.failed:
         raise SkilledError("optimize chooses its own trials, so it takes no plan, plan_kwargs or failed")
+    is_usual, path = run_programs and not (request.output_dir or within), next(iter(request.named_paths), None)
+    moved = api.follow_moves(api.find_suite(path, request.loader)) if is_usual else []
     if request.resume:
         stored = to_resume(request, goal, within)
         folder, chosen = stored.folder, goal or stored.iteration.manifest.choices.get("goal")
@@ -104,6 +106,7 @@ def prepare(
         if chosen != "shorter":
             require_room_to_improve(prepared.suite, prepared.plan.arms[0], folder.parent)
         require_sound(prepared.suite, run_programs)
+    prepared.notices = (*moved, *prepared.notices)
     return PreparedOptimization(prepared, within, request.formats)
 
 

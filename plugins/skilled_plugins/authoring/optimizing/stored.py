@@ -29,8 +29,6 @@ def output_dir_of(request: Request, within: Path | None) -> Path:
     if request.output_dir and OPTIMIZATION.fullmatch(request.output_dir.name):
         return request.output_dir
     suite_file = _suite_file(request, within)
-    if not (request.output_dir or within):
-        api.follow_moves(suite_file)
     return request.output_dir or default_output_dir(skill_root(suite_file))
 
 

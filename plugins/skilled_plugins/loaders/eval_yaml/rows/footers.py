@@ -98,7 +98,7 @@ def _is_total(labelled: Cells, shape: _Shape) -> bool:
 
 
 def _is_sum_or_count(cells: Cells, above: Sequence[Cells], shape: _Shape) -> bool:
-    if len(cells) == 1 and _ROW_COUNT.fullmatch(*cells.values()):
+    if len(cells) == 1 and _ROW_COUNT.fullmatch("".join(cells.values())):
         return True
     return shape.lacks(cells) and 0 < len(cells) == _sums(cells, above)
 
