@@ -14,13 +14,15 @@ from skilled.contract.file import File, windows
 from skilled.plugin.secret_values import KNOWN_PREFIXES, is_ordinary, secrets_among
 
 MOST_IN_ONE_FILE = 200
-"""A file with more is data, such as a list of ids. Each credential slows the storing of every trial."""
+"""A search stops just past it, since each credential slows the storing of every trial."""
 LONGEST = 16 * 1024
 """Of a credential with what stands before it. The windows of a search overlap by that much."""
 # These are compiled when they are first used, which for many commands is never.
 _KINDS_OF_KEY = (b"api", b"access", b"private", b"secret", b"signing", b"account")
+_KINDS_OF_TOKEN = (b"api", b"access", b"refresh", b"auth", b"bearer", b"session")
+_ANY_TOKEN = rb"token(?<!pagetoken)(?<!page_token)(?<!nexttoken)(?<!next_token)"
 _NAMES = (
-    rb"token(?<!pagetoken)(?<!page_token)(?<!nexttoken)(?<!next_token)",
+    rb"token(?:%s)" % b"|".join(rb"(?<=%stoken)|(?<=%s[ _-]token)" % (kind, kind) for kind in _KINDS_OF_TOKEN),
     rb"secret",
     rb"pass(?:w(?:or)?d|phrase)",
     rb"key(?:%s)" % b"|".join(rb"(?<=%skey)|(?<=%s[ _-]key)" % (kind, kind) for kind in _KINDS_OF_KEY),
@@ -36,7 +38,10 @@ _IN_HEADER_OR_ADDRESS = (
 )
 _PRIVATE_KEY = rb"-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,9}-----[\w+/=\s\\]{40,}+-----END"
 _KEY_FILE = r"(?i)key|token|secret|passw"
-_STAND_IN = r"(?i)^[$%^]|example|your|dummy|fake|placeholder|xxxx|0000000|1234567|abcdef|\.\.\.|\*\*\*|^0x[\da-f]{40}$"
+_STAND_IN = (
+    r"(?i)^[$%^]|example|your|dummy|fake|placeholder|xxxx|0000000|1234567|abcdef|\.\.\.|\*\*\*|^0x[\da-f]{40}$"
+    r"|eyJzdWIiOiIxMjM0NTY3ODkw"  # The JSON web token that tutorials copy from jwt.io.
+)
 _CODE = rb"[a-z_]\w*(\.\w{1,24})+"
 _BASE64 = b"ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"
 _IS_BASE64 = bytes(byte in _BASE64 for byte in range(256))
@@ -49,17 +54,19 @@ class Candidates:
     """What looks like a credential in the parts of one file."""
 
     def __init__(self) -> None:
-        self._by_shape, self._by_place = dict[str, None](), dict[str, None]()
+        self._credentials, self._tokens = dict[str, None](), dict[str, None]()
 
     def search(self, window: bytes) -> None:
         """In text, in the text within binary data, and in what its base64 spells."""
         for text in (readable := _readable(window), _readable(_decoded(readable))):
-            _keep(self._by_shape, _known_by_shape(text))
-            _keep(self._by_place, _known_by_place(text))
+            _keep(self._credentials, _known_by_shape(text))
+            _keep(self._credentials, _known_by_place(text))
+            _keep(self._tokens, _named(text, [_ANY_TOKEN]))
 
     def secrets(self) -> list[str]:
-        by_place = self._by_place if len(self._by_place) <= MOST_IN_ONE_FILE else {}
-        return list(self._by_shape | by_place)
+        """A long list of values that are only called tokens is data, such as ids or a model's vocabulary."""
+        found = self._credentials | self._tokens
+        return list(found if len(found) <= MOST_IN_ONE_FILE else self._credentials)
 
 
 def secrets_in_file(path: str, file: File) -> list[str]:
@@ -123,8 +130,12 @@ def _known_by_shape(text: bytes) -> Iterator[str]:
 def _known_by_place(text: bytes) -> Iterator[str]:
     for pattern in _IN_HEADER_OR_ADDRESS:
         yield from _random_looking(found[1].rstrip(b".") for found in re.finditer(pattern, text))
+    yield from _named(text, _NAMES)
+
+
+def _named(text: bytes, names: Iterable[bytes]) -> Iterator[str]:
     lowered = text.lower()
-    for name in _NAMES:
+    for name in names:
         yield from _random_looking(_value_in(text, found) for found in re.finditer(name + _VALUE, lowered))
 
 

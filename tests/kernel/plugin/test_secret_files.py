@@ -6,7 +6,10 @@ import random
 import pytest
 
 from skilled.contract.file import CHUNK_BYTES, File
+from skilled.contract.tree import Tree
+from skilled.errors import SkilledError
 from skilled.plugin.secret_files import MOST_IN_ONE_FILE, secrets_in_file
+from skilled.run.redaction.finding import secrets_in_trees
 
 KEY = "q8Zr4Lw0Xv7Tn2Kd9Hs5Jb3M"
 
@@ -29,7 +32,8 @@ KEY = "q8Zr4Lw0Xv7Tn2Kd9Hs5Jb3M"
         ("SKILL.md", f"The password is {KEY}.", [KEY]),
         ("SKILL.md", f"| Token | {KEY} |", [KEY]),
         ("SKILL.md", f'curl -H "X-Api-Key: {KEY}" a.test', [KEY]),
-        ("SKILL.md", f"Run `tool --token {KEY}` or GET /a?api_key={KEY[::-1]}&b=1", [KEY, KEY[::-1]]),
+        ("SKILL.md", f"Run `tool --token {KEY}` or GET /a?api_key={KEY[::-1]}&b=1", [KEY[::-1], KEY]),
+        ("SKILL.md", f"Bearer eyJhbGciOiJIUzI1NiIsInR5cCI6IkpXVCJ9.eyJzdWIiOiIxMjM0NTY3ODkwIn0.{KEY}", []),
         ("a.xml", f"<password>{KEY}</password>", [KEY]),
         ("SKILL.md", "Pass the token oauth2RefreshTokenValue, or `--token YOUR_TOKEN_1234567890`.", []),
         ("a.js", f"token = b64urlToken; secret = x509v3Key2(a)\n//# map=data:;base64,eyJ{KEY}", []),
@@ -59,6 +63,14 @@ def test_a_key_is_found_in_base64_wherever_its_lines_end():
         assert secrets_in_file("a.yaml", File(b"data: |\n  " + wrapped + b"\nother: 1\n")) == [KEY]
 
 
-def test_a_long_list_of_ids_is_data_but_a_well_known_token_in_it_is_not():
+def test_a_long_list_of_ids_is_data_but_a_key_in_it_is_not():
     ids = "".join(f"token: {KEY}{number}\n" for number in range(MOST_IN_ONE_FILE + 1))
-    assert secrets_in_file("a.yaml", File(f"{ids}ghp_{KEY}".encode())) == [f"ghp_{KEY}"]
+    assert secrets_in_file("a.yaml", File(f"{ids}ghp_{KEY}\napi_key: {KEY}".encode())) == [f"ghp_{KEY}", KEY]
+
+
+@pytest.mark.parametrize("start", ["password: ", "access_token: ", "ghp_"])
+def test_a_file_with_too_many_credentials_to_hide_is_refused(start):
+    lines = [f"{start}{KEY}{number}\n".encode() for number in range(MOST_IN_ONE_FILE + 1)]
+    assert len(secrets_in_trees([Tree({"a.yaml": File(b"".join(lines[1:]))})])) == MOST_IN_ONE_FILE
+    with pytest.raises(SkilledError, match=r"a\.yaml has more than 200"):
+        secrets_in_trees([Tree({"a.yaml": File(b"".join(lines))})])

@@ -131,7 +131,7 @@ def _words(cells: Cells) -> list[str]:
 
 
 def _is_labelled(cells: Cells, groups: Collection[str]) -> bool:
-    """Whether it has figures, and beside them one value such as `Total`, or `East Total` if `East` is among `groups`."""
+    """Whether it has figures, and one other value such as `Total`, or `East Total` if `East` is among `groups`."""
     short = (text for text in cells.values() if len(text) <= MAX_LABEL_CHARACTERS)
     has_label = any(_LABEL.fullmatch(text) or (text.endswith(" Total") and text[:-6] in groups) for text in short)
     return has_label and len(cells) > len(_words(cells)) == 1
