@@ -27,6 +27,7 @@ REASONS: dict[IncompleteReason, str] = {
     "never_loaded": "the new Skill never loaded, so its instructions were not tested",
     "nothing_shared": "the runs have no case in common, so nothing was compared",
     "too_few_trials": "with so few separate trials, even failing all of them would not have proven a regression",
+    "not_compared": "its results could not be compared",
 }
 
 

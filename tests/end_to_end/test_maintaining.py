@@ -64,7 +64,7 @@ def test_the_report_of_a_repository_is_not_taken_for_a_broken_one(kit):
     kit.run(expect=0)
     assert kit.skilled("report", "skilled-workspace/report.json", expect=0).out.startswith("All 2 Skills passed.")
     for path in ("skilled-workspace", "skilled-workspace/report.json"):
-        assert "such as skilled-workspace/notes. " in kit.skilled("compare", path, path, expect=1).err
+        assert kit.skilled("compare", path, path, expect=0).out.startswith("No regression found in 2 Skills.")
 
 
 @pytest.mark.parametrize("path", [".", "skills/notes"])

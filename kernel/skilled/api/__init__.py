@@ -7,7 +7,7 @@ from skilled.errors import InvalidInput, NothingToRun, SkilledError
 
 if TYPE_CHECKING:
     from skilled.api.change import NewSkill
-    from skilled.api.comparing import compare, write_comparison
+    from skilled.api.comparing import compare, read_compared, render_comparison, write_comparison
     from skilled.api.discovery import find_repository
     from skilled.api.listings import SuiteListing, list_repository_cases, validate_repository
     from skilled.api.moves import follow_moves
@@ -34,7 +34,7 @@ if TYPE_CHECKING:
 
 _NAMES_IN = {
     "skilled.api.change": ["NewSkill"],
-    "skilled.api.comparing": ["compare", "write_comparison"],
+    "skilled.api.comparing": ["compare", "read_compared", "render_comparison", "write_comparison"],
     "skilled.api.discovery": ["find_repository"],
     "skilled.api.listings": ["SuiteListing", "list_repository_cases", "validate_repository"],
     "skilled.api.moves": ["follow_moves"],
@@ -99,10 +99,12 @@ __all__ = [
     "network_notice",
     "prepare",
     "prepare_suite",
+    "read_compared",
     "read_repository_results",
     "read_results",
     "read_runs",
     "read_summary",
+    "render_comparison",
     "render_into",
     "run",
     "run_suite",

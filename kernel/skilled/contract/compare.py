@@ -1,7 +1,7 @@
 """Comparing two reports row by row, and two matrices agent by agent."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Literal, NamedTuple
 
 from skilled.contract.comparison import AgentComparison, CaseChange, ChangedSettings, Comparison, ScoreChange, Totals
@@ -30,14 +30,14 @@ class MatchedRows(NamedTuple):
     change: CaseChange
 
 
-def compare_runs(before: Sequence[Report], after: Sequence[Report]) -> Comparison:
+def compare_runs(before: Sequence[Report], after: Sequence[Report], alpha: float = ALPHA) -> Comparison:
     """Compare the iterations of two runs. Raises `SkilledError` for a matrix that shares no agent with the other."""
     old, new, only_failed = split_run(before), split_run(after), _has_only_failed_cases(before, after)
     if old.keys() == new.keys() == {""}:
-        return _compare_agent(before, after, ALPHA, only_failed)
+        return _compare_agent(before, after, alpha, only_failed)
     pairs = pair_agents(old, new)
-    alpha = ALPHA / sum(None not in pair for pair in pairs)  # Each agent is another chance of a false alarm.
-    return _combined(
+    alpha /= sum(None not in pair for pair in pairs)  # Each agent is another chance of a false alarm.
+    return _of_agents(
         [
             AgentComparison(
                 agent=now or then or "",
@@ -59,17 +59,21 @@ def _has_only_failed_cases(before: Sequence[Report], after: Sequence[Report]) ->
     return not ran.isdisjoint(after[-1].filtered_out) and bool(kept & ran) and kept & ran <= failed
 
 
-def _combined(agents: list[AgentComparison]) -> Comparison:
-    """The gravest answer of any agent is that of the matrix."""
-    parts = {each.agent: each.comparison for each in agents if each.comparison}
-    gravest = min(parts.values(), key=lambda part: GRAVEST_FIRST.index(part.verdict))
-    cases = [case.model_copy(update={"agent": agent}) for agent, part in parts.items() for case in part.cases]
-    changes = {agent: part.input_changes for agent, part in parts.items() if part.input_changes is not None}
-    alone = [
+def _of_agents(agents: list[AgentComparison]) -> Comparison:
+    whole = combined({each.agent: each.comparison for each in agents if each.comparison}, "agent")
+    whole.warnings[:0] = [
         f"Only the {'before' if each.after is None else 'after'} run has {each.agent}, so it was not compared."
         for each in agents
         if not each.comparison
     ]
+    return whole.model_copy(update={"agents": agents})
+
+
+def combined(parts: Mapping[str, Comparison], kind: Literal["agent", "skill"]) -> Comparison:
+    """The comparisons of several agents or Skills as one, which has the gravest of their answers."""
+    gravest = min(parts.values(), key=lambda part: GRAVEST_FIRST.index(part.verdict))
+    cases = [case.model_copy(update={kind: name}) for name, part in parts.items() for case in part.cases]
+    changes = {name: part.input_changes for name, part in parts.items() if part.input_changes is not None}
     return Comparison(
         verdict=gravest.verdict,
         incomplete_reason=gravest.incomplete_reason,
@@ -77,11 +81,24 @@ def _combined(agents: list[AgentComparison]) -> Comparison:
         could_be_luck=all(part.could_be_luck for part in parts.values() if part.verdict == gravest.verdict),
         models_differ=any(part.models_differ for part in parts.values()),
         checks_differ=any(part.checks_differ for part in parts.values()),
-        warnings=[*alone, *attributed({agent: part.warnings for agent, part in parts.items()})],
+        warnings=attributed({name: part.warnings for name, part in parts.items()}),
         input_changes=attributed(changes) if changes else None,
         summary=_totals(cases),
         cases=cases,
-        agents=agents,
+        limits=[limit.model_copy(update={kind: name}) for name, part in parts.items() for limit in part.limits],
+    )
+
+
+def without_answer(reason: IncompleteReason, why: str) -> Comparison:
+    """The comparison of runs that have nothing to set side by side."""
+    return Comparison(
+        verdict="incomplete",
+        incomplete_reason=reason,
+        has_regressions=False,
+        warnings=[why],
+        input_changes=None,
+        summary=_totals([]),
+        cases=[],
     )
 
 
@@ -163,13 +180,13 @@ def _compare(
 
 
 def _mark_same_inputs(before: Report, after: Report, pairs: Iterable[MatchedRows]) -> None:
-    """No edit of the Skill reaches a trial without it, and no edit of a case reaches another case."""
+    """No edit of the Skill reaches a trial without it, none of a case another case, and none of a sibling a task."""
     if not ((old := before.fingerprints) and (new := after.fingerprints)):
         return
     if any(getattr(old, part) != getattr(new, part) for part in ("other_skills", "environment", "engine")):
         return
-    same_skill = (old.skill, old.siblings) == (new.skill, new.siblings)
     for _, row, change in pairs:
+        same_skill = old.skill == new.skill and (row.should_trigger is None or old.siblings == new.siblings)
         first, second = ((side.cases.get(row.case_id), side.checks.get(row.case_id)) for side in (old, new))
         change.same_inputs = (same_skill or row.is_baseline) and None not in first and first == second
 

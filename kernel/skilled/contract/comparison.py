@@ -36,6 +36,8 @@ class CaseChange(CamelCaseRecord):
     configuration: str | None
     agent: str = Field("", exclude_if=not_)
     """In a matrix: whose trial it is."""
+    skill: str = Field("", exclude_if=not_)
+    """In a repository: whose case it is."""
     change: Literal["added", "removed", "changed", "unchanged"]
     before_status: Status | None = None
     after_status: Status | None = None
@@ -71,6 +73,7 @@ class UsageLimit(CamelCaseRecord):
 
     measure: LimitedMeasure
     agent: str = Field("", exclude_if=not_)
+    skill: str = Field("", exclude_if=not_)
     max_percent: float
     status: Literal["met", "exceeded", "unknown"] = "unknown"
     cases: int
@@ -92,6 +95,17 @@ class AgentComparison(CamelCaseRecord):
     """Its name in each run: empty in a run of one agent, and None in a run that lacks it."""
     comparison: "Comparison | None" = None
     """None if only one run has it."""
+
+
+class SkillComparison(CamelCaseRecord):
+    """One Skill of a repository, in two runs."""
+
+    skill: str
+    before: str | None
+    after: str | None
+    """Its name in each run, and None in a run that lacks it or its suite."""
+    comparison: "Comparison | None" = None
+    """None if only one run has it, or the filters of both left it out."""
 
 
 class Comparison(CamelCaseRecord):
@@ -118,6 +132,8 @@ class Comparison(CamelCaseRecord):
     """For runs with several iterations: the test that decides `has_regressions`. `cases` are of the last ones."""
     agents: list[AgentComparison] = Field(default_factory=list, exclude_if=not_)
     """If either run is a matrix: each agent by itself, with its own `repeats` and `settings`."""
+    skills: list[SkillComparison] = Field(default_factory=list, exclude_if=not_)
+    """For two runs of a repository: each Skill by itself, the gravest verdict first."""
     baseline_label: str = Field("", exclude_if=not_)
     candidate_label: str = Field("", exclude_if=not_)
     """What the user calls the earlier run and the later one."""

@@ -16,6 +16,7 @@ IncompleteReason = Literal[
     "never_loaded",
     "nothing_shared",
     "too_few_trials",
+    "not_compared",
 ]
 """Why there is no answer. More trials of the same run can cure only the first two."""
 BisectionState = Literal["finished", "stopped_early", "missing_trials"]

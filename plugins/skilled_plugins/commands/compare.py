@@ -65,20 +65,20 @@ def compare(
     """Compare two runs, without calling the agent.
 
     BEFORE and AFTER are report files, or output folders, of which the newest run is taken.
-    A matrix is compared agent by agent.
+    A matrix is compared agent by agent, and a repository Skill by Skill.
     """
     from skilled import api
     from skilled_plugins.view_model.comparison_options import short_answer
 
     gc.disable()  # On two reports of 30 MiB, looking for cycles takes a third of the time, and there are none.
     [renderer] = api.load_renderers([name or "text"], colour=True, verbose=verbose).values()
-    old, new = api.read_results(before, max_mib), api.read_results(after, max_mib)
+    old, new = api.read_compared(before, max_mib), api.read_compared(after, max_mib)
     comparison = api.compare(old, new, **given)
     if output:
         api.write_comparison(output, comparison, old, new, name, verbose)
         click.echo(loggable(f"{short_answer(comparison, old, new)}\nComparison: {output}"), err=True)
     else:
-        click.echo(renderer.render_comparison(comparison, old, new).rstrip("\n"))
+        click.echo(api.render_comparison(renderer, comparison, old, new).rstrip("\n"))
     answers = [*(limit.status for limit in comparison.limits), *[comparison.verdict] * fail_on_regression]
     # What is known to have failed comes first.
     return min((EXIT_CODES[answer] for answer in answers if answer in EXIT_CODES), default=0)

@@ -1,5 +1,6 @@
 """What was edited in the Skill between the two sides of a comparison."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from markupsafe import Markup
@@ -40,6 +41,15 @@ def skill_change(before: Results, role: Role, after: Results) -> SkillChange | N
     except SkilledError as error:
         return SkillChange(problem=str(error))
     return SkillChange(old, new) if old and new else None
+
+
+def skill_changes(runs: Mapping[str, tuple[Results, Results]]) -> SkillChange | None:
+    """Those of several Skills as one, with each Skill's files in a folder of its name. None if no file differs."""
+    found = {name: change for name, (old, new) in runs.items() if (change := skill_change(old, "candidate", new))}
+    before = Tree({f"{name}/{path}": file for name, each in found.items() for path, file in each.before.items()})
+    after = Tree({f"{name}/{path}": file for name, each in found.items() for path, file in each.after.items()})
+    problem = "; ".join(each.problem for each in found.values() if each.problem)
+    return SkillChange(before, after, problem) if problem or before != after else None
 
 
 def _tested_skill(results: Results, role: Role) -> Tree | None:

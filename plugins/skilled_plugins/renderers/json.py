@@ -36,6 +36,8 @@ class JsonReport(Renderer):
     def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         return comparison.model_dump_json(indent=2) + "\n"
 
+    render_repository_comparison = render_comparison
+
 
 def _choices(runs: Collection[Results]) -> dict[str, object]:
     if not any(results.report.trigger_tests for results in runs):

@@ -52,6 +52,13 @@ class Markdown(Renderer):
     def render_comparison(self, comparison: "Comparison", before: Results, after: Results) -> str:
         return _page(comparison_view(comparison, before, after))
 
+    def render_repository_comparison(
+        self, comparison: "Comparison", before: RepositoryResults, after: RepositoryResults
+    ) -> str:
+        from skilled_plugins.view_model.repository_comparison import repository_comparison_view
+
+        return _page(repository_comparison_view(comparison, before, after))
+
     def render_optimization(self, report: "OptimizeReport") -> str:
         from skilled_plugins.view_model.optimization import optimization_view
 

@@ -40,6 +40,13 @@ class TextReport(Renderer):
         """Nothing is left out, since no file is written that has the rest."""
         return self._page(comparison_view(comparison, before, after), None, None, "add -v")
 
+    def render_repository_comparison(
+        self, comparison: "Comparison", before: RepositoryResults, after: RepositoryResults
+    ) -> str:
+        from skilled_plugins.view_model.repository_comparison import repository_comparison_view
+
+        return self._page(repository_comparison_view(comparison, before, after), None, None, "add -v")
+
     def render_repository(self, results: RepositoryResults) -> str:
         from skilled_plugins.view_model.repository import repository_view, with_alike_as_one
 

@@ -20,6 +20,7 @@ from skilled_plugins.view_model.parts import AFTER, BEFORE, NOT_RUN, STILL_PASSI
 from skilled_plugins.view_model.verdicts import case_view, change_bars, label_counts
 from skilled_plugins.wording import percent
 
+TRIALS_COMPARED = "Trials compared"
 ONE_SAMPLE = (
     "Agents vary from run to run, so one trial a side proves neither a change nor its absence. "
     "To tell a real change from luck, use: skilled run --against OLD"
@@ -160,5 +161,5 @@ def _facts(repeats: Contrast | None, before: Results, after: Results) -> dict[st
     found = {name: " → ".join(dict.fromkeys(values)) for name, values in sides.items()}
     if repeats:
         then, now = sum(case.before.trials for case in repeats.cases), sum(case.after.trials for case in repeats.cases)
-        found["Trials compared"] = f"{then:,} before, {now:,} now"
+        found[TRIALS_COMPARED] = f"{then:,} before, {now:,} now"
     return found

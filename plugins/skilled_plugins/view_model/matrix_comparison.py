@@ -7,6 +7,7 @@ from skilled.contract.comparison import Comparison
 from skilled.contract.fingerprints import attributed
 from skilled.contract.pairing import split_run
 from skilled.plugin import Results
+from skilled_plugins.headlines import Headline
 from skilled_plugins.headlines.change import comparison_headline
 from skilled_plugins.view_model.comparison import single_agent_comparison_view
 from skilled_plugins.view_model.facts import joined_facts
@@ -26,20 +27,30 @@ def matrix_comparison_view(comparison: Comparison, before: Results, after: Resul
                 f"{each.agent}: {comparison_headline(each.comparison, *sides).answer} {view.summary}".rstrip()
             )
 
+    headline = comparison_headline(comparison, before, after)
+    view = joined_view(after.report.skill_name or before.report.skill_name, headline, views)
+    alone = len(comparison.agents) - len(views)  # The first warnings name those that only one run has.
+    is_shared = len(views) > 1 and any(each.comparison and each.comparison.repeats for each in comparison.agents)
+    view.alerts[:0] = comparison.warnings[:alone]
+    view.findings[:0] = answers
+    view.methods[:0] = [SHARED_ALLOWANCE] * is_shared
+    return view
+
+
+def joined_view(subject: str, headline: Headline, views: Mapping[str, ReportView]) -> ReportView:
+    """The views of several comparisons as one. What does not hold for all of them says whose it is."""
+
     def joined(lines: Callable[[ReportView], list[str]]) -> list[str]:
         return attributed({name: lines(view) for name, view in views.items()})
 
-    headline = comparison_headline(comparison, before, after)
-    alone = len(comparison.agents) - len(views)  # The first warnings name those that only one run has.
-    is_shared = len(views) > 1 and any(each.comparison and each.comparison.repeats for each in comparison.agents)
     titles = dict.fromkeys(title for view in views.values() for title in view.sections)
     return ReportView(
-        name=after.report.skill_name or before.report.skill_name,
+        name=subject,
         tone=headline.tone,
         headline=headline.text,
-        alerts=[*comparison.warnings[:alone], *joined(lambda view: view.alerts)],
-        findings=[*answers, *joined(lambda view: view.findings)],
-        methods=[*[SHARED_ALLOWANCE] * is_shared, *joined(lambda view: view.methods)],
+        alerts=joined(lambda view: view.alerts),
+        findings=joined(lambda view: view.findings),
+        methods=joined(lambda view: view.methods),
         arms=_table(views),
         caption=" ".join(joined(lambda view: [view.caption] * bool(view.caption))),
         sides=[BEFORE, AFTER],

@@ -165,3 +165,13 @@ def test_trials_with_the_same_inputs_count_only_beyond_chance(before, after, ans
     found = compared(before, after)
     assert (found.verdict, found.incomplete_reason, found.could_be_luck) == answer
     assert found.has_regressions == (found.verdict == "regressed")
+
+
+@pytest.mark.parametrize(("should_trigger", "same_inputs"), [(None, True), (True, False)])
+def test_an_edited_sibling_is_an_input_only_of_trigger_tests(should_trigger, same_inputs):
+    before, after = single_run("PPPPP"), single_run("FPPPP")
+    after["fingerprints"]["siblings"] = {"other": "2"}
+    for side in (before, after):
+        side["case_results"][0]["should_trigger"] = should_trigger
+    found = compared(before, after)
+    assert (found.cases[0].same_inputs, found.verdict != "regressed") == (same_inputs, same_inputs)

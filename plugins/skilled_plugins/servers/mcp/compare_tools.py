@@ -7,7 +7,7 @@ from pydantic import Field
 
 from skilled import api
 from skilled.contract.comparison import Comparison
-from skilled.plugin import Results
+from skilled.plugin import RepositoryResults, Results
 from skilled.plugin.documents import display_path, refuse
 from skilled_plugins.servers.mcp.arguments import ShortText
 from skilled_plugins.servers.mcp.reading_tools import Tool
@@ -32,8 +32,10 @@ class _TwoRuns(Tool):
     max_cost_increase_percent: float | None = None
     """The same for its cost."""
 
-    def compared(self, workspace: ServedFolder) -> tuple[Comparison, Results, Results]:
-        before, after = (workspace.results(side, MAX_COMPARED_MIB) for side in (self.before, self.after))
+    def compared(
+        self, workspace: ServedFolder
+    ) -> tuple[Comparison, Results | RepositoryResults, Results | RepositoryResults]:
+        before, after = (workspace.compared(side, MAX_COMPARED_MIB) for side in (self.before, self.after))
         options = {name: getattr(self, name) for name in _TwoRuns.model_fields.keys() - {"before", "after"}}
         return api.compare(before, after, **options), before, after
 
@@ -43,6 +45,7 @@ class CompareRuns(_TwoRuns):
 
     Go by `verdict`: `incomplete` means that the runs could not have shown a regression, and `incompleteReason`
     says why. If `couldBeLuck` is true, one trial a side cannot tell a break from luck, and a run with `against` can.
+    Two runs of a repository are compared Skill by Skill, in `skills`.
     """
 
     name = "skilled_compare"
@@ -52,7 +55,8 @@ class CompareRuns(_TwoRuns):
     def answer(self, workspace: ServedFolder) -> ToolReply:
         comparison, before, after = self.compared(workspace)
         cases = sorted(comparison.cases, key=lambda case: (not case.regression, case.change == "unchanged"))
-        found = comparison.model_copy(update={"cases": cases[self.offset :]}).model_dump(mode="json")
+        twice = {"skills": {"__all__": {"comparison": {"cases", "limits"}}}}
+        found = comparison.model_copy(update={"cases": cases[self.offset :]}).model_dump(mode="json", exclude=twice)
         return {"answer": short_answer(comparison, before, after), **found}
 
 

@@ -20,7 +20,7 @@ from skilled.contract.folders import (
     VERDICT,
     default_output_dir,
 )
-from skilled.plugin import Results, StoredIteration, Suite
+from skilled.plugin import RepositoryResults, Results, StoredIteration, Suite
 from skilled.plugin.documents import display_path, refuse
 from skilled.plugin.files import MIB
 from skilled.plugin.skill_finder import skill_root
@@ -169,12 +169,32 @@ class ServedFolder:
         return file
 
     def results(self, name: str | Path, max_mib: float = MAX_RESULTS_MIB) -> Results:
+        return api.read_results(self._checked_results(name, max_mib), max_mib)
+
+    def compared(self, name: str, max_mib: float) -> Results | RepositoryResults:
+        """`api.read_compared`. A repository's summary names more folders to read."""
+        path = self._checked_results(name, max_mib)
+        top = path if path.is_dir() else path.parent
+        if self.inside(top / SUMMARY).is_file():
+            for own in self._summarised(top):
+                self.check_outputs(own, max_mib)
+                self.check_outputs(own.parent, max_mib)
+        return api.read_compared(path, max_mib)
+
+    def _summarised(self, top: Path) -> list[Path]:
+        """The iterations that a summary.json names. That of another tool names none."""
+        try:
+            return [top / skill.results for skill in api.read_summary(top).skills if skill.results]
+        except api.SkilledError:
+            return []
+
+    def _checked_results(self, name: str | Path, max_mib: float) -> Path:
         path = self.inside(name)
         if path.is_dir():
             self.check_outputs(path, max_mib)
         else:
             self._check_iteration(path.parent, MAX_RESULTS_MIB)
-        return api.read_results(path, max_mib)
+        return path
 
     def stored_iterations(self, output_dir: Path) -> list[StoredIteration]:
         """Those in an output folder, newest first."""
