@@ -185,6 +185,8 @@ def _mark_same_inputs(before: Report, after: Report, pairs: Iterable[MatchedRows
         return
     if any(getattr(old, part) != getattr(new, part) for part in ("other_skills", "environment", "engine")):
         return
+    if "custom" in new.engine and "program" not in new.engine:
+        return  # It is the user's own service, and no fingerprint tells whether that was changed.
     for _, row, change in pairs:
         same_skill = old.skill == new.skill and (row.should_trigger is None or old.siblings == new.siblings)
         first, second = ((side.cases.get(row.case_id), side.checks.get(row.case_id)) for side in (old, new))

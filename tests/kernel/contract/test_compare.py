@@ -175,3 +175,11 @@ def test_an_edited_sibling_is_an_input_only_of_trigger_tests(should_trigger, sam
         side["case_results"][0]["should_trigger"] = should_trigger
     found = compared(before, after)
     assert (found.cases[0].same_inputs, found.verdict != "regressed") == (same_inputs, same_inputs)
+
+
+@pytest.mark.parametrize(("parts", "verdict"), [(["custom"], "regressed"), (["custom", "program"], "no_change_found")])
+def test_a_custom_service_is_not_known_to_be_the_same(parts, verdict):
+    before, after = single_run("PPPPP"), single_run("PPPPF")
+    for side in (before, after):
+        side["fingerprints"]["engine"] = dict.fromkeys(parts, "1")
+    assert compared(before, after).verdict == verdict
