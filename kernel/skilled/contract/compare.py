@@ -185,7 +185,7 @@ def _mark_same_inputs(before: Report, after: Report, pairs: Iterable[MatchedRows
         return
     if any(getattr(old, part) != getattr(new, part) for part in ("other_skills", "environment", "engine")):
         return
-    if "custom" in new.engine and "program" not in new.engine:
+    if after.applied_configuration and after.applied_configuration.protocol == "http":
         return  # It is the user's own service, and no fingerprint tells whether that was changed.
     for _, row, change in pairs:
         same_skill = old.skill == new.skill and (row.should_trigger is None or old.siblings == new.siblings)

@@ -177,9 +177,9 @@ def test_an_edited_sibling_is_an_input_only_of_trigger_tests(should_trigger, sam
     assert (found.cases[0].same_inputs, found.verdict != "regressed") == (same_inputs, same_inputs)
 
 
-@pytest.mark.parametrize(("parts", "verdict"), [(["custom"], "regressed"), (["custom", "program"], "no_change_found")])
-def test_a_custom_service_is_not_known_to_be_the_same(parts, verdict):
+@pytest.mark.parametrize(("protocol", "verdict"), [("http", "regressed"), ("local", "no_change_found")])
+def test_a_custom_service_is_not_known_to_be_the_same(protocol, verdict):
     before, after = single_run("PPPPP"), single_run("PPPPF")
     for side in (before, after):
-        side["fingerprints"]["engine"] = dict.fromkeys(parts, "1")
+        side["applied_configuration"] = {"protocol": protocol}
     assert compared(before, after).verdict == verdict
