@@ -24,7 +24,7 @@ _CAP_OPTIONS = {"max_trials": "--max-trials", "max_cost": "--max-cost"}
 def run_and_print(request: api.Request, dry_run: bool = False) -> int:
     """Carry out a request, or only preview it, and return the exit code."""
     try:
-        prepared = api.prepare(request)
+        prepared = api.prepare(request, say_moved=None if dry_run else tell)
     except api.NothingToRun as nothing:
         say(str(nothing))
         return 0
