@@ -46,8 +46,7 @@ def test_its_results_follow_it_when_it_is_run(greeter, tmp_path):
         assert "The results in ../greeter-workspace are" in greeter.skilled(*command, cwd=moved).text
     greeter.skilled("clean", "--keep", 0, "--dry-run", cwd=moved)
     assert greeter.output.exists()
-    api.prepare(api.Request(path=moved), say_moved=(said := []).append).run()
-    assert "have moved to" in said[0]
+    assert "have moved to ../welcomer-workspace" in greeter.run(cwd=moved, expect=0).err
     assert runs(moved) == runs(tmp_path) == [(moved, 2)] and not greeter.output.exists()
     (labels,) = find_labels(moved)
     assert len([*labels.labels]) == 1 and not labels.unmatched

@@ -25,6 +25,7 @@ def numbers(text, name="rows.csv", wanted=("order", "story", "amount")):
         ",,51.50",
         "Total,,51.50\nAverage,,25.75\n,,\nSource: the shop\nExported on 2027-01-02\nPage 1 of 1",
         "(2 rows)",
+        "```",
         "Sum,,51.50",
         "Source: the shop",
     ],

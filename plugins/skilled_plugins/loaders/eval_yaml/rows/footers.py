@@ -22,7 +22,8 @@ _NOTE = re.compile(
     r"|page \d|copyright\b|confidential\b|end of report)|©",
     re.IGNORECASE,
 )
-_ROW_COUNT = re.compile(r"\(\d+ rows?(?: affected)?\)")
+_LAST_LINE = re.compile(r"\(\d+ rows?(?: affected)?\)|```")
+"""A database's count of rows, or the end of a block that was copied from a chat."""
 _FIGURE = re.compile(r"(?:[A-Z]{3} )?\W{0,4}(\d(?:[\d.,:']|\s(?=\d))*)\W{0,3}(?:[A-Z]{3}|rows|records)?|=[A-Z]+\(.*\)")
 MAX_LABEL_CHARACTERS, MOST_FOOTER_ROWS = 100, 20
 
@@ -53,7 +54,7 @@ def footers_in(rows: Mapping[int, Mapping[str, Any]], wanted: Collection[str]) -
         number, cells = filled.popitem()
         above = [each for earlier, each in filled.items() if earlier not in footers] if number not in footers else []
         is_apart, is_labelled = number - 1 not in rows, number in labelled
-        if number in footers or _is_sum_or_count(cells, above, shape):
+        if number in footers or _is_surely_footer(cells, above, shape):
             unproven = None
         elif shape.lacks(cells) and (is_labelled or _is_note(cells)):
             # Only its wording speaks for it, unless something sets it off from the cases.
@@ -97,8 +98,8 @@ def _is_total(labelled: Cells, shape: _Shape) -> bool:
     )
 
 
-def _is_sum_or_count(cells: Cells, above: Sequence[Cells], shape: _Shape) -> bool:
-    if len(cells) == 1 and _ROW_COUNT.fullmatch("".join(cells.values())):
+def _is_surely_footer(cells: Cells, above: Sequence[Cells], shape: _Shape) -> bool:
+    if len(cells) == 1 and _LAST_LINE.fullmatch("".join(cells.values())):
         return True
     return shape.lacks(cells) and 0 < len(cells) == _sums(cells, above)
 
