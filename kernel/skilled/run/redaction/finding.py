@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from skilled.contract.tree import File, Tree, display_name
 from skilled.errors import SkilledError
 from skilled.plugin.secret_files import MOST_IN_ONE_FILE, Candidates, secrets_in_file
-from skilled.run.redaction.packed import PackedSearch, is_packed
+from skilled.run.redaction.formats import is_packed
 
 _found: dict[str, list[str]] = {}
 """By a packed file's hash."""
@@ -37,6 +37,8 @@ def label_of(path: str) -> str:
 
 def _in_packed(file: File) -> list[str]:
     """As far as it can be unpacked."""
+    from skilled.run.redaction.packed import PackedSearch
+
     if file.sha256 not in _found:
         candidates = Candidates()
         PackedSearch(lambda window, is_delta: candidates.search(window)).reason_to_withhold(file)

@@ -7,8 +7,8 @@ from skilled.contract.file import File
 from skilled.contract.tree import Tree, display_name
 from skilled.plugin.expect import document_reader
 from skilled.run.redaction.files import LAYERS, FileRewrite, not_kept
+from skilled.run.redaction.formats import is_packed
 from skilled.run.redaction.markers import check_digits, variable_of
-from skilled.run.redaction.packed import PackedSearch, is_packed
 from skilled.run.redaction.search import Search
 from skilled.run.redaction.texts import FragmentReplacer
 
@@ -48,6 +48,8 @@ class Redactor(FragmentReplacer):
         return hidden
 
     def _rewrite(self, prepared: Tree) -> FileRewrite:
+        from skilled.run.redaction.packed import PackedSearch
+
         made_by_set_up, packed = {id(file) for file in prepared.values()}, PackedSearch(self._search.finds)
 
         def change(rewrite: FileRewrite, file: File) -> File | None:

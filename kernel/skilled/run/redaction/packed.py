@@ -10,6 +10,7 @@ from typing import IO, Any, cast
 from skilled.contract.file import CHUNK_BYTES, File, windows
 from skilled.plugin.files import MIB
 from skilled.plugin.secret_files import LONGEST
+from skilled.run.redaction.formats import FORMATS, HEAD_BYTES
 from skilled.run.redaction.git_pack import objects_in_pack
 from skilled.run.redaction.streams import ChunkReader, decompressed
 
@@ -19,15 +20,6 @@ SPARE_BYTES = 256 * MIB
 EXPANSION = 20
 MEMBER_BYTES = 1024
 """What a member counts for even if it is empty."""
-HEAD_BYTES = 512
-_FORMATS = re.compile(
-    rb"(?P<gzip>\x1f\x8b\x08)|(?P<bzip2>BZh\d1AY)|(?P<xz>\xfd7zXZ\0)"
-    rb"|(?P<zlib>x[\x01\x9c\xda]|x\^.{0,99}?[\0-\x08])"
-    rb"|(?P<zip>(#![^\n]*\n)?PK\x03\x04)|(?P<png>\x89PNG\r\n)|(?P<pdf>%PDF-)"
-    rb"|(?P<pack>PACK\0\0\0[\2\3])|(?P<bundle># v\d git bundle\n)|(?P<blob>blob \d+\0)"
-    rb"|(?P<tar>.{257}ustar[ \0])|(?P<other>\x28\xb5\x2f\xfd|7z\xbc\xaf\x27\x1c|Rar!\x1a\x07|\x04\x22\x4d\x18)",
-    re.DOTALL,
-)
 _COMPRESSED_TEXT = {
     "png": rb"Xt(?:(?<=zTXt)[^\0]{1,79}\0\0|(?<=iTXt)[^\0]{1,79}\0\x01\0[^\0]{0,99}\0[^\0]{0,99}\0)",
     "pdf": rb"stream\r?\n(?=[xhHX8(])",
@@ -39,13 +31,6 @@ _OFFICE_TEXT = (b"</w:t>", b"</a:t>", b"</t>", b"</text:")
 
 class _Withhold(Exception):
     """Raised, with the reason, for a file that must not be stored."""
-
-
-def is_packed(file: File) -> bool:
-    if isinstance(file.content, bytes):
-        return bool(_FORMATS.match(file.content))
-    with file.open() as stream:
-        return bool(_FORMATS.match(stream.read(HEAD_BYTES)))
 
 
 class PackedSearch:
@@ -69,7 +54,7 @@ class PackedSearch:
 
     def _search(self, chunks: Iterable[bytes], depth: int, is_delta: bool) -> None:
         stream = ChunkReader(self._checked(chunks, is_delta))
-        if found := _FORMATS.match(stream.peek(HEAD_BYTES)):
+        if found := FORMATS.match(stream.peek(HEAD_BYTES)):
             if depth >= MAX_DEPTH:
                 raise _Withhold("it is packed too many times over to look for credentials")
             for content, is_added in _members(found.lastgroup, stream, self._spend):
@@ -143,7 +128,7 @@ def _all_decompressed(stream: ChunkReader, kind: str | None) -> Iterator[bytes]:
         "bzip2": bz2.BZ2Decompressor,
         "xz": partial(lzma.LZMADecompressor, memlimit=80 * MIB),
     }
-    while (found := _FORMATS.match(stream.peek(HEAD_BYTES))) and found.lastgroup == kind:
+    while (found := FORMATS.match(stream.peek(HEAD_BYTES))) and found.lastgroup == kind:
         yield from decompressed(stream, makers[kind]())
 
 
