@@ -26,6 +26,7 @@ REASONS: dict[IncompleteReason, str] = {
     "nothing_passed": "no case passed or earned a score before, so none could have shown a regression",
     "never_loaded": "the new Skill never loaded, so its instructions were not tested",
     "nothing_shared": "the runs have no case in common, so nothing was compared",
+    "unproven_drop": "some cases did worse with the same inputs, and one trial a side cannot tell a break from luck",
     "too_few_trials": "with so few separate trials, even failing all of them would not have proven a regression",
     "not_compared": "its results could not be compared",
 }

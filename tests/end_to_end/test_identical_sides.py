@@ -60,7 +60,8 @@ def test_single_runs_are_blamed_only_for_what_they_show(project, run):
 
     run(alone="12345")
     run(alone="3456")
-    assert compared(2, 0).startswith("No change found: 2 of 6 cases did worse and 1 of 6 cases did better")
+    assert compared(2, 3).startswith("Incomplete: 2 of 6 cases did worse and 1 of 6 cases did better")
+    assert compared(2, 3).endswith("two runs with `--iteration 5` can.")
     run()
     assert compared(3, 1).endswith("so the cause is the agent or its model, not the Skill.")
     set_refund(project, 24)

@@ -205,7 +205,7 @@ def _answer(
 ) -> tuple[Answer, IncompleteReason | None]:
     """For single runs. Where an input differs, one row that did worse counts, unless it was cut off by a stop.
 
-    Rows whose inputs are the same count only by a test.
+    Rows whose inputs are the same count only by a test, and a fall that it does not prove leaves no answer.
     """
     same, edited = ([pair for pair in pairs if pair.change.same_inputs is is_same] for is_same in (True, False))
     tested = _beyond_chance(same, alpha, only_failed)
@@ -225,13 +225,14 @@ def _answer(
         return "incomplete", why_missing(doubtful)
     if has_skill(after) and never_loaded(pair.new for pair in ours):
         return "incomplete", "never_loaded"
-    could_fall = sum(old.status == "PASS" or bool(each.score and each.score.before) for old, _, each in measured)
-    # Chance excuses a fall only if the test could have shown one.
-    if any(pair.change.regression for pair in measured) and 0.5**could_fall > alpha:
-        return "incomplete", "too_few_trials"
+    # A changed model, or an edit that no fingerprint covers, would look just like luck.
+    if any(pair.change.regression for pair in measured):
+        return "incomplete", "unproven_drop"
     if tested == "improved" or any(pair.change.improvement and not pair.change.same_inputs for pair in measured):
         return "improved", None
-    return ("no_change_found", None) if could_fall else ("incomplete", "nothing_passed")
+    if any(pair.old.status == "PASS" or (pair.change.score and pair.change.score.before) for pair in measured):
+        return "no_change_found", None
+    return "incomplete", "nothing_passed"
 
 
 def _with_skill(run: Sequence[Report]) -> list[Row]:

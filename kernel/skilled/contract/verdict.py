@@ -16,6 +16,7 @@ IncompleteReason = Literal[
     "never_loaded",
     "nothing_shared",
     "too_few_trials",
+    "unproven_drop",
     "not_compared",
 ]
 """Why there is no answer. More trials of the same run can cure only the first two."""

@@ -40,7 +40,7 @@ class PairedRows(NamedTuple):
 def comparison_headline(comparison: Comparison, before: Results, after: Results) -> Headline:
     """The answer of `compare`."""
     if comparison.agents:
-        answer = _of_agents(comparison)
+        answer = _of_agents(comparison, _doubt(before, after))
     elif repeats := comparison.repeats:
         cases, triggers = [*map(verdict_wording.as_verdict, repeats.cases)], trigger_tests([*before.rows, *after.rows])
         answer = verdict_wording.headline(repeats.verdict, repeats.incomplete_reason, cases, triggers)
@@ -53,11 +53,6 @@ def comparison_headline(comparison: Comparison, before: Results, after: Results)
     answer = verdict_wording.with_doubts(answer, comparison.models_differ, comparison.checks_differ)
     if comparison.verdict in ("regressed", "improved") and _only_the_agent_moved(comparison):
         answer = f"{answer.removesuffix('.')}; {SAME_INPUTS}."
-    elif CANNOT_TELL in answer:
-        old, new = before.report.fingerprints, after.report.fingerprints
-        same_skill = old and new and old.skill == new.skill
-        cure = "two runs with `--iteration 5`" if same_skill else "`skilled run --against OLD`"
-        answer = f"{answer.removesuffix('.')}; {cure} can."
     return Headline(_tone(comparison), answer, scope)
 
 
@@ -72,6 +67,13 @@ def paired_rows(comparison: Comparison, before: Results, after: Results) -> Iter
     old, new = ({(row.case_id, row.configuration): row for row in side.report.case_results} for side in (before, after))
     for case in comparison.cases:
         yield PairedRows(case, *(side.get((case.case_id, case.configuration)) for side in (old, new)))
+
+
+def _doubt(before: Results, after: Results) -> str:
+    """What single runs leave open, and the command that settles it."""
+    old, new = before.report.fingerprints, after.report.fingerprints
+    cure = "two runs with `--iteration 5`" if old and new and old.skill == new.skill else "`skilled run --against OLD`"
+    return f"{CANNOT_TELL}; {cure} can"
 
 
 def _only_the_agent_moved(comparison: Comparison) -> bool:
@@ -93,18 +95,18 @@ def _tone(comparison: Comparison) -> Tone:
     return "plain" if comparison.verdict == "improved" else TONES[comparison.verdict]
 
 
-def _of_agents(comparison: Comparison) -> str:
+def _of_agents(comparison: Comparison, doubt: str) -> str:
     verdicts = {each.agent: each.comparison.verdict for each in comparison.agents if each.comparison}
     decisive = [agent for agent, verdict in verdicts.items() if verdict == comparison.verdict]
     agents = f"{len(decisive)} of {count(len(verdicts), 'agent')}"
     if comparison.verdict == "regressed" and comparison.could_be_luck:
-        return f"{POSSIBLE} on {agents}: {first_few(decisive)}, but {CANNOT_TELL}."
+        return f"{POSSIBLE} on {agents}: {first_few(decisive)}, but {doubt}."
     return f"{OPENINGS[comparison.verdict]} on {agents}: {first_few(decisive)}."
 
 
 def _of_single_runs(comparison: Comparison, before: Results, after: Results) -> str:
     """It says what was seen, and whether luck would explain it."""
-    if comparison.incomplete_reason:
+    if comparison.incomplete_reason not in (None, "unproven_drop"):
         return verdict_wording.headline("incomplete", comparison.incomplete_reason, [])
     pairs = [pair for pair in paired_rows(comparison, before, after) if pair.old and pair.new]
     triggers = trigger_tests([*before.rows, *after.rows])
@@ -125,12 +127,14 @@ def _of_single_runs(comparison: Comparison, before: Results, after: Results) -> 
         proven = f"Regressed: {fell}" if comparison.verdict == "regressed" else f"Improved: {rose}"
         return f"{proven}, which is more than luck would explain."
     if comparison.verdict == "regressed" and worse:
-        return f"{POSSIBLE}: {fell}, but {CANNOT_TELL}."
+        return f"{POSSIBLE}: {fell}, but {_doubt(before, after)}."
     if comparison.verdict == "regressed":
         lost = share([pair for pair in pairs if pair.change.regression])
         return f"Counted as a regression: {lost} passed before and went unmeasured now."
     if comparison.verdict == "improved":
         return f"{moves}{' and none worse' * (not worse)}, on one trial a side, which could be luck."
+    if comparison.verdict == "incomplete":
+        return f"Incomplete: {moves} with the same inputs, but {_doubt(before, after)}."
     if moves:
         return f"No change found: {moves} with the same inputs, which luck would explain."
     compared = listed(count(number, noun) for noun, number in kinds(pairs).items())

@@ -146,19 +146,19 @@ def single_run(marks, baseline="", skill="1", first_case="1"):
 @pytest.mark.parametrize(
     ("before", "after", "answer"),
     [
-        (single_run("PPPPPF"), single_run("FFFFPF"), ("no_change_found", None, False)),
-        (single_run("PPPPPF"), single_run("FFFFFP"), ("no_change_found", None, False)),
+        (single_run("PPPPPF"), single_run("FFFFPF"), ("incomplete", "unproven_drop", False)),
+        (single_run("PPPPPF"), single_run("FFFFFP"), ("incomplete", "unproven_drop", False)),
         (single_run("PPPPPF"), single_run("FFFFFF"), ("regressed", None, False)),
         (single_run("PFFFF"), single_run("PPPPP"), ("no_change_found", None, False)),
         (single_run("FFFFF"), single_run("PPPPP"), ("improved", None, False)),
         (single_run("PPPP"), single_run("PPPP"), ("no_change_found", None, False)),
-        (single_run("PPPP"), single_run("FFFF"), ("incomplete", "too_few_trials", False)),
+        (single_run("PPPP"), single_run("FFFF"), ("incomplete", "unproven_drop", False)),
         (single_run("PPPPP"), single_run("?????"), ("incomplete", "missing_trials", False)),
         (single_run("PPPPP"), single_run("PPPPF", skill="2"), ("regressed", None, True)),
         (single_run("PPPPP"), single_run("FFFFF", skill="2"), ("regressed", None, False)),
         (single_run("PP", "PP"), single_run("PP", "PF", skill="2"), ("no_change_found", None, False)),
         (single_run("PPPPP"), single_run("FPPPP", first_case="2"), ("regressed", None, True)),
-        (single_run("PPPPP"), single_run("PPPPF", first_case="2"), ("no_change_found", None, False)),
+        (single_run("PPPPP"), single_run("PPPPF", first_case="2"), ("incomplete", "unproven_drop", False)),
     ],
 )
 def test_trials_with_the_same_inputs_count_only_beyond_chance(before, after, answer):
@@ -177,7 +177,7 @@ def test_an_edited_sibling_is_an_input_only_of_trigger_tests(should_trigger, sam
     assert (found.cases[0].same_inputs, found.verdict != "regressed") == (same_inputs, same_inputs)
 
 
-@pytest.mark.parametrize(("protocol", "verdict"), [("http", "regressed"), ("local", "no_change_found")])
+@pytest.mark.parametrize(("protocol", "verdict"), [("http", "regressed"), ("local", "incomplete")])
 def test_a_custom_service_is_not_known_to_be_the_same(protocol, verdict):
     before, after = single_run("PPPPP"), single_run("PPPPF")
     for side in (before, after):
