@@ -141,9 +141,15 @@ CONDITIONS = [
 
 @pytest.mark.parametrize(("rule", "holds", "found"), CONDITIONS, ids=lambda value: str(value)[:60])
 def test_a_condition_reads_as_expected_and_found_on_both_sides(rule, holds, found):
-    required, forbidden = checked(rule), checked(rule, side="failure")
-    assert (required.passed, forbidden.passed) == (holds, not holds), required.evidence
+    required = checked(rule)
+    assert required.passed == holds, required.evidence
     assert found in required.evidence
+    if any(isinstance(each, dict) and each.keys() - {"path"} == {"not"} for each in rule.values()):
+        with pytest.raises(ValueError, match="'not' under 'failure'"):
+            checked(rule, side="failure")
+        return
+    forbidden = checked(rule, side="failure")
+    assert forbidden.passed != holds
     assert forbidden.evidence == required.evidence
     assert forbidden.expected not in ("", required.text)
 
@@ -180,10 +186,10 @@ PARTLY = but(usage=Usage(status="partial", input_tokens=500, at_least_usd=0.5))
         ({"cost_usd": {"min": 1}}, PARTLY, "did not report all of its cost"),
         ({"seconds": {"min": 1}}, but(usage=None), "did not report its time"),
         ({"tool_called": {"name": "Write"}}, but(lacks_transcript=True), "gave no transcript"),
-        ({"commands_match": {"not": "rm"}}, but(lacks_transcript=True), "gave no transcript"),
-        ({"commands_match": {"not": "key"}}, but(unrevealed={"-q": "KEY is not set now"}), "KEY is not set now"),
-        (has("logs.gz", not_="password"), WORK, "logs.gz cannot be checked: it is packed"),
-        (has("*.md", not_="x"), but(written=tree({"a.md": "a", "b.md": File(b"too large", "listed")})), "not kept"),
+        ({"commands_match": {"any": "rm"}}, but(lacks_transcript=True), "gave no transcript"),
+        ({"commands_match": {"any": "key"}}, but(unrevealed={"-q": "KEY is not set now"}), "KEY is not set now"),
+        (has("logs.gz", any="password"), WORK, "logs.gz cannot be checked: it is packed"),
+        (has("*.md", any="x"), but(written=tree({"a.md": "a", "b.md": File(b"too large", "listed")})), "not kept"),
         (
             {"command_succeeds": "no-such-linter . | sed 1d"},
             WORK,
@@ -196,6 +202,17 @@ PARTLY = but(usage=Usage(status="partial", input_tokens=500, at_least_usd=0.5))
 def test_what_is_not_known_is_neither_a_pass_nor_the_skills_failure(rule, work, reason, side):
     with pytest.raises(SkilledError, match=reason):
         checked(rule, work, side)
+
+
+def test_what_cannot_be_read_does_not_pass_a_rule_that_forbids_a_text():
+    with pytest.raises(SkilledError, match=r"logs\.gz cannot be checked"):
+        checked(has("logs.gz", not_="password"))
+    with pytest.raises(SkilledError, match="gave no transcript"):
+        checked({"commands_match": {"not": "rm"}}, but(lacks_transcript=True))
+    with pytest.raises(SkilledError, match="KEY is not set now"):
+        checked({"commands_match": {"not": "key"}}, but(unrevealed={"-q": "KEY is not set now"}))
+    with pytest.raises(SkilledError, match="not kept"):
+        checked(has("*.md", not_="x"), but(written=tree({"a.md": "a", "b.md": File(b"too large", "listed")})))
 
 
 def test_a_part_of_the_usage_can_be_enough_to_break_a_limit():

@@ -212,6 +212,7 @@ def test_a_comparison_is_told_agent_by_agent(renderer, repeats):
     after = matrix_of(arm("a", ["P" * repeats] * 2), arm("b", ["P" * repeats, "F" * repeats]))
     with verbose():
         written = compared(renderer(), before, after)
-    for said in ("Regressed on 1 of 2 agents: b;", "c1 (b)", "100% → 50%", "Only the before run has gone"):
+    answer = "Regressed on 1 of 2 agents: b;" if repeats > 1 else "Possible regression on 1 of 2 agents: b,"
+    for said in (answer, "c1 (b)", "100% → 50%", "Only the before run has gone"):
         assert said in written
     assert ("p = 0.025 or less" in written) == (repeats > 1)

@@ -63,10 +63,10 @@ def test_formats_for_programs_carry_the_doubts_about_a_lift(ours, warning):
     assert warning in JUnit().render(results)
 
 
-@pytest.mark.parametrize("trials", ["P", "PPPPPP"])
-def test_different_models_are_said_before_a_change(trials):
+@pytest.mark.parametrize(("trials", "answer"), [("P", "Possible regression"), ("PPPPPP", "Regressed")])
+def test_different_models_are_said_before_a_change(trials, answer):
     before, after = run_of([trials], models_used=["opus"]), run_of(["F" * len(trials)], models_used=["haiku"])
-    assert compared(TextReport(), before, after).startswith("The two sides ran on different models. Regressed")
+    assert compared(TextReport(), before, after).startswith(f"The two sides ran on different models. {answer}")
     assert json.loads(compared(JsonReport(), before, after))["modelsDiffer"]
 
 
@@ -91,12 +91,12 @@ def test_judges_differ_only_if_both_gave_a_verdict():
 
     assert "different checks" in compared(TextReport(), judged("one"), judged("other"))
     text = compared(TextReport(), judged("one"), judged(None, called=False))
-    assert text.startswith("Regressed") and "judge differs" not in text
+    assert text.startswith("Possible regression") and "judge differs" not in text
 
 
 def test_different_checks_are_said_before_a_change():
     before, after = (single(row("a", n == 1), fingerprints=Fingerprints(checks={"a": str(n)})) for n in (1, 2))
-    assert compared(TextReport(), before, after).startswith("The two sides were marked by different checks. Regressed")
+    assert compared(TextReport(), before, after).startswith("The two sides were marked by different checks. Possible")
 
 
 @pytest.mark.parametrize("activation", ["failed", "not_used"])

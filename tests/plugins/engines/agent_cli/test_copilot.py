@@ -61,7 +61,11 @@ def test_a_token_that_is_meant_for_other_work_is_not_taken(rig):
     assert account(rig).env == {"COPILOT_GITHUB_TOKEN": "k"}
     rig.write(login("https://acme.ghe.com", authTokens={"https://acme.ghe.com:me": {"token": "gho_of_the_login"}}))
     assert account(rig).env == {"COPILOT_GITHUB_TOKEN": "gho_of_the_login", "COPILOT_GH_HOST": "acme.ghe.com"}
-    assert rig.engine("copilot").model_addresses() == ["https://*.acme.ghe.com"]
+    assert rig.engine("copilot").model_addresses() == [
+        "https://copilot-api.acme.ghe.com",
+        "https://api.acme.ghe.com/copilot_internal/*",
+        "https://api.acme.ghe.com/copilot/mcp_registry*",
+    ]
     rig.set(COPILOT_GITHUB_TOKEN="github_pat_for_copilot")
     assert account(rig).env == {"COPILOT_GITHUB_TOKEN": "github_pat_for_copilot"}
     assert "github_pat_for_copilot" in rig.engine("copilot").secrets().values()
