@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 
 from skilled.contract.tree import File, Tree, parents, resolve
 from skilled.plugin import Block, Checkout, Engine, LoadOptions, Skill
-from skilled.plugin.block import Many, Text, WorkspacePath
+from skilled.plugin.block import Many, PathGlob, Text, WorkspacePath
 from skilled.plugin.frontmatter import Frontmatter
 from skilled.plugin.skill_md import MAX_BYTES, SkillMd, as_link, skill_name
 from skilled.plugin.sources import naming_path, read_file, read_tree
@@ -29,8 +29,8 @@ class SkillEntry(Block):
     source: Literal["local_path"] = "local_path"
     path: Text = "."
     target: WorkspacePath | None = None
-    include: Many[Text] = ()
-    exclude: Many[Text] = ()
+    include: Many[PathGlob] = ()
+    exclude: Many[PathGlob] = ()
     plugin: bool = True
     """If false, a Skill that lies in a plugin is installed alone."""
 

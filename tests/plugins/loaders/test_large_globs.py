@@ -24,5 +24,12 @@ def test_too_many_choices_are_refused_before_anything_is_spent(project, settings
         api.load_suite(project.root)
 
 
+def test_too_many_choices_of_a_skills_files_are_refused_with_their_place(project):
+    project.suite(skills=[{"path": ".", "exclude": [TOO_MANY]}])
+    project.case("a")
+    with pytest.raises(api.InvalidInput, match=r"eval\.yaml:\d+: .*exclude.* more than 1,000 names"):
+        api.load_suite(project.root)
+
+
 def test_the_limit_is_for_each_pattern():
     assert matching(["a7", "b600", "c1"], ["a{1..600}", "b{1..600}"]) == ["a7", "b600"]
