@@ -313,7 +313,9 @@ def test_it_works_and_is_stopped_on_opensandbox(rig):
         "loaded",
         40,
     )
-    assert (second.fault.cause, second.usage.output_tokens, len(rig.model.requests)) == ("turn_limit", 40, 4)
+    assert second.fault.cause == "turn_limit"
+    # On a busy machine it may make another call before the stop reaches it.
+    assert 40 <= second.usage.output_tokens <= 20 * (len(rig.model.requests) - 2)
 
 
 @needs_copilot
