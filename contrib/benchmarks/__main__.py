@@ -23,6 +23,7 @@ benchmarks = [
     ["harness", *peers, *beside],
     ["widening", *beside],
     ["features"],
+    ["growth"],
     *([name] for name in ("wide", "repository", "rendering", "view", "mcp_calls", "cli_overhead", "sandboxes")),
     *([name] for name in ("tracing", "dask_scaling", "verdicts", "reuse", "culprits", "shorter")),
     ["optimizers", *peers],

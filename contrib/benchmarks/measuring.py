@@ -29,6 +29,7 @@ class Job:
     argv: Sequence[object]
     folder: Path
     env: Mapping[str, str] = field(default_factory=dict)
+    exit_code: int = 0
 
     def measure(self) -> Cost:
         with tempfile.TemporaryFile() as output:
@@ -37,7 +38,7 @@ class Job:
             process = subprocess.Popen(list(map(str, self.argv)), cwd=self.folder, env=os.environ | self.env, **streams)
             _, status, usage = os.wait4(process.pid, 0)
             wall, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
-            if process.returncode:
+            if process.returncode != self.exit_code:
                 output.seek(0)
                 sys.exit(f"{self.argv[0]} failed:\n{output.read()[-3000:].decode(errors='replace')}")
         megabytes = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
