@@ -19,8 +19,15 @@ from skilled.plugin.files import write_atomically
 from skilled.plugin.locks import locked
 from skilled.plugin.repository import FoundSkill
 from skilled.plugin.skill_finder import skill_root
-from skilled.plugin.skill_md import ALIKE, MAX_BYTES, phrases, repository_top, share_in_common, skill_around, skill_name
-from skilled.plugin.sources import read_file
+from skilled.plugin.skill_md import (
+    ALIKE,
+    phrases,
+    phrases_of_skill,
+    repository_top,
+    share_in_common,
+    skill_around,
+    skill_name,
+)
 from skilled.run.store import Iteration, numbered_folders
 
 _START_OF_MANIFEST = 8 * 1024
@@ -86,7 +93,7 @@ class _Heirs:
             return None
         then = phrases(left.newest.skills(arm.id).files_of(header.skill_name).get("SKILL.md", File()).data)
         namesakes = (folder for folder, name in self._names.items() if name == header.skill_name)
-        if not (found := [folder for folder in namesakes if share_in_common(then, _phrases_of(folder)) >= ALIKE]):
+        if not (found := [folder for folder in namesakes if share_in_common(then, phrases_of_skill(folder)) >= ALIKE]):
             then -= self._common
             found = [folder for folder, now in self._phrases.items() if share_in_common(then, now) >= ALIKE]
         return found[0] if len(found) == 1 else None
@@ -94,11 +101,11 @@ class _Heirs:
     @cached_property
     def _common(self) -> set[Hashable]:
         """The phrases that other Skills have too, as from a template."""
-        return {phrase for folder in self._others for phrase in _phrases_of(folder)}
+        return {phrase for folder in self._others for phrase in phrases_of_skill(folder)}
 
     @cached_property
     def _phrases(self) -> dict[Path, set[Hashable]]:
-        return {folder: _phrases_of(folder) - self._common for folder in self.suites}
+        return {folder: phrases_of_skill(folder) - self._common for folder in self.suites}
 
 
 def _newest(folder: Path) -> tuple[Iteration, Path] | None:
@@ -149,12 +156,6 @@ def _subfolders(folder: Path) -> list[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         return [Path(entry.path) for entry in entries if entry.is_dir(follow_symlinks=False)]
     return []
-
-
-def _phrases_of(skill: Path) -> set[Hashable]:
-    with suppress(ValueError):
-        return phrases(read_file(skill / "SKILL.md", MAX_BYTES))
-    return set()
 
 
 def _bring(left: _LeftBehind, skill: Path, suites: Sequence[Path]) -> Path:

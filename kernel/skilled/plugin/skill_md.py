@@ -17,6 +17,7 @@ from skilled.plugin.conventions import installed_conventions
 from skilled.plugin.documents import display_path, parse_strict, read_text, refuse
 from skilled.plugin.files import MIB, StrPath
 from skilled.plugin.frontmatter import FENCED, split_frontmatter
+from skilled.plugin.sources import read_file
 
 MAX_BYTES = MIB
 ALIKE = 0.5
@@ -134,6 +135,13 @@ def phrases(skill_md: bytes) -> set[Hashable]:
     head, body = split_frontmatter(skill_md.decode("utf-8-sig", errors="replace"))
     head = re.sub(r"^name:.*|^[\w-]+:", "", head or "", flags=re.MULTILINE)
     return set(pairwise(re.findall(r"\w+", f"{head}\n{body}")))
+
+
+def phrases_of_skill(folder: Path) -> set[Hashable]:
+    """Those of a folder's SKILL.md. There are none if it is missing or too large."""
+    with suppress(ValueError):
+        return phrases(read_file(folder / "SKILL.md", MAX_BYTES))
+    return set()
 
 
 def share_in_common(one: Set[Hashable], other: Set[Hashable]) -> float:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
-from skilled.plugin.skill_md import ALIKE, MAX_BYTES, phrases, share_in_common, skill_name
+from skilled.plugin.skill_md import ALIKE, MAX_BYTES, phrases_of_skill, share_in_common, skill_name
 from skilled.plugin.sources import read_file
 from skilled_plugins.plans.against.old_tree import OldTree, is_own_folder
 
@@ -133,7 +133,7 @@ class _Shares:
 
     def __init__(self, others: Collection[Path]) -> None:
         self._others = others
-        self._common = {phrase for folder in others for phrase in _phrases(folder)}
+        self._common = {phrase for folder in others for phrase in phrases_of_skill(folder)}
         self._known: dict[Path, tuple[set[Hashable], set[Hashable]]] = {}
 
     def of(self, one: Path, other: Path) -> float:
@@ -145,12 +145,9 @@ class _Shares:
         if folder not in self._known:
             files = ((path, _read(folder / path)) for path in _files(folder))
             own = ((path, data) for path, data in files if all(_read(each / path) != data for each in self._others))
-            self._known[folder] = _phrases(folder) - self._common, {(path, hash(data)) for path, data in own if data}
+            contents = {(path, hash(data)) for path, data in own if data}
+            self._known[folder] = phrases_of_skill(folder) - self._common, contents
         return self._known[folder]
-
-
-def _phrases(folder: Path) -> set[Hashable]:
-    return phrases(_read(folder / "SKILL.md"))
 
 
 def _files(folder: Path) -> Iterator[Path]:
