@@ -170,6 +170,6 @@ class Judges:
         key = spender.admit(opinion.judge_name, engine)
         try:
             with spender.pause.shared(spender.say):
-                return (row := grade(bench, probe, Checks(judges=(opinion.judge,)), heeds_turns=False))
+                return (row := grade(bench, probe, Checks(judges=(opinion.judge,)), judges_alone=True))
         finally:
             spender.charge(key, row)

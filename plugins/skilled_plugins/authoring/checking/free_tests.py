@@ -168,7 +168,7 @@ class FreeTests:
                 judges = () if found.has_shown_the_use_of(judges) else tuple(j for j in judges if not j.executes)
             if judges:
                 alone = Checks(judges=judges, is_panel=found.case.checks.is_panel)
-                behind = checks_of(grade(self.bench, probe, alone, heeds_turns=False))
+                behind = checks_of(grade(self.bench, probe, alone, judges_alone=True))
                 probe.free = probe.free._replace(checks=[*probe.free.checks, *behind])
 
     def _usable(self, probe: Probe) -> tuple[tuple[Grader, ...], list[str]]:
@@ -187,9 +187,12 @@ class FreeTests:
         return tuple(judges), notes
 
 
-def grade(bench: Bench, probe: Probe, checks: Checks, heeds_turns: bool = True) -> Row:
-    """Grade work as a run does, with some of its case's checks. Any fault in it has been weighed by all of them."""
-    broken = probe.evidence.broken_post_condition if heeds_turns else None
+def grade(bench: Bench, probe: Probe, checks: Checks, judges_alone: bool = False) -> Row:
+    """Grade work as a run does, with some of its case's checks. Any fault in it has been weighed by all of them.
+
+    With `judges_alone`, neither a broken post-condition nor a lack of work keeps the judges from being asked.
+    """
+    broken = None if judges_alone else probe.evidence.broken_post_condition
     evidence = probe.evidence.model_copy(update={"fault": None, "broken_post_condition": broken})
-    checks = replace(checks, needs_work=heeds_turns)
+    checks = replace(checks, needs_work=not judges_alone)
     return bench.grade(Trial(replace(probe.case, checks=checks), probe.arm), evidence)
