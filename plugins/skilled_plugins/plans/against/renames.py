@@ -145,7 +145,7 @@ class _Shares:
         if folder not in self._known:
             files = ((path, _read(folder / path)) for path in _files(folder))
             own = ((path, data) for path, data in files if all(_read(each / path) != data for each in self._others))
-            contents = {(path, hash(data)) for path, data in own if data}
+            contents: set[Hashable] = {(path, hash(data)) for path, data in own if data}
             self._known[folder] = phrases_of_skill(folder) - self._common, contents
         return self._known[folder]
 
